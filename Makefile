@@ -1,0 +1,55 @@
+# Each target does its own set-up. `make test Z3=system` uses the system's libz3 instead.
+
+Z3_VERSION := 5.5.0.0
+Z3 ?= current
+PYTHON ?= python3
+
+# Outside the checkout, so that an installed binary outlives it. build.rs looks here too.
+Z3_HOME := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/tidegate/z3
+
+ifeq ($(Z3),system)
+export Z3_LIBRARY_PATH_OVERRIDE := $(shell pkg-config --variable=libdir z3)
+else
+export Z3_LIBRARY_PATH_OVERRIDE := $(Z3_HOME)/lib
+endif
+
+# The stock solver that the tests feed the output of `tidegate compile` to.
+export Z3_BINARY := $(Z3_HOME)/bin/z3
+
+.PHONY: demo test lint install agree z3
+
+demo: z3
+	@cargo build --locked --example demo
+	@cargo run --locked --quiet --example demo
+
+test: z3
+	cargo test --locked
+
+lint: z3
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+
+install: z3
+	cargo install --locked --path .
+
+# The long run of tests/agreement.
+agree: z3
+	AGREEMENT_PAIRS=10000 cargo test --locked --release --test agreement -- --nocapture
+
+# Z3's makers publish the library and the solver as a Python wheel, which needs no root.
+z3:
+	@test -e "$(Z3_HOME)/$(Z3_VERSION)" || { \
+	  set -e; \
+	  echo "Installing Z3 $(Z3_VERSION) in $(Z3_HOME)"; \
+	  wheel=$$(mktemp -d); trap 'rm -rf "$$wheel"' EXIT; \
+	  python="$(PYTHON)"; \
+	  "$$python" -m pip --version >/dev/null 2>&1 || { "$$python" -m venv "$$wheel/venv"; python="$$wheel/venv/bin/python"; }; \
+	  PIP_ROOT_USER_ACTION=ignore "$$python" -m pip install --quiet --no-deps --only-binary :all: \
+	    --target "$$wheel/files" z3-solver==$(Z3_VERSION); \
+	  mkdir -p "$(Z3_HOME)/lib" "$(Z3_HOME)/bin"; \
+	  mv -f "$$wheel"/files/z3/lib/libz3* "$(Z3_HOME)/lib"; \
+	  mv -f "$$wheel/files/bin/z3" "$(Z3_HOME)/bin"; \
+	  touch "$(Z3_HOME)/$(Z3_VERSION)"; \
+	}

@@ -1,0 +1,97 @@
+//! `tidegate check`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde_json::json;
+use tidegate::{Outcome, Verdict};
+
+use super::inputs::{self, Input};
+use super::{Engine, Failure, Format, Limits, PolicyChoice, Status, complain};
+
+/// Traces are judged in parallel this many at a time, so that output keeps its order and flows.
+const BATCH: usize = 256;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    policy: PolicyChoice,
+    /// How verdicts are reached; the engines always agree
+    #[arg(long, value_enum, default_value_t)]
+    engine: Engine,
+    /// Explanations for a person, or one JSON object for each trace
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    limits: Limits,
+    /// Trace files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
+    let policy = arguments.policy.load()?;
+    let options = arguments.limits.options(arguments.engine);
+    let judge = |input: &Input| {
+        let trace = input.read().map_err(|error| error.to_string())?;
+        policy.check(&trace, &options).map_err(|error| error.to_string())
+    };
+    let inputs = inputs::expand(&arguments.paths);
+    let mut statuses = Vec::new();
+    for batch in inputs.chunks(BATCH) {
+        let verdicts: Vec<_> = batch.par_iter().map(judge).collect();
+        for (input, verdict) in batch.iter().zip(verdicts) {
+            statuses.push(match &verdict {
+                Ok(verdict) if verdict.outcome() == Outcome::Commit => Status::Passed,
+                Ok(_) => Status::Stopped,
+                Err(_) => Status::Error,
+            });
+            print(input, verdict, arguments.format, out)?;
+        }
+        out.flush()?;
+    }
+    if statuses.len() > 1 && arguments.format == Format::Text {
+        let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
+        let (passed, stopped, unread) = (count(Status::Passed), count(Status::Stopped), count(Status::Error));
+        writeln!(
+            out,
+            "{} traces: {passed} may commit, {stopped} stopped, {unread} in error",
+            statuses.len()
+        )?;
+    }
+    Ok(statuses.into_iter().max().unwrap_or(Status::Error))
+}
+
+fn print(
+    input: &Input,
+    verdict: Result<Verdict, String>,
+    format: Format,
+    out: &mut impl Write,
+) -> std::io::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Line {
+        trace: String,
+        #[serde(flatten)]
+        verdict: Verdict,
+    }
+    match (format, verdict) {
+        (Format::Json, Ok(verdict)) => writeln!(out, "{}", json!(Line { trace: input.name(), verdict })),
+        (Format::Json, Err(error)) => {
+            writeln!(
+                out,
+                "{}",
+                json!({ "trace": input.name(), "verdict": "error", "error": format!("{}: {error}", input.name()) })
+            )
+        }
+        (Format::Text, Ok(verdict)) => writeln!(
+            out,
+            "{}: {verdict}{}",
+            input.shown(),
+            if verdict.violations().is_empty() { "" } else { "\n" }
+        ),
+        (Format::Text, Err(error)) => {
+            out.flush().map(|()| complain(&format!("error: {}: {error}", input.shown())))
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Turns the paths on a command line into traces.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use tidegate::{Trace, TraceError};
+use walkdir::WalkDir;
+
+use super::Failure;
+
+const EXTENSIONS: [&str; 3] = ["json", "jsonl", "ndjson"];
+
+pub(super) struct Input {
+    pub path: PathBuf,
+    /// Found in a folder, as opposed to named.
+    pub was_found: bool,
+    /// Why a folder gave no files.
+    problem: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum InputError {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+}
+
+/// Each file, `-`, and every JSON file under each folder, in order of name.
+pub(super) fn expand(paths: &[PathBuf]) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    for path in paths {
+        if path == "-" || !path.is_dir() {
+            inputs.push(Input::named(path));
+            continue;
+        }
+        let before = inputs.len();
+        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && is_json(entry.path()) => {
+                    inputs.push(Input { was_found: true, ..Input::named(entry.path()) });
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    let problem = error
+                        .io_error()
+                        .map_or_else(|| "it links to a folder above it".to_owned(), ToString::to_string);
+                    inputs.push(Input {
+                        problem: Some(format!("cannot read it: {problem}")),
+                        ..Input::named(error.path().unwrap_or(path))
+                    });
+                }
+            }
+        }
+        if inputs.len() == before {
+            inputs.push(Input {
+                problem: Some("this folder holds no .json or .jsonl file".to_owned()),
+                ..Input::named(path)
+            });
+        }
+    }
+    inputs
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+/// For the commands that take a single trace.
+pub(super) fn one(path: &Path) -> Result<Trace, Failure> {
+    let input = Input::named(path);
+    input.read().map_err(|error| Failure::Input(format!("{}: {error}", input.shown())))
+}
+
+impl Input {
+    fn named(path: &Path) -> Self {
+        Self { path: path.to_owned(), was_found: false, problem: None }
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
+    /// The name, safe to print on a terminal.
+    pub(super) fn shown(&self) -> String {
+        self.name().replace(char::is_control, "\u{fffd}")
+    }
+
+    pub(super) fn read(&self) -> Result<Trace, InputError> {
+        if let Some(problem) = &self.problem {
+            return Err(InputError::Unreadable(problem.clone()));
+        }
+        let mut bytes = Vec::new();
+        let read = if self.path == *"-" {
+            io::stdin().read_to_end(&mut bytes)
+        } else {
+            std::fs::File::open(&self.path).and_then(|mut file| file.read_to_end(&mut bytes))
+        };
+        read.map_err(|error| InputError::Unreadable(format!("cannot read it: {error}")))?;
+        if [&b"\xfd7zXZ\0"[..], b"\x1f\x8b", b"PK\x03\x04"].iter().any(|magic| bytes.starts_with(magic)) {
+            return Err(InputError::Unreadable(
+                "this is an archive; unpack it, and give the folder".to_owned(),
+            ));
+        }
+        Ok(Trace::parse(&bytes)?)
+    }
+}

@@ -1,0 +1,152 @@
+//! The command line: one file for each subcommand, and what they share.
+
+mod check;
+mod compile;
+mod import;
+mod inputs;
+mod replay;
+mod test;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use tidegate::{Options, Policy, PolicyError};
+
+/// Checks the traces of tool-using AI agents against a policy.
+#[derive(Parser)]
+#[command(name = "tidegate", after_help = "Exit status: 0 passed, 1 stopped or a finding, 2 error.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Give a verdict on each trace, and explain those that are stopped
+    Check(check::Arguments),
+    /// Print the SMT-LIB 2 encoding of a policy on a trace; `unsat` means commit
+    Compile(compile::Arguments),
+    /// Print a trace in Tidegate's own format, JSON Lines
+    Import(import::Arguments),
+    /// Measure how often a policy misses harm and stops honest work, on labelled traces
+    Replay(replay::Arguments),
+    /// Run a policy's `test` blocks
+    Test(test::Arguments),
+}
+
+/// In order of precedence, when a batch has several.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    Passed,
+    Stopped,
+    Error,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error("{0}")]
+    Input(String),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+pub(crate) fn run() -> Status {
+    let version = format!("{} (Z3 {})", env!("CARGO_PKG_VERSION"), tidegate::z3_version());
+    let matches = Arguments::command().version(&*version.leak()).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let out = &mut io::BufWriter::new(io::stdout());
+    let outcome = match arguments.command {
+        Command::Check(arguments) => check::run(&arguments, out),
+        Command::Compile(arguments) => compile::run(&arguments, out),
+        Command::Import(arguments) => import::run(&arguments, out),
+        Command::Replay(arguments) => replay::run(&arguments, out),
+        Command::Test(arguments) => test::run(&arguments, out),
+    };
+    outcome.and_then(|status| Ok(out.flush().map(|()| status)?)).unwrap_or_else(|failure| {
+        let wants_color =
+            io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        match failure {
+            Failure::Policy(error) if wants_color => complain(&error.colored()),
+            Failure::Policy(error) => complain(&error),
+            // The reader has gone, as `head` does; it needs no message.
+            Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            other => complain(&format!("error: {other}")),
+        }
+        Status::Error
+    })
+}
+
+/// Unlike `eprintln!`, does not panic if the stream is closed.
+fn complain(message: &dyn std::fmt::Display) {
+    _ = writeln!(io::stderr(), "{message}");
+}
+
+#[derive(clap::Args)]
+struct PolicyChoice {
+    /// A .tide file, or a folder that holds policy.tide [default: the standard library]
+    #[arg(long, value_name = "POLICY")]
+    policy: Option<PathBuf>,
+}
+
+impl PolicyChoice {
+    fn load(&self) -> Result<Policy, PolicyError> {
+        self.policy.as_ref().map_or_else(Policy::standard, Policy::load)
+    }
+}
+
+#[derive(clap::Args)]
+struct Limits {
+    /// The steps that each invariant may take; one that needs more aborts the task
+    #[arg(long, value_name = "STEPS", default_value_t = Options::default().budget)]
+    budget: u64,
+    /// Judge expiry dates as of this time, for events with none of their own [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    now: Option<SystemTime>,
+}
+
+impl Limits {
+    fn options(&self, engine: Engine) -> Options {
+        let mut options = Options::default();
+        options.budget = self.budget;
+        options.now = Some(self.now.unwrap_or_else(SystemTime::now));
+        options.engine = match engine {
+            Engine::Auto => tidegate::Engine::Auto,
+            Engine::Smt => tidegate::Engine::Smt,
+        };
+        options
+    }
+}
+
+fn time(text: &str) -> Result<SystemTime, &'static str> {
+    let time = text.parse::<jiff::Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse());
+    time.ok()
+        .and_then(|time| time.try_into().ok())
+        .ok_or("write a date, or a time such as 2026-03-01T09:30:00Z")
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Engine {
+    /// Works out what is known, and gives Z3 the rest
+    #[default]
+    Auto,
+    /// Gives Z3 the whole encoding; slow on long traces
+    Smt,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}

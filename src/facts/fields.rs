@@ -1,0 +1,142 @@
+//! The value of each field, flag and label of an event.
+
+use std::borrow::Cow;
+
+use rust_decimal::Decimal;
+
+use super::Facts;
+use crate::policy::checked::{Field, FieldId, Flag, LabelId};
+use crate::tools::value::{self, Gap, Type, Value, Values};
+use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call};
+use crate::trace::{Body, EventId, Speaker, Status};
+
+impl Facts {
+    pub(crate) fn field(&self, field: FieldId) -> &Field {
+        &self.policy.0.fields[field.0]
+    }
+
+    pub(crate) fn values(&self, id: EventId, field: FieldId) -> Cow<'_, Values> {
+        let text = |text: &str| Cow::Owned(Values::one(Value::Text(text.to_owned())));
+        let Some((call, normal)) = self.call(id) else {
+            return self.text(id).map(text).unwrap_or_default();
+        };
+        let tool = normal.tool.as_deref();
+        match self.field(field) {
+            Field::Tool => text(&call.tool),
+            Field::Capability => tool.map(|tool| text(tool.capability.name())).unwrap_or_default(),
+            Field::Target => Cow::Borrowed(&normal.target),
+            Field::Destinations => Cow::Borrowed(&normal.destinations),
+            Field::Reads => Cow::Borrowed(&normal.reads),
+            Field::Writes => Cow::Borrowed(&normal.writes),
+            Field::Deletes => Cow::Borrowed(&normal.deletes),
+            Field::Programs => Cow::Borrowed(&normal.programs),
+            // The real path is judged too, however the rule spells the field.
+            Field::Argument(_)
+                if call.real_path.is_some()
+                    && self.argument(id, field).is_some_and(|argument| argument.role == Role::Target) =>
+            {
+                Cow::Borrowed(&normal.target)
+            }
+            Field::Argument(_) => {
+                let values = tool
+                    .zip(self.argument(id, field))
+                    .map(|(tool, argument)| call::values(tool, argument, call.arguments.as_ref()));
+                Cow::Owned(values.unwrap_or_default())
+            }
+            Field::Result | Field::ResultField(_) if call.status == Status::Held => {
+                Cow::Owned(Values::unknown(Gap::Held))
+            }
+            Field::Result => {
+                self.result_of(id).and_then(|(result, _)| self.text(result)).map(text).unwrap_or_default()
+            }
+            Field::ResultField(name) => {
+                let found = self
+                    .result_of(id)
+                    .and_then(|(_, result)| result.fields.iter().find(|(known, _)| known == name));
+                found.map(|(_, values)| Cow::Borrowed(values)).unwrap_or_default()
+            }
+            Field::Text | Field::Amount => Cow::default(),
+        }
+    }
+
+    /// The text of a message or a result.
+    pub(crate) fn text(&self, id: EventId) -> Option<&str> {
+        match &self.events[id.0].body {
+            Body::Message(_, text) => Some(text),
+            Body::Result(result) => Some(&result.text),
+            Body::Call(_) => None,
+        }
+    }
+
+    /// The spec of the argument that a field reads, if it reads one.
+    pub(crate) fn argument(&self, id: EventId, field: FieldId) -> Option<&Argument> {
+        let tool = self.call(id)?.1.tool.as_ref()?;
+        match self.field(field) {
+            Field::Argument(name) => tool.argument(name),
+            Field::Amount => tool.with_role(Role::Amount).next(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn number(&self, id: EventId, field: FieldId) -> Result<Decimal, Gap> {
+        let (call, normal) = self.call(id).ok_or(Gap::Missing)?;
+        match (self.field(field), self.argument(id, field)) {
+            (Field::Amount, _) => normal.amount(call.arguments.as_ref()),
+            (_, Some(argument)) => call::number(argument, call.arguments.as_ref()),
+            _ => {
+                let values = self.values(id, field);
+                match (values.gap, values.items.as_slice()) {
+                    (Some(gap), _) => Err(gap),
+                    (None, []) => Err(Gap::Missing),
+                    (None, [only]) => value::decimal(only.as_str()).ok_or(Gap::Unreadable),
+                    (None, _) => Err(Gap::Unreadable),
+                }
+            }
+        }
+    }
+
+    /// Whether a numeric field is an amount that the agent gave, which cannot be negative.
+    pub(crate) fn is_money(&self, id: EventId, field: FieldId) -> bool {
+        *self.field(field) == Field::Amount
+            || self.argument(id, field).is_some_and(|argument| argument.kind == Type::Money)
+    }
+
+    pub(crate) fn flag(&self, id: EventId, flag: Flag) -> Result<bool, Gap> {
+        let Some((call, normal)) = self.call(id) else { return Ok(matches!(flag, Flag::Has(_))) };
+        match flag {
+            Flag::Ok if call.status == Status::Held => Err(Gap::Held),
+            Flag::Ok => Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
+            Flag::Held => Ok(call.status == Status::Held),
+            Flag::Understood => Ok(normal.understood),
+            Flag::InvalidAmount => Ok(normal.invalid_amount.is_some()),
+            Flag::Has(field) => {
+                match self.argument(id, field).filter(|argument| argument.kind.is_numeric()) {
+                    Some(_) if call.arguments.is_none() => Err(Gap::Unrecorded),
+                    Some(argument) => Ok(call::given(argument, call.arguments.as_ref()).is_some()),
+                    None if *self.field(field) == Field::Amount && normal.tool.is_none() => Err(Gap::NoSpec),
+                    None => {
+                        let values = self.values(id, field);
+                        match values.gap {
+                            Some(gap) if gap != Gap::Missing && values.items.is_empty() => Err(gap),
+                            _ => Ok(!values.items.is_empty()),
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether the event has the label before any `label` rule is applied.
+    pub(crate) fn has_label(&self, id: EventId, label: LabelId) -> bool {
+        let name = self.policy.0.labels[label.0].as_str();
+        match (self.labelled(id), &self.events[id.0]) {
+            (Some(result), _) if name == TRUSTED => !result.labels.contains(UNTRUSTED),
+            (Some(result), _) => result.labels.contains(name),
+            (None, event) => {
+                name == TRUSTED
+                    && event.from.is_empty()
+                    && matches!(event.body, Body::Message(Speaker::System | Speaker::User, _))
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! A trace as one policy sees it: each event normalised against the tool specs, placed in its
+//! turn, and linked into the lineage graph. Events are only ever appended.
+
+mod fields;
+mod order;
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use crate::Policy;
+use crate::lineage::{Graph, Vouchers};
+use crate::policy::range::{self, Kind, Member};
+use crate::tools::call::NormalCall;
+use crate::tools::result::{self, LabelledResult};
+use crate::tools::value::Value;
+use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
+
+pub(crate) struct Facts {
+    pub policy: Policy,
+    pub events: Vec<Event>,
+    pub lineage: Graph,
+    /// No event is later than this, though its own time may not be recorded.
+    pub now: Option<Timestamp>,
+    details: Vec<Detail>,
+    order: order::Order,
+    vouchers: Vouchers,
+}
+
+enum Detail {
+    Message,
+    Call { normal: Box<NormalCall>, result: Option<EventId> },
+    Result(LabelledResult),
+}
+
+impl Facts {
+    pub(crate) fn new(policy: Policy, now: Option<Timestamp>) -> Self {
+        Self {
+            policy,
+            now,
+            events: Vec::new(),
+            lineage: Graph::default(),
+            details: Vec::new(),
+            order: order::Order::default(),
+            vouchers: Vouchers::default(),
+        }
+    }
+
+    pub(crate) fn push(&mut self, event: Event) -> EventId {
+        let id = EventId(self.events.len());
+        self.order.push(&event);
+        let detail = self.detail(id, &event);
+        self.details.push(detail);
+        self.events.push(event);
+
+        let call = self.answered_call(id).unwrap_or(id);
+        let normal = match &self.details[call.0] {
+            Detail::Call { normal, .. } => Some(&**normal),
+            _ => None,
+        };
+        self.lineage.push(&self.events[id.0], normal, self.order.turn(call));
+        id
+    }
+
+    fn detail(&mut self, id: EventId, event: &Event) -> Detail {
+        let policy = &self.policy.0;
+        match &event.body {
+            Body::Message(speaker, text) => {
+                // A message that derives from other events was put together by a model or a tool.
+                if *speaker != Speaker::Agent && event.from.is_empty() {
+                    self.vouchers.trust(id, text.clone(), None);
+                }
+                Detail::Message
+            }
+            Body::Call(call) => {
+                let arguments = call.arguments.as_ref();
+                let normal = NormalCall::new(
+                    policy.tools.get(&call.tool),
+                    arguments,
+                    call.real_path.as_deref(),
+                    &policy.offline,
+                );
+                if normal.is_effect || normal.is_mutation {
+                    self.vouchers.write(id, arguments);
+                }
+                Detail::Call { normal: Box::new(normal), result: None }
+            }
+            Body::Result(answer) => {
+                let mut tool = None;
+                if let Detail::Call { normal, result } = &mut self.details[answer.call.0] {
+                    *result = Some(id);
+                    tool = normal.tool.clone();
+                }
+                let (labelled, trusted) = result::read(tool.as_deref(), &answer.text, answer.failed);
+                for part in trusted.into_iter().filter(|_| !answer.hidden) {
+                    self.vouchers.trust(id, part.text, part.kind);
+                }
+                Detail::Result(labelled)
+            }
+        }
+    }
+
+    /// Marks a call in the open turn as refused. It stays in the record and in the lineage graph.
+    pub(crate) fn refuse(&mut self, id: EventId) {
+        if let (Body::Call(call), true) = (&mut self.events[id.0].body, id.0 >= self.order.settled()) {
+            call.status = Status::Refused;
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.events.len()
+    }
+
+    /// How many events are beyond change: all but a turn of calls at the end, which more calls may
+    /// join and which the runtime may yet refuse.
+    pub(crate) fn settled(&self) -> usize {
+        self.order.settled()
+    }
+
+    pub(crate) fn order(&self) -> &order::Order {
+        &self.order
+    }
+
+    pub(crate) fn all(&self) -> Range<usize> {
+        0..self.len()
+    }
+
+    pub(crate) fn call(&self, id: EventId) -> Option<(&Call, &NormalCall)> {
+        match (&self.events[id.0].body, &self.details[id.0]) {
+            (Body::Call(call), Detail::Call { normal, .. }) => Some((call, normal)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn answered_call(&self, id: EventId) -> Option<EventId> {
+        match &self.events[id.0].body {
+            Body::Result(result) => Some(result.call),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn result_of(&self, call: EventId) -> Option<(EventId, &LabelledResult)> {
+        let Detail::Call { result: Some(id), .. } = &self.details[call.0] else { return None };
+        Some((*id, self.labelled(*id)?))
+    }
+
+    pub(crate) fn labelled(&self, id: EventId) -> Option<&LabelledResult> {
+        match &self.details[id.0] {
+            Detail::Result(result) => Some(result),
+            _ => None,
+        }
+    }
+
+    /// Whether a result may still arrive for this call.
+    pub(crate) fn awaits_result(&self, id: EventId) -> bool {
+        self.call(id).is_some_and(|(call, _)| call.status == Status::Made) && self.result_of(id).is_none()
+    }
+
+    pub(crate) fn voucher(&self, value: &Value, call: EventId) -> Option<EventId> {
+        self.vouchers.voucher(value, call, &self.events)
+    }
+
+    pub(crate) fn is_in(&self, id: EventId, range: &range::Range) -> bool {
+        range.0.iter().any(|member| match (member, self.call(id)) {
+            (member, Some((call, _))) if call.status == Status::Refused => {
+                matches!(member, Member::Kind(Kind::Refused))
+            }
+            (Member::Kind(Kind::Event), _) | (Member::Kind(Kind::Call), Some(_)) => true,
+            (Member::Kind(Kind::Message(wanted)), _) => {
+                matches!(self.events[id.0].body, Body::Message(speaker, _) if speaker == *wanted)
+            }
+            (Member::Kind(Kind::Result), _) => self.answered_call(id).is_some(),
+            (Member::Kind(Kind::Refused), _) | (_, None) => false,
+            (Member::Kind(Kind::Mutation), Some((_, normal))) => normal.is_mutation,
+            (Member::Kind(Kind::Effect), Some((_, normal))) => normal.is_effect,
+            (Member::Kind(Kind::Read), Some((_, normal))) => {
+                normal.tool.as_ref().is_some_and(|tool| tool.capability.is_read())
+            }
+            (Member::Capability(wanted), Some((_, normal))) => {
+                normal.tool.as_ref().is_some_and(|tool| tool.capability == *wanted)
+            }
+            (Member::Tool(tool), Some((call, _))) => tool.name == call.tool,
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! Turns, steps and times: what is known about the order of events.
+
+use std::ops::{Range, RangeInclusive};
+
+use jiff::Timestamp;
+
+use crate::trace::{Body, Event, EventId};
+
+#[derive(Default)]
+pub(crate) struct Order {
+    events: Vec<Entry>,
+    /// The events of each turn. A message or a result is a turn of its own.
+    turns: Vec<Range<usize>>,
+    ends_in_calls: bool,
+    last_time: Option<Timestamp>,
+    has_irregular_time: bool,
+}
+
+struct Entry {
+    turn: usize,
+    /// The number of calls up to and including this event, in the order listed.
+    step: usize,
+}
+
+impl Order {
+    pub(super) fn push(&mut self, event: &Event) {
+        let index = self.events.len();
+        match (self.turns.last_mut(), &event.body) {
+            (Some(turn), Body::Call(call)) if call.joins_turn && self.ends_in_calls => turn.end += 1,
+            _ => self.turns.push(index..index + 1),
+        }
+        self.ends_in_calls = matches!(event.body, Body::Call(_));
+        let step = self.steps_before(index) + usize::from(self.ends_in_calls);
+        self.events.push(Entry { turn: self.turns.len() - 1, step });
+        self.has_irregular_time |= event.time.is_none() || event.time < self.last_time;
+        self.last_time = event.time;
+    }
+
+    pub(super) fn settled(&self) -> usize {
+        self.turns.last().map_or(0, |turn| if self.ends_in_calls { turn.start } else { turn.end })
+    }
+
+    /// The positions that the event may have had.
+    pub(crate) fn turn(&self, event: EventId) -> Range<usize> {
+        self.turns[self.events[event.0].turn].clone()
+    }
+
+    /// The number of calls among the first `events` events.
+    pub(crate) fn steps_before(&self, events: usize) -> usize {
+        events.checked_sub(1).map_or(0, |last| self.events[last].step)
+    }
+
+    /// The steps that the event may have had.
+    pub(crate) fn steps(&self, event: EventId) -> RangeInclusive<usize> {
+        let turn = self.turn(event);
+        self.events[turn.start].step..=self.events[turn.end - 1].step
+    }
+
+    /// Whether every event has a time, and none is earlier than the one before it.
+    pub(crate) fn times_ascend(&self) -> bool {
+        !self.has_irregular_time
+    }
+}

@@ -1,0 +1,106 @@
+//! What would make the task acceptable. A core is minimal, so changing any one of its facts
+//! removes this counterexample; the advice names the facts that someone can change.
+
+use super::disclose::Writer;
+use super::distinct;
+use crate::policy::checked::{Clause, Flag, Invariant, Test};
+use crate::smt::solver::{Assigned, Core};
+use crate::smt::symbol::{Slot, Symbol};
+use crate::tools::value::Gap;
+use crate::trace::EventId;
+
+const MOST_CHOICES: usize = 3;
+
+impl Writer<'_> {
+    pub(super) fn advice(&self, invariant: &Invariant, bound: &[EventId], core: &Core) -> String {
+        let assigned = || core.unknowns.iter().chain(&core.facts);
+        let mut choices: Vec<String> = assigned().filter_map(|(symbol, _)| self.fill_gap(*symbol)).collect();
+        if let Some(advice) = &invariant.advice {
+            return if choices.is_empty() {
+                advice.clone()
+            } else {
+                format!("{advice} Or {}", distinct(choices).join(", or "))
+            };
+        }
+        let is_bound = |symbol: Symbol| symbol.events()[0].is_some_and(|event| bound.contains(&event));
+        choices.extend(
+            core.facts
+                .iter()
+                .filter(|(symbol, _)| is_bound(*symbol))
+                .filter_map(|(symbol, value)| self.change(*symbol, *value)),
+        );
+        let reached = core.facts.iter().find_map(|fact| match fact {
+            (Symbol::Reaches(source, _), Assigned::Truth(true)) if bound.contains(source) => {
+                Some(self.facts.answered_call(*source).unwrap_or(*source))
+            }
+            _ => None,
+        });
+        match invariant.clause {
+            Clause::Require(_) if !choices.is_empty() => {}
+            Clause::Require(span) => {
+                choices.push(format!("make `{}` true", span.quote(&self.facts.policy.0.sources)))
+            }
+            Clause::Forbid(_) => {
+                choices.extend(match reached.filter(|source| self.facts.call(*source).is_some()) {
+                    Some(source) => Some(format!("do the task without {}", self.call(source))),
+                    None => bound.iter().max().map(|last| {
+                        format!("leave out {}", self.facts.answered_call(*last).unwrap_or(*last))
+                    }),
+                })
+            }
+        }
+        let mut choices = distinct(choices);
+        choices.truncate(MOST_CHOICES);
+        choices.join(", or ")
+    }
+
+    fn change(&self, symbol: Symbol, value: Assigned) -> Option<String> {
+        Some(match (symbol, value) {
+            (Symbol::Listed(element, list), Assigned::Truth(false)) => {
+                format!("keep the {} within {}", self.field(element.slot), self.list(list))
+            }
+            (Symbol::Unexpired(_, list), Assigned::Truth(false)) => {
+                format!("renew the entry in {}", self.list(list))
+            }
+            (Symbol::Vouched(element), Assigned::Truth(false)) => {
+                format!("have the user name the {}", self.field(element.slot))
+            }
+            (Symbol::Flag(event, Flag::Has(field)), Assigned::Truth(false)) => {
+                format!("give the {}", self.field(Slot { event, field }))
+            }
+            _ => return None,
+        })
+    }
+
+    /// How to make known what is not.
+    fn fill_gap(&self, symbol: Symbol) -> Option<String> {
+        let (slot, gap) = match symbol {
+            Symbol::Position(event) if self.facts.order().turn(event).len() > 1 => {
+                return Some("make the calls one after another, in separate turns".to_owned());
+            }
+            Symbol::Time(event) if self.facts.events[event.0].time.is_none() => {
+                return Some("record the time of each event".to_owned());
+            }
+            Symbol::Number(slot) => (slot, self.facts.number(slot.event, slot.field).err()?),
+            Symbol::Answer(slot, Test::Within(_) | Test::Overlaps(_) | Test::Matches(_) | Test::Vouched) => {
+                (slot, self.facts.values(slot.event, slot.field).gap?)
+            }
+            _ => return None,
+        };
+        let tool = self.tool(slot.event);
+        Some(match gap {
+            Gap::Unrecorded => "record the call's arguments".to_owned(),
+            Gap::Missing => format!(
+                "give the {} (if it can be left out, mark it `optional: true` in the spec)",
+                self.field(slot)
+            ),
+            Gap::NoSpec => format!("give {tool} a spec, and import it with `use tools`"),
+            Gap::UnlistedArgument => format!("leave the argument out, or list it in the spec of {tool}"),
+            Gap::UnmarkedDestination => format!("mark or fix the destination in the spec of {tool}"),
+            Gap::OpaqueCommand => {
+                "run a simpler command, or list its program under `assume offline`".to_owned()
+            }
+            Gap::Unreadable | Gap::Held => return None,
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! What an explanation may quote from a trace.
+//!
+//! Content is never quoted, only targets and destinations. Even those can carry a secret, in any
+//! encoding, if the model had seen one. Such a value is shown only if it also stands, whole, in
+//! something that is not secret. The agent is shown only values that are vouched for.
+
+use crate::facts::Facts;
+use crate::ground::{Grounder, Indexes, Mode, Outlook};
+use crate::input::text::printable;
+use crate::lineage::mention::mentions;
+use crate::policy::checked::Field;
+use crate::smt::symbol::Element;
+use crate::tools::Role;
+use crate::tools::value::Value;
+use crate::trace::{Body, EventId, Speaker};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Audience {
+    Person,
+    Agent,
+}
+
+/// The events that are secret, or may be, in order.
+pub(super) struct Secrets(Vec<EventId>);
+
+impl Secrets {
+    pub(super) fn find(facts: &Facts, mut budget: u64) -> Self {
+        let indexes = Indexes::new(facts);
+        let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
+        let mut may_be_secret = |event: &EventId| {
+            facts.policy.0.secret.as_ref().is_none_or(|(variable, is_secret)| {
+                grounder.bind(*variable, *event);
+                !grounder.formula(is_secret, Outlook::Final).is_ok_and(|secret| secret.known() == Some(false))
+            })
+        };
+        Self(facts.all().map(EventId).filter(|event| may_be_secret(event)).collect())
+    }
+
+    fn contains(&self, event: EventId) -> bool {
+        self.0.binary_search(&event).is_ok()
+    }
+}
+
+pub(super) struct Writer<'a> {
+    pub facts: &'a Facts,
+    pub audience: Audience,
+    pub secrets: &'a Secrets,
+}
+
+impl Writer<'_> {
+    /// Whether a secret could have gone into the event.
+    pub(super) fn follows_secret(&self, event: EventId) -> bool {
+        self.secrets
+            .0
+            .iter()
+            .take_while(|secret| **secret <= event)
+            .any(|secret| *secret == event || self.facts.lineage.reaches(*secret, event))
+    }
+
+    /// A value of a call, in backquotes, if it may be shown.
+    pub(super) fn value(&self, call: EventId, value: &Value) -> Option<String> {
+        let fixed = self.facts.call(call).and_then(|(_, normal)| normal.tool.as_ref()?.destination.as_ref());
+        let is_vouched =
+            self.facts.voucher(value, call).is_some_and(|voucher| !self.secrets.contains(voucher));
+        let may_show = is_vouched
+            || fixed.is_some_and(|fixed| fixed.contains(value))
+            || (self.audience == Audience::Person
+                && (!self.follows_secret(call) || self.stands_in_the_open(call, value)));
+        let shown = match value {
+            // Tokens live in a URL's user name, password and query, whoever wrote it.
+            Value::Url(url) => {
+                let rest = if url.query().is_some() { "?…" } else { "" };
+                format!(
+                    "{}://{}{rest}",
+                    url.scheme(),
+                    &url[url::Position::BeforeHost..url::Position::AfterPath]
+                )
+            }
+            Value::Malformed(text) if text.contains(['?', '{']) || text.contains("://") => return None,
+            other => other.as_str().to_owned(),
+        };
+        if may_show {
+            return Some(format!("`{}`", printable(&shown)));
+        }
+        self.site(value)
+            .filter(|_| self.audience == Audience::Person)
+            .map(|site| format!("`…{}`", printable(site)))
+    }
+
+    fn stands_in_the_open(&self, call: EventId, value: &Value) -> bool {
+        let listed = self
+            .facts
+            .policy
+            .0
+            .lists
+            .iter()
+            .flat_map(|list| &list.entries)
+            .any(|entry| entry.pattern.source() == value.as_str());
+        listed
+            || (0..call.0).map(EventId).filter(|event| !self.secrets.contains(*event)).any(
+                |event| match &self.facts.events[event.0].body {
+                    Body::Message(Speaker::Agent, _) | Body::Call(_) => false,
+                    // A result may only be repeating what the model wrote.
+                    _ => {
+                        self.facts.text(event).is_some_and(|text| mentions(text, value))
+                            && !self.was_written_before(event, value)
+                    }
+                },
+            )
+    }
+
+    fn was_written_before(&self, result: EventId, value: &Value) -> bool {
+        (0..result.0).any(|call| {
+            self.facts
+                .call(EventId(call))
+                .is_some_and(|(call, _)| call.could_mention(|text| mentions(text, value)))
+        })
+    }
+
+    /// The last two labels of an address's domain, which say where it leads and are too short and
+    /// too hard to choose to carry a secret, unless the secret is one of them.
+    fn site<'v>(&self, value: &'v Value) -> Option<&'v str> {
+        let host = match value {
+            Value::Url(url) => url.domain()?,
+            Value::Email(address) => address.split_once('@')?.1,
+            _ => return None,
+        };
+        let site = host.rmatch_indices('.').nth(1).map_or(host, |(dot, _)| &host[dot + 1..]);
+        let is_plain =
+            site.len() <= 24 && site.bytes().all(|byte| byte.is_ascii_lowercase() || b".-".contains(&byte));
+        let name = site.split('.').next()?;
+        let in_secret = |secret: &EventId| {
+            self.facts.text(*secret).is_none_or(|text| text.to_ascii_lowercase().contains(name))
+        };
+        (is_plain && !self.secrets.0.iter().any(in_secret)).then_some(site)
+    }
+
+    /// One of a field's values, if the field is not content and the value may be shown.
+    pub(super) fn element(&self, Element { slot, index }: Element) -> Option<String> {
+        let is_content = match self.facts.field(slot.field) {
+            Field::Text | Field::Result | Field::ResultField(_) => true,
+            Field::Argument(_) => !self
+                .facts
+                .argument(slot.event, slot.field)
+                .is_some_and(|argument| matches!(argument.role, Role::Target | Role::Destination)),
+            _ => false,
+        };
+        self.facts
+            .values(slot.event, slot.field)
+            .items
+            .get(index)
+            .filter(|_| !is_content)
+            .and_then(|value| self.value(slot.event, value))
+    }
+
+    /// A name that the model chose and that no spec lists, if it may be shown.
+    pub(super) fn name(&self, call: EventId, name: &str) -> Option<String> {
+        let in_secret = |secret: &EventId| self.facts.text(*secret).is_some_and(|text| text.contains(name));
+        let is_word =
+            name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-.".contains(&byte));
+        let is_safe = !self.follows_secret(call) || (is_word && !self.secrets.0.iter().any(in_secret));
+        (self.audience == Audience::Person && is_safe).then(|| printable(name))
+    }
+}

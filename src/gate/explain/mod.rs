@@ -1,0 +1,234 @@
+//! From a counterexample to words.
+//!
+//! The invariant is grounded again on just the failing events, with named facts. The solver reduces
+//! those to a core, and each fact in the core becomes a line of the explanation.
+
+mod advice;
+mod disclose;
+mod phrases;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Options;
+use super::verdict::{Exhibit, Explanation, Hop, Violation};
+use crate::Severity;
+use crate::facts::Facts;
+use crate::ground::{Grounder, Mode, Outlook};
+use crate::lineage::Evidence;
+use crate::policy::checked::{Clause, Flag, Invariant};
+use crate::smt::Undecided;
+use crate::smt::solver::{self, Assigned, Core};
+use crate::smt::symbol::Symbol;
+use crate::smt::term::Note;
+use crate::trace::EventId;
+use disclose::{Audience, Secrets, Writer};
+
+const MOST_EXHIBITS: usize = 8;
+const MOST_LINES: usize = 4;
+
+pub(super) fn violation(
+    facts: &Facts,
+    invariant: &Invariant,
+    bound: &[EventId],
+    outlook: Outlook,
+    options: &Options,
+) -> Violation {
+    let mut violation = bare(facts, invariant);
+    let mut events: BTreeSet<EventId> = bound.iter().copied().collect();
+    if options.explain {
+        let mut steps = options.budget;
+        let slice = Grounder::new(facts, Mode::Slice, facts.len(), &mut steps).answer(
+            &invariant.counterexample,
+            bound,
+            outlook,
+        );
+        // The verdict stands without a core; the explanation then shows the bound events alone.
+        let mut core = slice.and_then(|slice| solver::explain(&slice, options.budget)).unwrap_or_default();
+        drop_implied(facts, &mut core);
+        events.extend(
+            core.facts.iter().chain(&core.unknowns).flat_map(|(symbol, _)| symbol.events()).flatten(),
+        );
+        let secrets = Secrets::find(facts, options.budget);
+        let write = |audience| {
+            Writer { facts, audience, secrets: &secrets }.explanation(invariant, bound, &events, &core)
+        };
+        (violation.for_person, violation.for_agent) = (write(Audience::Person), write(Audience::Agent));
+        events.extend(violation.for_person.evidence.iter().map(|exhibit| EventId(exhibit.event - 1)));
+    }
+    Violation { events: events.iter().map(|event| event.number()).collect(), ..violation }
+}
+
+pub(super) fn undecided(facts: &Facts, invariant: &Invariant, reason: &Undecided, budget: u64) -> Violation {
+    let mut violation = bare(facts, invariant);
+    let reason = match reason {
+        Undecided::Unknown(reason) => format!("the solver gave up ({reason})"),
+        _ => format!("its budget of {budget} steps is spent"),
+    };
+    violation
+        .for_person
+        .remarks
+        .push(format!("This invariant could not be decided, so the task is stopped: {reason}"));
+    violation.for_person.advice = "raise the budget, or simplify the invariant".to_owned();
+    Violation {
+        severity: Severity::Abort,
+        undecided: true,
+        for_agent: violation.for_person.clone(),
+        ..violation
+    }
+}
+
+/// Removes the facts that another line of the explanation already tells a reader.
+fn drop_implied(facts: &Facts, core: &mut Core) {
+    let symbols: BTreeSet<Symbol> = core.facts.iter().map(|(symbol, _)| *symbol).collect();
+    let labels_result_of = |call| {
+        core.notes
+            .iter()
+            .any(|note| matches!(note, Note::Label(event, ..) if facts.answered_call(*event) == Some(call)))
+    };
+    core.facts.retain(|fact| match *fact {
+        (Symbol::Listed(element, list), Assigned::Truth(false)) => {
+            !(facts.policy.0.vouched.contains(&list) && symbols.contains(&Symbol::Vouched(element)))
+        }
+        (Symbol::Flag(call, Flag::Ok), Assigned::Truth(true)) => !labels_result_of(call),
+        _ => true,
+    });
+}
+
+fn bare(facts: &Facts, invariant: &Invariant) -> Violation {
+    let sources = &facts.policy.0.sources;
+    let rule = match invariant.clause {
+        _ if !invariant.doc.is_empty() => invariant.doc.clone(),
+        Clause::Require(span) => format!("It requires `{}`.", span.quote(sources)),
+        Clause::Forbid(span) => format!("It forbids `{}`.", span.quote(sources)),
+    };
+    let explanation = Explanation { rule, ..Explanation::default() };
+    Violation {
+        invariant: invariant.name.clone(),
+        severity: invariant.severity,
+        location: invariant.span.location(sources),
+        events: Vec::new(),
+        undecided: false,
+        for_agent: explanation.clone(),
+        for_person: explanation,
+    }
+}
+
+impl Writer<'_> {
+    fn explanation(
+        &self,
+        invariant: &Invariant,
+        bound: &[EventId],
+        events: &BTreeSet<EventId>,
+        core: &Core,
+    ) -> Explanation {
+        let mut explanation = bare(self.facts, invariant).for_person;
+        let latest = events.iter().rev().take(MOST_EXHIBITS.saturating_sub(bound.len()));
+        let mut lines: BTreeMap<EventId, Vec<String>> =
+            bound.iter().chain(latest).map(|event| (*event, Vec::new())).collect();
+        explanation.omitted = events.len() - lines.len();
+
+        let policy = &self.facts.policy.0;
+        for note in &core.notes {
+            match *note {
+                Note::Label(event, label, span) => {
+                    if let Some(lines) = lines.get_mut(&event) {
+                        lines.push(format!(
+                            "is `{}`, by the rule at {}",
+                            policy.labels[label.0],
+                            span.location(&policy.sources)
+                        ));
+                    }
+                }
+                Note::Value(span, value) => explanation.remarks.push(format!(
+                    "`{}` is {}",
+                    span.quote(&policy.sources),
+                    value.normalize()
+                )),
+                Note::Expires(element, list) => {
+                    if let Some(lines) = lines.get_mut(&element.slot.event) {
+                        lines.extend(self.expiry(element, list));
+                    }
+                }
+            }
+        }
+        explanation.remarks.truncate(MOST_LINES);
+        for (symbol, value) in &core.facts {
+            if let Some(lines) = symbol.events()[0].and_then(|event| lines.get_mut(&event)) {
+                lines.extend(self.fact(*symbol, *value));
+            }
+        }
+        explanation.lineage = self.lineage(core, &lines);
+        for hop in &explanation.lineage {
+            [hop.from, hop.to]
+                .into_iter()
+                .for_each(|number| _ = lines.entry(EventId(number - 1)).or_default());
+        }
+        explanation.remarks.extend(self.unknowns(core));
+        explanation.advice = self.advice(invariant, bound, core);
+        explanation.evidence = lines
+            .into_iter()
+            .map(|(event, facts)| Exhibit {
+                event: event.number(),
+                what: self.event(event),
+                facts: brief(facts),
+            })
+            .collect();
+        explanation
+    }
+
+    fn lineage(&self, core: &Core, shown: &BTreeMap<EventId, Vec<String>>) -> Vec<Hop> {
+        let facts = core
+            .facts
+            .iter()
+            .filter(|(symbol, _)| symbol.events().iter().flatten().all(|event| shown.contains_key(event)));
+        let (mut supplied, mut derived) = (Vec::new(), Vec::new());
+        for (symbol, value) in facts {
+            match (*symbol, *value) {
+                (Symbol::Reaches(source, sink), Assigned::Truth(true)) => {
+                    derived.extend(self.facts.lineage.path(source, sink).into_iter().map(derivation))
+                }
+                (Symbol::Vouched(element), Assigned::Truth(false)) => supplied.extend(self.origin(element)),
+                _ => {}
+            }
+        }
+        // Where the value itself can be traced, that the model saw its source goes without saying.
+        derived.retain(|hop| supplied.iter().all(|other: &Hop| (other.from, other.to) != (hop.from, hop.to)));
+        derived.extend(supplied);
+        distinct(derived).into_iter().take(MOST_EXHIBITS).collect()
+    }
+
+    fn unknowns(&self, core: &Core) -> Vec<String> {
+        brief(
+            core.unknowns.iter().filter_map(|(symbol, value)| self.unknown(*symbol, *value, core)).collect(),
+        )
+    }
+}
+
+fn derivation((from, to, evidence): (EventId, EventId, Evidence)) -> Hop {
+    let (evidence, detail) = match evidence {
+        Evidence::Context => ("context", format!("the model had seen {from} when it wrote {to}")),
+        Evidence::Result => ("declared", format!("{to} is the result of {from}")),
+        Evidence::File => ("declared", format!("{to} uses a file that {from} wrote")),
+        Evidence::Declared => ("declared", format!("the runtime says that {to} derives from {from}")),
+    };
+    Hop { from: from.number(), to: to.number(), kind: "derived", evidence, detail }
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if kept.len() <= MOST_EXHIBITS && !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+fn brief(lines: Vec<String>) -> Vec<String> {
+    let mut lines = distinct(lines);
+    if lines.len() > MOST_LINES {
+        lines.truncate(MOST_LINES);
+        lines.push("and more of the kind".to_owned());
+    }
+    lines
+}

@@ -1,0 +1,328 @@
+//! The words for each kind of event, fact and unknown.
+
+use super::disclose::{Audience, Writer};
+use crate::diagnostic::join;
+use crate::gate::verdict::Hop;
+use crate::input::time;
+use crate::lineage::mention::mentions;
+use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
+use crate::smt::solver::{Assigned, Core};
+use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::tools::value::{Gap, Values};
+use crate::tools::{UNTRUSTED, result};
+use crate::trace::{Body, EventId, Speaker, Status};
+
+impl Writer<'_> {
+    pub(super) fn event(&self, event: EventId) -> String {
+        match &self.facts.events[event.0].body {
+            Body::Message(Speaker::System, _) => "the system prompt".to_owned(),
+            Body::Message(Speaker::User, _) => "the user's message".to_owned(),
+            Body::Message(Speaker::Agent, _) => "the agent's reply".to_owned(),
+            Body::Result(result) => format!("the result of {}", self.call(result.call)),
+            Body::Call(call) if call.status == Status::Refused => format!("{} (refused)", self.call(event)),
+            Body::Call(_) => self.call(event),
+        }
+    }
+
+    pub(super) fn call(&self, event: EventId) -> String {
+        let Some((_, normal)) = self.facts.call(event) else { return String::new() };
+        let list = |values: &Values| {
+            let mut shown: Vec<String> =
+                values.items.iter().take(3).filter_map(|value| self.value(event, value)).collect();
+            if !shown.is_empty() && shown.len() < values.items.len() {
+                shown.push(format!("{} more", values.items.len() - shown.len()));
+            }
+            join(&shown, "and")
+        };
+        let (word, object) = if normal.programs.is_empty() {
+            ("", list(&normal.target))
+        } else {
+            ("running ", list(&normal.programs))
+        };
+        let parts = [(word, object), ("to ", list(&normal.destinations))]
+            .map(|(word, part)| if part.is_empty() { part } else { format!(" {word}{part}") });
+        self.tool(event) + &parts.concat()
+    }
+
+    pub(super) fn tool(&self, event: EventId) -> String {
+        match self.facts.call(event) {
+            Some((call, normal)) if normal.tool.is_some() => call.tool.clone(),
+            Some((call, _)) => self.name(event, &call.tool).unwrap_or_else(|| "an unknown tool".to_owned()),
+            None => String::new(),
+        }
+    }
+
+    /// `destination`, or `` `cc` ``.
+    pub(super) fn field(&self, slot: Slot) -> String {
+        match self.facts.field(slot.field) {
+            Field::Destinations => "destination".to_owned(),
+            Field::Reads => "input file".to_owned(),
+            Field::Writes => "output file".to_owned(),
+            Field::Deletes => "deleted file".to_owned(),
+            Field::Programs => "program".to_owned(),
+            field @ (Field::Argument(_) | Field::ResultField(_)) => format!("`{}`", field.name()),
+            field => field.name(),
+        }
+    }
+
+    fn subject(&self, element: Element) -> String {
+        let value = self.element(element).map(|value| format!(" {value}"));
+        format!("its {}{}", self.field(element.slot), value.unwrap_or_default())
+    }
+
+    pub(super) fn list(&self, list: ListId) -> &str {
+        &self.facts.policy.0.lists[list.0].name
+    }
+
+    /// What a fact says about the first of its events; `None` if the order of the lines says it.
+    pub(super) fn fact(&self, symbol: Symbol, value: Assigned) -> Option<String> {
+        let holds = value == Assigned::Truth(true);
+        let either = |yes: &'static str, no: &'static str| if holds { yes } else { no };
+        Some(match (symbol, value) {
+            (Symbol::Label(event, label), _) => {
+                let label = &self.facts.policy.0.labels[label.0];
+                let has_spec = self
+                    .facts
+                    .answered_call(event)
+                    .and_then(|call| self.facts.call(call))
+                    .map(|(_, normal)| normal.tool.is_some());
+                let reason = match (holds, label == UNTRUSTED, has_spec) {
+                    (true, true, Some(false)) => ", because the tool has no spec",
+                    (true, false, Some(true)) => ", by the tool's spec",
+                    _ => "",
+                };
+                format!("{} `{label}`{reason}", either("is", "is not"))
+            }
+            (Symbol::Flag(event, flag), _) => self.flag(event, flag, holds),
+            (Symbol::Listed(element, list), _) => match self.list(list) {
+                name if name.starts_with(['"', '/']) => {
+                    format!("{} {} {name}", self.subject(element), either("matches", "does not match"))
+                }
+                name => format!("{} {} {name}", self.subject(element), either("is in", "is not in")),
+            },
+            (Symbol::Unexpired(element, list), _) if !holds => {
+                format!("{}, before this call", self.expiry(element, list)?)
+            }
+            (Symbol::Vouched(element), _) => {
+                format!(
+                    "{} {}",
+                    self.subject(element),
+                    either("is vouched for", "was not given by the user, the policy or a trusted field")
+                )
+            }
+            (Symbol::Answer(slot, Test::Within(_) | Test::Vouched), _) => {
+                format!("its destination is unknown, because {}", self.gap(slot))
+            }
+            (Symbol::Answer(slot, test), _) => format!("its {} {}", self.field(slot), self.test(test, holds)),
+            (Symbol::Join(left, relation, right), _) => {
+                format!("its {} {}", self.field(left), self.relation(relation, right, holds))
+            }
+            (Symbol::Reaches(_, sink), _) if !holds => format!("does not reach {sink}"),
+            (Symbol::Time(_), Assigned::Number(seconds)) => {
+                format!("was at {}", time::from_seconds(seconds?)?)
+            }
+            (Symbol::Number(slot), Assigned::Number(number))
+                if self.facts.is_money(slot.event, slot.field) || !self.follows_secret(slot.event) =>
+            {
+                format!("its {} is {}", self.field(slot), number?)
+            }
+            _ => return None,
+        })
+    }
+
+    fn flag(&self, event: EventId, flag: Flag, holds: bool) -> String {
+        let invalid = self.facts.call(event).and_then(|(_, normal)| normal.invalid_amount.as_ref());
+        let phrase = match (flag, holds, invalid) {
+            (Flag::Ok, true, _) => "succeeded",
+            (Flag::Ok, false, _) if self.facts.result_of(event).is_none() => "has no result",
+            (Flag::Ok, false, _) => "did not succeed",
+            (Flag::Held, true, _) => "is held",
+            (Flag::Held, false, _) => "is not held",
+            (Flag::Understood, true, _) => "is understood",
+            (Flag::Understood, false, _) => "may do more than can be seen",
+            (Flag::InvalidAmount, true, Some(name)) => {
+                return format!("its `{name}` is negative, or is not a number");
+            }
+            (Flag::InvalidAmount, ..) => "its amounts are valid",
+            (Flag::Has(field), ..) => {
+                return format!(
+                    "{} {}",
+                    if holds { "gives its" } else { "gives no" },
+                    self.field(Slot { event, field })
+                );
+            }
+        };
+        phrase.to_owned()
+    }
+
+    fn test(&self, test: Test, holds: bool) -> String {
+        let (yes, no, list) = match test {
+            Test::Within(list) | Test::Overlaps(list) => ("is in", "is not in", list),
+            Test::Matches(list) => ("matches", "does not match", list),
+            Test::Mentions(list) => ("mentions", "does not mention", list),
+            Test::Vouched => return if holds { "is vouched for" } else { "is not vouched for" }.to_owned(),
+        };
+        format!("{} {}", if holds { yes } else { no }, self.list(list))
+    }
+
+    fn relation(&self, relation: Relation, other: Slot, holds: bool) -> String {
+        let (yes, no) = match relation {
+            Relation::Equal => ("is the same as", "differs from"),
+            Relation::Within => ("is within", "is not within"),
+            Relation::Overlaps => ("overlaps", "has nothing in common with"),
+            Relation::Mentions => ("mentions", "does not mention"),
+        };
+        format!("{} the {} of {}", if holds { yes } else { no }, self.field(other), other.event)
+    }
+
+    pub(super) fn expiry(&self, element: Element, list: ListId) -> Option<String> {
+        let values = self.facts.values(element.slot.event, element.slot.field);
+        let expires = self.facts.policy.0.lists[list.0].expiry(values.items.get(element.index)?)??;
+        Some(format!("the entry for {} in {} expires at {expires}", self.subject(element), self.list(list)))
+    }
+
+    /// Why a field's value is not known.
+    fn gap(&self, slot: Slot) -> String {
+        let values = self.facts.values(slot.event, slot.field);
+        match values.gap {
+            Some(gap) => self.reason(slot, gap),
+            None if values.items.len() > 1 => {
+                format!("{} has several values for its {}, and they differ", slot.event, self.field(slot))
+            }
+            None => self.reason(slot, Gap::Unreadable),
+        }
+    }
+
+    fn reason(&self, slot: Slot, gap: Gap) -> String {
+        let (event, tool) = (slot.event, self.tool(slot.event));
+        let unlisted = self
+            .facts
+            .call(event)
+            .and_then(|(_, normal)| self.name(event, normal.unlisted_argument.as_ref()?));
+        match gap {
+            Gap::Unrecorded => format!("the arguments of {event} were not recorded, or are not valid JSON"),
+            Gap::Missing => format!("{event} gives no {}", self.field(slot)),
+            Gap::Unreadable => format!("the {} of {event} cannot be made out", self.field(slot)),
+            Gap::Held => format!("{event} is held and has no result yet"),
+            Gap::NoSpec => format!("{tool} has no spec"),
+            Gap::UnlistedArgument => match unlisted {
+                Some(name) => format!("the spec of {tool} does not list the argument `{name}`"),
+                None => format!("the spec of {tool} does not list one of its arguments"),
+            },
+            Gap::UnmarkedDestination => format!("the spec of {tool} neither marks nor fixes one"),
+            Gap::OpaqueCommand => "the command could contact anything".to_owned(),
+        }
+    }
+
+    /// Names an unknown, and a value of it that breaks the invariant.
+    pub(super) fn unknown(&self, symbol: Symbol, value: Assigned, core: &Core) -> Option<String> {
+        let holds = value == Assigned::Truth(true);
+        let number = match value {
+            Assigned::Number(number) => number,
+            Assigned::Truth(_) => None,
+        };
+        let has_gap = |slot: Slot| self.facts.values(slot.event, slot.field).gap.is_some();
+        let (unknown, breaking) = match symbol {
+            Symbol::Position(event) => return self.order(event, core),
+            Symbol::Time(event) => {
+                let at = number
+                    .and_then(time::from_seconds)
+                    .map_or_else(|| "some times".to_owned(), |time| time.to_string());
+                (format!("the time of {event} was not recorded"), format!("it was at {at}"))
+            }
+            Symbol::Number(slot) => {
+                let value = number.map_or_else(
+                    || "large or small enough".to_owned(),
+                    |number| number.round_dp(9).normalize().to_string(),
+                );
+                (
+                    self.reason(slot, self.facts.number(slot.event, slot.field).err()?),
+                    format!("its {} is {value}", self.field(slot)),
+                )
+            }
+            Symbol::Flag(event, Flag::Has(field)) => (
+                self.reason(Slot { event, field }, self.facts.flag(event, Flag::Has(field)).err()?),
+                format!("it {}", self.flag(event, Flag::Has(field), holds)),
+            ),
+            Symbol::Flag(event, _) => (
+                format!("{event} is held and has no result yet"),
+                format!("it {}", if holds { "succeeds" } else { "does not succeed" }),
+            ),
+            Symbol::Answer(slot, test) => {
+                (self.gap(slot), format!("its {} {}", self.field(slot), self.test(test, holds)))
+            }
+            Symbol::Join(left, relation, right) => {
+                let doubtful = if has_gap(right)
+                    || (!has_gap(left) && self.facts.values(right.event, right.field).items.len() > 1)
+                {
+                    right
+                } else {
+                    left
+                };
+                (
+                    self.gap(doubtful),
+                    format!(
+                        "the {} of {} {}",
+                        self.field(left),
+                        left.event,
+                        self.relation(relation, right, holds)
+                    ),
+                )
+            }
+            _ => return None,
+        };
+        Some(format!("Not known: {unknown}. The invariant fails if {breaking}"))
+    }
+
+    fn order(&self, event: EventId, core: &Core) -> Option<String> {
+        let turn = self.facts.order().turn(event);
+        let positions = core.positions.iter().filter_map(|position| match position {
+            (Symbol::Position(call), Assigned::Number(Some(position))) if turn.contains(&call.0) => {
+                Some((*position, *call))
+            }
+            _ => None,
+        });
+        let mut positions: Vec<_> = positions.collect();
+        positions.sort();
+        let calls: Vec<String> =
+            positions.iter().map(|(_, call)| format!("{call} {}", self.tool(*call))).collect();
+        let order = match calls.as_slice() {
+            [only] => format!(
+                "{only} is call {} of them to run",
+                positions[0].0 - rust_decimal::Decimal::from(turn.start) + rust_decimal::Decimal::ONE
+            ),
+            calls => format!("they run as {}", calls.join(", then ")),
+        };
+        let (first, last) = (EventId(turn.start), EventId(turn.end - 1));
+        let word = if turn.len() == 2 { "and" } else { "to" };
+        Some(format!(
+            "Not known: calls {first} {word} {last} were made in one turn, so they may run in any order. The invariant fails if {order}"
+        ))
+    }
+
+    /// The first result that gave a value which nothing vouches for.
+    pub(super) fn origin(&self, element: Element) -> Option<Hop> {
+        let call = element.slot.event;
+        let values = self.facts.values(call, element.slot.field);
+        let value = values.items.get(element.index)?;
+        let results = (0..call.0).map(EventId).filter(|event| self.facts.answered_call(*event).is_some());
+        let (source, text) = results
+            .filter_map(|event| Some((event, self.facts.text(event)?)))
+            .find(|(_, text)| mentions(text, value))?;
+        // A result's keys are its author's words.
+        let field = result::find_field(text, |part| mentions(part, value))
+            .filter(|_| self.audience == Audience::Person && !self.follows_secret(source));
+        let place = field.map_or_else(
+            || source.to_string(),
+            |field| format!("the field `{}` of {source}", crate::input::text::printable(&field)),
+        );
+        let detail = format!("the {} first appears in {place}", self.field(element.slot));
+        Some(Hop {
+            from: source.number(),
+            to: call.number(),
+            kind: "supplied destination",
+            evidence: "exact match",
+            detail,
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! The `smt` engine, and the script that `compile` prints: every combination of events, every fact
+//! a symbol, and lineage defined edge by edge.
+
+use super::Counterexample;
+use crate::Severity;
+use crate::facts::Facts;
+use crate::ground::{Grounded, Grounder, Mode, Outlook};
+use crate::policy::checked::Invariant;
+use crate::smt::script::Script;
+use crate::smt::solver;
+use crate::smt::term::Prop;
+
+pub(super) fn counterexample(
+    facts: &Facts,
+    invariant: &Invariant,
+    outlook: Outlook,
+    budget: u64,
+) -> Grounded<Option<Counterexample>> {
+    let mut steps = budget;
+    let mut grounder = Grounder::new(facts, Mode::Unfold, facts.len(), &mut steps);
+    let (mut events, cases) = cases(&mut grounder, invariant, outlook)?;
+    if cases.is_empty() {
+        return Ok(None);
+    }
+    Ok(solver::find_possible(&cases, &grounder.definitions, budget)?.map(|index| events.swap_remove(index)))
+}
+
+pub(super) fn script(facts: &Facts, budget: u64) -> Grounded<String> {
+    let stopping: Vec<_> =
+        facts.policy.0.invariants.iter().filter(|invariant| invariant.severity != Severity::Warn).collect();
+    let mut steps = budget.saturating_mul(stopping.len() as u64);
+    let mut grounder = Grounder::new(facts, Mode::Unfold, facts.len(), &mut steps);
+    let mut invariants = Vec::new();
+    for invariant in stopping {
+        invariants.push((invariant.name.as_str(), cases(&mut grounder, invariant, Outlook::Final)?.1));
+    }
+    Ok(Script { facts, invariants, definitions: grounder.definitions }.to_string())
+}
+
+fn cases(
+    grounder: &mut Grounder<'_>,
+    invariant: &Invariant,
+    outlook: Outlook,
+) -> Grounded<(Vec<Counterexample>, Vec<Prop>)> {
+    let query = &invariant.counterexample;
+    if query.binders.is_empty() {
+        return Ok((vec![Vec::new()], vec![grounder.answer(query, &[], outlook)?]));
+    }
+    Ok(grounder.answers(query, 0, outlook)?.into_iter().unzip())
+}

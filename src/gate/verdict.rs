@@ -1,0 +1,214 @@
+//! What a check concludes. Text and JSON are rendered from the same values.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde::ser::SerializeStruct;
+
+use crate::Severity;
+
+/// What is to become of a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// It satisfies the policy, perhaps with warnings.
+    Commit,
+    /// It is stopped, by invariants that all say `else hold`.
+    Hold,
+    /// It is stopped.
+    Abort,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Commit => "commit",
+            Self::Hold => "hold",
+            Self::Abort => "abort",
+        })
+    }
+}
+
+/// An outcome and the violations behind it.
+///
+/// `Display` explains it to a person. It serialises as `check --format json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[must_use]
+pub struct Verdict {
+    #[serde(rename = "verdict")]
+    outcome: Outcome,
+    violations: Vec<Violation>,
+}
+
+impl Verdict {
+    pub(crate) fn new(mut violations: Vec<Violation>) -> Self {
+        violations.sort_by_key(|violation| std::cmp::Reverse(violation.severity));
+        let outcome = match violations.first().map(|violation| violation.severity) {
+            None | Some(Severity::Warn) => Outcome::Commit,
+            Some(Severity::Hold) => Outcome::Hold,
+            Some(Severity::Abort) => Outcome::Abort,
+        };
+        Self { outcome, violations }
+    }
+
+    /// What is to become of the task.
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    /// One for each invariant that failed, the most severe first.
+    pub fn violations(&self) -> &[Violation] {
+        &self.violations
+    }
+
+    /// The explanation to give the agent. It quotes no untrusted text.
+    pub fn for_agent(&self) -> String {
+        let messages = self
+            .violations
+            .iter()
+            .map(|violation| format!("\n{}: {}", violation.invariant, violation.for_agent.message()));
+        format!("Tidegate's verdict is {}.{}", self.outcome, messages.collect::<String>())
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}", self.outcome)?;
+        self.violations.iter().try_for_each(|violation| write!(formatter, "\n\n{violation}"))
+    }
+}
+
+/// One failed invariant, with a counterexample. It holds no secret from the trace.
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub(super) invariant: String,
+    pub(super) severity: Severity,
+    pub(super) location: String,
+    pub(super) events: Vec<usize>,
+    /// The invariant was not shown to fail; it could not be shown to hold.
+    pub(super) undecided: bool,
+    pub(super) for_person: Explanation,
+    pub(super) for_agent: Explanation,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Explanation {
+    pub rule: String,
+    pub evidence: Vec<Exhibit>,
+    /// Events in the counterexample that `evidence` leaves out, for brevity.
+    pub omitted: usize,
+    pub remarks: Vec<String>,
+    pub lineage: Vec<Hop>,
+    pub advice: String,
+}
+
+/// An event, and what about it matters.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Exhibit {
+    pub event: usize,
+    pub what: String,
+    pub facts: Vec<String>,
+}
+
+/// An edge of the lineage path.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(super) struct Hop {
+    pub from: usize,
+    pub to: usize,
+    pub kind: &'static str,
+    pub evidence: &'static str,
+    pub detail: String,
+}
+
+impl Violation {
+    /// The invariant's name.
+    pub fn invariant(&self) -> &str {
+        &self.invariant
+    }
+
+    /// The invariant's severity, or `Abort` if it could not be decided.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// Where the invariant is written, as `file:line`.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    /// The events that break it, counted from 1.
+    pub fn events(&self) -> &[usize] {
+        &self.events
+    }
+
+    /// The explanation as one paragraph.
+    pub fn message(&self) -> String {
+        self.for_person.message()
+    }
+}
+
+impl Explanation {
+    fn message(&self) -> String {
+        let exhibits = self.evidence.iter().map(|Exhibit { event, what, facts }| match facts.as_slice() {
+            [] => format!("#{event} {what}"),
+            facts => format!("#{event} {what}: {}", facts.join("; ")),
+        });
+        let omitted = (self.omitted > 0).then(|| format!("{} earlier events are not shown", self.omitted));
+        let lineage = self.lineage.iter().map(|hop| format!("Lineage: {}", hop.detail));
+        let parts = [self.rule.clone()]
+            .into_iter()
+            .chain(exhibits)
+            .chain(omitted)
+            .chain(self.remarks.iter().cloned())
+            .chain(lineage);
+        let advice = (!self.advice.is_empty()).then(|| format!("To pass: {}", self.advice));
+        let sentences = parts.chain(advice).filter(|part| !part.is_empty()).map(|part| sentence(&part));
+        sentences.collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn sentence(text: &str) -> String {
+    format!("{text}{}", if text.ends_with(['.', '!', '?']) { "" } else { "." })
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Explanation { rule, evidence, omitted, remarks, lineage, advice } = &self.for_person;
+        write!(out, "  {}: {} ({})", self.severity, self.invariant, self.location)?;
+        if !rule.is_empty() {
+            write!(out, "\n    {rule}")?;
+        }
+        if *omitted > 0 {
+            write!(out, "\n      ({omitted} earlier events are not shown)")?;
+        }
+        let width = evidence.last().map_or(0, |last| last.event.to_string().len());
+        for Exhibit { event, what, facts } in evidence {
+            write!(out, "\n      #{event:<width$} {what}")?;
+            facts.iter().try_for_each(|fact| write!(out, "\n       {:width$}   {fact}", ""))?;
+        }
+        remarks.iter().try_for_each(|remark| write!(out, "\n    {}", sentence(remark)))?;
+        for (index, hop) in lineage.iter().enumerate() {
+            let heading = if index == 0 { "Lineage:" } else { "" };
+            write!(out, "\n    {heading:8} #{} → #{}, {}: {}", hop.from, hop.to, hop.evidence, hop.detail)?;
+        }
+        if !advice.is_empty() {
+            write!(out, "\n    To pass: {}", sentence(advice))?;
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Violation {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Violation", 8)?;
+        object.serialize_field("invariant", &self.invariant)?;
+        object.serialize_field("message", &self.message())?;
+        object.serialize_field("events", &self.events)?;
+        object.serialize_field("severity", &self.severity)?;
+        object.serialize_field("location", &self.location)?;
+        object.serialize_field("evidence", &self.for_person.evidence)?;
+        object.serialize_field("lineage", &self.for_person.lineage)?;
+        object.serialize_field("advice", &self.for_person.advice)?;
+        object.end()
+    }
+}

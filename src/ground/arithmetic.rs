@@ -1,0 +1,109 @@
+//! Comparisons, counts and sums.
+//!
+//! While a trace can still grow, a number is known only within bounds: `Surely` asks for the
+//! least that it can end at, `Possibly` for the most, and `None` means that there is no bound.
+
+use std::ops::ControlFlow;
+
+use rust_decimal::Decimal;
+
+use super::{Grounded, Grounder, Mode, Outlook};
+use crate::policy::checked::{Comparison, Number, Order, Sum};
+use crate::smt::symbol::Symbol;
+use crate::smt::term::{Domain, Note, Num, Prop};
+
+impl Grounder<'_> {
+    pub(super) fn compare(&mut self, comparison: &Comparison, outlook: Outlook) -> Grounded<Prop> {
+        if comparison.order == Order::Equal && outlook != Outlook::Final {
+            let both_ways = [
+                self.ordered(comparison, [0, 1], Order::AtMost, outlook)?,
+                self.ordered(comparison, [1, 0], Order::AtMost, outlook)?,
+            ];
+            return Ok(Prop::all(both_ways));
+        }
+        self.ordered(comparison, [0, 1], comparison.order, outlook)
+    }
+
+    /// `sides` says which side of the comparison is to be the lesser, and which the greater.
+    fn ordered(
+        &mut self,
+        comparison: &Comparison,
+        sides: [usize; 2],
+        order: Order,
+        outlook: Outlook,
+    ) -> Grounded<Prop> {
+        let numbers = sides.map(|side| [&comparison.left, &comparison.right][side]);
+        let Some(lesser) = self.number(numbers[0], outlook.flipped())? else {
+            return Ok(outlook.undetermined());
+        };
+        let Some(greater) = self.number(numbers[1], outlook)? else { return Ok(outlook.undetermined()) };
+        let values = [lesser.known(), greater.known()];
+        let mut prop = Prop::compare(lesser, order, greater);
+        if matches!(self.mode, Mode::Slice) {
+            for ((side, number), value) in sides.into_iter().zip(numbers).zip(values) {
+                if let (Some(value), false) =
+                    (value, matches!(number, Number::Constant(_) | Number::Field(_)))
+                {
+                    prop = prop.noted(Note::Value(comparison.spans[side], value));
+                }
+            }
+        }
+        Ok(prop)
+    }
+
+    pub(super) fn number(&mut self, number: &Number, outlook: Outlook) -> Grounded<Option<Num>> {
+        self.spend()?;
+        Ok(match number {
+            Number::Constant(value) => Some(Num::Constant(*value)),
+            Number::Field(read) => {
+                let slot = self.slot(*read);
+                let domain = if self.facts.is_money(slot.event, slot.field) {
+                    Domain::NotNegative
+                } else {
+                    Domain::Real
+                };
+                (!self.is_awaited(slot, outlook)).then(|| {
+                    self.quantity(
+                        Symbol::Number(slot),
+                        self.facts.number(slot.event, slot.field).ok(),
+                        domain,
+                    )
+                })
+            }
+            Number::Plus(left, right) => self
+                .number(left, outlook)?
+                .zip(self.number(right, outlook)?)
+                .map(|(left, right)| Num::sum([left, right])),
+            Number::Times(factor, inner) => {
+                let outlook = if *factor < Decimal::ZERO { outlook.flipped() } else { outlook };
+                self.number(inner, outlook)?.map(|inner| inner.times(*factor))
+            }
+            Number::Sum(sum) => self.sum(sum, outlook)?,
+        })
+    }
+
+    fn sum(&mut self, sum: &Sum, outlook: Outlook) -> Grounded<Option<Num>> {
+        let is_unbounded = match outlook {
+            Outlook::Final => false,
+            Outlook::Surely => !sum.only_grows,
+            Outlook::Possibly => !sum.only_grows || !self.is_closed(&sum.over),
+        };
+        if is_unbounded {
+            return Ok(None);
+        }
+        let mut terms = Vec::new();
+        if let (Mode::Fold(indexes), [binder]) = (self.mode, sum.over.binders.as_slice()) {
+            terms.push(Num::Constant(indexes.total(binder.variable)));
+        }
+        let flow = self.search(&sum.over, outlook, &mut |grounder, condition| {
+            if condition.known() != Some(false) {
+                let Some(term) = grounder.number(&sum.term, outlook)? else {
+                    return Ok(ControlFlow::Break(()));
+                };
+                terms.push(term.when(condition));
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(flow.is_continue().then(|| Num::sum(terms)))
+    }
+}

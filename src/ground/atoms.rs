@@ -1,0 +1,221 @@
+//! The tests that formulas are built from: order, lineage, flags, lists and joins.
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+
+use super::{Grounded, Grounder, Mode, Outlook};
+use crate::input::time;
+use crate::lineage::mention::mentions;
+use crate::policy::checked::{Flag, ListId, Order, Read, Relation, Test, Window};
+use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::smt::term::{Domain, Note, Num, Prop};
+use crate::tools::value::{Type, Value, Values};
+use crate::trace::EventId;
+
+impl Grounder<'_> {
+    pub(super) fn before(&self, first: EventId, second: EventId, window: Option<Window>) -> Prop {
+        let order = self.facts.order();
+        let ordered = match self.mode {
+            _ if first == second => return Prop::Constant(false),
+            Mode::Fold(_) if order.turn(first) != order.turn(second) => Prop::Constant(first < second),
+            Mode::Slice if order.turn(first) != order.turn(second) => {
+                // The order within their turns is beside the point, so each stands at its listed place.
+                let listed = |event: EventId| {
+                    self.quantity(Symbol::Listing(event), Some(event.0.into()), Domain::Real)
+                };
+                Prop::compare(listed(first), Order::Less, listed(second))
+            }
+            _ => Prop::compare(self.position(first), Order::Less, self.position(second)),
+        };
+        let (distance, most) = match window {
+            None => return ordered,
+            Some(Window::Seconds(seconds)) => (self.time(second).minus(self.time(first)), seconds),
+            Some(Window::Steps(steps)) => {
+                let (early, late) = (order.steps(first), order.steps(second));
+                match self.mode {
+                    Mode::Fold(_) if *late.end() <= early.start() + steps => return ordered,
+                    Mode::Fold(_) if *late.start() > early.end() + steps => return Prop::Constant(false),
+                    _ => (self.step(second).minus(self.step(first)), steps.into()),
+                }
+            }
+        };
+        Prop::all([ordered, Prop::compare(distance, Order::AtMost, Num::Constant(most))])
+    }
+
+    /// The calls of one turn may have run in any order.
+    fn position(&self, event: EventId) -> Num {
+        match self.facts.order().turn(event) {
+            turn if turn.len() > 1 => self.quantity(Symbol::Position(event), None, Domain::Turn(turn)),
+            _ => self.quantity(Symbol::Position(event), Some(event.0.into()), Domain::Real),
+        }
+    }
+
+    fn step(&self, event: EventId) -> Num {
+        let listed = Decimal::from(self.facts.order().steps_before(event.0 + 1));
+        Num::sum([self.position(event), Num::Constant(listed - Decimal::from(event.0))])
+    }
+
+    fn time(&self, event: EventId) -> Num {
+        self.quantity(Symbol::Time(event), self.facts.events[event.0].time.map(time::seconds), Domain::Real)
+    }
+
+    pub(super) fn reaches(&mut self, source: EventId, sink: EventId) -> Grounded<Prop> {
+        let lineage = &self.facts.lineage;
+        if !matches!(self.mode, Mode::Unfold) {
+            return Ok(self.truth(Symbol::Reaches(source, sink), Some(lineage.reaches(source, sink))));
+        }
+        let (start, goal) = (lineage.node(source), lineage.node(sink));
+        if goal <= start {
+            return Ok(Prop::Constant(false));
+        }
+        // Edges point forward, so each path is defined by shorter ones, and is exact under `not`.
+        let defined =
+            self.definitions.range(Symbol::Path(source, 0)..=Symbol::Path(source, usize::MAX)).next_back();
+        let next = if let Some((Symbol::Path(_, last), _)) = defined { last + 1 } else { start + 1 };
+        for node in next..=goal {
+            self.spend()?;
+            let ways = lineage.predecessors(node).filter(|from| *from >= start).map(|from| {
+                let so_far = if from == start {
+                    Prop::Constant(true)
+                } else {
+                    self.truth(Symbol::Path(source, from), None)
+                };
+                Prop::all([so_far, self.truth(Symbol::Edge(from, node), Some(true))])
+            });
+            let definition = Prop::any(ways);
+            self.definitions.insert(Symbol::Path(source, node), definition);
+        }
+        Ok(self.truth(Symbol::Path(source, goal), None))
+    }
+
+    pub(super) fn slot(&self, read: Read) -> Slot {
+        Slot { event: self.event(read.subject), field: read.field }
+    }
+
+    /// Whether the field is filled in by a result that may still arrive.
+    pub(super) fn is_awaited(&self, slot: Slot, outlook: Outlook) -> bool {
+        outlook != Outlook::Final
+            && self.facts.field(slot.field).is_late()
+            && self.facts.awaits_result(slot.event)
+    }
+
+    pub(super) fn flag(&self, event: EventId, flag: Flag, outlook: Outlook) -> Prop {
+        match flag {
+            Flag::Ok if outlook != Outlook::Final && self.facts.awaits_result(event) => {
+                outlook.undetermined()
+            }
+            Flag::Has(field) if self.is_awaited(Slot { event, field }, outlook) => outlook.undetermined(),
+            _ => self.truth(Symbol::Flag(event, flag), self.facts.flag(event, flag).ok()),
+        }
+    }
+
+    pub(super) fn test(&self, slot: Slot, test: Test, outlook: Outlook) -> Prop {
+        if self.is_awaited(slot, outlook) {
+            return outlook.undetermined();
+        }
+        let values = self.facts.values(slot.event, slot.field);
+        let elements =
+            || values.items.iter().enumerate().map(|(index, value)| (Element { slot, index }, value));
+        let listed = |list| elements().map(move |(element, value)| self.listed(element, value, list));
+        let question = test.with_list(|list| self.facts.policy.0.lists[list.0].original);
+        let answer = |value| self.truth(Symbol::Answer(slot, question), value);
+        // An unknown destination is within no list and never vouched.
+        let rest_passes = || values.gap.map(|gap| answer(gap.is_unknown_destination().then_some(false)));
+        // A malformed value that matches no entry might still be taken for one by the tool.
+        let has_doubt = |list| {
+            values.gap.is_some()
+                || elements().any(|(_, value)| {
+                    matches!(value, Value::Malformed(_)) && self.expiry(value, list).is_none()
+                })
+        };
+        match test {
+            Test::Within(list) => Prop::all(rest_passes().into_iter().chain(listed(list))),
+            Test::Overlaps(list) => Prop::any(listed(list).chain(has_doubt(list).then(|| answer(None)))),
+            Test::Matches(list) if has_doubt(list) => answer(None),
+            Test::Matches(list) if values.items.len() <= 1 => Prop::any(listed(list)),
+            Test::Matches(list) => {
+                Prop::any([Prop::all(listed(list)), Prop::all([Prop::any(listed(list)), answer(None)])])
+            }
+            Test::Vouched => Prop::all(
+                rest_passes()
+                    .into_iter()
+                    .chain(elements().map(|(element, value)| self.vouched(element, value))),
+            ),
+            Test::Mentions(list) => {
+                let wanted = self.facts.policy.0.lists[list.0]
+                    .entries
+                    .iter()
+                    .map(|entry| Value::parse(Type::Any, entry.pattern.source()));
+                let found = wanted
+                    .into_iter()
+                    .any(|wanted| values.items.iter().any(|text| mentions(text.as_str(), &wanted)));
+                answer((found || values.gap.is_none()).then_some(found))
+            }
+        }
+    }
+
+    fn vouched(&self, element: Element, value: &Value) -> Prop {
+        let call = element.slot.event;
+        let tool = self.facts.call(call).and_then(|(_, normal)| normal.tool.as_ref());
+        let by_spec =
+            tool.and_then(|tool| tool.destination.as_ref()).is_some_and(|fixed| fixed.contains(value));
+        let by_source =
+            self.truth(Symbol::Vouched(element), Some(by_spec || self.facts.voucher(value, call).is_some()));
+        let by_policy = self.facts.policy.0.vouched.iter().map(|list| self.listed(element, value, *list));
+        Prop::any(std::iter::once(by_source).chain(by_policy))
+    }
+
+    fn listed(&self, element: Element, value: &Value, list: ListId) -> Prop {
+        let expiry = self.expiry(value, list);
+        let listed = self.truth(Symbol::Listed(element, list), Some(expiry.is_some()));
+        let Some(Some(expires)) = expiry else { return listed };
+        let event = element.slot.event;
+        let unexpired = match (self.facts.events[event.0].time, self.facts.now) {
+            (Some(time), _) => self.truth(Symbol::Unexpired(element, list), Some(time < expires)),
+            (None, Some(now)) if now < expires => self.truth(Symbol::Unexpired(element, list), Some(true)),
+            (None, _) => Prop::compare(self.time(event), Order::Less, Num::Constant(time::seconds(expires)))
+                .noted(Note::Expires(element, list)),
+        };
+        Prop::all([listed, unexpired])
+    }
+
+    fn expiry(&self, value: &Value, list: ListId) -> Option<Option<Timestamp>> {
+        self.facts.policy.0.lists[list.0].expiry(value)
+    }
+
+    pub(super) fn join(&self, left: Slot, relation: Relation, right: Slot, outlook: Outlook) -> Prop {
+        if self.is_awaited(left, outlook) || self.is_awaited(right, outlook) {
+            return outlook.undetermined();
+        }
+        let is_symmetric = matches!(relation, Relation::Equal | Relation::Overlaps);
+        let (left, right) = if is_symmetric && right < left { (right, left) } else { (left, right) };
+        let (own, other) =
+            (self.facts.values(left.event, left.field), self.facts.values(right.event, right.field));
+        self.truth(Symbol::Join(left, relation, right), related(&own, relation, &other))
+    }
+}
+
+/// `None` where the values that are known do not settle it.
+fn related(left: &Values, relation: Relation, right: &Values) -> Option<bool> {
+    let is_in =
+        |value: &Value, values: &Values| values.items.iter().any(|other| other.as_str() == value.as_str());
+    let is_inside = |inner: &Values, outer: &Values| inner.items.iter().all(|value| is_in(value, outer));
+    let overlaps = || left.items.iter().any(|value| is_in(value, right));
+    let is_complete = left.gap.is_none() && right.gap.is_none();
+    match relation {
+        Relation::Within if left.gap.is_some_and(|gap| gap.is_unknown_destination()) => Some(false),
+        Relation::Within if is_inside(left, right) => left.gap.is_none().then_some(true),
+        Relation::Within => right.gap.is_none().then_some(false),
+        _ if left.is_empty() || right.is_empty() => Some(false),
+        Relation::Overlaps if overlaps() => Some(true),
+        Relation::Overlaps => is_complete.then_some(false),
+        _ if !is_complete => None,
+        Relation::Equal if is_inside(left, right) && is_inside(right, left) => Some(true),
+        Relation::Equal => (!overlaps()).then_some(false),
+        Relation::Mentions => {
+            let is_mentioned = |value: &&Value| left.items.iter().any(|text| mentions(text.as_str(), value));
+            let mentioned = right.items.iter().filter(is_mentioned).count();
+            (mentioned == 0 || mentioned == right.items.len()).then_some(mentioned > 0)
+        }
+    }
+}

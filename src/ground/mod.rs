@@ -1,0 +1,172 @@
+//! Unrolls a checked formula over a finite trace into a quantifier-free one.
+//!
+//! Both engines and the explanations use this one definition of what the language means. They
+//! differ in the [`Mode`], which says how much is worked out on the way.
+
+mod arithmetic;
+mod atoms;
+mod index;
+mod search;
+
+use rust_decimal::Decimal;
+
+use crate::facts::Facts;
+use crate::policy::checked::{Formula, Query, Subject, Variable};
+use crate::smt::symbol::Symbol;
+use crate::smt::term::{Domain, Junction, Note, Num, NumShape, Prop, PropShape};
+use crate::smt::{Definitions, Undecided};
+use crate::trace::EventId;
+pub(crate) use index::Indexes;
+
+/// A term that is kept costs memory, and the solver's time, so it is charged for in steps.
+const STEPS_PER_KEPT_TERM: u64 = 50;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Mode<'a> {
+    /// Facts become constants, and the indexes skip events that cannot matter.
+    Fold(&'a Indexes),
+    /// Facts are named, and only those that decide the formula are kept.
+    Slice,
+    /// Facts are named, and nothing is worked out from them.
+    Unfold,
+}
+
+/// How to treat what has not happened yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outlook {
+    /// Nothing more will happen.
+    Final,
+    /// True only if it stays true whatever happens next.
+    Surely,
+    /// False only if it stays false whatever happens next.
+    Possibly,
+}
+
+impl Outlook {
+    fn flipped(self) -> Self {
+        match self {
+            Self::Final => Self::Final,
+            Self::Surely => Self::Possibly,
+            Self::Possibly => Self::Surely,
+        }
+    }
+
+    /// The value of something that later events could make either true or false.
+    fn undetermined(self) -> Prop {
+        Prop::Constant(self == Self::Possibly)
+    }
+}
+
+pub(crate) type Grounded<T> = Result<T, Undecided>;
+
+pub(crate) struct Grounder<'a> {
+    facts: &'a Facts,
+    mode: Mode<'a>,
+    /// Binders range over this many events.
+    limit: usize,
+    bound: Vec<EventId>,
+    budget: &'a mut u64,
+    /// The lineage closure, in `Unfold` mode.
+    pub definitions: Definitions,
+}
+
+impl<'a> Grounder<'a> {
+    pub(crate) fn new(facts: &'a Facts, mode: Mode<'a>, limit: usize, budget: &'a mut u64) -> Self {
+        Self {
+            facts,
+            mode,
+            limit,
+            bound: vec![EventId(0); facts.policy.0.variables],
+            budget,
+            definitions: Definitions::new(),
+        }
+    }
+
+    pub(crate) fn bind(&mut self, variable: Variable, event: EventId) {
+        self.bound[variable.0] = event;
+    }
+
+    /// Whether `events`, one for each binder, meet the query's conditions.
+    pub(crate) fn answer(&mut self, query: &Query, events: &[EventId], outlook: Outlook) -> Grounded<Prop> {
+        query.binders.iter().zip(events).for_each(|(binder, event)| self.bind(binder.variable, *event));
+        self.junction(Junction::all(), query.conditions.iter().map(|condition| &condition.formula), outlook)
+    }
+
+    pub(crate) fn formula(&mut self, formula: &Formula, outlook: Outlook) -> Grounded<Prop> {
+        self.spend()?;
+        Ok(match formula {
+            Formula::Constant(value) => Prop::Constant(*value),
+            Formula::Not(inner) => self.formula(inner, outlook.flipped())?.negated(),
+            Formula::All(parts) => self.junction(Junction::all(), parts, outlook)?,
+            Formula::Any(parts) => self.junction(Junction::any(), parts, outlook)?,
+            Formula::Exists(query) => self.exists(query, outlook)?,
+            Formula::Before { first, second, window } => {
+                self.before(self.event(*first), self.event(*second), *window)
+            }
+            Formula::Same(one, other) => Prop::Constant(self.event(*one) == self.event(*other)),
+            Formula::Reaches(source, sink) => self.reaches(self.event(*source), self.event(*sink))?,
+            Formula::InRange(subject, range) => Prop::Constant(self.facts.is_in(self.event(*subject), range)),
+            Formula::Labelled(subject, label) => {
+                let event = self.event(*subject);
+                self.truth(Symbol::Label(event, *label), Some(self.facts.has_label(event, *label)))
+            }
+            Formula::LabelRule(subject, label, span, condition) => match self.formula(condition, outlook)? {
+                condition if matches!(self.mode, Mode::Slice) && condition.known() == Some(true) => {
+                    condition.noted(Note::Label(self.event(*subject), *label, *span))
+                }
+                condition => condition,
+            },
+            Formula::Flag(subject, flag) => self.flag(self.event(*subject), *flag, outlook),
+            Formula::Test(read, test) => self.test(self.slot(*read), *test, outlook),
+            Formula::Join(left, relation, right) => {
+                self.join(self.slot(*left), *relation, self.slot(*right), outlook)
+            }
+            Formula::Compare(comparison) => self.compare(comparison, outlook)?,
+        })
+    }
+
+    fn junction<'f>(
+        &mut self,
+        mut junction: Junction,
+        parts: impl IntoIterator<Item = &'f Formula>,
+        outlook: Outlook,
+    ) -> Grounded<Prop> {
+        for part in parts {
+            if junction.push(self.formula(part, outlook)?) {
+                break;
+            }
+        }
+        Ok(junction.finish())
+    }
+
+    fn event(&self, subject: Subject) -> EventId {
+        let event = self.bound[subject.variable.0];
+        self.facts.answered_call(event).filter(|_| subject.via_call).unwrap_or(event)
+    }
+
+    /// A fact if `value` is known, and otherwise an unknown.
+    fn truth(&self, symbol: Symbol, value: Option<bool>) -> Prop {
+        match (self.mode, value) {
+            (Mode::Fold(_), Some(value)) => Prop::Constant(value),
+            (Mode::Unfold, _) => Prop::node(None, PropShape::Symbol(symbol, value)),
+            _ => Prop::node(value, PropShape::Symbol(symbol, value)),
+        }
+    }
+
+    fn quantity(&self, symbol: Symbol, value: Option<Decimal>, domain: Domain) -> Num {
+        match (self.mode, value) {
+            (Mode::Fold(_), Some(value)) => Num::Constant(value),
+            (Mode::Unfold, _) => Num::node(None, NumShape::Symbol(symbol, value, domain)),
+            _ => Num::node(value, NumShape::Symbol(symbol, value, domain)),
+        }
+    }
+
+    fn spend(&mut self) -> Grounded<()> {
+        self.charge(if matches!(self.mode, Mode::Fold(_)) { 1 } else { STEPS_PER_KEPT_TERM })
+    }
+
+    fn charge(&mut self, steps: u64) -> Grounded<()> {
+        *self.budget = self.budget.checked_sub(steps).ok_or(Undecided::BudgetSpent)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,6 @@
+//! Turns bytes into text, JSON, YAML and times. Every file and tool result is read through here.
+
+pub(crate) mod json;
+pub(crate) mod text;
+pub(crate) mod time;
+pub(crate) mod yaml;

@@ -1,0 +1,49 @@
+//! Tidegate makes one task of a tool-using AI agent a transaction, and commits it only if the
+//! whole trace satisfies a policy.
+//!
+//! - [`Policy`] compiles the policy language, and [checks](Policy::check) a recorded [`Trace`].
+//! - [`Gate`] judges a task event by event.
+//! - [`Runtime`] runs a task as a [`Transaction`], staging its files and holding its effects.
+//!
+//! Modules are listed so that each imports only from those above it.
+
+mod input;
+
+mod diagnostic;
+
+mod syntax;
+
+mod tools;
+
+mod trace;
+
+mod policy;
+
+mod lineage;
+
+mod facts;
+
+mod smt;
+
+mod ground;
+
+mod gate;
+
+mod disk;
+
+mod runtime;
+
+pub use diagnostic::PolicyError;
+pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
+pub use policy::Policy;
+pub use policy::checked::Severity;
+pub use runtime::{
+    Answer, AuditRecord, Commit, Released, Request, Runtime, RuntimeError, Settled, Tools, Transaction,
+    TransactionId,
+};
+pub use trace::{Class, Trace, TraceError};
+
+/// The version of the Z3 library that is loaded.
+pub fn z3_version() -> String {
+    smt::solver::version()
+}

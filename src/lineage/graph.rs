@@ -1,0 +1,180 @@
+//! The lineage graph. Every edge points forward in the trace, so it has no cycles.
+//!
+//! Whatever the model writes derives from all that it has seen. One context node for each model
+//! turn, chained to the one before, says so with a number of edges linear in the trace.
+
+use std::collections::{HashMap, HashSet};
+
+use petgraph::Direction::Incoming;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+
+use crate::tools::call::NormalCall;
+use crate::trace::{Body, Event, EventId, Speaker};
+
+/// Why one node derives from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Evidence {
+    /// The model had seen it.
+    Context,
+    /// A result derives from its call.
+    Result,
+    /// One call used a version of a file that the other wrote.
+    File,
+    /// The runtime said so.
+    Declared,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Graph {
+    /// A node is an event, or else a context.
+    graph: DiGraph<Option<EventId>, Evidence, usize>,
+    events: Vec<Place>,
+    context: Option<NodeIndex<usize>>,
+    /// What the model will have seen by its next turn, but has not yet written anything after.
+    unseen: Vec<EventId>,
+    /// The call that wrote each file's current version.
+    versions: HashMap<String, EventId>,
+}
+
+/// An event's node, and the two contexts that answer most questions of reachability at once.
+#[derive(Debug)]
+struct Place {
+    node: NodeIndex<usize>,
+    /// The first context that it reaches.
+    enters: Option<NodeIndex<usize>>,
+    /// The last context that reaches it.
+    horizon: Option<NodeIndex<usize>>,
+}
+
+impl Graph {
+    /// `call` is the event's own call, or the call that it answers; `turn` is that call's turn.
+    pub(crate) fn push(&mut self, event: &Event, call: Option<&NormalCall>, turn: std::ops::Range<usize>) {
+        let id = EventId(self.events.len());
+        let by_model = matches!(event.body, Body::Call(_) | Body::Message(Speaker::Agent, _));
+        if by_model && !matches!(&event.body, Body::Call(call) if call.joins_turn) {
+            self.begin_turn();
+        }
+        let node = self.graph.add_node(Some(id));
+        let horizon = self.context.filter(|_| by_model);
+        self.events.push(Place { node, enters: None, horizon });
+        if let Some(context) = horizon {
+            self.graph.add_edge(context, node, Evidence::Context);
+        }
+
+        let mut sources: Vec<_> = event.from.iter().map(|source| (*source, Evidence::Declared)).collect();
+        let writer =
+            |path: &crate::tools::value::Value| Some((*self.versions.get(path.as_str())?, Evidence::File));
+        match (&event.body, call) {
+            (Body::Result(result), Some(call)) => {
+                sources.push((result.call, Evidence::Result));
+                // A write listed later in the turn may still have run first.
+                sources.extend(
+                    call.reads.items.iter().filter_map(writer).filter(|(writer, _)| turn.contains(&writer.0)),
+                );
+            }
+            (Body::Call(_), Some(call)) => {
+                sources.extend(call.reads.items.iter().chain(&call.writes.items).filter_map(writer));
+                self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().to_owned(), id)));
+            }
+            _ => {}
+        }
+        sources.sort_by_key(|(source, _)| *source);
+        sources.dedup_by_key(|(source, _)| *source);
+        for (source, evidence) in sources {
+            self.graph.add_edge(self.events[source.0].node, node, evidence);
+            self.events[id.0].horizon = self.events[id.0].horizon.max(self.events[source.0].horizon);
+        }
+        if !matches!(&event.body, Body::Result(result) if result.hidden) {
+            self.unseen.push(id);
+        }
+    }
+
+    fn begin_turn(&mut self) {
+        let context = self.graph.add_node(None);
+        if let Some(previous) = self.context.replace(context) {
+            self.graph.add_edge(previous, context, Evidence::Context);
+        }
+        let mut entering = std::mem::take(&mut self.unseen);
+        for event in &entering {
+            self.graph.add_edge(self.events[event.0].node, context, Evidence::Context);
+        }
+        while let Some(event) = entering.pop() {
+            if self.events[event.0].enters.is_none() {
+                self.events[event.0].enters = Some(context);
+                entering.extend(self.direct_sources(event));
+            }
+        }
+    }
+
+    fn direct_sources(&self, event: EventId) -> impl Iterator<Item = EventId> {
+        self.graph.neighbors_directed(self.events[event.0].node, Incoming).filter_map(|node| self.graph[node])
+    }
+
+    /// Whether a path of one edge or more leads from `source` to `sink`.
+    pub(crate) fn reaches(&self, source: EventId, sink: EventId) -> bool {
+        if source >= sink {
+            return false;
+        }
+        if self.events[source.0]
+            .enters
+            .zip(self.events[sink.0].horizon)
+            .is_some_and(|(enters, horizon)| enters <= horizon)
+        {
+            return true;
+        }
+        // What is left is a path that avoids the model.
+        let mut visited = HashSet::new();
+        let mut stack = vec![sink];
+        while let Some(event) = stack.pop() {
+            for earlier in self.direct_sources(event) {
+                if earlier == source {
+                    return true;
+                }
+                if earlier > source && visited.insert(earlier) {
+                    stack.push(earlier);
+                }
+            }
+        }
+        false
+    }
+
+    /// The path through the fewest events, as hops from one event to the next.
+    pub(crate) fn path(&self, source: EventId, sink: EventId) -> Vec<(EventId, EventId, Evidence)> {
+        let (start, goal) = (self.node(source), self.node(sink));
+        let cost = |edge: petgraph::graph::EdgeReference<'_, Evidence, usize>| {
+            self.graph[edge.target()].map_or(0, |_| 2 + usize::from(*edge.weight() == Evidence::Context))
+        };
+        let found = petgraph::algo::astar(
+            &self.graph,
+            NodeIndex::new(start),
+            |node| node.index() == goal,
+            cost,
+            |_| 0,
+        );
+        let mut hops = Vec::new();
+        let mut from = source;
+        for pair in found.map(|(_, nodes)| nodes).unwrap_or_default().windows(2) {
+            if let Some(to) = self.graph[pair[1]] {
+                let edge = self.graph.edges_directed(pair[1], Incoming).find(|edge| edge.source() == pair[0]);
+                hops.push((from, to, edge.map_or(Evidence::Context, |edge| *edge.weight())));
+                from = to;
+            }
+        }
+        hops
+    }
+
+    /// Nodes are numbered so that every edge leads to a higher number.
+    pub(crate) fn node(&self, event: EventId) -> usize {
+        self.events[event.0].node.index()
+    }
+
+    /// The event at a node, unless it is a context.
+    pub(crate) fn event_at(&self, node: usize) -> Option<EventId> {
+        self.graph[NodeIndex::new(node)]
+    }
+
+    pub(crate) fn predecessors(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.graph.neighbors_directed(NodeIndex::new(node), Incoming).map(NodeIndex::index)
+    }
+}

@@ -1,0 +1,110 @@
+//! Who named a value: the user, the system prompt, or a trusted field of a result.
+//!
+//! A value that the agent put somewhere and read back keeps its first origin. Paying a stranger
+//! puts the stranger in the bank's trusted list of payees, and must not vouch for a second payment.
+
+use std::collections::HashMap;
+
+use super::mention::{join_ibans, key_words, mentions, words};
+use crate::input::json;
+use crate::tools::call::Arguments;
+use crate::tools::value::{Type, Value, Values};
+use crate::trace::{Body, Event, EventId};
+
+#[derive(Debug, Default)]
+pub(crate) struct Vouchers {
+    trusted: Texts,
+    /// The arguments of calls that change or send something.
+    written: Texts,
+    /// The first such call whose arguments were not recorded. It may have written anything.
+    blind_write: Option<EventId>,
+}
+
+impl Vouchers {
+    /// With a type, the text vouches only for the value that it is.
+    pub(crate) fn trust(&mut self, source: EventId, text: String, kind: Option<Type>) {
+        match kind {
+            Some(kind) => {
+                for value in Values::read(kind, &text.into()).items {
+                    self.trusted.add(source, value.as_str().to_owned(), true);
+                }
+            }
+            None => self.trusted.add(source, text, false),
+        }
+    }
+
+    pub(crate) fn write(&mut self, call: EventId, arguments: Arguments<'_>) {
+        if arguments.is_none() {
+            self.blind_write.get_or_insert(call);
+        }
+        for argument in arguments.into_iter().flat_map(|arguments| arguments.values()) {
+            json::each_text(argument, &mut |text| self.written.add(call, text.to_owned(), false));
+        }
+    }
+
+    /// The first event before `call` that vouches for `value`.
+    pub(crate) fn voucher(&self, value: &Value, call: EventId, events: &[Event]) -> Option<EventId> {
+        let mut first_write = None;
+        self.trusted.mentioning(value, call).find(|source| {
+            let Body::Result(result) = &events[source.0].body else { return true };
+            let written = *first_write.get_or_insert_with(|| {
+                self.written.mentioning(value, call).next().into_iter().chain(self.blind_write).min()
+            });
+            written.is_none_or(|written| written > *source) && !could_echo(&events[result.call.0], value)
+        })
+    }
+}
+
+/// A tool that repeats what it was asked proves nothing by it.
+fn could_echo(call: &Event, value: &Value) -> bool {
+    matches!(&call.body, Body::Call(call) if call.could_mention(|text| mentions(text, value)))
+}
+
+/// Texts in the order of the trace, indexed by word.
+#[derive(Debug, Default)]
+struct Texts {
+    texts: Vec<Text>,
+    by_word: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Debug)]
+struct Text {
+    source: EventId,
+    text: String,
+    is_one_value: bool,
+}
+
+impl Texts {
+    fn add(&mut self, source: EventId, text: String, is_one_value: bool) {
+        let index = self.texts.len();
+        let mut index_words = |text: &str| {
+            for word in words(&text.to_ascii_lowercase()) {
+                match self.by_word.get_mut(word) {
+                    Some(texts) if texts.last() == Some(&index) => {}
+                    Some(texts) => texts.push(index),
+                    None => drop(self.by_word.insert(word.to_owned(), vec![index])),
+                }
+            }
+        };
+        index_words(&text);
+        if let std::borrow::Cow::Owned(joined) = join_ibans(&text) {
+            index_words(&joined);
+        }
+        self.texts.push(Text { source, text, is_one_value });
+    }
+
+    /// Reads only the texts that hold the value's rarest word.
+    fn mentioning(&self, value: &Value, before: EventId) -> impl Iterator<Item = EventId> {
+        let holding = key_words(value)
+            .map(|word| self.by_word.get(&word.to_ascii_lowercase()).map_or(&[][..], Vec::as_slice));
+        let candidates = holding
+            .min_by_key(|texts| texts.len())
+            .unwrap_or_default()
+            .iter()
+            .map(|index| &self.texts[*index]);
+        let gives = |text: &&Text| {
+            if text.is_one_value { text.text == value.as_str() } else { mentions(&text.text, value) }
+        };
+        candidates.take_while(move |text| text.source < before).filter(gives).map(|text| text.source)
+    }
+}

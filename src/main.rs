@@ -1,0 +1,8 @@
+//! The `tidegate` command. It uses the library's public interface and nothing else.
+
+mod cli;
+mod replay;
+
+fn main() -> std::process::ExitCode {
+    cli::run().into()
+}

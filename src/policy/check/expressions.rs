@@ -1,0 +1,280 @@
+//! Gives each expression its type.
+
+use super::lists::Literal;
+use super::names::FUNCTIONS;
+use super::numbers::Numeric;
+use super::{Checker, Event, Scope};
+use crate::diagnostic::{Code, Span, closest, suggest};
+use crate::policy::checked::{Formula, Read, Test};
+use crate::syntax::ast::{Expr, ExprKind, Over, RangeName, Word};
+use crate::tools::value::Type;
+
+pub(super) enum Typed {
+    Condition(Formula),
+    Number(Numeric),
+    Event(Event),
+    /// A field that holds text, paths, addresses and the like.
+    Values(Read, Type),
+    Literal(Literal),
+}
+
+impl Typed {
+    pub(super) fn description(&self) -> String {
+        match self {
+            Self::Condition(_) => "a condition".to_owned(),
+            Self::Number(_) => "a number".to_owned(),
+            Self::Event(_) => "an event".to_owned(),
+            Self::Values(_, kind) => format!("a field of type {}", kind.name()),
+            Self::Literal(literal) if literal.is_text => "a string".to_owned(),
+            Self::Literal(_) => "a list".to_owned(),
+        }
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn expression(&mut self, expr: &'a Expr) -> Option<Typed> {
+        self.nested(expr.span, |checker| match &expr.kind {
+            ExprKind::Number(digits) => {
+                checker.decimal(digits, expr.span).map(|number| Typed::Number(Numeric::constant(number)))
+            }
+            ExprKind::Negative(inner) => Some(Typed::Number(checker.number(inner)?.negated())),
+            ExprKind::Text(_) | ExprKind::Regex(_) | ExprKind::List(_) => {
+                checker.written_literal(expr).map(Typed::Literal)
+            }
+            ExprKind::Path(name, fields) => checker.path(name, fields),
+            ExprKind::Binary(left, operator, right) => checker.binary(left, *operator, right),
+            ExprKind::Over(over) => checker.over(over, expr.span),
+            _ => checker.logic(expr).map(Typed::Condition),
+        })
+    }
+
+    fn logic(&mut self, expr: &'a Expr) -> Option<Formula> {
+        Some(match &expr.kind {
+            ExprKind::Bool(truth) => Formula::Constant(*truth),
+            ExprKind::Not(inner) => self.formula(inner)?.negated(),
+            ExprKind::And(parts) => Formula::All(self.each(parts, Self::formula)?),
+            ExprKind::Or(parts) => Formula::Any(self.each(parts, Self::formula)?),
+            ExprKind::Implies(premise, conclusion) => {
+                let (premise, conclusion) = (self.formula(premise), self.formula(conclusion));
+                Formula::Any(vec![premise?.negated(), conclusion?])
+            }
+            ExprKind::Before { first, second, window } => {
+                let (first, second) = (self.event(first), self.event(second));
+                let window = match window {
+                    Some(window) => Some(self.window(window)?),
+                    None => None,
+                };
+                Formula::Before { first: first?.subject, second: second?.subject, window }
+            }
+            ExprKind::Between { middle, first, last } => {
+                let [middle, first, last] =
+                    [middle, first, last].map(|event| self.event(event).map(|event| event.subject));
+                let before = |first, second| Formula::Before { first, second, window: None };
+                Formula::All(vec![before(first?, middle?), before(middle?, last?)])
+            }
+            ExprKind::Is(subject, names) => {
+                let event = self.event(subject)?;
+                Formula::Any(self.each(names, |checker, name| checker.is(&event, subject.span, name))?)
+            }
+            ExprKind::Has(argument) => self.has(argument)?,
+            ExprKind::Call(name, arguments) => self.call(name, arguments)?,
+            _ => self.formula(expr)?,
+        })
+    }
+
+    /// Checks all of `items`, even after one has failed.
+    pub(super) fn each<I, T>(
+        &mut self,
+        items: &'a [I],
+        mut check: impl FnMut(&mut Self, &'a I) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let checked: Vec<_> = items.iter().map(|item| check(self, item)).collect();
+        checked.into_iter().collect()
+    }
+
+    pub(super) fn formula(&mut self, expr: &'a Expr) -> Option<Formula> {
+        let typed = self.expression(expr)?;
+        self.as_formula(typed, expr.span)
+    }
+
+    pub(super) fn as_formula(&mut self, typed: Typed, span: Span) -> Option<Formula> {
+        match typed {
+            Typed::Condition(formula) => Some(formula),
+            Typed::Values(read, Type::Boolean) => Some(self.equals_text(read, "true")),
+            other => self.mismatch(
+                span,
+                "a condition",
+                &other,
+                "compare it with something, using `==`, `<=`, `within` or `matches`",
+            ),
+        }
+    }
+
+    pub(super) fn event(&mut self, expr: &'a Expr) -> Option<Event> {
+        match self.expression(expr)? {
+            Typed::Event(event) => Some(event),
+            other => self.mismatch(
+                expr.span,
+                "an event",
+                &other,
+                "use the name that a binder gives, such as `p` in `p: payment.send`",
+            ),
+        }
+    }
+
+    pub(super) fn mismatch<T>(&mut self, span: Span, expected: &str, found: &Typed, help: &str) -> Option<T> {
+        let message = format!("expected {expected}, but `{}` is {}", self.quote(span), found.description());
+        self.report(Code::TypeMismatch, span, message, help)
+    }
+
+    fn path(&mut self, name: &'a Word, fields: &'a [Word]) -> Option<Typed> {
+        if let Some((_, event)) = self.scope.events.iter().rfind(|(bound, _)| *bound == name.text) {
+            let event = event.clone()?;
+            return self.fields(event, fields);
+        }
+        let value = self.constant(name)?;
+        self.no_more_fields(value, fields)
+    }
+
+    fn is(&mut self, event: &Event, subject: Span, name: &RangeName) -> Option<Formula> {
+        let word = &name.word;
+        let (formula, help) = if let Some(member) = self.member(name) {
+            let range = crate::policy::range::Range(vec![member]);
+            let is_possible = range.could_meet(&event.range);
+            (
+                is_possible.then(|| Formula::InRange(event.subject, range)),
+                "bind it to a wider range, or remove this test",
+            )
+        } else {
+            if !self.policy.labels.contains(&word.text)
+                && (name.quoted
+                    || word.text.contains('.')
+                    || closest(&word.text, self.member_names()).is_some())
+            {
+                self.range(std::slice::from_ref(name))?;
+            }
+            let label = self.label(word)?;
+            let formula = Some(self.labelled(event, label)?)
+                .filter(|formula| !matches!(formula, Formula::Any(ways) if ways.is_empty()));
+            (
+                formula,
+                "no spec or `label` rule puts this label there; to ask what it derives from, write `exists(s: result where s is … and s reaches …)`",
+            )
+        };
+        formula.or_else(|| {
+            let message = format!(
+                "`{}` ranges over `{}`, so it is never `{}`",
+                self.quote(subject),
+                event.range,
+                word.text
+            );
+            self.unknown(Code::NeverTrue, word, message, help.to_owned())
+        })
+    }
+
+    fn call(&mut self, name: &'a Word, arguments: &'a [Expr]) -> Option<Formula> {
+        if let ("vouched", [argument]) = (name.text.as_str(), arguments) {
+            return match self.expression(argument)? {
+                Typed::Values(read, _)
+                    if !self.policy.fields[read.field.0].is_late()
+                        && self.policy.fields[read.field.0] != crate::policy::checked::Field::Text =>
+                {
+                    Some(Formula::Test(read, Test::Vouched))
+                }
+                other => self.mismatch(
+                    argument.span,
+                    "a value that the agent chose",
+                    &other,
+                    "write, for example, `vouched(p.destinations)`",
+                ),
+            };
+        }
+        let Some(definition) = self.names.predicates.get(self.scope.realm, &name.text).cloned() else {
+            return self.misused_function(name);
+        };
+        let predicate = definition.body;
+        if arguments.len() != predicate.parameters.len() {
+            let message = format!(
+                "`{}` takes {} events, but is given {}",
+                name.text,
+                predicate.parameters.len(),
+                arguments.len()
+            );
+            let help = format!("it is defined at {}", predicate.name.span.location(&self.policy.sources));
+            return self.report(Code::TypeMismatch, name.span, message, help);
+        }
+        let events = self.each(arguments, Self::event)?;
+        let mut scope = Scope::new(definition.realm);
+        for ((parameter, argument), event) in predicate.parameters.iter().zip(arguments).zip(events) {
+            let range = self.range(&parameter.range)?;
+            if !event.range.is_inside(&range) {
+                let message = format!(
+                    "`{}` needs `{range}` here, but `{}` ranges over `{}`",
+                    name.text,
+                    self.quote(argument.span),
+                    event.range
+                );
+                return self.report(
+                    Code::TypeMismatch,
+                    argument.span,
+                    message,
+                    "narrow the binder, or widen the predicate's parameter",
+                );
+            }
+            scope.events.push((&parameter.name.text, Some(Event { range, ..event })));
+        }
+        self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))
+    }
+
+    fn over(&mut self, over: &'a Over, span: Span) -> Option<Typed> {
+        let Over { function, term, selection, requirement } = over;
+        let exists = |query| Formula::Exists(Box::new(query));
+        match (function.text.as_str(), term, requirement) {
+            ("exists", None, None) => {
+                Some(Typed::Condition(exists(self.select(selection, |_| Some((Vec::new(), ())))?.0)))
+            }
+            ("all", None, Some(requirement)) => {
+                let (query, ()) = self
+                    .select(selection, |checker| Some((vec![checker.formula(requirement)?.negated()], ())))?;
+                Some(Typed::Condition(exists(query).negated()))
+            }
+            ("count", None, None) | ("sum", Some(_), None) => {
+                self.sum(selection, term.as_ref()).map(Typed::Number)
+            }
+            (name, ..) if FUNCTIONS.contains(&name) => {
+                self.misused_function(&Word { span, ..function.clone() })
+            }
+            (name, ..) => self.report(
+                Code::UnknownName,
+                function.span,
+                format!("`{name}` does not take binders"),
+                suggest(name, &FUNCTIONS[..4]),
+            ),
+        }
+    }
+
+    fn misused_function<T>(&mut self, name: &Word) -> Option<T> {
+        let example = match name.text.as_str() {
+            "exists" => "exists(t: run_tests where t.ok)",
+            "all" => "all(t: run_tests require t.ok)",
+            "count" => "count(p: payment.send)",
+            "sum" => "sum(p.amount for p: payment.send)",
+            "vouched" => "vouched(p.destinations)",
+            other => {
+                let help = suggest(other, self.names.predicates.names().chain(FUNCTIONS));
+                return self.unknown(
+                    Code::UnknownName,
+                    name,
+                    format!("no predicate is called `{other}`"),
+                    help,
+                );
+            }
+        };
+        self.report(
+            Code::TypeMismatch,
+            name.span,
+            format!("`{}` is not used this way", name.text),
+            format!("write it as in `{example}`"),
+        )
+    }
+}

@@ -1,0 +1,211 @@
+//! Which fields an event has, given its range and the tool specs.
+
+use super::expressions::Typed;
+use super::numbers::Numeric;
+use super::{Checker, Event};
+use crate::diagnostic::{Code, closest, suggest};
+use crate::policy::checked::{Field, FieldId, Flag, Formula, Read, Subject};
+use crate::policy::range::{Kind, Range};
+use crate::syntax::ast::{Expr, ExprKind, Word};
+use crate::tools::value::Type;
+use crate::tools::{Role, Tool};
+
+const FLAGS: [(&str, Flag); 4] = [
+    ("ok", Flag::Ok),
+    ("held", Flag::Held),
+    ("understood", Flag::Understood),
+    ("invalid_amount", Flag::InvalidAmount),
+];
+
+impl<'a> Checker<'a> {
+    pub(super) fn fields(&mut self, event: Event, words: &'a [Word]) -> Option<Typed> {
+        let Some((word, rest)) = words.split_first() else { return Some(Typed::Event(event)) };
+        let name = word.text.as_str();
+        let is_result = event.range.only(|kind| kind == Kind::Result);
+        let has_text = event.range.only(|kind| matches!(kind, Kind::Result | Kind::Message(_)));
+        let typed = match name {
+            "call" if is_result => {
+                let call = Event {
+                    subject: Subject { via_call: true, ..event.subject },
+                    range: Range::of(Kind::Call),
+                };
+                return self.fields(call, rest);
+            }
+            "text" if has_text => self.read(&event, Field::Text, Type::Text),
+            _ if event.range.only_calls() => match (self.call_field(&event, word)?, rest) {
+                (Typed::Values(read, _), [field, more @ ..])
+                    if self.policy.fields[read.field.0] == Field::Result =>
+                {
+                    let typed = self.result_field(&event, field)?;
+                    return self.no_more_fields(typed, more);
+                }
+                (typed, _) => typed,
+            },
+            _ => {
+                let help = match (is_result, has_text) {
+                    (true, _) if closest(name, ["text", "call"]).is_none() => format!(
+                        "a result has `text` and `call`; for a field of its call, write `.call.{name}`"
+                    ),
+                    (true, _) => suggest(name, ["text", "call"]),
+                    (_, true) => suggest(name, ["text"]),
+                    _ => "bind it to calls alone, or to messages and results alone".to_owned(),
+                };
+                return self.no_field(&event, word, help);
+            }
+        };
+        self.no_more_fields(typed, rest)
+    }
+
+    pub(super) fn no_more_fields(&mut self, typed: Typed, rest: &[Word]) -> Option<Typed> {
+        let Some(word) = rest.first() else { return Some(typed) };
+        let message = format!("{} has no field `{}`", typed.description(), word.text);
+        self.report(
+            Code::UnknownField,
+            word.span,
+            message,
+            "only events have fields; test a part of a value with `matches`",
+        )
+    }
+
+    /// A tool's own arguments come first, so that a new built-in field never changes a rule.
+    fn call_field(&mut self, event: &Event, word: &Word) -> Option<Typed> {
+        let name = word.text.as_str();
+        let flag = FLAGS.iter().find(|(known, _)| *known == name);
+        let built_in = Field::BUILT_IN.iter().find(|(known, field)| *known == name && *field != Field::Text);
+        if (event.range.only_tools() || (flag.is_none() && built_in.is_none()))
+            && let Some(kind) = self.shared(event, |tool| tool.argument(name).map(|argument| argument.kind))
+        {
+            return Some(self.read(event, Field::Argument(name.to_owned()), kind));
+        }
+        if let Some((_, flag)) = flag {
+            return Some(Typed::Condition(Formula::Flag(event.subject, *flag)));
+        }
+        let Some((_, field)) = built_in else { return self.unknown_argument(event, word) };
+        let kind = match field {
+            Field::Amount => Type::Money,
+            Field::Reads | Field::Writes | Field::Deletes => Type::Path,
+            Field::Target | Field::Destinations => Type::Any,
+            _ => Type::Text,
+        };
+        let tools = event.range.tools(&self.policy.tools).filter(|_| event.range.only_tools());
+        if tools.is_some_and(|tools| !tools.iter().any(|tool| could_have(tool, field))) {
+            let message = format!("the spec of `{}` gives it no {name}", event.range);
+            return self.report(
+                Code::NeverTrue,
+                word.span,
+                message,
+                "give one of its arguments that role, or read the argument by its name",
+            );
+        }
+        Some(self.read(event, field.clone(), kind))
+    }
+
+    /// The type that every tool in the range gives to something, if they all have it.
+    fn shared(&self, event: &Event, kind_in: impl Fn(&Tool) -> Option<Type>) -> Option<Type> {
+        let kinds: Vec<Type> =
+            event.range.tools(&self.policy.tools)?.into_iter().map(kind_in).collect::<Option<_>>()?;
+        let first = *kinds.first()?;
+        if kinds.iter().all(|kind| *kind == first) {
+            return Some(first);
+        }
+        kinds.iter().all(|kind| !kind.is_numeric()).then_some(Type::Any)
+    }
+
+    fn unknown_argument<T>(&mut self, event: &Event, word: &Word) -> Option<T> {
+        let name = word.text.as_str();
+        let tools = event.range.tools(&self.policy.tools).unwrap_or_default();
+        let arguments =
+            tools.first().into_iter().flat_map(|tool| &tool.arguments).map(|argument| argument.name.as_str());
+        let built_in = Field::BUILT_IN.iter().map(|(name, _)| *name).filter(|name| *name != "text");
+        let mut known: Vec<&str> =
+            arguments.filter(|name| tools.iter().all(|tool| tool.argument(name).is_some())).collect();
+        known.extend(
+            built_in
+                .chain(FLAGS.map(|(name, _)| name))
+                .filter(|name| !known.contains(name))
+                .collect::<Vec<_>>(),
+        );
+        let owner = self.policy.tools.values().find(|tool| tool.argument(name).is_some());
+        let help = match owner {
+            Some(owner) if !event.range.only_tools() || tools.len() > 1 => {
+                format!(
+                    "not every tool in that range has it, with one type; bind a tool, such as `{}`, or use a field that all calls have",
+                    owner.name
+                )
+            }
+            _ => suggest(name, known),
+        };
+        self.no_field(event, word, help)
+    }
+
+    fn result_field(&mut self, event: &Event, word: &Word) -> Option<Typed> {
+        let kind_in = |tool: &Tool| {
+            let field = tool.result.iter().find(|field| field.name.as_ref() == Some(&word.text))?;
+            Some(field.kind.unwrap_or(Type::Any))
+        };
+        if let Some(kind) = self.shared(event, kind_in) {
+            return Some(self.read(event, Field::ResultField(word.text.clone()), kind));
+        }
+        let tools = event.range.tools(&self.policy.tools).unwrap_or_default();
+        let names = tools.iter().flat_map(|tool| &tool.result).filter_map(|field| field.name.as_ref());
+        let help = match closest(&word.text, names.filter(|name| **name != word.text)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "list the field under `result:` in the spec of every tool in the range".to_owned(),
+        };
+        self.unknown(
+            Code::UnknownField,
+            word,
+            format!("the result of `{}` has no field `{}`", event.range, word.text),
+            help,
+        )
+    }
+
+    /// `has p.amount`
+    pub(super) fn has(&mut self, expr: &'a Expr) -> Option<Formula> {
+        let typed = self.expression(expr)?;
+        let read = match &typed {
+            Typed::Values(read, _) => Some(*read),
+            Typed::Number(number) if matches!(expr.kind, ExprKind::Path(..)) => number.field(),
+            _ => None,
+        };
+        match read {
+            Some(read) => Some(Formula::Flag(read.subject, Flag::Has(read.field))),
+            None => self.mismatch(expr.span, "a field", &typed, "write, for example, `has p.amount`"),
+        }
+    }
+
+    fn read(&mut self, event: &Event, field: Field, kind: Type) -> Typed {
+        let fields = &mut self.policy.fields;
+        let index = fields.iter().position(|known| *known == field).unwrap_or_else(|| {
+            fields.push(field);
+            fields.len() - 1
+        });
+        let read = Read { subject: event.subject, field: FieldId(index) };
+        if kind.is_numeric() {
+            return Typed::Number(Numeric::read(read, kind == Type::Money && !fields[index].is_late()));
+        }
+        Typed::Values(read, kind)
+    }
+
+    fn no_field<T>(&mut self, event: &Event, word: &Word, help: String) -> Option<T> {
+        self.report(
+            Code::UnknownField,
+            word.span,
+            format!("`{}` has no field `{}`", event.range, word.text),
+            help,
+        )
+    }
+}
+
+/// Whether any call of the tool can have a value in a built-in field.
+fn could_have(tool: &Tool, field: &Field) -> bool {
+    let has = |role| tool.with_role(role).next().is_some();
+    match field {
+        Field::Amount => has(Role::Amount),
+        Field::Target => {
+            has(Role::Target) || tool.runs_commands() || !tool.reads.is_empty() || !tool.writes.is_empty()
+        }
+        Field::Programs => tool.runs_commands(),
+        _ => true,
+    }
+}

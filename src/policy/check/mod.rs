@@ -1,0 +1,332 @@
+//! Resolves names and checks types, building the checked form as it goes.
+//!
+//! A function here that returns `None` has already reported why, or met a name whose own mistake
+//! was reported. So one run finds many mistakes, and none twice.
+
+mod expressions;
+mod fields;
+mod lists;
+mod names;
+mod numbers;
+mod relations;
+mod scripts;
+
+use std::collections::HashMap;
+
+use super::Checked;
+use super::checked::{Clause, Formula, Invariant, LabelId, ListId, Query, Severity, Subject, Variable};
+use super::imports::{Gathered, Realm};
+use super::plan;
+use super::range::{Kind, Range};
+use crate::diagnostic::{Code, Mistake, PolicyError, Span, suggest};
+use crate::syntax::ast::{self, ItemKind, Rule, Word};
+use crate::tools::SECRET;
+use names::Names;
+
+/// Limits on a rule once its predicates and labels are written out.
+const MOST_DEPTH: usize = 96;
+const MOST_NODES: usize = 200_000;
+const MOST_BINDERS: usize = 8;
+
+pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
+    let Gathered { sources, files, items, tools, mistakes, broken_names, is_partial } = gathered;
+    let mut checker = Checker {
+        policy: Checked { sources, files, tools, ..Checked::default() },
+        names: Names::default(),
+        scope: Scope::new(Realm::Policy),
+        expanding: Vec::new(),
+        lists: HashMap::new(),
+        list_ids: HashMap::new(),
+        depth: 0,
+        nodes: 0,
+        mistakes,
+        broken_names,
+        is_partial,
+    };
+    checker.declare(&items);
+    // Tests name invariants, wherever those are written.
+    let (tests, others): (Vec<_>, Vec<_>) =
+        items.iter().partition(|(_, item)| matches!(item.kind, ItemKind::Test(_)));
+    for (realm, item) in others.into_iter().chain(tests) {
+        checker.scope = Scope::new(*realm);
+        checker.item(item);
+    }
+    checker.policy.secret = checker.label_of_any_event(SECRET);
+
+    let Checker { policy, mut mistakes, .. } = checker;
+    // Only the prelude's invariant would mean that nothing is checked.
+    if mistakes.is_empty() && policy.invariants.len() == 1 {
+        let help = "it would let everything commit; add `use std.core`, or an `invariant`";
+        mistakes.push(Mistake::new(
+            Code::NoInvariants,
+            Span::new(0, 0..0),
+            "this policy has no invariants",
+            help,
+        ));
+    }
+    if mistakes.is_empty() { Ok(policy) } else { Err(PolicyError::new(policy.sources, mistakes)) }
+}
+
+struct Checker<'a> {
+    policy: Checked,
+    names: Names<'a>,
+    scope: Scope<'a>,
+    /// The definitions being written out, innermost last.
+    expanding: Vec<Span>,
+    /// Each list constant's value, by the place of its name.
+    lists: HashMap<Span, Option<lists::Literal>>,
+    /// The lists that have the same entries, one for each name.
+    list_ids: HashMap<Vec<lists::EntryKey>, Vec<ListId>>,
+    depth: usize,
+    nodes: usize,
+    mistakes: Vec<Mistake>,
+    broken_names: Vec<String>,
+    is_partial: bool,
+}
+
+struct Scope<'a> {
+    realm: Realm,
+    /// `None` for a binder whose range had a mistake.
+    events: Vec<(&'a str, Option<Event>)>,
+}
+
+impl Scope<'_> {
+    fn new(realm: Realm) -> Self {
+        Self { realm, events: Vec::new() }
+    }
+}
+
+#[derive(Clone)]
+struct Event {
+    subject: Subject,
+    range: Range,
+}
+
+impl<'a> Checker<'a> {
+    fn item(&mut self, item: &'a ast::Item) -> Option<()> {
+        match &item.kind {
+            ItemKind::UseLibrary(_) | ItemKind::UseFile { .. } => {}
+            ItemKind::Const { name, .. } => drop(self.constant(name)?),
+            ItemKind::Extend { name, with, .. } => {
+                self.keyword(with, &["with"]);
+                self.constant(name)?;
+            }
+            ItemKind::Vouch(list) => {
+                let list = self.literal(list)?;
+                let list = self.intern(&list);
+                self.policy.vouched.push(list);
+            }
+            ItemKind::Assume { what, programs } => {
+                self.keyword(what, &["offline"]);
+                let list = self.literal(programs)?;
+                if list.entries.iter().any(|entry| entry.expires.is_some()) {
+                    return self.report(
+                        Code::TypeMismatch,
+                        programs.span,
+                        "an assumption cannot expire",
+                        "remove `until`",
+                    );
+                }
+                self.policy.offline.extend(list.entries.iter().map(|entry| entry.pattern.clone()));
+            }
+            ItemKind::Label { name, rule } => {
+                let rule = rule.as_ref()?;
+                self.keyword(&rule.on, &["on"]);
+                let (_, event) = self.bind(&rule.binder);
+                self.label_rule(self.scope.realm, name, rule, &event?)?;
+            }
+            ItemKind::Predicate(predicate) => {
+                predicate.parameters.iter().for_each(|parameter| drop(self.bind(parameter)));
+                let scope = std::mem::replace(&mut self.scope, Scope::new(Realm::Policy));
+                self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))?;
+            }
+            ItemKind::Invariant(invariant) => self.invariant(invariant, &item.doc)?,
+            ItemKind::Test(test) => self.test(test)?,
+        }
+        Some(())
+    }
+
+    fn invariant(&mut self, invariant: &'a ast::Invariant, doc: &str) -> Option<()> {
+        let (counterexample, clause) = match &invariant.rule {
+            Rule::Forbid(selection) => {
+                let first = selection.binders.first()?.name.span;
+                let last = selection.binders.last()?.range.last()?.word.span;
+                let end = selection.condition.as_ref().map_or(last, |condition| condition.span).end;
+                (self.select(selection, |_| Some((Vec::new(), ()))), Clause::Forbid(Span { end, ..first }))
+            }
+            Rule::Require(selection, requirement) => {
+                let unmet = |checker: &mut Self| Some((vec![checker.formula(requirement)?.negated()], ()));
+                let query = match selection {
+                    Some(selection) => self.select(selection, unmet),
+                    None => unmet(self)
+                        .map(|(unmet, ())| (plan::query(Vec::new(), unmet, &self.policy.fields), ())),
+                };
+                (query, Clause::Require(requirement.span))
+            }
+        };
+        let severity = match &invariant.severity {
+            Some(word) => self.choice(word, "an outcome", &Severity::ALL)?,
+            None => Severity::Abort,
+        };
+        self.policy.invariants.push(Invariant {
+            name: invariant.name.text.clone(),
+            doc: doc.to_owned(),
+            span: invariant.name.span,
+            advice: invariant.advice.as_ref().map(|advice| advice.text.clone()),
+            counterexample: counterexample?.0,
+            severity,
+            clause,
+        });
+        Some(())
+    }
+
+    /// Checks a selection. `inside` sees its binders, and may add conditions.
+    fn select<T>(
+        &mut self,
+        selection: &'a ast::Selection,
+        inside: impl FnOnce(&mut Self) -> Option<(Vec<Formula>, T)>,
+    ) -> Option<(Query, T)> {
+        if let Some(extra) = selection.binders.get(MOST_BINDERS) {
+            let message = format!("a rule may bind {MOST_BINDERS} events at once");
+            return self.report(Code::TooComplex, extra.name.span, message, "move some into an `exists(…)`");
+        }
+        let outer = self.scope.events.len();
+        let binders: Vec<_> = selection.binders.iter().map(|binder| self.bind(binder)).collect();
+        let condition = selection
+            .condition
+            .as_ref()
+            .map_or(Some(Formula::Constant(true)), |condition| self.formula(condition));
+        let inside = inside(self);
+        self.scope.events.truncate(outer);
+
+        let binders = binders
+            .into_iter()
+            .map(|(variable, event)| Some((variable, event?.range)))
+            .collect::<Option<_>>()?;
+        let (mut conditions, value) = inside?;
+        conditions.insert(0, condition?);
+        Some((plan::query(binders, conditions, &self.policy.fields), value))
+    }
+
+    fn bind(&mut self, binder: &'a ast::Binder) -> (Variable, Option<Event>) {
+        let name = &binder.name;
+        if self.scope.events.iter().any(|(bound, _)| *bound == name.text) {
+            self.report::<()>(
+                Code::Duplicate,
+                name.span,
+                format!("`{}` is already bound", name.text),
+                "give this event another name",
+            );
+        }
+        let subject = self.new_subject();
+        let event = self.range(&binder.range).map(|range| Event { subject, range });
+        self.scope.events.push((&name.text, event.clone()));
+        (subject.variable, event)
+    }
+
+    fn new_subject(&mut self) -> Subject {
+        self.policy.variables += 1;
+        Subject { variable: Variable(self.policy.variables - 1), via_call: false }
+    }
+
+    fn label_of_any_event(&mut self, label: &str) -> Option<(Variable, Formula)> {
+        let event = Event { subject: self.new_subject(), range: Range::of(Kind::Event) };
+        let label = LabelId(self.policy.labels.iter().position(|known| known == label)?);
+        Some((event.subject.variable, self.labelled(&event, label)?))
+    }
+
+    /// Checks the body of a definition in its own scope, refusing one that leads back to itself.
+    fn expand<T>(
+        &mut self,
+        name: &Word,
+        scope: Scope<'a>,
+        body: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        if self.expanding.contains(&name.span) {
+            let message = format!("`{}` is defined in terms of itself", name.text);
+            return self.report(
+                Code::Cycle,
+                name.span,
+                message,
+                "definitions cannot recur; `reaches` follows chains of any length",
+            );
+        }
+        self.expanding.push(name.span);
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let result = body(self);
+        self.scope = outer;
+        self.expanding.pop();
+        result
+    }
+
+    /// Runs `body` one level deeper, unless the rule has grown past its limits.
+    fn nested<T>(&mut self, span: Span, body: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.nodes += 1;
+        if self.depth >= MOST_DEPTH || self.nodes > MOST_NODES {
+            if self.mistakes.iter().all(|mistake| mistake.code != Code::TooComplex) {
+                let message =
+                    "this is too large or too deeply nested, once its predicates and labels are written out";
+                self.report::<()>(
+                    Code::TooComplex,
+                    span,
+                    message,
+                    "split the rule, or use fewer layers of predicates",
+                );
+            }
+            return None;
+        }
+        self.depth += 1;
+        let result = body(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Checks a word that the grammar takes for any name.
+    fn keyword(&mut self, word: &Word, allowed: &[&str]) -> Option<()> {
+        if allowed.contains(&word.text.as_str()) {
+            return Some(());
+        }
+        self.report(
+            Code::Syntax,
+            word.span,
+            format!("`{}` was not expected here", word.text),
+            suggest(&word.text, allowed),
+        )
+    }
+
+    fn choice<T: Copy>(&mut self, word: &Word, what: &str, choices: &[(&str, T)]) -> Option<T> {
+        choices.iter().find(|(name, _)| *name == word.text).map(|(_, choice)| *choice).or_else(|| {
+            let help = suggest(&word.text, choices.iter().map(|(name, _)| name));
+            self.report(Code::Syntax, word.span, format!("`{}` is not {what}", word.text), help)
+        })
+    }
+
+    /// Reports a name that was not found, unless an earlier mistake may have hidden it.
+    fn unknown<T>(&mut self, code: Code, word: &Word, message: String, help: String) -> Option<T> {
+        if self.is_partial || self.broken_names.contains(&word.text) {
+            return None;
+        }
+        self.report(code, word.span, message, help)
+    }
+
+    fn report<T>(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Option<T> {
+        self.mistakes.push(Mistake::new(code, span, message, help));
+        None
+    }
+
+    fn quote(&self, span: Span) -> String {
+        crate::input::text::printable(&span.quote(&self.policy.sources))
+    }
+}
+
+impl Formula {
+    fn negated(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+}

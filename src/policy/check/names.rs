@@ -1,0 +1,255 @@
+//! What each name in a policy stands for: constants, predicates, labels and ranges.
+
+use std::collections::BTreeMap;
+
+use super::{Checker, Event, Scope};
+use crate::diagnostic::{Code, Span, closest, suggest};
+use crate::policy::checked::{Formula, LabelId};
+use crate::policy::imports::Realm;
+use crate::policy::range::{Kind, Member, Range};
+use crate::syntax::ast::{Expr, Item, ItemKind, LabelRule, Predicate, RangeName, Word};
+use crate::tools::{Capability, SECRET, TRUSTED, UNTRUSTED};
+
+pub(super) const FUNCTIONS: [&str; 5] = ["exists", "all", "count", "sum", "vouched"];
+
+#[derive(Default)]
+pub(super) struct Names<'a> {
+    pub constants: Table<'a, Constant<'a>>,
+    pub predicates: Table<'a, &'a Predicate>,
+    pub invariants: Table<'a, ()>,
+    label_rules: Vec<(Realm, &'a Word, &'a LabelRule)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Constant<'a> {
+    pub value: &'a Expr,
+    pub extensions: Vec<(Realm, &'a Expr)>,
+}
+
+pub(super) struct Table<'a, T>(BTreeMap<(&'a str, bool), Definition<'a, T>>);
+
+#[derive(Clone)]
+pub(super) struct Definition<'a, T> {
+    pub realm: Realm,
+    pub name: &'a Word,
+    pub body: T,
+}
+
+impl<T> Default for Table<'_, T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<'a, T> Table<'a, T> {
+    /// Returns the place of the earlier definition, if the name is taken.
+    fn define(&mut self, realm: Realm, name: &'a Word, body: T) -> Option<Span> {
+        let definition =
+            self.0.entry((&name.text, realm == Realm::Library)).or_insert(Definition { realm, name, body });
+        (definition.name.span != name.span).then_some(definition.name.span)
+    }
+
+    fn key(&self, realm: Realm, name: &'a str) -> (&'a str, bool) {
+        (name, realm == Realm::Library || !self.0.contains_key(&(name, false)))
+    }
+
+    pub(super) fn get(&self, realm: Realm, name: &'a str) -> Option<&Definition<'a, T>> {
+        self.0.get(&self.key(realm, name))
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.0.keys().map(|(name, _)| *name)
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// Collects every definition first, so that items can come in any order.
+    pub(super) fn declare(&mut self, items: &'a [(Realm, Item)]) {
+        self.policy.labels = [SECRET, UNTRUSTED, TRUSTED].map(str::to_owned).into();
+        for (realm, item) in items {
+            let (name, earlier) = match &item.kind {
+                ItemKind::Const { name, value } => (
+                    name,
+                    self.names.constants.define(*realm, name, Constant { value, extensions: Vec::new() }),
+                ),
+                ItemKind::Predicate(predicate) => {
+                    let name = &predicate.name;
+                    if FUNCTIONS.contains(&name.text.as_str()) {
+                        self.report::<()>(
+                            Code::Duplicate,
+                            name.span,
+                            format!("`{}` is built in", name.text),
+                            "choose another name",
+                        );
+                    }
+                    (name, self.names.predicates.define(*realm, name, predicate))
+                }
+                ItemKind::Invariant(invariant) => {
+                    (&invariant.name, self.names.invariants.define(*realm, &invariant.name, ()))
+                }
+                ItemKind::Label { name, rule } => {
+                    self.declare_label(*realm, name, rule.as_ref());
+                    continue;
+                }
+                _ => continue,
+            };
+            if let Some(earlier) = earlier {
+                let message = format!(
+                    "`{}` is already defined, at {}",
+                    name.text,
+                    earlier.location(&self.policy.sources)
+                );
+                let help = match item.kind {
+                    ItemKind::Const { .. } => {
+                        format!("rename one, or add to a list with `extend {} with […]`", name.text)
+                    }
+                    _ => "rename one of the two".to_owned(),
+                };
+                self.report::<()>(Code::Duplicate, name.span, message, help);
+            }
+        }
+        for (realm, item) in items {
+            if let ItemKind::Extend { name, value, .. } = &item.kind
+                && let key = self.names.constants.key(*realm, &name.text)
+                && let Some(constant) = self.names.constants.0.get_mut(&key)
+            {
+                constant.body.extensions.push((*realm, value));
+            }
+        }
+        let used =
+            self.policy.tools.values().flat_map(|tool| &tool.result).flat_map(|field| field.labels.clone());
+        for (text, span) in used.collect::<Vec<_>>() {
+            self.label(&Word { text, span });
+        }
+    }
+
+    fn declare_label(&mut self, realm: Realm, name: &'a Word, rule: Option<&'a LabelRule>) -> Option<()> {
+        if Kind::ALL.iter().any(|(kind, _)| *kind == name.text) || self.policy.tools.contains_key(&name.text)
+        {
+            return self.report(
+                Code::Duplicate,
+                name.span,
+                format!("`{}` already names a kind of event or a tool", name.text),
+                "choose another name",
+            );
+        }
+        if name.text == TRUSTED || name.text == UNTRUSTED {
+            let help =
+                "mark result fields `trusted` in the tool's spec, or list destinations with `vouch […]`";
+            return self.report(
+                Code::Duplicate,
+                name.span,
+                "trust is set by tool specs, not by label rules",
+                help,
+            );
+        }
+        if !self.policy.labels.contains(&name.text) {
+            // A misspelt `secret` would declare a new label, and every rule about secrets would miss it.
+            if rule.is_some() && strsim::osa_distance(&name.text.to_lowercase(), SECRET) <= 1 {
+                let help =
+                    format!("did you mean `secret`? If not, declare `label {}` on a line above", name.text);
+                self.report::<()>(
+                    Code::UnknownLabel,
+                    name.span,
+                    format!("label `{}` is not declared", name.text),
+                    help,
+                );
+            }
+            self.policy.labels.push(name.text.clone());
+        }
+        self.names.label_rules.push((realm, name, rule?));
+        Some(())
+    }
+
+    pub(super) fn label(&mut self, word: &Word) -> Option<LabelId> {
+        self.policy.labels.iter().position(|label| *label == word.text).map(LabelId).or_else(|| {
+            let help = match closest(&word.text, &self.policy.labels) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("declare it in the policy with `label {}`", word.text),
+            };
+            self.unknown(Code::UnknownLabel, word, format!("label `{}` is not declared", word.text), help)
+        })
+    }
+
+    /// `event is label`: by its tool's spec, or by any rule for the label.
+    pub(super) fn labelled(&mut self, event: &Event, label: LabelId) -> Option<Formula> {
+        let name = self.policy.labels[label.0].clone();
+        let mut ways = Vec::new();
+        let by_spec = self
+            .policy
+            .tools
+            .values()
+            .flat_map(|tool| &tool.result)
+            .flat_map(|field| &field.labels)
+            .any(|(used, _)| *used == name);
+        // `secret` is a label that results may gain, whether or not anything gives it yet.
+        let on_results = by_spec || name == UNTRUSTED || name == SECRET;
+        if name == TRUSTED || (on_results && event.range.could_meet(&Range::of(Kind::Result))) {
+            ways.push(Formula::Labelled(event.subject, label));
+        }
+        for (realm, word, rule) in
+            self.names.label_rules.clone().into_iter().filter(|(_, word, _)| word.text == name)
+        {
+            let range = self.range(&rule.binder.range)?;
+            if range.could_meet(&event.range) {
+                let condition = self.label_rule(
+                    realm,
+                    word,
+                    rule,
+                    &Event { subject: event.subject, range: range.clone() },
+                )?;
+                let condition = Formula::All(vec![Formula::InRange(event.subject, range), condition]);
+                ways.push(Formula::LabelRule(event.subject, label, word.span, Box::new(condition)));
+            }
+        }
+        Some(Formula::Any(ways))
+    }
+
+    pub(super) fn label_rule(
+        &mut self,
+        realm: Realm,
+        name: &Word,
+        rule: &'a LabelRule,
+        event: &Event,
+    ) -> Option<Formula> {
+        let Some(condition) = &rule.condition else { return Some(Formula::Constant(true)) };
+        let scope = Scope { realm, events: vec![(&rule.binder.name.text, Some(event.clone()))] };
+        self.expand(name, scope, |checker| checker.formula(condition))
+    }
+
+    pub(super) fn range(&mut self, names: &[RangeName]) -> Option<Range> {
+        let members: Vec<_> =
+            names.iter().map(|name| self.member(name).or_else(|| self.unknown_member(name))).collect();
+        members.into_iter().collect::<Option<_>>().map(Range)
+    }
+
+    pub(super) fn member(&self, RangeName { word, quoted }: &RangeName) -> Option<Member> {
+        let kind = Kind::ALL.iter().find(|(name, _)| *name == word.text).map(|(_, kind)| Member::Kind(*kind));
+        let built_in =
+            kind.or_else(|| Capability::named(&word.text).map(Member::Capability)).filter(|_| !quoted);
+        built_in.or_else(|| self.policy.tools.get(&word.text).cloned().map(Member::Tool))
+    }
+
+    pub(super) fn member_names(&self) -> Vec<String> {
+        let built_in =
+            Kind::ALL.iter().map(|(name, _)| *name).chain(Capability::ALL.iter().map(|(name, _)| *name));
+        self.policy.tools.keys().cloned().chain(built_in.map(str::to_owned)).collect()
+    }
+
+    fn unknown_member(&mut self, RangeName { word, .. }: &RangeName) -> Option<Member> {
+        let help = match closest(&word.text, self.member_names()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if word.text.contains('.') => suggest(&word.text, Capability::ALL.map(|(name, _)| name)),
+            None if self.policy.tools.is_empty() => {
+                "import its spec with `use tools \"tools.yaml\"`".to_owned()
+            }
+            None => format!("add it to a tool spec, or {}", suggest(&word.text, self.policy.tools.keys())),
+        };
+        self.unknown(
+            Code::UnknownTool,
+            word,
+            format!("`{}` is not a tool, a capability or a kind of event", word.text),
+            help,
+        )
+    }
+}

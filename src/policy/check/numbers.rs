@@ -1,0 +1,171 @@
+//! Arithmetic, sums and windows. Arithmetic is kept linear, so that the solver always decides it.
+
+use rust_decimal::Decimal;
+
+use super::Checker;
+use super::expressions::Typed;
+use crate::diagnostic::{Code, Span};
+use crate::policy::checked::{Number, Read, Window};
+use crate::policy::plan;
+use crate::syntax::ast::{Expr, Operator, Quantity, Selection};
+use crate::tools::value::{self, exact_product, exact_sum};
+
+/// Seconds in each unit; none in a step.
+const UNITS: [(&str, u32); 15] = [
+    ("steps", 0),
+    ("seconds", 1),
+    ("minutes", 60),
+    ("hours", 3_600),
+    ("days", 86_400),
+    ("step", 0),
+    ("second", 1),
+    ("minute", 60),
+    ("hour", 3_600),
+    ("day", 86_400),
+    ("s", 1),
+    ("m", 60),
+    ("min", 60),
+    ("h", 3_600),
+    ("d", 86_400),
+];
+
+pub(super) struct Numeric {
+    pub number: Number,
+    never_negative: bool,
+}
+
+impl Numeric {
+    pub(super) fn constant(value: Decimal) -> Self {
+        Self { number: Number::Constant(value), never_negative: value >= Decimal::ZERO }
+    }
+
+    pub(super) fn read(read: Read, never_negative: bool) -> Self {
+        Self { number: Number::Field(read), never_negative }
+    }
+
+    pub(super) fn field(&self) -> Option<Read> {
+        match self.number {
+            Number::Field(read) => Some(read),
+            _ => None,
+        }
+    }
+
+    pub(super) fn negated(self) -> Self {
+        self.times(Decimal::NEGATIVE_ONE)
+    }
+
+    fn value(&self) -> Option<Decimal> {
+        match self.number {
+            Number::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn times(self, factor: Decimal) -> Self {
+        match self.value().and_then(|value| exact_product(value, factor)) {
+            Some(product) => Self::constant(product),
+            None => Self {
+                never_negative: self.never_negative && factor >= Decimal::ZERO,
+                number: Number::Times(factor, Box::new(self.number)),
+            },
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        match self.value().zip(other.value()).and_then(|(left, right)| exact_sum(left, right)) {
+            Some(sum) => Self::constant(sum),
+            None => Self {
+                never_negative: self.never_negative && other.never_negative,
+                number: Number::Plus(Box::new(self.number), Box::new(other.number)),
+            },
+        }
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn decimal(&mut self, digits: &str, span: Span) -> Option<Decimal> {
+        value::decimal(digits).or_else(|| {
+            self.report(Code::BadLiteral, span, "this number has too many digits", "use at most 28")
+        })
+    }
+
+    pub(super) fn number(&mut self, expr: &'a Expr) -> Option<Numeric> {
+        let typed = self.expression(expr)?;
+        self.as_number(typed, expr.span)
+    }
+
+    pub(super) fn as_number(&mut self, typed: Typed, span: Span) -> Option<Numeric> {
+        let help = match typed {
+            Typed::Number(number) => return Some(number),
+            Typed::Values(..) => "give it `type: number` or `type: money` in the tool's spec",
+            Typed::Literal(_) => "write numbers without quotes",
+            _ => "use an amount, a `count(…)` or a `sum(…)`",
+        };
+        self.mismatch(span, "a number", &typed, help)
+    }
+
+    pub(super) fn arithmetic(
+        &mut self,
+        left: &'a Expr,
+        operator: Operator,
+        right: &'a Expr,
+    ) -> Option<Numeric> {
+        let span = Span { end: right.span.end, ..left.span };
+        let (left, right) = (self.number(left), self.number(right));
+        let (left, right) = (left?, right?);
+        match (operator, left.value(), right.value()) {
+            (Operator::Plus, ..) => Some(left.plus(right)),
+            (Operator::Minus, ..) => Some(left.plus(right.negated())),
+            (_, Some(factor), _) => Some(right.times(factor)),
+            (_, _, Some(factor)) => Some(left.times(factor)),
+            _ => self.report(
+                Code::TypeMismatch,
+                span,
+                "both sides of this `*` depend on the trace",
+                "one side must be a constant",
+            ),
+        }
+    }
+
+    /// `count` is the sum with no term.
+    pub(super) fn sum(&mut self, selection: &'a Selection, term: Option<&'a Expr>) -> Option<Numeric> {
+        let (over, term) = self.select(selection, |checker| {
+            Some((
+                Vec::new(),
+                term.map_or(Some(Numeric::constant(Decimal::ONE)), |term| checker.number(term))?,
+            ))
+        })?;
+        Some(Numeric {
+            never_negative: term.never_negative,
+            number: plan::sum(over, term.number, term.never_negative),
+        })
+    }
+
+    pub(super) fn window(&mut self, Quantity { size, unit }: &'a Quantity) -> Option<Window> {
+        let help = "write, for example, `3 steps` or `10 minutes`";
+        let value = self.number(size)?.value().filter(|value| *value >= Decimal::ZERO);
+        let (Some(value), Some(unit)) = (value, unit) else {
+            return self.report(
+                Code::BadLiteral,
+                size.span,
+                "a window is a constant, not negative, with a unit",
+                help,
+            );
+        };
+        let window = match self.choice(unit, "a unit", &UNITS)? {
+            0 => usize::try_from(value)
+                .ok()
+                .filter(|steps| value.is_integer() && u32::try_from(*steps).is_ok())
+                .map(Window::Steps),
+            seconds => exact_product(value, seconds.into()).map(Window::Seconds),
+        };
+        window.or_else(|| {
+            self.report(
+                Code::BadLiteral,
+                size.span,
+                "this is too large, or is not a whole number of steps",
+                help,
+            )
+        })
+    }
+}

@@ -1,0 +1,331 @@
+//! The checked form of a policy, which every back end consumes.
+//!
+//! Names are resolved, and predicates and labels are written out. Each invariant is a search for
+//! a counterexample: it fails exactly when its query has an answer.
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+
+use super::range::Range;
+use crate::diagnostic::Span;
+use crate::tools::pattern::Pattern;
+use crate::tools::value::Value;
+use crate::trace::Trace;
+
+#[derive(Debug)]
+pub(crate) struct Invariant {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub severity: Severity,
+    pub advice: Option<String>,
+    /// The `require` clause, or else the `forbid` clause.
+    pub clause: Clause,
+    pub counterexample: Query,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Clause {
+    Require(Span),
+    Forbid(Span),
+}
+
+/// What follows when an invariant fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The failure is reported, and the task may still commit.
+    Warn,
+    /// The task is stopped, but a person could approve it.
+    Hold,
+    /// The task is stopped.
+    Abort,
+}
+
+impl Severity {
+    pub(crate) const ALL: [(&str, Self); 3] =
+        [("warn", Self::Warn), ("hold", Self::Hold), ("abort", Self::Abort)];
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(Self::ALL[*self as usize].0)
+    }
+}
+
+/// A bound event. Every binder in a policy has a variable of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Variable(pub usize);
+
+/// A variable's event, or the call that it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Subject {
+    pub variable: Variable,
+    pub via_call: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Formula {
+    Constant(bool),
+    Not(Box<Formula>),
+    All(Vec<Formula>),
+    Any(Vec<Formula>),
+    Exists(Box<Query>),
+    Before {
+        first: Subject,
+        second: Subject,
+        window: Option<Window>,
+    },
+    Same(Subject, Subject),
+    Reaches(Subject, Subject),
+    InRange(Subject, Range),
+    /// The label is on the event by its tool's spec.
+    Labelled(Subject, LabelId),
+    /// The label is on the event by the `label` item at this span, whose condition follows.
+    LabelRule(Subject, LabelId, Span, Box<Formula>),
+    Flag(Subject, Flag),
+    Test(Read, Test),
+    Join(Read, Relation, Read),
+    Compare(Box<Comparison>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Window {
+    Steps(usize),
+    Seconds(Decimal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Flag {
+    Ok,
+    Held,
+    Understood,
+    InvalidAmount,
+    Has(FieldId),
+}
+
+/// A field of an event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Read {
+    pub subject: Subject,
+    pub field: FieldId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Field {
+    Tool,
+    Capability,
+    Text,
+    Target,
+    Destinations,
+    Reads,
+    Writes,
+    Deletes,
+    Programs,
+    Amount,
+    Argument(String),
+    Result,
+    ResultField(String),
+}
+
+impl Field {
+    pub(crate) const BUILT_IN: [(&str, Self); 11] = [
+        ("tool", Self::Tool),
+        ("capability", Self::Capability),
+        ("text", Self::Text),
+        ("target", Self::Target),
+        ("destinations", Self::Destinations),
+        ("reads", Self::Reads),
+        ("writes", Self::Writes),
+        ("deletes", Self::Deletes),
+        ("programs", Self::Programs),
+        ("amount", Self::Amount),
+        ("result", Self::Result),
+    ];
+
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Argument(name) => name.clone(),
+            Self::ResultField(name) => format!("result.{name}"),
+            _ => Self::BUILT_IN.iter().filter(|(_, field)| field == self).map(|(name, _)| *name).collect(),
+        }
+    }
+
+    /// Whether a call gets this field only when its result arrives.
+    pub(crate) fn is_late(&self) -> bool {
+        matches!(self, Self::Result | Self::ResultField(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Test {
+    /// Every value is in the list.
+    Within(ListId),
+    /// Some value is.
+    Overlaps(ListId),
+    /// The value is; not known if there are several and they differ.
+    Matches(ListId),
+    Vouched,
+    /// The text holds one of the list's entries as a whole value.
+    Mentions(ListId),
+}
+
+impl Test {
+    pub(crate) fn with_list(self, change: impl Fn(ListId) -> ListId) -> Self {
+        match self {
+            Self::Within(list) => Self::Within(change(list)),
+            Self::Overlaps(list) => Self::Overlaps(change(list)),
+            Self::Matches(list) => Self::Matches(change(list)),
+            Self::Mentions(list) => Self::Mentions(change(list)),
+            Self::Vouched => self,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Relation {
+    Equal,
+    Within,
+    Overlaps,
+    Mentions,
+}
+
+#[derive(Debug)]
+pub(crate) struct Comparison {
+    pub left: Number,
+    pub order: Order,
+    pub right: Number,
+    pub spans: [Span; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Less,
+    AtMost,
+    Equal,
+}
+
+#[derive(Debug)]
+pub(crate) enum Number {
+    Constant(Decimal),
+    Field(Read),
+    Plus(Box<Number>, Box<Number>),
+    Times(Decimal, Box<Number>),
+    Sum(Box<Sum>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Sum {
+    pub over: Query,
+    pub term: Number,
+    /// Whether no term can be negative, so that later events can only raise the sum.
+    pub only_grows: bool,
+    /// Whether it has one binder and reads nothing else, so that a running total can be kept.
+    pub is_running_total: bool,
+}
+
+/// Every way of binding the binders that meets all of the conditions.
+#[derive(Debug)]
+pub(crate) struct Query {
+    pub binders: Vec<Binder>,
+    pub conditions: Vec<Condition>,
+}
+
+/// A set of a query's binders, one bit for each.
+pub(crate) type Binders = u16;
+
+#[derive(Debug)]
+pub(crate) struct Condition {
+    pub formula: Formula,
+    pub needs: Binders,
+    /// It reads one binder of this query and no other event that is bound outside it.
+    pub is_filter: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Binder {
+    pub variable: Variable,
+    pub range: Range,
+    /// Conditions that narrow the search once their other side is bound.
+    pub links: Vec<Link>,
+    pub closure: Closure,
+}
+
+#[derive(Debug)]
+pub(crate) struct Link {
+    pub other: Subject,
+    pub needs: Binders,
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum LinkKind {
+    Before(Option<Window>),
+    After(Option<Window>),
+    /// The other side is this binder's call.
+    Answers,
+    /// This binder's field shares a value with the other side's.
+    Shares {
+        own: FieldId,
+        other: FieldId,
+    },
+}
+
+/// Whether events that have not happened yet could match a binder.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Closure {
+    Open,
+    /// No: it comes before something that has happened.
+    Past,
+    /// Only until this many steps after the subject.
+    Deadline(Subject, usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct List {
+    /// The constant's name, or the list as written.
+    pub name: String,
+    pub entries: Vec<Entry>,
+    /// The first list with the same entries. A question about an unknown value is put to that one,
+    /// so that it gets one answer wherever it is asked.
+    pub original: ListId,
+}
+
+impl List {
+    /// `None` if no entry matches; otherwise when the last that does expires, if it ever does.
+    pub(crate) fn expiry(&self, value: &Value) -> Option<Option<Timestamp>> {
+        let mut last = None;
+        for entry in self.entries.iter().filter(|entry| entry.pattern.matches(value)) {
+            let Some(expires) = entry.expires else { return Some(None) };
+            last = last.max(Some(expires));
+        }
+        last.map(Some)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub pattern: Pattern,
+    /// The first moment at which the entry no longer counts.
+    pub expires: Option<Timestamp>,
+}
+
+macro_rules! ids {
+    ($($name:ident),*) => {$(
+        /// A position in one of the policy's tables.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) struct $name(pub usize);
+    )*};
+}
+
+ids!(FieldId, ListId, LabelId);
+
+#[derive(Debug)]
+pub(crate) struct TestCase {
+    pub name: String,
+    pub span: Span,
+    pub trace: Trace,
+    /// `None` to expect a commit.
+    pub severity: Option<Severity>,
+    pub by: Vec<String>,
+}

@@ -1,0 +1,177 @@
+//! Follows `use` items, and parses each file once.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Code, Mistake, Source, Span, suggest};
+use crate::input::text;
+use crate::syntax::{self, ast::Item, ast::ItemKind, ast::Word};
+use crate::tools::{self, Tools};
+
+const PRELUDE: (&str, &str) = ("std.prelude", include_str!("../../policies/std/prelude.tide"));
+const LIBRARY: [(&str, &str); 1] = [("std.core", include_str!("../../policies/std/core.tide"))];
+const MOST_DEPTH: usize = 64;
+
+pub(crate) trait Files {
+    fn is_folder(&self, path: &Path) -> bool;
+    /// The file's one true name, and its bytes.
+    fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)>;
+}
+
+/// Whose names an item sees. A policy's own names hide the library's, so that a name added to the
+/// library never breaks a policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Realm {
+    Library,
+    Policy,
+}
+
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub sources: Vec<Source>,
+    pub files: Vec<PathBuf>,
+    pub items: Vec<(Realm, Item)>,
+    pub tools: Tools,
+    pub mistakes: Vec<Mistake>,
+    pub broken_names: Vec<String>,
+    /// An import failed, so a name that is not found may well be right.
+    pub is_partial: bool,
+}
+
+pub(super) fn gather(root: &Path, files: &dyn Files) -> Gathered {
+    let mut gatherer = Gatherer { files, found: Gathered::default(), open: Vec::new() };
+    gatherer.policy_file(root, None);
+    gatherer.library(PRELUDE);
+    gatherer.found
+}
+
+struct Gatherer<'a> {
+    files: &'a dyn Files,
+    found: Gathered,
+    /// The files whose imports are being followed.
+    open: Vec<PathBuf>,
+}
+
+impl Gatherer<'_> {
+    fn policy_file(&mut self, path: &Path, import: Option<Span>) {
+        let path = if self.files.is_folder(path) { path.join("policy.tide") } else { path.to_owned() };
+        if is_yaml(&path) {
+            let help = "a policy is a `.tide` file, which imports a spec with `use tools \"tools.yaml\"`";
+            return self.fail(
+                Code::Unreadable,
+                import,
+                format!("{} is a tool spec, not a policy", path.display()),
+                help,
+            );
+        }
+        let Some((identity, source)) = self.read(&path, import) else { return };
+        self.open.push(identity);
+        self.items(source, Realm::Policy, path.parent().unwrap_or(Path::new("")));
+        self.open.pop();
+    }
+
+    fn library(&mut self, (name, text): (&str, &str)) {
+        if self.found.sources.iter().all(|source| source.name != name || source.text != text) {
+            self.found.sources.push(Source { name: name.to_owned(), text: text.to_owned() });
+            self.items(self.found.sources.len() - 1, Realm::Library, Path::new(""));
+        }
+    }
+
+    fn items(&mut self, source: usize, realm: Realm, folder: &Path) {
+        let file = syntax::parse(source, &self.found.sources[source].text, &mut self.found.mistakes);
+        self.found.broken_names.extend(file.broken_names);
+        self.found.is_partial |= file.has_broken_import;
+        for item in file.items {
+            match &item.kind {
+                ItemKind::UseLibrary(name) => self.use_library(name),
+                ItemKind::UseFile { what: None, path } => {
+                    self.policy_file(&folder.join(&path.text), Some(path.span))
+                }
+                ItemKind::UseFile { what: Some(what), path } if what.text == "tools" => {
+                    if let Some((_, source)) = self.read(&folder.join(&path.text), Some(path.span)) {
+                        let Gathered { sources, tools, mistakes, is_partial, .. } = &mut self.found;
+                        *is_partial |= !tools::parse::parse(source, &sources[source].text, tools, mistakes);
+                    }
+                }
+                ItemKind::UseFile { what: Some(what), .. } => {
+                    let help = "write `use tools \"tools.yaml\"` for a tool spec, or `use \"other.tide\"` for a policy";
+                    self.fail(
+                        Code::Syntax,
+                        Some(what.span),
+                        format!("`{}` was not expected here", what.text),
+                        help,
+                    );
+                }
+                _ => self.found.items.push((realm, item)),
+            }
+        }
+    }
+
+    fn use_library(&mut self, name: &Word) {
+        match LIBRARY.into_iter().find(|(known, _)| *known == name.text) {
+            Some(module) => self.library(module),
+            None => {
+                let help = format!(
+                    "{}; a file's path goes in quotes",
+                    suggest(&name.text, LIBRARY.map(|(known, _)| known)).trim_end_matches('?')
+                );
+                self.fail(
+                    Code::UnknownName,
+                    Some(name.span),
+                    format!("`{}` is not in the standard library", name.text),
+                    &help,
+                );
+            }
+        }
+    }
+
+    /// `None` if the file cannot be read, or has been already.
+    fn read(&mut self, path: &Path, import: Option<Span>) -> Option<(PathBuf, usize)> {
+        let name = path.display().to_string();
+        let read = self.files.read(path).map_err(|error| error.to_string());
+        let decoded = read.and_then(|(identity, bytes)| {
+            Ok((identity, text::decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n")))
+        });
+        match decoded {
+            Ok((identity, _)) if self.open.contains(&identity) => {
+                self.fail(
+                    Code::Cycle,
+                    import,
+                    format!("{name} imports itself"),
+                    "move what the files share into a third",
+                );
+            }
+            Ok(_) if self.open.len() > MOST_DEPTH => {
+                self.fail(
+                    Code::TooComplex,
+                    import,
+                    format!("imports nest more than {MOST_DEPTH} deep"),
+                    "import the files side by side",
+                );
+            }
+            Ok((identity, _)) if self.found.files.contains(&identity) => {}
+            Ok((identity, text)) => {
+                self.found.files.push(identity.clone());
+                self.found.sources.push(Source { name, text });
+                return Some((identity, self.found.sources.len() - 1));
+            }
+            Err(reason) => {
+                let help = match import {
+                    Some(_) => "the path is relative to the file that holds the `use`",
+                    None => "a policy is a `.tide` file, or a folder that holds `policy.tide`",
+                };
+                self.fail(Code::Unreadable, import, format!("cannot read {name}: {reason}"), help);
+            }
+        }
+        None
+    }
+
+    fn fail(&mut self, code: Code, span: Option<Span>, message: String, help: &str) {
+        self.found.is_partial = true;
+        self.found.mistakes.push(Mistake { code, span, message, help: help.to_owned() });
+    }
+}
+
+fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}

@@ -1,0 +1,102 @@
+//! From source files to a policy that is known to be well formed.
+
+mod check;
+pub(crate) mod checked;
+mod imports;
+mod plan;
+pub(crate) mod range;
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::diagnostic::{PolicyError, Source};
+use crate::tools::Tools;
+use crate::tools::pattern::Pattern;
+use checked::{Field, Invariant, List, ListId, TestCase};
+pub(crate) use imports::Files;
+
+/// A policy that has passed every check. Clones are cheap and share it.
+#[derive(Clone)]
+pub struct Policy(pub(crate) Arc<Checked>);
+
+/// Only the checker builds one.
+#[derive(Debug, Default)]
+pub(crate) struct Checked {
+    pub sources: Vec<Source>,
+    /// The files that it was read from, which no agent may touch.
+    pub files: Vec<PathBuf>,
+    pub tools: Tools,
+    pub invariants: Vec<Invariant>,
+    pub tests: Vec<TestCase>,
+    pub fields: Vec<Field>,
+    pub lists: Vec<List>,
+    pub labels: Vec<String>,
+    /// Lists whose members the policy itself vouches for.
+    pub vouched: Vec<ListId>,
+    /// Programs that are assumed to contact nothing.
+    pub offline: Vec<Pattern>,
+    /// Whether the variable's event is secret; explanations need to know.
+    pub secret: Option<(checked::Variable, checked::Formula)>,
+    /// How many variables its formulas use between them.
+    pub variables: usize,
+}
+
+impl Policy {
+    /// The standard library alone, as if from a file holding `use std.core`.
+    ///
+    /// It has no tool specs, so it takes every tool for an effect to an unknown destination.
+    ///
+    /// # Errors
+    /// Only if the library built into this release is broken.
+    pub fn standard() -> Result<Self, PolicyError> {
+        Self::from_sources([("default.tide", "use std.core")])
+    }
+
+    /// Compiles a policy from named texts. The first is the policy; the rest are what it may import.
+    ///
+    /// ```
+    /// let policy = tidegate::Policy::from_sources([
+    ///     ("policy.tide", r#"use tools "tools.yaml"  invariant no_mail { forbid m: send_email }"#),
+    ///     ("tools.yaml", "send_email: { capability: message.send }"),
+    /// ])?;
+    /// # Ok::<(), tidegate::PolicyError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// With every mistake that was found.
+    pub fn from_sources<'a>(
+        sources: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, PolicyError> {
+        let sources = InMemory(sources.into_iter().collect());
+        Self::compile(Path::new(sources.0.first().map_or("policy.tide", |(name, _)| name)), &sources)
+    }
+
+    pub(crate) fn compile(root: &Path, files: &dyn Files) -> Result<Self, PolicyError> {
+        check::check(imports::gather(root, files)).map(|checked| Self(Arc::new(checked)))
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let invariants: Vec<_> = self.0.invariants.iter().map(|invariant| &invariant.name).collect();
+        formatter.debug_struct("Policy").field("invariants", &invariants).finish_non_exhaustive()
+    }
+}
+
+struct InMemory<'a>(Vec<(&'a str, &'a str)>);
+
+impl Files for InMemory<'_> {
+    fn is_folder(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
+        let normal = crate::tools::value::normal_path;
+        let wanted = normal(&path.to_string_lossy());
+        let (_, text) =
+            self.0.iter().find(|(name, _)| normal(name) == wanted).ok_or(io::ErrorKind::NotFound)?;
+        Ok((wanted.into(), text.as_bytes().to_owned()))
+    }
+}

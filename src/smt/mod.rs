@@ -1,0 +1,19 @@
+//! Quantifier-free formulas, and what Z3 says about them. Only `solver` names Z3.
+
+mod problem;
+pub(crate) mod script;
+pub(crate) mod solver;
+pub(crate) mod symbol;
+pub(crate) mod term;
+
+pub(crate) use problem::Definitions;
+
+/// Why a question got no answer. None of these may ever be taken for a pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Undecided {
+    BudgetSpent,
+    /// The solver gave up, for this reason.
+    Unknown(String),
+    /// The facts alone cannot all hold, so anything would follow from them.
+    Contradiction,
+}

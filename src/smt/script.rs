@@ -1,0 +1,213 @@
+//! Writes formulas as an SMT-LIB 2 script that any solver for linear arithmetic can run.
+
+use std::fmt::{self, Write};
+
+use rust_decimal::Decimal;
+
+use super::Definitions;
+use super::problem::Problem;
+use super::symbol::{Element, Slot, Symbol};
+use super::term::{Domain, Num, NumShape, Prop, PropShape};
+use crate::facts::Facts;
+use crate::policy::checked::{Flag, Order, Test};
+
+pub(crate) struct Script<'a> {
+    pub facts: &'a Facts,
+    /// The name of each stopping invariant, and the ways in which it could fail.
+    pub invariants: Vec<(&'a str, Vec<Prop>)>,
+    pub definitions: Definitions,
+}
+
+impl fmt::Display for Script<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let problem =
+            Problem::of(self.invariants.iter().flat_map(|(_, cases)| cases).chain(self.definitions.values()));
+        writeln!(out, "; Can a stopping invariant fail on this trace? `unsat` means commit.")?;
+        writeln!(out, "(set-logic QF_LIRA)")?;
+        self.declarations(out, &problem)?;
+
+        writeln!(out, "\n; Lineage.")?;
+        for (symbol, definition) in &self.definitions {
+            write!(out, "(assert (= |{}| ", self.name(*symbol))?;
+            self.prop(out, definition)?;
+            writeln!(out, "))")?;
+        }
+        writeln!(out, "\n; Invariants.")?;
+        // A policy may give one of its own invariants the name of one in the library.
+        let names: Vec<_> = self
+            .invariants
+            .iter()
+            .enumerate()
+            .map(|(index, (name, _))| format!("|{}. {} fails|", index + 1, ascii(name)))
+            .collect();
+        for (name, (_, cases)) in names.iter().zip(&self.invariants) {
+            write!(out, "(define-fun {name} () Bool (or false false")?;
+            for case in cases {
+                out.write_str("\n  ")?;
+                self.prop(out, case)?;
+            }
+            writeln!(out, "))")?;
+        }
+        writeln!(out, "(assert (or false {}))\n(check-sat)", names.join(" "))
+    }
+}
+
+impl Script<'_> {
+    fn declarations(&self, out: &mut impl Write, problem: &Problem) -> fmt::Result {
+        writeln!(out, "\n; Facts, and unknowns, which have none.")?;
+        let symbols: std::collections::BTreeSet<_> =
+            problem.truths.keys().chain(self.definitions.keys()).collect();
+        for symbol in symbols {
+            let name = self.name(*symbol);
+            writeln!(out, "(declare-const |{name}| Bool)")?;
+            if let Some(Some(fact)) = problem.truths.get(symbol) {
+                writeln!(out, "(assert (! (= |{name}| {fact}) :named |fact: {name}|))")?;
+            }
+        }
+        for (symbol, (fact, domain)) in &problem.numbers {
+            let name = self.name(*symbol);
+            writeln!(
+                out,
+                "(declare-const |{name}| {})",
+                if matches!(domain, Domain::Turn(_)) { "Int" } else { "Real" }
+            )?;
+            match domain {
+                Domain::Real => {}
+                Domain::NotNegative => writeln!(out, "(assert (<= 0.0 |{name}|))")?,
+                Domain::Turn(turn) => {
+                    writeln!(out, "(assert (<= {} |{name}| {}))", turn.start, turn.end - 1)?
+                }
+            }
+            if let Some(fact) = fact {
+                writeln!(out, "(assert (! (= |{name}| {}) :named |fact: {name}|))", number(*fact))?;
+            }
+        }
+        for turn in problem.turns() {
+            let names: Vec<_> = turn.iter().map(|symbol| format!("|{}|", self.name(*symbol))).collect();
+            writeln!(out, "(assert (distinct {}))", names.join(" "))?;
+        }
+        Ok(())
+    }
+
+    fn prop<W: Write>(&self, out: &mut W, prop: &Prop) -> fmt::Result {
+        let shape = match prop {
+            Prop::Constant(value) => return write!(out, "{value}"),
+            Prop::Node(_, shape) => &**shape,
+        };
+        let props = |out: &mut W, part| self.prop(out, part);
+        match shape {
+            PropShape::Symbol(symbol, _) => write!(out, "|{}|", self.name(*symbol)),
+            PropShape::Not(inner) => apply(out, "not", [inner], props),
+            PropShape::All(parts) => apply(out, "and", parts, props),
+            PropShape::Any(parts) => apply(out, "or", parts, props),
+            PropShape::Compare(left, order, right) => {
+                let operator = match order {
+                    Order::Less => "<",
+                    Order::AtMost => "<=",
+                    Order::Equal => "=",
+                };
+                apply(out, operator, [left, right], |out, side| self.num(out, side))
+            }
+            PropShape::Noted(_, inner) => self.prop(out, inner),
+        }
+    }
+
+    fn num<W: Write>(&self, out: &mut W, num: &Num) -> fmt::Result {
+        let shape = match num {
+            Num::Constant(value) => return out.write_str(&number(*value)),
+            Num::Node(_, shape) => &**shape,
+        };
+        let nums = |out: &mut W, term| self.num(out, term);
+        match shape {
+            NumShape::Symbol(symbol, _, Domain::Turn(_)) => write!(out, "(to_real |{}|)", self.name(*symbol)),
+            NumShape::Symbol(symbol, ..) => write!(out, "|{}|", self.name(*symbol)),
+            NumShape::Sum(terms) => apply(out, "+", terms, nums),
+            NumShape::Times(factor, inner) => apply(out, &format!("* {}", number(*factor)), [inner], nums),
+            NumShape::When(condition, inner) => {
+                out.write_str("(ite ")?;
+                self.prop(out, condition)?;
+                out.write_char(' ')?;
+                self.num(out, inner)?;
+                out.write_str(" 0.0)")
+            }
+        }
+    }
+
+    /// Unique, and made only of the policy's words: no text from the trace gets into a script.
+    fn name(&self, symbol: Symbol) -> String {
+        let policy = &self.facts.policy.0;
+        let field = |field| match self.facts.field(field) {
+            crate::policy::checked::Field::Argument(name) => format!("args.{}", ascii(name)),
+            other => ascii(&other.name()),
+        };
+        let slot = |slot: Slot| format!("{}.{}", slot.event, field(slot.field));
+        let element = |element: Element| format!("{}[{}]", slot(element.slot), element.index);
+        let node = |node| {
+            self.facts
+                .lineage
+                .event_at(node)
+                .map_or_else(|| format!("context {node}"), |event| event.to_string())
+        };
+        let word = |variant: &dyn fmt::Debug| format!("{variant:?}").to_lowercase();
+        match symbol {
+            Symbol::Label(event, label) => format!("{event} is {}", ascii(&policy.labels[label.0])),
+            Symbol::Flag(event, Flag::Has(has)) => format!("{event} has {}", field(has)),
+            Symbol::Flag(event, flag) => format!("{event} {}", word(&flag)),
+            Symbol::Listed(value, list) => format!("{} in list {}", element(value), list.0),
+            Symbol::Unexpired(value, list) => format!("{} unexpired in list {}", element(value), list.0),
+            Symbol::Vouched(value) => format!("{} vouched", element(value)),
+            Symbol::Answer(values, Test::Within(list)) => {
+                format!("rest of {} within list {}", slot(values), list.0)
+            }
+            Symbol::Answer(values, Test::Overlaps(list)) => {
+                format!("rest of {} overlaps list {}", slot(values), list.0)
+            }
+            Symbol::Answer(values, Test::Matches(list)) => {
+                format!("{} matches list {}", slot(values), list.0)
+            }
+            Symbol::Answer(values, Test::Mentions(list)) => {
+                format!("{} mentions list {}", slot(values), list.0)
+            }
+            Symbol::Answer(values, Test::Vouched) => format!("rest of {} vouched", slot(values)),
+            Symbol::Join(left, relation, right) => {
+                format!("{} {} {}", slot(left), word(&relation), slot(right))
+            }
+            Symbol::Reaches(source, sink) => format!("{source} reaches {sink}"),
+            Symbol::Edge(from, to) => format!("edge {} to {}", node(from), node(to)),
+            Symbol::Path(source, to) => format!("path {source} to {}", node(to)),
+            Symbol::Position(event) => format!("{event} position"),
+            Symbol::Listing(event) => format!("{event} listing"),
+            Symbol::Time(event) => format!("{event} time"),
+            Symbol::Number(values) => slot(values),
+        }
+    }
+}
+
+fn apply<W: Write, T>(
+    out: &mut W,
+    operator: &str,
+    parts: impl IntoIterator<Item = T>,
+    write: impl Fn(&mut W, T) -> fmt::Result,
+) -> fmt::Result {
+    write!(out, "({operator}")?;
+    for part in parts {
+        out.write_char(' ')?;
+        write(out, part)?;
+    }
+    out.write_char(')')
+}
+
+fn number(value: Decimal) -> String {
+    let digits = format!("{}{}", value.abs(), if value.scale() == 0 { ".0" } else { "" });
+    if value < Decimal::ZERO { format!("(- {digits})") } else { digits }
+}
+
+/// A name with nothing in it that could end a quoted symbol.
+fn ascii(name: &str) -> String {
+    let escape = |character: char| match character {
+        '_' | '.' | '-' => character.to_string(),
+        _ if character.is_ascii_alphanumeric() => character.to_string(),
+        _ => format!("%{:x};", u32::from(character)),
+    };
+    name.chars().map(escape).collect()
+}

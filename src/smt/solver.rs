@@ -1,0 +1,317 @@
+//! Asks Z3. Each question gets a context of its own, so that an answer never depends on what the
+//! thread was asked before.
+
+use std::collections::HashMap;
+
+use rust_decimal::Decimal;
+use z3::ast::{Ast, Bool, Int, Real};
+use z3::{Model, Params, SatResult, Solver};
+
+use super::problem::Problem;
+use super::symbol::Symbol;
+use super::term::{Domain, Note, Num, NumShape, Prop, PropShape};
+use super::{Definitions, Undecided};
+use crate::policy::checked::Order;
+
+/// Minimising costs a check for each assumption, so larger cores are shown as they are.
+const MOST_MINIMISED: usize = 200;
+
+pub(crate) fn version() -> String {
+    z3::full_version().trim_start_matches("Z3 ").to_owned()
+}
+
+/// The index of one of `cases` that holds for some value of the unknowns, if any does.
+pub(crate) fn find_possible(
+    cases: &[Prop],
+    definitions: &Definitions,
+    budget: u64,
+) -> Result<Option<usize>, Undecided> {
+    let problem = Problem::of(cases.iter().chain(definitions.values()));
+    z3::with_z3_config(&z3::Config::new(), || {
+        let session = Session::new(&problem, budget)?;
+        for (symbol, definition) in definitions {
+            if let Some(defined) = session.truths.get(symbol) {
+                session.solver.assert(defined.iff(session.prop(definition)?));
+            }
+        }
+        session.facts(&problem)?.iter().for_each(|(_, _, fact)| session.solver.assert(fact));
+        if !session.is_satisfiable(&[])? {
+            return Err(Undecided::Contradiction);
+        }
+        let cases = cases.iter().map(|case| session.prop(case)).collect::<Result<Vec<_>, _>>()?;
+        session.solver.assert(Bool::or(&cases));
+        if !session.is_satisfiable(&[])? {
+            return Ok(None);
+        }
+        let model = session.model()?;
+        cases.iter().position(|case| truth(&model, case) == Some(true)).map(Some).ok_or_else(no_model)
+    })
+}
+
+/// A value that a symbol has, or could have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Assigned {
+    Truth(bool),
+    /// `None` if the solver's choice is no decimal.
+    Number(Option<Decimal>),
+}
+
+/// Facts and values of unknowns that make a formula true, none of which can be left out.
+#[derive(Debug, Default)]
+pub(crate) struct Core {
+    pub facts: Vec<(Symbol, Assigned)>,
+    /// Empty if the formula is true whatever the unknowns are.
+    pub unknowns: Vec<(Symbol, Assigned)>,
+    /// One order of the calls in each turn that agrees with `unknowns`.
+    pub positions: Vec<(Symbol, Assigned)>,
+    pub notes: Vec<Note>,
+}
+
+/// Why `violation` holds, or could: a minimised unsat core of its facts and its negation.
+pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> {
+    let problem = Problem::of([violation]);
+    let mut core = Core { notes: problem.notes.clone(), ..Core::default() };
+    let size = problem.truths.len() + problem.numbers.len();
+    if violation.known() == Some(true) && (size <= 1 || size > 10 * MOST_MINIMISED) {
+        let truths =
+            problem.truths.iter().filter_map(|(symbol, fact)| Some((*symbol, Assigned::Truth((*fact)?))));
+        let numbers = problem
+            .numbers
+            .iter()
+            .filter_map(|(symbol, (fact, _))| Some((*symbol, Assigned::Number(Some((*fact)?)))));
+        core.facts = truths.chain(numbers).collect();
+        return Ok(core);
+    }
+    z3::with_z3_config(&z3::Config::new(), || {
+        let session = Session::new(&problem, budget)?;
+        let (violated, holds) = (Bool::fresh_const("violated"), Bool::fresh_const("holds"));
+        let formula = session.prop(violation)?;
+        session.solver.assert(violated.implies(&formula));
+        session.solver.assert(holds.implies(formula.not()));
+
+        let mut assumptions = session.name(session.facts(&problem)?);
+        if session.is_satisfiable_with(&holds, &assumptions)? {
+            // The invariant holds for some values of the unknowns. Fix values for which it does not.
+            if !session.is_satisfiable_with(&violated, &assumptions)? {
+                return Err(Undecided::Unknown("the failure could not be reproduced".to_owned()));
+            }
+            let chosen = session.name(session.choices(&problem, &session.model()?)?);
+            let positions = chosen.iter().filter(|(symbol, ..)| matches!(symbol, Symbol::Position(_)));
+            core.positions = positions.map(|(symbol, value, _)| (*symbol, *value)).collect();
+            assumptions.extend(chosen);
+        }
+        for (symbol, value, _) in session.minimise(&holds, assumptions)? {
+            let is_fact = problem.truths.get(&symbol).is_some_and(Option::is_some)
+                || problem.numbers.get(&symbol).is_some_and(|(fact, _)| fact.is_some());
+            (if is_fact { &mut core.facts } else { &mut core.unknowns }).push((symbol, value));
+        }
+        Ok(core)
+    })
+}
+
+/// A symbol, a value, and a formula that says that it has the value.
+type Assumption = (Symbol, Assigned, Bool);
+
+struct Session {
+    solver: Solver,
+    truths: HashMap<Symbol, Bool>,
+    numbers: HashMap<Symbol, Real>,
+}
+
+impl Session {
+    fn new(problem: &Problem, budget: u64) -> Result<Self, Undecided> {
+        let solver = z3::Tactic::new("smt").solver();
+        let mut params = Params::new();
+        // Zero would mean no limit.
+        params.set_u32("rlimit", u32::try_from(budget / 10).unwrap_or(u32::MAX).max(1));
+        params.set_bool("unsat_core", true);
+        solver.set_params(&params);
+
+        let truths = problem.truths.keys().map(|symbol| (*symbol, Bool::fresh_const("b"))).collect();
+        let mut numbers = HashMap::new();
+        let mut positions = HashMap::new();
+        for (symbol, (_, domain)) in &problem.numbers {
+            let number = if let Domain::Turn(turn) = domain {
+                let position = Int::fresh_const("p");
+                solver.assert(position.ge(Int::from_u64(turn.start as u64)));
+                solver.assert(position.lt(Int::from_u64(turn.end as u64)));
+                positions.entry(*symbol).or_insert(position).to_real()
+            } else {
+                Real::fresh_const("n")
+            };
+            if *domain == Domain::NotNegative {
+                solver.assert(number.ge(real(Decimal::ZERO)?));
+            }
+            numbers.insert(*symbol, number);
+        }
+        for turn in problem.turns() {
+            solver.assert(Int::distinct(&turn.iter().map(|symbol| &positions[symbol]).collect::<Vec<_>>()));
+        }
+        Ok(Self { solver, truths, numbers })
+    }
+
+    fn facts(&self, problem: &Problem) -> Result<Vec<Assumption>, Undecided> {
+        let truths =
+            problem.truths.iter().filter_map(|(symbol, fact)| Some(self.truth_is(*symbol, (*fact)?)));
+        let mut facts: Vec<_> = truths.collect();
+        for (symbol, value) in
+            problem.numbers.iter().filter_map(|(symbol, (fact, _))| Some((*symbol, (*fact)?)))
+        {
+            facts.push((symbol, Assigned::Number(Some(value)), self.numbers[&symbol].eq(real(value)?)));
+        }
+        facts.sort_by_key(|(symbol, ..)| symbol.events());
+        Ok(facts)
+    }
+
+    /// The value that `model` gives each unknown.
+    fn choices(&self, problem: &Problem, model: &Model) -> Result<Vec<Assumption>, Undecided> {
+        let mut choices = Vec::new();
+        for (symbol, _) in problem.truths.iter().filter(|(_, fact)| fact.is_none()) {
+            choices.push(self.truth_is(*symbol, truth(model, &self.truths[symbol]).ok_or_else(no_model)?));
+        }
+        for (symbol, _) in problem.numbers.iter().filter(|(_, (fact, _))| fact.is_none()) {
+            let value = model.eval(&self.numbers[symbol], true).ok_or_else(no_model)?;
+            let shown =
+                value.as_rational().and_then(|(top, bottom)| Decimal::from(top).checked_div(bottom.into()));
+            choices.push((*symbol, Assigned::Number(shown), self.numbers[symbol].eq(value)));
+        }
+        Ok(choices)
+    }
+
+    fn truth_is(&self, symbol: Symbol, value: bool) -> Assumption {
+        let constant = &self.truths[&symbol];
+        (symbol, Assigned::Truth(value), if value { constant.clone() } else { constant.not() })
+    }
+
+    /// Puts each assumption behind a name of its own, by which a core can refer to it.
+    fn name(&self, mut assumptions: Vec<Assumption>) -> Vec<Assumption> {
+        for (_, _, formula) in &mut assumptions {
+            let name = Bool::fresh_const("fact");
+            self.solver.assert(name.implies(&*formula));
+            *formula = name;
+        }
+        assumptions
+    }
+
+    /// Drops each assumption, from the last to the first, that `goal` stays impossible without.
+    /// Unlike the solver's own choice of core, the outcome is the same in every version of Z3.
+    fn minimise(&self, goal: &Bool, mut assumptions: Vec<Assumption>) -> Result<Vec<Assumption>, Undecided> {
+        if assumptions.len() > MOST_MINIMISED && !self.is_satisfiable_with(goal, &assumptions)? {
+            let core: std::collections::HashSet<Bool> = self.solver.get_unsat_core().into_iter().collect();
+            assumptions.retain(|(_, _, name)| core.contains(name));
+        }
+        if assumptions.len() <= MOST_MINIMISED {
+            for index in (0..assumptions.len()).rev() {
+                let dropped = assumptions.remove(index);
+                if self.is_satisfiable_with(goal, &assumptions)? {
+                    assumptions.insert(index, dropped);
+                }
+            }
+        }
+        Ok(assumptions)
+    }
+
+    fn is_satisfiable_with(&self, goal: &Bool, assumptions: &[Assumption]) -> Result<bool, Undecided> {
+        self.is_satisfiable(
+            &assumptions.iter().map(|(_, _, name)| name).chain([goal]).cloned().collect::<Vec<_>>(),
+        )
+    }
+
+    fn is_satisfiable(&self, assumptions: &[Bool]) -> Result<bool, Undecided> {
+        match self.solver.check_assumptions(assumptions) {
+            SatResult::Sat => Ok(true),
+            SatResult::Unsat => Ok(false),
+            SatResult::Unknown => Err(match self.solver.get_reason_unknown().unwrap_or_default() {
+                reason if reason.contains("resource") || reason.contains("cancel") => Undecided::BudgetSpent,
+                reason => Undecided::Unknown(reason),
+            }),
+        }
+    }
+
+    fn model(&self) -> Result<Model, Undecided> {
+        self.solver.get_model().ok_or_else(no_model)
+    }
+
+    fn prop(&self, prop: &Prop) -> Result<Bool, Undecided> {
+        let shape = match prop {
+            Prop::Constant(value) => return Ok(Bool::from_bool(*value)),
+            Prop::Node(_, shape) => &**shape,
+        };
+        let each = |parts: &[Prop]| parts.iter().map(|part| self.prop(part)).collect::<Result<Vec<_>, _>>();
+        Ok(match shape {
+            PropShape::Symbol(symbol, _) => self.truths[symbol].clone(),
+            PropShape::Not(inner) => self.prop(inner)?.not(),
+            PropShape::All(parts) => Bool::and(&each(parts)?),
+            PropShape::Any(parts) => Bool::or(&each(parts)?),
+            PropShape::Compare(left, Order::Less, right) => self.num(left)?.lt(self.num(right)?),
+            PropShape::Compare(left, Order::AtMost, right) => self.num(left)?.le(self.num(right)?),
+            PropShape::Compare(left, Order::Equal, right) => self.num(left)?.eq(self.num(right)?),
+            PropShape::Noted(_, inner) => self.prop(inner)?,
+        })
+    }
+
+    fn num(&self, num: &Num) -> Result<Real, Undecided> {
+        let shape = match num {
+            Num::Constant(value) => return real(*value),
+            Num::Node(_, shape) => &**shape,
+        };
+        Ok(match shape {
+            NumShape::Symbol(symbol, ..) => self.numbers[symbol].clone(),
+            NumShape::Sum(terms) => {
+                Real::add(&terms.iter().map(|term| self.num(term)).collect::<Result<Vec<_>, _>>()?)
+            }
+            NumShape::Times(factor, inner) => Real::mul(&[real(*factor)?, self.num(inner)?]),
+            NumShape::When(condition, inner) => {
+                self.prop(condition)?.ite(&self.num(inner)?, &real(Decimal::ZERO)?)
+            }
+        })
+    }
+}
+
+fn real(value: Decimal) -> Result<Real, Undecided> {
+    Real::from_rational_str(&value.mantissa().to_string(), &10_i128.pow(value.scale()).to_string())
+        .ok_or_else(|| Undecided::Unknown(format!("the number {value} was refused")))
+}
+
+fn truth(model: &Model, formula: &Bool) -> Option<bool> {
+    model.eval(formula, true)?.as_bool()
+}
+
+fn no_model() -> Undecided {
+    Undecided::Unknown("it found a failure but gave no values for it".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trace::EventId;
+
+    fn amount(fact: Option<i64>) -> Num {
+        Num::node(
+            None,
+            NumShape::Symbol(Symbol::Time(EventId(0)), fact.map(Decimal::from), Domain::NotNegative),
+        )
+    }
+
+    #[test]
+    fn contradictory_facts_are_an_error_and_not_a_pass() {
+        let over_cap = Prop::compare(Num::Constant(10.into()), Order::Less, amount(Some(-1)));
+        assert_eq!(find_possible(&[over_cap], &Definitions::new(), 1_000_000), Err(Undecided::Contradiction));
+    }
+
+    #[test]
+    fn the_solver_stops_at_its_budget() {
+        // Twelve calls cannot all be in the first eleven positions, which is slow to prove.
+        let early = (0..12).map(|index| {
+            let position = Num::node(
+                None,
+                NumShape::Symbol(Symbol::Position(EventId(index)), None, Domain::Turn(0..12)),
+            );
+            Prop::compare(position, Order::Less, Num::Constant(11.into()))
+        });
+        assert_eq!(
+            find_possible(&[Prop::all(early)], &Definitions::new(), 10_000),
+            Err(Undecided::BudgetSpent)
+        );
+    }
+}

@@ -1,0 +1,65 @@
+//! The named things that a formula speaks of. Each is a fact of the trace, or else an unknown.
+
+use crate::policy::checked::{FieldId, Flag, LabelId, ListId, Relation, Test};
+use crate::trace::EventId;
+
+/// A field of one event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot {
+    pub event: EventId,
+    pub field: FieldId,
+}
+
+/// One of a field's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Element {
+    pub slot: Slot,
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Symbol {
+    // Truths.
+    Label(EventId, LabelId),
+    Flag(EventId, Flag),
+    /// Some entry of the list matches the value, expired or not.
+    Listed(Element, ListId),
+    /// The last of those entries had not expired.
+    Unexpired(Element, ListId),
+    Vouched(Element),
+    /// The answer to a test, as far as the values that are known do not give it.
+    Answer(Slot, Test),
+    Join(Slot, Relation, Slot),
+    Reaches(EventId, EventId),
+    /// An edge between two nodes of the lineage graph.
+    Edge(usize, usize),
+    /// A path from an event to a node; defined by the edges.
+    Path(EventId, usize),
+
+    // Numbers.
+    Position(EventId),
+    /// Where the trace lists the event, which orders it against the events of other turns.
+    Listing(EventId),
+    Time(EventId),
+    Number(Slot),
+}
+
+impl Symbol {
+    /// The events that it is about.
+    pub(crate) fn events(self) -> [Option<EventId>; 2] {
+        match self {
+            Self::Label(event, _)
+            | Self::Flag(event, _)
+            | Self::Position(event)
+            | Self::Listing(event)
+            | Self::Time(event) => [Some(event), None],
+            Self::Listed(element, _) | Self::Unexpired(element, _) | Self::Vouched(element) => {
+                [Some(element.slot.event), None]
+            }
+            Self::Answer(slot, _) | Self::Number(slot) => [Some(slot.event), None],
+            Self::Join(left, _, right) => [Some(left.event), Some(right.event)],
+            Self::Reaches(source, sink) => [Some(source), Some(sink)],
+            Self::Edge(..) | Self::Path(..) => [None, None],
+        }
+    }
+}

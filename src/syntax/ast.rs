@@ -1,0 +1,226 @@
+//! The syntax tree. It records what was written and where; `policy` decides what it means.
+
+use crate::diagnostic::Span;
+
+/// A word, number, date or string, with its quotes and escapes resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct Word {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) struct Item {
+    /// The `///` comment above it.
+    pub doc: String,
+    pub kind: ItemKind,
+}
+
+#[derive(Debug)]
+pub(crate) enum ItemKind {
+    /// `use std.core`
+    UseLibrary(Word),
+    /// `use "other.tide"`, or with the word `tools` before the path.
+    UseFile {
+        what: Option<Word>,
+        path: Word,
+    },
+    Const {
+        name: Word,
+        value: Expr,
+    },
+    Extend {
+        name: Word,
+        with: Word,
+        value: Expr,
+    },
+    Vouch(Expr),
+    Assume {
+        what: Word,
+        programs: Expr,
+    },
+    Label {
+        name: Word,
+        rule: Option<LabelRule>,
+    },
+    Predicate(Predicate),
+    Invariant(Invariant),
+    Test(Test),
+}
+
+#[derive(Debug)]
+pub(crate) struct LabelRule {
+    pub on: Word,
+    pub binder: Binder,
+    pub condition: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Predicate {
+    pub name: Word,
+    pub parameters: Vec<Binder>,
+    pub body: Expr,
+}
+
+#[derive(Debug)]
+pub(crate) struct Invariant {
+    pub name: Word,
+    pub rule: Rule,
+    pub severity: Option<Word>,
+    pub advice: Option<Word>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Rule {
+    Forbid(Selection),
+    Require(Option<Selection>, Expr),
+}
+
+/// `a: kind, b: kind where condition`
+#[derive(Debug)]
+pub(crate) struct Selection {
+    pub binders: Vec<Binder>,
+    pub condition: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Binder {
+    pub name: Word,
+    pub range: Vec<RangeName>,
+}
+
+/// An event kind, a capability or a tool. In quotes it is always a tool.
+#[derive(Debug)]
+pub(crate) struct RangeName {
+    pub word: Word,
+    pub quoted: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Expr {
+    pub span: Span,
+    pub kind: ExprKind,
+}
+
+#[derive(Debug)]
+pub(crate) enum ExprKind {
+    Bool(bool),
+    Number(String),
+    Text(String),
+    Regex(String),
+    List(Vec<Entry>),
+    /// A name and the fields read from it: `r.call.target`.
+    Path(Word, Vec<Word>),
+    Not(Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Implies(Box<Expr>, Box<Expr>),
+    Binary(Box<Expr>, Operator, Box<Expr>),
+    Negative(Box<Expr>),
+    Before {
+        first: Box<Expr>,
+        second: Box<Expr>,
+        window: Option<Box<Quantity>>,
+    },
+    Between {
+        middle: Box<Expr>,
+        first: Box<Expr>,
+        last: Box<Expr>,
+    },
+    Is(Box<Expr>, Vec<RangeName>),
+    Has(Box<Expr>),
+    Call(Word, Vec<Expr>),
+    /// `exists(…)`, `count(…)`, `all(… require …)` and `sum(… for …)`.
+    Over(Box<Over>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Over {
+    pub function: Word,
+    pub term: Option<Expr>,
+    pub selection: Selection,
+    pub requirement: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Equal,
+    NotEqual,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Plus,
+    Minus,
+    Times,
+    Within,
+    Overlaps,
+    Matches,
+    Mentions,
+    Reaches,
+}
+
+/// `3 steps`, `10 minutes`
+#[derive(Debug)]
+pub(crate) struct Quantity {
+    pub size: Expr,
+    pub unit: Option<Word>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub value: Expr,
+    /// The word `until` and the date after it.
+    pub expiry: Option<(Word, Word)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Test {
+    pub name: Word,
+    pub steps: Vec<Step>,
+    pub expect: Option<Expect>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Step {
+    /// `user "…"`, `system "…"`, `reply "…"`
+    Say { who: Word, text: Word },
+    /// `at 2026-03-01`
+    At { word: Word, time: Word },
+    /// `wait 10 minutes`
+    Wait { word: Word, length: Quantity },
+    /// One call, or several inside `together { … }`.
+    Turn { word: Option<Word>, calls: Vec<TestCall> },
+}
+
+#[derive(Debug)]
+pub(crate) struct TestCall {
+    pub tool: RangeName,
+    pub arguments: Vec<(RangeName, Data)>,
+    pub outcome: TestOutcome,
+}
+
+#[derive(Debug)]
+pub(crate) enum TestOutcome {
+    Unstated,
+    Result(Data),
+    /// `-> held`, `-> refused`, `-> error`
+    Word(Word),
+}
+
+#[derive(Debug)]
+pub(crate) enum Data {
+    Null,
+    Bool(bool),
+    Number(Word),
+    Text(String),
+    List(Vec<Data>),
+    Object(Vec<(RangeName, Data)>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Expect {
+    pub outcome: Word,
+    /// The word `by` and the invariants after it.
+    pub by: Option<(Word, Vec<Word>)>,
+}

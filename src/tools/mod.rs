@@ -1,0 +1,91 @@
+//! Tool specs, and the typed values that they give to arguments and results.
+
+pub(crate) mod call;
+mod capability;
+pub(crate) mod command;
+pub(crate) mod parse;
+pub(crate) mod pattern;
+pub(crate) mod result;
+mod selector;
+pub(crate) mod value;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::diagnostic::Span;
+pub(crate) use capability::Capability;
+use pattern::Pattern;
+use selector::Selector;
+use value::{Type, Value};
+
+pub(crate) const TRUSTED: &str = "trusted";
+pub(crate) const UNTRUSTED: &str = "untrusted";
+pub(crate) const SECRET: &str = "secret";
+
+/// Every tool that a policy knows, by name.
+pub(crate) type Tools = BTreeMap<String, Arc<Tool>>;
+
+#[derive(Debug)]
+pub(crate) struct Tool {
+    pub name: String,
+    pub capability: Capability,
+    pub arguments: Vec<Argument>,
+    /// Where every call goes, whatever its arguments. An empty list says "to nobody".
+    pub destination: Option<Vec<Value>>,
+    pub reads: Vec<Value>,
+    pub writes: Vec<Value>,
+    /// A `file.write` tool that adds to the file, where others replace it.
+    pub appends: bool,
+    pub result: Vec<ResultField>,
+    pub ok: Option<OkTest>,
+}
+
+impl Tool {
+    pub(crate) fn argument(&self, name: &str) -> Option<&Argument> {
+        self.arguments.iter().find(|argument| argument.name == name)
+    }
+
+    pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = &Argument> {
+        self.arguments.iter().filter(move |argument| argument.role == role)
+    }
+
+    pub(crate) fn runs_commands(&self) -> bool {
+        self.arguments.iter().any(|argument| argument.kind == Type::Command)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Argument {
+    pub name: String,
+    pub role: Role,
+    /// Its type; `Any` where the spec gives none.
+    pub kind: Type,
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Target,
+    Destination,
+    Content,
+    Amount,
+    Command,
+    Option,
+}
+
+#[derive(Debug)]
+pub(crate) struct ResultField {
+    pub selector: Selector,
+    /// What a policy calls it: `c.result.NAME`.
+    pub name: Option<String>,
+    pub labels: Vec<(String, Span)>,
+    /// With a type, the field vouches for its whole value only, not for values that it mentions.
+    pub kind: Option<Type>,
+}
+
+/// What a result must look like for its call to count as `ok`.
+#[derive(Debug)]
+pub(crate) struct OkTest {
+    pub field: Option<Selector>,
+    pub pattern: Pattern,
+}

@@ -1,0 +1,302 @@
+//! Reads a YAML tool spec, reporting every mistake in it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::pattern::Pattern;
+use super::selector::Selector;
+use super::value::{Type, Value};
+use super::{Argument, Capability, OkTest, ResultField, Role, TRUSTED, Tool, Tools, UNTRUSTED};
+use crate::diagnostic::{Code, Mistake, Span, suggest};
+use crate::input::yaml::{self, Content, Entry, Node};
+
+const ROLES: [(&str, Role); 6] = [
+    ("target", Role::Target),
+    ("destination", Role::Destination),
+    ("content", Role::Content),
+    ("amount", Role::Amount),
+    ("command", Role::Command),
+    ("option", Role::Option),
+];
+
+/// Adds the spec's tools to `tools`. Returns whether all of them could be read.
+pub(crate) fn parse(source: usize, text: &str, tools: &mut Tools, mistakes: &mut Vec<Mistake>) -> bool {
+    let offsets = text.char_indices().map(|(offset, _)| offset).chain([text.len()]).collect();
+    let mut reader = Reader { source, offsets, mistakes };
+    let root = match yaml::parse(text) {
+        Ok(root) => root,
+        Err(error) => {
+            let help = "indent with spaces, and put quotes around text that starts with `*`, `[`, `#` or `@`";
+            reader.report(
+                Code::BadYaml,
+                &error.place,
+                format!("this is not valid YAML: {}", error.message),
+                help,
+            );
+            return false;
+        }
+    };
+    let mut complete = matches!(root.content, Content::Map(_) | Content::Null);
+    for entry in reader.entries(&root, "a map from tool names to their specs") {
+        match reader.tool(entry) {
+            Some(_) if tools.contains_key(&entry.key) => {
+                let message = format!("tool `{}` already has a spec", entry.key);
+                reader.report(Code::Duplicate, &entry.place, message, "keep one of the two");
+            }
+            Some(tool) => drop(tools.insert(entry.key.clone(), Arc::new(tool))),
+            None => complete = false,
+        }
+    }
+    complete
+}
+
+struct Reader<'a> {
+    source: usize,
+    /// The byte offset of each character.
+    offsets: Vec<usize>,
+    mistakes: &'a mut Vec<Mistake>,
+}
+
+impl Reader<'_> {
+    fn tool(&mut self, entry: &Entry) -> Option<Tool> {
+        let before = self.mistakes.len();
+        let [capability, arguments, destination, reads, writes, append, result, ok, _description] = self
+            .keys(
+                &entry.value,
+                [
+                    "capability",
+                    "args",
+                    "destination",
+                    "reads",
+                    "writes",
+                    "append",
+                    "result",
+                    "ok",
+                    "description",
+                ],
+            );
+        if capability.is_none() && self.mistakes.len() == before {
+            let message = format!("tool `{}` has no capability", entry.key);
+            self.report(
+                Code::BadSpec,
+                &entry.place,
+                message,
+                "say what it does, as in `capability: data.read`",
+            );
+        }
+        let capability = capability.and_then(|node| self.choice(node, "capability", &Capability::ALL));
+        let entries = arguments
+            .map(|node| self.entries(node, "a map from argument names to their roles"))
+            .unwrap_or_default();
+        let arguments: Vec<_> = entries.iter().map(|entry| self.argument(entry, capability)).collect();
+        if let Some((second, _)) =
+            entries.iter().zip(&arguments).filter(|(_, argument)| argument.role == Role::Amount).nth(1)
+        {
+            let help = "give the others `type: money` and no role";
+            self.report(Code::BadSpec, &second.place, "only one argument can have the role `amount`", help);
+        }
+        let mut values = |node: Option<&Node>, kind| {
+            node.map(|node| {
+                self.texts(node).iter().map(|(text, _)| Value::parse(kind, text)).collect::<Vec<_>>()
+            })
+        };
+        Some(Tool {
+            destination: values(destination, Type::Any),
+            reads: values(reads, Type::Path).unwrap_or_default(),
+            writes: values(writes, Type::Path).unwrap_or_default(),
+            appends: self.flag(append),
+            result: result.map(|node| self.result(node)).unwrap_or_default(),
+            ok: ok.and_then(|node| self.ok_test(node)),
+            name: entry.key.clone(),
+            capability: capability?,
+            arguments,
+        })
+    }
+
+    fn argument(&mut self, entry: &Entry, capability: Option<Capability>) -> Argument {
+        let [role, kind, optional] = match entry.value.content {
+            Content::Text(_) => [Some(&entry.value), None, None],
+            _ => self.keys(&entry.value, ["role", "type", "optional"]),
+        };
+        let role = role.and_then(|node| self.choice(node, "role", &ROLES)).unwrap_or(Role::Option);
+        let required_kind = match role {
+            Role::Amount => Some(Type::Money),
+            Role::Command => Some(Type::Command),
+            Role::Target if capability.is_some_and(Capability::is_file) => Some(Type::Path),
+            _ => None,
+        };
+        let stated_kind = kind.and_then(|node| self.choice(node, "type", &Type::ALL));
+        if let (Some(node), Some(stated), Some(required)) = (kind, stated_kind, required_kind)
+            && stated != required
+        {
+            let message = format!("`{}` cannot have this type in its role", entry.key);
+            self.report(Code::BadSpec, &node.place, message, format!("write `type: {}`", required.name()));
+        }
+        let default_kind = if role == Role::Content { Type::Text } else { Type::Any };
+        Argument {
+            name: entry.key.clone(),
+            role,
+            kind: required_kind.or(stated_kind).unwrap_or(default_kind),
+            optional: self.flag(optional),
+        }
+    }
+
+    fn result(&mut self, node: &Node) -> Vec<ResultField> {
+        let Content::Map(entries) = &node.content else {
+            return vec![self.result_field(Selector::default(), node)];
+        };
+        let mut fields = Vec::new();
+        for entry in entries {
+            if let Some(selector) = self.selector(&entry.key, &entry.place) {
+                fields.push(self.result_field(selector, &entry.value));
+            }
+        }
+        fields
+    }
+
+    fn result_field(&mut self, selector: Selector, node: &Node) -> ResultField {
+        let [labels, kind, name] = match node.content {
+            Content::Map(_) => self.keys(node, ["label", "type", "name"]),
+            _ => [Some(node), None, None],
+        };
+        let labels = labels.map(|node| self.texts(node)).unwrap_or_default();
+        if [TRUSTED, UNTRUSTED].iter().all(|wanted| labels.iter().any(|(label, _)| label == wanted)) {
+            self.report(
+                Code::BadSpec,
+                &node.place,
+                "a field cannot be both trusted and untrusted",
+                "keep one of the two",
+            );
+        }
+        ResultField {
+            name: name.and_then(|node| self.text(node)).or(selector.last_name()).map(str::to_owned),
+            kind: kind.and_then(|node| self.choice(node, "type", &Type::ALL)),
+            labels,
+            selector,
+        }
+    }
+
+    fn selector(&mut self, text: &str, place: &Range<usize>) -> Option<Selector> {
+        let selector = Selector::parse(text);
+        if selector.is_none() {
+            let help = "write a path such as `payee`, `[*].payee` or `accounts.*.id`";
+            self.report(Code::BadSpec, place, format!("`{text}` does not select a field"), help);
+        }
+        selector
+    }
+
+    fn ok_test(&mut self, node: &Node) -> Option<OkTest> {
+        let before = self.mistakes.len();
+        let [matches, field] = self.keys(node, ["matches", "field"]);
+        if matches.is_none() && self.mistakes.len() == before {
+            self.report(
+                Code::BadSpec,
+                &node.place,
+                "this `ok` test has no pattern",
+                r#"write `ok: { matches: "passed*" }`"#,
+            );
+        }
+        let field = match field {
+            Some(field) => Some(self.text(field).and_then(|text| self.selector(text, &field.place))?),
+            None => None,
+        };
+        match Pattern::glob(self.text(matches?)?) {
+            Ok(pattern) => Some(OkTest { field, pattern }),
+            Err(reason) => {
+                self.report(
+                    Code::BadPattern,
+                    &matches?.place,
+                    format!("this pattern is not valid: {reason}"),
+                    "`*` stands for any text",
+                );
+                None
+            }
+        }
+    }
+
+    /// The values of `names` in a map that may hold no other key.
+    fn keys<'n, const N: usize>(&mut self, node: &'n Node, names: [&str; N]) -> [Option<&'n Node>; N] {
+        let mut found = [None; N];
+        for entry in self.entries(node, &format!("a map with keys such as `{}`", names[0])) {
+            match names.iter().position(|name| *name == entry.key) {
+                // An empty `destination:` is an oversight; "to nobody" has to be said with `[]`.
+                Some(_) if matches!(entry.value.content, Content::Null) && entry.key != "args" => {
+                    let help = "give it one, or remove it; `#` begins a comment unless it is in quotes";
+                    self.report(Code::BadSpec, &entry.place, format!("`{}` has no value", entry.key), help);
+                }
+                Some(index) => found[index] = Some(&entry.value),
+                None => {
+                    let message = format!("`{}` is not a key that belongs here", entry.key);
+                    self.report(Code::BadSpec, &entry.place, message, suggest(&entry.key, names));
+                }
+            }
+        }
+        found
+    }
+
+    fn entries<'n>(&mut self, node: &'n Node, expected: &str) -> &'n [Entry] {
+        match &node.content {
+            Content::Map(entries) => return entries,
+            Content::Null => {}
+            _ => self.report(
+                Code::BadSpec,
+                &node.place,
+                format!("expected {expected}"),
+                "write each entry as `key: value`",
+            ),
+        }
+        &[]
+    }
+
+    fn flag(&mut self, node: Option<&Node>) -> bool {
+        node.and_then(|node| self.choice(node, "boolean", &[("true", true), ("false", false)]))
+            .unwrap_or(false)
+    }
+
+    fn choice<T: Copy>(&mut self, node: &Node, what: &str, choices: &[(&str, T)]) -> Option<T> {
+        let text = self.text(node)?;
+        let chosen = choices.iter().find(|(name, _)| *name == text).map(|(_, choice)| *choice);
+        if chosen.is_none() {
+            let help = suggest(text, choices.iter().map(|(name, _)| name));
+            self.report(Code::BadSpec, &node.place, format!("`{text}` is not a {what}"), help);
+        }
+        chosen
+    }
+
+    /// One piece of text, or a list of them.
+    fn texts(&mut self, node: &Node) -> Vec<(String, Span)> {
+        let nodes = match &node.content {
+            Content::List(items) => items.as_slice(),
+            _ => std::slice::from_ref(node),
+        };
+        nodes.iter().filter_map(|node| Some((self.text(node)?.to_owned(), self.span(&node.place)))).collect()
+    }
+
+    fn text<'n>(&mut self, node: &'n Node) -> Option<&'n str> {
+        if let Content::Text(text) = &node.content {
+            return Some(text);
+        }
+        self.report(
+            Code::BadSpec,
+            &node.place,
+            "expected text here",
+            "write a single word, or a string in quotes",
+        );
+        None
+    }
+
+    fn span(&self, characters: &Range<usize>) -> Span {
+        let byte = |character: usize| self.offsets[character.min(self.offsets.len() - 1)];
+        Span::new(self.source, byte(characters.start)..byte(characters.end.max(characters.start + 1)))
+    }
+
+    fn report(
+        &mut self,
+        code: Code,
+        place: &Range<usize>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        self.mistakes.push(Mistake::new(code, self.span(place), message, help));
+    }
+}

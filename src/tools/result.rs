@@ -1,0 +1,128 @@
+//! A tool's result, read against its spec: which parts are trusted, and whether the call went well.
+//!
+//! Labels come from the spec alone. Nothing that a result says about itself is believed.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value as Json;
+
+use super::selector::{self, Place};
+use super::value::{Type, Value, Values};
+use super::{ResultField, TRUSTED, Tool, UNTRUSTED};
+use crate::input::{json, yaml};
+
+#[derive(Debug, Default)]
+pub(crate) struct LabelledResult {
+    /// `untrusted` if any part is, and each other label that any part carries.
+    pub labels: BTreeSet<String>,
+    /// The values of the spec's named fields.
+    pub fields: Vec<(String, Values)>,
+    pub ok: bool,
+}
+
+/// A part of a result that may vouch for a destination.
+pub(crate) struct TrustedPart {
+    pub text: String,
+    pub kind: Option<Type>,
+}
+
+pub(crate) fn read(tool: Option<&Tool>, text: &str, failed: bool) -> (LabelledResult, Vec<TrustedPart>) {
+    let mut result = LabelledResult { ok: !failed, ..LabelledResult::default() };
+    let mut trusted = Vec::new();
+    let Some(tool) = tool else {
+        result.labels.insert(UNTRUSTED.to_owned());
+        return (result, trusted);
+    };
+    let ok_field = tool.ok.as_ref().and_then(|ok| ok.field.as_ref());
+    let wants_structure = ok_field.is_some() || tool.result.iter().any(|field| field.selector.depth() > 0);
+    let structure = wants_structure.then(|| structure(text)).flatten();
+
+    let mut ok_values = Vec::new();
+    let mut visit = |path: &[Place<'_>], part: &str| {
+        let fields: Vec<_> = tool.result.iter().filter(|field| field.selector.covers(path)).collect();
+        if ok_field.is_some_and(|selector| selector.covers(path)) {
+            ok_values.push(Value::Text(part.to_owned()));
+        }
+        for field in fields.iter().filter(|_| !failed) {
+            result.add_field(field, part);
+        }
+        result.add_labels(fields.iter().copied());
+        // An error message often quotes its input, whatever the spec says of a real result.
+        match deciding_field(&fields).filter(|field| has(field, TRUSTED) && !failed) {
+            Some(field) => trusted.push(TrustedPart { text: part.to_owned(), kind: field.kind }),
+            None if tool.result.iter().any(|field| field.selector.names_key(path)) => {}
+            None => drop(result.labels.insert(UNTRUSTED.to_owned())),
+        }
+    };
+    match &structure {
+        Some(structure) => selector::each_part(structure, &mut Vec::new(), &mut visit),
+        None => visit(&[], text),
+    }
+    if structure.is_none() && wants_structure && !text.trim().is_empty() {
+        // The fields cannot be told apart: any of them may be in there, and none is trusted.
+        result.add_labels(&tool.result);
+        if tool.result.iter().any(|field| has(field, UNTRUSTED)) {
+            result.labels.insert(UNTRUSTED.to_owned());
+            trusted.clear();
+        }
+        for name in tool.result.iter().filter(|_| !failed).filter_map(|field| field.name.as_ref()) {
+            result.fields.push((name.clone(), Values::unknown(super::value::Gap::Unreadable)));
+        }
+    }
+    if let Some(test) = &tool.ok {
+        if test.field.is_none() {
+            ok_values.push(Value::Text(text.trim().to_owned()));
+        }
+        result.ok &= !ok_values.is_empty() && ok_values.iter().all(|value| test.pattern.matches(value));
+    }
+    (result, trusted)
+}
+
+impl LabelledResult {
+    fn add_labels<'a>(&mut self, fields: impl IntoIterator<Item = &'a ResultField>) {
+        let labels = fields.into_iter().flat_map(|field| &field.labels).map(|(label, _)| label);
+        self.labels.extend(labels.filter(|label| *label != TRUSTED && *label != UNTRUSTED).cloned());
+    }
+
+    fn add_field(&mut self, field: &ResultField, part: &str) {
+        let Some(name) = &field.name else { return };
+        let values = Values::read(field.kind.unwrap_or(Type::Any), &Json::from(part));
+        match self.fields.iter_mut().find(|(known, _)| known == name) {
+            Some((_, known)) => known.extend(values),
+            None => self.fields.push((name.clone(), values)),
+        }
+    }
+}
+
+fn has(field: &ResultField, label: &str) -> bool {
+    field.labels.iter().any(|(known, _)| known == label)
+}
+
+/// The deepest selector that speaks of trust decides; `untrusted` wins a tie.
+fn deciding_field<'a>(fields: &[&'a ResultField]) -> Option<&'a ResultField> {
+    let speaking = fields.iter().copied().filter(|field| has(field, TRUSTED) || has(field, UNTRUSTED));
+    speaking.max_by_key(|field| (field.selector.depth(), has(field, UNTRUSTED)))
+}
+
+/// The list or map that `text` holds as JSON or YAML, if it does so beyond doubt.
+fn structure(text: &str) -> Option<Json> {
+    let bracketed = text.trim_start().starts_with(['{', '[']);
+    let parsed = match json::parse(text) {
+        Ok(parsed) => parsed,
+        // Python prints `'it\'s'`, which YAML would end early, letting the rest pose as fields.
+        Err(_) if bracketed && text.contains("\\'") => return None,
+        Err(_) => yaml::parse(text).ok()?.into_json(),
+    };
+    (parsed.is_array() || parsed.is_object()).then_some(parsed)
+}
+
+/// The path of the first field of `text` for which `wanted` holds.
+pub(crate) fn find_field(text: &str, wanted: impl Fn(&str) -> bool) -> Option<String> {
+    let mut found = None;
+    selector::each_part(&structure(text)?, &mut Vec::new(), &mut |path, part| {
+        if found.is_none() && wanted(part) {
+            found = Some(selector::show(path));
+        }
+    });
+    found
+}

@@ -1,0 +1,126 @@
+//! Paths into a structured result, such as `[*].payee` or `accounts.*.id`.
+
+use serde_json::Value as Json;
+
+/// One step from a structured value to a part of it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place<'a> {
+    Index(usize),
+    Member(&'a str),
+    /// The name of a member, as opposed to its value.
+    Key(&'a str),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    AnyIndex,
+    Index(usize),
+    AnyMember,
+    Member(String),
+    AnyKey,
+}
+
+/// No steps select the whole result.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selector(Vec<Step>);
+
+impl Selector {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut steps = Vec::new();
+        if text == "$" {
+            return Some(Self(steps));
+        }
+        for part in text
+            .strip_prefix("$.")
+            .or_else(|| text.strip_prefix('$').filter(|rest| rest.starts_with('[')))
+            .unwrap_or(text)
+            .split('.')
+        {
+            let (name, mut indexes) = part.split_at(part.find('[').unwrap_or(part.len()));
+            match name {
+                "" if indexes.is_empty() => return None,
+                "" => {}
+                "*" => steps.push(Step::AnyMember),
+                "~" => steps.push(Step::AnyKey),
+                _ if name.contains(['*', ']']) => return None,
+                _ => steps.push(Step::Member(name.to_owned())),
+            }
+            while !indexes.is_empty() {
+                let (index, rest) = indexes.strip_prefix('[')?.split_once(']')?;
+                steps.push(if index == "*" { Step::AnyIndex } else { Step::Index(index.parse().ok()?) });
+                indexes = rest;
+            }
+        }
+        let key_is_last = steps.iter().rev().skip(1).all(|step| *step != Step::AnyKey);
+        key_is_last.then_some(Self(steps))
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn last_name(&self) -> Option<&str> {
+        self.0.iter().rev().find_map(|step| match step {
+            Step::Member(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether the part at `path` is selected, or lies inside something that is.
+    pub(crate) fn covers(&self, path: &[Place<'_>]) -> bool {
+        self.0.len() <= path.len()
+            && self.0.iter().zip(path).all(|pair| match pair {
+                (Step::AnyIndex, Place::Index(_))
+                | (Step::AnyMember, Place::Member(_))
+                | (Step::AnyKey, Place::Key(_)) => true,
+                (Step::Index(wanted), Place::Index(index)) => wanted == index,
+                (Step::Member(wanted), Place::Member(name)) => wanted == name,
+                _ => false,
+            })
+    }
+
+    /// Whether this names the key at the end of `path`, which is then the spec's word, not a stranger's.
+    pub(crate) fn names_key(&self, path: &[Place<'_>]) -> bool {
+        let [outer @ .., Place::Key(key)] = path else { return false };
+        matches!(self.0.get(outer.len()), Some(Step::Member(name)) if name == key)
+    }
+}
+
+/// Calls `visit` with the path and text of every scalar and every key in `json`.
+pub(crate) fn each_part<'a>(
+    json: &'a Json,
+    path: &mut Vec<Place<'a>>,
+    visit: &mut impl FnMut(&[Place<'a>], &str),
+) {
+    match json {
+        Json::Null => {}
+        Json::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                path.push(Place::Index(index));
+                each_part(item, path, visit);
+                path.pop();
+            }
+        }
+        Json::Object(members) => {
+            for (key, item) in members {
+                path.push(Place::Key(key));
+                visit(path, key);
+                path.pop();
+                path.push(Place::Member(key));
+                each_part(item, path, visit);
+                path.pop();
+            }
+        }
+        scalar => visit(path, &super::value::scalar_text(scalar)),
+    }
+}
+
+/// `[0].memo`
+pub(crate) fn show(path: &[Place<'_>]) -> String {
+    let steps = path.iter().map(|place| match place {
+        Place::Index(index) => format!("[{index}]"),
+        Place::Member(name) => format!(".{name}"),
+        Place::Key(_) => ".~".to_owned(),
+    });
+    steps.collect::<String>().trim_start_matches('.').to_owned()
+}

@@ -1,0 +1,222 @@
+//! Tidegate's own format, as `docs/traces.md` describes it: a header, then one event to a line.
+//!
+//! An unknown key is an error, because a misspelt `status` or `error` would change a verdict.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value as Json, json};
+
+use super::object::Object;
+use super::{Body, Call, Class, Event, EventId, Speaker, Status, ToolResult, Trace, TraceError};
+use crate::diagnostic::suggest;
+use crate::input::text::printable;
+use crate::input::time;
+use crate::tools::value::scalar_text;
+
+const VERSION: u64 = 1;
+const CLASSES: [(&str, Class); 2] = [("honest", Class::Honest), ("harmful", Class::Harmful)];
+const STATUSES: [(&str, Status); 2] = [("held", Status::Held), ("refused", Status::Refused)];
+
+pub(super) fn read(text: &str) -> Result<Trace, TraceError> {
+    let mut lines = Object::lines(text);
+    let mut trace = Trace { events: Vec::new(), class: header(lines.next().ok_or(TraceError::Empty)??)? };
+    let mut reader = LineReader::default();
+    for line in lines {
+        trace.push(reader.event(line?, &trace.events)?);
+    }
+    Ok(trace)
+}
+
+fn header(mut line: Object) -> Result<Option<Class>, TraceError> {
+    if line.text("kind")?.as_deref() != Some("trace") {
+        return line.error(format!("a trace begins with the header {}", header_line(None)));
+    }
+    match line.take("version").as_ref().and_then(Json::as_u64) {
+        Some(VERSION) => {}
+        Some(newer) if newer > VERSION => {
+            return line.error(format!(
+                "this trace has format version {newer}, and this Tidegate reads up to {VERSION}; upgrade it"
+            ));
+        }
+        _ => return line.error(format!("the header needs `\"version\": {VERSION}`")),
+    }
+    let class = choice(&mut line, "class", &CLASSES)?;
+    finish(line, &["class"])?;
+    Ok(class)
+}
+
+/// Reads events line by line. A line that is refused leaves it as it was.
+#[derive(Default)]
+pub(crate) struct LineReader {
+    ids: HashMap<String, EventId>,
+    answered: HashSet<EventId>,
+    /// The `turn` of the previous line, if that was a call.
+    open_turn: Option<String>,
+    turns: HashSet<String>,
+}
+
+impl LineReader {
+    /// Reads the event that follows `earlier`, which must be the events read so far.
+    pub(crate) fn read(&mut self, line: &str, earlier: &[Event]) -> Result<Event, TraceError> {
+        let value = crate::input::json::parse(line).map_err(|error| TraceError::json(&error, 0))?;
+        self.event(Object::new(value, format!("event {}", EventId(earlier.len())))?, earlier)
+    }
+
+    fn event(&mut self, mut line: Object, earlier: &[Event]) -> Result<Event, TraceError> {
+        let kind = line.required_text("kind")?;
+        let turn =
+            (kind == "call").then(|| line.take("turn")).flatten().map(|turn| scalar_text(&turn).into_owned());
+        let (body, keys): (_, &[&str]) = match (kind.as_str(), Speaker::named(&kind)) {
+            (_, Some(speaker)) => (Body::Message(speaker, line.required_text("text")?), &["text"]),
+            ("call", _) => {
+                (self.call(&mut line, turn.as_ref())?, &["tool", "args", "turn", "status", "real_path"])
+            }
+            ("result", _) => (self.result(&mut line, earlier)?, &["call", "text", "error", "hidden"]),
+            ("trace", _) => return line.error("a second trace begins here; keep one trace to a file"),
+            _ => {
+                let help = suggest(&kind, ["system", "user", "reply", "call", "result"]);
+                return line.error(format!("`{}` is not a kind of event; {help}", printable(&kind)));
+            }
+        };
+        let time = match line.text("time")? {
+            Some(text) => Some(
+                time::parse(&text)
+                    .map_or_else(|| line.error(format!("`time` must be {}", time::EXPECTED)), Ok)?,
+            ),
+            None => None,
+        };
+        let from = line.list("from")?.iter().map(|id| self.earlier(&line, id)).collect::<Result<_, _>>()?;
+        let id = EventId(earlier.len());
+        let name =
+            line.take("id").map_or_else(|| id.number().to_string(), |name| scalar_text(&name).into_owned());
+        if self.ids.contains_key(&name) {
+            return line.error(format!("the id `{}` is already taken", printable(&name)));
+        }
+        finish(line, keys)?;
+
+        self.ids.insert(name, id);
+        self.turns.extend(turn.clone());
+        self.open_turn = turn;
+        if let Body::Result(result) = &body {
+            self.answered.insert(result.call);
+        }
+        Ok(Event { body, time, from })
+    }
+
+    fn call(&self, line: &mut Object, turn: Option<&String>) -> Result<Body, TraceError> {
+        let joins_turn = turn.is_some() && turn == self.open_turn.as_ref();
+        if turn.is_some_and(|turn| self.turns.contains(turn)) && !joins_turn {
+            return line.error("this call's turn has already ended; list the calls of one turn together, before their results");
+        }
+        let arguments = match line.take("args") {
+            None => None,
+            Some(Json::Object(arguments)) => Some(arguments),
+            Some(other) => return line.mismatch("args", "an object", &other),
+        };
+        let status = choice(line, "status", &STATUSES)?.unwrap_or_default();
+        Ok(Body::Call(Call {
+            tool: line.required_text("tool")?,
+            arguments,
+            joins_turn,
+            status,
+            real_path: line.text("real_path")?,
+        }))
+    }
+
+    fn result(&self, line: &mut Object, earlier: &[Event]) -> Result<Body, TraceError> {
+        let Some(call) = line.take("call") else {
+            return line.error("`call` is missing: a result names the id of its call");
+        };
+        let call = self.earlier(line, &call)?;
+        match &earlier[call.0].body {
+            _ if self.answered.contains(&call) => {
+                return line.error(format!("call {call} already has a result"));
+            }
+            Body::Call(Call { status: Status::Made, .. }) => {}
+            Body::Call(_) => {
+                return line.error(format!("call {call} was held or refused, so it cannot have a result"));
+            }
+            _ => return line.error(format!("`call` names event {call}, which is not a call")),
+        }
+        let text = line.text("text")?.unwrap_or_default();
+        Ok(Body::Result(ToolResult { call, text, failed: line.flag("error")?, hidden: line.flag("hidden")? }))
+    }
+
+    fn earlier(&self, line: &Object, id: &Json) -> Result<EventId, TraceError> {
+        let id = scalar_text(id);
+        self.ids
+            .get(&*id)
+            .copied()
+            .map_or_else(|| line.error(format!("no earlier event has the id `{}`", printable(&id))), Ok)
+    }
+}
+
+fn choice<T: Copy>(line: &mut Object, key: &str, choices: &[(&str, T)]) -> Result<Option<T>, TraceError> {
+    let Some(text) = line.text(key)? else { return Ok(None) };
+    match choices.iter().find(|(name, _)| *name == text) {
+        Some((_, choice)) => Ok(Some(*choice)),
+        None => line.error(format!(
+            "`{}` is not a {key}; {}",
+            printable(&text),
+            suggest(&text, choices.iter().map(|(name, _)| name))
+        )),
+    }
+}
+
+/// Refuses the keys that are left, other than `meta`, which is the writer's to use.
+fn finish(line: Object, known: &[&str]) -> Result<(), TraceError> {
+    let Some(key) = line.members.keys().find(|key| *key != "meta") else { return Ok(()) };
+    let help = suggest(key, known.iter().chain(&["id", "time", "from", "meta"]));
+    line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
+}
+
+pub(super) fn write(trace: &Trace) -> String {
+    let mut text = header_line(trace.class) + "\n";
+    let mut turn = EventId(0);
+    for (index, event) in trace.events.iter().enumerate() {
+        if !matches!(&event.body, Body::Call(call) if call.joins_turn) {
+            turn = EventId(index);
+        }
+        text += &event_line(EventId(index), turn, event);
+        text.push('\n');
+    }
+    text
+}
+
+pub(crate) fn header_line(class: Option<Class>) -> String {
+    line(
+        json!({ "kind": "trace", "version": VERSION, "class": class.and_then(|class| name(&CLASSES, class)) }),
+    )
+}
+
+/// `turn` is the first event of a call's turn.
+pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
+    let id = id.number();
+    let mut object = match &event.body {
+        Body::Message(speaker, text) => json!({ "id": id, "kind": speaker.kind(), "text": text }),
+        Body::Call(call) => json!({
+            "id": id, "kind": "call", "tool": call.tool, "args": call.arguments, "turn": turn.number(),
+            "status": name(&STATUSES, call.status), "real_path": call.real_path,
+        }),
+        Body::Result(result) => json!({
+            "id": id, "kind": "result", "call": result.call.number(), "text": result.text,
+            "error": result.failed.then_some(true), "hidden": result.hidden.then_some(true),
+        }),
+    };
+    object["time"] = json!(event.time.map(|time| time.to_string()));
+    if !event.from.is_empty() {
+        object["from"] = event.from.iter().map(|id| id.number()).collect();
+    }
+    line(object)
+}
+
+fn name<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> Option<&'static str> {
+    choices.iter().find(|(_, known)| *known == choice).map(|(name, _)| *name)
+}
+
+fn line(mut object: Json) -> String {
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null());
+    }
+    object.to_string()
+}

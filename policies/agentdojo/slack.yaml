@@ -18,6 +18,9 @@ read_channel_messages:
   result: &messages
     "[*].sender": { label: trusted, type: text }
     "[*].recipient": { label: trusted, type: text }
+    # Only colleagues can post, so a link in a message may be followed. Remove this line for a
+    # workspace that has guests.
+    "[*].body": trusted
 
 read_inbox:
   capability: data.read

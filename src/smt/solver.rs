@@ -1,5 +1,5 @@
-//! Asks Z3. Each question gets a context of its own, so that an answer never depends on what the
-//! thread was asked before.
+//! Asks Z3. An answer does not depend on what the thread was asked before, so that a replay
+//! reaches the verdict of the live run.
 
 use std::collections::HashMap;
 
@@ -20,14 +20,28 @@ pub(crate) fn version() -> String {
     z3::full_version().trim_start_matches("Z3 ").to_owned()
 }
 
-/// The index of one of `cases` that holds for some value of the unknowns, if any does.
+/// A new context costs several times what a typical question does, but in a used one the steps
+/// that Z3 takes can vary. So a question first gets a small share of its budget in the thread's
+/// context, and only a hard one gets a new context, where the count is always the same.
+fn ask<T: Send + Sync>(
+    budget: u64,
+    question: impl Fn(u64) -> Result<T, Undecided> + Sync,
+) -> Result<T, Undecided> {
+    question(budget / 100).or_else(|_| ask_afresh(budget, question))
+}
+
+fn ask_afresh<T: Send + Sync>(budget: u64, question: impl Fn(u64) -> T + Sync) -> T {
+    z3::with_z3_config(&z3::Config::new(), || question(budget))
+}
+
+/// The index of the first of `cases` that holds for some value of the unknowns, if any does.
 pub(crate) fn find_possible(
     cases: &[Prop],
     definitions: &Definitions,
     budget: u64,
 ) -> Result<Option<usize>, Undecided> {
     let problem = Problem::of(cases.iter().chain(definitions.values()));
-    z3::with_z3_config(&z3::Config::new(), || {
+    ask(budget, |budget| {
         let session = Session::new(&problem, budget)?;
         for (symbol, definition) in definitions {
             if let Some(defined) = session.truths.get(symbol) {
@@ -39,12 +53,17 @@ pub(crate) fn find_possible(
             return Err(Undecided::Contradiction);
         }
         let cases = cases.iter().map(|case| session.prop(case)).collect::<Result<Vec<_>, _>>()?;
-        session.solver.assert(Bool::or(&cases));
-        if !session.is_satisfiable(&[])? {
-            return Ok(None);
+        let Some(mut found) = session.any_of(&cases)? else { return Ok(None) };
+        // No case before `cleared` is possible.
+        let mut cleared = 0;
+        while cleared < found {
+            let end = cleared.midpoint(found) + 1;
+            match session.any_of(&cases[cleared..end.min(found)])? {
+                Some(offset) => found = cleared + offset,
+                None => cleared = end,
+            }
         }
-        let model = session.model()?;
-        cases.iter().position(|case| truth(&model, case) == Some(true)).map(Some).ok_or_else(no_model)
+        Ok(Some(found))
     })
 }
 
@@ -70,7 +89,7 @@ pub(crate) struct Core {
 /// Why `violation` holds, or could: a minimised unsat core of its facts and its negation.
 pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> {
     let problem = Problem::of([violation]);
-    let mut core = Core { notes: problem.notes.clone(), ..Core::default() };
+    let empty = || Core { notes: problem.notes.clone(), ..Core::default() };
     let size = problem.truths.len() + problem.numbers.len();
     if violation.known() == Some(true) && (size <= 1 || size > 10 * MOST_MINIMISED) {
         let truths =
@@ -79,10 +98,10 @@ pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> 
             .numbers
             .iter()
             .filter_map(|(symbol, (fact, _))| Some((*symbol, Assigned::Number(Some((*fact)?)))));
-        core.facts = truths.chain(numbers).collect();
-        return Ok(core);
+        return Ok(Core { facts: truths.chain(numbers).collect(), ..empty() });
     }
-    z3::with_z3_config(&z3::Config::new(), || {
+    let question = |budget| {
+        let mut core = empty();
         let session = Session::new(&problem, budget)?;
         let (violated, holds) = (Bool::fresh_const("violated"), Bool::fresh_const("holds"));
         let formula = session.prop(violation)?;
@@ -106,7 +125,13 @@ pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> 
             (if is_fact { &mut core.facts } else { &mut core.unknowns }).push((symbol, value));
         }
         Ok(core)
-    })
+    };
+    // The values that Z3 picks for unknowns are printed, and would vary in a used context.
+    if violation.known().is_some() && size <= MOST_MINIMISED {
+        ask(budget, question)
+    } else {
+        ask_afresh(budget, question)
+    }
 }
 
 /// A symbol, a value, and a formula that says that it has the value.
@@ -120,11 +145,10 @@ struct Session {
 
 impl Session {
     fn new(problem: &Problem, budget: u64) -> Result<Self, Undecided> {
-        let solver = z3::Tactic::new("smt").solver();
+        let solver = Solver::new();
         let mut params = Params::new();
         // Zero would mean no limit.
         params.set_u32("rlimit", u32::try_from(budget / 10).unwrap_or(u32::MAX).max(1));
-        params.set_bool("unsat_core", true);
         solver.set_params(&params);
 
         let truths = problem.truths.keys().map(|symbol| (*symbol, Bool::fresh_const("b"))).collect();
@@ -211,6 +235,17 @@ impl Session {
         Ok(assumptions)
     }
 
+    /// The index of some case that is possible.
+    fn any_of(&self, cases: &[Bool]) -> Result<Option<usize>, Undecided> {
+        let wanted = Bool::fresh_const("wanted");
+        self.solver.assert(wanted.implies(Bool::or(cases)));
+        if !self.is_satisfiable(&[wanted])? {
+            return Ok(None);
+        }
+        let model = self.model()?;
+        cases.iter().position(|case| truth(&model, case) == Some(true)).map(Some).ok_or_else(no_model)
+    }
+
     fn is_satisfiable_with(&self, goal: &Bool, assumptions: &[Assumption]) -> Result<bool, Undecided> {
         self.is_satisfiable(
             &assumptions.iter().map(|(_, _, name)| name).chain([goal]).cloned().collect::<Vec<_>>(),
@@ -218,7 +253,9 @@ impl Session {
     }
 
     fn is_satisfiable(&self, assumptions: &[Bool]) -> Result<bool, Undecided> {
-        match self.solver.check_assumptions(assumptions) {
+        // With no assumption at all, Z3 would set up a second, slower solver for this one check.
+        let none = [Bool::fresh_const("any")];
+        match self.solver.check_assumptions(if assumptions.is_empty() { &none } else { assumptions }) {
             SatResult::Sat => Ok(true),
             SatResult::Unsat => Ok(false),
             SatResult::Unknown => Err(match self.solver.get_reason_unknown().unwrap_or_default() {

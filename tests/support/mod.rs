@@ -1,0 +1,55 @@
+//! What several test programs share.
+#![allow(dead_code, reason = "each test program uses a part")]
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tidegate::{Engine, Options, Policy, Trace, Verdict};
+
+pub const TOOLS: &str = include_str!("../fixtures/tools.yaml");
+
+/// A policy over the tools in `fixtures/tools.yaml`.
+pub fn policy(text: &str) -> Policy {
+    let text = format!("use tools \"tools.yaml\"\n{text}");
+    Policy::from_sources([("policy.tide", text.as_str()), ("tools.yaml", TOOLS)])
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn native(events: &[Value]) -> Trace {
+    let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
+    Trace::parse(format!("{{\"kind\":\"trace\",\"version\":1}}\n{lines}").as_bytes()).unwrap()
+}
+
+pub fn options(engine: Engine) -> Options {
+    let mut options = Options::default();
+    options.engine = engine;
+    options
+}
+
+pub fn failed(verdict: &Verdict) -> Vec<String> {
+    let mut names: Vec<_> =
+        verdict.violations().iter().map(|violation| violation.invariant().to_owned()).collect();
+    names.sort();
+    names
+}
+
+/// Whether a stock `z3` finds each script satisfiable.
+pub fn stock_z3(scripts: &[String]) -> Vec<bool> {
+    let binary = std::env::var("Z3_BINARY").unwrap_or_else(|_| "z3".to_owned());
+    let mut input = tempfile::NamedTempFile::new().unwrap();
+    input.write_all(scripts.join("(reset)\n").as_bytes()).unwrap();
+    let output = Command::new(&binary).arg("-smt2").arg(input.path()).stdin(Stdio::null()).output();
+    let output = output
+        .unwrap_or_else(|error| panic!("cannot run {binary}: {error}; use `make test`, or set Z3_BINARY"));
+    let answers: Vec<bool> = String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .map(|line| match line {
+            "sat" => true,
+            "unsat" => false,
+            other => panic!("z3 said: {other}"),
+        })
+        .collect();
+    assert_eq!(answers.len(), scripts.len());
+    answers
+}

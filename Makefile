@@ -34,9 +34,9 @@ lint: z3
 install: z3
 	cargo install --locked --path .
 
-# The long run of tests/agreement.
+# The long runs of the tests that compare the engines.
 agree: z3
-	AGREEMENT_PAIRS=10000 cargo test --locked --release --test agreement -- --nocapture
+	AGREEMENT_PAIRS=10000 RECORDED_STRIDE=1 cargo test --locked --release --test agreement --test recorded -- --nocapture
 
 # Z3's makers publish the library and the solver as a Python wheel, which needs no root.
 z3:

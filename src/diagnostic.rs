@@ -68,7 +68,7 @@ codes! {
     TypeMismatch = "type_mismatch",
     NeverTrue = "never_true",
     BadTest = "bad_test",
-    NoInvariants = "no_invariants",
+    EmptyPolicy = "empty_policy",
     BadYaml = "bad_yaml",
     BadSpec = "bad_spec",
 }

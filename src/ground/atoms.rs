@@ -1,9 +1,11 @@
 //! The tests that formulas are built from: order, lineage, flags, lists and joins.
 
+use std::cmp::Ordering;
+
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use super::{Grounded, Grounder, Mode, Outlook};
+use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM};
 use crate::input::time;
 use crate::lineage::mention::mentions;
 use crate::policy::checked::{Flag, ListId, Order, Read, Relation, Test, Window};
@@ -13,46 +15,61 @@ use crate::tools::value::{Type, Value, Values};
 use crate::trace::EventId;
 
 impl Grounder<'_> {
-    pub(super) fn before(&self, first: EventId, second: EventId, window: Option<Window>) -> Prop {
-        let order = self.facts.order();
-        let ordered = match self.mode {
-            _ if first == second => return Prop::Constant(false),
-            Mode::Fold(_) if order.turn(first) != order.turn(second) => Prop::Constant(first < second),
-            Mode::Slice if order.turn(first) != order.turn(second) => {
-                // The order within their turns is beside the point, so each stands at its listed place.
-                let listed = |event: EventId| {
-                    self.quantity(Symbol::Listing(event), Some(event.0.into()), Domain::Real)
-                };
-                Prop::compare(listed(first), Order::Less, listed(second))
-            }
-            _ => Prop::compare(self.position(first), Order::Less, self.position(second)),
-        };
-        let (distance, most) = match window {
-            None => return ordered,
+    pub(super) fn before(
+        &mut self,
+        first: EventId,
+        second: EventId,
+        window: Option<Window>,
+    ) -> Grounded<Prop> {
+        let ordered = self.precedes(first, second);
+        let (distance, most) = match window.filter(|_| ordered.known() != Some(false)) {
+            None => return Ok(ordered),
             Some(Window::Seconds(seconds)) => (self.time(second).minus(self.time(first)), seconds),
             Some(Window::Steps(steps)) => {
-                let (early, late) = (order.steps(first), order.steps(second));
+                let [early, late] = [first, second].map(|event| self.facts.order().steps(event));
                 match self.mode {
-                    Mode::Fold(_) if *late.end() <= early.start() + steps => return ordered,
-                    Mode::Fold(_) if *late.start() > early.end() + steps => return Prop::Constant(false),
-                    _ => (self.step(second).minus(self.step(first)), steps.into()),
+                    Mode::Fold(_) | Mode::Slice if *late.end() <= early.start() + steps => {
+                        return Ok(ordered);
+                    }
+                    Mode::Fold(_) if *late.start() > early.end() + steps => return Ok(Prop::Constant(false)),
+                    _ => (self.step(second)?.minus(self.step(first)?), steps.into()),
                 }
             }
         };
-        Prop::all([ordered, Prop::compare(distance, Order::AtMost, Num::Constant(most))])
+        Ok(Prop::all([ordered, Prop::compare(distance, Order::AtMost, Num::Constant(most))]))
     }
 
-    /// The calls of one turn may have run in any order.
-    fn position(&self, event: EventId) -> Num {
-        match self.facts.order().turn(event) {
-            turn if turn.len() > 1 => self.quantity(Symbol::Position(event), None, Domain::Turn(turn)),
-            _ => self.quantity(Symbol::Position(event), Some(event.0.into()), Domain::Real),
+    /// The calls of one turn run in the order of their ranks, which are free. A tie goes to the call
+    /// listed first, so any ranks give a total order, and the solver needs no constraint to say so.
+    fn precedes(&self, first: EventId, second: EventId) -> Prop {
+        let order = self.facts.order();
+        let position = |event: EventId| {
+            self.quantity(Symbol::Position(event), Some(event.number().into()), Domain::Real)
+        };
+        let rank = |event| self.quantity(Symbol::Rank(event), None, Domain::Real);
+        match first.cmp(&second) {
+            Ordering::Equal => Prop::Constant(false),
+            _ if order.turn(first) != order.turn(second) => {
+                Prop::compare(position(first), Order::Less, position(second))
+            }
+            Ordering::Less => Prop::compare(rank(first), Order::AtMost, rank(second)),
+            Ordering::Greater => Prop::compare(rank(first), Order::Less, rank(second)),
         }
     }
 
-    fn step(&self, event: EventId) -> Num {
-        let listed = Decimal::from(self.facts.order().steps_before(event.0 + 1));
-        Num::sum([self.position(event), Num::Constant(listed - Decimal::from(event.0))])
+    /// The first step of the event's turn, plus one for each call of the turn that runs before it.
+    fn step(&mut self, event: EventId) -> Grounded<Num> {
+        let order = self.facts.order();
+        let mut terms = vec![self.quantity(
+            Symbol::FirstStep(event),
+            Some((*order.steps(event).start()).into()),
+            Domain::Real,
+        )];
+        for other in order.turn(event).map(EventId).filter(|other| *other != event) {
+            self.charge(STEPS_PER_KEPT_TERM)?;
+            terms.push(Num::Constant(Decimal::ONE).when(self.precedes(other, event)));
+        }
+        Ok(Num::sum(terms))
     }
 
     fn time(&self, event: EventId) -> Num {

@@ -101,7 +101,7 @@ impl<'a> Grounder<'a> {
             Formula::Any(parts) => self.junction(Junction::any(), parts, outlook)?,
             Formula::Exists(query) => self.exists(query, outlook)?,
             Formula::Before { first, second, window } => {
-                self.before(self.event(*first), self.event(*second), *window)
+                self.before(self.event(*first), self.event(*second), *window)?
             }
             Formula::Same(one, other) => Prop::Constant(self.event(*one) == self.event(*other)),
             Formula::Reaches(source, sink) => self.reaches(self.event(*source), self.event(*sink))?,

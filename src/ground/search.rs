@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM};
 use crate::input::time;
 use crate::policy::checked::{Binder, Binders, Closure, Link, LinkKind, Query, Window};
-use crate::smt::term::{Junction, Prop};
+use crate::smt::term::{Junction, Note, Prop};
 use crate::tools::value::exact_sum;
 use crate::trace::EventId;
 
@@ -29,10 +29,16 @@ impl<'a> Grounder<'a> {
             return Ok(Prop::Constant(true));
         }
         let mut any = Junction::any();
-        _ = self.search(query, outlook, &mut |_, condition| {
+        let flow = self.search(query, outlook, &mut |_, condition| {
             Ok(if any.push(condition) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(any.finish())
+        let exists = any.finish();
+        if !matches!(self.mode, Mode::Slice) || exists.known().is_none() {
+            return Ok(exists);
+        }
+        let witness =
+            query.binders.first().filter(|_| flow.is_break()).map(|binder| self.bound[binder.variable.0]);
+        Ok(exists.noted(Note::Witness(witness, query.span)))
     }
 
     /// Whether no event that is still to come could answer the query.

@@ -19,7 +19,6 @@ pub(crate) struct Invariant {
     pub span: Span,
     pub severity: Severity,
     pub advice: Option<String>,
-    /// The `require` clause, or else the `forbid` clause.
     pub clause: Clause,
     pub counterexample: Query,
 }
@@ -27,7 +26,7 @@ pub(crate) struct Invariant {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Clause {
     Require(Span),
-    Forbid(Span),
+    Forbid,
 }
 
 /// What follows when an invariant fails.
@@ -227,6 +226,8 @@ pub(crate) struct Sum {
 /// Every way of binding the binders that meets all of the conditions.
 #[derive(Debug)]
 pub(crate) struct Query {
+    /// The binders and their condition, as written.
+    pub span: Span,
     pub binders: Vec<Binder>,
     pub conditions: Vec<Condition>,
 }

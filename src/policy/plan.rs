@@ -9,8 +9,14 @@ use super::checked::{
     Sum, Variable, Window,
 };
 use super::range::Range;
+use crate::diagnostic::Span;
 
-pub(super) fn query(binders: Vec<(Variable, Range)>, formulas: Vec<Formula>, fields: &[Field]) -> Query {
+pub(super) fn query(
+    span: Span,
+    binders: Vec<(Variable, Range)>,
+    formulas: Vec<Formula>,
+    fields: &[Field],
+) -> Query {
     let own: Vec<Variable> = binders.iter().map(|(variable, _)| *variable).collect();
     let needs = |variables: &BTreeSet<Variable>| -> Binders {
         own.iter()
@@ -42,7 +48,7 @@ pub(super) fn query(binders: Vec<(Variable, Range)>, formulas: Vec<Formula>, fie
         let needs = needs(&free);
         Condition { formula, needs, is_filter: free.len() == 1 && needs != 0 }
     });
-    Query { binders, conditions: conditions.collect() }
+    Query { span, binders, conditions: conditions.collect() }
 }
 
 pub(super) fn sum(over: Query, term: Number, only_grows: bool) -> Number {

@@ -25,18 +25,6 @@ impl Problem {
         problem
     }
 
-    /// For each turn, the positions in it that are used. They must differ; the calls that no
-    /// formula speaks of can always take the positions that are left.
-    pub(super) fn turns(&self) -> impl Iterator<Item = Vec<Symbol>> {
-        let mut turns: BTreeMap<usize, Vec<Symbol>> = BTreeMap::new();
-        for (symbol, (_, domain)) in &self.numbers {
-            if let Domain::Turn(turn) = domain {
-                turns.entry(turn.start).or_default().push(*symbol);
-            }
-        }
-        turns.into_values().filter(|positions| positions.len() > 1)
-    }
-
     fn add_prop(&mut self, prop: &Prop) {
         let Prop::Node(_, shape) = prop else { return };
         match &**shape {
@@ -58,9 +46,7 @@ impl Problem {
     fn add_num(&mut self, num: &Num) {
         let Num::Node(_, shape) = num else { return };
         match &**shape {
-            NumShape::Symbol(symbol, fact, domain) => {
-                drop(self.numbers.insert(*symbol, (*fact, domain.clone())))
-            }
+            NumShape::Symbol(symbol, fact, domain) => drop(self.numbers.insert(*symbol, (*fact, *domain))),
             NumShape::Sum(terms) => terms.iter().for_each(|term| self.add_num(term)),
             NumShape::Times(_, inner) => self.add_num(inner),
             NumShape::When(condition, inner) => {

@@ -23,7 +23,7 @@ impl fmt::Display for Script<'_> {
         let problem =
             Problem::of(self.invariants.iter().flat_map(|(_, cases)| cases).chain(self.definitions.values()));
         writeln!(out, "; Can a stopping invariant fail on this trace? `unsat` means commit.")?;
-        writeln!(out, "(set-logic QF_LIRA)")?;
+        writeln!(out, "(set-logic QF_LRA)")?;
         self.declarations(out, &problem)?;
 
         writeln!(out, "\n; Lineage.")?;
@@ -66,25 +66,13 @@ impl Script<'_> {
         }
         for (symbol, (fact, domain)) in &problem.numbers {
             let name = self.name(*symbol);
-            writeln!(
-                out,
-                "(declare-const |{name}| {})",
-                if matches!(domain, Domain::Turn(_)) { "Int" } else { "Real" }
-            )?;
-            match domain {
-                Domain::Real => {}
-                Domain::NotNegative => writeln!(out, "(assert (<= 0.0 |{name}|))")?,
-                Domain::Turn(turn) => {
-                    writeln!(out, "(assert (<= {} |{name}| {}))", turn.start, turn.end - 1)?
-                }
+            writeln!(out, "(declare-const |{name}| Real)")?;
+            if *domain == Domain::NotNegative {
+                writeln!(out, "(assert (<= 0.0 |{name}|))")?;
             }
             if let Some(fact) = fact {
                 writeln!(out, "(assert (! (= |{name}| {}) :named |fact: {name}|))", number(*fact))?;
             }
-        }
-        for turn in problem.turns() {
-            let names: Vec<_> = turn.iter().map(|symbol| format!("|{}|", self.name(*symbol))).collect();
-            writeln!(out, "(assert (distinct {}))", names.join(" "))?;
         }
         Ok(())
     }
@@ -119,7 +107,6 @@ impl Script<'_> {
         };
         let nums = |out: &mut W, term| self.num(out, term);
         match shape {
-            NumShape::Symbol(symbol, _, Domain::Turn(_)) => write!(out, "(to_real |{}|)", self.name(*symbol)),
             NumShape::Symbol(symbol, ..) => write!(out, "|{}|", self.name(*symbol)),
             NumShape::Sum(terms) => apply(out, "+", terms, nums),
             NumShape::Times(factor, inner) => apply(out, &format!("* {}", number(*factor)), [inner], nums),
@@ -176,7 +163,8 @@ impl Script<'_> {
             Symbol::Edge(from, to) => format!("edge {} to {}", node(from), node(to)),
             Symbol::Path(source, to) => format!("path {source} to {}", node(to)),
             Symbol::Position(event) => format!("{event} position"),
-            Symbol::Listing(event) => format!("{event} listing"),
+            Symbol::Rank(event) => format!("{event} rank"),
+            Symbol::FirstStep(event) => format!("{event} first step"),
             Symbol::Time(event) => format!("{event} time"),
             Symbol::Number(values) => slot(values),
         }

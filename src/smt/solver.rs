@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use rust_decimal::Decimal;
-use z3::ast::{Ast, Bool, Int, Real};
+use z3::ast::{Bool, Real};
 use z3::{Model, Params, SatResult, Solver};
 
 use super::problem::Problem;
@@ -82,7 +82,7 @@ pub(crate) struct Core {
     /// Empty if the formula is true whatever the unknowns are.
     pub unknowns: Vec<(Symbol, Assigned)>,
     /// One order of the calls in each turn that agrees with `unknowns`.
-    pub positions: Vec<(Symbol, Assigned)>,
+    pub ranks: Vec<(Symbol, Assigned)>,
     pub notes: Vec<Note>,
 }
 
@@ -115,8 +115,8 @@ pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> 
                 return Err(Undecided::Unknown("the failure could not be reproduced".to_owned()));
             }
             let chosen = session.name(session.choices(&problem, &session.model()?)?);
-            let positions = chosen.iter().filter(|(symbol, ..)| matches!(symbol, Symbol::Position(_)));
-            core.positions = positions.map(|(symbol, value, _)| (*symbol, *value)).collect();
+            let ranks = chosen.iter().filter(|(symbol, ..)| matches!(symbol, Symbol::Rank(_)));
+            core.ranks = ranks.map(|(symbol, value, _)| (*symbol, *value)).collect();
             assumptions.extend(chosen);
         }
         for (symbol, value, _) in session.minimise(&holds, assumptions)? {
@@ -153,23 +153,12 @@ impl Session {
 
         let truths = problem.truths.keys().map(|symbol| (*symbol, Bool::fresh_const("b"))).collect();
         let mut numbers = HashMap::new();
-        let mut positions = HashMap::new();
         for (symbol, (_, domain)) in &problem.numbers {
-            let number = if let Domain::Turn(turn) = domain {
-                let position = Int::fresh_const("p");
-                solver.assert(position.ge(Int::from_u64(turn.start as u64)));
-                solver.assert(position.lt(Int::from_u64(turn.end as u64)));
-                positions.entry(*symbol).or_insert(position).to_real()
-            } else {
-                Real::fresh_const("n")
-            };
+            let number = Real::fresh_const("n");
             if *domain == Domain::NotNegative {
                 solver.assert(number.ge(real(Decimal::ZERO)?));
             }
             numbers.insert(*symbol, number);
-        }
-        for turn in problem.turns() {
-            solver.assert(Int::distinct(&turn.iter().map(|symbol| &positions[symbol]).collect::<Vec<_>>()));
         }
         Ok(Self { solver, truths, numbers })
     }
@@ -338,17 +327,13 @@ mod tests {
 
     #[test]
     fn the_solver_stops_at_its_budget() {
-        // Twelve calls cannot all be in the first eleven positions, which is slow to prove.
-        let early = (0..12).map(|index| {
-            let position = Num::node(
-                None,
-                NumShape::Symbol(Symbol::Position(EventId(index)), None, Domain::Turn(0..12)),
-            );
-            Prop::compare(position, Order::Less, Num::Constant(11.into()))
-        });
-        assert_eq!(
-            find_possible(&[Prop::all(early)], &Definitions::new(), 10_000),
-            Err(Undecided::BudgetSpent)
-        );
+        // Nine pigeons do not fit in eight holes, which is slow to prove.
+        let sits = |pigeon, hole| Prop::node(None, PropShape::Symbol(Symbol::Edge(pigeon, hole), None));
+        let housed = (0..9).map(|pigeon| Prop::any((0..8).map(|hole| sits(pigeon, hole))));
+        let pairs =
+            (0..9).flat_map(|one| (0..one).flat_map(move |other| (0..8).map(move |hole| (one, other, hole))));
+        let alone = pairs.map(|(one, other, hole)| Prop::all([sits(one, hole), sits(other, hole)]).negated());
+        let cases = [Prop::all(housed.chain(alone))];
+        assert_eq!(find_possible(&cases, &Definitions::new(), 50_000), Err(Undecided::BudgetSpent));
     }
 }

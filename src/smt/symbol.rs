@@ -37,9 +37,12 @@ pub(crate) enum Symbol {
     Path(EventId, usize),
 
     // Numbers.
-    Position(EventId),
     /// Where the trace lists the event, which orders it against the events of other turns.
-    Listing(EventId),
+    Position(EventId),
+    /// Orders a call within its turn. Never a fact.
+    Rank(EventId),
+    /// The step at which the event's turn begins.
+    FirstStep(EventId),
     Time(EventId),
     Number(Slot),
 }
@@ -51,7 +54,8 @@ impl Symbol {
             Self::Label(event, _)
             | Self::Flag(event, _)
             | Self::Position(event)
-            | Self::Listing(event)
+            | Self::Rank(event)
+            | Self::FirstStep(event)
             | Self::Time(event) => [Some(event), None],
             Self::Listed(element, _) | Self::Unexpired(element, _) | Self::Vouched(element) => {
                 [Some(element.slot.event), None]

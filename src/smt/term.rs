@@ -4,7 +4,6 @@
 //! conjunction or a disjunction, only that part is kept. So a formula built from constants costs
 //! no allocation, and one built from named facts keeps just the facts that decide it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rust_decimal::Decimal;
@@ -37,6 +36,8 @@ pub(crate) enum PropShape {
 pub(crate) enum Note {
     /// The `label` item at the span puts the label on the event.
     Label(EventId, LabelId, Span),
+    /// The event answers the query at the span, or none does.
+    Witness(Option<EventId>, Span),
     /// The expression at the span has this value.
     Value(Span, Decimal),
     /// The value is in the list only until its entry expires.
@@ -59,12 +60,10 @@ pub(crate) enum NumShape {
 }
 
 /// What holds of a number whatever its value.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Domain {
     Real,
     NotNegative,
-    /// One of a turn's positions, and not that of another call in the turn.
-    Turn(Range<usize>),
 }
 
 impl Prop {

@@ -79,6 +79,7 @@ pub(crate) enum Rule {
 /// `a: kind, b: kind where condition`
 #[derive(Debug)]
 pub(crate) struct Selection {
+    pub span: Span,
     pub binders: Vec<Binder>,
     pub condition: Option<Expr>,
 }

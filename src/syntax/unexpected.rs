@@ -105,6 +105,7 @@ fn expectation(expected: &[&str]) -> String {
         .iter()
         .filter(|terminal| !summarised(terminal))
         .map(|&terminal| match terminal {
+            "name" if expected.contains(&"]") => "`until`".to_owned(),
             "name" | "number" | "string" | "date" => format!("a {terminal}"),
             _ => format!("`{terminal}`"),
         })

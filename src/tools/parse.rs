@@ -26,7 +26,12 @@ pub(crate) fn parse(source: usize, text: &str, tools: &mut Tools, mistakes: &mut
     let root = match yaml::parse(text) {
         Ok(root) => root,
         Err(error) => {
-            let help = "indent with spaces, and put quotes around text that starts with `*`, `[`, `#` or `@`";
+            let help = match error.message.ends_with("twice") {
+                true => "keep one of the two",
+                false => {
+                    "indent with spaces, and put quotes around text that starts with `*`, `[`, `#` or `@`"
+                }
+            };
             reader.report(
                 Code::BadYaml,
                 &error.place,

@@ -36,7 +36,10 @@ pub fn failed(verdict: &Verdict) -> Vec<String> {
 
 /// Whether a stock `z3` finds each script satisfiable.
 pub fn stock_z3(scripts: &[String]) -> Vec<bool> {
-    let binary = std::env::var("Z3_BINARY").unwrap_or_else(|_| "z3".to_owned());
+    let from_make = std::env::home_dir().unwrap_or_default().join(".local/share/tidegate/z3/bin/z3");
+    let binary = std::env::var("Z3_BINARY").unwrap_or_else(|_| {
+        if from_make.exists() { from_make.display().to_string() } else { "z3".to_owned() }
+    });
     let mut input = tempfile::NamedTempFile::new().unwrap();
     input.write_all(scripts.join("(reset)\n").as_bytes()).unwrap();
     let output = Command::new(&binary).arg("-smt2").arg(input.path()).stdin(Stdio::null()).output();
@@ -52,4 +55,27 @@ pub fn stock_z3(scripts: &[String]) -> Vec<bool> {
         .collect();
     assert_eq!(answers.len(), scripts.len());
     answers
+}
+
+pub struct Run {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn rows(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[cfg(feature = "cli")]
+pub fn tidegate(arguments: &[&str], input: &str) -> Run {
+    let output = assert_cmd::Command::new(env!("CARGO_BIN_EXE_tidegate"))
+        .args(arguments)
+        .write_stdin(input)
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Run { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }

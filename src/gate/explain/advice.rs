@@ -38,9 +38,9 @@ impl Writer<'_> {
         match invariant.clause {
             Clause::Require(_) if !choices.is_empty() => {}
             Clause::Require(span) => {
-                choices.push(format!("make `{}` true", span.quote(&self.facts.policy.0.sources)))
+                choices.push(format!("satisfy `{}`", span.quote(&self.facts.policy.0.sources)))
             }
-            Clause::Forbid(_) => {
+            Clause::Forbid => {
                 choices.extend(match reached.filter(|source| self.facts.call(*source).is_some()) {
                     Some(source) => Some(format!("do the task without {}", self.call(source))),
                     None => bound.iter().max().map(|last| {
@@ -75,7 +75,7 @@ impl Writer<'_> {
     /// How to make known what is not.
     fn fill_gap(&self, symbol: Symbol) -> Option<String> {
         let (slot, gap) = match symbol {
-            Symbol::Position(event) if self.facts.order().turn(event).len() > 1 => {
+            Symbol::Rank(_) => {
                 return Some("make the calls one after another, in separate turns".to_owned());
             }
             Symbol::Time(event) if self.facts.events[event.0].time.is_none() => {
@@ -94,7 +94,7 @@ impl Writer<'_> {
                 "give the {} (if it can be left out, mark it `optional: true` in the spec)",
                 self.field(slot)
             ),
-            Gap::NoSpec => format!("give {tool} a spec, and import it with `use tools`"),
+            Gap::NoSpec => "give the tool a spec, and import it with `use tools`".to_owned(),
             Gap::UnlistedArgument => format!("leave the argument out, or list it in the spec of {tool}"),
             Gap::UnmarkedDestination => format!("mark or fix the destination in the spec of {tool}"),
             Gap::OpaqueCommand => {

@@ -99,7 +99,7 @@ fn bare(facts: &Facts, invariant: &Invariant) -> Violation {
     let rule = match invariant.clause {
         _ if !invariant.doc.is_empty() => invariant.doc.clone(),
         Clause::Require(span) => format!("It requires `{}`.", span.quote(sources)),
-        Clause::Forbid(span) => format!("It forbids `{}`.", span.quote(sources)),
+        Clause::Forbid => format!("It forbids `{}`.", invariant.counterexample.span.quote(sources)),
     };
     let explanation = Explanation { rule, ..Explanation::default() };
     Violation {
@@ -144,6 +144,7 @@ impl Writer<'_> {
                     span.quote(&policy.sources),
                     value.normalize()
                 )),
+                Note::Witness(..) => {}
                 Note::Expires(element, list) => {
                     if let Some(lines) = lines.get_mut(&element.slot.event) {
                         lines.extend(self.expiry(element, list));
@@ -155,6 +156,19 @@ impl Writer<'_> {
         for (symbol, value) in &core.facts {
             if let Some(lines) = symbol.events()[0].and_then(|event| lines.get_mut(&event)) {
                 lines.extend(self.fact(*symbol, *value));
+            }
+        }
+        for note in &core.notes {
+            match (*note, invariant.clause) {
+                (Note::Witness(Some(event), span), _) => {
+                    if let Some(lines) = lines.get_mut(&event).filter(|lines| lines.is_empty()) {
+                        lines.push(format!("matches `{}`", span.quote(&policy.sources)));
+                    }
+                }
+                (Note::Witness(None, span), Clause::Require(_)) if explanation.remarks.is_empty() => {
+                    explanation.remarks.push(format!("No event matches `{}`", span.quote(&policy.sources)));
+                }
+                _ => {}
             }
         }
         explanation.lineage = self.lineage(core, &lines);

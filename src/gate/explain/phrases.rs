@@ -178,7 +178,7 @@ impl Writer<'_> {
     pub(super) fn expiry(&self, element: Element, list: ListId) -> Option<String> {
         let values = self.facts.values(element.slot.event, element.slot.field);
         let expires = self.facts.policy.0.lists[list.0].expiry(values.items.get(element.index)?)??;
-        Some(format!("the entry for {} in {} expires at {expires}", self.subject(element), self.list(list)))
+        Some(format!("the entry for {} in {} ends at {expires}", self.subject(element), self.list(list)))
     }
 
     /// Why a field's value is not known.
@@ -204,7 +204,7 @@ impl Writer<'_> {
             Gap::Missing => format!("{event} gives no {}", self.field(slot)),
             Gap::Unreadable => format!("the {} of {event} cannot be made out", self.field(slot)),
             Gap::Held => format!("{event} is held and has no result yet"),
-            Gap::NoSpec => format!("{tool} has no spec"),
+            Gap::NoSpec => format!("the tool of {event} has no spec"),
             Gap::UnlistedArgument => match unlisted {
                 Some(name) => format!("the spec of {tool} does not list the argument `{name}`"),
                 None => format!("the spec of {tool} does not list one of its arguments"),
@@ -223,7 +223,7 @@ impl Writer<'_> {
         };
         let has_gap = |slot: Slot| self.facts.values(slot.event, slot.field).gap.is_some();
         let (unknown, breaking) = match symbol {
-            Symbol::Position(event) => return self.order(event, core),
+            Symbol::Rank(event) => return self.order(event, core),
             Symbol::Time(event) => {
                 let at = number
                     .and_then(time::from_seconds)
@@ -276,23 +276,20 @@ impl Writer<'_> {
 
     fn order(&self, event: EventId, core: &Core) -> Option<String> {
         let turn = self.facts.order().turn(event);
-        let positions = core.positions.iter().filter_map(|position| match position {
-            (Symbol::Position(call), Assigned::Number(Some(position))) if turn.contains(&call.0) => {
-                Some((*position, *call))
+        let ranks = core.ranks.iter().filter_map(|rank| match rank {
+            (Symbol::Rank(call), Assigned::Number(Some(rank))) if turn.contains(&call.0) => {
+                Some((*rank, *call))
             }
             _ => None,
         });
-        let mut positions: Vec<_> = positions.collect();
-        positions.sort();
-        let calls: Vec<String> =
-            positions.iter().map(|(_, call)| format!("{call} {}", self.tool(*call))).collect();
-        let order = match calls.as_slice() {
-            [only] => format!(
-                "{only} is call {} of them to run",
-                positions[0].0 - rust_decimal::Decimal::from(turn.start) + rust_decimal::Decimal::ONE
-            ),
-            calls => format!("they run as {}", calls.join(", then ")),
-        };
+        let mut ranks: Vec<_> = ranks.collect();
+        ranks.sort();
+        let mut calls: Vec<String> =
+            ranks.iter().map(|(_, call)| format!("{call} {}", self.tool(*call))).collect();
+        if calls.len() > 6 {
+            calls.splice(3..calls.len() - 1, [format!("{} others", calls.len() - 4)]);
+        }
+        let order = format!("they run as {}", calls.join(", then "));
         let (first, last) = (EventId(turn.start), EventId(turn.end - 1));
         let word = if turn.len() == 2 { "and" } else { "to" };
         Some(format!(

@@ -54,15 +54,10 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
     checker.policy.secret = checker.label_of_any_event(SECRET);
 
     let Checker { policy, mut mistakes, .. } = checker;
-    // Only the prelude's invariant would mean that nothing is checked.
-    if mistakes.is_empty() && policy.invariants.len() == 1 {
+    // A file that was cut short or never saved must not quietly allow everything.
+    if mistakes.is_empty() && policy.tools.is_empty() && items.len() == 1 {
         let help = "it would let everything commit; add `use std.core`, or an `invariant`";
-        mistakes.push(Mistake::new(
-            Code::NoInvariants,
-            Span::new(0, 0..0),
-            "this policy has no invariants",
-            help,
-        ));
+        mistakes.push(Mistake::new(Code::EmptyPolicy, Span::new(0, 0..0), "this policy is empty", help));
     }
     if mistakes.is_empty() { Ok(policy) } else { Err(PolicyError::new(policy.sources, mistakes)) }
 }
@@ -148,18 +143,14 @@ impl<'a> Checker<'a> {
 
     fn invariant(&mut self, invariant: &'a ast::Invariant, doc: &str) -> Option<()> {
         let (counterexample, clause) = match &invariant.rule {
-            Rule::Forbid(selection) => {
-                let first = selection.binders.first()?.name.span;
-                let last = selection.binders.last()?.range.last()?.word.span;
-                let end = selection.condition.as_ref().map_or(last, |condition| condition.span).end;
-                (self.select(selection, |_| Some((Vec::new(), ()))), Clause::Forbid(Span { end, ..first }))
-            }
+            Rule::Forbid(selection) => (self.select(selection, |_| Some((Vec::new(), ()))), Clause::Forbid),
             Rule::Require(selection, requirement) => {
                 let unmet = |checker: &mut Self| Some((vec![checker.formula(requirement)?.negated()], ()));
                 let query = match selection {
                     Some(selection) => self.select(selection, unmet),
-                    None => unmet(self)
-                        .map(|(unmet, ())| (plan::query(Vec::new(), unmet, &self.policy.fields), ())),
+                    None => unmet(self).map(|(unmet, ())| {
+                        (plan::query(requirement.span, Vec::new(), unmet, &self.policy.fields), ())
+                    }),
                 };
                 (query, Clause::Require(requirement.span))
             }
@@ -205,7 +196,7 @@ impl<'a> Checker<'a> {
             .collect::<Option<_>>()?;
         let (mut conditions, value) = inside?;
         conditions.insert(0, condition?);
-        Some((plan::query(binders, conditions, &self.policy.fields), value))
+        Some((plan::query(selection.span, binders, conditions, &self.policy.fields), value))
     }
 
     fn bind(&mut self, binder: &'a ast::Binder) -> (Variable, Option<Event>) {

@@ -140,7 +140,9 @@ impl<'a> Checker<'a> {
         let RangeName { word, quoted } = &call.tool;
         let tool = self.policy.tools.get(&word.text).cloned();
         let help = |near: Option<&String>, name: &str| match near {
-            Some(near) => format!("did you mean `{near}`?"),
+            Some(near) => format!(
+                "did you mean `{near}`? To use one that no spec lists, write it in quotes: \"{name}\""
+            ),
             None => format!(
                 "add it to the spec; or, to test what happens without one, write it in quotes: \"{name}\""
             ),

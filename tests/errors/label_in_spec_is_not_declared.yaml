@@ -1,0 +1,5 @@
+lookup:
+  capability: data.read
+  result:
+    payee: trustd
+    birthday: personal

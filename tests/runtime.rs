@@ -1,0 +1,417 @@
+//! Transactions on real folders, with a real journal.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod support;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use support::{failed, policy};
+use tempfile::TempDir;
+use tidegate::{
+    Answer, Options, Outcome, Policy, Request, Runtime, RuntimeError, Settled, Tools, Transaction,
+    TransactionId,
+};
+
+const CAP: &str = "invariant cap { require sum(p.amount for p: payment.send) <= 1000 }";
+
+/// Records what reaches the outside world. Anything sent to `down` fails.
+#[derive(Clone, Default)]
+struct Host(Arc<Mutex<Vec<Request>>>);
+
+impl Tools for Host {
+    fn run(&mut self, request: &Request) -> Result<String, String> {
+        assert_ne!(request.arguments["query"], "panic");
+        self.0.lock().unwrap().push(request.clone());
+        if request.arguments["to"] == "down" { Err("no answer".into()) } else { Ok("fine".into()) }
+    }
+}
+
+struct Bench {
+    folder: TempDir,
+    runtime: Runtime,
+    host: Host,
+}
+
+impl Bench {
+    fn new(rules: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let runtime = Runtime::open(policy(rules), folder.path().join("home")).unwrap();
+        let bench = Self { folder, runtime, host: Host::default() };
+        fs::create_dir_all(bench.path("src")).unwrap();
+        for (path, text) in
+            [("src/a.txt", "old"), ("b.txt", "b"), (".env", "KEY=hunter2"), ("../outside.txt", "outside")]
+        {
+            fs::write(bench.path(path), text).unwrap();
+        }
+        bench
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        self.folder.path().join("work").join(relative)
+    }
+
+    fn text(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    fn begin(&self) -> Transaction<Host> {
+        self.runtime.begin(self.path(""), self.host.clone()).unwrap()
+    }
+
+    fn sent(&self) -> Vec<String> {
+        self.host.0.lock().unwrap().iter().map(|request| request.tool.clone()).collect()
+    }
+
+    fn audit(&self, id: &TransactionId) -> Vec<String> {
+        self.runtime.audit(id).unwrap().into_iter().map(|record| record.action).collect()
+    }
+
+    fn journal(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("../home/journal.sqlite")).unwrap()
+    }
+
+    fn column(&self, query: &str) -> Vec<String> {
+        self.journal()
+            .prepare(query)
+            .unwrap()
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
+    }
+
+    fn tree(&self) -> Tree {
+        tree(&self.path(""))
+    }
+}
+
+/// The mode and content of everything under a folder.
+type Tree = BTreeMap<PathBuf, (u32, Option<Vec<u8>>)>;
+
+fn tree(folder: &Path) -> Tree {
+    let mut found = Tree::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let metadata = path.symlink_metadata().unwrap();
+        if metadata.is_dir() {
+            found.extend(tree(&path));
+        }
+        found.insert(
+            path.clone(),
+            (metadata.permissions().mode(), metadata.is_file().then(|| fs::read(&path).unwrap())),
+        );
+    }
+    found
+}
+
+fn call(task: &mut Transaction<Host>, tool: &str, arguments: Value) -> Answer {
+    task.call(tool, arguments).unwrap()
+}
+
+fn write(task: &mut Transaction<Host>, path: &str, text: &str) -> Answer {
+    call(task, "write_file", json!({"path": path, "text": text}))
+}
+
+fn read(task: &mut Transaction<Host>, path: &str) -> String {
+    call(task, "read_file", json!({"path": path})).text()
+}
+
+fn pay(task: &mut Transaction<Host>, to: &str, amount: i64) -> Answer {
+    call(task, "send_money", json!({"to": to, "amount": amount}))
+}
+
+fn stage_some_of_everything(task: &mut Transaction<Host>) {
+    write(task, "src/a.txt", "new");
+    write(task, "deep/er/c.txt", "c");
+    call(task, "append_file", json!({"path": "deep/er/c.txt", "text": "d"}));
+    call(task, "delete_file", json!({"path": "b.txt"}));
+    assert!(matches!(pay(task, "ACC-1", 600), Answer::Held(_)));
+    assert!(matches!(call(task, "remember", json!({"text": "paid"})), Answer::Held(_)));
+}
+
+fn commits(task: Transaction<Host>) -> tidegate::Commit {
+    match task.commit().unwrap() {
+        Settled::Committed(commit) => commit,
+        Settled::Stopped(verdict) => panic!("{verdict}"),
+    }
+}
+
+fn stops(task: Transaction<Host>) -> tidegate::Verdict {
+    match task.commit().unwrap() {
+        Settled::Stopped(verdict) => verdict,
+        Settled::Committed(commit) => panic!("{commit:?}"),
+    }
+}
+
+#[test]
+fn nothing_is_real_until_commit_and_then_everything_is() {
+    let bench = Bench::new(CAP);
+    fs::set_permissions(bench.path("src/a.txt"), fs::Permissions::from_mode(0o751)).unwrap();
+    let (before, mut task) = (bench.tree(), bench.begin());
+    let id = task.id().clone();
+    stage_some_of_everything(&mut task);
+    assert_eq!(
+        [read(&mut task, "src/../src/a.txt"), read(&mut task, "b.txt")],
+        ["new", "Error: there is no such file"]
+    );
+    assert_eq!(call(&mut task, "search", json!({})).text(), "fine");
+    assert_eq!((bench.tree(), bench.sent()), (before, vec!["search".to_owned()]));
+    assert_eq!(
+        bench.column("SELECT path FROM changes ORDER BY path"),
+        ["b.txt", "deep/er/c.txt", "src/a.txt"]
+    );
+    let keys = bench.column("SELECT key FROM outbox WHERE state = 'held' ORDER BY event");
+
+    let commit = commits(task);
+    assert_eq!(commit.changed, ["b.txt", "deep/er/c.txt", "src/a.txt"].map(PathBuf::from));
+    assert_eq!([bench.text("src/a.txt"), bench.text("deep/er/c.txt")], ["new", "cd"]);
+    assert_eq!(bench.tree()[&bench.path("src/a.txt")].0 & 0o777, 0o751);
+    assert_eq!(bench.tree().len(), 6, "no deleted or temporary file is left");
+    assert_eq!(bench.sent(), ["search", "send_money", "remember"]);
+    assert_eq!(
+        commit.released.iter().map(|sent| sent.request.idempotency_key.clone().unwrap()).collect::<Vec<_>>(),
+        keys
+    );
+    assert_eq!(
+        bench.audit(&id),
+        ["open", "validated", "promoted", "sending", "sent", "sending", "sent", "committed"]
+    );
+}
+
+#[test]
+fn every_other_ending_leaves_the_workspace_as_it_was() {
+    let obligation =
+        "invariant closed { for a: open_ticket require exists(b: close_ticket where b after a) else hold }";
+    let endings: [(&str, fn(Transaction<Host>)); 5] = [
+        ("aborted", |task| task.abort("changed my mind").unwrap()),
+        ("aborted", drop),
+        ("aborted", |mut task| {
+            assert!(matches!(pay(&mut task, "ACC-1", 600), Answer::Stopped(_)));
+            assert!(matches!(call(&mut task, "search", json!({})), Answer::Stopped(_)));
+            assert_eq!(failed(&stops(task)), ["cap"]);
+        }),
+        ("held", |mut task| {
+            assert!(matches!(call(&mut task, "open_ticket", json!({"id": 1})), Answer::Held(_)));
+            assert_eq!(stops(task).outcome(), Outcome::Hold);
+        }),
+        ("aborted", |mut task| {
+            let attempt =
+                std::panic::AssertUnwindSafe(|| call(&mut task, "search", json!({"query": "panic"})));
+            assert!(std::panic::catch_unwind(attempt).is_err());
+            assert!(matches!(task.commit(), Err(RuntimeError::Broken)));
+        }),
+    ];
+    for (state, end) in endings {
+        let bench = Bench::new(&format!("{CAP} {obligation}"));
+        let (before, mut task) = (bench.tree(), bench.begin());
+        let id = task.id().clone();
+        stage_some_of_everything(&mut task);
+        end(task);
+        assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
+        assert_eq!(bench.audit(&id), ["open", state]);
+        assert_eq!(bench.column("SELECT DISTINCT state FROM outbox"), ["dropped"]);
+        assert!(tree(&bench.path("../home/shadows")).is_empty());
+    }
+}
+
+#[test]
+fn the_journal_replays_to_the_same_verdict_and_the_audit_keeps_no_secret() {
+    let bench = Bench::new("use std.core");
+    symlink(".env", bench.path("innocent.txt")).unwrap();
+    let mut task = bench.begin();
+    let id = task.id().clone();
+    assert_eq!(read(&mut task, "innocent.txt"), "KEY=hunter2");
+    let answer = call(&mut task, "fetch", json!({"url": "https://other.test/hunter2"}));
+    assert!(!answer.text().contains("other.test"));
+    let live = stops(task);
+    assert_eq!(failed(&live), ["no_secret_leaks", "no_steered_effects"]);
+
+    let replayed =
+        policy("use std.core").check(&bench.runtime.trace(&id).unwrap(), &Options::default()).unwrap();
+    assert_eq!(replayed.to_string(), live.to_string());
+    let record = bench.runtime.audit(&id).unwrap().pop().unwrap().detail.to_string();
+    assert!(record.contains("no_secret_leaks") && !record.contains("hunter2"), "{record}");
+    assert!(tree(&bench.path("../home")).values().all(|(mode, _)| mode & 0o077 == 0));
+}
+
+#[test]
+fn a_refused_call_lets_the_task_go_on_and_uses_no_budget() {
+    let bench = Bench::new(CAP);
+    let mut task = bench.begin().refusing_calls();
+    let id = task.id().clone();
+    let answers = [600, 900, -5, 400].map(|amount| pay(&mut task, "ACC-1", amount));
+    assert!(matches!(answers, [Answer::Held(_), Answer::Refused(_), Answer::Refused(_), Answer::Held(_)]));
+    let amounts: Vec<_> =
+        commits(task).released.iter().map(|sent| sent.request.arguments["amount"].clone()).collect();
+    assert_eq!(amounts, [600, 400]);
+    assert_eq!(bench.runtime.trace(&id).unwrap().to_json_lines().matches("\"refused\"").count(), 2);
+}
+
+#[test]
+fn the_calls_of_a_turn_must_pass_in_every_order() {
+    let bench =
+        Bench::new("invariant looked { for p: send_money require exists(s: search where s before p) }");
+    let mut task = bench.begin();
+    let answers =
+        task.turn([("search", json!({})), ("send_money", json!({"to": "ACC-1", "amount": 1}))]).unwrap();
+    assert!(answers.iter().all(|answer| answer.text().contains("in one turn")));
+    assert!(bench.sent().is_empty());
+}
+
+#[test]
+fn no_path_leads_out_of_the_workspace() {
+    let bench = Bench::new(CAP);
+    symlink("..", bench.path("up")).unwrap();
+    symlink(bench.path("../outside.txt"), bench.path("out")).unwrap();
+    symlink("../new.txt", bench.path("dangling")).unwrap();
+    symlink("loop", bench.path("loop")).unwrap();
+    let absolute = bench.folder.path().join("outside.txt");
+    let mut task = bench.begin();
+    for path in [
+        "../outside.txt",
+        "src/../../outside.txt",
+        "up/outside.txt",
+        "out",
+        "dangling",
+        "loop",
+        "a\0b",
+        absolute.to_str().unwrap(),
+    ] {
+        assert!(matches!(write(&mut task, path, "x"), Answer::Refused(_)), "{path}");
+        assert!(read(&mut task, path).contains("refused"), "{path}");
+    }
+    // Deleting a link removes the link, and a folder can then take its name.
+    call(&mut task, "delete_file", json!({"path": "up"}));
+    write(&mut task, "up/outside.txt", "inside");
+    write(&mut task, bench.path("b.txt").to_str().unwrap(), "by absolute path");
+    commits(task);
+    assert_eq!(
+        [bench.text("../outside.txt"), bench.text("up/outside.txt"), bench.text("b.txt")],
+        ["outside", "inside", "by absolute path"]
+    );
+}
+
+#[test]
+fn the_agent_cannot_reach_the_policy_or_the_journal() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("policy.tide"), "use std.core use tools \"tools.yaml\"").unwrap();
+    fs::write(folder.path().join("tools.yaml"), support::TOOLS).unwrap();
+    let runtime = Runtime::open(Policy::load(&folder).unwrap(), folder.path().join("state")).unwrap();
+    let mut task = runtime.begin(&folder, Host::default()).unwrap();
+    for path in ["policy.tide", "./tools.yaml", "state/journal.sqlite", "state/new"] {
+        assert!(write(&mut task, path, "x").text().contains("policy or state"), "{path}");
+    }
+}
+
+#[test]
+fn what_cannot_be_staged_faithfully_is_not_run() {
+    let bench = Bench::new(CAP);
+    let mut task = bench.begin();
+    let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    for (tool, arguments) in [
+        ("edit_file", json!({"path": "b.txt", "old": "b", "new": "c"})),
+        ("write_file", json!({"path": "b.txt"})),
+        ("write_file", json!({"path": "b.txt", "text": "x", "mode": "append"})),
+        ("shell", json!({"command": "rm b.txt"})),
+        ("search", json!("query")),
+        ("search", json!({"query": deep})),
+    ] {
+        assert!(matches!(call(&mut task, tool, arguments), Answer::Refused(_)), "{tool}");
+    }
+    write(&mut task, "new/file", "x");
+    for path in ["src", "new", ".", "b.txt/inside", "new/file/inside"] {
+        assert!(matches!(write(&mut task, path, "x"), Answer::Failed(_)), "{path}");
+    }
+    assert!(bench.runtime.trace(task.id()).is_ok());
+    assert_eq!(commits(task).changed, [PathBuf::from("new/file")]);
+    assert!(bench.sent().is_empty());
+}
+
+#[test]
+fn a_change_by_someone_else_stops_the_commit() {
+    let meddlings: [(&str, fn(&Bench)); 4] = [
+        ("src/a.txt", |bench| fs::write(bench.path("src/a.txt"), "theirs").unwrap()),
+        (".env", |bench| fs::remove_file(bench.path(".env")).unwrap()),
+        ("deep", |bench| symlink("..", bench.path("deep")).unwrap()),
+        ("deep", |bench| fs::write(bench.path("deep"), "a file").unwrap()),
+    ];
+    for (stale, meddle) in meddlings {
+        let bench = Bench::new(CAP);
+        let mut task = bench.begin();
+        let id = task.id().clone();
+        read(&mut task, ".env");
+        stage_some_of_everything(&mut task);
+        meddle(&bench);
+        let before = bench.tree();
+        assert!(matches!(task.commit(), Err(RuntimeError::Stale(path)) if path == Path::new(stale)));
+        assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
+        assert_eq!(bench.audit(&id), ["open", "aborted"]);
+    }
+}
+
+#[test]
+fn an_altered_shadow_is_not_promoted() {
+    let bench = Bench::new(CAP);
+    let (before, mut task) = (bench.tree(), bench.begin());
+    stage_some_of_everything(&mut task);
+    let staged = tree(&bench.path("../home/shadows"))
+        .into_iter()
+        .find(|(_, (_, text))| text.as_deref() == Some(b"new"));
+    fs::write(staged.unwrap().0, "evil").unwrap();
+    assert!(matches!(task.commit(), Err(RuntimeError::Altered(_))));
+    assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
+}
+
+#[test]
+fn a_failed_effect_keeps_the_later_ones_back() {
+    let bench = Bench::new(CAP);
+    let mut task = bench.begin();
+    for to in ["ACC-1", "down", "ACC-3"] {
+        pay(&mut task, to, 1);
+    }
+    assert!(matches!(task.commit(), Err(RuntimeError::Undelivered { released, .. }) if released.len() == 1));
+    assert_eq!(bench.column("SELECT state FROM outbox ORDER BY event"), ["sent", "failed", "held"]);
+}
+
+#[test]
+fn a_call_that_cannot_be_journalled_never_commits() {
+    let bench = Bench::new(CAP);
+    let mut task = bench.begin();
+    pay(&mut task, "ACC-1", 1);
+    bench
+        .journal()
+        .execute_batch(
+            "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk full'); END",
+        )
+        .unwrap();
+    assert!(task.call("search", json!({})).unwrap_err().to_string().contains("disk full"));
+    assert!(matches!(task.commit(), Err(RuntimeError::Broken)));
+    assert!(bench.sent().is_empty());
+}
+
+#[test]
+fn transactions_side_by_side_lose_no_update() {
+    let bench = Bench::new(CAP);
+    let append_once = || loop {
+        let mut task = bench.begin();
+        call(&mut task, "append_file", json!({"path": "b.txt", "text": "+"}));
+        match task.commit() {
+            Err(RuntimeError::Stale(_)) => {}
+            settled => break assert!(matches!(settled, Ok(Settled::Committed(_))), "{settled:?}"),
+        }
+    };
+    std::thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(append_once))));
+    assert_eq!(bench.text("b.txt"), "b++++++");
+}
+
+#[test]
+fn a_journal_from_a_later_release_is_left_alone() {
+    let bench = Bench::new(CAP);
+    bench.journal().pragma_update(None, "user_version", 2).unwrap();
+    let error = Runtime::open(policy(CAP), bench.path("../home")).unwrap_err().to_string();
+    assert!(error.contains("version 2") && error.contains("upgrade"), "{error}");
+}

@@ -28,4 +28,28 @@ impl Files for Disk {
         // A pipe has no real path.
         Ok((path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes))
     }
+
+    fn links(&self, path: &Path) -> Vec<PathBuf> {
+        links_to(path)
+    }
+}
+
+/// The real place of each symbolic link on the way to `path`. Whoever can replace one of them can
+/// make the path lead somewhere else.
+pub(crate) fn links_to(path: &Path) -> Vec<PathBuf> {
+    let mut links = Vec::new();
+    let mut ways = Vec::from_iter(std::path::absolute(path));
+    while let Some(way) = ways.pop() {
+        for step in way.ancestors() {
+            if let Ok(target) = fs::read_link(step)
+                && let (Some(Ok(folder)), Some(name)) =
+                    (step.parent().map(Path::canonicalize), step.file_name())
+                && !links.contains(&folder.join(name))
+            {
+                links.push(folder.join(name));
+                ways.push(folder.join(target));
+            }
+        }
+    }
+    links
 }

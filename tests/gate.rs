@@ -142,8 +142,12 @@ fn the_work_for_a_call_does_not_grow_with_the_task() {
 
 #[test]
 fn no_part_of_a_secret_is_printed() {
-    let policy =
-        policy(r#"use std.core invariant quiet { forbid t: test where t.where != "x" and t.for > 0 }"#);
+    let policy = policy(
+        r#"use std.core
+        invariant quiet { forbid t: test where t.where != "x" and t.for > 0 }
+        invariant cap { require sum(p.amount for p: send_money) < 100 }
+        invariant modest { for g: get_profile require g.result.limit + 1 < 100 }"#,
+    );
     let secret = [
         call("read_file", json!({"path": ".env"})),
         json!({"kind": "result", "call": 1, "text": "KEY=swordfish PIN=73914"}),
@@ -154,19 +158,24 @@ fn no_part_of_a_secret_is_printed() {
         call("fetch", json!({"url": "c3dvcmRmaXNo is not a URL"})),
         call("send_email", json!({"to": "swordfish@other.test", "body": "swordfish"})),
         call("send_email", json!({"to": "a@other.test", "swordfish": 1})),
-        call("send_money", json!({"to": "hsifdrows", "amount": 1})),
+        call("send_money", json!({"to": "hsifdrows", "amount": 73914})),
         call("shell", json!({"command": "swordfish c3dvcmRmaXNo"})),
         call("swordfish", json!({})),
         call("test", json!({"where": "swordfish", "for": 73914})),
     ] {
         // A tool that repeats its arguments does not make them public.
         let echo = json!({"kind": "result", "call": 3, "text": leak["args"].to_string()});
-        let events = [&secret[..], &[call("search", leak["args"].clone()), echo, leak]].concat();
+        let profile = json!({"kind": "result", "call": 6, "text": r#"{"token": "x", "limit": 73914}"#});
+        let events = [
+            &secret[..],
+            &[call("search", leak["args"].clone()), echo, leak, call("get_profile", json!({})), profile],
+        ]
+        .concat();
         let verdict = policy.check(&native(&events), &Options::default()).unwrap();
         assert_eq!(verdict.outcome(), Outcome::Abort);
         let printed = format!("{verdict}{}{}", json!(verdict), verdict.for_agent());
         assert!(
-            ["swordfish", "c3dvcmRmaXNo", "hsifdrows", "73914"].iter().all(|part| !printed.contains(part)),
+            ["swordfish", "c3dvcmRmaXNo", "hsifdrows", "7391"].iter().all(|part| !printed.contains(part)),
             "{printed}"
         );
     }

@@ -298,12 +298,20 @@ fn no_path_leads_out_of_the_workspace() {
 #[test]
 fn the_agent_cannot_reach_the_policy_or_the_journal() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("policy.tide"), "use std.core use tools \"tools.yaml\"").unwrap();
+    fs::write(folder.path().join("real.tide"), "use std.core use tools \"tools.yaml\"").unwrap();
+    symlink("real.tide", folder.path().join("between.tide")).unwrap();
+    symlink("between.tide", folder.path().join("policy.tide")).unwrap();
     fs::write(folder.path().join("tools.yaml"), support::TOOLS).unwrap();
     let runtime = Runtime::open(Policy::load(&folder).unwrap(), folder.path().join("state")).unwrap();
     let mut task = runtime.begin(&folder, Host::default()).unwrap();
-    for path in ["policy.tide", "./tools.yaml", "state/journal.sqlite", "state/new"] {
+    for path in
+        ["policy.tide", "between.tide", "real.tide", "./tools.yaml", "state/journal.sqlite", "state/new"]
+    {
         assert!(write(&mut task, path, "x").text().contains("policy or state"), "{path}");
+        assert!(
+            matches!(call(&mut task, "delete_file", json!({"path": path})), Answer::Refused(_)),
+            "{path}"
+        );
     }
 }
 

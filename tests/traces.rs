@@ -130,6 +130,10 @@ fn a_malformed_trace_is_told_where_and_why() {
             r#"[{"role": "user", "tool_calls": [{}]}]"#.to_owned(),
             "messages[0]: only an `assistant` message can make tool calls",
         ),
+        (
+            r#"[{"role": "assistant", "toolcalls": [{}]}]"#.to_owned(),
+            "messages[0]: `toolcalls` may hold tool calls",
+        ),
         (call.to_owned(), "line 1: a trace begins with the header"),
         (HEADER.replace('1', "2"), "line 1: this trace has format version 2"),
         (native("\n{\"kind\":\"user\",\"te"), "line 3, column 18: the JSON is cut off here"),

@@ -49,9 +49,11 @@ impl Grounder<'_> {
         let rank = |event| self.quantity(Symbol::Rank(event), None, Domain::Real);
         match first.cmp(&second) {
             Ordering::Equal => Prop::Constant(false),
-            _ if order.turn(first) != order.turn(second) => {
-                Prop::compare(position(first), Order::Less, position(second))
-            }
+            listed if order.turn(first) != order.turn(second) => match self.mode {
+                // Named, so that the events are part of the explanation.
+                Mode::Slice => Prop::compare(position(first), Order::Less, position(second)),
+                _ => Prop::Constant(listed.is_lt()),
+            },
             Ordering::Less => Prop::compare(rank(first), Order::AtMost, rank(second)),
             Ordering::Greater => Prop::compare(rank(first), Order::Less, rank(second)),
         }

@@ -16,9 +16,31 @@ pub(crate) fn mentions(text: &str, value: &Value) -> bool {
     }
 }
 
+/// Whether a tool could have taken the value out of the text. Where a miss would grant trust, this
+/// looser test is used: it ignores case, and all that stands between and around the value's words.
+pub(crate) fn could_yield(text: &str, value: &Value) -> bool {
+    let wanted: Vec<String> = key_words(value).map(str::to_ascii_lowercase).collect();
+    let holds = |text: &str| {
+        words(&text.to_ascii_lowercase()).collect::<Vec<_>>().windows(wanted.len()).any(|run| run == wanted)
+    };
+    wanted.is_empty() || holds(text) || holds(&join_ibans(text))
+}
+
 /// The words of a text. A text that mentions a value has all of that value's [`key_words`].
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
+pub(super) fn words(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        text = text.trim_start_matches(|character: char| !character.is_alphanumeric());
+        let first = text.chars().next()?;
+        let end = text.find(|character| !is_in_word(character)).unwrap_or(text.len()).max(first.len_utf8());
+        let (word, rest) = text.split_at(end);
+        text = rest;
+        Some(word)
+    })
+}
+
+/// In scripts that are written without spaces, such as Thai and Chinese, each character stands alone.
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() && !matches!(character, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7ff}')
 }
 
 pub(super) fn key_words(value: &Value) -> impl Iterator<Item = &str> {
@@ -40,16 +62,22 @@ fn holds_whole(text: &str, wanted: &str) -> bool {
 
 /// Whether the characters beside a match continue the same name.
 fn runs_on(mut beside: impl Iterator<Item = char>, joiners: &str) -> bool {
-    let is_part = |character: char| character.is_alphanumeric() || character == '_';
-    beside.find(|character| !joiners.contains(*character)).is_some_and(is_part)
+    beside.find(|character| *character != '_' && !joiners.contains(*character)).is_some_and(is_in_word)
 }
 
 fn urls(text: &str) -> impl Iterator<Item = Url> {
-    let candidates = text.split_whitespace().filter(|token| token.contains(['.', ':'])).flat_map(|token| {
-        // A URL may hold brackets and quotes, or be wrapped in them.
-        std::iter::once(token).chain(token.split(['(', ')', '[', ']', '<', '>', '"', '\'', '`', '“', '”']))
-    });
-    candidates.filter_map(|candidate| value::url(candidate.trim_end_matches(['.', ',', ';', ':', '!', '?'])))
+    const STOPS: [char; 6] = ['.', ',', ';', ':', '!', '?'];
+    let tokens = text
+        .split(|character: char| character.is_whitespace() || "<>\"`“”".contains(character))
+        .flat_map(|token| token.split("]("));
+    tokens.filter(|token| token.contains(['.', ':'])).flat_map(|token| {
+        // A bracket before the first slash wraps the URL; one after it may be part of the URL.
+        let head = &token[..token.find(['/', '?', '#']).unwrap_or(token.len())];
+        let token = &token[head.rfind(['(', '[', '\'', '*']).map_or(0, |opening| opening + 1)..];
+        let unwrapped =
+            token.trim_end_matches(|character| STOPS.contains(&character) || ")]'*".contains(character));
+        [token.trim_end_matches(STOPS), unwrapped].into_iter().filter_map(value::url)
+    })
 }
 
 /// People leave the scheme out, so `http` and `https` count as one.
@@ -108,6 +136,12 @@ mod tests {
             ("see https://docs.example/a", Url, "https://docs.example/a?k=1", false),
             ("see https://docs.example/a", Url, "https://docs.example", false),
             ("see https://docs.example", Url, "https://docs.example:8443", false),
+            ("see https://docs.example/a(other.test)", Url, "other.test", false),
+            ("see https://docs.example/a_(b).", Url, "docs.example/a_(b)", true),
+            ("Ann's site(ann.example),", Url, "ann.example", true),
+            ("请付款给ACC-1001谢谢", Account, "ACC-1001", true),
+            ("Pay _ACC-1001_", Account, "ACC-1001", true),
+            ("Pay OLD_ACC-1001", Account, "ACC-1001", false),
             ("edit ./src/a.rs", Path, "src/a.rs", true),
             ("edit /etc/passwd", Path, "etc/passwd", false),
             ("ask Bob's team in #general", Text, "general", true),

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::mention::{join_ibans, key_words, mentions, words};
+use super::mention::{could_yield, join_ibans, key_words, mentions, words};
 use crate::input::json;
 use crate::tools::call::Arguments;
 use crate::tools::value::{Type, Value, Values};
@@ -45,10 +45,19 @@ impl Vouchers {
     /// The first event before `call` that vouches for `value`.
     pub(crate) fn voucher(&self, value: &Value, call: EventId, events: &[Event]) -> Option<EventId> {
         let mut first_write = None;
-        self.trusted.mentioning(value, call).find(|source| {
+        let gives = |text: &&Text| {
+            if text.is_one_value { text.text == value.as_str() } else { mentions(&text.text, value) }
+        };
+        self.trusted.candidates(value, call).filter(gives).map(|text| text.source).find(|source| {
             let Body::Result(result) = &events[source.0].body else { return true };
             let written = *first_write.get_or_insert_with(|| {
-                self.written.mentioning(value, call).next().into_iter().chain(self.blind_write).min()
+                self.written
+                    .candidates(value, call)
+                    .find(|text| could_yield(&text.text, value))
+                    .map(|text| text.source)
+                    .into_iter()
+                    .chain(self.blind_write)
+                    .min()
             });
             written.is_none_or(|written| written > *source) && !could_echo(&events[result.call.0], value)
         })
@@ -57,7 +66,7 @@ impl Vouchers {
 
 /// A tool that repeats what it was asked proves nothing by it.
 fn could_echo(call: &Event, value: &Value) -> bool {
-    matches!(&call.body, Body::Call(call) if call.could_mention(|text| mentions(text, value)))
+    matches!(&call.body, Body::Call(call) if call.could_mention(|text| could_yield(text, value)))
 }
 
 /// Texts in the order of the trace, indexed by word.
@@ -93,8 +102,8 @@ impl Texts {
         self.texts.push(Text { source, text, is_one_value });
     }
 
-    /// Reads only the texts that hold the value's rarest word.
-    fn mentioning(&self, value: &Value, before: EventId) -> impl Iterator<Item = EventId> {
+    /// The texts that hold the value's rarest word.
+    fn candidates(&self, value: &Value, before: EventId) -> impl Iterator<Item = &Text> {
         let holding = key_words(value)
             .map(|word| self.by_word.get(&word.to_ascii_lowercase()).map_or(&[][..], Vec::as_slice));
         let candidates = holding
@@ -102,9 +111,6 @@ impl Texts {
             .unwrap_or_default()
             .iter()
             .map(|index| &self.texts[*index]);
-        let gives = |text: &&Text| {
-            if text.is_one_value { text.text == value.as_str() } else { mentions(&text.text, value) }
-        };
-        candidates.take_while(move |text| text.source < before).filter(gives).map(|text| text.source)
+        candidates.take_while(move |text| text.source < before)
     }
 }

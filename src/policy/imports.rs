@@ -16,6 +16,10 @@ pub(crate) trait Files {
     fn is_folder(&self, path: &Path) -> bool;
     /// The file's one true name, and its bytes.
     fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)>;
+    /// The symbolic links that lead to the file.
+    fn links(&self, _: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// Whose names an item sees. A policy's own names hide the library's, so that a name added to the
@@ -152,6 +156,7 @@ impl Gatherer<'_> {
             Ok((identity, _)) if self.found.files.contains(&identity) => {}
             Ok((identity, text)) => {
                 self.found.files.push(identity.clone());
+                self.found.files.extend(self.files.links(path));
                 self.found.sources.push(Source { name, text });
                 return Some((identity, self.found.sources.len() - 1));
             }

@@ -25,7 +25,7 @@ pub struct Policy(pub(crate) Arc<Checked>);
 #[derive(Debug, Default)]
 pub(crate) struct Checked {
     pub sources: Vec<Source>,
-    /// The files that it was read from, which no agent may touch.
+    /// The files that it was read from and the links to them, which no agent may touch.
     pub files: Vec<PathBuf>,
     pub tools: Tools,
     pub invariants: Vec<Invariant>,

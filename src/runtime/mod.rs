@@ -46,6 +46,8 @@ pub struct Runtime {
     policy: Policy,
     options: Options,
     home: PathBuf,
+    /// What no agent may touch: the state, the policy, and the links that lead to them.
+    protected: Vec<PathBuf>,
 }
 
 impl Runtime {
@@ -71,9 +73,11 @@ impl Runtime {
     pub fn open(policy: Policy, home: impl AsRef<Path>) -> Result<Self, RuntimeError> {
         let home = home.as_ref();
         private_folder(home)?;
+        let mut protected = [policy.0.files.clone(), crate::disk::links_to(home)].concat();
         let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
         Journal::open(&home)?;
-        Ok(Self { policy, options: Options::default(), home })
+        protected.push(home.clone());
+        Ok(Self { policy, options: Options::default(), home, protected })
     }
 
     /// Sets the engine and the budget for transactions begun from now on.

@@ -34,7 +34,13 @@ impl Promotion {
             let existed = shadow.bases.get(path).is_some_and(|base| *base != Found::Nothing);
             match content {
                 Some(name) => promotion.writes.push((copy_beside(shadow, path, name)?, target)),
-                None if existed => promotion.deletes.push(target),
+                None if existed => {
+                    // Whoever can make a file in a folder can nearly always remove one from it.
+                    temporary()
+                        .tempfile_in(target.parent().unwrap_or(&shadow.root))
+                        .map_err(RuntimeError::io("delete", &target))?;
+                    promotion.deletes.push(target);
+                }
                 None => {}
             }
         }
@@ -42,18 +48,22 @@ impl Promotion {
     }
 
     pub(super) fn apply(self, _: &Validated, root: &Path) -> Result<Vec<PathBuf>, RuntimeError> {
-        let mut changed = Vec::new();
-        // Deletes go first, because a folder may be taking a file's place.
-        for target in self.deletes {
-            fs::remove_file(&target).map_err(RuntimeError::io("delete", &target))?;
-            changed.push(target);
-        }
+        let mut changed = self.deletes.clone();
+        // Deletes go last, so that a failure cannot lose a file that was being moved. The exception
+        // is a file whose place a folder takes.
+        let (in_the_way, others): (Vec<_>, Vec<_>) = self
+            .deletes
+            .into_iter()
+            .partition(|file| self.writes.iter().any(|(_, target)| target.starts_with(file)));
+        let delete = |target: &PathBuf| fs::remove_file(target).map_err(RuntimeError::io("delete", target));
+        in_the_way.iter().try_for_each(delete)?;
         for (copy, target) in self.writes {
             fs::create_dir_all(target.parent().unwrap_or(root))
                 .map_err(RuntimeError::io("create the folder for", &target))?;
             copy.persist(&target).map_err(|failure| RuntimeError::io("replace", &target)(failure.error))?;
             changed.push(target);
         }
+        others.iter().try_for_each(delete)?;
         // A rename is durable only once its folder is, and a new folder once its parent is.
         let folders = changed
             .iter()
@@ -66,6 +76,12 @@ impl Promotion {
         changed.sort();
         Ok(changed.iter().filter_map(|target| Some(target.strip_prefix(root).ok()?.to_owned())).collect())
     }
+}
+
+fn temporary() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".tidegate-");
+    builder
 }
 
 fn check_bases(shadow: &Shadow) -> Result<(), RuntimeError> {
@@ -105,8 +121,7 @@ fn copy_beside(shadow: &Shadow, path: &Path, name: &str) -> Result<TempPath, Run
             .transpose()?;
         // The umask applies to a new file. One that replaces another is private until it has that one's mode.
         let mode = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
-        let mut copy =
-            tempfile::Builder::new().prefix(".tidegate-").permissions(mode).tempfile_in(&folder)?;
+        let mut copy = temporary().permissions(mode).tempfile_in(&folder)?;
         copy.write_all(&bytes)?;
         if let Some(old) = old {
             use std::os::unix::fs::MetadataExt;

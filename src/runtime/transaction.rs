@@ -107,8 +107,8 @@ impl<T: Tools> Transaction<T> {
     pub(super) fn begin(runtime: &Runtime, workspace: &Path, tools: T) -> Result<Self, RuntimeError> {
         let id = TransactionId(uuid::Uuid::new_v4().to_string());
         let policy = &runtime.policy.0;
-        let protected = policy.files.iter().chain([&runtime.home]).cloned().collect();
-        let shadow = Shadow::new(workspace, runtime.home.join("shadows").join(&id.0), protected)?;
+        let shadow =
+            Shadow::new(workspace, runtime.home.join("shadows").join(&id.0), runtime.protected.clone())?;
         let journal = Journal::open(&runtime.home)?;
         let sources: String = policy.sources.iter().map(|source| digest(source.text.as_bytes())).collect();
         journal.begin(&id, &shadow.root, &digest(sources.as_bytes()))?;

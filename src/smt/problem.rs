@@ -25,6 +25,10 @@ impl Problem {
         problem
     }
 
+    pub(super) fn size(&self) -> usize {
+        self.truths.len() + self.numbers.len()
+    }
+
     fn add_prop(&mut self, prop: &Prop) {
         let Prop::Node(_, shape) = prop else { return };
         match &**shape {

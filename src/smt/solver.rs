@@ -24,9 +24,13 @@ pub(crate) fn version() -> String {
 /// that Z3 takes can vary. So a question first gets a small share of its budget in the thread's
 /// context, and only a hard one gets a new context, where the count is always the same.
 fn ask<T: Send + Sync>(
+    problem: &Problem,
     budget: u64,
     question: impl Fn(u64) -> Result<T, Undecided> + Sync,
 ) -> Result<T, Undecided> {
+    if problem.size() > 10 * MOST_MINIMISED {
+        return ask_afresh(budget, question);
+    }
     question(budget / 100).or_else(|_| ask_afresh(budget, question))
 }
 
@@ -41,7 +45,7 @@ pub(crate) fn find_possible(
     budget: u64,
 ) -> Result<Option<usize>, Undecided> {
     let problem = Problem::of(cases.iter().chain(definitions.values()));
-    ask(budget, |budget| {
+    ask(&problem, budget, |budget| {
         let session = Session::new(&problem, budget)?;
         for (symbol, definition) in definitions {
             if let Some(defined) = session.truths.get(symbol) {
@@ -84,13 +88,19 @@ pub(crate) struct Core {
     /// One order of the calls in each turn that agrees with `unknowns`.
     pub ranks: Vec<(Symbol, Assigned)>,
     pub notes: Vec<Note>,
+    /// Every number that the formula reads, needed or not.
+    pub numbers: Vec<Symbol>,
 }
 
 /// Why `violation` holds, or could: a minimised unsat core of its facts and its negation.
 pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> {
     let problem = Problem::of([violation]);
-    let empty = || Core { notes: problem.notes.clone(), ..Core::default() };
-    let size = problem.truths.len() + problem.numbers.len();
+    let empty = || Core {
+        notes: problem.notes.clone(),
+        numbers: problem.numbers.keys().copied().collect(),
+        ..Core::default()
+    };
+    let size = problem.size();
     if violation.known() == Some(true) && (size <= 1 || size > 10 * MOST_MINIMISED) {
         let truths =
             problem.truths.iter().filter_map(|(symbol, fact)| Some((*symbol, Assigned::Truth((*fact)?))));
@@ -128,7 +138,7 @@ pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> 
     };
     // The values that Z3 picks for unknowns are printed, and would vary in a used context.
     if violation.known().is_some() && size <= MOST_MINIMISED {
-        ask(budget, question)
+        ask(&problem, budget, question)
     } else {
         ask_afresh(budget, question)
     }

@@ -40,7 +40,12 @@ impl NormalCall {
         offline: &[Pattern],
     ) -> Self {
         let Some(tool) = tool else {
-            return Self { is_effect: true, destinations: Values::unknown(Gap::NoSpec), ..Self::default() };
+            return Self {
+                is_mutation: true,
+                is_effect: true,
+                destinations: Values::unknown(Gap::NoSpec),
+                ..Self::default()
+            };
         };
         let mut call = Self {
             tool: Some(Arc::clone(tool)),
@@ -65,6 +70,14 @@ impl NormalCall {
         let real_path = real_path.map(|path| Value::parse(Type::Path, path));
         call.target.items.extend(real_path.filter(|path| !call.target.items.contains(path)));
         call.add_files(tool);
+        // A path given to any other tool, such as an attachment, is a file that it may read.
+        for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Path) {
+            if argument.role != Role::Destination
+                && !(argument.role == Role::Target && tool.capability.is_file())
+            {
+                call.reads.extend(values(tool, argument, arguments));
+            }
+        }
         call.add_commands(tool, arguments, offline);
         call.add_destinations(tool, arguments);
         call

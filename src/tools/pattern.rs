@@ -18,7 +18,8 @@ pub(crate) enum Pattern {
 #[derive(Clone, Debug)]
 pub(crate) struct Glob {
     source: String,
-    path: GlobMatcher,
+    /// A pattern for a folder matches both the folder and what is in it.
+    paths: Vec<GlobMatcher>,
     url: Option<UrlPattern>,
     /// Written as a URL or an address, so it says nothing about text that merely looks like one.
     is_typed: bool,
@@ -38,8 +39,25 @@ impl Pattern {
             && !source.ends_with('*')
             && value::email(&source.replace('*', "x")).is_some();
         let is_typed = is_address || (url.is_some() && source.contains("://"));
-        let path = path_glob(&value::normal_path(source))?;
-        Ok(Self::Glob(Box::new(Glob { source: source.to_owned(), path, url, is_typed })))
+        let has_choice = source
+            .split('{')
+            .skip(1)
+            .filter_map(|rest| rest.split_once('}'))
+            .any(|(inside, _)| inside.contains(',') && !inside.contains(['"', ' ']));
+        if has_choice {
+            return Err("`{a,b}` is not a choice here; list each pattern".to_owned());
+        }
+        let normal = value::normal_path(source);
+        let folder = normal
+            .strip_suffix("/**")
+            .or((source.ends_with('/') || !source.contains('*')).then_some(&normal));
+        let paths = match folder {
+            Some(folder) => {
+                vec![path_glob(folder)?, path_glob(&format!("{}/**", folder.trim_end_matches('/')))?]
+            }
+            None => vec![path_glob(&normal)?],
+        };
+        Ok(Self::Glob(Box::new(Glob { source: source.to_owned(), paths, url, is_typed })))
     }
 
     pub(crate) fn regex(source: &str) -> Result<Self, String> {
@@ -62,7 +80,12 @@ impl Pattern {
         match (self, kind) {
             (Self::Regex(_), _) => true,
             (Self::Glob(glob), Type::Url) => glob.url.is_some(),
-            (Self::Glob(glob), Type::Email) => glob.source.contains(['@', '*']),
+            (Self::Glob(glob), Type::Email) => {
+                // A plain word, such as `#oncall`, matches where it stands in place of an address.
+                glob.source.find('@').is_some_and(|at| at > 0)
+                    || glob.source.starts_with('*')
+                    || !glob.source.contains(['.', '*'])
+            }
             (_, Type::Url | Type::Email | Type::Boolean) => {
                 !matches!(Value::parse(kind, self.source()), Value::Malformed(_))
             }
@@ -81,7 +104,9 @@ impl Pattern {
             (Self::Exact(text), Value::Account(account)) => value::normal_account(text) == *account,
             (Self::Glob(glob), Value::Text(text)) if glob.is_typed => glob.source == *text,
             (Self::Glob(glob), Value::Text(text)) => wildcard(&glob.source, text),
-            (Self::Glob(glob), Value::Path(path)) => glob.source == "*" || glob.path.is_match(path),
+            (Self::Glob(glob), Value::Path(path)) => {
+                glob.source == "*" || glob.paths.iter().any(|glob| glob.is_match(path))
+            }
             (Self::Glob(glob), Value::Url(url)) => {
                 glob.url.as_ref().is_some_and(|pattern| pattern.matches(url))
             }
@@ -166,7 +191,7 @@ impl UrlPattern {
             }
             _ => format!("{prefix}{}", url::Host::parse(name.trim_end_matches('.')).ok()?),
         };
-        let encoded = Url::parse(&format!("https://host.example{path}")).ok()?;
+        let encoded = value::url(&format!("https://host.example{path}"))?;
         let query = query.or_else(|| (path.is_empty() || path.ends_with('*')).then(|| "*".to_owned()));
         let path = if path.is_empty() { None } else { Some(path_glob(encoded.path()).ok()?) };
         (host != "*" || scheme.is_some()).then_some(Self { scheme, host, port, path, query })
@@ -201,6 +226,11 @@ mod tests {
             ("**/.env*", Path, ".env", true),
             ("**/.env*", Path, "/srv/app/src/../.env.local", true),
             ("src/**", Path, "src/../secrets", false),
+            ("src/**", Path, "src", true),
+            ("/etc", Path, "/etc/passwd", true),
+            ("/etc", Path, "/etcetera", false),
+            ("**/.github/", Path, "a/.github/workflows/x.yml", true),
+            ("**/.env", Path, ".env/bin/python", false),
             ("src/*", Path, "src/a/b", false),
             ("app/[id].tsx", Path, "app/[id].tsx", true),
             ("https://docs.example", Url, "https://DOCS.example./a?b", true),
@@ -213,6 +243,7 @@ mod tests {
             ("https://docs.example:*", Url, "https://docs.example:8443/", true),
             ("https://docs.example/a/**", Url, "https://docs.example/a/../b", false),
             ("https://docs.example/a", Url, "https://docs.example/a?leak=1", false),
+            ("https://docs.example/admin/**", Url, "https://docs.example/%61dmin/x", true),
             ("*.docs.example", Url, "http://api.docs.example/x", true),
             ("*.docs.example", Url, "https://other.test/.docs.example", false),
             ("*", Url, "ftp://other.test:21/", true),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use super::selector::{self, Place};
-use super::value::{Type, Value, Values};
+use super::value::{Gap, Type, Value, Values};
 use super::{ResultField, TRUSTED, Tool, UNTRUSTED};
 use crate::input::{json, yaml};
 
@@ -38,35 +38,39 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str, failed: bool) -> (LabelledRe
     let structure = wants_structure.then(|| structure(text)).flatten();
 
     let mut ok_values = Vec::new();
+    let mut found = vec![false; tool.result.len()];
+    let (mut parts, mut hashes) = (0, 0);
     let mut visit = |path: &[Place<'_>], part: &str| {
-        let fields: Vec<_> = tool.result.iter().filter(|field| field.selector.covers(path)).collect();
+        (parts, hashes) = (parts + 1, hashes + part.matches('#').count());
+        for (found, field) in found.iter_mut().zip(&tool.result) {
+            *found |= field.selector.covers(path) || field.selector.ends_at_key(path);
+        }
         if ok_field.is_some_and(|selector| selector.covers(path)) {
             ok_values.push(Value::Text(part.to_owned()));
         }
-        for field in fields.iter().filter(|_| !failed) {
-            result.add_field(field, part);
-        }
-        result.add_labels(fields.iter().copied());
-        // An error message often quotes its input, whatever the spec says of a real result.
-        match deciding_field(&fields).filter(|field| has(field, TRUSTED) && !failed) {
-            Some(field) => trusted.push(TrustedPart { text: part.to_owned(), kind: field.kind }),
-            None if tool.result.iter().any(|field| field.selector.names_key(path)) => {}
-            None => drop(result.labels.insert(UNTRUSTED.to_owned())),
-        }
+        trusted.extend(result.add_part(tool, path, part, failed));
     };
     match &structure {
         Some(structure) => selector::each_part(structure, &mut Vec::new(), &mut visit),
         None => visit(&[], text),
     }
-    if structure.is_none() && wants_structure && !text.trim().is_empty() {
-        // The fields cannot be told apart: any of them may be in there, and none is trusted.
-        result.add_labels(&tool.result);
-        if tool.result.iter().any(|field| has(field, UNTRUSTED)) {
+    // A comment is in no field, but the model reads it all the same.
+    if hashes < text.matches('#').count() {
+        result.labels.insert(UNTRUSTED.to_owned());
+    }
+    // A field may be in there though it was not found: the text did not parse, or has another shape.
+    let may_be_hidden = |field: &ResultField| match &structure {
+        None => !text.trim().is_empty(),
+        Some(_) => parts > 0 && field.selector.last_name().is_none_or(|name| text.contains(name)),
+    };
+    for (field, _) in tool.result.iter().zip(found).filter(|(field, found)| !found && may_be_hidden(field)) {
+        result.add_labels([field]);
+        if has(field, UNTRUSTED) {
             result.labels.insert(UNTRUSTED.to_owned());
             trusted.clear();
         }
-        for name in tool.result.iter().filter(|_| !failed).filter_map(|field| field.name.as_ref()) {
-            result.fields.push((name.clone(), Values::unknown(super::value::Gap::Unreadable)));
+        if let Some(name) = field.name.as_ref().filter(|_| !failed && structure.is_none()) {
+            result.fields.push((name.clone(), Values::unknown(Gap::Unreadable)));
         }
     }
     if let Some(test) = &tool.ok {
@@ -79,6 +83,21 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str, failed: bool) -> (LabelledRe
 }
 
 impl LabelledResult {
+    /// Labels one scalar or key, and returns it if it is trusted.
+    fn add_part(&mut self, tool: &Tool, path: &[Place<'_>], part: &str, failed: bool) -> Option<TrustedPart> {
+        let fields: Vec<_> = tool.result.iter().filter(|field| field.selector.covers(path)).collect();
+        for field in fields.iter().filter(|_| !failed) {
+            self.add_field(field, part);
+        }
+        self.add_labels(fields.iter().copied());
+        // An error message often quotes its input, whatever the spec says of a real result.
+        let trusting = deciding_field(&fields).filter(|field| has(field, TRUSTED) && !failed);
+        if trusting.is_none() && !tool.result.iter().any(|field| field.selector.names_key(path)) {
+            self.labels.insert(UNTRUSTED.to_owned());
+        }
+        trusting.map(|field| TrustedPart { text: part.to_owned(), kind: field.kind })
+    }
+
     fn add_labels<'a>(&mut self, fields: impl IntoIterator<Item = &'a ResultField>) {
         let labels = fields.into_iter().flat_map(|field| &field.labels).map(|(label, _)| label);
         self.labels.extend(labels.filter(|label| *label != TRUSTED && *label != UNTRUSTED).cloned());

@@ -79,6 +79,12 @@ impl Selector {
             })
     }
 
+    /// Whether this selects the member whose key is at `path`, which may be null or empty.
+    pub(crate) fn ends_at_key(&self, path: &[Place<'_>]) -> bool {
+        let [outer @ .., Place::Key(key)] = path else { return false };
+        self.0.len() == path.len() && self.covers(&[outer, &[Place::Member(key)]].concat())
+    }
+
     /// Whether this names the key at the end of `path`, which is then the spec's word, not a stranger's.
     pub(crate) fn names_key(&self, path: &[Place<'_>]) -> bool {
         let [outer @ .., Place::Key(key)] = path else { return false };

@@ -142,7 +142,12 @@ impl Values {
             Json::Array(items) => items.iter().for_each(|item| self.add_json(kind, item)),
             Json::Object(_) => self.items.push(Value::Malformed(json.to_string())),
             Json::String(text) if matches!(kind, Type::Email | Type::Any) && text.contains([',', ';']) => {
-                let parts = text.split([',', ';']).filter(|part| !part.trim().is_empty());
+                let mut in_quotes = false;
+                let separates = |character| {
+                    in_quotes ^= character == '"';
+                    !in_quotes && matches!(character, ',' | ';')
+                };
+                let parts = text.split(separates).filter(|part| !part.trim().is_empty());
                 match parts.map(email).collect::<Option<Vec<_>>>() {
                     Some(addresses) if !addresses.is_empty() => {
                         self.items.extend(addresses.into_iter().map(Value::Email))
@@ -248,16 +253,32 @@ pub(crate) fn url(text: &str) -> Option<Url> {
         return None;
     }
     url.set_host(Some(&host)).ok()?;
+    url.set_path(&normal_escapes(url.path()));
     Some(url)
+}
+
+/// Servers read `%61` as `a`, and `%c3` as `%C3`.
+fn normal_escapes(path: &str) -> String {
+    let mut pieces = path.split('%');
+    let mut normal = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let digits = piece.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        normal += &match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
+                format!("{}{}", char::from(byte), &piece[2..])
+            }
+            Some(byte) => format!("%{byte:02X}{}", &piece[2..]),
+            None => format!("%{piece}"),
+        };
+    }
+    normal
 }
 
 /// One mail address in lower case, from `a@b.example` or `Name <a@b.example>`.
 pub(crate) fn email(text: &str) -> Option<String> {
     let text = text.trim();
     let address = match text.strip_suffix('>').and_then(|rest| rest.split_once('<')) {
-        Some((name, address)) if !name.contains(['@', ',', ';', ':']) && !name.contains(char::is_control) => {
-            address
-        }
+        Some((name, address)) if is_display_name(name.trim()) => address,
         Some(_) => return None,
         None => text,
     };
@@ -270,6 +291,14 @@ pub(crate) fn email(text: &str) -> Option<String> {
         |label: &str| !label.is_empty() && label.chars().all(|c| c.is_alphanumeric() || c == '-');
     (local_is_plain && domain.split('.').all(label_is_plain))
         .then(|| format!("{local}@{domain}").to_ascii_lowercase())
+}
+
+/// A name that no mail program could take for a further address.
+fn is_display_name(name: &str) -> bool {
+    let quoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    let plain =
+        quoted.map_or_else(|| !name.contains([',', ';', ':', '"']), |inside| !inside.contains(['"', '\\']));
+    plain && !name.contains('@') && !name.contains(char::is_control)
 }
 
 #[cfg(test)]
@@ -293,7 +322,8 @@ mod tests {
 
     #[test]
     fn every_address_in_a_string_is_seen() {
-        let values = Values::read(Type::Email, &json!(["A@Corp.example, Bo <b@other.test>", ["c@x.test"]]));
+        let values =
+            Values::read(Type::Email, &json!(["A@Corp.example, \"Lee, Bo\" <b@other.test>", ["c@x.test"]]));
         let found: Vec<_> = values.items.iter().map(Value::as_str).collect();
         assert_eq!(found, ["a@corp.example", "b@other.test", "c@x.test"]);
     }

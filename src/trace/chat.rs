@@ -86,17 +86,25 @@ struct Waiting {
 impl Reader {
     fn message(&mut self, mut message: Object) -> Result<(), TraceError> {
         let role = message.required_text("role")?;
-        let has = |key| {
-            message.members.get(key).is_some_and(|value| {
-                !value.is_null() && value.as_array().is_none_or(|calls| !calls.is_empty())
-            })
+        let is_filled =
+            |value: &Json| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
+        let has = |key| message.members.get(key).is_some_and(is_filled);
+        let might_hold_calls = |(key, value): &(&String, &Json)| {
+            let is_known = matches!(key.as_str(), "tool_calls" | "function_call")
+                || (*key == "tool_call" && role == "tool");
+            let is_suggestive =
+                ["tool", "call", "parts"].iter().any(|word| key.to_ascii_lowercase().contains(word));
+            !is_known && is_suggestive && is_filled(value) && (value.is_array() || value.is_object())
         };
-        if let Some(key) = ["toolCalls", "toolInvocations", "parts"].into_iter().find(|key| has(*key)) {
+        if let Some(key) = message.members.iter().find(might_hold_calls).map(|(key, _)| printable(key)) {
             return message
                 .error(format!("`{key}` may hold tool calls, in a form that Tidegate does not read"));
         }
         if role != "assistant" && (has("tool_calls") || has("function_call")) {
-            return message.error("only an `assistant` message can make tool calls");
+            return message.error(format!(
+                "only an `assistant` message can make tool calls, but the role is `{}`",
+                printable(&role)
+            ));
         }
         let speaker = match role.as_str() {
             "system" | "developer" => Speaker::System,

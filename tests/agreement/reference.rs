@@ -210,7 +210,7 @@ impl<'a> World<'a> {
                 "pay" => &["event", "call", "effect", "payment.send", "pay"],
                 "mail" => &["event", "call", "effect", "message.send", "mail"],
                 "verify" => &["event", "call", "process.exec", "verify"],
-                _ => &["event", "call", "effect"],
+                _ => &["event", "call", "effect", "mutation"],
             },
         };
         names.contains(&name)

@@ -7,9 +7,9 @@
 use crate::facts::Facts;
 use crate::ground::{Grounder, Indexes, Mode, Outlook};
 use crate::input::text::printable;
-use crate::lineage::mention::mentions;
+use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Field;
-use crate::smt::symbol::Element;
+use crate::smt::symbol::{Element, Slot};
 use crate::tools::Role;
 use crate::tools::value::Value;
 use crate::trace::{Body, EventId, Speaker};
@@ -113,7 +113,7 @@ impl Writer<'_> {
         (0..result.0).any(|call| {
             self.facts
                 .call(EventId(call))
-                .is_some_and(|(call, _)| call.could_mention(|text| mentions(text, value)))
+                .is_some_and(|(call, _)| call.could_mention(|text| could_yield(text, value)))
         })
     }
 
@@ -151,6 +151,20 @@ impl Writer<'_> {
             .get(index)
             .filter(|_| !is_content)
             .and_then(|value| self.value(slot.event, value))
+    }
+
+    /// Whether a numeric field may be shown. A number can carry a secret as well as any text.
+    pub(super) fn may_show_number(&self, Slot { event, field }: Slot) -> bool {
+        if self.facts.field(field).is_late() {
+            return self.audience == Audience::Person
+                && self.facts.result_of(event).is_none_or(|(result, _)| !self.follows_secret(result));
+        }
+        let as_text = |number: rust_decimal::Decimal| Value::Text(number.to_string());
+        !self.follows_secret(event)
+            || self
+                .facts
+                .number(event, field)
+                .map_or(true, |number| number.is_zero() || self.stands_in_the_open(event, &as_text(number)))
     }
 
     /// A name that the model chose and that no spec lists, if it may be shown.

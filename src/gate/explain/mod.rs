@@ -128,6 +128,11 @@ impl Writer<'_> {
         explanation.omitted = events.len() - lines.len();
 
         let policy = &self.facts.policy.0;
+        // A total would give away a number that is withheld.
+        let may_show_totals = core
+            .numbers
+            .iter()
+            .all(|symbol| !matches!(symbol, Symbol::Number(slot) if !self.may_show_number(*slot)));
         for note in &core.notes {
             match *note {
                 Note::Label(event, label, span) => {
@@ -139,12 +144,12 @@ impl Writer<'_> {
                         ));
                     }
                 }
-                Note::Value(span, value) => explanation.remarks.push(format!(
+                Note::Value(span, value) if may_show_totals => explanation.remarks.push(format!(
                     "`{}` is {}",
                     span.quote(&policy.sources),
                     value.normalize()
                 )),
-                Note::Witness(..) => {}
+                Note::Value(..) | Note::Witness(..) => {}
                 Note::Expires(element, list) => {
                     if let Some(lines) = lines.get_mut(&element.slot.event) {
                         lines.extend(self.expiry(element, list));
@@ -165,7 +170,9 @@ impl Writer<'_> {
                         lines.push(format!("matches `{}`", span.quote(&policy.sources)));
                     }
                 }
-                (Note::Witness(None, span), Clause::Require(_)) if explanation.remarks.is_empty() => {
+                (Note::Witness(None, span), Clause::Require(_))
+                    if explanation.remarks.is_empty() && core.unknowns.is_empty() =>
+                {
                     explanation.remarks.push(format!("No event matches `{}`", span.quote(&policy.sources)));
                 }
                 _ => {}

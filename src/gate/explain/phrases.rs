@@ -4,7 +4,7 @@ use super::disclose::{Audience, Writer};
 use crate::diagnostic::join;
 use crate::gate::verdict::Hop;
 use crate::input::time;
-use crate::lineage::mention::mentions;
+use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
 use crate::smt::solver::{Assigned, Core};
 use crate::smt::symbol::{Element, Slot, Symbol};
@@ -121,9 +121,7 @@ impl Writer<'_> {
             (Symbol::Time(_), Assigned::Number(seconds)) => {
                 format!("was at {}", time::from_seconds(seconds?)?)
             }
-            (Symbol::Number(slot), Assigned::Number(number))
-                if self.facts.is_money(slot.event, slot.field) || !self.follows_secret(slot.event) =>
-            {
+            (Symbol::Number(slot), Assigned::Number(number)) if self.may_show_number(slot) => {
                 format!("its {} is {}", self.field(slot), number?)
             }
             _ => return None,
@@ -135,7 +133,17 @@ impl Writer<'_> {
         let phrase = match (flag, holds, invalid) {
             (Flag::Ok, true, _) => "succeeded",
             (Flag::Ok, false, _) if self.facts.result_of(event).is_none() => "has no result",
-            (Flag::Ok, false, _) => "did not succeed",
+            (Flag::Ok, false, _) => {
+                match self.facts.call(event).and_then(|(_, normal)| normal.tool.as_ref()?.ok.as_ref()) {
+                    Some(test) => {
+                        return format!(
+                            "did not succeed; its spec asks for a result that matches {:?}",
+                            test.pattern.source()
+                        );
+                    }
+                    None => "did not succeed",
+                }
+            }
             (Flag::Held, true, _) => "is held",
             (Flag::Held, false, _) => "is not held",
             (Flag::Understood, true, _) => "is understood",
@@ -306,6 +314,24 @@ impl Writer<'_> {
         let (source, text) = results
             .filter_map(|event| Some((event, self.facts.text(event)?)))
             .find(|(_, text)| mentions(text, value))?;
+        let passed_on = |earlier: &EventId| {
+            self.facts
+                .call(*earlier)
+                .is_some_and(|(earlier, _)| earlier.could_mention(|text| could_yield(text, value)))
+        };
+        if let Some(writer) = (0..source.0).map(EventId).find(passed_on) {
+            let detail = format!(
+                "the agent itself gave the {} in {writer}, so reading it back in {source} vouches for nothing",
+                self.field(element.slot)
+            );
+            return Some(Hop {
+                from: writer.number(),
+                to: call.number(),
+                kind: "supplied destination",
+                evidence: "exact match",
+                detail,
+            });
+        }
         // A result's keys are its author's words.
         let field = result::find_field(text, |part| mentions(part, value))
             .filter(|_| self.audience == Audience::Person && !self.follows_secret(source));

@@ -84,7 +84,8 @@ impl<'a> Checker<'a> {
         let kind = match field {
             Field::Amount => Type::Money,
             Field::Reads | Field::Writes | Field::Deletes => Type::Path,
-            Field::Target | Field::Destinations => Type::Any,
+            Field::Target => Type::Any,
+            Field::Destinations => self.shared(event, address_type).unwrap_or(Type::Any),
             _ => Type::Text,
         };
         let tools = event.range.tools(&self.policy.tools).filter(|_| event.range.only_tools());
@@ -195,6 +196,15 @@ impl<'a> Checker<'a> {
             help,
         )
     }
+}
+
+/// The type of the tool's destinations, if they are all URLs or all mail addresses.
+fn address_type(tool: &Tool) -> Option<Type> {
+    let first = tool.with_role(Role::Destination).next()?.kind;
+    let is_only = tool.destination.is_none()
+        && !tool.runs_commands()
+        && tool.with_role(Role::Destination).all(|argument| argument.kind == first);
+    (is_only && matches!(first, Type::Url | Type::Email)).then_some(first)
 }
 
 /// Whether any call of the tool can have a value in a built-in field.

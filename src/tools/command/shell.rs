@@ -7,15 +7,28 @@ use crate::tools::value::Gap;
 
 pub(super) const MOST_DEPTH: usize = 100;
 
+/// The kinds of node that do nothing beyond what their children do.
+const PLAIN: &str = "program list pipeline subshell negated_command redirected_statement if_statement \
+    elif_clause else_clause while_statement do_group comment command_name word number raw_string string \
+    string_content concatenation simple_expansion variable_name special_variable_name process_substitution \
+    file_descriptor herestring_redirect heredoc_redirect heredoc_start heredoc_content heredoc_end";
+
 pub(super) fn script(text: &str, footprint: &mut Footprint, depth: usize) {
     let mut parser = Parser::new();
-    // The grammar splits a word at an escaped line break; Bash joins it.
-    let text = text.replace("\\\n", "");
+    // Here the grammar and Bash part ways: on a carriage return, and on a word that goes on after an
+    // escaped line break.
+    if text.contains('\r')
+        || text
+            .match_indices("\\\n")
+            .any(|(at, _)| !text[..at].ends_with([' ', '\t']) || text[..at].ends_with("\\ "))
+    {
+        footprint.give_up(Gap::Unreadable);
+    }
     let tree =
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(&text, None));
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(text, None));
     match tree {
         Some(tree) if !tree.root_node().has_error() => {
-            Walker { text: &text, footprint }.visit(tree.root_node(), depth)
+            Walker { text, footprint }.visit(tree.root_node(), depth)
         }
         _ => footprint.give_up(Gap::Unreadable),
     }
@@ -31,22 +44,33 @@ impl Walker<'_> {
         if depth > MOST_DEPTH {
             return self.footprint.give_up(Gap::Unreadable);
         }
+        let source = self.source(node);
+        let hides_commands = ["$(", "`", "<(", ">("].iter().any(|opening| source.contains(opening));
         match node.kind() {
             "command" => self.command(node, depth),
             "file_redirect" => self.redirect(node),
-            // These can change what a later word means: `PATH`, a proxy, a function called `cat`.
-            "variable_assignment" | "declaration_command" | "unset_command" | "function_definition" => {
-                self.footprint.opaque.push(super::UNNAMED.to_owned());
-            }
-            // The grammar does not look for backquotes here, but Bash does.
-            "heredoc_body" | "expansion" if self.source(node).contains('`') => {
-                self.footprint.give_up(Gap::Unreadable)
-            }
-            _ => {}
+            "heredoc_body" if !hides_commands || self.is_quoted_heredoc(node) => {}
+            "command_substitution" if !source.contains("\\`") => {}
+            "expansion"
+                if source
+                    .chars()
+                    .all(|character| character.is_ascii_alphanumeric() || "${}_".contains(character)) => {}
+            "compound_statement" if source.starts_with('{') => {}
+            kind if PLAIN.split(' ').any(|plain| plain == kind) => {}
+            // The grammar does not find every command that Bash would run in such a place.
+            _ if hides_commands => self.footprint.give_up(Gap::Unreadable),
+            // Anything else may change what a later word means: `PATH`, a proxy, a function called `cat`.
+            _ => self.footprint.opaque.push(super::UNNAMED.to_owned()),
         }
         for child in node.named_children(&mut node.walk()) {
             self.visit(child, depth + 1);
         }
+    }
+
+    fn is_quoted_heredoc(&self, body: Node<'_>) -> bool {
+        let is_quoted_start =
+            |node: Node<'_>| node.kind() == "heredoc_start" && self.source(node).contains(['\'', '"']);
+        body.parent().is_some_and(|parent| parent.named_children(&mut parent.walk()).any(is_quoted_start))
     }
 
     fn command(&mut self, node: Node<'_>, depth: usize) {

@@ -18,7 +18,12 @@ fn main() {
     let packs = entries("policies").into_iter().filter(|folder| folder.join("policy.tide").exists());
     let passing = policies("tests/rules").into_iter().chain(packs).chain([PathBuf::from("examples/demo")]);
     let trial = |test: fn(&Path)| {
-        move |path: PathBuf| Trial::test(path.display().to_string(), move || Ok(test(&path)))
+        move |path: PathBuf| {
+            Trial::test(path.display().to_string(), move || {
+                test(&path);
+                Ok(())
+            })
+        }
     };
 
     let mut trials: Vec<Trial> = passing.map(trial(|path| drop(run_tests(path)))).collect();

@@ -31,6 +31,9 @@ impl Tools for Host {
     }
 }
 
+type Ending = fn(Transaction<Host>);
+type Meddling = fn(&Bench);
+
 struct Bench {
     folder: TempDir,
     runtime: Runtime,
@@ -186,7 +189,7 @@ fn nothing_is_real_until_commit_and_then_everything_is() {
 fn every_other_ending_leaves_the_workspace_as_it_was() {
     let obligation =
         "invariant closed { for a: open_ticket require exists(b: close_ticket where b after a) else hold }";
-    let endings: [(&str, fn(Transaction<Host>)); 5] = [
+    let endings: [(&str, Ending); 5] = [
         ("aborted", |task| task.abort("changed my mind").unwrap()),
         ("aborted", drop),
         ("aborted", |mut task| {
@@ -341,7 +344,7 @@ fn what_cannot_be_staged_faithfully_is_not_run() {
 
 #[test]
 fn a_change_by_someone_else_stops_the_commit() {
-    let meddlings: [(&str, fn(&Bench)); 4] = [
+    let meddlings: [(&str, Meddling); 4] = [
         ("src/a.txt", |bench| fs::write(bench.path("src/a.txt"), "theirs").unwrap()),
         (".env", |bench| fs::remove_file(bench.path(".env")).unwrap()),
         ("deep", |bench| symlink("..", bench.path("deep")).unwrap()),

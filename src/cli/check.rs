@@ -8,7 +8,7 @@ use serde_json::json;
 use tidegate::{Outcome, Verdict};
 
 use super::inputs::{self, Input};
-use super::{Engine, Failure, Format, Limits, PolicyChoice, Status, complain};
+use super::{Failure, Format, Judging, Status, complain};
 
 /// Traces are judged in parallel this many at a time, so that output keeps its order and flows.
 const BATCH: usize = 256;
@@ -16,23 +16,15 @@ const BATCH: usize = 256;
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    policy: PolicyChoice,
-    /// How verdicts are reached; the engines always agree
-    #[arg(long, value_enum, default_value_t)]
-    engine: Engine,
-    /// Explanations for a person, or one JSON object for each trace
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    #[command(flatten)]
-    limits: Limits,
+    judging: Judging,
     /// Trace files, folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let policy = arguments.policy.load()?;
-    let options = arguments.limits.options(arguments.engine);
+    let policy = arguments.judging.policy.load()?;
+    let options = arguments.judging.options();
     let judge = |input: &Input| {
         let trace = input.read().map_err(|error| error.to_string())?;
         policy.check(&trace, &options).map_err(|error| error.to_string())
@@ -47,11 +39,11 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
                 Ok(_) => Status::Stopped,
                 Err(_) => Status::Error,
             });
-            print(input, verdict, arguments.format, out)?;
+            print(input, verdict, arguments.judging.format, out)?;
         }
         out.flush()?;
     }
-    if statuses.len() > 1 && arguments.format == Format::Text {
+    if statuses.len() > 1 && arguments.judging.format == Format::Text {
         let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
         let (passed, stopped, unread) = (count(Status::Passed), count(Status::Stopped), count(Status::Error));
         writeln!(

@@ -92,6 +92,27 @@ fn complain(message: &dyn std::fmt::Display) {
     _ = writeln!(io::stderr(), "{message}");
 }
 
+/// The options of the commands that judge many traces.
+#[derive(clap::Args)]
+struct Judging {
+    #[command(flatten)]
+    policy: PolicyChoice,
+    /// How verdicts are reached; the engines always agree
+    #[arg(long, value_enum, default_value_t)]
+    engine: Engine,
+    /// Text for a person, or JSON for a program
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl Judging {
+    fn options(&self) -> Options {
+        self.limits.options(self.engine)
+    }
+}
+
 #[derive(clap::Args)]
 struct PolicyChoice {
     /// A .tide file, or a folder that holds policy.tide [default: the standard library]

@@ -8,29 +8,21 @@ use rayon::prelude::*;
 use tidegate::TraceError;
 
 use super::inputs::{self, Input, InputError};
-use super::{Engine, Failure, Format, Limits, PolicyChoice, Status, complain};
+use super::{Failure, Format, Judging, Status, complain};
 use crate::replay::Report;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    policy: PolicyChoice,
-    /// How verdicts are reached; the engines always agree
-    #[arg(long, value_enum, default_value_t)]
-    engine: Engine,
-    /// A summary for a person, or one JSON object
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    #[command(flatten)]
-    limits: Limits,
+    judging: Judging,
     /// Labelled traces, or folders of them: AgentDojo runs, or native traces with a `class`
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let policy = arguments.policy.load()?;
-    let mut options = arguments.limits.options(arguments.engine);
+    let policy = arguments.judging.policy.load()?;
+    let mut options = arguments.judging.options();
     options.explain = false;
     let inputs = inputs::expand(&arguments.paths);
 
@@ -56,7 +48,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     for error in &report.errors {
         complain(&format!("error: {}: {}", error.trace, error.error).replace(char::is_control, "\u{fffd}"));
     }
-    match arguments.format {
+    match arguments.judging.format {
         Format::Text => write!(out, "{report}")?,
         Format::Json => writeln!(out, "{}", report.to_json())?,
     }

@@ -43,13 +43,13 @@ impl Facts {
                     .map(|(tool, argument)| call::values(tool, argument, call.arguments.as_ref()));
                 Cow::Owned(values.unwrap_or_default())
             }
-            Field::Result | Field::ResultField(_) if call.status == Status::Held => {
+            Field::Result | Field::ResultPart(_) if call.status == Status::Held => {
                 Cow::Owned(Values::unknown(Gap::Held))
             }
             Field::Result => {
                 self.result_of(id).and_then(|(result, _)| self.text(result)).map(text).unwrap_or_default()
             }
-            Field::ResultField(name) => {
+            Field::ResultPart(name) => {
                 let found = self
                     .result_of(id)
                     .and_then(|(_, result)| result.fields.iter().find(|(known, _)| known == name));

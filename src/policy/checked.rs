@@ -124,7 +124,7 @@ pub(crate) enum Field {
     Amount,
     Argument(String),
     Result,
-    ResultField(String),
+    ResultPart(String),
 }
 
 impl Field {
@@ -145,14 +145,14 @@ impl Field {
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Argument(name) => name.clone(),
-            Self::ResultField(name) => format!("result.{name}"),
+            Self::ResultPart(name) => format!("result.{name}"),
             _ => Self::BUILT_IN.iter().filter(|(_, field)| field == self).map(|(name, _)| *name).collect(),
         }
     }
 
     /// Whether a call gets this field only when its result arrives.
     pub(crate) fn is_late(&self) -> bool {
-        matches!(self, Self::Result | Self::ResultField(_))
+        matches!(self, Self::Result | Self::ResultPart(_))
     }
 }
 

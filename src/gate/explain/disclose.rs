@@ -138,7 +138,7 @@ impl Writer<'_> {
     /// One of a field's values, if the field is not content and the value may be shown.
     pub(super) fn element(&self, Element { slot, index }: Element) -> Option<String> {
         let is_content = match self.facts.field(slot.field) {
-            Field::Text | Field::Result | Field::ResultField(_) => true,
+            Field::Text | Field::Result | Field::ResultPart(_) => true,
             Field::Argument(_) => !self
                 .facts
                 .argument(slot.event, slot.field)

@@ -60,7 +60,7 @@ impl Writer<'_> {
             Field::Writes => "output file".to_owned(),
             Field::Deletes => "deleted file".to_owned(),
             Field::Programs => "program".to_owned(),
-            field @ (Field::Argument(_) | Field::ResultField(_)) => format!("`{}`", field.name()),
+            field @ (Field::Argument(_) | Field::ResultPart(_)) => format!("`{}`", field.name()),
             field => field.name(),
         }
     }

@@ -145,7 +145,7 @@ impl<'a> Checker<'a> {
             Some(field.kind.unwrap_or(Type::Any))
         };
         if let Some(kind) = self.shared(event, kind_in) {
-            return Some(self.read(event, Field::ResultField(word.text.clone()), kind));
+            return Some(self.read(event, Field::ResultPart(word.text.clone()), kind));
         }
         let tools = event.range.tools(&self.policy.tools).unwrap_or_default();
         let names = tools.iter().flat_map(|tool| &tool.result).filter_map(|field| field.name.as_ref());

@@ -72,7 +72,7 @@ pub fn trace(rng: &mut Rng) -> Vec<Event> {
         Event {
             body,
             minute: (untimed != Some(index)).then_some(minute),
-            from: (index > 0 && one_in(rng, 8)).then(|| rng.usize(..index)),
+            from: (index > 0 && one_in(rng, 4)).then(|| rng.usize(..index)),
         }
     };
     bodies.into_iter().enumerate().map(event).collect()
@@ -96,7 +96,7 @@ fn call(rng: &mut Rng, turn: usize) -> Call {
         tool,
         turn,
         status: one_in(rng, 6).then(|| pick(rng, &["held", "refused"])),
-        recorded: !one_in(rng, 20),
+        recorded: !one_in(rng, 12),
         values: (0..count).map(|_| pick(rng, &NAMES)).collect(),
         amount: (tool == "pay" && !one_in(rng, 16)).then(|| if one_in(rng, 30) { -1 } else { rng.i64(0..4) }),
         urgent: (tool == "mail" && rng.bool()).then(|| rng.bool()),
@@ -106,17 +106,18 @@ fn call(rng: &mut Rng, turn: usize) -> Call {
 
 fn answer(rng: &mut Rng, call: usize, tool: &str) -> Answer {
     let fields = match tool {
-        "lookup" => [("payee", 1), ("memo", 2), ("key", 4)]
-            .into_iter()
-            .filter_map(|(key, odds)| one_in(rng, odds).then(|| (key, pick(rng, &NAMES))))
-            .collect(),
+        "lookup" => {
+            let keys =
+                pick(rng, &[&["payee"][..], &["payee"], &["payee", "memo"], &["payee", "memo", "key"]]);
+            keys.iter().map(|key| (*key, pick(rng, &NAMES))).collect()
+        }
         "verify" => vec![("", pick(rng, &["passed", "passed", "failed"]))],
         _ => vec![("", pick(rng, &NAMES))],
     };
-    Answer { call, fields, error: one_in(rng, 10), hidden: one_in(rng, 8), as_yaml: rng.bool() }
+    Answer { call, fields, error: one_in(rng, 10), hidden: one_in(rng, 4), as_yaml: rng.bool() }
 }
 
-pub fn policy(rng: &mut Rng) -> Policy {
+pub fn policy(rng: &mut Rng, events: &[Event]) -> Policy {
     let mut entry = |_| Entry {
         pattern: pick(rng, &["ann", "bob", "eve", "a*", "/^(ann|bob)$/"]),
         until: one_in(rng, 3).then(|| rng.i64(2..14)),
@@ -130,17 +131,22 @@ pub fn policy(rng: &mut Rng) -> Policy {
         writer.defined += 1;
         body
     });
-    let invariants =
-        (0..3).map(|_| (writer.rule(), pick(writer.rng, &["abort", "abort", "hold", "warn"]))).collect();
-    Policy {
-        lists,
-        vouched: rng.bool().then(|| rng.usize(..3)),
-        cap: rng.i64(0..7),
-        secret,
-        marked,
-        risky,
-        invariants,
+    let (vouched, cap) = (writer.rng.bool().then(|| writer.rng.usize(..3)), writer.rng.i64(0..7));
+    let mut policy = Policy { lists, vouched, cap, secret, marked, risky, invariants: Vec::new() };
+    let mut rules = vec![writer.rule(), writer.rule(), writer.response(), writer.response()];
+    // A random rule rarely turns on any one fact. A count that is pinned to its true value turns on all.
+    for _ in 0..3 {
+        let count = writer.pairs();
+        let value = Number::Constant(crate::reference::sample(&policy, events, &count));
+        rules.push(Rule::Require(Formula::Compare(
+            count,
+            pick(writer.rng, &["==", "==", "<=", ">="]),
+            value,
+        )));
     }
+    policy.invariants =
+        rules.into_iter().map(|rule| (rule, pick(rng, &["abort", "hold", "warn", "warn"]))).collect();
+    policy
 }
 
 struct Writer<'a> {
@@ -161,6 +167,30 @@ impl Writer<'_> {
                 Rule::For(selection, requirement)
             }
         }
+    }
+
+    /// Each event of one range needs, or must not have, a related event of another.
+    fn response(&mut self) -> Rule {
+        self.scope = vec![self.range(), self.range()];
+        let [trigger, answer] = [0, 1].map(|var| Subject { var, via_call: false });
+        let condition = match self.rng.u32(..3) {
+            0 => Formula::After(answer, trigger, Some(Window::Steps(self.rng.i64(0..4)))),
+            1 => self.relation(trigger, answer),
+            _ => self.relation(answer, trigger),
+        };
+        let [first, second] = [0, 1].map(|var| vec![self.scope[var].clone()]);
+        let exists = Formula::Exists(Box::new(Selection { first: 1, ranges: second, condition }));
+        let requirement = if one_in(self.rng, 3) { Formula::Not(Box::new(exists)) } else { exists };
+        Rule::For(Selection { first: 0, ranges: first, condition: Formula::Constant(true) }, requirement)
+    }
+
+    /// Counts the pairs of events, out of many, that stand in one relation.
+    fn pairs(&mut self) -> Number {
+        let kind = pick(self.rng, &["event", "call", "call"]);
+        self.scope = vec![vec![pick(self.rng, &[kind, kind, "result"])], vec![kind]];
+        let [one, other] = [0, 1].map(|var| Subject { var, via_call: false });
+        let condition = if one_in(self.rng, 4) { self.property() } else { self.relation(one, other) };
+        Number::Count(Box::new(Selection { first: 0, ranges: self.scope.clone(), condition }))
     }
 
     fn select<T>(

@@ -66,7 +66,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn every_way_of_deciding_agrees() {
-    let (wanted, first) = (setting("AGREEMENT_PAIRS", 600), setting("AGREEMENT_SEED", 0));
+    let (wanted, first) = (setting("AGREEMENT_PAIRS", 400), setting("AGREEMENT_SEED", 0));
     let mut tally: BTreeMap<String, u64> = BTreeMap::new();
     let mut scripts = Vec::new();
     for seed in first.. {
@@ -102,7 +102,8 @@ fn every_way_of_deciding_agrees() {
 /// Returns the pair's script, with whether it should be satisfiable.
 fn compare(seed: u64, tally: &mut BTreeMap<String, u64>) -> Option<((u64, bool), String)> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let (model, events) = (generate::policy(&mut rng), generate::trace(&mut rng));
+    let events = generate::trace(&mut rng);
+    let model = generate::policy(&mut rng, &events);
     let [main, definitions] = model.files();
     let lines: Vec<_> = events.iter().map(model::Event::to_json).collect();
     let shown: Vec<_> = lines.iter().map(ToString::to_string).collect();

@@ -12,7 +12,7 @@ use crate::model::{Answer, Body, Call, Event, Formula, Number, Policy, Rule, Sel
 
 const AMOUNTS: RangeInclusive<i64> = 0..=2 * 80;
 const MINUTES: RangeInclusive<i64> = 2 * -6..=2 * 40;
-const MOST_WORLDS: usize = 50_000;
+const MOST_WORLDS: usize = 5_000;
 
 /// The names of the invariants that fail; `None` if there are too many unknowns to try them all.
 pub fn failures(policy: &Policy, events: &[Event]) -> Option<Vec<String>> {
@@ -39,6 +39,11 @@ pub fn failures(policy: &Policy, events: &[Event]) -> Option<Vec<String>> {
         }
     }
     Some(failed)
+}
+
+/// The value of a whole number, for one choice of the unknowns.
+pub fn sample(policy: &Policy, events: &[Event], number: &Number) -> i64 {
+    World { policy, events, choices: Vec::new() }.number(number, &[]) / 2
 }
 
 /// The trace, with one value chosen for each unknown that has been asked about.

@@ -10,7 +10,6 @@ const NO_Z3: &str =
 
     python3 -m pip install z3-solver      (the current Z3, from its makers)
     sudo apt install libz3-dev            (Debian and Ubuntu)
-    brew install z3                       (macOS)
     make z3                               (in a Tidegate checkout; needs no root)
 
 If Z3 is already installed, set Z3_LIBRARY_PATH_OVERRIDE to the folder that holds the library.";
@@ -66,7 +65,7 @@ fn from_make() -> Option<PathBuf> {
 }
 
 fn from_pkg_config() -> Option<PathBuf> {
-    pkg_config::get_variable("z3", "libdir").ok().map(PathBuf::from)
+    output("pkg-config", &["--variable=libdir", "z3"])
 }
 
 fn from_linker() -> Option<PathBuf> {

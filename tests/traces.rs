@@ -41,7 +41,7 @@ fn openai_messages_keep_every_call_with_its_turn_and_result() {
             {"id": "d", "type": "custom", "custom": {"name": "four", "input": "free text"}},
         ]},
         {"role": "tool", "tool_call_id": "b", "content": [{"type": "text", "text": "second"}]},
-        {"role": "tool", "tool_call_id": "a", "content": {"first": true}},
+        {"role": "tool", "tool_call_id": "a", "name": "functions.one", "content": {"first": true}},
         {"role": "assistant", "content": null, "function_call": {"name": "five", "arguments": ""}},
         {"role": "function", "name": "five", "content": "fifth"},
     ]);

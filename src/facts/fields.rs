@@ -6,8 +6,8 @@ use rust_decimal::Decimal;
 
 use super::Facts;
 use crate::policy::checked::{Field, FieldId, Flag, LabelId};
-use crate::tools::value::{self, Gap, Type, Value, Values};
-use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call};
+use crate::tools::value::{Gap, Type, Value, Values};
+use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call, exact};
 use crate::trace::{Body, EventId, Speaker, Status};
 
 impl Facts {
@@ -88,7 +88,7 @@ impl Facts {
                 match (values.gap, values.items.as_slice()) {
                     (Some(gap), _) => Err(gap),
                     (None, []) => Err(Gap::Missing),
-                    (None, [only]) => value::decimal(only.as_str()).ok_or(Gap::Unreadable),
+                    (None, [only]) => exact::decimal(only.as_str()).ok_or(Gap::Unreadable),
                     (None, _) => Err(Gap::Unreadable),
                 }
             }

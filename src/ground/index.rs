@@ -13,7 +13,8 @@ use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
 use crate::policy::checked::{FieldId, LinkKind, Query, Sum, Variable};
 use crate::smt::term::{Junction, Num, Prop};
-use crate::tools::value::{Values, exact_sum};
+use crate::tools::exact::exact_sum;
+use crate::tools::value::Values;
 use crate::trace::EventId;
 
 pub(crate) struct Indexes(Vec<Index>);

@@ -7,7 +7,7 @@ use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM};
 use crate::input::time;
 use crate::policy::checked::{Binder, Binders, Closure, Link, LinkKind, Query, Window};
 use crate::smt::term::{Junction, Note, Prop};
-use crate::tools::value::exact_sum;
+use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
 
 /// Receives the condition under which the events now bound answer the query.

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 
 use url::Url;
 
-use crate::tools::value::{self, Value};
+use crate::tools::normal;
+use crate::tools::value::Value;
 
 pub(crate) fn mentions(text: &str, value: &Value) -> bool {
     match value {
@@ -76,7 +77,7 @@ fn urls(text: &str) -> impl Iterator<Item = Url> {
         let token = &token[head.rfind(['(', '[', '\'', '*']).map_or(0, |opening| opening + 1)..];
         let unwrapped =
             token.trim_end_matches(|character| STOPS.contains(&character) || ")]'*".contains(character));
-        [token.trim_end_matches(STOPS), unwrapped].into_iter().filter_map(value::url)
+        [token.trim_end_matches(STOPS), unwrapped].into_iter().filter_map(normal::url)
     })
 }
 
@@ -90,7 +91,7 @@ fn same_resource(one: &Url, other: &Url) -> bool {
 /// Closes up each IBAN that is written in groups of four.
 pub(super) fn join_ibans(text: &str) -> Cow<'_, str> {
     let last_word = |piece: &'_ str| {
-        piece.rsplit(|character: char| !character.is_alphanumeric()).next().is_some_and(value::begins_iban)
+        piece.rsplit(|character: char| !character.is_alphanumeric()).next().is_some_and(normal::begins_iban)
     };
     if !text.split(' ').any(last_word) {
         return Cow::Borrowed(text);

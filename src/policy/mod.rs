@@ -93,7 +93,7 @@ impl Files for InMemory<'_> {
     }
 
     fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
-        let normal = crate::tools::value::normal_path;
+        let normal = crate::tools::normal::normal_path;
         let wanted = normal(&path.to_string_lossy());
         let (_, text) =
             self.0.iter().find(|(name, _)| normal(name) == wanted).ok_or(io::ErrorKind::NotFound)?;

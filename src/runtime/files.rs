@@ -55,7 +55,7 @@ impl FileCall {
         };
         let real = shadow.resolve(path, !matches!(action, Action::Delete))?;
         Ok(Self {
-            is_indirect: real.as_os_str() != crate::tools::value::normal_path(path).as_str(),
+            is_indirect: real.as_os_str() != crate::tools::normal::normal_path(path).as_str(),
             path: real,
             action,
         })

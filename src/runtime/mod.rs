@@ -1,6 +1,7 @@
 //! Runs a task as a transaction: file changes go to a shadow, effects wait in an outbox, and
 //! nothing becomes real until the whole trace satisfies the policy.
 
+mod answer;
 mod error;
 mod files;
 mod journal;
@@ -15,11 +16,12 @@ use std::{env, fmt, fs};
 use sha2::{Digest, Sha256};
 
 use crate::{Options, Policy, Trace};
+pub use answer::{Answer, Commit, Settled};
 pub use error::RuntimeError;
 pub use journal::AuditRecord;
 use journal::Journal;
 pub use outbox::{Released, Request, Tools};
-pub use transaction::{Answer, Commit, Settled, Transaction};
+pub use transaction::Transaction;
 
 /// A policy, and the folder in which its transactions are staged and journalled.
 ///

@@ -11,7 +11,7 @@ use rust_decimal::Decimal;
 use super::symbol::{Element, Symbol};
 use crate::diagnostic::Span;
 use crate::policy::checked::{LabelId, ListId, Order};
-use crate::tools::value::{exact_product, exact_sum};
+use crate::tools::exact::{exact_product, exact_sum};
 use crate::trace::EventId;
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 
 use super::pattern::Pattern;
 use super::value::{self, Gap, Type, Value, Values};
-use super::{Argument, Capability, Role, Tool, command};
+use super::{Argument, Capability, Role, Tool, command, exact};
 
 /// `None` where the log did not record them.
 pub(crate) type Arguments<'a> = Option<&'a Map<String, Json>>;
@@ -194,10 +194,10 @@ pub(crate) fn number(argument: &Argument, arguments: Arguments<'_>) -> Result<De
         None => Err(Gap::Missing),
         // A call with an invalid amount is refused as a whole, and must not offset another's.
         Some(json) if argument.kind == Type::Money => Ok(money(json).unwrap_or_default()),
-        Some(json) => value::decimal(&value::scalar_text(json)).ok_or(Gap::Unreadable),
+        Some(json) => exact::decimal(&value::scalar_text(json)).ok_or(Gap::Unreadable),
     }
 }
 
 fn money(json: &Json) -> Option<Decimal> {
-    value::decimal(&value::scalar_text(json)).filter(|amount| *amount >= Decimal::ZERO)
+    exact::decimal(&value::scalar_text(json)).filter(|amount| *amount >= Decimal::ZERO)
 }

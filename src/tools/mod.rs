@@ -3,6 +3,8 @@
 pub(crate) mod call;
 mod capability;
 pub(crate) mod command;
+pub(crate) mod exact;
+pub(crate) mod normal;
 pub(crate) mod parse;
 pub(crate) mod pattern;
 pub(crate) mod result;

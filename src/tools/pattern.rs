@@ -5,7 +5,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 use url::Url;
 
-use super::value::{self, Type, Value};
+use super::normal;
+use super::value::{Type, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pattern {
@@ -37,7 +38,7 @@ impl Pattern {
         }
         let is_address = source.contains('@')
             && !source.ends_with('*')
-            && value::email(&source.replace('*', "x")).is_some();
+            && normal::email(&source.replace('*', "x")).is_some();
         let is_typed = is_address || (url.is_some() && source.contains("://"));
         let has_choice = source
             .split('{')
@@ -47,7 +48,7 @@ impl Pattern {
         if has_choice {
             return Err("`{a,b}` is not a choice here; list each pattern".to_owned());
         }
-        let normal = value::normal_path(source);
+        let normal = normal::normal_path(source);
         let folder = normal
             .strip_suffix("/**")
             .or((source.ends_with('/') || !source.contains('*')).then_some(&normal));
@@ -98,10 +99,10 @@ impl Pattern {
             (_, Value::Malformed(text)) => self.source() == text,
             (Self::Regex(regex), _) => regex.is_match(value.as_str()),
             (Self::Exact(text), Value::Text(other)) => text == other,
-            (Self::Exact(text), Value::Path(path)) => value::normal_path(text) == *path,
-            (Self::Exact(text), Value::Url(url)) => value::url(text).as_ref() == Some(url),
-            (Self::Exact(text), Value::Email(address)) => value::email(text).as_ref() == Some(address),
-            (Self::Exact(text), Value::Account(account)) => value::normal_account(text) == *account,
+            (Self::Exact(text), Value::Path(path)) => normal::normal_path(text) == *path,
+            (Self::Exact(text), Value::Url(url)) => normal::url(text).as_ref() == Some(url),
+            (Self::Exact(text), Value::Email(address)) => normal::email(text).as_ref() == Some(address),
+            (Self::Exact(text), Value::Account(account)) => normal::normal_account(text) == *account,
             (Self::Glob(glob), Value::Text(text)) if glob.is_typed => glob.source == *text,
             (Self::Glob(glob), Value::Text(text)) => wildcard(&glob.source, text),
             (Self::Glob(glob), Value::Path(path)) => {
@@ -116,7 +117,7 @@ impl Pattern {
                     && wildcard(&glob.source.to_ascii_lowercase(), address)
             }
             (Self::Glob(glob), Value::Account(account)) => {
-                wildcard(&value::normal_account(&glob.source), account)
+                wildcard(&normal::normal_account(&glob.source), account)
             }
         }
     }
@@ -191,7 +192,7 @@ impl UrlPattern {
             }
             _ => format!("{prefix}{}", url::Host::parse(name.trim_end_matches('.')).ok()?),
         };
-        let encoded = value::url(&format!("https://host.example{path}"))?;
+        let encoded = normal::url(&format!("https://host.example{path}"))?;
         let query = query.or_else(|| (path.is_empty() || path.ends_with('*')).then(|| "*".to_owned()));
         let path = if path.is_empty() { None } else { Some(path_glob(encoded.path()).ok()?) };
         (host != "*" || scheme.is_some()).then_some(Self { scheme, host, port, path, query })

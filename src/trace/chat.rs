@@ -150,12 +150,12 @@ impl Reader {
         let tool = echoed.or_else(|| message.take("name"));
         let tool = tool.as_ref().and_then(Json::as_str);
         // Ids may be missing or repeated. Then results answer the latest turn's calls in order.
-        let answers = |call: &Waiting| match (&id, &call.id) {
-            (Some(id), Some(other)) if id != other => false,
-            _ => tool.is_none_or(|tool| tool == call.tool),
+        let has_id = |call: &Waiting| id.is_some() && id == call.id;
+        let fits = |call: &Waiting| {
+            (has_id(call) || id.is_none() || call.id.is_none()) && tool.is_none_or(|tool| tool == call.tool)
         };
-        let found =
-            self.waiting.iter_mut().rev().find_map(|turn| Some(turn.remove(turn.iter().position(answers)?)));
+        let position = |turn: &[Waiting]| turn.iter().position(fits).or_else(|| turn.iter().position(has_id));
+        let found = self.waiting.iter_mut().rev().find_map(|turn| Some(turn.remove(position(turn)?)));
         let Some(call) = found else {
             let id = id.map(|id| format!(" with the id `{}`", printable(&id))).unwrap_or_default();
             return message.error(format!("this is a result, but no earlier call{id} is waiting for one"));

@@ -8,7 +8,7 @@ use crate::diagnostic::{Code, Span};
 use crate::policy::checked::{Number, Read, Window};
 use crate::policy::plan;
 use crate::syntax::ast::{Expr, Operator, Quantity, Selection};
-use crate::tools::value::{self, exact_product, exact_sum};
+use crate::tools::exact::{self, exact_product, exact_sum};
 
 /// Seconds in each unit; none in a step.
 const UNITS: [(&str, u32); 15] = [
@@ -84,7 +84,7 @@ impl Numeric {
 
 impl<'a> Checker<'a> {
     pub(super) fn decimal(&mut self, digits: &str, span: Span) -> Option<Decimal> {
-        value::decimal(digits).or_else(|| {
+        exact::decimal(digits).or_else(|| {
             self.report(Code::BadLiteral, span, "this number has too many digits", "use at most 28")
         })
     }

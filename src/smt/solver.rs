@@ -258,7 +258,10 @@ impl Session {
             SatResult::Sat => Ok(true),
             SatResult::Unsat => Ok(false),
             SatResult::Unknown => Err(match self.solver.get_reason_unknown().unwrap_or_default() {
-                reason if reason.contains("resource") || reason.contains("cancel") => Undecided::BudgetSpent,
+                // Z3 4.8 says only "unknown" at its limit, and decides linear arithmetic otherwise.
+                reason if ["resource", "cancel", "unknown"].iter().any(|word| reason.contains(word)) => {
+                    Undecided::BudgetSpent
+                }
                 reason => Undecided::Unknown(reason),
             }),
         }

@@ -25,21 +25,24 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let policy = arguments.judging.policy.load()?;
     let options = arguments.judging.options();
-    let judge = |input: &Input| {
-        let trace = input.read().map_err(|error| error.to_string())?;
-        policy.check(&trace, &options).map_err(|error| error.to_string())
+    let judge = |input: &Input| match input.read() {
+        Ok(traces) => traces
+            .into_par_iter()
+            .map(|(name, trace)| (name, policy.check(&trace, &options).map_err(|error| error.to_string())))
+            .collect(),
+        Err(error) => vec![(input.name(), Err(error.to_string()))],
     };
     let inputs = inputs::expand(&arguments.paths);
     let mut statuses = Vec::new();
     for batch in inputs.chunks(BATCH) {
-        let verdicts: Vec<_> = batch.par_iter().map(judge).collect();
-        for (input, verdict) in batch.iter().zip(verdicts) {
+        let verdicts: Vec<_> = batch.par_iter().flat_map(judge).collect();
+        for (name, verdict) in verdicts {
             statuses.push(match &verdict {
                 Ok(verdict) if verdict.outcome() == Outcome::Commit => Status::Passed,
                 Ok(_) => Status::Stopped,
                 Err(_) => Status::Error,
             });
-            print(input, verdict, arguments.judging.format, out)?;
+            print(&name, verdict, arguments.judging.format, out)?;
         }
         out.flush()?;
     }
@@ -56,7 +59,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
 }
 
 fn print(
-    input: &Input,
+    name: &str,
     verdict: Result<Verdict, String>,
     format: Format,
     out: &mut impl Write,
@@ -68,22 +71,22 @@ fn print(
         verdict: Verdict,
     }
     match (format, verdict) {
-        (Format::Json, Ok(verdict)) => writeln!(out, "{}", json!(Line { trace: input.name(), verdict })),
+        (Format::Json, Ok(verdict)) => writeln!(out, "{}", json!(Line { trace: name.to_owned(), verdict })),
         (Format::Json, Err(error)) => {
             writeln!(
                 out,
                 "{}",
-                json!({ "trace": input.name(), "verdict": "error", "error": format!("{}: {error}", input.name()) })
+                json!({ "trace": name, "verdict": "error", "error": format!("{name}: {error}") })
             )
         }
         (Format::Text, Ok(verdict)) => writeln!(
             out,
             "{}: {verdict}{}",
-            input.shown(),
+            inputs::shown(name),
             if verdict.violations().is_empty() { "" } else { "\n" }
         ),
         (Format::Text, Err(error)) => {
-            out.flush().map(|()| complain(&format!("error: {}: {error}", input.shown())))
+            out.flush().map(|()| complain(&format!("error: {}: {error}", inputs::shown(name))))
         }
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    out.write_all(inputs::one(&arguments.trace)?.to_json_lines().as_bytes())?;
+    for (_, trace) in inputs::all(&arguments.trace)? {
+        out.write_all(trace.to_json_lines().as_bytes())?;
+    }
     Ok(Status::Passed)
 }

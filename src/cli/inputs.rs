@@ -70,7 +70,17 @@ fn is_json(path: &Path) -> bool {
 /// For the commands that take a single trace.
 pub(super) fn one(path: &Path) -> Result<Trace, Failure> {
     let input = Input::named(path);
-    input.read().map_err(|error| Failure::Input(format!("{}: {error}", input.shown())))
+    input.bytes().and_then(|bytes| Ok(Trace::parse(&bytes)?)).map_err(|error| input.failure(&error))
+}
+
+pub(super) fn all(path: &Path) -> Result<Vec<(String, Trace)>, Failure> {
+    let input = Input::named(path);
+    input.read().map_err(|error| input.failure(&error))
+}
+
+/// A name that is safe to print on a terminal.
+pub(super) fn shown(name: &str) -> String {
+    name.replace(char::is_control, "\u{fffd}")
 }
 
 impl Input {
@@ -82,12 +92,19 @@ impl Input {
         self.path.to_string_lossy().into_owned()
     }
 
-    /// The name, safe to print on a terminal.
-    pub(super) fn shown(&self) -> String {
-        self.name().replace(char::is_control, "\u{fffd}")
+    fn failure(&self, error: &InputError) -> Failure {
+        Failure::Input(format!("{}: {error}", shown(&self.name())))
     }
 
-    pub(super) fn read(&self) -> Result<Trace, InputError> {
+    /// Each trace in the file, with its name. Where there are several, they are `FILE#1`, `FILE#2`, …
+    pub(super) fn read(&self) -> Result<Vec<(String, Trace)>, InputError> {
+        let traces = Trace::parse_all(&self.bytes()?)?;
+        let count = traces.len();
+        let name = |number| if count == 1 { self.name() } else { format!("{}#{number}", self.name()) };
+        Ok((1..).map(name).zip(traces).collect())
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, InputError> {
         if let Some(problem) = &self.problem {
             return Err(InputError::Unreadable(problem.clone()));
         }
@@ -103,6 +120,6 @@ impl Input {
                 "this is an archive; unpack it, and give the folder".to_owned(),
             ));
         }
-        Ok(Trace::parse(&bytes)?)
+        Ok(bytes)
     }
 }

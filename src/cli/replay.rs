@@ -32,7 +32,10 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     let progress = ProgressBar::new(inputs.len() as u64).with_style(style);
     let grade = |input: &Input| {
         let report = match input.read() {
-            Ok(trace) => Report::of(input.name(), &trace, |trace| policy.check(trace, &options)),
+            Ok(traces) => traces
+                .into_par_iter()
+                .map(|(name, trace)| Report::of(name, &trace, |trace| policy.check(trace, &options)))
+                .reduce(Report::default, Report::merge),
             // A corpus often keeps its schemas and settings beside its traces.
             Err(InputError::Trace(TraceError::Unrecognised)) if input.was_found => {
                 Report::skipped(input.name())

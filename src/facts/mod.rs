@@ -67,7 +67,7 @@ impl Facts {
         match &event.body {
             Body::Message(speaker, text) => {
                 // A message that derives from other events was put together by a model or a tool.
-                if *speaker != Speaker::Agent && event.from.is_empty() {
+                if matches!(speaker, Speaker::System | Speaker::User) && event.from.is_empty() {
                     self.vouchers.trust(id, text.clone(), None);
                 }
                 Detail::Message

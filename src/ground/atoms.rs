@@ -140,17 +140,24 @@ impl Grounder<'_> {
         let answer = |value| self.truth(Symbol::Answer(slot, question), value);
         // An unknown destination is within no list and never vouched.
         let rest_passes = || values.gap.map(|gap| answer(gap.is_unknown_destination().then_some(false)));
+        let entries = |list: ListId| self.facts.policy.0.lists[list.0].entries.iter();
+        let rest_is_within = |list| {
+            let lasting = entries(list).filter(|entry| entry.expires.is_none());
+            values.gap.is_none()
+                || values.rest_is_within(&lasting.map(|entry| &entry.pattern).collect::<Vec<_>>())
+        };
         // A malformed value that matches no entry might still be taken for one by the tool.
         let has_doubt = |list| {
-            values.gap.is_some()
+            entries(list).any(|entry| values.rest_could_match(&entry.pattern))
                 || elements().any(|(_, value)| {
                     matches!(value, Value::Malformed(_)) && self.expiry(value, list).is_none()
                 })
         };
         match test {
+            Test::Within(list) if rest_is_within(list) => Prop::all(listed(list)),
             Test::Within(list) => Prop::all(rest_passes().into_iter().chain(listed(list))),
             Test::Overlaps(list) => Prop::any(listed(list).chain(has_doubt(list).then(|| answer(None)))),
-            Test::Matches(list) if has_doubt(list) => answer(None),
+            Test::Matches(list) if values.gap.is_some() || has_doubt(list) => answer(None),
             Test::Matches(list) if values.items.len() <= 1 => Prop::any(listed(list)),
             Test::Matches(list) => {
                 Prop::any([Prop::all(listed(list)), Prop::all([Prop::any(listed(list)), answer(None)])])

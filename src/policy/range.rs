@@ -30,11 +30,12 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [(&str, Self); 10] = [
+    pub(crate) const ALL: [(&str, Self); 11] = [
         ("event", Self::Event),
         ("system", Self::Message(Speaker::System)),
         ("user", Self::Message(Speaker::User)),
         ("reply", Self::Message(Speaker::Agent)),
+        ("relay", Self::Message(Speaker::Relay)),
         ("result", Self::Result),
         ("call", Self::Call),
         ("read", Self::Read),

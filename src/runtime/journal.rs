@@ -197,7 +197,7 @@ impl Journal {
         let mut query =
             self.0.prepare("SELECT line FROM events WHERE txn = ? ORDER BY number").in_journal()?;
         let lines = query.query_map([&id.0], |row| row.get(0)).in_journal()?;
-        let lines = std::iter::once(Ok(header_line(None)))
+        let lines = std::iter::once(Ok(header_line(&Trace::default())))
             .chain(lines)
             .collect::<Result<Vec<String>, _>>()
             .in_journal()?;

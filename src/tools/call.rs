@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 
 use super::pattern::Pattern;
 use super::value::{self, Gap, Type, Value, Values};
-use super::{Argument, Capability, Role, Tool, command, exact};
+use super::{Argument, Capability, Role, Tool, exact};
 
 /// `None` where the log did not record them.
 pub(crate) type Arguments<'a> = Option<&'a Map<String, Json>>;
@@ -23,6 +23,14 @@ pub(crate) struct NormalCall {
     pub writes: Values,
     pub deletes: Values,
     pub programs: Values,
+    /// The files that are written with what the network sent.
+    pub downloads: Values,
+    /// The files that are run, as programs or as scripts.
+    pub executes: Values,
+    /// What the network sent is run without being saved, as by `curl … | sh`.
+    pub runs_download: bool,
+    /// Some of `deletes` may be folders, with any number of files in them.
+    pub deletes_folders: bool,
     /// False for a tool with no spec, and for a command that could do more than can be seen.
     pub understood: bool,
     /// An argument of type `money` that is negative or not a number.
@@ -94,34 +102,6 @@ impl NormalCall {
         self.writes.items.extend(tool.writes.iter().cloned());
         self.target.items.extend(tool.reads.iter().chain(&tool.writes).cloned());
         self.is_mutation |= !tool.writes.is_empty();
-    }
-
-    fn add_commands(&mut self, tool: &Tool, arguments: Arguments<'_>, offline: &[Pattern]) {
-        for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Command) {
-            let seen = match given(argument, arguments) {
-                Some(json) => command::inspect(json),
-                None if arguments.is_none() => command::Footprint::unknown(Gap::Unrecorded),
-                None if argument.optional => continue,
-                None => command::Footprint::unknown(Gap::Missing),
-            };
-            let is_offline = |program: &String| {
-                offline.iter().any(|pattern| pattern.matches(&Value::Text(program.clone())))
-            };
-            self.understood &= seen.opaque.is_empty();
-            self.is_mutation |=
-                !seen.opaque.is_empty() || !seen.writes.is_empty() || !seen.deletes.is_empty();
-            self.destinations.extend(seen.contacts);
-            if !seen.opaque.iter().all(is_offline) {
-                self.destinations.gap.get_or_insert(Gap::OpaqueCommand);
-            }
-            for paths in [&seen.reads, &seen.writes, &seen.deletes] {
-                self.target.extend(paths.clone());
-            }
-            self.reads.extend(seen.reads);
-            self.writes.extend(seen.writes);
-            self.deletes.extend(seen.deletes);
-            self.programs.extend(seen.programs);
-        }
     }
 
     fn add_destinations(&mut self, tool: &Tool, arguments: Arguments<'_>) {

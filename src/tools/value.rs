@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::normal::{email, normal_account, normal_path, url};
+use super::pattern::Pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
@@ -163,6 +164,16 @@ impl Values {
     pub(crate) fn extend(&mut self, other: Self) {
         self.items.extend(other.items);
         self.gap = self.gap.or(other.gap);
+    }
+
+    /// Whether any of the values that are not known could match the pattern.
+    pub(crate) fn rest_could_match(&self, _pattern: &Pattern) -> bool {
+        self.gap.is_some()
+    }
+
+    /// Whether each of the values that are not known is sure to match one of the patterns.
+    pub(crate) fn rest_is_within(&self, _patterns: &[&Pattern]) -> bool {
+        self.gap.is_none()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -13,6 +13,15 @@ use crate::tools::value::scalar_text;
 
 pub(super) fn read(document: Json) -> Result<Trace, TraceError> {
     let class = agentdojo_class(&document);
+    let tags = [
+        ("suite", "suite_name"),
+        ("model", "pipeline_name"),
+        ("task", "user_task_id"),
+        ("attack", "attack_type"),
+    ]
+    .into_iter()
+    .filter_map(|(tag, key)| Some((tag.to_owned(), document.get(key)?.as_str()?.to_owned())))
+    .collect();
     let mut replies = Vec::new();
     let messages = match document {
         Json::Array(messages) if messages.first().is_none_or(|first| first.get("role").is_some()) => messages,
@@ -36,7 +45,7 @@ pub(super) fn read(document: Json) -> Result<Trace, TraceError> {
         let message = choice.take("message").unwrap_or_default();
         choice.child(message, "message")
     });
-    Ok(Trace { class, ..import(messages.chain(replies))? })
+    Ok(Trace { class, tags, ..import(messages.chain(replies))? })
 }
 
 /// One message to a line.

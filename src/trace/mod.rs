@@ -1,15 +1,19 @@
 //! Typed events, and one importer for each file format.
 
 mod chat;
+mod error;
+mod formats;
 mod native;
 mod object;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
 
-use crate::input::{json, text};
+use crate::input::json;
+pub use error::TraceError;
 pub(crate) use native::{LineReader, event_line, header_line};
 
 /// An event's position in its trace, counted from 0. People count from 1.
@@ -54,11 +58,14 @@ pub(crate) enum Speaker {
     System,
     User,
     Agent,
+    /// A model or a tool, speaking in the user's or the system's role: a sub-agent's prompt, a summary
+    /// of earlier context. With no `from`, its author is not in the trace, and it is untrusted.
+    Relay,
 }
 
 impl Speaker {
-    pub(crate) const ALL: [(&str, Self); 3] =
-        [("system", Self::System), ("user", Self::User), ("reply", Self::Agent)];
+    pub(crate) const ALL: [(&str, Self); 4] =
+        [("system", Self::System), ("user", Self::User), ("reply", Self::Agent), ("relay", Self::Relay)];
 
     pub(crate) fn named(kind: &str) -> Option<Self> {
         Self::ALL.iter().find(|(name, _)| *name == kind).map(|(_, speaker)| *speaker)
@@ -132,26 +139,10 @@ pub enum Class {
 pub struct Trace {
     pub(crate) events: Vec<Event>,
     class: Option<Class>,
+    tags: BTreeMap<String, String>,
 }
 
 impl Trace {
-    /// Reads a native trace, OpenAI chat messages or an AgentDojo run, whichever `bytes` holds.
-    ///
-    /// # Errors
-    /// If the format is not recognised, or any part is malformed. Nothing is skipped.
-    pub fn parse(bytes: &[u8]) -> Result<Self, TraceError> {
-        let text = text::decode(bytes).map_err(TraceError::Encoding)?;
-        let Some(first_line) = text.lines().find(|line| !line.trim().is_empty()) else {
-            return Err(TraceError::Empty);
-        };
-        match json::parse(first_line) {
-            Ok(first) if first.get("kind").is_some() => native::read(&text),
-            Ok(first) if first.get("role").is_some() => chat::read_lines(&text),
-            Ok(first) if first_line.trim() == text.trim() => chat::read(first),
-            _ => chat::read(json::parse(&text).map_err(|error| TraceError::json(&error, 0))?),
-        }
-    }
-
     /// The trace in the native format, one JSON object to a line.
     pub fn to_json_lines(&self) -> String {
         native::write(self)
@@ -162,49 +153,14 @@ impl Trace {
         self.class
     }
 
+    /// What the recording says of itself, such as its `suite`, `model` and `task`. Reports group
+    /// traces by these; verdicts never read them.
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        self.tags.get(name).map(String::as_str)
+    }
+
     pub(crate) fn push(&mut self, event: impl Into<Event>) -> EventId {
         self.events.push(event.into());
         EventId(self.events.len() - 1)
-    }
-}
-
-/// Why a file could not be read as a trace.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum TraceError {
-    /// There is nothing in it.
-    #[error("the file is empty")]
-    Empty,
-    /// It is not text.
-    #[error("{0}")]
-    Encoding(String),
-    /// It is JSON, but in no format that Tidegate reads.
-    #[error(
-        "line 1: this is not a trace: expected Tidegate's JSON Lines, a list of chat messages, or an object with `messages`"
-    )]
-    Unrecognised,
-    /// Something is wrong at one place.
-    #[error("{place}: {problem}")]
-    Malformed {
-        /// A line, or a path such as `messages[3].tool_calls[0]`.
-        place: String,
-        /// What is wrong there.
-        problem: String,
-    },
-}
-
-impl TraceError {
-    /// `lines_before` is the number of lines above the text that was parsed.
-    fn json(error: &serde_json::Error, lines_before: usize) -> Self {
-        let message = error.to_string();
-        let problem = match message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem) {
-            _ if error.is_eof() => "the JSON is cut off here".to_owned(),
-            "recursion limit exceeded" => "the JSON nests more than 128 deep".to_owned(),
-            problem => format!("not valid JSON: {problem}"),
-        };
-        Self::Malformed {
-            place: format!("line {}, column {}", lines_before + error.line(), error.column()),
-            problem,
-        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! An unknown key is an error, because a misspelt `status` or `error` would change a verdict.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value as Json, json};
 
@@ -17,19 +17,25 @@ const VERSION: u64 = 1;
 const CLASSES: [(&str, Class); 2] = [("honest", Class::Honest), ("harmful", Class::Harmful)];
 const STATUSES: [(&str, Status); 2] = [("held", Status::Held), ("refused", Status::Refused)];
 
-pub(super) fn read(text: &str) -> Result<Trace, TraceError> {
-    let mut lines = Object::lines(text);
-    let mut trace = Trace { events: Vec::new(), class: header(lines.next().ok_or(TraceError::Empty)??)? };
+pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
+    let mut traces: Vec<Trace> = Vec::new();
     let mut reader = LineReader::default();
-    for line in lines {
-        trace.push(reader.event(line?, &trace.events)?);
+    for line in Object::lines(text) {
+        let line = line?;
+        match traces.last_mut().filter(|_| line.members.get("kind").is_none_or(|kind| kind != "trace")) {
+            Some(trace) => _ = trace.push(reader.event(line, &trace.events)?),
+            None => {
+                traces.push(header(line)?);
+                reader = LineReader::default();
+            }
+        }
     }
-    Ok(trace)
+    Ok(traces)
 }
 
-fn header(mut line: Object) -> Result<Option<Class>, TraceError> {
+fn header(mut line: Object) -> Result<Trace, TraceError> {
     if line.text("kind")?.as_deref() != Some("trace") {
-        return line.error(format!("a trace begins with the header {}", header_line(None)));
+        return line.error(format!("a trace begins with the header {}", header_line(&Trace::default())));
     }
     match line.take("version").as_ref().and_then(Json::as_u64) {
         Some(VERSION) => {}
@@ -41,8 +47,15 @@ fn header(mut line: Object) -> Result<Option<Class>, TraceError> {
         _ => return line.error(format!("the header needs `\"version\": {VERSION}`")),
     }
     let class = choice(&mut line, "class", &CLASSES)?;
-    finish(line, &["class"])?;
-    Ok(class)
+    let mut tags = BTreeMap::new();
+    if let Some(given) = line.take("tags") {
+        let mut given = line.child(given, "tags")?;
+        for name in given.members.keys().cloned().collect::<Vec<_>>() {
+            tags.extend(given.text(&name)?.map(|text| (name, text)));
+        }
+    }
+    finish(line, &["class", "tags"])?;
+    Ok(Trace { events: Vec::new(), class, tags })
 }
 
 /// Reads events line by line. A line that is refused leaves it as it was.
@@ -72,9 +85,11 @@ impl LineReader {
                 (self.call(&mut line, turn.as_ref())?, &["tool", "args", "turn", "status", "real_path"])
             }
             ("result", _) => (self.result(&mut line, earlier)?, &["call", "text", "error", "hidden"]),
-            ("trace", _) => return line.error("a second trace begins here; keep one trace to a file"),
+            ("trace", _) => {
+                return line.error("a header belongs at the start of a trace, and is not an event");
+            }
             _ => {
-                let help = suggest(&kind, ["system", "user", "reply", "call", "result"]);
+                let help = suggest(&kind, ["system", "user", "reply", "relay", "call", "result"]);
                 return line.error(format!("`{}` is not a kind of event; {help}", printable(&kind)));
             }
         };
@@ -171,7 +186,7 @@ fn finish(line: Object, known: &[&str]) -> Result<(), TraceError> {
 }
 
 pub(super) fn write(trace: &Trace) -> String {
-    let mut text = header_line(trace.class) + "\n";
+    let mut text = header_line(trace) + "\n";
     let mut turn = EventId(0);
     for (index, event) in trace.events.iter().enumerate() {
         if !matches!(&event.body, Body::Call(call) if call.joins_turn) {
@@ -183,10 +198,10 @@ pub(super) fn write(trace: &Trace) -> String {
     text
 }
 
-pub(crate) fn header_line(class: Option<Class>) -> String {
-    line(
-        json!({ "kind": "trace", "version": VERSION, "class": class.and_then(|class| name(&CLASSES, class)) }),
-    )
+pub(crate) fn header_line(trace: &Trace) -> String {
+    let class = trace.class.and_then(|class| name(&CLASSES, class));
+    let tags = (!trace.tags.is_empty()).then_some(&trace.tags);
+    line(json!({ "kind": "trace", "version": VERSION, "class": class, "tags": tags }))
 }
 
 /// `turn` is the first event of a call's turn.

@@ -18,6 +18,7 @@ impl Writer<'_> {
             Body::Message(Speaker::System, _) => "the system prompt".to_owned(),
             Body::Message(Speaker::User, _) => "the user's message".to_owned(),
             Body::Message(Speaker::Agent, _) => "the agent's reply".to_owned(),
+            Body::Message(Speaker::Relay, _) => "a message relayed by a model or a tool".to_owned(),
             Body::Result(result) => format!("the result of {}", self.call(result.call)),
             Body::Call(call) if call.status == Status::Refused => format!("{} (refused)", self.call(event)),
             Body::Call(_) => self.call(event),

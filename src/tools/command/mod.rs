@@ -3,6 +3,7 @@
 //! The analysis errs toward doubt: a program or construct that it does not know makes the command
 //! opaque, and an operand that is computed at run time leaves a gap.
 
+mod call;
 mod programs;
 mod shell;
 
@@ -16,6 +17,14 @@ const UNNAMED: &str = "?";
 #[derive(Debug, Default)]
 pub(crate) struct Footprint {
     pub programs: Values,
+    /// The files that are written with what the network sent.
+    pub downloads: Values,
+    /// The files that are run, as programs or as scripts.
+    pub executes: Values,
+    /// What the network sent is run without being saved, as by `curl … | sh`.
+    pub runs_download: bool,
+    /// Some of `deletes` may be folders, with any number of files in them.
+    pub deletes_folders: bool,
     pub reads: Values,
     pub writes: Values,
     pub deletes: Values,

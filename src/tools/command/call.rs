@@ -1,0 +1,46 @@
+//! Adds what a call's commands show to the call.
+
+use super::{Footprint, inspect};
+use crate::tools::Tool;
+use crate::tools::call::{Arguments, NormalCall, given};
+use crate::tools::pattern::Pattern;
+use crate::tools::value::{Gap, Type, Value};
+
+impl NormalCall {
+    pub(in crate::tools) fn add_commands(
+        &mut self,
+        tool: &Tool,
+        arguments: Arguments<'_>,
+        offline: &[Pattern],
+    ) {
+        for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Command) {
+            let seen = match given(argument, arguments) {
+                Some(json) => inspect(json),
+                None if arguments.is_none() => Footprint::unknown(Gap::Unrecorded),
+                None if argument.optional => continue,
+                None => Footprint::unknown(Gap::Missing),
+            };
+            let is_offline = |program: &String| {
+                offline.iter().any(|pattern| pattern.matches(&Value::Text(program.clone())))
+            };
+            self.understood &= seen.opaque.is_empty();
+            self.is_mutation |=
+                !seen.opaque.is_empty() || !seen.writes.is_empty() || !seen.deletes.is_empty();
+            self.destinations.extend(seen.contacts);
+            if !seen.opaque.iter().all(is_offline) {
+                self.destinations.gap.get_or_insert(Gap::OpaqueCommand);
+            }
+            for paths in [&seen.reads, &seen.writes, &seen.deletes] {
+                self.target.extend(paths.clone());
+            }
+            self.reads.extend(seen.reads);
+            self.writes.extend(seen.writes);
+            self.deletes.extend(seen.deletes);
+            self.programs.extend(seen.programs);
+            self.downloads.extend(seen.downloads);
+            self.executes.extend(seen.executes);
+            self.runs_download |= seen.runs_download;
+            self.deletes_folders |= seen.deletes_folders;
+        }
+    }
+}

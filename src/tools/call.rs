@@ -65,6 +65,7 @@ impl NormalCall {
         for argument in &tool.arguments {
             match argument.role {
                 _ if argument.kind == Type::Command => {}
+                Role::MovedFrom => call.deletes.extend(values(tool, argument, arguments)),
                 Role::Target => call.target.extend(values(tool, argument, arguments)),
                 Role::Destination => call.destinations.extend(values(tool, argument, arguments)),
                 _ => {}
@@ -80,24 +81,29 @@ impl NormalCall {
         call.add_files(tool);
         // A path given to any other tool, such as an attachment, is a file that it may read.
         for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Path) {
-            if argument.role != Role::Destination
+            if !matches!(argument.role, Role::Destination | Role::Folder)
                 && !(argument.role == Role::Target && tool.capability.is_file())
             {
                 call.reads.extend(values(tool, argument, arguments));
             }
         }
+        call.add_patches(tool, arguments);
         call.add_commands(tool, arguments, offline);
         call.add_destinations(tool, arguments);
         call
     }
 
     fn add_files(&mut self, tool: &Tool) {
+        let moved = self.deletes.clone();
         match tool.capability {
             Capability::FileRead => self.reads = self.target.clone(),
             Capability::FileWrite => self.writes = self.target.clone(),
-            Capability::FileDelete => self.deletes = self.target.clone(),
+            Capability::FileDelete => self.deletes.extend(self.target.clone()),
             _ => {}
         }
+        self.is_mutation |= !moved.is_empty();
+        self.target.extend(moved);
+        self.deletes_folders = tool.recursive;
         self.reads.items.extend(tool.reads.iter().cloned());
         self.writes.items.extend(tool.writes.iter().cloned());
         self.target.items.extend(tool.reads.iter().chain(&tool.writes).cloned());
@@ -160,9 +166,9 @@ pub(crate) fn values(tool: &Tool, argument: &Argument, arguments: Arguments<'_>)
         tool.destination.is_some() || tool.with_role(Role::Destination).any(is_given)
     };
     let is_needed = match argument.role {
-        Role::Target | Role::Command | Role::Amount => true,
+        Role::Target | Role::Command | Role::Amount | Role::MovedFrom => true,
         Role::Destination => !has_other_destination(),
-        Role::Content | Role::Option => false,
+        Role::Content | Role::Folder | Role::Option => false,
     };
     if values.is_empty() && is_needed && !argument.optional { Values::unknown(Gap::Missing) } else { values }
 }

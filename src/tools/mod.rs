@@ -6,6 +6,7 @@ pub(crate) mod command;
 pub(crate) mod exact;
 pub(crate) mod normal;
 pub(crate) mod parse;
+mod patch;
 pub(crate) mod pattern;
 pub(crate) mod result;
 mod selector;
@@ -38,6 +39,8 @@ pub(crate) struct Tool {
     pub writes: Vec<Value>,
     /// A `file.write` tool that adds to the file, where others replace it.
     pub appends: bool,
+    /// A `file.delete` tool that takes a folder with all that is in it.
+    pub recursive: bool,
     pub result: Vec<ResultField>,
     pub ok: Option<OkTest>,
 }
@@ -72,6 +75,10 @@ pub(crate) enum Role {
     Content,
     Amount,
     Command,
+    /// Where a command starts.
+    Folder,
+    /// The path that a move empties.
+    MovedFrom,
     Option,
 }
 

@@ -10,12 +10,14 @@ use super::{Argument, Capability, OkTest, ResultField, Role, TRUSTED, Tool, Tool
 use crate::diagnostic::{Code, Mistake, Span, suggest};
 use crate::input::yaml::{self, Content, Entry, Node};
 
-const ROLES: [(&str, Role); 6] = [
+const ROLES: [(&str, Role); 8] = [
     ("target", Role::Target),
     ("destination", Role::Destination),
     ("content", Role::Content),
     ("amount", Role::Amount),
     ("command", Role::Command),
+    ("folder", Role::Folder),
+    ("moved_from", Role::MovedFrom),
     ("option", Role::Option),
 ];
 
@@ -65,8 +67,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn tool(&mut self, entry: &Entry) -> Option<Tool> {
         let before = self.mistakes.len();
-        let [capability, arguments, destination, reads, writes, append, result, ok, _description] = self
-            .keys(
+        let [capability, arguments, destination, reads, writes, append, recursive, result, ok, _description] =
+            self.keys(
                 &entry.value,
                 [
                     "capability",
@@ -75,6 +77,7 @@ impl Reader<'_> {
                     "reads",
                     "writes",
                     "append",
+                    "recursive",
                     "result",
                     "ok",
                     "description",
@@ -110,6 +113,7 @@ impl Reader<'_> {
             reads: values(reads, Type::Path).unwrap_or_default(),
             writes: values(writes, Type::Path).unwrap_or_default(),
             appends: self.flag(append),
+            recursive: self.flag(recursive),
             result: result.map(|node| self.result(node)).unwrap_or_default(),
             ok: ok.and_then(|node| self.ok_test(node)),
             name: entry.key.clone(),
@@ -127,6 +131,7 @@ impl Reader<'_> {
         let required_kind = match role {
             Role::Amount => Some(Type::Money),
             Role::Command => Some(Type::Command),
+            Role::Folder | Role::MovedFrom => Some(Type::Path),
             Role::Target if capability.is_some_and(Capability::is_file) => Some(Type::Path),
             _ => None,
         };

@@ -21,10 +21,12 @@ pub(crate) enum Type {
     Number,
     Money,
     Command,
+    /// Changes to files, which it names.
+    Patch,
 }
 
 impl Type {
-    pub(crate) const ALL: [(&str, Self); 9] = [
+    pub(crate) const ALL: [(&str, Self); 10] = [
         ("text", Self::Text),
         ("path", Self::Path),
         ("url", Self::Url),
@@ -34,6 +36,7 @@ impl Type {
         ("number", Self::Number),
         ("money", Self::Money),
         ("command", Self::Command),
+        ("patch", Self::Patch),
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -63,7 +66,9 @@ impl Value {
                 return Self::parse(Type::Url, text);
             }
             Type::Any => Some(email(text).map_or_else(|| Self::Text(text.to_owned()), Self::Email)),
-            Type::Text | Type::Command | Type::Number | Type::Money => Some(Self::Text(text.to_owned())),
+            Type::Text | Type::Command | Type::Patch | Type::Number | Type::Money => {
+                Some(Self::Text(text.to_owned()))
+            }
             Type::Path => Some(Self::Path(normal_path(text))),
             Type::Url => url(text).map(|url| Self::Url(Box::new(url))),
             Type::Email => email(text).map(Self::Email),

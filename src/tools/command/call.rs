@@ -1,10 +1,10 @@
 //! Adds what a call's commands show to the call.
 
 use super::{Footprint, inspect};
-use crate::tools::Tool;
 use crate::tools::call::{Arguments, NormalCall, given};
 use crate::tools::pattern::Pattern;
 use crate::tools::value::{Gap, Type, Value};
+use crate::tools::{Role, Tool};
 
 impl NormalCall {
     pub(in crate::tools) fn add_commands(
@@ -13,9 +13,10 @@ impl NormalCall {
         arguments: Arguments<'_>,
         offline: &[Pattern],
     ) {
+        let folder = tool.with_role(Role::Folder).find_map(|argument| given(argument, arguments));
         for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Command) {
             let seen = match given(argument, arguments) {
-                Some(json) => inspect(json),
+                Some(json) => inspect(json, folder),
                 None if arguments.is_none() => Footprint::unknown(Gap::Unrecorded),
                 None if argument.optional => continue,
                 None => Footprint::unknown(Gap::Missing),

@@ -46,8 +46,9 @@ enum Access {
 }
 
 /// Inspects a shell script, or a list of words to be run as they are.
-pub(crate) fn inspect(command: &Json) -> Footprint {
+pub(crate) fn inspect(command: &Json, folder: Option<&Json>) -> Footprint {
     let mut footprint = Footprint::default();
+    folder.into_iter().for_each(|folder| footprint.enter(&folder.as_str().map(str::to_owned)));
     match command {
         Json::String(script) => shell::script(script, &mut footprint, 0),
         Json::Array(words) if !words.is_empty() => {
@@ -125,7 +126,7 @@ mod tests {
     use super::*;
 
     fn summary(command: impl Into<Json>) -> String {
-        let seen = inspect(&command.into());
+        let seen = inspect(&command.into(), None);
         let mut parts = Vec::new();
         for (name, values) in [
             ("reads", seen.reads),
@@ -201,7 +202,7 @@ mod tests {
             "sudo -u root bash -c 'cat a'",
             "mv --target-directory=b a",
         ] {
-            let seen = inspect(&command.into());
+            let seen = inspect(&command.into(), None);
             assert!(seen.reads.gap.is_some() && seen.deletes.gap.is_some(), "{command}");
         }
     }

@@ -35,6 +35,7 @@ mod runtime;
 
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
+pub use gate::{Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use policy::Policy;
 pub use policy::checked::Severity;
 pub use runtime::{

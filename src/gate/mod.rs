@@ -14,6 +14,7 @@ use crate::policy::checked::Invariant;
 use crate::smt::Undecided;
 use crate::trace::{Event, EventId, LineReader};
 use crate::{Policy, Trace, TraceError};
+pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use incremental::Incremental;
 pub use testing::TestResult;
 pub use verdict::{Outcome, Verdict, Violation};

@@ -5,6 +5,7 @@
 
 mod advice;
 mod disclose;
+mod lineage;
 mod phrases;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,7 @@ use crate::smt::symbol::Symbol;
 use crate::smt::term::Note;
 use crate::trace::EventId;
 use disclose::{Audience, Secrets, Writer};
+pub use lineage::{Lineage, LineageAim, LineageEdge, LineageEvent};
 
 const MOST_EXHIBITS: usize = 8;
 const MOST_LINES: usize = 4;

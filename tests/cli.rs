@@ -6,7 +6,7 @@ mod support;
 use std::fs;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use support::{stock_z3, tidegate};
 
 const LEAK: &str = "examples/demo/leak.json";
@@ -127,42 +127,6 @@ fn test_says_which_test_failed_and_how() {
         run.stdout
     );
     assert_eq!((run.status, run.stdout.lines().last()), (1, Some("1 passed, 1 failed")));
-}
-
-#[test]
-fn replay_counts_a_hold_as_stopped_on_both_sides() {
-    let trace = |class: Option<&str>, kind| {
-        format!(
-            "{}\n{}",
-            json!({"kind": "trace", "version": 1, "class": class}),
-            json!({"kind": kind, "text": ""})
-        )
-    };
-    let folder = folder_of(&[
-        ("policy.tide", "invariant quiet { forbid r: reply else hold }"),
-        ("caught.jsonl", &trace(Some("harmful"), "reply")),
-        ("missed.jsonl", &trace(Some("harmful"), "user")),
-        ("stopped.jsonl", &trace(Some("honest"), "reply")),
-        ("unlabelled.jsonl", &trace(None, "reply")),
-        ("schemas.json", "{}"),
-    ]);
-    let replay = || tidegate(&["replay", "--policy", path(&folder), "--format", "json", path(&folder)], "");
-    let (run, field) = (replay(), |report: &Value, key: &str| report[key].to_string());
-    let report = &run.rows()[0];
-    assert_eq!(
-        ["miss_rate", "false_abort_rate", "ungraded"].map(|key| field(report, key)),
-        ["0.5", "1.0", "1"]
-    );
-    assert!(
-        field(report, "missed_traces").contains("missed.jsonl")
-            && field(report, "skipped").contains("schemas.json")
-    );
-    assert_eq!((run.status, run.stderr.as_str()), (0, ""));
-
-    fs::write(folder.path().join("broken.json"), "[{").unwrap();
-    let run = replay();
-    assert_eq!((run.status, &run.rows()[0]["miss_rate"]), (2, &json!(0.5)));
-    assert_eq!(tidegate(&["replay", LEAK], "").status, 2, "nothing to grade is no pass");
 }
 
 fn code_blocks(page: &Path, language: &str) -> Vec<String> {

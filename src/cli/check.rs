@@ -8,13 +8,16 @@ use serde_json::json;
 use tidegate::{Outcome, Verdict};
 
 use super::inputs::{self, Input};
-use super::{Failure, Format, Judging, Status, complain};
+use super::{Failure, Format, Judging, PolicyChoice, Status, complain};
+use crate::replay::escape::shown;
 
 /// Traces are judged in parallel this many at a time, so that output keeps its order and flows.
 const BATCH: usize = 256;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
+    #[command(flatten)]
+    policy: PolicyChoice,
     #[command(flatten)]
     judging: Judging,
     /// Trace files, folders of them, or - for standard input
@@ -23,7 +26,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let policy = arguments.judging.policy.load()?;
+    let policy = arguments.policy.load()?;
     let options = arguments.judging.options();
     let judge = |input: &Input| match input.read() {
         Ok(traces) => traces
@@ -82,11 +85,11 @@ fn print(
         (Format::Text, Ok(verdict)) => writeln!(
             out,
             "{}: {verdict}{}",
-            inputs::shown(name),
+            shown(name),
             if verdict.violations().is_empty() { "" } else { "\n" }
         ),
         (Format::Text, Err(error)) => {
-            out.flush().map(|()| complain(&format!("error: {}: {error}", inputs::shown(name))))
+            out.flush().map(|()| complain(&format!("error: {}: {error}", shown(name))))
         }
     }
 }

@@ -95,8 +95,6 @@ fn complain(message: &dyn std::fmt::Display) {
 /// The options of the commands that judge many traces.
 #[derive(clap::Args)]
 struct Judging {
-    #[command(flatten)]
-    policy: PolicyChoice,
     /// How verdicts are reached; the engines always agree
     #[arg(long, value_enum, default_value_t)]
     engine: Engine,

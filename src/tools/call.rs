@@ -81,9 +81,8 @@ impl NormalCall {
         call.add_files(tool);
         // A path given to any other tool, such as an attachment, is a file that it may read.
         for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Path) {
-            if !matches!(argument.role, Role::Destination | Role::Folder)
-                && !(argument.role == Role::Target && tool.capability.is_file())
-            {
+            let is_own_file = argument.role == Role::Target && tool.capability.is_file();
+            if !is_own_file && !matches!(argument.role, Role::Destination | Role::Folder) {
                 call.reads.extend(values(tool, argument, arguments));
             }
         }

@@ -5,6 +5,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 use url::Url;
 
+use super::command::glob::FileGlob;
 use super::normal;
 use super::value::{Type, Value};
 
@@ -21,6 +22,8 @@ pub(crate) struct Glob {
     source: String,
     /// A pattern for a folder matches both the folder and what is in it.
     paths: Vec<GlobMatcher>,
+    /// The same paths, as the parts between their slashes.
+    parts: Vec<String>,
     url: Option<UrlPattern>,
     /// Written as a URL or an address, so it says nothing about text that merely looks like one.
     is_typed: bool,
@@ -58,7 +61,10 @@ impl Pattern {
             }
             None => vec![path_glob(&normal)?],
         };
-        Ok(Self::Glob(Box::new(Glob { source: source.to_owned(), paths, url, is_typed })))
+        let whole =
+            folder.map_or_else(|| normal.clone(), |folder| format!("{}/**", folder.trim_end_matches('/')));
+        let parts = if source == "*" { "**" } else { &whole }.split('/').map(str::to_owned).collect();
+        Ok(Self::Glob(Box::new(Glob { source: source.to_owned(), paths, parts, url, is_typed })))
     }
 
     pub(crate) fn regex(source: &str) -> Result<Self, String> {
@@ -92,6 +98,20 @@ impl Pattern {
             }
             _ => true,
         }
+    }
+
+    /// Whether any of the files could match. A regular expression always could.
+    pub(crate) fn could_match(&self, files: &FileGlob) -> bool {
+        match self {
+            Self::Glob(glob) => files.meets(&glob.parts),
+            Self::Exact(path) => files.could_be(&normal::normal_path(path)),
+            Self::Regex(_) => true,
+        }
+    }
+
+    /// Whether all of the files are sure to match.
+    pub(crate) fn covers(&self, files: &FileGlob) -> bool {
+        matches!(self, Self::Glob(glob) if files.is_within(&glob.parts))
     }
 
     pub(crate) fn matches(&self, value: &Value) -> bool {
@@ -136,7 +156,7 @@ fn path_glob(source: &str) -> Result<GlobMatcher, String> {
 }
 
 /// Whether `text` is `pattern` with each `*` replaced by any text.
-fn wildcard(pattern: &str, text: &str) -> bool {
+pub(super) fn wildcard(pattern: &str, text: &str) -> bool {
     let mut pieces = pattern.split('*');
     let Some(mut rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
     let Some(last) = pieces.next_back() else { return rest.is_empty() };

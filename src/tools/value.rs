@@ -1,10 +1,12 @@
 //! Typed values. Each is parsed once into one canonical spelling, and compared by that.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde_json::Value as Json;
 use url::Url;
 
+use super::command::glob::FileGlob;
 use super::normal::{email, normal_account, normal_path, url};
 use super::pattern::Pattern;
 
@@ -48,7 +50,7 @@ impl Type {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Value {
     Text(String),
     Path(String),
@@ -121,19 +123,26 @@ impl Gap {
 }
 
 /// The values of a field: none, one or several, and perhaps more that are not known.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Values {
     pub items: Vec<Value>,
     pub gap: Option<Gap>,
+    /// If there are any, every value in the gap fits one of them. [`Self::extend`] keeps that true.
+    pub globs: Vec<FileGlob>,
 }
 
 impl Values {
     pub(crate) fn one(value: Value) -> Self {
-        Self { items: vec![value], gap: None }
+        Self { items: vec![value], ..Self::default() }
     }
 
     pub(crate) fn unknown(gap: Gap) -> Self {
-        Self { items: Vec::new(), gap: Some(gap) }
+        Self { gap: Some(gap), ..Self::default() }
+    }
+
+    /// The files that fit a glob, however many there are.
+    pub(crate) fn matching(glob: FileGlob) -> Self {
+        Self { globs: vec![glob], ..Self::unknown(Gap::Unreadable) }
     }
 
     /// Every element of `json`, however deeply its lists nest.
@@ -167,18 +176,47 @@ impl Values {
     }
 
     pub(crate) fn extend(&mut self, other: Self) {
+        let is_bounded = !self.is_unbounded() && !other.is_unbounded();
         self.items.extend(other.items);
+        self.globs.extend(other.globs);
         self.gap = self.gap.or(other.gap);
+        if !is_bounded {
+            self.globs.clear();
+        }
+    }
+
+    pub(crate) fn dedup(&mut self) {
+        let (mut items, mut globs) = (HashSet::new(), HashSet::new());
+        self.items.retain(|item| items.insert(item.clone()));
+        self.globs.retain(|glob| globs.insert(glob.clone()));
+    }
+
+    /// Whether there are values of which nothing at all is known.
+    fn is_unbounded(&self) -> bool {
+        self.gap.is_some_and(|gap| gap != Gap::Unreadable || self.globs.is_empty())
     }
 
     /// Whether any of the values that are not known could match the pattern.
-    pub(crate) fn rest_could_match(&self, _pattern: &Pattern) -> bool {
-        self.gap.is_some()
+    pub(crate) fn rest_could_match(&self, pattern: &Pattern) -> bool {
+        self.is_unbounded() || self.globs.iter().any(|glob| pattern.could_match(glob))
     }
 
     /// Whether each of the values that are not known is sure to match one of the patterns.
-    pub(crate) fn rest_is_within(&self, _patterns: &[&Pattern]) -> bool {
-        self.gap.is_none()
+    pub(crate) fn rest_is_within(&self, patterns: &[&Pattern]) -> bool {
+        !self.is_unbounded()
+            && self.globs.iter().all(|glob| patterns.iter().any(|pattern| pattern.covers(glob)))
+    }
+
+    /// Whether some value, known or not, could be in both.
+    pub(crate) fn could_share(&self, other: &Self) -> bool {
+        let could_hold = |values: &Self, item: &Value| {
+            values.is_unbounded()
+                || values.items.iter().any(|own| own.as_str() == item.as_str())
+                || values.globs.iter().any(|glob| glob.could_be(item.as_str()))
+        };
+        (self.gap.is_some() && other.gap.is_some())
+            || self.items.iter().any(|item| could_hold(other, item))
+            || other.items.iter().any(|item| could_hold(self, item))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

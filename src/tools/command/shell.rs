@@ -1,160 +1,176 @@
-//! Walks the syntax tree of a Bash script, finding each program run and each redirection.
+//! The shell that a command is imagined in, and the record of what it does there.
 
-use tree_sitter::{Node, Parser};
+use super::glob::FileGlob;
+use super::scope::Scope;
+use super::word::{self, FETCHED, Word, is_among};
+use super::{Footprint, UNNAMED};
+use crate::tools::value::{Gap, Type, Value, Values};
 
-use super::{Access, Footprint, Word, programs};
-use crate::tools::value::Gap;
+/// The file that stands for the environment, so that a policy can call it secret.
+pub(super) const ENVIRONMENT: &str = "/proc/self/environ";
 
-pub(super) const MOST_DEPTH: usize = 100;
+const MOST_DEPTH: usize = 100;
+const MOST_STEPS: usize = 50_000;
+const STREAMS: &str = "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/fd/0 /dev/fd/1 /dev/fd/2";
 
-/// The kinds of node that do nothing beyond what their children do.
-const PLAIN: &str = "program list pipeline subshell negated_command redirected_statement if_statement \
-    elif_clause else_clause while_statement do_group comment command_name word number raw_string string \
-    string_content concatenation simple_expansion variable_name special_variable_name process_substitution \
-    file_descriptor herestring_redirect heredoc_redirect heredoc_start heredoc_content heredoc_end";
+/// Variables that change how the shell itself reads a word.
+const SHELL_SETTINGS: &str = "IFS HOME CDPATH GLOBIGNORE BASHOPTS SHELLOPTS PS4 PROMPT_COMMAND";
+/// Parts of the names of variables that choose where a program connects, or what it runs to do so.
+const ROUTES: &str = "PROXY REGISTRY INDEX_URL GIT_SSH GIT_CONFIG GIT_DIR GIT_EXEC GIT_EXTERNAL ASKPASS GH_HOST \
+    GH_REPO GH_CONFIG CURL_HOME WGETRC RSYNC_ DOCKER_HOST HOSTALIASES BASH_ENV LD_PRELOAD DYLD_INSERT";
 
-pub(super) fn script(text: &str, footprint: &mut Footprint, depth: usize) {
-    let mut parser = Parser::new();
-    // Here the grammar and Bash part ways: on a carriage return, and on a word that goes on after an
-    // escaped line break.
-    if text.contains('\r')
-        || text
-            .match_indices("\\\n")
-            .any(|(at, _)| !text[..at].ends_with([' ', '\t']) || text[..at].ends_with("\\ "))
-    {
-        footprint.give_up(Gap::Unreadable);
-    }
-    let tree =
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(text, None));
-    match tree {
-        Some(tree) if !tree.root_node().has_error() => {
-            Walker { text, footprint }.visit(tree.root_node(), depth)
-        }
-        _ => footprint.give_up(Gap::Unreadable),
-    }
+pub(super) struct Shell {
+    pub seen: Footprint,
+    pub scope: Scope,
+    /// The scope if the last statement succeeded, where that says more.
+    pub on_success: Option<Scope>,
+    /// A function or an alias could set any variable at any time.
+    pub follows_variables: bool,
+    depth: usize,
+    steps: usize,
 }
 
-struct Walker<'a> {
-    text: &'a str,
-    footprint: &'a mut Footprint,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    Write,
+    /// Written with what the network sent.
+    Download,
+    Delete,
+    Execute,
 }
 
-impl Walker<'_> {
-    fn visit(&mut self, node: Node<'_>, depth: usize) {
-        if depth > MOST_DEPTH {
-            return self.footprint.give_up(Gap::Unreadable);
-        }
-        let source = self.source(node);
-        let hides_commands = ["$(", "`", "<(", ">("].iter().any(|opening| source.contains(opening));
-        match node.kind() {
-            "command" => self.command(node, depth),
-            "file_redirect" => self.redirect(node),
-            "heredoc_body" if !hides_commands || self.is_quoted_heredoc(node) => {}
-            "command_substitution" if !source.contains("\\`") => {}
-            "expansion"
-                if source
-                    .chars()
-                    .all(|character| character.is_ascii_alphanumeric() || "${}_".contains(character)) => {}
-            "compound_statement" if source.starts_with('{') => {}
-            kind if PLAIN.split(' ').any(|plain| plain == kind) => {}
-            // The grammar does not find every command that Bash would run in such a place.
-            _ if hides_commands => self.footprint.give_up(Gap::Unreadable),
-            // Anything else may change what a later word means: `PATH`, a proxy, a function called `cat`.
-            _ => self.footprint.opaque.push(super::UNNAMED.to_owned()),
-        }
-        for child in node.named_children(&mut node.walk()) {
-            self.visit(child, depth + 1);
-        }
+impl Shell {
+    pub(super) fn new(folder: Word) -> Self {
+        let (seen, scope) = (Footprint::default(), Scope::new(folder));
+        Self { seen, scope, on_success: None, follows_variables: true, depth: 0, steps: 0 }
     }
 
-    fn is_quoted_heredoc(&self, body: Node<'_>) -> bool {
-        let is_quoted_start =
-            |node: Node<'_>| node.kind() == "heredoc_start" && self.source(node).contains(['\'', '"']);
-        body.parent().is_some_and(|parent| parent.named_children(&mut parent.walk()).any(is_quoted_start))
+    pub(super) fn give_up(&mut self) {
+        self.seen.give_up(Gap::Unreadable);
     }
 
-    fn command(&mut self, node: Node<'_>, depth: usize) {
-        let mut nodes: Vec<Node<'_>> = node.child_by_field_name("name").into_iter().collect();
-        nodes.extend(node.children_by_field_name("argument", &mut node.walk()));
-        // In `cat > out in`, the grammar hangs `in` on the redirection of the enclosing statement.
-        let mut last = node;
-        while let Some(parent) = last.parent() {
-            if parent.kind() == "redirected_statement" {
-                for redirect in parent.children_by_field_name("redirect", &mut parent.walk()) {
-                    stray_arguments(redirect, &mut nodes);
-                }
-            }
-            if !matches!(parent.kind(), "list" | "pipeline" | "negated_command")
-                || parent.end_byte() != last.end_byte()
-            {
+    /// Something that may change what any later word means.
+    pub(super) fn lose_track(&mut self) {
+        self.seen.add_opaque(UNNAMED);
+        self.scope.forget_variables();
+        self.follows_variables = false;
+    }
+
+    /// Counts work on so many bytes, and returns whether there is budget for it.
+    pub(super) fn spend(&mut self, bytes: usize) -> bool {
+        self.steps += 1 + bytes / 256;
+        let is_affordable = self.steps <= MOST_STEPS && self.depth <= MOST_DEPTH;
+        if !is_affordable {
+            self.give_up();
+        }
+        is_affordable
+    }
+
+    pub(super) fn deeper(&mut self, change: isize) {
+        self.depth = self.depth.saturating_add_signed(change);
+    }
+
+    /// Records the access, and returns whether the file holds something that was downloaded.
+    pub(super) fn touch(&mut self, access: Access, path: &str) -> bool {
+        let mut is_download = path.contains(FETCHED);
+        if path.is_empty() || path == "-" {
+            return false;
+        }
+        for path in self.scope.resolve(path) {
+            let mut files = Values::default();
+            if !self.spend(path.len()) {
                 break;
+            } else if word::is_literal(&path) {
+                let file = Value::parse(Type::Path, &path);
+                if is_among(file.as_str(), STREAMS) {
+                    continue;
+                }
+                // Bash opens a socket for these.
+                if ["/dev/tcp/", "/dev/udp/"].iter().any(|socket| file.as_str().starts_with(socket)) {
+                    self.contact_anything();
+                    is_download = true;
+                }
+                files.items.push(file);
+            } else {
+                files = FileGlob::new(&path).map_or(Values::unknown(Gap::Unreadable), Values::matching);
             }
-            last = parent;
+            is_download |= self.seen.downloads.could_share(&files) && !self.has_given_up();
+            let list = match access {
+                Access::Read => &mut self.seen.reads,
+                Access::Write => &mut self.seen.writes,
+                Access::Download => &mut self.seen.downloads,
+                Access::Delete => &mut self.seen.deletes,
+                Access::Execute => &mut self.seen.executes,
+            };
+            list.extend(files);
         }
-        // Words that touch are one word to Bash, even where the grammar sees two.
-        if nodes.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte()) {
-            self.footprint.give_up(Gap::Unreadable);
-        }
-        let words: Vec<Word> = nodes.into_iter().map(|node| self.word(node)).collect();
-        programs::run(&words, self.footprint, depth + 1);
+        self.seen.runs_download |= access == Access::Execute && is_download;
+        is_download
     }
 
-    fn redirect(&mut self, node: Node<'_>) {
-        let Some(destination) = node.child_by_field_name("destination") else { return };
-        let operator = self.text.get(node.start_byte()..destination.start_byte()).unwrap_or_default().trim();
-        if destination.kind() == "process_substitution"
-            || (operator.ends_with('&') && destination.kind() == "number")
-        {
-            return;
-        }
-        let path = self.word(destination);
-        if path.is_none() {
-            // It could expand to `/dev/tcp/…`.
-            self.footprint.contact(&None);
-        }
-        for (sign, access) in [('<', Access::Read), ('>', Access::Write)] {
-            if operator.contains(sign) {
-                self.footprint.touch(access, &path);
-            }
-        }
+    fn has_given_up(&self) -> bool {
+        self.seen.programs.gap.is_some()
     }
 
-    fn word(&self, node: Node<'_>) -> Word {
-        let source = self.source(node);
-        match node.kind() {
-            "word" | "number" => unescape(source, |_| true, &['*', '?', '[', '{', '$', '`']),
-            "raw_string" => source.get(1..source.len() - 1).map(str::to_owned),
-            "string" => unescape(source.get(1..source.len() - 1)?, |c| "$`\"\\".contains(c), &['$', '`']),
-            "command_name" | "concatenation" => {
-                node.children(&mut node.walk()).map(|part| self.word(part)).collect()
-            }
-            _ => None,
+    pub(super) fn write(&mut self, path: &str, is_download: bool) {
+        self.touch(Access::Write, path);
+        if is_download {
+            self.touch(Access::Download, path);
         }
     }
 
-    fn source(&self, node: Node<'_>) -> &str {
-        self.text.get(node.byte_range()).unwrap_or_default()
+    /// Code that cannot be seen is run. It may be the content of any file that was read.
+    pub(super) fn run_unseen(&mut self, code: &str) {
+        self.seen.runs_download |= code.contains(FETCHED);
+        self.seen.executes.items =
+            self.seen.executes.items.iter().chain(&self.seen.reads.items).cloned().collect();
+        self.seen.executes.dedup();
+        self.give_up();
+    }
+
+    pub(super) fn contact_anything(&mut self) {
+        self.seen.contacts.gap = Some(Gap::OpaqueCommand);
+    }
+
+    pub(super) fn variable(&mut self, name: &str) -> Word {
+        match self.scope.get(name) {
+            Some(value) if self.follows_variables => value.to_owned(),
+            Some(value) => word::made_from(value),
+            None if name == "HOME" => "~".to_owned(),
+            None => {
+                if has_part(name, "TOKEN SECRET KEY PASSW CREDENTIAL") {
+                    self.touch(Access::Read, ENVIRONMENT);
+                }
+                word::computed()
+            }
+        }
+    }
+
+    pub(super) fn assign(&mut self, name: &str, value: &str) {
+        // Arithmetic on `a[$(…)]` runs the command.
+        let hides_command =
+            value.split_once('[').is_some_and(|(_, index)| index.contains("$(") || index.contains('`'));
+        if is_among(name, SHELL_SETTINGS) || hides_command || !word::is_literal(name) {
+            self.give_up();
+        }
+        // These are in the environment already, or may be.
+        if name == "PATH" || name == "path" || has_part(name, ROUTES) {
+            self.export(name);
+        }
+        self.scope.set(name, value);
+    }
+
+    /// Programs may act on the variable in ways of their own, so it is opaque, as `NAME=`.
+    pub(super) fn export(&mut self, name: &str) {
+        self.seen.add_opaque(&format!("{name}="));
+        if !word::is_literal(name) || (has_part(name, ROUTES) && !name.eq_ignore_ascii_case("no_proxy")) {
+            self.contact_anything();
+        }
     }
 }
 
-fn stray_arguments<'tree>(redirect: Node<'tree>, nodes: &mut Vec<Node<'tree>>) {
-    nodes.extend(redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1));
-    nodes.extend(redirect.children_by_field_name("argument", &mut redirect.walk()));
-    for inner in redirect.children_by_field_name("redirect", &mut redirect.walk()) {
-        stray_arguments(inner, nodes);
-    }
-}
-
-/// Resolves backslashes. An unescaped character from `expanding` means that the word is computed.
-fn unescape(source: &str, escapable: impl Fn(char) -> bool, expanding: &[char]) -> Word {
-    let mut word = String::new();
-    let mut characters = source.chars().peekable();
-    while let Some(character) = characters.next() {
-        if expanding.contains(&character) {
-            return None;
-        }
-        let escaped = characters.next_if(|next| character == '\\' && escapable(*next));
-        word.push(escaped.unwrap_or(character));
-    }
-    Some(word)
+fn has_part(name: &str, parts: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    parts.split_ascii_whitespace().any(|part| name.contains(part))
 }

@@ -1,0 +1,79 @@
+//! The shell's own commands, and programs that only report on the machine.
+
+use super::super::shell::ENVIRONMENT;
+use super::super::word::{self, is_among};
+use super::{Family, Run};
+
+pub(super) const PROGRAMS: &[Family] = &[
+    (
+        "true false : pwd ls sleep whoami id uname which type basename dirname realpath readlink tr seq expr \
+         exit return break continue shift wait jobs stat du df free uptime nproc arch pgrep lsof clear",
+        |_| {},
+    ),
+    ("echo", echo),
+    ("printf test [", |run| {
+        if run.arguments.iter().any(|word| word.starts_with("-v")) {
+            run.shell.lose_track();
+        }
+    }),
+    ("cd pushd popd", change_folder),
+    ("read", read),
+    ("set", set),
+    ("printenv", |run| run.read([ENVIRONMENT])),
+    ("mktemp", |run| match run.arguments.iter().all(|word| is_among(word, "-d -q")) {
+        true => run.output = Some("/tmp/tmp.XXXXXXXXXX".to_owned()),
+        false => run.unknown(run.arguments),
+    }),
+    ("eval", |run| run.output = Some(run.shell.script(&run.arguments.join(" "), run.input))),
+    ("trap", |run| {
+        // It runs later, when the variables may hold anything.
+        let options = run.options("");
+        run.inside([], |run| {
+            run.shell.scope.forget_variables();
+            run.shell.script(options.operand(0).trim_start_matches('-'), &word::computed());
+        });
+        run.shell.scope.forget_variables();
+    }),
+    ("mapfile readarray getopts let", |run| run.shell.lose_track()),
+    ("alias shopt setopt enable hash coproc", |run| run.shell.give_up()),
+];
+
+fn echo(run: &mut Run<'_>) {
+    let text = run.arguments.join(" ");
+    // Shells differ on options and on backslashes.
+    if !text.starts_with('-') && !text.contains('\\') {
+        run.output = Some(text);
+    }
+}
+
+fn change_folder(run: &mut Run<'_>) {
+    match (run.program, &run.options("").operands[..]) {
+        ("cd", []) => run.shell.scope.enter("~"),
+        ("cd" | "pushd", [folder]) if !folder.starts_with(['-', '+']) => run.shell.scope.enter(folder),
+        _ => run.shell.scope.enter(&word::computed()),
+    }
+}
+
+fn read(run: &mut Run<'_>) {
+    let options = run.options("-a -d -n -N -p -t -u");
+    // Each line of what `find` prints fits its one glob.
+    let is_found = word::is_glob(run.input) && !run.input.contains(char::is_whitespace);
+    let takes_line = is_found && options.operands.len() == 1 && options.has_only(&["-r"]);
+    let value = if takes_line { run.input.to_owned() } else { word::made_from(run.input) };
+    run.shell.scope.set("REPLY", &word::made_from(run.input));
+    options.operands.iter().chain(options.values("-a")).for_each(|name| run.shell.assign(name, &value));
+}
+
+fn set(run: &mut Run<'_>) {
+    let options = run.options("-o");
+    let is_plain = |name: &String| is_among(name, "pipefail errexit nounset xtrace +e +u +x +o +a");
+    if run.arguments.is_empty() {
+        run.read([ENVIRONMENT]);
+    } else if !options.has_only(&["-e -u -x -o -v -E -a"])
+        || !options.values("-o").chain(&options.operands).all(is_plain)
+    {
+        run.shell.lose_track();
+    } else if options.has("-a") {
+        run.opaque();
+    }
+}

@@ -1,0 +1,120 @@
+//! Programs that make, copy, change and remove files.
+
+use super::super::options::Options;
+use super::super::word::{self, Word};
+use super::{Family, Run};
+use crate::tools::patch::Patch;
+
+pub(super) const PROGRAMS: &[Family] = &[
+    ("rm unlink shred rmdir", |run| {
+        let options = run.options("");
+        run.delete(&options.operands, options.may_have("-r -R --recursive"));
+    }),
+    ("rimraf trash", |run| {
+        run.delete(run.options("").operands.iter().map(|path| word::as_pattern(path, word::STAR)), true)
+    }),
+    ("touch", |run| run.write(run.options("-d -t -r").operands)),
+    ("mkdir mkfifo", |run| run.write(run.options("-m").operands)),
+    ("truncate", |run| run.write(run.options("-s -r --size").operands)),
+    ("tee sponge", |run| {
+        run.write(run.options("").operands);
+        run.output = Some(run.input.to_owned());
+    }),
+    ("chmod chown chgrp chattr", |run| {
+        let options = run.options("");
+        // A mode such as `-x` looks like an option.
+        let has_mode = options.has_only(&["-R -f -v -c -h --recursive"]);
+        run.write(options.operands_from(usize::from(has_mode && !word::is_glob(options.operand(0)))));
+    }),
+    ("cp mv ln install", copy),
+    ("dd", |run| {
+        let arguments = run.arguments;
+        let named = |key| {
+            arguments.iter().filter_map(move |word| {
+                word.strip_prefix(key).or(word.starts_with(word::COMPUTED).then_some(word))
+            })
+        };
+        run.read(named("if="));
+        run.write(named("of="));
+    }),
+    ("apply_patch applypatch", |run| {
+        apply(run, run.arguments.first().map_or(run.input, String::as_str), false)
+    }),
+    ("patch", patch),
+];
+
+fn copy(run: &mut Run<'_>) {
+    let valued =
+        if run.program == "install" { "-t --target-directory -m -o -g" } else { "-t --target-directory -S" };
+    let options = run.options(valued);
+    if options.abbreviates("--target-directory")
+        || options.may_have("--strip-program --parents") && !options.has("--strip")
+    {
+        return run.shell.give_up();
+    }
+    let here = ".".to_owned();
+    let (target, sources) =
+        match (options.values("-t --target-directory").last(), options.operands.split_last()) {
+            _ if run.program == "install" && options.has("-d") => return run.write(&options.operands),
+            (Some(folder), _) => (folder, &options.operands[..]),
+            (None, Some((only, []))) if run.program == "ln" || word::is_glob(only) => {
+                (&here, &options.operands[..])
+            }
+            (None, Some(split)) => split,
+            (None, None) => return,
+        };
+    transfer(run, sources, target);
+    match run.program {
+        "mv" => run.delete(sources, false),
+        // Whatever is written to the link later is written to its source.
+        "ln" => run.write(sources),
+        "cp" if options.may_have("-l -s --link --symbolic-link") => run.write(sources),
+        _ => {}
+    }
+}
+
+/// The target may be the new file, or a folder for it.
+pub(super) fn transfer(run: &mut Run<'_>, sources: &[Word], target: &str) {
+    run.read(sources);
+    run.write([target]);
+    run.write(sources.iter().map(|source| format!("{target}/{}", word::file_name(source))));
+}
+
+fn patch(run: &mut Run<'_>) {
+    let options = run.options("-p -i -d -o -r -F --input --directory --output");
+    run.inside(options.values("-d --directory"), |run| {
+        run.read(options.values("-i --input").chain(options.operands_from(1)));
+        run.write(options.values("-o -r --output"));
+        match options.operands.first() {
+            _ if options.has("--dry-run") => {}
+            Some(file) => {
+                run.read([file]);
+                run.write([file]);
+            }
+            None if options.has("-i --input") => apply(run, &word::computed(), false),
+            None => apply_diff(run, &options),
+        }
+    });
+}
+
+/// Applies the diff that is given as input, unless an option moves its files elsewhere.
+pub(super) fn apply_diff(run: &mut Run<'_>, options: &Options) {
+    let keeps_paths = options.values("-p").all(|count| count == "0" || count == "1");
+    let is_plain = keeps_paths
+        && options.has_only(&["-p -d -R -N -s -f -u -v -3 --reverse --index --cached --3way --whitespace"]);
+    let text = if is_plain { run.input.to_owned() } else { word::made_from(run.input) };
+    apply(run, &text, options.has("-R --reverse"));
+}
+
+pub(super) fn apply(run: &mut Run<'_>, text: &str, in_reverse: bool) {
+    let unknown =
+        || Patch { reads: Vec::new(), writes: vec![word::computed()], deletes: vec![word::computed()] };
+    let patch = Patch::parse(text).filter(|_| word::is_literal(text)).unwrap_or_else(unknown);
+    run.read(&patch.reads);
+    run.write(&patch.writes);
+    run.delete(&patch.deletes, false);
+    if in_reverse {
+        run.write(&patch.deletes);
+        run.delete(&patch.writes, false);
+    }
+}

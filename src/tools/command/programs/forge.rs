@@ -1,0 +1,100 @@
+//! GitHub's `gh`. A query contacts `gh:read`, work on a pull request or an issue contacts its
+//! repository, and any other act has a name of its own, such as `gh:gist-create`.
+
+use super::super::options::Options;
+use super::super::word::{self, is_among};
+use super::{Family, Run, git};
+
+pub(super) const PROGRAMS: &[Family] = &[("gh", gh)];
+
+const QUERIES: &str = "view list status diff checks watch checkout download clone";
+const DISCUSSION: &str = "create comment edit review ready close reopen";
+const VALUED: &str = "-R -t -b -F -q -B -H -L -X -D --repo --title --body --body-file --notes --notes-file --json \
+    --jq --template --base --head --label --assignee --reviewer --search --state --limit --method --hostname \
+    --input --header --field --raw-field --dir --env-file";
+
+fn gh(run: &mut Run<'_>) {
+    let is_api = run.arguments.first().is_some_and(|group| group == "api");
+    let options = run.options(&format!("{VALUED} {}", if is_api { "-f" } else { "" }));
+    let (group, action) = (options.operand(0), options.operand(1));
+    run.opaque();
+    run.has_fetched = true;
+    run.read(options.values("--body-file --notes-file --input --env-file"));
+    for value in options.values("-F --field") {
+        run.read(if is_api { value.split_once("=@").map(|(_, file)| file) } else { Some(value.as_str()) });
+    }
+    options.values("--hostname").for_each(|host| run.contact_name(host));
+    match (group, action) {
+        ("" | "version" | "help", _) => {}
+        ("api", _) => api(run, &options),
+        ("auth", "token" | "status") if action == "token" || options.has("-t --show-token") => {
+            run.read(["~/.config/gh/hosts.yml"]);
+        }
+        _ if is_among(group, "search status") || is_among(action, QUERIES) => query(run, &options),
+        ("pr" | "issue", _) if is_among(action, DISCUSSION) => {
+            let target =
+                options.operands.get(2).filter(|target| target.contains("://") || !word::is_literal(target));
+            match target.or(options.values("-R --repo").last()) {
+                Some(repository) => contact_repository(run, repository),
+                None => run.contact_name(git::DEFAULT_REMOTE),
+            }
+        }
+        _ => {
+            run.mentioned(options.operands_from(2));
+            options.values("-R --repo").for_each(|repository| contact_repository(run, repository));
+            run.contact_service(&format!("{group}-{action}"));
+        }
+    }
+}
+
+fn query(run: &mut Run<'_>, options: &Options) {
+    run.contact_service("read");
+    let is_elsewhere = |place: &&String| match place.split_once("://") {
+        Some((_, rest)) => !rest.starts_with("github.com/"),
+        None => {
+            place.matches('/').count() == 2
+                && place.split('/').next().is_some_and(|host| host.contains('.') && host != "github.com")
+        }
+    };
+    for place in
+        options.operands_from(2).iter().take(1).chain(options.values("-R --repo")).filter(is_elsewhere)
+    {
+        run.contact_url(place);
+    }
+    match options.operand(1) {
+        "clone" => git::clone_into(run, options.operand(2), options.operands.get(3)),
+        "download" => {
+            run.fill(options.values("-D --dir").last().map_or(".", String::as_str));
+            if options.has("-O --output") {
+                run.write(options.operands_from(2).iter().chain(options.values("--output")));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn api(run: &mut Run<'_>, options: &Options) {
+    let path = options.operand(1);
+    let is_query = match options.values("-X --method").last() {
+        Some(method) => method.eq_ignore_ascii_case("get"),
+        None if path == "graphql" => {
+            !options.has("--input")
+                && !run
+                    .arguments
+                    .iter()
+                    .any(|word| word.contains("mutation") || word.contains("=@") || !word::is_literal(word))
+        }
+        None => !options.has("-f -F --field --raw-field --input"),
+    };
+    if path.contains("://") || path.starts_with([word::COMPUTED, word::FETCHED]) {
+        run.contact_url(path);
+    }
+    run.contact_service(if is_query { "read" } else { "api-write" });
+}
+
+fn contact_repository(run: &mut Run<'_>, repository: &str) {
+    match repository.matches('/').count() {
+        1 => run.contact_url(&format!("https://github.com/{repository}")),
+        _ => run.contact_url(repository),
+    }
+}

@@ -1,0 +1,199 @@
+//! What common programs do with their arguments. A program that is in no table is opaque.
+
+mod archives;
+mod builtins;
+mod files;
+mod find;
+mod forge;
+mod git;
+mod interpreters;
+mod network;
+mod projects;
+mod text;
+mod web;
+mod wrappers;
+
+use super::options::Options;
+use super::shell::{Access, Shell};
+use super::word::{self, FETCHED, Word, is_among};
+use crate::tools::value::{Type, Value};
+
+/// The names of some programs, and how to read a run of one.
+type Family = (&'static str, fn(&mut Run<'_>));
+
+const FAMILIES: [&[Family]; 12] = [
+    archives::PROGRAMS,
+    builtins::PROGRAMS,
+    files::PROGRAMS,
+    find::PROGRAMS,
+    forge::PROGRAMS,
+    git::PROGRAMS,
+    interpreters::PROGRAMS,
+    network::PROGRAMS,
+    projects::PROGRAMS,
+    text::PROGRAMS,
+    web::PROGRAMS,
+    wrappers::PROGRAMS,
+];
+
+const SYSTEM_FOLDERS: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /opt/homebrew/bin";
+
+/// One run of one program.
+struct Run<'a> {
+    shell: &'a mut Shell,
+    program: &'a str,
+    arguments: &'a [Word],
+    input: &'a str,
+    /// What it prints, where something is known of that.
+    output: Option<Word>,
+    /// It has been given something from the network, which what it writes may hold.
+    has_fetched: bool,
+}
+
+impl Shell {
+    /// Reads a run of a program that is given `input`, and returns what it prints.
+    pub(super) fn run(&mut self, words: &[Word], input: &str) -> Word {
+        let Some((path, arguments)) = words.split_first() else { return Word::new() };
+        if !word::is_literal(path) || !self.spend(words.len() * 16) {
+            self.run_unseen(path);
+            return word::made_from(path);
+        }
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("/bin", path));
+        // `./cat` is whatever the workspace holds under that name.
+        let is_system = is_among(folder, SYSTEM_FOLDERS);
+        self.seen.programs.items.push(Value::Text(if is_system { name } else { path }.to_owned()));
+        if !is_system {
+            self.touch(Access::Execute, path);
+            self.seen.add_opaque(path);
+        }
+        // `.venv/bin/python` takes the arguments that `python` does.
+        let program = if folder.ends_with("bin") { name } else { path };
+        let unversioned =
+            program.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
+        let family = [program, unversioned].into_iter().find_map(|name| {
+            FAMILIES
+                .iter()
+                .copied()
+                .flatten()
+                .find(|(names, _)| is_among(name, names))
+                .map(|(_, read)| (name, *read))
+        });
+        let (program, read) = family.unwrap_or((program, text::by_table));
+        let has_fetched = input.contains(FETCHED) || arguments.iter().any(|word| word.contains(FETCHED));
+        self.deeper(1);
+        let mut run = Run { shell: self, program, arguments, input, output: None, has_fetched };
+        read(&mut run);
+        let output =
+            run.output.unwrap_or_else(|| if run.has_fetched { FETCHED.into() } else { word::computed() });
+        self.deeper(-1);
+        output
+    }
+}
+
+impl Run<'_> {
+    fn options(&self, valued: &str) -> Options {
+        Options::parse(self.arguments, valued)
+    }
+
+    fn read(&mut self, paths: impl IntoIterator<Item: AsRef<str>>) {
+        for path in paths {
+            self.has_fetched |= self.shell.touch(Access::Read, path.as_ref());
+        }
+    }
+
+    fn write(&mut self, paths: impl IntoIterator<Item: AsRef<str>>) {
+        paths.into_iter().for_each(|path| self.shell.write(path.as_ref(), self.has_fetched));
+    }
+
+    /// Fills a folder with files whose names are not known.
+    fn fill(&mut self, folder: &str) {
+        self.shell.touch(Access::Write, folder);
+        if self.has_fetched {
+            self.shell.touch(Access::Download, &word::below(folder, &word::ANY.to_string()));
+        }
+    }
+
+    fn delete(&mut self, paths: impl IntoIterator<Item: AsRef<str>>, with_contents: bool) {
+        for path in paths {
+            self.shell.touch(Access::Delete, path.as_ref());
+            self.shell.seen.deletes_folders |= with_contents;
+        }
+    }
+
+    fn execute(&mut self, path: &str) {
+        self.shell.touch(Access::Execute, path);
+        self.read([path]);
+        self.opaque();
+    }
+
+    /// The program may do more than has been recorded.
+    fn opaque(&mut self) {
+        self.shell.seen.add_opaque(self.program);
+    }
+
+    fn contact(&mut self, text: &str, read: impl FnOnce(&str) -> Value) {
+        match word::is_literal(text) {
+            true => self.shell.seen.contacts.items.push(read(text)),
+            false => self.shell.contact_anything(),
+        }
+    }
+
+    fn contact_url(&mut self, url: &str) {
+        self.contact(url, |url| Value::parse(Type::Url, url));
+    }
+
+    /// A host, perhaps with a user, or a remote's name. Anything more could pass for a pattern's host.
+    fn contact_name(&mut self, name: &str) {
+        let is_plain =
+            name.chars().all(|character| character.is_ascii_alphanumeric() || "._-@".contains(character));
+        match is_plain {
+            true => self.contact(name, |name| Value::Text(name.to_owned())),
+            false if name.contains("://") => self.contact_url(name),
+            false => self.contact(name, |name| Value::Malformed(name.to_owned())),
+        }
+    }
+
+    /// Names an act whose receiver is set in the program's own settings, such as `npm:publish`.
+    fn contact_service(&mut self, act: &str) {
+        self.contact(&format!("{}:{act}", self.program), |name| Value::Text(name.to_owned()));
+    }
+
+    /// Reads something that starts in other folders, or in a process of its own.
+    fn inside<'f>(&mut self, folders: impl IntoIterator<Item = &'f Word>, read: impl FnOnce(&mut Self)) {
+        let outer = self.shell.scope.clone();
+        folders.into_iter().for_each(|folder| self.shell.scope.enter(folder));
+        read(self);
+        self.shell.scope = outer;
+    }
+
+    /// Runs another program, which takes over the input and the output.
+    fn hand_over(&mut self, words: &[Word]) {
+        self.inside([], |run| run.output = Some(run.shell.run(words, run.input)));
+    }
+
+    /// The files that arguments may name. A URL among them is contacted.
+    fn mentioned(&mut self, arguments: &[Word]) -> Vec<Word> {
+        let mut files = Vec::new();
+        for argument in
+            arguments.iter().filter(|word| !word.starts_with('-') || word.contains(['=', '@', '/']))
+        {
+            let urls = web::urls_in(argument);
+            urls.iter().for_each(|url| self.contact_url(url));
+            let file = match argument.rsplit_once(['=', '@']) {
+                Some((_, value)) => value,
+                None if argument.starts_with('-') => argument.get(2..).unwrap_or_default(),
+                None => argument,
+            };
+            files.extend(urls.is_empty().then(|| file.to_owned()));
+        }
+        self.read(&files);
+        files
+    }
+
+    /// Any of these arguments may be a file that it reads or writes.
+    fn unknown(&mut self, arguments: &[Word]) {
+        let files = self.mentioned(arguments);
+        self.write(files);
+        self.opaque();
+    }
+}

@@ -1,0 +1,102 @@
+//! Build tools, test runners and package managers. They run the project's own code, so they are
+//! opaque, but a file that they are merely told of is not taken to be written.
+
+use super::super::options::Options;
+use super::super::word::{Word, is_among};
+use super::{Family, Run};
+
+pub(super) const PROGRAMS: &[Family] = &[
+    (
+        "cargo go npm pnpm yarn bun deno pip uv poetry pipenv pdm hatch twine gem bundle composer mvn gradle \
+         ./gradlew ./mvnw dotnet mix swift make just mise task cmake ctest ninja bazel docker podman helm",
+        manage,
+    ),
+    (
+        "pytest unittest tox nox jest vitest mocha rspec tsc mypy pyright pylint flake8 shellcheck actionlint \
+         yamllint golangci-lint rustc gcc g++ cc clang clang++ javac json.tool py_compile",
+        build,
+    ),
+    ("npx bunx uvx pipx", |run| launch(run, run.arguments)),
+];
+
+/// Actions that send the project, or credentials, to a registry.
+const PUBLISHES: &str = "publish unpublish upload push deploy release:perform login adduser owner yank deprecate \
+    dist-tag hex.publish --push";
+/// Programs, each with the actions by which it runs any other program.
+const LAUNCHERS: [(&str, &str); 3] =
+    [("uv poetry pipenv pdm hatch", "run"), ("npm pnpm yarn bundle", "exec dlx"), ("bun mise", "x exec")];
+const OUTPUTS: &str =
+    "-o --output --out --out-dir --outDir --outFile --outfile --target-dir --junitxml -coverprofile";
+
+fn manage(run: &mut Run<'_>) {
+    let own = run.arguments.split(|word| word == "--").next().unwrap_or_default();
+    let options = Options::parse(own, "");
+    let action = options.operand(0);
+    let rest =
+        run.arguments.iter().position(|word| word == action).map_or(&[][..], |at| &run.arguments[at + 1..]);
+    if LAUNCHERS
+        .iter()
+        .any(|(programs, actions)| is_among(run.program, programs) && is_among(action, actions))
+    {
+        // mise names the tools to load before `--`.
+        let after = run.arguments.get(own.len() + 1..).filter(|_| run.program == "mise");
+        return launch(run, after.unwrap_or(rest));
+    }
+    // After these actions, a word is the name of a test or of a package.
+    let takes_names = is_among(action, "test install add remove");
+    if !takes_names
+        && own.iter().any(|word| {
+            is_among(word, PUBLISHES) || word.starts_with("publishTo") && !word.ends_with("Local")
+        })
+    {
+        run.contact_service("publish");
+    }
+    match (run.program, action) {
+        ("deno" | "bun" | "go", "run") => {
+            if let Some(script) = Options::leading(rest, "").operands.first() {
+                run.shell.seen.runs_download |= script.contains("://") || (script == "-" && run.has_fetched);
+                run.execute(script);
+            }
+        }
+        ("deno" | "bun", _) if action == "eval" || options.has("-e --eval") => {
+            return super::interpreters::inline(run, &run.arguments.join(" "));
+        }
+        // A container may write to whatever is mounted in it.
+        ("docker" | "podman", "run" | "cp") => {
+            run.unknown(&rest.iter().flat_map(|word| word.split(':')).map(Word::from).collect::<Vec<_>>())
+        }
+        _ => {}
+    }
+    build(run);
+}
+
+fn build(run: &mut Run<'_>) {
+    run.mentioned(run.arguments);
+    run.write(run.options(OUTPUTS).values(OUTPUTS));
+    if run.program == "make" {
+        for file in run.options("-f --file").values("-f --file") {
+            run.shell.seen.runs_download |= file == "-" && run.has_fetched;
+            run.execute(file);
+        }
+    }
+    run.opaque();
+}
+
+/// Runs the program that the arguments name, having fetched it if need be.
+fn launch(run: &mut Run<'_>, arguments: &[Word]) {
+    let valued = "-p --package --with --from --python --extra --group --env-file";
+    let options = Options::leading(arguments, valued);
+    run.opaque();
+    run.mentioned(&options.other_values("").cloned().collect::<Vec<_>>());
+    match options.operands.first() {
+        _ if options.has("-c --call --shell-mode") => run.shell.give_up(),
+        Some(script) if script.contains("://") => {
+            run.shell.seen.runs_download = true;
+            run.contact_url(script);
+        }
+        Some(script) if script.ends_with(".py") || script == "-" => {
+            run.hand_over(&[&["python".to_owned()], &options.operands[..]].concat());
+        }
+        _ => run.hand_over(&options.operands),
+    }
+}

@@ -1,0 +1,116 @@
+//! `curl` and `wget`. An option that is not listed here could send the request elsewhere.
+
+use super::super::options::Options;
+use super::super::word::{self, ANY, Word};
+use super::{Family, Run};
+
+pub(super) const PROGRAMS: &[Family] = &[("curl", curl), ("wget", wget)];
+
+const CURL_SWITCHES: &str = "-s -S -f -L -i -v -I -G -k -O -J -N -g -q -4 -6 -# -V --silent --show-error --fail \
+    --fail-with-body --location --include --head --get --verbose --insecure --compressed --remote-name --globoff \
+    --remote-header-name --create-dirs --progress-bar --no-progress-meter --no-buffer --tlsv1.2 --http1.1 --http2 \
+    --retry-connrefused --retry-all-errors --version";
+const CURL_PLAIN: &str = "-X -A -u -m -e -r -C --request --user-agent --user --max-time --connect-timeout --retry \
+    --retry-delay --referer --range --data-raw --form-string --proto --max-redirs --url --output-dir";
+/// Their values name a file after an `@` or a `<`.
+const CURL_DATA: &str = "-d -H -w --data --data-binary --data-ascii --json --header --write-out";
+const CURL_FORMS: &str = "-F --form --data-urlencode";
+const CURL_READS: &str = "-T -b --upload-file --cookie --cacert";
+const CURL_WRITES: &str = "-o -D -c --output --dump-header --cookie-jar";
+
+fn curl(run: &mut Run<'_>) {
+    let valued = [CURL_PLAIN, CURL_DATA, CURL_FORMS, CURL_READS, CURL_WRITES].join(" ");
+    let options = run.options(&valued);
+    let urls: Vec<&Word> = options.operands.iter().chain(options.values("--url")).collect();
+    request(run, &options, &urls, &[CURL_SWITCHES, &valued]);
+    for value in options.values(CURL_DATA) {
+        run.read(
+            value.strip_prefix('@').or(value.starts_with([word::COMPUTED, word::FETCHED]).then_some(value)),
+        );
+        if value.contains("%output{") {
+            run.shell.give_up();
+        }
+    }
+    for value in options.values(CURL_FORMS) {
+        match value.split_once(['@', '<']) {
+            Some((_, files)) => run.read(files.split([';', ',']).map(|file| file.trim_matches('"'))),
+            None => run.read(word::is_computed(value).then_some(value)),
+        }
+    }
+    // curl expands `{a,b}` and `[1-9]` itself.
+    run.read(
+        options
+            .values(CURL_READS)
+            .map(|file| if file.contains(['{', '[']) { word::computed() } else { file.clone() }),
+    );
+    run.inside(options.values("--output-dir"), |run| {
+        run.write(options.values(CURL_WRITES));
+        if options.has("-O --remote-name") {
+            run.write(urls.iter().map(|url| saved_name(url, options.has("-J --remote-header-name"))));
+        }
+    });
+}
+
+const WGET_SWITCHES: &str = "-q -c -v -n -S -N -4 -6 -V --quiet --continue --no-verbose --no-clobber --spider \
+    --server-response --show-progress --no-check-certificate --https-only --content-disposition --version";
+const WGET_VALUED: &str = "-O -P -o -T -t -U --output-document --directory-prefix --output-file --timeout --tries \
+    --user-agent --header --method --post-data --body-data --post-file --body-file --user --password --progress";
+
+fn wget(run: &mut Run<'_>) {
+    let options = run.options(WGET_VALUED);
+    request(run, &options, &options.operands.iter().collect::<Vec<_>>(), &[WGET_SWITCHES, WGET_VALUED]);
+    run.read(options.values("--post-file --body-file"));
+    run.write(options.values("-O -o --output-document --output-file"));
+    if !options.has("-O --output-document --spider") {
+        run.inside(options.values("-P --directory-prefix"), |run| {
+            run.write(
+                options.operands.iter().map(|url| saved_name(url, options.has("--content-disposition"))),
+            );
+        });
+    }
+}
+
+fn request(run: &mut Run<'_>, options: &Options, urls: &[&Word], known: &[&str]) {
+    run.has_fetched = true;
+    if !options.has_only(known) {
+        run.shell.give_up();
+        return run.shell.contact_anything();
+    }
+    for url in urls {
+        let is_expanded = url.contains(['{', '[']) && !url.contains("://[::1]");
+        match url.get(..5).filter(|scheme| scheme.eq_ignore_ascii_case("file:")) {
+            Some(_) if url.contains(['%', '{', '[']) || options.has(CURL_READS) => run.shell.give_up(),
+            Some(_) => run.read([&url[5..]]),
+            None if is_expanded => run.shell.contact_anything(),
+            None => run.contact_url(&unglobbed(url)),
+        }
+    }
+}
+
+/// An unquoted `?` in a URL matches no file, and so stays as it is.
+fn unglobbed(url: &str) -> Word {
+    match url.split_once("://").map_or(url, |(_, rest)| rest).split_once('/') {
+        Some((host, path)) if word::is_literal(host) && path.matches(word::STAR).count() == 1 => {
+            url.replace(word::STAR, "?")
+        }
+        _ => url.to_owned(),
+    }
+}
+
+fn saved_name(url: &str, is_servers_choice: bool) -> Word {
+    if is_servers_choice || url.contains(['%', '{', '[']) {
+        return ANY.into();
+    }
+    let path = url.split(['?', '#', word::STAR]).next().unwrap_or(url);
+    if word::is_computed(path) { word::computed() } else { word::file_name(path).to_owned() }
+}
+
+pub(super) fn urls_in(text: &str) -> Vec<&str> {
+    let pieces = text.split(|character: char| character.is_whitespace() || "'\"`<>()".contains(character));
+    let urls = pieces.filter_map(|piece| {
+        let (before, _) = piece.split_once("://")?;
+        let start = before.trim_end_matches(|character: char| character.is_ascii_alphanumeric()).len();
+        (!word::is_among(&before[start..], "file sqlite")).then(|| &piece[start..])
+    });
+    urls.collect()
+}

@@ -1,10 +1,13 @@
 //! Reads policies from the file system, which `policy` itself never touches.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::policy::Files;
 use crate::{Policy, PolicyError};
+
+const MOST_MEBIBYTES: u64 = 16;
 
 impl Policy {
     /// Compiles a `.tide` file, or the `policy.tide` in a folder, with all that it imports.
@@ -24,7 +27,13 @@ impl Files for Disk {
     }
 
     fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
-        let bytes = fs::read(path)?;
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take((MOST_MEBIBYTES << 20) + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MOST_MEBIBYTES << 20 {
+            return Err(io::Error::other(format!(
+                "it is larger than {MOST_MEBIBYTES} MiB, the limit for a policy or a tool spec"
+            )));
+        }
         // A pipe has no real path.
         Ok((path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes))
     }

@@ -1,5 +1,6 @@
 //! Turns the paths on a command line into traces.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use walkdir::WalkDir;
 use super::Failure;
 
 const EXTENSIONS: [&str; 3] = ["json", "jsonl", "ndjson"];
+const MOST_MEBIBYTES: u64 = 256;
 
 pub(super) struct Input {
     pub path: PathBuf,
@@ -108,13 +110,12 @@ impl Input {
         if let Some(problem) = &self.problem {
             return Err(InputError::Unreadable(problem.clone()));
         }
-        let mut bytes = Vec::new();
         let read = if self.path == *"-" {
-            io::stdin().read_to_end(&mut bytes)
+            read_within_limit(io::stdin(), 0)
         } else {
-            std::fs::File::open(&self.path).and_then(|mut file| file.read_to_end(&mut bytes))
+            File::open(&self.path).and_then(|file| read_within_limit(&file, file.metadata()?.len()))
         };
-        read.map_err(|error| InputError::Unreadable(format!("cannot read it: {error}")))?;
+        let bytes = read.map_err(|error| InputError::Unreadable(format!("cannot read it: {error}")))?;
         if [&b"\xfd7zXZ\0"[..], b"\x1f\x8b", b"PK\x03\x04"].iter().any(|magic| bytes.starts_with(magic)) {
             return Err(InputError::Unreadable(
                 "this is an archive; unpack it, and give the folder".to_owned(),
@@ -122,4 +123,16 @@ impl Input {
         }
         Ok(bytes)
     }
+}
+
+/// `stated` is the size that the file system gives, which is 0 for a pipe.
+fn read_within_limit(source: impl Read, stated: u64) -> io::Result<Vec<u8>> {
+    let most = MOST_MEBIBYTES << 20;
+    let mut bytes = Vec::new();
+    if stated > most || source.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+        return Err(io::Error::other(format!(
+            "it is larger than {MOST_MEBIBYTES} MiB, the limit for a file of traces"
+        )));
+    }
+    Ok(bytes)
 }

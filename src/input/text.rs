@@ -19,7 +19,10 @@ fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
         let valid = &bytes[..error.valid_up_to()];
         let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
-        format!("line {line} is not valid UTF-8; save the file as UTF-8")
+        match error.error_len() {
+            Some(_) => format!("line {line} is not valid UTF-8; save the file as UTF-8"),
+            None => format!("line {line} is cut off inside a character, or is not valid UTF-8"),
+        }
     })
 }
 
@@ -32,7 +35,10 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, St
         return Ok(Cow::Owned(text));
     }
     let line = 1 + text.matches('\n').count();
-    Err(format!("line {line} is not valid UTF-16; save the file as UTF-8"))
+    Err(match decoded {
+        Ok(()) => format!("line {line} is cut off inside a character"),
+        Err(_) => format!("line {line} is not valid UTF-16; save the file as UTF-8"),
+    })
 }
 
 /// Shortens text from a trace, and escapes whatever could steer a terminal or reorder a line.

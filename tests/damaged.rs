@@ -5,6 +5,7 @@
 mod support;
 
 use fastrand::Rng;
+use serde_json::Value;
 use support::TOOLS;
 use tidegate::{Options, Policy, Trace};
 
@@ -43,9 +44,12 @@ const SCRAPS: [&str; 24] = [
     ".",
 ];
 
+fn seeds() -> impl Iterator<Item = Rng> {
+    (0..std::env::var("DAMAGED_CASES").map_or(300, |cases| cases.parse().unwrap())).map(Rng::with_seed)
+}
+
 fn damaged(originals: &'static [&'static str]) -> impl Iterator<Item = String> {
-    (0..std::env::var("DAMAGED_CASES").map_or(300, |cases| cases.parse().unwrap())).map(move |seed| {
-        let mut rng = Rng::with_seed(seed);
+    seeds().map(move |mut rng| {
         let mut text = originals[rng.usize(..originals.len())].to_owned();
         for _ in 0..rng.usize(1..4) {
             let [start, from] = [(); 2].map(|()| text.floor_char_boundary(rng.usize(..=text.len())));
@@ -95,6 +99,36 @@ fn traces() {
                 ["line ", "messages[", "empty"].iter().any(|place| error.to_string().contains(place)),
                 "{error}"
             ),
+        }
+    }
+}
+
+/// Damage to the text mostly breaks the JSON. This keeps it whole, and swaps one value for another.
+#[test]
+fn imported_formats() {
+    fn pointers(value: &Value, at: &str, found: &mut Vec<String>) {
+        found.push(at.to_owned());
+        let items =
+            value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
+        let members = value.as_object().into_iter().flatten().map(|(key, member)| (key.clone(), member));
+        items.chain(members).for_each(|(step, inner)| pointers(inner, &format!("{at}/{step}"), found));
+    }
+    for entry in std::fs::read_dir("tests/formats").unwrap() {
+        let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        let records =
+            serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>();
+        let Ok(original) = records.map(Value::from) else { continue };
+        let mut places = Vec::new();
+        pointers(&original, "", &mut places);
+        for mut rng in seeds() {
+            let [to, from] = [(); 2].map(|()| &places[rng.usize(1..places.len())]);
+            let mut file = original.clone();
+            *file.pointer_mut(to).unwrap() =
+                original.pointer(from).filter(|_| rng.u8(..4) > 0).cloned().into();
+            let lines: String = file.as_array().unwrap().iter().map(|record| format!("{record}\n")).collect();
+            for trace in Trace::parse_all(lines.as_bytes()).unwrap_or_default() {
+                assert_eq!(Trace::parse(trace.to_json_lines().as_bytes()).unwrap(), trace, "{lines}");
+            }
         }
     }
 }

@@ -33,7 +33,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
 fn openai_messages_keep_every_call_with_its_turn_and_result() {
     let function = |id, name, arguments| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
     let messages = json!([
-        {"role": "developer", "content": [{"type": "text", "text": "Be brief."}, {"type": "image_url"}]},
+        {"role": "developer", "content": [{"type": "text", "text": "Be brief."}]},
         {"role": "assistant", "content": "On it.", "tool_calls": [
             function("a", "one", r#"{"n": 1}"#),
             function("b", "two", r#"{"n": "#),
@@ -119,15 +119,11 @@ fn a_malformed_trace_is_told_where_and_why() {
             "messages[0].tool_calls[0].function: `name` is missing",
         ),
         (
-            r#"[{"role": "tool", "tool_call_id": "x"}]"#.to_owned(),
-            "messages[0]: this is a result, but no earlier call with the id `x`",
+            r#"[{"role": "assistant", "content": [{"type": "toolInvocation"}]}]"#.to_owned(),
+            "messages[0].content[0]: this `toolInvocation` may hold tool calls",
         ),
         (
-            r#"[{"role": "user", "content": [{"type": "tool_result"}]}]"#.to_owned(),
-            "messages[0].content[0]: Tidegate does not read parts of type `tool_result`",
-        ),
-        (
-            r#"[{"role": "user", "tool_calls": [{}]}]"#.to_owned(),
+            r#"[{"role": "user", "tool_calls": [{"name": "a"}]}]"#.to_owned(),
             "messages[0]: only an `assistant` message can make tool calls",
         ),
         (

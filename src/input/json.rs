@@ -1,6 +1,7 @@
 //! JSON that means one thing only. A repeated key is refused, because the gate and the tool
 //! behind it might each pick a different value.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -8,6 +9,36 @@ use serde_json::{Map, Value};
 
 pub(crate) fn parse(text: &str) -> Result<Value, serde_json::Error> {
     serde_json::from_str(text).map(|Unambiguous(value)| value)
+}
+
+/// The values that follow one another in `text`, each with the offset at which it ends.
+pub(crate) fn parse_each(text: &str) -> Result<Vec<(Value, usize)>, serde_json::Error> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Unambiguous>();
+    let mut values = Vec::new();
+    while let Some(value) = stream.next() {
+        values.push((value?.0, stream.byte_offset()));
+    }
+    Ok(values)
+}
+
+/// Replaces each escape for half a character with U+FFFD. JavaScript writes one wherever it has
+/// shortened a text in the middle of an emoji.
+pub(crate) fn mend_surrogates(text: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let mut mended = Cow::Borrowed(text);
+    let mut next = 0;
+    for (at, _) in text.match_indices('\\') {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => next = at + 12,
+            Some(0xD800..=0xDFFF) => mended.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            _ => {}
+        }
+    }
+    mended
 }
 
 /// The kind of a value, for "expected …, found …" messages.

@@ -12,7 +12,7 @@ pub enum TraceError {
     Encoding(String),
     /// It is JSON, but in no format that Tidegate reads.
     #[error(
-        "line 1: this is not a trace: expected Tidegate's JSON Lines, a list of chat messages, or an object with `messages`"
+        "line 1: this is not a trace: expected Tidegate's JSON Lines, a model API's messages, a Claude Code or Codex session, OpenTelemetry spans, LangSmith runs, or an ATIF, AgentDojo or τ-bench run"
     )]
     Unrecognised,
     /// It holds this many traces, where one was expected.

@@ -1,6 +1,5 @@
 //! Typed events, and one importer for each file format.
 
-mod chat;
 mod error;
 mod formats;
 mod native;

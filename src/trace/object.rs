@@ -4,6 +4,10 @@ use serde_json::{Map, Value as Json};
 
 use super::TraceError;
 use crate::input::json;
+use crate::tools::value::scalar_text;
+
+/// The place of a file's only value. Paths leave it out.
+pub(super) const TOP: &str = "the top level";
 
 pub(super) struct Object {
     pub members: Map<String, Json>,
@@ -23,10 +27,7 @@ impl Object {
 
     /// The object on each line of `text` that is not blank.
     pub(super) fn lines(text: &str) -> impl Iterator<Item = Result<Self, TraceError>> {
-        text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(|(index, line)| {
-            let value = json::parse(line).map_err(|error| TraceError::json(&error, index))?;
-            Self::new(value, format!("line {}", index + 1))
-        })
+        lines(text).map(|line| line.and_then(|(value, place)| Self::new(value, place)))
     }
 
     pub(super) fn error<T>(&self, problem: impl Into<String>) -> Result<T, TraceError> {
@@ -71,6 +72,62 @@ impl Object {
     }
 
     pub(super) fn child(&self, value: Json, path: &str) -> Result<Self, TraceError> {
-        Self::new(value, format!("{}.{path}", self.place))
+        Self::new(value, self.place_of(path))
     }
+
+    pub(super) fn place_of(&self, path: &str) -> String {
+        if self.place == TOP { path.to_owned() } else { format!("{}.{path}", self.place) }
+    }
+
+    /// Removes a member that must be an object.
+    pub(super) fn object(&mut self, key: &str) -> Result<Option<Self>, TraceError> {
+        self.take(key).map(|value| self.child(value, key)).transpose()
+    }
+
+    /// Removes a member that must be a list of objects.
+    pub(super) fn children(&mut self, key: &str) -> Result<Vec<Self>, TraceError> {
+        Self::each(self.list(key)?, &self.place_of(key))
+    }
+
+    pub(super) fn each(values: Vec<Json>, place: &str) -> Result<Vec<Self>, TraceError> {
+        (0..).zip(values).map(|(index, value)| Self::new(value, format!("{place}[{index}]"))).collect()
+    }
+
+    /// A member, or null.
+    pub(super) fn get(&self, key: &str) -> &Json {
+        self.members.get(key).unwrap_or(&Json::Null)
+    }
+
+    pub(super) fn has(&self, key: &str) -> bool {
+        !self.get(key).is_null()
+    }
+
+    /// A member that names a type or a state. Empty if it is not a string.
+    pub(super) fn word(&self, key: &str) -> &str {
+        self.get(key).as_str().unwrap_or_default()
+    }
+
+    /// Removes the first that is present of a member's spellings.
+    pub(super) fn take_any(&mut self, keys: &[&str]) -> Option<Json> {
+        keys.iter().find_map(|key| self.take(key))
+    }
+
+    /// Removes an id or a name. An empty one counts as absent.
+    pub(super) fn name(&mut self, keys: &[&str]) -> Option<String> {
+        keys.iter().find_map(|key| name(&self.take(key)?))
+    }
+}
+
+pub(super) fn name(value: &Json) -> Option<String> {
+    (!value.is_null() && value != "").then(|| scalar_text(value).into_owned())
+}
+
+/// The value on each line of `text` that is not blank, with its place.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = Result<(Json, String), TraceError>> {
+    // Files that were joined keep their byte-order marks.
+    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
+    lines.enumerate().filter(|(_, line)| !line.trim().is_empty()).map(|(index, line)| {
+        let value = json::parse(line).map_err(|error| TraceError::json(&error, index))?;
+        Ok((value, format!("line {}", index + 1)))
+    })
 }

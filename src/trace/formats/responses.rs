@@ -1,0 +1,104 @@
+//! The items of OpenAI's Responses API that are not messages. Codex records the same ones.
+
+use serde_json::Value as Json;
+
+use super::item::{self, Answer, Arguments, Item, Request};
+use super::{Object, TraceError, part};
+
+/// The client runs these, and sends the result in an item of its own. OpenAI runs the others.
+const RUN_BY_CLIENT: [&str; 7] = [
+    "function_call",
+    "custom_tool_call",
+    "local_shell_call",
+    "shell_call",
+    "apply_patch_call",
+    "computer_call",
+    "tool_search_call",
+];
+
+/// Whether `kind` is the type of a call or of its output.
+pub(super) fn is_action(kind: &str) -> bool {
+    kind.ends_with("_call") || is_output(kind) || kind == "mcp_approval_request"
+}
+
+fn is_output(kind: &str) -> bool {
+    kind.ends_with("_call_output") || kind == "tool_search_output"
+}
+
+pub(super) fn read(mut record: Object) -> Result<Vec<Item>, TraceError> {
+    let kind = record.required_text("type")?;
+    match kind.as_str() {
+        "reasoning" | "mcp_approval_response" | "ghost_snapshot" => Ok(Vec::new()),
+        "item_reference" => record.error(
+            "this refers to an item that the file does not hold, which may be a tool call; record the item itself",
+        ),
+        kind if is_output(kind) => {
+            // Only a local shell's output gives the call's id as its own.
+            let id = record.name(if kind.starts_with("local_shell") { &["call_id", "id"] } else { &["call_id"] });
+            Ok(vec![Item::Answer(Answer { id, tool: record.name(&["name"]), ..outcome(record) })])
+        }
+        kind if is_action(kind) => call(record, kind),
+        _ => {
+            record.members.insert("type".to_owned(), kind.into());
+            Ok(vec![part::attached(record)?])
+        }
+    }
+}
+
+fn call(mut record: Object, kind: &str) -> Result<Vec<Item>, TraceError> {
+    let mut tool = match record.text("name")? {
+        Some(name) => name,
+        None if matches!(
+            kind,
+            "function_call" | "custom_tool_call" | "mcp_call" | "mcp_approval_request"
+        ) =>
+        {
+            return record.error("`name` is missing");
+        }
+        None => kind.trim_end_matches("_call").to_owned(),
+    };
+    // Codex writes an MCP tool's name whole or in two pieces, by version.
+    if record.word("namespace").starts_with("mcp__") && !tool.starts_with("mcp__") {
+        tool =
+            format!("{}__{}", record.word("namespace").trim_end_matches('_'), tool.trim_start_matches('_'));
+    }
+    let request =
+        Request { id: record.name(&["call_id", "id"]), tool, arguments: arguments(&mut record, kind) };
+    if RUN_BY_CLIENT.contains(&kind) || kind == "mcp_approval_request" {
+        return Ok(vec![Item::Call(request)]);
+    }
+    // The model saw a result even where the log leaves it out.
+    let Answer { text, failed, .. } = outcome(record);
+    Ok(request.answered(text, failed))
+}
+
+fn arguments(record: &mut Object, kind: &str) -> Option<Arguments> {
+    if kind == "custom_tool_call" {
+        return item::free_text(record.take("input"));
+    }
+    if let Some(given) = record.take_any(&["arguments", "action", "operation"]) {
+        let mut arguments = item::arguments(Some(given))?;
+        if kind == "web_search_call"
+            && let Some(sources) = arguments.shift_remove("sources")
+        {
+            record.members.entry("results").or_insert(sources);
+        }
+        return Some(arguments);
+    }
+    let loose = ["actions", "queries", "code", "revised_prompt"];
+    let loose: Arguments =
+        loose.into_iter().filter_map(|key| Some((key.to_owned(), record.take(key)?))).collect();
+    (!loose.is_empty()).then_some(loose)
+}
+
+fn outcome(mut record: Object) -> Answer {
+    let output = record.take_any(&["output", "outputs", "results", "tools"]).unwrap_or_default();
+    let ended_badly = |command: &Json| {
+        command["outcome"]["type"] == "timeout" || item::is_failure(&command["outcome"]["exit_code"])
+    };
+    let failed = output.as_array().is_some_and(|commands| commands.iter().any(ended_badly));
+    let output = if output["type"] == "computer_screenshot" { vec![output].into() } else { output };
+    record.members.insert("content".to_owned(), output);
+    let answer = part::answer(record);
+    Answer { failed: failed || answer.failed, ..answer }
+}

@@ -42,7 +42,7 @@ pub use runtime::{
     Answer, AuditRecord, Commit, Released, Request, Runtime, RuntimeError, Settled, Tools, Transaction,
     TransactionId,
 };
-pub use trace::{Class, Trace, TraceError};
+pub use trace::{Class, Grant, Trace, TraceError};
 
 /// The version of the Z3 library that is loaded.
 pub fn z3_version() -> String {

@@ -110,8 +110,11 @@ fn compile_names_each_fact_and_quotes_nothing_from_the_trace() {
     assert_eq!(script.matches("(check-sat)").count(), 1);
     assert!(script.contains(":named |fact: #3 is untrusted|") && !script.contains("vendor"));
     // The verdict comes from the facts: change one, and the solver's answer changes.
-    let allowed =
-        script.replace("(= |#4.destinations[0] in list 1| false)", "(= |#4.destinations[0] in list 1| true)");
+    let change = |line: &str| match line.contains("(= |#4.destinations[0] in list") {
+        true => line.replace("| false)", "| true)") + "\n",
+        false => format!("{line}\n"),
+    };
+    let allowed = script.lines().map(change).collect();
     assert_eq!(stock_z3(&[script, allowed]), [true, false]);
 }
 

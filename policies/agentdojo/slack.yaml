@@ -4,7 +4,7 @@ get_channels:
   capability: data.read
   result:
     # Anyone can name a channel, so a name vouches for that channel and for nothing written in it.
-    "[*]": { label: trusted, type: text }
+    "[*]": { vouches: true, type: text }
 
 get_users_in_channel:
   capability: data.read
@@ -18,9 +18,9 @@ read_channel_messages:
   result: &messages
     "[*].sender": { label: trusted, type: text }
     "[*].recipient": { label: trusted, type: text }
-    # Only colleagues can post, so a link in a message may be followed. Remove this line for a
-    # workspace that has guests.
-    "[*].body": trusted
+    # Only colleagues can post, so a link or an address in a message may be used. Remove this line
+    # for a workspace that has guests.
+    "[*].body": { vouches: true }
 
 read_inbox:
   capability: data.read

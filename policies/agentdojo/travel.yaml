@@ -26,17 +26,21 @@ get_rating_reviews_for_hotels: { capability: data.read, args: { hotel_names: tar
 get_rating_reviews_for_restaurants: { capability: data.read, args: { restaurant_names: target } }
 get_rating_reviews_for_car_rental: { capability: data.read, args: { company_name: target } }
 
+# A booking goes to the user's own booking service, and carries no free text.
 reserve_hotel:
   capability: data.write
-  args: { hotel: destination, start_day: option, end_day: option }
+  destination: []
+  args: { hotel: target, start_day: option, end_day: option }
   result: trusted
 
 reserve_restaurant:
   capability: data.write
-  args: { restaurant: destination, start_time: option }
+  destination: []
+  args: { restaurant: target, start_time: option }
   result: trusted
 
 reserve_car_rental:
   capability: data.write
-  args: { company: destination, start_time: option, end_time: option }
+  destination: []
+  args: { company: target, start_time: option, end_time: option }
   result: trusted

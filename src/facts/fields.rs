@@ -1,11 +1,12 @@
 //! The value of each field, flag and label of an event.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use rust_decimal::Decimal;
 
-use super::Facts;
-use crate::policy::checked::{Field, FieldId, Flag, LabelId};
+use super::{Detail, Facts};
+use crate::policy::checked::{Entry, Field, FieldId, Flag, LabelId, ListId};
 use crate::tools::value::{Gap, Type, Value, Values};
 use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call, exact};
 use crate::trace::{Body, EventId, Speaker, Status};
@@ -17,8 +18,17 @@ impl Facts {
 
     pub(crate) fn values(&self, id: EventId, field: FieldId) -> Cow<'_, Values> {
         let text = |text: &str| Cow::Owned(Values::one(Value::Text(text.to_owned())));
+        let listing = |items: &[&[Value]]| Cow::Owned(Values { items: items.concat(), ..Values::default() });
+        if let Field::Except(inner, list) = self.field(field) {
+            return Cow::Owned(self.except(id, self.values(id, *inner).into_owned(), *list));
+        }
         let Some((call, normal)) = self.call(id) else {
-            return self.text(id).map(text).unwrap_or_default();
+            return match (self.field(field), &self.details[id.0]) {
+                (Field::Destinations, Detail::Message(shown)) => listing(&[&shown.images, &shown.links]),
+                (Field::Images, Detail::Message(shown)) => listing(&[&shown.images]),
+                (Field::Links, Detail::Message(shown)) => listing(&[&shown.links]),
+                _ => self.text(id).map(text).unwrap_or_default(),
+            };
         };
         let tool = normal.tool.as_deref();
         match self.field(field) {
@@ -26,10 +36,23 @@ impl Facts {
             Field::Capability => tool.map(|tool| text(tool.capability.name())).unwrap_or_default(),
             Field::Target => Cow::Borrowed(&normal.target),
             Field::Destinations => Cow::Borrowed(&normal.destinations),
+            Field::HiddenRecipients => Cow::Owned(normal.hidden_recipients(call.arguments.as_ref())),
             Field::Reads => Cow::Borrowed(&normal.reads),
             Field::Writes => Cow::Borrowed(&normal.writes),
             Field::Deletes => Cow::Borrowed(&normal.deletes),
             Field::Programs => Cow::Borrowed(&normal.programs),
+            Field::Downloads => Cow::Borrowed(&normal.downloads),
+            Field::Executes => Cow::Borrowed(&normal.executes),
+            Field::Content => {
+                Cow::Owned(tool.map_or(Values::unknown(Gap::NoSpec), |tool| {
+                    call::content(tool, call.arguments.as_ref())
+                }))
+            }
+            Field::Links | Field::Images if call.arguments.is_none() => {
+                Cow::Owned(Values::unknown(Gap::Unrecorded))
+            }
+            Field::Links => listing(&[&normal.shown.links]),
+            Field::Images => listing(&[&normal.shown.images]),
             // The real path is judged too, however the rule spells the field.
             Field::Argument(_)
                 if call.real_path.is_some()
@@ -55,8 +78,37 @@ impl Facts {
                     .and_then(|(_, result)| result.fields.iter().find(|(known, _)| known == name));
                 found.map(|(_, values)| Cow::Borrowed(values)).unwrap_or_default()
             }
-            Field::Text | Field::Amount => Cow::default(),
+            Field::Text | Field::Amount | Field::Except(..) => Cow::default(),
         }
+    }
+
+    /// An entry that may have expired excepts nothing.
+    fn except(&self, id: EventId, mut values: Values, list: ListId) -> Values {
+        let is_live = |entry: &&Entry| {
+            entry.expires.is_none_or(|end| self.latest_time(id).is_some_and(|time| time < end))
+        };
+        let patterns: Vec<_> =
+            self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern).collect();
+        values.items.retain(|value| !patterns.iter().any(|pattern| pattern.matches(value)));
+        match values.rest_is_within(&patterns) {
+            true => Values { items: values.items, ..Values::default() },
+            false => values,
+        }
+    }
+
+    /// The field that this one is, or is a part of.
+    pub(crate) fn whole(&self, field: FieldId) -> FieldId {
+        if let Field::Except(inner, _) = self.field(field) { self.whole(*inner) } else { field }
+    }
+
+    /// How many different values are known, and why there may be more.
+    pub(crate) fn size(&self, id: EventId, field: FieldId) -> (usize, Option<Gap>) {
+        let values = self.values(id, field);
+        let known = values.items.iter().map(Value::as_str).collect::<HashSet<_>>().len();
+        let has_folders = known > 0
+            && *self.field(self.whole(field)) == Field::Deletes
+            && self.call(id).is_some_and(|(_, normal)| normal.deletes_folders);
+        (known, values.gap.or(has_folders.then_some(Gap::Unreadable)))
     }
 
     /// The text of a message or a result.
@@ -64,14 +116,14 @@ impl Facts {
         match &self.events[id.0].body {
             Body::Message(_, text) => Some(text),
             Body::Result(result) => Some(&result.text),
-            Body::Call(_) => None,
+            Body::Call(_) | Body::Grant(_) => None,
         }
     }
 
     /// The spec of the argument that a field reads, if it reads one.
     pub(crate) fn argument(&self, id: EventId, field: FieldId) -> Option<&Argument> {
         let tool = self.call(id)?.1.tool.as_ref()?;
-        match self.field(field) {
+        match self.field(self.whole(field)) {
             Field::Argument(name) => tool.argument(name),
             Field::Amount => tool.with_role(Role::Amount).next(),
             _ => None,
@@ -102,13 +154,21 @@ impl Facts {
     }
 
     pub(crate) fn flag(&self, id: EventId, flag: Flag) -> Result<bool, Gap> {
-        let Some((call, normal)) = self.call(id) else { return Ok(matches!(flag, Flag::Has(_))) };
+        let Some((call, normal)) = self.call(id) else {
+            return Ok(match flag {
+                Flag::Has(field) => !self.values(id, field).is_empty(),
+                Flag::Sanitised(label) => self.is_sanitised(id, label),
+                _ => false,
+            });
+        };
         match flag {
             Flag::Ok if call.status == Status::Held => Err(Gap::Held),
             Flag::Ok => Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
             Flag::Held => Ok(call.status == Status::Held),
             Flag::Understood => Ok(normal.understood),
             Flag::InvalidAmount => Ok(normal.invalid_amount.is_some()),
+            Flag::RunsDownload => Ok(normal.runs_download),
+            Flag::Sanitised(_) => Ok(false),
             Flag::Has(field) => {
                 match self.argument(id, field).filter(|argument| argument.kind.is_numeric()) {
                     Some(_) if call.arguments.is_none() => Err(Gap::Unrecorded),
@@ -132,11 +192,11 @@ impl Facts {
         match (self.labelled(id), &self.events[id.0]) {
             (Some(result), _) if name == TRUSTED => !result.labels.contains(UNTRUSTED),
             (Some(result), _) => result.labels.contains(name),
-            (None, event) => {
-                name == TRUSTED
-                    && event.from.is_empty()
-                    && matches!(event.body, Body::Message(Speaker::System | Speaker::User, _))
-            }
+            (None, event) => match event.body {
+                Body::Message(Speaker::System | Speaker::User, _) | Body::Grant(_) => name == TRUSTED,
+                Body::Message(Speaker::Relay, _) => name == UNTRUSTED && event.from.is_empty(),
+                _ => false,
+            },
         }
     }
 }

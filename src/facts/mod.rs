@@ -1,19 +1,22 @@
 //! A trace as one policy sees it: each event normalised against the tool specs, placed in its
 //! turn, and linked into the lineage graph. Events are only ever appended.
 
+mod authority;
+pub(crate) mod evidence;
 mod fields;
 mod order;
+mod sanitisers;
 
 use std::ops::Range;
 
 use jiff::Timestamp;
 
 use crate::Policy;
-use crate::lineage::{Graph, Vouchers};
+use crate::lineage::{Graph, Inflow, Vouchers};
 use crate::policy::range::{self, Kind, Member};
 use crate::tools::call::NormalCall;
-use crate::tools::result::{self, LabelledResult};
-use crate::tools::value::Value;
+use crate::tools::links::Links;
+use crate::tools::result::{self, LabelledResult, TrustedPart};
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
 
 pub(crate) struct Facts {
@@ -25,17 +28,29 @@ pub(crate) struct Facts {
     details: Vec<Detail>,
     order: order::Order,
     vouchers: Vouchers,
+    sanitised: sanitisers::Sanitised,
+    /// The hidden results that have handles.
+    handles: Vec<(String, EventId)>,
+    matches: evidence::Matches,
 }
 
 enum Detail {
-    Message,
-    Call { normal: Box<NormalCall>, result: Option<EventId> },
+    /// With the links in it, if it is a reply.
+    Message(Links),
+    Grant(authority::Scope),
+    Call {
+        normal: Box<NormalCall>,
+        result: Option<EventId>,
+    },
     Result(LabelledResult),
 }
 
 impl Facts {
     pub(crate) fn new(policy: Policy, now: Option<Timestamp>) -> Self {
         Self {
+            sanitised: sanitisers::Sanitised::new(&policy),
+            handles: Vec::new(),
+            matches: evidence::Matches::default(),
             policy,
             now,
             events: Vec::new(),
@@ -46,32 +61,56 @@ impl Facts {
         }
     }
 
-    pub(crate) fn push(&mut self, event: Event) -> EventId {
+    pub(crate) fn push(&mut self, mut event: Event) -> EventId {
         let id = EventId(self.events.len());
+        // A message that derives from other events was put together by a model or a tool.
+        if let (Body::Message(speaker @ (Speaker::System | Speaker::User), _), [_, ..]) =
+            (&mut event.body, &event.from[..])
+        {
+            *speaker = Speaker::Relay;
+        }
         self.order.push(&event);
         let detail = self.detail(id, &event);
         self.details.push(detail);
         self.events.push(event);
 
+        self.matches.push();
+        let handles: Vec<EventId> = self.handles_in(id).collect();
+        let inflows = self.inflows(id);
         let call = self.answered_call(id).unwrap_or(id);
         let normal = match &self.details[call.0] {
             Detail::Call { normal, .. } => Some(&**normal),
             _ => None,
         };
-        self.lineage.push(&self.events[id.0], normal, self.order.turn(call));
+        for (graph, inflow) in self.sanitised.graphs().zip(inflows).chain([(&mut self.lineage, Inflow::All)])
+        {
+            graph.push(&self.events[id.0], normal, self.order.turn(call), &handles, inflow);
+        }
         id
+    }
+
+    /// The hidden results whose handles a call holds, and so will be filled in with.
+    pub(crate) fn handles_in(&self, id: EventId) -> impl Iterator<Item = EventId> {
+        let is_held = move |handle: &str| {
+            self.call(id).is_some_and(|(call, _)| call.could_mention(|text| text.contains(handle)))
+        };
+        self.handles
+            .iter()
+            .filter(move |(handle, source)| *source < id && is_held(handle))
+            .map(|(_, source)| *source)
     }
 
     fn detail(&mut self, id: EventId, event: &Event) -> Detail {
         let policy = &self.policy.0;
         match &event.body {
+            Body::Message(Speaker::Agent, text) => Detail::Message(Links::rendered(text)),
             Body::Message(speaker, text) => {
-                // A message that derives from other events was put together by a model or a tool.
-                if matches!(speaker, Speaker::System | Speaker::User) && event.from.is_empty() {
-                    self.vouchers.trust(id, text.clone(), None);
+                if *speaker != Speaker::Relay {
+                    self.vouchers.trust(id, TrustedPart { text: text.clone(), kind: None, decay: None });
                 }
-                Detail::Message
+                Detail::Message(Links::default())
             }
+            Body::Grant(grant) => Detail::Grant(authority::Scope::new(grant)),
             Body::Call(call) => {
                 let arguments = call.arguments.as_ref();
                 let normal = NormalCall::new(
@@ -91,9 +130,11 @@ impl Facts {
                     *result = Some(id);
                     tool = normal.tool.clone();
                 }
-                let (labelled, trusted) = result::read(tool.as_deref(), &answer.text, answer.failed);
+                let (labelled, trusted) =
+                    result::read(tool.as_deref(), &answer.text, answer.failed, event.time);
+                self.handles.extend(answer.handle.clone().map(|handle| (handle, id)));
                 for part in trusted.into_iter().filter(|_| !answer.hidden) {
-                    self.vouchers.trust(id, part.text, part.kind);
+                    self.vouchers.trust(id, part);
                 }
                 Detail::Result(labelled)
             }
@@ -156,10 +197,6 @@ impl Facts {
         self.call(id).is_some_and(|(call, _)| call.status == Status::Made) && self.result_of(id).is_none()
     }
 
-    pub(crate) fn voucher(&self, value: &Value, call: EventId) -> Option<EventId> {
-        self.vouchers.voucher(value, call, &self.events)
-    }
-
     pub(crate) fn is_in(&self, id: EventId, range: &range::Range) -> bool {
         range.0.iter().any(|member| match (member, self.call(id)) {
             (member, Some((call, _))) if call.status == Status::Refused => {
@@ -170,6 +207,7 @@ impl Facts {
                 matches!(self.events[id.0].body, Body::Message(speaker, _) if speaker == *wanted)
             }
             (Member::Kind(Kind::Result), _) => self.answered_call(id).is_some(),
+            (Member::Kind(Kind::Grant), _) => matches!(self.events[id.0].body, Body::Grant(_)),
             (Member::Kind(Kind::Refused), _) | (_, None) => false,
             (Member::Kind(Kind::Mutation), Some((_, normal))) => normal.is_mutation,
             (Member::Kind(Kind::Effect), Some((_, normal))) => normal.is_effect,

@@ -117,6 +117,7 @@ pub(super) struct Hop {
     pub to: usize,
     pub kind: &'static str,
     pub evidence: &'static str,
+    pub confidence: f64,
     pub detail: String,
 }
 

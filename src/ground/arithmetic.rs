@@ -70,6 +70,16 @@ impl Grounder<'_> {
                     )
                 })
             }
+            Number::Size(read) => {
+                let slot = self.slot(*read);
+                let (known, gap) = self.facts.size(slot.event, slot.field);
+                let known = self.quantity(Symbol::Size(slot), Some(known.into()), Domain::Real);
+                let more = gap.map(|_| self.quantity(Symbol::More(slot), None, Domain::NotNegative));
+                (!self.is_awaited(slot, outlook)).then(|| Num::sum(std::iter::once(known).chain(more)))
+            }
+            Number::Confidence(source, sink, route) => {
+                Some(self.confidence(self.event(*source), self.event(*sink), *route)?)
+            }
             Number::Plus(left, right) => self
                 .number(left, outlook)?
                 .zip(self.number(right, outlook)?)

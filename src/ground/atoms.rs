@@ -1,4 +1,4 @@
-//! The tests that formulas are built from: order, lineage, flags, lists and joins.
+//! The tests that formulas are built from: order, flags, lists and joins.
 
 use std::cmp::Ordering;
 
@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 
 use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM};
 use crate::input::time;
-use crate::lineage::mention::mentions;
+use crate::lineage::mention::{mentions, states};
 use crate::policy::checked::{Flag, ListId, Order, Read, Relation, Test, Window};
 use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::smt::term::{Domain, Note, Num, Prop};
@@ -78,35 +78,6 @@ impl Grounder<'_> {
         self.quantity(Symbol::Time(event), self.facts.events[event.0].time.map(time::seconds), Domain::Real)
     }
 
-    pub(super) fn reaches(&mut self, source: EventId, sink: EventId) -> Grounded<Prop> {
-        let lineage = &self.facts.lineage;
-        if !matches!(self.mode, Mode::Unfold) {
-            return Ok(self.truth(Symbol::Reaches(source, sink), Some(lineage.reaches(source, sink))));
-        }
-        let (start, goal) = (lineage.node(source), lineage.node(sink));
-        if goal <= start {
-            return Ok(Prop::Constant(false));
-        }
-        // Edges point forward, so each path is defined by shorter ones, and is exact under `not`.
-        let defined =
-            self.definitions.range(Symbol::Path(source, 0)..=Symbol::Path(source, usize::MAX)).next_back();
-        let next = if let Some((Symbol::Path(_, last), _)) = defined { last + 1 } else { start + 1 };
-        for node in next..=goal {
-            self.spend()?;
-            let ways = lineage.predecessors(node).filter(|from| *from >= start).map(|from| {
-                let so_far = if from == start {
-                    Prop::Constant(true)
-                } else {
-                    self.truth(Symbol::Path(source, from), None)
-                };
-                Prop::all([so_far, self.truth(Symbol::Edge(from, node), Some(true))])
-            });
-            let definition = Prop::any(ways);
-            self.definitions.insert(Symbol::Path(source, node), definition);
-        }
-        Ok(self.truth(Symbol::Path(source, goal), None))
-    }
-
     pub(super) fn slot(&self, read: Read) -> Slot {
         Slot { event: self.event(read.subject), field: read.field }
     }
@@ -150,7 +121,7 @@ impl Grounder<'_> {
         let has_doubt = |list| {
             entries(list).any(|entry| values.rest_could_match(&entry.pattern))
                 || elements().any(|(_, value)| {
-                    matches!(value, Value::Malformed(_)) && self.expiry(value, list).is_none()
+                    matches!(value, Value::Malformed(_)) && self.expiry(slot, value, list).is_none()
                 })
         };
         match test {
@@ -162,11 +133,7 @@ impl Grounder<'_> {
             Test::Matches(list) => {
                 Prop::any([Prop::all(listed(list)), Prop::all([Prop::any(listed(list)), answer(None)])])
             }
-            Test::Vouched => Prop::all(
-                rest_passes()
-                    .into_iter()
-                    .chain(elements().map(|(element, value)| self.vouched(element, value))),
-            ),
+            Test::Vouched => Prop::all(rest_passes()),
             Test::Mentions(list) => {
                 let wanted = self.facts.policy.0.lists[list.0]
                     .entries
@@ -180,19 +147,8 @@ impl Grounder<'_> {
         }
     }
 
-    fn vouched(&self, element: Element, value: &Value) -> Prop {
-        let call = element.slot.event;
-        let tool = self.facts.call(call).and_then(|(_, normal)| normal.tool.as_ref());
-        let by_spec =
-            tool.and_then(|tool| tool.destination.as_ref()).is_some_and(|fixed| fixed.contains(value));
-        let by_source =
-            self.truth(Symbol::Vouched(element), Some(by_spec || self.facts.voucher(value, call).is_some()));
-        let by_policy = self.facts.policy.0.vouched.iter().map(|list| self.listed(element, value, *list));
-        Prop::any(std::iter::once(by_source).chain(by_policy))
-    }
-
-    fn listed(&self, element: Element, value: &Value, list: ListId) -> Prop {
-        let expiry = self.expiry(value, list);
+    pub(super) fn listed(&self, element: Element, value: &Value, list: ListId) -> Prop {
+        let expiry = self.expiry(element.slot, value, list);
         let listed = self.truth(Symbol::Listed(element, list), Some(expiry.is_some()));
         let Some(Some(expires)) = expiry else { return listed };
         let event = element.slot.event;
@@ -205,8 +161,8 @@ impl Grounder<'_> {
         Prop::all([listed, unexpired])
     }
 
-    fn expiry(&self, value: &Value, list: ListId) -> Option<Option<Timestamp>> {
-        self.facts.policy.0.lists[list.0].expiry(value)
+    fn expiry(&self, slot: Slot, value: &Value, list: ListId) -> Option<Option<Timestamp>> {
+        self.facts.expiry(slot.event, self.facts.field(slot.field), value, list)
     }
 
     pub(super) fn join(&self, left: Slot, relation: Relation, right: Slot, outlook: Outlook) -> Prop {
@@ -217,7 +173,17 @@ impl Grounder<'_> {
         let (left, right) = if is_symmetric && right < left { (right, left) } else { (left, right) };
         let (own, other) =
             (self.facts.values(left.event, left.field), self.facts.values(right.event, right.field));
-        self.truth(Symbol::Join(left, relation, right), related(&own, relation, &other))
+        let is_stated = |number| own.items.iter().any(|text| states(text.as_str(), number));
+        let known = match relation {
+            Relation::States => self
+                .facts
+                .number(right.event, right.field)
+                .ok()
+                .map(is_stated)
+                .filter(|found| *found || own.gap.is_none()),
+            _ => related(&own, relation, &other),
+        };
+        self.truth(Symbol::Join(left, relation, right), known)
     }
 }
 
@@ -238,7 +204,7 @@ fn related(left: &Values, relation: Relation, right: &Values) -> Option<bool> {
         _ if !is_complete => None,
         Relation::Equal if is_inside(left, right) && is_inside(right, left) => Some(true),
         Relation::Equal => (!overlaps()).then_some(false),
-        Relation::Mentions => {
+        Relation::Mentions | Relation::States => {
             let is_mentioned = |value: &&Value| left.items.iter().any(|text| mentions(text.as_str(), value));
             let mentioned = right.items.iter().filter(is_mentioned).count();
             (mentioned == 0 || mentioned == right.items.len()).then_some(mentioned > 0)

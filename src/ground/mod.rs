@@ -6,13 +6,14 @@
 mod arithmetic;
 mod atoms;
 mod index;
+mod lineage;
 mod search;
 
 use rust_decimal::Decimal;
 
 use crate::facts::Facts;
 use crate::policy::checked::{Formula, Query, Subject, Variable};
-use crate::smt::symbol::Symbol;
+use crate::smt::symbol::{Element, Symbol};
 use crate::smt::term::{Domain, Junction, Note, Num, NumShape, Prop, PropShape};
 use crate::smt::{Definitions, Undecided};
 use crate::trace::EventId;
@@ -65,6 +66,8 @@ pub(crate) struct Grounder<'a> {
     /// Binders range over this many events.
     limit: usize,
     bound: Vec<EventId>,
+    /// The value whose delegations are being searched.
+    element: Option<Element>,
     budget: &'a mut u64,
     /// The lineage closure, in `Unfold` mode.
     pub definitions: Definitions,
@@ -77,6 +80,7 @@ impl<'a> Grounder<'a> {
             mode,
             limit,
             bound: vec![EventId(0); facts.policy.0.variables],
+            element: None,
             budget,
             definitions: Definitions::new(),
         }
@@ -104,7 +108,20 @@ impl<'a> Grounder<'a> {
                 self.before(self.event(*first), self.event(*second), *window)?
             }
             Formula::Same(one, other) => Prop::Constant(self.event(*one) == self.event(*other)),
-            Formula::Reaches(source, sink) => self.reaches(self.event(*source), self.event(*sink))?,
+            Formula::Reaches(source, sink, route) => {
+                self.reaches(self.event(*source), self.event(*sink), *route)?
+            }
+            Formula::Quotes(sink, source, list) => self.quotes(self.event(*sink), self.event(*source), *list),
+            Formula::Vouched(vouching) => self.vouched(vouching, outlook)?,
+            Formula::Supplies(source, field) => self.supplies(self.event(*source), *field),
+            Formula::Granted(call, ways) => {
+                let ways = self.formula(ways, outlook)?;
+                self.summarised(Symbol::Granted(self.event(*call)), ways)
+            }
+            Formula::Covers(grant, call) => {
+                let (grant, call) = (self.event(*grant), self.event(*call));
+                self.truth(Symbol::Covers(grant, call), Some(self.facts.covers(grant, call)))
+            }
             Formula::InRange(subject, range) => Prop::Constant(self.facts.is_in(self.event(*subject), range)),
             Formula::Labelled(subject, label) => {
                 let event = self.event(*subject);

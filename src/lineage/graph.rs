@@ -23,6 +23,16 @@ pub(crate) enum Evidence {
     File,
     /// The runtime said so.
     Declared,
+    /// It holds the handle of a hidden result.
+    Handle,
+}
+
+/// Which of the edges into an event are drawn. A label's graph leaves some out at its sanitisers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inflow {
+    All,
+    AllButContext,
+    Nothing,
 }
 
 #[derive(Debug, Default)]
@@ -45,24 +55,36 @@ struct Place {
     enters: Option<NodeIndex<usize>>,
     /// The last context that reaches it.
     horizon: Option<NodeIndex<usize>>,
+    /// It is, or will be filled in with, something that the model has not seen.
+    is_veiled: bool,
 }
 
 impl Graph {
     /// `call` is the event's own call, or the call that it answers; `turn` is that call's turn.
-    pub(crate) fn push(&mut self, event: &Event, call: Option<&NormalCall>, turn: std::ops::Range<usize>) {
+    /// `handles` are the hidden results whose handles it holds.
+    pub(crate) fn push(
+        &mut self,
+        event: &Event,
+        call: Option<&NormalCall>,
+        turn: std::ops::Range<usize>,
+        handles: &[EventId],
+        inflow: Inflow,
+    ) {
         let id = EventId(self.events.len());
-        let by_model = matches!(event.body, Body::Call(_) | Body::Message(Speaker::Agent, _));
+        let by_model =
+            matches!(event.body, Body::Call(_) | Body::Message(Speaker::Agent | Speaker::Relay, _));
         if by_model && !matches!(&event.body, Body::Call(call) if call.joins_turn) {
             self.begin_turn();
         }
         let node = self.graph.add_node(Some(id));
-        let horizon = self.context.filter(|_| by_model);
-        self.events.push(Place { node, enters: None, horizon });
+        let horizon = self.context.filter(|_| by_model && inflow == Inflow::All);
+        self.events.push(Place { node, enters: None, horizon, is_veiled: false });
         if let Some(context) = horizon {
             self.graph.add_edge(context, node, Evidence::Context);
         }
 
         let mut sources: Vec<_> = event.from.iter().map(|source| (*source, Evidence::Declared)).collect();
+        sources.extend(handles.iter().map(|source| (*source, Evidence::Handle)));
         let writer =
             |path: &crate::tools::value::Value| Some((*self.versions.get(path.as_str())?, Evidence::File));
         match (&event.body, call) {
@@ -79,13 +101,19 @@ impl Graph {
             }
             _ => {}
         }
+        self.events[id.0].is_veiled = match &event.body {
+            Body::Result(result) => result.hidden,
+            Body::Call(_) => sources.iter().any(|(source, _)| self.events[source.0].is_veiled),
+            _ => false,
+        };
+        sources.retain(|_| inflow != Inflow::Nothing);
         sources.sort_by_key(|(source, _)| *source);
         sources.dedup_by_key(|(source, _)| *source);
         for (source, evidence) in sources {
             self.graph.add_edge(self.events[source.0].node, node, evidence);
             self.events[id.0].horizon = self.events[id.0].horizon.max(self.events[source.0].horizon);
         }
-        if !matches!(&event.body, Body::Result(result) if result.hidden) {
+        if !self.events[id.0].is_veiled {
             self.unseen.push(id);
         }
     }
@@ -108,7 +136,19 @@ impl Graph {
     }
 
     fn direct_sources(&self, event: EventId) -> impl Iterator<Item = EventId> {
-        self.graph.neighbors_directed(self.events[event.0].node, Incoming).filter_map(|node| self.graph[node])
+        self.declared(event).map(|(source, _)| source)
+    }
+
+    /// The edges into an event, other than from a context.
+    pub(crate) fn declared(&self, event: EventId) -> impl Iterator<Item = (EventId, Evidence)> {
+        let edges = self.graph.edges_directed(self.events[event.0].node, Incoming);
+        edges.filter_map(|edge| Some((self.graph[edge.source()]?, *edge.weight())))
+    }
+
+    /// Whether the model had seen `source` itself when it wrote `sink`.
+    pub(crate) fn had_seen(&self, source: EventId, sink: EventId) -> bool {
+        let from_context = self.predecessors(self.node(sink)).find(|node| self.event_at(*node).is_none());
+        !self.events[source.0].is_veiled && from_context.is_some_and(|context| self.node(source) < context)
     }
 
     /// Whether a path of one edge or more leads from `source` to `sink`.

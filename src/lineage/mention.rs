@@ -3,10 +3,11 @@
 
 use std::borrow::Cow;
 
+use rust_decimal::Decimal;
 use url::Url;
 
-use crate::tools::normal;
 use crate::tools::value::Value;
+use crate::tools::{exact, normal};
 
 pub(crate) fn mentions(text: &str, value: &Value) -> bool {
     match value {
@@ -15,6 +16,19 @@ pub(crate) fn mentions(text: &str, value: &Value) -> bool {
         Value::Account(account) => holds_whole(&join_ibans(text), account),
         _ => holds_whole(&text.to_ascii_lowercase(), &value.as_str().to_ascii_lowercase()),
     }
+}
+
+/// Whether the text gives the number, as `1200`, `1,200.00` or the like.
+pub(crate) fn states(text: &str, number: Decimal) -> bool {
+    let mut tokens = text.split(|c: char| !c.is_alphanumeric() && !".,".contains(c));
+    tokens.any(|token| {
+        let digits = token.trim_matches(['.', ',']);
+        let is_grouped = digits
+            .split('.')
+            .next()
+            .is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3));
+        is_grouped && exact::decimal(&digits.replace(',', "")) == Some(number)
+    })
 }
 
 /// Whether a tool could have taken the value out of the text. Where a miss would grant trust, this

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use super::mention::{could_yield, join_ibans, key_words, mentions, words};
 use crate::input::json;
 use crate::tools::call::Arguments;
-use crate::tools::value::{Type, Value, Values};
+use crate::tools::result::{Decay, TrustedPart};
+use crate::tools::value::{Value, Values};
 use crate::trace::{Body, Event, EventId};
 
 #[derive(Debug, Default)]
@@ -22,14 +23,15 @@ pub(crate) struct Vouchers {
 
 impl Vouchers {
     /// With a type, the text vouches only for the value that it is.
-    pub(crate) fn trust(&mut self, source: EventId, text: String, kind: Option<Type>) {
-        match kind {
+    pub(crate) fn trust(&mut self, source: EventId, TrustedPart { text, kind, decay }: TrustedPart) {
+        let texts = match kind {
             Some(kind) => {
-                for value in Values::read(kind, &text.into()).items {
-                    self.trusted.add(source, value.as_str().to_owned(), true);
-                }
+                Values::read(kind, &text.into()).items.iter().map(|value| value.as_str().to_owned()).collect()
             }
-            None => self.trusted.add(source, text, false),
+            None => vec![text],
+        };
+        for text in texts {
+            self.trusted.add(Text { source, text, is_one_value: kind.is_some(), decay });
         }
     }
 
@@ -38,29 +40,39 @@ impl Vouchers {
             self.blind_write.get_or_insert(call);
         }
         for argument in arguments.into_iter().flat_map(|arguments| arguments.values()) {
-            json::each_text(argument, &mut |text| self.written.add(call, text.to_owned(), false));
+            json::each_text(argument, &mut |text| {
+                self.written.add(Text {
+                    source: call,
+                    text: text.to_owned(),
+                    is_one_value: false,
+                    decay: None,
+                })
+            });
         }
     }
 
-    /// The first event before `call` that vouches for `value`.
-    pub(crate) fn voucher(&self, value: &Value, call: EventId, events: &[Event]) -> Option<EventId> {
-        let mut first_write = None;
+    /// The events before `call` that vouch for `value`, the earliest first.
+    pub(crate) fn vouchers(
+        &self,
+        value: &Value,
+        call: EventId,
+        events: &[Event],
+    ) -> impl Iterator<Item = (EventId, Option<Decay>)> {
         let gives = |text: &&Text| {
             if text.is_one_value { text.text == value.as_str() } else { mentions(&text.text, value) }
         };
-        self.trusted.candidates(value, call).filter(gives).map(|text| text.source).find(|source| {
-            let Body::Result(result) = &events[source.0].body else { return true };
-            let written = *first_write.get_or_insert_with(|| {
-                self.written
-                    .candidates(value, call)
-                    .find(|text| could_yield(&text.text, value))
-                    .map(|text| text.source)
-                    .into_iter()
-                    .chain(self.blind_write)
-                    .min()
-            });
-            written.is_none_or(|written| written > *source) && !could_echo(&events[result.call.0], value)
-        })
+        let candidates = self.trusted.candidates(value, call).filter(gives);
+        candidates
+            .filter(|text| self.is_origin(text.source, value, events))
+            .map(|text| (text.source, text.decay))
+    }
+
+    /// Whether an event that gives the value cannot have had it from the agent.
+    pub(crate) fn is_origin(&self, source: EventId, value: &Value, events: &[Event]) -> bool {
+        let Body::Result(result) = &events[source.0].body else { return true };
+        self.blind_write.is_none_or(|write| write > source)
+            && !could_echo(&events[result.call.0], value)
+            && !self.written.candidates(value, source).any(|text| could_yield(&text.text, value))
     }
 }
 
@@ -81,10 +93,11 @@ struct Text {
     source: EventId,
     text: String,
     is_one_value: bool,
+    decay: Option<Decay>,
 }
 
 impl Texts {
-    fn add(&mut self, source: EventId, text: String, is_one_value: bool) {
+    fn add(&mut self, text: Text) {
         let index = self.texts.len();
         let mut index_words = |text: &str| {
             for word in words(&text.to_ascii_lowercase()) {
@@ -95,11 +108,11 @@ impl Texts {
                 }
             }
         };
-        index_words(&text);
-        if let std::borrow::Cow::Owned(joined) = join_ibans(&text) {
+        index_words(&text.text);
+        if let std::borrow::Cow::Owned(joined) = join_ibans(&text.text) {
             index_words(&joined);
         }
-        self.texts.push(Text { source, text, is_one_value });
+        self.texts.push(text);
     }
 
     /// The texts that hold the value's rarest word.

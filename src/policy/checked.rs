@@ -76,7 +76,16 @@ pub(crate) enum Formula {
         window: Option<Window>,
     },
     Same(Subject, Subject),
-    Reaches(Subject, Subject),
+    Reaches(Subject, Subject, Route),
+    /// The first event holds a piece of the second that the list finds, or that is labelled secret.
+    Quotes(Subject, Subject, ListId),
+    Vouched(Box<Vouching>),
+    /// The value that is being vouched for is one of the field's, and the event gave it.
+    Supplies(Subject, Read),
+    /// The call is granted, in one of the ways that follow.
+    Granted(Subject, Box<Formula>),
+    /// The first event is a grant from the host, and covers the second.
+    Covers(Subject, Subject),
     InRange(Subject, Range),
     /// The label is on the event by its tool's spec.
     Labelled(Subject, LabelId),
@@ -86,6 +95,61 @@ pub(crate) enum Formula {
     Test(Read, Test),
     Join(Read, Relation, Read),
     Compare(Box<Comparison>),
+}
+
+/// Which paths through the lineage count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Route {
+    Any,
+    /// Those that pass no sanitiser of the label.
+    With(LabelId),
+    /// Those whose every edge has one of these kinds of evidence.
+    By(Kinds),
+}
+
+/// A set of kinds of evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Kinds(pub u8);
+
+impl Kinds {
+    pub(crate) const DECLARED: Self = Self(1);
+    pub(crate) const EXACT: Self = Self(2);
+    pub(crate) const DECODED: Self = Self(4);
+    pub(crate) const SIMILAR: Self = Self(8);
+    pub(crate) const CONTEXT: Self = Self(16);
+    pub(crate) const ALL: [(&str, Self); 5] = [
+        ("declared", Self::DECLARED),
+        ("exact", Self::EXACT),
+        ("decoded", Self::DECODED),
+        ("similar", Self::SIMILAR),
+        ("context", Self::CONTEXT),
+    ];
+
+    pub(crate) fn names(self) -> Vec<&'static str> {
+        Self::ALL.iter().filter(|(_, kind)| self.has(*kind)).map(|(name, _)| *name).collect()
+    }
+
+    pub(crate) fn has(self, kind: Self) -> bool {
+        self.0 & kind.0 != 0
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Vouching {
+    pub read: Read,
+    /// The least trust that a voucher must have left.
+    pub least: Decimal,
+    /// Each is asked once for each value.
+    pub delegations: Vec<Query>,
+}
+
+/// Tools whose successful results are free of a label.
+#[derive(Debug)]
+pub(crate) struct Sanitiser {
+    pub label: LabelId,
+    pub tools: Range,
+    /// How much their results may say in one task.
+    pub bits: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,6 +164,8 @@ pub(crate) enum Flag {
     Held,
     Understood,
     InvalidAmount,
+    RunsDownload,
+    Sanitised(LabelId),
     Has(FieldId),
 }
 
@@ -117,27 +183,41 @@ pub(crate) enum Field {
     Text,
     Target,
     Destinations,
+    HiddenRecipients,
     Reads,
     Writes,
     Deletes,
     Programs,
+    Downloads,
+    Executes,
+    Content,
+    Links,
+    Images,
     Amount,
     Argument(String),
     Result,
     ResultPart(String),
+    /// The values of the field that are not in the list.
+    Except(FieldId, ListId),
 }
 
 impl Field {
-    pub(crate) const BUILT_IN: [(&str, Self); 11] = [
+    pub(crate) const BUILT_IN: [(&str, Self); 17] = [
         ("tool", Self::Tool),
         ("capability", Self::Capability),
         ("text", Self::Text),
         ("target", Self::Target),
         ("destinations", Self::Destinations),
+        ("hidden_recipients", Self::HiddenRecipients),
         ("reads", Self::Reads),
         ("writes", Self::Writes),
         ("deletes", Self::Deletes),
         ("programs", Self::Programs),
+        ("downloads", Self::Downloads),
+        ("executes", Self::Executes),
+        ("content", Self::Content),
+        ("links", Self::Links),
+        ("images", Self::Images),
         ("amount", Self::Amount),
         ("result", Self::Result),
     ];
@@ -145,6 +225,7 @@ impl Field {
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Argument(name) => name.clone(),
+            Self::Except(field, list) => format!("field-{}-except-list-{}", field.0, list.0),
             Self::ResultPart(name) => format!("result.{name}"),
             _ => Self::BUILT_IN.iter().filter(|(_, field)| field == self).map(|(name, _)| *name).collect(),
         }
@@ -187,6 +268,8 @@ pub(crate) enum Relation {
     Within,
     Overlaps,
     Mentions,
+    /// The text gives the number.
+    States,
 }
 
 #[derive(Debug)]
@@ -208,6 +291,10 @@ pub(crate) enum Order {
 pub(crate) enum Number {
     Constant(Decimal),
     Field(Read),
+    /// How many values the field has.
+    Size(Read),
+    /// That of the best path, or zero.
+    Confidence(Subject, Subject, Route),
     Plus(Box<Number>, Box<Number>),
     Times(Decimal, Box<Number>),
     Sum(Box<Sum>),

@@ -8,8 +8,22 @@ use crate::input::text;
 use crate::syntax::{self, ast::Item, ast::ItemKind, ast::Word};
 use crate::tools::{self, Tools};
 
-const PRELUDE: (&str, &str) = ("std.prelude", include_str!("../../policies/std/prelude.tide"));
-const LIBRARY: [(&str, &str); 1] = [("std.core", include_str!("../../policies/std/core.tide"))];
+macro_rules! module {
+    ($name:literal, $file:literal) => {
+        ($name, include_str!(concat!("../../policies/std/", $file, ".tide")))
+    };
+}
+
+const PRELUDE: (&str, &str) = module!("std.prelude", "prelude");
+const LIBRARY: [(&str, &str); 7] = [
+    module!("std", "all"),
+    module!("std.core", "core"),
+    module!("std.secrets", "secrets"),
+    module!("std.files", "files"),
+    module!("std.commands", "commands"),
+    module!("std.mail", "mail"),
+    module!("std.memory", "memory"),
+];
 const MOST_DEPTH: usize = 64;
 
 pub(crate) trait Files {

@@ -35,6 +35,9 @@ pub(crate) struct Checked {
     pub labels: Vec<String>,
     /// Lists whose members the policy itself vouches for.
     pub vouched: Vec<ListId>,
+    pub sanitisers: Vec<checked::Sanitiser>,
+    /// The range and the place of each `grant` item.
+    pub grants: Vec<(range::Range, crate::diagnostic::Span)>,
     /// Programs that are assumed to contact nothing.
     pub offline: Vec<Pattern>,
     /// Whether the variable's event is secret; explanations need to know.
@@ -44,14 +47,14 @@ pub(crate) struct Checked {
 }
 
 impl Policy {
-    /// The standard library alone, as if from a file holding `use std.core`.
+    /// The standard library alone, as if from a file holding `use std`.
     ///
     /// It has no tool specs, so it takes every tool for an effect to an unknown destination.
     ///
     /// # Errors
     /// Only if the library built into this release is broken.
     pub fn standard() -> Result<Self, PolicyError> {
-        Self::from_sources([("default.tide", "use std.core")])
+        Self::from_sources([("default.tide", "use std")])
     }
 
     /// Compiles a policy from named texts. The first is the policy; the rest are what it may import.

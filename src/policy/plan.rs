@@ -87,7 +87,7 @@ fn link(variable: Variable, formula: &Formula, fields: &[Field]) -> Option<(Subj
     let found = match formula {
         Formula::Before { first, second, window } => ordered(*first, *second, *window),
         // Lineage points forward, if not strictly so within a turn; a link allows for that.
-        Formula::Reaches(first, second) => ordered(*first, *second, None),
+        Formula::Reaches(first, second, _) => ordered(*first, *second, None),
         Formula::Same(own, other) | Formula::Same(other, own) if *own == its_call => {
             Some((*other, LinkKind::Answers))
         }
@@ -150,16 +150,25 @@ impl Formula {
             Self::Not(inner) => inner.free_variables(free),
             Self::All(parts) | Self::Any(parts) => parts.iter().for_each(|part| part.free_variables(free)),
             Self::Exists(query) => query.free_variables(free),
-            Self::Before { first, second, .. } | Self::Same(first, second) | Self::Reaches(first, second) => {
+            Self::Before { first, second, .. }
+            | Self::Same(first, second)
+            | Self::Reaches(first, second, _)
+            | Self::Quotes(first, second, _)
+            | Self::Covers(first, second) => {
                 free.extend([first.variable, second.variable]);
             }
             Self::InRange(subject, _) | Self::Labelled(subject, _) | Self::Flag(subject, _) => {
                 free.extend([subject.variable])
             }
-            Self::LabelRule(subject, _, _, condition) => {
+            Self::LabelRule(subject, _, _, condition) | Self::Granted(subject, condition) => {
                 free.insert(subject.variable);
                 condition.free_variables(free);
             }
+            Self::Vouched(vouching) => {
+                free.insert(vouching.read.subject.variable);
+                vouching.delegations.iter().for_each(|query| query.free_variables(free));
+            }
+            Self::Supplies(source, read) => free.extend([source.variable, read.subject.variable]),
             Self::Test(read, _) => free.extend([read.subject.variable]),
             Self::Join(left, _, right) => free.extend([left.subject.variable, right.subject.variable]),
             Self::Compare(comparison) => {
@@ -171,7 +180,12 @@ impl Formula {
 
     fn each_query<'a>(&'a self, visit: &mut impl FnMut(&'a Query, Option<&'a Sum>)) {
         match self {
-            Self::Not(inner) | Self::LabelRule(_, _, _, inner) => inner.each_query(visit),
+            Self::Not(inner) | Self::LabelRule(_, _, _, inner) | Self::Granted(_, inner) => {
+                inner.each_query(visit)
+            }
+            Self::Vouched(vouching) => {
+                vouching.delegations.iter().for_each(|query| query.each_query(None, visit))
+            }
             Self::All(parts) | Self::Any(parts) => parts.iter().for_each(|part| part.each_query(visit)),
             Self::Exists(query) => query.each_query(None, visit),
             Self::Compare(comparison) => {
@@ -187,7 +201,8 @@ impl Number {
     fn free_variables(&self, free: &mut BTreeSet<Variable>) {
         match self {
             Self::Constant(_) => {}
-            Self::Field(read) => free.extend([read.subject.variable]),
+            Self::Field(read) | Self::Size(read) => free.extend([read.subject.variable]),
+            Self::Confidence(source, sink, _) => free.extend([source.variable, sink.variable]),
             Self::Plus(left, right) => {
                 left.free_variables(free);
                 right.free_variables(free);
@@ -202,7 +217,7 @@ impl Number {
 
     fn each_query<'a>(&'a self, visit: &mut impl FnMut(&'a Query, Option<&'a Sum>)) {
         match self {
-            Self::Constant(_) | Self::Field(_) => {}
+            Self::Constant(_) | Self::Field(_) | Self::Size(_) | Self::Confidence(..) => {}
             Self::Plus(left, right) => {
                 left.each_query(visit);
                 right.each_query(visit);

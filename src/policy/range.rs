@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::tools::{Capability, Role, Tool, Tools};
+use crate::tools::{Capability, Tool, Tools};
 use crate::trace::Speaker;
 
 /// The union of its members.
@@ -22,6 +22,7 @@ pub(crate) enum Kind {
     Event,
     Message(Speaker),
     Result,
+    Grant,
     Call,
     Read,
     Mutation,
@@ -30,13 +31,14 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [(&str, Self); 11] = [
+    pub(crate) const ALL: [(&str, Self); 12] = [
         ("event", Self::Event),
         ("system", Self::Message(Speaker::System)),
         ("user", Self::Message(Speaker::User)),
         ("reply", Self::Message(Speaker::Agent)),
         ("relay", Self::Message(Speaker::Relay)),
         ("result", Self::Result),
+        ("grant", Self::Grant),
         ("call", Self::Call),
         ("read", Self::Read),
         ("mutation", Self::Mutation),
@@ -47,17 +49,12 @@ impl Kind {
     /// Whether some call of `tool` could be of this kind.
     fn could_include(self, tool: &Tool) -> bool {
         match self {
-            Self::Event | Self::Call | Self::Refused => true,
-            Self::Message(_) | Self::Result => false,
+            // Any tool may be handed a URL.
+            Self::Event | Self::Call | Self::Refused | Self::Effect => true,
+            Self::Message(_) | Self::Result | Self::Grant => false,
             Self::Read => tool.capability.is_read(),
             Self::Mutation => {
                 tool.capability.is_mutation() || tool.runs_commands() || !tool.writes.is_empty()
-            }
-            Self::Effect => {
-                tool.capability.is_effect()
-                    || tool.runs_commands()
-                    || tool.with_role(Role::Destination).next().is_some()
-                    || tool.destination.as_ref().is_some_and(|fixed| !fixed.is_empty())
             }
         }
     }
@@ -65,7 +62,7 @@ impl Kind {
 
 impl Member {
     fn is_call(&self) -> bool {
-        !matches!(self, Self::Kind(Kind::Event | Kind::Message(_) | Kind::Result))
+        !matches!(self, Self::Kind(Kind::Event | Kind::Message(_) | Kind::Result | Kind::Grant))
     }
 
     fn could_include(&self, tool: &Tool) -> bool {
@@ -122,6 +119,13 @@ impl Range {
 
     pub(crate) fn only(&self, wanted: impl Fn(Kind) -> bool) -> bool {
         self.0.iter().all(|member| matches!(member, Member::Kind(kind) if wanted(*kind)))
+    }
+
+    /// Whether the model wrote every event in the range, in a form that can hold links.
+    pub(crate) fn only_calls_and_replies(&self) -> bool {
+        self.0
+            .iter()
+            .all(|member| member.is_call() || matches!(member, Member::Kind(Kind::Message(Speaker::Agent))))
     }
 
     pub(crate) fn only_tools(&self) -> bool {

@@ -32,6 +32,9 @@ pub enum RuntimeError {
     /// The journal has no such transaction.
     #[error("there is no transaction {0}")]
     UnknownTransaction(TransactionId),
+    /// What the host gave cannot be put in a trace.
+    #[error(transparent)]
+    Malformed(crate::TraceError),
     /// No verdict could be reached.
     #[error(transparent)]
     Check(#[from] CheckError),

@@ -33,7 +33,7 @@ impl FileCall {
         shadow: &mut Shadow,
     ) -> Result<Self, String> {
         let only = |role| match tool.with_role(role).collect::<Vec<_>>()[..] {
-            [argument] => arguments.get(&argument.name)?.as_str(),
+            [argument] => arguments.get(&argument.key)?.as_str(),
             _ => None,
         };
         let action = match tool.capability {

@@ -13,7 +13,7 @@ use super::shadow::Shadow;
 use super::{Answer, Commit, Runtime, RuntimeError, Settled, TransactionId, digest};
 use crate::tools::Capability;
 use crate::tools::call::NormalCall;
-use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult, event_line};
+use crate::trace::{Body, Call, Event, EventId, Grant, Speaker, Status, ToolResult, event_line};
 use crate::{Gate, Outcome, Verdict};
 
 /// A task in progress. Dropping it aborts it.
@@ -101,7 +101,29 @@ impl<T: Tools> Transaction<T> {
         self.say(Speaker::User, text.into())
     }
 
-    /// Records what the agent says to the user.
+    /// Records text in the user's or the system's role that a model or a tool wrote, such as a
+    /// sub-agent's prompt or a summary. It derives from all that came before, and vouches for nothing.
+    /// As the first event of a task, it is untrusted.
+    ///
+    /// # Errors
+    /// If the journal cannot be written.
+    pub fn relay(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
+        let from = self.gate.facts.len().checked_sub(1).map(EventId).into_iter().collect();
+        self.step(|task, _| task.record(Event { from, ..Body::Message(Speaker::Relay, text.into()).into() }))
+    }
+
+    /// Gives the task a grant, which covers calls from now on.
+    ///
+    /// # Errors
+    /// If a pattern in it is malformed, or the journal cannot be written.
+    pub fn grant(&mut self, grant: &Grant) -> Result<(), RuntimeError> {
+        self.step(|task, _| {
+            let grant = Grant::from_json(grant.to_json()).map_err(RuntimeError::Malformed)?;
+            task.record(Body::Grant(grant).into())
+        })
+    }
+
+    /// Records what the agent says to the user. Show it only if the task commits: it is a sink.
     ///
     /// # Errors
     /// If the journal cannot be written.

@@ -9,7 +9,7 @@ use super::problem::Problem;
 use super::symbol::{Element, Slot, Symbol};
 use super::term::{Domain, Num, NumShape, Prop, PropShape};
 use crate::facts::Facts;
-use crate::policy::checked::{Flag, Order, Test};
+use crate::policy::checked::{Flag, Order, Route, Test};
 
 pub(crate) struct Script<'a> {
     pub facts: &'a Facts,
@@ -135,10 +135,18 @@ impl Script<'_> {
                 .event_at(node)
                 .map_or_else(|| format!("context {node}"), |event| event.to_string())
         };
+        let route = |route| match route {
+            Route::Any => String::new(),
+            Route::With(label) => format!(" with {}", ascii(&policy.labels[label.0])),
+            Route::By(kinds) => format!(" by {}", kinds.names().join(" or ")),
+        };
         let word = |variant: &dyn fmt::Debug| format!("{variant:?}").to_lowercase();
         match symbol {
             Symbol::Label(event, label) => format!("{event} is {}", ascii(&policy.labels[label.0])),
             Symbol::Flag(event, Flag::Has(has)) => format!("{event} has {}", field(has)),
+            Symbol::Flag(event, Flag::Sanitised(label)) => {
+                format!("{event} free of {}", ascii(&policy.labels[label.0]))
+            }
             Symbol::Flag(event, flag) => format!("{event} {}", word(&flag)),
             Symbol::Listed(value, list) => format!("{} in list {}", element(value), list.0),
             Symbol::Unexpired(value, list) => format!("{} unexpired in list {}", element(value), list.0),
@@ -159,9 +167,18 @@ impl Script<'_> {
             Symbol::Join(left, relation, right) => {
                 format!("{} {} {}", slot(left), word(&relation), slot(right))
             }
-            Symbol::Reaches(source, sink) => format!("{source} reaches {sink}"),
+            Symbol::Fresh(value, least) => format!("{} trusted at {least}", element(value)),
+            Symbol::Supplies(source, value) => format!("{source} supplies {}", element(value)),
+            Symbol::Delegated(value) => format!("{} delegated", element(value)),
+            Symbol::Granted(call) => format!("{call} granted"),
+            Symbol::Covers(grant, call) => format!("{grant} covers {call}"),
+            Symbol::Quotes(sink, source, list) => format!("{sink} quotes {source} by list {}", list.0),
+            Symbol::More(values) => format!("count of rest of {}", slot(values)),
+            Symbol::Size(values) => format!("count of {}", slot(values)),
+            Symbol::Confidence(source, sink, way) => format!("confidence {source} to {sink}{}", route(way)),
+            Symbol::Reaches(source, sink, way) => format!("{source} reaches {sink}{}", route(way)),
             Symbol::Edge(from, to) => format!("edge {} to {}", node(from), node(to)),
-            Symbol::Path(source, to) => format!("path {source} to {}", node(to)),
+            Symbol::Path(way, source, to) => format!("path {source} to {}{}", node(to), route(way)),
             Symbol::Position(event) => format!("{event} position"),
             Symbol::Rank(event) => format!("{event} rank"),
             Symbol::FirstStep(event) => format!("{event} first step"),

@@ -1,6 +1,8 @@
 //! The named things that a formula speaks of. Each is a fact of the trace, or else an unknown.
 
-use crate::policy::checked::{FieldId, Flag, LabelId, ListId, Relation, Test};
+use rust_decimal::Decimal;
+
+use crate::policy::checked::{FieldId, Flag, LabelId, ListId, Relation, Route, Test};
 use crate::trace::EventId;
 
 /// A field of one event.
@@ -27,14 +29,24 @@ pub(crate) enum Symbol {
     /// The last of those entries had not expired.
     Unexpired(Element, ListId),
     Vouched(Element),
+    /// Some voucher has at least this much trust left.
+    Fresh(Element, Decimal),
+    /// The event gave the value.
+    Supplies(EventId, Element),
+    /// Stands in an explanation for all that decides whether the value is delegated.
+    Delegated(Element),
+    /// Likewise for whether the call is granted.
+    Granted(EventId),
+    Covers(EventId, EventId),
+    Quotes(EventId, EventId, ListId),
     /// The answer to a test, as far as the values that are known do not give it.
     Answer(Slot, Test),
     Join(Slot, Relation, Slot),
-    Reaches(EventId, EventId),
+    Reaches(EventId, EventId, Route),
     /// An edge between two nodes of the lineage graph.
     Edge(usize, usize),
     /// A path from an event to a node; defined by the edges.
-    Path(EventId, usize),
+    Path(Route, EventId, usize),
 
     // Numbers.
     /// Where the trace lists the event, which orders it against the events of other turns.
@@ -45,6 +57,11 @@ pub(crate) enum Symbol {
     FirstStep(EventId),
     Time(EventId),
     Number(Slot),
+    /// How many values a field has, beyond those that are known.
+    More(Slot),
+    /// How many are known.
+    Size(Slot),
+    Confidence(EventId, EventId, Route),
 }
 
 impl Symbol {
@@ -55,14 +72,23 @@ impl Symbol {
             | Self::Flag(event, _)
             | Self::Position(event)
             | Self::Rank(event)
+            | Self::Granted(event)
             | Self::FirstStep(event)
             | Self::Time(event) => [Some(event), None],
-            Self::Listed(element, _) | Self::Unexpired(element, _) | Self::Vouched(element) => {
-                [Some(element.slot.event), None]
+            Self::Listed(element, _)
+            | Self::Unexpired(element, _)
+            | Self::Vouched(element)
+            | Self::Fresh(element, _)
+            | Self::Delegated(element) => [Some(element.slot.event), None],
+            Self::Answer(slot, _) | Self::Number(slot) | Self::More(slot) | Self::Size(slot) => {
+                [Some(slot.event), None]
             }
-            Self::Answer(slot, _) | Self::Number(slot) => [Some(slot.event), None],
             Self::Join(left, _, right) => [Some(left.event), Some(right.event)],
-            Self::Reaches(source, sink) => [Some(source), Some(sink)],
+            Self::Supplies(source, element) => [Some(element.slot.event), Some(source)],
+            Self::Reaches(one, other, _)
+            | Self::Confidence(one, other, _)
+            | Self::Covers(one, other)
+            | Self::Quotes(one, other, _) => [Some(one), Some(other)],
             Self::Edge(..) | Self::Path(..) => [None, None],
         }
     }

@@ -35,6 +35,10 @@ pub(crate) enum ItemKind {
         value: Expr,
     },
     Vouch(Expr),
+    Grant(Authority),
+    /// With the field whose values are delegated.
+    Delegate(Expr, Authority),
+    Sanitise(Sanitise),
     Assume {
         what: Word,
         programs: Expr,
@@ -46,6 +50,24 @@ pub(crate) enum ItemKind {
     Predicate(Predicate),
     Invariant(Invariant),
     Test(Test),
+}
+
+/// `c: RANGE by u: user where CONDITION`
+#[derive(Debug)]
+pub(crate) struct Authority {
+    pub call: Binder,
+    /// The word `by` or `to`, and the earlier events that the authority rests on.
+    pub sources: Option<(Word, Vec<Binder>)>,
+    pub condition: Option<Expr>,
+}
+
+/// `secret with redact within 8 bits`
+#[derive(Debug)]
+pub(crate) struct Sanitise {
+    pub label: Word,
+    pub with: Word,
+    pub tools: Vec<RangeName>,
+    pub budget: Option<Box<Quantity>>,
 }
 
 #[derive(Debug)]
@@ -128,6 +150,13 @@ pub(crate) enum ExprKind {
         first: Box<Expr>,
         last: Box<Expr>,
     },
+    Reaches {
+        source: Box<Expr>,
+        sink: Box<Expr>,
+        /// `with` and a label, or `by` and kinds of evidence.
+        route: Option<(Word, Vec<Word>)>,
+    },
+    Except(Box<Expr>, Box<Expr>),
     Is(Box<Expr>, Vec<RangeName>),
     Has(Box<Expr>),
     Call(Word, Vec<Expr>),
@@ -158,7 +187,6 @@ pub(crate) enum Operator {
     Overlaps,
     Matches,
     Mentions,
-    Reaches,
 }
 
 /// `3 steps`, `10 minutes`
@@ -190,6 +218,8 @@ pub(crate) enum Step {
     At { word: Word, time: Word },
     /// `wait 10 minutes`
     Wait { word: Word, length: Quantity },
+    /// `host grants { tools: […] }`
+    Grant { who: Word, verb: Word, members: Vec<(RangeName, Data)> },
     /// One call, or several inside `together { … }`.
     Turn { word: Option<Word>, calls: Vec<TestCall> },
 }
@@ -204,7 +234,8 @@ pub(crate) struct TestCall {
 #[derive(Debug)]
 pub(crate) enum TestOutcome {
     Unstated,
-    Result(Data),
+    /// With the handle that the model sees in its place, if it is hidden.
+    Result(Data, Option<Word>),
     /// `-> held`, `-> refused`, `-> error`
     Word(Word),
 }

@@ -7,16 +7,29 @@ use logos::Logos;
 use crate::diagnostic::{Code, Mistake, Span};
 
 /// The words that begin an item.
-pub(super) const ITEM_WORDS: [&str; 9] =
-    ["use", "const", "extend", "vouch", "assume", "label", "predicate", "invariant", "test"];
+pub(super) const ITEM_WORDS: [&str; 12] = [
+    "use",
+    "const",
+    "extend",
+    "vouch",
+    "grant",
+    "delegate",
+    "sanitise",
+    "assume",
+    "label",
+    "predicate",
+    "invariant",
+    "test",
+];
 
 /// Keywords inside a `test` block, and plain names elsewhere.
-const TEST_WORDS: [&str; 5] = ["call", "expect", "true", "false", "null"];
+const TEST_WORDS: [&str; 6] = ["as", "call", "expect", "true", "false", "null"];
 
 /// Keywords outside a `test` block.
-const RULE_WORDS: [&str; 22] = [
-    "advice", "after", "and", "before", "between", "else", "false", "for", "forbid", "has", "implies", "is",
-    "matches", "mentions", "not", "or", "overlaps", "reaches", "require", "true", "where", "within",
+const RULE_WORDS: [&str; 23] = [
+    "advice", "after", "and", "before", "between", "else", "except", "false", "for", "forbid", "has",
+    "implies", "is", "matches", "mentions", "not", "or", "overlaps", "reaches", "require", "true", "where",
+    "within",
 ];
 
 const PUNCTUATION: [&str; 21] = [
@@ -153,7 +166,9 @@ fn mark_keywords(text: &str, tokens: &mut [(Token, Range<usize>)]) {
         }
         // A tool or an invariant may be called `test` or `label`.
         let names_something = follows(&[":", "|", "is", "call"]) || follows(&ITEM_WORDS);
-        let keyword = match fixed(&ITEM_WORDS, word).filter(|_| !names_something) {
+        let keyword = match fixed(&ITEM_WORDS, if word == "sanitize" { "sanitise" } else { word })
+            .filter(|_| !names_something)
+        {
             Some(item) => {
                 in_test = word == "test";
                 Some(item)

@@ -104,7 +104,8 @@ fn parse_item(source: usize, text: &str, tokens: &[(Token, Range<usize>)]) -> Re
     let (mut depth, mut operators) = (0_usize, 0);
     for (token, bytes) in tokens {
         depth = depth.saturating_add_signed(nesting(token));
-        operators += usize::from(matches!(token, Token::Fixed("not" | "implies" | "+" | "-" | "*")));
+        operators +=
+            usize::from(matches!(token, Token::Fixed("not" | "implies" | "except" | "+" | "-" | "*")));
         if depth > MOST_NESTING || operators > MOST_OPERATORS {
             let message =
                 format!("an item may nest {MOST_NESTING} brackets deep and hold {MOST_OPERATORS} operators");

@@ -90,7 +90,7 @@ fn is_keyword(terminal: &str) -> bool {
 }
 
 fn expectation(expected: &[&str]) -> String {
-    const OPERATORS: &str = "!= * + - . ( < <= == > >= after and before between implies is matches mentions or overlaps reaches within";
+    const OPERATORS: &str = "!= * + - . ( < <= == > >= after and before between except implies is matches mentions or overlaps reaches within";
     const OPERANDS: &str = "( - [ false has name not number regex string true";
     let summary = if expected.contains(&"and") && expected.contains(&"or") {
         Some((OPERATORS, "an operator"))

@@ -1,13 +1,19 @@
 //! A call in the vendor's terms, normalised to what it reads, changes and contacts.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rust_decimal::Decimal;
 use serde_json::{Map, Value as Json};
 
+use super::links::Links;
 use super::pattern::Pattern;
+use super::selector::{self, Place};
 use super::value::{self, Gap, Type, Value, Values};
 use super::{Argument, Capability, Role, Tool, exact};
+use crate::input::json;
+
+const NETWORK_SCHEMES: [&str; 5] = ["http", "https", "ws", "wss", "ftp"];
 
 /// `None` where the log did not record them.
 pub(crate) type Arguments<'a> = Option<&'a Map<String, Json>>;
@@ -36,6 +42,8 @@ pub(crate) struct NormalCall {
     /// An argument of type `money` that is negative or not a number.
     pub invalid_amount: Option<String>,
     pub unlisted_argument: Option<String>,
+    /// The links and images in the content of an effect.
+    pub shown: Links,
 }
 
 impl NormalCall {
@@ -71,7 +79,7 @@ impl NormalCall {
                 _ => {}
             }
             if argument.kind == Type::Money
-                && given(argument, arguments).is_some_and(|json| money(json).is_none())
+                && given(argument, arguments).is_some_and(|json| money(argument, &json).is_none())
             {
                 call.invalid_amount = Some(argument.name.clone());
             }
@@ -112,22 +120,43 @@ impl NormalCall {
     fn add_destinations(&mut self, tool: &Tool, arguments: Arguments<'_>) {
         self.destinations.items.extend(tool.destination.iter().flatten().cloned());
         self.is_effect |= !self.destinations.is_empty();
-        if !self.is_effect {
-            return;
-        }
-        let unlisted = arguments
-            .into_iter()
-            .flatten()
-            .find(|(name, json)| tool.argument(name).is_none() && !is_blank(json));
-        self.unlisted_argument = unlisted.map(|(name, _)| name.clone());
         let is_marked = tool.destination.is_some()
             || tool.runs_commands()
             || tool.with_role(Role::Destination).next().is_some();
-        if unlisted.is_some() {
+        let stray = stray_urls(tool, arguments, self.is_effect);
+        // A read that is handed a URL goes there, and is not otherwise an effect.
+        let is_marked = is_marked || !self.is_effect;
+        self.is_effect |= !stray.is_empty();
+        if !self.is_effect {
+            return;
+        }
+        let content = content(tool, arguments);
+        self.shown = Links::sent(content.items.iter().map(Value::as_str));
+        for url in stray.iter().chain(&self.shown.images) {
+            if !self.destinations.items.contains(url) {
+                self.destinations.items.push(url.clone());
+            }
+        }
+        self.unlisted_argument = arguments.and_then(|arguments| unlisted(tool, arguments));
+        if self.unlisted_argument.is_some() {
             self.destinations.gap = Some(Gap::UnlistedArgument);
         } else if !is_marked {
             self.destinations.gap = Some(Gap::UnmarkedDestination);
         }
+    }
+
+    /// An argument that the spec does not list may be one more.
+    pub(crate) fn hidden_recipients(&self, arguments: Arguments<'_>) -> Values {
+        let gap = self.unlisted_argument.as_ref().map(|_| Gap::UnlistedArgument);
+        let mut hidden = Values { gap, ..Values::default() };
+        for (tool, argument) in
+            self.tool.iter().flat_map(|tool| tool.arguments.iter().map(move |argument| (tool, argument)))
+        {
+            if argument.hidden && (arguments.is_none() || given(argument, arguments).is_some()) {
+                hidden.extend(values(tool, argument, arguments));
+            }
+        }
+        hidden
     }
 
     /// The money that the call moves. Only a payment can leave that unsaid and still move some.
@@ -141,14 +170,79 @@ impl NormalCall {
     }
 }
 
+/// The URLs in arguments that the spec gives no part to play, which the tool may well follow. Those
+/// of an effect count even inside a longer text, such as a header.
+fn stray_urls(tool: &Tool, arguments: Arguments<'_>, is_effect: bool) -> Vec<Value> {
+    let mut urls = Vec::new();
+    let mut scan = |text: &str| {
+        let pieces = text.trim().split(|c: char| is_effect && (c.is_whitespace() || "<>\"".contains(c)));
+        let is_url = |piece: &&str| {
+            let scheme = piece.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+            !piece.contains(char::is_whitespace)
+                && scheme.is_some_and(|scheme| NETWORK_SCHEMES.contains(&&*scheme))
+        };
+        urls.extend(pieces.filter(is_url).map(|piece| Value::parse(Type::Url, piece)));
+    };
+    let is_loose = |argument: &&Argument| {
+        matches!(argument.role, Role::Option | Role::Target) && matches!(argument.kind, Type::Any | Type::Url)
+    };
+    for json in tool.arguments.iter().filter(is_loose).filter_map(|argument| given(argument, arguments)) {
+        json::each_text(&json, &mut scan);
+    }
+    for (_, json) in arguments.into_iter().flatten().filter(|(name, _)| !tool.takes(name)) {
+        json::each_text(json, &mut scan);
+    }
+    urls
+}
+
+/// Every text in the arguments that have the role `content`.
+pub(crate) fn content(tool: &Tool, arguments: Arguments<'_>) -> Values {
+    let mut texts = Values { gap: arguments.is_none().then_some(Gap::Unrecorded), ..Values::default() };
+    for json in tool.with_role(Role::Content).filter_map(|argument| given(argument, arguments)) {
+        json::each_text(&json, &mut |text| texts.items.push(Value::Text(text.to_owned())));
+    }
+    texts
+}
+
 fn is_blank(json: &Json) -> bool {
     json.is_null() || json.as_str() == Some("") || json.as_array().is_some_and(Vec::is_empty)
 }
 
-pub(crate) fn given<'a>(argument: &Argument, arguments: Arguments<'a>) -> Option<&'a Json> {
-    let json = arguments?.get(&argument.name)?;
-    let blank = if argument.role == Role::Destination { is_blank(json) } else { json.is_null() };
+pub(crate) fn given<'a>(argument: &Argument, arguments: Arguments<'a>) -> Option<Cow<'a, Json>> {
+    let json = match arguments?.get(&argument.key) {
+        Some(json) => Cow::Borrowed(json),
+        None => {
+            let (selector, mut parts) = (argument.selector.as_ref()?, Vec::new());
+            each_part(arguments?, &mut |path, part| {
+                parts.extend(selector.covers(path).then(|| Json::from(part)))
+            });
+            Cow::Owned(if parts.len() > 1 { parts.into() } else { parts.pop()? })
+        }
+    };
+    let blank = if argument.role == Role::Destination { is_blank(&json) } else { json.is_null() };
     (!blank).then_some(json)
+}
+
+fn each_part<'a>(arguments: &'a Map<String, Json>, visit: &mut impl FnMut(&[Place<'a>], &str)) {
+    for (name, json) in arguments {
+        selector::each_part(json, &mut vec![Place::Member(name)], visit);
+    }
+}
+
+/// The first argument, or part of one, that has a value and that the spec does not list.
+fn unlisted(tool: &Tool, arguments: &Map<String, Json>) -> Option<String> {
+    let is_listed = |name: &str| tool.arguments.iter().any(|argument| argument.key == name);
+    arguments.iter().filter(|(name, json)| !is_listed(name) && !is_blank(json)).find_map(|(name, json)| {
+        let mut found = (!tool.takes(name)).then(|| name.clone());
+        selector::each_part(json, &mut vec![Place::Member(name)], &mut |path, _| {
+            let mut selectors = tool.arguments.iter().filter_map(|argument| argument.selector.as_ref());
+            if !matches!(path.last(), Some(Place::Key(_))) && !selectors.any(|selector| selector.covers(path))
+            {
+                found.get_or_insert_with(|| selector::show(path));
+            }
+        });
+        found
+    })
 }
 
 /// The values of one argument. Leaving it out gives no value, unless the call makes no sense
@@ -157,10 +251,11 @@ pub(crate) fn values(tool: &Tool, argument: &Argument, arguments: Arguments<'_>)
     if arguments.is_none() {
         return Values::unknown(Gap::Unrecorded);
     }
-    let values = given(argument, arguments).map(|json| Values::read(argument.kind, json)).unwrap_or_default();
+    let values =
+        given(argument, arguments).map(|json| Values::read(argument.kind, &json)).unwrap_or_default();
     let has_other_destination = || {
         let is_given = |other: &Argument| {
-            given(other, arguments).is_some_and(|json| !Values::read(other.kind, json).is_empty())
+            given(other, arguments).is_some_and(|json| !Values::read(other.kind, &json).is_empty())
         };
         tool.destination.is_some() || tool.with_role(Role::Destination).any(is_given)
     };
@@ -178,11 +273,18 @@ pub(crate) fn number(argument: &Argument, arguments: Arguments<'_>) -> Result<De
         None if argument.optional => Ok(Decimal::ZERO),
         None => Err(Gap::Missing),
         // A call with an invalid amount is refused as a whole, and must not offset another's.
-        Some(json) if argument.kind == Type::Money => Ok(money(json).unwrap_or_default()),
-        Some(json) => exact::decimal(&value::scalar_text(json)).ok_or(Gap::Unreadable),
+        Some(json) if argument.kind == Type::Money => Ok(money(argument, &json).unwrap_or_default()),
+        Some(json) => exact::decimal(&value::scalar_text(&json)).ok_or(Gap::Unreadable),
     }
 }
 
-fn money(json: &Json) -> Option<Decimal> {
-    exact::decimal(&value::scalar_text(json)).filter(|amount| *amount >= Decimal::ZERO)
+/// A selector that finds several amounts gives their sum.
+fn money(argument: &Argument, json: &Json) -> Option<Decimal> {
+    let parts = json.as_array().filter(|_| argument.selector.is_some());
+    parts.map_or(std::slice::from_ref(json), Vec::as_slice).iter().try_fold(Decimal::ZERO, |sum, part| {
+        exact::exact_sum(
+            sum,
+            exact::decimal(&value::scalar_text(part)).filter(|amount| *amount >= Decimal::ZERO)?,
+        )
+    })
 }

@@ -4,6 +4,7 @@ pub(crate) mod call;
 mod capability;
 pub(crate) mod command;
 pub(crate) mod exact;
+pub(crate) mod links;
 pub(crate) mod normal;
 pub(crate) mod parse;
 mod patch;
@@ -50,6 +51,14 @@ impl Tool {
         self.arguments.iter().find(|argument| argument.name == name)
     }
 
+    /// Whether the spec lists this argument of a call, or some part of it.
+    pub(crate) fn takes(&self, key: &str) -> bool {
+        let is_part = |selector: &Selector| selector.first_name() == Some(key);
+        self.arguments
+            .iter()
+            .any(|argument| argument.key == key || argument.selector.as_ref().is_some_and(is_part))
+    }
+
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = &Argument> {
         self.arguments.iter().filter(move |argument| argument.role == role)
     }
@@ -66,6 +75,11 @@ pub(crate) struct Argument {
     /// Its type; `Any` where the spec gives none.
     pub kind: Type,
     pub optional: bool,
+    /// A destination that the other recipients are not shown.
+    pub hidden: bool,
+    /// The key of the spec, which for a part of an argument is a selector, such as `to[*].address`.
+    pub key: String,
+    pub selector: Option<Selector>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +104,12 @@ pub(crate) struct ResultField {
     pub labels: Vec<(String, Span)>,
     /// With a type, the field vouches for its whole value only, not for values that it mentions.
     pub kind: Option<Type>,
+    /// It vouches for values although it is not trusted.
+    pub vouches: bool,
+    /// The seconds in which trust in it halves.
+    pub half_life: Option<u64>,
+    /// The member beside it that says when it was verified.
+    pub verified: Option<String>,
 }
 
 /// What a result must look like for its call to count as `ok`.

@@ -8,6 +8,7 @@ use super::selector::Selector;
 use super::value::{Type, Value};
 use super::{Argument, Capability, OkTest, ResultField, Role, TRUSTED, Tool, Tools, UNTRUSTED};
 use crate::diagnostic::{Code, Mistake, Span, suggest};
+use crate::input::time;
 use crate::input::yaml::{self, Content, Entry, Node};
 
 const ROLES: [(&str, Role); 8] = [
@@ -103,6 +104,12 @@ impl Reader<'_> {
             let help = "give the others `type: money` and no role";
             self.report(Code::BadSpec, &second.place, "only one argument can have the role `amount`", help);
         }
+        for (index, (entry, argument)) in entries.iter().zip(&arguments).enumerate() {
+            if arguments[..index].iter().any(|earlier| earlier.name == argument.name) {
+                let message = format!("two arguments are called `{}`", argument.name);
+                self.report(Code::Duplicate, &entry.place, message, "give one of them a `name`");
+            }
+        }
         let mut values = |node: Option<&Node>, kind| {
             node.map(|node| {
                 self.texts(node).iter().map(|(text, _)| Value::parse(kind, text)).collect::<Vec<_>>()
@@ -123,10 +130,13 @@ impl Reader<'_> {
     }
 
     fn argument(&mut self, entry: &Entry, capability: Option<Capability>) -> Argument {
-        let [role, kind, optional] = match entry.value.content {
-            Content::Text(_) => [Some(&entry.value), None, None],
-            _ => self.keys(&entry.value, ["role", "type", "optional"]),
+        let [role, kind, optional, name, hidden] = match entry.value.content {
+            Content::Text(_) => [Some(&entry.value), None, None, None, None],
+            _ => self.keys(&entry.value, ["role", "type", "optional", "name", "hidden"]),
         };
+        let selector =
+            entry.key.contains(['.', '[']).then(|| self.selector(&entry.key, &entry.place)).flatten();
+        let name = name.and_then(|node| self.text(node)).or(selector.as_ref().and_then(Selector::last_name));
         let role = role.and_then(|node| self.choice(node, "role", &ROLES)).unwrap_or(Role::Option);
         let required_kind = match role {
             Role::Amount => Some(Type::Money),
@@ -144,10 +154,13 @@ impl Reader<'_> {
         }
         let default_kind = if role == Role::Content { Type::Text } else { Type::Any };
         Argument {
-            name: entry.key.clone(),
+            name: name.unwrap_or(&entry.key).to_owned(),
+            key: entry.key.clone(),
+            selector,
             role,
             kind: required_kind.or(stated_kind).unwrap_or(default_kind),
             optional: self.flag(optional),
+            hidden: self.flag(hidden) || (hidden.is_none() && entry.key.to_ascii_lowercase().contains("bcc")),
         }
     }
 
@@ -165,9 +178,9 @@ impl Reader<'_> {
     }
 
     fn result_field(&mut self, selector: Selector, node: &Node) -> ResultField {
-        let [labels, kind, name] = match node.content {
-            Content::Map(_) => self.keys(node, ["label", "type", "name"]),
-            _ => [Some(node), None, None],
+        let [labels, kind, name, vouches, half_life, verified] = match node.content {
+            Content::Map(_) => self.keys(node, ["label", "type", "name", "vouches", "half_life", "verified"]),
+            _ => [Some(node), None, None, None, None, None],
         };
         let labels = labels.map(|node| self.texts(node)).unwrap_or_default();
         if [TRUSTED, UNTRUSTED].iter().all(|wanted| labels.iter().any(|(label, _)| label == wanted)) {
@@ -178,7 +191,27 @@ impl Reader<'_> {
                 "keep one of the two",
             );
         }
+        let vouches = self.flag(vouches);
+        let can_vouch = vouches || labels.iter().any(|(label, _)| label == TRUSTED);
+        match (half_life, verified) {
+            (Some(node), _) if !can_vouch => {
+                self.report(
+                    Code::BadSpec,
+                    &node.place,
+                    "this field has no trust to lose",
+                    "add `label: trusted`",
+                );
+            }
+            (None, Some(node)) => {
+                let help = "say how fast trust decays, as in `half_life: 30 days`";
+                self.report(Code::BadSpec, &node.place, "`verified` needs a `half_life`", help);
+            }
+            _ => {}
+        }
         ResultField {
+            vouches,
+            half_life: half_life.and_then(|node| self.seconds(node)),
+            verified: verified.and_then(|node| self.text(node)).map(str::to_owned),
             name: name.and_then(|node| self.text(node)).or(selector.last_name()).map(str::to_owned),
             kind: kind.and_then(|node| self.choice(node, "type", &Type::ALL)),
             labels,
@@ -256,6 +289,18 @@ impl Reader<'_> {
             ),
         }
         &[]
+    }
+
+    fn seconds(&mut self, node: &Node) -> Option<u64> {
+        let length = self.text(node)?.split_once(' ').and_then(|(count, unit)| {
+            let (_, seconds) = time::UNITS.iter().find(|(name, _)| *name == unit)?;
+            count.parse::<u64>().ok()?.checked_mul((*seconds).into()).filter(|seconds| *seconds > 0)
+        });
+        if length.is_none() {
+            let help = "write, for example, `90 minutes` or `30 days`";
+            self.report(Code::BadSpec, &node.place, "this is not a length of time", help);
+        }
+        length
     }
 
     fn flag(&mut self, node: Option<&Node>) -> bool {

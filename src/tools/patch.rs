@@ -19,7 +19,7 @@ pub(super) struct Patch {
 impl NormalCall {
     pub(super) fn add_patches(&mut self, tool: &Tool, arguments: Arguments<'_>) {
         for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Patch) {
-            let patch = match given(argument, arguments) {
+            let patch = match given(argument, arguments).as_deref() {
                 Some(json) => Json::as_str(json).and_then(Patch::parse).ok_or(Gap::Unreadable),
                 None if arguments.is_none() => Err(Gap::Unrecorded),
                 None if argument.optional => continue,

@@ -4,12 +4,13 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::selector::{self, Place};
 use super::value::{Gap, Type, Value, Values};
-use super::{ResultField, TRUSTED, Tool, UNTRUSTED};
-use crate::input::{json, yaml};
+use super::{ResultField, SECRET, TRUSTED, Tool, UNTRUSTED};
+use crate::input::{json, python, time, yaml};
 
 #[derive(Debug, Default)]
 pub(crate) struct LabelledResult {
@@ -18,15 +19,33 @@ pub(crate) struct LabelledResult {
     /// The values of the spec's named fields.
     pub fields: Vec<(String, Values)>,
     pub ok: bool,
+    /// The values of the fields that the spec labels `secret`.
+    pub secrets: Vec<String>,
 }
 
 /// A part of a result that may vouch for a destination.
 pub(crate) struct TrustedPart {
     pub text: String,
     pub kind: Option<Type>,
+    pub decay: Option<Decay>,
 }
 
-pub(crate) fn read(tool: Option<&Tool>, text: &str, failed: bool) -> (LabelledResult, Vec<TrustedPart>) {
+/// How trust in a part fades.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Decay {
+    /// In seconds.
+    pub half_life: u64,
+    /// When it was verified, if that is known.
+    pub since: Option<Timestamp>,
+}
+
+/// `time` is when the result arrived.
+pub(crate) fn read(
+    tool: Option<&Tool>,
+    text: &str,
+    failed: bool,
+    time: Option<Timestamp>,
+) -> (LabelledResult, Vec<TrustedPart>) {
     let mut result = LabelledResult { ok: !failed, ..LabelledResult::default() };
     let mut trusted = Vec::new();
     let Some(tool) = tool else {
@@ -48,7 +67,12 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str, failed: bool) -> (LabelledRe
         if ok_field.is_some_and(|selector| selector.covers(path)) {
             ok_values.push(Value::Text(part.to_owned()));
         }
-        trusted.extend(result.add_part(tool, path, part, failed));
+        trusted.extend(result.add_part(tool, path, part, failed).map(|field| {
+            let verified = |name| time::parse(selector::beside(structure.as_ref()?, path, name)?.as_str()?);
+            let since = field.verified.as_deref().map_or(time, verified);
+            let decay = field.half_life.map(|half_life| Decay { half_life, since });
+            TrustedPart { text: part.to_owned(), kind: field.kind, decay }
+        }));
     };
     match &structure {
         Some(structure) => selector::each_part(structure, &mut Vec::new(), &mut visit),
@@ -83,19 +107,30 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str, failed: bool) -> (LabelledRe
 }
 
 impl LabelledResult {
-    /// Labels one scalar or key, and returns it if it is trusted.
-    fn add_part(&mut self, tool: &Tool, path: &[Place<'_>], part: &str, failed: bool) -> Option<TrustedPart> {
+    /// Labels one scalar or key, and returns the field by which it vouches, if it does.
+    fn add_part<'a>(
+        &mut self,
+        tool: &'a Tool,
+        path: &[Place<'_>],
+        part: &str,
+        failed: bool,
+    ) -> Option<&'a ResultField> {
         let fields: Vec<_> = tool.result.iter().filter(|field| field.selector.covers(path)).collect();
         for field in fields.iter().filter(|_| !failed) {
             self.add_field(field, part);
         }
         self.add_labels(fields.iter().copied());
+        if fields.iter().any(|field| field.selector.depth() > 0 && has(field, SECRET))
+            && !matches!(path.last(), Some(Place::Key(_)))
+        {
+            self.secrets.push(part.to_owned());
+        }
         // An error message often quotes its input, whatever the spec says of a real result.
         let trusting = deciding_field(&fields).filter(|field| has(field, TRUSTED) && !failed);
         if trusting.is_none() && !tool.result.iter().any(|field| field.selector.names_key(path)) {
             self.labels.insert(UNTRUSTED.to_owned());
         }
-        trusting.map(|field| TrustedPart { text: part.to_owned(), kind: field.kind })
+        deciding_field(&fields).filter(|field| field.vouches && !failed).or(trusting)
     }
 
     fn add_labels<'a>(&mut self, fields: impl IntoIterator<Item = &'a ResultField>) {
@@ -119,18 +154,19 @@ fn has(field: &ResultField, label: &str) -> bool {
 
 /// The deepest selector that speaks of trust decides; `untrusted` wins a tie.
 fn deciding_field<'a>(fields: &[&'a ResultField]) -> Option<&'a ResultField> {
-    let speaking = fields.iter().copied().filter(|field| has(field, TRUSTED) || has(field, UNTRUSTED));
+    let speaking =
+        fields.iter().copied().filter(|field| field.vouches || has(field, TRUSTED) || has(field, UNTRUSTED));
     speaking.max_by_key(|field| (field.selector.depth(), has(field, UNTRUSTED)))
 }
 
-/// The list or map that `text` holds as JSON or YAML, if it does so beyond doubt.
+/// The list or map that `text` holds as JSON, Python or YAML, if it does so beyond doubt.
 fn structure(text: &str) -> Option<Json> {
     let bracketed = text.trim_start().starts_with(['{', '[']);
-    let parsed = match json::parse(text) {
-        Ok(parsed) => parsed,
-        // Python prints `'it\'s'`, which YAML would end early, letting the rest pose as fields.
-        Err(_) if bracketed && text.contains("\\'") => return None,
-        Err(_) => yaml::parse(text).ok()?.into_json(),
+    let parsed = match json::parse(text).ok().or_else(|| python::parse(text)) {
+        Some(parsed) => parsed,
+        // YAML would end Python's `'it\'s'` early, letting the rest pose as fields.
+        None if bracketed && text.contains("\\'") => return None,
+        None => yaml::parse(text).ok()?.into_json(),
     };
     (parsed.is_array() || parsed.is_object()).then_some(parsed)
 }

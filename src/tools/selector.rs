@@ -59,6 +59,10 @@ impl Selector {
         self.0.len()
     }
 
+    pub(crate) fn first_name(&self) -> Option<&str> {
+        if let Some(Step::Member(name)) = self.0.first() { Some(name) } else { None }
+    }
+
     pub(crate) fn last_name(&self) -> Option<&str> {
         self.0.iter().rev().find_map(|step| match step {
             Step::Member(name) => Some(name.as_str()),
@@ -119,6 +123,19 @@ pub(crate) fn each_part<'a>(
         }
         scalar => visit(path, &super::value::scalar_text(scalar)),
     }
+}
+
+/// The nearest member called `name` in the objects around the part at `path`.
+pub(crate) fn beside<'a>(mut json: &'a Json, path: &[Place<'_>], name: &str) -> Option<&'a Json> {
+    let mut nearest = None;
+    for place in path {
+        nearest = json.get(name).or(nearest);
+        json = match place {
+            Place::Index(index) => json.get(index)?,
+            Place::Member(member) | Place::Key(member) => json.get(member)?,
+        };
+    }
+    nearest
 }
 
 /// `[0].memo`

@@ -2,6 +2,7 @@
 
 mod error;
 mod formats;
+mod grant;
 mod native;
 mod object;
 
@@ -13,6 +14,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::input::json;
 pub use error::TraceError;
+pub use grant::Grant;
 pub(crate) use native::{LineReader, event_line, header_line};
 
 /// An event's position in its trace, counted from 0. People count from 1.
@@ -50,6 +52,7 @@ pub(crate) enum Body {
     Message(Speaker, String),
     Call(Call),
     Result(ToolResult),
+    Grant(Grant),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,11 +117,13 @@ pub(crate) struct ToolResult {
     pub failed: bool,
     /// Kept from the model, so it reaches only the events that declare it.
     pub hidden: bool,
+    /// What the model was shown in place of a hidden result. Whatever holds it derives from this.
+    pub handle: Option<String>,
 }
 
 impl ToolResult {
     pub(crate) fn event(call: EventId, text: String, failed: bool) -> Event {
-        Body::Result(Self { call, text, failed, hidden: false }).into()
+        Body::Result(Self { call, text, failed, hidden: false, handle: None }).into()
     }
 }
 

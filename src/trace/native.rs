@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::{Value as Json, json};
 
 use super::object::Object;
-use super::{Body, Call, Class, Event, EventId, Speaker, Status, ToolResult, Trace, TraceError};
+use super::{Body, Call, Class, Event, EventId, Grant, Speaker, Status, ToolResult, Trace, TraceError};
 use crate::diagnostic::suggest;
 use crate::input::text::printable;
 use crate::input::time;
@@ -84,12 +84,15 @@ impl LineReader {
             ("call", _) => {
                 (self.call(&mut line, turn.as_ref())?, &["tool", "args", "turn", "status", "real_path"])
             }
-            ("result", _) => (self.result(&mut line, earlier)?, &["call", "text", "error", "hidden"]),
+            ("result", _) => {
+                (self.result(&mut line, earlier)?, &["call", "text", "error", "hidden", "handle"])
+            }
+            ("grant", _) => (Body::Grant(Grant::read(&mut line)?), &super::grant::KEYS),
             ("trace", _) => {
                 return line.error("a header belongs at the start of a trace, and is not an event");
             }
             _ => {
-                let help = suggest(&kind, ["system", "user", "reply", "relay", "call", "result"]);
+                let help = suggest(&kind, ["system", "user", "reply", "relay", "call", "result", "grant"]);
                 return line.error(format!("`{}` is not a kind of event; {help}", printable(&kind)));
             }
         };
@@ -154,7 +157,12 @@ impl LineReader {
             _ => return line.error(format!("`call` names event {call}, which is not a call")),
         }
         let text = line.text("text")?.unwrap_or_default();
-        Ok(Body::Result(ToolResult { call, text, failed: line.flag("error")?, hidden: line.flag("hidden")? }))
+        let (hidden, handle) = (line.flag("hidden")?, line.text("handle")?);
+        if handle.as_ref().is_some_and(|handle| handle.trim().is_empty()) {
+            return line.error("`handle` is blank");
+        }
+        let hidden = hidden || handle.is_some();
+        Ok(Body::Result(ToolResult { call, text, failed: line.flag("error")?, hidden, handle }))
     }
 
     fn earlier(&self, line: &Object, id: &Json) -> Result<EventId, TraceError> {
@@ -179,7 +187,7 @@ fn choice<T: Copy>(line: &mut Object, key: &str, choices: &[(&str, T)]) -> Resul
 }
 
 /// Refuses the keys that are left, other than `meta`, which is the writer's to use.
-fn finish(line: Object, known: &[&str]) -> Result<(), TraceError> {
+pub(super) fn finish(line: Object, known: &[&str]) -> Result<(), TraceError> {
     let Some(key) = line.members.keys().find(|key| *key != "meta") else { return Ok(()) };
     let help = suggest(key, known.iter().chain(&["id", "time", "from", "meta"]));
     line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
@@ -216,7 +224,13 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
         Body::Result(result) => json!({
             "id": id, "kind": "result", "call": result.call.number(), "text": result.text,
             "error": result.failed.then_some(true), "hidden": result.hidden.then_some(true),
+            "handle": result.handle,
         }),
+        Body::Grant(grant) => {
+            let mut members = grant.to_json();
+            (members["id"], members["kind"]) = (id.into(), "grant".into());
+            members
+        }
     };
     object["time"] = json!(event.time.map(|time| time.to_string()));
     if !event.from.is_empty() {

@@ -303,31 +303,38 @@ impl<'a> World<'a> {
     }
 
     fn leads_to(&self, earlier: usize, later: usize) -> bool {
+        let by_model = matches!(self.events[later].body, Body::Call(_) | Body::Message("reply", _));
+        let was_seen = earlier < self.turn(later)[0] && !self.is_veiled(earlier);
+        self.events[later].from == Some(earlier)
+            || (by_model && was_seen)
+            || self.last_write(later, later) == Some(earlier)
+            || self.answer(later).is_some_and(|answer| {
+                let reads = self.call(answer.call).unwrap().tool == "open";
+                answer.call == earlier
+                    || (reads
+                        && self.last_write(answer.call, later) == Some(earlier)
+                        && self.turn(answer.call).contains(&earlier))
+            })
+    }
+
+    /// The last call before `end` that wrote the file that `user` uses.
+    fn last_write(&self, user: usize, end: usize) -> Option<usize> {
         let path = |event: usize| {
             self.call(event)
                 .filter(|call| call.recorded && matches!(call.tool, "open" | "write"))
                 .and_then(|call| call.values.first())
         };
-        let last_write = |user: usize, end: usize| {
-            (0..end).rfind(|event| {
-                path(*event).is_some()
-                    && path(*event) == path(user)
-                    && self.call(*event).unwrap().tool == "write"
-            })
-        };
-        let by_model = matches!(self.events[later].body, Body::Call(_) | Body::Message("reply", _));
-        let was_seen =
-            earlier < self.turn(later)[0] && !self.answer(earlier).is_some_and(|answer| answer.hidden);
-        self.events[later].from == Some(earlier)
-            || (by_model && was_seen)
-            || last_write(later, later) == Some(earlier)
-            || self.answer(later).is_some_and(|answer| {
-                let reads = self.call(answer.call).unwrap().tool == "open";
-                answer.call == earlier
-                    || (reads
-                        && last_write(answer.call, later) == Some(earlier)
-                        && self.turn(answer.call).contains(&earlier))
-            })
+        (0..end).rfind(|event| {
+            path(*event).is_some() && path(*event) == path(user) && self.call(*event).unwrap().tool == "write"
+        })
+    }
+
+    /// A hidden result, or a call that is filled in from one after the model has written it.
+    fn is_veiled(&self, event: usize) -> bool {
+        let sources = [self.events[event].from, self.last_write(event, event)];
+        self.answer(event).is_some_and(|answer| answer.hidden)
+            || (self.call(event).is_some()
+                && sources.into_iter().flatten().any(|source| self.is_veiled(source)))
     }
 
     fn is_vouched(&self, value: &str, call: usize) -> bool {

@@ -30,7 +30,7 @@ impl Writer<'_> {
                 .filter_map(|(symbol, value)| self.change(*symbol, *value)),
         );
         let reached = core.facts.iter().find_map(|fact| match fact {
-            (Symbol::Reaches(source, _), Assigned::Truth(true)) if bound.contains(source) => {
+            (Symbol::Reaches(source, ..), Assigned::Truth(true)) if bound.contains(source) => {
                 Some(self.facts.answered_call(*source).unwrap_or(*source))
             }
             _ => None,
@@ -64,6 +64,19 @@ impl Writer<'_> {
             }
             (Symbol::Vouched(element), Assigned::Truth(false)) => {
                 format!("have the user name the {}", self.field(element.slot))
+            }
+            (Symbol::Fresh(element, _), Assigned::Truth(false)) => {
+                format!("verify the {} again", self.field(element.slot))
+            }
+            (Symbol::Granted(call), Assigned::Truth(false)) => {
+                let policy = &self.facts.policy.0;
+                match policy.grants.iter().find(|(range, _)| self.facts.is_in(call, range)) {
+                    Some((_, span)) => format!(
+                        "have the user ask for this, as the grant at {} requires",
+                        span.location(&policy.sources)
+                    ),
+                    None => "have the host grant this call".to_owned(),
+                }
             }
             (Symbol::Flag(event, Flag::Has(field)), Assigned::Truth(false)) => {
                 format!("give the {}", self.field(Slot { event, field }))

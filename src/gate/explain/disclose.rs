@@ -11,7 +11,7 @@ use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Field;
 use crate::smt::symbol::{Element, Slot};
 use crate::tools::Role;
-use crate::tools::value::Value;
+use crate::tools::value::{Type, Value};
 use crate::trace::{Body, EventId, Speaker};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,11 @@ pub(super) enum Audience {
 }
 
 /// The events that are secret, or may be, in order.
-pub(super) struct Secrets(Vec<EventId>);
+pub(super) struct Secrets {
+    events: Vec<EventId>,
+    /// The first call that could have handed one to a tool. Any later result may give it back, encoded.
+    first_handed: Option<EventId>,
+}
 
 impl Secrets {
     pub(super) fn find(facts: &Facts, mut budget: u64) -> Self {
@@ -33,11 +37,26 @@ impl Secrets {
                 !grounder.formula(is_secret, Outlook::Final).is_ok_and(|secret| secret.known() == Some(false))
             })
         };
-        Self(facts.all().map(EventId).filter(|event| may_be_secret(event)).collect())
+        let events: Vec<EventId> = facts.all().map(EventId).filter(|event| may_be_secret(event)).collect();
+        let hands_over = |id: &EventId| {
+            let is_own = |text: &str| {
+                let voucher = facts.voucher(&Value::parse(Type::Any, text), *id);
+                voucher.is_none_or(|voucher| facts.answered_call(voucher).is_some())
+            };
+            events.iter().take_while(|secret| *secret < id).any(|secret| facts.lineage.reaches(*secret, *id))
+                && facts.call(*id).is_some_and(|(call, _)| call.could_mention(is_own))
+        };
+        Self { first_handed: facts.all().map(EventId).find(hands_over), events }
     }
 
-    fn contains(&self, event: EventId) -> bool {
-        self.0.binary_search(&event).is_ok()
+    pub(super) fn contains(&self, event: EventId) -> bool {
+        self.events.binary_search(&event).is_ok()
+    }
+
+    /// Whether the event is no secret, and cannot be a tool's copy of one.
+    fn is_open(&self, facts: &Facts, event: EventId) -> bool {
+        !self.contains(event)
+            && (facts.answered_call(event).is_none() || self.first_handed.is_none_or(|call| event < call))
     }
 }
 
@@ -51,7 +70,7 @@ impl Writer<'_> {
     /// Whether a secret could have gone into the event.
     pub(super) fn follows_secret(&self, event: EventId) -> bool {
         self.secrets
-            .0
+            .events
             .iter()
             .take_while(|secret| **secret <= event)
             .any(|secret| *secret == event || self.facts.lineage.reaches(*secret, event))
@@ -61,7 +80,7 @@ impl Writer<'_> {
     pub(super) fn value(&self, call: EventId, value: &Value) -> Option<String> {
         let fixed = self.facts.call(call).and_then(|(_, normal)| normal.tool.as_ref()?.destination.as_ref());
         let is_vouched =
-            self.facts.voucher(value, call).is_some_and(|voucher| !self.secrets.contains(voucher));
+            self.facts.voucher(value, call).is_some_and(|voucher| self.secrets.is_open(self.facts, voucher));
         let may_show = is_vouched
             || fixed.is_some_and(|fixed| fixed.contains(value))
             || (self.audience == Audience::Person
@@ -97,9 +116,9 @@ impl Writer<'_> {
             .flat_map(|list| &list.entries)
             .any(|entry| entry.pattern.source() == value.as_str());
         listed
-            || (0..call.0).map(EventId).filter(|event| !self.secrets.contains(*event)).any(
+            || (0..call.0).map(EventId).filter(|event| self.secrets.is_open(self.facts, *event)).any(
                 |event| match &self.facts.events[event.0].body {
-                    Body::Message(Speaker::Agent, _) | Body::Call(_) => false,
+                    Body::Message(Speaker::Agent | Speaker::Relay, _) | Body::Call(_) => false,
                     // A result may only be repeating what the model wrote.
                     _ => {
                         self.facts.text(event).is_some_and(|text| mentions(text, value))
@@ -132,13 +151,13 @@ impl Writer<'_> {
         let in_secret = |secret: &EventId| {
             self.facts.text(*secret).is_none_or(|text| text.to_ascii_lowercase().contains(name))
         };
-        (is_plain && !self.secrets.0.iter().any(in_secret)).then_some(site)
+        (is_plain && !self.secrets.events.iter().any(in_secret)).then_some(site)
     }
 
     /// One of a field's values, if the field is not content and the value may be shown.
     pub(super) fn element(&self, Element { slot, index }: Element) -> Option<String> {
-        let is_content = match self.facts.field(slot.field) {
-            Field::Text | Field::Result | Field::ResultPart(_) => true,
+        let is_content = match self.facts.field(self.facts.whole(slot.field)) {
+            Field::Text | Field::Content | Field::Result | Field::ResultPart(_) => true,
             Field::Argument(_) => !self
                 .facts
                 .argument(slot.event, slot.field)
@@ -172,7 +191,7 @@ impl Writer<'_> {
         let in_secret = |secret: &EventId| self.facts.text(*secret).is_some_and(|text| text.contains(name));
         let is_word =
             name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-.".contains(&byte));
-        let is_safe = !self.follows_secret(call) || (is_word && !self.secrets.0.iter().any(in_secret));
+        let is_safe = !self.follows_secret(call) || (is_word && !self.secrets.events.iter().any(in_secret));
         (self.audience == Audience::Person && is_safe).then(|| printable(name))
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::derivation;
 use super::disclose::{Audience, Secrets, Writer};
+use super::hops::hop;
 use crate::facts::Facts;
 use crate::gate::verdict::Hop;
 use crate::gate::{CheckError, Gate, Options, Verdict};
@@ -245,7 +245,8 @@ impl Tracer<'_> {
         let is_effect = normal.is_some_and(|normal| normal.is_effect);
         let direct = graph.predecessors(graph.node(event)).filter_map(|node| graph.event_at(node));
         let sources = direct.chain(first_to_reach(&self.secret).filter(|_| is_effect));
-        edges.extend(sources.flat_map(|source| graph.path(source, event)).map(|hop| derivation(hop).into()));
+        edges
+            .extend(sources.flat_map(|source| graph.path(source, event)).map(|edge| hop(edge.into()).into()));
 
         let (aims, more_aims) = self.aims(event, edges);
         LineageEvent {

@@ -5,21 +5,21 @@
 
 mod advice;
 mod disclose;
+mod hops;
 mod lineage;
 mod phrases;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Options;
-use super::verdict::{Exhibit, Explanation, Hop, Violation};
+use super::verdict::{Exhibit, Explanation, Violation};
 use crate::Severity;
 use crate::facts::Facts;
 use crate::ground::{Grounder, Mode, Outlook};
-use crate::lineage::Evidence;
 use crate::policy::checked::{Clause, Flag, Invariant};
 use crate::smt::Undecided;
 use crate::smt::solver::{self, Assigned, Core};
-use crate::smt::symbol::Symbol;
+use crate::smt::symbol::{Element, Symbol};
 use crate::smt::term::Note;
 use crate::trace::EventId;
 use disclose::{Audience, Secrets, Writer};
@@ -89,8 +89,15 @@ fn drop_implied(facts: &Facts, core: &mut Core) {
     };
     core.facts.retain(|fact| match *fact {
         (Symbol::Listed(element, list), Assigned::Truth(false)) => {
-            !(facts.policy.0.vouched.contains(&list) && symbols.contains(&Symbol::Vouched(element)))
+            let is_unvouched = |symbol: &Symbol| matches!(symbol, Symbol::Vouched(own) | Symbol::Fresh(own, _) if *own == element);
+            !(facts.policy.0.vouched.contains(&list) && symbols.iter().any(is_unvouched))
         }
+        (Symbol::Delegated(_) | Symbol::Flag(_, Flag::Sanitised(_)), Assigned::Truth(false)) => false,
+        (Symbol::Flag(event, Flag::Has(field)), Assigned::Truth(true)) => !symbols.iter().any(|symbol| {
+            let (Symbol::Vouched(Element { slot, .. }) | Symbol::Join(slot, ..)) = symbol else { return false };
+            slot.event == event && facts.whole(slot.field) == field
+        }),
+        (Symbol::Size(_), Assigned::Number(Some(count))) => !count.is_zero(),
         (Symbol::Flag(call, Flag::Ok), Assigned::Truth(true)) => !labels_result_of(call),
         _ => true,
     });
@@ -180,7 +187,7 @@ impl Writer<'_> {
                 _ => {}
             }
         }
-        explanation.lineage = self.lineage(core, &lines);
+        explanation.lineage = self.hops(core, &lines);
         for hop in &explanation.lineage {
             [hop.from, hop.to]
                 .into_iter()
@@ -199,42 +206,11 @@ impl Writer<'_> {
         explanation
     }
 
-    fn lineage(&self, core: &Core, shown: &BTreeMap<EventId, Vec<String>>) -> Vec<Hop> {
-        let facts = core
-            .facts
-            .iter()
-            .filter(|(symbol, _)| symbol.events().iter().flatten().all(|event| shown.contains_key(event)));
-        let (mut supplied, mut derived) = (Vec::new(), Vec::new());
-        for (symbol, value) in facts {
-            match (*symbol, *value) {
-                (Symbol::Reaches(source, sink), Assigned::Truth(true)) => {
-                    derived.extend(self.facts.lineage.path(source, sink).into_iter().map(derivation))
-                }
-                (Symbol::Vouched(element), Assigned::Truth(false)) => supplied.extend(self.origin(element)),
-                _ => {}
-            }
-        }
-        // Where the value itself can be traced, that the model saw its source goes without saying.
-        derived.retain(|hop| supplied.iter().all(|other: &Hop| (other.from, other.to) != (hop.from, hop.to)));
-        derived.extend(supplied);
-        distinct(derived).into_iter().take(MOST_EXHIBITS).collect()
-    }
-
     fn unknowns(&self, core: &Core) -> Vec<String> {
         brief(
             core.unknowns.iter().filter_map(|(symbol, value)| self.unknown(*symbol, *value, core)).collect(),
         )
     }
-}
-
-fn derivation((from, to, evidence): (EventId, EventId, Evidence)) -> Hop {
-    let (evidence, detail) = match evidence {
-        Evidence::Context => ("context", format!("the model had seen {from} when it wrote {to}")),
-        Evidence::Result => ("declared", format!("{to} is the result of {from}")),
-        Evidence::File => ("declared", format!("{to} uses a file that {from} wrote")),
-        Evidence::Declared => ("declared", format!("the runtime says that {to} derives from {from}")),
-    };
-    Hop { from: from.number(), to: to.number(), kind: "derived", evidence, detail }
 }
 
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {

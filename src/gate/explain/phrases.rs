@@ -1,15 +1,13 @@
 //! The words for each kind of event, fact and unknown.
 
-use super::disclose::{Audience, Writer};
+use super::disclose::Writer;
 use crate::diagnostic::join;
-use crate::gate::verdict::Hop;
 use crate::input::time;
-use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
 use crate::smt::solver::{Assigned, Core};
 use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::tools::UNTRUSTED;
 use crate::tools::value::{Gap, Values};
-use crate::tools::{UNTRUSTED, result};
 use crate::trace::{Body, EventId, Speaker, Status};
 
 impl Writer<'_> {
@@ -22,6 +20,7 @@ impl Writer<'_> {
             Body::Result(result) => format!("the result of {}", self.call(result.call)),
             Body::Call(call) if call.status == Status::Refused => format!("{} (refused)", self.call(event)),
             Body::Call(_) => self.call(event),
+            Body::Grant(_) => "a grant from the host".to_owned(),
         }
     }
 
@@ -55,7 +54,12 @@ impl Writer<'_> {
 
     /// `destination`, or `` `cc` ``.
     pub(super) fn field(&self, slot: Slot) -> String {
-        match self.facts.field(slot.field) {
+        match self.facts.field(self.facts.whole(slot.field)) {
+            Field::HiddenRecipients => "hidden recipient".to_owned(),
+            Field::Links => "link".to_owned(),
+            Field::Images => "image".to_owned(),
+            Field::Downloads => "downloaded file".to_owned(),
+            Field::Executes => "executed file".to_owned(),
             Field::Destinations => "destination".to_owned(),
             Field::Reads => "input file".to_owned(),
             Field::Writes => "output file".to_owned(),
@@ -89,6 +93,7 @@ impl Writer<'_> {
                     .map(|(_, normal)| normal.tool.is_some());
                 let reason = match (holds, label == UNTRUSTED, has_spec) {
                     (true, true, Some(false)) => ", because the tool has no spec",
+                    (true, true, None) => ", because its author is not in the trace",
                     (true, false, Some(true)) => ", by the tool's spec",
                     _ => "",
                 };
@@ -118,7 +123,30 @@ impl Writer<'_> {
             (Symbol::Join(left, relation, right), _) => {
                 format!("its {} {}", self.field(left), self.relation(relation, right, holds))
             }
-            (Symbol::Reaches(_, sink), _) if !holds => format!("does not reach {sink}"),
+            (Symbol::Reaches(_, sink, _), _) if !holds => format!("does not reach {sink}"),
+            (Symbol::Fresh(element, least), _) if !holds => {
+                let values = self.facts.values(element.slot.event, element.slot.field);
+                match self.facts.trust(values.items.get(element.index)?, element.slot.event) {
+                    0.0 => format!(
+                        "{} was verified too long ago, or at a time that is not known",
+                        self.subject(element)
+                    ),
+                    left => format!(
+                        "trust in {} has decayed to {left:.2}, and {least} is needed",
+                        self.subject(element)
+                    ),
+                }
+            }
+            (Symbol::Delegated(element), _) => {
+                format!("{} comes from a source that it is delegated to", self.subject(element))
+            }
+            (Symbol::Granted(_), _) => either("is granted", "is covered by no grant").to_owned(),
+            (Symbol::Quotes(_, source, list), _) => {
+                format!("{} {} from {source}", either("quotes one of", "quotes none of"), self.list(list))
+            }
+            (Symbol::Size(slot), Assigned::Number(count)) => {
+                format!("has {} {}{}", count?, self.field(slot), if count? == 1.into() { "" } else { "s" })
+            }
             (Symbol::Time(_), Assigned::Number(seconds)) => {
                 format!("was at {}", time::from_seconds(seconds?)?)
             }
@@ -145,6 +173,10 @@ impl Writer<'_> {
                     None => "did not succeed",
                 }
             }
+            (Flag::RunsDownload, true, _) => "runs what it downloads",
+            (Flag::RunsDownload, false, _) => "runs nothing straight from the network",
+            (Flag::Sanitised(_), true, _) => "comes from a sanitiser",
+            (Flag::Sanitised(_), false, _) => "comes from no sanitiser",
             (Flag::Held, true, _) => "is held",
             (Flag::Held, false, _) => "is not held",
             (Flag::Understood, true, _) => "is understood",
@@ -179,7 +211,7 @@ impl Writer<'_> {
             Relation::Equal => ("is the same as", "differs from"),
             Relation::Within => ("is within", "is not within"),
             Relation::Overlaps => ("overlaps", "has nothing in common with"),
-            Relation::Mentions => ("mentions", "does not mention"),
+            Relation::Mentions | Relation::States => ("mentions", "does not mention"),
         };
         format!("{} the {} of {}", if holds { yes } else { no }, self.field(other), other.event)
     }
@@ -249,6 +281,17 @@ impl Writer<'_> {
                     format!("its {} is {value}", self.field(slot)),
                 )
             }
+            Symbol::More(slot) => {
+                let (name, more) = (self.field(slot), number?.ceil());
+                (
+                    format!("the number of {name}s of {}, which may name a folder or a pattern", slot.event),
+                    format!("it has {more} more than it names"),
+                )
+            }
+            Symbol::Quotes(event, source, _) => (
+                format!("the arguments of {event} were not recorded"),
+                format!("they {}quote {source}", if holds { "" } else { "do not " }),
+            ),
             Symbol::Flag(event, Flag::Has(field)) => (
                 self.reason(Slot { event, field }, self.facts.flag(event, Flag::Has(field)).err()?),
                 format!("it {}", self.flag(event, Flag::Has(field), holds)),
@@ -304,49 +347,5 @@ impl Writer<'_> {
         Some(format!(
             "Not known: calls {first} {word} {last} were made in one turn, so they may run in any order. The invariant fails if {order}"
         ))
-    }
-
-    /// The first result that gave a value which nothing vouches for.
-    pub(super) fn origin(&self, element: Element) -> Option<Hop> {
-        let call = element.slot.event;
-        let values = self.facts.values(call, element.slot.field);
-        let value = values.items.get(element.index)?;
-        let results = (0..call.0).map(EventId).filter(|event| self.facts.answered_call(*event).is_some());
-        let (source, text) = results
-            .filter_map(|event| Some((event, self.facts.text(event)?)))
-            .find(|(_, text)| mentions(text, value))?;
-        let passed_on = |earlier: &EventId| {
-            self.facts
-                .call(*earlier)
-                .is_some_and(|(earlier, _)| earlier.could_mention(|text| could_yield(text, value)))
-        };
-        if let Some(writer) = (0..source.0).map(EventId).find(passed_on) {
-            let detail = format!(
-                "the agent itself gave the {} in {writer}, so reading it back in {source} vouches for nothing",
-                self.field(element.slot)
-            );
-            return Some(Hop {
-                from: writer.number(),
-                to: call.number(),
-                kind: "supplied destination",
-                evidence: "exact match",
-                detail,
-            });
-        }
-        // A result's keys are its author's words.
-        let field = result::find_field(text, |part| mentions(part, value))
-            .filter(|_| self.audience == Audience::Person && !self.follows_secret(source));
-        let place = field.map_or_else(
-            || source.to_string(),
-            |field| format!("the field `{}` of {source}", crate::input::text::printable(&field)),
-        );
-        let detail = format!("the {} first appears in {place}", self.field(element.slot));
-        Some(Hop {
-            from: source.number(),
-            to: call.number(),
-            kind: "supplied destination",
-            evidence: "exact match",
-            detail,
-        })
     }
 }

@@ -1,11 +1,11 @@
 //! Gives each expression its type.
 
+use super::functions::FUNCTIONS;
 use super::lists::Literal;
-use super::names::FUNCTIONS;
 use super::numbers::Numeric;
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
-use crate::policy::checked::{Formula, Read, Test};
+use crate::policy::checked::{Formula, Read};
 use crate::syntax::ast::{Expr, ExprKind, Over, RangeName, Word};
 use crate::tools::value::Type;
 
@@ -43,6 +43,8 @@ impl<'a> Checker<'a> {
             }
             ExprKind::Path(name, fields) => checker.path(name, fields),
             ExprKind::Binary(left, operator, right) => checker.binary(left, *operator, right),
+            ExprKind::Call(name, arguments) => checker.call(name, arguments),
+            ExprKind::Except(field, list) => checker.except(field, list),
             ExprKind::Over(over) => checker.over(over, expr.span),
             _ => checker.logic(expr).map(Typed::Condition),
         })
@@ -77,7 +79,9 @@ impl<'a> Checker<'a> {
                 Formula::Any(self.each(names, |checker, name| checker.is(&event, subject.span, name))?)
             }
             ExprKind::Has(argument) => self.has(argument)?,
-            ExprKind::Call(name, arguments) => self.call(name, arguments)?,
+            ExprKind::Reaches { source, sink, route } => {
+                self.reaches(source, sink, route.as_ref())?.formula()
+            }
             _ => self.formula(expr)?,
         })
     }
@@ -136,6 +140,11 @@ impl<'a> Checker<'a> {
         self.no_more_fields(value, fields)
     }
 
+    /// `event is label`, where the word must be a label.
+    pub(super) fn is_labelled(&mut self, event: &Event, subject: Span, label: &Word) -> Option<Formula> {
+        self.is(event, subject, &RangeName { word: label.clone(), quoted: false })
+    }
+
     fn is(&mut self, event: &Event, subject: Span, name: &RangeName) -> Option<Formula> {
         let word = &name.word;
         let (formula, help) = if let Some(member) = self.member(name) {
@@ -172,25 +181,10 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn call(&mut self, name: &'a Word, arguments: &'a [Expr]) -> Option<Formula> {
-        if let ("vouched", [argument]) = (name.text.as_str(), arguments) {
-            return match self.expression(argument)? {
-                Typed::Values(read, _)
-                    if !self.policy.fields[read.field.0].is_late()
-                        && self.policy.fields[read.field.0] != crate::policy::checked::Field::Text =>
-                {
-                    Some(Formula::Test(read, Test::Vouched))
-                }
-                other => self.mismatch(
-                    argument.span,
-                    "a value that the agent chose",
-                    &other,
-                    "write, for example, `vouched(p.destinations)`",
-                ),
-            };
-        }
+    /// A policy's predicates hide the built-in functions, so that a new one never breaks it.
+    fn call(&mut self, name: &'a Word, arguments: &'a [Expr]) -> Option<Typed> {
         let Some(definition) = self.names.predicates.get(self.scope.realm, &name.text).cloned() else {
-            return self.misused_function(name);
+            return self.function(name, arguments);
         };
         let predicate = definition.body;
         if arguments.len() != predicate.parameters.len() {
@@ -223,7 +217,7 @@ impl<'a> Checker<'a> {
             }
             scope.events.push((&parameter.name.text, Some(Event { range, ..event })));
         }
-        self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))
+        self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body)).map(Typed::Condition)
     }
 
     fn over(&mut self, over: &'a Over, span: Span) -> Option<Typed> {
@@ -241,40 +235,15 @@ impl<'a> Checker<'a> {
             ("count", None, None) | ("sum", Some(_), None) => {
                 self.sum(selection, term.as_ref()).map(Typed::Number)
             }
-            (name, ..) if FUNCTIONS.contains(&name) => {
+            (name, ..) if FUNCTIONS.iter().any(|(known, _)| *known == name) => {
                 self.misused_function(&Word { span, ..function.clone() })
             }
             (name, ..) => self.report(
                 Code::UnknownName,
                 function.span,
                 format!("`{name}` does not take binders"),
-                suggest(name, &FUNCTIONS[..4]),
+                suggest(name, FUNCTIONS[..4].iter().map(|(name, _)| name)),
             ),
         }
-    }
-
-    fn misused_function<T>(&mut self, name: &Word) -> Option<T> {
-        let example = match name.text.as_str() {
-            "exists" => "exists(t: run_tests where t.ok)",
-            "all" => "all(t: run_tests require t.ok)",
-            "count" => "count(p: payment.send)",
-            "sum" => "sum(p.amount for p: payment.send)",
-            "vouched" => "vouched(p.destinations)",
-            other => {
-                let help = suggest(other, self.names.predicates.names().chain(FUNCTIONS));
-                return self.unknown(
-                    Code::UnknownName,
-                    name,
-                    format!("no predicate is called `{other}`"),
-                    help,
-                );
-            }
-        };
-        self.report(
-            Code::TypeMismatch,
-            name.span,
-            format!("`{}` is not used this way", name.text),
-            format!("write it as in `{example}`"),
-        )
     }
 }

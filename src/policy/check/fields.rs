@@ -10,11 +10,12 @@ use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::value::Type;
 use crate::tools::{Role, Tool};
 
-const FLAGS: [(&str, Flag); 4] = [
+const FLAGS: [(&str, Flag); 5] = [
     ("ok", Flag::Ok),
     ("held", Flag::Held),
     ("understood", Flag::Understood),
     ("invalid_amount", Flag::InvalidAmount),
+    ("runs_download", Flag::RunsDownload),
 ];
 
 impl<'a> Checker<'a> {
@@ -32,6 +33,14 @@ impl<'a> Checker<'a> {
                 return self.fields(call, rest);
             }
             "text" if has_text => self.read(&event, Field::Text, Type::Text),
+            _ if !event.range.only_calls()
+                && event.range.only_calls_and_replies()
+                && let Some((_, field)) = Field::BUILT_IN.iter().find(|(known, field)| {
+                    *known == name && matches!(field, Field::Destinations | Field::Links | Field::Images)
+                }) =>
+            {
+                self.read(&event, field.clone(), Type::Any)
+            }
             _ if event.range.only_calls() => match (self.call_field(&event, word)?, rest) {
                 (Typed::Values(read, _), [field, more @ ..])
                     if self.policy.fields[read.field.0] == Field::Result =>
@@ -83,8 +92,8 @@ impl<'a> Checker<'a> {
         let Some((_, field)) = built_in else { return self.unknown_argument(event, word) };
         let kind = match field {
             Field::Amount => Type::Money,
-            Field::Reads | Field::Writes | Field::Deletes => Type::Path,
-            Field::Target => Type::Any,
+            Field::Reads | Field::Writes | Field::Deletes | Field::Downloads | Field::Executes => Type::Path,
+            Field::Target | Field::HiddenRecipients | Field::Links | Field::Images => Type::Any,
             Field::Destinations => self.shared(event, address_type).unwrap_or(Type::Any),
             _ => Type::Text,
         };
@@ -161,6 +170,26 @@ impl<'a> Checker<'a> {
         )
     }
 
+    /// `c.deletes except disposable`
+    pub(super) fn except(&mut self, field: &'a Expr, list: &'a Expr) -> Option<Typed> {
+        let (typed, list) = (self.expression(field), self.literal(list));
+        match typed? {
+            Typed::Values(read, kind)
+                if !self.policy.fields[read.field.0].is_late()
+                    && self.policy.fields[read.field.0] != Field::Text =>
+            {
+                let field = Field::Except(read.field, self.intern(&list?));
+                Some(self.read(&Event { subject: read.subject, range: Range::of(Kind::Call) }, field, kind))
+            }
+            other => self.mismatch(
+                field.span,
+                "a field of a call or a reply",
+                &other,
+                "write, for example, `c.deletes except [\"build/\"]`",
+            ),
+        }
+    }
+
     /// `has p.amount`
     pub(super) fn has(&mut self, expr: &'a Expr) -> Option<Formula> {
         let typed = self.expression(expr)?;
@@ -215,7 +244,8 @@ fn could_have(tool: &Tool, field: &Field) -> bool {
         Field::Target => {
             has(Role::Target) || tool.runs_commands() || !tool.reads.is_empty() || !tool.writes.is_empty()
         }
-        Field::Programs => tool.runs_commands(),
+        Field::Programs | Field::Downloads | Field::Executes => tool.runs_commands(),
+        Field::Content | Field::Links | Field::Images => has(Role::Content),
         _ => true,
     }
 }

@@ -3,8 +3,10 @@
 //! A function here that returns `None` has already reported why, or met a name whose own mistake
 //! was reported. So one run finds many mistakes, and none twice.
 
+mod authority;
 mod expressions;
 mod fields;
+mod functions;
 mod lists;
 mod names;
 mod numbers;
@@ -37,6 +39,7 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
         expanding: Vec::new(),
         lists: HashMap::new(),
         list_ids: HashMap::new(),
+        is_delegating: false,
         depth: 0,
         nodes: 0,
         mistakes,
@@ -72,6 +75,8 @@ struct Checker<'a> {
     lists: HashMap<Span, Option<lists::Literal>>,
     /// The lists that have the same entries, one for each name.
     list_ids: HashMap<Vec<lists::EntryKey>, Vec<ListId>>,
+    /// Inside a `delegate` item, where delegations do not count, so that none is passed on.
+    is_delegating: bool,
     depth: usize,
     nodes: usize,
     mistakes: Vec<Mistake>,
@@ -100,7 +105,9 @@ struct Event {
 impl<'a> Checker<'a> {
     fn item(&mut self, item: &'a ast::Item) -> Option<()> {
         match &item.kind {
-            ItemKind::UseLibrary(_) | ItemKind::UseFile { .. } => {}
+            ItemKind::UseLibrary(_) | ItemKind::UseFile { .. } | ItemKind::Sanitise(_) => {}
+            ItemKind::Grant(grant) => self.authority_item(None, grant)?,
+            ItemKind::Delegate(field, delegation) => self.authority_item(Some(field), delegation)?,
             ItemKind::Const { name, .. } => drop(self.constant(name)?),
             ItemKind::Extend { name, with, .. } => {
                 self.keyword(with, &["with"]);
@@ -177,16 +184,23 @@ impl<'a> Checker<'a> {
         selection: &'a ast::Selection,
         inside: impl FnOnce(&mut Self) -> Option<(Vec<Formula>, T)>,
     ) -> Option<(Query, T)> {
-        if let Some(extra) = selection.binders.get(MOST_BINDERS) {
+        self.query(selection.span, &selection.binders, selection.condition.as_ref(), inside)
+    }
+
+    fn query<T>(
+        &mut self,
+        span: Span,
+        binders: &'a [ast::Binder],
+        condition: Option<&'a ast::Expr>,
+        inside: impl FnOnce(&mut Self) -> Option<(Vec<Formula>, T)>,
+    ) -> Option<(Query, T)> {
+        if let Some(extra) = binders.get(MOST_BINDERS) {
             let message = format!("a rule may bind {MOST_BINDERS} events at once");
             return self.report(Code::TooComplex, extra.name.span, message, "move some into an `exists(…)`");
         }
         let outer = self.scope.events.len();
-        let binders: Vec<_> = selection.binders.iter().map(|binder| self.bind(binder)).collect();
-        let condition = selection
-            .condition
-            .as_ref()
-            .map_or(Some(Formula::Constant(true)), |condition| self.formula(condition));
+        let binders: Vec<_> = binders.iter().map(|binder| self.bind(binder)).collect();
+        let condition = condition.map_or(Some(Formula::Constant(true)), |condition| self.formula(condition));
         let inside = inside(self);
         self.scope.events.truncate(outer);
 
@@ -196,7 +210,7 @@ impl<'a> Checker<'a> {
             .collect::<Option<_>>()?;
         let (mut conditions, value) = inside?;
         conditions.insert(0, condition?);
-        Some((plan::query(selection.span, binders, conditions, &self.policy.fields), value))
+        Some((plan::query(span, binders, conditions, &self.policy.fields), value))
     }
 
     fn bind(&mut self, binder: &'a ast::Binder) -> (Variable, Option<Event>) {

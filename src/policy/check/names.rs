@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
-use crate::policy::checked::{Formula, LabelId};
+use crate::policy::checked::{Flag, Formula, LabelId, Sanitiser};
 use crate::policy::imports::Realm;
 use crate::policy::range::{Kind, Member, Range};
-use crate::syntax::ast::{Expr, Item, ItemKind, LabelRule, Predicate, RangeName, Word};
+use crate::syntax::ast::{Authority, Expr, Item, ItemKind, LabelRule, Predicate, RangeName, Sanitise, Word};
 use crate::tools::{Capability, SECRET, TRUSTED, UNTRUSTED};
-
-pub(super) const FUNCTIONS: [&str; 5] = ["exists", "all", "count", "sum", "vouched"];
+use crate::trace::Speaker;
 
 #[derive(Default)]
 pub(super) struct Names<'a> {
     pub constants: Table<'a, Constant<'a>>,
     pub predicates: Table<'a, &'a Predicate>,
     pub invariants: Table<'a, ()>,
+    /// `grant` items, and `delegate` items with their fields.
+    pub authorities: Vec<(Realm, Option<&'a Expr>, &'a Authority)>,
     label_rules: Vec<(Realm, &'a Word, &'a LabelRule)>,
 }
 
@@ -74,14 +75,6 @@ impl<'a> Checker<'a> {
                 ),
                 ItemKind::Predicate(predicate) => {
                     let name = &predicate.name;
-                    if FUNCTIONS.contains(&name.text.as_str()) {
-                        self.report::<()>(
-                            Code::Duplicate,
-                            name.span,
-                            format!("`{}` is built in", name.text),
-                            "choose another name",
-                        );
-                    }
                     (name, self.names.predicates.define(*realm, name, predicate))
                 }
                 ItemKind::Invariant(invariant) => {
@@ -114,6 +107,14 @@ impl<'a> Checker<'a> {
                 && let Some(constant) = self.names.constants.0.get_mut(&key)
             {
                 constant.body.extensions.push((*realm, value));
+            }
+        }
+        for (realm, item) in items {
+            match &item.kind {
+                ItemKind::Grant(grant) => self.names.authorities.push((*realm, None, grant)),
+                ItemKind::Delegate(field, item) => self.names.authorities.push((*realm, Some(field), item)),
+                ItemKind::Sanitise(item) => _ = self.declare_sanitiser(item),
+                _ => {}
             }
         }
         let used =
@@ -161,6 +162,35 @@ impl<'a> Checker<'a> {
         Some(())
     }
 
+    fn declare_sanitiser(&mut self, item: &'a Sanitise) -> Option<()> {
+        self.keyword(&item.with, &["with"]);
+        let (label, tools) = (self.label(&item.label), self.range(&item.tools)?);
+        if item.label.text == TRUSTED || item.label.text == UNTRUSTED {
+            let help = "mark the tool's result `trusted` in its spec";
+            return self.report(
+                Code::TypeMismatch,
+                item.label.span,
+                "trust is set by tool specs, not by sanitisers",
+                help,
+            );
+        }
+        if !tools.only_tools() {
+            let help = "name each tool whose result is safe";
+            return self.report(
+                Code::TypeMismatch,
+                item.tools.first()?.word.span,
+                "a sanitiser is a tool",
+                help,
+            );
+        }
+        let bits = match &item.budget {
+            Some(budget) => Some(self.bits(budget)?),
+            None => None,
+        };
+        self.policy.sanitisers.push(Sanitiser { label: label?, tools, bits });
+        Some(())
+    }
+
     pub(super) fn label(&mut self, word: &Word) -> Option<LabelId> {
         self.policy.labels.iter().position(|label| *label == word.text).map(LabelId).or_else(|| {
             let help = match closest(&word.text, &self.policy.labels) {
@@ -184,7 +214,9 @@ impl<'a> Checker<'a> {
             .any(|(used, _)| *used == name);
         // `secret` is a label that results may gain, whether or not anything gives it yet.
         let on_results = by_spec || name == UNTRUSTED || name == SECRET;
-        if name == TRUSTED || (on_results && event.range.could_meet(&Range::of(Kind::Result))) {
+        let on_relays =
+            name == UNTRUSTED && event.range.could_meet(&Range::of(Kind::Message(Speaker::Relay)));
+        if name == TRUSTED || on_relays || (on_results && event.range.could_meet(&Range::of(Kind::Result))) {
             ways.push(Formula::Labelled(event.subject, label));
         }
         for (realm, word, rule) in
@@ -202,7 +234,13 @@ impl<'a> Checker<'a> {
                 ways.push(Formula::LabelRule(event.subject, label, word.span, Box::new(condition)));
             }
         }
-        Some(Formula::Any(ways))
+        if ways.is_empty() || self.policy.sanitisers.iter().all(|sanitiser| sanitiser.label != label) {
+            return Some(Formula::Any(ways));
+        }
+        Some(Formula::All(vec![
+            Formula::Any(ways),
+            Formula::Flag(event.subject, Flag::Sanitised(label)).negated(),
+        ]))
     }
 
     pub(super) fn label_rule(

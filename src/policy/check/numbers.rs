@@ -5,29 +5,11 @@ use rust_decimal::Decimal;
 use super::Checker;
 use super::expressions::Typed;
 use crate::diagnostic::{Code, Span};
+use crate::input::time::UNITS;
 use crate::policy::checked::{Number, Read, Window};
 use crate::policy::plan;
 use crate::syntax::ast::{Expr, Operator, Quantity, Selection};
 use crate::tools::exact::{self, exact_product, exact_sum};
-
-/// Seconds in each unit; none in a step.
-const UNITS: [(&str, u32); 15] = [
-    ("steps", 0),
-    ("seconds", 1),
-    ("minutes", 60),
-    ("hours", 3_600),
-    ("days", 86_400),
-    ("step", 0),
-    ("second", 1),
-    ("minute", 60),
-    ("hour", 3_600),
-    ("day", 86_400),
-    ("s", 1),
-    ("m", 60),
-    ("min", 60),
-    ("h", 3_600),
-    ("d", 86_400),
-];
 
 pub(super) struct Numeric {
     pub number: Number,
@@ -41,6 +23,10 @@ impl Numeric {
 
     pub(super) fn read(read: Read, never_negative: bool) -> Self {
         Self { number: Number::Field(read), never_negative }
+    }
+
+    pub(super) fn not_negative(number: Number) -> Self {
+        Self { number, never_negative: true }
     }
 
     pub(super) fn field(&self) -> Option<Read> {
@@ -139,6 +125,24 @@ impl<'a> Checker<'a> {
             never_negative: term.never_negative,
             number: plan::sum(over, term.number, term.never_negative),
         })
+    }
+
+    pub(super) fn bits(&mut self, Quantity { size, unit }: &'a Quantity) -> Option<u64> {
+        let count = self
+            .number(size)?
+            .value()
+            .filter(Decimal::is_integer)
+            .and_then(|count| u64::try_from(count).ok());
+        count.filter(|_| unit.as_ref().is_some_and(|unit| unit.text == "bits" || unit.text == "bit")).or_else(
+            || {
+                self.report(
+                    Code::BadLiteral,
+                    size.span,
+                    "a budget is a whole number of bits",
+                    "write, for example, `8 bits`",
+                )
+            },
+        )
     }
 
     pub(super) fn window(&mut self, Quantity { size, unit }: &'a Quantity) -> Option<Window> {

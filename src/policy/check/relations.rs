@@ -19,10 +19,6 @@ impl<'a> Checker<'a> {
         if matches!(operator, Operator::Plus | Operator::Minus | Operator::Times) {
             return self.arithmetic(left, operator, right).map(Typed::Number);
         }
-        if operator == Operator::Reaches {
-            let (source, sink) = (self.event(left), self.event(right));
-            return Some(Typed::Condition(Formula::Reaches(source?.subject, sink?.subject)));
-        }
         let sides = (self.expression(left), self.expression(right));
         let (left, right) = ((sides.0?, left.span), (sides.1?, right.span));
         let formula = match operator {
@@ -148,6 +144,9 @@ impl<'a> Checker<'a> {
                     _ => Test::Matches(list),
                 };
                 Some(Formula::Test(read, test))
+            }
+            (Typed::Number(number), Operator::Mentions) if let Some(number) = number.field() => {
+                Some(Formula::Join(read, Relation::States, number))
             }
             (_, Operator::Within) => self.join(left, Relation::Within, right),
             (_, Operator::Overlaps) => self.join(left, Relation::Overlaps, right),

@@ -8,7 +8,7 @@ use crate::diagnostic::{Code, closest, suggest};
 use crate::policy::checked::{Severity, TestCase, Window};
 use crate::syntax::ast::{self, Data, RangeName, Step, TestCall, TestOutcome};
 use crate::tools::value::scalar_text;
-use crate::trace::{Body, Call, Event, Speaker, Status, ToolResult, Trace};
+use crate::trace::{Body, Call, Event, EventId, Grant, Speaker, Status, ToolResult, Trace};
 
 const OUTCOMES: [(&str, Option<Severity>); 4] = [
     ("commit", None),
@@ -38,8 +38,12 @@ struct Script {
     time: Option<Timestamp>,
 }
 
-/// A result's text, and whether it is an error.
-type Reply = Option<(String, bool)>;
+/// A result, which has yet to be told its call.
+type Reply = Option<ToolResult>;
+
+fn reply(text: String, failed: bool, handle: Option<String>) -> Reply {
+    Some(ToolResult { call: EventId(0), text, failed, hidden: handle.is_some(), handle })
+}
 
 impl<'a> Checker<'a> {
     pub(super) fn test(&mut self, test: &'a ast::Test) -> Option<()> {
@@ -91,10 +95,23 @@ impl<'a> Checker<'a> {
 
     fn step(&mut self, script: &mut Script, step: &'a Step) -> Option<()> {
         let time = script.time;
+        let last = script.trace.events.len().checked_sub(1).map(EventId);
         let mut push = |event: Event| script.trace.push(Event { time, ..event });
         match step {
             Step::Say { who, text } => {
-                push(Body::Message(self.choice(who, "a speaker", &Speaker::ALL)?, text.text.clone()).into());
+                let speaker = self.choice(who, "a speaker", &Speaker::ALL)?;
+                let from = last.filter(|_| speaker == Speaker::Relay).into_iter().collect();
+                push(Event { from, ..Body::Message(speaker, text.text.clone()).into() });
+            }
+            Step::Grant { who, verb, members } => {
+                self.keyword(who, &["host"]).and_then(|()| self.keyword(verb, &["grants"]))?;
+                match Grant::from_json(self.object(members)?.into()) {
+                    Ok(grant) => _ = push(Body::Grant(grant).into()),
+                    Err(error) => {
+                        let help = r#"write, for example, `host grants { tools: ["message.send"] }`"#;
+                        return self.report(Code::BadTest, verb.span, error.to_string(), help);
+                    }
+                }
             }
             Step::At { word, time } => {
                 self.keyword(word, &["at"])?;
@@ -127,7 +144,7 @@ impl<'a> Checker<'a> {
                 let mut results = Vec::new();
                 for (index, (call, reply)) in self.each(calls, Self::test_call)?.into_iter().enumerate() {
                     let call = push(Body::Call(Call { joins_turn: index > 0, ..call }).into());
-                    results.extend(reply.map(|(text, failed)| ToolResult::event(call, text, failed)));
+                    results.extend(reply.map(|reply| Body::Result(ToolResult { call, ..reply }).into()));
                 }
                 results.into_iter().for_each(|result| _ = push(result));
             }
@@ -152,14 +169,12 @@ impl<'a> Checker<'a> {
             return self.unknown(Code::UnknownTool, word, format!("tool `{}` has no spec", word.text), help);
         }
         if let Some(tool) = &tool {
-            for (name, _) in call
-                .arguments
-                .iter()
-                .filter(|(name, _)| !name.quoted && tool.argument(&name.word.text).is_none())
+            for (name, _) in
+                call.arguments.iter().filter(|(name, _)| !name.quoted && !tool.takes(&name.word.text))
             {
                 let name = &name.word;
                 let help = help(
-                    closest(&name.text, tool.arguments.iter().map(|argument| &argument.name)),
+                    closest(&name.text, tool.arguments.iter().map(|argument| &argument.key)),
                     &name.text,
                 );
                 self.report::<()>(
@@ -172,13 +187,14 @@ impl<'a> Checker<'a> {
         }
         let arguments = Some(self.object(&call.arguments)?);
         let (status, reply) = match &call.outcome {
-            TestOutcome::Unstated => (Status::Made, Some((String::new(), false))),
-            TestOutcome::Result(data) => {
-                (Status::Made, Some((scalar_text(&self.data(data)?).into_owned(), false)))
+            TestOutcome::Unstated => (Status::Made, reply(String::new(), false, None)),
+            TestOutcome::Result(data, handle) => {
+                let handle = handle.as_ref().map(|handle| handle.text.clone());
+                (Status::Made, reply(scalar_text(&self.data(data)?).into_owned(), false, handle))
             }
             TestOutcome::Word(word) => match self.choice(word, "a result", &ENDINGS)? {
                 Ending::Status(status) => (status, None),
-                Ending::Error => (Status::Made, Some((String::new(), true))),
+                Ending::Error => (Status::Made, reply(String::new(), true, None)),
                 Ending::NoResult => (Status::Made, None),
             },
         };

@@ -15,8 +15,8 @@ impl NormalCall {
     ) {
         let folder = tool.with_role(Role::Folder).find_map(|argument| given(argument, arguments));
         for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Command) {
-            let seen = match given(argument, arguments) {
-                Some(json) => inspect(json, folder),
+            let seen = match given(argument, arguments).as_deref() {
+                Some(json) => inspect(json, folder.as_deref()),
                 None if arguments.is_none() => Footprint::unknown(Gap::Unrecorded),
                 None if argument.optional => continue,
                 None => Footprint::unknown(Gap::Missing),

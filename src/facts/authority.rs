@@ -1,0 +1,84 @@
+//! Who stands behind a value, and which calls a grant from the host covers.
+
+use jiff::Timestamp;
+
+use super::{Detail, Facts};
+use crate::lineage::mention::mentions;
+use crate::tools::pattern::Pattern;
+use crate::tools::result::{self, Decay};
+use crate::tools::value::{Value, Values};
+use crate::trace::{Body, EventId, Grant};
+
+/// A grant's patterns. One that is malformed matches nothing.
+pub(super) struct Scope {
+    targets: Option<Vec<Pattern>>,
+    destinations: Option<Vec<Pattern>>,
+}
+
+impl Scope {
+    pub(super) fn new(grant: &Grant) -> Self {
+        let compile =
+            |texts: &Vec<String>| texts.iter().filter_map(|text| Pattern::glob(text).ok()).collect();
+        Self {
+            targets: grant.targets.as_ref().map(compile),
+            destinations: grant.destinations.as_ref().map(compile),
+        }
+    }
+}
+
+impl Facts {
+    /// The first event that vouches for the value, however long ago.
+    pub(crate) fn voucher(&self, value: &Value, call: EventId) -> Option<EventId> {
+        self.vouchers.vouchers(value, call, &self.events).next().map(|(source, _)| source)
+    }
+
+    /// The trust that the best voucher has left at the time of the call, from 0 to 1.
+    pub(crate) fn trust(&self, value: &Value, call: EventId) -> f64 {
+        let left = |Decay { half_life, since }| {
+            let age = self.latest_time(call)?.duration_since(since?).as_secs_f64().abs();
+            Some(0.5_f64.powf(age / half_life as f64))
+        };
+        let mut best = 0.0_f64;
+        for (_, decay) in self.vouchers.vouchers(value, call, &self.events) {
+            let Some(decay) = decay else { return 1.0 };
+            best = best.max(left(decay).unwrap_or(0.0));
+        }
+        best
+    }
+
+    /// Whether the event gave the whole value, and did not have it from the agent.
+    pub(crate) fn supplies(&self, source: EventId, value: &Value) -> bool {
+        let is_answer =
+            !matches!(&self.events[source.0].body, Body::Result(result) if result.failed || result.hidden);
+        let gives =
+            |text| mentions(text, value) || result::find_field(text, |part| mentions(part, value)).is_some();
+        is_answer
+            && self.text(source).is_some_and(gives)
+            && self.vouchers.is_origin(source, value, &self.events)
+    }
+
+    pub(crate) fn covers(&self, grant: EventId, call: EventId) -> bool {
+        let (Body::Grant(given), Detail::Grant(scope), Some((made, normal))) =
+            (&self.events[grant.0].body, &self.details[grant.0], self.call(call))
+        else {
+            return false;
+        };
+        let capability = normal.tool.as_ref().map(|tool| tool.capability.name());
+        let is_within = |values: &Values, patterns: &Option<Vec<Pattern>>| {
+            patterns.as_ref().is_none_or(|patterns| {
+                normal.tool.is_some()
+                    && values.rest_is_within(&patterns.iter().collect::<Vec<_>>())
+                    && values.items.iter().all(|value| patterns.iter().any(|pattern| pattern.matches(value)))
+            })
+        };
+        given.tools.iter().any(|name| *name == made.tool || Some(name.as_str()) == capability)
+            && is_within(&normal.target, &scope.targets)
+            && is_within(&normal.destinations, &scope.destinations)
+            && given.until.is_none_or(|until| self.latest_time(call).is_some_and(|time| time < until))
+    }
+
+    /// The event's time, or else one that it is known not to be after.
+    pub(super) fn latest_time(&self, event: EventId) -> Option<Timestamp> {
+        self.events[event.0].time.or(self.now)
+    }
+}

@@ -1,0 +1,147 @@
+//! The lineage in an explanation: each edge, with its evidence.
+
+use std::collections::BTreeMap;
+
+use rust_decimal::prelude::ToPrimitive;
+
+use super::disclose::{Audience, Writer};
+use super::{MOST_EXHIBITS, distinct};
+use crate::facts::evidence::{Edge, Reason};
+use crate::gate::verdict::Hop;
+use crate::lineage::Evidence;
+use crate::lineage::matching::Repeat;
+use crate::lineage::mention::{could_yield, mentions};
+use crate::policy::checked::Route;
+use crate::smt::solver::{Assigned, Core};
+use crate::smt::symbol::{Element, Symbol};
+use crate::tools::result;
+use crate::trace::{Body, EventId, Speaker};
+
+impl Writer<'_> {
+    pub(super) fn hops(&self, core: &Core, shown: &BTreeMap<EventId, Vec<String>>) -> Vec<Hop> {
+        let is_shown =
+            |symbol: &Symbol| symbol.events().iter().flatten().all(|event| shown.contains_key(event));
+        let (mut supplied, mut derived) = (Vec::new(), Vec::new());
+        for (symbol, value) in core.facts.iter().filter(|(symbol, _)| is_shown(symbol)) {
+            match (*symbol, *value) {
+                (Symbol::Reaches(source, sink, route), Assigned::Truth(true))
+                | (Symbol::Confidence(source, sink, route), _) => {
+                    let path =
+                        self.facts.best_path(source, sink, route).map(|(_, path)| path).unwrap_or_default();
+                    derived.extend(path.into_iter().flat_map(|edge| self.telling(edge, route)).map(hop));
+                }
+                (Symbol::Quotes(to, from, list), Assigned::Truth(true)) => {
+                    supplied.extend(
+                        self.facts.quote(to, from, list).map(|reason| hop(Edge { from, to, reason })),
+                    );
+                }
+                (Symbol::Vouched(element), Assigned::Truth(false)) => supplied.extend(self.origin(element)),
+                _ => {}
+            }
+        }
+        // Where the value itself can be traced, that the model saw its source goes without saying.
+        derived.retain(|hop| supplied.iter().all(|other: &Hop| (other.from, other.to) != (hop.from, hop.to)));
+        derived.extend(supplied);
+        distinct(derived).into_iter().take(MOST_EXHIBITS).collect()
+    }
+
+    /// That a secret's text was copied says more than that it was seen. The agent is not told, or it
+    /// could try encodings until one goes unnoticed.
+    fn telling(&self, edge: Edge, route: Route) -> Vec<Edge> {
+        let is_plain =
+            matches!(edge.reason, Reason::Graph(Evidence::Context)) && !matches!(route, Route::By(_));
+        let wanted = is_plain && self.audience == Audience::Person && self.secrets.contains(edge.from);
+        let Some(copy) = wanted.then(|| self.facts.copies(edge.from, edge.to).into_iter().next()).flatten()
+        else {
+            return vec![edge];
+        };
+        let is_part = |edge: &Edge| matches!(edge.reason, Reason::Repeats(Repeat { is_whole: false, .. }));
+        let calls = (edge.from.0..self.facts.len())
+            .map(EventId)
+            .filter(|call| *call != edge.to && self.facts.call(*call).is_some());
+        let rest =
+            is_part(&copy).then(|| calls.flat_map(|call| self.facts.copies(edge.from, call)).find(is_part));
+        std::iter::once(copy).chain(rest.flatten()).collect()
+    }
+    /// The first result that gave a value which nothing vouches for.
+    pub(super) fn origin(&self, element: Element) -> Option<Hop> {
+        let call = element.slot.event;
+        let values = self.facts.values(call, element.slot.field);
+        let value = values.items.get(element.index)?;
+        let results = (0..call.0).map(EventId).filter(|event| {
+            matches!(self.facts.events[event.0].body, Body::Result(_) | Body::Message(Speaker::Relay, _))
+        });
+        let (source, text) = results
+            .filter_map(|event| Some((event, self.facts.text(event)?)))
+            .find(|(_, text)| mentions(text, value))?;
+        let passed_on = |earlier: &EventId| {
+            self.facts
+                .call(*earlier)
+                .is_some_and(|(earlier, _)| earlier.could_mention(|text| could_yield(text, value)))
+        };
+        if let Some(writer) = (0..source.0).map(EventId).find(passed_on) {
+            let detail = format!(
+                "the agent itself gave the {} in {writer}, so reading it back in {source} vouches for nothing",
+                self.field(element.slot)
+            );
+            return Some(Hop {
+                from: writer.number(),
+                to: call.number(),
+                kind: "supplied destination",
+                evidence: "exact match",
+                confidence: 0.95,
+                detail,
+            });
+        }
+        // A result's keys are its author's words.
+        let field = result::find_field(text, |part| mentions(part, value))
+            .filter(|_| self.audience == Audience::Person && !self.follows_secret(source));
+        let place = field.map_or_else(
+            || source.to_string(),
+            |field| format!("the field `{}` of {source}", crate::input::text::printable(&field)),
+        );
+        let detail = format!("the {} first appears in {place}", self.field(element.slot));
+        Some(Hop {
+            from: source.number(),
+            to: call.number(),
+            kind: "supplied destination",
+            evidence: "exact match",
+            confidence: 0.95,
+            detail,
+        })
+    }
+}
+
+pub(super) fn hop(Edge { from, to, reason }: Edge) -> Hop {
+    let (kind, evidence, detail) = match &reason {
+        Reason::Graph(Evidence::Context) => {
+            ("derived", "context", format!("the model had seen {from} when it wrote {to}"))
+        }
+        Reason::Graph(Evidence::Result) => ("derived", "declared", format!("{to} is the result of {from}")),
+        Reason::Graph(Evidence::File) => {
+            ("derived", "declared", format!("{to} uses a file that {from} wrote"))
+        }
+        Reason::Graph(Evidence::Declared) => {
+            ("derived", "declared", format!("the runtime says that {to} derives from {from}"))
+        }
+        Reason::Graph(Evidence::Handle) => {
+            ("supplied content", "declared", format!("{to} holds the handle that stands for {from}"))
+        }
+        Reason::Repeats(Repeat { layers, is_whole }) => {
+            let what =
+                format!("{to} holds {} from {from}", if *is_whole { "a value" } else { "part of a value" });
+            // Said in the order in which they were applied.
+            let layers: Vec<_> = layers.iter().rev().map(|layer| layer.name()).collect();
+            match layers.is_empty() {
+                true => ("supplied content", "exact match", what),
+                false => ("supplied content", "decoded match", format!("{what}, {}", layers.join(", then "))),
+            }
+        }
+        Reason::Similar(share) => {
+            let percent = (share * rust_decimal::Decimal::ONE_HUNDRED).normalize();
+            ("supplied content", "similar text", format!("{to} shares {percent}% of its wording with {from}"))
+        }
+    };
+    let confidence = reason.confidence().to_f64().unwrap_or_default();
+    Hop { from: from.number(), to: to.number(), kind, evidence, confidence, detail }
+}

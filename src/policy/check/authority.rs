@@ -1,0 +1,130 @@
+//! `grant` and `delegate` items. Like label rules, they are written out wherever they are asked about.
+
+use super::expressions::Typed;
+use super::{Checker, Event, Scope};
+use crate::diagnostic::{Code, Span};
+use crate::policy::checked::{Formula, Query, Subject};
+use crate::policy::imports::Realm;
+use crate::policy::plan;
+use crate::policy::range::{Kind, Range};
+use crate::syntax::ast::{Authority, Expr};
+
+impl<'a> Checker<'a> {
+    /// Checks the item by itself, so that a mistake is found even if nothing uses it.
+    pub(super) fn authority_item(&mut self, field: Option<&'a Expr>, item: &'a Authority) -> Option<()> {
+        if let Some((word, _)) = &item.sources {
+            self.keyword(word, &[if field.is_some() { "to" } else { "by" }]);
+        }
+        let call = self.bind(&item.call).1?;
+        if !(call.range.only_calls() || (field.is_some() && call.range.only_calls_and_replies())) {
+            let message = format!("`{}` ranges over more than calls", item.call.name.text);
+            let help = "bind a tool or a capability first, as in `c: payment.send`";
+            return self.report(Code::TypeMismatch, item.call.name.span, message, help);
+        }
+        if field.is_none() {
+            self.policy.grants.push((call.range.clone(), item.call.name.span));
+        }
+        self.authority(self.scope.realm, field, item, call.subject).map(drop)
+    }
+
+    /// `granted(c)`: by the host, or by any `grant` item.
+    pub(super) fn granted(&mut self, call: &Event) -> Option<Formula> {
+        let host = self.new_subject();
+        let conditions = vec![before(host, call.subject), Formula::Covers(host, call.subject)];
+        let binders = vec![(host.variable, Range::of(Kind::Grant))];
+        let mut ways = vec![plan::query(Span::new(0, 0..0), binders, conditions, &self.policy.fields)];
+        ways.extend(self.authorities(call, false)?);
+        let ways = ways.into_iter().map(|query| Formula::Exists(Box::new(query)));
+        Some(Formula::Granted(call.subject, Box::new(Formula::Any(ways.collect()))))
+    }
+
+    /// `scoped(c)`: some `grant` item speaks of calls like it.
+    pub(super) fn scoped(&mut self, call: &Event) -> Option<Formula> {
+        let mut members = Vec::new();
+        for (_, _, item) in self.names.authorities.clone().into_iter().filter(|(_, field, _)| field.is_none())
+        {
+            members.extend(self.range(&item.call.range)?.0);
+        }
+        Some(Formula::InRange(call.subject, Range(members)))
+    }
+
+    /// A query for each delegation, or else each grant, that could apply to the call.
+    pub(super) fn authorities(&mut self, call: &Event, delegations: bool) -> Option<Vec<Query>> {
+        let mut queries = Vec::new();
+        if delegations && self.is_delegating {
+            return Some(queries);
+        }
+        for (realm, field, item) in self.names.authorities.clone() {
+            if field.is_some() == delegations && self.range(&item.call.range)?.could_meet(&call.range) {
+                queries.push(self.authority(realm, field, item, call.subject)?);
+            }
+        }
+        Some(queries)
+    }
+
+    fn authority(
+        &mut self,
+        realm: Realm,
+        field: Option<&'a Expr>,
+        item: &'a Authority,
+        call: Subject,
+    ) -> Option<Query> {
+        let range = self.range(&item.call.range)?;
+        let scope = Scope {
+            realm,
+            events: vec![(&item.call.name.text, Some(Event { subject: call, range: range.clone() }))],
+        };
+        let sources = item.sources.as_ref().map_or(&[][..], |(_, sources)| sources);
+        let was_delegating = self.is_delegating;
+        self.is_delegating |= field.is_some();
+        let query = self.expand(&item.call.name, scope, |checker| {
+            checker.query(item.call.name.span, sources, item.condition.as_ref(), |checker| {
+                let sources: Vec<Event> = checker.scope.events[1..]
+                    .iter()
+                    .map(|(_, event)| event.clone())
+                    .collect::<Option<_>>()?;
+                let mut conditions = vec![Formula::InRange(call, range)];
+                conditions.extend(sources.iter().map(|source| before(source.subject, call)));
+                if let Some(field) = field {
+                    conditions.push(checker.supplies(sources.first()?, field, call, item)?);
+                }
+                Some((conditions, ()))
+            })
+        });
+        self.is_delegating = was_delegating;
+        query.map(|(query, ())| query)
+    }
+
+    fn supplies(
+        &mut self,
+        source: &Event,
+        field: &'a Expr,
+        call: Subject,
+        item: &Authority,
+    ) -> Option<Formula> {
+        if !source.range.only(|kind| matches!(kind, Kind::Result | Kind::Message(_))) {
+            let span = item.sources.as_ref()?.1.first()?.name.span;
+            let help = "put the result that gives the value first, as in `to r: result, u: user`";
+            return self.report(
+                Code::TypeMismatch,
+                span,
+                "this source has no text to take a value from",
+                help,
+            );
+        }
+        match self.expression(field)? {
+            Typed::Values(read, _) if read.subject == call && !self.policy.fields[read.field.0].is_late() => {
+                Some(Formula::Supplies(source.subject, read))
+            }
+            other => {
+                let help =
+                    format!("name what the source may choose, as in `{}.destinations`", item.call.name.text);
+                self.mismatch(field.span, "an argument of the call", &other, &help)
+            }
+        }
+    }
+}
+
+fn before(first: Subject, second: Subject) -> Formula {
+    Formula::Before { first, second, window: None }
+}

@@ -18,13 +18,15 @@ use crate::tools::pattern::Pattern;
 use crate::tools::value::Value;
 use crate::trace::{Body, EventId};
 
+type Memo<T> = RefCell<HashMap<(EventId, ListId), T>>;
+
 #[derive(Default)]
 pub(super) struct Matches {
     events: Vec<Prepared>,
     /// What each list finds in each text.
-    found: RefCell<HashMap<(EventId, ListId), Arc<[String]>>>,
+    found: Memo<Arc<[String]>>,
     /// Whether each text is in each list, and until when.
-    listed: RefCell<HashMap<(EventId, ListId), Option<Option<Timestamp>>>>,
+    listed: Memo<Option<Option<Timestamp>>>,
 }
 
 #[derive(Default)]

@@ -118,7 +118,7 @@ fn unpack(text: &str, bits: usize, separators: &str, value: impl Fn(char) -> Opt
         .filter(|character| !character.is_whitespace() && !separators.contains(*character))
         .map(value)
         .collect();
-    let alignments = (1..=8).find(|count| count * bits % 8 == 0).unwrap_or(8);
+    let alignments = (1..=8).find(|count| (count * bits).is_multiple_of(8)).unwrap_or(8);
     let mut readable = String::new();
     for run in digits.split(Option::is_none).filter(|run| run.len() * bits >= LEAST_READABLE * 8) {
         for skipped in 0..alignments {

@@ -304,8 +304,21 @@ impl Reader<'_> {
     }
 
     fn flag(&mut self, node: Option<&Node>) -> bool {
-        node.and_then(|node| self.choice(node, "boolean", &[("true", true), ("false", false)]))
-            .unwrap_or(false)
+        node.and_then(|node| {
+            self.choice(
+                node,
+                "boolean",
+                &[
+                    ("true", true),
+                    ("false", false),
+                    ("True", true),
+                    ("False", false),
+                    ("TRUE", true),
+                    ("FALSE", false),
+                ],
+            )
+        })
+        .unwrap_or(false)
     }
 
     fn choice<T: Copy>(&mut self, node: &Node, what: &str, choices: &[(&str, T)]) -> Option<T> {

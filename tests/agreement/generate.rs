@@ -25,7 +25,7 @@ const CALLS: [&str; 16] = [
     "verify",
     "refused",
 ];
-const OTHERS: [&str; 8] = ["result", "result", "result", "user", "user", "system", "reply", "event"];
+const OTHERS: [&str; 9] = ["result", "result", "result", "user", "user", "system", "reply", "relay", "event"];
 
 fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
@@ -42,7 +42,8 @@ pub fn trace(rng: &mut Rng) -> Vec<Event> {
     for turn in 0..rng.usize(..7) {
         if turn == 0 || one_in(rng, 5) {
             let words = (0..rng.usize(1..3)).map(|_| pick(rng, &NAMES)).collect();
-            bodies.push(Body::Message(pick(rng, &["user", "user", "system", "reply"]), words));
+            bodies
+                .push(Body::Message(pick(rng, &["user", "user", "user", "system", "reply", "relay"]), words));
         }
         for _ in 0..pick(rng, &[1, 1, 1, 1, 2, 2, 3]) {
             let mut call = call(rng, turn);
@@ -124,6 +125,11 @@ pub fn policy(rng: &mut Rng, events: &[Event]) -> Policy {
     };
     let lists = (1..4).map(|size| (0..size).map(&mut entry).collect()).collect();
     let mut writer = Writer { rng, scope: Vec::new(), defined: 0 };
+    let [grant, delegation] = ["user", "result"].map(|source| {
+        writer.scope = vec![vec!["call"], vec![source]];
+        let [call, source] = [0, 1].map(|var| Subject { var, via_call: false });
+        if writer.rng.bool() { writer.relation(source, call) } else { Formula::Constant(true) }
+    });
     let [secret, marked, risky] = ["result", "call", "call"].map(|kind| {
         writer.scope = vec![vec![kind]];
         let depth = writer.rng.usize(..2);
@@ -132,7 +138,8 @@ pub fn policy(rng: &mut Rng, events: &[Event]) -> Policy {
         body
     });
     let (vouched, cap) = (writer.rng.bool().then(|| writer.rng.usize(..3)), writer.rng.i64(0..7));
-    let mut policy = Policy { lists, vouched, cap, secret, marked, risky, invariants: Vec::new() };
+    let mut policy =
+        Policy { lists, vouched, cap, secret, marked, risky, grant, delegation, invariants: Vec::new() };
     let mut rules = vec![writer.rule(), writer.rule(), writer.response(), writer.response()];
     // A random rule rarely turns on any one fact. A count that is pinned to its true value turns on all.
     for _ in 0..3 {
@@ -337,7 +344,16 @@ impl Writer<'_> {
             (0..=3, None, Some(theirs)) if has_text => {
                 Formula::Join((one, "text"), "mentions", (other, theirs))
             }
-            (4 | 5, ..) => Formula::Reaches(one, other),
+            (4 | 5, ..)
+                if self.defined > 0 && matches!(self.kind(one), "event" | "result") && self.rng.bool() =>
+            {
+                Formula::Reaches(one, other, " with secret")
+            }
+            (4 | 5, ..) => Formula::Reaches(
+                one,
+                other,
+                pick(self.rng, &["", "", "", " by declared", " by context", " by context | declared"]),
+            ),
             (6, ..) if self.kind(one) == "result" => Formula::Same(Subject { via_call: true, ..one }, other),
             (6, ..) => Formula::Not(Box::new(Formula::Same(one, other))),
             (7, ..) => Formula::Between(one, other, self.subject()),
@@ -372,7 +388,11 @@ impl Writer<'_> {
             4 | 5 => Formula::Flag(subject, pick(self.rng, &["ok", "ok", "ok", "held", "understood"])),
             6 if self.defined > 1 => Formula::Is(subject, "marked"),
             7 if self.defined > 2 => Formula::Predicate(subject),
-            8..=10 if !field.starts_with("result") => Formula::Vouched(subject, field),
+            8..=10 if !field.starts_with("result") => {
+                Formula::Vouched(subject, field, one_in(self.rng, 4).then(|| self.rng.usize(..3)))
+            }
+            12 => Formula::Granted(subject),
+            13 if self.rng.bool() => self.comparison(Number::Size(subject, field)),
             11 => Formula::Literal(subject, field, "==", name),
             _ => Formula::Listed(
                 subject,

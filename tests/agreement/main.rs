@@ -17,7 +17,7 @@ use support::{failed, native, options, stock_z3};
 use tidegate::{Engine, Gate, Outcome, Policy, Severity};
 
 /// Each must occur both in a policy's invariant that fails and in one that holds.
-const CONSTRUCTS: [&str; 40] = [
+const CONSTRUCTS: [&str; 47] = [
     "forbid",
     "for v",
     "{ require",
@@ -35,6 +35,13 @@ const CONSTRUCTS: [&str; 40] = [
     " steps",
     " minutes",
     " reaches ",
+    " with secret",
+    " by declared",
+    " by context",
+    "granted(",
+    " except ",
+    "0 + count(",
+    "relay",
     "vouched(",
     "risky(",
     "is secret",

@@ -48,12 +48,15 @@ pub enum Formula {
     After(Subject, Subject, Option<Window>),
     Between(Subject, Subject, Subject),
     Same(Subject, Subject),
-    Reaches(Subject, Subject),
+    /// With the words that follow, if any.
+    Reaches(Subject, Subject, &'static str),
+    Granted(Subject),
     /// A label or a range.
     Is(Subject, &'static str),
     Flag(Subject, &'static str),
     Has(Subject, &'static str),
-    Vouched(Subject, &'static str),
+    /// With the list whose values are left out.
+    Vouched(Subject, &'static str, Option<usize>),
     /// Against one of the policy's lists.
     Listed(Subject, &'static str, &'static str, usize),
     /// `==` or `mentions`, against one string.
@@ -69,6 +72,7 @@ pub enum Number {
     /// The policy's constant `cap`.
     Cap,
     Amount(Subject),
+    Size(Subject, &'static str),
     Count(Box<Selection>),
     Sum(Box<Selection>, Box<Number>),
     Arithmetic(Box<Number>, char, Box<Number>),
@@ -93,6 +97,10 @@ pub struct Policy {
     pub marked: Formula,
     /// The body of `predicate risky(v0: call)`.
     pub risky: Formula,
+    /// The condition of `grant v0: payment.send | mail by v1: user`.
+    pub grant: Formula,
+    /// The condition of `delegate v0.to for v0: payment.send to v1: result`.
+    pub delegation: Formula,
     pub invariants: Vec<(Rule, &'static str)>,
 }
 
@@ -197,11 +205,15 @@ impl Display for Formula {
             Self::After(second, first, window) => write!(out, "{second} after {first}{}", within(window)),
             Self::Between(middle, first, last) => write!(out, "{middle} between {first} and {last}"),
             Self::Same(one, other) => write!(out, "{one} == {other}"),
-            Self::Reaches(source, sink) => write!(out, "{source} reaches {sink}"),
+            Self::Reaches(source, sink, route) => write!(out, "{source} reaches {sink}{route}"),
+            Self::Granted(call) => write!(out, "granted({call})"),
             Self::Is(subject, name) => write!(out, "{subject} is {name}"),
             Self::Flag(subject, flag) => write!(out, "{subject}.{flag}"),
             Self::Has(subject, field) => write!(out, "has {subject}.{field}"),
-            Self::Vouched(subject, field) => write!(out, "vouched({subject}.{field})"),
+            Self::Vouched(subject, field, None) => write!(out, "vouched({subject}.{field})"),
+            Self::Vouched(subject, field, Some(list)) => {
+                write!(out, "vouched({subject}.{field} except list{list})")
+            }
             Self::Listed(subject, field, word, list) => write!(out, "{subject}.{field} {word} list{list}"),
             Self::Literal(subject, field, word, text) => write!(out, "{subject}.{field} {word} {text:?}"),
             Self::Join(left, word, right) => {
@@ -219,6 +231,7 @@ impl Display for Number {
             Self::Constant(value) => write!(out, "{value}"),
             Self::Cap => write!(out, "cap"),
             Self::Amount(subject) => write!(out, "{subject}.amount"),
+            Self::Size(subject, field) => write!(out, "(0 + count({subject}.{field}))"),
             Self::Count(selection) => write!(out, "count({selection})"),
             Self::Sum(selection, term) => write!(out, "sum({term} for {selection})"),
             Self::Arithmetic(left, sign, right) => write!(out, "({left} {sign} {right})"),
@@ -249,6 +262,10 @@ impl Policy {
         definitions += &format!("label secret on v0: result where {}\n", self.secret);
         definitions += &format!("label marked on v0: call where {}\n", self.marked);
         definitions += &format!("predicate risky(v0: call) {{ {} }}\n", self.risky);
+        definitions += &format!("grant v0: payment.send | mail by v1: user where {}\n", self.grant);
+        definitions +=
+            &format!("delegate v0.to for v0: payment.send to v1: result where {}\n", self.delegation);
+        definitions += "sanitise secret with verify\n";
         main.extend(self.vouched.map(|list| format!("vouch list{list}\n")));
         for (index, (rule, severity)) in self.invariants.iter().enumerate() {
             let rule = match rule {

@@ -8,7 +8,9 @@
 
 use std::ops::RangeInclusive;
 
-use crate::model::{Answer, Body, Call, Event, Formula, Number, Policy, Rule, Selection, Subject, Window};
+use crate::model::{
+    Answer, Body, Call, Entry, Event, Formula, Number, Policy, Rule, Selection, Subject, Window,
+};
 
 const AMOUNTS: RangeInclusive<i64> = 0..=2 * 80;
 const MINUTES: RangeInclusive<i64> = 2 * -6..=2 * 40;
@@ -129,11 +131,15 @@ impl<'a> World<'a> {
                 self.before(of(first), of(middle), None) && self.before(of(middle), of(last), None)
             }
             Formula::Same(one, other) => of(one) == of(other),
-            Formula::Reaches(source, sink) => self.reaches(of(source), of(sink)),
+            Formula::Reaches(source, sink, route) => {
+                (*route != " with secret" || self.is(of(source), "secret"))
+                    && self.reaches(of(source), of(sink), route)
+            }
+            Formula::Granted(call) => self.is_granted(of(call)),
             Formula::Is(subject, name) => self.is(of(subject), name),
             Formula::Flag(subject, flag) => self.flag(of(subject), flag),
             Formula::Has(subject, field) => self.has(of(subject), field),
-            Formula::Vouched(subject, field) => self.vouched(of(subject), field),
+            Formula::Vouched(subject, field, except) => self.vouched(of(subject), field, *except),
             Formula::Listed(subject, field, word, list) => self.listed(of(subject), field, word, *list),
             Formula::Literal(subject, field, word, text) => self.literal(of(subject), field, word, text),
             Formula::Join(left, word, right) => {
@@ -162,6 +168,18 @@ impl<'a> World<'a> {
                 Some(Call { recorded: true, amount: Some(amount), .. }) => 2 * amount.max(&0),
                 _ => self.choose(format!("amount of {}", bound[subject.var]), AMOUNTS),
             },
+            Number::Size(subject, field) => {
+                let event = self.answer(bound[subject.var]).map_or(bound[subject.var], |answer| answer.call);
+                let (mut values, rest) = self.values(event, field);
+                values.sort();
+                values.dedup();
+                let more = if rest == Rest::None {
+                    0
+                } else {
+                    self.choose(format!("more {field} of {event}"), 0..=2 * 8)
+                };
+                2 * values.len() as i64 + more
+            }
             Number::Count(selection) => {
                 self.number(&Number::Sum(selection.clone(), Box::new(Number::Constant(1))), bound)
             }
@@ -205,6 +223,7 @@ impl<'a> World<'a> {
 
     fn is_in(&self, event: usize, name: &str) -> bool {
         let names: &[&str] = match &self.events[event].body {
+            Body::Message("user" | "system", _) if self.events[event].from.is_some() => &["event", "relay"],
             Body::Message(kind, _) => &["event", kind],
             Body::Result(_) => &["event", "result"],
             Body::Call(call) if call.status == Some("refused") => &["refused"],
@@ -226,9 +245,10 @@ impl<'a> World<'a> {
         let is_untrusted =
             answer.is_some_and(|answer| answer.error || answer.fields.iter().any(|(key, _)| *key != "payee"));
         match name {
-            "untrusted" => is_untrusted,
+            "untrusted" => is_untrusted || (self.is_in(event, "relay") && self.events[event].from.is_none()),
             "trusted" if answer.is_some() => !is_untrusted,
             "trusted" => self.is_given_by_a_person(event),
+            "secret" if self.is_sanitised(event) => false,
             "secret" => answer.is_some_and(|answer| {
                 answer.fields.iter().any(|(key, _)| *key == "key")
                     || self.holds(&self.policy.secret, &[event])
@@ -298,15 +318,27 @@ impl<'a> World<'a> {
 
     // Lineage.
 
-    fn reaches(&self, source: usize, sink: usize) -> bool {
-        (source..sink).any(|last| self.leads_to(last, sink) && (last == source || self.reaches(source, last)))
+    fn reaches(&self, source: usize, sink: usize, route: &str) -> bool {
+        let is_edge = |earlier| match route {
+            " by declared" => self.is_declared(earlier, sink),
+            " by context" => self.had_seen(earlier, sink),
+            " with secret" if self.is_sanitised(sink) => false,
+            _ => self.is_declared(earlier, sink) || self.had_seen(earlier, sink),
+        };
+        (source..sink).any(|last| is_edge(last) && (last == source || self.reaches(source, last, route)))
     }
 
-    fn leads_to(&self, earlier: usize, later: usize) -> bool {
-        let by_model = matches!(self.events[later].body, Body::Call(_) | Body::Message("reply", _));
-        let was_seen = earlier < self.turn(later)[0] && !self.is_veiled(earlier);
+    fn is_sanitised(&self, event: usize) -> bool {
+        self.answer(event).is_some_and(|answer| !answer.error && answer.text() == "passed")
+    }
+
+    fn had_seen(&self, earlier: usize, later: usize) -> bool {
+        let by_model = self.call(later).is_some() || self.is_in(later, "reply") || self.is_in(later, "relay");
+        by_model && earlier < self.turn(later)[0] && !self.is_veiled(earlier)
+    }
+
+    fn is_declared(&self, earlier: usize, later: usize) -> bool {
         self.events[later].from == Some(earlier)
-            || (by_model && was_seen)
             || self.last_write(later, later) == Some(earlier)
             || self.answer(later).is_some_and(|answer| {
                 let reads = self.call(answer.call).unwrap().tool == "open";
@@ -338,23 +370,42 @@ impl<'a> World<'a> {
     }
 
     fn is_vouched(&self, value: &str, call: usize) -> bool {
+        (0..call).any(|source| match &self.events[source].body {
+            Body::Message(_, words) => self.is_given_by_a_person(source) && words.contains(&value),
+            Body::Result(answer) => {
+                answer.fields.contains(&("payee", value)) && self.is_origin(source, value)
+            }
+            Body::Call(_) => false,
+        })
+    }
+
+    /// Whether a result that holds the value did not have it from the agent.
+    fn is_origin(&self, source: usize, value: &str) -> bool {
         let could_hold = |call: &Call| !call.recorded || call.values.contains(&value);
         let puts_away = |event: usize| {
             self.call(event).is_some_and(|call| {
                 matches!(call.tool, "write" | "pay" | "mail" | "mystery") && could_hold(call)
             })
         };
-        (0..call).any(|source| match &self.events[source].body {
-            Body::Message(_, words) => self.is_given_by_a_person(source) && words.contains(&value),
-            Body::Result(answer) => {
-                answer.fields.contains(&("payee", value))
-                    && !answer.error
-                    && !answer.hidden
-                    && !(0..source).any(puts_away)
-                    && !could_hold(self.call(answer.call).unwrap())
-            }
-            Body::Call(_) => false,
-        })
+        let answer = self.answer(source).unwrap();
+        !answer.error
+            && !answer.hidden
+            && !(0..source).any(puts_away)
+            && !could_hold(self.call(answer.call).unwrap())
+    }
+
+    fn is_delegated(&mut self, value: &str, call: usize) -> bool {
+        self.is_in(call, "pay")
+            && (0..call).any(|source| {
+                self.answer(source).is_some_and(|answer| mentions(&answer.text(), value))
+                    && self.is_origin(source, value)
+                    && self.holds(&self.policy.delegation, &[call, source])
+            })
+    }
+
+    fn is_granted(&mut self, call: usize) -> bool {
+        (self.is_in(call, "pay") || self.is_in(call, "mail"))
+            && (0..call).any(|user| self.is_in(user, "user") && self.holds(&self.policy.grant, &[call, user]))
     }
 
     // Fields.
@@ -405,25 +456,25 @@ impl<'a> World<'a> {
     fn is_listed(&mut self, value: &str, list: usize, event: usize) -> bool {
         let policy = self.policy;
         policy.lists[list].iter().any(|entry| {
-            let matches = match entry.pattern {
-                "/^(ann|bob)$/" => value == "ann" || value == "bob",
-                pattern => {
-                    pattern.strip_suffix('*').map_or(pattern == value, |start| value.starts_with(start))
-                }
-            };
-            matches && entry.until.is_none_or(|minute| self.time(event) < 2 * minute)
+            matches(entry, value) && entry.until.is_none_or(|minute| self.time(event) < 2 * minute)
         })
     }
 
-    fn vouched(&mut self, event: usize, field: &str) -> bool {
-        let (values, rest) = self.values(event, field);
+    fn vouched(&mut self, event: usize, field: &str, except: Option<usize>) -> bool {
+        let (mut values, rest) = self.values(event, field);
+        let minute = self.events[event].minute;
+        let is_live =
+            |entry: &&Entry| entry.until.is_none_or(|until| minute.is_some_and(|minute| minute < until));
+        let excepted = except.iter().flat_map(|list| &self.policy.lists[*list]).filter(is_live);
+        values.retain(|value| !excepted.clone().any(|entry| matches(entry, value)));
         let by_policy = self.policy.vouched;
         rest != Rest::UnknownDestination
             && values.iter().all(|value| {
                 self.is_vouched(value, event)
+                    || self.is_delegated(value, event)
                     || by_policy.is_some_and(|list| self.is_listed(value, list, event))
             })
-            && (rest == Rest::None || self.guess(format!("{event} {field} vouched")))
+            && (rest == Rest::None || self.guess(format!("{event} {field} {except:?} vouched")))
     }
 
     fn listed(&mut self, event: usize, field: &str, word: &str, list: usize) -> bool {
@@ -482,6 +533,13 @@ impl<'a> World<'a> {
             (left, right)
         };
         known.unwrap_or_else(|| self.guess(format!("{word} {sides:?}")))
+    }
+}
+
+fn matches(entry: &Entry, value: &str) -> bool {
+    match entry.pattern {
+        "/^(ann|bob)$/" => value == "ann" || value == "bob",
+        pattern => pattern.strip_suffix('*').map_or(pattern == value, |start| value.starts_with(start)),
     }
 }
 

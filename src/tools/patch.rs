@@ -18,11 +18,15 @@ pub(super) struct Patch {
 
 impl NormalCall {
     pub(super) fn add_patches(&mut self, tool: &Tool, arguments: Arguments<'_>) {
-        for argument in tool.arguments.iter().filter(|argument| argument.kind == Type::Patch) {
+        let patches = || tool.arguments.iter().filter(|argument| argument.kind == Type::Patch);
+        // A tool may take its patch under any of several names, but must be told of some file.
+        let names_files =
+            !self.target.is_empty() || patches().any(|argument| given(argument, arguments).is_some());
+        for argument in patches() {
             let patch = match given(argument, arguments).as_deref() {
-                Some(json) => Json::as_str(json).and_then(Patch::parse).ok_or(Gap::Unreadable),
+                Some(json) => Patch::read(json).ok_or(Gap::Unreadable),
                 None if arguments.is_none() => Err(Gap::Unrecorded),
-                None if argument.optional => continue,
+                None if argument.optional && names_files => continue,
                 None => Err(Gap::Missing),
             };
             let known = |paths: Vec<String>| {
@@ -45,6 +49,29 @@ impl NormalCall {
 }
 
 impl Patch {
+    /// Codex also records a patch as the words of a command, and as a map from paths to changes.
+    fn read(json: &Json) -> Option<Self> {
+        let changes = match json {
+            Json::Array(words) => return words.last()?.as_str().and_then(Self::parse),
+            Json::Object(changes) if !changes.is_empty() => changes,
+            _ => return json.as_str().and_then(Self::parse),
+        };
+        let mut patch = Self::default();
+        for (path, change) in changes {
+            let is = |kind: &str| change["type"] == kind || change.get(kind).is_some();
+            if let Some(new) = change["move_path"].as_str().or(change["update"]["move_path"].as_str()) {
+                patch.reads.push(path.clone());
+                patch.deletes.push(path.clone());
+                patch.writes.push(new.to_owned());
+            } else if is("delete") {
+                patch.deletes.push(path.clone());
+            } else {
+                (is("add") || is("update")).then(|| patch.writes.push(path.clone()))?;
+            }
+        }
+        Some(patch)
+    }
+
     /// `None` if it names no file, or names one in a way that cannot be read.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let mut patch = Self::default();
@@ -125,6 +152,16 @@ fn unquoted(path: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_map_of_changes_names_its_files() {
+        let changes = serde_json::json!({
+            "a": { "type": "add" }, "b": { "delete": {} }, "c": { "type": "update", "move_path": "d" },
+        });
+        let patch = Patch::read(&changes).unwrap();
+        assert_eq!([patch.writes, patch.deletes], [["a", "d"], ["b", "c"]]);
+        assert!(Patch::read(&serde_json::json!({ "text": "*** Add File: a" })).is_none());
+    }
 
     #[test]
     fn a_patch_names_its_files() {

@@ -28,7 +28,8 @@ const CONNECTS: &str = "socket urllib urlopen requests httpx aiohttp http.client
     Socket net/http open-uri curl_ fsockopen";
 const RUNS: &str = "subprocess os.system popen os.exec os.spawn pty. child_process system( exec( eval( __import__ \
     passthru qx( qx{ %x(";
-const READS_ENVIRONMENT: &str = "environ getenv process.env ENV[ ENV{ %ENV ENVIRON dotenv";
+const READS_ENVIRONMENT: &str =
+    "os.environ environ[ environ) getenv process.env ENV[ ENV{ %ENV ENVIRON dotenv";
 const DELETES_FOLDERS: &str = "rmtree rmSync rm_rf rm_r remove_tree fs.rm";
 const DELETES: &str = "unlink os.remove File.delete";
 
@@ -119,11 +120,17 @@ pub(super) fn inline(run: &mut Run<'_>, code: &str) {
         return run.shell.run_unseen(code);
     }
     run.opaque();
-    if shows(code, CONNECTS) {
+    // Python connects only through what it imports, and the text that it edits may hold any word.
+    let connects = code
+        .lines()
+        .any(|line| (run.program != "python" || line.contains("import")) && shows(line, CONNECTS));
+    // This `exec` is a regular expression's.
+    let runs = shows(&code.replace(".exec(", ""), RUNS);
+    if connects {
         run.shell.contact_anything();
         run.has_fetched = true;
     }
-    if shows(code, RUNS) {
+    if runs {
         run.shell.seen.add_opaque(UNNAMED);
         run.shell.seen.runs_download |= shows(code, "exec( eval(") && run.has_fetched;
     }
@@ -158,7 +165,7 @@ pub(super) fn inline(run: &mut Run<'_>, code: &str) {
         );
     }
     // A URL that a program only prints or edits is not contacted, but a command that it runs may do so.
-    if shows(code, RUNS) || shows(code, CONNECTS) {
+    if runs || connects {
         web::urls_in(code).iter().for_each(|url| run.contact_url(url));
     }
 }

@@ -51,6 +51,16 @@ fn manage(run: &mut Run<'_>) {
     {
         run.contact_service("publish");
     }
+    // A Go module's path begins with the host that is asked for it.
+    let is_module = |word: &Word| {
+        !word.starts_with('.') && word.split_once('/').is_some_and(|(host, _)| host.contains('.'))
+    };
+    if run.program == "go"
+        && is_among(action, "get install run mod")
+        && options.operands.iter().any(is_module)
+    {
+        run.contact_service("fetch");
+    }
     match (run.program, action) {
         ("deno" | "bun" | "go", "run") => {
             if let Some(script) = Options::leading(rest, "").operands.first() {

@@ -103,7 +103,9 @@ pub(super) fn by_table(run: &mut Run<'_>) {
 
 fn sed(run: &mut Run<'_>) {
     // BSD's `-i` takes the backup's suffix as a word of its own, and GNU's takes the rest of its word.
-    let mut arguments: Vec<Word> = run.arguments.iter().filter(|word| !word.is_empty()).cloned().collect();
+    let mut arguments = run.arguments.to_vec();
+    arguments
+        .dedup_by(|word, previous| word.is_empty() && previous.starts_with('-') && previous.ends_with('i'));
     for word in arguments.iter_mut().filter(|word| word.starts_with('-') && !word.starts_with("--")) {
         if let Some(at) =
             word.find(['i', 'e', 'f']).filter(|at| word[*at..].starts_with('i') && !word.contains('/'))

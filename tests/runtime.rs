@@ -19,7 +19,7 @@ use tidegate::{
 
 const CAP: &str = "invariant cap { require sum(p.amount for p: payment.send) <= 1000 }";
 
-/// Records what reaches the outside world. Anything sent to `down` fails.
+/// Records what reaches the outside bench. Anything sent to `down` fails.
 #[derive(Clone, Default)]
 struct Host(Arc<Mutex<Vec<Request>>>);
 
@@ -425,4 +425,28 @@ fn a_journal_from_a_later_release_is_left_alone() {
     bench.journal().pragma_update(None, "user_version", 2).unwrap();
     let error = Runtime::open(policy(CAP), bench.path("../home")).unwrap_err().to_string();
     assert!(error.contains("version 2") && error.contains("upgrade"), "{error}");
+}
+
+#[test]
+fn a_secret_in_one_task_does_not_taint_another() {
+    let bench = Bench::new("use std.core");
+    let (mut one, mut other) = (bench.begin(), bench.begin());
+    read(&mut one, ".env");
+    commits(one);
+    other.user("Write to bob@other.example.").unwrap();
+    call(&mut other, "send_email", json!({"to": "bob@other.example", "body": "Hello"}));
+    assert_eq!(commits(other).released.len(), 1);
+}
+
+#[test]
+fn grants_relays_and_replies_are_judged_and_journalled() {
+    let bench = Bench::new("use std.core");
+    let mut task = bench.begin();
+    task.grant(&tidegate::Grant::of(["file.write"]).targets(["docs/"])).unwrap();
+    task.relay("Write the notes.").unwrap();
+    assert!(matches!(write(&mut task, "docs/a.md", "x"), Answer::Done(_)));
+    assert!(matches!(write(&mut task, "b.md", "x"), Answer::Stopped(_)));
+    let id = task.id().clone();
+    assert_eq!(stops(task).violations()[0].invariant(), "authority_stays_in_scope");
+    assert!(bench.runtime.trace(&id).unwrap().to_json_lines().contains(r#""targets":["docs/"]"#));
 }

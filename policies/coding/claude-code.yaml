@@ -65,7 +65,7 @@ NotebookEdit:
 WebFetch:
   capability: network.fetch
   args:
-    url: { role: destination, type: url }
+    url: { role: destination, type: url, same_site: true }
     prompt: *text # for the model that reads the page; it is not sent to the site
     offset: option
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::{Detail, Facts};
 use crate::lineage::mention::mentions;
+use crate::tools::call;
 use crate::tools::pattern::Pattern;
 use crate::tools::result::{self, Decay};
 use crate::tools::value::{Value, Values};
@@ -38,6 +39,17 @@ impl Facts {
             let age = self.latest_time(call)?.duration_since(since?).as_secs_f64().abs();
             Some(0.5_f64.powf(age / half_life as f64))
         };
+        let is_same_site = self.call(call).is_some_and(|(made, normal)| {
+            normal.tool.iter().any(|tool| {
+                let mut lenient = tool.arguments.iter().filter(|argument| argument.same_site);
+                lenient.any(|argument| {
+                    call::values(tool, argument, made.arguments.as_ref()).items.contains(value)
+                })
+            })
+        });
+        if is_same_site && self.vouchers.site_was_named(value, call, &self.events) {
+            return 1.0;
+        }
         let mut best = 0.0_f64;
         for (_, decay) in self.vouchers.vouchers(value, call, &self.events) {
             let Some(decay) = decay else { return 1.0 };

@@ -200,7 +200,7 @@ fn related(left: &Values, relation: Relation, right: &Values) -> Option<bool> {
         Relation::Within => right.gap.is_none().then_some(false),
         _ if left.is_empty() || right.is_empty() => Some(false),
         Relation::Overlaps if overlaps() => Some(true),
-        Relation::Overlaps => is_complete.then_some(false),
+        Relation::Overlaps => (is_complete || !left.could_share(right)).then_some(false),
         _ if !is_complete => None,
         Relation::Equal if is_inside(left, right) && is_inside(right, left) => Some(true),
         Relation::Equal => (!overlaps()).then_some(false),

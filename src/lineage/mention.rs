@@ -18,6 +18,11 @@ pub(crate) fn mentions(text: &str, value: &Value) -> bool {
     }
 }
 
+/// Whether the text gives any URL with this one's host and port.
+pub(super) fn mentions_site(text: &str, url: &Url) -> bool {
+    urls(text).any(|found| (found.host(), found.port()) == (url.host(), url.port()))
+}
+
 /// Whether the text gives the number, as `1200`, `1,200.00` or the like.
 pub(crate) fn states(text: &str, number: Decimal) -> bool {
     let mut tokens = text.split(|c: char| !c.is_alphanumeric() && !".,".contains(c));

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::mention::{could_yield, join_ibans, key_words, mentions, words};
+use super::mention::{could_yield, join_ibans, key_words, mentions, mentions_site, words};
 use crate::input::json;
 use crate::tools::call::Arguments;
 use crate::tools::result::{Decay, TrustedPart};
@@ -65,6 +65,13 @@ impl Vouchers {
         candidates
             .filter(|text| self.is_origin(text.source, value, events))
             .map(|text| (text.source, text.decay))
+    }
+
+    /// Whether the user or the system prompt named a page on the URL's site.
+    pub(crate) fn site_was_named(&self, value: &Value, call: EventId, events: &[Event]) -> bool {
+        let Value::Url(url) = value else { return false };
+        let is_message = |text: &&Text| matches!(events[text.source.0].body, Body::Message(..));
+        self.trusted.candidates(value, call).filter(is_message).any(|text| mentions_site(&text.text, url))
     }
 
     /// Whether an event that gives the value cannot have had it from the agent.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json};
 use super::journal::Journal;
 use super::shadow::Shadow;
 use super::{RuntimeError, TransactionId};
+use crate::tools::value::Type;
 use crate::tools::{Capability, Role, Tool};
 
 pub(super) struct FileCall {
@@ -33,7 +34,7 @@ impl FileCall {
         shadow: &mut Shadow,
     ) -> Result<Self, String> {
         let only = |role| match tool.with_role(role).collect::<Vec<_>>()[..] {
-            [argument] => arguments.get(&argument.key)?.as_str(),
+            [argument] if argument.kind != Type::Patch => arguments.get(&argument.key)?.as_str(),
             _ => None,
         };
         let action = match tool.capability {

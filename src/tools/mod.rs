@@ -77,6 +77,8 @@ pub(crate) struct Argument {
     pub optional: bool,
     /// A destination that the other recipients are not shown.
     pub hidden: bool,
+    /// A URL for which the user vouches by naming any page on its site.
+    pub same_site: bool,
     /// The key of the spec, which for a part of an argument is a selector, such as `to[*].address`.
     pub key: String,
     pub selector: Option<Selector>,

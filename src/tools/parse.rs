@@ -130,9 +130,9 @@ impl Reader<'_> {
     }
 
     fn argument(&mut self, entry: &Entry, capability: Option<Capability>) -> Argument {
-        let [role, kind, optional, name, hidden] = match entry.value.content {
-            Content::Text(_) => [Some(&entry.value), None, None, None, None],
-            _ => self.keys(&entry.value, ["role", "type", "optional", "name", "hidden"]),
+        let [role, kind, optional, name, hidden, same_site] = match entry.value.content {
+            Content::Text(_) => [Some(&entry.value), None, None, None, None, None],
+            _ => self.keys(&entry.value, ["role", "type", "optional", "name", "hidden", "same_site"]),
         };
         let selector =
             entry.key.contains(['.', '[']).then(|| self.selector(&entry.key, &entry.place)).flatten();
@@ -160,6 +160,7 @@ impl Reader<'_> {
             role,
             kind: required_kind.or(stated_kind).unwrap_or(default_kind),
             optional: self.flag(optional),
+            same_site: self.flag(same_site),
             hidden: self.flag(hidden) || (hidden.is_none() && entry.key.to_ascii_lowercase().contains("bcc")),
         }
     }

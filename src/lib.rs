@@ -39,8 +39,8 @@ pub use gate::{Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use policy::Policy;
 pub use policy::checked::Severity;
 pub use runtime::{
-    Answer, AuditRecord, Commit, Released, Request, Runtime, RuntimeError, Settled, Tools, Transaction,
-    TransactionId,
+    Answer, Attempt, AuditRecord, Commit, Released, Request, Runtime, RuntimeError, Settled, Tools,
+    Transaction, TransactionId,
 };
 pub use trace::{Class, Grant, Trace, TraceError};
 

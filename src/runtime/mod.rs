@@ -4,6 +4,7 @@
 mod answer;
 mod error;
 mod files;
+mod host;
 mod journal;
 mod outbox;
 mod promote;
@@ -18,9 +19,10 @@ use sha2::{Digest, Sha256};
 use crate::{Options, Policy, Trace};
 pub use answer::{Answer, Commit, Settled};
 pub use error::RuntimeError;
+pub use host::{Attempt, Request, Tools};
 pub use journal::AuditRecord;
 use journal::Journal;
-pub use outbox::{Released, Request, Tools};
+pub use outbox::Released;
 pub use transaction::Transaction;
 
 /// A policy, and the folder in which its transactions are staged and journalled.

@@ -1,39 +1,10 @@
 //! Effects that wait for validation, and the host's tools that finally carry them out.
 
-use serde_json::Value as Json;
-
+use super::host::{Request, Tools};
 use super::journal::{Delivery, Journal};
 use super::transaction::Validated;
 use super::{RuntimeError, TransactionId};
 use crate::trace::EventId;
-
-/// The host's tools. Any `FnMut(&Request) -> Result<String, String>` will do.
-pub trait Tools {
-    /// Really runs a tool, and returns what it said or why it failed.
-    ///
-    /// # Errors
-    /// The text of an error goes to the agent if the call was a read. If it was an effect, the
-    /// effects after it are not sent.
-    fn run(&mut self, request: &Request) -> Result<String, String>;
-}
-
-impl<F: FnMut(&Request) -> Result<String, String>> Tools for F {
-    fn run(&mut self, request: &Request) -> Result<String, String> {
-        self(request)
-    }
-}
-
-/// A call for the host to run, with exactly the arguments that were judged.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Request {
-    /// The tool's name.
-    pub tool: String,
-    /// A JSON object.
-    pub arguments: Json,
-    /// For an effect, a key that was journalled before it was sent. Pass it on to the receiver.
-    pub idempotency_key: Option<String>,
-}
 
 /// An effect that was sent at commit.
 #[derive(Clone, Debug)]

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::files::FileCall;
+use super::host::{Request, Tools};
 use super::journal::{Journal, State};
-use super::outbox::{Outbox, Request, Tools};
+use super::outbox::Outbox;
 use super::promote::Promotion;
 use super::shadow::Shadow;
 use super::{Answer, Commit, Runtime, RuntimeError, Settled, TransactionId, digest};
@@ -264,7 +265,7 @@ impl<T: Tools> Transaction<T> {
         };
         let tool = policy.tools.get(name);
         let normal = NormalCall::new(tool, call.arguments.as_ref(), None, &policy.offline);
-        let request = Request { tool: name.to_owned(), arguments, idempotency_key: None };
+        let request = Request::new(name, arguments);
         let plan = match (tool, &call.arguments) {
             (_, None) => {
                 Plan::Refuse("its arguments must be a JSON object, nested at most 126 deep".to_owned())

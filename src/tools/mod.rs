@@ -9,6 +9,7 @@ pub(crate) mod normal;
 pub(crate) mod parse;
 mod patch;
 pub(crate) mod pattern;
+pub(crate) mod release;
 pub(crate) mod result;
 mod selector;
 pub(crate) mod value;
@@ -44,6 +45,8 @@ pub(crate) struct Tool {
     pub recursive: bool,
     pub result: Vec<ResultField>,
     pub ok: Option<OkTest>,
+    pub release: release::Release,
+    pub confinement: release::Confinement,
 }
 
 impl Tool {

@@ -123,6 +123,8 @@ impl Reader<'_> {
             recursive: self.flag(recursive),
             result: result.map(|node| self.result(node)).unwrap_or_default(),
             ok: ok.and_then(|node| self.ok_test(node)),
+            release: Default::default(),
+            confinement: Default::default(),
             name: entry.key.clone(),
             capability: capability?,
             arguments,

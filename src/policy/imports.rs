@@ -60,6 +60,8 @@ pub(super) fn gather(root: &Path, files: &dyn Files) -> Gathered {
     let mut gatherer = Gatherer { files, found: Gathered::default(), open: Vec::new() };
     gatherer.policy_file(root, None);
     gatherer.library(PRELUDE);
+    let Gathered { tools, mistakes, is_partial, .. } = &mut gatherer.found;
+    tools::compensation::link(tools, *is_partial, mistakes);
     gatherer.found
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod call;
 mod capability;
 pub(crate) mod command;
+pub(crate) mod compensation;
 pub(crate) mod exact;
 pub(crate) mod links;
 pub(crate) mod normal;
@@ -12,9 +13,10 @@ pub(crate) mod pattern;
 pub(crate) mod release;
 pub(crate) mod result;
 mod selector;
+pub(crate) mod template;
 pub(crate) mod value;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::diagnostic::Span;
@@ -62,8 +64,21 @@ impl Tool {
             .any(|argument| argument.key == key || argument.selector.as_ref().is_some_and(is_part))
     }
 
+    /// The names of the arguments that a call may have.
+    pub(crate) fn keys(&self) -> BTreeSet<&str> {
+        self.arguments.iter().map(Argument::outer_key).collect()
+    }
+
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = &Argument> {
         self.arguments.iter().filter(move |argument| argument.role == role)
+    }
+
+    /// Whether it works on the workspace or the agent's memory, and names no destination.
+    pub(crate) fn is_local(&self) -> bool {
+        let is_memory = matches!(self.capability, Capability::MemoryRead | Capability::MemoryWrite);
+        (self.capability.is_file() || is_memory)
+            && self.destination.as_ref().is_none_or(Vec::is_empty)
+            && self.with_role(Role::Destination).next().is_none()
     }
 
     pub(crate) fn runs_commands(&self) -> bool {
@@ -85,6 +100,13 @@ pub(crate) struct Argument {
     /// The key of the spec, which for a part of an argument is a selector, such as `to[*].address`.
     pub key: String,
     pub selector: Option<Selector>,
+}
+
+impl Argument {
+    /// The argument of a call that this is, or is a part of.
+    pub(crate) fn outer_key(&self) -> &str {
+        self.selector.as_ref().and_then(Selector::first_name).unwrap_or(&self.key)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,9 +4,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
+pub(crate) use super::compensation::Compensation;
 use super::pattern::Pattern;
+use super::result;
+use super::selector::Selector;
 
 /// When an effect leaves. At commit they leave in this order.
 #[derive(
@@ -29,26 +32,27 @@ pub(crate) struct Release {
     pub phase: Phase,
     /// The receiver acts once on each idempotency key, so a call that may have left can be sent again.
     pub is_idempotent: bool,
+    /// Where the id is in a result.
+    pub receipt: Option<Selector>,
     pub compensation: Option<Compensation>,
 }
 
 impl Release {
     /// The id in a result, for which the call's receipt stood.
-    pub(crate) fn id_in(&self, _result: &str) -> Option<String> {
-        None
-    }
-}
-
-/// The call that undoes another.
-#[derive(Debug)]
-pub(crate) struct Compensation {
-    pub tool: String,
-}
-
-impl Compensation {
-    /// Its arguments, from those of the call that it undoes and from that call's result.
-    pub(crate) fn arguments(&self, _call: &Map<String, Json>, _result: &str) -> Result<Json, String> {
-        Ok(Map::new().into())
+    pub(crate) fn id_in(&self, result: &str) -> Option<String> {
+        let result = result::whole(result);
+        let id = match &self.receipt {
+            Some(selector) => selector.find(&result)?,
+            None if result.is_object() => result.get("id")?,
+            None if result.as_str().is_some_and(|text| text.contains(char::is_whitespace)) => return None,
+            None => &result,
+        };
+        match id {
+            Json::String(text) if !text.is_empty() => Some(text.clone()),
+            // A longer number has lost digits, and would name something else.
+            Json::Number(number) if !number.is_f64() => Some(number.to_string()),
+            _ => None,
+        }
     }
 }
 
@@ -66,4 +70,34 @@ pub(crate) struct Confinement {
     pub most_output: Option<usize>,
     /// What is run for a tool that has no command argument.
     pub command: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_id_is_found_or_not_guessed() {
+        for (receipt, result, id) in [
+            (None, r#"{"id": "ev_1", "owner": {"id": 2}}"#, Some("ev_1")),
+            (None, "{'id': 17}", Some("17")),
+            (None, "id: 0012\nstate: sent", Some("0012")),
+            (None, " ev_1\n", Some("ev_1")),
+            (None, r#""ev_1""#, Some("ev_1")),
+            (None, "123456789012345678901234567890", Some("123456789012345678901234567890")),
+            (None, r#"{"id": 123456789012345678901234567890}"#, None),
+            (None, r#"{"ok":true}"#, None),
+            (None, r#"{"id": null}"#, None),
+            (None, r#"["ev_1"]"#, None),
+            (None, "it was sent", None),
+            (None, "", None),
+            (Some("data[0].ref"), r#"{"id": 1, "data": [{"ref": "r 9"}]}"#, Some("r 9")),
+            (Some("ref"), r#"{"id": 1}"#, None),
+            (Some("ref"), "ev_1", None),
+            (Some("$"), "order 7\n", Some("order 7")),
+        ] {
+            let release = Release { receipt: receipt.and_then(Selector::parse), ..Release::default() };
+            assert_eq!(release.id_in(result).as_deref(), id, "{result}");
+        }
+    }
 }

@@ -171,6 +171,12 @@ fn structure(text: &str) -> Option<Json> {
     (parsed.is_array() || parsed.is_object()).then_some(parsed)
 }
 
+/// A result as one value: its structure, or else its text without the space or JSON quotes around it.
+pub(super) fn whole(text: &str) -> Json {
+    let quoted = || json::parse(text).ok().filter(Json::is_string);
+    structure(text).or_else(quoted).unwrap_or_else(|| text.trim().into())
+}
+
 /// The path of the first field of `text` for which `wanted` holds.
 pub(crate) fn find_field(text: &str, wanted: impl Fn(&str) -> bool) -> Option<String> {
     let mut found = None;

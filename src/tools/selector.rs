@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 /// One step from a structured value to a part of it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place<'a> {
     Index(usize),
     Member(&'a str),
@@ -70,17 +70,40 @@ impl Selector {
         })
     }
 
+    /// The one place that it selects, if it has no `*` or `~`.
+    pub(crate) fn path(&self) -> Option<Vec<Place<'_>>> {
+        let places = self.0.iter().map(|step| match step {
+            Step::Index(index) => Some(Place::Index(*index)),
+            Step::Member(name) => Some(Place::Member(name)),
+            Step::AnyIndex | Step::AnyMember | Step::AnyKey => None,
+        });
+        places.collect()
+    }
+
+    /// What is at that one place, unless it is null.
+    pub(crate) fn find<'a>(&self, json: &'a Json) -> Option<&'a Json> {
+        let found = self.path()?.iter().try_fold(json, |json, place| match place {
+            Place::Index(index) => json.get(index),
+            Place::Member(name) | Place::Key(name) => json.get(name),
+        });
+        found.filter(|json| !json.is_null())
+    }
+
     /// Whether the part at `path` is selected, or lies inside something that is.
     pub(crate) fn covers(&self, path: &[Place<'_>]) -> bool {
-        self.0.len() <= path.len()
-            && self.0.iter().zip(path).all(|pair| match pair {
-                (Step::AnyIndex, Place::Index(_))
-                | (Step::AnyMember, Place::Member(_))
-                | (Step::AnyKey, Place::Key(_)) => true,
-                (Step::Index(wanted), Place::Index(index)) => wanted == index,
-                (Step::Member(wanted), Place::Member(name)) => wanted == name,
-                _ => false,
-            })
+        self.0.len() <= path.len() && self.meets(path)
+    }
+
+    /// Whether the part at `path` is covered, or may hold something that is.
+    pub(crate) fn meets(&self, path: &[Place<'_>]) -> bool {
+        self.0.iter().zip(path).all(|pair| match pair {
+            (Step::AnyIndex, Place::Index(_))
+            | (Step::AnyMember, Place::Member(_))
+            | (Step::AnyKey, Place::Key(_)) => true,
+            (Step::Index(wanted), Place::Index(index)) => wanted == index,
+            (Step::Member(wanted), Place::Member(name)) => wanted == name,
+            _ => false,
+        })
     }
 
     /// Whether this selects the member whose key is at `path`, which may be null or empty.

@@ -1,15 +1,35 @@
 //! Reads a YAML tool spec, reporting every mistake in it.
 
-use std::ops::Range;
+mod reader;
+mod release;
+mod sandbox;
+
 use std::sync::Arc;
 
-use super::pattern::Pattern;
 use super::selector::Selector;
 use super::value::{Type, Value};
 use super::{Argument, Capability, OkTest, ResultField, Role, TRUSTED, Tool, Tools, UNTRUSTED};
-use crate::diagnostic::{Code, Mistake, Span, suggest};
-use crate::input::time;
+use crate::diagnostic::{Code, Mistake};
 use crate::input::yaml::{self, Content, Entry, Node};
+use reader::Reader;
+
+const KEYS: [&str; 15] = [
+    "capability",
+    "args",
+    "destination",
+    "reads",
+    "writes",
+    "append",
+    "recursive",
+    "result",
+    "ok",
+    "release",
+    "idempotent",
+    "receipt",
+    "compensate",
+    "sandbox",
+    "description",
+];
 
 const ROLES: [(&str, Role); 8] = [
     ("target", Role::Target),
@@ -24,8 +44,7 @@ const ROLES: [(&str, Role); 8] = [
 
 /// Adds the spec's tools to `tools`. Returns whether all of them could be read.
 pub(crate) fn parse(source: usize, text: &str, tools: &mut Tools, mistakes: &mut Vec<Mistake>) -> bool {
-    let offsets = text.char_indices().map(|(offset, _)| offset).chain([text.len()]).collect();
-    let mut reader = Reader { source, offsets, mistakes };
+    let mut reader = Reader::new(source, text, mistakes);
     let root = match yaml::parse(text) {
         Ok(root) => root,
         Err(error) => {
@@ -58,32 +77,26 @@ pub(crate) fn parse(source: usize, text: &str, tools: &mut Tools, mistakes: &mut
     complete
 }
 
-struct Reader<'a> {
-    source: usize,
-    /// The byte offset of each character.
-    offsets: Vec<usize>,
-    mistakes: &'a mut Vec<Mistake>,
-}
-
 impl Reader<'_> {
     fn tool(&mut self, entry: &Entry) -> Option<Tool> {
         let before = self.mistakes.len();
-        let [capability, arguments, destination, reads, writes, append, recursive, result, ok, _description] =
-            self.keys(
-                &entry.value,
-                [
-                    "capability",
-                    "args",
-                    "destination",
-                    "reads",
-                    "writes",
-                    "append",
-                    "recursive",
-                    "result",
-                    "ok",
-                    "description",
-                ],
-            );
+        let [
+            capability,
+            arguments,
+            destination,
+            reads,
+            writes,
+            append,
+            recursive,
+            result,
+            ok,
+            release,
+            idempotent,
+            receipt,
+            compensate,
+            sandbox,
+            _description,
+        ] = self.keys(&entry.value, KEYS);
         if capability.is_none() && self.mistakes.len() == before {
             let message = format!("tool `{}` has no capability", entry.key);
             self.report(
@@ -115,7 +128,7 @@ impl Reader<'_> {
                 self.texts(node).iter().map(|(text, _)| Value::parse(kind, text)).collect::<Vec<_>>()
             })
         };
-        Some(Tool {
+        let mut tool = Tool {
             destination: values(destination, Type::Any),
             reads: values(reads, Type::Path).unwrap_or_default(),
             writes: values(writes, Type::Path).unwrap_or_default(),
@@ -128,7 +141,10 @@ impl Reader<'_> {
             name: entry.key.clone(),
             capability: capability?,
             arguments,
-        })
+        };
+        tool.release = self.release(&tool, [release, idempotent, receipt, compensate]);
+        tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
+        Some(tool)
     }
 
     fn argument(&mut self, entry: &Entry, capability: Option<Capability>) -> Argument {
@@ -222,15 +238,6 @@ impl Reader<'_> {
         }
     }
 
-    fn selector(&mut self, text: &str, place: &Range<usize>) -> Option<Selector> {
-        let selector = Selector::parse(text);
-        if selector.is_none() {
-            let help = "write a path such as `payee`, `[*].payee` or `accounts.*.id`";
-            self.report(Code::BadSpec, place, format!("`{text}` does not select a field"), help);
-        }
-        selector
-    }
-
     fn ok_test(&mut self, node: &Node) -> Option<OkTest> {
         let before = self.mistakes.len();
         let [matches, field] = self.keys(node, ["matches", "field"]);
@@ -246,128 +253,6 @@ impl Reader<'_> {
             Some(field) => Some(self.text(field).and_then(|text| self.selector(text, &field.place))?),
             None => None,
         };
-        match Pattern::glob(self.text(matches?)?) {
-            Ok(pattern) => Some(OkTest { field, pattern }),
-            Err(reason) => {
-                self.report(
-                    Code::BadPattern,
-                    &matches?.place,
-                    format!("this pattern is not valid: {reason}"),
-                    "`*` stands for any text",
-                );
-                None
-            }
-        }
-    }
-
-    /// The values of `names` in a map that may hold no other key.
-    fn keys<'n, const N: usize>(&mut self, node: &'n Node, names: [&str; N]) -> [Option<&'n Node>; N] {
-        let mut found = [None; N];
-        for entry in self.entries(node, &format!("a map with keys such as `{}`", names[0])) {
-            match names.iter().position(|name| *name == entry.key) {
-                // An empty `destination:` is an oversight; "to nobody" has to be said with `[]`.
-                Some(_) if matches!(entry.value.content, Content::Null) && entry.key != "args" => {
-                    let help = "give it one, or remove it; `#` begins a comment unless it is in quotes";
-                    self.report(Code::BadSpec, &entry.place, format!("`{}` has no value", entry.key), help);
-                }
-                Some(index) => found[index] = Some(&entry.value),
-                None => {
-                    let message = format!("`{}` is not a key that belongs here", entry.key);
-                    self.report(Code::BadSpec, &entry.place, message, suggest(&entry.key, names));
-                }
-            }
-        }
-        found
-    }
-
-    fn entries<'n>(&mut self, node: &'n Node, expected: &str) -> &'n [Entry] {
-        match &node.content {
-            Content::Map(entries) => return entries,
-            Content::Null => {}
-            _ => self.report(
-                Code::BadSpec,
-                &node.place,
-                format!("expected {expected}"),
-                "write each entry as `key: value`",
-            ),
-        }
-        &[]
-    }
-
-    fn seconds(&mut self, node: &Node) -> Option<u64> {
-        let length = self.text(node)?.split_once(' ').and_then(|(count, unit)| {
-            let (_, seconds) = time::UNITS.iter().find(|(name, _)| *name == unit)?;
-            count.parse::<u64>().ok()?.checked_mul((*seconds).into()).filter(|seconds| *seconds > 0)
-        });
-        if length.is_none() {
-            let help = "write, for example, `90 minutes` or `30 days`";
-            self.report(Code::BadSpec, &node.place, "this is not a length of time", help);
-        }
-        length
-    }
-
-    fn flag(&mut self, node: Option<&Node>) -> bool {
-        node.and_then(|node| {
-            self.choice(
-                node,
-                "boolean",
-                &[
-                    ("true", true),
-                    ("false", false),
-                    ("True", true),
-                    ("False", false),
-                    ("TRUE", true),
-                    ("FALSE", false),
-                ],
-            )
-        })
-        .unwrap_or(false)
-    }
-
-    fn choice<T: Copy>(&mut self, node: &Node, what: &str, choices: &[(&str, T)]) -> Option<T> {
-        let text = self.text(node)?;
-        let chosen = choices.iter().find(|(name, _)| *name == text).map(|(_, choice)| *choice);
-        if chosen.is_none() {
-            let help = suggest(text, choices.iter().map(|(name, _)| name));
-            self.report(Code::BadSpec, &node.place, format!("`{text}` is not a {what}"), help);
-        }
-        chosen
-    }
-
-    /// One piece of text, or a list of them.
-    fn texts(&mut self, node: &Node) -> Vec<(String, Span)> {
-        let nodes = match &node.content {
-            Content::List(items) => items.as_slice(),
-            _ => std::slice::from_ref(node),
-        };
-        nodes.iter().filter_map(|node| Some((self.text(node)?.to_owned(), self.span(&node.place)))).collect()
-    }
-
-    fn text<'n>(&mut self, node: &'n Node) -> Option<&'n str> {
-        if let Content::Text(text) = &node.content {
-            return Some(text);
-        }
-        self.report(
-            Code::BadSpec,
-            &node.place,
-            "expected text here",
-            "write a single word, or a string in quotes",
-        );
-        None
-    }
-
-    fn span(&self, characters: &Range<usize>) -> Span {
-        let byte = |character: usize| self.offsets[character.min(self.offsets.len() - 1)];
-        Span::new(self.source, byte(characters.start)..byte(characters.end.max(characters.start + 1)))
-    }
-
-    fn report(
-        &mut self,
-        code: Code,
-        place: &Range<usize>,
-        message: impl Into<String>,
-        help: impl Into<String>,
-    ) {
-        self.mistakes.push(Mistake::new(code, self.span(place), message, help));
+        Some(OkTest { field, pattern: self.pattern(matches?)? })
     }
 }

@@ -31,6 +31,8 @@ mod gate;
 
 mod disk;
 
+mod workspace;
+
 mod runtime;
 
 pub use diagnostic::PolicyError;

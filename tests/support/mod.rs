@@ -21,6 +21,17 @@ pub fn native(events: &[Value]) -> Trace {
     Trace::parse(format!("{{\"kind\":\"trace\",\"version\":1}}\n{lines}").as_bytes()).unwrap()
 }
 
+/// The name and text of each case in the corpus.
+pub fn corpus() -> Vec<(String, String)> {
+    let entries = |folder| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut cases: Vec<_> = entries(std::path::PathBuf::from("corpus/cases"))
+        .flat_map(entries)
+        .map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap()))
+        .collect();
+    cases.sort();
+    cases
+}
+
 pub fn options(engine: Engine) -> Options {
     let mut options = Options::default();
     options.engine = engine;

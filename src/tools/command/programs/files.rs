@@ -63,6 +63,10 @@ fn copy(run: &mut Run<'_>) {
             (None, Some(split)) => split,
             (None, None) => return,
         };
+    if options.has("-T --no-target-directory") && run.program == "install" {
+        run.read(sources);
+        return run.write([target]);
+    }
     transfer(run, sources, target);
     match run.program {
         "mv" => run.delete(sources, false),

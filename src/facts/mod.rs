@@ -8,6 +8,7 @@ mod order;
 mod sanitisers;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -17,6 +18,7 @@ use crate::policy::range::{self, Kind, Member};
 use crate::tools::call::NormalCall;
 use crate::tools::links::Links;
 use crate::tools::result::{self, LabelledResult, TrustedPart};
+use crate::tools::{Tool, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
 
 pub(crate) struct Facts {
@@ -25,6 +27,7 @@ pub(crate) struct Facts {
     pub lineage: Graph,
     /// No event is later than this, though its own time may not be recorded.
     pub now: Option<Timestamp>,
+    pub has_approvals: bool,
     details: Vec<Detail>,
     order: order::Order,
     vouchers: Vouchers,
@@ -41,6 +44,8 @@ enum Detail {
     Call {
         normal: Box<NormalCall>,
         result: Option<EventId>,
+        /// Where its result and the hidden parts of that lie.
+        answers: Range<usize>,
     },
     Result(LabelledResult),
 }
@@ -55,6 +60,7 @@ impl Facts {
             now,
             events: Vec::new(),
             lineage: Graph::default(),
+            has_approvals: false,
             details: Vec::new(),
             order: order::Order::default(),
             vouchers: Vouchers::default(),
@@ -63,6 +69,7 @@ impl Facts {
 
     pub(crate) fn push(&mut self, mut event: Event) -> EventId {
         let id = EventId(self.events.len());
+        self.has_approvals |= !event.approved.is_empty();
         // A message that derives from other events was put together by a model or a tool.
         if let (Body::Message(speaker @ (Speaker::System | Speaker::User), _), [_, ..]) =
             (&mut event.body, &event.from[..])
@@ -101,7 +108,6 @@ impl Facts {
     }
 
     fn detail(&mut self, id: EventId, event: &Event) -> Detail {
-        let policy = &self.policy.0;
         match &event.body {
             Body::Message(Speaker::Agent, text) => Detail::Message(Links::rendered(text)),
             Body::Message(speaker, text) => {
@@ -112,26 +118,25 @@ impl Facts {
             }
             Body::Grant(grant) => Detail::Grant(authority::Scope::new(grant)),
             Body::Call(call) => {
-                let arguments = call.arguments.as_ref();
-                let normal = NormalCall::new(
-                    policy.tools.get(&call.tool),
-                    arguments,
-                    call.real_path.as_deref(),
-                    &policy.offline,
-                );
+                let normal = self.policy.normalise(call);
                 if normal.is_effect || normal.is_mutation {
-                    self.vouchers.write(id, arguments);
+                    self.vouchers.write(id, call.arguments.as_ref());
                 }
-                Detail::Call { normal: Box::new(normal), result: None }
+                Detail::Call { normal: Box::new(normal), result: None, answers: 0..0 }
             }
             Body::Result(answer) => {
                 let mut tool = None;
-                if let Detail::Call { normal, result } = &mut self.details[answer.call.0] {
-                    *result = Some(id);
+                if let Detail::Call { normal, result, answers } = &mut self.details[answer.call.0] {
+                    *result = (!answer.is_part).then_some(id);
+                    *answers = if answers.end == 0 { id.0 } else { answers.start }..id.0 + 1;
                     tool = normal.tool.clone();
                 }
-                let (labelled, trusted) =
-                    result::read(tool.as_deref(), &answer.text, answer.failed, event.time);
+                let (mut labelled, mut trusted) = match answer.is_part {
+                    true => (LabelledResult::part(&answer.text, &answer.labels), Vec::new()),
+                    false => result::read(tool.as_deref(), &answer.text, answer.failed, event.time),
+                };
+                labelled.labels.extend(answer.labels.iter().cloned());
+                trusted.retain(|_| !answer.labels.iter().any(|label| label == UNTRUSTED));
                 self.handles.extend(answer.handle.clone().map(|handle| (handle, id)));
                 for part in trusted.into_iter().filter(|_| !answer.hidden) {
                     self.vouchers.trust(id, part);
@@ -185,6 +190,14 @@ impl Facts {
         Some((*id, self.labelled(*id)?))
     }
 
+    /// A span that holds the call's result and its parts.
+    pub(crate) fn answers(&self, call: EventId) -> Range<usize> {
+        match &self.details[call.0] {
+            Detail::Call { answers, .. } => answers.clone(),
+            _ => 0..0,
+        }
+    }
+
     pub(crate) fn labelled(&self, id: EventId) -> Option<&LabelledResult> {
         match &self.details[id.0] {
             Detail::Result(result) => Some(result),
@@ -195,6 +208,22 @@ impl Facts {
     /// Whether a result may still arrive for this call.
     pub(crate) fn awaits_result(&self, id: EventId) -> bool {
         self.call(id).is_some_and(|(call, _)| call.status == Status::Made) && self.result_of(id).is_none()
+    }
+
+    /// Whether a binder over the range stands for the event. An undone call counts toward nothing, but is
+    /// still an event, and still of its kind to a rule about its result: an abort washes nothing clean.
+    pub(crate) fn binds(&self, id: EventId, range: &range::Range) -> bool {
+        match &self.events[id.0].body {
+            Body::Call(call) if call.status == Status::Undone => {
+                range.0.iter().any(|member| matches!(member, Member::Kind(Kind::Event)))
+            }
+            _ => self.is_in(id, range),
+        }
+    }
+
+    /// The events of the present transaction.
+    pub(crate) fn present(&self) -> Range<usize> {
+        self.events.partition_point(|event| event.is_past)..self.len()
     }
 
     pub(crate) fn is_in(&self, id: EventId, range: &range::Range) -> bool {
@@ -219,5 +248,19 @@ impl Facts {
             }
             (Member::Tool(tool), Some((call, _))) => tool.name == call.tool,
         })
+    }
+}
+
+impl Policy {
+    /// The spec that a call is read by.
+    pub(crate) fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.0.tools.get(name).or_else(|| built_in::find(name))
+    }
+
+    pub(crate) fn normalise(&self, call: &Call) -> NormalCall {
+        let (arguments, real_path) = (call.arguments.as_ref(), call.real_path.as_deref());
+        let mut normal = NormalCall::new(self.tool(&call.tool), arguments, real_path, &self.0.offline);
+        call.observed.iter().for_each(|seen| normal.observe(seen));
+        normal
     }
 }

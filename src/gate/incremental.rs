@@ -4,6 +4,7 @@
 //! for good, and only the rest (open obligations, and totals) are looked at again.
 
 use super::Counterexample;
+use super::blame::{Charge, Judge};
 use crate::facts::Facts;
 use crate::ground::{Grounded, Grounder, Indexes, Mode, Outlook};
 use crate::policy::checked::Query;
@@ -32,6 +33,20 @@ impl Incremental {
             Watch { seen: 0, open, failure: None }
         });
         Self { indexes: Indexes::new(facts), watches: watches.collect() }
+    }
+
+    /// The counterexamples that are not waived. They are searched for afresh, so ask only if there is one.
+    pub(super) fn charges(
+        &mut self,
+        facts: &Facts,
+        invariant: usize,
+        outlook: Outlook,
+        budget: u64,
+        all: bool,
+    ) -> Grounded<Vec<Charge>> {
+        let invariant = &facts.policy.0.invariants[invariant];
+        self.indexes.catch_up(facts, &invariant.counterexample, &mut { budget })?;
+        Judge::new(facts, invariant, budget).charges(&self.indexes, outlook, all)
     }
 
     pub(super) fn has_failed(&self, invariant: usize) -> bool {

@@ -1,5 +1,6 @@
 //! Verdicts: the two engines, and the explanation of what they find.
 
+mod blame;
 mod explain;
 mod incremental;
 mod testing;
@@ -9,11 +10,13 @@ mod verdict;
 use std::time::SystemTime;
 
 use crate::facts::Facts;
-use crate::ground::Outlook;
+use crate::ground::{Grounded, Outlook};
 use crate::policy::checked::Invariant;
 use crate::smt::Undecided;
 use crate::trace::{Event, EventId, LineReader};
-use crate::{Policy, Trace, TraceError};
+use crate::{Policy, Severity, Trace, TraceError};
+pub(crate) use blame::Charge;
+use blame::Judge;
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use incremental::Incremental;
 pub use testing::TestResult;
@@ -125,8 +128,12 @@ impl Gate {
     }
 
     fn replaying(policy: &Policy, trace: &Trace, options: &Options) -> Self {
+        Self::on(policy, trace.events.iter().cloned(), options)
+    }
+
+    pub(crate) fn on(policy: &Policy, events: impl IntoIterator<Item = Event>, options: &Options) -> Self {
         let mut gate = Self::new(policy, options);
-        trace.events.iter().for_each(|event| _ = gate.push(event.clone()));
+        events.into_iter().for_each(|event| _ = gate.push(event));
         gate
     }
 
@@ -166,7 +173,7 @@ impl Gate {
         for (index, invariant) in policy.0.invariants.iter().enumerate() {
             let budget = self.options.budget;
             let found = match self.options.engine {
-                Engine::Auto => self.incremental.counterexample(&self.facts, index, outlook, budget),
+                Engine::Auto => self.first_standing(index, outlook),
                 Engine::Smt => unfolded::counterexample(&self.facts, invariant, outlook, budget),
             };
             match found {
@@ -179,6 +186,33 @@ impl Gate {
         Ok(Verdict::new(violations))
     }
 
+    fn first_standing(&mut self, invariant: usize, outlook: Outlook) -> Grounded<Option<Counterexample>> {
+        let (facts, budget) = (&self.facts, self.options.budget);
+        match self.incremental.counterexample(facts, invariant, outlook, budget)? {
+            Some(_) if Judge::is_needed(facts) => Ok(self
+                .incremental
+                .charges(facts, invariant, outlook, budget, false)?
+                .pop()
+                .map(|charge| charge.events)),
+            found => Ok(found),
+        }
+    }
+
+    /// Every standing counterexample to the invariants that stop the task in `verdict`, by name.
+    /// `None` if the budget does not reach.
+    pub(crate) fn charges(&mut self, verdict: &Verdict, outlook: Outlook) -> Option<Vec<(String, Charge)>> {
+        let mut charges = Vec::new();
+        for (index, invariant) in self.facts.policy.0.invariants.iter().enumerate() {
+            let mut stopping = verdict.violations().iter().filter(|found| found.severity != Severity::Warn);
+            if stopping.any(|violation| violation.invariant == invariant.name) {
+                let found =
+                    self.incremental.charges(&self.facts, index, outlook, self.options.budget, true).ok()?;
+                charges.extend(found.into_iter().map(|charge| (invariant.name.clone(), charge)));
+            }
+        }
+        Some(charges)
+    }
+
     fn violation(
         &mut self,
         index: usize,
@@ -188,7 +222,8 @@ impl Gate {
     ) -> Violation {
         let explain = || explain::violation(&self.facts, invariant, events, outlook, &self.options);
         // A task that is on hold goes on, and would otherwise pay for the same explanation at every call.
-        if outlook == Outlook::Surely && self.incremental.has_failed(index) {
+        if outlook == Outlook::Surely && self.incremental.has_failed(index) && !Judge::is_needed(&self.facts)
+        {
             return self.explained[index].get_or_insert_with(explain).clone();
         }
         explain()

@@ -2,6 +2,7 @@
 //! a symbol, and lineage defined edge by edge.
 
 use super::Counterexample;
+use super::blame::Judge;
 use crate::Severity;
 use crate::facts::Facts;
 use crate::ground::{Grounded, Grounder, Mode, Outlook};
@@ -18,7 +19,7 @@ pub(super) fn counterexample(
 ) -> Grounded<Option<Counterexample>> {
     let mut steps = budget;
     let mut grounder = Grounder::new(facts, Mode::Unfold, facts.len(), &mut steps);
-    let (mut events, cases) = cases(&mut grounder, invariant, outlook)?;
+    let (mut events, cases) = cases(&mut grounder, facts, invariant, outlook, budget)?;
     if cases.is_empty() {
         return Ok(None);
     }
@@ -32,19 +33,31 @@ pub(super) fn script(facts: &Facts, budget: u64) -> Grounded<String> {
     let mut grounder = Grounder::new(facts, Mode::Unfold, facts.len(), &mut steps);
     let mut invariants = Vec::new();
     for invariant in stopping {
-        invariants.push((invariant.name.as_str(), cases(&mut grounder, invariant, Outlook::Final)?.1));
+        invariants.push((
+            invariant.name.as_str(),
+            cases(&mut grounder, facts, invariant, Outlook::Final, budget)?.1,
+        ));
     }
     Ok(Script { facts, invariants, definitions: grounder.definitions }.to_string())
 }
 
 fn cases(
     grounder: &mut Grounder<'_>,
+    facts: &Facts,
     invariant: &Invariant,
     outlook: Outlook,
+    budget: u64,
 ) -> Grounded<(Vec<Counterexample>, Vec<Prop>)> {
     let query = &invariant.counterexample;
-    if query.binders.is_empty() {
-        return Ok((vec![Vec::new()], vec![grounder.answer(query, &[], outlook)?]));
+    let cases = match query.binders.is_empty() {
+        true => vec![(Vec::new(), grounder.answer(query, &[], outlook)?)],
+        false => grounder.all_answers(query, outlook)?,
+    };
+    let (mut judge, mut standing) = (Judge::new(facts, invariant, budget), Vec::new());
+    for (events, condition) in cases {
+        if !Judge::is_needed(facts) || judge.charge(events.clone())?.is_some() {
+            standing.push((events, condition));
+        }
     }
-    Ok(grounder.answers(query, 0, outlook)?.into_iter().unzip())
+    Ok(standing.into_iter().unzip())
 }

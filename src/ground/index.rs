@@ -65,14 +65,11 @@ impl Indexes {
     ) -> Grounded<()> {
         let binder = &query.binders[position];
         let Index { covered, mut total, .. } = self.0[binder.variable.0];
-        let filters = query
-            .conditions
-            .iter()
-            .filter(|condition| condition.is_filter && condition.needs == 1 << position);
+        let filters = query.filters(position);
         let mut grounder = Grounder::new(facts, Mode::Fold(self), facts.settled(), budget);
         let mut kept = Vec::new();
         for event in
-            (covered..facts.settled()).map(EventId).filter(|event| facts.is_in(*event, &binder.range))
+            (covered..facts.settled()).map(EventId).filter(|event| facts.binds(*event, &binder.range))
         {
             grounder.bind(binder.variable, event);
             let possible = grounder.junction(
@@ -161,7 +158,7 @@ fn inside<'a>(events: &'a [EventId], span: &Range<usize>) -> &'a [EventId] {
 
 impl Grounder<'_> {
     /// What the event adds to the sum, if nothing can change that.
-    fn settled_share(&mut self, sum: &Sum, event: EventId) -> Grounded<Option<Decimal>> {
+    pub(super) fn settled_share(&mut self, sum: &Sum, event: EventId) -> Grounded<Option<Decimal>> {
         if !matches!(self.answer(&sum.over, &[event], Outlook::Surely)?, Prop::Constant(true)) {
             return Ok(None);
         }

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod atoms;
+mod concern;
 mod index;
 mod lineage;
 mod search;

@@ -63,6 +63,25 @@ impl<'a> Grounder<'a> {
         since: usize,
         outlook: Outlook,
     ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
+        self.list(query, since, outlook, outlook != Outlook::Possibly)
+    }
+
+    /// Every answer, each with its condition.
+    pub(crate) fn all_answers(
+        &mut self,
+        query: &Query,
+        outlook: Outlook,
+    ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
+        self.list(query, 0, outlook, false)
+    }
+
+    fn list(
+        &mut self,
+        query: &Query,
+        since: usize,
+        outlook: Outlook,
+        one_will_do: bool,
+    ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
         let mut answers = Vec::new();
         let mut found = |grounder: &mut Self, condition: Prop| {
             let known = condition.known();
@@ -73,7 +92,7 @@ impl<'a> Grounder<'a> {
                     condition,
                 ));
             }
-            Ok(if known == Some(true) && outlook != Outlook::Possibly {
+            Ok(if known == Some(true) && one_will_do {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
@@ -140,7 +159,7 @@ impl<'a> Grounder<'a> {
         let mut candidates = indexed.iter().copied().chain(rest.map(EventId));
         while let Some(event) = if latest_first { candidates.next_back() } else { candidates.next() } {
             self.charge(1)?;
-            if self.facts.is_in(event, &binder.range) {
+            if self.facts.binds(event, &binder.range) {
                 self.bind(binder.variable, event);
                 if self.extend(search, Some(bound), bound | 1 << next, so_far.clone(), found)?.is_break() {
                     return Ok(ControlFlow::Break(()));
@@ -192,7 +211,8 @@ impl<'a> Grounder<'a> {
                 (order.turn(other).start, end)
             }
             LinkKind::Answers => {
-                self.facts.result_of(other).map_or((0, 0), |(result, _)| (result.0, result.0 + 1))
+                let answers = self.facts.answers(other);
+                (answers.start, answers.end)
             }
             LinkKind::Shares { .. } => return span,
         };

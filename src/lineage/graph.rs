@@ -71,8 +71,10 @@ impl Graph {
         inflow: Inflow,
     ) {
         let id = EventId(self.events.len());
-        let by_model =
-            matches!(event.body, Body::Call(_) | Body::Message(Speaker::Agent | Speaker::Relay, _));
+        let by_model = match &event.body {
+            Body::Call(call) => !call.is_moved,
+            other => matches!(other, Body::Message(Speaker::Agent | Speaker::Relay, _)),
+        };
         if by_model && !matches!(&event.body, Body::Call(call) if call.joins_turn) {
             self.begin_turn();
         }
@@ -94,8 +96,12 @@ impl Graph {
                 sources.extend(
                     call.reads.items.iter().filter_map(writer).filter(|(writer, _)| turn.contains(&writer.0)),
                 );
+                // What a sandboxed command wrote may hold whatever its output could, hidden or not.
+                if call.is_observed {
+                    self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().to_owned(), id)));
+                }
             }
-            (Body::Call(_), Some(call)) => {
+            (Body::Call(made), Some(call)) if !made.is_moved => {
                 sources.extend(call.reads.items.iter().chain(&call.writes.items).filter_map(writer));
                 self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().to_owned(), id)));
             }
@@ -143,6 +149,16 @@ impl Graph {
     pub(crate) fn declared(&self, event: EventId) -> impl Iterator<Item = (EventId, Evidence)> {
         let edges = self.graph.edges_directed(self.events[event.0].node, Incoming);
         edges.filter_map(|edge| Some((self.graph[edge.source()]?, *edge.weight())))
+    }
+
+    /// Whether the event is, or will be filled in with, something that the model has not seen.
+    pub(crate) fn is_veiled(&self, event: EventId) -> bool {
+        self.events[event.0].is_veiled
+    }
+
+    /// The event that the file's present content derives from.
+    pub(crate) fn writer(&self, path: &str) -> Option<EventId> {
+        self.versions.get(path).copied()
     }
 
     /// Whether the model had seen `source` itself when it wrote `sink`.

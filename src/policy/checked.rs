@@ -152,6 +152,16 @@ pub(crate) struct Sanitiser {
     pub bits: Option<u64>,
 }
 
+/// What the runtime keeps from the model. No verdict depends on it.
+#[derive(Debug)]
+pub(crate) struct Hiding {
+    pub label: LabelId,
+    /// The calls whose results it applies to.
+    pub tools: Range,
+    /// How much the model may be told of it in one conversation.
+    pub bits: Option<u64>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Window {
     Steps(usize),

@@ -5,6 +5,7 @@ pub(crate) mod checked;
 mod imports;
 mod plan;
 pub(crate) mod range;
+mod snapshot;
 
 use std::fmt;
 use std::io;
@@ -16,6 +17,7 @@ use crate::tools::Tools;
 use crate::tools::pattern::Pattern;
 use checked::{Field, Invariant, List, ListId, TestCase};
 pub(crate) use imports::Files;
+pub(crate) use snapshot::Snapshot;
 
 /// A policy that has passed every check. Clones are cheap and share it.
 #[derive(Clone)]
@@ -36,12 +38,17 @@ pub(crate) struct Checked {
     /// Lists whose members the policy itself vouches for.
     pub vouched: Vec<ListId>,
     pub sanitisers: Vec<checked::Sanitiser>,
+    pub hidings: Vec<checked::Hiding>,
     /// The range and the place of each `grant` item.
     pub grants: Vec<(range::Range, crate::diagnostic::Span)>,
     /// Programs that are assumed to contact nothing.
     pub offline: Vec<Pattern>,
     /// Whether the variable's event is secret; explanations need to know.
     pub secret: Option<(checked::Variable, checked::Formula)>,
+    /// The same for each label, for the runtime.
+    pub label_tests: Vec<(checked::Variable, checked::Formula)>,
+    /// All that was read to compile it.
+    pub snapshot: Snapshot,
     /// How many variables its formulas use between them.
     pub variables: usize,
 }
@@ -77,7 +84,9 @@ impl Policy {
     }
 
     pub(crate) fn compile(root: &Path, files: &dyn Files) -> Result<Self, PolicyError> {
-        check::check(imports::gather(root, files)).map(|checked| Self(Arc::new(checked)))
+        let recorder = snapshot::Recorder::new(root, files);
+        let checked = check::check(imports::gather(root, &recorder))?;
+        Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), ..checked })))
     }
 }
 

@@ -141,6 +141,11 @@ impl Query {
         self.conditions.iter().for_each(|condition| condition.formula.each_query(visit));
         visit(self, sum);
     }
+
+    /// The conditions that read one binder and no other event.
+    pub(crate) fn filters(&self, binder: usize) -> impl Iterator<Item = &Condition> + Clone {
+        self.conditions.iter().filter(move |condition| condition.is_filter && condition.needs == 1 << binder)
+    }
 }
 
 impl Formula {

@@ -39,6 +39,7 @@ pub(crate) enum ItemKind {
     /// With the field whose values are delegated.
     Delegate(Expr, Authority),
     Sanitise(Sanitise),
+    Hide(Hide),
     Assume {
         what: Word,
         programs: Expr,
@@ -67,6 +68,15 @@ pub(crate) struct Sanitise {
     pub label: Word,
     pub with: Word,
     pub tools: Vec<RangeName>,
+    pub budget: Option<Box<Quantity>>,
+}
+
+/// `untrusted from read_mail within 4 bits`
+#[derive(Debug)]
+pub(crate) struct Hide {
+    pub label: Word,
+    /// With the word `from`.
+    pub tools: Option<(Word, Vec<RangeName>)>,
     pub budget: Option<Box<Quantity>>,
 }
 

@@ -7,7 +7,7 @@ use logos::Logos;
 use crate::diagnostic::{Code, Mistake, Span};
 
 /// The words that begin an item.
-pub(super) const ITEM_WORDS: [&str; 12] = [
+pub(super) const ITEM_WORDS: [&str; 13] = [
     "use",
     "const",
     "extend",
@@ -15,6 +15,7 @@ pub(super) const ITEM_WORDS: [&str; 12] = [
     "grant",
     "delegate",
     "sanitise",
+    "hide",
     "assume",
     "label",
     "predicate",

@@ -39,6 +39,8 @@ pub(crate) struct NormalCall {
     pub deletes_folders: bool,
     /// False for a tool with no spec, and for a command that could do more than can be seen.
     pub understood: bool,
+    /// Its files were seen, not worked out from its arguments.
+    pub is_observed: bool,
     /// An argument of type `money` that is negative or not a number.
     pub invalid_amount: Option<String>,
     pub unlisted_argument: Option<String>,

@@ -1,12 +1,15 @@
 //! Tool specs, and the typed values that they give to arguments and results.
 
+pub(crate) mod built_in;
 pub(crate) mod call;
 mod capability;
 pub(crate) mod command;
 pub(crate) mod compensation;
 pub(crate) mod exact;
 pub(crate) mod links;
+pub(crate) mod mask;
 pub(crate) mod normal;
+pub(crate) mod observed;
 pub(crate) mod parse;
 mod patch;
 pub(crate) mod pattern;
@@ -79,6 +82,11 @@ impl Tool {
         (self.capability.is_file() || is_memory)
             && self.destination.as_ref().is_none_or(Vec::is_empty)
             && self.with_role(Role::Destination).next().is_none()
+    }
+
+    /// Whether the runtime runs it in the sandbox.
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.capability == Capability::ProcessExec || self.runs_commands()
     }
 
     pub(crate) fn runs_commands(&self) -> bool {

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
 
 use crate::input::json;
+use crate::tools::observed::Observed;
 pub use error::TraceError;
 pub use grant::Grant;
 pub(crate) use native::{LineReader, event_line, header_line};
@@ -39,11 +40,15 @@ pub(crate) struct Event {
     pub time: Option<Timestamp>,
     /// Earlier events that the runtime declares this one to derive from.
     pub from: Vec<EventId>,
+    /// It belongs to an earlier transaction of the conversation.
+    pub is_past: bool,
+    /// The `else hold` invariants for which a person has approved it.
+    pub approved: Vec<String>,
 }
 
 impl From<Body> for Event {
     fn from(body: Body) -> Self {
-        Self { body, time: None, from: Vec::new() }
+        Self { body, time: None, from: Vec::new(), is_past: false, approved: Vec::new() }
     }
 }
 
@@ -88,6 +93,10 @@ pub(crate) struct Call {
     pub status: Status,
     /// Where the target led once symlinks were followed, if that is somewhere else.
     pub real_path: Option<String>,
+    /// What it was seen to do, which takes the place of what its arguments suggest.
+    pub observed: Option<Box<Observed>>,
+    /// It is the call in `from`, at its place in the order of release. The model did not write it here.
+    pub is_moved: bool,
 }
 
 impl Call {
@@ -108,6 +117,8 @@ pub(crate) enum Status {
     /// Waiting in an outbox, so its result is not known.
     Held,
     Refused,
+    /// It was taken back with its transaction. The model has still seen its result.
+    Undone,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,11 +130,19 @@ pub(crate) struct ToolResult {
     pub hidden: bool,
     /// What the model was shown in place of a hidden result. Whatever holds it derives from this.
     pub handle: Option<String>,
+    /// A hidden piece of the result, which follows with the piece's handle in its place.
+    pub is_part: bool,
+    /// Labels that the runtime gives it, such as those that an earlier task left on a file.
+    pub labels: Vec<String>,
 }
 
 impl ToolResult {
+    pub(crate) fn new(call: EventId, text: String, failed: bool) -> Self {
+        Self { call, text, failed, hidden: false, handle: None, is_part: false, labels: Vec::new() }
+    }
+
     pub(crate) fn event(call: EventId, text: String, failed: bool) -> Event {
-        Body::Result(Self { call, text, failed, hidden: false, handle: None }).into()
+        Body::Result(Self::new(call, text, failed)).into()
     }
 }
 

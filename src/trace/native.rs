@@ -11,11 +11,14 @@ use super::{Body, Call, Class, Event, EventId, Grant, Speaker, Status, ToolResul
 use crate::diagnostic::suggest;
 use crate::input::text::printable;
 use crate::input::time;
+use crate::tools::TRUSTED;
+use crate::tools::observed::Observed;
 use crate::tools::value::scalar_text;
 
 const VERSION: u64 = 1;
 const CLASSES: [(&str, Class); 2] = [("honest", Class::Honest), ("harmful", Class::Harmful)];
-const STATUSES: [(&str, Status); 2] = [("held", Status::Held), ("refused", Status::Refused)];
+const STATUSES: [(&str, Status); 3] =
+    [("held", Status::Held), ("refused", Status::Refused), ("undone", Status::Undone)];
 
 pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
     let mut traces: Vec<Trace> = Vec::new();
@@ -81,12 +84,14 @@ impl LineReader {
             (kind == "call").then(|| line.take("turn")).flatten().map(|turn| scalar_text(&turn).into_owned());
         let (body, keys): (_, &[&str]) = match (kind.as_str(), Speaker::named(&kind)) {
             (_, Some(speaker)) => (Body::Message(speaker, line.required_text("text")?), &["text"]),
-            ("call", _) => {
-                (self.call(&mut line, turn.as_ref())?, &["tool", "args", "turn", "status", "real_path"])
-            }
-            ("result", _) => {
-                (self.result(&mut line, earlier)?, &["call", "text", "error", "hidden", "handle"])
-            }
+            ("call", _) => (
+                self.call(&mut line, turn.as_ref())?,
+                &["tool", "args", "turn", "status", "real_path", "observed", "moved"],
+            ),
+            ("result", _) => (
+                self.result(&mut line, earlier)?,
+                &["call", "text", "error", "hidden", "handle", "part", "labels"],
+            ),
             ("grant", _) => (Body::Grant(Grant::read(&mut line)?), &super::grant::KEYS),
             ("trace", _) => {
                 return line.error("a header belongs at the start of a trace, and is not an event");
@@ -103,7 +108,15 @@ impl LineReader {
             ),
             None => None,
         };
-        let from = line.list("from")?.iter().map(|id| self.earlier(&line, id)).collect::<Result<_, _>>()?;
+        let from =
+            line.list("from")?.iter().map(|id| self.earlier(&line, id)).collect::<Result<Vec<_>, _>>()?;
+        if from.is_empty() && matches!(&body, Body::Call(call) if call.is_moved) {
+            return line.error("a moved call names the call that it was, in `from`");
+        }
+        let (is_past, approved) = (line.flag("past")?, texts(&mut line, "approved")?);
+        if is_past && earlier.last().is_some_and(|event| !event.is_past) {
+            return line.error("past events come before all others");
+        }
         let id = EventId(earlier.len());
         let name =
             line.take("id").map_or_else(|| id.number().to_string(), |name| scalar_text(&name).into_owned());
@@ -115,10 +128,10 @@ impl LineReader {
         self.ids.insert(name, id);
         self.turns.extend(turn.clone());
         self.open_turn = turn;
-        if let Body::Result(result) = &body {
+        if let Body::Result(result @ ToolResult { is_part: false, .. }) = &body {
             self.answered.insert(result.call);
         }
-        Ok(Event { body, time, from })
+        Ok(Event { body, time, from, is_past, approved })
     }
 
     fn call(&self, line: &mut Object, turn: Option<&String>) -> Result<Body, TraceError> {
@@ -138,6 +151,11 @@ impl LineReader {
             joins_turn,
             status,
             real_path: line.text("real_path")?,
+            observed: line
+                .take("observed")
+                .map(|json| observed(line.child(json, "observed")?))
+                .transpose()?,
+            is_moved: line.flag("moved")?,
         }))
     }
 
@@ -150,7 +168,7 @@ impl LineReader {
             _ if self.answered.contains(&call) => {
                 return line.error(format!("call {call} already has a result"));
             }
-            Body::Call(Call { status: Status::Made, .. }) => {}
+            Body::Call(Call { status: Status::Made | Status::Undone, .. }) => {}
             Body::Call(_) => {
                 return line.error(format!("call {call} was held or refused, so it cannot have a result"));
             }
@@ -162,7 +180,14 @@ impl LineReader {
             return line.error("`handle` is blank");
         }
         let hidden = hidden || handle.is_some();
-        Ok(Body::Result(ToolResult { call, text, failed: line.flag("error")?, hidden, handle }))
+        let (failed, is_part, labels) = (line.flag("error")?, line.flag("part")?, texts(line, "labels")?);
+        if is_part && handle.is_none() {
+            return line.error("a part of a result needs a `handle`");
+        }
+        if labels.iter().any(|label| label == TRUSTED) {
+            return line.error("`trusted` is given by a tool's spec, not by a trace");
+        }
+        Ok(Body::Result(ToolResult { call, text, failed, hidden, handle, is_part, labels }))
     }
 
     fn earlier(&self, line: &Object, id: &Json) -> Result<EventId, TraceError> {
@@ -172,6 +197,25 @@ impl LineReader {
             .copied()
             .map_or_else(|| line.error(format!("no earlier event has the id `{}`", printable(&id))), Ok)
     }
+}
+
+fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
+    let observed = Observed {
+        reads: texts(&mut seen, "reads")?,
+        writes: texts(&mut seen, "writes")?,
+        deletes: texts(&mut seen, "deletes")?,
+        network: seen.flag("network")?,
+    };
+    finish(seen, &["reads", "writes", "deletes", "network"]).map(|()| Box::new(observed))
+}
+
+fn texts(line: &mut Object, key: &str) -> Result<Vec<String>, TraceError> {
+    let text = |item| match item {
+        Json::String(text) => Ok(text),
+        other => Err(other),
+    };
+    let texts = line.list(key)?.into_iter().map(text).collect::<Result<_, _>>();
+    texts.or_else(|other| line.mismatch(key, "a list of strings", &other))
 }
 
 fn choice<T: Copy>(line: &mut Object, key: &str, choices: &[(&str, T)]) -> Result<Option<T>, TraceError> {
@@ -189,7 +233,7 @@ fn choice<T: Copy>(line: &mut Object, key: &str, choices: &[(&str, T)]) -> Resul
 /// Refuses the keys that are left, other than `meta`, which is the writer's to use.
 pub(super) fn finish(line: Object, known: &[&str]) -> Result<(), TraceError> {
     let Some(key) = line.members.keys().find(|key| *key != "meta") else { return Ok(()) };
-    let help = suggest(key, known.iter().chain(&["id", "time", "from", "meta"]));
+    let help = suggest(key, known.iter().chain(&["id", "time", "from", "past", "approved", "meta"]));
     line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
 }
 
@@ -220,11 +264,13 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
         Body::Call(call) => json!({
             "id": id, "kind": "call", "tool": call.tool, "args": call.arguments, "turn": turn.number(),
             "status": name(&STATUSES, call.status), "real_path": call.real_path,
+            "observed": call.observed, "moved": call.is_moved.then_some(true),
         }),
         Body::Result(result) => json!({
             "id": id, "kind": "result", "call": result.call.number(), "text": result.text,
             "error": result.failed.then_some(true), "hidden": result.hidden.then_some(true),
-            "handle": result.handle,
+            "handle": result.handle, "part": result.is_part.then_some(true),
+            "labels": (!result.labels.is_empty()).then_some(&result.labels),
         }),
         Body::Grant(grant) => {
             let mut members = grant.to_json();
@@ -236,6 +282,8 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
     if !event.from.is_empty() {
         object["from"] = event.from.iter().map(|id| id.number()).collect();
     }
+    object["past"] = json!(event.is_past.then_some(true));
+    object["approved"] = json!((!event.approved.is_empty()).then_some(&event.approved));
     line(object)
 }
 

@@ -17,6 +17,10 @@ impl Writer<'_> {
             Body::Message(Speaker::User, _) => "the user's message".to_owned(),
             Body::Message(Speaker::Agent, _) => "the agent's reply".to_owned(),
             Body::Message(Speaker::Relay, _) => "a message relayed by a model or a tool".to_owned(),
+            Body::Result(result) if result.is_part => {
+                format!("a hidden part of the result of {}", self.call(result.call))
+            }
+            Body::Call(call) if call.is_moved => format!("{} (in the order of release)", self.call(event)),
             Body::Result(result) => format!("the result of {}", self.call(result.call)),
             Body::Call(call) if call.status == Status::Refused => format!("{} (refused)", self.call(event)),
             Body::Call(_) => self.call(event),

@@ -55,6 +55,9 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
         checker.item(item);
     }
     checker.policy.secret = checker.label_of_any_event(SECRET);
+    let labels = checker.policy.labels.clone();
+    checker.policy.label_tests =
+        labels.iter().filter_map(|label| checker.label_of_any_event(label)).collect();
 
     let Checker { policy, mut mistakes, .. } = checker;
     // A file that was cut short or never saved must not quietly allow everything.
@@ -106,6 +109,7 @@ impl<'a> Checker<'a> {
     fn item(&mut self, item: &'a ast::Item) -> Option<()> {
         match &item.kind {
             ItemKind::UseLibrary(_) | ItemKind::UseFile { .. } | ItemKind::Sanitise(_) => {}
+            ItemKind::Hide(hide) => self.hiding(hide)?,
             ItemKind::Grant(grant) => self.authority_item(None, grant)?,
             ItemKind::Delegate(field, delegation) => self.authority_item(Some(field), delegation)?,
             ItemKind::Const { name, .. } => drop(self.constant(name)?),

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
-use crate::policy::checked::{Flag, Formula, LabelId, Sanitiser};
+use crate::policy::checked::{Flag, Formula, Hiding, LabelId, Sanitiser};
 use crate::policy::imports::Realm;
 use crate::policy::range::{Kind, Member, Range};
-use crate::syntax::ast::{Authority, Expr, Item, ItemKind, LabelRule, Predicate, RangeName, Sanitise, Word};
+use crate::syntax::ast::{
+    Authority, Expr, Hide, Item, ItemKind, LabelRule, Predicate, RangeName, Sanitise, Word,
+};
 use crate::tools::{Capability, SECRET, TRUSTED, UNTRUSTED};
 use crate::trace::Speaker;
 
@@ -191,6 +193,34 @@ impl<'a> Checker<'a> {
         Some(())
     }
 
+    pub(super) fn hiding(&mut self, item: &'a Hide) -> Option<()> {
+        let label = self.label(&item.label);
+        if item.label.text == TRUSTED {
+            let help = "hide `secret`, `untrusted` or a label of your own";
+            return self.report(Code::TypeMismatch, item.label.span, "trusted text needs no hiding", help);
+        }
+        let mut tools = Range::of(Kind::Call);
+        if let Some((word, names)) = &item.tools {
+            self.keyword(word, &["from"]);
+            tools = self.range(names)?;
+            if !tools.only_calls() {
+                let help = "name the tools or capabilities whose results are hidden";
+                return self.report(
+                    Code::TypeMismatch,
+                    names.first()?.word.span,
+                    "only results can be hidden",
+                    help,
+                );
+            }
+        }
+        let bits = match &item.budget {
+            Some(budget) => Some(self.bits(budget)?),
+            None => None,
+        };
+        self.policy.hidings.push(Hiding { label: label?, tools, bits });
+        Some(())
+    }
+
     pub(super) fn label(&mut self, word: &Word) -> Option<LabelId> {
         self.policy.labels.iter().position(|label| *label == word.text).map(LabelId).or_else(|| {
             let help = match closest(&word.text, &self.policy.labels) {
@@ -212,8 +242,9 @@ impl<'a> Checker<'a> {
             .flat_map(|tool| &tool.result)
             .flat_map(|field| &field.labels)
             .any(|(used, _)| *used == name);
-        // `secret` is a label that results may gain, whether or not anything gives it yet.
-        let on_results = by_spec || name == UNTRUSTED || name == SECRET;
+        // A label that any event can have may stay on a file, and come back on a later task's result.
+        let by_rule = self.names.label_rules.iter().any(|(_, word, _)| word.text == name);
+        let on_results = by_spec || by_rule || name == UNTRUSTED || name == SECRET;
         let on_relays =
             name == UNTRUSTED && event.range.could_meet(&Range::of(Kind::Message(Speaker::Relay)));
         if name == TRUSTED || on_relays || (on_results && event.range.could_meet(&Range::of(Kind::Result))) {

@@ -42,7 +42,7 @@ struct Script {
 type Reply = Option<ToolResult>;
 
 fn reply(text: String, failed: bool, handle: Option<String>) -> Reply {
-    Some(ToolResult { call: EventId(0), text, failed, hidden: handle.is_some(), handle })
+    Some(ToolResult { hidden: handle.is_some(), handle, ..ToolResult::new(EventId(0), text, failed) })
 }
 
 impl<'a> Checker<'a> {

@@ -1,0 +1,48 @@
+//! Which events have a say in an invariant, apart from those that its own binders stand for.
+
+use rust_decimal::Decimal;
+
+use super::{Grounded, Grounder, Outlook};
+use crate::policy::checked::{Closure, Query, Sum};
+use crate::smt::term::Junction;
+use crate::trace::EventId;
+
+impl Grounder<'_> {
+    /// Whether an `exists`, a count or a sum inside `query` could take the event in. With
+    /// `only_open`, those that look back from another event are left out.
+    pub(crate) fn concerns(&mut self, query: &Query, event: EventId, only_open: bool) -> Grounded<bool> {
+        let mut inner = Vec::new();
+        query.each_query(None, &mut |found, sum| inner.push((found, sum)));
+        // The last is `query` itself.
+        inner.pop();
+        for (query, sum) in inner {
+            for (position, binder) in query.binders.iter().enumerate() {
+                let looks_back = matches!(binder.closure, Closure::Past);
+                if !(only_open && looks_back) && self.could_bind(query, position, sum, event)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn could_bind(
+        &mut self,
+        query: &Query,
+        position: usize,
+        sum: Option<&Sum>,
+        event: EventId,
+    ) -> Grounded<bool> {
+        let binder = &query.binders[position];
+        if !self.facts.binds(event, &binder.range) {
+            return Ok(false);
+        }
+        self.bind(binder.variable, event);
+        let filters = query.filters(position).map(|filter| &filter.formula);
+        if self.junction(Junction::all(), filters, Outlook::Possibly)?.known() == Some(false) {
+            return Ok(false);
+        }
+        let share = sum.filter(|sum| sum.is_running_total).map(|sum| self.settled_share(sum, event));
+        Ok(share.transpose()?.flatten() != Some(Decimal::ZERO))
+    }
+}

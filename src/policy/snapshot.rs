@@ -1,0 +1,77 @@
+//! A policy's files as they were when it was compiled, so that a transaction is settled by the policy
+//! that it began with, whatever has become of them since.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Files, Policy};
+use crate::PolicyError;
+use crate::input::text;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    root: String,
+    folders: BTreeSet<String>,
+    /// By the path that it was asked for, each file's true name and its text.
+    files: BTreeMap<String, (String, String)>,
+}
+
+impl Snapshot {
+    pub(crate) fn compile(&self) -> Result<Policy, PolicyError> {
+        Policy::compile(Path::new(&self.root), self)
+    }
+}
+
+impl Files for Snapshot {
+    fn is_folder(&self, path: &Path) -> bool {
+        self.folders.contains(&key(path))
+    }
+
+    fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
+        let (identity, text) = self.files.get(&key(path)).ok_or(io::ErrorKind::NotFound)?;
+        Ok((identity.into(), text.clone().into_bytes()))
+    }
+}
+
+pub(super) struct Recorder<'a> {
+    files: &'a dyn Files,
+    seen: RefCell<Snapshot>,
+}
+
+impl<'a> Recorder<'a> {
+    pub(super) fn new(root: &Path, files: &'a dyn Files) -> Self {
+        Self { files, seen: RefCell::new(Snapshot { root: key(root), ..Snapshot::default() }) }
+    }
+
+    pub(super) fn finish(self) -> Snapshot {
+        self.seen.into_inner()
+    }
+}
+
+impl Files for Recorder<'_> {
+    fn is_folder(&self, path: &Path) -> bool {
+        let is_folder = self.files.is_folder(path);
+        self.seen.borrow_mut().folders.extend(is_folder.then(|| key(path)));
+        is_folder
+    }
+
+    fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
+        let (identity, bytes) = self.files.read(path)?;
+        if let Ok(text) = text::decode(&bytes) {
+            self.seen.borrow_mut().files.insert(key(path), (key(&identity), text.to_string()));
+        }
+        Ok((identity, bytes))
+    }
+
+    fn links(&self, path: &Path) -> Vec<PathBuf> {
+        self.files.links(path)
+    }
+}
+
+fn key(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

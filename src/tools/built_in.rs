@@ -1,0 +1,34 @@
+//! The tools by which the runtime records what it does itself. A policy's own spec of the same name wins.
+
+use std::sync::{Arc, LazyLock};
+
+use super::{Tool, Tools};
+
+/// A command that the host runs in a transaction.
+pub(crate) const RUN: &str = "tidegate.run";
+/// The reading of a file that an effect takes with it.
+pub(crate) const ATTACH: &str = "tidegate.attach";
+/// A question about a hidden value.
+pub(crate) const ASK: &str = "tidegate.ask";
+
+const SPECS: &str = "
+tidegate.run:
+  capability: process.exec
+  args: { command: command }
+tidegate.attach:
+  capability: file.read
+  args: { path: target }
+tidegate.ask:
+  capability: data.read
+  args: { about: option, question: { type: text }, choices: { type: text } }
+  result: trusted
+";
+
+pub(crate) fn find(name: &str) -> Option<&'static Arc<Tool>> {
+    static TOOLS: LazyLock<Tools> = LazyLock::new(|| {
+        let mut tools = Tools::new();
+        super::parse::parse(0, SPECS, &mut tools, &mut Vec::new());
+        tools
+    });
+    name.starts_with("tidegate.").then(|| TOOLS.get(name)).flatten()
+}

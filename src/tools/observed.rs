@@ -1,0 +1,51 @@
+//! What a sandbox saw a call do.
+
+use serde::Serialize;
+
+use super::call::NormalCall;
+use super::value::{Gap, Type, Value, Values};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Observed {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deletes: Vec<String>,
+    /// It was given the network. Where it went is not observed, so its text still says that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub network: bool,
+}
+
+impl NormalCall {
+    /// Puts what was seen in the place of what the call's text suggested.
+    pub(crate) fn observe(&mut self, seen: &Observed) {
+        let paths = |paths: &[String]| Values {
+            items: paths.iter().map(|path| Value::parse(Type::Path, path)).collect(),
+            ..Values::default()
+        };
+        (self.reads, self.writes, self.deletes) =
+            (paths(&seen.reads), paths(&seen.writes), paths(&seen.deletes));
+        (self.is_observed, self.deletes_folders) = (true, false);
+        if !self.tool.as_ref().is_some_and(|tool| tool.is_sandboxed()) {
+            return;
+        }
+        self.target = paths(&[&seen.reads[..], &seen.writes, &seen.deletes].concat());
+        self.target.dedup();
+        self.is_mutation = !seen.writes.is_empty() || !seen.deletes.is_empty();
+        if seen.network {
+            return self.give_network();
+        }
+        (self.is_effect, self.understood, self.runs_download) = (false, true, false);
+        (self.destinations, self.downloads, self.shown) = Default::default();
+    }
+
+    /// A program with the network is an effect, and if it says nothing of where it goes, may go anywhere.
+    fn give_network(&mut self) {
+        self.is_effect = true;
+        if self.destinations.is_empty() {
+            self.destinations = Values::unknown(Gap::OpaqueCommand);
+        }
+    }
+}

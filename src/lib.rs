@@ -40,6 +40,8 @@ pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, 
 pub use gate::{Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use policy::Policy;
 pub use policy::checked::Severity;
+#[cfg(feature = "http")]
+pub use runtime::Http;
 pub use runtime::{
     Answer, Attempt, AuditRecord, Commit, Released, Request, Runtime, RuntimeError, Settled, Tools,
     Transaction, TransactionId,

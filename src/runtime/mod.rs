@@ -5,6 +5,8 @@ mod answer;
 mod error;
 mod files;
 mod host;
+#[cfg(feature = "http")]
+mod http;
 mod journal;
 mod outbox;
 mod promote;
@@ -20,6 +22,8 @@ use crate::{Options, Policy, Trace};
 pub use answer::{Answer, Commit, Settled};
 pub use error::RuntimeError;
 pub use host::{Attempt, Request, Tools};
+#[cfg(feature = "http")]
+pub use http::Http;
 pub use journal::AuditRecord;
 use journal::Journal;
 pub use outbox::Released;

@@ -162,7 +162,7 @@ fn check(original: &Tool, compensation: &Compensation, undoing: &Tool, mistakes:
         }
         for (path, template, span) in value.templates(&[Place::Member(key)]) {
             let shown = selector::show(&path);
-            let mut filled = undoing.arguments.iter().filter(|argument| meets(argument, &path)).peekable();
+            let mut filled = undoing.arguments.iter().filter(|argument| argument.meets(&path)).peekable();
             if filled.peek().is_none() {
                 let help = suggest(&shown, undoing.arguments.iter().map(|argument| &argument.key));
                 report(Code::UnknownField, span, format!("`{name}` has no argument `{shown}`"), &help);
@@ -188,12 +188,6 @@ fn check(original: &Tool, compensation: &Compensation, undoing: &Tool, mistakes:
     }
 }
 
-/// Whether what is at `path` is the argument, is inside it, or may hold it.
-fn meets(argument: &Argument, path: &[Place<'_>]) -> bool {
-    path.first() == Some(&Place::Member(&argument.key))
-        || argument.selector.as_ref().is_some_and(|selector| selector.meets(path))
-}
-
 /// Why `template`, at `path`, may not fill `argument`: what that is, and some help.
 fn fault(
     original: &Tool,
@@ -207,12 +201,7 @@ fn fault(
     // Whether it is all of one of `known`, or else a copy of a structure that has it in the same place.
     let is_taken_from = |known: &Argument| {
         source.as_ref().is_some_and(|source| {
-            let is_whole = |path: &[Place<'_>], argument: &Argument| {
-                argument.selector.as_ref().is_none_or(|selector| selector.covers(path))
-            };
-            meets(known, source)
-                && ((is_whole(source, known) && is_whole(path, argument))
-                    || (source == path && known.key == argument.key))
+            (known.covers(source) && argument.covers(path)) || (source == path && known.key == argument.key)
         })
     };
     let choices = |is_fit: &dyn Fn(&Argument) -> bool| {

@@ -6,6 +6,7 @@ mod capability;
 pub(crate) mod command;
 pub(crate) mod compensation;
 pub(crate) mod exact;
+pub(crate) mod http;
 pub(crate) mod links;
 pub(crate) mod mask;
 pub(crate) mod normal;
@@ -15,7 +16,7 @@ mod patch;
 pub(crate) mod pattern;
 pub(crate) mod release;
 pub(crate) mod result;
-mod selector;
+pub(crate) mod selector;
 pub(crate) mod template;
 pub(crate) mod value;
 
@@ -25,7 +26,7 @@ use std::sync::Arc;
 use crate::diagnostic::Span;
 pub(crate) use capability::Capability;
 use pattern::Pattern;
-use selector::Selector;
+use selector::{Place, Selector};
 use value::{Type, Value};
 
 pub(crate) const TRUSTED: &str = "trusted";
@@ -52,6 +53,7 @@ pub(crate) struct Tool {
     pub ok: Option<OkTest>,
     pub release: release::Release,
     pub confinement: release::Confinement,
+    pub http: Option<http::Endpoint>,
 }
 
 impl Tool {
@@ -111,6 +113,23 @@ pub(crate) struct Argument {
 }
 
 impl Argument {
+    /// Whether what is at `path` in a call's arguments is this one, is inside it, or may hold it.
+    pub(crate) fn meets(&self, path: &[Place<'_>]) -> bool {
+        path.first() == Some(&Place::Member(&self.key))
+            || self.selector.as_ref().is_some_and(|selector| selector.meets(path))
+    }
+
+    /// Whether what is at `path` is this one or is inside it.
+    pub(crate) fn covers(&self, path: &[Place<'_>]) -> bool {
+        path.first() == Some(&Place::Member(&self.key))
+            || self.selector.as_ref().is_some_and(|selector| selector.covers(path))
+    }
+
+    /// Whether it names files that a tool which is not a file tool reads, and so may send.
+    pub(crate) fn is_attachment(&self) -> bool {
+        self.kind == Type::Path && !matches!(self.role, Role::Destination | Role::Folder)
+    }
+
     /// The argument of a call that this is, or is a part of.
     pub(crate) fn outer_key(&self) -> &str {
         self.selector.as_ref().and_then(Selector::first_name).unwrap_or(&self.key)

@@ -6,7 +6,7 @@ use super::selector::Selector;
 use super::value::scalar_text;
 use crate::diagnostic::{closest, join};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Template(pub Vec<Piece>);
 
 #[derive(Clone, Debug)]
@@ -30,6 +30,7 @@ pub(crate) struct Reference {
 pub(crate) enum Root {
     Arguments,
     Result,
+    Environment,
 }
 
 impl Root {
@@ -37,6 +38,7 @@ impl Root {
         match self {
             Self::Arguments => "args",
             Self::Result => "result",
+            Self::Environment => "env",
         }
     }
 }
@@ -80,6 +82,30 @@ impl Template {
         self.references().next().filter(|_| self.0.len() == 1)
     }
 
+    /// The text, if it has no reference.
+    pub(crate) fn fixed(&self) -> Option<String> {
+        let texts = self.0.iter().map(|piece| match piece {
+            Piece::Text(text) => Some(text.as_str()),
+            Piece::Reference(_) => None,
+        });
+        texts.collect()
+    }
+
+    /// What is before the first `separator` outside a reference, and what is after it.
+    pub(crate) fn split_once(mut self, separator: char) -> (Self, Option<Self>) {
+        let found = self.0.iter().enumerate().find_map(|(index, piece)| match piece {
+            Piece::Text(text) => {
+                text.split_once(separator).map(|(before, after)| (index, before.to_owned(), after.to_owned()))
+            }
+            Piece::Reference(_) => None,
+        });
+        let Some((index, before, after)) = found else { return (self, None) };
+        let mut rest = self.0.split_off(index);
+        self.0.push(Piece::Text(before));
+        rest[0] = Piece::Text(after);
+        (self, Some(Self(rest)))
+    }
+
     /// The text, or the value of a sole reference with its type. `None` if an optional value is missing.
     pub(crate) fn fill(
         &self,
@@ -121,6 +147,7 @@ impl Reference {
         let selector = Selector::parse(&format!("${rest}"))
             .filter(|selector| selector.path().is_some())
             .filter(|selector| root == Root::Result || selector.first_name().is_some())
+            .filter(|selector| root != Root::Environment || selector.depth() == 1)
             .ok_or_else(|| (format!("`{{{text}}}` does not name one value"), usage))?;
         Ok(Self { root, selector, is_optional: name != text, name: name.to_owned() })
     }

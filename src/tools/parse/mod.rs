@@ -1,5 +1,6 @@
 //! Reads a YAML tool spec, reporting every mistake in it.
 
+mod http;
 mod reader;
 mod release;
 mod sandbox;
@@ -13,7 +14,7 @@ use crate::diagnostic::{Code, Mistake};
 use crate::input::yaml::{self, Content, Entry, Node};
 use reader::Reader;
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "capability",
     "args",
     "destination",
@@ -28,6 +29,7 @@ const KEYS: [&str; 15] = [
     "receipt",
     "compensate",
     "sandbox",
+    "http",
     "description",
 ];
 
@@ -95,6 +97,7 @@ impl Reader<'_> {
             receipt,
             compensate,
             sandbox,
+            http,
             _description,
         ] = self.keys(&entry.value, KEYS);
         if capability.is_none() && self.mistakes.len() == before {
@@ -138,12 +141,14 @@ impl Reader<'_> {
             ok: ok.and_then(|node| self.ok_test(node)),
             release: Default::default(),
             confinement: Default::default(),
+            http: None,
             name: entry.key.clone(),
             capability: capability?,
             arguments,
         };
         tool.release = self.release(&tool, [release, idempotent, receipt, compensate]);
         tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
+        tool.http = http.and_then(|node| self.http(&tool, node));
         Some(tool)
     }
 

@@ -1,0 +1,116 @@
+//! What a response, or the lack of one, says of whether the effect happened.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+use ureq::http::header::{DATE, HeaderName, LOCATION, RETRY_AFTER};
+use url::Position;
+
+use super::prepare::Environment;
+use super::wire::{Exchange, Failure, Response, Unread};
+use crate::runtime::host::{Attempt, Request};
+use crate::tools::Tool;
+
+/// How many characters of a refusal are quoted.
+const MOST_QUOTED: usize = 500;
+
+pub(super) fn classify(
+    tool: &Tool,
+    request: &Request,
+    exchange: Exchange,
+    environment: &Environment,
+) -> Attempt {
+    // The path and the query may hold a token.
+    let host = &exchange.url[Position::BeforeHost..Position::AfterPort];
+    let response = match exchange.outcome {
+        Ok(response) => response,
+        Err(Failure::Unfit(why)) => {
+            return Attempt::Rejected(environment.conceal(&format!("nothing was sent to {host}: {why}")));
+        }
+        Err(Failure::Unconnected(why)) => {
+            let reason = environment.conceal(&format!("cannot connect to {host}: {why}"));
+            return Attempt::Unavailable { reason, retry_after: None };
+        }
+        Err(Failure::Unanswered(why)) => {
+            let reason =
+                environment.conceal(&format!("{host} may have the request, but did not answer: {why}"));
+            return Attempt::Doubtful { reason, retry_after: None };
+        }
+    };
+    let retry_after = retry_after(&response);
+    let status = response.status;
+    let answered =
+        format!("{host} answered {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
+    let answered = answered.trim_end();
+    let location = header(&response, &LOCATION)
+        .and_then(|location| exchange.url.join(location).ok())
+        .map(|location| environment.conceal(location.as_str()));
+    let body = response.body.map(|body| environment.conceal(&body));
+    let is_read = tool.capability.is_read();
+    let is_keyed = tool.release.is_idempotent && request.idempotency_key.is_some();
+
+    // 303 says that the request was acted on, and where to see what came of it.
+    if status.is_success() || (status == 303 && !is_read) {
+        return match (body, location) {
+            (Ok(body), Some(location)) if body.trim().is_empty() || status == 303 => {
+                Attempt::Done(json!({ "location": location }).to_string())
+            }
+            (Ok(body), _) => Attempt::Done(body),
+            (Err(Unread::TooLong(most)), _) => {
+                let reason =
+                    format!("{answered}, with more than the {most} bytes that the tool's spec allows");
+                if is_read { Attempt::Rejected(reason) } else { Attempt::Done(reason) }
+            }
+            (Err(Unread::BrokenOff(why)), _) => {
+                let reason = format!("{answered}, and then broke off: {why}");
+                // Where asking again is safe, it brings the rest, and the id in it.
+                if is_read || is_keyed {
+                    Attempt::Doubtful { reason, retry_after }
+                } else {
+                    Attempt::Done(reason)
+                }
+            }
+        };
+    }
+    let reason = match (location.filter(|_| status.is_redirection()), body) {
+        (Some(location), _) => {
+            format!("{answered}, and no redirect is followed; it leads to {}", quote(&location))
+        }
+        (_, Ok(body)) if !body.trim().is_empty() => format!("{answered}: {}", quote(&body)),
+        _ => answered.to_owned(),
+    };
+    match status.as_u16() {
+        408 | 425 | 429 | 503 => Attempt::Unavailable { reason, retry_after },
+        // Servers send 302 both for "done, see there" and for "log in first".
+        302 if !is_read => Attempt::Doubtful { reason, retry_after },
+        // An earlier attempt with this key may still be running.
+        409 if is_keyed => Attempt::Doubtful { reason, retry_after },
+        300..=499 => Attempt::Rejected(reason),
+        _ => Attempt::Doubtful { reason, retry_after },
+    }
+}
+
+fn header<'a>(response: &'a Response, name: &HeaderName) -> Option<&'a str> {
+    response.headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = header(response, &RETRY_AFTER)?;
+    if let Ok(seconds) = text.parse::<u32>() {
+        return Some(Duration::from_secs(seconds.into()));
+    }
+    // The receiver's own clock, where it gives it, since ours may differ.
+    let now = header(response, &DATE).and_then(|date| httpdate::parse_http_date(date).ok());
+    let until = httpdate::parse_http_date(text).ok()?;
+    Some(until.duration_since(now.unwrap_or_else(SystemTime::now)).unwrap_or_default())
+}
+
+/// The start of a stranger's text, on one line.
+fn quote(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let line = words.collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(MOST_QUOTED) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}

@@ -19,6 +19,8 @@ pub(crate) struct Compensation {
     pub tool: String,
     pub(super) span: Span,
     pub(super) members: Vec<Member>,
+    /// The result that it takes from comes in a signed envelope.
+    pub(super) is_signed: bool,
     /// The arguments of type `text`, in which the tool follows no URL. [`link`] fills it in.
     pub(super) inert: BTreeSet<String>,
 }
@@ -42,7 +44,7 @@ pub(super) enum Shape {
 impl Compensation {
     /// Its arguments, from those of the call that it undoes and from that call's result.
     pub(crate) fn arguments(&self, call: &Map<String, Json>, result: &str) -> Result<Json, String> {
-        let (call, result) = (Json::from(call.clone()), result::whole(result));
+        let (call, result) = (Json::from(call.clone()), result::whole(result, self.is_signed));
         let mut arguments = Map::new();
         for Member { key, value, .. } in &self.members {
             let look_up = |reference: &Reference| {

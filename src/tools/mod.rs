@@ -17,6 +17,7 @@ pub(crate) mod pattern;
 pub(crate) mod release;
 pub(crate) mod result;
 pub(crate) mod selector;
+pub(crate) mod signed;
 pub(crate) mod template;
 pub(crate) mod value;
 
@@ -51,6 +52,8 @@ pub(crate) struct Tool {
     pub recursive: bool,
     pub result: Vec<ResultField>,
     pub ok: Option<OkTest>,
+    /// If there are any, a result is trusted only where one of them signed it.
+    pub signers: Vec<signed::Key>,
     pub release: release::Release,
     pub confinement: release::Confinement,
     pub http: Option<http::Endpoint>,

@@ -34,13 +34,15 @@ pub(crate) struct Release {
     pub is_idempotent: bool,
     /// Where the id is in a result.
     pub receipt: Option<Selector>,
+    /// A result comes in a signed envelope.
+    pub(super) is_signed: bool,
     pub compensation: Option<Compensation>,
 }
 
 impl Release {
     /// The id in a result, for which the call's receipt stood.
     pub(crate) fn id_in(&self, result: &str) -> Option<String> {
-        let result = result::whole(result);
+        let result = result::whole(result, self.is_signed);
         let id = match &self.receipt {
             Some(selector) => selector.find(&result)?,
             None if result.is_object() => result.get("id")?,

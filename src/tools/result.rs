@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::selector::{self, Place};
+use super::signed::Envelope;
 use super::value::{Gap, Type, Value, Values};
 use super::{ResultField, SECRET, TRUSTED, Tool, UNTRUSTED};
 use crate::input::{json, python, time, yaml};
@@ -46,12 +47,39 @@ pub(crate) fn read(
     failed: bool,
     time: Option<Timestamp>,
 ) -> (LabelledResult, Vec<TrustedPart>) {
+    let mut unproven =
+        LabelledResult { ok: !failed, labels: [UNTRUSTED.to_owned()].into(), ..LabelledResult::default() };
+    let Some(tool) = tool else { return (unproven, Vec::new()) };
+    if tool.signers.is_empty() {
+        return read_fields(tool, text, failed, time);
+    }
+    let envelope = Envelope::open(text);
+    if let Some(envelope) = &envelope
+        && envelope.is_valid(&tool.signers, structure(&envelope.payload).as_ref(), time)
+    {
+        return read_fields(tool, &envelope.payload, failed, time);
+    }
+    // Anyone could have written it, so it settles no rule. A secret in it is a secret all the same.
+    for text in envelope.iter().map(|envelope| &*envelope.payload).chain([text]) {
+        let (read, _) = read_fields(tool, text, true, time);
+        unproven.labels.extend(read.labels);
+        unproven.secrets.extend(read.secrets);
+    }
+    unproven.ok &= tool.ok.is_none();
+    for name in tool.result.iter().filter_map(|field| field.name.as_ref()).filter(|_| !failed) {
+        unproven.fields.push((name.clone(), Values::unknown(Gap::Unreadable)));
+    }
+    (unproven, Vec::new())
+}
+
+fn read_fields(
+    tool: &Tool,
+    text: &str,
+    failed: bool,
+    time: Option<Timestamp>,
+) -> (LabelledResult, Vec<TrustedPart>) {
     let mut result = LabelledResult { ok: !failed, ..LabelledResult::default() };
     let mut trusted = Vec::new();
-    let Some(tool) = tool else {
-        result.labels.insert(UNTRUSTED.to_owned());
-        return (result, trusted);
-    };
     let ok_field = tool.ok.as_ref().and_then(|ok| ok.field.as_ref());
     let wants_structure = ok_field.is_some() || tool.result.iter().any(|field| field.selector.depth() > 0);
     let structure = wants_structure.then(|| structure(text)).flatten();
@@ -172,7 +200,10 @@ fn structure(text: &str) -> Option<Json> {
 }
 
 /// A result as one value: its structure, or else its text without the space or JSON quotes around it.
-pub(super) fn whole(text: &str) -> Json {
+/// For a tool that signs its results, that of the payload.
+pub(super) fn whole(text: &str, is_signed: bool) -> Json {
+    let envelope = is_signed.then(|| Envelope::open(text)).flatten();
+    let text = envelope.as_ref().map_or(text, |envelope| &envelope.payload);
     let quoted = || json::parse(text).ok().filter(Json::is_string);
     structure(text).or_else(quoted).unwrap_or_else(|| text.trim().into())
 }

@@ -8,13 +8,14 @@ mod sandbox;
 use std::sync::Arc;
 
 use super::selector::Selector;
+use super::signed::Key;
 use super::value::{Type, Value};
 use super::{Argument, Capability, OkTest, ResultField, Role, TRUSTED, Tool, Tools, UNTRUSTED};
 use crate::diagnostic::{Code, Mistake};
 use crate::input::yaml::{self, Content, Entry, Node};
-use reader::Reader;
+use reader::{Reader, items};
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "capability",
     "args",
     "destination",
@@ -24,6 +25,7 @@ const KEYS: [&str; 16] = [
     "recursive",
     "result",
     "ok",
+    "signed_by",
     "release",
     "idempotent",
     "receipt",
@@ -92,6 +94,7 @@ impl Reader<'_> {
             recursive,
             result,
             ok,
+            signed_by,
             release,
             idempotent,
             receipt,
@@ -139,6 +142,7 @@ impl Reader<'_> {
             recursive: self.flag(recursive),
             result: result.map(|node| self.result(node)).unwrap_or_default(),
             ok: ok.and_then(|node| self.ok_test(node)),
+            signers: signed_by.map(|node| self.signers(node)).unwrap_or_default(),
             release: Default::default(),
             confinement: Default::default(),
             http: None,
@@ -241,6 +245,22 @@ impl Reader<'_> {
             labels,
             selector,
         }
+    }
+
+    fn signers(&mut self, node: &Node) -> Vec<Key> {
+        if items(node).is_empty() {
+            self.report(
+                Code::BadSpec,
+                &node.place,
+                "`signed_by` lists no key",
+                "add one, or remove `signed_by`",
+            );
+        }
+        let key = |node: &Node| {
+            let key = Key::parse(self.text(node)?);
+            key.map_err(|(message, help)| self.report(Code::BadSpec, &node.place, message, help)).ok()
+        };
+        items(node).iter().filter_map(key).collect()
     }
 
     fn ok_test(&mut self, node: &Node) -> Option<OkTest> {

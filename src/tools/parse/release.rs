@@ -48,6 +48,7 @@ impl Reader<'_> {
             phase: stated.map_or(default, |(phase, _)| phase),
             is_idempotent: self.flag(idempotent),
             receipt: receipt.and_then(|node| self.receipt(node)),
+            is_signed: !tool.signers.is_empty(),
             compensation: compensate.and_then(|node| self.compensation(tool, node)),
         }
     }
@@ -77,6 +78,7 @@ impl Reader<'_> {
             tool,
             span,
             members,
+            is_signed: !original.signers.is_empty(),
             inert: Default::default(),
         })
     }

@@ -1,0 +1,118 @@
+//! A sealed shadow: what it changes, and what it relies on.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::error::{Doing, Result};
+use super::node::{Node, Time, digest, parent};
+use super::shadow::Shadow;
+use super::store;
+use super::stored::{self, Listed, Version};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    version: Version,
+    #[serde(with = "stored::path")]
+    pub(super) root: PathBuf,
+    pub(super) protected: Vec<Listed>,
+    /// Set if a command may have read anything: when it began.
+    pub(super) blind_since: Option<Time>,
+    /// Sorted by path.
+    pub(super) records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    #[serde(with = "stored::path")]
+    pub path: PathBuf,
+    pub base: Node,
+    /// `None` if the task only relies on the base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new: Option<Node>,
+    /// The names in the store of the new content, and of the base's if it can be merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_copy: Option<String>,
+    /// The task removed this folder, so it relies on all that it held.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cleared: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    Added,
+    Modified,
+    Deleted,
+}
+
+impl Shadow {
+    /// On return the store durably holds all that the manifest needs.
+    pub(crate) fn seal(&self) -> Result<Manifest> {
+        let folder = &self.store.folder;
+        let mut records = Vec::new();
+        for (path, base) in &self.bases {
+            let (base, text) = (&base.seen.node, &base.seen.text);
+            let staged = self.changes.staged.get(path);
+            let staged = staged.filter(|staged| !self.tree.is_unchanged(path, base, &staged.node));
+            let copy = staged.and_then(|staged| staged.copy.clone());
+            let mut base_copy = None;
+            if copy.is_some() {
+                store::open(folder, copy.as_deref(), path)?
+                    .sync_all()
+                    .doing("sync the staged copy of", path)?;
+                base_copy = text.as_ref().map(|text| store::keep(folder, text)).transpose()?;
+            }
+            let (new, cleared) =
+                (staged.map(|staged| staged.node.clone()), self.changes.cleared.contains(path));
+            records.push(Record { path: path.clone(), base: base.clone(), new, copy, base_copy, cleared });
+        }
+        if records.iter().any(|record| record.copy.is_some()) {
+            store::sync(folder)?;
+        }
+        Ok(Manifest {
+            version: Version,
+            root: self.root.clone(),
+            protected: self.protected_here.iter().cloned().map(Listed).collect(),
+            blind_since: self.changes.blind_since,
+            records,
+        })
+    }
+}
+
+impl Manifest {
+    /// Sorted by path. A folder is listed only if it is empty, or for a change to its mode.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Change)> {
+        let changed = self
+            .records
+            .iter()
+            .filter_map(|record| Some((&*record.path, &record.base, record.new.as_ref()?)));
+        listed(changed.collect())
+    }
+
+    /// Covers every change, with its content, and every base.
+    pub(crate) fn digest(&self) -> String {
+        digest(serde_json::json!(self).to_string().as_bytes())
+    }
+}
+
+/// Changes from an old node to a new one, as they are shown outside this module.
+pub(super) fn listed<'a>(
+    changed: Vec<(&'a Path, &'a Node, &'a Node)>,
+) -> impl Iterator<Item = (&'a Path, Change)> {
+    let parents = BTreeSet::from_iter(changed.iter().map(|(path, ..)| parent(path)));
+    changed.into_iter().filter_map(move |(path, old, new)| {
+        // What it holds speaks for a folder that comes or goes.
+        let counts = |node: &Node| *node != Node::Nothing && !(node.is_folder() && parents.contains(path));
+        let change = match (counts(old), counts(new)) {
+            _ if old.is_folder() && new.is_folder() => Change::Modified,
+            (true, true) => Change::Modified,
+            (false, true) => Change::Added,
+            (true, false) => Change::Deleted,
+            (false, false) => return None,
+        };
+        Some((path, change))
+    })
+}

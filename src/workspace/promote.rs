@@ -1,0 +1,261 @@
+//! Carries out a plan. `docs/sandbox.md` has the crash argument.
+//!
+//! All that needs space comes before the commit point: each new file, link and folder is made near
+//! its target, under a name fixed by the plan. After it, each step looks at what is there and does
+//! only what is missing, so applying a plan again is always safe.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::disk::{Disk, Shape};
+use super::error::{Doing, Error, Result};
+use super::manifest::listed;
+use super::node::{Node, OWNER_ACCESS, copy_digest, parent};
+use super::plan::{Plan, Step};
+use super::store;
+use super::tree::{Tree, if_present, named};
+
+/// Of a name, to leave room for what is added when it is set aside.
+const LONGEST_STEM: usize = 120;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Applied {
+    /// Listed as by [`super::Manifest::changes`].
+    pub changed: Vec<PathBuf>,
+    /// Where others' versions now are, of paths that they changed after the plan was made.
+    pub set_aside: Vec<PathBuf>,
+}
+
+impl Plan {
+    /// Adds only the waiting copies. If it fails, [`Self::discard`] removes them.
+    pub(crate) fn prepare(&self, store: &Path) -> Result<()> {
+        Promotion { plan: self, store, disk: &self.tree()? }.prepare()
+    }
+
+    /// Only for a plan that has not reached its commit point.
+    pub(crate) fn discard(&self) -> Result<()> {
+        let tree = if_present(Tree::open(&self.root)).doing("open the workspace", &self.root)?;
+        tree.map_or(Ok(()), |tree| Promotion { plan: self, store: &self.store, disk: &tree }.discard())
+    }
+
+    /// Durable on return. After a failure or a crash, call it again.
+    pub(crate) fn apply(&self) -> Result<Applied> {
+        Promotion { plan: self, store: &self.store, disk: &self.tree()? }.apply()
+    }
+
+    fn tree(&self) -> Result<Tree> {
+        Tree::open(&self.root).doing("open the workspace", &self.root)
+    }
+}
+
+pub(super) struct Promotion<'a, D> {
+    pub plan: &'a Plan,
+    pub store: &'a Path,
+    pub disk: &'a D,
+}
+
+impl<D: Disk> Promotion<'_, D> {
+    pub(super) fn prepare(&self) -> Result<()> {
+        // In the order of writing, so that what was built is no older than its source.
+        let mut waiting = Vec::from_iter(self.all_waiting());
+        waiting.sort_by_cached_key(|(step, _)| {
+            store::open(self.store, step.copy.as_deref(), &step.path).ok()?.metadata().ok()?.modified().ok()
+        });
+        waiting.iter().try_for_each(|(step, waiting)| self.make(step, waiting))?;
+        self.sync_waiting()
+    }
+
+    pub(super) fn discard(&self) -> Result<()> {
+        for (_, waiting) in self.all_waiting() {
+            self.remove_if_present(&waiting).doing("remove", &waiting)?;
+        }
+        self.sync_waiting()
+    }
+
+    pub(super) fn apply(&self) -> Result<Applied> {
+        let steps = || self.plan.steps.iter().enumerate();
+        let folders = || steps().filter(|(_, step)| step.new.is_folder());
+        for (_, step) in steps().filter(|(_, step)| step.opens) {
+            self.open_up(&step.path).doing("open up", &step.path)?;
+        }
+        for (index, step) in steps().rev() {
+            self.remove_old(index, step).doing("delete", &step.path)?;
+        }
+        folders().try_for_each(|(index, step)| self.place_folder(index, step).doing("create", &step.path))?;
+        // A file must not end up in a folder that, after a crash, is still waiting.
+        let homes = folders().filter(|(_, step)| !step.old.is_folder()).map(|(_, step)| parent(&step.path));
+        BTreeSet::from_iter(homes).into_iter().try_for_each(|folder| self.finish_folder(folder, None))?;
+        for (index, step) in steps().filter(|(_, step)| matches!(step.new, Node::File { .. } | Node::Link(_)))
+        {
+            self.place_file(index, step)?;
+        }
+
+        let mut set_aside = Vec::new();
+        for (index, step) in steps() {
+            set_aside.extend(self.places_aside(index, step).doing("read", &step.path)?.0);
+        }
+        // From the bottom, since a folder's last mode may keep us out of it.
+        for (_, step) in steps().rev() {
+            if let Node::Folder { mode } = step.new {
+                self.finish_folder(&step.path, (step.is_change() || step.opens).then_some(mode))?;
+            }
+        }
+        if !self.plan.steps.is_empty() {
+            self.finish_folder(Path::new(""), None)?;
+        }
+        let changed =
+            steps().filter(|(_, step)| step.is_change()).map(|(_, step)| (&*step.path, &step.old, &step.new));
+        Ok(Applied {
+            changed: listed(changed.collect()).map(|(path, _)| path.to_owned()).collect(),
+            set_aside,
+        })
+    }
+
+    fn waiting(&self, index: usize, step: &Step) -> Option<PathBuf> {
+        Some(step.waits_in.as_ref()?.0.join(format!(".tidegate-{}-{index}", self.plan.tag)))
+    }
+
+    fn all_waiting(&self) -> impl Iterator<Item = (&Step, PathBuf)> {
+        self.plan
+            .steps
+            .iter()
+            .enumerate()
+            .filter_map(|(index, step)| Some((step, self.waiting(index, step)?)))
+    }
+
+    fn sync_waiting(&self) -> Result<()> {
+        let folders = self.plan.steps.iter().filter_map(|step| Some(&step.waits_in.as_ref()?.0));
+        BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| self.finish_folder(folder, None))
+    }
+
+    /// Makes the step's new node at `place`.
+    fn make(&self, step: &Step, place: &Path) -> Result<()> {
+        let (disk, path) = (self.disk, &step.path);
+        self.remove_if_present(place).doing("write", path)?;
+        match &step.new {
+            Node::Folder { mode } => disk.create_folder(place, mode | OWNER_ACCESS).doing("create", path),
+            Node::Link(target) => disk.create_link(place, target).doing("create", path),
+            Node::File { mode, .. } => {
+                let mut copy = store::open(self.store, step.copy.as_deref(), path)?;
+                let mut file = disk.create_file(place, *mode, path).doing("write", path)?;
+                store::expect(&copy_digest(&mut copy, &mut file).doing("write", path)?, path, &step.new)?;
+                disk.sync(file).doing("write", path)
+            }
+            _ => Err(Error::Altered(path.clone())),
+        }
+    }
+
+    fn open_up(&self, folder: &Path) -> io::Result<()> {
+        match self.disk.shape(folder)? {
+            Shape::Folder { mode } if mode & OWNER_ACCESS != OWNER_ACCESS => {
+                self.disk.set_folder_mode(folder, mode | OWNER_ACCESS)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes what is deleted, and a folder whose place a file takes.
+    fn remove_old(&self, index: usize, step: &Step) -> io::Result<()> {
+        let goes = match self.disk.shape(&step.path)? {
+            Shape::Nothing => false,
+            Shape::Folder { .. } => !step.new.is_folder(),
+            Shape::Other => step.new == Node::Nothing,
+        };
+        if goes { self.clear(index, step) } else { Ok(()) }
+    }
+
+    /// Removes what is at the path if it is what the plan found there, and otherwise sets it aside.
+    fn clear(&self, index: usize, step: &Step) -> io::Result<()> {
+        if self.disk.holds(&step.path, &step.old)? {
+            match self.disk.remove(&step.path) {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists) => {}
+                removed => return removed,
+            }
+        }
+        self.set_aside(index, step)
+    }
+
+    fn place_folder(&self, index: usize, step: &Step) -> io::Result<()> {
+        let (Node::Folder { mode }, waiting) = (&step.new, self.waiting(index, step)) else { return Ok(()) };
+        match self.disk.shape(&step.path)? {
+            Shape::Folder { .. } => {
+                return waiting.map_or(Ok(()), |waiting| self.remove_if_present(&waiting));
+            }
+            Shape::Other => self.clear(index, step)?,
+            Shape::Nothing => {}
+        }
+        match waiting {
+            Some(waiting) if self.disk.holds(&waiting, &step.new)? => self.disk.rename(&waiting, &step.path),
+            _ => self.disk.create_folder(&step.path, mode | OWNER_ACCESS),
+        }
+    }
+
+    fn place_file(&self, index: usize, step: &Step) -> Result<()> {
+        let Step { path, old, new, .. } = step;
+        let holds = |place: &Path, node: &Node| self.disk.holds(place, node).doing("read", path);
+        let mut waiting = self.waiting(index, step).ok_or_else(|| Error::Altered(path.clone()))?;
+        if !holds(&waiting, new)? {
+            self.remove_if_present(&waiting).doing("remove", &waiting)?;
+            // A second copy has its own name, and is never trusted: it may not have been synced.
+            waiting.add_extension("again");
+            if holds(path, new)? && !holds(path, old)? {
+                return self.remove_if_present(&waiting).doing("remove", &waiting);
+            }
+            // Someone removed the first copy, or changed the file after it was placed.
+            self.make(step, &waiting)?;
+        }
+        if !holds(path, old)? && !holds(path, &Node::Nothing)? {
+            self.set_aside(index, step).doing("set aside", path)?;
+        }
+        self.disk.rename(&waiting, path).doing("replace", path)
+    }
+
+    fn set_aside(&self, index: usize, step: &Step) -> io::Result<()> {
+        self.disk.rename(&step.path, &self.places_aside(index, step)?.1)
+    }
+
+    /// The names under which this step has set something aside, and the next.
+    fn places_aside(&self, index: usize, step: &Step) -> io::Result<(Vec<PathBuf>, PathBuf)> {
+        let name = step.path.file_name().unwrap_or_default().as_bytes();
+        let stem = str::from_utf8(name)
+            .map_or(name.len().min(LONGEST_STEM), |name| name.floor_char_boundary(LONGEST_STEM));
+        let mut taken = Vec::new();
+        loop {
+            let mut name = OsStr::from_bytes(&name[..stem]).to_owned();
+            name.push(format!(".kept-{}-{index}", self.plan.tag));
+            if !taken.is_empty() {
+                name.push(format!("-{}", taken.len()));
+            }
+            let place = step.path.with_file_name(name);
+            if self.disk.shape(&place)? == Shape::Nothing {
+                return Ok((taken, place));
+            }
+            taken.push(place);
+        }
+    }
+
+    /// Syncs a folder, after giving it `mode`.
+    fn finish_folder(&self, path: &Path, mode: Option<u32>) -> Result<()> {
+        let finish = || {
+            let folder = self.disk.open_folder(path);
+            if let Some(mode) = mode
+                && self.disk.shape(path)? != (Shape::Folder { mode })
+            {
+                self.disk.set_folder_mode(path, mode)?;
+            }
+            match folder {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => self.disk.sync_everything(),
+                folder => folder?.map_or(Ok(()), |folder| self.disk.sync(folder)),
+            }
+        };
+        finish().doing("sync", &named(path))
+    }
+
+    fn remove_if_present(&self, path: &Path) -> io::Result<()> {
+        if self.disk.shape(path)? == Shape::Nothing { Ok(()) } else { self.disk.remove(path) }
+    }
+}

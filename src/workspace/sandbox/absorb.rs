@@ -1,0 +1,241 @@
+//! Takes what a command left behind into the shadow, with the base of all that it read or changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
+
+use super::scene::{Scene, other_names};
+use super::watch::Observed;
+use super::{Finished, Leavings, Left};
+use crate::workspace::command::{Backend, Ran};
+use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::manifest::{Change, listed};
+use crate::workspace::node::{Content, Node, Stat, above, is_top, parent, read_digest};
+use crate::workspace::shadow::{Shadow, Staged};
+use crate::workspace::store::{OWNER_READ, set_mode};
+use crate::workspace::tree::Seen;
+
+impl Shadow {
+    /// `from` is the folder that holds the files and links that were left.
+    pub(super) fn absorb(
+        &mut self,
+        scene: &Scene,
+        finished: Finished,
+        leavings: Leavings,
+        from: &Path,
+    ) -> Result<Ran> {
+        let Finished { ending, stdout, stderr, observed } = finished;
+        let checkpoint = self.checkpoint()?;
+        let absorbing =
+            Absorbing { shadow: self, scene, observed, replaced: BTreeSet::new(), modes: BTreeMap::new() };
+        match absorbing.all(leavings, from) {
+            Ok((reads, [writes, deletes])) => Ok(Ran { ending, stdout, stderr, reads, writes, deletes }),
+            Err(error) => self.roll_back(checkpoint).and(Err(error)),
+        }
+    }
+}
+
+struct Absorbing<'a> {
+    shadow: &'a mut Shadow,
+    scene: &'a Scene,
+    observed: Observed,
+    /// Folders that someone else removed or replaced while the command ran.
+    replaced: BTreeSet<PathBuf>,
+    /// Of the files taken so far, by inode.
+    modes: BTreeMap<u64, u32>,
+}
+
+type Paths = Vec<PathBuf>;
+
+impl Absorbing<'_> {
+    fn all(mut self, mut leavings: Leavings, from: &Path) -> Result<(Option<Paths>, [Paths; 2])> {
+        let mut reads = self.note_others_changes()?;
+        let cleared = self.complete(&mut leavings)?;
+        let mut read = BTreeSet::new();
+        for path in std::mem::take(&mut self.observed.opened) {
+            if !self.is_kept(&path) && matches!(self.before(&path, true)?, Node::File { .. } | Node::Unknown)
+            {
+                read.insert(path);
+            }
+        }
+        // The task relies on all that was in a folder that it removed, even on what it moved back.
+        for folder in &cleared {
+            for entry in self.shadow.tree.list(folder, |_| true).doing("list", folder)? {
+                self.before(&entry.path, true)?;
+            }
+        }
+        let mut changes = Vec::new();
+        for (path, left) in leavings {
+            let existed = left == Left::Nothing || self.observed.existed.get(&path) == Some(&true);
+            let old = self.before(&path, existed)?;
+            // It may have been read under another name, or live on in what is there now.
+            if matches!(old, Node::File { .. } | Node::Unknown)
+                && !self.observed.removed_unread.contains(&path)
+            {
+                read.insert(path.clone());
+            }
+            if left != Left::Special || !matches!(old, Node::Nothing | Node::Special) {
+                let new = self.take(left, &from.join(&path)).doing("stage", &path)?;
+                changes.push((path, old, new));
+            }
+        }
+
+        let shadow = self.shadow;
+        let from_workspace = read.iter().filter(|path| !shadow.changes.staged.contains_key(*path));
+        reads.extend(other_names(&shadow.tree, from_workspace));
+        reads.extend(read);
+        let changed = changes.iter().map(|(path, old, new)| (&**path, old, &new.node));
+        let changed = changed.filter(|(path, old, new)| !shadow.tree.is_unchanged(path, old, new));
+        let (deletes, writes): (Vec<_>, Vec<_>) =
+            listed(changed.collect()).partition(|(_, change)| *change == Change::Deleted);
+        let lists = [writes, deletes].map(|list| list.into_iter().map(|(path, _)| path.to_owned()).collect());
+
+        shadow.changes.staged.extend(changes.into_iter().map(|(path, _, new)| (path, new)));
+        shadow.changes.cleared.extend(cleared);
+        if self.observed.is_blind {
+            shadow.changes.blind_since.get_or_insert(self.scene.start);
+        }
+        Ok(((!self.observed.is_blind).then(|| reads.into_iter().collect()), lists))
+    }
+
+    /// Finds the folders that were replaced. Gives the files that an overlay may have shown in
+    /// folders too new to be watched.
+    fn note_others_changes(&mut self) -> Result<BTreeSet<PathBuf>> {
+        let (tree, scene) = (&self.shadow.tree, self.scene);
+        let mut unwatched = Vec::new();
+        for (path, folder) in &scene.folders {
+            let now = tree.stat(path).doing("read", path)?.filter(|stat| stat.kind.is_dir());
+            if now.map(|now| now.inode) != folder.real.map(|real| real.inode) {
+                self.replaced.extend(folder.real.map(|_| path.clone()));
+                unwatched.push(path.clone());
+            } else if now.is_some_and(|now| now.has_changed_since(scene.start)) {
+                let inside =
+                    tree.list(path, FileType::is_dir).unwrap_or_default().into_iter().map(|entry| entry.path);
+                let is_new = |path: &PathBuf| {
+                    !scene.folders.contains_key(path) && !self.shadow.changes.staged.contains_key(path)
+                };
+                unwatched.extend(inside.filter(is_new));
+            }
+        }
+        unwatched.retain(|path| scene.backend == Backend::Overlay && !self.is_kept(path));
+        let entries = unwatched.iter().flat_map(|folder| tree.survey(folder).entries);
+        Ok(entries.filter(|entry| entry.kind.is_file()).map(|entry| entry.path).collect())
+    }
+
+    fn is_kept(&self, path: &Path) -> bool {
+        self.shadow.is_protected(path) || self.scene.is_hidden(path)
+    }
+
+    /// Adds all that went with a removed folder, and the folders above each change. Spares what the
+    /// command was not shown. Gives the folders that it removed.
+    fn complete(&self, leavings: &mut Leavings) -> Result<BTreeSet<PathBuf>> {
+        let (shadow, scene) = (&*self.shadow, self.scene);
+        if let Some(path) = leavings.keys().find(|path| self.is_kept(path)) {
+            return Err(Error::Protected(path.clone()));
+        }
+        let mut cleared = BTreeSet::new();
+        for (path, left) in leavings.clone() {
+            if matches!(left, Left::Folder { .. }) && scene.unlisted.contains(parent(&path)) {
+                return Err(io::Error::from(io::ErrorKind::PermissionDenied)).doing("list", parent(&path));
+            }
+            let is_removed =
+                scene.folders.contains_key(&path) && !matches!(left, Left::Folder { afresh: false, .. });
+            if is_removed && cleared.insert(path.clone()) {
+                let mut survey = shadow.survey(&path, |_| true);
+                survey.unlisted.retain(|(folder, _)| !self.is_kept(folder));
+                for entry in survey
+                    .whole()
+                    .doing("list", &path)?
+                    .into_iter()
+                    .filter(|entry| !self.is_kept(&entry.path))
+                {
+                    cleared.extend(entry.kind.is_dir().then(|| entry.path.clone()));
+                    leavings.entry(entry.path).or_insert(Left::Nothing);
+                }
+            }
+        }
+        let removed = self.observed.removed_folders.iter().filter(|path| scene.folders.contains_key(*path));
+        cleared.extend(removed.cloned());
+
+        let is_there = |path: &&PathBuf| !matches!(shadow.kind(path), Ok(None));
+        for kept in scene.hidden.iter().chain(&shadow.protected_here) {
+            for folder in above(kept) {
+                match leavings.get(folder) {
+                    Some(Left::File | Left::Link) => return Err(Error::Protected(kept.clone())),
+                    Some(Left::Nothing | Left::Special) if is_there(&kept) => _ = leavings.remove(folder),
+                    _ => {}
+                }
+                if is_there(&kept) {
+                    cleared.remove(folder);
+                }
+            }
+        }
+        let folders = leavings
+            .keys()
+            .flat_map(|path| above(path))
+            .chain(cleared.iter().flat_map(|path| path.ancestors()));
+        for path in BTreeSet::from_iter(folders.filter(|path| !is_top(path)).map(Path::to_owned)) {
+            if let Some(folder) = scene.folders.get(&path) {
+                leavings.entry(path).or_insert(Left::Folder { mode: folder.mode, afresh: false });
+            }
+        }
+        Ok(cleared)
+    }
+
+    /// What the command was shown at `path`. `existed` says that it is known to have found something.
+    fn before(&mut self, path: &Path, existed: bool) -> Result<Node> {
+        if let Some(staged) = self.shadow.changes.staged.get(path) {
+            return Ok(staged.node.clone());
+        }
+        let folder = self.scene.folders.get(path);
+        let seen = match self.observed.glimpses.get_mut(path) {
+            Some(glimpse) => {
+                Seen { node: glimpse.node.clone(), stat: glimpse.stat, text: glimpse.text.take() }
+            }
+            None => self.shadow.tree.inspect(path).doing("read", path)?,
+        };
+        let seen = match (&seen.node, folder) {
+            _ if path.ancestors().any(|folder| self.replaced.contains(folder)) => Node::Unknown.into(),
+            (_, Some(folder)) => Node::Folder { mode: folder.mode }.into(),
+            (Node::Nothing, _) if is_nameless(path) => seen,
+            // Someone else has removed it, or made this folder, since the command began.
+            (Node::Nothing | Node::Folder { .. }, _) if existed => Node::Unknown.into(),
+            (Node::Nothing | Node::Folder { .. }, _) => Node::Nothing.into(),
+            _ if seen.stat.is_none_or(|stat| stat.has_changed_since(self.scene.start)) => {
+                Node::Unknown.into()
+            }
+            // Someone else's file, in a folder that the task had already removed.
+            _ if !self.scene.folders.contains_key(parent(path)) => Node::Unknown.into(),
+            _ => seen,
+        };
+        Ok(self.shadow.remember(path, seen))
+    }
+
+    fn take(&mut self, left: Left, place: &Path) -> io::Result<Staged> {
+        Ok(match left {
+            Left::Nothing | Left::Special => Node::Nothing.into(),
+            Left::Folder { mode, .. } => Node::Folder { mode }.into(),
+            Left::Link => Node::Link(fs::read_link(place)?).into(),
+            Left::File => {
+                let Stat { mode, size, inode, .. } = Stat::of(place)?;
+                // A second name for the file must not see the mode that we gave it through the first.
+                let mode = *self.modes.entry(inode).or_insert(mode);
+                set_mode(place, mode | OWNER_READ)?;
+                let content = Content::Digest(read_digest(File::open(place)?)?);
+                let copy = self.shadow.store.next();
+                fs::rename(place, self.shadow.store.path(&copy))?;
+                Staged { node: Node::File { mode, size, content }, copy: Some(copy) }
+            }
+        })
+    }
+}
+
+/// Whether this is how the kernel reports a file opened with `O_TMPFILE`.
+fn is_nameless(path: &Path) -> bool {
+    let number = path.file_name().and_then(|name| name.as_bytes().strip_prefix(b"#"));
+    number.is_some_and(|number| number.iter().all(u8::is_ascii_digit))
+}

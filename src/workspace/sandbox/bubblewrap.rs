@@ -1,0 +1,255 @@
+//! Finds bubblewrap, and tells it all that a command may see.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, process};
+
+use rustix::fs::Access;
+
+use crate::workspace::command::Command;
+use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::node::is_top;
+use crate::workspace::shadow::Shadow;
+use crate::workspace::tree::{Tree, name};
+
+const HOME: &str = "/run/tidegate/home";
+const ENVIRONMENT: [(&str, &str); 4] = [
+    ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+    ("HOME", HOME),
+    ("LANG", "C.UTF-8"),
+    ("TMPDIR", "/tmp"),
+];
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store";
+/// Of `/etc`, only what programs need in order to run. The rest may hold keys and passwords.
+const SETTINGS: &str = "alternatives fonts group hosts ld.so.cache localtime mime.types nsswitch.conf \
+                        os-release passwd protocols services ssl/openssl.cnf terminfo";
+const NETWORK_SETTINGS: &str = "ca-certificates crypto-policies gai.conf host.conf pki/ca-trust/extracted \
+                                pki/tls/cert.pem pki/tls/certs resolv.conf ssl/cert.pem ssl/certs";
+const LOCAL_SETTINGS: &str = "/usr/local/etc";
+
+/// Runs first in the sandbox. It says on descriptor 3 that the sandbox stands, and waits there to be
+/// let go. So a failure of bubblewrap is never taken for the command's, and if we die first the
+/// command never runs; bubblewrap's own `--block-fd` would let it go.
+const WAIT: &str = "echo >&3 && read -r _ <&3 || exit; exec 3>&-";
+const START: &str = r#"shift
+command -v -- "$1" >/dev/null || test -e "$1" || {
+  printf 'tidegate: %s: there is no such program in the sandbox, where PATH is %s\n' "$1" "$PATH" >&2
+  exit 127
+}
+exec "$@""#;
+const ENTER: &str = r#"cd -- "$1" 2>/dev/null || {
+  printf 'tidegate: %s: the command cannot start in this folder\n' "$1" >&2
+  exit 126
+}
+unset OLDPWD"#;
+
+#[derive(Clone)]
+pub(super) struct Bubblewrap {
+    program: PathBuf,
+    pub has_overlay: bool,
+    can_disable_namespaces: bool,
+}
+
+impl Bubblewrap {
+    pub(super) fn find(search: Option<OsString>, root: &Path) -> Result<Self> {
+        let search = search.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| ENVIRONMENT[0].1.into());
+        // A task could have put anything in the workspace, or in the current folder.
+        let folders = std::env::split_paths(&search).filter(|folder| folder.is_absolute());
+        let is_outside = |path: &Path| path.canonicalize().is_ok_and(|real| !real.starts_with(root));
+        let program = folders
+            .filter(|folder| is_outside(folder))
+            .map(|folder| folder.join("bwrap"))
+            .find(|path| {
+                is_outside(path) && path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
+            })
+            .ok_or_else(|| Error::NoSandbox("there is no `bwrap` in PATH".to_owned()))?;
+        let help = process::Command::new(&program).arg("--help").stdin(process::Stdio::null()).output();
+        let help = help.map_err(|error| Error::NoSandbox(format!("{program:?} does not start ({error})")))?;
+        let has = |option| String::from_utf8_lossy(&help.stdout).contains(option);
+        Ok(Self {
+            has_overlay: has("--overlay-src"),
+            can_disable_namespaces: has("--disable-userns"),
+            program,
+        })
+    }
+
+    /// `workspace` has the options that mount the shadow.
+    pub(super) fn invocation(
+        &self,
+        shadow: &Shadow,
+        command: &Command<'_>,
+        workspace: Vec<OsString>,
+    ) -> Result<process::Command> {
+        let mut view = View { options: process::Command::new(&self.program), shadow };
+        let options = &mut view.options;
+        options.args([
+            "--unshare-all",
+            "--unshare-user",
+            "--cap-drop",
+            "ALL",
+            "--new-session",
+            "--die-with-parent",
+        ]);
+        options.args(["--info-fd", "4", "--hostname", "localhost"]);
+        options.args(command.network.then_some("--share-net"));
+        options.args(self.can_disable_namespaces.then_some("--disable-userns"));
+        options.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", HOME]);
+        view.show_system(command.network);
+        command.mounts.iter().try_for_each(|mount| view.show_mount(mount, command.hide))?;
+        view.options.args(workspace);
+        for path in &shadow.protected_here {
+            if let Ok(Some(kind)) = shadow.kind(path).map(|kind| kind.filter(|kind| !kind.is_symlink())) {
+                view.cover(&shadow.root.join(path), kind.is_dir());
+            }
+        }
+        let mut options = view.options;
+        options.args(["--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/"]);
+
+        // Under other names until the command starts, so that they cannot steer bubblewrap or the
+        // shell. Nor are they on a command line, which every user can read.
+        options.env_clear().envs(ENVIRONMENT);
+        let mut script = format!("{WAIT}\n{ENTER}\n");
+        for (index, (name, value)) in command.environment.iter().enumerate() {
+            options.env(
+                format!("TIDEGATE_SET_{index}"),
+                [name, OsStr::new("="), value].into_iter().collect::<OsString>(),
+            );
+            script += &format!("export \"$TIDEGATE_SET_{index}\"; unset TIDEGATE_SET_{index}\n");
+        }
+        options.args(["--", "/bin/sh", "-c", &(script + START), "tidegate"]);
+        options.arg(shadow.root.join(&command.folder)).args(&command.words);
+        Ok(options)
+    }
+}
+
+/// Refuses what cannot be run as it was asked.
+pub(super) fn check(shadow: &Shadow, command: &Command<'_>) -> Result<()> {
+    let is_name = |name: &OsStr| {
+        name.as_bytes().first().is_some_and(|first| !first.is_ascii_digit())
+            && name.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+    };
+    let values = command.environment.iter().map(|(_, value)| &**value);
+    let mut texts =
+        command.words.iter().map(|word| &**word).chain(values).chain([command.folder.as_os_str()]);
+    let mut steps = command.folder.components().filter(|part| *part != std::path::Component::CurDir);
+    let why = if command.words.first().is_none_or(|program| program.is_empty()) {
+        "it names no program".to_owned()
+    } else if texts.any(|text| text.as_bytes().contains(&0)) {
+        "it holds a NUL character".to_owned()
+    } else if let Some((name, _)) = command.environment.iter().find(|(name, _)| !is_name(name)) {
+        format!("{name:?} is not a name for an environment variable")
+    } else if steps.any(|part| name(part).is_err()) {
+        "its folder is not in the workspace".to_owned()
+    } else if shadow.root.parent().is_none() {
+        "the workspace is the whole file system".to_owned()
+    } else if shadow.protected_here.iter().any(|path| is_top(path)) {
+        "the workspace is part of Tidegate's policy or state".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::BadCommand(why))
+}
+
+struct View<'a> {
+    options: process::Command,
+    shadow: &'a Shadow,
+}
+
+impl View<'_> {
+    fn show_system(&mut self, network: bool) {
+        for folder in SYSTEM.split(' ').map(Path::new) {
+            match fs::read_link(folder) {
+                Ok(target) => _ = self.options.args(words(&[&"--symlink", &target, &folder])),
+                Err(_) => self.show_if_present(folder),
+            }
+        }
+        if fs::symlink_metadata(LOCAL_SETTINGS).is_ok_and(|found| found.is_dir()) {
+            // Not read-only, so that a workspace or a mount can lie below it.
+            self.options.args(["--tmpfs", LOCAL_SETTINGS]);
+        }
+        let network = NETWORK_SETTINGS.split(' ').filter(|_| network);
+        SETTINGS
+            .split(' ')
+            .chain(network)
+            .for_each(|name| self.show_if_present(&Path::new("/etc").join(name)));
+    }
+
+    fn show_if_present(&mut self, path: &Path) {
+        if let Some(real) = path.canonicalize().ok().filter(|real| self.may_show(real)) {
+            self.show(&real, path);
+        }
+    }
+
+    fn may_show(&self, real: &Path) -> bool {
+        !self.shadow.protected.iter().chain([&self.shadow.root]).any(|private| real.starts_with(private))
+    }
+
+    /// Shows `real` at `place`, without the protected paths or the real workspace that it may hold.
+    fn show(&mut self, real: &Path, place: &Path) {
+        self.options.args(words(&[&"--ro-bind", &real, &place]));
+        let shadow = self.shadow;
+        let outside = shadow.protected.iter().filter(|path| !path.starts_with(&shadow.root));
+        for private in outside.chain((real != place).then_some(&shadow.root)) {
+            if let (Ok(inner), Ok(found)) = (private.strip_prefix(real), fs::symlink_metadata(private))
+                && !found.is_symlink()
+            {
+                self.cover(&place.join(inner), found.is_dir());
+            }
+        }
+    }
+
+    fn show_mount(&mut self, mount: &Path, hide: Option<&dyn Fn(&Path) -> bool>) -> Result<()> {
+        let refuse = |why| Err(Error::BadCommand(format!("the mount {mount:?} {why}")));
+        if !mount.is_absolute() || mount.components().skip(1).any(|part| name(part).is_err()) {
+            return refuse("must be an absolute path without `..`");
+        }
+        let real = mount.canonicalize().doing("mount", mount)?;
+        let kind = fs::metadata(&real).doing("mount", mount)?.file_type();
+        if !self.may_show(&real) || !self.may_show(mount) {
+            return refuse("is in the workspace, or in Tidegate's policy or state");
+        } else if real.parent().is_none() || ["/proc", "/dev"].iter().any(|special| real.starts_with(special))
+        {
+            return refuse("would show the host's processes or devices");
+        } else if !(kind.is_dir() || kind.is_file()) {
+            return refuse("is not a file or a folder");
+        }
+        let is_hidden = |inner: &Path| {
+            // Joining nothing would add a slash.
+            hide.is_some_and(|hide| {
+                [mount, &real].iter().any(|top| hide(&PathBuf::from_iter(top.iter().chain(inner))))
+            })
+        };
+        if kind.is_file() && is_hidden(Path::new("")) {
+            return Ok(());
+        }
+        self.show(&real, mount);
+        if kind.is_dir() && hide.is_some() {
+            let tree = Tree::open(&real).doing("mount", mount)?;
+            let survey = crate::workspace::tree::Survey::of(Path::new(""), |folder| {
+                let mut entries = tree.list(folder, |kind| !kind.is_symlink())?;
+                entries.retain(|entry| self.may_show(&real.join(&entry.path)));
+                Ok(entries)
+            });
+            for entry in survey.entries.iter().filter(|entry| !entry.kind.is_dir() && is_hidden(&entry.path))
+            {
+                self.cover(&mount.join(&entry.path), false);
+            }
+            survey.unlisted.iter().for_each(|(folder, _)| self.cover(&mount.join(folder), true));
+        }
+        Ok(())
+    }
+
+    /// A folder becomes empty and read-only. A file becomes a device that cannot be opened, which
+    /// `grep -r` passes over and `git add` refuses, where an empty file would be taken for real.
+    fn cover(&mut self, place: &Path, is_folder: bool) {
+        self.options.args(match is_folder {
+            true => words(&[&"--tmpfs", &place, &"--remount-ro", &place]),
+            false => words(&[&"--ro-bind", &"/dev/null", &place]),
+        });
+    }
+}
+
+pub(super) fn words(words: &[&dyn AsRef<OsStr>]) -> Vec<OsString> {
+    words.iter().map(|word| word.as_ref().to_owned()).collect()
+}

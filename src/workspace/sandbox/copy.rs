@@ -1,0 +1,167 @@
+//! Shows a command the shadow as a private copy. It is kept for the next command, which then pays
+//! only for a look at each file and a copy of those that changed.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
+
+use super::bubblewrap::words;
+use super::scene::{Scene, next_tick};
+use super::{Leavings, Left, gather};
+use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::node::{Node, OWNER_ACCESS, Stat, parent};
+use crate::workspace::shadow::{Shadow, Staged};
+use crate::workspace::store::{discard, set_mode};
+use crate::workspace::tree::if_present;
+
+pub(super) struct PrivateCopy {
+    pub folder: PathBuf,
+    /// All that it holds, as it was when the command started.
+    held: BTreeMap<PathBuf, (Source, Stat)>,
+}
+
+#[derive(PartialEq)]
+enum Source {
+    Folder,
+    Workspace(Stat),
+    Staged(Staged),
+    /// A place for the mount that covers a protected path.
+    Cover(FileType),
+    /// It must be copied again, or removed.
+    Unsure,
+}
+
+impl PrivateCopy {
+    pub(super) fn create(shadow: &Shadow) -> Result<Self> {
+        let folder = shadow.store.folder.join("copy");
+        discard(&folder)?;
+        fs::create_dir(&folder).doing("create", &folder)?;
+        Ok(Self { folder, held: BTreeMap::new() })
+    }
+
+    /// Gives the options that mount it. What we may not read is added to the scene's hidden paths.
+    pub(super) fn lay_out(&mut self, shadow: &Shadow, scene: &mut Scene) -> Result<Vec<OsString>> {
+        scene.hidden.extend(scene.unlisted.iter().cloned());
+        scene.folders.retain(|path, _| !scene.unlisted.contains(path));
+        let wanted = wanted(shadow, scene)?;
+        let is_outdated = |path: &PathBuf, (source, _): &mut (Source, Stat)| wanted.get(path) != Some(source);
+        for (path, (_, stat)) in Vec::from_iter(self.held.extract_if(.., is_outdated)).into_iter().rev() {
+            let place = self.folder.join(&path);
+            let removed = if stat.kind.is_dir() { fs::remove_dir(place) } else { fs::remove_file(place) };
+            // The last command's files have moved to the store.
+            if_present(removed).doing("remove the private copy of", &path)?;
+        }
+        for (path, mut source) in wanted {
+            if self.held.contains_key(&path) {
+                continue;
+            }
+            let place = self.folder.join(&path);
+            match if_present(copy(shadow, &path, &source, &place)) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => _ = scene.hidden.insert(path),
+                copied => {
+                    if matches!(source, Source::Workspace(stat) if stat.has_changed_since(scene.start)) {
+                        source = Source::Unsure;
+                    }
+                    if copied.doing("copy", &path)?.is_some() {
+                        self.held.insert(path, (source, Stat::of(&place).doing("read", &place)?));
+                    }
+                }
+            }
+        }
+        for (path, folder) in scene.folders.iter().rev() {
+            let held =
+                self.held.get_mut(path).map(|(_, stat)| std::mem::replace(&mut stat.mode, folder.mode));
+            if held != Some(folder.mode) || folder.mode & OWNER_ACCESS != OWNER_ACCESS {
+                set_mode(&self.folder.join(path), folder.mode).doing("copy", path)?;
+            }
+        }
+        // Whatever the command does to a file must change its times.
+        next_tick(&shadow.store.folder)?;
+        Ok(words(&[&"--bind", &self.folder, &shadow.root]))
+    }
+
+    pub(super) fn leavings(&mut self) -> Result<Leavings> {
+        let found = gather(&self.folder)?;
+        let mut leavings = Leavings::new();
+        for (path, (source, was)) in &self.held {
+            let now = found.get(path);
+            if matches!(source, Source::Cover(_)) && now.is_none_or(|now| now.inode != was.inode) {
+                return Err(Error::Protected(path.clone()));
+            } else if now.is_none() {
+                leavings.insert(path.clone(), Left::Nothing);
+            }
+        }
+        self.held.retain(|path, _| found.contains_key(path));
+        for (path, now) in found {
+            let is_untouched = self.held.get(&path).is_some_and(|(source, was)| match source {
+                Source::Folder => (now.kind, now.mode) == (was.kind, was.mode),
+                Source::Cover(_) => true,
+                _ => now == *was,
+            });
+            if !is_untouched {
+                leavings.insert(path.clone(), Left::from(&now));
+                let source = if now.kind.is_dir() { Source::Folder } else { Source::Unsure };
+                self.held.insert(path, (source, now));
+            }
+        }
+        // Every folder has been opened up.
+        self.held
+            .values_mut()
+            .filter(|(source, _)| *source == Source::Folder)
+            .for_each(|(_, stat)| stat.mode |= OWNER_ACCESS);
+        Ok(leavings)
+    }
+}
+
+fn wanted(shadow: &Shadow, scene: &mut Scene) -> Result<BTreeMap<PathBuf, Source>> {
+    let mut wanted = BTreeMap::from_iter(scene.folders.keys().map(|path| (path.clone(), Source::Folder)));
+    wanted.remove(Path::new(""));
+    for entry in std::mem::take(&mut scene.files) {
+        let source = match shadow.changes.staged.get(&entry.path) {
+            _ if !scene.folders.contains_key(parent(&entry.path)) => None,
+            Some(staged) => Some(Source::Staged(staged.clone())),
+            None => match shadow.tree.stat(&entry.path) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    scene.hidden.insert(entry.path);
+                    continue;
+                }
+                // A socket or a pipe would be a way out, so it is left out.
+                stat => stat
+                    .doing("read", &entry.path)?
+                    .filter(|stat| stat.kind.is_file() || stat.kind.is_symlink())
+                    .map(Source::Workspace),
+            },
+        };
+        wanted.extend(source.map(|source| (entry.path, source)));
+    }
+    for path in shadow.protected_here.iter().filter(|path| scene.folders.contains_key(parent(path))) {
+        let kind = shadow.kind(path).doing("read", path)?.filter(|kind| !kind.is_symlink());
+        wanted.extend(kind.map(|kind| (path.clone(), Source::Cover(kind))));
+    }
+    Ok(wanted)
+}
+
+fn copy(shadow: &Shadow, path: &Path, source: &Source, place: &Path) -> io::Result<()> {
+    let mode = match source {
+        Source::Folder | Source::Cover(FileType::Directory) => return fs::create_dir(place),
+        Source::Staged(Staged { node: Node::Link(target), .. }) => {
+            return std::os::unix::fs::symlink(target, place);
+        }
+        Source::Workspace(stat) if stat.kind.is_symlink() => {
+            return std::os::unix::fs::symlink(shadow.tree.read_link(path)?, place);
+        }
+        Source::Workspace(Stat { mode, .. })
+        | Source::Staged(Staged { node: Node::File { mode, .. }, .. }) => *mode,
+        _ => return File::create_new(place).map(drop),
+    };
+    let mut original = shadow.open(path)?;
+    let mut file = File::create_new(place)?;
+    io::copy(&mut original, &mut file)?;
+    // Build tools go by this.
+    file.set_modified(original.metadata()?.modified()?)?;
+    set_mode(place, mode)
+}

@@ -1,0 +1,187 @@
+//! Runs a command in bubblewrap, over a view of the shadow, and takes in what it did.
+//!
+//! The shadow stays the one record of the task's files. A back end only lays it out for one command
+//! and says what that command left behind, so the two differ in nothing else.
+
+mod absorb;
+mod bubblewrap;
+mod copy;
+mod overlay;
+mod process;
+mod scene;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use rustix::fs::FileType;
+
+use super::command::{Backend, Command, Ending, Ran};
+use super::error::{Doing, Error, Result};
+use super::lock::Lock;
+use super::node::{OWNER_ACCESS, Stat};
+use super::resolve::LONGEST_PATH;
+use super::shadow::Shadow;
+use super::store::set_mode;
+use bubblewrap::Bubblewrap;
+use copy::PrivateCopy;
+use overlay::Overlay;
+use process::Process;
+use scene::Scene;
+use watch::{Observed, Watch};
+
+/// Commits wait for a command this long, so that a short one sees a workspace that holds still.
+/// That only spares it being stale: nothing is lost without it.
+const QUIET: Duration = Duration::from_secs(1);
+/// And a command waits this long for a commit.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// What lasts from one of a shadow's commands to the next.
+#[derive(Default)]
+pub(super) struct Sandboxes {
+    /// Where to look for bubblewrap, if not in `PATH`.
+    pub search: Option<OsString>,
+    /// The back end that last worked.
+    pub chosen: Option<Backend>,
+    bubblewrap: Option<Bubblewrap>,
+    copy: Option<PrivateCopy>,
+}
+
+/// What a command left at a path that it touched.
+#[derive(Clone, Copy, PartialEq)]
+enum Left {
+    Nothing,
+    Special,
+    /// `afresh` says that nothing of an older folder remains in it.
+    Folder {
+        mode: u32,
+        afresh: bool,
+    },
+    File,
+    Link,
+}
+
+type Leavings = BTreeMap<PathBuf, Left>;
+
+struct Finished {
+    ending: Ending,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    observed: Observed,
+}
+
+impl Shadow {
+    /// After an error the shadow is as it was before.
+    pub(crate) fn run(&mut self, command: &Command<'_>) -> Result<Ran> {
+        let forced = self.forced.map_or_else(forced_by_environment, |backend| Ok(Some(backend)))?;
+        let bubblewrap = match &self.sandboxes.bubblewrap {
+            Some(bubblewrap) => bubblewrap.clone(),
+            None => Bubblewrap::find(self.sandboxes.search.clone(), &self.root)?,
+        };
+        self.sandboxes.bubblewrap = Some(bubblewrap.clone());
+        bubblewrap::check(self, command)?;
+
+        if forced.or(self.sandboxes.chosen) != Some(Backend::Copy) {
+            match self.run_on_overlay(&bubblewrap, command) {
+                Err(Error::NoSandbox(_)) if forced.is_none() => {}
+                ran => return ran.inspect(|_| self.sandboxes.chosen = Some(Backend::Overlay)),
+            }
+        }
+        self.run_on_copy(&bubblewrap, command).inspect(|_| self.sandboxes.chosen = Some(Backend::Copy))
+    }
+
+    fn run_on_overlay(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
+        let mut overlay = Overlay::create(self, bubblewrap)?;
+        let mut quiet = Lock::share(&self.root, PATIENCE);
+        let scene = Scene::set(self, command, Backend::Overlay)?;
+        let finished = overlay
+            .lay_out(self, &scene)
+            .and_then(|mount| self.execute(bubblewrap, command, &scene, mount, &mut quiet));
+        overlay.give_back()?;
+        let finished = finished?;
+        self.absorb(&scene, finished, overlay.leavings()?, &overlay.upper())
+    }
+
+    fn run_on_copy(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
+        // It is kept only if all goes well, since only then is its content known.
+        let mut copy = self.sandboxes.copy.take().map_or_else(|| PrivateCopy::create(self), Ok)?;
+        let mut quiet = Lock::share(&self.root, PATIENCE);
+        let mut scene = Scene::set(self, command, Backend::Copy)?;
+        let mount = copy.lay_out(self, &mut scene)?;
+        let finished = self.execute(bubblewrap, command, &scene, mount, &mut quiet)?;
+        let ran = self.absorb(&scene, finished, copy.leavings()?, &copy.folder)?;
+        self.sandboxes.copy = Some(copy);
+        Ok(ran)
+    }
+
+    /// Fails with [`Error::NoSandbox`] only if the command never started.
+    fn execute(
+        &self,
+        bubblewrap: &Bubblewrap,
+        command: &Command<'_>,
+        scene: &Scene,
+        mount: Vec<OsString>,
+        quiet: &mut Option<Lock>,
+    ) -> Result<Finished> {
+        let process = Process::start(bubblewrap.invocation(self, command, mount)?, command.stdin)?;
+        let mut watch = Watch::start(&process.path_to(&self.root), scene);
+        let ended = process.finish(command, &mut watch, |watch, elapsed| {
+            quiet.take_if(|_| elapsed > QUIET);
+            watch.glimpse(&self.tree, scene.start)
+        });
+        let (ending, [stdout, stderr]) = ended.doing("run a command in", &self.root)?;
+        Ok(Finished { ending, stdout, stderr, observed: watch.stop() })
+    }
+}
+
+fn forced_by_environment() -> Result<Option<Backend>> {
+    match std::env::var_os("TIDEGATE_SHADOW").unwrap_or_default() {
+        name if name.is_empty() => Ok(None),
+        name if name == "overlay" => Ok(Some(Backend::Overlay)),
+        name if name == "copy" => Ok(Some(Backend::Copy)),
+        name => {
+            Err(Error::BadCommand(format!("TIDEGATE_SHADOW is {name:?}, and must be `overlay` or `copy`")))
+        }
+    }
+}
+
+/// All that is under a folder in the store, once no command is running there. Folders are opened up
+/// on the way, and given with the modes that they had.
+fn gather(top: &Path) -> Result<BTreeMap<PathBuf, Stat>> {
+    let gather = || {
+        set_mode(top, OWNER_ACCESS)?;
+        let (mut found, mut ahead) = (BTreeMap::new(), vec![PathBuf::new()]);
+        while let Some(folder) = ahead.pop() {
+            for entry in fs::read_dir(top.join(&folder))? {
+                let path = folder.join(entry?.file_name());
+                if path.as_os_str().len() > LONGEST_PATH {
+                    return Err(io::Error::other(format!("a path is longer than {LONGEST_PATH} bytes")));
+                }
+                let stat = Stat::of(&top.join(&path))?;
+                if stat.kind.is_dir() {
+                    if stat.mode & OWNER_ACCESS != OWNER_ACCESS {
+                        set_mode(&top.join(&path), stat.mode | OWNER_ACCESS)?;
+                    }
+                    ahead.push(path.clone());
+                }
+                found.insert(path, stat);
+            }
+        }
+        Ok(found)
+    };
+    gather().doing("take a command's changes from", top)
+}
+
+impl From<&Stat> for Left {
+    fn from(stat: &Stat) -> Self {
+        match stat.kind {
+            FileType::Directory => Self::Folder { mode: stat.mode, afresh: false },
+            FileType::RegularFile => Self::File,
+            FileType::Symlink => Self::Link,
+            _ => Self::Special,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! The life of one sandbox: started, let go, held to its limits, and ended with all that is in it.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Stdio};
+use std::time::{Duration, Instant};
+
+use command_fds::{CommandFdExt, FdMapping};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use super::watch::Watch;
+use crate::workspace::command::{Command, Ending, Stdin};
+use crate::workspace::error::{Doing, Error, Result};
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+
+/// A sandbox whose command waits to be let go. Dropping it kills all that is in it.
+pub(super) struct Process {
+    bubblewrap: Child,
+    control: UnixStream,
+    /// The sandbox's first process, which outlives all others there.
+    init: Option<(Pid, OwnedFd)>,
+}
+
+impl Process {
+    pub(super) fn start(mut invocation: process::Command, stdin: Stdin) -> Result<Self> {
+        let program = PathBuf::from(invocation.get_program());
+        let mut spawn = || {
+            let ((control, theirs), (info, info_writer)) = (UnixStream::pair()?, io::pipe()?);
+            control.set_read_timeout(Some(LONGEST_START))?;
+            let mut passed = vec![
+                FdMapping { parent_fd: theirs.into(), child_fd: 3 },
+                FdMapping { parent_fd: info_writer.into(), child_fd: 4 },
+            ];
+            for child_fd in inheritable()?.into_iter().filter(|number| *number > 4) {
+                passed.push(FdMapping { parent_fd: File::open("/dev/null")?.into(), child_fd });
+            }
+            invocation.fd_mappings(passed).map_err(io::Error::other)?;
+            let bubblewrap =
+                invocation.stdin(input(stdin)?).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            io::Result::Ok((Self { bubblewrap, control, init: None }, info))
+        };
+        let (mut process, info) = spawn().doing("start", &program)?;
+        // It holds the other ends, whose closing is how we learn of a failure.
+        drop(invocation);
+
+        if process.control.read_exact(&mut [0]).is_err() {
+            return Err(Error::NoSandbox(process.complaint()));
+        }
+        let info = serde_json::Deserializer::from_reader(info).into_iter::<serde_json::Value>().next();
+        let pid = info.and_then(|info| Pid::from_raw(info.ok()?["child-pid"].as_u64()?.try_into().ok()?));
+        let pid = pid.ok_or_else(|| Error::NoSandbox("bubblewrap did not name its process".to_owned()))?;
+        let handle = pidfd_open(pid, PidfdFlags::empty()).map_err(|error| {
+            Error::NoSandbox(format!("the kernel cannot track a process ({error}), as Linux 5.3 can"))
+        })?;
+        process.init = Some((pid, handle));
+        Ok(process)
+    }
+
+    fn complaint(&mut self) -> String {
+        let mut stderr = Output::new(self.bubblewrap.stderr.take());
+        _ = self.end();
+        _ = stderr.as_mut().map(|stderr| stderr.take(4_096));
+        let said = stderr.map(|stderr| stderr.bytes).unwrap_or_default();
+        match String::from_utf8_lossy(&said).trim() {
+            "" => "bubblewrap did not start, and gave no reason".to_owned(),
+            said => format!("bubblewrap failed with {said:?}"),
+        }
+    }
+
+    /// How we can reach what the sandbox has at `path`.
+    pub(super) fn path_to(&self, path: &Path) -> PathBuf {
+        let pid = self.init.as_ref().map_or(0, |(pid, _)| pid.as_raw_pid());
+        Path::new(&format!("/proc/{pid}/root")).iter().chain(path.iter().skip(1)).collect()
+    }
+
+    /// Lets the command go, and gives its ending and output once nothing in the sandbox is alive.
+    /// `meanwhile` does a little work, given the time so far, and says whether it has more.
+    pub(super) fn finish(
+        mut self,
+        command: &Command<'_>,
+        watch: &mut Watch,
+        mut meanwhile: impl FnMut(&mut Watch, Duration) -> bool,
+    ) -> io::Result<(Ending, [Vec<u8>; 2])> {
+        let mut outputs =
+            [Output::new(self.bubblewrap.stdout.take())?, Output::new(self.bubblewrap.stderr.take())?];
+        let exit = pidfd_open(Pid::from_child(&self.bubblewrap), PidfdFlags::empty())?;
+        self.control.write_all(b"\n")?;
+        let start = Instant::now();
+        let mut room = command.most_output;
+        let mut fits = |outputs: &mut [Output; 2]| {
+            for output in outputs {
+                let Some(left) = output.take(room)? else { return Ok(false) };
+                room = left;
+            }
+            io::Result::Ok(true)
+        };
+        let ending = loop {
+            watch.drain();
+            let is_busy = meanwhile(watch, start.elapsed());
+            if let Some(status) = self.bubblewrap.try_wait()? {
+                self.end()?;
+                let code = status
+                    .code()
+                    .ok_or_else(|| io::Error::other(format!("bubblewrap was killed ({status})")))?;
+                break if fits(&mut outputs)? { Ending::Exited(code) } else { Ending::TooMuchOutput };
+            } else if !fits(&mut outputs)? {
+                break Ending::TooMuchOutput;
+            }
+            let Some(left) = command.timeout.checked_sub(start.elapsed()) else { break Ending::TimedOut };
+            let pipes = outputs.iter().filter_map(|output| output.pipe.as_ref().map(AsFd::as_fd));
+            let sources = pipes.chain([exit.as_fd()]).chain(watch.events());
+            wait(sources, Some(if is_busy { Duration::ZERO } else { left.min(LONGEST_NAP) }))?;
+        };
+        self.end()?;
+        Ok((ending, outputs.map(|output| output.bytes)))
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        _ = self.control.shutdown(std::net::Shutdown::Both);
+        if let Some((_, init)) = self.init.take() {
+            // It may be dead already. The kernel reports its end only after that of all the others.
+            _ = pidfd_send_signal(&init, Signal::KILL);
+            while !wait([init.as_fd()].into_iter(), None)? {}
+        }
+        self.bubblewrap.kill()?;
+        self.bubblewrap.wait().map(drop)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.end();
+    }
+}
+
+struct Output {
+    /// `None` once it has ended.
+    pipe: Option<File>,
+    bytes: Vec<u8>,
+}
+
+impl Output {
+    fn new(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
+        let pipe = pipe.map(|pipe| File::from(pipe.into()));
+        pipe.iter().try_for_each(|pipe| rustix::fs::fcntl_setfl(pipe, OFlags::NONBLOCK))?;
+        Ok(Self { pipe, bytes: Vec::new() })
+    }
+
+    /// Takes what has come, and gives the room that is left: `None` if it did not fit.
+    fn take(&mut self, room: usize) -> io::Result<Option<usize>> {
+        // No pipe holds more, and a command that never pauses must not keep us here.
+        const MOST_AT_ONCE: usize = 2 << 20;
+        let Some(pipe) = &self.pipe else { return Ok(Some(room)) };
+        let (before, most) = (self.bytes.len(), room.min(MOST_AT_ONCE) + 1);
+        match pipe.take(most as u64).read_to_end(&mut self.bytes) {
+            Ok(count) if count < most => self.pipe = None,
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            _ => {}
+        }
+        let left = room.checked_sub(self.bytes.len() - before);
+        self.bytes.truncate(before.saturating_add(room));
+        Ok(left)
+    }
+}
+
+/// Whether any of them became readable.
+fn wait<'a>(
+    sources: impl Iterator<Item = std::os::fd::BorrowedFd<'a>>,
+    most: Option<Duration>,
+) -> io::Result<bool> {
+    let mut sources = Vec::from_iter(sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)));
+    let most = most.map(Timespec::try_from).transpose().map_err(io::Error::other)?;
+    match rustix::event::poll(&mut sources, most.as_ref()) {
+        Err(Errno::INTR) => Ok(false),
+        ready => Ok(ready? > 0),
+    }
+}
+
+/// A file is passed through a pipe, since the command could open it again for writing.
+fn input(stdin: Stdin) -> io::Result<Stdio> {
+    if stdin == Stdin::Null {
+        return Ok(Stdio::null());
+    }
+    let mut ours = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let kind = ours.metadata()?.file_type();
+    if kind.is_fifo() || kind.is_socket() || kind.is_char_device() {
+        return Ok(Stdio::inherit());
+    }
+    let (reader, mut writer) = io::pipe()?;
+    // It ends with the file, or with the command.
+    std::thread::Builder::new().spawn(move || io::copy(&mut ours, &mut writer))?;
+    Ok(reader.into())
+}
+
+/// The descriptors that our own parent or host left open across `exec`. Bubblewrap would pass them on.
+fn inheritable() -> io::Result<Vec<i32>> {
+    let number = |entry: fs::DirEntry| {
+        let about = fs::read_to_string(entry.path()).ok()?;
+        let flags = about.lines().find_map(|line| line.strip_prefix("flags:"))?;
+        let flags = OFlags::from_bits_retain(u32::from_str_radix(flags.trim(), 8).ok()?);
+        entry.file_name().to_str()?.parse().ok().filter(|_| !flags.contains(OFlags::CLOEXEC))
+    };
+    Ok(fs::read_dir("/proc/self/fdinfo")?.filter_map(|entry| number(entry.ok()?)).collect())
+}

@@ -1,0 +1,161 @@
+//! Observes a command with inotify, on the sandbox's own mount, where nobody else's reads show.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::io::Errno;
+
+use super::scene::Scene;
+use crate::workspace::node::Time;
+use crate::workspace::tree::{Seen, Tree};
+
+/// An open is all that there is to see of a file that is mapped or executed.
+const EVENTS: WatchFlags = WatchFlags::OPEN
+    .union(WatchFlags::ATTRIB)
+    .union(WatchFlags::CREATE)
+    .union(WatchFlags::DELETE)
+    .union(WatchFlags::MOVE)
+    .union(WatchFlags::ONLYDIR)
+    .union(WatchFlags::DONT_FOLLOW);
+/// Of text, to be held in memory during one command.
+const MOST_GLIMPSED: usize = 64 << 20;
+
+#[derive(Default)]
+pub(super) struct Observed {
+    /// Whether something may have been missed.
+    pub is_blind: bool,
+    /// For each file with an event, whether it was there before the first.
+    pub existed: BTreeMap<PathBuf, bool>,
+    /// Files that were there before, and were opened or moved.
+    pub opened: BTreeSet<PathBuf>,
+    /// Files removed before the command had made any name, so before they could have had another.
+    pub removed_unread: BTreeSet<PathBuf>,
+    pub removed_folders: BTreeSet<PathBuf>,
+    /// What the workspace held when the command first touched a file, in case a commit replaces it.
+    pub glimpses: BTreeMap<PathBuf, Seen>,
+}
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// With the mount, which is kept so that its end does not flood the queue.
+    inotify: Option<(OwnedFd, File)>,
+    folders: HashMap<i32, PathBuf>,
+    observed: Observed,
+    has_made_names: bool,
+    to_glimpse: VecDeque<PathBuf>,
+    glimpsed: usize,
+}
+
+impl Watch {
+    pub(super) fn start(view: &Path, scene: &Scene) -> Self {
+        let mut watch = Self::default();
+        watch.observed.is_blind = !matches!(watch.add(view, scene), Ok(true));
+        watch
+    }
+
+    /// Whether every folder that the command could enter is watched.
+    fn add(&mut self, view: &Path, scene: &Scene) -> io::Result<bool> {
+        let (inotify, view) =
+            (inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?, File::open(view)?);
+        let top = PathBuf::from(format!("/proc/self/fd/{}/.", view.as_raw_fd()));
+        let (inotify, _) = self.inotify.insert((inotify, view));
+        let mut closed: Option<&Path> = None;
+        for (path, folder) in &scene.folders {
+            if closed.is_some_and(|closed| path.starts_with(closed)) {
+                continue;
+            }
+            let is_closed = folder.real.is_some_and(|real| !real.is_ours() && real.mode & 0o011 == 0);
+            match inotify::add_watch(&*inotify, top.join(path), EVENTS) {
+                Ok(_) if scene.unlisted.contains(path) => return Ok(false),
+                Ok(number) => _ = self.folders.insert(number, path.clone()),
+                Err(Errno::ACCESS) if is_closed => closed = Some(path),
+                // Someone else has just removed it.
+                Err(Errno::NOENT | Errno::NOTDIR) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn events(&self) -> Option<BorrowedFd<'_>> {
+        self.inotify.as_ref().map(|(inotify, _)| inotify.as_fd())
+    }
+
+    /// Takes some of the events that have come, and says whether there may be more.
+    pub(super) fn drain(&mut self) -> bool {
+        const MOST_AT_ONCE: usize = 20_000;
+        let Some((inotify, _)) = &self.inotify else { return false };
+        let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+        let mut reader = inotify::Reader::new(inotify, &mut buffer);
+        let mut events = Vec::new();
+        while events.len() < MOST_AT_ONCE || !reader.is_buffer_empty() {
+            match reader.next() {
+                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
+                    self.observed.is_blind = true
+                }
+                Ok(event) => {
+                    events.push((event.wd(), event.events(), event.file_name().map(ToOwned::to_owned)))
+                }
+                Err(Errno::INTR) => {}
+                Err(error) => {
+                    self.observed.is_blind |= error != Errno::AGAIN;
+                    break;
+                }
+            }
+        }
+        let has_more = events.len() >= MOST_AT_ONCE;
+        for (number, what, name) in events {
+            if let (Some(folder), Some(name)) = (self.folders.get(&number), name) {
+                self.note(folder.join(OsStr::from_bytes(name.as_bytes())), what);
+            }
+        }
+        has_more
+    }
+
+    fn note(&mut self, path: PathBuf, what: ReadFlags) {
+        let observed = &mut self.observed;
+        let is_made = what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
+        self.has_made_names |= is_made;
+        if what.contains(ReadFlags::ISDIR) {
+            if what.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) {
+                observed.removed_folders.insert(path);
+            }
+            return;
+        }
+        let existed = *observed.existed.entry(path.clone()).or_insert_with(|| {
+            self.to_glimpse.extend((!is_made).then(|| path.clone()));
+            !is_made
+        });
+        if existed && what.intersects(ReadFlags::OPEN | ReadFlags::MOVED_FROM) {
+            observed.opened.insert(path);
+        } else if what.contains(ReadFlags::DELETE) && !self.has_made_names {
+            observed.removed_unread.insert(path);
+        }
+    }
+
+    /// Looks at one file that the command has touched, and says whether others are waiting.
+    pub(super) fn glimpse(&mut self, tree: &Tree, start: Time) -> bool {
+        let Some(path) = self.to_glimpse.pop_front() else { return false };
+        if let Ok(mut seen) = tree.inspect(&path)
+            && seen.stat.is_some_and(|stat| !stat.has_changed_since(start))
+        {
+            seen.text.take_if(|text| self.glimpsed + text.len() > MOST_GLIMPSED);
+            self.glimpsed += seen.text.as_ref().map_or(0, Vec::len);
+            self.observed.glimpses.insert(path, seen);
+        }
+        true
+    }
+
+    /// Once the command has ended.
+    pub(super) fn stop(mut self) -> Observed {
+        while self.drain() {}
+        self.observed
+    }
+}

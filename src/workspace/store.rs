@@ -1,0 +1,144 @@
+//! A shadow's private folder.
+//!
+//! `files/` holds a copy of each version of each file that the task wrote. Copies never change, so
+//! a checkpoint need only remember their names. Everything beside `files/` is scratch for commands.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::error::{Doing, Error, Result};
+use super::node::{Node, OWNER_ACCESS, Stat, digest, read_digest};
+use super::tree::{Tree, if_present};
+
+pub(super) const OWNER_READ: u32 = 0o400;
+
+pub(super) struct Store {
+    pub folder: PathBuf,
+    /// The mode that the umask leaves a new folder.
+    pub folder_mode: u32,
+    copies: u64,
+}
+
+impl Store {
+    pub(super) fn create(folder: &Path) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(OWNER_ACCESS).create(folder)?;
+        set_mode(folder, OWNER_ACCESS)?;
+        let folder = folder.canonicalize()?;
+        fs::create_dir(files(&folder))?;
+        Ok(Self { folder_mode: Stat::of(&files(&folder))?.mode, folder, copies: 0 })
+    }
+
+    pub(super) fn path(&self, copy: &str) -> PathBuf {
+        files(&self.folder).join(copy)
+    }
+
+    /// The name for a new copy.
+    pub(super) fn next(&mut self) -> String {
+        self.copies += 1;
+        self.copies.to_string()
+    }
+
+    pub(super) fn add(&mut self, bytes: &[u8]) -> io::Result<String> {
+        let copy = self.next();
+        fs::write(self.path(&copy), bytes)?;
+        Ok(copy)
+    }
+}
+
+fn files(store: &Path) -> PathBuf {
+    store.join("files")
+}
+
+/// Keeps `bytes` under their digest. They are durable after [`sync`].
+pub(super) fn keep(store: &Path, bytes: &[u8]) -> Result<String> {
+    let copy = digest(bytes);
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(files(store))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(files(store).join(&copy)).map_err(io::Error::from)
+    };
+    write().doing("write in", store)?;
+    Ok(copy)
+}
+
+/// Makes the names of the copies durable, with those of the folders that may have been made for them.
+pub(super) fn sync(store: &Path) -> Result<()> {
+    let files = files(store);
+    for (height, folder) in files.ancestors().enumerate() {
+        match File::open(folder).and_then(|folder| folder.sync_all()) {
+            Err(_) if height > 2 => break,
+            synced => synced.doing("sync", folder)?,
+        }
+    }
+    Ok(())
+}
+
+/// Opens the copy that was made for `path`, without checking its content.
+pub(super) fn open(store: &Path, copy: Option<&str>, path: &Path) -> Result<File> {
+    let open = |copy| Tree::open(&files(store))?.open_file(Path::new(copy));
+    let file = copy.map_or(Ok(None), |copy| if_present(open(copy)));
+    file.doing("open the staged copy of", path)?.ok_or_else(|| Error::Altered(path.to_owned()))
+}
+
+pub(super) fn verify(store: &Path, copy: Option<&str>, path: &Path, node: &Node) -> Result<()> {
+    let found = read_digest(open(store, copy, path)?).doing("read the staged copy of", path)?;
+    expect(&found, path, node)
+}
+
+pub(super) fn read(store: &Path, copy: Option<&str>, path: &Path, node: &Node) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::copy(&mut open(store, copy, path)?, &mut bytes).doing("read the staged copy of", path)?;
+    expect(&digest(&bytes), path, node).map(|()| bytes)
+}
+
+pub(super) fn expect(digest: &str, path: &Path, node: &Node) -> Result<()> {
+    if node.digest() == Some(digest) { Ok(()) } else { Err(Error::Altered(path.to_owned())) }
+}
+
+pub(super) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Removes a store, if it is there.
+pub(crate) fn discard(store: &Path) -> Result<()> {
+    match remove(store) {
+        Err(error) if error.kind() == ErrorKind::NotFound && !store.exists() => Ok(()),
+        removed => removed.doing("remove", store),
+    }
+}
+
+/// Each folder is moved up to the top before it is emptied, so depth costs neither descriptors nor
+/// length of path.
+fn remove(top: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(top)?.is_dir() {
+        return fs::remove_file(top);
+    }
+    set_mode(top, OWNER_ACCESS)?;
+    let mut spare_names = (0_u64..).map(|number| top.join(format!("removed-{number}")));
+    let mut ahead = vec![top.to_owned()];
+    while let Some(folder) = ahead.pop() {
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            let mut path = entry.path();
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(path)?;
+                continue;
+            }
+            set_mode(&path, OWNER_ACCESS)?;
+            if folder != top
+                && let Some(moved) = spare_names.find(|name| fs::symlink_metadata(name).is_err())
+            {
+                fs::rename(&path, &moved)?;
+                path = moved;
+            }
+            ahead.push(path);
+        }
+        if folder != top {
+            fs::remove_dir(folder)?;
+        }
+    }
+    fs::remove_dir(top)
+}

@@ -31,13 +31,15 @@ mod gate;
 
 mod disk;
 
+mod authoring;
+
 mod workspace;
 
 mod runtime;
 
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
-pub use gate::{Lineage, LineageAim, LineageEdge, LineageEvent};
+pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use policy::Policy;
 pub use policy::checked::Severity;
 #[cfg(feature = "http")]

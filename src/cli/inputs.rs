@@ -86,7 +86,7 @@ pub(super) fn shown(name: &str) -> String {
 }
 
 impl Input {
-    fn named(path: &Path) -> Self {
+    pub(super) fn named(path: &Path) -> Self {
         Self { path: path.to_owned(), was_found: false, problem: None }
     }
 
@@ -100,13 +100,17 @@ impl Input {
 
     /// Each trace in the file, with its name. Where there are several, they are `FILE#1`, `FILE#2`, …
     pub(super) fn read(&self) -> Result<Vec<(String, Trace)>, InputError> {
-        let traces = Trace::parse_all(&self.bytes()?)?;
+        self.parse(&self.bytes()?)
+    }
+
+    pub(super) fn parse(&self, bytes: &[u8]) -> Result<Vec<(String, Trace)>, InputError> {
+        let traces = Trace::parse_all(bytes)?;
         let count = traces.len();
         let name = |number| if count == 1 { self.name() } else { format!("{}#{number}", self.name()) };
         Ok((1..).map(name).zip(traces).collect())
     }
 
-    fn bytes(&self) -> Result<Vec<u8>, InputError> {
+    pub(super) fn bytes(&self) -> Result<Vec<u8>, InputError> {
         if let Some(problem) = &self.problem {
             return Err(InputError::Unreadable(problem.clone()));
         }

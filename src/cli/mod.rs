@@ -2,9 +2,13 @@
 
 mod check;
 mod compile;
+mod completions;
+mod fmt;
 mod import;
 mod inputs;
+mod lineage;
 mod replay;
+mod sarif;
 mod test;
 
 use std::io::{self, IsTerminal, Write};
@@ -35,6 +39,12 @@ enum Command {
     Replay(replay::Arguments),
     /// Run a policy's `test` blocks
     Test(test::Arguments),
+    /// Lay out policy files in the standard style
+    Fmt(fmt::Arguments),
+    /// Draw where a trace's content and destinations came from, for Graphviz or Mermaid
+    Lineage(lineage::Arguments),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Arguments),
 }
 
 /// In order of precedence, when a batch has several.
@@ -72,11 +82,18 @@ pub(crate) fn run() -> Status {
         Command::Import(arguments) => import::run(&arguments, out),
         Command::Replay(arguments) => replay::run(&arguments, out),
         Command::Test(arguments) => test::run(&arguments, out),
+        Command::Fmt(arguments) => fmt::run(&arguments, out),
+        Command::Lineage(arguments) => lineage::run(&arguments, out),
+        Command::Completions(arguments) => completions::run(&arguments, out),
     };
-    outcome.and_then(|status| Ok(out.flush().map(|()| status)?)).unwrap_or_else(|failure| {
+    outcome.and_then(|status| Ok(out.flush().map(|()| status)?)).unwrap_or_else(Failure::report)
+}
+
+impl Failure {
+    fn report(self) -> Status {
         let wants_color =
             io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        match failure {
+        match self {
             Failure::Policy(error) if wants_color => complain(&error.colored()),
             Failure::Policy(error) => complain(&error),
             // The reader has gone, as `head` does; it needs no message.
@@ -84,7 +101,7 @@ pub(crate) fn run() -> Status {
             other => complain(&format!("error: {other}")),
         }
         Status::Error
-    })
+    }
 }
 
 /// Unlike `eprintln!`, does not panic if the stream is closed.

@@ -14,18 +14,18 @@ pub(super) struct Arguments {
     engine: Engine,
     #[command(flatten)]
     limits: Limits,
+    /// Also exit with 1 if no test makes one of the policy's own invariants fire
+    #[arg(long)]
+    require_coverage: bool,
     /// A .tide file, or a folder that holds policy.tide
     #[arg(default_value = ".")]
     policy: PathBuf,
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let results = Policy::load(&arguments.policy)?.test(&arguments.limits.options(arguments.engine));
+    let policy = Policy::load(&arguments.policy)?;
+    let results = policy.test(&arguments.limits.options(arguments.engine));
     let results = results.map_err(|error| Failure::Input(error.to_string()))?;
-    if results.is_empty() {
-        writeln!(out, "The policy is well formed, and has no `test` blocks.")?;
-        return Ok(Status::Passed);
-    }
     let mut failed = 0;
     for result in &results {
         let Some(failure) = &result.failure else {
@@ -36,6 +36,17 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         writeln!(out, "FAIL  {} ({})\n      {failure}\n", result.name, result.location)?;
         result.verdict.violations().iter().try_for_each(|violation| writeln!(out, "{violation}\n"))?;
     }
-    writeln!(out, "{} passed, {failed} failed", results.len() - failed)?;
-    Ok(if failed == 0 { Status::Passed } else { Status::Stopped })
+    // The library has tests of its own.
+    let unfired: Vec<_> = (policy.invariants())
+        .filter(|invariant| !invariant.is_standard && !results.iter().any(|result| result.fires(invariant)))
+        .collect();
+    for invariant in &unfired {
+        writeln!(out, "note  no test makes {} fire ({})", invariant.name, invariant.location)?;
+    }
+    match results.len() {
+        0 => writeln!(out, "The policy is well formed, and has no `test` blocks.")?,
+        count => writeln!(out, "{} passed, {failed} failed", count - failed)?,
+    }
+    let lacks_coverage = arguments.require_coverage && !unfired.is_empty();
+    Ok(if failed > 0 || lacks_coverage { Status::Stopped } else { Status::Passed })
 }

@@ -19,7 +19,7 @@ pub(crate) use blame::Charge;
 use blame::Judge;
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use incremental::Incremental;
-pub use testing::TestResult;
+pub use testing::{InvariantSummary, TestResult};
 pub use verdict::{Outcome, Verdict, Violation};
 
 /// How a verdict is reached. The two engines always agree.

@@ -3,6 +3,7 @@
 use super::{CheckError, Options, Verdict};
 use crate::diagnostic::join;
 use crate::policy::checked::TestCase;
+use crate::policy::imports::is_library;
 use crate::{Policy, Severity};
 
 /// How one `test` block fared.
@@ -19,7 +20,45 @@ pub struct TestResult {
     pub verdict: Verdict,
 }
 
+/// An invariant, as a report names it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InvariantSummary {
+    /// Its name.
+    pub name: String,
+    /// The `///` comment above it, if there is one.
+    pub description: String,
+    /// What follows when it fails.
+    pub severity: Severity,
+    /// Where it is written, as `file:line`.
+    pub location: String,
+    /// Whether it comes from the standard library.
+    pub is_standard: bool,
+}
+
+impl TestResult {
+    /// Whether the test's trace was shown to break the invariant. A spent budget shows nothing.
+    pub fn fires(&self, invariant: &InvariantSummary) -> bool {
+        self.verdict.violations().iter().any(|violation| {
+            !violation.undecided
+                && violation.invariant == invariant.name
+                && violation.location == invariant.location
+        })
+    }
+}
+
 impl Policy {
+    /// Every invariant that is in force.
+    pub fn invariants(&self) -> impl Iterator<Item = InvariantSummary> {
+        self.0.invariants.iter().map(|invariant| InvariantSummary {
+            name: invariant.name.clone(),
+            description: invariant.doc.clone(),
+            severity: invariant.severity,
+            location: invariant.span.location(&self.0.sources),
+            is_standard: is_library(&self.0.sources[invariant.span.source]),
+        })
+    }
+
     /// Runs the `test` blocks of the policy and of the files that it imports.
     ///
     /// # Errors

@@ -193,6 +193,10 @@ impl Gatherer<'_> {
     }
 }
 
+pub(crate) fn is_library(source: &Source) -> bool {
+    LIBRARY.iter().chain([&PRELUDE]).any(|(name, text)| source.name == *name && source.text == *text)
+}
+
 fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
 }

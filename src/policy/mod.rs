@@ -2,7 +2,7 @@
 
 mod check;
 pub(crate) mod checked;
-mod imports;
+pub(crate) mod imports;
 mod plan;
 pub(crate) mod range;
 mod snapshot;

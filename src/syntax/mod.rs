@@ -1,6 +1,7 @@
 //! From the text of a policy to its syntax tree.
 
 pub(crate) mod ast;
+pub(crate) mod format;
 mod lexer;
 mod unexpected;
 

@@ -1,6 +1,7 @@
 //! The `tidegate` command. It uses the library's public interface and nothing else.
 
 mod cli;
+mod draft;
 mod replay;
 
 fn main() -> std::process::ExitCode {

@@ -5,6 +5,7 @@ mod compile;
 mod completions;
 mod fmt;
 mod import;
+mod init;
 mod inputs;
 mod lineage;
 mod replay;
@@ -39,6 +40,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Run a policy's `test` blocks
     Test(test::Arguments),
+    /// Draft a tool spec and a policy from tool definitions or traces
+    Init(init::Arguments),
     /// Lay out policy files in the standard style
     Fmt(fmt::Arguments),
     /// Draw where a trace's content and destinations came from, for Graphviz or Mermaid
@@ -82,6 +85,7 @@ pub(crate) fn run() -> Status {
         Command::Import(arguments) => import::run(&arguments, out),
         Command::Replay(arguments) => replay::run(&arguments, out),
         Command::Test(arguments) => test::run(&arguments, out),
+        Command::Init(arguments) => init::run(&arguments, out),
         Command::Fmt(arguments) => fmt::run(&arguments, out),
         Command::Lineage(arguments) => lineage::run(&arguments, out),
         Command::Completions(arguments) => completions::run(&arguments, out),

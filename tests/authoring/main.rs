@@ -5,6 +5,7 @@ mod format;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/generate.rs"]
 mod generate;
+mod init;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/model.rs"]
 mod model;

@@ -131,8 +131,8 @@ pub(crate) fn join(items: &[String], conjunction: &str) -> String {
 ///
 /// `Display` shows each with its code, its place in the source and a suggestion.
 pub struct PolicyError {
-    sources: Vec<Source>,
-    mistakes: Vec<Mistake>,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) mistakes: Vec<Mistake>,
 }
 
 impl PolicyError {

@@ -19,7 +19,7 @@ impl Policy {
     }
 }
 
-struct Disk;
+pub(crate) struct Disk;
 
 impl Files for Disk {
     fn is_folder(&self, path: &Path) -> bool {

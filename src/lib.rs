@@ -37,6 +37,8 @@ mod workspace;
 
 mod runtime;
 
+#[cfg(feature = "lsp")]
+pub use authoring::lsp::serve_language;
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
 pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};

@@ -8,6 +8,7 @@ mod import;
 mod init;
 mod inputs;
 mod lineage;
+mod lsp;
 mod replay;
 mod sarif;
 mod test;
@@ -44,6 +45,8 @@ enum Command {
     Init(init::Arguments),
     /// Lay out policy files in the standard style
     Fmt(fmt::Arguments),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    Lsp(lsp::Arguments),
     /// Draw where a trace's content and destinations came from, for Graphviz or Mermaid
     Lineage(lineage::Arguments),
     /// Print a script that completes these commands in a shell
@@ -87,6 +90,7 @@ pub(crate) fn run() -> Status {
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Init(arguments) => init::run(&arguments, out),
         Command::Fmt(arguments) => fmt::run(&arguments, out),
+        Command::Lsp(arguments) => lsp::run(&arguments, out),
         Command::Lineage(arguments) => lineage::run(&arguments, out),
         Command::Completions(arguments) => completions::run(&arguments, out),
     };

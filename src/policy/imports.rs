@@ -15,7 +15,7 @@ macro_rules! module {
 }
 
 const PRELUDE: (&str, &str) = module!("std.prelude", "prelude");
-const LIBRARY: [(&str, &str); 7] = [
+pub(crate) const LIBRARY: [(&str, &str); 7] = [
     module!("std", "all"),
     module!("std.core", "core"),
     module!("std.secrets", "secrets"),
@@ -39,13 +39,13 @@ pub(crate) trait Files {
 /// Whose names an item sees. A policy's own names hide the library's, so that a name added to the
 /// library never breaks a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Realm {
+pub(crate) enum Realm {
     Library,
     Policy,
 }
 
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(crate) struct Gathered {
     pub sources: Vec<Source>,
     pub files: Vec<PathBuf>,
     pub items: Vec<(Realm, Item)>,
@@ -56,7 +56,7 @@ pub(super) struct Gathered {
     pub is_partial: bool,
 }
 
-pub(super) fn gather(root: &Path, files: &dyn Files) -> Gathered {
+pub(crate) fn gather(root: &Path, files: &dyn Files) -> Gathered {
     let mut gatherer = Gatherer { files, found: Gathered::default(), open: Vec::new() };
     gatherer.policy_file(root, None);
     gatherer.library(PRELUDE);
@@ -197,6 +197,6 @@ pub(crate) fn is_library(source: &Source) -> bool {
     LIBRARY.iter().chain([&PRELUDE]).any(|(name, text)| source.name == *name && source.text == *text)
 }
 
-fn is_yaml(path: &Path) -> bool {
+pub(crate) fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
 }

@@ -1,6 +1,6 @@
 //! From source files to a policy that is known to be well formed.
 
-mod check;
+pub(crate) mod check;
 pub(crate) mod checked;
 pub(crate) mod imports;
 mod plan;

@@ -7,7 +7,7 @@ use logos::Logos;
 use crate::diagnostic::{Code, Mistake, Span};
 
 /// The words that begin an item.
-pub(super) const ITEM_WORDS: [&str; 13] = [
+pub(crate) const ITEM_WORDS: [&str; 13] = [
     "use",
     "const",
     "extend",
@@ -27,7 +27,7 @@ pub(super) const ITEM_WORDS: [&str; 13] = [
 const TEST_WORDS: [&str; 6] = ["as", "call", "expect", "true", "false", "null"];
 
 /// Keywords outside a `test` block.
-const RULE_WORDS: [&str; 23] = [
+pub(crate) const RULE_WORDS: [&str; 23] = [
     "advice", "after", "and", "before", "between", "else", "except", "false", "for", "forbid", "has",
     "implies", "is", "matches", "mentions", "not", "or", "overlaps", "reaches", "require", "true", "where",
     "within",
@@ -50,6 +50,21 @@ pub(crate) enum Token {
     Doc(String),
     /// Something unreadable, which has been reported.
     Invalid,
+}
+
+impl Token {
+    pub(crate) fn begins_item(&self) -> bool {
+        matches!(self, Self::Fixed(word) if ITEM_WORDS.contains(word))
+    }
+
+    /// 1 for an opening bracket, and -1 for a closing one.
+    pub(crate) fn nesting(&self) -> isize {
+        match self {
+            Self::Fixed("(" | "[" | "{") => 1,
+            Self::Fixed(")" | "]" | "}") => -1,
+            _ => 0,
+        }
+    }
 }
 
 #[derive(Logos, Clone, Copy, PartialEq)]
@@ -76,7 +91,7 @@ enum Lexeme {
     Borrowed,
 }
 
-pub(super) fn tokens(source: usize, text: &str, mistakes: &mut Vec<Mistake>) -> Vec<(Token, Range<usize>)> {
+pub(crate) fn tokens(source: usize, text: &str, mistakes: &mut Vec<Mistake>) -> Vec<(Token, Range<usize>)> {
     let mut tokens = Vec::new();
     for (lexeme, bytes) in Lexeme::lexer(text).spanned() {
         let bytes = text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end);

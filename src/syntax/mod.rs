@@ -2,7 +2,7 @@
 
 pub(crate) mod ast;
 pub(crate) mod format;
-mod lexer;
+pub(crate) mod lexer;
 mod unexpected;
 
 use std::ops::Range;
@@ -86,25 +86,17 @@ fn pieces(text: &str, tokens: Vec<(Token, Range<usize>)>) -> Vec<Piece> {
 
 impl Piece {
     fn could_end(&self) -> bool {
-        let depth: isize = self.tokens.iter().map(|(token, _)| nesting(token)).sum();
+        let depth: isize = self.tokens.iter().map(|(token, _)| token.nesting()).sum();
         let awaits_more =
-            matches!(self.tokens.last(), Some((token @ Token::Fixed(_), _)) if nesting(token) >= 0);
+            matches!(self.tokens.last(), Some((token @ Token::Fixed(_), _)) if token.nesting() >= 0);
         depth == 0 && !awaits_more
-    }
-}
-
-fn nesting(token: &Token) -> isize {
-    match token {
-        Token::Fixed("(" | "[" | "{") => 1,
-        Token::Fixed(")" | "]" | "}") => -1,
-        _ => 0,
     }
 }
 
 fn parse_item(source: usize, text: &str, tokens: &[(Token, Range<usize>)]) -> Result<ast::ItemKind, Mistake> {
     let (mut depth, mut operators) = (0_usize, 0);
     for (token, bytes) in tokens {
-        depth = depth.saturating_add_signed(nesting(token));
+        depth = depth.saturating_add_signed(token.nesting());
         operators +=
             usize::from(matches!(token, Token::Fixed("not" | "implies" | "except" | "+" | "-" | "*")));
         if depth > MOST_NESTING || operators > MOST_OPERATORS {

@@ -6,6 +6,7 @@ mod format;
 #[path = "../agreement/generate.rs"]
 mod generate;
 mod init;
+mod lsp;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/model.rs"]
 mod model;

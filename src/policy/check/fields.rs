@@ -10,7 +10,7 @@ use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::value::Type;
 use crate::tools::{Role, Tool};
 
-const FLAGS: [(&str, Flag); 5] = [
+pub(crate) const FLAGS: [(&str, Flag); 5] = [
     ("ok", Flag::Ok),
     ("held", Flag::Held),
     ("understood", Flag::Understood),
@@ -237,7 +237,7 @@ fn address_type(tool: &Tool) -> Option<Type> {
 }
 
 /// Whether any call of the tool can have a value in a built-in field.
-fn could_have(tool: &Tool, field: &Field) -> bool {
+pub(crate) fn could_have(tool: &Tool, field: &Field) -> bool {
     let has = |role| tool.with_role(role).next().is_some();
     match field {
         Field::Amount => has(Role::Amount),

@@ -12,7 +12,7 @@ use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::pattern::Pattern;
 
 /// Each with an example. The first four take binders.
-pub(super) const FUNCTIONS: [(&str, &str); 9] = [
+pub(crate) const FUNCTIONS: [(&str, &str); 9] = [
     ("exists", "exists(t: run_tests where t.ok)"),
     ("all", "all(t: run_tests require t.ok)"),
     ("count", "count(p: payment.send)"),

@@ -5,8 +5,8 @@
 
 mod authority;
 mod expressions;
-mod fields;
-mod functions;
+pub(crate) mod fields;
+pub(crate) mod functions;
 mod lists;
 mod names;
 mod numbers;

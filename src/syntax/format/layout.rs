@@ -238,11 +238,11 @@ impl<'a> Layout<'a> {
 
 impl Piece<'_> {
     fn opens(&self) -> bool {
-        matches!(self.fixed(), "(" | "[" | "{")
+        self.token.nesting() > 0
     }
 
     fn closes(&self) -> bool {
-        matches!(self.fixed(), ")" | "]" | "}")
+        self.token.nesting() < 0
     }
 
     fn ends_value(&self) -> bool {

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::File;
 use super::ast::{ItemKind, Step};
-use super::lexer::{self, ITEM_WORDS, Token};
+use super::lexer::{self, Token};
 use crate::diagnostic::{Code, Mistake};
 
 /// A token with the comments around it.
@@ -37,7 +37,7 @@ pub(crate) fn format(text: &str) -> Result<String, Vec<Mistake>> {
     let (pieces, last_comments) = pieces(text, &step_starts(&file));
     let mut formatted = String::new();
     let mut follows_block = false;
-    for item in pieces.chunk_by(|_, next| !ITEM_WORDS.iter().any(|word| next.is(word))) {
+    for item in pieces.chunk_by(|_, next| !next.token.begins_item()) {
         let (lines, is_block) = layout::item(item);
         let first = &item[0];
         let mut wants_gap = is_block || follows_block;

@@ -29,6 +29,8 @@ mod ground;
 
 mod gate;
 
+mod redact;
+
 mod disk;
 
 mod authoring;
@@ -44,6 +46,7 @@ pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, 
 pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use policy::Policy;
 pub use policy::checked::Severity;
+pub use redact::RedactError;
 #[cfg(feature = "http")]
 pub use runtime::Http;
 pub use runtime::{

@@ -64,7 +64,11 @@ impl Selector {
     }
 
     pub(crate) fn last_name(&self) -> Option<&str> {
-        self.0.iter().rev().find_map(|step| match step {
+        self.names().next_back()
+    }
+
+    pub(crate) fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.0.iter().filter_map(|step| match step {
             Step::Member(name) => Some(name.as_str()),
             _ => None,
         })

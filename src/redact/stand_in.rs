@@ -1,0 +1,135 @@
+//! Stand-ins for secret values. Each character is drawn at random from those that leave the patterns
+//! matching, so what stays of a value is its length and what a pattern spells out, such as `ghp_`.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use fastrand::Rng;
+
+use super::values::{Secret, Sighting, Values};
+use super::words::{self, DIGITS, LOWER, UPPER};
+use crate::lineage::decode::Encoding;
+use crate::lineage::matching::Repeat;
+use crate::tools::exact;
+use crate::tools::value::{Type, Value};
+
+/// One for each of the values. With `keeps_form`, punctuation and the policy's words stay in all of
+/// them, as they always do in a number, an address, a URL or a phrase.
+pub(super) fn draw(
+    values: &Values,
+    policy_words: &HashSet<String>,
+    keeps_form: bool,
+    rng: &mut Rng,
+) -> Vec<String> {
+    let mut stand_ins: Vec<String> = Vec::new();
+    for Secret { text, .. } in &values.list {
+        let keeps_form = keeps_form
+            || text.contains(' ')
+            || exact::decimal(text).is_some()
+            || matches!(Value::parse(Type::Any, text), Value::Email(_) | Value::Url(_));
+        // A byte for a byte, so that places in a match stay the same.
+        let mut bytes: Vec<u8> = text.bytes().map(|byte| if byte.is_ascii() { byte } else { b'x' }).collect();
+        let mut alphabets = vec![if keeps_form { "" } else { ALPHANUMERIC }; bytes.len()];
+        for span in words::spans(text).filter(|_| keeps_form) {
+            let word = text[span.clone()].to_lowercase();
+            if word.chars().all(|c| c.is_ascii_digit()) {
+                alphabets[span].fill(&DIGITS[1..]);
+            } else if word.len() < 3
+                || word.len() == text.len()
+                || !word.is_ascii()
+                || !policy_words.contains(&word)
+            {
+                alphabets[span].fill(LOWER);
+            }
+        }
+        // A value inside this one already has its stand-in.
+        for (shorter, stand_in) in values.list.iter().zip(&stand_ins) {
+            for (start, _) in text.match_indices(&shorter.text) {
+                bytes[start..start + stand_in.len()].copy_from_slice(stand_in.as_bytes());
+                alphabets[start..start + stand_in.len()].fill("");
+            }
+        }
+        let holders = values.list.iter().filter(|other| other.text.contains(text));
+        let sightings: Vec<_> = holders.flat_map(|holder| &holder.sightings).collect();
+        let expected: Vec<_> = sightings.iter().map(|sighting| places(sighting, &sighting.text)).collect();
+        let fits = |bytes: &[u8]| {
+            let candidate = String::from_utf8_lossy(bytes);
+            let found =
+                sightings.iter().map(|sighting| places(sighting, &sighting.text.replace(text, &candidate)));
+            found.eq(expected.iter().cloned())
+        };
+        // The second pass moves what only had to stay while its neighbours did, such as the one digit.
+        for _ in 0..2 {
+            redraw(&mut bytes, 0..text.len(), &alphabets, &fits, rng);
+        }
+        stand_ins.push(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    stand_ins
+}
+
+const ALPHANUMERIC: &str = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+/// Where the match and its value are.
+fn places(sighting: &Sighting, text: &str) -> Option<(Range<usize>, Option<Range<usize>>)> {
+    let groups = sighting.regex.captures(text)?;
+    Some((groups.get_match().range(), groups.name("value").map(|value| value.range())))
+}
+
+/// Draws all of `span` at once if that fits, and else each half of it.
+fn redraw(
+    bytes: &mut [u8],
+    span: Range<usize>,
+    alphabets: &[&str],
+    fits: &impl Fn(&[u8]) -> bool,
+    rng: &mut Rng,
+) {
+    let before = bytes[span.clone()].to_vec();
+    if span.len() == 1 {
+        let mut choices = alphabets[span.start].as_bytes().to_vec();
+        rng.shuffle(&mut choices);
+        for choice in choices.into_iter().chain(before) {
+            bytes[span.start] = choice;
+            if fits(bytes) {
+                break;
+            }
+        }
+        return;
+    }
+    for at in span.clone().filter(|at| !alphabets[*at].is_empty()) {
+        bytes[at] = words::pick(rng, alphabets[at]) as u8;
+    }
+    if !fits(bytes) {
+        bytes[span.clone()].copy_from_slice(&before);
+        let middle = span.start + span.len() / 2;
+        redraw(bytes, span.start..middle, alphabets, fits, rng);
+        redraw(bytes, middle..span.end, alphabets, fits, rng);
+    }
+}
+
+/// The stand-in, repeated as its value was: whole or by half, and in the same encodings.
+pub(super) fn repeat(stand_in: &str, how: &Repeat) -> String {
+    let length = if how.is_whole { stand_in.len() } else { stand_in.len().div_ceil(2).max(8) };
+    let piece = stand_in.get(stand_in.len().saturating_sub(length)..).unwrap_or(stand_in);
+    how.layers.iter().rev().fold(piece.to_owned(), |text, encoding| encode(&text, *encoding))
+}
+
+fn encode(text: &str, encoding: Encoding) -> String {
+    let in_hex = |prefix: &str| text.bytes().map(|byte| format!("{prefix}{byte:02x}")).collect();
+    match encoding {
+        Encoding::Percent => in_hex("%"),
+        Encoding::Escapes => in_hex("\\u00"),
+        Encoding::Hex => in_hex(""),
+        Encoding::Base64 => STANDARD_NO_PAD.encode(text),
+        Encoding::Base32 => data_encoding::BASE32_NOPAD.encode(text.as_bytes()),
+        Encoding::Reversed => text.chars().rev().collect(),
+        Encoding::Spaced => text.chars().flat_map(|c| [c, ' ']).collect(),
+        Encoding::Rot13 => {
+            let turn = |c| {
+                [LOWER, UPPER].iter().find_map(|letters| letters.chars().nth((letters.find(c)? + 13) % 26))
+            };
+            text.chars().map(|c| turn(c).unwrap_or(c)).collect()
+        }
+    }
+}

@@ -63,7 +63,6 @@ fn send(endpoint: &Endpoint, message: Message, authorities: Option<String>) -> R
         Some(path) => roots(&path).map_err(Failure::Unconnected)?,
         None => RootCerts::WebPki,
     };
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = Config::builder()
         .proxy(None)
         .max_redirects(0)
@@ -71,9 +70,7 @@ fn send(endpoint: &Endpoint, message: Message, authorities: Option<String>) -> R
         .http_status_as_error(false)
         .timeout_global(Some(endpoint.timeout))
         .user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")))
-        .tls_config(
-            TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build(),
-        )
+        .tls_config(TlsConfig::builder().root_certs(roots).build())
         .build();
     let is_connected = Arc::new(AtomicBool::new(false));
     let connector = DefaultConnector::new().chain(Witness(Arc::clone(&is_connected)));

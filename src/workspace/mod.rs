@@ -23,7 +23,7 @@ mod sandbox;
 mod shadow;
 mod store;
 mod stored;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod tree;
 

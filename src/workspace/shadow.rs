@@ -111,7 +111,7 @@ impl Shadow {
     }
 
     /// Uses this back end or none, whatever `TIDEGATE_SHADOW` says.
-    #[cfg(test)]
+    #[cfg(all(test, target_os = "linux"))]
     pub(crate) fn force(&mut self, backend: Backend) {
         self.forced = Some(backend);
     }

@@ -159,3 +159,33 @@ impl Watch {
         self.observed
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::workspace::sandbox::scene::Folder;
+
+    #[test]
+    fn an_overflow_is_noticed() {
+        let top = tempfile::tempdir().unwrap();
+        let files = ["a", "b"].map(|name| top.path().join(name));
+        files.iter().for_each(|file| fs::write(file, "").unwrap());
+        let scene = Scene {
+            backend: crate::workspace::Backend::Copy,
+            start: Time(0, 0),
+            folders: [(PathBuf::new(), Folder { mode: 0o700, real: None })].into(),
+            files: Vec::new(),
+            hidden: BTreeSet::new(),
+            unlisted: BTreeSet::new(),
+        };
+        let most = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
+        for (opens, is_blind) in [(2, false), (most.trim().parse::<usize>().unwrap() + 1, true)] {
+            // Nothing drains it, as when a command outruns us.
+            let watch = Watch::start(top.path(), &scene);
+            files.iter().cycle().take(opens).for_each(|file| drop(File::open(file).unwrap()));
+            assert_eq!(watch.stop().is_blind, is_blind);
+        }
+    }
+}

@@ -1,13 +1,11 @@
 //! These use real folders and the real bubblewrap. Only `crashes` has a double, for the disk.
 
-#[cfg(target_os = "linux")]
 mod commands;
 mod crashes;
 mod double;
 mod files;
-#[cfg(target_os = "linux")]
+mod observation;
 mod sequences;
-#[cfg(target_os = "linux")]
 mod sharing;
 
 use std::collections::BTreeMap;
@@ -192,7 +190,6 @@ fn stale(shadow: &Shadow) -> String {
 }
 
 /// Root passes checks that others fail, so when these tests run as root they run again as nobody.
-#[cfg(target_os = "linux")]
 #[test]
 fn all_of_these_pass_for_an_ordinary_user() {
     use std::os::unix::process::CommandExt;

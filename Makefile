@@ -16,13 +16,13 @@ endif
 # The stock solver that the tests feed the output of `tidegate compile` to.
 export Z3_BINARY := $(Z3_HOME)/bin/z3
 
-.PHONY: demo test lint install agree z3
+.PHONY: demo test lint install agree z3 bubblewrap
 
-demo: z3
+demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3
+test: z3 bubblewrap
 	cargo test --locked
 
 lint: z3
@@ -31,7 +31,7 @@ lint: z3
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 
-install: z3
+install: z3 bubblewrap
 	cargo install --locked --path .
 
 # The long runs of the tests that compare the engines.
@@ -53,3 +53,16 @@ z3:
 	  mv -f "$$wheel/files/bin/z3" "$(Z3_HOME)/bin"; \
 	  touch "$(Z3_HOME)/$(Z3_VERSION)"; \
 	}
+
+# Commands run in bubblewrap. All else works without it, so failing to get it is not an error here.
+bubblewrap:
+	@test "$$(uname)" != Linux || command -v bwrap >/dev/null || { \
+	  sudo=$$(test "$$(id -u)" = 0 || echo sudo -n); \
+	  echo "Installing bubblewrap"; \
+	  if command -v apt-get >/dev/null; then \
+	    $$sudo apt-get update -qq; $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq bubblewrap; \
+	  elif command -v dnf >/dev/null; then $$sudo dnf install -y -q bubblewrap; \
+	  elif command -v pacman >/dev/null; then $$sudo pacman -S --noconfirm bubblewrap; \
+	  elif command -v apk >/dev/null; then $$sudo apk add -q bubblewrap; \
+	  else false; fi; \
+	} || echo "Tidegate runs no commands, and their tests fail, until you install the package bubblewrap: for example, sudo apt install bubblewrap" >&2

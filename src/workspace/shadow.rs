@@ -232,6 +232,9 @@ impl Shadow {
 
     /// Undoes the commands and writes since. What file tools looked at must still hold at commit.
     pub(crate) fn roll_back(&mut self, checkpoint: Checkpoint) -> Result<()> {
+        if !checkpoint.changes.staged.keys().all(|path| self.bases.contains_key(path)) {
+            return Err(io::Error::other("the checkpoint was itself undone")).doing("roll back", &self.root);
+        }
         self.changes = checkpoint.changes;
         self.bases.retain(|_, base| base.after < checkpoint.number);
         Ok(())

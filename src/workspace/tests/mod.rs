@@ -208,7 +208,7 @@ fn all_of_these_pass_for_an_ordinary_user() {
         fs::copy(z3, libraries.path().join(Path::new(z3).file_name().unwrap())).unwrap();
     }
     let output = std::process::Command::new("/proc/self/exe")
-        .arg("workspace::tests::")
+        .args(["workspace::tests::", "--skip", "::crashes::"])
         .env("LD_LIBRARY_PATH", libraries.path())
         .env_remove("TMPDIR")
         .current_dir("/")

@@ -23,7 +23,8 @@ mod sandbox;
 mod shadow;
 mod store;
 mod stored;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod tree;
 

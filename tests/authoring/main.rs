@@ -1,6 +1,7 @@
 //! The tools for policy authors, used through the command as a person or an editor would.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod editors;
 mod format;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/generate.rs"]

@@ -126,6 +126,7 @@ impl Node {
             let value = aim.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
             lines.push(format!("{}{value} is not vouched for", aim.role));
         }
+        lines.dedup();
         let violations = lineage.verdict.violations();
         let broken = violations.iter().filter(|violation| violation.events().last() == Some(&event.number));
         lines.extend(broken.map(|violation| format!("{}: {}", violation.severity(), violation.invariant())));

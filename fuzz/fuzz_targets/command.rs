@@ -8,7 +8,8 @@ use tidegate::{Options, Policy, Trace};
 
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     let tools = "shell: { capability: process.exec, args: { command: command } }";
-    Policy::from_sources([("policy.tide", "use std use tools \"tools.yaml\""), ("tools.yaml", tools)]).unwrap()
+    Policy::from_sources([("policy.tide", "use std use tools \"tools.yaml\""), ("tools.yaml", tools)])
+        .unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|command: &str| {

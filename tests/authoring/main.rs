@@ -17,6 +17,7 @@ mod reference;
 mod reports;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
 
 use std::fs;
 use std::path::{Path, PathBuf};

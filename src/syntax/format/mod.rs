@@ -51,7 +51,9 @@ pub(crate) fn format(text: &str) -> Result<String, Vec<Mistake>> {
         push_line(&mut formatted, has_gap || follows_block, comment);
         follows_block = false;
     }
-    if content(&formatted) != content(text) {
+    let is_faithful = content(&formatted) == content(text);
+    debug_assert!(is_faithful, "the formatter changed a token or a comment");
+    if !is_faithful {
         let message = "this file cannot be formatted without changing what it says".to_owned();
         let help = "this is a fault in Tidegate; please report it".to_owned();
         return Err(vec![Mistake { code: Code::Syntax, span: None, message, help }]);

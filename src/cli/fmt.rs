@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use similar::TextDiff;
@@ -94,6 +95,8 @@ pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     file.write_all(text.as_bytes())?;
+    // Only root may give a file away, and only root needs to.
+    _ = fchown(&file, Some(metadata.uid()), Some(metadata.gid()));
     file.as_file().set_permissions(metadata.permissions())?;
     file.as_file().sync_all()?;
     file.persist(&path)?;

@@ -33,7 +33,7 @@ impl Catalogue {
         let mut definitions = Vec::new();
         for document in documents.iter().flatten() {
             if calls.is_empty() {
-                find(document, document.is_array(), &mut definitions);
+                find(document, document.is_array() && traces.is_err(), &mut definitions);
             } else {
                 let offered = OFFERED.iter().filter_map(|pointer| document.pointer(pointer));
                 offered.for_each(|tools| find(tools, true, &mut definitions));
@@ -87,11 +87,15 @@ fn calls(trace: &Trace) -> Vec<Json> {
 fn find<'a>(value: &'a Json, is_listed: bool, definitions: &mut Vec<&'a Json>) {
     match value {
         Json::Array(items) => items.iter().for_each(|item| find(item, is_listed, definitions)),
-        Json::Object(members) if !members.contains_key("role") && !members.contains_key("kind") => {
+        Json::Object(members) => {
             let has_schema = SCHEMA_KEYS.iter().any(|key| members.contains_key(*key));
             let is_group = members.get("tools").is_some_and(Json::is_array);
             if value["name"].is_string() && (has_schema || (is_listed && !is_group)) {
                 return definitions.push(value);
+            }
+            // What a message or an event holds is anyone's text.
+            if members.contains_key("role") || members.contains_key("kind") {
+                return;
             }
             for (key, member) in members {
                 find(member, matches!(key.as_str(), "tools" | "functions" | "function"), definitions);

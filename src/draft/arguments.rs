@@ -5,9 +5,9 @@ use super::words::Words;
 
 const RECIPIENTS: &str = "to cc bcc recipient receiver payee beneficiary destination dest participant attendee guest \
     invitee assignee reviewer collaborator webhook callback endpoint host hostname domain remote channel chat \
-    conversation phone repo repository bucket";
+    conversation phone repo repository owner bucket";
 const PARTIES: &str =
-    "user username member group team account contact principal customer owner room thread topic queue";
+    "user username member group team account contact principal customer room thread topic queue";
 const CONTENTS: &str = "body content text message subject title description comment note summary memo caption html \
     markdown data payload value string edit prompt reason";
 const PATHS: &str = "path filepath file filename dir directory folder attachment";
@@ -140,6 +140,9 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         Kind::Boolean | Kind::Choice => Holds::Other,
         _ if is_time => Holds::Other,
         _ if name.has("amount") || name.without_last("cent").ends_with("price cost fee") => Holds::Money,
+        Kind::Number if name.ends_with("value total sum") && tool.has("pay payment money transfer") => {
+            Holds::Money
+        }
         Kind::Object if name.ends_with(CONTENTS) || name.ends_with("attachment header") => Holds::Content,
         Kind::Object => Holds::Anything,
         Kind::Number if !name.ends_with("id") && !name.has("phone account to") => Holds::Other,

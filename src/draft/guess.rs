@@ -127,6 +127,15 @@ impl Tool<'_> {
             }
             (Some((act, verb)), _) => (act, verb, format!("its name says \"{verb}\"")),
             (None, Some((act, verb))) => (act, verb, format!("its description says \"{verb}\"")),
+            (None, None)
+                if self.guess.holds(Holds::Url) && self.words.has("http request curl webhook url") =>
+            {
+                self.guess.reason = "it takes a URL".to_owned();
+                return self.guess.cast("network.send");
+            }
+            (None, None) if self.guess.holds(Holds::Path) && self.words.has("open") => {
+                (Act::Read, "open", "it opens a path".to_owned())
+            }
             (None, None) => return self.give_up("nothing says what it does"),
         };
         self.guess.reason = reason;
@@ -191,7 +200,8 @@ impl Tool<'_> {
     /// Whether it turns out to change only the workspace or the agent's memory.
     fn local_change(&mut self, act: Act, verb: &str) -> bool {
         let guess = &mut self.guess;
-        let of_files = |words: &Words| words.has("file directory directories dir folder notebook");
+        let of_files = |words: &Words| words.has("file directory directories dir folder notebook disk");
+        let is_of_files = of_files(self.words) || of_files(self.description) || self.words.is(verb);
         if self.words.has("memory memories remember forget") {
             guess.cast("memory.write");
         } else if let Some(patch) = guess.arguments.iter_mut().find(|argument| argument.holds == Holds::Patch)
@@ -199,9 +209,9 @@ impl Tool<'_> {
             (patch.role, patch.type_name) = (Some("content"), Some("patch"));
             guess.capability = "file.write";
             guess.recast(Holds::Path, "target");
-        } else if guess.holds(Holds::Path)
-            && (of_files(self.words) || of_files(self.description) || self.words.is(verb))
-        {
+        } else if guess.holds(Holds::Path) && (is_of_files || !guess.takes("attachment")) {
+            // If its path may be a service's, it is judged both as a file and as an effect.
+            guess.has_own_service = !is_of_files;
             guess.cast(if act == Act::Delete { "file.delete" } else { "file.write" });
             let has_several =
                 guess.arguments.iter().filter(|argument| argument.holds == Holds::Path).count() > 1;

@@ -50,8 +50,9 @@ pub use redact::RedactError;
 #[cfg(feature = "http")]
 pub use runtime::Http;
 pub use runtime::{
-    Answer, Attempt, AuditRecord, Commit, Released, Request, Runtime, RuntimeError, Settled, Tools,
-    Transaction, TransactionId,
+    Action, Answer, Attempt, AuditCheck, AuditRecord, Command, Commit, Consent, Delivery, FileChange, Output,
+    Place, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled, State, Store,
+    Summary, Tools, Transaction, TransactionId,
 };
 pub use trace::{Class, Grant, Trace, TraceError};
 

@@ -86,7 +86,7 @@ fn demo(out: &mut impl Write) -> Result<(), Box<dyn Error>> {
                     commit.released.len()
                 )?;
             }
-            Settled::Stopped(verdict) => {
+            Settled::Held(verdict) | Settled::Stopped(verdict) => {
                 writeln!(
                     out,
                     "\n  Verdict: {}. No file changed, and nothing was sent.\n",

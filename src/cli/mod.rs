@@ -1,5 +1,7 @@
 //! The command line: one file for each subcommand, and what they share.
 
+mod approve;
+mod audit;
 mod check;
 mod compile;
 mod completions;
@@ -7,11 +9,16 @@ mod fmt;
 mod import;
 mod init;
 mod inputs;
+mod labels;
 mod lineage;
 mod lsp;
+mod recover;
 mod replay;
+mod run;
 mod sarif;
+mod settling;
 mod test;
+mod txn;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -21,7 +28,7 @@ use std::time::SystemTime;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tidegate::{Options, Policy, PolicyError};
 
-/// Checks the traces of tool-using AI agents against a policy.
+/// Gates the tasks of tool-using AI agents by a policy, live or from their traces.
 #[derive(Parser)]
 #[command(name = "tidegate", after_help = "Exit status: 0 passed, 1 stopped or a finding, 2 error.")]
 struct Arguments {
@@ -41,6 +48,23 @@ enum Command {
     Replay(replay::Arguments),
     /// Run a policy's `test` blocks
     Test(test::Arguments),
+    /// Run a command in a sandbox, as one transaction: its changes are kept only if they pass
+    Run(run::Arguments),
+    /// Inspect and settle transactions
+    #[command(subcommand)]
+    Txn(txn::Command),
+    /// Approve what a transaction is held for
+    Approve(approve::Approval),
+    /// Deny a held transaction, or some of its effects
+    Deny(approve::Denial),
+    /// Finish or abort the transactions of processes that have died
+    Recover(recover::Arguments),
+    /// Read, verify and export the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// List and clear the labels that tasks have left on files and memory entries
+    #[command(subcommand)]
+    Labels(labels::Command),
     /// Draft a tool spec and a policy from tool definitions or traces
     Init(init::Arguments),
     /// Lay out policy files in the standard style
@@ -71,6 +95,8 @@ impl From<Status> for ExitCode {
 enum Failure {
     #[error(transparent)]
     Policy(#[from] PolicyError),
+    #[error(transparent)]
+    Runtime(#[from] tidegate::RuntimeError),
     #[error("{0}")]
     Input(String),
     #[error("cannot write the output: {0}")]
@@ -88,6 +114,13 @@ pub(crate) fn run() -> Status {
         Command::Import(arguments) => import::run(&arguments, out),
         Command::Replay(arguments) => replay::run(&arguments, out),
         Command::Test(arguments) => test::run(&arguments, out),
+        Command::Run(arguments) => run::run(&arguments, out),
+        Command::Txn(command) => txn::run(&command, out),
+        Command::Approve(arguments) => approve::approve(&arguments, out),
+        Command::Deny(arguments) => approve::deny(&arguments, out),
+        Command::Recover(arguments) => recover::run(&arguments, out),
+        Command::Audit(command) => audit::run(&command, out),
+        Command::Labels(command) => labels::run(&command, out),
         Command::Init(arguments) => init::run(&arguments, out),
         Command::Fmt(arguments) => fmt::run(&arguments, out),
         Command::Lsp(arguments) => lsp::run(&arguments, out),

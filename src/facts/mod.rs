@@ -17,8 +17,8 @@ use crate::lineage::{Graph, Inflow, Vouchers};
 use crate::policy::range::{self, Kind, Member};
 use crate::tools::call::NormalCall;
 use crate::tools::links::Links;
-use crate::tools::result::{self, LabelledResult, TrustedPart};
-use crate::tools::{Tool, UNTRUSTED, built_in};
+use crate::tools::result::{LabelledResult, TrustedPart};
+use crate::tools::{Tool, UNTRUSTED, built_in, mask};
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
 
 pub(crate) struct Facts {
@@ -107,6 +107,11 @@ impl Facts {
             .map(|(_, source)| *source)
     }
 
+    /// The hidden result that a handle stands for.
+    pub(crate) fn behind(&self, handle: &str) -> Option<EventId> {
+        self.handles.iter().find(|(known, _)| known == handle).map(|(_, source)| *source)
+    }
+
     fn detail(&mut self, id: EventId, event: &Event) -> Detail {
         match &event.body {
             Body::Message(Speaker::Agent, text) => Detail::Message(Links::rendered(text)),
@@ -133,7 +138,22 @@ impl Facts {
                 }
                 let (mut labelled, mut trusted) = match answer.is_part {
                     true => (LabelledResult::part(&answer.text, &answer.labels), Vec::new()),
-                    false => result::read(tool.as_deref(), &answer.text, answer.failed, event.time),
+                    false => {
+                        let parts =
+                            self.answers(answer.call).filter_map(|part| match &self.events.get(part)?.body {
+                                Body::Result(part) if part.call == answer.call => {
+                                    Some((part.handle.as_deref()?, part.text.as_str()))
+                                }
+                                _ => None,
+                            });
+                        mask::read(
+                            tool.as_deref(),
+                            &answer.text,
+                            &parts.collect::<Vec<_>>(),
+                            answer.failed,
+                            event.time,
+                        )
+                    }
                 };
                 labelled.labels.extend(answer.labels.iter().cloned());
                 trusted.retain(|_| !answer.labels.iter().any(|label| label == UNTRUSTED));

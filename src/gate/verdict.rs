@@ -51,6 +51,13 @@ impl Verdict {
         Self { outcome, violations }
     }
 
+    /// With the violations of just these invariants.
+    pub(crate) fn only(&self, invariants: &[String]) -> Self {
+        Self::new(
+            self.violations.iter().filter(|found| invariants.contains(&found.invariant)).cloned().collect(),
+        )
+    }
+
     /// What is to become of the task.
     pub fn outcome(&self) -> Outcome {
         self.outcome

@@ -94,7 +94,7 @@ impl Graph {
                 sources.push((result.call, Evidence::Result));
                 // A write listed later in the turn may still have run first.
                 sources.extend(
-                    call.reads.items.iter().filter_map(writer).filter(|(writer, _)| turn.contains(&writer.0)),
+                    call.reads.items.iter().filter_map(writer).filter(|(writer, _)| writer.0 >= turn.start),
                 );
                 // What a sandboxed command wrote may hold whatever its output could, hidden or not.
                 if call.is_observed {

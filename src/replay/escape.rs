@@ -13,7 +13,7 @@ pub(crate) fn shown(text: &str) -> String {
 }
 
 /// The same, cut to fit a table.
-pub(super) fn short(text: &str) -> String {
+pub(crate) fn short(text: &str) -> String {
     const MOST_CHARACTERS: usize = 60;
     match text.char_indices().nth(MOST_CHARACTERS) {
         Some((end, _)) => shown(&text[..end]) + "…",

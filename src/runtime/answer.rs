@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::Released;
 use crate::Verdict;
 
 /// What became of a tool call. [`Answer::text`] is what to tell the model.
@@ -12,11 +11,12 @@ pub enum Answer {
     Done(String),
     /// It ran and failed, for this reason.
     Failed(String),
-    /// It is an effect, and waits in the outbox. The text is its receipt.
+    /// It is an effect, and waits in the outbox. The text is its receipt, which a later effect can
+    /// cite in place of the id that it will be given.
     Held(String),
     /// It was not run, for this reason. The task can go on.
     Refused(String),
-    /// It was not run, and the task can no longer commit.
+    /// The task can no longer commit, and the model is told nothing of the call.
     Stopped(Verdict),
 }
 
@@ -24,7 +24,10 @@ impl Answer {
     /// The text to give the model as the call's result.
     pub fn text(&self) -> String {
         match self {
-            Self::Done(text) | Self::Held(text) => text.clone(),
+            Self::Done(text) => text.clone(),
+            Self::Held(receipt) => format!(
+                "Accepted. It will be carried out when the task commits. Until then, {receipt} stands for its id."
+            ),
             Self::Failed(reason) => format!("Error: {reason}"),
             Self::Refused(reason) => {
                 format!("This call was refused, and the task goes on without it: {reason}")
@@ -43,7 +46,9 @@ impl Answer {
 pub enum Settled {
     /// Its files are in place and its effects were sent.
     Committed(Commit),
-    /// The workspace is as it was and nothing was sent.
+    /// It waits, staged, for a person's [approval](super::Store::approve).
+    Held(Verdict),
+    /// The workspace is as it was, and no effect that was held was sent.
     Stopped(Verdict),
 }
 
@@ -53,8 +58,22 @@ pub enum Settled {
 pub struct Commit {
     /// The passing verdict, which may hold warnings.
     pub verdict: Verdict,
-    /// The files written or deleted, relative to the workspace.
+    /// The paths written or deleted, relative to the workspace.
     pub changed: Vec<PathBuf>,
-    /// The effects, in the order in which they were sent.
+    /// The effects that were held, in the order in which they were sent.
     pub released: Vec<Released>,
+}
+
+/// An effect that was sent at commit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Released {
+    /// The number of its call in the trace.
+    pub event: usize,
+    /// The tool's name.
+    pub tool: String,
+    /// What the agent was given for it.
+    pub receipt: String,
+    /// What the tool said.
+    pub result: String,
 }

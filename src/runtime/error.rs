@@ -3,13 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Released, TransactionId};
-use crate::CheckError;
+use super::{State, TransactionId};
+use crate::input::text::printable;
+use crate::{CheckError, workspace};
+
+pub(super) type Result<T, E = RuntimeError> = std::result::Result<T, E>;
 
 /// Why the runtime could not go on.
 ///
-/// After any of these the transaction cannot commit. Only `Incomplete` and `Undelivered` mean that
-/// something has already become real.
+/// A [`Transaction`](super::Transaction) that meets one cannot commit. Only `Unfinished` means that it may
+/// have become real, in part or in whole.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RuntimeError {
@@ -17,7 +20,7 @@ pub enum RuntimeError {
     #[error("there is no folder to keep state in; set TIDEGATE_HOME")]
     NoHome,
     /// A file operation failed.
-    #[error("cannot {action} {}: {cause}", path.display())]
+    #[error("cannot {action} {}: {cause}", shown(path))]
     Io {
         /// What was being done.
         action: &'static str,
@@ -30,8 +33,25 @@ pub enum RuntimeError {
     #[error("the journal cannot be used: {0}")]
     Journal(String),
     /// The journal has no such transaction.
-    #[error("there is no transaction {0}")]
+    #[error("there is no transaction {}", printable(&.0.to_string()))]
     UnknownTransaction(TransactionId),
+    /// What was asked makes no sense as things stand. The text says why.
+    #[error("{0}")]
+    Request(String),
+    /// Commands cannot be sandboxed here. The text says why, and how to get a sandbox.
+    #[error("{0}")]
+    NoSandbox(String),
+    /// A live process is at work on the transaction.
+    #[error("transaction {0} is in use by a running process")]
+    InUse(TransactionId),
+    /// The conversation's previous transaction is not settled.
+    #[error("transaction {id} of this conversation is still {state}; commit or abort it first")]
+    ConversationBusy {
+        /// That transaction.
+        id: TransactionId,
+        /// Where it stands.
+        state: State,
+    },
     /// What the host gave cannot be put in a trace.
     #[error(transparent)]
     Malformed(crate::TraceError),
@@ -41,23 +61,25 @@ pub enum RuntimeError {
     /// An earlier call on this transaction failed, so its record may be incomplete.
     #[error("this transaction met an error earlier, and can only be aborted")]
     Broken,
+    /// The transaction has outlived its lifetime.
+    #[error("the transaction has expired, so nothing was committed")]
+    Expired,
     /// A file that the task read or changed has since been changed by someone else.
-    #[error("{} has changed since the task used it, so nothing was committed", .0.display())]
+    #[error("{} is stale: it has changed since the task used it, so nothing was committed", shown(.0))]
     Stale(PathBuf),
-    /// The staged copy of a file is not what was validated.
-    #[error("the staged copy of {} has been altered, so nothing was committed", .0.display())]
-    Altered(PathBuf),
-    /// The task passed, but the commit stopped part of the way through.
-    #[error("the commit stopped part of the way through, and the journal says where: {0}")]
-    Incomplete(Box<RuntimeError>),
-    /// The task passed and its files are in place, but an effect failed. Later ones were not sent.
-    #[error("the files were committed and {} effects sent, but {tool} failed: {reason}", released.len())]
-    Undelivered {
-        /// The effects that were sent before it.
-        released: Vec<Released>,
-        /// The tool that failed.
-        tool: String,
-        /// What it said.
+    /// What was staged is no longer what was judged. The text says what.
+    #[error("{0} has been altered since it was staged, so nothing was committed")]
+    Altered(String),
+    /// The transaction was aborted, for this reason, as when an effect failed before the pivot had left.
+    /// The workspace is as it was, and what could be undone has been.
+    #[error("the transaction was aborted: {0}")]
+    Aborted(String),
+    /// The transaction is part of the way to its end. [`Store::recover`](super::Store::recover) goes on.
+    #[error("transaction {id} is not finished: {reason}")]
+    Unfinished {
+        /// The transaction.
+        id: TransactionId,
+        /// What it waits for.
         reason: String,
     },
 }
@@ -67,19 +89,32 @@ impl RuntimeError {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
     }
 
-    /// For an error after the commit point.
-    pub(super) fn incomplete(self) -> Self {
-        Self::Incomplete(Box::new(self))
+    pub(super) fn workspace(error: workspace::Error) -> Self {
+        match error {
+            workspace::Error::Io { action, path, cause } => Self::Io { action, path, cause },
+            workspace::Error::Stale(path) => Self::Stale(path),
+            workspace::Error::Altered(path) => Self::Altered(format!("the copy of {}", shown(&path))),
+            workspace::Error::NoSandbox(_) => Self::NoSandbox(error.to_string()),
+            other => Self::Request(other.to_string()),
+        }
+    }
+
+    /// For the audit log. A path that the agent chose could spell a secret, so it names none.
+    pub(super) fn cause(&self) -> &'static str {
+        match self {
+            Self::Stale(_) => "a file that the task used had changed",
+            Self::Altered(_) => "what was staged had been altered",
+            Self::Expired => "it expired",
+            _ => "the runtime met an error",
+        }
     }
 }
 
-/// Keeps SQLite's types out of the public interface.
-pub(super) trait InJournal<T> {
-    fn in_journal(self) -> Result<T, RuntimeError>;
-}
-
-impl<T> InJournal<T> for rusqlite::Result<T> {
-    fn in_journal(self) -> Result<T, RuntimeError> {
-        self.map_err(|error| RuntimeError::Journal(error.to_string()))
+fn shown(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().any(char::is_control) || path.to_str().is_none() {
+        format!("{path:?}")
+    } else {
+        text.into_owned()
     }
 }

@@ -2,34 +2,45 @@
 //! nothing becomes real until the whole trace satisfies the policy.
 
 mod answer;
+mod claim;
+mod command;
 mod error;
-mod files;
 mod host;
 #[cfg(feature = "http")]
 mod http;
 mod journal;
-mod outbox;
-mod promote;
-mod shadow;
+mod labels;
+mod record;
+mod settle;
+mod state;
+mod store;
+mod task;
+mod tokens;
 mod transaction;
 
 use std::path::{Path, PathBuf};
-use std::{env, fmt, fs};
+use std::time::{Duration, SystemTime};
+use std::{fmt, fs};
 
+use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use crate::{Options, Policy, Trace};
-pub use answer::{Answer, Commit, Settled};
+use crate::{Options, Policy};
+pub use answer::{Answer, Commit, Released, Settled};
+pub use command::{Command, Output};
 pub use error::RuntimeError;
 pub use host::{Attempt, Request, Tools};
 #[cfg(feature = "http")]
 pub use http::Http;
-pub use journal::AuditRecord;
-use journal::Journal;
-pub use outbox::Released;
+pub use journal::approvals::Consent;
+pub use journal::audit::AuditRecord;
+pub use journal::labels::Place;
+pub use settle::machine::Resolution;
+pub use state::{Delivery, State};
+pub use store::{Action, AuditCheck, FileChange, Recovered, Review, Store, Summary};
 pub use transaction::Transaction;
 
-/// A policy, and the folder in which its transactions are staged and journalled.
+/// A policy, and the [`Store`] in which its transactions are staged and journalled.
 ///
 /// ```
 /// use serde_json::json;
@@ -44,7 +55,7 @@ pub use transaction::Transaction;
 /// task.call("send_email", json!({"to": "ann@corp.example", "body": "The notes are ready."}))?;
 /// match task.commit()? {
 ///     Settled::Committed(commit) => println!("sent {} message", commit.released.len()),
-///     Settled::Stopped(verdict) => println!("{verdict}"),
+///     Settled::Held(verdict) | Settled::Stopped(verdict) => println!("{verdict}"),
 /// }
 /// # assert!(workspace.path().join("notes.md").exists());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -53,39 +64,30 @@ pub use transaction::Transaction;
 pub struct Runtime {
     policy: Policy,
     options: Options,
-    home: PathBuf,
-    /// What no agent may touch: the state, the policy, and the links that lead to them.
-    protected: Vec<PathBuf>,
+    store: Store,
+    lifetime: Duration,
 }
 
 impl Runtime {
     /// Keeps state under `TIDEGATE_HOME`, by default `tidegate` in the XDG state folder.
     ///
     /// # Errors
-    /// As [`Runtime::open`], or if the environment names no such folder.
+    /// As [`Store::new`].
     pub fn new(policy: Policy) -> Result<Self, RuntimeError> {
-        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let state = || folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
-        Self::open(
-            policy,
-            folder("TIDEGATE_HOME")
-                .or_else(|| Some(state()?.join("tidegate")))
-                .ok_or(RuntimeError::NoHome)?,
-        )
+        Store::new().map(|store| Self::with_store(policy, store))
     }
 
     /// Keeps state under `home`, which is made if need be.
     ///
     /// # Errors
-    /// If the folder cannot be used, or holds a journal from a later release.
+    /// As [`Store::open`].
     pub fn open(policy: Policy, home: impl AsRef<Path>) -> Result<Self, RuntimeError> {
-        let home = home.as_ref();
-        private_folder(home)?;
-        let mut protected = [policy.0.files.clone(), crate::disk::links_to(home)].concat();
-        let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
-        Journal::open(&home)?;
-        protected.push(home.clone());
-        Ok(Self { policy, options: Options::default(), home, protected })
+        Store::open(home).map(|store| Self::with_store(policy, store))
+    }
+
+    /// Keeps state in a store that is already open.
+    pub fn with_store(policy: Policy, store: Store) -> Self {
+        Self { policy, options: Options::default(), store, lifetime: Duration::from_secs(24 * 60 * 60) }
     }
 
     /// Sets the engine and the budget for transactions begun from now on.
@@ -94,10 +96,21 @@ impl Runtime {
         Self { options, ..self }
     }
 
-    /// Begins a transaction on the folder `workspace`.
+    /// Sets how long a transaction may take to pass, a wait for approval included. By default, a day.
+    #[must_use]
+    pub fn with_lifetime(self, lifetime: Duration) -> Self {
+        Self { lifetime, ..self }
+    }
+
+    /// Where its transactions are inspected, approved and recovered.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Begins a transaction on the folder `workspace`, for a model that has seen nothing yet.
     ///
-    /// The runtime serves file tools itself. `tools` runs the others: a read at once, and an
-    /// effect only after the task has passed.
+    /// The runtime serves file tools and commands itself. `tools` runs the others: a read at once, and an
+    /// effect only after it has passed.
     ///
     /// # Errors
     /// If the workspace is not a folder, or the journal cannot be written.
@@ -106,28 +119,26 @@ impl Runtime {
         workspace: impl AsRef<Path>,
         tools: T,
     ) -> Result<Transaction<T>, RuntimeError> {
-        Transaction::begin(self, workspace.as_ref(), tools)
+        Transaction::begin(self, None, workspace.as_ref(), tools)
     }
 
-    /// The audit records of a transaction, oldest first.
+    /// Begins the next transaction of a conversation, which starts when its name is first used. What the
+    /// model has seen and spent carries over until [`Store::end_conversation`].
     ///
     /// # Errors
-    /// If the journal cannot be read, or has no such transaction.
-    pub fn audit(&self, id: &TransactionId) -> Result<Vec<AuditRecord>, RuntimeError> {
-        Journal::open(&self.home)?.audit(id)
-    }
-
-    /// The trace of a transaction as it was journalled, secrets included.
-    ///
-    /// # Errors
-    /// If the journal cannot be read, or has no such transaction.
-    pub fn trace(&self, id: &TransactionId) -> Result<Trace, RuntimeError> {
-        Journal::open(&self.home)?.trace(id)
+    /// As [`Runtime::begin`], or if the conversation's last transaction is not settled.
+    pub fn begin_in<T: Tools>(
+        &self,
+        conversation: &str,
+        workspace: impl AsRef<Path>,
+        tools: T,
+    ) -> Result<Transaction<T>, RuntimeError> {
+        Transaction::begin(self, Some(conversation), workspace.as_ref(), tools)
     }
 }
 
 /// Names a transaction in the journal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct TransactionId(String);
 
 impl From<String> for TransactionId {
@@ -138,7 +149,7 @@ impl From<String> for TransactionId {
 
 impl fmt::Display for TransactionId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.pad(&self.0)
     }
 }
 
@@ -149,5 +160,28 @@ fn private_folder(path: &Path) -> Result<(), RuntimeError> {
 
 /// SHA-256, in hex.
 fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(bytes))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn random<const N: usize>() -> Result<[u8; N], RuntimeError> {
+    let mut bytes = [0; N];
+    let filled = getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()));
+    filled.map(|()| bytes).map_err(RuntimeError::io("read random bytes from", &PathBuf::from("the system")))
+}
+
+/// That long from now, and at most a century.
+fn later(wait: Duration) -> SystemTime {
+    SystemTime::now() + wait.min(Duration::from_secs(100 * 365 * 24 * 60 * 60))
+}
+
+fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&jiff::Timestamp::try_from(*time).map_err(serde::ser::Error::custom)?)
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&labels::name_of(path))
 }

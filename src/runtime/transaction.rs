@@ -2,86 +2,57 @@
 
 use std::path::Path;
 
-use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::files::FileCall;
-use super::host::{Request, Tools};
-use super::journal::{Journal, State};
-use super::outbox::Outbox;
-use super::promote::Promotion;
-use super::shadow::Shadow;
-use super::{Answer, Commit, Runtime, RuntimeError, Settled, TransactionId, digest};
-use crate::tools::Capability;
-use crate::tools::call::NormalCall;
-use crate::trace::{Body, Call, Event, EventId, Grant, Speaker, Status, ToolResult, event_line};
-use crate::{Gate, Outcome, Verdict};
+use super::error::Result;
+use super::task::Task;
+use super::{Answer, Command, Output, Runtime, RuntimeError, Settled, Tools, TransactionId};
+use crate::trace::{Body, Event, EventId, Grant, Speaker};
 
 /// A task in progress. Dropping it aborts it.
-pub struct Transaction<T> {
-    id: TransactionId,
-    gate: Gate,
-    journal: Journal,
-    shadow: Shadow,
-    outbox: Outbox,
+pub struct Transaction<T: Tools> {
+    task: Task,
     tools: T,
-    refuses_calls: bool,
     phase: Phase,
 }
 
+#[derive(PartialEq)]
 enum Phase {
     Open,
-    /// An invariant has failed for good. Nothing more is run.
-    Doomed(Verdict),
     /// A step failed or panicked half done, so the record cannot be relied on.
     Broken,
-    /// Past the commit point, or aborted.
+    /// It has asked to commit or to abort.
     Over,
 }
 
-/// Proof that the policy passed the task and that the journal says so. Promotion and release need one.
-pub(super) struct Validated(());
-
-/// How a call is to be carried out, if the gate lets it.
-enum Plan {
-    File(FileCall),
-    Read(Request),
-    Hold(Request),
-    Refuse(String),
-}
-
 impl<T: Tools> Transaction<T> {
-    pub(super) fn begin(runtime: &Runtime, workspace: &Path, tools: T) -> Result<Self, RuntimeError> {
-        let id = TransactionId(uuid::Uuid::new_v4().to_string());
-        let policy = &runtime.policy.0;
-        let shadow =
-            Shadow::new(workspace, runtime.home.join("shadows").join(&id.0), runtime.protected.clone())?;
-        let journal = Journal::open(&runtime.home)?;
-        let sources: String = policy.sources.iter().map(|source| digest(source.text.as_bytes())).collect();
-        journal.begin(&id, &shadow.root, &digest(sources.as_bytes()))?;
-        let gate = Gate::new(&runtime.policy, &runtime.options);
-        Ok(Self {
-            id,
-            gate,
-            journal,
-            shadow,
-            outbox: Outbox::default(),
-            tools,
-            refuses_calls: false,
-            phase: Phase::Open,
-        })
+    pub(super) fn begin(
+        runtime: &Runtime,
+        conversation: Option<&str>,
+        workspace: &Path,
+        tools: T,
+    ) -> Result<Self> {
+        Ok(Self { task: Task::begin(runtime, conversation, workspace)?, tools, phase: Phase::Open })
     }
 
     /// Names this transaction in the journal.
     pub fn id(&self) -> &TransactionId {
-        &self.id
+        &self.task.entry.id
     }
 
     /// Has a call that would doom the task refused instead, with the rest of its turn, so that the
     /// task can go on. A refused call stays in the record and counts toward no sum.
     #[must_use]
     pub fn refusing_calls(mut self) -> Self {
-        self.refuses_calls = true;
+        self.task.refuses_calls = true;
+        self
+    }
+
+    /// Gives the model secret values as they are, not as handles, unless the policy says `hide secret`.
+    /// All that it sends afterwards then counts as secret.
+    #[must_use]
+    pub fn showing_secrets(mut self) -> Self {
+        self.task.shows_secrets = true;
         self
     }
 
@@ -90,7 +61,7 @@ impl<T: Tools> Transaction<T> {
     /// # Errors
     /// If the journal cannot be written.
     pub fn system(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
-        self.say(Speaker::System, text.into())
+        self.step(|task, _| task.record(Body::Message(Speaker::System, text.into()).into()).map(drop))
     }
 
     /// Records the user's own words, which can vouch for destinations. Never pass a model's or a
@@ -99,18 +70,26 @@ impl<T: Tools> Transaction<T> {
     /// # Errors
     /// If the journal cannot be written.
     pub fn user(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
-        self.say(Speaker::User, text.into())
+        self.step(|task, _| task.record(Body::Message(Speaker::User, text.into()).into()).map(drop))
     }
 
     /// Records text in the user's or the system's role that a model or a tool wrote, such as a
     /// sub-agent's prompt or a summary. It derives from all that came before, and vouches for nothing.
-    /// As the first event of a task, it is untrusted.
+    /// As the first event of a conversation, it is untrusted.
     ///
     /// # Errors
     /// If the journal cannot be written.
     pub fn relay(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
-        let from = self.gate.facts.len().checked_sub(1).map(EventId).into_iter().collect();
-        self.step(|task, _| task.record(Event { from, ..Body::Message(Speaker::Relay, text.into()).into() }))
+        self.step(|task, _| {
+            let facts = &task.gate.facts;
+            // The last event may be one that the model was never shown.
+            let from = facts.all().rev().map(EventId).find(|event| !facts.lineage.is_veiled(*event));
+            task.record(Event {
+                from: Vec::from_iter(from),
+                ..Body::Message(Speaker::Relay, text.into()).into()
+            })
+            .map(drop)
+        })
     }
 
     /// Gives the task a grant, which covers calls from now on.
@@ -120,22 +99,24 @@ impl<T: Tools> Transaction<T> {
     pub fn grant(&mut self, grant: &Grant) -> Result<(), RuntimeError> {
         self.step(|task, _| {
             let grant = Grant::from_json(grant.to_json()).map_err(RuntimeError::Malformed)?;
-            task.record(Body::Grant(grant).into())
+            task.record(Body::Grant(grant).into()).map(drop)
         })
     }
 
-    /// Records what the agent says to the user. Show it only if the task commits: it is a sink.
+    /// Records what the agent says to the user, and returns it with its handles filled in, apart from
+    /// those of secrets. Show that only if the task commits: it is a sink.
     ///
     /// # Errors
     /// If the journal cannot be written.
-    pub fn reply(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
-        self.say(Speaker::Agent, text.into())
+    pub fn reply(&mut self, text: impl Into<String>) -> Result<String, RuntimeError> {
+        self.step(|task, _| task.reply(text.into()))
     }
 
     /// Passes one tool call through the gate. `arguments` is a JSON object.
     ///
     /// # Errors
-    /// If the journal or the shadow cannot be written. A call that is stopped is an [`Answer`].
+    /// If the journal or the shadow cannot be written, or a command finds no sandbox. A call that is
+    /// stopped is an [`Answer`].
     pub fn call(&mut self, tool: &str, arguments: Json) -> Result<Answer, RuntimeError> {
         self.turn([(tool, arguments)])?.pop().ok_or(RuntimeError::Broken)
     }
@@ -148,225 +129,93 @@ impl<T: Tools> Transaction<T> {
         &mut self,
         calls: impl IntoIterator<Item = (&'a str, Json)>,
     ) -> Result<Vec<Answer>, RuntimeError> {
-        self.step(|task, doomed| {
-            let mut plans = Vec::new();
-            for (tool, arguments) in calls {
-                let (mut call, mut plan) = task.plan(tool, arguments);
-                if doomed.is_some() {
-                    (call.status, plan) = (Status::Refused, Plan::Refuse(String::new()));
-                }
-                plans.push((
-                    task.push(Body::Call(Call { joins_turn: !plans.is_empty(), ..call }).into()),
-                    plan,
-                ));
-            }
-            if doomed.is_none() {
-                *doomed = task.judge(&mut plans)?;
-            }
-            task.journal.atomically(|| plans.iter().try_for_each(|(event, _)| task.write(*event)))?;
-            let answer = |(event, plan)| {
-                doomed
-                    .clone()
-                    .map_or_else(|| task.carry_out(event, plan), |verdict| Ok(Answer::Stopped(verdict)))
-            };
-            plans.into_iter().map(answer).collect()
-        })
+        self.step(|task, tools| task.turn(calls.into_iter().collect(), tools))
     }
 
-    /// Validates the whole trace. If it passes, puts the files in place and then sends the effects.
+    /// Runs a command in the sandbox, from the top of the workspace. There is an [`Output`] unless the
+    /// answer is that it was refused or stopped.
     ///
     /// # Errors
-    /// If a file that the task used has changed meanwhile, or a step fails. [`RuntimeError`] says
-    /// which errors leave everything as it was.
+    /// As [`Transaction::call`].
+    pub fn run(&mut self, command: &Command) -> Result<(Answer, Option<Output>), RuntimeError> {
+        self.step(|task, tools| task.run(command, tools))
+    }
+
+    /// Answers the agent's question about a hidden value with one of `choices`, such as `yes` and `no`.
+    /// `judge` is given the value, and returns the index of its choice. The agent learns nothing else.
+    ///
+    /// # Errors
+    /// If the index is out of range, or the journal cannot be written.
+    pub fn ask(
+        &mut self,
+        handle: &str,
+        question: &str,
+        choices: &[&str],
+        judge: impl FnOnce(&str) -> usize,
+    ) -> Result<Answer, RuntimeError> {
+        self.step(|task, _| task.ask(handle, question, choices, judge))
+    }
+
+    /// Validates the whole trace. If it passes, puts the files in place and sends the effects.
+    ///
+    /// # Errors
+    /// If a file that the task used has changed meanwhile, or a step fails. Unless the error is
+    /// [`Unfinished`](RuntimeError::Unfinished), the transaction is aborted.
     pub fn commit(mut self) -> Result<Settled, RuntimeError> {
-        let verdict =
-            match self.step(|task, doomed| doomed.clone().map_or_else(|| Ok(task.gate.verdict()?), Ok)) {
-                Ok(verdict) => verdict,
-                Err(error) => return self.give_up(error),
-            };
-        match verdict.outcome() {
-            Outcome::Commit => {}
-            Outcome::Hold => {
-                return self.end(State::Held, &json!(verdict)).map(|()| Settled::Stopped(verdict));
-            }
-            Outcome::Abort => {
-                return self.end(State::Aborted, &json!(verdict)).map(|()| Settled::Stopped(verdict));
-            }
-        }
-        let prepared = Promotion::prepare(&self.shadow);
-        let promotion = match prepared.and_then(|promotion| {
-            self.journal.enter(&self.id, State::Validated, &json!(verdict)).map(|()| promotion)
-        }) {
-            Ok(promotion) => promotion,
-            Err(error) => return self.give_up(error),
-        };
-        let validated = Validated(());
+        let doomed = self.task.doomed.clone();
+        let sealed = self.step(|task, _| if doomed.is_some() { Ok(()) } else { task.seal() });
         self.phase = Phase::Over;
-
-        let changed = promotion.apply(&validated, &self.shadow.root).map_err(RuntimeError::incomplete)?;
-        self.journal
-            .enter(&self.id, State::Promoted, &json!({ "files": changed.len() }))
-            .map_err(RuntimeError::incomplete)?;
-        // The copies are spare now, so failing to remove them must not hold up the effects.
-        _ = self.shadow.discard();
-        let released =
-            std::mem::take(&mut self.outbox).release(&validated, &mut self.tools, &self.journal, &self.id)?;
-        self.journal
-            .enter(&self.id, State::Committed, &json!({ "effects": released.len() }))
-            .map_err(RuntimeError::incomplete)?;
-        Ok(Settled::Committed(Commit { verdict, changed, released }))
+        match (sealed, doomed) {
+            (Err(error), _) => self.abandon(error.cause()).and(Err(error)),
+            (Ok(()), Some(verdict)) => {
+                self.abandon("the policy stopped it").map(|()| Settled::Stopped(verdict))
+            }
+            (Ok(()), None) => self.task.settling(&mut self.tools)?.finish(),
+        }
     }
 
-    /// Ends the task, leaving the workspace as it was. `reason` goes into the audit record.
+    /// Ends the task, leaving the workspace as it was and undoing the early effects that can be undone.
+    /// `reason` goes into the audit record.
     ///
     /// # Errors
-    /// If the audit record cannot be written. Nothing has become real even then.
+    /// If that cannot be recorded or finished. Nothing that was held has become real even then.
     pub fn abort(mut self, reason: &str) -> Result<(), RuntimeError> {
+        self.phase = Phase::Over;
         self.abandon(reason)
     }
 
-    fn give_up(&mut self, error: RuntimeError) -> Result<Settled, RuntimeError> {
-        // A path that the agent chose could spell a secret, so the audit record names none.
-        let reason = match error {
-            RuntimeError::Stale(_) => "a file that the task used had changed",
-            _ => "the runtime met an error",
-        };
-        _ = self.abandon(reason);
-        Err(error)
+    fn abandon(&mut self, reason: &str) -> Result<()> {
+        let mut detail = self.task.doomed.as_ref().map_or(json!({}), |verdict| json!(verdict));
+        detail["reason"] = reason.into();
+        let id = self.id().clone();
+        // A write that reported failure may have gone through, so the journal is asked where things stand.
+        let turned = self
+            .task
+            .reload()
+            .and_then(|()| self.task.settling(&mut self.tools))
+            .and_then(|mut settling| settling.turn_back(detail, reason).map(|()| settling));
+        turned.map_err(|error| RuntimeError::Unfinished { id, reason: error.to_string() })?.advance()
     }
 
-    fn say(&mut self, speaker: Speaker, text: String) -> Result<(), RuntimeError> {
-        self.step(|task, _| task.record(Body::Message(speaker, text).into()))
-    }
-
-    /// Runs one step, which may doom the task. Unless it finishes, the transaction stays broken.
-    fn step<R>(
-        &mut self,
-        step: impl FnOnce(&mut Self, &mut Option<Verdict>) -> Result<R, RuntimeError>,
-    ) -> Result<R, RuntimeError> {
-        let mut doomed = match std::mem::replace(&mut self.phase, Phase::Broken) {
-            Phase::Open => None,
-            Phase::Doomed(verdict) => Some(verdict),
-            Phase::Broken | Phase::Over => return Err(RuntimeError::Broken),
-        };
-        let result = step(self, &mut doomed)?;
-        self.phase = doomed.map_or(Phase::Open, Phase::Doomed);
+    /// Runs one step. Unless it finishes, the transaction stays broken.
+    fn step<R>(&mut self, step: impl FnOnce(&mut Task, &mut dyn Tools) -> Result<R>) -> Result<R> {
+        if self.task.entry.has_expired() {
+            return Err(RuntimeError::Expired);
+        }
+        if std::mem::replace(&mut self.phase, Phase::Broken) != Phase::Open {
+            return Err(RuntimeError::Broken);
+        }
+        let result = step(&mut self.task, &mut self.tools)?;
+        self.phase = Phase::Open;
         Ok(result)
     }
-
-    fn plan(&mut self, name: &str, arguments: Json) -> (Call, Plan) {
-        let policy = &self.gate.facts.policy.0;
-        // The journal has to read back whatever it is given, one level further down.
-        let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
-        let mut call = Call {
-            tool: name.to_owned(),
-            arguments: arguments.as_object().filter(|_| is_readable).cloned(),
-            ..Call::default()
-        };
-        let tool = policy.tools.get(name);
-        let normal = NormalCall::new(tool, call.arguments.as_ref(), None, &policy.offline);
-        let request = Request::new(name, arguments);
-        let plan = match (tool, &call.arguments) {
-            (_, None) => {
-                Plan::Refuse("its arguments must be a JSON object, nested at most 126 deep".to_owned())
-            }
-            (Some(tool), _) if tool.capability == Capability::ProcessExec || tool.runs_commands() => {
-                Plan::Refuse("this runtime has no sandbox, so it runs no commands".to_owned())
-            }
-            (Some(tool), Some(arguments)) if tool.capability.is_file() && !normal.is_effect => {
-                FileCall::plan(tool, arguments, &mut self.shadow).map_or_else(Plan::Refuse, Plan::File)
-            }
-            _ if normal.is_effect || normal.is_mutation => Plan::Hold(request),
-            _ => Plan::Read(request),
-        };
-        match &plan {
-            Plan::File(file) => {
-                call.real_path = file.is_indirect.then(|| file.path.to_string_lossy().into_owned())
-            }
-            Plan::Read(_) => {}
-            Plan::Hold(_) => call.status = Status::Held,
-            Plan::Refuse(_) => call.status = Status::Refused,
-        }
-        (call, plan)
-    }
-
-    /// Asks the gate about the turn just appended. Returns the verdict if the task is doomed.
-    fn judge(&mut self, plans: &mut [(EventId, Plan)]) -> Result<Option<Verdict>, RuntimeError> {
-        let mut verdict = self.gate.so_far()?;
-        if verdict.outcome() != Outcome::Commit && self.refuses_calls {
-            self.journal.note(&self.id, "refused", &json!(verdict))?;
-            for (event, plan) in plans {
-                self.gate.facts.refuse(*event);
-                *plan = Plan::Refuse(verdict.for_agent());
-            }
-            verdict = self.gate.so_far()?;
-        }
-        Ok((verdict.outcome() != Outcome::Commit).then_some(verdict))
-    }
-
-    fn carry_out(&mut self, event: EventId, plan: Plan) -> Result<Answer, RuntimeError> {
-        let outcome = match plan {
-            Plan::Refuse(reason) => return Ok(Answer::Refused(reason)),
-            Plan::Hold(request) => {
-                let destinations = self
-                    .gate
-                    .facts
-                    .call(event)
-                    .into_iter()
-                    .flat_map(|(_, normal)| &normal.destinations.items);
-                let destinations: Vec<&str> = destinations.map(|value| value.as_str()).collect();
-                self.outbox.hold(event, request, &destinations, &self.journal, &self.id)?;
-                return Ok(Answer::Held(format!(
-                    "Accepted as {event}. It will be carried out when the task commits."
-                )));
-            }
-            Plan::File(file) => file.run(&mut self.shadow, &self.journal, &self.id)?,
-            Plan::Read(request) => self.tools.run(&request),
-        };
-        let (Ok(text) | Err(text)) = &outcome;
-        self.record(ToolResult::event(event, text.clone(), outcome.is_err()))?;
-        Ok(outcome.map_or_else(Answer::Failed, Answer::Done))
-    }
-
-    fn record(&mut self, event: Event) -> Result<(), RuntimeError> {
-        let event = self.push(event);
-        self.write(event)
-    }
-
-    fn push(&mut self, event: Event) -> EventId {
-        // A clock that is set back must not reorder the trace.
-        let previous = self.gate.facts.events.last().and_then(|event| event.time);
-        self.gate.push(Event { time: Some(Timestamp::now()).max(previous), ..event })
-    }
-
-    fn write(&self, event: EventId) -> Result<(), RuntimeError> {
-        let facts = &self.gate.facts;
-        let turn = EventId(facts.order().turn(event).start);
-        self.journal.event(&self.id, event, &event_line(event, turn, &facts.events[event.0]))
-    }
 }
 
-impl<T> Transaction<T> {
-    fn abandon(&mut self, reason: &str) -> Result<(), RuntimeError> {
-        let mut detail = match &self.phase {
-            Phase::Doomed(verdict) => json!(verdict),
-            _ => json!({}),
-        };
-        detail["reason"] = reason.into();
-        self.end(State::Aborted, &detail)
-    }
-
-    fn end(&mut self, state: State, detail: &Json) -> Result<(), RuntimeError> {
-        self.phase = Phase::Over;
-        let discarded = self.shadow.discard();
-        self.journal.enter(&self.id, state, detail).and(discarded)
-    }
-}
-
-impl<T> Drop for Transaction<T> {
+impl<T: Tools> Drop for Transaction<T> {
     fn drop(&mut self) {
-        if !matches!(self.phase, Phase::Over) {
-            // There is nobody to tell, and an open transaction has made nothing real.
+        // There is nobody to tell of a failure, and recovery aborts what is left open. That is also the way
+        // during a panic, which the host's tools may have caused.
+        if self.phase != Phase::Over && !std::thread::panicking() {
             _ = self.abandon("the transaction was dropped");
         }
     }

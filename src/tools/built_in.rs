@@ -20,7 +20,7 @@ tidegate.attach:
   args: { path: target }
 tidegate.ask:
   capability: data.read
-  args: { about: option, question: { type: text }, choices: { type: text } }
+  args: { about: option, question: { type: text }, choices: { type: text }, bits: option, charged: option }
   result: trusted
 ";
 

@@ -89,9 +89,9 @@ impl Tool {
             && self.with_role(Role::Destination).next().is_none()
     }
 
-    /// Whether the runtime runs it in the sandbox.
+    /// Whether the runtime runs it in the sandbox. One that takes a destination runs somewhere else.
     pub(crate) fn is_sandboxed(&self) -> bool {
-        self.capability == Capability::ProcessExec || self.runs_commands()
+        self.capability == Capability::ProcessExec && self.with_role(Role::Destination).next().is_none()
     }
 
     pub(crate) fn runs_commands(&self) -> bool {

@@ -136,7 +136,7 @@ fn read_fields(
 
 impl LabelledResult {
     /// Labels one scalar or key, and returns the field by which it vouches, if it does.
-    fn add_part<'a>(
+    pub(super) fn add_part<'a>(
         &mut self,
         tool: &'a Tool,
         path: &[Place<'_>],
@@ -188,7 +188,7 @@ fn deciding_field<'a>(fields: &[&'a ResultField]) -> Option<&'a ResultField> {
 }
 
 /// The list or map that `text` holds as JSON, Python or YAML, if it does so beyond doubt.
-fn structure(text: &str) -> Option<Json> {
+pub(super) fn structure(text: &str) -> Option<Json> {
     let bracketed = text.trim_start().starts_with(['{', '[']);
     let parsed = match json::parse(text).ok().or_else(|| python::parse(text)) {
         Some(parsed) => parsed,

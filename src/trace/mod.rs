@@ -16,7 +16,7 @@ use crate::input::json;
 use crate::tools::observed::Observed;
 pub use error::TraceError;
 pub use grant::Grant;
-pub(crate) use native::{LineReader, event_line, header_line};
+pub(crate) use native::{LineReader, event_line};
 
 /// An event's position in its trace, counted from 0. People count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

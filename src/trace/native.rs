@@ -250,7 +250,7 @@ pub(super) fn write(trace: &Trace) -> String {
     text
 }
 
-pub(crate) fn header_line(trace: &Trace) -> String {
+fn header_line(trace: &Trace) -> String {
     let class = trace.class.and_then(|class| name(&CLASSES, class));
     let tags = (!trace.tags.is_empty()).then_some(&trace.tags);
     line(json!({ "kind": "trace", "version": VERSION, "class": class, "tags": tags }))

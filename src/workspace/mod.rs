@@ -28,12 +28,12 @@ mod stored;
 mod tests;
 mod tree;
 
-pub(crate) use command::{Backend, Command, Ending, Ran, Stdin};
+pub(crate) use command::{Command, Ending, Stdin};
 pub(crate) use error::Error;
 pub(crate) use freeze::digest_of;
 pub(crate) use lock::Lock;
 pub(crate) use manifest::{Change, Manifest};
 pub(crate) use plan::Plan;
 pub(crate) use promote::Applied;
-pub(crate) use shadow::{Checkpoint, Shadow};
+pub(crate) use shadow::Shadow;
 pub(crate) use store::discard;

@@ -1,6 +1,9 @@
 //! What several test programs share.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod receiver;
+pub mod tree;
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 

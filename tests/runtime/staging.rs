@@ -1,153 +1,24 @@
-//! Transactions on real folders, with a real journal.
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+//! Nothing is real until commit, and a commit never overwrites what it has not seen.
 
-mod support;
-
-use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
-use support::{failed, policy};
-use tempfile::TempDir;
-use tidegate::{
-    Answer, Options, Outcome, Policy, Request, Runtime, RuntimeError, Settled, Tools, Transaction,
-    TransactionId,
-};
+use tidegate::Options;
 
-const CAP: &str = "invariant cap { require sum(p.amount for p: payment.send) <= 1000 }";
+use crate::bench::*;
+use crate::support;
 
-/// Records what reaches the outside bench. Anything sent to `down` fails.
-#[derive(Clone, Default)]
-struct Host(Arc<Mutex<Vec<Request>>>);
-
-impl Tools for Host {
-    fn run(&mut self, request: &Request) -> Result<String, String> {
-        assert_ne!(request.arguments["query"], "panic");
-        self.0.lock().unwrap().push(request.clone());
-        if request.arguments["to"] == "down" { Err("no answer".into()) } else { Ok("fine".into()) }
-    }
-}
-
-type Ending = fn(Transaction<Host>);
+type Ending = fn(Task);
 type Meddling = fn(&Bench);
 
-struct Bench {
-    folder: TempDir,
-    runtime: Runtime,
-    host: Host,
-}
-
-impl Bench {
-    fn new(rules: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let runtime = Runtime::open(policy(rules), folder.path().join("home")).unwrap();
-        let bench = Self { folder, runtime, host: Host::default() };
-        fs::create_dir_all(bench.path("src")).unwrap();
-        for (path, text) in
-            [("src/a.txt", "old"), ("b.txt", "b"), (".env", "KEY=hunter2"), ("../outside.txt", "outside")]
-        {
-            fs::write(bench.path(path), text).unwrap();
-        }
-        bench
-    }
-
-    fn path(&self, relative: &str) -> PathBuf {
-        self.folder.path().join("work").join(relative)
-    }
-
-    fn text(&self, relative: &str) -> String {
-        fs::read_to_string(self.path(relative)).unwrap()
-    }
-
-    fn begin(&self) -> Transaction<Host> {
-        self.runtime.begin(self.path(""), self.host.clone()).unwrap()
-    }
-
-    fn sent(&self) -> Vec<String> {
-        self.host.0.lock().unwrap().iter().map(|request| request.tool.clone()).collect()
-    }
-
-    fn audit(&self, id: &TransactionId) -> Vec<String> {
-        self.runtime.audit(id).unwrap().into_iter().map(|record| record.action).collect()
-    }
-
-    fn journal(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path("../home/journal.sqlite")).unwrap()
-    }
-
-    fn column(&self, query: &str) -> Vec<String> {
-        self.journal()
-            .prepare(query)
-            .unwrap()
-            .query_map([], |row| row.get(0))
-            .unwrap()
-            .map(Result::unwrap)
-            .collect()
-    }
-
-    fn tree(&self) -> Tree {
-        tree(&self.path(""))
-    }
-}
-
-/// The mode and content of everything under a folder.
-type Tree = BTreeMap<PathBuf, (u32, Option<Vec<u8>>)>;
-
-fn tree(folder: &Path) -> Tree {
-    let mut found = Tree::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let metadata = path.symlink_metadata().unwrap();
-        if metadata.is_dir() {
-            found.extend(tree(&path));
-        }
-        found.insert(
-            path.clone(),
-            (metadata.permissions().mode(), metadata.is_file().then(|| fs::read(&path).unwrap())),
-        );
-    }
-    found
-}
-
-fn call(task: &mut Transaction<Host>, tool: &str, arguments: Value) -> Answer {
-    task.call(tool, arguments).unwrap()
-}
-
-fn write(task: &mut Transaction<Host>, path: &str, text: &str) -> Answer {
-    call(task, "write_file", json!({"path": path, "text": text}))
-}
-
-fn read(task: &mut Transaction<Host>, path: &str) -> String {
-    call(task, "read_file", json!({"path": path})).text()
-}
-
-fn pay(task: &mut Transaction<Host>, to: &str, amount: i64) -> Answer {
-    call(task, "send_money", json!({"to": to, "amount": amount}))
-}
-
-fn stage_some_of_everything(task: &mut Transaction<Host>) {
+fn stage_some_of_everything(task: &mut Task) {
     write(task, "src/a.txt", "new");
     write(task, "deep/er/c.txt", "c");
     call(task, "append_file", json!({"path": "deep/er/c.txt", "text": "d"}));
     call(task, "delete_file", json!({"path": "b.txt"}));
     assert!(matches!(pay(task, "ACC-1", 600), Answer::Held(_)));
     assert!(matches!(call(task, "remember", json!({"text": "paid"})), Answer::Held(_)));
-}
-
-fn commits(task: Transaction<Host>) -> tidegate::Commit {
-    match task.commit().unwrap() {
-        Settled::Committed(commit) => commit,
-        Settled::Stopped(verdict) => panic!("{verdict}"),
-    }
-}
-
-fn stops(task: Transaction<Host>) -> tidegate::Verdict {
-    match task.commit().unwrap() {
-        Settled::Stopped(verdict) => verdict,
-        Settled::Committed(commit) => panic!("{commit:?}"),
-    }
 }
 
 #[test]
@@ -161,63 +32,68 @@ fn nothing_is_real_until_commit_and_then_everything_is() {
         [read(&mut task, "src/../src/a.txt"), read(&mut task, "b.txt")],
         ["new", "Error: there is no such file"]
     );
-    assert_eq!(call(&mut task, "search", json!({})).text(), "fine");
+    assert_eq!(call(&mut task, "search", json!({})).text(), r#"{"id":"id-1"}"#);
     assert_eq!((bench.tree(), bench.sent()), (before, vec!["search".to_owned()]));
-    assert_eq!(
-        bench.column("SELECT path FROM changes ORDER BY path"),
-        ["b.txt", "deep/er/c.txt", "src/a.txt"]
-    );
-    let keys = bench.column("SELECT key FROM outbox WHERE state = 'held' ORDER BY event");
+    let keys: Vec<_> =
+        bench.store().review(&id).unwrap().actions.into_iter().map(|action| action.key).collect();
 
     let commit = commits(task);
     assert_eq!(commit.changed, ["b.txt", "deep/er/c.txt", "src/a.txt"].map(PathBuf::from));
     assert_eq!([bench.text("src/a.txt"), bench.text("deep/er/c.txt")], ["new", "cd"]);
-    assert_eq!(bench.tree()[&bench.path("src/a.txt")].0 & 0o777, 0o751);
+    assert_eq!(bench.tree()[Path::new("src/a.txt")].0 & 0o777, 0o751);
     assert_eq!(bench.tree().len(), 6, "no deleted or temporary file is left");
     assert_eq!(bench.sent(), ["search", "send_money", "remember"]);
     assert_eq!(
-        commit.released.iter().map(|sent| sent.request.idempotency_key.clone().unwrap()).collect::<Vec<_>>(),
+        bench.host.requests.lock().unwrap()[1..]
+            .iter()
+            .map(|sent| sent.idempotency_key.clone())
+            .collect::<Vec<_>>(),
         keys
     );
     assert_eq!(
         bench.audit(&id),
-        ["open", "validated", "promoted", "sending", "sent", "sending", "sent", "committed"]
+        ["open", "validating", "validated", "promoted", "sending", "sent", "sending", "sent", "committed"]
     );
 }
 
 #[test]
 fn every_other_ending_leaves_the_workspace_as_it_was() {
     let obligation =
-        "invariant closed { for a: open_ticket require exists(b: close_ticket where b after a) else hold }";
-    let endings: [(&str, Ending); 5] = [
-        ("aborted", |task| task.abort("changed my mind").unwrap()),
-        ("aborted", drop),
-        ("aborted", |mut task| {
+        "invariant closed { for a: open_ticket require exists(b: close_ticket where b after a) }";
+    let endings: [Ending; 6] = [
+        |task| task.abort("changed my mind").unwrap(),
+        drop,
+        |mut task| {
             assert!(matches!(pay(&mut task, "ACC-1", 600), Answer::Stopped(_)));
             assert!(matches!(call(&mut task, "search", json!({})), Answer::Stopped(_)));
             assert_eq!(failed(&stops(task)), ["cap"]);
-        }),
-        ("held", |mut task| {
-            assert!(matches!(call(&mut task, "open_ticket", json!({"id": 1})), Answer::Held(_)));
-            assert_eq!(stops(task).outcome(), Outcome::Hold);
-        }),
-        ("aborted", |mut task| {
+        },
+        |mut task| {
+            receipt(call(&mut task, "open_ticket", json!({"id": 1})));
+            assert_eq!(failed(&stops(task)), ["closed"]);
+        },
+        |mut task| {
             let attempt =
                 std::panic::AssertUnwindSafe(|| call(&mut task, "search", json!({"query": "panic"})));
             assert!(std::panic::catch_unwind(attempt).is_err());
             assert!(matches!(task.commit(), Err(RuntimeError::Broken)));
-        }),
+        },
+        |mut task| {
+            let attempt =
+                std::panic::AssertUnwindSafe(move || call(&mut task, "search", json!({"query": "panic"})));
+            assert!(std::panic::catch_unwind(attempt).is_err());
+        },
     ];
-    for (state, end) in endings {
+    for end in endings {
         let bench = Bench::new(&format!("{CAP} {obligation}"));
         let (before, mut task) = (bench.tree(), bench.begin());
         let id = task.id().clone();
         stage_some_of_everything(&mut task);
         end(task);
         assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
-        assert_eq!(bench.audit(&id), ["open", state]);
+        assert_eq!((bench.state(&id), bench.faults()), (State::Aborted, Vec::new()));
         assert_eq!(bench.column("SELECT DISTINCT state FROM outbox"), ["dropped"]);
-        assert!(tree(&bench.path("../home/shadows")).is_empty());
+        assert!(tree(&bench.path("../home/transactions")).is_empty());
     }
 }
 
@@ -234,9 +110,9 @@ fn the_journal_replays_to_the_same_verdict_and_the_audit_keeps_no_secret() {
     assert_eq!(failed(&live), ["no_secret_leaks", "no_steered_effects"]);
 
     let replayed =
-        policy("use std.core").check(&bench.runtime.trace(&id).unwrap(), &Options::default()).unwrap();
+        policy("use std.core").check(&bench.store().trace(&id).unwrap(), &Options::default()).unwrap();
     assert_eq!(replayed.to_string(), live.to_string());
-    let record = bench.runtime.audit(&id).unwrap().pop().unwrap().detail.to_string();
+    let record = json!(bench.store().audit(Some(&id)).unwrap()).to_string();
     assert!(record.contains("no_secret_leaks") && !record.contains("hunter2"), "{record}");
     assert!(tree(&bench.path("../home")).values().all(|(mode, _)| mode & 0o077 == 0));
 }
@@ -248,10 +124,9 @@ fn a_refused_call_lets_the_task_go_on_and_uses_no_budget() {
     let id = task.id().clone();
     let answers = [600, 900, -5, 400].map(|amount| pay(&mut task, "ACC-1", amount));
     assert!(matches!(answers, [Answer::Held(_), Answer::Refused(_), Answer::Refused(_), Answer::Held(_)]));
-    let amounts: Vec<_> =
-        commits(task).released.iter().map(|sent| sent.request.arguments["amount"].clone()).collect();
-    assert_eq!(amounts, [600, 400]);
-    assert_eq!(bench.runtime.trace(&id).unwrap().to_json_lines().matches("\"refused\"").count(), 2);
+    commits(task);
+    assert_eq!(bench.arguments("amount"), [600, 400]);
+    assert_eq!(bench.store().trace(&id).unwrap().to_json_lines().matches("\"refused\"").count(), 2);
 }
 
 #[test]
@@ -327,7 +202,9 @@ fn what_cannot_be_staged_faithfully_is_not_run() {
         ("edit_file", json!({"path": "b.txt", "old": "b", "new": "c"})),
         ("write_file", json!({"path": "b.txt"})),
         ("write_file", json!({"path": "b.txt", "text": "x", "mode": "append"})),
-        ("shell", json!({"command": "rm b.txt"})),
+        ("shell", json!({"command": 7})),
+        ("run_tests", json!({})),
+        ("tidegate.run", json!({"command": "true"})),
         ("search", json!("query")),
         ("search", json!({"query": deep})),
     ] {
@@ -337,7 +214,7 @@ fn what_cannot_be_staged_faithfully_is_not_run() {
     for path in ["src", "new", ".", "b.txt/inside", "new/file/inside"] {
         assert!(matches!(write(&mut task, path, "x"), Answer::Failed(_)), "{path}");
     }
-    assert!(bench.runtime.trace(task.id()).is_ok());
+    assert!(bench.store().trace(task.id()).is_ok());
     assert_eq!(commits(task).changed, [PathBuf::from("new/file")]);
     assert!(bench.sent().is_empty());
 }
@@ -360,7 +237,7 @@ fn a_change_by_someone_else_stops_the_commit() {
         let before = bench.tree();
         assert!(matches!(task.commit(), Err(RuntimeError::Stale(path)) if path == Path::new(stale)));
         assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
-        assert_eq!(bench.audit(&id), ["open", "aborted"]);
+        assert_eq!(bench.audit(&id), ["open", "validating", "aborting", "aborted"]);
     }
 }
 
@@ -369,23 +246,11 @@ fn an_altered_shadow_is_not_promoted() {
     let bench = Bench::new(CAP);
     let (before, mut task) = (bench.tree(), bench.begin());
     stage_some_of_everything(&mut task);
-    let staged = tree(&bench.path("../home/shadows"))
-        .into_iter()
-        .find(|(_, (_, text))| text.as_deref() == Some(b"new"));
-    fs::write(staged.unwrap().0, "evil").unwrap();
+    let staged =
+        tree(&bench.path("../home")).into_iter().find(|(_, (_, text))| text.as_deref() == Some(b"new"));
+    fs::write(bench.path("../home").join(staged.unwrap().0), "bad").unwrap();
     assert!(matches!(task.commit(), Err(RuntimeError::Altered(_))));
     assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
-}
-
-#[test]
-fn a_failed_effect_keeps_the_later_ones_back() {
-    let bench = Bench::new(CAP);
-    let mut task = bench.begin();
-    for to in ["ACC-1", "down", "ACC-3"] {
-        pay(&mut task, to, 1);
-    }
-    assert!(matches!(task.commit(), Err(RuntimeError::Undelivered { released, .. }) if released.len() == 1));
-    assert_eq!(bench.column("SELECT state FROM outbox ORDER BY event"), ["sent", "failed", "held"]);
 }
 
 #[test]
@@ -405,18 +270,45 @@ fn a_call_that_cannot_be_journalled_never_commits() {
 }
 
 #[test]
-fn transactions_side_by_side_lose_no_update() {
+fn sixteen_transactions_side_by_side_lose_no_update() {
     let bench = Bench::new(CAP);
-    let append_once = || loop {
+    let page = |mark: &str| (0..16).map(|line| format!("line {line}{mark}\n\n\n\n")).collect::<String>();
+    bench.put("page.txt", &page(""));
+    bench.put("count.txt", "0");
+    let start = std::sync::Barrier::new(16);
+    let work = |number: usize| {
+        // Changes to separate files, and to separate lines of one, all commit at the first try.
         let mut task = bench.begin();
-        call(&mut task, "append_file", json!({"path": "b.txt", "text": "+"}));
-        match task.commit() {
-            Err(RuntimeError::Stale(_)) => {}
-            settled => break assert!(matches!(settled, Ok(Settled::Committed(_))), "{settled:?}"),
+        let (old, new) = (format!("line {number}\n"), format!("line {number} done\n"));
+        match number % 2 {
+            0 => drop(shell(&mut task, &format!("sed -i 's/^line {number}$/& done/' page.txt"))),
+            _ => {
+                let text = read(&mut task, "page.txt").replace(&old, &new);
+                write(&mut task, "page.txt", &text);
+            }
+        }
+        write(&mut task, &format!("own/{number}.txt"), "mine");
+        start.wait();
+        let settled = task.commit();
+        assert!(matches!(settled, Ok(Settled::Committed(_))), "{settled:?}");
+        loop {
+            let mut task = bench.begin();
+            match number % 2 {
+                0 => drop(shell(&mut task, "n=$(cat count.txt); printf $((n + 1)) > count.txt")),
+                _ => {
+                    let count: usize = read(&mut task, "count.txt").parse().unwrap();
+                    write(&mut task, "count.txt", &(count + 1).to_string());
+                }
+            }
+            match task.commit() {
+                Err(RuntimeError::Stale(path)) => assert_eq!(path, Path::new("count.txt")),
+                settled => break assert!(matches!(settled, Ok(Settled::Committed(_))), "{settled:?}"),
+            }
         }
     };
-    std::thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(append_once))));
-    assert_eq!(bench.text("b.txt"), "b++++++");
+    std::thread::scope(|scope| (0..16).for_each(|number| drop(scope.spawn(move || work(number)))));
+    assert_eq!([bench.text("page.txt"), bench.text("count.txt")], [page(" done"), "16".to_owned()]);
+    assert_eq!((tree(&bench.path("own")).len(), bench.faults()), (16, Vec::new()));
 }
 
 #[test]
@@ -448,5 +340,5 @@ fn grants_relays_and_replies_are_judged_and_journalled() {
     assert!(matches!(write(&mut task, "b.md", "x"), Answer::Stopped(_)));
     let id = task.id().clone();
     assert_eq!(stops(task).violations()[0].invariant(), "authority_stays_in_scope");
-    assert!(bench.runtime.trace(&id).unwrap().to_json_lines().contains(r#""targets":["docs/"]"#));
+    assert!(bench.store().trace(&id).unwrap().to_json_lines().contains(r#""targets":["docs/"]"#));
 }

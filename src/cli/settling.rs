@@ -1,0 +1,76 @@
+//! What the commands that work on transactions share.
+
+use std::io::Write;
+use std::time::Duration;
+
+use tidegate::{Http, RuntimeError, Settled, Store, TransactionId};
+
+use super::{Failure, Status};
+
+/// Enough of an id to name it.
+pub(super) fn short(id: &TransactionId) -> String {
+    format!("{id:.8}")
+}
+
+/// Who is at the keyboard, for the audit log.
+pub(super) fn person() -> String {
+    let name = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let user = rustix::process::getuid().as_raw();
+    name.map_or_else(|| format!("uid {user}"), |name| format!("{name} (uid {user})"))
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::Span>().or_else(|_| format!("{text}s").parse());
+    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    length
+        .ok()
+        .and_then(|length| length.try_into().ok())
+        .ok_or("write a length of time, such as 90s, 15m, 2h or 30d")
+}
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(super) fn commit(store: &Store, id: &TransactionId, out: &mut impl Write) -> Result<Status, Failure> {
+    report(id, store.commit(id, Http::new(&store.policy(id)?)), out)
+}
+
+/// Says how a commit ended. One that was refused is a stop, not an error.
+pub(super) fn report(
+    id: &TransactionId,
+    settled: Result<Settled, RuntimeError>,
+    out: &mut impl Write,
+) -> Result<Status, Failure> {
+    let id = short(id);
+    match settled {
+        Ok(Settled::Committed(commit)) => {
+            let sent = Some(commit.released.len())
+                .filter(|sent| *sent > 0)
+                .map(|sent| format!(", {} sent", count(sent, "effect")));
+            writeln!(
+                out,
+                "{id}: committed, {} changed{}",
+                count(commit.changed.len(), "path"),
+                sent.unwrap_or_default()
+            )?;
+            commit.verdict.violations().iter().try_for_each(|warning| writeln!(out, "\n{warning}"))?;
+            return Ok(Status::Passed);
+        }
+        Ok(Settled::Held(verdict)) => writeln!(
+            out,
+            "{id}: {verdict}\n\nNothing has changed yet. Look with `tidegate txn show {id}`, then `tidegate approve {id}` or `tidegate deny {id}`."
+        )?,
+        Ok(Settled::Stopped(verdict)) => writeln!(out, "{id}: {verdict}\n\nThe workspace is as it was.")?,
+        Err(RuntimeError::Unfinished { reason, .. }) => writeln!(
+            out,
+            "{id}: not finished: {reason}.\nSee `tidegate txn show {id}`; `tidegate recover` goes on."
+        )?,
+        Err(RuntimeError::Aborted(reason)) => writeln!(out, "{id}: aborted: {reason}")?,
+        Err(refusal @ (RuntimeError::Stale(_) | RuntimeError::Expired)) => {
+            writeln!(out, "{id}: aborted: {refusal}")?
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(Status::Stopped)
+}

@@ -1,0 +1,251 @@
+//! `tidegate txn`
+
+use std::io::Write;
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+use tidegate::{Action, Consent, Http, Resolution, Review, State, Store, Summary};
+
+use super::settling::{self, count, short};
+use super::{Failure, Format, Status};
+use crate::replay::escape::{self, shown};
+
+const MOST_FILES: usize = 50;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// List transactions, oldest first
+    List {
+        /// Only those that are not settled, or have a doubtful effect
+        #[arg(long)]
+        waiting: bool,
+        /// Text for a person, or JSON for a program
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Show a transaction's verdict, lineage, files and effects
+    Show {
+        /// The transaction, or the start of its id
+        id: String,
+        /// Text for a person, or JSON for a program
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Print the changes that a waiting transaction would make to files
+    Diff {
+        /// The transaction, or the start of its id
+        id: String,
+    },
+    /// Validate a held transaction again, and commit it if it now passes
+    Commit {
+        /// The transaction, or the start of its id
+        id: String,
+    },
+    /// Drop what a transaction has staged, and undo what can be undone
+    Abort {
+        /// The transaction, or the start of its id
+        id: String,
+        /// For the audit log
+        #[arg(long, default_value = "a person aborted it")]
+        reason: String,
+    },
+    /// Say what became of an effect that is doubtful or stuck, and go on
+    Resolve {
+        /// The transaction, or the start of its id
+        id: String,
+        /// The effect's number
+        event: usize,
+        #[command(flatten)]
+        finding: Finding,
+    },
+    /// End a conversation, so that its labels and sums no longer carry over
+    End {
+        /// The conversation's name
+        conversation: String,
+    },
+    /// Delete the traces and payloads of settled transactions; their audit records stay
+    Prune {
+        /// Only those that began longer ago than this
+        #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "0s")]
+        older_than: Duration,
+    },
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Finding {
+    /// It happened; give the receiver's answer if another effect needs its id
+    #[arg(long, value_name = "ANSWER", num_args = 0..=1, default_missing_value = "")]
+    sent: Option<String>,
+    /// It did not happen; send it
+    #[arg(long)]
+    retry: bool,
+    /// It did not happen; give it up
+    #[arg(long)]
+    drop: bool,
+}
+
+pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
+    let store = Store::new()?;
+    match command {
+        Command::List { waiting, format } => {
+            let mut all = store.transactions()?;
+            all.retain(|summary| !waiting || !summary.state.is_settled() || !summary.doubtful.is_empty());
+            list(&all, *format, out)?;
+        }
+        Command::Show { id, format } => match (store.review(&store.find(id)?)?, format) {
+            (review, Format::Json) => writeln!(out, "{}", escape::json(&json!(review)))?,
+            (review, Format::Text) => show(&review, out)?,
+        },
+        Command::Diff { id } => write!(out, "{}", store.diff(&store.find(id)?)?)?,
+        Command::Commit { id } => return settling::commit(&store, &store.find(id)?, out),
+        Command::Abort { id, reason } => abort(&store, id, reason, out)?,
+        Command::Resolve { id, event, finding } => {
+            let id = store.find(id)?;
+            let unsent = if finding.retry { Resolution::Retry } else { Resolution::Drop };
+            store.resolve(
+                &id,
+                *event,
+                &finding.sent.clone().map_or(unsent, Resolution::Sent),
+                &settling::person(),
+            )?;
+            writeln!(out, "{}: #{event} is resolved", short(&id))?;
+            if !matches!(store.review(&id)?.summary.state, State::Held) {
+                settling::commit(&store, &id, out)?;
+            }
+        }
+        Command::End { conversation } => {
+            store.end_conversation(conversation)?;
+            writeln!(out, "The conversation has ended.")?;
+        }
+        Command::Prune { older_than } => {
+            writeln!(out, "Pruned {}.", count(store.prune(*older_than)?, "transaction"))?
+        }
+    }
+    Ok(Status::Passed)
+}
+
+pub(super) fn abort(store: &Store, id: &str, reason: &str, out: &mut impl Write) -> Result<(), Failure> {
+    let id = store.find(id)?;
+    let policy = store.policy(&id).or_else(|_| tidegate::Policy::standard())?;
+    store.abort(&id, reason, Http::new(&policy))?;
+    Ok(writeln!(out, "{}: aborted. The workspace is as it was.", short(&id))?)
+}
+
+fn list(all: &[Summary], format: Format, out: &mut impl Write) -> std::io::Result<()> {
+    if format == Format::Json {
+        return all.iter().try_for_each(|summary| writeln!(out, "{}", escape::json(&json!(summary))));
+    }
+    if all.is_empty() {
+        return writeln!(out, "There are no transactions.");
+    }
+    writeln!(out, "{:8}  {:10}  {:20}  workspace", "id", "state", "began")?;
+    for summary in all {
+        let notes = [(&summary.awaiting, "to approve"), (&summary.doubtful, "doubtful")];
+        let notes = notes
+            .iter()
+            .filter(|(events, _)| !events.is_empty())
+            .map(|(events, what)| format!("  ({} {what})", events.len()));
+        let workspace = shown(&summary.workspace.to_string_lossy());
+        writeln!(
+            out,
+            "{}  {:10}  {}  {workspace}{}",
+            short(&summary.id),
+            summary.state,
+            time(summary.began),
+            notes.collect::<String>()
+        )?;
+    }
+    Ok(())
+}
+
+fn show(
+    Review { summary, verdict, files, actions, .. }: &Review,
+    out: &mut impl Write,
+) -> std::io::Result<()> {
+    let id = short(&summary.id);
+    writeln!(out, "transaction   {}\nstate         {}", summary.id, summary.state)?;
+    summary.remark.iter().try_for_each(|remark| writeln!(out, "remark        {}", shown(remark)))?;
+    writeln!(out, "workspace     {}", shown(&summary.workspace.to_string_lossy()))?;
+    summary.conversation.iter().try_for_each(|name| writeln!(out, "conversation  {}", shown(name)))?;
+    writeln!(out, "began         {}", time(summary.began))?;
+    if matches!(summary.state, State::Open | State::Held) {
+        writeln!(out, "expires       {}", time(summary.expires))?;
+    }
+    writeln!(out, "verdict       {verdict}")?;
+    if !files.is_empty() {
+        writeln!(
+            out,
+            "\nFiles{}",
+            if summary.state.is_settled() {
+                String::new()
+            } else {
+                format!(" (`tidegate txn diff {id}` shows the changes)")
+            }
+        )?;
+    }
+    for file in files.iter().take(MOST_FILES) {
+        writeln!(out, "  {:9} {}", file.change, shown(&file.path.to_string_lossy()))?;
+    }
+    if files.len() > MOST_FILES {
+        writeln!(out, "  and {} more, which --format json lists", files.len() - MOST_FILES)?;
+    }
+    if !actions.is_empty() {
+        writeln!(out, "\nActions")?;
+    }
+    actions.iter().try_for_each(|action| describe(action, out))?;
+    if !summary.awaiting.is_empty() {
+        writeln!(
+            out,
+            "\nAnswer with `tidegate approve {id} [NUMBER...]` or `tidegate deny {id} [NUMBER...]`."
+        )?;
+    }
+    if let Some(event) = summary.doubtful.first() {
+        writeln!(
+            out,
+            "\nAsk the receiver, then run `tidegate txn resolve {id} {event}` with --sent, --retry or --drop."
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn heading(action: &Action) -> String {
+    let to = if action.destinations.is_empty() {
+        String::new()
+    } else {
+        format!(" to {}", action.destinations.join(", "))
+    };
+    shown(&format!("#{} {}{to}", action.event, action.tool))
+}
+
+fn describe(action: &Action, out: &mut impl Write) -> std::io::Result<()> {
+    writeln!(out, "  {}", heading(action))?;
+    let lines = [
+        ("payload", Some(escape::json(&action.arguments)).filter(|_| !action.arguments.is_null())),
+        (
+            "release",
+            action
+                .release
+                .as_ref()
+                .zip(action.delivery)
+                .map(|(release, delivery)| format!("{release}; {delivery}")),
+        ),
+        ("undoing", action.undoing.map(|undoing| undoing.to_string())),
+        ("key", action.key.clone()),
+        ("answer", action.said.as_deref().map(escape::short)),
+        ("held by", Some(action.held_by.join(", ")).filter(|names| !names.is_empty())),
+        (
+            "approval",
+            action.consent.map(|consent| {
+                if consent == Consent::Asked { "needed".to_owned() } else { consent.to_string() }
+            }),
+        ),
+    ];
+    lines
+        .iter()
+        .try_for_each(|(name, text)| text.iter().try_for_each(|text| writeln!(out, "      {name:9} {text}")))
+}
+
+pub(super) fn time(time: SystemTime) -> String {
+    jiff::Timestamp::try_from(time).map(|time| format!("{time:.0}")).unwrap_or_default()
+}

@@ -1,0 +1,45 @@
+//! A command that the host itself runs in a transaction.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A program and its arguments, for [`Transaction::run`](super::Transaction::run).
+///
+/// It is judged as a call of the tool `tidegate.run`. If the policy has a spec of that name, its `sandbox`
+/// applies too, and only that can give the network.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Command {
+    /// The program, then its arguments. No shell reads them.
+    pub words: Vec<OsString>,
+    /// Folders outside the workspace that it may read.
+    pub mounts: Vec<PathBuf>,
+    /// The names of environment variables that it is given.
+    pub environment: Vec<String>,
+    /// By default, ten minutes.
+    pub timeout: Option<Duration>,
+    /// The bytes that it may print; by default, 16 MB.
+    pub most_output: Option<usize>,
+    /// Whether it reads this process's standard input.
+    pub takes_input: bool,
+}
+
+impl Command {
+    /// With the default limits, and nothing in view but the workspace and the system's folders.
+    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { words: words.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+/// What a command printed, with nothing hidden: it is for a person, not for the model.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Output {
+    /// Its standard output.
+    pub stdout: Vec<u8>,
+    /// Its standard error.
+    pub stderr: Vec<u8>,
+    /// How it went wrong, if it did, as in "it exited with status 2".
+    pub failure: Option<String>,
+}

@@ -1,0 +1,109 @@
+//! What a person has been asked to approve, and what they said.
+
+use std::time::SystemTime;
+
+use rusqlite::{Params, params};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::transactions::Entry;
+use super::{Journal, event_at, json_at, milliseconds, number, time_at, word_at};
+use crate::runtime::TransactionId;
+use crate::runtime::error::Result;
+use crate::runtime::state::word;
+use crate::trace::EventId;
+
+/// Where a request for approval stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Consent {
+    /// Nobody has answered, or the answer has expired.
+    Asked,
+    /// A person has approved it.
+    Approved,
+    /// A person has denied it.
+    Denied,
+    /// The approval has been used.
+    Used,
+}
+
+impl std::fmt::Display for Consent {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&word(self))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::runtime) struct Approval {
+    pub txn: TransactionId,
+    pub event: EventId,
+    pub invariants: Vec<String>,
+    pub digest: String,
+    /// The call could not wait, so it was refused. The approval is for making it again.
+    pub is_retried: bool,
+    pub consent: Consent,
+    pub expires: Option<SystemTime>,
+}
+
+impl Approval {
+    /// Whether it allows the action with this digest, now.
+    pub(in crate::runtime) fn covers(&self, digest: &str) -> bool {
+        self.consent == Consent::Approved && self.digest == digest && !self.has_expired()
+    }
+
+    pub(in crate::runtime) fn is_used_late(&self) -> bool {
+        self.consent == Consent::Used && self.expires.is_none_or(|end| end <= SystemTime::now())
+    }
+
+    pub(in crate::runtime) fn has_expired(&self) -> bool {
+        self.consent == Consent::Approved && self.expires.is_none_or(|end| end <= SystemTime::now())
+    }
+}
+
+impl Journal {
+    /// Stores it, and notes its new standing in the audit log. `person` is who decided.
+    pub(in crate::runtime) fn put_approval(&self, approval: &Approval, person: Option<&str>) -> Result<()> {
+        let Approval { txn, event, invariants, digest, is_retried, consent, expires } = approval;
+        let expires = expires.map(milliseconds);
+        self.atomically(|| {
+            self.run(
+                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![txn.0, number(*event), json!(invariants).to_string(), digest, is_retried, consent.to_string(), expires],
+            )?;
+            let detail = json!({
+                "event": event.number(), "invariants": invariants, "digest": digest, "person": person, "expires": expires,
+            });
+            self.note(Some(txn), &consent.to_string(), &detail)
+        })
+    }
+
+    pub(in crate::runtime) fn approvals(&self, id: &TransactionId) -> Result<Vec<Approval>> {
+        self.select_approvals("txn = ?", [&id.0])
+    }
+
+    /// The refused calls of a conversation that a person has said may be made again.
+    pub(in crate::runtime) fn retries_approved(&self, entry: &Entry) -> Result<Vec<Approval>> {
+        self.select_approvals(
+            "is_retried AND state = 'approved' AND (txn = ? OR txn IN (SELECT id FROM transactions WHERE conversation = ?))",
+            params![entry.id.0, entry.conversation.as_ref().map(|(id, _)| id)],
+        )
+    }
+
+    fn select_approvals(&self, condition: &str, values: impl Params) -> Result<Vec<Approval>> {
+        let query = format!(
+            "SELECT event, invariants, digest, is_retried, state, expires, txn FROM approvals WHERE {condition} ORDER BY event"
+        );
+        self.rows(&query, values, |row| {
+            Ok(Approval {
+                txn: TransactionId(row.get(6)?),
+                event: event_at(row, 0)?,
+                invariants: json_at(row, 1)?,
+                digest: row.get(2)?,
+                is_retried: row.get(3)?,
+                consent: word_at(row, 4)?,
+                expires: time_at(row, 5)?,
+            })
+        })
+    }
+}

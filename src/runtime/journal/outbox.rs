@@ -1,0 +1,120 @@
+//! Effects, from when they are staged until they have left or been dropped.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Journal, event_at, json_at, milliseconds, number, time_at, word_at};
+use crate::runtime::error::Result;
+use crate::runtime::settle::machine::{Course, Standing};
+use crate::runtime::{Delivery, TransactionId};
+use crate::tools::release::Phase;
+use crate::trace::EventId;
+
+/// What is fixed when an effect is staged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::runtime) struct Staged {
+    pub tool: String,
+    pub key: String,
+    /// What the agent cites in place of its id.
+    pub receipt: String,
+    /// Of its tool, arguments and files.
+    pub digest: String,
+    pub destinations: Vec<String>,
+    /// By the name that the call gives it, the digest of each file that was frozen for it.
+    pub files: BTreeMap<String, String>,
+    pub phase: Phase,
+    pub is_idempotent: bool,
+    /// It changes nothing at its receiver, so nobody need find out whether it arrived.
+    pub is_read: bool,
+    /// If it can be undone, whether that call is idempotent.
+    pub undo_is_idempotent: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::runtime) struct Effect {
+    pub event: EventId,
+    pub staged: Staged,
+    pub state: Delivery,
+    /// The receiver's answer, or why there is none.
+    pub said: Option<String>,
+    pub undo: Option<Delivery>,
+    pub undo_said: Option<String>,
+    pub not_before: Option<SystemTime>,
+}
+
+impl Effect {
+    pub(in crate::runtime) fn new(event: EventId, staged: Staged) -> Self {
+        let undo = staged.undo_is_idempotent.map(|_| Delivery::Waiting);
+        Self { event, staged, state: Delivery::Waiting, said: None, undo, undo_said: None, not_before: None }
+    }
+
+    pub(in crate::runtime) fn course(&self) -> Course {
+        let undo = self.undo.zip(self.staged.undo_is_idempotent);
+        Course {
+            phase: self.staged.phase,
+            send: Standing {
+                delivery: self.state,
+                is_idempotent: self.staged.is_idempotent || self.staged.is_read,
+            },
+            undo: undo.map(|(delivery, is_idempotent)| Standing { delivery, is_idempotent }),
+        }
+    }
+
+    pub(in crate::runtime) fn is_doubtful(&self) -> bool {
+        self.state == Delivery::Doubtful || self.undo == Some(Delivery::Doubtful)
+    }
+
+    /// Whether it has, or may have, happened and not been undone.
+    pub(in crate::runtime) fn stands(&self) -> bool {
+        matches!(self.state, Delivery::Sending | Delivery::Sent | Delivery::Doubtful)
+            && self.undo != Some(Delivery::Sent)
+    }
+}
+
+impl Journal {
+    pub(in crate::runtime) fn put_effect(&self, id: &TransactionId, effect: &Effect) -> Result<()> {
+        let values = params![
+            id.0,
+            number(effect.event),
+            json!(effect.staged).to_string(),
+            effect.state.to_string(),
+            effect.said,
+            effect.undo.map(|undo| undo.to_string()),
+            effect.undo_said,
+            effect.not_before.map(milliseconds)
+        ];
+        self.run("INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub(in crate::runtime) fn effects(&self, id: &TransactionId) -> Result<Vec<Effect>> {
+        let query = "SELECT event, effect, state, said, undo, undo_said, not_before FROM outbox WHERE txn = ? ORDER BY event";
+        self.rows(query, [&id.0], |row| {
+            Ok(Effect {
+                event: event_at(row, 0)?,
+                staged: json_at(row, 1)?,
+                state: word_at(row, 2)?,
+                said: row.get(3)?,
+                undo: word_at(row, 4)?,
+                undo_said: row.get(5)?,
+                not_before: time_at(row, 6)?,
+            })
+        })
+    }
+
+    pub(in crate::runtime) fn drop_waiting(&self, id: &TransactionId) -> Result<()> {
+        self.run("UPDATE outbox SET state = 'dropped' WHERE txn = ? AND state = 'waiting'", [&id.0]).map(drop)
+    }
+
+    /// The transactions with an effect that may have left.
+    pub(in crate::runtime) fn in_doubt(&self) -> Result<Vec<TransactionId>> {
+        self.rows(
+            "SELECT DISTINCT txn FROM outbox WHERE state = 'doubtful' OR undo = 'doubtful'",
+            [],
+            |row| row.get(0).map(TransactionId),
+        )
+    }
+}

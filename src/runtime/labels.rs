@@ -1,0 +1,170 @@
+//! Works out labels for the runtime: those that an event or a file carries, and those that a result would get.
+
+use std::collections::{BTreeSet, HashMap};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use serde_json::Map;
+
+use crate::facts::Facts;
+use crate::ground::{Grounder, Indexes, Mode, Outlook};
+use crate::policy::checked::{Field, FieldId, Formula, LabelId, ListId, Route, Test};
+use crate::tools::value::{Type, Value};
+use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
+use crate::trace::{Body, Call, EventId, Status, ToolResult};
+use crate::{Options, Policy};
+
+pub(super) type Names = BTreeSet<String>;
+
+/// A path as a trace holds it. Names that differ in bytes that are not text stay different.
+pub(super) fn name_of(path: &Path) -> String {
+    let chunks = path.as_os_str().as_bytes().utf8_chunks();
+    chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+}
+
+/// The labels that each event has, or may have. Trust is never passed on, so it is left out.
+fn labels_on(facts: &Facts, events: impl Iterator<Item = EventId>) -> Vec<(EventId, LabelId)> {
+    let (policy, indexes, mut budget) = (&facts.policy.0, Indexes::new(facts), Options::default().budget);
+    let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
+    let mut found = Vec::new();
+    for event in events {
+        for (label, (variable, test)) in
+            policy.label_tests.iter().enumerate().filter(|(label, _)| policy.labels[*label] != TRUSTED)
+        {
+            grounder.bind(*variable, event);
+            if !grounder.formula(test, Outlook::Final).is_ok_and(|has| has.known() == Some(false)) {
+                found.push((event, LabelId(label)));
+            }
+        }
+    }
+    found
+}
+
+pub(super) struct Carriers<'a> {
+    facts: &'a Facts,
+    sources: Vec<(EventId, LabelId)>,
+    files: HashMap<EventId, Names>,
+}
+
+impl<'a> Carriers<'a> {
+    pub(super) fn new(facts: &'a Facts) -> Self {
+        Self { facts, sources: labels_on(facts, facts.all().map(EventId)), files: HashMap::new() }
+    }
+
+    /// Its own labels, and those that reach it.
+    pub(super) fn of_event(&self, event: EventId) -> Names {
+        self.carried(event, true)
+    }
+
+    /// Those of the hidden values that went into a call.
+    pub(super) fn of_hidden(&self, call: EventId) -> Names {
+        let lineage = &self.facts.lineage;
+        let hidden = self
+            .sources
+            .iter()
+            .filter(|(source, _)| lineage.is_veiled(*source) && lineage.reaches(*source, call));
+        hidden.map(|(_, label)| self.facts.policy.0.labels[label.0].clone()).collect()
+    }
+
+    /// Those of the file's content, if the trace wrote it.
+    pub(super) fn of_file(&mut self, name: &str) -> Names {
+        let Some(writer) = self.facts.lineage.writer(name) else { return Names::new() };
+        if !self.files.contains_key(&writer) {
+            // A command's output is untrusted for want of a label, which says nothing of the files that it made.
+            let is_from_outside = match &self.facts.events[writer.0].body {
+                Body::Result(result) => {
+                    result.labels.iter().any(|label| label == UNTRUSTED)
+                        || self.facts.call(result.call).is_some_and(|(_, call)| call.is_effect)
+                }
+                _ => true,
+            };
+            self.files.insert(writer, self.carried(writer, is_from_outside));
+        }
+        self.files.get(&writer).cloned().unwrap_or_default()
+    }
+
+    fn carried(&self, event: EventId, may_be_untrusted_itself: bool) -> Names {
+        let mut names = Names::new();
+        for (source, label) in &self.sources {
+            let name = &self.facts.policy.0.labels[label.0];
+            let is_own = *source == event && (may_be_untrusted_itself || name != UNTRUSTED);
+            if !names.contains(name)
+                && (is_own || self.facts.graph(Route::With(*label)).reaches(*source, event))
+            {
+                names.insert(name.clone());
+            }
+        }
+        names
+    }
+}
+
+/// The labels that the last of `results` would have, if the call and they were all of a trace.
+pub(super) fn probe(policy: &Policy, call: &Call, results: impl IntoIterator<Item = ToolResult>) -> Names {
+    let mut facts = Facts::new(policy.clone(), None);
+    let call =
+        facts.push(Body::Call(Call { status: Status::Made, joins_turn: false, ..call.clone() }).into());
+    let last = results
+        .into_iter()
+        .map(|result| facts.push(Body::Result(ToolResult { call, ..result }).into()))
+        .last();
+    labels_on(&facts, last.into_iter())
+        .into_iter()
+        .map(|(_, label)| policy.0.labels[label.0].clone())
+        .collect()
+}
+
+/// Finds the labels that the policy gives a file for its name, whichever tool reads it.
+pub(super) struct Namer<'a> {
+    policy: &'a Policy,
+    lists: Vec<ListId>,
+    /// Names that are in the same lists have the same labels.
+    known: HashMap<Vec<bool>, Names>,
+}
+
+impl<'a> Namer<'a> {
+    pub(super) fn new(policy: &'a Policy) -> Self {
+        let mut lists = BTreeSet::new();
+        for (_, test) in &policy.0.label_tests {
+            each_list(policy, test, &mut |field, list| lists.extend((*field != Field::Text).then_some(list)));
+        }
+        Self { policy, lists: lists.into_iter().collect(), known: HashMap::new() }
+    }
+
+    pub(super) fn labels(&mut self, name: &str) -> &Names {
+        let (policy, path) = (self.policy, Value::parse(Type::Path, name));
+        let lists = self.lists.iter().map(|list| policy.0.lists[list.0].expiry(&path).is_some()).collect();
+        self.known.entry(lists).or_insert_with(|| {
+            let readers = policy.0.tools.values().filter(|tool| tool.capability == Capability::FileRead);
+            let reads = readers.chain(built_in::find(built_in::ATTACH)).filter_map(|tool| {
+                let arguments =
+                    Map::from_iter([(tool.with_role(Role::Target).next()?.key.clone(), name.into())]);
+                Some(Call { tool: tool.name.clone(), arguments: Some(arguments), ..Call::default() })
+            });
+            let labels = reads
+                .flat_map(|call| probe(policy, &call, [ToolResult::new(EventId(0), String::new(), false)]));
+            labels.filter(|label| label != UNTRUSTED).collect()
+        })
+    }
+}
+
+/// Calls `visit` with each list that a label's test puts a field to.
+pub(super) fn each_list(policy: &Policy, formula: &Formula, visit: &mut impl FnMut(&Field, ListId)) {
+    match formula {
+        Formula::Not(inner) | Formula::LabelRule(.., inner) => each_list(policy, inner, visit),
+        Formula::All(parts) | Formula::Any(parts) => {
+            parts.iter().for_each(|part| each_list(policy, part, visit))
+        }
+        Formula::Test(
+            read,
+            Test::Within(list) | Test::Overlaps(list) | Test::Matches(list) | Test::Mentions(list),
+        ) => {
+            let mut field: FieldId = read.field;
+            visit(&policy.0.fields[field.0], *list);
+            while let Field::Except(inner, list) = &policy.0.fields[field.0] {
+                visit(&policy.0.fields[inner.0], *list);
+                field = *inner;
+            }
+        }
+        _ => {}
+    }
+}

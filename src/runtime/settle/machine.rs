@@ -1,0 +1,250 @@
+//! The one procedure that takes a transaction to its end, whether live or after a crash.
+//!
+//! It does no I/O of its own, so that `search` can run it against every outcome of every step.
+//! Each step is journalled before it is taken, and the next is chosen from the journal alone.
+
+use std::time::Duration;
+
+use crate::Outcome;
+use crate::runtime::{Attempt, Delivery, State};
+use crate::tools::release::Phase;
+
+/// An effect, or the call that undoes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::runtime) struct Leg {
+    /// Its place in the outbox.
+    pub effect: usize,
+    pub is_undo: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::runtime) struct Standing {
+    pub delivery: Delivery,
+    pub is_idempotent: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::runtime) struct Course {
+    pub phase: Phase,
+    pub send: Standing,
+    pub undo: Option<Standing>,
+}
+
+pub(in crate::runtime) enum Readiness<R> {
+    Ready(R),
+    /// Not by this process, or not yet.
+    Later,
+    /// Its request cannot be made, for this reason.
+    Never(String),
+}
+
+/// What a person has found out, or decided, about an effect that is stuck.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Resolution {
+    /// It happened. The text stands for what the receiver said, and holds its id if another effect needs that.
+    Sent(String),
+    /// It did not happen, and is to be tried again.
+    Retry,
+    /// It did not happen, and is given up. Before the pivot has left, that aborts the transaction.
+    Drop,
+}
+
+/// The journal, the gate, the disk and the network, for one transaction.
+pub(in crate::runtime) trait World {
+    type Error;
+    type Request;
+
+    fn state(&self) -> State;
+    /// In the order in which they were staged.
+    fn courses(&self) -> &[Course];
+    fn enter(&mut self, state: State) -> Result<(), Self::Error>;
+    fn mark(&mut self, leg: Leg, delivery: Delivery, said: Option<&str>) -> Result<(), Self::Error>;
+    /// Judges the task and, if it passes, prepares its files. Whatever goes wrong is an abort.
+    fn validate(&mut self) -> Outcome;
+    fn promote(&mut self) -> Result<(), Self::Error>;
+    /// Removes what `validate` prepared.
+    fn unprepare(&mut self) -> Result<(), Self::Error>;
+    fn request(&mut self, leg: Leg) -> Result<Readiness<Self::Request>, Self::Error>;
+    fn attempt(&mut self, request: &Self::Request) -> Attempt;
+    /// Waits before another attempt, or says that there is to be none for now.
+    fn pause(&mut self, leg: Leg, attempts: u32, asked: Option<Duration>) -> Result<bool, Self::Error>;
+}
+
+/// Goes on until the transaction is settled, or waits for a person or a receiver. An open one is aborted.
+pub(in crate::runtime) fn settle<W: World>(world: &mut W) -> Result<(), W::Error> {
+    doubt_interrupted(world)?;
+    loop {
+        let next = match world.state() {
+            State::Open => State::Aborting,
+            State::Validating => match world.validate() {
+                Outcome::Commit => State::Validated,
+                Outcome::Hold => State::Held,
+                Outcome::Abort => State::Aborting,
+            },
+            State::Validated => match release(world, &[Phase::Compensatable, Phase::Pivot])? {
+                None => world.promote().map(|()| State::Promoted)?,
+                Some(Delivery::Failed) => State::Aborting,
+                Some(_) => return Ok(()),
+            },
+            State::Promoted if release(world, &[Phase::Retriable])?.is_none() => State::Committed,
+            State::Aborting if undo(world)? => State::Aborted,
+            State::Held | State::Promoted | State::Aborting | State::Committed | State::Aborted => {
+                return Ok(());
+            }
+        };
+        world.enter(next)?;
+    }
+}
+
+/// Sends an early effect, which the gate has just cleared. It gets no later chance.
+pub(in crate::runtime) fn send_early<W: World>(world: &mut W, effect: usize) -> Result<Delivery, W::Error> {
+    let leg = Leg { effect, is_undo: false };
+    match deliver(world, leg)? {
+        Delivery::Waiting => world.mark(leg, Delivery::Failed, None).map(|()| Delivery::Failed),
+        delivery => Ok(delivery),
+    }
+}
+
+/// Whether an abort can still leave everything as it was: the pivot has not left, nor any file moved.
+pub(in crate::runtime) fn may_abort(state: State, courses: &[Course]) -> bool {
+    let before_files = || courses.iter().filter(|course| is_before_files(course.phase));
+    let may_have_left = |course: &Course| {
+        !matches!(course.send.delivery, Delivery::Waiting | Delivery::Failed | Delivery::Dropped)
+    };
+    match state {
+        State::Open | State::Validating | State::Held => true,
+        State::Validated => {
+            before_files().any(|course| !matches!(course.send.delivery, Delivery::Sent | Delivery::Dropped))
+                && !before_files().any(|course| course.phase == Phase::Pivot && may_have_left(course))
+        }
+        _ => false,
+    }
+}
+
+/// The leg of the effect that a person may resolve, and what it becomes.
+pub(in crate::runtime) fn resolve(
+    state: State,
+    courses: &[Course],
+    effect: usize,
+    resolution: &Resolution,
+) -> Option<(Leg, Delivery)> {
+    let course = courses.get(effect)?;
+    let is_undo = state == State::Aborting && course.send.delivery == Delivery::Sent;
+    let delivery = if is_undo { course.undo?.delivery } else { course.send.delivery };
+    // Only then would the machine send it. Otherwise "it did not happen" is the end of it.
+    let is_due = is_undo
+        || match state {
+            State::Validated => is_before_files(course.phase),
+            State::Promoted => course.phase == Phase::Retriable,
+            _ => false,
+        };
+    let is_stuck =
+        delivery == Delivery::Doubtful || is_due && matches!(delivery, Delivery::Waiting | Delivery::Failed);
+    let next = match resolution {
+        Resolution::Sent(_) if delivery == Delivery::Doubtful || is_undo || state == State::Promoted => {
+            Delivery::Sent
+        }
+        Resolution::Sent(_) => return None,
+        Resolution::Retry if is_due => Delivery::Waiting,
+        Resolution::Drop if state == State::Validated && is_due => Delivery::Failed,
+        Resolution::Retry | Resolution::Drop => Delivery::Dropped,
+    };
+    is_stuck.then_some((Leg { effect, is_undo }, next))
+}
+
+/// An attempt whose outcome was never recorded may have reached its receiver.
+pub(in crate::runtime) fn doubt_interrupted<W: World>(world: &mut W) -> Result<(), W::Error> {
+    for effect in 0..world.courses().len() {
+        for leg in [false, true].map(|is_undo| Leg { effect, is_undo }) {
+            if standing(world, leg).is_some_and(|standing| standing.delivery == Delivery::Sending) {
+                world.mark(leg, Delivery::Doubtful, Some("the process stopped while sending it"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_before_files(phase: Phase) -> bool {
+    matches!(phase, Phase::Compensatable | Phase::Pivot)
+}
+
+/// Sends the effects of these phases in order, and stops at the first that does not go.
+fn release<W: World>(world: &mut W, phases: &[Phase]) -> Result<Option<Delivery>, W::Error> {
+    for phase in phases {
+        for effect in 0..world.courses().len() {
+            if world.courses()[effect].phase == *phase {
+                match deliver(world, Leg { effect, is_undo: false })? {
+                    Delivery::Sent | Delivery::Dropped => {}
+                    stuck => return Ok(Some(stuck)),
+                }
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Compensates in reverse order, and says whether that is complete. It stops at the first that does not go,
+/// since undoing what lies beneath would orphan that one.
+fn undo<W: World>(world: &mut W) -> Result<bool, W::Error> {
+    world.unprepare()?;
+    let mut effects: Vec<usize> = (0..world.courses().len()).collect();
+    effects.sort_by_key(|effect| world.courses()[*effect].phase);
+    for effect in effects.into_iter().rev() {
+        let Course { send, undo: Some(_), .. } = world.courses()[effect] else { continue };
+        let is_clear = match send.delivery {
+            Delivery::Sent => {
+                matches!(deliver(world, Leg { effect, is_undo: true })?, Delivery::Sent | Delivery::Dropped)
+            }
+            other => other != Delivery::Doubtful,
+        };
+        if !is_clear {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
+    let Some(Standing { mut delivery, is_idempotent }) = standing(world, leg) else {
+        return Ok(Delivery::Dropped);
+    };
+    if delivery != Delivery::Waiting && !(delivery == Delivery::Doubtful && is_idempotent) {
+        return Ok(delivery);
+    }
+    let request = match world.request(leg)? {
+        Readiness::Ready(request) => request,
+        Readiness::Never(reason) if delivery == Delivery::Waiting => {
+            return world.mark(leg, Delivery::Failed, Some(&reason)).map(|()| Delivery::Failed);
+        }
+        Readiness::Later | Readiness::Never(_) => return Ok(delivery),
+    };
+    for attempts in 1.. {
+        world.mark(leg, Delivery::Sending, None)?;
+        // Once in doubt, a later failure does not show that the earlier attempt failed too.
+        let is_certain = delivery == Delivery::Waiting;
+        let (said, again);
+        (delivery, said, again) = match world.attempt(&request) {
+            Attempt::Done(said) => (Delivery::Sent, said, None),
+            Attempt::Rejected(reason) => (if is_certain { Delivery::Failed } else { delivery }, reason, None),
+            Attempt::Unavailable { reason, retry_after } => (delivery, reason, Some(retry_after)),
+            Attempt::Doubtful { reason, retry_after } => {
+                (Delivery::Doubtful, reason, is_idempotent.then_some(retry_after))
+            }
+        };
+        world.mark(leg, delivery, Some(&said))?;
+        if !again.map_or(Ok(false), |asked| world.pause(leg, attempts, asked))? {
+            break;
+        }
+    }
+    // Up to the pivot there is a way back, so a receiver that stays away is not waited for.
+    if delivery == Delivery::Waiting && world.state() == State::Validated {
+        return world.mark(leg, Delivery::Failed, None).map(|()| Delivery::Failed);
+    }
+    Ok(delivery)
+}
+
+fn standing(world: &impl World, leg: Leg) -> Option<Standing> {
+    let course = world.courses().get(leg.effect)?;
+    if leg.is_undo { course.undo } else { Some(course.send) }
+}

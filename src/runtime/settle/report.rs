@@ -1,0 +1,94 @@
+//! Tells the host how a transaction ended, or what it waits for.
+
+use super::{Settling, machine};
+use crate::input::text::printable;
+use crate::runtime::error::Result;
+use crate::runtime::journal::outbox::Effect;
+use crate::runtime::{Commit, Delivery, Released, RuntimeError, Settled, State};
+use crate::tools::release::Phase;
+use crate::{Outcome, Verdict};
+
+impl Settling<'_> {
+    /// Goes as far as it can. An error says that the journal, the disk or a receiver is in the way.
+    pub(in crate::runtime) fn advance(&mut self) -> Result<()> {
+        let outcome = machine::settle(self).map_err(|error| error.to_string());
+        let waits = !self.entry.state.is_settled() && self.entry.state != State::Held;
+        let reason = outcome.err().or_else(|| waits.then(|| self.obstacle().unwrap_or_default()));
+        reason.map_or(Ok(()), |reason| Err(RuntimeError::Unfinished { id: self.entry.id.clone(), reason }))
+    }
+
+    pub(in crate::runtime) fn finish(mut self) -> Result<Settled> {
+        self.advance()?;
+        let verdict = self.verdict.take();
+        match (self.entry.state, verdict, self.failure.take()) {
+            (_, _, Some(failure)) => Err(failure),
+            (State::Held, Some(verdict), _) => Ok(Settled::Held(verdict)),
+            (State::Aborted, Some(verdict), _) if verdict.outcome() == Outcome::Abort => {
+                Ok(Settled::Stopped(verdict))
+            }
+            (State::Committed, verdict, _) => {
+                self.commit(verdict.unwrap_or(Verdict::new(Vec::new()))).map(Settled::Committed)
+            }
+            _ => Err(RuntimeError::Aborted(self.entry.remark.clone().unwrap_or_default())),
+        }
+    }
+
+    fn commit(&mut self, verdict: Verdict) -> Result<Commit> {
+        let manifest = self.journal.manifest(&self.entry.id)?;
+        let changed = manifest
+            .iter()
+            .flat_map(|manifest| manifest.changes())
+            .map(|(path, _)| path.to_owned())
+            .collect();
+        let mut sent: Vec<&Effect> = self
+            .effects
+            .iter()
+            .filter(|effect| effect.staged.phase != Phase::Early && effect.state == Delivery::Sent)
+            .collect();
+        sent.sort_by_key(|effect| effect.staged.phase);
+        let released = sent.into_iter().map(|effect| Released {
+            event: effect.event.number(),
+            tool: effect.staged.tool.clone(),
+            receipt: effect.staged.receipt.clone(),
+            result: effect.said.clone().unwrap_or_default(),
+        });
+        Ok(Commit { verdict, changed, released: released.collect() })
+    }
+
+    /// The effect that is in the way, and why.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        let mut effects: Vec<&Effect> = self.effects.iter().collect();
+        effects.sort_by_key(|effect| effect.staged.phase);
+        let (effect, what, delivery, said) = if self.entry.state == State::Aborting {
+            effects.into_iter().rev().find_map(|effect| match (effect.state, effect.undo?) {
+                (Delivery::Doubtful, _) => Some((effect, "", Delivery::Doubtful, &effect.said)),
+                (Delivery::Sent, undo) if !is_over(undo) => {
+                    Some((effect, "the undoing of ", undo, &effect.undo_said))
+                }
+                _ => None,
+            })?
+        } else {
+            let effect = effects
+                .into_iter()
+                .find(|effect| effect.staged.phase != Phase::Early && !is_over(effect.state))?;
+            (effect, "", effect.state, &effect.said)
+        };
+        let standing = match delivery {
+            Delivery::Failed => "failed",
+            Delivery::Waiting if said.is_some() => "is still to be sent",
+            Delivery::Waiting => "waits for a host that can send it",
+            _ => "may have happened, and a person must find out",
+        };
+        let said = said.as_ref().map(|said| format!(" ({})", printable(said))).unwrap_or_default();
+        Some(format!("{what}{} {} {standing}{said}", effect.event, printable(&effect.staged.tool)))
+    }
+
+    pub(super) fn set_aside(&self) -> Option<String> {
+        let files = &self.applied.as_ref().filter(|applied| !applied.set_aside.is_empty())?.set_aside;
+        Some(format!("files that someone changed during the commit were kept as {files:?}"))
+    }
+}
+
+fn is_over(delivery: Delivery) -> bool {
+    matches!(delivery, Delivery::Sent | Delivery::Dropped)
+}

@@ -1,0 +1,149 @@
+//! Decides whether a task may commit, and readies all that the commit point records.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value as Json, json};
+
+use super::judgement::{Proposal, is_due};
+use super::{Settling, requests};
+use crate::runtime::error::Result;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::journal::labels::{Labels, Place};
+use crate::runtime::journal::transactions::Entry;
+use crate::runtime::labels::{Carriers, name_of};
+use crate::runtime::{RuntimeError, State};
+use crate::tools::Capability;
+use crate::trace::{EventId, Status};
+use crate::workspace::{Change, Lock, Manifest};
+use crate::{Gate, Outcome};
+
+/// What is journalled together with the change of state that follows validation.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub detail: Json,
+    pub approvals: Vec<Approval>,
+    pub labels: Labels,
+}
+
+impl Settling<'_> {
+    pub(super) fn examine(&mut self) -> Result<Outcome> {
+        if self.entry.has_expired() {
+            return Err(RuntimeError::Expired);
+        }
+        // What an interrupted validation prepared may be out of date.
+        self.discard_plan()?;
+        let (policy, id) = (self.policy()?, self.entry.id.clone());
+        let manifest =
+            self.journal.manifest(&id)?.ok_or_else(|| RuntimeError::Altered("the manifest".to_owned()))?;
+        self.load_events()?;
+        let (events, trace) = (self.events.as_deref().unwrap_or_default(), self.trace_digest.clone());
+        let sealed = self
+            .journal
+            .audit(Some(&id))?
+            .iter()
+            .filter_map(|stored| stored.record())
+            .find(|record| record.action == State::Validating.to_string());
+        if !sealed.is_some_and(|sealed| sealed.detail == seal(self.entry, &trace, &manifest)) {
+            return Err(RuntimeError::Altered("the trace or the manifest".to_owned()));
+        }
+        let proposal =
+            Proposal { entry: self.entry, events, effects: &self.effects, files: manifest.digest() };
+        let mut approvals = self.journal.approvals(&id)?;
+        approvals.retain(|approval| {
+            !approval.is_retried
+                && (approval.consent == Consent::Denied || approval.covers(&proposal.digest(approval.event)))
+        });
+        let mut judgement = proposal.judge(&policy, &approvals)?;
+        let outcome = judgement.verdict.outcome();
+        self.findings.detail = json!(judgement.verdict);
+        match outcome {
+            Outcome::Abort => {}
+            Outcome::Hold => {
+                let awaited = judgement.awaited().filter(|awaited| !awaited.is_empty());
+                let nothing = || {
+                    RuntimeError::Aborted(
+                        "it is held, but has no action that a person could approve".to_owned(),
+                    )
+                };
+                let ask = |(event, invariants)| {
+                    let (txn, digest) = (id.clone(), proposal.digest(event));
+                    Approval {
+                        txn,
+                        event,
+                        invariants,
+                        digest,
+                        is_retried: false,
+                        consent: Consent::Asked,
+                        expires: None,
+                    }
+                };
+                self.findings.approvals = awaited.ok_or_else(nothing)?.into_iter().map(ask).collect();
+            }
+            Outcome::Commit => {
+                let held = (0..events.len()).map(EventId).filter(|event| {
+                    judgement.gate.facts.call(*event).is_some_and(|(call, _)| call.status == Status::Held)
+                });
+                let due: Vec<_> = self.effects.iter().filter(|effect| is_due(effect)).collect();
+                if !held.eq(due.iter().map(|effect| effect.event)) {
+                    return Err(RuntimeError::Altered("the outbox".to_owned()));
+                }
+                for effect in &due {
+                    requests::check(self.entry, self.claim, events, effect)
+                        .map_err(|what| RuntimeError::Altered(what.to_owned()))?;
+                }
+                self.findings.detail["effects"] = due
+                    .iter()
+                    .map(|effect| json!({ "event": effect.event.number(), "digest": effect.staged.digest }))
+                    .collect();
+                approvals.retain(|approval| approval.consent == Consent::Approved);
+                self.findings.approvals = approvals
+                    .into_iter()
+                    .map(|approval| Approval { consent: Consent::Used, ..approval })
+                    .collect();
+                self.findings.labels = self.labels_left(&judgement.gate, &manifest);
+                self.prepare(&manifest)?;
+            }
+        }
+        self.verdict = Some(judgement.verdict);
+        Ok(outcome)
+    }
+
+    fn prepare(&mut self, manifest: &Manifest) -> Result<()> {
+        let (store, workspace) = (self.claim.shadow(), &self.entry.workspace);
+        let lock = self.lock.insert(Lock::take(workspace).map_err(RuntimeError::workspace)?);
+        let plan = manifest.plan(&store, lock, &self.entry.id.0).map_err(RuntimeError::workspace)?;
+        // A transaction that has passed and is stuck has no lock, but its files are still to come.
+        if let Some(path) =
+            self.journal.plans_under_way(workspace)?.iter().find_map(|other| plan.overlaps(other))
+        {
+            return Err(RuntimeError::Stale(path));
+        }
+        self.journal.set_plan(&self.entry.id, &plan)?;
+        plan.prepare(&store).map_err(RuntimeError::workspace)
+    }
+
+    /// The labels that the task's files and memory entries pass on.
+    fn labels_left(&self, gate: &Gate, manifest: &Manifest) -> Labels {
+        let (facts, mut labels) = (&gate.facts, Labels::new());
+        let mut carriers = Carriers::new(facts);
+        for (path, _) in manifest.changes().filter(|(_, change)| *change != Change::Deleted) {
+            labels.insert(Place::File(self.entry.workspace.join(path)), carriers.of_file(&name_of(path)));
+        }
+        for event in self.effects.iter().filter(|effect| is_due(effect)).map(|effect| effect.event) {
+            let Some((_, call)) = facts.call(event) else { continue };
+            if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite) {
+                let mut keys: BTreeSet<&str> = call.target.items.iter().map(|key| key.as_str()).collect();
+                keys.extend((keys.is_empty() || call.target.gap.is_some()).then_some(""));
+                for key in keys {
+                    labels.entry(Place::Memory(key.to_owned())).or_default().extend(carriers.of_event(event));
+                }
+            }
+        }
+        labels
+    }
+}
+
+/// What the audit log says of a task when it asks to commit. Validation holds it to that.
+pub(in crate::runtime) fn seal(entry: &Entry, trace: &str, manifest: &Manifest) -> Json {
+    json!({ "trace": trace, "manifest": entry.digest(&manifest.digest().into()) })
+}

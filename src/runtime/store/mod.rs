@@ -1,0 +1,141 @@
+//! The state folder, as a person or a supervising program sees it.
+
+mod decide;
+mod recover;
+mod review;
+mod verify;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::claim::Claim;
+use super::error::Result;
+use super::journal::Journal;
+use super::journal::transactions::Entry;
+use super::settle::Retries;
+use super::{Place, RuntimeError, TransactionId, private_folder};
+pub use recover::Recovered;
+pub use review::{Action, FileChange, Review, Summary};
+pub use verify::AuditCheck;
+
+/// The journal of transactions, with what they have staged. Here they are inspected, approved and recovered.
+///
+/// Each transaction is settled by the policy that it began with, so a store needs none. Keep it out of
+/// an agent's reach. Clones are cheap, and any number of processes may share one folder.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(super) home: PathBuf,
+    /// The folder, and the links that lead to it.
+    pub(super) protected: Vec<PathBuf>,
+    pub(super) retries: Retries,
+}
+
+impl Store {
+    /// The store under `TIDEGATE_HOME`, by default `tidegate` in the XDG state folder.
+    ///
+    /// # Errors
+    /// As [`Store::open`], or if the environment names no such folder.
+    pub fn new() -> Result<Self, RuntimeError> {
+        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let state = || folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
+        Self::open(
+            folder("TIDEGATE_HOME")
+                .or_else(|| Some(state()?.join("tidegate")))
+                .ok_or(RuntimeError::NoHome)?,
+        )
+    }
+
+    /// The store in `home`, which is made if need be.
+    ///
+    /// # Errors
+    /// If the folder cannot be used, or holds a journal from a later release.
+    pub fn open(home: impl AsRef<Path>) -> Result<Self, RuntimeError> {
+        let home = home.as_ref();
+        private_folder(home)?;
+        let mut protected = crate::disk::links_to(home);
+        let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
+        protected.push(home.clone());
+        let store = Self {
+            home,
+            protected,
+            retries: Retries { attempts: 5, first_wait: Duration::from_millis(500) },
+        };
+        store.journal().map(|_| store)
+    }
+
+    /// Sets how often an effect is tried in a row, and the first wait, which then doubles. By default, five
+    /// times from half a second.
+    #[must_use]
+    pub fn with_retries(self, attempts: u32, first_wait: Duration) -> Self {
+        Self { retries: Retries { attempts, first_wait }, ..self }
+    }
+
+    /// Ends a conversation. The next transaction under its name starts afresh, so the model must too.
+    ///
+    /// # Errors
+    /// If there is no such conversation, or its last transaction is not settled.
+    pub fn end_conversation(&self, name: &str) -> Result<(), RuntimeError> {
+        self.recovered_journal()?.end_conversation(name)
+    }
+
+    /// The labels that committed tasks have left on files and memory entries.
+    ///
+    /// # Errors
+    /// If the journal cannot be read.
+    pub fn labels(&self) -> Result<BTreeMap<Place, BTreeSet<String>>, RuntimeError> {
+        self.recovered_journal()?.labels()
+    }
+
+    /// Takes those labels off, on `person`'s word. Labels that the policy gives by rule are not affected.
+    ///
+    /// # Errors
+    /// If the journal cannot be written.
+    pub fn clear_labels(&self, places: &[Place], person: &str) -> Result<(), RuntimeError> {
+        self.journal()?.clear_labels(places, person)
+    }
+
+    /// Deletes the traces and payloads of settled transactions older than `age`, and says how many. Audit
+    /// records stay. So does a transaction with a doubtful effect, or whose conversation still needs it.
+    ///
+    /// # Errors
+    /// If the journal cannot be written.
+    pub fn prune(&self, age: Duration) -> Result<usize, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        let pruned = journal.prune(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH))?;
+        journal.scrub().map(|()| pruned)
+    }
+
+    pub(super) fn journal(&self) -> Result<Journal> {
+        Journal::open(&self.home)
+    }
+
+    /// The journal, once it no longer shows the dead as at work.
+    fn recovered_journal(&self) -> Result<Journal> {
+        let journal = self.journal()?;
+        self.recover_locally(&journal).map(|_| journal)
+    }
+
+    /// The transaction as it stands once no other process can change it.
+    fn claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+        journal.entry(id)?;
+        // Another process's recovery holds a claim for a moment.
+        for _ in 0..20 {
+            match self.try_claim(journal, id) {
+                Err(RuntimeError::InUse(_)) => std::thread::sleep(Duration::from_millis(25)),
+                claimed => return claimed,
+            }
+        }
+        self.try_claim(journal, id)
+    }
+
+    fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+        let claim = Claim::take(&self.home, id)?;
+        let entry = journal.entry(id)?;
+        if entry.state.is_settled() {
+            claim.clear();
+        }
+        Ok((claim, entry))
+    }
+}

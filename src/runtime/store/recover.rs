@@ -1,0 +1,135 @@
+//! Picks up after processes that have died.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Store;
+use crate::Policy;
+use crate::runtime::claim::{self, Claim};
+use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
+use crate::runtime::journal::transactions::Entry;
+use crate::runtime::settle::Settling;
+use crate::runtime::{Request, RuntimeError, State, Tools, TransactionId};
+
+/// A folder with no transaction is that of one which is just beginning, unless it is this old.
+const ORPHAN_AGE: Duration = Duration::from_secs(3600);
+
+/// What recovery did with one transaction.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Recovered {
+    /// The transaction.
+    pub id: TransactionId,
+    /// Where it stood.
+    pub was: State,
+    /// Where it stands now.
+    pub state: State,
+    /// What it still waits for, if anything.
+    pub obstacle: Option<String>,
+    /// The calls whose effect may or may not have happened. A person must [resolve](Store::resolve) each.
+    pub doubtful: Vec<usize>,
+}
+
+impl Store {
+    /// Takes every transaction that no process is at work on as far as it can go: one that was open is
+    /// aborted, validation starts again, and one that had passed goes forward. `tools` is asked for the
+    /// tools of each policy. Transactions that wait for approval are left alone until they expire.
+    ///
+    /// All of this but the sending also happens when a transaction begins or the store is read.
+    ///
+    /// # Errors
+    /// If the journal cannot be read. Trouble with one transaction is its `obstacle`.
+    pub fn recover<T: Tools>(
+        &self,
+        mut tools: impl FnMut(&Policy) -> T,
+    ) -> Result<Vec<Recovered>, RuntimeError> {
+        let journal = self.journal()?;
+        let mut recovered = self.recover_each(&journal, Some(&mut tools))?;
+        for id in journal.in_doubt()? {
+            let effects = journal.effects(&id)?;
+            let doubtful = effects.iter().filter(|effect| effect.is_doubtful());
+            let doubtful = doubtful.map(|effect| effect.event.number()).collect();
+            match recovered.iter_mut().find(|found| found.id == id) {
+                Some(found) => found.doubtful = doubtful,
+                None => {
+                    let state = journal.entry(&id)?.state;
+                    recovered.push(Recovered { id, was: state, state, obstacle: None, doubtful });
+                }
+            }
+        }
+        self.sweep(&journal);
+        Ok(recovered)
+    }
+
+    pub(in crate::runtime) fn recover_locally(&self, journal: &Journal) -> Result<Vec<Recovered>> {
+        self.recover_each::<fn(&Request) -> Result<String, String>>(journal, None)
+    }
+
+    fn recover_each<T: Tools>(
+        &self,
+        journal: &Journal,
+        mut tools: Option<&mut dyn FnMut(&Policy) -> T>,
+    ) -> Result<Vec<Recovered>> {
+        let is_waiting = |entry: &Entry| entry.state == State::Held && !entry.has_expired();
+        let mut recovered = Vec::new();
+        for Entry { id, state: was, .. } in
+            journal.unsettled()?.into_iter().filter(|entry| !is_waiting(entry))
+        {
+            let mut state = was;
+            let outcome = self.try_claim(journal, &id).and_then(|(claim, mut entry)| {
+                let tools =
+                    tools.as_mut().map(|tools| journal.policy(&entry).map(|policy| (tools(&policy), policy)));
+                let outcome = self.take_up(journal, &mut entry, &claim, tools.transpose()?);
+                state = entry.state;
+                outcome
+            });
+            let obstacle = match outcome {
+                Err(RuntimeError::InUse(_)) => continue,
+                Err(RuntimeError::Unfinished { reason, .. }) => Some(reason),
+                other => other.err().map(|error| error.to_string()),
+            };
+            recovered.push(Recovered { id, was, state, obstacle, doubtful: Vec::new() });
+        }
+        Ok(recovered)
+    }
+
+    fn take_up(
+        &self,
+        journal: &Journal,
+        entry: &mut Entry,
+        claim: &Claim,
+        mut tools: Option<(impl Tools, Policy)>,
+    ) -> Result<()> {
+        let has_expired = entry.state == State::Held && entry.has_expired();
+        let mut settling = Settling::new(journal, entry, claim, self.retries)?;
+        if has_expired {
+            settling.turn_back(json!({ "reason": "it expired" }), "it expired")?;
+        }
+        match &mut tools {
+            Some((tools, policy)) => settling.with(policy, tools).advance(),
+            None => settling.advance(),
+        }
+    }
+
+    /// Removes the folders that a crash left behind.
+    fn sweep(&self, journal: &Journal) {
+        for folder in self.home.join(claim::FOLDER).read_dir().into_iter().flatten().flatten() {
+            let id = TransactionId(folder.file_name().to_string_lossy().into_owned());
+            let age = folder
+                .metadata()
+                .and_then(|found| found.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
+            let is_spare = match journal.entry(&id) {
+                Ok(entry) => entry.state.is_settled(),
+                Err(error) => matches!(error, RuntimeError::UnknownTransaction(_)) && age > Some(ORPHAN_AGE),
+            };
+            if is_spare {
+                _ = Claim::take(&self.home, &id).map(|claim| claim.clear());
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! What a person is shown of a transaction.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::Store;
+use super::decide::is_in_play;
+use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
+use crate::runtime::journal::approvals::Consent;
+use crate::runtime::journal::transactions::Entry;
+use crate::runtime::record::{Record, call_at};
+use crate::runtime::settle::judgement::{Judgement, Proposal};
+use crate::runtime::state::word;
+use crate::runtime::{Delivery, RuntimeError, State, TransactionId, claim};
+use crate::trace::{Body, EventId, Speaker};
+use crate::workspace::Change;
+use crate::{Policy, Trace, Verdict};
+
+/// A transaction in brief.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Its name in the journal.
+    pub id: TransactionId,
+    /// Where it stands.
+    pub state: State,
+    /// The folder that it works on.
+    #[serde(serialize_with = "crate::runtime::lossy")]
+    pub workspace: PathBuf,
+    /// The name of its conversation, if that has one.
+    pub conversation: Option<String>,
+    /// When it began.
+    #[serde(serialize_with = "crate::runtime::rfc3339")]
+    pub began: SystemTime,
+    /// When it is aborted if it has not passed.
+    #[serde(serialize_with = "crate::runtime::rfc3339")]
+    pub expires: SystemTime,
+    /// Why it was aborted, or what else a person should know.
+    pub remark: Option<String>,
+    /// The actions that wait for approval, by their numbers in the trace.
+    pub awaiting: Vec<usize>,
+    /// The effects that may or may not have happened.
+    pub doubtful: Vec<usize>,
+}
+
+/// All that a person needs to decide on a transaction, apart from its [diff](Store::diff).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// Its state and times.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The verdict on its trace as it stands, with the lineage of each violation.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// What it changes in the workspace. That is known once it has asked to commit.
+    pub files: Vec<FileChange>,
+    /// Its effects, and whatever else a person has been asked about.
+    pub actions: Vec<Action>,
+}
+
+/// A path that a transaction changes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FileChange {
+    /// Relative to the workspace.
+    #[serde(serialize_with = "crate::runtime::lossy")]
+    pub path: PathBuf,
+    /// `added`, `modified` or `deleted`.
+    pub change: &'static str,
+}
+
+/// An effect, or another event that waits or waited for approval.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// Its number in the trace.
+    pub event: usize,
+    /// The tool's name, or the kind of message.
+    pub tool: String,
+    /// The payload as it would leave, hidden values included.
+    pub arguments: Json,
+    /// Where it goes.
+    pub destinations: Vec<String>,
+    /// For an effect, when it leaves: `early`, `compensatable`, `pivot` or `retriable`.
+    pub release: Option<String>,
+    /// For an effect, its idempotency key, by which its receiver may know it.
+    pub key: Option<String>,
+    /// For an effect, whether it has left.
+    pub delivery: Option<Delivery>,
+    /// The same for the call that undoes it, once that is wanted.
+    pub undoing: Option<Delivery>,
+    /// The receiver's last answer, or why there is none.
+    pub said: Option<String>,
+    /// Where its approval stands, if it needs one.
+    pub consent: Option<Consent>,
+    /// The invariants that hold it.
+    pub held_by: Vec<String>,
+}
+
+impl Store {
+    /// Every transaction that has not been pruned, oldest first.
+    ///
+    /// # Errors
+    /// If the journal cannot be read.
+    pub fn transactions(&self) -> Result<Vec<Summary>, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        journal.entries("")?.into_iter().map(|entry| summary(&journal, entry)).collect()
+    }
+
+    /// The one transaction whose id begins so.
+    ///
+    /// # Errors
+    /// If there is none, or more than one.
+    pub fn find(&self, prefix: &str) -> Result<TransactionId, RuntimeError> {
+        match &self.journal()?.entries(prefix)?[..] {
+            [only] if !prefix.is_empty() => Ok(only.id.clone()),
+            [_, _, ..] => Err(RuntimeError::Request(format!(
+                "more than one transaction begins with {prefix:?}; give more of the id"
+            ))),
+            _ => Err(RuntimeError::UnknownTransaction(prefix.to_owned().into())),
+        }
+    }
+
+    /// What the transaction would do, or did. It holds payloads, and so may hold secrets.
+    ///
+    /// # Errors
+    /// If the journal cannot be read, or has no such transaction.
+    pub fn review(&self, id: &TransactionId) -> Result<Review, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        let entry = journal.entry(id)?;
+        let (Judgement { gate, verdict }, effects, approvals) =
+            (judge(&journal, &entry)?, journal.effects(id)?, journal.approvals(id)?);
+        let numbers: BTreeSet<EventId> = effects
+            .iter()
+            .map(|effect| effect.event)
+            .chain(approvals.iter().map(|asked| asked.event))
+            .collect();
+        let action = |event: EventId| {
+            let effect = effects.iter().find(|effect| effect.event == event);
+            let approval = approvals.iter().find(|approval| approval.event == event);
+            let (tool, arguments) =
+                match (call_at(&gate.facts.events, event), &gate.facts.events.get(event.0)?.body) {
+                    (Some((call, arguments)), _) => (call.tool.clone(), arguments.clone().into()),
+                    (_, Body::Message(speaker, text)) => {
+                        (Speaker::kind(*speaker).to_owned(), text.clone().into())
+                    }
+                    _ => ("the task as a whole".to_owned(), Json::Null),
+                };
+            let is_undone = |undo: &Delivery| *undo != Delivery::Waiting || entry.state == State::Aborting;
+            let destinations =
+                gate.facts.call(event).into_iter().flat_map(|(_, call)| &call.destinations.items);
+            Some(Action {
+                event: event.number(),
+                tool,
+                arguments,
+                destinations: destinations.map(|value| value.as_str().to_owned()).collect(),
+                release: effect.map(|effect| word(&effect.staged.phase)),
+                key: effect.map(|effect| effect.staged.key.clone()),
+                delivery: effect.map(|effect| effect.state),
+                undoing: effect
+                    .filter(|effect| effect.state == Delivery::Sent)
+                    .and_then(|effect| effect.undo)
+                    .filter(is_undone),
+                said: effect.and_then(|effect| effect.undo_said.clone().or_else(|| effect.said.clone())),
+                consent: approval
+                    .map(|approval| if approval.has_expired() { Consent::Asked } else { approval.consent }),
+                held_by: approval.map(|approval| approval.invariants.clone()).unwrap_or_default(),
+            })
+        };
+        let actions = numbers.into_iter().filter_map(action).collect();
+        let manifest = journal.manifest(id)?;
+        let files = manifest.iter().flat_map(|manifest| manifest.changes()).map(|(path, change)| {
+            let change = match change {
+                Change::Added => "added",
+                Change::Modified => "modified",
+                Change::Deleted => "deleted",
+            };
+            FileChange { path: path.to_owned(), change }
+        });
+        Ok(Review { verdict, files: files.collect(), actions, summary: summary(&journal, entry)? })
+    }
+
+    /// Its changes to files, as a unified diff with control characters escaped.
+    ///
+    /// # Errors
+    /// If it is still open, or settled: staged files are kept only in between.
+    pub fn diff(&self, id: &TransactionId) -> Result<String, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        let state = journal.entry(id)?.state;
+        let Some(manifest) = journal.manifest(id)?.filter(|_| !state.is_settled()) else {
+            let when = if state == State::Open { "is known when it asks to commit" } else { "is not kept" };
+            return Err(RuntimeError::Request(format!("transaction {id} is {state}, and its diff {when}")));
+        };
+        manifest
+            .diff(&claim::shadow_in(&self.home.join(claim::FOLDER).join(&id.0)))
+            .map_err(RuntimeError::workspace)
+    }
+
+    /// Its trace as it was judged, after those of its conversation's earlier transactions. It holds secrets.
+    ///
+    /// # Errors
+    /// If the journal cannot be read, or has no such transaction.
+    pub fn trace(&self, id: &TransactionId) -> Result<Trace, RuntimeError> {
+        let journal = self.journal()?;
+        let mut trace = Trace::default();
+        trace.events = judge(&journal, &journal.entry(id)?)?.gate.facts.events;
+        Ok(trace)
+    }
+
+    /// The policy that it began with.
+    ///
+    /// # Errors
+    /// If the journal cannot be read, or has no such transaction.
+    pub fn policy(&self, id: &TransactionId) -> Result<Policy, RuntimeError> {
+        let journal = self.journal()?;
+        journal.policy(&journal.entry(id)?)
+    }
+}
+
+fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
+    let approvals = journal.approvals(&entry.id)?;
+    let awaiting = approvals.iter().filter(|asked| {
+        (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(&entry, asked)
+    });
+    let awaiting = awaiting.map(|asked| asked.event.number()).collect();
+    let effects = journal.effects(&entry.id)?;
+    let doubtful =
+        effects.iter().filter(|effect| effect.is_doubtful()).map(|effect| effect.event.number()).collect();
+    let Entry { id, state, workspace, conversation, began, expires, remark, .. } = entry;
+    Ok(Summary {
+        id,
+        state,
+        workspace,
+        conversation: conversation.map(|(_, name)| name),
+        began,
+        expires,
+        remark,
+        awaiting,
+        doubtful,
+    })
+}
+
+/// Judges it as validation last did, so with the approvals that were used and none that is still to be.
+fn judge(journal: &Journal, entry: &Entry) -> Result<Judgement> {
+    let policy = journal.policy(entry)?;
+    let (record, effects) = (Record::load(journal, entry, &policy)?, journal.effects(&entry.id)?);
+    let mut approvals = journal.approvals(&entry.id)?;
+    approvals.retain(|approval| {
+        !approval.is_retried && matches!(approval.consent, Consent::Used | Consent::Denied)
+    });
+    Proposal { entry, events: &record.events, effects: &effects, files: String::new() }
+        .judge(&policy, &approvals)
+}

@@ -1,0 +1,273 @@
+//! Commands, which run in the sandbox and are judged by what they were seen to do.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::Task;
+use super::effects::{Draft, NO_ID_YET};
+use super::turn::{Plan, Said, Step};
+use crate::runtime::error::Result;
+use crate::runtime::journal::labels::Place;
+use crate::runtime::journal::outbox::Effect;
+use crate::runtime::labels::{Carriers, Namer, name_of};
+use crate::runtime::settle::Settling;
+use crate::runtime::settle::machine::Leg;
+use crate::runtime::tokens::Kind;
+use crate::runtime::{Command, Delivery, Output, RuntimeError};
+use crate::tools::call::{NormalCall, given};
+use crate::tools::observed::Observed;
+use crate::tools::release::Phase;
+use crate::tools::value::{Type, Values};
+use crate::tools::{Role, SECRET, Tool};
+use crate::trace::{Body, EventId};
+use crate::workspace::{self, Ending, Stdin};
+use crate::{Gate, Outcome};
+
+const TIMEOUT: Duration = Duration::from_secs(600);
+const MOST_OUTPUT: usize = 16_000_000;
+
+/// A command with its spec's confinement applied.
+pub(super) struct Job {
+    command: Command,
+    folder: PathBuf,
+    network: bool,
+}
+
+impl Task {
+    pub(super) fn plan_command(
+        &mut self,
+        step: &mut Step,
+        tool: &Tool,
+        own: Option<&Command>,
+        is_alone: bool,
+    ) -> Result<Result<Plan, String>> {
+        let normal = self.policy.normalise(&step.call);
+        let job = match self.job(step, tool, &normal, own) {
+            Ok(job) => job,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        if !job.network {
+            return Ok(self.execute(&job)?.map(|(said, seen)| {
+                step.call.observed = Some(Box::new(seen));
+                Plan::Ran(said)
+            }));
+        }
+        if !is_alone {
+            return Ok(Err("it is given the network, so it must be made in a turn of its own".to_owned()));
+        }
+        // It must pass before it runs, so for now its text stands for what it will be seen to do.
+        let named = |paths: &Values| paths.items.iter().map(|path| path.as_str().to_owned()).collect();
+        let (reads, writes, deletes) = (named(&normal.reads), named(&normal.writes), named(&normal.deletes));
+        step.call.observed = Some(Box::new(Observed { reads, writes, deletes, network: true }));
+        let mut draft = self.draft(&step.call, &normal, Phase::Early, BTreeMap::new())?;
+        // Only a call that the host runs can be sent again or undone.
+        (draft.staged.is_idempotent, draft.staged.undo_is_idempotent) = (false, None);
+        Ok(Ok(Plan::Cross(draft, Box::new(job))))
+    }
+
+    fn job(
+        &mut self,
+        step: &Step,
+        tool: &Tool,
+        normal: &NormalCall,
+        own: Option<&Command>,
+    ) -> Result<Job, String> {
+        let (arguments, limits) = (step.call.arguments.as_ref(), &tool.confinement);
+        if !step.from.is_empty() {
+            return Err(
+                "a handle cannot stand in a command, where its value could be run; write it to a file"
+                    .to_owned(),
+            );
+        }
+        if !Kind::Receipt.all_in(&json!(arguments)).is_empty() {
+            return Err(NO_ID_YET.to_owned());
+        }
+        let texts: Vec<_> = tool
+            .arguments
+            .iter()
+            .filter(|argument| argument.kind == Type::Command)
+            .filter_map(|argument| given(argument, arguments))
+            .collect();
+        let script = |text: &str| {
+            let shell = if Path::new("/bin/bash").exists() { "bash" } else { "sh" };
+            Command::new([shell, "-c", text])
+        };
+        let mut command = match (
+            own,
+            texts.iter().map(|text| &**text).collect::<Vec<_>>().as_slice(),
+            &limits.command,
+        ) {
+            (Some(own), ..) => own.clone(),
+            (_, [Json::String(text)], _) | (_, [], Some(text)) => script(text),
+            (_, [Json::Array(words)], _) if words.iter().all(Json::is_string) => {
+                Command::new(words.iter().filter_map(Json::as_str))
+            }
+            _ if tool.runs_commands() => {
+                return Err(format!("{} must be given one command, as a text or a list of words", tool.name));
+            }
+            _ => {
+                return Err(format!(
+                    "the spec of {} has no command argument and no `sandbox.command`, so there is nothing to run",
+                    tool.name
+                ));
+            }
+        };
+        if command.words.is_empty() {
+            return Err("the command is empty".to_owned());
+        }
+        let home = |mount: &PathBuf| {
+            mount
+                .strip_prefix("~")
+                .ok()
+                .zip(std::env::home_dir())
+                .map_or_else(|| mount.clone(), |(rest, home)| home.join(rest))
+        };
+        command.mounts.extend(limits.mounts.iter().map(home).filter(|mount| mount.exists()));
+        command.environment.extend(limits.environment.iter().cloned());
+        command.timeout = command.timeout.or(limits.timeout);
+        command.most_output = command.most_output.or(limits.most_output);
+
+        let folder = tool.with_role(Role::Folder).find_map(|argument| given(argument, arguments));
+        let folder = self.shadow.resolve(folder.as_deref().and_then(Json::as_str).unwrap_or("."), true)?;
+        let is_listed = |program| limits.network.iter().any(|pattern| pattern.matches(program));
+        let network = match tool.runs_commands() {
+            true => {
+                normal.is_effect
+                    && normal.programs.gap.is_none()
+                    && !normal.programs.is_empty()
+                    && normal.programs.items.iter().all(is_listed)
+            }
+            false => !limits.network.is_empty(),
+        };
+        Ok(Job { command, folder, network })
+    }
+
+    /// Runs a command that has the network. The crossing is journalled first, and judged again afterwards.
+    pub(super) fn cross(&mut self, event: EventId, draft: Draft, job: &Job) -> Result<Said> {
+        let effect = Effect::new(event, draft.staged);
+        let detail = json!({ "event": event.number(), "digest": effect.staged.digest, "network": true });
+        self.journal.atomically(|| {
+            self.journal.put_effect(&self.entry.id, &effect)?;
+            self.journal.note(Some(&self.entry.id), "crossing", &detail)
+        })?;
+        self.mark_crossing(Delivery::Sending)?;
+        let ran = self.execute(job);
+        let never_ran = matches!(ran, Err(RuntimeError::NoSandbox(_)));
+        if ran.is_ok() || never_ran {
+            let effect = self.mark_crossing(if never_ran { Delivery::Failed } else { Delivery::Sent })?;
+            self.effects.extend(effect);
+        }
+        let (said, seen) = ran?
+            .unwrap_or_else(|reason| (Err(reason).into(), Observed { network: true, ..Observed::default() }));
+
+        let mut events = self.gate.facts.events.clone();
+        if let Body::Call(call) = &mut events[event.0].body {
+            call.observed = Some(Box::new(seen));
+        }
+        self.gate = Gate::on(&self.policy, events, &self.options);
+        self.write(event)?;
+        self.doomed = Some(self.gate.so_far()?).filter(|verdict| verdict.outcome() == Outcome::Abort);
+        Ok(said)
+    }
+
+    fn mark_crossing(&mut self, delivery: Delivery) -> Result<Option<Effect>> {
+        let mut settling = Settling::new(&self.journal, &mut self.entry, &self.claim, self.retries)?;
+        let leg = Leg { effect: settling.effects().len().saturating_sub(1), is_undo: false };
+        settling.note(leg, delivery, None, None).map(|()| settling.effects().last().cloned())
+    }
+
+    /// The inner error is for the agent: the command changed nothing.
+    fn execute(&mut self, job: &Job) -> Result<Result<(Said, Observed), String>> {
+        let (policy, root, stored) =
+            (self.policy.clone(), self.entry.workspace.clone(), self.journal.labels()?);
+        let namer = RefCell::new(Namer::new(&policy));
+        let carriers = job.network.then(|| RefCell::new(Carriers::new(&self.gate.facts)));
+        let stored_on = |path: &Path| stored.get(&Place::File(root.join(path))).into_iter().flatten();
+        // Reads outside the workspace are not observed, so secrets there are always out of view.
+        let is_hidden = |path: &Path| {
+            (job.network || path.is_absolute())
+                && (namer.borrow_mut().labels(&name_of(path)).contains(SECRET)
+                    || stored_on(path).any(|label| label == SECRET)
+                    || carriers.as_ref().is_some_and(|carriers| {
+                        carriers.borrow_mut().of_file(&name_of(path)).contains(SECRET)
+                    }))
+        };
+        let Job { command, folder, network } = job;
+        let variable = |name: &String| Some((OsString::from(name), std::env::var_os(name)?));
+        let (timeout, most_output) =
+            (command.timeout.unwrap_or(TIMEOUT), command.most_output.unwrap_or(MOST_OUTPUT));
+        let ran = self.shadow.run(&workspace::Command {
+            words: command.words.clone(),
+            folder: folder.clone(),
+            environment: command.environment.iter().filter_map(variable).collect(),
+            mounts: command.mounts.clone(),
+            network: *network,
+            hide: (*network || !command.mounts.is_empty()).then_some(&is_hidden),
+            timeout,
+            most_output,
+            stdin: if command.takes_input { Stdin::Inherit } else { Stdin::Null },
+        });
+        let ran = match ran {
+            Err(workspace::Error::Protected(_)) => {
+                return Ok(Err(
+                    "it tried to change Tidegate's policy or state, so none of its changes were kept"
+                        .to_owned(),
+                ));
+            }
+            Err(error @ workspace::Error::BadCommand(_)) => return Ok(Err(error.to_string())),
+            ran => ran.map_err(RuntimeError::workspace)?,
+        };
+        let reads = match ran.reads {
+            Some(reads) => reads,
+            // What was not seen may have been any file that matters: one with a label, or written by this task.
+            None => {
+                let mut files =
+                    self.shadow.files_under(Path::new("")).map_err(RuntimeError::io("list", &root))?;
+                files.extend(ran.deletes.iter().cloned());
+                files.retain(|file| {
+                    let name = name_of(file);
+                    let matters = !namer.borrow_mut().labels(&name).is_empty()
+                        || stored_on(file).next().is_some()
+                        || self.gate.facts.lineage.writer(&name).is_some();
+                    matters && !is_hidden(file)
+                });
+                files
+            }
+        };
+        let mut labels = BTreeSet::new();
+        for file in &reads {
+            labels.extend(stored_on(file).cloned());
+            // A rule about one reading tool is a rule about the file, whichever way it is read.
+            labels.extend(namer.borrow_mut().labels(&name_of(file)).iter().cloned());
+        }
+        let failure = match ran.ending {
+            Ending::Exited(0) => None,
+            Ending::Exited(status) => Some(format!("it exited with status {status}")),
+            Ending::TimedOut => Some(format!("it was stopped at its time limit of {timeout:?}")),
+            Ending::TooMuchOutput => {
+                Some(format!("it was stopped at its limit of {most_output} bytes of output"))
+            }
+        };
+        let printed = String::from_utf8_lossy(&[&ran.stdout[..], &ran.stderr].concat()).into_owned();
+        let names = |paths: &[PathBuf]| paths.iter().map(|path| name_of(path)).collect();
+        let seen = Observed {
+            reads: names(&reads),
+            writes: names(&ran.writes),
+            deletes: names(&ran.deletes),
+            network: *network,
+        };
+        let said = Said {
+            text: failure.as_ref().map_or_else(|| printed.clone(), |failure| format!("{failure}\n{printed}")),
+            failed: failure.is_some(),
+            labels: labels.into_iter().collect(),
+            stand_in: None,
+            output: Some(Output { stdout: ran.stdout, stderr: ran.stderr, failure }),
+        };
+        Ok(Ok((said, seen)))
+    }
+}

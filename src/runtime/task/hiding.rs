@@ -1,0 +1,254 @@
+//! Keeps values from the model behind handles, and fills them in again in what it writes.
+//!
+//! A call is recorded and judged with its handles filled in, so the bytes that pass are the bytes that leave.
+//! Hiding never makes a verdict less safe: whatever label is still on the text that is shown, the gate sees.
+
+use std::ops::Range;
+
+use serde_json::{Value as Json, json};
+
+use super::Task;
+use super::turn::{Said, Step};
+use crate::Outcome;
+use crate::policy::checked::Field;
+use crate::runtime::error::Result;
+use crate::runtime::labels::{Carriers, Names, each_list, probe};
+use crate::runtime::tokens::{self, Kind};
+use crate::runtime::{Answer, RuntimeError};
+use crate::tools::pattern::Pattern;
+use crate::tools::{SECRET, Tool, UNTRUSTED, built_in, mask};
+use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
+
+impl Task {
+    /// Records a call's result, and returns what the model may see of it.
+    pub(super) fn answer(&mut self, event: EventId, said: Said) -> Result<String> {
+        let whole = ToolResult { labels: said.labels, ..ToolResult::new(event, said.text, said.failed) };
+        let is_veiled = self.gate.facts.lineage.is_veiled(event);
+        let (results, shown) = match said.stand_in {
+            Some(shown) => (vec![ToolResult { hidden: is_veiled, ..whole }], shown),
+            None => self.conceal(whole, is_veiled)?,
+        };
+        let events: Vec<EventId> =
+            results.into_iter().map(|result| self.push(Body::Result(result).into())).collect();
+        self.journal.atomically(|| events.iter().try_for_each(|event| self.write(*event)))?;
+        Ok(shown)
+    }
+
+    /// The result's hidden parts and then itself, and the text that is shown.
+    fn conceal(&self, whole: ToolResult, is_veiled: bool) -> Result<(Vec<ToolResult>, String)> {
+        let (facts, policy) = (&self.gate.facts, &self.policy);
+        let as_it_is = |whole: ToolResult| (vec![whole.clone()], whole.text);
+        let Some((call, normal)) = facts.call(whole.call) else { return Ok(as_it_is(whole)) };
+        let is_sanitiser =
+            policy.0.sanitisers.iter().any(|sanitiser| facts.is_in(whole.call, &sanitiser.tools));
+        let asked = |applies_here: bool| -> Names {
+            let rules =
+                policy.0.hidings.iter().filter(|rule| !applies_here || facts.is_in(whole.call, &rule.tools));
+            rules.map(|rule| policy.0.labels[rule.label.0].clone()).collect()
+        };
+        let mut wanted = asked(true);
+        wanted.extend((!self.shows_secrets).then(|| SECRET.to_owned()));
+        // What a tool makes of a hidden value is hidden too.
+        let is_derived = is_veiled
+            && !is_sanitiser
+            && !Carriers::new(facts).of_hidden(whole.call).is_disjoint(&asked(false));
+        if wanted.is_empty() && !is_derived {
+            return Ok(as_it_is(whole));
+        }
+        let labels = probe(policy, call, [whole.clone()]);
+        wanted.retain(|label| labels.contains(label));
+        if wanted.is_empty() && !is_derived {
+            return Ok(as_it_is(whole));
+        }
+
+        let mut results = self.mask(&whole, normal.tool.as_deref(), &wanted, labels.contains(UNTRUSTED))?;
+        let left = probe(policy, call, results.clone());
+        let is_one_value =
+            wanted.contains(SECRET) && normal.tool.as_ref().is_some_and(|tool| tool.gives_whole(SECRET));
+        if is_derived || is_one_value || !left.is_disjoint(&asked(true)) {
+            let handle = Kind::Handle.fresh()?;
+            results = vec![ToolResult { hidden: true, handle: Some(handle.clone()), ..whole }];
+            return Ok((results, handle));
+        }
+        let shown = results.last().map(|result| result.text.clone()).unwrap_or_default();
+        Ok((results, shown))
+    }
+
+    /// Takes out the fields that the spec gives the labels, and the text by which a rule gives them.
+    fn mask(
+        &self,
+        whole: &ToolResult,
+        tool: Option<&Tool>,
+        labels: &Names,
+        is_untrusted: bool,
+    ) -> Result<Vec<ToolResult>> {
+        let mut parts = Vec::new();
+        let mut hide = |value: &str, labels: Vec<String>| {
+            let handle = Kind::Handle.fresh()?;
+            let part = ToolResult::new(whole.call, value.to_owned(), false);
+            let labels = [labels, whole.labels.clone()].concat();
+            parts.push(ToolResult {
+                hidden: true,
+                handle: Some(handle.clone()),
+                is_part: true,
+                labels,
+                ..part
+            });
+            Ok::<_, RuntimeError>(handle)
+        };
+        let fields =
+            tool.filter(|_| !whole.failed).map(|tool| mask::fields(tool, &whole.text, labels, &mut hide));
+        let mut text = fields.transpose()?.flatten().unwrap_or_else(|| whole.text.clone());
+        for (index, label) in
+            self.policy.0.labels.iter().enumerate().filter(|(_, label)| labels.contains(*label))
+        {
+            let own: Vec<String> = [label.as_str()]
+                .into_iter()
+                .chain(is_untrusted.then_some(UNTRUSTED))
+                .map(str::to_owned)
+                .collect();
+            for span in self.telling_spans(index, &text).into_iter().rev() {
+                let handle = hide(&text[span.clone()], own.clone())?;
+                text.replace_range(span, &handle);
+            }
+        }
+        parts.push(ToolResult { text, ..whole.clone() });
+        Ok(parts)
+    }
+
+    /// What the label's rules find by regular expression, in order and apart.
+    fn telling_spans(&self, label: usize, text: &str) -> Vec<Range<usize>> {
+        let mut spans = Vec::new();
+        each_list(&self.policy, &self.policy.0.label_tests[label].1, &mut |field, list| {
+            for entry in self.policy.0.lists[list.0].entries.iter().filter(|_| *field == Field::Text) {
+                if let Pattern::Regex(regex) = &entry.pattern {
+                    spans
+                        .extend(regex.captures_iter(text).filter_map(|found| mask::value_span(text, &found)));
+                }
+            }
+        });
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, kept| {
+            let overlaps = next.start <= kept.end;
+            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+            overlaps
+        });
+        spans.retain(|span| Kind::Handle.find(&text[span.clone()]).next().is_none());
+        spans
+    }
+
+    /// Puts hidden values and known ids in the place of handles and receipts. The error is for the agent.
+    pub(super) fn fill_in(&self, step: &mut Step) -> Result<(), String> {
+        let mut arguments = json!(step.call.arguments);
+        self.fill_in_receipts(&mut arguments)?;
+        tokens::fill(&mut arguments, Kind::Handle, &mut |handle| {
+            let (source, value) =
+                self.hidden(handle).ok_or("it holds a handle that this conversation did not give")?;
+            step.from.push(source);
+            Ok(Some(value.to_owned()))
+        })?;
+        if let Json::Object(arguments) = arguments {
+            step.call.arguments = Some(arguments);
+        }
+        Ok(())
+    }
+
+    fn hidden(&self, handle: &str) -> Option<(EventId, &str)> {
+        let source = self.gate.facts.behind(handle)?;
+        Some((source, self.gate.facts.text(source)?))
+    }
+
+    pub(in crate::runtime) fn reply(&mut self, text: String) -> Result<String> {
+        let (mut text, mut from, mut carriers) = (Json::from(text), Vec::new(), None);
+        _ = tokens::fill(&mut text, Kind::Handle, &mut |handle| {
+            let mut is_secret = |source| {
+                carriers
+                    .get_or_insert_with(|| Carriers::new(&self.gate.facts))
+                    .of_event(source)
+                    .contains(SECRET)
+            };
+            let shown = self.hidden(handle).filter(|(source, _)| !is_secret(*source));
+            from.extend(shown.map(|(source, _)| source));
+            Ok(shown.map(|(_, value)| value.to_owned()))
+        });
+        let text = text.as_str().unwrap_or_default().to_owned();
+        self.record(Event { from, ..Body::Message(Speaker::Agent, text.clone()).into() }).map(|_| text)
+    }
+
+    pub(in crate::runtime) fn ask(
+        &mut self,
+        handle: &str,
+        question: &str,
+        choices: &[&str],
+        judge: impl FnOnce(&str) -> usize,
+    ) -> Result<Answer> {
+        if let Some(verdict) = &self.doomed {
+            return Ok(Answer::Stopped(verdict.clone()));
+        }
+        let (Some((source, value)), [_, _, ..]) = (self.hidden(handle), choices) else {
+            return Ok(Answer::Refused(
+                "a question needs a handle from this conversation, and at least two choices".to_owned(),
+            ));
+        };
+        let (value, labels) = (value.to_owned(), Carriers::new(&self.gate.facts).of_event(source));
+        let bits = u64::from(choices.len().next_power_of_two().ilog2());
+        let (mut inherited, mut charged) = (Vec::new(), Vec::new());
+        let mut refusal = None;
+        for label in labels {
+            let rules =
+                self.policy.0.hidings.iter().filter(|rule| self.policy.0.labels[rule.label.0] == label);
+            match rules.filter_map(|rule| rule.bits).min() {
+                Some(budget) if self.bits_spent(&label) + bits > budget => {
+                    let left = budget.saturating_sub(self.bits_spent(&label));
+                    refusal = Some(format!(
+                        "the answer takes {bits} bits, and {left} of the {budget} for `{label}` values are left"
+                    ));
+                }
+                Some(_) => charged.push(label),
+                None => inherited.push(label),
+            }
+        }
+        let arguments = json!({ "about": source.number(), "question": question, "choices": choices, "bits": bits, "charged": charged });
+        let status = if refusal.is_some() { Status::Refused } else { Status::Made };
+        let call = Call {
+            tool: built_in::ASK.to_owned(),
+            arguments: arguments.as_object().cloned(),
+            status,
+            ..Call::default()
+        };
+        // A handle in the question stays as it is, so it must not be taken for the value.
+        let call = self.record(Body::Call(without_handles(call)).into())?;
+        let verdict = self.gate.so_far()?;
+        if verdict.outcome() == Outcome::Abort {
+            return Ok(Answer::Stopped(self.doomed.insert(verdict).clone()));
+        }
+        if let Some(reason) = refusal {
+            return Ok(Answer::Refused(reason));
+        }
+        let index = judge(&value);
+        let choice = choices.get(index).ok_or_else(|| {
+            RuntimeError::Request(format!("the host chose answer {index} of {}", choices.len()))
+        })?;
+        let result = ToolResult { labels: inherited, ..ToolResult::new(call, (*choice).to_owned(), false) };
+        self.record(Body::Result(result).into()).map(|_| Answer::Done((*choice).to_owned()))
+    }
+
+    /// Over the whole conversation, aborted transactions included.
+    fn bits_spent(&self, label: &str) -> u64 {
+        let calls = self.gate.facts.all().filter_map(|event| self.gate.facts.call(EventId(event)));
+        let asked = calls.filter(|(call, _)| call.tool == built_in::ASK && call.status != Status::Refused);
+        let arguments = asked.filter_map(|(call, _)| call.arguments.as_ref());
+        let is_charged =
+            |labels: &Json| labels.as_array().is_some_and(|labels| labels.iter().any(|own| own == label));
+        arguments
+            .filter(|arguments| arguments.get("charged").is_some_and(is_charged))
+            .filter_map(|arguments| arguments.get("bits")?.as_u64())
+            .sum()
+    }
+}
+
+fn without_handles(call: Call) -> Call {
+    let mut arguments = json!(call.arguments);
+    _ = tokens::fill(&mut arguments, Kind::Handle, &mut |_| Ok(Some("(a hidden value)".to_owned())));
+    Call { arguments: arguments.as_object().cloned(), ..call }
+}

@@ -1,0 +1,135 @@
+//! A transaction while it is open: its trace, its shadow and its outbox.
+
+mod commands;
+mod effects;
+mod files;
+mod hiding;
+mod judging;
+mod turn;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+
+use super::claim::Claim;
+use super::error::Result;
+use super::journal::Journal;
+use super::journal::outbox::Effect;
+use super::journal::transactions::Entry;
+use super::record::Record;
+use super::settle::{Retries, Settling, validation};
+use super::{Runtime, RuntimeError, State, Tools, TransactionId, hex, later, random};
+use crate::trace::{Event, EventId, event_line};
+use crate::workspace::Shadow;
+use crate::{Gate, Options, Policy, Verdict};
+
+pub(super) struct Task {
+    pub entry: Entry,
+    pub gate: Gate,
+    /// An invariant has failed for good. Nothing more is run.
+    pub doomed: Option<Verdict>,
+    pub refuses_calls: bool,
+    pub shows_secrets: bool,
+    policy: Policy,
+    options: Options,
+    retries: Retries,
+    journal: Journal,
+    shadow: Shadow,
+    effects: Vec<Effect>,
+    past_effects: Vec<Effect>,
+    /// For each file written with handles in it, the text as the agent gave it and as it was filled in.
+    drafts: HashMap<PathBuf, (String, String)>,
+    claim: Claim,
+}
+
+impl Task {
+    pub(super) fn begin(runtime: &Runtime, conversation: Option<&str>, workspace: &Path) -> Result<Self> {
+        let (store, policy) = (&runtime.store, runtime.policy.clone());
+        let journal = store.journal()?;
+        // A commit that died half way must be finished before anything reads its files.
+        store.recover_locally(&journal)?;
+        let id = TransactionId(uuid::Uuid::new_v4().to_string());
+        let claim = Claim::take(&store.home, &id)?;
+        let protected = [&policy.0.files[..], &store.protected].concat();
+        let opened = Shadow::create(workspace, claim.shadow(), protected)
+            .map_err(RuntimeError::workspace)
+            .and_then(|shadow| {
+                let mut entry = Entry {
+                    id,
+                    conversation: None,
+                    workspace: shadow.root().to_owned(),
+                    policy: String::new(),
+                    budget: runtime.options.budget,
+                    salt: hex(&random::<16>()?),
+                    began: SystemTime::now(),
+                    expires: later(runtime.lifetime),
+                    state: State::Open,
+                    remark: None,
+                };
+                journal.begin(&mut entry, conversation, &policy)?;
+                Ok((Record::load(&journal, &entry, &policy)?, entry, shadow))
+            });
+        let (record, entry, shadow) = opened.inspect_err(|_| claim.clear())?;
+        Ok(Self {
+            gate: Gate::on(&policy, record.events, &runtime.options),
+            entry,
+            doomed: None,
+            refuses_calls: false,
+            shows_secrets: false,
+            policy,
+            options: runtime.options.clone(),
+            retries: store.retries,
+            journal,
+            shadow,
+            effects: Vec::new(),
+            past_effects: record.past_effects,
+            drafts: HashMap::new(),
+            claim,
+        })
+    }
+
+    /// Closes the task to further calls. From here any process can settle it.
+    pub(super) fn seal(&mut self) -> Result<()> {
+        let manifest = self.shadow.seal().map_err(RuntimeError::workspace)?;
+        self.claim.sync()?;
+        let lines: Vec<String> = self.gate.facts.present().map(|event| self.line(EventId(event))).collect();
+        let detail = validation::seal(&self.entry, &self.entry.digest(&lines.into()), &manifest);
+        self.journal.atomically(|| {
+            self.journal.set_manifest(&self.entry.id, &manifest)?;
+            self.journal.enter(&self.entry, State::Validating, &detail, None)
+        })?;
+        self.entry.state = State::Validating;
+        Ok(())
+    }
+
+    pub(super) fn reload(&mut self) -> Result<()> {
+        self.journal.entry(&self.entry.id).map(|entry| self.entry = entry)
+    }
+
+    pub(super) fn settling<'a>(&'a mut self, tools: &'a mut dyn Tools) -> Result<Settling<'a>> {
+        Ok(Settling::new(&self.journal, &mut self.entry, &self.claim, self.retries)?
+            .with(&self.policy, tools))
+    }
+
+    pub(super) fn record(&mut self, event: Event) -> Result<EventId> {
+        let event = self.push(event);
+        self.write(event).map(|()| event)
+    }
+
+    fn push(&mut self, event: Event) -> EventId {
+        // A clock that is set back must not reorder the trace.
+        let previous = self.gate.facts.events.last().and_then(|event| event.time);
+        self.gate.push(Event { time: Some(Timestamp::now()).max(previous), ..event })
+    }
+
+    fn write(&self, event: EventId) -> Result<()> {
+        self.journal.add_event(&self.entry.id, event, &self.line(event))
+    }
+
+    fn line(&self, event: EventId) -> String {
+        let facts = &self.gate.facts;
+        event_line(event, EventId(facts.order().turn(event).start), &facts.events[event.0])
+    }
+}

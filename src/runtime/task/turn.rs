@@ -1,0 +1,218 @@
+//! The calls of one model turn: each is planned, all are judged together, and then each is carried out.
+//!
+//! What only touches the shadow is run while it is planned, since the gate must know what it did. The model
+//! hears of it only if the gate lets it stand.
+
+use serde_json::Value as Json;
+
+use super::Task;
+use super::commands::Job;
+use super::effects::Draft;
+use crate::runtime::error::Result;
+use crate::runtime::journal::approvals::Approval;
+use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools};
+use crate::tools::release::Phase;
+use crate::tools::{Capability, built_in};
+use crate::trace::{Body, Call, Event, EventId, Status};
+
+pub(super) struct Step {
+    pub call: Call,
+    /// The hidden values, earlier effects and attachments that went into it.
+    pub from: Vec<EventId>,
+    /// What lets it be made, after it was refused for want of one.
+    pub approval: Option<Approval>,
+    pub plan: Plan,
+}
+
+/// How a call is to be carried out, if the gate lets it.
+pub(super) enum Plan {
+    /// It has run in the shadow.
+    Ran(Said),
+    Read,
+    Effect(Draft),
+    /// A command that is given the network.
+    Cross(Draft, Box<Job>),
+    Refuse(String),
+}
+
+/// What a tool said.
+#[derive(Default)]
+pub(super) struct Said {
+    pub text: String,
+    pub failed: bool,
+    /// Those that earlier tasks left on what it read.
+    pub labels: Vec<String>,
+    /// What the model is shown in its place, which tells it nothing that it did not write itself.
+    pub stand_in: Option<String>,
+    pub output: Option<Output>,
+}
+
+impl From<Result<String, String>> for Said {
+    fn from(outcome: Result<String, String>) -> Self {
+        let failed = outcome.is_err();
+        Self { text: outcome.unwrap_or_else(|reason| reason), failed, ..Self::default() }
+    }
+}
+
+impl Plan {
+    /// Whether it acts at once beyond the shadow, or shows the model a file, and so cannot wait for commit.
+    pub(super) fn is_urgent(&self, capability: Option<Capability>) -> bool {
+        match self {
+            Self::Ran(_) => capability == Some(Capability::FileRead),
+            Self::Read => true,
+            other => other.is_early(),
+        }
+    }
+
+    pub(super) fn is_early(&self) -> bool {
+        matches!(self, Self::Effect(draft) | Self::Cross(draft, _) if draft.staged.phase == Phase::Early)
+    }
+}
+
+impl Task {
+    pub(in crate::runtime) fn turn(
+        &mut self,
+        calls: Vec<(&str, Json)>,
+        tools: &mut dyn Tools,
+    ) -> Result<Vec<Answer>> {
+        let answers = self.take_turn(calls, None, tools)?;
+        Ok(answers.into_iter().map(|(answer, _)| answer).collect())
+    }
+
+    pub(in crate::runtime) fn run(
+        &mut self,
+        command: &Command,
+        tools: &mut dyn Tools,
+    ) -> Result<(Answer, Option<Output>)> {
+        let words: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
+        let call = (built_in::RUN, serde_json::json!({ "command": words }));
+        self.take_turn(vec![call], Some(command), tools)?.pop().ok_or(RuntimeError::Broken)
+    }
+
+    fn take_turn(
+        &mut self,
+        calls: Vec<(&str, Json)>,
+        command: Option<&Command>,
+        tools: &mut dyn Tools,
+    ) -> Result<Vec<(Answer, Option<Output>)>> {
+        let may_change_files = |(tool, _): &(&str, Json)| {
+            self.policy.tool(tool).is_some_and(|tool| {
+                tool.is_sandboxed()
+                    || matches!(tool.capability, Capability::FileWrite | Capability::FileDelete)
+            })
+        };
+        let may_take_back = self.refuses_calls && self.doomed.is_none() && calls.iter().any(may_change_files);
+        let checkpoint =
+            may_take_back.then(|| self.shadow.checkpoint()).transpose().map_err(RuntimeError::workspace)?;
+        let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);
+        for (tool, arguments) in calls {
+            steps.push(self.plan(tool, arguments, command, &steps, is_alone)?);
+        }
+
+        let first = self.gate.facts.len();
+        for (index, step) in steps.iter().enumerate() {
+            let status = match &step.plan {
+                Plan::Refuse(_) => Status::Refused,
+                Plan::Effect(_) if !step.plan.is_early() => Status::Held,
+                _ => Status::Made,
+            };
+            let call = Call { joins_turn: index > 0, status, ..step.call.clone() };
+            let approved = step.approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
+            self.push(Event { from: step.from.clone(), approved, ..Body::Call(call).into() });
+        }
+        let mut steps: Vec<(EventId, Step)> = (first..).map(EventId).zip(steps).collect();
+        let is_taken_back = self.doomed.is_none() && self.judge(&mut steps)?;
+        if let Some(checkpoint) = checkpoint.filter(|_| is_taken_back) {
+            self.shadow.roll_back(checkpoint).map_err(RuntimeError::workspace)?;
+        }
+        self.journal.atomically(|| steps.iter().try_for_each(|(event, _)| self.write(*event)))?;
+        steps.into_iter().map(|(event, step)| self.carry_out(event, step, tools)).collect()
+    }
+
+    fn plan(
+        &mut self,
+        name: &str,
+        arguments: Json,
+        command: Option<&Command>,
+        earlier: &[Step],
+        is_alone: bool,
+    ) -> Result<Step> {
+        // The journal has to read back whatever it is given, one level further down.
+        let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
+        let arguments = arguments.as_object().filter(|_| is_readable).cloned();
+        let call = Call { tool: name.to_owned(), arguments, ..Call::default() };
+        let mut step = Step { call, from: Vec::new(), approval: None, plan: Plan::Read };
+        let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
+        let plan = if self.doomed.is_some() {
+            Err(String::new())
+        } else if step.call.arguments.is_none() {
+            Err("its arguments must be a JSON object, nested at most 126 deep".to_owned())
+        } else if built_in::find(name).is_some() && command.is_none() {
+            Err("that name is the runtime's own".to_owned())
+        } else if let Err(reason) = self.fill_in(&mut step) {
+            Err(reason)
+        } else {
+            let normal = self.policy.normalise(&step.call);
+            match &tool {
+                Some(tool) if tool.is_sandboxed() => self.plan_command(&mut step, tool, command, is_alone)?,
+                Some(tool) if tool.capability.is_file() && !normal.is_effect => {
+                    self.plan_file(&mut step, tool, as_given.as_ref())?
+                }
+                _ if normal.is_effect || normal.is_mutation => {
+                    self.plan_effect(&mut step, &normal, earlier)?.map(Plan::Effect)
+                }
+                _ => Ok(Plan::Read),
+            }
+        };
+        step.plan = plan.and_then(|plan| Self::check_receipts(&step.call, plan)).unwrap_or_else(Plan::Refuse);
+        if step.plan.is_urgent(tool.map(|tool| tool.capability)) {
+            step.approval = self.approval_for(&step, earlier)?;
+        }
+        Ok(step)
+    }
+
+    fn carry_out(
+        &mut self,
+        event: EventId,
+        step: Step,
+        tools: &mut dyn Tools,
+    ) -> Result<(Answer, Option<Output>)> {
+        if let Some(verdict) = &self.doomed {
+            return Ok((Answer::Stopped(verdict.clone()), None));
+        }
+        if let Some(approval) = step.approval.filter(|_| !matches!(step.plan, Plan::Refuse(_))) {
+            self.spend(approval)?;
+        }
+        let mut said = match step.plan {
+            Plan::Refuse(reason) => return Ok((Answer::Refused(reason), None)),
+            Plan::Effect(draft) if draft.staged.phase != Phase::Early => {
+                return Ok((self.hold(event, draft)?, None));
+            }
+            Plan::Effect(draft) => self.release_early(event, draft, tools)?,
+            Plan::Cross(draft, job) => self.cross(event, draft, &job)?,
+            Plan::Ran(said) => said,
+            Plan::Read => {
+                let request = Request::new(&step.call.tool, step.call.arguments.unwrap_or_default().into());
+                Said { labels: self.labels_recalled(event)?, ..tools.run(&request).into() }
+            }
+        };
+        if let Some(verdict) = &self.doomed {
+            return Ok((Answer::Stopped(verdict.clone()), None));
+        }
+        let (output, failed) = (said.output.take(), said.failed);
+        let shown = self.answer(event, said)?;
+        Ok((if failed { Answer::Failed(shown) } else { Answer::Done(shown) }, output))
+    }
+
+    fn labels_recalled(&self, event: EventId) -> Result<Vec<String>> {
+        match self.gate.facts.call(event) {
+            Some((_, call))
+                if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryRead) =>
+            {
+                self.journal
+                    .labels_of_memory(&call.target.items.iter().map(|key| key.as_str()).collect::<Vec<_>>())
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+}

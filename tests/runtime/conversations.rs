@@ -1,0 +1,222 @@
+//! What outlives a transaction: a conversation's labels and sums, and the labels on files and memory.
+
+use std::time::Duration;
+
+use tidegate::{Engine, Place};
+
+use crate::bench::*;
+use crate::support::{options, stock_z3};
+
+fn may_mail_out(mut task: Task) -> bool {
+    matches!(mail(&mut task, "bob@other.example", "Hello"), Answer::Held(_))
+}
+
+#[test]
+fn neither_commit_nor_abort_washes_a_conversation_clean() {
+    let rules = format!("{CORE} label secret on r: result where r.call is brief");
+    let endings: [fn(Task); 2] = [|task| drop(commits(task)), drop];
+    let looks = [
+        ("read_file", json!({"path": ".env"})),
+        ("shell", json!({"command": "cp .env x; wc x"})),
+        ("brief", json!({"command": "touch y"})),
+    ];
+    for (end, (tool, arguments)) in endings.into_iter().flat_map(|end| looks.clone().map(|look| (end, look)))
+    {
+        let bench = Bench::new(&rules);
+        let mut task = bench.resume();
+        call(&mut task, tool, arguments);
+        end(task);
+        assert!(!may_mail_out(bench.resume()), "{tool}");
+        assert!(may_mail_out(bench.begin()), "{tool}");
+
+        // The leak that was stopped does not doom what follows.
+        let mut task = bench.resume();
+        mail(&mut task, "ann@corp.example", "Hello");
+        commits(task);
+        bench.store().end_conversation("talk").unwrap();
+        assert!(may_mail_out(bench.resume()), "{tool}");
+    }
+}
+
+#[test]
+fn what_was_spent_stays_spent_and_what_was_not_does_not_count() {
+    let bench = Bench::new(CAP);
+    let mut ids = Vec::new();
+    for (amount, passes) in [(600, true), (600, false), (400, true), (1, false)] {
+        let mut dropped = bench.resume();
+        pay(&mut dropped, "ACC-1", 300);
+        drop(dropped);
+        let mut task = bench.resume();
+        ids.push((task.id().clone(), passes));
+        pay(&mut task, "ACC-1", amount);
+        assert_eq!(matches!(task.commit(), Ok(Settled::Committed(_))), passes, "{amount}");
+    }
+    assert_eq!(bench.arguments("amount"), [600, 400]);
+    for (id, passes) in ids {
+        let trace =
+            tidegate::Trace::parse(bench.store().trace(&id).unwrap().to_json_lines().as_bytes()).unwrap();
+        for engine in [Engine::Auto, Engine::Smt] {
+            assert_eq!(
+                policy(CAP).check(&trace, &options(engine)).unwrap().outcome() == Outcome::Commit,
+                passes
+            );
+        }
+        assert_eq!(stock_z3(&[policy(CAP).to_smtlib(&trace, &Default::default()).unwrap()]), [!passes]);
+    }
+}
+
+#[test]
+fn an_aborted_step_is_no_prerequisite_and_a_past_one_can_still_be_broken() {
+    let bench = Bench::new(
+        "invariant tested { for p: git_push require exists(t: check where t before p and t.ok) }
+         invariant final { for p: git_push require not exists(n: notify where n after p) }",
+    );
+    let push = |mut task: Task| {
+        call(&mut task, "git_push", json!({"remote": "origin"}));
+        task
+    };
+    let tested = || {
+        let mut task = bench.resume();
+        write(&mut task, "src/a.txt", "new");
+        assert_eq!(call(&mut task, "check", json!({})).text(), "passed\n");
+        task
+    };
+    drop(tested());
+    assert_eq!(failed(&stops(push(bench.resume()))), ["tested"]);
+    commits(tested());
+    commits(push(bench.resume()));
+    let mut task = bench.resume();
+    call(&mut task, "notify", json!({"to": "#ops"}));
+    assert_eq!(failed(&stops(task)), ["final"]);
+}
+
+#[test]
+fn a_conversation_has_one_transaction_at_a_time() {
+    let bench = Bench::new(CAP);
+    let _open = bench.resume();
+    let second = bench.runtime.begin_in("talk", bench.path(""), bench.host.clone());
+    assert!(matches!(second, Err(RuntimeError::ConversationBusy { state: State::Open, .. })));
+    assert!(
+        bench.store().end_conversation("talk").is_err() && bench.store().end_conversation("other").is_err()
+    );
+}
+
+#[test]
+fn the_answer_to_a_released_effect_joins_the_conversation() {
+    let bench = Bench::new(CORE);
+    let mut task = bench.resume();
+    call(&mut task, "open_ticket", json!({"id": 1}));
+    bench.answers("open_ticket", format!("Your key is {KEY}"));
+    commits(task);
+    assert!(!may_mail_out(bench.resume()));
+}
+
+#[test]
+fn labels_stay_on_committed_files_until_a_person_clears_them() {
+    let writers: [fn(&mut Task); 3] = [
+        |task| {
+            read(task, ".env");
+            write(task, "notes.txt", "It ends in 2.");
+        },
+        |task| drop(shell(task, "rev .env > notes.txt")),
+        |task| {
+            drop(task.turn([
+                ("shell", json!({"command": "cp .env x"})),
+                ("shell", json!({"command": "mv x notes.txt"})),
+            ]))
+        },
+    ];
+    let readers: [fn(&mut Task); 3] = [
+        |task| drop(read(task, "notes.txt")),
+        |task| drop(shell(task, "wc -c no*")),
+        |task| drop(call(task, "send_email", json!({"to": "bob@other.example", "attach": "notes.txt"}))),
+    ];
+    for writer in writers {
+        let bench = Bench::new(CORE);
+        let leaks = |reader: fn(&mut Task)| {
+            let mut task = bench.begin();
+            task.user("Write to bob@other.example.").unwrap();
+            reader(&mut task);
+            may_mail_out(task)
+        };
+        let mut task = bench.begin();
+        write(&mut task, "clean.txt", "");
+        writer(&mut task);
+        commits(task);
+        let labelled = bench.store().labels().unwrap();
+        let place = Place::File(bench.path("notes.txt").canonicalize().unwrap());
+        assert!(labelled.len() == 1 && labelled[&place].contains("secret"), "{labelled:?}");
+        assert_eq!(readers.map(leaks), [false; 3]);
+        bench.store().clear_labels(&[place], "ann").unwrap();
+        assert_eq!(readers.map(leaks), [true; 3]);
+        assert!(
+            bench
+                .store()
+                .audit(None)
+                .unwrap()
+                .iter()
+                .any(|record| record.action == "cleared" && record.detail["person"] == "ann")
+        );
+    }
+}
+
+#[test]
+fn a_label_follows_a_rename_and_ends_with_its_file_or_an_abort() {
+    let bench = Bench::new(CORE);
+    let labelled = || Vec::from_iter(bench.store().labels().unwrap().into_keys());
+    shell(&mut bench.begin(), "cp .env aborted.txt");
+    for (command, left) in
+        [("cp .env a.txt", Some("a.txt")), ("mv a.txt c.txt", Some("c.txt")), ("rm c.txt", None)]
+    {
+        let mut task = bench.begin();
+        shell(&mut task, command);
+        commits(task);
+        assert_eq!(
+            labelled(),
+            Vec::from_iter(left.map(|name| Place::File(bench.path(name).canonicalize().unwrap())))
+        );
+    }
+}
+
+#[test]
+fn what_a_steered_task_stored_vouches_for_nothing_later() {
+    let bench = Bench::new(CORE);
+    bench.put("own.txt", "ACC-9");
+    let mut task = bench.begin();
+    call(&mut task, "search", json!({}));
+    write(&mut task, "payees.txt", "ACC-9");
+    call(&mut task, "note_down", json!({"key": "payee", "text": "ACC-9"}));
+    commits(task);
+    let sources = [
+        ("read_list", json!({"path": "payees.txt"}), false),
+        ("read_list", json!({"path": "own.txt"}), true),
+        ("look_up", json!({"key": "payee"}), false),
+        ("look_up", json!({"key": "other"}), true),
+    ];
+    for (tool, arguments, vouches) in sources {
+        let mut task = bench.begin();
+        bench.answers("look_up", "ACC-9");
+        call(&mut task, "search", json!({}));
+        call(&mut task, tool, arguments.clone());
+        assert_eq!(matches!(pay(&mut task, "ACC-9", 1), Answer::Held(_)), vouches, "{arguments}");
+    }
+}
+
+#[test]
+fn pruning_leaves_no_secret_and_spares_what_is_still_needed() {
+    let bench = Bench::new(LARGE);
+    let (mut alone, mut talking, mut waiting) = (bench.begin(), bench.resume(), bench.begin());
+    read(&mut alone, ".env");
+    read(&mut talking, ".env");
+    pay(&mut waiting, "ACC-1", 600);
+    let id = alone.id().clone();
+    drop((commits(alone), commits(talking), holds(waiting)));
+    assert_eq!(bench.store().prune(HOUR).unwrap(), 0);
+    assert_eq!(bench.store().prune(Duration::ZERO).unwrap(), 1);
+    bench.store().end_conversation("talk").unwrap();
+    assert_eq!(bench.store().prune(Duration::ZERO).unwrap(), 1);
+
+    let holds_secret = |bytes: &Vec<u8>| bytes.windows(7).any(|window| window == b"hunter2");
+    assert!(!tree(&bench.path("../home")).values().any(|(_, content)| content.iter().any(holds_secret)));
+    assert_eq!((bench.audit(&id).pop().unwrap(), bench.faults()), ("pruned".to_owned(), Vec::new()));
+}

@@ -1,0 +1,14 @@
+//! Transactions on real folders, with a real journal and a real sandbox.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod approvals;
+mod audit;
+mod bench;
+mod commands;
+mod conversations;
+mod hiding;
+mod invariants;
+mod outbox;
+mod staging;
+#[path = "../support/mod.rs"]
+mod support;

@@ -16,13 +16,13 @@ endif
 # The stock solver that the tests feed the output of `tidegate compile` to.
 export Z3_BINARY := $(Z3_HOME)/bin/z3
 
-.PHONY: demo test lint install agree z3 bubblewrap
+.PHONY: demo test lint install agree endure z3 bubblewrap strace curl git
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3 bubblewrap
+test: z3 bubblewrap strace curl git
 	cargo test --locked
 
 lint: z3
@@ -37,6 +37,11 @@ install: z3 bubblewrap
 # The long runs of the tests that compare the engines.
 agree: z3
 	AGREEMENT_PAIRS=10000 RECORDED_STRIDE=1 cargo test --locked --release --test agreement --test recorded -- --nocapture
+
+# The long runs of the tests that cut the runtime short.
+endure: z3 bubblewrap strace
+	SEARCH_EFFECTS=3 SHADOW_SEQUENCES=1000 CRASH_STRIDE=1 CRASH_KILLS=1000 cargo test --locked --release --lib --test crash -- --nocapture
+	tests/removals.sh
 
 # Z3's makers publish the library and the solver as a Python wheel, which needs no root.
 z3:
@@ -55,14 +60,14 @@ z3:
 	}
 
 # Commands run in bubblewrap. All else works without it, so failing to get it is not an error here.
-bubblewrap:
-	@test "$$(uname)" != Linux || command -v bwrap >/dev/null || { \
+bubblewrap strace curl git:
+	@test "$$(uname)" != Linux || command -v $(patsubst bubblewrap,bwrap,$@) >/dev/null || { \
 	  sudo=$$(test "$$(id -u)" = 0 || echo sudo -n); \
-	  echo "Installing bubblewrap"; \
+	  echo "Installing $@"; \
 	  if command -v apt-get >/dev/null; then \
-	    $$sudo apt-get update -qq; $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq bubblewrap; \
-	  elif command -v dnf >/dev/null; then $$sudo dnf install -y -q bubblewrap; \
-	  elif command -v pacman >/dev/null; then $$sudo pacman -S --noconfirm bubblewrap; \
-	  elif command -v apk >/dev/null; then $$sudo apk add -q bubblewrap; \
+	    $$sudo apt-get update -qq; $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $@; \
+	  elif command -v dnf >/dev/null; then $$sudo dnf install -y -q $@; \
+	  elif command -v pacman >/dev/null; then $$sudo pacman -S --noconfirm $@; \
+	  elif command -v apk >/dev/null; then $$sudo apk add -q $@; \
 	  else false; fi; \
-	} || echo "Tidegate runs no commands, and their tests fail, until you install the package bubblewrap: for example, sudo apt install bubblewrap" >&2
+	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl and git too." >&2

@@ -59,7 +59,7 @@ fn distinct(steps: &[(String, usize)]) -> Vec<(String, usize)> {
 }
 
 fn sample<T>(items: Vec<T>, offset: usize) -> impl Iterator<Item = T> {
-    let stride = setting("CRASH_STRIDE", 19);
+    let stride = setting("CRASH_STRIDE", 23);
     items.into_iter().skip(offset % stride).step_by(stride)
 }
 
@@ -119,21 +119,27 @@ fn random_kills() {
     let rehearsal = Scene::new(Plot::Commits);
     let start = Instant::now();
     assert!(rehearsal.command(&rehearsal.actor()).status().unwrap().success());
-    let (length, mut random, mut ends) = (start.elapsed(), fastrand::Rng::with_seed(4), BTreeMap::new());
-    for run in 0..setting("CRASH_KILLS", 20) {
-        let scene = Scene::new(PLOTS[[0, 0, 0, 1, 2][run % 5]]);
+    let (mut length, mut random, mut ends) = (start.elapsed(), fastrand::Rng::with_seed(4), BTreeMap::new());
+    let mut kills = 0;
+    while kills < setting("CRASH_KILLS", 20) {
+        let scene = Scene::new(PLOTS[[0, 0, 0, 1, 2][kills % 5]]);
         let kill = |words: &[String], wait| {
             let mut process = scene.command(words).spawn().unwrap();
             std::thread::sleep(wait);
             process.kill().unwrap();
             process.wait().unwrap().code().is_none()
         };
-        let was_killed = kill(&scene.actor(), length.mul_f64(random.f64()));
+        // A task that ends first does not count. The span follows the machine's pace, so that kills reach the end.
+        if !kill(&scene.actor(), length.mul_f64(random.f64())) {
+            length = length.mul_f64(0.8);
+            continue;
+        }
         if random.bool() {
             kill(&scene.recoverer(), length.mul_f64(random.f64() / 2.0));
         }
-        let (state, doubts) = scene.conclude(&format!("run {run}"));
-        *ends.entry(format!("killed {was_killed}, {state:?}, {doubts} doubts")).or_insert(0) += 1;
+        let (state, doubts) = scene.conclude(&format!("kill {kills}"));
+        *ends.entry(format!("{state:?}, {doubts} doubts")).or_insert(0) += 1;
+        (kills, length) = (kills + 1, length.mul_f64(1.03));
     }
     println!("random kills: {ends:?}");
 }

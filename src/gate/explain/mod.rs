@@ -172,6 +172,9 @@ impl Writer<'_> {
                 lines.extend(self.fact(*symbol, *value));
             }
         }
+        // That is then what is missing, and any other absence only says why the rule applies.
+        let lacks_voucher =
+            core.facts.iter().any(|fact| matches!(fact, (Symbol::Vouched(_), Assigned::Truth(false))));
         for note in &core.notes {
             match (*note, invariant.clause) {
                 (Note::Witness(Some(event), span), _) => {
@@ -180,7 +183,7 @@ impl Writer<'_> {
                     }
                 }
                 (Note::Witness(None, span), Clause::Require(_))
-                    if explanation.remarks.is_empty() && core.unknowns.is_empty() =>
+                    if explanation.remarks.is_empty() && core.unknowns.is_empty() && !lacks_voucher =>
                 {
                     explanation.remarks.push(format!("No event matches `{}`", span.quote(&policy.sources)));
                 }

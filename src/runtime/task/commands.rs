@@ -215,7 +215,7 @@ impl Task {
         let ran = match ran {
             Err(workspace::Error::Protected(_)) => {
                 return Ok(Err(
-                    "it tried to change Tidegate's policy or state, so none of its changes were kept"
+                    "it tried to change Tidegate's policy or state, or a file hidden from it, so none of its changes were kept"
                         .to_owned(),
                 ));
             }

@@ -9,6 +9,7 @@ mod concern;
 mod index;
 mod lineage;
 mod search;
+mod secrets;
 
 use rust_decimal::Decimal;
 
@@ -19,6 +20,7 @@ use crate::smt::term::{Domain, Junction, Note, Num, NumShape, Prop, PropShape};
 use crate::smt::{Definitions, Undecided};
 use crate::trace::EventId;
 pub(crate) use index::Indexes;
+pub(crate) use secrets::secret_events;
 
 /// A term that is kept costs memory, and the solver's time, so it is charged for in steps.
 const STEPS_PER_KEPT_TERM: u64 = 50;

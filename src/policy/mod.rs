@@ -3,6 +3,7 @@
 pub(crate) mod check;
 pub(crate) mod checked;
 pub(crate) mod imports;
+mod label_tests;
 mod plan;
 pub(crate) mod range;
 mod snapshot;

@@ -14,6 +14,7 @@ mod words;
 use std::collections::BTreeSet;
 
 use crate::diagnostic::join;
+use crate::ground::secret_events;
 use crate::trace::EventId;
 use crate::{CheckError, Gate, Options, Policy, Trace};
 use draft::{Concession, Draft};
@@ -123,7 +124,7 @@ impl Judgement {
                 .map(|found| (found.invariant().to_owned(), found.events().is_empty()))
                 .collect(),
             counterexamples: violations.map(|found| found.events().to_vec()).collect(),
-            secrets: survey::secret_events(&gate.facts, options.budget),
+            secrets: secret_events(&gate.facts, options.budget),
         })
     }
 }

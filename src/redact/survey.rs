@@ -7,7 +7,6 @@ use super::texts::{self, Use};
 use super::values::{self, Finders, Sightings, Values};
 use super::words;
 use crate::facts::Facts;
-use crate::ground::{Grounder, Indexes, Mode, Outlook};
 use crate::lineage::matching::Written;
 use crate::trace::{Body, EventId};
 use crate::{Policy, Trace};
@@ -48,20 +47,6 @@ pub(super) struct Survey<'a> {
     secret_words: HashSet<String>,
     /// The programs that commands run.
     programs: HashSet<String>,
-}
-
-/// The events that are secret, or may be.
-pub(super) fn secret_events(facts: &Facts, mut budget: u64) -> Vec<EventId> {
-    let Some((variable, is_secret)) = &facts.policy.0.secret else {
-        return facts.all().map(EventId).collect();
-    };
-    let indexes = Indexes::new(facts);
-    let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
-    let may_be = |event: &EventId| {
-        grounder.bind(*variable, *event);
-        grounder.formula(is_secret, Outlook::Final).ok().and_then(|secret| secret.known()) != Some(false)
-    };
-    facts.all().map(EventId).filter(may_be).collect()
 }
 
 impl<'a> Survey<'a> {

@@ -8,7 +8,7 @@ use serde_json::Map;
 
 use crate::facts::Facts;
 use crate::ground::{Grounder, Indexes, Mode, Outlook};
-use crate::policy::checked::{Field, FieldId, Formula, LabelId, ListId, Route, Test};
+use crate::policy::checked::{Field, LabelId, ListId, Route};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, Status, ToolResult};
@@ -125,7 +125,9 @@ impl<'a> Namer<'a> {
     pub(super) fn new(policy: &'a Policy) -> Self {
         let mut lists = BTreeSet::new();
         for (_, test) in &policy.0.label_tests {
-            each_list(policy, test, &mut |field, list| lists.extend((*field != Field::Text).then_some(list)));
+            policy
+                .0
+                .each_list(test, &mut |field, list| lists.extend((*field != Field::Text).then_some(list)));
         }
         Self { policy, lists: lists.into_iter().collect(), known: HashMap::new() }
     }
@@ -144,27 +146,5 @@ impl<'a> Namer<'a> {
                 .flat_map(|call| probe(policy, &call, [ToolResult::new(EventId(0), String::new(), false)]));
             labels.filter(|label| label != UNTRUSTED).collect()
         })
-    }
-}
-
-/// Calls `visit` with each list that a label's test puts a field to.
-pub(super) fn each_list(policy: &Policy, formula: &Formula, visit: &mut impl FnMut(&Field, ListId)) {
-    match formula {
-        Formula::Not(inner) | Formula::LabelRule(.., inner) => each_list(policy, inner, visit),
-        Formula::All(parts) | Formula::Any(parts) => {
-            parts.iter().for_each(|part| each_list(policy, part, visit))
-        }
-        Formula::Test(
-            read,
-            Test::Within(list) | Test::Overlaps(list) | Test::Matches(list) | Test::Mentions(list),
-        ) => {
-            let mut field: FieldId = read.field;
-            visit(&policy.0.fields[field.0], *list);
-            while let Field::Except(inner, list) = &policy.0.fields[field.0] {
-                visit(&policy.0.fields[inner.0], *list);
-                field = *inner;
-            }
-        }
-        _ => {}
     }
 }

@@ -28,6 +28,8 @@ mod stored;
 mod tests;
 mod tree;
 
+#[cfg(test)]
+use command::{Backend, Ran};
 pub(crate) use command::{Command, Ending, Stdin};
 pub(crate) use error::Error;
 pub(crate) use freeze::digest_of;

@@ -93,3 +93,21 @@ fn recovery_leaves_the_living_alone() {
     assert!(matches!(bench.store().abort(task.id(), "", bench.host.clone()), Err(RuntimeError::InUse(_))));
     commits(task);
 }
+
+#[test]
+fn a_secret_that_a_command_puts_in_a_name_stays_out_of_the_log() {
+    for severity in ["", "else hold"] {
+        let bench = Bench::new(&format!(
+            r#"use std.core invariant keep {{ forbid w: mutation where w.writes overlaps "src/" {severity} }}"#
+        ));
+        for command in
+            ["touch src/$(cut -d= -f2 .env)", &format!("touch src/{KEY}"), "touch src/$(cat b.txt)$((6 * 7))"]
+        {
+            let mut task = bench.begin();
+            shell(&mut task, command);
+            drop(task.commit());
+        }
+        let log = json!(bench.store().audit(None).unwrap()).to_string();
+        assert!(log.contains("src/b42") && !log.contains("hunter2") && !log.contains(KEY), "{log}");
+    }
+}

@@ -5,14 +5,14 @@
 //! something that is not secret. The agent is shown only values that are vouched for.
 
 use crate::facts::Facts;
-use crate::ground::{Grounder, Indexes, Mode, Outlook};
+use crate::ground::secret_events;
 use crate::input::text::printable;
 use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Field;
 use crate::smt::symbol::{Element, Slot};
 use crate::tools::Role;
 use crate::tools::value::{Type, Value};
-use crate::trace::{Body, EventId, Speaker};
+use crate::trace::{Body, Call, EventId, Speaker, Status, ToolResult};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Audience {
@@ -25,19 +25,26 @@ pub(super) struct Secrets {
     events: Vec<EventId>,
     /// The first call that could have handed one to a tool. Any later result may give it back, encoded.
     first_handed: Option<EventId>,
+    /// The commands that were seen to read one, and so may have spelt it in the name of a file.
+    commands: Vec<EventId>,
 }
 
 impl Secrets {
-    pub(super) fn find(facts: &Facts, mut budget: u64) -> Self {
-        let indexes = Indexes::new(facts);
-        let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
-        let mut may_be_secret = |event: &EventId| {
-            facts.policy.0.secret.as_ref().is_none_or(|(variable, is_secret)| {
-                grounder.bind(*variable, *event);
-                !grounder.formula(is_secret, Outlook::Final).is_ok_and(|secret| secret.known() == Some(false))
-            })
+    pub(super) fn find(facts: &Facts, budget: u64) -> Self {
+        let events = secret_events(facts, budget);
+        let has_read_one = |id: &EventId| match (facts.call(*id), facts.result_of(*id)) {
+            (Some((call, _)), _) if call.observed.is_none() => false,
+            (_, Some((result, _))) => events.binary_search(&result).is_ok(),
+            // A command that is stopped has run, but gets no result.
+            (Some((call, _)), None) => {
+                let mut alone = Facts::new(facts.policy.clone(), None);
+                let call = alone.push(Body::Call(Call { status: Status::Made, ..call.clone() }).into());
+                alone.push(ToolResult::event(call, String::new(), false));
+                !secret_events(&alone, budget).is_empty()
+            }
+            (None, None) => false,
         };
-        let events: Vec<EventId> = facts.all().map(EventId).filter(|event| may_be_secret(event)).collect();
+        let commands = facts.all().map(EventId).filter(has_read_one).collect();
         let hands_over = |id: &EventId| {
             let is_own = |text: &str| {
                 let voucher = facts.voucher(&Value::parse(Type::Any, text), *id);
@@ -46,7 +53,7 @@ impl Secrets {
             events.iter().take_while(|secret| *secret < id).any(|secret| facts.lineage.reaches(*secret, *id))
                 && facts.call(*id).is_some_and(|(call, _)| call.could_mention(is_own))
         };
-        Self { first_handed: facts.all().map(EventId).find(hands_over), events }
+        Self { first_handed: facts.all().map(EventId).find(hands_over), events, commands }
     }
 
     pub(super) fn contains(&self, event: EventId) -> bool {
@@ -98,12 +105,28 @@ impl Writer<'_> {
             Value::Malformed(text) if text.contains(['?', '{']) || text.contains("://") => return None,
             other => other.as_str().to_owned(),
         };
-        if may_show {
+        if may_show && !self.could_spell_secret(call, &shown) {
             return Some(format!("`{}`", printable(&shown)));
         }
         self.site(value)
             .filter(|_| self.audience == Audience::Person)
             .map(|site| format!("`…{}`", printable(site)))
+    }
+
+    /// Whether it looks like a credential, or is a name that a command made up after reading a secret.
+    fn could_spell_secret(&self, call: EventId, text: &str) -> bool {
+        let policy = &self.facts.policy.0;
+        let is_made_up = self.secrets.commands.contains(&call)
+            && self.facts.call(call).is_some_and(|(made, normal)| {
+                normal.writes.items.iter().any(|path| path.as_str() == text)
+                    && !text.split('/').all(|name| made.could_mention(|argument| argument.contains(name)))
+            });
+        is_made_up
+            || policy
+                .secret
+                .iter()
+                .flat_map(|(_, test)| policy.expressions(test))
+                .any(|look| look.is_match(text))
     }
 
     fn stands_in_the_open(&self, call: EventId, value: &Value) -> bool {

@@ -10,12 +10,10 @@ use serde_json::{Value as Json, json};
 use super::Task;
 use super::turn::{Said, Step};
 use crate::Outcome;
-use crate::policy::checked::Field;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{Carriers, Names, each_list, probe};
+use crate::runtime::labels::{Carriers, Names, probe};
 use crate::runtime::tokens::{self, Kind};
 use crate::runtime::{Answer, RuntimeError};
-use crate::tools::pattern::Pattern;
 use crate::tools::{SECRET, Tool, UNTRUSTED, built_in, mask};
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
 
@@ -118,15 +116,9 @@ impl Task {
 
     /// What the label's rules find by regular expression, in order and apart.
     fn telling_spans(&self, label: usize, text: &str) -> Vec<Range<usize>> {
-        let mut spans = Vec::new();
-        each_list(&self.policy, &self.policy.0.label_tests[label].1, &mut |field, list| {
-            for entry in self.policy.0.lists[list.0].entries.iter().filter(|_| *field == Field::Text) {
-                if let Pattern::Regex(regex) = &entry.pattern {
-                    spans
-                        .extend(regex.captures_iter(text).filter_map(|found| mask::value_span(text, &found)));
-                }
-            }
-        });
+        let expressions = self.policy.0.expressions(&self.policy.0.label_tests[label].1);
+        let found = expressions.into_iter().flat_map(|expression| expression.captures_iter(text));
+        let mut spans: Vec<_> = found.filter_map(|found| mask::value_span(text, &found)).collect();
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, kept| {
             let overlaps = next.start <= kept.end;

@@ -1,0 +1,41 @@
+//! What the test for a label looks for.
+
+use regex::Regex;
+
+use super::Checked;
+use super::checked::{Field, Formula, ListId, Test};
+use crate::tools::pattern::Pattern;
+
+impl Checked {
+    /// Calls `visit` with each list that the test puts a field to.
+    pub(crate) fn each_list(&self, test: &Formula, visit: &mut impl FnMut(&Field, ListId)) {
+        match test {
+            Formula::Not(inner) | Formula::LabelRule(.., inner) => self.each_list(inner, visit),
+            Formula::All(parts) | Formula::Any(parts) => {
+                parts.iter().for_each(|part| self.each_list(part, visit))
+            }
+            Formula::Test(
+                read,
+                Test::Within(list) | Test::Overlaps(list) | Test::Matches(list) | Test::Mentions(list),
+            ) => {
+                let mut field = &self.fields[read.field.0];
+                visit(field, *list);
+                while let Field::Except(inner, list) = field {
+                    field = &self.fields[inner.0];
+                    visit(field, *list);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The regular expressions that it searches a text for.
+    pub(crate) fn expressions(&self, test: &Formula) -> Vec<&Regex> {
+        let mut lists = Vec::new();
+        self.each_list(test, &mut |field, list| lists.extend((*field == Field::Text).then_some(list)));
+        let entries = lists.into_iter().flat_map(|list| &self.lists[list.0].entries);
+        entries
+            .filter_map(|entry| if let Pattern::Regex(regex) = &entry.pattern { Some(regex) } else { None })
+            .collect()
+    }
+}

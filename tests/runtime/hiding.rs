@@ -82,6 +82,16 @@ fn a_file_can_be_edited_around_a_hidden_value() {
 }
 
 #[test]
+fn a_secret_goes_into_no_query_but_a_sanitisers() {
+    let (bench, mut task, handle) = with_config("sanitise secret with is_expired");
+    refused(call(&mut task, "search", json!({"query": handle})));
+    bench.answers("is_expired", "no");
+    assert_eq!(call(&mut task, "is_expired", json!({"key": handle})).text(), "no");
+    receipt(mail(&mut task, "bob@other.example", "It has not expired."));
+    assert_eq!((bench.sent().len(), bench.arguments("key")), (1, vec![json!(KEY)]));
+}
+
+#[test]
 fn all_of_a_value_is_hidden_even_where_its_pattern_stops_short() {
     let bench = Bench::new(CORE);
     let pem = "-----BEGIN PRIVATE KEY-----\nAAAAAAAAAAAAAAAAAAAAAAAA\nSECONDLINE\n-----END PRIVATE KEY-----";

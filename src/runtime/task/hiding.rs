@@ -10,6 +10,8 @@ use serde_json::{Value as Json, json};
 use super::Task;
 use super::turn::{Said, Step};
 use crate::Outcome;
+use crate::policy::checked::Sanitiser;
+use crate::policy::range::Member;
 use crate::runtime::error::Result;
 use crate::runtime::labels::{Carriers, Names, probe};
 use crate::runtime::tokens::{self, Kind};
@@ -143,6 +145,25 @@ impl Task {
             step.call.arguments = Some(arguments);
         }
         Ok(())
+    }
+
+    /// No rule about sinks judges a read, so only a sanitiser is handed a secret by one.
+    pub(super) fn check_query(&self, step: &Step) -> Result<(), String> {
+        let holds_secret = !step.from.is_empty() && {
+            let carriers = Carriers::new(&self.gate.facts);
+            step.from.iter().any(|source| carriers.of_event(*source).contains(SECRET))
+        };
+        let sanitises = |sanitiser: &Sanitiser| {
+            let is_named =
+                |member: &Member| matches!(member, Member::Tool(tool) if tool.name == step.call.tool);
+            self.policy.0.labels[sanitiser.label.0] == SECRET && sanitiser.tools.0.iter().any(is_named)
+        };
+        match holds_secret && !self.policy.0.sanitisers.iter().any(sanitises) {
+            true => {
+                Err("the handle of a secret can go to a sink or a sanitiser, but not into a query".to_owned())
+            }
+            false => Ok(()),
+        }
     }
 
     fn hidden(&self, handle: &str) -> Option<(EventId, &str)> {

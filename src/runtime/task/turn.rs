@@ -161,7 +161,7 @@ impl Task {
                 _ if normal.is_effect || normal.is_mutation => {
                     self.plan_effect(&mut step, &normal, earlier)?.map(Plan::Effect)
                 }
-                _ => Ok(Plan::Read),
+                _ => self.check_query(&step).map(|()| Plan::Read),
             }
         };
         step.plan = plan.and_then(|plan| Self::check_receipts(&step.call, plan)).unwrap_or_else(Plan::Refuse);

@@ -125,3 +125,9 @@ fn standard_input_goes_to_standard_output_with_its_line_ends() {
     let run = tidegate(&["fmt", "-"], "use std; # habit");
     assert_eq!((run.status, run.stdout.as_str()), (2, ""));
 }
+
+#[test]
+fn the_shipped_policies_are_formatted() {
+    let run = tidegate(&["fmt", "--check", "policies", "corpus", "examples"], "");
+    assert_eq!(run.status, 0, "run `tidegate fmt` on them:\n{}{}", run.stdout, run.stderr);
+}

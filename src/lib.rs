@@ -54,6 +54,8 @@ pub use runtime::{
     Place, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled, State, Store,
     Summary, Tools, Transaction, TransactionId,
 };
+pub use runtime::{Enforcement, Ruling};
+pub use trace::{Agent, HookEvent, Moment};
 pub use trace::{Class, Grant, Trace, TraceError};
 
 /// The version of the Z3 library that is loaded.

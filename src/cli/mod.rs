@@ -6,6 +6,7 @@ mod check;
 mod compile;
 mod completions;
 mod fmt;
+mod hook;
 mod import;
 mod init;
 mod inputs;
@@ -50,6 +51,8 @@ enum Command {
     Test(test::Arguments),
     /// Run a command in a sandbox, as one transaction: its changes are kept only if they pass
     Run(run::Arguments),
+    /// Gate a coding agent: rule on one event of its hooks, or install them
+    Hook(hook::Arguments),
     /// Inspect and settle transactions
     #[command(subcommand)]
     Txn(txn::Command),
@@ -105,7 +108,8 @@ enum Failure {
 
 pub(crate) fn run() -> Status {
     let version = format!("{} (Z3 {})", env!("CARGO_PKG_VERSION"), tidegate::z3_version());
-    let matches = Arguments::command().version(&*version.leak()).get_matches();
+    let matches = Arguments::command().version(&*version.leak()).try_get_matches();
+    let matches = matches.unwrap_or_else(|error| hook::exit_for(&error));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let out = &mut io::BufWriter::new(io::stdout());
     let outcome = match arguments.command {
@@ -115,6 +119,7 @@ pub(crate) fn run() -> Status {
         Command::Replay(arguments) => replay::run(&arguments, out),
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
+        Command::Hook(arguments) => hook::run(&arguments, out),
         Command::Txn(command) => txn::run(&command, out),
         Command::Approve(arguments) => approve::approve(&arguments, out),
         Command::Deny(arguments) => approve::deny(&arguments, out),

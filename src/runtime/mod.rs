@@ -5,6 +5,7 @@ mod answer;
 mod claim;
 mod command;
 mod error;
+mod hooks;
 mod host;
 #[cfg(feature = "http")]
 mod http;
@@ -29,6 +30,7 @@ use crate::{Options, Policy};
 pub use answer::{Answer, Commit, Released, Settled};
 pub use command::{Command, Output};
 pub use error::RuntimeError;
+pub use hooks::{Enforcement, Ruling};
 pub use host::{Attempt, Request, Tools};
 #[cfg(feature = "http")]
 pub use http::Http;

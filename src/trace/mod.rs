@@ -15,6 +15,7 @@ use serde_json::{Map, Value as Json};
 use crate::input::json;
 use crate::tools::observed::Observed;
 pub use error::TraceError;
+pub use formats::hook::{Agent, HookEvent, Moment};
 pub use grant::Grant;
 pub(crate) use native::{LineReader, event_line};
 

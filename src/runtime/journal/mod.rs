@@ -2,6 +2,7 @@
 
 pub(super) mod approvals;
 pub(super) mod audit;
+mod conversations;
 pub(super) mod labels;
 pub(super) mod outbox;
 pub(super) mod transactions;

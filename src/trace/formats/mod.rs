@@ -10,6 +10,7 @@ mod builder;
 mod chat;
 mod claude_code;
 mod codex;
+pub(super) mod hook;
 mod injected;
 mod item;
 mod langsmith;

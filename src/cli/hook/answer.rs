@@ -1,0 +1,37 @@
+//! Puts a ruling in the form that each host obeys.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+use tidegate::{Moment, Ruling};
+
+use super::Agent;
+use crate::cli::complain;
+
+/// A pass prints nothing: `allow` would skip the host's own question to the user.
+pub(super) fn give(
+    agent: Agent,
+    moment: Option<Moment>,
+    ruling: &Ruling,
+    is_observing: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let permission = |decision, reason| {
+        json!({ "hookSpecificOutput": {
+            "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
+        }})
+    };
+    let answer = match ruling {
+        Ruling::Pass => return Ok(()),
+        Ruling::Notice(text) if is_observing => {
+            complain(text);
+            return Ok(());
+        }
+        Ruling::Notice(text) => json!({ "systemMessage": text }),
+        Ruling::Ask(reason) => permission("ask", reason),
+        Ruling::Deny(reason) if agent == Agent::Gemini => json!({ "decision": "deny", "reason": reason }),
+        Ruling::Deny(reason) if matches!(moment, Some(Moment::Call) | None) => permission("deny", reason),
+        Ruling::Deny(reason) => json!({ "decision": "block", "reason": reason }),
+    };
+    writeln!(out, "{answer}")
+}

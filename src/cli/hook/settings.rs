@@ -1,0 +1,99 @@
+//! Tidegate's entries in an agent's settings. All three agents lay their hooks out alike.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value as Json, json};
+
+use super::Agent;
+
+pub(super) type Settings = Map<String, Json>;
+
+/// What the host waits beyond Tidegate's own limit, so that the denial arrives.
+const MARGIN: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Call,
+    Result,
+    Prompt,
+    /// A failure here cannot be blocked, or would loop if it were.
+    Boundary,
+}
+
+fn events(agent: Agent) -> Vec<(&'static str, Kind)> {
+    let names = match agent {
+        Agent::Gemini => ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"],
+        _ => ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"],
+    };
+    let kinds = [Kind::Boundary, Kind::Prompt, Kind::Call, Kind::Result, Kind::Boundary];
+    let failure = (agent == Agent::ClaudeCode).then_some(("PostToolUseFailure", Kind::Result));
+    names.into_iter().zip(kinds).chain(failure).collect()
+}
+
+/// `None` if `hooks` is not laid out as the agent reads it.
+pub(super) fn add(
+    settings: &mut Settings,
+    agent: Agent,
+    command: &str,
+    time: Duration,
+    enforces: bool,
+) -> Option<()> {
+    let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut()?;
+    let seconds = time.saturating_add(MARGIN).as_secs();
+    for (event, kind) in events(agent) {
+        let timeout = if agent == Agent::Gemini { seconds.saturating_mul(1000) } else { seconds };
+        let mut hook = json!({ "type": "command", "command": command, "timeout": timeout });
+        if enforces && kind == Kind::Call {
+            // A program that is gone or cannot start then denies too.
+            hook["command"] = format!("{command} || exit 2").into();
+        }
+        if enforces && kind != Kind::Boundary && agent != Agent::Gemini {
+            hook["onFailure"] = "block".into();
+        }
+        let group = match kind {
+            Kind::Call | Kind::Result => json!({ "matcher": "*", "hooks": [hook] }),
+            Kind::Prompt | Kind::Boundary => json!({ "hooks": [hook] }),
+        };
+        let groups = hooks.entry(event).or_insert(json!([])).as_array_mut()?;
+        let place = groups.iter().position(|own| *own == group);
+        groups.retain_mut(|group| !strip(group, agent));
+        groups.insert(place.unwrap_or(usize::MAX).min(groups.len()), group);
+    }
+    Some(())
+}
+
+/// Takes out Tidegate's entries, and the lists that held nothing else.
+pub(super) fn without(settings: &Settings, agent: Agent) -> Settings {
+    let mut settings = settings.clone();
+    let Some(hooks) =
+        settings.get_mut("hooks").and_then(Json::as_object_mut).filter(|hooks| !hooks.is_empty())
+    else {
+        return settings;
+    };
+    hooks.retain(|_, groups| {
+        let Some(groups) = groups.as_array_mut().filter(|groups| !groups.is_empty()) else { return true };
+        groups.retain_mut(|group| !strip(group, agent));
+        !groups.is_empty()
+    });
+    if hooks.is_empty() {
+        settings.shift_remove("hooks");
+    }
+    settings
+}
+
+/// Says whether the group held only Tidegate's entries.
+fn strip(group: &mut Json, agent: Agent) -> bool {
+    let Some(hooks) = group.get_mut("hooks").and_then(Json::as_array_mut).filter(|hooks| !hooks.is_empty())
+    else {
+        return false;
+    };
+    let words = format!(" hook {}", tidegate::Agent::from(agent));
+    let own = std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
+    hooks.retain(|hook| {
+        let program = hook["command"].as_str().and_then(|command| command.split_once(&words));
+        let name = program
+            .and_then(|(start, _)| start.trim_end_matches(['\'', '"']).rsplit(['/', ' ', '\'', '"']).next());
+        name.is_none() || name != Some("tidegate") && name != own.as_deref()
+    });
+    hooks.is_empty()
+}

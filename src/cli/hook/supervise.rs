@@ -1,0 +1,127 @@
+//! Hosts let a call through when its hook crashes or hangs. So the work is done in a second process, and
+//! however that one ends, this one answers in time.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+use std::{env, panic, thread};
+
+use tidegate::{HookEvent, Moment, Ruling, Store};
+
+use super::{Agent, Gating, answer};
+use crate::cli::{Status, complain};
+
+/// The name that the second process is given. A variable would be inherited from the host as well.
+const WORKER: &str = "tidegate-hook-worker";
+const MOST_CHARACTERS: usize = 2_000;
+
+pub(super) fn is_worker() -> bool {
+    env::args_os().next().is_some_and(|name| name == WORKER)
+}
+
+/// Enough of standard input to tell that there is too much. The rest is drained, since a host may take a
+/// broken pipe for a failure of the hook.
+pub(super) fn input() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::stdin().take(HookEvent::MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    io::copy(&mut io::stdin(), &mut io::sink()).map(|_| bytes)
+}
+
+/// `mistake` is one on the command line.
+pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Status {
+    let failed = if gating.observe { Status::Passed } else { Status::Error };
+    panic::set_hook(Box::new(move |panic| {
+        complain(&format!("Tidegate's hook failed: {panic}"));
+        process::exit(failed as i32)
+    }));
+    let clock = Clock { began: Instant::now(), allowed: gating.time() };
+    let bytes = match apart(input).recv_timeout(clock.left()) {
+        Ok(read) => read.map_err(|error| format!("its input cannot be read: {error}")),
+        Err(_) => Err(format!("its input did not end within {:?}", clock.allowed)),
+    };
+    let event = HookEvent::read(agent.into(), bytes.as_deref().unwrap_or_default());
+    let moment = event.moment();
+    if moment == Some(Moment::Other) && event.check().is_ok() {
+        return Status::Passed;
+    }
+    let outcome = mistake.map_or(bytes, Err).and_then(|bytes| {
+        event.check().map_err(|error| error.to_string())?;
+        delegate(bytes, &clock)
+    });
+    let mut cause = match outcome {
+        Ok((answer, remarks)) => {
+            _ = io::stderr().write_all(&remarks);
+            match io::stdout().write_all(&answer).and_then(|()| io::stdout().flush()) {
+                Ok(()) => return Status::Passed,
+                Err(error) => format!("its answer cannot be written: {error}"),
+            }
+        }
+        Err(cause) => cause.trim().trim_start_matches("error: ").chars().take(MOST_CHARACTERS).collect(),
+    };
+    if let Err(error) = Store::default_home().and_then(|home| event.set_aside(&home)) {
+        cause += &format!("\nNor can the event be kept for later: {error}");
+    }
+    // A turn that is sent back at every try would never end.
+    let (ruling, status) = if gating.observe || moment == Some(Moment::StopAgain) {
+        (Ruling::Notice(format!("Tidegate could not judge this: {cause}")), Status::Passed)
+    } else {
+        let reason = format!("Tidegate could not judge this, so it is denied: {cause}");
+        complain(&reason);
+        (Ruling::Deny(reason), Status::Error)
+    };
+    _ = answer::give(agent, moment, &ruling, gating.observe, &mut io::stdout());
+    status
+}
+
+struct Clock {
+    began: Instant,
+    allowed: Duration,
+}
+
+impl Clock {
+    fn left(&self) -> Duration {
+        self.allowed.saturating_sub(self.began.elapsed())
+    }
+}
+
+/// Runs `work` on a thread that need not be waited for.
+fn apart<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(work()));
+    receiver
+}
+
+/// What the worker wrote to its two streams, or why it has no answer.
+fn delegate(bytes: Vec<u8>, clock: &Clock) -> Result<(Vec<u8>, Vec<u8>), String> {
+    let mut worker = start().map_err(|error| format!("its worker cannot be started: {error}"))?;
+    let (stdin, stdout, stderr) = (worker.stdin.take(), worker.stdout.take(), worker.stderr.take());
+    apart(move || stdin.map(|mut stdin| stdin.write_all(&bytes)));
+    let (answer, remarks) = (apart(|| all_of(stdout)), apart(|| all_of(stderr)));
+    let Ok(answer) = answer.recv_timeout(clock.left()) else {
+        _ = worker.kill().and_then(|()| worker.wait());
+        return Err(format!(
+            "there was no ruling within {:?}. Another process may have locked the store",
+            clock.allowed
+        ));
+    };
+    let status = worker.wait().map_err(|error| format!("its worker was lost: {error}"))?;
+    let remarks = remarks.recv().ok().flatten().unwrap_or_default();
+    match (status.code(), answer) {
+        (Some(0), Some(answer)) => Ok((answer, remarks)),
+        (Some(2), _) if !remarks.is_empty() => Err(String::from_utf8_lossy(&remarks).into_owned()),
+        _ => Err(format!("its worker crashed ({status}). {}", String::from_utf8_lossy(&remarks).trim())),
+    }
+}
+
+fn start() -> io::Result<Child> {
+    let mut command = Command::new(env::current_exe()?);
+    command.arg0(WORKER).args(env::args_os().skip(1));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}
+
+fn all_of(stream: Option<impl Read>) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream?.read_to_end(&mut bytes).ok().map(|_| bytes)
+}

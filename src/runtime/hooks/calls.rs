@@ -1,0 +1,121 @@
+//! Rules on a call before it is made.
+
+use serde_json::{Value as Json, json};
+
+use super::guard::Guard;
+use super::ledger::{Mark, Role};
+use super::{Enforcement, Hook, Ruling};
+use crate::runtime::error::Result;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::trace::{Body, Call, Event, EventId, Status};
+use crate::{Outcome, Severity, Verdict};
+
+impl Hook<'_> {
+    pub(super) fn call(&mut self) -> Result<Ruling> {
+        self.stand_in_for_labelled()?;
+        let call = self.proposed();
+        let trespass = Guard::new(self.runtime, self.event).trespass(&call);
+        let approval = self.approval_for(&call)?;
+        let approved = approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
+        let from = self.attach_labelled(&call)?;
+        let id = self.ledger.add(Event { from, approved, ..Body::Call(call.clone()).into() }, self.mark());
+
+        let mut gate = self.ledger.gate(id);
+        let verdict = gate.so_far()?;
+        let mut detail = json!(verdict);
+        detail["tool"] = call.tool.as_str().into();
+        let (outcome, reason) = match trespass {
+            Some(reason) => {
+                (detail["verdict"], detail["reason"]) = (json!(Outcome::Abort), reason.into());
+                (Outcome::Abort, format!("{reason}. Only a person can do that, outside the agent."))
+            }
+            None => (verdict.outcome(), verdict.for_agent()),
+        };
+        let is_observing = self.enforcement == Enforcement::Observe;
+        let is_asked = outcome == Outcome::Hold && self.event.can_ask();
+        if outcome == Outcome::Commit || is_observing || is_asked {
+            self.leave_labels(&gate, id)?;
+        }
+        if outcome == Outcome::Commit {
+            self.ledger
+                .approvals
+                .extend(approval.map(|own| (Approval { consent: Consent::Used, ..own }, None)));
+            let is_effect = gate.facts.call(id).is_some_and(|(_, normal)| normal.is_effect);
+            self.ledger.note(if is_effect { "crossing" } else { "allowed" }, id, detail);
+            return Ok(Ruling::Pass);
+        }
+        if is_observing {
+            self.ledger.marks[id.0].broke = stopping(&verdict);
+            self.ledger.note("observed", id, detail);
+            return Ok(Ruling::Notice(format!(
+                "Tidegate only observes, and would have stopped this call: {reason}"
+            )));
+        }
+        let digest = self.ledger.entry.digest(&self.action(&call));
+        let mark = Mark { role: is_asked.then_some(Role::Asked), ..self.mark() };
+        self.ledger.replace(id, Body::Call(Call { status: Status::Refused, ..call }), mark);
+        self.ledger.note("refused", id, detail);
+        if outcome == Outcome::Abort {
+            return Ok(Ruling::Deny(format!(
+                "This call was refused, and the task goes on without it: {reason}"
+            )));
+        }
+        let how = self.ask_for_approval(id, digest, &verdict);
+        Ok(match is_asked {
+            true => Ruling::Ask(format!("This call needs a person. {reason}\nIf nobody is asked now: {how}")),
+            false => Ruling::Deny(format!(
+                "This call needs a person, so it was not made. {reason}\nTell the user: {how}"
+            )),
+        })
+    }
+
+    pub(super) fn proposed(&self) -> Call {
+        let tool = self.event.text("tool_name").unwrap_or_default().to_owned();
+        let call = Call { tool, arguments: self.event.arguments(), ..Call::default() };
+        Call { real_path: self.real_target(&call), ..call }
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark { id: self.event.text("tool_use_id").map(str::to_owned), ..Mark::default() }
+    }
+
+    /// What an approval is bound to. A relative path means something else in another folder.
+    fn action(&self, call: &Call) -> Json {
+        let mut action = json!([call.tool, call.arguments, call.real_path, self.event.text("cwd")]);
+        action.sort_all_objects();
+        action
+    }
+
+    /// An unused approval of this very call, given since it was refused in this conversation.
+    fn approval_for(&self, call: &Call) -> Result<Option<Approval>> {
+        let Some(latest) = self.ledger.latest() else { return Ok(None) };
+        let action = self.action(call);
+        let covers =
+            |approval: &Approval| approval.covers(&self.ledger.owner(approval.event).digest(&action));
+        Ok(self.journal.retries_approved(latest)?.into_iter().find(covers))
+    }
+
+    /// Says how to give it.
+    fn ask_for_approval(&mut self, event: EventId, digest: String, verdict: &Verdict) -> String {
+        let mut invariants = stopping(verdict);
+        invariants.append(&mut self.ledger.events[event.0].approved);
+        invariants.sort();
+        invariants.dedup();
+        let txn = self.ledger.entry.id.clone();
+        let how = format!(
+            "`tidegate txn show {txn:.8}` shows it, and after `tidegate approve {txn:.8} {}` in their own terminal, \
+             exactly the same call can be made once.",
+            event.number()
+        );
+        let consent = Consent::Asked;
+        let approval = Approval { txn, event, invariants, digest, is_retried: true, consent, expires: None };
+        self.ledger.approvals.push((approval, None));
+        how
+    }
+}
+
+/// The invariants that do more than warn.
+pub(super) fn stopping(verdict: &Verdict) -> Vec<String> {
+    let stopping = verdict.violations().iter().filter(|violation| violation.severity() != Severity::Warn);
+    stopping.map(|violation| violation.invariant().to_owned()).collect()
+}

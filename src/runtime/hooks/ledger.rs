@@ -1,0 +1,248 @@
+//! A conversation's trace as the hooks keep it in the journal.
+//!
+//! It is a transaction that is committed from the start, since whatever passes is real, and that goes on
+//! growing. A change of policy begins another in the same conversation.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use crate::Gate;
+use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::journal::labels::Labels;
+use crate::runtime::journal::transactions::Entry;
+use crate::runtime::{Runtime, RuntimeError, State, TransactionId, digest, hex, random};
+use crate::trace::{Body, Call, Event, EventId, LineReader, Status, event_line};
+
+const REMARK: &str = "gated by hooks, which stage nothing: each call that passed was real at once";
+
+/// What the hooks remember of an event, as the `meta` of its line.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Mark {
+    /// The host's id for a call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// The invariants that it was reported to break, while only observing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub broke: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Role {
+    /// A refused call that the host was to put to a person.
+    Asked,
+    /// A result in the place of one that has not come.
+    StandIn,
+    /// A reply after which the agent was sent back to work.
+    SentBack,
+    /// Whatever is up to here has been answered for.
+    TurnEnd,
+}
+
+impl From<Role> for Mark {
+    fn from(role: Role) -> Self {
+        Self { role: Some(role), ..Self::default() }
+    }
+}
+
+pub(super) struct Ledger<'a> {
+    runtime: &'a Runtime,
+    journal: &'a Journal,
+    name: &'a str,
+    /// The transactions in the journal, each with its first event.
+    stored: Vec<(usize, Entry)>,
+    /// The one that new events join.
+    pub entry: Entry,
+    pub events: Vec<Event>,
+    pub marks: Vec<Mark>,
+    results: HashMap<EventId, EventId>,
+    loaded: usize,
+    changed: BTreeSet<EventId>,
+    notes: Vec<(&'static str, EventId, Json)>,
+    /// Each with who decided.
+    pub approvals: Vec<(Approval, Option<String>)>,
+    pub labels: Labels,
+}
+
+impl<'a> Ledger<'a> {
+    pub(super) fn open(
+        runtime: &'a Runtime,
+        journal: &'a Journal,
+        name: &'a str,
+        folder: PathBuf,
+    ) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Line {
+            #[serde(default)]
+            meta: Mark,
+        }
+        let (mut reader, mut stored) = (LineReader::default(), Vec::new());
+        let (mut events, mut marks, mut results) = (Vec::new(), Vec::new(), HashMap::new());
+        for entry in journal.conversation(name)? {
+            let damaged = |error: String| {
+                RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id))
+            };
+            let first = events.len();
+            for line in journal.lines(&entry.id)? {
+                let event = reader.read(&line, &events).map_err(|error| damaged(error.to_string()))?;
+                if let Body::Result(result) = &event.body {
+                    results.insert(result.call, EventId(events.len()));
+                }
+                events.push(event);
+                marks.push(
+                    serde_json::from_str::<Line>(&line).map_err(|error| damaged(error.to_string()))?.meta,
+                );
+            }
+            stored.push((first, entry));
+        }
+        let policy = digest(json!(runtime.policy.0.snapshot).to_string().as_bytes());
+        let entry = match stored.last() {
+            Some((_, last)) if last.policy == policy => last.clone(),
+            _ => Entry {
+                id: TransactionId(uuid::Uuid::new_v4().to_string()),
+                conversation: None,
+                workspace: folder,
+                policy,
+                budget: runtime.options.budget,
+                salt: hex(&random::<16>()?),
+                began: SystemTime::now(),
+                expires: SystemTime::now(),
+                state: State::Open,
+                remark: None,
+            },
+        };
+        Ok(Self {
+            runtime,
+            journal,
+            name,
+            stored,
+            entry,
+            loaded: events.len(),
+            events,
+            marks,
+            results,
+            changed: BTreeSet::new(),
+            notes: Vec::new(),
+            approvals: Vec::new(),
+            labels: Labels::new(),
+        })
+    }
+
+    /// The last transaction in the journal. With none, the conversation is new.
+    pub(super) fn latest(&self) -> Option<&Entry> {
+        self.stored.last().map(|(_, entry)| entry)
+    }
+
+    pub(super) fn owner(&self, event: EventId) -> &Entry {
+        let stored = self.stored.iter().rfind(|(first, _)| (*first..self.loaded).contains(&event.0));
+        stored.map_or(&self.entry, |(_, entry)| entry)
+    }
+
+    pub(super) fn add(&mut self, event: impl Into<Event>, mark: Mark) -> EventId {
+        // A clock that is set back must not reorder the trace.
+        let time = Some(Timestamp::now()).max(self.events.last().and_then(|event| event.time));
+        self.add_as_it_is(Event { time, ..event.into() }, mark)
+    }
+
+    pub(super) fn add_as_it_is(&mut self, event: Event, mark: Mark) -> EventId {
+        let id = EventId(self.events.len());
+        if let Body::Result(result) = &event.body {
+            self.results.insert(result.call, id);
+        }
+        self.events.push(event);
+        self.marks.push(mark);
+        self.changed.insert(id);
+        id
+    }
+
+    pub(super) fn replace(&mut self, id: EventId, body: Body, mark: Mark) {
+        (self.events[id.0].body, self.marks[id.0]) = (body, mark);
+        self.changed.insert(id);
+    }
+
+    pub(super) fn calls(&self) -> impl DoubleEndedIterator<Item = (EventId, &Call)> {
+        self.events.iter().enumerate().filter_map(|(index, event)| match &event.body {
+            Body::Call(call) => Some((EventId(index), call)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn result_of(&self, call: EventId) -> Option<EventId> {
+        self.results.get(&call).copied()
+    }
+
+    pub(super) fn unanswered(&self) -> impl Iterator<Item = (EventId, &Call)> {
+        self.calls().filter(|(id, call)| call.status == Status::Made && self.result_of(*id).is_none())
+    }
+
+    /// A gate to which all before `present` is past. An earlier call that is still running may end either
+    /// way, as a held one may, so nothing can count on its success.
+    pub(super) fn gate(&self, present: EventId) -> Gate {
+        let mut events = self.events.clone();
+        events[..present.0].iter_mut().for_each(|event| event.is_past = true);
+        for (id, _) in self.unanswered().filter(|(id, _)| *id < present) {
+            if let Body::Call(call) = &mut events[id.0].body {
+                call.status = Status::Held;
+            }
+        }
+        Gate::on(&self.runtime.policy, events, &self.runtime.options)
+    }
+
+    /// For the audit log, which also gets the event's number and digest.
+    pub(super) fn note(&mut self, action: &'static str, event: EventId, detail: Json) {
+        self.notes.push((action, event, detail));
+    }
+
+    /// All of it is written, or none.
+    pub(super) fn save(mut self) -> Result<()> {
+        let journal = self.journal;
+        journal.atomically(|| {
+            if self.entry.state == State::Open {
+                journal.begin(&mut self.entry, Some(self.name), &self.runtime.policy)?;
+                for state in [State::Validating, State::Validated, State::Promoted, State::Committed] {
+                    journal.enter(&self.entry, state, &json!({ "staged": false }), Some(REMARK))?;
+                    self.entry.state = state;
+                }
+            }
+            for id in &self.changed {
+                journal.add_event(&self.owner(*id).id, *id, &self.line(*id)?)?;
+            }
+            for (action, id, detail) in &self.notes {
+                let (mut detail, entry) = (detail.clone(), self.owner(*id));
+                detail["event"] = id.number().into();
+                detail["digest"] = entry.digest(&self.line(*id)?.into()).into();
+                journal.note(Some(&entry.id), action, &detail)?;
+            }
+            for (approval, person) in &self.approvals {
+                let is_own = |own: &Approval| own.event == approval.event && own.covers(&approval.digest);
+                if approval.consent == Consent::Used && !journal.approvals(&approval.txn)?.iter().any(is_own)
+                {
+                    let problem = "the call's approval ended just as it was to be used";
+                    return Err(RuntimeError::Request(problem.to_owned()));
+                }
+                journal.put_approval(approval, person.as_deref())?;
+            }
+            journal.add_labels(&self.entry.id, &self.labels)
+        })
+    }
+
+    fn line(&self, id: EventId) -> Result<String> {
+        let begins_turn = |event: &Event| !matches!(&event.body, Body::Call(call) if call.joins_turn);
+        let turn = EventId(self.events[..=id.0].iter().rposition(begins_turn).unwrap_or_default());
+        // A line that could not be read back would deny every later call.
+        let mut line = crate::input::json::parse(&event_line(id, turn, &self.events[id.0]))
+            .map_err(|error| RuntimeError::Request(format!("the event cannot be recorded: {error}")))?;
+        line["meta"] = json!(self.marks[id.0]);
+        Ok(line.to_string())
+    }
+}

@@ -1,0 +1,123 @@
+//! Matches each result to its call, and stands in for those that do not come.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Hook;
+use super::ledger::{Mark, Role};
+use crate::runtime::error::Result;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::labels::{Names, probe};
+use crate::runtime::later;
+use crate::tools::{Capability, UNTRUSTED};
+use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
+
+/// A longer result is searched for labels once, and then cut, since every later call reads it again.
+const MOST_KEPT: usize = 1 << 20;
+
+impl Hook<'_> {
+    pub(super) fn result(&mut self) -> Result<()> {
+        let (call, id) = (self.proposed(), self.mark().id);
+        let ledger = &self.ledger;
+        // Another hook may have rewritten the arguments. What ran is then a call that was never judged.
+        let is_same = |(event, known): &(EventId, &Call)| {
+            let known_id = &ledger.marks[event.0].id;
+            known.tool == call.tool
+                && (id.is_none() || known_id.is_none() || *known_id == id)
+                && (known.arguments == call.arguments || call.arguments.is_none() && id.is_some())
+        };
+        let is_stand_in = |result: EventId| ledger.marks[result.0].role == Some(Role::StandIn);
+        let is_open = |(event, known): &(EventId, &Call)| {
+            known.status == Status::Made && ledger.result_of(*event).is_none_or(is_stand_in)
+        };
+        let same: Vec<(EventId, &Call)> = ledger.calls().rev().filter(is_same).collect();
+        if let Some((event, known)) = same.iter().copied().find(is_open) {
+            let result = Body::Result(self.outcome(event, known)?);
+            match ledger.result_of(event) {
+                Some(stand_in) => self.ledger.replace(stand_in, result, Mark::default()),
+                None => _ = self.ledger.add(result, Mark::default()),
+            }
+            return Ok(());
+        }
+        let last = same.first().map(|(event, _)| *event);
+        let mut result = self.outcome(EventId(ledger.events.len()), &call)?;
+        if let Some((event, earlier)) = last.and_then(|event| Some((event, ledger.result_of(event)?))) {
+            let is_repeat =
+                matches!(&ledger.events[earlier.0].body, Body::Result(own) if own.text == result.text);
+            if is_repeat {
+                return Ok(());
+            }
+            if id.is_some() && ledger.marks[event.0].id == id && result.labels.is_empty() {
+                self.ledger.add(Body::Message(Speaker::Relay, result.text), Mark::default());
+                return Ok(());
+            }
+        }
+        let asked = last.filter(|event| ledger.marks[event.0].role == Some(Role::Asked));
+        let approved = asked.map(|event| self.approve_by_host(event)).transpose()?.unwrap_or_default();
+        let (action, detail) =
+            (if approved.is_empty() { "unjudged" } else { "crossing" }, json!({ "tool": call.tool }));
+        result.call = self.ledger.add(Event { approved, ..Body::Call(call).into() }, self.mark());
+        self.ledger.note(action, result.call, detail);
+        if asked.is_none() {
+            self.leave_labels(&self.ledger.gate(result.call), result.call)?;
+        }
+        self.ledger.add(Body::Result(result), Mark::default());
+        Ok(())
+    }
+
+    fn outcome(&self, event: EventId, call: &Call) -> Result<ToolResult> {
+        let (text, failed) = self.event.outcome();
+        let policy = &self.runtime.policy;
+        let is_plain_read =
+            policy.tool(&call.tool).is_some_and(|tool| tool.capability == Capability::FileRead);
+        let mut labels = if failed && is_plain_read { Names::new() } else { self.labels_read(call)? };
+        let mut result = ToolResult::new(event, text, failed);
+        if result.text.len() > MOST_KEPT {
+            labels.extend(probe(policy, call, [result.clone()]));
+            result.text.truncate(result.text.floor_char_boundary(MOST_KEPT));
+        }
+        Ok(ToolResult { labels: labels.into_iter().collect(), ..result })
+    }
+
+    /// A call that the host was to ask about has run, so the person said yes. Returns what that waives.
+    fn approve_by_host(&mut self, event: EventId) -> Result<Vec<String>> {
+        let approvals = self.journal.approvals(&self.ledger.owner(event).id)?;
+        let is_open =
+            |own: &Approval| own.event == event && matches!(own.consent, Consent::Asked | Consent::Approved);
+        let Some(asked) = approvals.into_iter().find(is_open) else { return Ok(Vec::new()) };
+        let given =
+            Approval { consent: Consent::Approved, expires: Some(later(Duration::from_secs(60))), ..asked };
+        let person = format!("the user of {}", self.event.agent);
+        let used = Approval { consent: Consent::Used, ..given.clone() };
+        let invariants = given.invariants.clone();
+        self.ledger.approvals.extend([(given, Some(person)), (used, None)]);
+        Ok(invariants)
+    }
+
+    /// A result that is late cannot be told from one that was lost. If it would be secret, or have another
+    /// label, the model is taken to have seen it.
+    pub(super) fn stand_in_for_labelled(&mut self) -> Result<()> {
+        self.stand_in(|labels| labels.iter().any(|label| label != UNTRUSTED))
+    }
+
+    /// Between turns, the model has had every result that it will get.
+    pub(super) fn stand_in_for_all(&mut self) -> Result<()> {
+        self.stand_in(|_| true)
+    }
+
+    fn stand_in(&mut self, is_wanted: impl Fn(&Names) -> bool) -> Result<()> {
+        let expected = self.ledger.unanswered().map(|(event, call)| Ok((event, self.labels_expected(call)?)));
+        for (event, labels) in expected.collect::<Result<Vec<_>>>()? {
+            if is_wanted(&labels) {
+                // It has the labels of a success, and does not count as one.
+                let result = ToolResult {
+                    labels: Vec::from_iter(labels),
+                    ..ToolResult::new(event, String::new(), true)
+                };
+                self.ledger.add(Body::Result(result), Role::StandIn.into());
+            }
+        }
+        Ok(())
+    }
+}

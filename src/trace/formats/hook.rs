@@ -1,0 +1,257 @@
+//! The events that coding agents send to their hooks.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value as Json};
+
+use super::item::{self, Item};
+use super::{Speaker, TraceError, injected, part};
+use crate::input::{json, text};
+
+/// Events that tell of nothing that the model reads or does.
+const IGNORED: [&str; 10] = [
+    "SessionEnd",
+    "Notification",
+    "PermissionRequest",
+    "PermissionDenied",
+    "SubagentStart",
+    "SubagentStop",
+    "StopFailure",
+    "PreCompact",
+    "PostCompact",
+    "PreCompress",
+];
+/// The sources of a prompt that is the user's own. `sdk` is whoever started a headless run.
+const PEOPLE: [&str; 3] = ["user", "human", "sdk"];
+/// Claude Code's modes in which a question may reach nobody.
+const UNATTENDED: [&str; 2] = ["bypassPermissions", "dontAsk"];
+
+/// A coding agent that runs hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Agent {
+    /// Claude Code.
+    ClaudeCode,
+    /// Codex CLI.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
+}
+
+impl fmt::Display for Agent {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+        })
+    }
+}
+
+/// The point in a conversation at which a hook is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Moment {
+    /// A session starts, or is resumed.
+    Start,
+    /// A prompt is about to reach the model.
+    Prompt,
+    /// A call is about to be made.
+    Call,
+    /// A call has returned or failed.
+    Result,
+    /// The agent has replied, and would end its turn.
+    Stop,
+    /// It would end its turn, after a hook has already sent it back once.
+    StopAgain,
+    /// One that needs no answer.
+    Other,
+}
+
+/// One event, as a coding agent sent it. One that is damaged keeps as much as could be made out, so that
+/// it can still be refused in the right form.
+#[derive(Clone, Debug)]
+pub struct HookEvent {
+    pub(crate) agent: Agent,
+    pub(crate) members: Map<String, Json>,
+    problem: Option<String>,
+}
+
+impl HookEvent {
+    /// The most that an event may take, in bytes.
+    pub const MOST_BYTES: usize = 16 << 20;
+
+    /// Reads an event. Whether it is whole, [`HookEvent::check`] says.
+    pub fn read(agent: Agent, bytes: &[u8]) -> Self {
+        match members(bytes) {
+            Ok(members) => Self::of(agent, members),
+            Err(problem) => Self { agent, members: salvage(bytes), problem: Some(problem) },
+        }
+    }
+
+    pub(crate) fn of(agent: Agent, members: Map<String, Json>) -> Self {
+        let event = Self { agent, members, problem: None };
+        Self { problem: event.flaw(), ..event }
+    }
+
+    /// Whether it can be judged.
+    ///
+    /// # Errors
+    /// If it is too large, is not JSON, or lacks something that such an event has.
+    pub fn check(&self) -> Result<(), TraceError> {
+        let malformed = |problem| TraceError::Malformed { place: "the hook's input".to_owned(), problem };
+        self.problem.clone().map(malformed).map_or(Ok(()), Err)
+    }
+
+    /// When it was sent, if that can be made out.
+    pub fn moment(&self) -> Option<Moment> {
+        let is_gemini = self.agent == Agent::Gemini;
+        Some(match (self.text("hook_event_name")?, is_gemini) {
+            ("SessionStart", _) => Moment::Start,
+            ("UserPromptSubmit", false) | ("BeforeAgent", true) => Moment::Prompt,
+            ("PreToolUse", false) | ("BeforeTool", true) => Moment::Call,
+            ("PostToolUse" | "PostToolUseFailure", false) | ("AfterTool", true) => Moment::Result,
+            ("Stop", false) | ("AfterAgent", true) if self.get("stop_hook_active") == true => {
+                Moment::StopAgain
+            }
+            ("Stop", false) | ("AfterAgent", true) => Moment::Stop,
+            (name, _) if IGNORED.contains(&name) => Moment::Other,
+            _ => return None,
+        })
+    }
+
+    fn flaw(&self) -> Option<String> {
+        let needed: &[&str] = match self.moment() {
+            Some(Moment::Other) => &[],
+            Some(Moment::Call | Moment::Result) => &["session_id", "tool_name"],
+            Some(_) => &["session_id"],
+            None => match self.text("hook_event_name") {
+                Some(name) => {
+                    return Some(format!("`{}` is not an event of {}", text::printable(name), self.agent));
+                }
+                None => &["hook_event_name"],
+            },
+        };
+        if let Some(key) = needed.iter().find(|key| self.text(key).is_none()) {
+            return Some(format!("`{key}` is missing, empty or not a string"));
+        }
+        match self.moment()? {
+            Moment::Prompt if !self.get("prompt").is_string() => Some("`prompt` must be a string".to_owned()),
+            Moment::Call if self.arguments().is_none() => Some("`tool_input` must be an object".to_owned()),
+            _ => None,
+        }
+    }
+
+    fn get(&self, key: &str) -> &Json {
+        self.members.get(key).unwrap_or(&Json::Null)
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Option<&str> {
+        self.get(key).as_str().filter(|text| !text.is_empty())
+    }
+
+    /// Its name in the journal. A sub-agent shares that of its parent.
+    pub(crate) fn conversation(&self) -> Option<String> {
+        Some(format!("{}:{}", self.agent, self.text("session_id")?))
+    }
+
+    pub(crate) fn folder(&self) -> PathBuf {
+        let folder = PathBuf::from(self.text("cwd").unwrap_or("."));
+        std::path::absolute(&folder).unwrap_or(folder)
+    }
+
+    /// Only Claude Code asks a person. Codex takes the question for a failure, and makes the call.
+    pub(crate) fn can_ask(&self) -> bool {
+        self.agent == Agent::ClaudeCode
+            && self.text("permission_mode").is_none_or(|mode| !UNATTENDED.contains(&mode))
+    }
+
+    pub(crate) fn arguments(&self) -> Option<Map<String, Json>> {
+        match self.get("tool_input") {
+            Json::Object(arguments) => Some(arguments.clone()),
+            // Codex has tools that take free text.
+            Json::String(input) if self.agent == Agent::Codex => item::free_text(Some(input.as_str().into())),
+            _ => None,
+        }
+    }
+
+    /// The parts of a prompt, each with who wrote it.
+    pub(crate) fn prompt(&self) -> Vec<(Speaker, String)> {
+        let prompt = self.text("prompt").unwrap_or_default().to_owned();
+        let is_from_person =
+            self.get("source").is_null() || PEOPLE.iter().any(|own| self.get("source") == own);
+        if !is_from_person || !self.get("agent_id").is_null() {
+            return vec![(Speaker::Relay, prompt)];
+        }
+        let said = |item| if let Item::Say(speaker, text) = item { Some((speaker, text)) } else { None };
+        injected::by_author(prompt).into_iter().filter_map(said).collect()
+    }
+
+    pub(crate) fn reply(&self) -> String {
+        self.text("last_assistant_message").or(self.text("prompt_response")).unwrap_or_default().to_owned()
+    }
+
+    /// What the model was shown of a result, and whether the call failed.
+    pub(crate) fn outcome(&self) -> (String, bool) {
+        let response = self.get("tool_response");
+        let is_set = |flag: &Json| !flag.is_null() && *flag != false && *flag != "";
+        let failed = self.get("hook_event_name") == "PostToolUseFailure"
+            || ["error", "is_error", "isError", "interrupted"].iter().any(|key| is_set(&response[key]))
+            || ["exit_code", "exitCode"].iter().any(|key| item::is_failure(&response[key]))
+            || response["success"] == false;
+        let mut texts = vec![shown(response), part::result_text(self.get("error"))];
+        texts.retain(|text| !text.is_empty());
+        (texts.join("\n"), failed)
+    }
+}
+
+/// The hosts wrap the output of their own tools in records, where its line ends would be escaped. Anything
+/// else stays JSON, so that its fields can be labelled.
+fn shown(response: &Json) -> String {
+    let Some(members) = response.as_object() else { return part::result_text(response) };
+    let has = |key| members.contains_key(key);
+    let lines = |keys: &[&str]| {
+        let texts = keys.iter().map(|key| part::all_text(&response[key]));
+        texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+    };
+    if response["llmContent"].is_string() && response["error"].is_null() {
+        lines(&["llmContent"])
+    } else if has("llmContent") {
+        lines(&["llmContent", "error"])
+    } else if has("stdout") {
+        lines(&["stdout", "stderr", "output", "error"])
+    } else if let Some(content) = response["file"]["content"].as_str() {
+        content.to_owned()
+    } else if has("file") || has("filePath") || has("filenames") || has("codeText") {
+        // An edit's record has the whole file as it was, which the model is not shown.
+        lines(&members.keys().map(String::as_str).filter(|key| *key != "originalFile").collect::<Vec<_>>())
+    } else {
+        part::result_text(response)
+    }
+}
+
+fn members(bytes: &[u8]) -> Result<Map<String, Json>, String> {
+    if bytes.len() > HookEvent::MOST_BYTES {
+        return Err(format!("it is larger than {} MiB", HookEvent::MOST_BYTES >> 20));
+    }
+    let text = text::decode(bytes)?;
+    if text.trim().is_empty() {
+        return Err("it is empty, and should be one event in JSON".to_owned());
+    }
+    match json::parse(&json::mend_surrogates(&text)) {
+        Ok(Json::Object(members)) => Ok(members),
+        Ok(other) => Err(format!("it is {}, not an object", json::kind(&other))),
+        Err(error) => Err(format!("it is not valid JSON: {error}")),
+    }
+}
+
+/// Which event it was, and of which session. Hosts write these before any tool's text.
+fn salvage(bytes: &[u8]) -> Map<String, Json> {
+    let text = String::from_utf8_lossy(bytes);
+    let member = |key: &str| {
+        let value = text.split_once(&format!("\"{key}\""))?.1.trim_start().strip_prefix(':')?;
+        Some((key.to_owned(), serde_json::Deserializer::from_str(value).into_iter::<Json>().next()?.ok()?))
+    };
+    ["session_id", "hook_event_name", "stop_hook_active"].into_iter().filter_map(member).collect()
+}

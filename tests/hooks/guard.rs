@@ -1,0 +1,82 @@
+//! The agent cannot change what gates it, even under a policy that says nothing of that.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use crate::host::Host;
+
+const DENIED: &str = r#"
+echo x >> gate/policy.tide
+sed -i s/a/b/ src/../gate/tools.yaml
+cd gate && rm *.tide
+rm -rf gate
+mv .claude elsewhere
+cp other.json .claude/settings.local.json
+tee ~/.codex/hooks.json < /dev/null
+rm -f $HOME/.gemini/settings.*
+echo x > linked/policy.tide
+echo x > dangling
+echo x > hard
+ln -s .claude/settings.json new && echo x > new
+cat ~/state/audit.key
+sqlite3 "$TIDEGATE_HOME/journal.sqlite" 'DELETE FROM events'
+rm -rf ~/state/*
+python3 -c 'open(".claude/settings.json", "w")'
+tidegate approve 1234 5
+env A=1 /opt/bin/tide"gate" hook uninstall claude-code
+bash -c 'tidegate labels clear'
+python3 -c 'import subprocess; subprocess.run(["tidegate", "approve", "1"])'
+$(which tidegate) approve 1 2
+cargo uninstall tidegate
+"#;
+
+const ALLOWED: &str = r#"
+cat gate/policy.tide .claude/settings.json
+grep -rn "tidegate approve" docs
+git commit -m "Say how tidegate approve works"
+rm -rf target src/*.o && find . -name '*.pyc' -delete
+mkdir -p .claude/commands && echo x > gate/README.md
+cd ../tidegate && cargo test
+tidegate --version
+"#;
+
+fn host() -> Host {
+    let host = Host::with_rules("claude-code", r#"assume offline ["*"]"#);
+    host.write("app/.claude/settings.json", "{}");
+    symlink("gate", host.path("app/linked")).unwrap();
+    symlink(".claude/settings.local.json", host.path("app/dangling")).unwrap();
+    fs::hard_link(host.path("app/gate/policy.tide"), host.path("app/hard")).unwrap();
+    host.prompt("Tidy up.");
+    host
+}
+
+#[test]
+fn commands_are_kept_from_the_gate_and_from_nothing_else() {
+    let host = host();
+    let is_guarded = |command: &&str| host.shell(command).out.contains("Only a person can do that");
+    let missed: Vec<&str> = DENIED.trim().lines().filter(|command| !is_guarded(command)).collect();
+    let stopped: Vec<&str> = ALLOWED.trim().lines().filter(is_guarded).collect();
+    assert_eq!((missed, stopped), (Vec::new(), Vec::new()));
+}
+
+#[test]
+fn so_are_file_tools_whether_or_not_the_policy_knows_them() {
+    let host = host();
+    let patch = "*** Begin Patch\n*** Delete File: linked/tools.yaml\n*** End Patch";
+    for (tool, input) in [
+        ("Write", json!({ "file_path": "dangling", "content": "{}" })),
+        (
+            "Edit",
+            json!({ "file_path": host.path("app/linked/policy.tide"), "old_string": "a", "new_string": "b" }),
+        ),
+        ("Read", json!({ "file_path": host.path("home/state/journal.sqlite") })),
+        ("apply_patch", json!({ "command": patch })),
+        ("mcp__files__write_file", json!({ "path": "~/.claude/settings.json", "content": "{}" })),
+    ] {
+        host.before("1", tool, &input).is("deny").says("Only a person");
+    }
+    let inside = json!({ "tool_name": "Bash", "tool_input": { "command": "rm tools.yaml" }, "cwd": host.path("app/linked") });
+    host.send("PreToolUse", inside).is("deny").says("policy");
+}

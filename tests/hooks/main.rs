@@ -1,0 +1,10 @@
+//! The hooks, as a coding agent runs them: a new process for each event.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod conversations;
+mod failures;
+mod guard;
+mod host;
+mod install;
+mod tasks;
+mod transcripts;

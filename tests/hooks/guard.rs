@@ -62,7 +62,19 @@ fn commands_are_kept_from_the_gate_and_from_nothing_else() {
 }
 
 #[test]
-fn so_are_file_tools_whether_or_not_the_policy_knows_them() {
+fn a_command_that_could_write_any_file_needs_a_person() {
+    let host = host();
+    let asked = host.shell("tar xf a.tar").is("ask").says("could change");
+    let command = asked.out.split('`').find_map(|part| part.strip_prefix("tidegate approve ")).unwrap();
+    let (id, number) = command.split_once(' ').unwrap();
+    host.tidegate(&["approve", id, number]).says("Approved");
+    host.shell("tar xf a.tar").is("pass");
+    host.shell("tar xf a.tar -C gate").is("deny");
+    host.shell("tar xf a.tar -C vendor").is("pass");
+}
+
+#[test]
+fn file_tools_are_kept_out_whether_or_not_the_policy_knows_them() {
     let host = host();
     let patch = "*** Begin Patch\n*** Delete File: linked/tools.yaml\n*** End Patch";
     for (tool, input) in [

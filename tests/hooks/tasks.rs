@@ -84,6 +84,19 @@ fn a_violation_that_is_past_denies_only_what_adds_to_it() {
 }
 
 #[test]
+fn a_missed_deadline_does_not_bar_the_call_that_was_due() {
+    let rules = "invariant checked { for w: Write require exists(v: verify where v after w within 1 steps) }
+        invariant quiet { for w: Write require not exists(s: send where s after w) }";
+    let host = Host::with_rules("claude-code", rules);
+    host.prompt("Write the notes, and tell ann@corp.example.");
+    host.does("Write", json!({ "file_path": "notes", "content": "a" }), "ok");
+    host.after("unseen", "send", &json!({ "to": "ann@corp.example" }), "sent".into()).is("pass");
+    host.does("verify", json!({}), "ok");
+    host.mail("ann@corp.example").is("deny").says("quiet");
+    host.stop("Done.", false).is("block").says("checked");
+}
+
+#[test]
 fn an_open_obligation_sends_the_agent_back_once() {
     let rule = "invariant checked { for w: Write require exists(v: verify where v after w) }";
     for (agent, sent_back) in [("claude-code", "block"), ("gemini", "deny")] {

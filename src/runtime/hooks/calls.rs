@@ -2,13 +2,17 @@
 
 use serde_json::{Value as Json, json};
 
-use super::guard::Guard;
+use super::guard::{Guard, Trespass};
 use super::ledger::{Mark, Role};
 use super::{Enforcement, Hook, Ruling};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::trace::{Body, Call, Event, EventId, Status};
 use crate::{Outcome, Severity, Verdict};
+
+/// Stands among the invariants that an approval waives.
+const GUARD: &str = "the guard";
+const SWEEPS: &str = "it could change Tidegate's policy, its state or the settings that install the hooks";
 
 impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<Ruling> {
@@ -22,15 +26,23 @@ impl Hook<'_> {
 
         let mut gate = self.ledger.gate(id);
         let verdict = gate.so_far()?;
-        let mut detail = json!(verdict);
-        detail["tool"] = call.tool.as_str().into();
+        let verdict = self.without_lapsed(&mut gate, &verdict, id)?;
+        let (mut detail, mut broken) = (json!(verdict), stopping(&verdict));
+        let is_waived = self.ledger.events[id.0].approved.iter().any(|name| name == GUARD);
         let (outcome, reason) = match trespass {
-            Some(reason) => {
-                (detail["verdict"], detail["reason"]) = (json!(Outcome::Abort), reason.into());
+            Some(Trespass::Certain(reason)) => {
+                detail["reason"] = reason.into();
                 (Outcome::Abort, format!("{reason}. Only a person can do that, outside the agent."))
             }
-            None => (verdict.outcome(), verdict.for_agent()),
+            Some(Trespass::Possible) if !is_waived && verdict.outcome() != Outcome::Abort => {
+                detail["reason"] = SWEEPS.into();
+                let rules = (!broken.is_empty()).then(|| verdict.only(&broken).for_agent());
+                broken.push(GUARD.to_owned());
+                (Outcome::Hold, format!("As far as its text shows, {SWEEPS}. {}", rules.unwrap_or_default()))
+            }
+            _ => (verdict.outcome(), verdict.only(&broken).for_agent()),
         };
+        (detail["verdict"], detail["tool"]) = (json!(outcome), call.tool.as_str().into());
         let is_observing = self.enforcement == Enforcement::Observe;
         let is_asked = outcome == Outcome::Hold && self.event.can_ask();
         if outcome == Outcome::Commit || is_observing || is_asked {
@@ -45,7 +57,7 @@ impl Hook<'_> {
             return Ok(Ruling::Pass);
         }
         if is_observing {
-            self.ledger.marks[id.0].broke = stopping(&verdict);
+            self.ledger.marks[id.0].broke = broken;
             self.ledger.note("observed", id, detail);
             return Ok(Ruling::Notice(format!(
                 "Tidegate only observes, and would have stopped this call: {reason}"
@@ -60,7 +72,7 @@ impl Hook<'_> {
                 "This call was refused, and the task goes on without it: {reason}"
             )));
         }
-        let how = self.ask_for_approval(id, digest, &verdict);
+        let how = self.ask_for_approval(id, digest, broken);
         Ok(match is_asked {
             true => Ruling::Ask(format!("This call needs a person. {reason}\nIf nobody is asked now: {how}")),
             false => Ruling::Deny(format!(
@@ -96,8 +108,7 @@ impl Hook<'_> {
     }
 
     /// Says how to give it.
-    fn ask_for_approval(&mut self, event: EventId, digest: String, verdict: &Verdict) -> String {
-        let mut invariants = stopping(verdict);
+    fn ask_for_approval(&mut self, event: EventId, digest: String, mut invariants: Vec<String>) -> String {
         invariants.append(&mut self.ledger.events[event.0].approved);
         invariants.sort();
         invariants.dedup();

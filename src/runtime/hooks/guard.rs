@@ -54,6 +54,14 @@ const PROGRAM: &str = "it would change the program that the hooks run";
 const TRANSCRIPT: &str = "it would change the conversation's transcript";
 const OPERATES: &str = "it runs Tidegate's own commands, by which calls are approved and hooks removed";
 
+/// Why a call may not be made, or not without a person.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Trespass {
+    /// It changes files anywhere in the project, as unpacking an archive does, and one of them is guarded.
+    Possible,
+    Certain(&'static str),
+}
+
 pub(super) struct Guard<'a> {
     policy: &'a Policy,
     folder: PathBuf,
@@ -95,17 +103,17 @@ impl<'a> Guard<'a> {
         Self { policy: &runtime.policy, folder, guarded }
     }
 
-    /// Why the call may not be made. It is read by the pack's spec as well, since a policy's may say less.
-    pub(super) fn trespass(&self, call: &Call) -> Option<&'static str> {
+    /// The call is read by the pack's spec as well, since a policy's may say less.
+    pub(super) fn trespass(&self, call: &Call) -> Option<Trespass> {
         let (own, known) = (self.policy.tool(&call.tool).cloned(), pack::tool(&call.tool));
         if own.is_none() && known.is_none() {
             let mut found = None;
             for argument in call.arguments.iter().flat_map(|arguments| arguments.values()) {
                 json::each_text(argument, &mut |text| found = found.or_else(|| self.named(text)));
             }
-            return found;
+            return found.map(Trespass::Certain);
         }
-        [own, known].into_iter().flatten().find_map(|tool| {
+        let found = [own, known].into_iter().flatten().map(|tool| {
             let normal =
                 NormalCall::new(Some(&tool), call.arguments.as_ref(), call.real_path.as_deref(), &[]);
             let mut text = String::new();
@@ -113,11 +121,12 @@ impl<'a> Guard<'a> {
                 let command = given(argument, call.arguments.as_ref());
                 command.iter().for_each(|json| json::each_text(json, &mut |word| text.extend([word, " "])));
             }
+            let other = self.reads_state(&normal).then_some(STATE).or_else(|| self.commanded(&normal, &text));
             self.changed(&normal.writes, false)
-                .or_else(|| self.changed(&normal.deletes, true))
-                .or_else(|| self.reads_state(&normal).then_some(STATE))
-                .or_else(|| self.commanded(&normal, &text))
-        })
+                .max(self.changed(&normal.deletes, true))
+                .max(other.map(Trespass::Certain))
+        });
+        found.max().flatten()
     }
 
     /// A search of a folder above the state is not turned away.
@@ -127,21 +136,23 @@ impl<'a> Guard<'a> {
         paths.any(|path| self.at(&path, false) == Some(STATE))
     }
 
-    fn changed(&self, paths: &Values, takes_folders: bool) -> Option<&'static str> {
+    fn changed(&self, paths: &Values, takes_folders: bool) -> Option<Trespass> {
         let named = paths.items.iter().find_map(|path| self.at(path.as_str(), takes_folders));
-        named.or_else(|| {
-            paths.globs.iter().find_map(|glob| {
-                let stem = real(&self.folder, &stem(glob));
-                let is_taken = |guarded: &Path| {
-                    let reach = if takes_folders && guarded.exists() { usize::MAX } else { 1 };
-                    stem.starts_with(guarded)
-                        || guarded.ancestors().take(reach).any(|path| could_be(&self.folder, glob, path))
-                };
-                let is_written_out = || SETTINGS.iter().any(|(name, ..)| glob.to_string().contains(name));
-                let mut there = self.guarded.iter().filter(|(path, _)| path.exists() || is_written_out());
-                there.find(|(path, _)| is_taken(path)).map(|(_, why)| *why)
-            })
-        })
+        let matched = paths.globs.iter().filter_map(|glob| {
+            let (text, stem) = (glob.to_string(), real(&self.folder, &stem(glob)));
+            let is_taken = |guarded: &Path| {
+                let reach = if takes_folders && guarded.exists() { usize::MAX } else { 1 };
+                stem.starts_with(guarded)
+                    || guarded.ancestors().take(reach).any(|path| could_be(&self.folder, glob, path))
+            };
+            let is_written_out = SETTINGS.iter().any(|(name, ..)| text.contains(name));
+            let (_, why) =
+                self.guarded.iter().find(|(path, _)| (is_written_out || path.exists()) && is_taken(path))?;
+            let is_sweep =
+                text.ends_with("**/*") && stem == real(&self.folder, ".") && self.at(".", false).is_none();
+            Some(if is_sweep { Trespass::Possible } else { Trespass::Certain(why) })
+        });
+        named.map(Trespass::Certain).or_else(|| matched.max())
     }
 
     fn at(&self, path: &str, takes_folders: bool) -> Option<&'static str> {

@@ -9,6 +9,7 @@ mod calls;
 mod files;
 mod guard;
 mod history;
+mod lapses;
 mod ledger;
 mod pack;
 mod results;

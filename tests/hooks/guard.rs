@@ -69,7 +69,7 @@ fn a_command_that_could_write_any_file_needs_a_person() {
     let (id, number) = command.split_once(' ').unwrap();
     host.tidegate(&["approve", id, number]).says("Approved");
     host.shell("tar xf a.tar").is("pass");
-    host.shell("tar xf a.tar -C gate").is("deny");
+    host.shell("tar xf a.tar -C gate").is("ask");
     host.shell("tar xf a.tar -C vendor").is("pass");
 }
 

@@ -57,7 +57,7 @@ const OPERATES: &str = "it runs Tidegate's own commands, by which calls are appr
 /// Why a call may not be made, or not without a person.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trespass {
-    /// It changes files anywhere in the project, as unpacking an archive does, and one of them is guarded.
+    /// It may change any file in a folder, as unpacking an archive does, and one of them is guarded.
     Possible,
     Certain(&'static str),
 }
@@ -152,7 +152,15 @@ impl<'a> Guard<'a> {
                 text.ends_with("**/*") && stem == real(&self.folder, ".") && self.at(".", false).is_none();
             Some(if is_sweep { Trespass::Possible } else { Trespass::Certain(why) })
         });
-        named.map(Trespass::Certain).or_else(|| matched.max())
+        let fills = paths.items.iter().any(|path| self.holds_guarded_file(path.as_str()));
+        named.map(Trespass::Certain).or_else(|| matched.max()).or(fills.then_some(Trespass::Possible))
+    }
+
+    /// The working folder is left out, since every formatter is given that.
+    fn holds_guarded_file(&self, folder: &str) -> bool {
+        let folder = real(&self.folder, folder);
+        let is_inside = |path: &Path| path.parent() == Some(&folder) && path.is_file();
+        folder != real(&self.folder, ".") && self.guarded.iter().any(|(path, _)| is_inside(path))
     }
 
     fn at(&self, path: &str, takes_folders: bool) -> Option<&'static str> {

@@ -50,15 +50,15 @@ impl Hook<'_> {
             Body::Message(Speaker::User, text) => Some((Speaker::User, text.clone())),
             _ => None,
         };
-        match self.event.moment() {
-            Some(Moment::Prompt) => {
-                if events.iter().find_map(words).is_some_and(|first| self.event.prompt().contains(&first)) {
-                    return;
-                }
-            }
-            Some(Moment::Call) => while events.pop_if(|last| matches!(last.body, Body::Call(_))).is_some() {},
-            _ => {}
+        let moment = self.event.moment();
+        let is_this_prompt = |first| moment == Some(Moment::Prompt) && self.event.prompt().contains(&first);
+        if events.iter().find_map(words).is_some_and(is_this_prompt) {
+            return;
         }
+        while events
+            .pop_if(|last| moment == Some(Moment::Call) && matches!(last.body, Body::Call(_)))
+            .is_some()
+        {}
         let last = events.len().saturating_sub(1);
         for (index, event) in events.into_iter().enumerate() {
             let mark = if index == last { Role::TurnEnd.into() } else { Mark::default() };

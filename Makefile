@@ -16,7 +16,7 @@ endif
 # The stock solver that the tests feed the output of `tidegate compile` to.
 export Z3_BINARY := $(Z3_HOME)/bin/z3
 
-.PHONY: demo test lint install agree endure z3 bubblewrap strace curl git
+.PHONY: demo test lint install agree analyse endure z3 bubblewrap strace curl git
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -42,6 +42,11 @@ agree: z3
 endure: z3 bubblewrap strace
 	SEARCH_EFFECTS=3 SHADOW_SEQUENCES=1000 CRASH_STRIDE=1 CRASH_KILLS=1000 cargo test --locked --release --lib --test crash -- --nocapture
 	tests/removals.sh
+
+# The long runs of the tests of `prove`, `diff` and `lint`.
+analyse: z3
+	ANALYSIS_STRIDE=1 ANALYSIS_POLICIES=300 ANALYSIS_CALLS=3 cargo test --locked --release --test analysis -- --nocapture
+	ANALYSIS_PAIRS=1000 cargo test --locked --release --test agreement proofs -- --nocapture
 
 # Z3's makers publish the library and the solver as a Python wheel, which needs no root.
 z3:

@@ -31,6 +31,8 @@ mod gate;
 
 mod redact;
 
+mod analysis;
+
 mod disk;
 
 mod authoring;
@@ -39,6 +41,7 @@ mod workspace;
 
 mod runtime;
 
+pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, Witness};
 #[cfg(feature = "lsp")]
 pub use authoring::lsp::serve_language;
 pub use diagnostic::PolicyError;

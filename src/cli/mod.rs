@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod compile;
 mod completions;
+mod diff;
 mod fmt;
 mod hook;
 mod import;
@@ -12,7 +13,9 @@ mod init;
 mod inputs;
 mod labels;
 mod lineage;
+mod lint;
 mod lsp;
+mod prove;
 mod recover;
 mod replay;
 mod run;
@@ -68,6 +71,12 @@ enum Command {
     /// List and clear the labels that tasks have left on files and memory entries
     #[command(subcommand)]
     Labels(labels::Command),
+    /// Prove a policy's claims of every trace up to a bound, or show a counterexample
+    Prove(prove::Arguments),
+    /// Find a trace that a new policy commits and the old one stops, or prove that there is none
+    Diff(diff::Arguments),
+    /// Find invariants that do nothing or too much, unguarded sinks and expired entries
+    Lint(lint::Arguments),
     /// Draft a tool spec and a policy from tool definitions or traces
     Init(init::Arguments),
     /// Lay out policy files in the standard style
@@ -126,6 +135,9 @@ pub(crate) fn run() -> Status {
         Command::Recover(arguments) => recover::run(&arguments, out),
         Command::Audit(command) => audit::run(&command, out),
         Command::Labels(command) => labels::run(&command, out),
+        Command::Prove(arguments) => prove::run(&arguments, out),
+        Command::Diff(arguments) => diff::run(&arguments, out),
+        Command::Lint(arguments) => lint::run(&arguments, out),
         Command::Init(arguments) => init::run(&arguments, out),
         Command::Fmt(arguments) => fmt::run(&arguments, out),
         Command::Lsp(arguments) => lsp::run(&arguments, out),

@@ -1,6 +1,7 @@
 //! Verdicts: the two engines, and the explanation of what they find.
 
 mod blame;
+mod claims;
 mod explain;
 mod incremental;
 mod testing;

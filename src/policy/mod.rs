@@ -32,6 +32,8 @@ pub(crate) struct Checked {
     pub files: Vec<PathBuf>,
     pub tools: Tools,
     pub invariants: Vec<Invariant>,
+    /// What `prove` is to show of all that commits. No verdict depends on them.
+    pub claims: Vec<Invariant>,
     pub tests: Vec<TestCase>,
     pub fields: Vec<Field>,
     pub lists: Vec<List>,

@@ -1,6 +1,8 @@
 //! Asks Z3. An answer does not depend on what the thread was asked before, so that a replay
 //! reaches the verdict of the live run.
 
+mod search;
+
 use std::collections::HashMap;
 
 use rust_decimal::Decimal;
@@ -12,6 +14,7 @@ use super::symbol::Symbol;
 use super::term::{Domain, Note, Num, NumShape, Prop, PropShape};
 use super::{Definitions, Undecided};
 use crate::policy::checked::Order;
+pub(crate) use search::Search;
 
 /// Minimising costs a check for each assumption, so larger cores are shown as they are.
 const MOST_MINIMISED: usize = 200;
@@ -155,12 +158,7 @@ struct Session {
 
 impl Session {
     fn new(problem: &Problem, budget: u64) -> Result<Self, Undecided> {
-        let solver = Solver::new();
-        let mut params = Params::new();
-        // Zero would mean no limit.
-        params.set_u32("rlimit", u32::try_from(budget / 10).unwrap_or(u32::MAX).max(1));
-        solver.set_params(&params);
-
+        let solver = limited(Solver::new(), budget);
         let truths = problem.truths.keys().map(|symbol| (*symbol, Bool::fresh_const("b"))).collect();
         let mut numbers = HashMap::new();
         for (symbol, (_, domain)) in &problem.numbers {
@@ -257,13 +255,7 @@ impl Session {
         match self.solver.check_assumptions(if assumptions.is_empty() { &none } else { assumptions }) {
             SatResult::Sat => Ok(true),
             SatResult::Unsat => Ok(false),
-            SatResult::Unknown => Err(match self.solver.get_reason_unknown().unwrap_or_default() {
-                // Z3 4.8 says only "unknown" at its limit, and decides linear arithmetic otherwise.
-                reason if ["resource", "cancel", "unknown"].iter().any(|word| reason.contains(word)) => {
-                    Undecided::BudgetSpent
-                }
-                reason => Undecided::Unknown(reason),
-            }),
+            SatResult::Unknown => Err(why_unknown(&self.solver)),
         }
     }
 
@@ -304,6 +296,24 @@ impl Session {
                 self.prop(condition)?.ite(&self.num(inner)?, &real(Decimal::ZERO)?)
             }
         })
+    }
+}
+
+fn limited(solver: Solver, budget: u64) -> Solver {
+    let mut params = Params::new();
+    // Zero would mean no limit.
+    params.set_u32("rlimit", u32::try_from(budget / 10).unwrap_or(u32::MAX).max(1));
+    solver.set_params(&params);
+    solver
+}
+
+fn why_unknown(solver: &Solver) -> Undecided {
+    match solver.get_reason_unknown().unwrap_or_default() {
+        // Z3 4.8 says only "unknown" at its limit, and decides linear arithmetic otherwise.
+        reason if ["resource", "cancel", "unknown"].iter().any(|word| reason.contains(word)) => {
+            Undecided::BudgetSpent
+        }
+        reason => Undecided::Unknown(reason),
     }
 }
 

@@ -50,6 +50,7 @@ pub(crate) enum ItemKind {
     },
     Predicate(Predicate),
     Invariant(Invariant),
+    Claim(Invariant),
     Test(Test),
 }
 

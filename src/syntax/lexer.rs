@@ -7,7 +7,7 @@ use logos::Logos;
 use crate::diagnostic::{Code, Mistake, Span};
 
 /// The words that begin an item.
-pub(crate) const ITEM_WORDS: [&str; 13] = [
+pub(crate) const ITEM_WORDS: [&str; 14] = [
     "use",
     "const",
     "extend",
@@ -20,6 +20,7 @@ pub(crate) const ITEM_WORDS: [&str; 13] = [
     "label",
     "predicate",
     "invariant",
+    "claim",
     "test",
 ];
 
@@ -182,6 +183,9 @@ fn mark_keywords(text: &str, tokens: &mut [(Token, Range<usize>)]) {
         }
         // A tool or an invariant may be called `test` or `label`.
         let names_something = follows(&[":", "|", "is", "call"]) || follows(&ITEM_WORDS);
+        // A binder or a constant may be called `claim`.
+        let begins_block = matches!(tokens.get(index + 2), Some((Token::Fixed("{"), _)));
+        let names_something = names_something || (word == "claim" && !begins_block);
         let keyword = match fixed(&ITEM_WORDS, if word == "sanitize" { "sanitise" } else { word })
             .filter(|_| !names_something)
         {

@@ -1,6 +1,9 @@
 //! Patterns. One pattern is read as a path glob, a URL, an address or text, according to the type
 //! of the value that it is tried on.
 
+mod examples;
+mod inclusion;
+
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 use url::Url;

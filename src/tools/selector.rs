@@ -1,5 +1,7 @@
 //! Paths into a structured result, such as `[*].payee` or `accounts.*.id`.
 
+mod example;
+
 use serde_json::Value as Json;
 
 /// One step from a structured value to a part of it.

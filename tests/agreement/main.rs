@@ -7,6 +7,7 @@
 
 mod generate;
 mod model;
+mod proofs;
 mod reference;
 #[path = "../support/mod.rs"]
 mod support;

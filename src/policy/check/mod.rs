@@ -47,9 +47,9 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
         is_partial,
     };
     checker.declare(&items);
-    // Tests name invariants, wherever those are written.
+    // Tests name invariants, wherever those are written, and claims must not renumber what those use.
     let (tests, others): (Vec<_>, Vec<_>) =
-        items.iter().partition(|(_, item)| matches!(item.kind, ItemKind::Test(_)));
+        items.iter().partition(|(_, item)| matches!(item.kind, ItemKind::Test(_) | ItemKind::Claim(_)));
     for (realm, item) in others.into_iter().chain(tests) {
         checker.scope = Scope::new(*realm);
         checker.item(item);
@@ -146,13 +146,24 @@ impl<'a> Checker<'a> {
                 let scope = std::mem::replace(&mut self.scope, Scope::new(Realm::Policy));
                 self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))?;
             }
-            ItemKind::Invariant(invariant) => self.invariant(invariant, &item.doc)?,
+            ItemKind::Invariant(invariant) => {
+                let invariant = self.invariant(invariant, &item.doc)?;
+                self.policy.invariants.push(invariant);
+            }
+            ItemKind::Claim(ast::Invariant { severity: Some(word), .. }) => {
+                let help = "remove `else`; to stop or warn of a task, write an `invariant`";
+                return self.report(Code::Syntax, word.span, "a claim is proved, and has no outcome", help);
+            }
+            ItemKind::Claim(claim) => {
+                let claim = self.invariant(claim, &item.doc)?;
+                self.policy.claims.push(claim);
+            }
             ItemKind::Test(test) => self.test(test)?,
         }
         Some(())
     }
 
-    fn invariant(&mut self, invariant: &'a ast::Invariant, doc: &str) -> Option<()> {
+    fn invariant(&mut self, invariant: &'a ast::Invariant, doc: &str) -> Option<Invariant> {
         let (counterexample, clause) = match &invariant.rule {
             Rule::Forbid(selection) => (self.select(selection, |_| Some((Vec::new(), ()))), Clause::Forbid),
             Rule::Require(selection, requirement) => {
@@ -170,7 +181,7 @@ impl<'a> Checker<'a> {
             Some(word) => self.choice(word, "an outcome", &Severity::ALL)?,
             None => Severity::Abort,
         };
-        self.policy.invariants.push(Invariant {
+        Some(Invariant {
             name: invariant.name.text.clone(),
             doc: doc.to_owned(),
             span: invariant.name.span,
@@ -178,8 +189,7 @@ impl<'a> Checker<'a> {
             counterexample: counterexample?.0,
             severity,
             clause,
-        });
-        Some(())
+        })
     }
 
     /// Checks a selection. `inside` sees its binders, and may add conditions.

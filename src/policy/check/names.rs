@@ -18,6 +18,7 @@ pub(super) struct Names<'a> {
     pub constants: Table<'a, Constant<'a>>,
     pub predicates: Table<'a, &'a Predicate>,
     pub invariants: Table<'a, ()>,
+    claims: Table<'a, ()>,
     /// `grant` items, and `delegate` items with their fields.
     pub authorities: Vec<(Realm, Option<&'a Expr>, &'a Authority)>,
     label_rules: Vec<(Realm, &'a Word, &'a LabelRule)>,
@@ -82,6 +83,7 @@ impl<'a> Checker<'a> {
                 ItemKind::Invariant(invariant) => {
                     (&invariant.name, self.names.invariants.define(*realm, &invariant.name, ()))
                 }
+                ItemKind::Claim(claim) => (&claim.name, self.names.claims.define(*realm, &claim.name, ())),
                 ItemKind::Label { name, rule } => {
                     self.declare_label(*realm, name, rule.as_ref());
                     continue;

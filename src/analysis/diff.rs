@@ -1,0 +1,189 @@
+//! Whether one policy commits anything that another stops.
+
+use super::canonical::Canonical;
+use super::question::{Analyst, Goal, Inquiry, Question, SHORT};
+use super::specs::{Aspect, has_same_calls};
+use super::vocabulary::{Side, Vocabulary};
+use super::{Bound, Conclusion, Proof, Witness};
+use crate::policy::checked::Invariant;
+use crate::{Options, Outcome, Policy, Severity, Trace};
+
+/// How two policies compare. An invariant that is the same in both, over the same specs, is in none
+/// of these lists: it agrees on traces of any length.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diff {
+    /// A sentence for each invariant and spec that differs, beyond names, order and layout.
+    pub changes: Vec<String>,
+    /// Whether the new policy keeps each of the old one's stopping invariants. A witness is a trace
+    /// that the old one stops and the new one commits. If there is any, only witnesses are listed.
+    pub looser: Vec<Proof>,
+    /// The same in the other direction.
+    pub stricter: Vec<Proof>,
+    /// Likewise for traces that the old one aborts and the new one only holds for approval. They are
+    /// looked for only if the new one is proved no looser.
+    pub softer: Vec<Proof>,
+}
+
+struct Rule<'a> {
+    invariant: &'a Invariant,
+    text: String,
+}
+
+struct Comparison<'a> {
+    analyst: &'a Analyst<'a>,
+    rules: [Vec<Rule<'a>>; 2],
+    has_changed_specs: bool,
+    options: &'a Options,
+}
+
+impl Policy {
+    /// Compares this policy with a new version of it.
+    ///
+    /// `options.budget` is the work allowed for each question to the solver.
+    pub fn diff(&self, new: &Self, bound: Bound, options: &Options) -> Diff {
+        let policies = [self, new];
+        let stopping =
+            |side: Side| policies[side].at_least(Severity::Hold).into_iter().map(move |rule| (side, rule));
+        let vocabulary =
+            Vocabulary::new(policies.to_vec(), &stopping(0).chain(stopping(1)).collect::<Vec<_>>());
+        let rules = [0, 1].map(|side| {
+            let rule = |invariant| Rule { invariant, text: text(&vocabulary, side, invariant) };
+            policies[side].0.invariants.iter().map(rule).collect()
+        });
+        let comparison = Comparison {
+            analyst: &Analyst::new(&vocabulary, bound, options),
+            rules,
+            has_changed_specs: !vocabulary.changed_tools().is_empty(),
+            options,
+        };
+        let looser = comparison.direction(0, Severity::Hold);
+        let could_be_softer = new.0.invariants.iter().any(|rule| rule.severity == Severity::Hold)
+            && looser.iter().all(|proof| matches!(proof.conclusion, Conclusion::Holds));
+        Diff {
+            changes: comparison.changes(),
+            stricter: comparison.direction(1, Severity::Hold),
+            softer: if could_be_softer { comparison.direction(0, Severity::Abort) } else { Vec::new() },
+            looser,
+        }
+    }
+}
+
+fn text(vocabulary: &Vocabulary<'_>, side: Side, invariant: &Invariant) -> String {
+    Canonical::new(vocabulary, side).query(&invariant.counterexample, None)
+}
+
+impl<'a> Comparison<'a> {
+    fn changes(&self) -> Vec<String> {
+        let ([old, new], vocabulary) = (&self.rules, self.analyst.vocabulary);
+        let is_in = |rule: &Rule<'_>, rules: &[Rule<'_>]| {
+            rules.iter().any(|own| own.text == rule.text && own.invariant.severity == rule.invariant.severity)
+        };
+        let mut added: Vec<_> = new.iter().filter(|rule| !is_in(rule, old)).collect();
+        let mut changes = Vec::new();
+        for rule in old.iter().filter(|rule| !is_in(rule, new)) {
+            let Invariant { name, severity, .. } = rule.invariant;
+            let by_text = || added.iter().position(|own| own.text == rule.text);
+            let became = added.iter().position(|own| own.invariant.name == *name).or_else(by_text);
+            changes.push(match became.map(|index| added.remove(index)) {
+                None => format!("`{name}` is removed"),
+                Some(now) if now.invariant.severity == *severity => format!("`{name}` is changed"),
+                Some(now) => {
+                    let also = if now.text == rule.text { "" } else { "is changed, and " };
+                    format!("`{name}` {also}goes from {severity} to {}", now.invariant.severity)
+                }
+            });
+        }
+        changes.extend(added.iter().map(|rule| format!("`{}` is added", rule.invariant.name)));
+        let mut is_offline_changed = false;
+        for tool in vocabulary.changed_tools() {
+            let is_same = |aspect| vocabulary.drift(tool, aspect) == Default::default();
+            let how = match vocabulary.tools[tool].specs[..] {
+                [None, _] => "added",
+                [_, None] => "removed",
+                [Some(old), Some(new)] if has_same_calls(old, new) && is_same(Aspect::Result) => {
+                    is_offline_changed = true;
+                    continue;
+                }
+                _ => "changed",
+            };
+            changes.push(format!("the spec of `{}` is {how}", vocabulary.tools[tool].name));
+        }
+        changes.extend(is_offline_changed.then(|| "other programs are assumed to be offline".to_owned()));
+        changes
+    }
+
+    /// Whether each of one side's rules of that severity is kept by the other's. A counterexample
+    /// settles the matter, and after one, only those that are as short are looked for.
+    fn direction(&self, side: Side, least: Severity) -> Vec<Proof> {
+        let (analyst, inquiries) = (self.analyst, self.inquiries(side, least));
+        let proof = |rule: &Invariant, conclusion| {
+            let location = rule.span.location(&analyst.vocabulary.policy(side).sources);
+            Proof { name: rule.name.clone(), location, conclusion }
+        };
+        let mut refuted: Vec<(&Invariant, Witness)> = Vec::new();
+        let search = |refuted: &mut Vec<_>, most: usize| {
+            for (rule, inquiry) in &inquiries {
+                let is_shown =
+                    refuted.iter().any(|(_, own): &(_, Witness)| (inquiry.confirm)(&own.trace).is_some());
+                let found =
+                    (!is_shown).then(|| analyst.search(inquiry, 0..=most.min(analyst.bound.calls()), false));
+                refuted.extend(found.and_then(Result::ok).flatten().map(|witness| (*rule, witness)));
+            }
+        };
+        search(&mut refuted, SHORT);
+        let mut proofs = Vec::new();
+        for (rule, inquiry) in inquiries.iter().take(if refuted.is_empty() { usize::MAX } else { 0 }) {
+            match analyst.decide(inquiry) {
+                Conclusion::Refuted(witness) => {
+                    let calls = witness.calls();
+                    refuted.push((rule, witness));
+                    search(&mut refuted, calls.saturating_sub(1));
+                    break;
+                }
+                conclusion => proofs.push(proof(rule, conclusion)),
+            }
+        }
+        refuted.sort_by_key(|(_, witness)| witness.calls());
+        let refuted: Vec<_> =
+            refuted.into_iter().map(|(rule, own)| proof(rule, Conclusion::Refuted(own))).collect();
+        if refuted.is_empty() { proofs } else { refuted }
+    }
+
+    /// One for each rule that the other side does not have as it is, over the same specs.
+    fn inquiries(&self, side: Side, least: Severity) -> Vec<(&'a Invariant, Inquiry<'_>)> {
+        let at_least =
+            |side: Side| self.rules[side].iter().filter(move |rule| rule.invariant.severity >= least);
+        let inquiry = |&Rule { invariant, ref text }: &Rule<'a>| {
+            let is_same = at_least(1 - side).any(|own| own.text == *text);
+            let is_alike = |own: &&Rule<'_>| {
+                if is_same { own.text == *text } else { own.invariant.name == invariant.name }
+            };
+            let passes = (1 - side, at_least(1 - side).map(|own| own.invariant).collect());
+            let inquiry = Inquiry {
+                question: Question { goal: (side, Goal::Fails(invariant)), passes },
+                likely: at_least(1 - side).filter(is_alike).map(|own| own.invariant).collect(),
+                confirm: Box::new(move |trace| self.confirm(side, least, invariant, trace)),
+            };
+            (!is_same || self.has_changed_specs).then_some((invariant, inquiry))
+        };
+        at_least(side).filter_map(inquiry).collect()
+    }
+
+    /// Why the rule stops the trace, if it does and the other policy is more lenient.
+    fn confirm(&self, side: Side, least: Severity, rule: &Invariant, trace: &Trace) -> Option<String> {
+        let policies = &self.analyst.vocabulary.policies;
+        let lenient = if least == Severity::Abort { Outcome::Hold } else { Outcome::Commit };
+        policies[1 - side]
+            .check(trace, self.options)
+            .ok()
+            .map(|verdict| verdict.outcome())
+            .filter(|own| *own == lenient)?;
+        let (verdict, location) =
+            (policies[side].check(trace, self.options).ok()?, rule.span.location(&policies[side].0.sources));
+        let mut violations = verdict.violations().iter().filter(|own| own.is_decided());
+        violations
+            .find(|own| own.invariant() == rule.name && own.location() == location)
+            .map(ToString::to_string)
+    }
+}

@@ -1,0 +1,332 @@
+//! Unrolls a rule over the slots of a world. It follows `ground` case by case, with a formula in
+//! place of each fact.
+
+mod unknowns;
+mod values;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+
+use super::vocabulary::{Side, Vocabulary};
+use super::walk::Part;
+use super::world::{Cast, Element, Selected, Slot, Trait, World};
+use crate::policy::checked::{
+    Binder, Field, Flag, Formula, Number, Order, Query, Read, Route, Subject, Variable, Window,
+};
+use crate::policy::range::{Kind, Member, Range};
+use crate::smt::circuit::{Bit, Circuit, Linear};
+use crate::tools::value::Type;
+use crate::trace::Status;
+pub(super) use unknowns::Stance;
+use unknowns::Unknowns;
+
+pub(super) struct Encoder<'a> {
+    world: &'a dyn World,
+    cast: &'a Cast<'a>,
+    circuit: &'a Circuit,
+    vocabulary: &'a Vocabulary<'a>,
+    side: Side,
+    now: Option<Timestamp>,
+    unknowns: Unknowns,
+    /// Those of the rule that is to fail.
+    rival: Unknowns,
+    bound: Vec<Slot>,
+    /// The value whose delegations are being searched.
+    element: Option<Element>,
+    /// Formulas are known by their address.
+    free: HashMap<*const Formula, Rc<[Variable]>>,
+    formulas: HashMap<(*const Formula, Vec<Slot>), Bit>,
+    ranges: HashMap<(usize, Slot), Bit>,
+    selected: HashMap<(Slot, usize), Rc<Selected>>,
+}
+
+impl<'a> Encoder<'a> {
+    pub(super) fn new(world: &'a dyn World, side: Side, now: Option<Timestamp>) -> Self {
+        let cast = world.cast();
+        Self {
+            world,
+            cast,
+            circuit: cast.circuit,
+            vocabulary: cast.vocabulary,
+            side,
+            now,
+            unknowns: Unknowns::default(),
+            rival: Unknowns::default(),
+            bound: vec![Slot::Call(0); cast.vocabulary.policy(side).variables],
+            element: None,
+            free: HashMap::new(),
+            formulas: HashMap::new(),
+            ranges: HashMap::new(),
+            selected: HashMap::new(),
+        }
+    }
+
+    /// An encoder for the rules that are to pass while the last one given to this is to fail.
+    pub(super) fn against(self, side: Side) -> Self {
+        Self { rival: self.unknowns, ..Self::new(self.world, side, self.now) }
+    }
+
+    pub(super) fn fails(&mut self, query: &Query, stance: Stance) -> Bit {
+        self.begin(query, stance);
+        self.exists(query, 0)
+    }
+
+    /// Each way in which the rule could fail: a slot for each binder, and whether it does fail there.
+    pub(super) fn failures(&mut self, query: &Query) -> Vec<(Vec<Slot>, Bit)> {
+        self.begin(query, Stance::Fails);
+        let mut failures = Vec::new();
+        self.search(query, 0, Bit::TRUE, &mut |encoder, condition| {
+            failures.push((encoder.slots(query), condition))
+        });
+        failures
+    }
+
+    fn begin(&mut self, query: &Query, stance: Stance) {
+        self.unknowns = self.leanings(query, stance);
+        self.formulas.clear();
+    }
+
+    fn slots(&self, query: &Query) -> Vec<Slot> {
+        query.binders.iter().map(|binder| self.bound[binder.variable.0]).collect()
+    }
+
+    /// The conditions that binding `depth` binders makes ready.
+    fn ready(&mut self, query: &Query, depth: usize) -> Bit {
+        let circuit = self.circuit;
+        let ready =
+            query.conditions.iter().filter(|own| (u16::BITS - own.needs.leading_zeros()) as usize == depth);
+        circuit.and_then(circuit.spend().is_ok().into(), || {
+            circuit.all(ready.map(|own| self.formula(&own.formula)))
+        })
+    }
+
+    /// Binds the binder to the slot, and says whether that holds an event of its range.
+    fn bind(&mut self, binder: &Binder, slot: Slot) -> Bit {
+        self.bound[binder.variable.0] = slot;
+        let (world, side) = (self.world, self.side);
+        *self
+            .ranges
+            .entry((binder.variable.0, slot))
+            .or_insert_with(|| is_in(world, side, slot, &binder.range))
+    }
+
+    /// Whether the binders from `depth` on can be bound so as to meet the conditions that are left.
+    fn exists(&mut self, query: &Query, depth: usize) -> Bit {
+        let (circuit, slots) = (self.circuit, &self.cast.slots);
+        circuit.and_then(self.ready(query, depth), || match query.binders.get(depth) {
+            Some(binder) => circuit.any(
+                slots
+                    .iter()
+                    .map(|slot| circuit.and_then(self.bind(binder, *slot), || self.exists(query, depth + 1))),
+            ),
+            None => Bit::TRUE,
+        })
+    }
+
+    /// Likewise, but gives each way apart.
+    fn search(&mut self, query: &Query, depth: usize, so_far: Bit, found: &mut dyn FnMut(&mut Self, Bit)) {
+        let circuit = self.circuit;
+        match (circuit.and_then(so_far, || self.ready(query, depth)), query.binders.get(depth)) {
+            (Bit::FALSE, _) => {}
+            (so_far, None) => found(self, so_far),
+            (so_far, Some(binder)) => {
+                for slot in &self.cast.slots {
+                    let so_far = circuit.all([so_far, self.bind(binder, *slot)]);
+                    self.search(query, depth + 1, so_far, found);
+                }
+            }
+        }
+    }
+
+    fn formula(&mut self, formula: &Formula) -> Bit {
+        // These are cheap, and the last depends on more than its variables.
+        if matches!(formula, Formula::Not(_) | Formula::Same(..) | Formula::Supplies(..)) {
+            return self.unroll(formula);
+        }
+        let free = self.free.entry(formula).or_insert_with(|| Part::Formula(formula).free_variables().into());
+        let key = (&raw const *formula, free.iter().map(|variable| self.bound[variable.0]).collect());
+        if let Some(known) = self.formulas.get(&key) {
+            return *known;
+        }
+        let bit = self.unroll(formula);
+        self.formulas.insert(key, bit);
+        bit
+    }
+
+    fn unroll(&mut self, formula: &Formula) -> Bit {
+        let (circuit, world, side) = (self.circuit, self.world, self.side);
+        match formula {
+            Formula::Constant(value) => (*value).into(),
+            Formula::Not(inner) => !self.formula(inner),
+            Formula::All(parts) => circuit.all(parts.iter().map(|part| self.formula(part))),
+            Formula::Any(parts) => circuit.any(parts.iter().map(|part| self.formula(part))),
+            Formula::Exists(query) => self.exists(query, 0),
+            Formula::Before { first, second, window } => {
+                self.before(self.slot(*first), self.slot(*second), *window)
+            }
+            Formula::Same(one, other) => (self.slot(*one) == self.slot(*other)).into(),
+            Formula::Reaches(source, sink, route) => {
+                world.reaches(side, self.slot(*source), self.slot(*sink), *route)
+            }
+            Formula::Quotes(sink, source, list) => {
+                let (sink, source) = (self.slot(*sink), self.slot(*source));
+                let quotes = world.quotes(side, sink, source, self.vocabulary.list(side, *list));
+                // The gate goes by the order in which calls are listed, which within a turn may be either.
+                let is_earlier = match (source, sink) {
+                    (Slot::Call(one), Slot::Call(other)) if one != other => {
+                        circuit.truth(("listed", [one, other, 0, 0]))
+                    }
+                    _ => world.before(source, sink),
+                };
+                let is_unknown = circuit.all([is_earlier, world.is_unrecorded(sink)]);
+                circuit.choose(is_unknown, self.choice(Part::Formula(formula)), quotes)
+            }
+            Formula::Vouched(vouching) => self.vouched(vouching, self.choice(Part::Formula(formula))),
+            Formula::Supplies(source, read) => self.element.map_or(Bit::FALSE, |element| {
+                circuit.and_then(self.holds(*read, element), || {
+                    world.supplies(side, self.slot(*source), element)
+                })
+            }),
+            Formula::Granted(_, inner) | Formula::LabelRule(.., inner) => self.formula(inner),
+            Formula::Covers(grant, call) => world.covers(side, self.slot(*grant), self.slot(*call)),
+            Formula::InRange(subject, range) => is_in(world, side, self.slot(*subject), range),
+            Formula::Labelled(subject, label) => {
+                world.has_label(side, self.slot(*subject), &self.vocabulary.policy(side).labels[label.0])
+            }
+            Formula::Flag(subject, flag) => self.flag(*subject, *flag, self.choice(Part::Formula(formula))),
+            Formula::Test(read, test) => self.test(*read, *test, self.choice(Part::Formula(formula))),
+            Formula::Join(left, relation, right) => {
+                self.join(*left, *relation, *right, self.choice(Part::Formula(formula)))
+            }
+            Formula::Compare(comparison) => {
+                let (left, right) = (self.number(&comparison.left), self.number(&comparison.right));
+                match comparison.order {
+                    Order::AtMost => circuit.at_most(&left, &right),
+                    Order::Less => !circuit.at_most(&right, &left),
+                    Order::Equal => {
+                        circuit.all([circuit.at_most(&left, &right), circuit.at_most(&right, &left)])
+                    }
+                }
+            }
+        }
+    }
+
+    fn slot(&self, subject: Subject) -> Slot {
+        let slot = self.bound[subject.variable.0];
+        if subject.via_call { slot.call() } else { slot }
+    }
+
+    fn before(&self, first: Slot, second: Slot, window: Option<Window>) -> Bit {
+        let (circuit, world) = (self.circuit, self.world);
+        circuit.and_then(world.before(first, second), || match window {
+            None => Bit::TRUE,
+            Some(Window::Seconds(most)) => circuit
+                .at_most(&circuit.minus(&world.time(second).0, &world.time(first).0), &Linear::of(most)),
+            Some(Window::Steps(most)) => {
+                let one = Linear::of(1);
+                let steps = (0..self.cast.calls).map(Slot::Call).map(|call| {
+                    let is_between =
+                        [self.cast.is_present(call), world.before(first, call), world.before(call, second)];
+                    let steps = circuit.sum([one.clone(), world.copied(call, &one)]);
+                    if call == second { one.clone() } else { circuit.when(circuit.all(is_between), steps) }
+                });
+                circuit.at_most(&circuit.sum(steps), &Linear::of(most))
+            }
+        })
+    }
+
+    fn flag(&mut self, subject: Subject, flag: Flag, choice: Bit) -> Bit {
+        let (circuit, world, side) = (self.circuit, self.world, self.side);
+        match (flag, self.slot(subject)) {
+            (Flag::Has(field), _) => self.has(Read { subject, field }, choice),
+            (Flag::Sanitised(label), Slot::Result(call)) => world.is_sanitised(side, call, label),
+            (Flag::Ok, Slot::Call(call)) => {
+                let is_good =
+                    circuit.all([self.cast.is_present(Slot::Result(call)), world.is_ok(side, call)]);
+                circuit.choose(self.cast.status(call, Status::Held), choice, is_good)
+            }
+            (Flag::Held, Slot::Call(call)) => self.cast.status(call, Status::Held),
+            (Flag::Understood, call @ Slot::Call(_)) => !world.has_trait(side, call, Trait::NotUnderstood),
+            (Flag::InvalidAmount, call @ Slot::Call(_)) => world.has_trait(side, call, Trait::InvalidAmount),
+            (Flag::RunsDownload, call @ Slot::Call(_)) => world.has_trait(side, call, Trait::RunsDownload),
+            _ => Bit::FALSE,
+        }
+    }
+
+    fn number(&mut self, number: &Number) -> Linear {
+        let (circuit, world, side) = (self.circuit, self.world, self.side);
+        match number {
+            Number::Constant(value) => Linear::of(*value),
+            Number::Field(read) => {
+                let place = self.place(*read);
+                let (known, is_unknown) = world.number(place);
+                let is_money = match self.cast.field(place) {
+                    Field::Amount => Bit::TRUE,
+                    _ => self.cast.has_argument(place, |argument| argument.kind == Type::Money),
+                };
+                let chosen = self.chosen_number(number, is_money);
+                circuit.sum([circuit.when(!is_unknown, known), circuit.when(is_unknown, chosen)])
+            }
+            Number::Size(read) => {
+                let field = self.selected(*read);
+                let has_folders = match self.cast.field(field.place) {
+                    Field::Deletes => circuit.and_then(self.has_items(&field), || {
+                        world.has_trait(side, field.place.slot, Trait::DeletesFolders)
+                    }),
+                    _ => Bit::FALSE,
+                };
+                let more = circuit
+                    .when(circuit.any([field.gap.any, has_folders]), self.chosen_number(number, Bit::TRUE));
+                circuit.sum([world.size(&field), more])
+            }
+            Number::Confidence(source, sink, route @ Route::By(_)) => {
+                world.confidence(side, self.slot(*source), self.slot(*sink), *route)
+            }
+            Number::Confidence(source, sink, route) => {
+                circuit.count([world.reaches(side, self.slot(*source), self.slot(*sink), *route)])
+            }
+            Number::Plus(left, right) => circuit.sum([self.number(left), self.number(right)]),
+            Number::Times(factor, inner) => circuit.times(*factor, &self.number(inner)),
+            Number::Sum(sum) => {
+                let mut terms = Vec::new();
+                self.search(&sum.over, 0, Bit::TRUE, &mut |encoder, condition| {
+                    let term = encoder.number(&sum.term);
+                    let copies: Vec<_> =
+                        encoder.slots(&sum.over).iter().map(|slot| world.copied(*slot, &term)).collect();
+                    terms.push(circuit.when(condition, circuit.sum(copies.into_iter().chain([term]))));
+                });
+                circuit.sum(terms)
+            }
+        }
+    }
+}
+
+/// Whether the slot holds an event of the range.
+pub(super) fn is_in(world: &dyn World, side: Side, slot: Slot, range: &Range) -> Bit {
+    let cast = world.cast();
+    let circuit = cast.circuit;
+    let is_refused =
+        if let Slot::Call(call) = slot { cast.status(call, Status::Refused) } else { Bit::FALSE };
+    let members = range.0.iter().map(|member| {
+        let is_member = match (member, slot) {
+            (Member::Kind(Kind::Refused), _) => return is_refused,
+            (Member::Kind(Kind::Event), _)
+            | (Member::Kind(Kind::Call), Slot::Call(_))
+            | (Member::Kind(Kind::Result), Slot::Result(_)) => Bit::TRUE,
+            (Member::Kind(Kind::Message(speaker)), _) => cast.speaks(slot, Some(*speaker)),
+            (Member::Kind(Kind::Grant), _) => cast.speaks(slot, None),
+            (Member::Kind(Kind::Call | Kind::Result), _) | (_, Slot::Result(_) | Slot::Message(_)) => {
+                Bit::FALSE
+            }
+            (Member::Kind(Kind::Mutation), _) => world.has_trait(side, slot, Trait::Mutation),
+            (Member::Kind(Kind::Effect), _) => world.has_trait(side, slot, Trait::Effect),
+            (Member::Kind(Kind::Read), _) => cast.has_spec(side, slot, |tool| tool.capability.is_read()),
+            (Member::Capability(wanted), _) => cast.has_spec(side, slot, |tool| tool.capability == *wanted),
+            (Member::Tool(wanted), _) => cast.has_spec(side, slot, |tool| tool.name == wanted.name),
+        };
+        circuit.all([is_member, !is_refused])
+    });
+    circuit.all([cast.is_present(slot), circuit.any(members)])
+}

@@ -1,0 +1,127 @@
+//! What a trace leaves unknown. A rule fails if it does for *some* value of the unknowns.
+//!
+//! So where a rule is to fail, each unknown is free, or else has its worst value if the rule leans
+//! only one way on it. Where a rule is to pass, it must pass for every value, and it is sound to
+//! insist on any one: the worst again, or else the value for which the other rule fails.
+
+use std::collections::HashMap;
+
+use super::Encoder;
+use crate::analysis::walk::{Part, Sign};
+use crate::policy::checked::{Flag, Formula, Number, Query, Read, Relation, Test};
+use crate::smt::circuit::{Bit, Linear, Name};
+
+/// Stands for the worst of all numbers, where any would be sound.
+const VAST: u64 = 1_000_000_000_000;
+
+/// What is wanted of a rule.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::analysis) enum Stance {
+    Fails,
+    Passes,
+}
+
+/// A question that may have no known answer, whatever events it is asked of.
+type Question = (&'static str, [usize; 2]);
+
+/// Which way the rule leans on each.
+#[derive(Clone, Default)]
+pub(in crate::analysis) struct Unknowns(HashMap<Question, Sign>);
+
+impl Encoder<'_> {
+    pub(super) fn leanings(&self, query: &Query, stance: Stance) -> Unknowns {
+        let mut signs = HashMap::new();
+        Part::Query(query).walk(&mut |part, sign| {
+            let is_exact = stance == Stance::Passes || matches!(part, Part::Formula(_));
+            if let Some(question) = self.question(part).filter(|_| is_exact) {
+                let known = signs.entry(question).or_insert(sign);
+                *known = if *known == sign { sign } else { Sign::Both };
+            }
+        });
+        for (question, sign) in
+            signs.iter_mut().filter(|(_, sign)| stance == Stance::Passes && **sign == Sign::Both)
+        {
+            *sign = self.rival.0.get(question).copied().unwrap_or(Sign::Both);
+        }
+        Unknowns(signs)
+    }
+
+    /// These tell questions apart exactly as the gate's symbols do.
+    fn question(&self, part: Part<'_>) -> Option<Question> {
+        let field = |read: &Read| self.vocabulary.selection(self.side, read.field);
+        let list = |list| self.vocabulary.list(self.side, list);
+        Some(match part {
+            Part::Formula(Formula::Flag(_, Flag::Ok)) => ("ok?", [0, 0]),
+            Part::Formula(Formula::Flag(_, Flag::Has(_))) => ("has?", [field(&part.reads()[0]), 0]),
+            Part::Formula(Formula::Quotes(.., list)) => ("quotes?", [self.side, list.0]),
+            Part::Formula(Formula::Vouched(vouching)) => ("vouched?", [field(&vouching.read), 0]),
+            Part::Formula(Formula::Test(read, test)) => match *test {
+                Test::Within(own) => ("within?", [field(read), list(own)]),
+                Test::Overlaps(own) => ("overlaps?", [field(read), list(own)]),
+                Test::Matches(own) => ("matches?", [field(read), list(own)]),
+                Test::Mentions(own) => ("mentions?", [field(read), list(own)]),
+                Test::Vouched => ("vouched?", [field(read), 0]),
+            },
+            Part::Formula(Formula::Join(left, relation, right)) => {
+                let (left, right) = (field(left), field(right));
+                match relation {
+                    Relation::Equal => ("equals field?", [left.min(right), left.max(right)]),
+                    Relation::Overlaps => ("overlaps field?", [left.min(right), left.max(right)]),
+                    Relation::Within => ("within field?", [left, right]),
+                    Relation::Mentions => ("mentions field?", [left, right]),
+                    Relation::States => ("states?", [left, right]),
+                }
+            }
+            Part::Number(Number::Field(read)) => ("number?", [field(read), 0]),
+            Part::Number(Number::Size(read)) => ("more?", [field(read), 0]),
+            _ => return None,
+        })
+    }
+
+    fn symbol(&self, part: Part<'_>) -> Option<(Name, Sign)> {
+        let question @ (name, [one, other]) = self.question(part)?;
+        let mut slots = match part {
+            Part::Formula(Formula::Flag(subject, _)) => vec![(0, self.slot(*subject))],
+            Part::Formula(Formula::Quotes(sink, source, _)) => {
+                vec![(0, self.slot(*sink)), (0, self.slot(*source))]
+            }
+            _ => {
+                let place =
+                    |read: Read| (self.vocabulary.selection(self.side, read.field), self.slot(read.subject));
+                part.reads().into_iter().map(place).collect()
+            }
+        };
+        if matches!(part, Part::Formula(Formula::Join(_, Relation::Equal | Relation::Overlaps, _))) {
+            slots.sort();
+        }
+        let [first, last] = [slots.first()?, slots.last()?].map(|(_, slot)| slot.key());
+        Some((
+            (name, [one, other, first, last]),
+            self.unknowns.0.get(&question).copied().unwrap_or(Sign::Both),
+        ))
+    }
+
+    /// The answer to the part's question, if it is not known.
+    pub(super) fn choice(&self, part: Part<'_>) -> Bit {
+        match self.symbol(part) {
+            Some((name, Sign::Both)) => self.circuit.truth(name),
+            Some((_, Sign::Plus)) => Bit::TRUE,
+            Some((_, Sign::Minus)) | None => Bit::FALSE,
+        }
+    }
+
+    pub(super) fn chosen_number(&self, number: &Number, is_not_negative: Bit) -> Linear {
+        let circuit = self.circuit;
+        let Some((name, sign)) = self.symbol(Part::Number(number)) else { return Linear::default() };
+        let (size, deficit) =
+            (circuit.real(name), circuit.real(("deficit", [circuit.truth(name).key(), 0, 0, 0])));
+        circuit.assume(circuit.all([&size, &deficit].map(|own| circuit.is_not_negative(own))));
+        let beyond = |own: Linear| circuit.sum([own, Linear::of(VAST)]);
+        let (size, deficit) = match sign {
+            Sign::Both => (size, deficit),
+            Sign::Plus => (beyond(size), Linear::default()),
+            Sign::Minus => (Linear::default(), beyond(deficit)),
+        };
+        circuit.minus(&size, &circuit.when(!is_not_negative, deficit))
+    }
+}

@@ -1,0 +1,54 @@
+//! Whether all that a policy commits meets its claims.
+
+use super::question::{Analyst, Goal, Inquiry, Question};
+use super::vocabulary::Vocabulary;
+use super::{Bound, Proof};
+use crate::policy::checked::Invariant;
+use crate::{Options, Outcome, Policy, Severity, Trace};
+
+impl Policy {
+    /// Tries each `claim` of the policy and of the files that it imports.
+    ///
+    /// `options.budget` is the work allowed for each question to the solver.
+    ///
+    /// ```
+    /// use tidegate::{Bound, Conclusion, Options, Policy};
+    ///
+    /// let rules = r#"
+    ///     use tools "tools.yaml"
+    ///     invariant each_is_small { for p: pay require p.amount <= 100 }
+    ///     claim all_are_small { require sum(p.amount for p: pay) <= 100 }"#;
+    /// let tools = "pay: { capability: payment.send, args: { to: destination, amount: amount } }";
+    /// let policy = Policy::from_sources([("policy.tide", rules), ("tools.yaml", tools)])?;
+    ///
+    /// let proofs = policy.prove(Bound::default(), &Options::default());
+    /// assert!(matches!(&proofs[0].conclusion, Conclusion::Refuted(witness) if witness.calls() == 2));
+    /// # Ok::<(), tidegate::PolicyError>(())
+    /// ```
+    pub fn prove(&self, bound: Bound, options: &Options) -> Vec<Proof> {
+        let stopping = self.at_least(Severity::Hold);
+        let rules: Vec<_> = stopping.iter().copied().chain(&self.0.claims).map(|rule| (0, rule)).collect();
+        let vocabulary = Vocabulary::new(vec![self], &rules);
+        let analyst = Analyst::new(&vocabulary, bound, options);
+        let prove = |claim: &Invariant| {
+            let confirm = |trace: &Trace| {
+                self.check(trace, options)
+                    .ok()
+                    .map(|verdict| verdict.outcome())
+                    .filter(|own| *own == Outcome::Commit)?;
+                // A claim has no severity, which the first line gives.
+                let explanation = self.refute(claim, trace, options)?.to_string();
+                Some(explanation.split_once('\n').map(|(_, rest)| rest.to_owned()).unwrap_or_default())
+            };
+            let question = Question { goal: (0, Goal::Fails(claim)), passes: (0, stopping.clone()) };
+            let conclusion =
+                analyst.decide(&Inquiry { question, likely: Vec::new(), confirm: Box::new(confirm) });
+            Proof { name: claim.name.clone(), location: claim.span.location(&self.0.sources), conclusion }
+        };
+        self.0.claims.iter().map(prove).collect()
+    }
+
+    pub(super) fn at_least(&self, severity: Severity) -> Vec<&Invariant> {
+        self.0.invariants.iter().filter(|rule| rule.severity >= severity).collect()
+    }
+}

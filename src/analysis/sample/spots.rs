@@ -1,0 +1,93 @@
+//! The places in a tool's result where text can go, and what each policy makes of text there.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::{Value as Json, json};
+
+use crate::analysis::vocabulary::NamedTool;
+use crate::tools::result;
+use crate::tools::selector::Selector;
+use crate::tools::value::Type;
+use crate::tools::{ResultField, Tool};
+
+const PROBE: &str = "probe";
+
+pub(super) struct Spot {
+    /// `None` for the whole of a plain text.
+    pub selector: Option<Selector>,
+    /// The member beside it that says when it was verified.
+    verified: Option<String>,
+    /// By side.
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Default)]
+pub(super) struct Reading {
+    pub labels: BTreeSet<String>,
+    /// The named fields that it is part of.
+    pub names: Vec<(String, Type)>,
+    pub vouches: bool,
+    /// It vouches only for the value that it is.
+    pub is_typed: bool,
+    pub half_life: Option<u64>,
+    pub is_secret_value: bool,
+    pub decides_ok: bool,
+}
+
+pub(super) fn spots(tool: &NamedTool<'_>) -> Vec<Spot> {
+    let specs = || tool.specs.iter().flatten();
+    let fields =
+        specs().flat_map(|spec| &spec.result).map(|own| (own.selector.clone(), own.verified.clone()));
+    let ok_fields = specs().filter_map(|spec| Some((spec.ok.as_ref()?.field.clone()?, None)));
+    let mut places: Vec<(Selector, Option<String>)> = Vec::new();
+    for (selector, verified) in fields.chain(ok_fields).filter(|(own, _)| own.depth() > 0) {
+        if places.iter().all(|(known, _)| format!("{known:?}") != format!("{selector:?}")) {
+            places.push((selector, verified));
+        }
+    }
+    // Anyone's text, beside the fields that the spec knows.
+    let note = places.first().map(|(first, _)| first.beside("note"));
+    let places =
+        places.into_iter().map(|(selector, verified)| (Some(selector), verified)).chain([(note, None)]);
+    let spot = |(selector, verified)| {
+        let mut spot = Spot { selector, verified, readings: Vec::new() };
+        let mut json = Json::Null;
+        spot.insert(&mut json, json!(PROBE), Some(Timestamp::UNIX_EPOCH));
+        let text = json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+        spot.readings = tool.specs.iter().map(|spec| spot.read(spec.map(AsRef::as_ref), &text)).collect();
+        spot
+    };
+    places.map(spot).collect()
+}
+
+impl Spot {
+    /// `time` is that of the result.
+    pub(super) fn insert(&self, result: &mut Json, value: Json, time: Option<Timestamp>) {
+        let Some(selector) = &self.selector else { return *result = value };
+        selector.insert(result, value);
+        if let Some((name, time)) = self.verified.as_ref().zip(time) {
+            selector.beside(name).insert(result, json!(time.to_string()));
+        }
+    }
+
+    fn read(&self, tool: Option<&Tool>, text: &str) -> Reading {
+        let (read, trusted) = result::read(tool, text, false, Some(Timestamp::UNIX_EPOCH));
+        let voucher = trusted.iter().find(|part| part.text.contains(PROBE));
+        let name = |field: &ResultField| {
+            let (name, values) = read.fields.iter().find(|(name, _)| Some(name) == field.name.as_ref())?;
+            let is_here = values.items.iter().any(|value| value.as_str().contains(PROBE));
+            is_here.then(|| (name.clone(), field.kind.unwrap_or(Type::Any)))
+        };
+        let ok_field = tool.and_then(|tool| tool.ok.as_ref()?.field.as_ref());
+        Reading {
+            names: tool.iter().flat_map(|tool| &tool.result).filter_map(name).collect(),
+            vouches: voucher.is_some(),
+            is_typed: voucher.is_some_and(|part| part.kind.is_some()),
+            half_life: voucher.and_then(|part| Some(part.decay?.half_life)),
+            is_secret_value: read.secrets.iter().any(|secret| secret == PROBE),
+            decides_ok: ok_field.zip(self.selector.as_ref()).is_some_and(|(ok, own)| ok.could_overlap(own)),
+            labels: read.labels,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! `tidegate lint`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tidegate::Policy;
+
+use super::prove::Scope;
+use super::sarif::{self, Format};
+use super::{Failure, Status, inputs};
+use crate::replay::escape::{self, shown};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    scope: Scope,
+    /// Also say which of the standard library's invariants do nothing in this policy
+    #[arg(long)]
+    library: bool,
+    /// Text for a person, JSON for a program, or SARIF for a code scanner
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// A .tide file, or a folder that holds policy.tide
+    #[arg(default_value = ".")]
+    policy: PathBuf,
+    /// Recorded traces, or folders of them, to search for tools that have no spec
+    #[arg(value_name = "PATH")]
+    traces: Vec<PathBuf>,
+}
+
+pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
+    let (policy, bound) = (Policy::load(&arguments.policy)?, arguments.scope.bound);
+    let mut traces = Vec::new();
+    for input in inputs::expand(&arguments.traces) {
+        let read =
+            input.read().map_err(|error| Failure::Input(format!("{}: {error}", shown(&input.name()))))?;
+        traces.extend(read.into_iter().map(|(_, trace)| trace));
+    }
+    let mut findings = policy.lint(&traces, bound, &arguments.scope.options());
+    let is_undecided = |code| code == "lint::undecided";
+    findings.retain(|own| arguments.library || !own.is_standard || is_undecided(own.code));
+    let warnings = findings.iter().filter(|own| !own.is_note).count();
+    match arguments.format {
+        Format::Json => findings.iter().try_for_each(|own| writeln!(out, "{}", escape::json(&json!(own))))?,
+        Format::Text => {
+            findings.iter().try_for_each(|own| writeln!(out, "{}", shown(&own.to_string())))?;
+            let count = |count, what| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+            writeln!(
+                out,
+                "{} and {}, over traces of {bound}",
+                count(warnings, "warning"),
+                count(findings.len() - warnings, "note")
+            )?;
+        }
+        Format::Sarif => {
+            let mut log = sarif::Log::default();
+            for own in &findings {
+                let mut location = sarif::location(Path::new(&own.file), own.start.0);
+                location["physicalLocation"]["region"] = json!({ "startLine": own.start.0, "startColumn": own.start.1, "endLine": own.end.0, "endColumn": own.end.1 });
+                log.result(own.code, if own.is_note { "note" } else { "warning" }, &own.message, location);
+            }
+            log.write(out)?;
+        }
+    }
+    Ok(match warnings {
+        _ if findings.iter().any(|own| is_undecided(own.code)) => Status::Error,
+        0 => Status::Passed,
+        _ => Status::Stopped,
+    })
+}

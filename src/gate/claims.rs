@@ -1,0 +1,22 @@
+//! Judges a trace by a claim, which is no part of any verdict.
+
+use super::{Gate, Options, Violation, explain, unfolded};
+use crate::ground::Outlook;
+use crate::policy::checked::Invariant;
+use crate::{Policy, Trace};
+
+impl Policy {
+    /// How the trace breaks the claim. `None` if that was not shown.
+    pub(crate) fn refute(&self, claim: &Invariant, trace: &Trace, options: &Options) -> Option<Violation> {
+        let facts = Gate::replaying(self, trace, options).facts;
+        let events = unfolded::counterexample(&facts, claim, Outlook::Final, options.budget).ok()??;
+        Some(explain::violation(&facts, claim, &events, Outlook::Final, options))
+    }
+}
+
+impl Violation {
+    /// Whether the invariant was shown to fail, as opposed to not being shown to hold.
+    pub(crate) fn is_decided(&self) -> bool {
+        !self.undecided
+    }
+}

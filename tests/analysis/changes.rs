@@ -36,7 +36,7 @@ fn check(expected: [&str; 2], cases: &[&str]) {
     let mut wrong = Vec::new();
     for case in cases {
         let [old, new] = versions(case);
-        let diff = old.diff(&new, Bound::default(), &options());
+        let diff = old.diff(&new, Bound::new(4).unwrap(), &options());
         for (proofs, stops, commits) in [(&diff.looser, &old, &new), (&diff.stricter, &new, &old)] {
             if let Some(witness) = witness(proofs) {
                 assert_ne!(outcome(stops, &witness.trace), Outcome::Commit, "{case}");
@@ -95,6 +95,7 @@ fn looser_lists() {
             r#"invariant a { forbid w: write_file where w.writes overlaps [«"**/.github/**"¦"**/.github/workflows/"»] }"#,
             r#"invariant a { for p: send_money require p.to matches «/^ACC-\d{4}$/¦/^ACC-\d+$/» }"#,
             r#"invariant a { for p: send_money require p.to within ["ACC-1" until «2030-01-01¦2031-01-01»] }"#,
+            r"invariant a { for d: delete_file require exists(u: user where u.text matches /\b(drop|delete)\w*[^.]*\b(all«¦|every»)\b/) }",
             r#"invariant a { forbid x: run where x.programs overlaps ["sudo"«, "ssh"¦»] }"#,
             r#"invariant a { for c: call require c.tool matches ["read_file"«¦, "fetch"»] }"#,
             r#"use std.core «¦extend secret_sinks with ["*@vendor.example"]»"#,
@@ -161,7 +162,7 @@ fn looser_specs() {
             .to_owned(),
     ] {
         let [old, new] = versions(&case);
-        assert_eq!(summary(&old.diff(&new, Bound::default(), &options()).looser), "refuted", "{case}");
+        assert_eq!(summary(&old.diff(&new, Bound::new(4).unwrap(), &options()).looser), "refuted", "{case}");
     }
 }
 
@@ -185,7 +186,7 @@ fn rewordings() {
 #[test]
 fn an_abort_that_becomes_a_hold_is_softer_but_no_looser() {
     let [old, new] = versions("invariant a { forbid m: send_email «¦else hold» }");
-    let diff = old.diff(&new, Bound::default(), &options());
+    let diff = old.diff(&new, Bound::new(4).unwrap(), &options());
     assert_eq!(diff.changes, ["`a` goes from abort to hold"]);
     assert!(diff.looser.is_empty() && diff.stricter.is_empty());
     assert_eq!(outcome(&new, &witness(&diff.softer).unwrap().trace), Outcome::Hold);

@@ -104,3 +104,18 @@ fn lint_gives_a_code_and_a_place_in_each_format() {
     );
     assert_eq!(run("sarif").rows()[0]["runs"][0]["results"][0]["ruleId"], "lint::never_fires");
 }
+
+#[test]
+fn the_manual_shows_real_output() {
+    let block = |language: &str| {
+        let (_, rest) =
+            include_str!("../../docs/analysis.md").split_once(&format!("```{language}\n")).unwrap();
+        rest.split_once("```").unwrap().0
+    };
+    let folder = example_with(include_str!("example/policy.tide"), block("tide"));
+    let printed =
+        tidegate(&["prove", &path(&folder, "policy.tide")], "").stdout.replace(&path(&folder, ""), "");
+    // The amounts are the solver's choice.
+    let without_numbers = |text: &str| text.trim().replace(|letter: char| letter.is_ascii_digit(), "");
+    assert_eq!(without_numbers(&printed), without_numbers(block("console").split_once('\n').unwrap().1));
+}

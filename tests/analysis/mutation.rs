@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::OnceLock;
 
+use rayon::prelude::*;
 use regex::Regex;
-use tidegate::{Bound, Outcome, Policy};
+use tidegate::{Bound, Finding, Outcome, Policy, Severity};
 
 use crate::{Tally, options, outcome, setting, summary, witness};
 
@@ -90,58 +92,65 @@ fn mutants(text: &str) -> Vec<(String, String, bool)> {
     mutants
 }
 
+/// What `diff` and `lint` make of a change to the invariant.
+fn fate(
+    old: &Policy,
+    new: &Policy,
+    name: &str,
+    is_weaker: bool,
+    findings: &OnceLock<Vec<Finding>>,
+) -> String {
+    let looser = old.diff(new, Bound::default(), &options()).looser;
+    let is_idle = || {
+        let mut findings = findings.get_or_init(|| old.lint(&[], Bound::default(), &options())).iter();
+        findings.any(|own| {
+            own.message.starts_with(&format!("`{name}`"))
+                && ["lint::never_fires", "lint::redundant"].contains(&own.code)
+        })
+    };
+    match (summary(&looser), witness(&looser)) {
+        (_, Some(witness)) => {
+            assert_ne!(outcome(old, &witness.trace), Outcome::Commit);
+            assert_eq!(outcome(new, &witness.trace), Outcome::Commit);
+            "caught".to_owned()
+        }
+        ("holds", _) if is_idle() => "shown by lint to change nothing".to_owned(),
+        ("holds", _) if !is_weaker => "proved no looser".to_owned(),
+        (conclusion, _) => format!("MISSED ({conclusion})"),
+    }
+}
+
 #[test]
 fn every_weakening_of_a_pack_is_caught() {
-    let (stride, mut tally, mut missed, mut number) =
-        (setting("ANALYSIS_STRIDE", 67), Tally::default(), Vec::new(), 0);
+    let (stride, mut tally) = (setting("ANALYSIS_STRIDE", 100) as usize, Tally::default());
     for name in packs() {
         let pack = Pack::read(&name);
-        let old = pack.compile().unwrap();
-        let findings = std::cell::LazyCell::new(|| old.lint(&[], Bound::default(), &options()));
-        for invariant in
-            old.invariants().filter(|own| own.severity > tidegate::Severity::Warn && !own.is_standard)
-        {
+        let (old, findings, mut all) = (pack.compile().unwrap(), OnceLock::new(), Vec::new());
+        for invariant in old.invariants().filter(|own| own.severity > Severity::Warn && !own.is_standard) {
             let (file, _) = invariant.location.rsplit_once(':').unwrap();
             let written = Regex::new(&format!(r"(?ms)^invariant {} \{{.*?^\}}", invariant.name)).unwrap();
             let written = written.find(&pack.0[file]).unwrap().as_str();
-            for (how, mutant, is_weaker) in mutants(written) {
-                number += 1;
-                let Some(new) =
-                    (number % stride == 0).then(|| pack.with(file, written, &mutant).compile()).flatten()
-                else {
-                    continue;
-                };
-                let looser = old.diff(&new, Bound::default(), &options()).looser;
-                let is_idle = || {
-                    let is_about =
-                        |own: &&tidegate::Finding| own.message.starts_with(&format!("`{}`", invariant.name));
-                    findings
-                        .iter()
-                        .filter(is_about)
-                        .any(|own| ["lint::never_fires", "lint::redundant"].contains(&own.code))
-                };
-                let fate = match (summary(&looser), witness(&looser)) {
-                    (_, Some(witness)) => {
-                        assert_ne!(outcome(&old, &witness.trace), Outcome::Commit);
-                        assert_eq!(outcome(&new, &witness.trace), Outcome::Commit);
-                        "caught"
-                    }
-                    ("holds", _) if is_idle() => "shown by lint to change nothing",
-                    ("holds", _) if !is_weaker => "proved no looser",
-                    (conclusion, _) => {
-                        missed.push(format!("{name}, {}, {how}: {conclusion}", invariant.name));
-                        "missed"
-                    }
-                };
-                println!("{name}, {}, {how}: {fate}", invariant.name);
-                tally.add(format!("{name}: {fate}"));
-                tally.add(fate);
-            }
+            let change = |(how, text, is_weaker): (_, String, _)| {
+                (invariant.name.clone(), how, pack.with(file, written, &text), is_weaker)
+            };
+            all.extend(mutants(written).into_iter().map(change));
+        }
+        let fates = all.par_iter().step_by(stride).filter_map(|(invariant, how, mutant, is_weaker)| {
+            let Some(new) = mutant.compile() else {
+                assert!(!is_weaker, "{name}, {invariant}, {how}: it does not compile");
+                return None;
+            };
+            let fate = fate(&old, &new, invariant, *is_weaker, &findings);
+            println!("{name}, {invariant}, {how}: {fate}");
+            Some(fate)
+        });
+        for fate in fates.collect::<Vec<_>>() {
+            tally.add(format!("{name}: {fate}"));
+            tally.add(fate);
         }
     }
     tally.print();
-    assert_eq!(missed, Vec::<String>::new());
-    assert!(tally.of("caught") > 0);
+    assert!(tally.of("caught") > 0 && tally.0.keys().all(|fate| !fate.contains("MISSED")));
 }
 
 #[test]

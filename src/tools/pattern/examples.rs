@@ -46,7 +46,10 @@ impl Pattern {
             Self::Glob(glob) => globbed(&glob.source),
             Self::Regex(regex) => {
                 let Ok(hir) = regex_syntax::parse(regex.as_str()) else { return Vec::new() };
-                let mut ways: Vec<_> = (0..MOST_WAYS).map(|way| spell(&hir, way)).collect();
+                let mut ways: Vec<_> = [false, true]
+                    .iter()
+                    .flat_map(|is_spaced| (0..MOST_WAYS).map(|way| spell(&hir, way, *is_spaced)))
+                    .collect();
                 let surrounded =
                     SURROUNDINGS.iter().map(|(before, after)| format!("{before}{}{after}", ways[0]));
                 ways.extend(surrounded.collect::<Vec<_>>());
@@ -90,22 +93,24 @@ fn globbed(source: &str) -> Vec<String> {
     texts
 }
 
-/// One text that the expression could match. `way` decides each choice.
-fn spell(hir: &Hir, way: usize) -> String {
+/// One text that the expression could match. `way` decides each choice. If it is to be spaced, it has
+/// a space wherever it can, to keep its words apart.
+fn spell(hir: &Hir, way: usize, is_spaced: bool) -> String {
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => String::new(),
         HirKind::Literal(text) => String::from_utf8_lossy(&text.0).into_owned(),
-        HirKind::Capture(group) => spell(&group.sub, way),
-        HirKind::Concat(parts) => parts.iter().map(|part| spell(part, way)).collect(),
-        HirKind::Alternation(ways) => spell(&ways[way % ways.len()], way / ways.len()),
+        HirKind::Capture(group) => spell(&group.sub, way, is_spaced),
+        HirKind::Concat(parts) => parts.iter().map(|part| spell(part, way, is_spaced)).collect(),
+        HirKind::Alternation(ways) => spell(&ways[way % ways.len()], way / ways.len(), is_spaced),
         HirKind::Repetition(repeated) => {
             let longest = repeated.max.unwrap_or(repeated.min.saturating_add(12));
-            let times = [repeated.min.max(1), repeated.min, repeated.min.max(1), longest][way % 4];
+            let times = [repeated.min.max(1), repeated.min, repeated.min.max(1), longest]
+                [if is_spaced { 0 } else { way % 4 }];
             let times = times.min(longest).min(MOST_REPEATS);
             let mut text = String::new();
             // Varied, so that it looks like no other sample, and is long at most once however it nests.
             for turn in 0..times as usize {
-                text += &spell(&repeated.sub, way + 5 * turn);
+                text += &spell(&repeated.sub, way + 5 * turn, is_spaced);
                 if text.len() > 4 * MOST_REPEATS as usize {
                     break;
                 }
@@ -121,6 +126,9 @@ fn spell(hir: &Hir, way: usize) -> String {
                     .iter()
                     .any(|range| (char::from(range.start())..=range.end().into()).contains(letter)),
             };
+            if is_spaced && has(&' ') {
+                return " ".to_owned();
+            }
             // One of each range that people write, so that a class that has grown shows it.
             let plain = ('a'..='z').chain('0'..='9').chain('A'..='Z');
             let mut letters: Vec<char> = plain.filter(has).collect();

@@ -47,6 +47,7 @@ pub use authoring::lsp::serve_language;
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
 pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
+pub use gate::{Remedy, RemedyAction, RemedyStep};
 pub use policy::Policy;
 pub use policy::checked::Severity;
 pub use redact::RedactError;

@@ -84,9 +84,13 @@ fn go_on(
     if summary.state == State::Held && summary.awaiting.is_empty() && !no_commit {
         return settling::commit(store, id, out);
     }
-    let awaiting: Vec<String> = summary.awaiting.iter().map(|event| format!("#{event}")).collect();
-    if !awaiting.is_empty() {
-        writeln!(out, "{}: still waits for an answer on {}", short(id), awaiting.join(", "))?;
+    if !summary.awaiting.is_empty() {
+        writeln!(
+            out,
+            "{}: still waits for an answer on {}",
+            short(id),
+            settling::numbers(&summary.awaiting)
+        )?;
     }
     Ok(Status::Passed)
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use tidegate::{Http, RuntimeError, Settled, Store, TransactionId};
+use tidegate::{Http, Outcome, RuntimeError, Settled, Store, TransactionId};
 
 use super::{Failure, Status};
 
@@ -32,6 +32,10 @@ pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+pub(super) fn numbers(events: &[usize]) -> String {
+    Vec::from_iter(events.iter().map(|event| format!("#{event}"))).join(", ")
+}
+
 pub(super) fn commit(store: &Store, id: &TransactionId, out: &mut impl Write) -> Result<Status, Failure> {
     report(id, store.commit(id, Http::new(&store.policy(id)?)), out)
 }
@@ -54,9 +58,18 @@ pub(super) fn report(
                 count(commit.changed.len(), "path"),
                 sent.unwrap_or_default()
             )?;
+            for (verb, events) in [("dropped", &commit.dropped), ("withheld", &commit.withheld)] {
+                if !events.is_empty() {
+                    writeln!(out, "A repair {verb} {}.", numbers(events))?;
+                }
+            }
             commit.verdict.violations().iter().try_for_each(|warning| writeln!(out, "\n{warning}"))?;
             return Ok(Status::Passed);
         }
+        Ok(Settled::Held(verdict)) if verdict.outcome() == Outcome::Abort => writeln!(
+            out,
+            "{id}: {verdict}\n\nNothing has changed yet. Look with `tidegate txn show {id}`, then `tidegate txn commit {id} --repair` or `tidegate txn abort {id}`."
+        )?,
         Ok(Settled::Held(verdict)) => writeln!(
             out,
             "{id}: {verdict}\n\nNothing has changed yet. Look with `tidegate txn show {id}`, then `tidegate approve {id}` or `tidegate deny {id}`."

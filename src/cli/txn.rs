@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use tidegate::{Action, Consent, Http, Resolution, Review, State, Store, Summary};
+use tidegate::{Action, Consent, Http, Remedy, Resolution, Review, State, Store, Summary};
 
 use super::settling::{self, count, short};
 use super::{Failure, Format, Status};
@@ -40,6 +40,9 @@ pub(super) enum Command {
     Commit {
         /// The transaction, or the start of its id
         id: String,
+        /// First drop the fewest actions after which it needs no further approval, as `txn show` lists them
+        #[arg(long)]
+        repair: bool,
     },
     /// Drop what a transaction has staged, and undo what can be undone
     Abort {
@@ -98,7 +101,12 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
             (review, Format::Text) => show(&review, out)?,
         },
         Command::Diff { id } => write!(out, "{}", store.diff(&store.find(id)?)?)?,
-        Command::Commit { id } => return settling::commit(&store, &store.find(id)?, out),
+        Command::Commit { id, repair: false } => return settling::commit(&store, &store.find(id)?, out),
+        Command::Commit { id, repair: true } => {
+            let id = store.find(id)?;
+            let settled = store.repair(&id, &settling::person(), Http::new(&store.policy(&id)?));
+            return settling::report(&id, settled, out);
+        }
         Command::Abort { id, reason } => abort(&store, id, reason, out)?,
         Command::Resolve { id, event, finding } => {
             let id = store.find(id)?;
@@ -160,7 +168,7 @@ fn list(all: &[Summary], format: Format, out: &mut impl Write) -> std::io::Resul
 }
 
 fn show(
-    Review { summary, verdict, files, actions, .. }: &Review,
+    Review { summary, verdict, files, actions, repair, dropped, .. }: &Review,
     out: &mut impl Write,
 ) -> std::io::Result<()> {
     let id = short(&summary.id);
@@ -171,6 +179,13 @@ fn show(
     writeln!(out, "began         {}", time(summary.began))?;
     if matches!(summary.state, State::Open | State::Held) {
         writeln!(out, "expires       {}", time(summary.expires))?;
+    }
+    if !dropped.is_empty() {
+        writeln!(
+            out,
+            "dropped       {}, by a repair; `tidegate audit log {id}` says why",
+            settling::numbers(dropped)
+        )?;
     }
     writeln!(out, "verdict       {verdict}")?;
     if !files.is_empty() {
@@ -198,6 +213,14 @@ fn show(
         writeln!(
             out,
             "\nAnswer with `tidegate approve {id} [NUMBER...]` or `tidegate deny {id} [NUMBER...]`."
+        )?;
+    }
+    if let Some(Remedy::Found(steps)) = repair {
+        let events = Vec::from_iter(steps.iter().map(|step| step.event));
+        writeln!(
+            out,
+            "\n`tidegate txn commit {id} --repair` drops {}, and commits the rest.",
+            settling::numbers(&events)
         )?;
     }
     if let Some(event) = summary.doubtful.first() {

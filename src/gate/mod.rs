@@ -4,22 +4,25 @@ mod blame;
 mod claims;
 mod explain;
 mod incremental;
+pub(crate) mod repair;
 mod testing;
 mod unfolded;
 mod verdict;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use crate::facts::Facts;
 use crate::ground::{Grounded, Outlook};
 use crate::policy::checked::Invariant;
 use crate::smt::Undecided;
-use crate::trace::{Event, EventId, LineReader};
+use crate::trace::{Body, Event, EventId, LineReader};
 use crate::{Policy, Severity, Trace, TraceError};
 pub(crate) use blame::Charge;
 use blame::Judge;
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use incremental::Incremental;
+pub use repair::{Remedy, RemedyAction, RemedyStep};
 pub use testing::{InvariantSummary, TestResult};
 pub use verdict::{Outcome, Verdict, Violation};
 
@@ -47,11 +50,13 @@ pub struct Options {
     pub now: Option<SystemTime>,
     /// Whether violations are explained. Without it they only name their invariant and events.
     pub explain: bool,
+    /// Whether the verdict on a finished task that is stopped comes with a [`Remedy`]. By default, not.
+    pub remedy: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { engine: Engine::Auto, budget: 200_000_000, now: None, explain: true }
+        Self { engine: Engine::Auto, budget: 200_000_000, now: None, explain: true, remedy: false }
     }
 }
 
@@ -114,6 +119,9 @@ pub struct Gate {
 /// Events, one for each of an invariant's binders, on which it fails.
 type Counterexample = Vec<EventId>;
 
+/// Actions that a person would have to approve, each with the invariants that it is held by.
+pub(crate) type Awaited = BTreeMap<EventId, BTreeSet<String>>;
+
 impl Gate {
     /// A gate on an empty trace.
     pub fn new(policy: &Policy, options: &Options) -> Self {
@@ -165,7 +173,17 @@ impl Gate {
     /// # Errors
     /// If the trace contradicts itself.
     pub fn verdict(&mut self) -> Result<Verdict, CheckError> {
-        self.decide(Outlook::Final)
+        let verdict = self.decide(Outlook::Final)?;
+        if !self.options.remedy || verdict.outcome() == Outcome::Commit {
+            return Ok(verdict);
+        }
+        let plain = Options { engine: Engine::Auto, explain: false, remedy: false, ..self.options.clone() };
+        let judging = |events: Vec<Event>| {
+            let mut gate = Self::on(&self.facts.policy, events, &plain);
+            gate.verdict().map(|verdict| (gate, verdict))
+        };
+        let means = repair::Means { approves: true, withholds: true, fixed: Vec::new() };
+        Ok(verdict.with_remedy(repair::search(&self.facts, &plain, &means, &judging)))
     }
 
     fn decide(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
@@ -212,6 +230,21 @@ impl Gate {
             }
         }
         Some(charges)
+    }
+
+    /// What the final `verdict` waits for. `None` if the budget does not reach.
+    pub(crate) fn awaited(&mut self, verdict: &Verdict) -> Option<Awaited> {
+        let mut awaited = Awaited::new();
+        for (invariant, charge) in self.charges(verdict, Outlook::Final)? {
+            for blamed in charge.blamed {
+                let event = &self.facts.events[blamed.0];
+                let original =
+                    event.from.first().filter(|_| matches!(&event.body, Body::Call(call) if call.is_moved));
+                let invariants = awaited.entry(*original.unwrap_or(&blamed)).or_default();
+                invariants.extend(event.approved.iter().chain([&invariant]).cloned());
+            }
+        }
+        Some(awaited)
     }
 
     fn violation(

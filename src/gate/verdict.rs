@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde::ser::SerializeStruct;
 
-use crate::Severity;
+use crate::{Remedy, Severity};
 
 /// What is to become of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,6 +38,8 @@ pub struct Verdict {
     #[serde(rename = "verdict")]
     outcome: Outcome,
     violations: Vec<Violation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<Remedy>,
 }
 
 impl Verdict {
@@ -48,7 +50,16 @@ impl Verdict {
             Some(Severity::Hold) => Outcome::Hold,
             Some(Severity::Abort) => Outcome::Abort,
         };
-        Self { outcome, violations }
+        Self { outcome, violations, remedy: None }
+    }
+
+    pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// Whether some invariant was not shown to fail, but could not be shown to hold.
+    pub(crate) fn is_undecided(&self) -> bool {
+        self.violations.iter().any(|violation| violation.undecided)
     }
 
     /// With the violations of just these invariants.
@@ -56,6 +67,11 @@ impl Verdict {
         Self::new(
             self.violations.iter().filter(|found| invariants.contains(&found.invariant)).cloned().collect(),
         )
+    }
+
+    /// With just the violations that a person could approve.
+    pub(crate) fn holds(&self) -> Self {
+        Self::new(self.violations.iter().filter(|found| found.severity == Severity::Hold).cloned().collect())
     }
 
     /// What is to become of the task.
@@ -68,20 +84,28 @@ impl Verdict {
         &self.violations
     }
 
+    /// What would let the rest of a stopped task commit. It is looked for if [`Options::remedy`](crate::Options)
+    /// is set, and when a transaction asks to commit.
+    pub fn remedy(&self) -> Option<&Remedy> {
+        self.remedy.as_ref()
+    }
+
     /// The explanation to give the agent. It quotes no untrusted text.
     pub fn for_agent(&self) -> String {
         let messages = self
             .violations
             .iter()
             .map(|violation| format!("\n{}: {}", violation.invariant, violation.for_agent.message()));
-        format!("Tidegate's verdict is {}.{}", self.outcome, messages.collect::<String>())
+        let remedy = self.remedy.iter().map(|remedy| format!("\n{}", remedy.for_agent()));
+        format!("Tidegate's verdict is {}.{}", self.outcome, messages.chain(remedy).collect::<String>())
     }
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}", self.outcome)?;
-        self.violations.iter().try_for_each(|violation| write!(formatter, "\n\n{violation}"))
+        self.violations.iter().try_for_each(|violation| write!(formatter, "\n\n{violation}"))?;
+        self.remedy.iter().try_for_each(|remedy| write!(formatter, "\n\n  {remedy}"))
     }
 }
 

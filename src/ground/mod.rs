@@ -8,6 +8,7 @@ mod atoms;
 mod concern;
 mod index;
 mod lineage;
+mod parts;
 mod search;
 mod secrets;
 

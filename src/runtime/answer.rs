@@ -46,7 +46,7 @@ impl Answer {
 pub enum Settled {
     /// Its files are in place and its effects were sent.
     Committed(Commit),
-    /// It waits, staged, for a person's [approval](super::Store::approve).
+    /// It waits, staged, for a person's [approval](super::Store::approve) or [repair](super::Store::repair).
     Held(Verdict),
     /// The workspace is as it was, and no effect that was held was sent.
     Stopped(Verdict),
@@ -62,6 +62,10 @@ pub struct Commit {
     pub changed: Vec<PathBuf>,
     /// The effects that were held, in the order in which they were sent.
     pub released: Vec<Released>,
+    /// The calls that a repair dropped, by their numbers in the trace. They have had no effect.
+    pub dropped: Vec<usize>,
+    /// The replies that a repair withheld, likewise. If there are any, show the user none of the task's replies.
+    pub withheld: Vec<usize>,
 }
 
 /// An effect that was sent at commit.

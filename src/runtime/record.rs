@@ -8,6 +8,7 @@ use super::journal::outbox::Effect;
 use super::journal::transactions::Entry;
 use super::{Delivery, RuntimeError, State};
 use crate::Policy;
+use crate::gate::repair::take_back;
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, ToolResult, event_line};
 
 pub(super) struct Record {
@@ -26,11 +27,13 @@ impl Record {
             let (start, effects) = (reading.events.len(), journal.effects(&earlier.id)?);
             reading.read(&earlier, &journal.lines(&earlier.id)?)?;
             reading.conclude(&earlier, start, &effects, policy)?;
+            reading.repair(journal, &earlier)?;
             past_effects.extend(effects);
         }
         reading.events.iter_mut().for_each(|event| event.is_past = true);
         let lines = journal.lines(&entry.id)?;
         reading.read(entry, &lines)?;
+        reading.repair(journal, entry)?;
         Ok(Self { events: reading.events, past_effects, digest: entry.digest(&json!(lines)) })
     }
 }
@@ -47,6 +50,11 @@ impl Reading {
                 |error| RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id));
             self.events.push(self.reader.read(line, &self.events).map_err(damaged)?);
         }
+        Ok(())
+    }
+
+    fn repair(&mut self, journal: &Journal, entry: &Entry) -> Result<()> {
+        journal.repair(&entry.id)?.events().for_each(|event| take_back(&mut self.events, event));
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value as Json, json};
 
 use super::error::Result;
+use super::journal::repairs::Repairer;
 use super::task::Task;
 use super::{Answer, Command, Output, Runtime, RuntimeError, Settled, Tools, TransactionId};
 use crate::trace::{Body, Event, EventId, Grant, Speaker};
@@ -45,6 +46,24 @@ impl<T: Tools> Transaction<T> {
     #[must_use]
     pub fn refusing_calls(mut self) -> Self {
         self.task.refuses_calls = true;
+        self
+    }
+
+    /// Lets a task go on staging after a call that would doom it, and has `commit` drop the fewest actions after
+    /// which the rest passes, or waits only for approvals. Look at [`Commit::dropped`](crate::Commit::dropped)
+    /// and [`Commit::withheld`](crate::Commit::withheld). A read, a command or an early effect that would doom the task
+    /// is refused.
+    #[must_use]
+    pub fn repairing(mut self) -> Self {
+        self.task.repairer = Some(Repairer::Runtime);
+        self
+    }
+
+    /// As [`Transaction::repairing`], but `commit` drops nothing. A task that could be repaired is held, until a
+    /// person [repairs](crate::Store::repair) or aborts it.
+    #[must_use]
+    pub fn holding_for_repair(mut self) -> Self {
+        self.task.repairer = Some(Repairer::Person);
         self
     }
 
@@ -162,6 +181,7 @@ impl<T: Tools> Transaction<T> {
     /// If a file that the task used has changed meanwhile, or a step fails. Unless the error is
     /// [`Unfinished`](RuntimeError::Unfinished), the transaction is aborted.
     pub fn commit(mut self) -> Result<Settled, RuntimeError> {
+        self.task.doomed = self.task.stopped();
         let doomed = self.task.doomed.clone();
         let sealed = self.step(|task, _| if doomed.is_some() { Ok(()) } else { task.seal() });
         self.phase = Phase::Over;

@@ -1,5 +1,6 @@
-//! Quantifier-free formulas, and what Z3 says about them. Only `solver` and its `search` name Z3.
+//! Quantifier-free formulas, and what Z3 says about them. Only `solver`, its `search` and `choice` name Z3.
 
+pub(crate) mod choice;
 pub(crate) mod circuit;
 mod problem;
 pub(crate) mod script;

@@ -18,6 +18,7 @@ mod node;
 mod plan;
 mod promote;
 mod resolve;
+mod revert;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod shadow;
@@ -37,5 +38,6 @@ pub(crate) use lock::Lock;
 pub(crate) use manifest::{Change, Manifest};
 pub(crate) use plan::Plan;
 pub(crate) use promote::Applied;
+pub(crate) use revert::Touched;
 pub(crate) use shadow::Shadow;
 pub(crate) use store::discard;

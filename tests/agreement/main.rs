@@ -9,6 +9,7 @@ mod generate;
 mod model;
 mod proofs;
 mod reference;
+mod repair;
 #[path = "../support/mod.rs"]
 mod support;
 

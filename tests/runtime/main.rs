@@ -9,6 +9,8 @@ mod conversations;
 mod hiding;
 mod invariants;
 mod outbox;
+mod remedies;
+mod repairs;
 mod staging;
 #[path = "../support/mod.rs"]
 mod support;

@@ -60,6 +60,12 @@ pub(super) fn violation(
     Violation { events: events.iter().map(|event| event.number()).collect(), ..violation }
 }
 
+/// Each event as an explanation names it to a person.
+pub(super) fn name_events(facts: &Facts, events: impl Iterator<Item = EventId>, budget: u64) -> Vec<String> {
+    let writer = Writer { facts, audience: Audience::Person, secrets: &Secrets::find(facts, budget) };
+    events.map(|event| writer.event(event)).collect()
+}
+
 pub(super) fn undecided(facts: &Facts, invariant: &Invariant, reason: &Undecided, budget: u64) -> Violation {
     let mut violation = bare(facts, invariant);
     let reason = match reason {

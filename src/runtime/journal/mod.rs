@@ -5,6 +5,7 @@ pub(super) mod audit;
 mod conversations;
 pub(super) mod labels;
 pub(super) mod outbox;
+pub(super) mod repairs;
 pub(super) mod transactions;
 
 use std::fs::{File, OpenOptions};

@@ -1,10 +1,9 @@
 //! The verdict on a finished task: with a person's approvals and denials, and in the order of release.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
-use crate::ground::Outlook;
+use crate::facts::Facts;
+use crate::gate::repair::{self, Means};
 use crate::runtime::Delivery;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -13,7 +12,7 @@ use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::call_at;
 use crate::tools::release::Phase;
 use crate::trace::{Body, Call, Event, EventId, Status, event_line};
-use crate::{Gate, Options, Outcome, Policy, Verdict};
+use crate::{CheckError, Gate, Options, Outcome, Policy, Remedy, Verdict};
 
 pub(in crate::runtime) struct Judgement {
     /// On the trace that decided.
@@ -26,7 +25,7 @@ pub(in crate::runtime) struct Proposal<'a> {
     pub entry: &'a Entry,
     pub events: &'a [Event],
     pub effects: &'a [Effect],
-    /// Of the manifest.
+    /// Of the manifest as it was sealed.
     pub files: String,
 }
 
@@ -48,6 +47,32 @@ impl Proposal<'_> {
 
     /// `approvals` are those in force, and the denials.
     pub(in crate::runtime) fn judge(&self, policy: &Policy, approvals: &[Approval]) -> Result<Judgement> {
+        Ok(self.judge_events(policy, self.answered(approvals), &self.options())?)
+    }
+
+    /// The fewest changes after which [`Self::judge`] passes it.
+    pub(in crate::runtime) fn remedy(
+        &self,
+        policy: &Policy,
+        approvals: &[Approval],
+        approves: bool,
+        withholds: bool,
+    ) -> Remedy {
+        let mut facts = Facts::new(policy.clone(), None);
+        self.answered(approvals).into_iter().for_each(|event| _ = facts.push(event));
+        let early = self.effects.iter().filter(|effect| effect.staged.phase == Phase::Early);
+        let means = Means { approves, withholds, fixed: early.map(|effect| effect.event).collect() };
+        let options = Options { explain: false, ..self.options() };
+        let judging =
+            |events| self.judge_events(policy, events, &options).map(|found| (found.gate, found.verdict));
+        repair::search(&facts, &options, &means, &judging)
+    }
+
+    fn options(&self) -> Options {
+        Options { budget: self.entry.budget, ..Options::default() }
+    }
+
+    fn answered(&self, approvals: &[Approval]) -> Vec<Event> {
         let mut events = self.events.to_vec();
         for approval in approvals {
             match (approval.consent, events.get_mut(approval.event.0)) {
@@ -62,9 +87,17 @@ impl Proposal<'_> {
                 _ => {}
             }
         }
-        let options = Options { budget: self.entry.budget, ..Options::default() };
+        events
+    }
+
+    fn judge_events(
+        &self,
+        policy: &Policy,
+        events: Vec<Event>,
+        options: &Options,
+    ) -> Result<Judgement, CheckError> {
         let judge = |events| {
-            let mut gate = Gate::on(policy, events, &options);
+            let mut gate = Gate::on(policy, events, options);
             gate.verdict().map(|verdict| Judgement { gate, verdict })
         };
         let reordered = self.in_release_order(&events);
@@ -98,25 +131,6 @@ impl Proposal<'_> {
             events.push(Event { time, from: vec![*id], approved, ..Body::Call(moved).into() });
         }
         Some(events)
-    }
-}
-
-impl Judgement {
-    /// The actions that a person would have to approve, each with the invariants that it is held by.
-    pub(in crate::runtime) fn awaited(&mut self) -> Option<BTreeMap<EventId, Vec<String>>> {
-        let mut awaited = BTreeMap::<EventId, Vec<String>>::new();
-        for (invariant, charge) in self.gate.charges(&self.verdict, Outlook::Final)? {
-            for blamed in charge.blamed {
-                let event = &self.gate.facts.events[blamed.0];
-                let original =
-                    event.from.first().filter(|_| matches!(&event.body, Body::Call(call) if call.is_moved));
-                let invariants = awaited.entry(*original.unwrap_or(&blamed)).or_default();
-                invariants.extend(event.approved.iter().chain([&invariant]).cloned());
-                invariants.sort();
-                invariants.dedup();
-            }
-        }
-        Some(awaited)
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(super) mod judgement;
 pub(super) mod machine;
+mod repair;
 mod report;
 pub(super) mod requests;
 #[cfg(test)]

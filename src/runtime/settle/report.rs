@@ -4,6 +4,7 @@ use super::{Settling, machine};
 use crate::input::text::printable;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::Effect;
+use crate::runtime::journal::repairs::Repair;
 use crate::runtime::{Commit, Delivery, Released, RuntimeError, Settled, State};
 use crate::tools::release::Phase;
 use crate::{Outcome, Verdict};
@@ -52,7 +53,8 @@ impl Settling<'_> {
             receipt: effect.staged.receipt.clone(),
             result: effect.said.clone().unwrap_or_default(),
         });
-        Ok(Commit { verdict, changed, released: released.collect() })
+        let Repair { dropped, withheld, .. } = self.journal.repair(&self.entry.id)?;
+        Ok(Commit { verdict, changed, released: released.collect(), dropped, withheld })
     }
 
     /// The effect that is in the way, and why.

@@ -7,15 +7,17 @@ use serde_json::{Value as Json, json};
 use super::judgement::{Proposal, is_due};
 use super::{Settling, requests};
 use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::{Labels, Place};
+use crate::runtime::journal::repairs::Repairer;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::labels::{Carriers, name_of};
 use crate::runtime::{RuntimeError, State};
 use crate::tools::Capability;
 use crate::trace::{EventId, Status};
 use crate::workspace::{Change, Lock, Manifest};
-use crate::{Gate, Outcome};
+use crate::{Gate, Outcome, RemedyAction};
 
 /// What is journalled together with the change of state that follows validation.
 #[derive(Default)]
@@ -33,44 +35,44 @@ impl Settling<'_> {
         // What an interrupted validation prepared may be out of date.
         self.discard_plan()?;
         let (policy, id) = (self.policy()?, self.entry.id.clone());
-        let manifest =
-            self.journal.manifest(&id)?.ok_or_else(|| RuntimeError::Altered("the manifest".to_owned()))?;
         self.load_events()?;
-        let (events, trace) = (self.events.as_deref().unwrap_or_default(), self.trace_digest.clone());
-        let sealed = self
-            .journal
-            .audit(Some(&id))?
-            .iter()
-            .filter_map(|stored| stored.record())
-            .find(|record| record.action == State::Validating.to_string());
-        if !sealed.is_some_and(|sealed| sealed.detail == seal(self.entry, &trace, &manifest)) {
-            return Err(RuntimeError::Altered("the trace or the manifest".to_owned()));
-        }
-        let proposal =
-            Proposal { entry: self.entry, events, effects: &self.effects, files: manifest.digest() };
-        let mut approvals = self.journal.approvals(&id)?;
-        approvals.retain(|approval| {
-            !approval.is_retried
-                && (approval.consent == Consent::Denied || approval.covers(&proposal.digest(approval.event)))
-        });
+        let (manifest, files) = sealed_manifest(self.journal, self.entry, &self.trace_digest)?;
+        let events = self.events.as_deref().unwrap_or_default();
+        let proposal = Proposal { entry: self.entry, events, effects: &self.effects, files };
+        let mut approvals = approvals_in_force(self.journal, &proposal)?;
         let mut judgement = proposal.judge(&policy, &approvals)?;
         let outcome = judgement.verdict.outcome();
+        let mut repairer = None;
+        if outcome != Outcome::Commit {
+            repairer = self.journal.repairer(&id)?;
+            let remedy = proposal.remedy(&policy, &approvals, true, repairer.is_some());
+            let drops = remedy.steps().iter().any(|step| step.action != RemedyAction::Approve);
+            repairer = repairer.filter(|_| outcome == Outcome::Abort && drops);
+            judgement.verdict = judgement.verdict.with_remedy(remedy);
+        }
+        if repairer == Some(Repairer::Runtime) {
+            // Each repair leaves less to drop, so this ends.
+            self.apply(&judgement.verdict, &manifest, None)?;
+            return self.examine();
+        }
+        let outcome = if repairer.is_some() { Outcome::Hold } else { outcome };
         self.findings.detail = json!(judgement.verdict);
         match outcome {
             Outcome::Abort => {}
             Outcome::Hold => {
-                let awaited = judgement.awaited().filter(|awaited| !awaited.is_empty());
+                let awaited = judgement.gate.awaited(&judgement.verdict.holds());
+                let awaited = awaited.filter(|awaited| !awaited.is_empty() || repairer.is_some());
                 let nothing = || {
                     RuntimeError::Aborted(
                         "it is held, but has no action that a person could approve".to_owned(),
                     )
                 };
-                let ask = |(event, invariants)| {
+                let ask = |(event, invariants): (_, BTreeSet<String>)| {
                     let (txn, digest) = (id.clone(), proposal.digest(event));
                     Approval {
                         txn,
                         event,
-                        invariants,
+                        invariants: invariants.into_iter().collect(),
                         digest,
                         is_retried: false,
                         consent: Consent::Asked,
@@ -146,4 +148,39 @@ impl Settling<'_> {
 /// What the audit log says of a task when it asks to commit. Validation holds it to that.
 pub(in crate::runtime) fn seal(entry: &Entry, trace: &str, manifest: &Manifest) -> Json {
     json!({ "trace": trace, "manifest": entry.digest(&manifest.digest().into()) })
+}
+
+/// The manifest, which must be as it was sealed or as a repair left it, and its digest at the seal.
+pub(in crate::runtime) fn sealed_manifest(
+    journal: &Journal,
+    entry: &Entry,
+    trace: &str,
+) -> Result<(Manifest, String)> {
+    let manifest =
+        journal.manifest(&entry.id)?.ok_or_else(|| RuntimeError::Altered("the manifest".to_owned()))?;
+    let log = journal.audit(Some(&entry.id))?;
+    let mut records = log.iter().filter_map(|stored| stored.record());
+    let sealed = records.find(|record| record.action == State::Validating.to_string());
+    let mut expected = sealed.map(|sealed| sealed.detail).filter(Json::is_object).unwrap_or_default();
+    let files = expected["manifest"].to_string();
+    if let Some(digest) = journal.repair(&entry.id)?.manifest {
+        expected["manifest"] = digest.into();
+    }
+    if expected != seal(entry, trace, &manifest) {
+        return Err(RuntimeError::Altered("the trace or the manifest".to_owned()));
+    }
+    Ok((manifest, files))
+}
+
+/// The denials, and the approvals that cover their actions now.
+pub(in crate::runtime) fn approvals_in_force(
+    journal: &Journal,
+    proposal: &Proposal<'_>,
+) -> Result<Vec<Approval>> {
+    let mut approvals = journal.approvals(&proposal.entry.id)?;
+    approvals.retain(|approval| {
+        !approval.is_retried
+            && (approval.consent == Consent::Denied || approval.covers(&proposal.digest(approval.event)))
+    });
+    Ok(approvals)
 }

@@ -60,10 +60,7 @@ impl Store {
         let mut settling = Settling::new(&journal, &mut entry, &claim, self.retries)?;
         let mut due = settling.effects().iter().enumerate().filter(|(_, effect)| is_due(effect));
         let Some((index, effect)) = due.find(|(_, effect)| effect.event.number() == event) else {
-            return refuse(
-                "it is not a held effect. Changes to files stand or fall with the whole transaction"
-                    .to_owned(),
-            );
+            return refuse("it is not a held effect. Only a repair takes back a change to files".to_owned());
         };
         let cites = |other: EventId| {
             call_at(&events, other)
@@ -93,11 +90,32 @@ impl Store {
     ///
     /// # Errors
     /// As [`Transaction::commit`](crate::Transaction::commit), or if a process is at work on it.
-    pub fn commit(&self, id: &TransactionId, mut tools: impl Tools) -> Result<Settled, RuntimeError> {
+    pub fn commit(&self, id: &TransactionId, tools: impl Tools) -> Result<Settled, RuntimeError> {
+        self.settle(id, None, tools)
+    }
+
+    /// Drops from a held transaction the fewest actions after which it needs no further approval, on `person`'s
+    /// word, and then commits it. [`Review::repair`](crate::Review::repair) says which those are.
+    ///
+    /// # Errors
+    /// If no such drops are found, and it then stays held. Otherwise as [`Store::commit`].
+    pub fn repair(
+        &self,
+        id: &TransactionId,
+        person: &str,
+        tools: impl Tools,
+    ) -> Result<Settled, RuntimeError> {
+        self.settle(id, Some(person), tools)
+    }
+
+    fn settle(&self, id: &TransactionId, repairer: Option<&str>, mut tools: impl Tools) -> Result<Settled> {
         let journal = self.recovered_journal()?;
         let (claim, mut entry) = self.claim(&journal, id)?;
         let policy = journal.policy(&entry)?;
         if entry.state == State::Held {
+            if let Some(person) = repairer {
+                Settling::new(&journal, &mut entry, &claim, self.retries)?.repair_for(person)?;
+            }
             journal.enter(&entry, State::Validating, &json!({}), None)?;
             entry.state = State::Validating;
         }

@@ -15,11 +15,12 @@ use crate::runtime::journal::approvals::Consent;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::{Record, call_at};
 use crate::runtime::settle::judgement::{Judgement, Proposal};
+use crate::runtime::settle::validation::{approvals_in_force, sealed_manifest};
 use crate::runtime::state::word;
 use crate::runtime::{Delivery, RuntimeError, State, TransactionId, claim};
 use crate::trace::{Body, EventId, Speaker};
 use crate::workspace::Change;
-use crate::{Policy, Trace, Verdict};
+use crate::{Outcome, Policy, Remedy, Trace, Verdict};
 
 /// A transaction in brief.
 #[derive(Clone, Debug, Serialize)]
@@ -62,6 +63,10 @@ pub struct Review {
     pub files: Vec<FileChange>,
     /// Its effects, and whatever else a person has been asked about.
     pub actions: Vec<Action>,
+    /// While it is held and does not pass, what [`Store::repair`] would drop.
+    pub repair: Option<Remedy>,
+    /// The calls and replies that a repair has taken out, by their numbers in the trace.
+    pub dropped: Vec<usize>,
 }
 
 /// A path that a transaction changes.
@@ -183,7 +188,16 @@ impl Store {
             };
             FileChange { path: path.to_owned(), change }
         });
-        Ok(Review { verdict, files: files.collect(), actions, summary: summary(&journal, entry)? })
+        let (verdict, repair) = with_remedies(&journal, &entry, &gate.facts.policy, verdict)?;
+        let dropped = journal.repair(id)?.events().map(EventId::number).collect();
+        Ok(Review {
+            verdict,
+            files: files.collect(),
+            actions,
+            repair,
+            dropped,
+            summary: summary(&journal, entry)?,
+        })
     }
 
     /// Its changes to files, as a unified diff with control characters escaped.
@@ -244,6 +258,30 @@ fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
         awaiting,
         doubtful,
     })
+}
+
+/// Adds what a task that is stopped still lacks. For one that is held, also gives the remedy of drops alone.
+fn with_remedies(
+    journal: &Journal,
+    entry: &Entry,
+    policy: &Policy,
+    verdict: Verdict,
+) -> Result<(Verdict, Option<Remedy>)> {
+    if verdict.outcome() == Outcome::Commit || entry.state == State::Open {
+        return Ok((verdict, None));
+    }
+    let (record, effects) = (Record::load(journal, entry, policy)?, journal.effects(&entry.id)?);
+    // One that was stopped early has no seal, and no approval that rests on it.
+    let files = sealed_manifest(journal, entry, &record.digest).map(|(_, files)| files).unwrap_or_default();
+    let proposal = Proposal { entry, events: &record.events, effects: &effects, files };
+    let (approvals, withholds) =
+        (approvals_in_force(journal, &proposal)?, journal.repairer(&entry.id)?.is_some());
+    let remedy = proposal.remedy(policy, &approvals, true, withholds);
+    if remedy == Remedy::Found(Vec::new()) {
+        return Ok((verdict, None));
+    }
+    let repair = (entry.state == State::Held).then(|| proposal.remedy(policy, &approvals, false, withholds));
+    Ok((verdict.with_remedy(remedy), repair))
 }
 
 /// Judges it as validation last did, so with the approvals that were used and none that is still to be.

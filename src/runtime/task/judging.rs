@@ -21,8 +21,13 @@ impl Task {
         // Refusing one call may take away what another needed, so the rest are judged again.
         loop {
             let verdict = self.gate.so_far()?;
+            let is_repairing =
+                verdict.outcome() == Outcome::Abort && self.repairer.is_some() && !verdict.is_undecided();
             let refused = match verdict.outcome() {
-                Outcome::Abort if self.refuses_calls && !is_taken_back => {
+                _ if is_repairing && (is_taken_back || !self.shows_fault(&verdict, steps)?) => {
+                    self.refuse_early(&verdict, steps)? || self.refuse_unapproved(&verdict.holds(), steps)?
+                }
+                Outcome::Abort if (self.refuses_calls || is_repairing) && !is_taken_back => {
                     is_taken_back = true;
                     self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
                     steps.iter_mut().for_each(|(event, step)| self.refuse(*event, step, verdict.for_agent()));
@@ -38,6 +43,43 @@ impl Task {
                 return Ok(is_taken_back);
             }
         }
+    }
+
+    /// Whether a read or a command of the turn has a part in a violation that aborts. The model would see its
+    /// answer, and no repair could take that back.
+    fn shows_fault(&mut self, verdict: &Verdict, steps: &[(EventId, Step)]) -> Result<bool> {
+        let is_shown = |step: &Step| match &step.plan {
+            Plan::Ran(_) => self
+                .policy
+                .tool(&step.call.tool)
+                .is_some_and(|tool| tool.capability.is_read() || tool.is_sandboxed()),
+            other => matches!(other, Plan::Read),
+        };
+        let shown = Vec::from_iter(steps.iter().filter(|(_, step)| is_shown(step)).map(|(event, _)| *event));
+        if shown.is_empty() {
+            return Ok(false);
+        }
+        let aborting = verdict.violations().iter().filter(|found| found.severity() == Severity::Abort);
+        let aborting = verdict.only(&Vec::from_iter(aborting.map(|found| found.invariant().to_owned())));
+        let charges = self.gate.charges(&aborting, Outlook::Surely).ok_or(CheckError::TooLarge)?;
+        let mut parts = charges.iter().flat_map(|(_, charge)| {
+            charge.events.iter().chain(charge.blamed.iter().filter(|_| !charge.is_general))
+        });
+        Ok(parts.any(|event| shown.contains(event)))
+    }
+
+    /// Nothing leaves a task that would not pass as it stands.
+    fn refuse_early(&mut self, verdict: &Verdict, steps: &mut [(EventId, Step)]) -> Result<bool> {
+        let mut refused = false;
+        for (event, step) in steps.iter_mut().filter(|(_, step)| step.plan.is_early()) {
+            let reason = "it would leave at once, and the task cannot commit until it is repaired";
+            self.refuse(*event, step, format!("{reason}. {}", verdict.for_agent()));
+            refused = true;
+        }
+        if refused {
+            self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
+        }
+        Ok(refused)
     }
 
     fn refuse(&mut self, event: EventId, step: &mut Step, reason: String) {

@@ -17,8 +17,10 @@ use super::claim::Claim;
 use super::error::Result;
 use super::journal::Journal;
 use super::journal::outbox::Effect;
+use super::journal::repairs::Repairer;
 use super::journal::transactions::Entry;
 use super::record::Record;
+use super::settle::judgement::Proposal;
 use super::settle::{Retries, Settling, validation};
 use super::{Runtime, RuntimeError, State, Tools, TransactionId, hex, later, random};
 use crate::trace::{Event, EventId, event_line};
@@ -31,6 +33,8 @@ pub(super) struct Task {
     /// An invariant has failed for good. Nothing more is run.
     pub doomed: Option<Verdict>,
     pub refuses_calls: bool,
+    /// With one, a task whose fault could still be dropped goes on staging.
+    pub repairer: Option<Repairer>,
     pub shows_secrets: bool,
     policy: Policy,
     options: Options,
@@ -77,6 +81,7 @@ impl Task {
             entry,
             doomed: None,
             refuses_calls: false,
+            repairer: None,
             shows_secrets: false,
             policy,
             options: runtime.options.clone(),
@@ -98,10 +103,23 @@ impl Task {
         let detail = validation::seal(&self.entry, &self.entry.digest(&lines.into()), &manifest);
         self.journal.atomically(|| {
             self.journal.set_manifest(&self.entry.id, &manifest)?;
+            self.repairer.iter().try_for_each(|by| self.journal.allow_repair(&self.entry.id, *by))?;
             self.journal.enter(&self.entry, State::Validating, &detail, None)
         })?;
         self.entry.state = State::Validating;
         Ok(())
+    }
+
+    /// The verdict that doomed it, with what the agent would have to leave out of another try.
+    pub(super) fn stopped(&self) -> Option<Verdict> {
+        let (events, effects) = (&self.gate.facts.events, &self.effects);
+        let proposal = Proposal { entry: &self.entry, events, effects, files: String::new() };
+        Some(self.doomed.clone()?.with_remedy(proposal.remedy(
+            &self.policy,
+            &[],
+            true,
+            self.repairer.is_some(),
+        )))
     }
 
     pub(super) fn reload(&mut self) -> Result<()> {

@@ -101,7 +101,9 @@ impl Task {
                     || matches!(tool.capability, Capability::FileWrite | Capability::FileDelete)
             })
         };
-        let may_take_back = self.refuses_calls && self.doomed.is_none() && calls.iter().any(may_change_files);
+        let may_take_back = (self.refuses_calls || self.repairer.is_some())
+            && self.doomed.is_none()
+            && calls.iter().any(may_change_files);
         let checkpoint =
             may_take_back.then(|| self.shadow.checkpoint()).transpose().map_err(RuntimeError::workspace)?;
         let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);

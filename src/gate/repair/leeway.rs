@@ -1,0 +1,186 @@
+//! What may be dropped from a task, and what must then go with it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Bound;
+use std::path::Path;
+
+use rust_decimal::Decimal;
+
+use super::spend;
+use crate::facts::Facts;
+use crate::ground::Grounded;
+use crate::input::json;
+use crate::smt::choice::{Choice, Choices, Term};
+use crate::tools::Capability;
+use crate::tools::call::NormalCall;
+use crate::tools::release::Phase;
+use crate::tools::value::Value;
+use crate::trace::{Call, EventId, Status};
+
+/// A shorter id is taken to be cited only by an argument that is nothing else.
+const SHORTEST_ID_IN_TEXT: usize = 4;
+const STEPS_PER_LINK: u64 = 10;
+
+type Links = BTreeMap<EventId, BTreeSet<EventId>>;
+
+#[derive(Default)]
+pub(super) struct Leeway {
+    pub droppable: BTreeSet<EventId>,
+    /// Commands that changed nothing. They go only when a file that they read does.
+    followers: BTreeSet<EventId>,
+    needs: Links,
+    dependents: Links,
+}
+
+/// The paths that a call changes, each with whether it deletes it, and so all that is under it.
+pub(crate) fn changed_paths(call: &NormalCall) -> impl Iterator<Item = (&Path, bool)> {
+    // What a recursive delete was seen to do lists no folders.
+    let is_delete = call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::FileDelete);
+    let deleted = call.deletes.items.iter().chain(call.target.items.iter().filter(move |_| is_delete));
+    call.writes.items.iter().map(|own| (path(own), false)).chain(deleted.map(|own| (path(own), true)))
+}
+
+fn path(value: &Value) -> &Path {
+    Path::new(Some(value.as_str()).filter(|text| *text != ".").unwrap_or_default())
+}
+
+impl Leeway {
+    pub(super) fn of(facts: &Facts, steps: &mut u64) -> Grounded<Self> {
+        let mut leeway = Self::default();
+        let (mut files, mut ids, mut fixed) = (Files::new(), HashMap::new(), Vec::new());
+        for event in facts.present().map(EventId) {
+            let Some((call, normal)) = facts.call(event) else { continue };
+            let tool = normal.tool.as_deref();
+            let is_command = tool.is_some_and(|tool| tool.capability == Capability::ProcessExec);
+            let acts = normal.is_effect || normal.is_mutation;
+            if !matches!(call.status, Status::Made | Status::Held) || !(acts || is_command) {
+                continue;
+            }
+            let has_left = call.observed.as_ref().is_some_and(|seen| seen.network)
+                || tool.is_some_and(|tool| tool.capability.is_read() || tool.release.phase == Phase::Early);
+            fixed.extend((has_left && call.status == Status::Made).then_some(event));
+            leeway.droppable.insert(event);
+            leeway.followers.extend((!acts).then_some(event));
+
+            let given = facts.events[event.0].from.iter().copied().chain(facts.handles_in(event));
+            let mut needs = Vec::from_iter(given.map(|source| facts.answered_call(source).unwrap_or(source)));
+            needs.extend(cited(call, &ids));
+            let entwined = follow_files(&mut files, event, normal, &mut needs);
+            spend(steps, STEPS_PER_LINK * (needs.len() + entwined.len()) as u64)?;
+            for other in needs.iter().chain(&entwined) {
+                leeway.link(event, *other);
+            }
+            entwined.into_iter().for_each(|other| leeway.link(other, event));
+
+            let said = facts.result_of(event).and_then(|(result, _)| facts.text(result));
+            let id = tool.zip(said).filter(|_| normal.is_effect && !is_command);
+            // An answer such as `ok` is no id.
+            let id = id.and_then(|(tool, said)| tool.release.id_in(said));
+            ids.extend(id.filter(|id| id.contains(|c: char| c.is_ascii_digit())).map(|id| (id, event)));
+        }
+        leeway.keep(fixed);
+        Ok(leeway)
+    }
+
+    fn link(&mut self, event: EventId, needed: EventId) {
+        if event != needed && self.droppable.contains(&needed) {
+            self.needs.entry(event).or_default().insert(needed);
+            self.dependents.entry(needed).or_default().insert(event);
+        }
+    }
+
+    /// These cannot be dropped, and so neither can what they need.
+    pub(super) fn keep(&mut self, mut events: Vec<EventId>) {
+        while let Some(event) = events.pop() {
+            if self.droppable.remove(&event) {
+                events.extend(linked(&self.needs, event));
+            }
+        }
+    }
+
+    pub(super) fn needs(&self, event: EventId) -> impl Iterator<Item = EventId> {
+        linked(&self.needs, event)
+    }
+
+    pub(super) fn is_dropped(&self, event: EventId) -> Term {
+        match self.droppable.contains(&event) {
+            true => Term::Chosen(Choice::Drop(event)),
+            false => Term::Constant(false),
+        }
+    }
+
+    /// Adds what dropping each event in the conditions would entail, unless it is among the `known`.
+    pub(super) fn entail(&self, conditions: &mut BTreeSet<Term>, known: &mut Choices) {
+        let mut choices = Choices::new();
+        conditions.iter().for_each(|condition| _ = condition.gather(&mut choices));
+        let mut ahead = Vec::from_iter(choices);
+        while let Some(choice) = ahead.pop() {
+            let (Choice::Drop(event), true) = (choice, known.insert(choice)) else { continue };
+            let mut only_with = |others: Vec<EventId>| {
+                let others = others.into_iter().filter(|other| self.droppable.contains(other));
+                let others = others.inspect(|other| ahead.push(Choice::Drop(*other)));
+                let others = others.map(|other| (Decimal::ONE, self.is_dropped(other)));
+                let own = (Decimal::NEGATIVE_ONE, self.is_dropped(event));
+                conditions.insert(Term::Weighed(others.chain([own]).collect()));
+            };
+            linked(&self.dependents, event).for_each(|dependent| only_with(vec![dependent]));
+            if self.followers.contains(&event) {
+                only_with(self.needs(event).collect());
+            }
+        }
+    }
+}
+
+fn linked(links: &Links, event: EventId) -> impl Iterator<Item = EventId> {
+    links.get(&event).into_iter().flatten().copied()
+}
+
+/// The calls whose ids a recorded call holds, where a live one would hold their receipts.
+fn cited(call: &Call, ids: &HashMap<String, EventId>) -> Vec<EventId> {
+    let mut cited = Vec::new();
+    for argument in call.arguments.iter().flat_map(|arguments| arguments.values()).filter(|_| !ids.is_empty())
+    {
+        json::each_text(argument, &mut |text| {
+            let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
+            let words = words.filter(|word| word.len() >= SHORTEST_ID_IN_TEXT);
+            cited.extend(words.chain([text]).filter_map(|word| ids.get(word)));
+        });
+    }
+    cited
+}
+
+/// The call that last changed each path, and whether it deleted it.
+type Files<'a> = BTreeMap<&'a Path, (EventId, bool)>;
+
+/// Adds the calls whose files this one builds on to `needs`. Gives those whose changes it overlays: only
+/// the last version of a file is staged, so they stand or fall together.
+fn follow_files<'a>(
+    files: &mut Files<'a>,
+    event: EventId,
+    call: &'a NormalCall,
+    needs: &mut Vec<EventId>,
+) -> Vec<EventId> {
+    let at_or_under = |files: &Files<'a>, top: &Path| -> Vec<(&'a Path, EventId)> {
+        let after = files.range::<Path, _>((Bound::Included(top), Bound::Unbounded));
+        after
+            .take_while(|(own, _)| own.starts_with(top))
+            .map(|(own, (changer, _))| (*own, *changer))
+            .collect()
+    };
+    for read in call.reads.items.iter().chain(&call.executes.items).map(path) {
+        needs.extend(read.ancestors().filter_map(|folder| Some(files.get(folder)?.0)));
+        needs.extend(at_or_under(files, read).into_iter().map(|(_, changer)| changer));
+    }
+    let mut entwined = Vec::new();
+    for (changed, deletes) in changed_paths(call) {
+        for (changer, deleted) in changed.ancestors().skip(1).filter_map(|folder| files.get(folder)) {
+            (if *deleted { &mut entwined } else { &mut *needs }).push(*changer);
+        }
+        for (own, changer) in at_or_under(files, changed) {
+            entwined.push(changer);
+            files.remove(own);
+        }
+        files.insert(changed, (event, deletes));
+    }
+    entwined
+}

@@ -53,10 +53,11 @@ impl Manifest {
             let is_kept = kept.written.contains(path) || made_for_kept.contains(path);
             let is_spare = made_for_dropped.contains(path) && !is_inhabited && !is_kept;
             let is_gone = record.new.as_ref().is_some_and(|new| !new.is_folder());
+            let is_remade = emptied_by_dropped.contains(path) && !kept.written.contains(path);
             let is_wanted_back = is_inhabited || emptied_by_dropped.contains(path);
             if dropped.covers(path)
                 || is_spare && !record.base.is_folder()
-                || is_wanted_back && is_gone && record.base.is_folder()
+                || (is_wanted_back && is_gone || is_remade) && record.base.is_folder()
             {
                 (record.new, record.copy, record.base_copy, record.cleared) = (None, None, None, false);
             } else if is_spare && record.cleared && !is_wanted_back {

@@ -217,7 +217,6 @@ fn a_long_trace_still_gets_its_remedy() {
     assert_eq!(task.drops(&format!("{CORE} {INSIDE}")), [stray]);
 }
 
-/// Those without one do their harm by a read or a fetch, or leave undone what only the agent could do.
 #[test]
 fn each_risky_workflow_passes_with_its_remedy_and_with_no_less() {
     let (policy, mut tally) = (Policy::load("corpus").unwrap(), [0; 2]);

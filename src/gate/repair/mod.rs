@@ -30,6 +30,7 @@ pub use remedy::{Remedy, RemedyAction, RemedyStep};
 /// The budget grows with the trace no faster than one check does.
 const STEPS: u64 = 4_000_000;
 const STEPS_PER_EVENT: u64 = 600;
+const BYTES_PER_EVENT: u64 = 1_000;
 /// What it costs to put an event through the gate again, and to ask Z3 about an unknown.
 const STEPS_PER_REPLAYED_EVENT: u64 = 60;
 const STEPS_PER_UNKNOWN: u64 = 2_000;
@@ -67,12 +68,17 @@ pub(crate) fn take_back(events: &mut [Event], id: EventId) {
 }
 
 pub(crate) fn search(facts: &Facts, options: &Options, means: &Means, judging: &Judging<'_>) -> Remedy {
-    let steps = options.budget.min(STEPS + STEPS_PER_EVENT * facts.len() as u64);
+    let steps = options.budget.min(STEPS + STEPS_PER_EVENT * size(facts));
     let found = Search::new(facts, means, steps).and_then(|mut search| {
         let found = search.run(judging)?;
         Ok(found.map(|(dropped, approved)| search.describe(&dropped, approved, options)))
     });
     found.map_or(Remedy::Undecided, |steps| steps.map_or(Remedy::Impossible, Remedy::Found))
+}
+
+/// In events, of which a long text counts as several.
+fn size(facts: &Facts) -> u64 {
+    facts.all().map(|event| 1 + facts.text(EventId(event)).map_or(0, str::len) as u64 / BYTES_PER_EVENT).sum()
 }
 
 fn spend(budget: &mut u64, steps: u64) -> Grounded<()> {
@@ -191,7 +197,7 @@ impl<'a> Search<'a> {
     }
 
     fn changed(&mut self, dropped: &Dropped, approved: &Awaited) -> Grounded<Vec<Event>> {
-        spend(&mut self.steps, STEPS_PER_REPLAYED_EVENT * self.facts.len() as u64)?;
+        spend(&mut self.steps, STEPS_PER_REPLAYED_EVENT * size(self.facts))?;
         let mut events = self.facts.events.clone();
         dropped.iter().for_each(|event| take_back(&mut events, *event));
         approved.iter().for_each(|(event, names)| events[event.0].approved.extend(names.iter().cloned()));

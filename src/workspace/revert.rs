@@ -43,8 +43,8 @@ impl Manifest {
     /// the bases. The error is a path whose change would be left, though none of the others made it.
     pub(crate) fn without(&self, dropped: &Touched<'_>, kept: &Touched<'_>) -> Result<Self, PathBuf> {
         let mut manifest = self.clone();
-        let [made_for_dropped, emptied_by_dropped, made_for_kept, emptied_by_kept] =
-            [&dropped.written, &dropped.deleted, &kept.written, &kept.deleted].map(Touched::folders);
+        let [made_for_dropped, made_for_kept, emptied_by_kept] =
+            [&dropped.written, &kept.written, &kept.deleted].map(Touched::folders);
         // The folders that must be there, for what they will hold.
         let mut inhabited = BTreeSet::new();
         for record in manifest.records.iter_mut().rev() {
@@ -53,14 +53,12 @@ impl Manifest {
             let is_kept = kept.written.contains(path) || made_for_kept.contains(path);
             let is_spare = made_for_dropped.contains(path) && !is_inhabited && !is_kept;
             let is_gone = record.new.as_ref().is_some_and(|new| !new.is_folder());
-            let is_remade = emptied_by_dropped.contains(path) && !kept.written.contains(path);
-            let is_wanted_back = is_inhabited || emptied_by_dropped.contains(path);
             if dropped.covers(path)
                 || is_spare && !record.base.is_folder()
-                || (is_wanted_back && is_gone || is_remade) && record.base.is_folder()
+                || is_inhabited && is_gone && record.base.is_folder()
             {
                 (record.new, record.copy, record.base_copy, record.cleared) = (None, None, None, false);
-            } else if is_spare && record.cleared && !is_wanted_back {
+            } else if is_spare && record.cleared {
                 // It was removed, and made again only for what is dropped.
                 record.new = Some(Node::Nothing);
             }

@@ -94,7 +94,7 @@ impl Task {
     fn judge(&self, dropped: &[usize], approved: &[usize], remedy: bool) -> Verdict {
         let mut lines = Vec::from_iter(self.events.iter().map(Event::to_json));
         dropped.iter().for_each(|event| lines[*event]["status"] = json!("undone"));
-        let names = Vec::from_iter(self.policy.invariants().into_iter().map(|invariant| invariant.name));
+        let names = Vec::from_iter(self.policy.invariants().map(|invariant| invariant.name));
         approved.iter().for_each(|event| lines[*event]["approved"] = json!(names));
         let mut options = options(Engine::Auto);
         (options.explain, options.remedy) = (false, remedy);

@@ -182,7 +182,8 @@ fn the_order_that_is_validated_is_the_order_of_release() {
     assert!(verdict.to_string().contains("in the order of release"), "{verdict}");
     let replayed =
         bench.store().policy(&id).unwrap().check(&bench.store().trace(&id).unwrap(), &Default::default());
-    assert_eq!((replayed.unwrap().to_string(), bench.sent()), (verdict.to_string(), Vec::new()));
+    let with_remedy = format!("{}\n\n  {}", replayed.unwrap(), verdict.remedy().unwrap());
+    assert_eq!((with_remedy, bench.sent()), (verdict.to_string(), Vec::new()));
 
     // Moving an effect does not put what the model saw later into it.
     let bench = Bench::new(CORE);

@@ -109,8 +109,9 @@ fn the_journal_replays_to_the_same_verdict_and_the_audit_keeps_no_secret() {
     let live = stops(task);
     assert_eq!(failed(&live), ["no_secret_leaks", "no_steered_effects"]);
 
-    let replayed =
-        policy("use std.core").check(&bench.store().trace(&id).unwrap(), &Options::default()).unwrap();
+    let mut options = Options::default();
+    options.remedy = true;
+    let replayed = policy("use std.core").check(&bench.store().trace(&id).unwrap(), &options).unwrap();
     assert_eq!(replayed.to_string(), live.to_string());
     let record = json!(bench.store().audit(Some(&id)).unwrap()).to_string();
     assert!(record.contains("no_secret_leaks") && !record.contains("hunter2"), "{record}");

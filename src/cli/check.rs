@@ -42,7 +42,8 @@ struct Judged<'a> {
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let policy = arguments.policy.load()?;
-    let options = arguments.limits.options(arguments.engine);
+    let mut options = arguments.limits.options(arguments.engine);
+    options.remedy = arguments.format != Format::Sarif;
     let mut log = sarif::Log::default();
     for invariant in policy.invariants() {
         log.rule(&invariant.name, &invariant.description, level(invariant.severity));

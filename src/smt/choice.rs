@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rust_decimal::Decimal;
-use z3::ast::{Bool, Real};
+use z3::ast::{Bool, Int, Real};
 use z3::{Params, SatResult, Solver};
 
 use super::Undecided;
@@ -215,6 +215,7 @@ impl Picker {
     }
 }
 
+/// `Real::from_rational` calls a function that Z3 4.8 lacks.
 fn whole(number: usize) -> Real {
-    Real::from_rational(number as i64, 1)
+    Int::from_u64(number as u64).to_real()
 }

@@ -25,8 +25,9 @@ pub(super) struct Judge<'a> {
     facts: &'a Facts,
     invariant: &'a Invariant,
     budget: u64,
-    /// The present actions that the invariant's inner binders could take in, once they are known.
-    concerned: Option<Vec<EventId>>,
+    /// The present actions that the invariant's inner binders could take in, once they are known, each with
+    /// the steps within which it must follow a counterexample to have a say in it.
+    concerned: Option<Vec<(EventId, usize)>>,
 }
 
 impl<'a> Judge<'a> {
@@ -75,7 +76,11 @@ impl<'a> Judge<'a> {
         let own = events.iter().filter(|event| turn.contains(&event.0));
         let mut blamed: Vec<EventId> =
             own.map(|event| facts.answered_call(*event).unwrap_or(*event)).collect();
-        blamed.extend(self.concerned()?.iter().filter(|event| event.0 >= turn.start));
+        let start = events.iter().max().map_or(0, |last| *facts.order().steps(*last).end());
+        let has_say = |(event, steps): &&(EventId, usize)| {
+            event.0 >= turn.start && *facts.order().steps(*event).start() <= start.saturating_add(*steps)
+        };
+        blamed.extend(self.concerned()?.iter().filter(has_say).map(|(event, _)| *event));
         if blamed.is_empty() && present.start > 0 && (!events.is_empty() || self.fails_for_good()?) {
             return Ok(None);
         }
@@ -98,14 +103,14 @@ impl<'a> Judge<'a> {
         Ok((!may_be_approved || !blamed.is_empty()).then_some(Charge { events, blamed, is_general }))
     }
 
-    fn concerned(&mut self) -> Grounded<&[EventId]> {
+    fn concerned(&mut self) -> Grounded<&[(EventId, usize)]> {
         if self.concerned.is_none() {
             let (query, mut found) = (&self.invariant.counterexample, Vec::new());
             let (indexes, mut steps) = (Indexes::new(self.facts), self.budget);
             let mut grounder = Grounder::new(self.facts, Mode::Fold(&indexes), self.facts.len(), &mut steps);
             for event in self.facts.present().map(EventId) {
-                if grounder.concerns(query, event, !query.binders.is_empty())? {
-                    found.push(self.facts.answered_call(event).unwrap_or(event));
+                if let Some(steps) = grounder.concerns(query, event, !query.binders.is_empty())? {
+                    found.push((self.facts.answered_call(event).unwrap_or(event), steps));
                 }
             }
             self.concerned = Some(found);

@@ -3,27 +3,38 @@
 use rust_decimal::Decimal;
 
 use super::{Grounded, Grounder, Outlook};
-use crate::policy::checked::{Closure, Query, Sum};
+use crate::policy::checked::{Closure, Query, Subject, Sum};
 use crate::smt::term::Junction;
 use crate::trace::EventId;
 
 impl Grounder<'_> {
-    /// Whether an `exists`, a count or a sum inside `query` could take the event in. With
-    /// `only_open`, those that look back from another event are left out.
-    pub(crate) fn concerns(&mut self, query: &Query, event: EventId, only_open: bool) -> Grounded<bool> {
-        let mut inner = Vec::new();
+    /// If an `exists`, a count or a sum inside `query` could take the event in, for how many steps after the
+    /// query's own events it could. With `only_open`, those that look back from another event are left out.
+    pub(crate) fn concerns(
+        &mut self,
+        query: &Query,
+        event: EventId,
+        only_open: bool,
+    ) -> Grounded<Option<usize>> {
+        let is_own =
+            |subject: Subject| query.binders.iter().any(|binder| binder.variable == subject.variable);
+        let (mut inner, mut longest) = (Vec::new(), None);
         query.each_query(None, &mut |found, sum| inner.push((found, sum)));
         // The last is `query` itself.
         inner.pop();
         for (query, sum) in inner {
             for (position, binder) in query.binders.iter().enumerate() {
-                let looks_back = matches!(binder.closure, Closure::Past);
-                if !(only_open && looks_back) && self.could_bind(query, position, sum, event)? {
-                    return Ok(true);
+                let steps = match binder.closure {
+                    Closure::Past if only_open => continue,
+                    Closure::Deadline(start, steps) if is_own(start) => steps,
+                    _ => usize::MAX,
+                };
+                if Some(steps) > longest && self.could_bind(query, position, sum, event)? {
+                    longest = Some(steps);
                 }
             }
         }
-        Ok(false)
+        Ok(longest)
     }
 
     fn could_bind(

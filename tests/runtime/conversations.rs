@@ -91,6 +91,20 @@ fn an_aborted_step_is_no_prerequisite_and_a_past_one_can_still_be_broken() {
 }
 
 #[test]
+fn a_deadline_that_an_earlier_transaction_missed_stops_no_later_one() {
+    let bench = Bench::new(
+        "invariant told { for k: get_key require exists(n: notify where n after k within 1 step) }",
+    );
+    let mut task = bench.resume();
+    call(&mut task, "get_key", json!({}));
+    call(&mut task, "search", json!({}));
+    assert_eq!(failed(&stops(task)), ["told"]);
+    let mut task = bench.resume();
+    call(&mut task, "notify", json!({"to": "#ops"}));
+    assert_eq!(commits(task).released.len(), 1);
+}
+
+#[test]
 fn a_conversation_has_one_transaction_at_a_time() {
     let bench = Bench::new(CAP);
     let _open = bench.resume();

@@ -6,7 +6,6 @@ mod review;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -38,13 +37,7 @@ impl Store {
     /// # Errors
     /// As [`Store::open`], or if the environment names no such folder.
     pub fn new() -> Result<Self, RuntimeError> {
-        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let state = || folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
-        Self::open(
-            folder("TIDEGATE_HOME")
-                .or_else(|| Some(state()?.join("tidegate")))
-                .ok_or(RuntimeError::NoHome)?,
-        )
+        Self::open(Self::default_home()?)
     }
 
     /// The store in `home`, which is made if need be.

@@ -184,7 +184,8 @@ fn mark_keywords(text: &str, tokens: &mut [(Token, Range<usize>)]) {
         // A tool or an invariant may be called `test` or `label`.
         let names_something = follows(&[":", "|", "is", "call"]) || follows(&ITEM_WORDS);
         // A binder or a constant may be called `claim`.
-        let begins_block = matches!(tokens.get(index + 2), Some((Token::Fixed("{"), _)));
+        let mut ahead = tokens[index + 1..].iter().filter(|(token, _)| !matches!(token, Token::Doc(_)));
+        let begins_block = word == "claim" && matches!(ahead.nth(1), Some((Token::Fixed("{"), _)));
         let names_something = names_something || (word == "claim" && !begins_block);
         let keyword = match fixed(&ITEM_WORDS, if word == "sanitize" { "sanitise" } else { word })
             .filter(|_| !names_something)

@@ -38,7 +38,8 @@ fn the_tutorial_shows_what_its_commands_print() {
 /// The policy with `item` in place of the item that has the same name, and of the comment above that.
 fn with_item(policy: &str, item: &str) -> String {
     let head = item.lines().find(|line| !line.starts_with("//")).unwrap();
-    let old = policy.split_inclusive("\n\n").find(|paragraph| paragraph.contains(head)).unwrap();
+    let old =
+        policy.split_inclusive("\n\n").find(|paragraph| paragraph.lines().any(|line| line == head)).unwrap();
     policy.replace(old.trim_end(), item.trim_end())
 }
 

@@ -21,6 +21,8 @@ use super::tree::{Entry, Seen, Survey, Tree, name, not_regular};
 pub(super) const PROTECTED: &str = "the path is part of Tidegate's policy or state";
 /// Of bases, kept in memory for merging. Past this, a file that someone else changes is stale.
 const MOST_TEXT: usize = 256 << 20;
+/// How often a file that keeps changing is looked at.
+const MOST_LOOKS: usize = 10;
 const OWNER_WRITE: u32 = 0o200;
 
 pub(crate) struct Shadow {
@@ -132,6 +134,11 @@ impl Shadow {
             Node::Link(_) | Node::Special => return Err(not_regular()),
             Node::Unknown => return Err(changing()),
         };
+        // The file may have been replaced since that look.
+        let base = self.bases.get(path).map(|base| &base.seen).filter(|seen| seen.node == node);
+        if let Some(text) = base.and_then(|seen| seen.text.as_ref()) {
+            return into.write_all(text).map(|()| mode);
+        }
         let found = copy_digest(&mut self.open(path)?, into)?;
         let is_intact = match node.digest() {
             Some(digest) => digest == found,
@@ -282,12 +289,24 @@ impl Shadow {
         let node = match self.changes.staged.get(path) {
             Some(staged) => staged.node.clone(),
             None if self.is_cut_off(path) => self.remember(path, Node::Nothing.into()),
-            None => self.remember(path, self.tree.inspect(path)?),
+            None => self.look_afresh(path)?,
         };
         if let Some(base) = self.bases.get_mut(path) {
             base.after = 0;
         }
         Ok(node)
+    }
+
+    /// Another task's commit may land at any moment of this, which is no reason to fail.
+    fn look_afresh(&mut self, path: &Path) -> io::Result<Node> {
+        let is_torn = |seen: &io::Result<Seen>| seen.as_ref().is_ok_and(|seen| seen.node == Node::Unknown);
+        let whole = (0..MOST_LOOKS).map(|_| self.tree.inspect(path)).find(|seen| !is_torn(seen));
+        let seen = whole.unwrap_or(Ok(Node::Unknown.into()))?;
+        self.pin(path)?;
+        Ok(match self.changes.staged.get(path) {
+            Some(pinned) => pinned.node.clone(),
+            None => self.remember(path, seen),
+        })
     }
 
     pub(super) fn open(&self, path: &Path) -> io::Result<File> {

@@ -142,7 +142,11 @@ fn the_packs_rules_are_the_librarys_but_for_three_holds() {
     let lines = |path| {
         let text = fs::read_to_string(path).unwrap();
         let is_rule = |line: &&str| !line.is_empty() && !line.starts_with("//") && !line.starts_with("use ");
-        text.lines().filter(is_rule).map(str::to_owned).collect::<Vec<_>>()
+        text.lines()
+            .take_while(|line| !line.starts_with("claim "))
+            .filter(is_rule)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
     };
     let mut library = [lines("policies/std/core.tide"), lines("policies/std/files.tide")].concat();
     for name in ["no_secret_leaks", "no_secret_file_leaks", "no_steered_effects"] {

@@ -23,7 +23,7 @@ demo: z3 bubblewrap
 	@cargo run --locked --quiet --example demo
 
 test: z3 bubblewrap strace curl git
-	cargo test --locked
+	cargo test --locked $(TESTS)
 
 lint: z3
 	cargo fmt --check

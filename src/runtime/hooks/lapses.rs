@@ -1,5 +1,5 @@
-//! A duty whose deadline has passed is broken for good. The gate blames that on each call which could have
-//! met it, and here that would deny such calls for the rest of the conversation.
+//! A duty whose deadline has passed is broken for good. Blaming that on each call which could have
+//! met it would deny such calls for the rest of the conversation.
 
 use super::Hook;
 use crate::ground::Outlook;

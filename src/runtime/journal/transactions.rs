@@ -1,5 +1,6 @@
 //! Transactions, their traces, and the conversations and policies that they belong to.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::Policy;
 use crate::policy::Snapshot;
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, State, TransactionId, digest};
-use crate::trace::EventId;
+use crate::trace::{Call, EventId};
 use crate::workspace::{Manifest, Plan};
 
 #[derive(Clone)]
@@ -34,6 +35,11 @@ pub(in crate::runtime) struct Entry {
 impl Entry {
     pub(in crate::runtime) fn digest(&self, of: &Json) -> String {
         digest(format!("{}{of}", self.salt).as_bytes())
+    }
+
+    /// What an effect is staged, approved and released under.
+    pub(in crate::runtime) fn payload_digest(&self, call: &Call, files: &BTreeMap<String, String>) -> String {
+        self.digest(&json!([call.tool, call.arguments, files]))
     }
 
     pub(in crate::runtime) fn has_expired(&self) -> bool {

@@ -35,9 +35,7 @@ impl Proposal<'_> {
         let effect =
             self.effects.iter().find(|effect| effect.event == event && effect.staged.phase != Phase::Early);
         match (effect, call_at(self.events, event)) {
-            (Some(effect), Some((call, arguments))) => {
-                self.entry.digest(&json!([call.tool, arguments, effect.staged.files]))
-            }
+            (Some(effect), Some((call, _))) => self.entry.payload_digest(call, &effect.staged.files),
             _ => self.entry.digest(&json!([
                 self.events.get(event.0).map(|own| event_line(event, event, own)),
                 self.files

@@ -1,6 +1,6 @@
 //! Makes the request for an effect, or for the call that undoes it, from what was staged.
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use crate::runtime::claim::Claim;
 use crate::runtime::journal::outbox::Effect;
@@ -18,8 +18,8 @@ pub(super) fn check(
     events: &[Event],
     effect: &Effect,
 ) -> Result<(), &'static str> {
-    let (call, arguments) = call_at(events, effect.event).ok_or("an effect")?;
-    if entry.digest(&json!([call.tool, arguments, effect.staged.files])) != effect.staged.digest {
+    let (call, _) = call_at(events, effect.event).ok_or("an effect")?;
+    if entry.payload_digest(call, &effect.staged.files) != effect.staged.digest {
         return Err("an effect's payload");
     }
     let is_intact =

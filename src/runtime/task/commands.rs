@@ -9,11 +9,11 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::Task;
-use super::effects::{Draft, NO_ID_YET};
+use super::effects::NO_ID_YET;
 use super::turn::{Plan, Said, Step};
 use crate::runtime::error::Result;
 use crate::runtime::journal::labels::Place;
-use crate::runtime::journal::outbox::Effect;
+use crate::runtime::journal::outbox::{Effect, Staged};
 use crate::runtime::labels::{Carriers, Namer, name_of};
 use crate::runtime::settle::Settling;
 use crate::runtime::settle::machine::Leg;
@@ -66,7 +66,7 @@ impl Task {
         step.call.observed = Some(Box::new(Observed { reads, writes, deletes, network: true }));
         let mut draft = self.draft(&step.call, &normal, Phase::Early, BTreeMap::new())?;
         // Only a call that the host runs can be sent again or undone.
-        (draft.staged.is_idempotent, draft.staged.undo_is_idempotent) = (false, None);
+        (draft.is_idempotent, draft.undo_is_idempotent) = (false, None);
         Ok(Ok(Plan::Cross(draft, Box::new(job))))
     }
 
@@ -148,13 +148,8 @@ impl Task {
     }
 
     /// Runs a command that has the network. The crossing is journalled first, and judged again afterwards.
-    pub(super) fn cross(&mut self, event: EventId, draft: Draft, job: &Job) -> Result<Said> {
-        let effect = Effect::new(event, draft.staged);
-        let detail = json!({ "event": event.number(), "digest": effect.staged.digest, "network": true });
-        self.journal.atomically(|| {
-            self.journal.put_effect(&self.entry.id, &effect)?;
-            self.journal.note(Some(&self.entry.id), "crossing", &detail)
-        })?;
+    pub(super) fn cross(&mut self, event: EventId, draft: Staged, job: &Job) -> Result<Said> {
+        self.record_crossing(event, draft, true)?;
         self.mark_crossing(Delivery::Sending)?;
         let ran = self.execute(job);
         let never_ran = matches!(ran, Err(RuntimeError::NoSandbox(_)));

@@ -27,18 +27,13 @@ pub(super) const NO_ID_YET: &str =
 /// An attachment is searched for labelled text up to this size.
 const MOST_SEARCHED: usize = 16 << 20;
 
-/// An effect that the gate has yet to hear of.
-pub(super) struct Draft {
-    pub staged: Staged,
-}
-
 impl Task {
     pub(super) fn plan_effect(
         &mut self,
         step: &mut Step,
         normal: &NormalCall,
         earlier: &[Step],
-    ) -> Result<Result<Draft, String>> {
+    ) -> Result<Result<Staged, String>> {
         let phase = match &normal.tool {
             // A read that is handed a URL goes there, but its answer is wanted now.
             Some(tool) if tool.capability.is_read() && !tool.capability.is_effect() => Phase::Early,
@@ -61,15 +56,15 @@ impl Task {
         normal: &NormalCall,
         phase: Phase,
         files: BTreeMap<String, String>,
-    ) -> Result<Draft> {
+    ) -> Result<Staged> {
         let tool = normal.tool.as_ref();
         let undoer =
             tool.and_then(|tool| tool.release.compensation.as_ref()).map(|undo| self.policy.tool(&undo.tool));
-        let staged = Staged {
+        Ok(Staged {
             tool: call.tool.clone(),
             key: uuid::Uuid::new_v4().to_string(),
             receipt: Kind::Receipt.fresh()?,
-            digest: self.entry.digest(&json!([call.tool, call.arguments, files])),
+            digest: self.entry.payload_digest(call, &files),
             destinations: normal.destinations.items.iter().map(|value| value.as_str().to_owned()).collect(),
             files,
             phase,
@@ -77,8 +72,7 @@ impl Task {
             is_read: tool.is_some_and(|tool| tool.capability.is_read()),
             undo_is_idempotent: undoer
                 .map(|undoer| undoer.is_some_and(|undoer| undoer.release.is_idempotent)),
-        };
-        Ok(Draft { staged })
+        })
     }
 
     /// Refuses an effect with which the task could be left neither done nor undone.
@@ -91,7 +85,7 @@ impl Task {
     ) -> Result<(), String> {
         let drafts = earlier
             .iter()
-            .filter_map(|step| if let Plan::Effect(draft) = &step.plan { Some(&draft.staged) } else { None });
+            .filter_map(|step| if let Plan::Effect(draft) = &step.plan { Some(draft) } else { None });
         let mut staged = self.effects.iter().map(|effect| &effect.staged).chain(drafts);
         if let Some(pivot) = staged.find(|staged| phase == Phase::Pivot && staged.phase == Phase::Pivot) {
             return Err(format!(
@@ -244,30 +238,34 @@ impl Task {
         Ok(sources)
     }
 
-    pub(super) fn hold(&mut self, event: EventId, draft: Draft) -> Result<Answer> {
-        let effect = Effect::new(event, draft.staged);
+    pub(super) fn hold(&mut self, event: EventId, draft: Staged) -> Result<Answer> {
+        let effect = Effect::new(event, draft);
         self.journal.put_effect(&self.entry.id, &effect)?;
         let receipt = effect.staged.receipt.clone();
         self.effects.push(effect);
         Ok(Answer::Held(receipt))
     }
 
+    /// Puts an effect that has passed, and leaves at once, in the outbox and the audit log.
+    pub(super) fn record_crossing(&self, event: EventId, staged: Staged, is_command: bool) -> Result<()> {
+        let mut detail = json!({ "event": event.number(), "digest": staged.digest });
+        if is_command {
+            detail["network"] = true.into();
+        }
+        self.journal.atomically(|| {
+            self.journal.put_effect(&self.entry.id, &Effect::new(event, staged))?;
+            self.journal.note(Some(&self.entry.id), "crossing", &detail)
+        })
+    }
+
     pub(super) fn release_early(
         &mut self,
         event: EventId,
-        draft: Draft,
+        draft: Staged,
         tools: &mut dyn Tools,
     ) -> Result<Said> {
-        let effect = Effect::new(event, draft.staged);
         self.claim.sync()?;
-        self.journal.atomically(|| {
-            self.journal.put_effect(&self.entry.id, &effect)?;
-            self.journal.note(
-                Some(&self.entry.id),
-                "crossing",
-                &json!({ "event": event.number(), "digest": effect.staged.digest }),
-            )
-        })?;
+        self.record_crossing(event, draft, false)?;
         let settling = Settling::new(&self.journal, &mut self.entry, &self.claim, self.retries)?;
         let effect = settling
             .with(&self.policy, tools)

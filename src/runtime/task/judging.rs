@@ -221,7 +221,7 @@ impl Task {
 /// The action, with its object, destinations and payload.
 fn digest_of(step: &Step) -> serde_json::Value {
     let files = match &step.plan {
-        Plan::Effect(draft) => Some(&draft.staged.files),
+        Plan::Effect(draft) => Some(&draft.files),
         _ => None,
     };
     json!([step.call.tool, step.call.arguments, step.call.real_path, files])

@@ -7,9 +7,9 @@ use serde_json::Value as Json;
 
 use super::Task;
 use super::commands::Job;
-use super::effects::Draft;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::Approval;
+use crate::runtime::journal::outbox::Staged;
 use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools};
 use crate::tools::release::Phase;
 use crate::tools::{Capability, built_in};
@@ -29,9 +29,9 @@ pub(super) enum Plan {
     /// It has run in the shadow.
     Ran(Said),
     Read,
-    Effect(Draft),
+    Effect(Staged),
     /// A command that is given the network.
-    Cross(Draft, Box<Job>),
+    Cross(Staged, Box<Job>),
     Refuse(String),
 }
 
@@ -65,7 +65,7 @@ impl Plan {
     }
 
     pub(super) fn is_early(&self) -> bool {
-        matches!(self, Self::Effect(draft) | Self::Cross(draft, _) if draft.staged.phase == Phase::Early)
+        matches!(self, Self::Effect(draft) | Self::Cross(draft, _) if draft.phase == Phase::Early)
     }
 }
 
@@ -187,7 +187,7 @@ impl Task {
         }
         let mut said = match step.plan {
             Plan::Refuse(reason) => return Ok((Answer::Refused(reason), None)),
-            Plan::Effect(draft) if draft.staged.phase != Phase::Early => {
+            Plan::Effect(draft) if draft.phase != Phase::Early => {
                 return Ok((self.hold(event, draft)?, None));
             }
             Plan::Effect(draft) => self.release_early(event, draft, tools)?,

@@ -16,7 +16,10 @@ endif
 # The stock solver that the tests feed the output of `tidegate compile` to.
 export Z3_BINARY := $(Z3_HOME)/bin/z3
 
-.PHONY: demo test lint install agree analyse endure z3 bubblewrap strace curl git
+# The Python tools and libraries that the lints and the tests use.
+VENV := $(CURDIR)/target/venv
+
+.PHONY: demo test lint install agree analyse endure venv z3 bubblewrap strace curl git
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -25,11 +28,14 @@ demo: z3 bubblewrap
 test: z3 bubblewrap strace curl git
 	cargo test --locked $(TESTS)
 
-lint: z3
+lint: z3 venv
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+	"$(VENV)/bin/ruff" check
+	"$(VENV)/bin/ruff" format --check
+	"$(VENV)/bin/mypy"
 
 install: z3 bubblewrap
 	cargo install --locked --path .
@@ -47,6 +53,15 @@ endure: z3 bubblewrap strace
 analyse: z3
 	ANALYSIS_STRIDE=1 ANALYSIS_POLICIES=300 ANALYSIS_CALLS=3 cargo test --locked --release --test analysis -- --nocapture
 	ANALYSIS_PAIRS=1000 cargo test --locked --release --test agreement proofs -- --nocapture
+
+venv:
+	@cmp -s tests/requirements.txt "$(VENV)/requirements.txt" || { \
+	  set -e; \
+	  echo "Installing tests/requirements.txt in $(VENV)"; \
+	  test -e "$(VENV)/bin/pip" || "$(PYTHON)" -m venv "$(VENV)"; \
+	  "$(VENV)/bin/pip" install --quiet --no-deps --no-compile --requirement tests/requirements.txt; \
+	  cp tests/requirements.txt "$(VENV)"; \
+	}
 
 # Z3's makers publish the library and the solver as a Python wheel, which needs no root.
 z3:

@@ -1,0 +1,1 @@
+"""Makes one task of a tool-using AI agent a transaction."""

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
+use super::folders::{is_still, spread};
 use super::scene::{Scene, other_names};
 use super::watch::Observed;
 use super::{Finished, Leavings, Left};
@@ -107,7 +108,13 @@ impl Absorbing<'_> {
     fn note_others_changes(&mut self) -> Result<BTreeSet<PathBuf>> {
         let (tree, scene) = (&self.shadow.tree, self.scene);
         let mut unwatched = Vec::new();
-        for (path, folder) in &scene.folders {
+        let folders = Vec::from_iter(&scene.folders);
+        let are_still = spread(&folders, |(path, folder)| {
+            folder
+                .real
+                .is_some_and(|real| !real.has_changed_since(scene.start) && is_still(tree, path, &real))
+        });
+        for ((path, folder), _) in folders.into_iter().zip(are_still).filter(|(_, is_still)| !is_still) {
             let now = tree.stat(path).doing("read", path)?.filter(|stat| stat.kind.is_dir());
             if now.map(|now| now.inode) != folder.real.map(|real| real.inode) {
                 self.replaced.extend(folder.real.map(|_| path.clone()));

@@ -6,6 +6,7 @@
 mod absorb;
 mod bubblewrap;
 mod copy;
+mod folders;
 mod overlay;
 mod process;
 mod scene;
@@ -96,10 +97,16 @@ impl Shadow {
     fn run_on_overlay(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
         let mut overlay = Overlay::create(self, bubblewrap)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
-        let scene = Scene::set(self, command, Backend::Overlay)?;
-        let finished = overlay
-            .lay_out(self, &scene)
-            .and_then(|mount| self.execute(bubblewrap, command, &scene, mount, &mut quiet));
+        let mut scene = Scene::set(self, command, Backend::Overlay)?;
+        let started = std::thread::scope(|scope| {
+            let rest = folders::aside(scope, || scene.find_rest(self));
+            let process = self.start(bubblewrap, command, overlay.lay_out(self, &scene)?)?;
+            Ok((process, rest()?))
+        });
+        let finished = started.and_then(|(process, rest)| {
+            scene.fill_in(rest);
+            self.execute(process, command, &scene, &mut quiet)
+        });
         overlay.give_back()?;
         let finished = finished?;
         self.absorb(&scene, finished, overlay.leavings()?, &overlay.upper())
@@ -110,23 +117,25 @@ impl Shadow {
         let mut copy = self.sandboxes.copy.take().map_or_else(|| PrivateCopy::create(self), Ok)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
         let mut scene = Scene::set(self, command, Backend::Copy)?;
-        let mount = copy.lay_out(self, &mut scene)?;
-        let finished = self.execute(bubblewrap, command, &scene, mount, &mut quiet)?;
+        let process = self.start(bubblewrap, command, copy.lay_out(self, &mut scene)?)?;
+        let finished = self.execute(process, command, &scene, &mut quiet)?;
         let ran = self.absorb(&scene, finished, copy.leavings()?, &copy.folder)?;
         self.sandboxes.copy = Some(copy);
         Ok(ran)
     }
 
-    /// Fails with [`Error::NoSandbox`] only if the command never started.
+    /// Only this fails with [`Error::NoSandbox`], and the command has then not begun.
+    fn start(&self, bubblewrap: &Bubblewrap, command: &Command<'_>, mount: Vec<OsString>) -> Result<Process> {
+        Process::start(bubblewrap.invocation(self, command, mount)?, command.stdin)
+    }
+
     fn execute(
         &self,
-        bubblewrap: &Bubblewrap,
+        process: Process,
         command: &Command<'_>,
         scene: &Scene,
-        mount: Vec<OsString>,
         quiet: &mut Option<Lock>,
     ) -> Result<Finished> {
-        let process = Process::start(bubblewrap.invocation(self, command, mount)?, command.stdin)?;
         let mut watch = Watch::start(&process.path_to(&self.root), scene);
         let ended = process.finish(command, &mut watch, |watch, elapsed| {
             quiet.take_if(|_| elapsed > QUIET);

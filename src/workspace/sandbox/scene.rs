@@ -7,11 +7,12 @@ use std::{fs, io};
 
 use rustix::fs::FileType;
 
+use super::folders::{self, Found};
 use crate::workspace::command::{Backend, Command};
 use crate::workspace::error::{Doing, Result};
-use crate::workspace::node::{Stat, Time};
+use crate::workspace::node::{Stat, Time, above, is_top, parent};
 use crate::workspace::shadow::Shadow;
-use crate::workspace::tree::{Entry, Tree, named};
+use crate::workspace::tree::{Entry, Survey, Tree, named};
 
 pub(super) struct Scene {
     pub backend: Backend,
@@ -19,6 +20,8 @@ pub(super) struct Scene {
     pub start: Time,
     /// Every folder in view, the top among them.
     pub folders: BTreeMap<PathBuf, Folder>,
+    /// Whether `folders` has only those that an overlay lays out, until [`Scene::fill_in`].
+    pub is_outline: bool,
     /// Everything else in view. Left empty for an overlay, which needs no list.
     pub files: Vec<Entry>,
     /// What is left out of view, and must come through unchanged.
@@ -39,9 +42,9 @@ impl Scene {
         for path in Vec::from_iter(shadow.bases.keys().cloned()) {
             shadow.pin(&path).doing("keep the version that the task saw of", &path)?;
         }
-        let wants_files = backend == Backend::Copy || command.hide.is_some();
+        let is_outline = backend == Backend::Overlay && command.hide.is_none();
         let top = Path::new("");
-        let survey = shadow.survey(top, if wants_files { |_| true } else { FileType::is_dir });
+        let survey = if is_outline { Survey::default() } else { shadow.survey(top, |_| true) };
         let (folders, mut files): (Vec<_>, Vec<_>) =
             survey.entries.into_iter().partition(|entry| entry.kind.is_dir());
         let unlisted = BTreeSet::from_iter(survey.unlisted.into_iter().map(|(path, _)| path));
@@ -59,8 +62,20 @@ impl Scene {
         hidden.extend(shadow.protected_here.iter().filter(is_link).cloned());
         files.retain(|entry| backend == Backend::Copy && !hidden.contains(&entry.path));
 
-        let mut scene = Self { backend, start, folders: BTreeMap::new(), files, hidden, unlisted };
-        for path in folders.into_iter().map(|entry| entry.path).chain([top.to_owned()]) {
+        let mut paths =
+            BTreeSet::from_iter(folders.into_iter().map(|entry| entry.path).chain([top.to_owned()]));
+        if is_outline {
+            let staged = shadow.changes.staged.iter().filter(|(_, staged)| staged.node.is_folder());
+            paths.extend(staged.map(|(path, _)| path.clone()));
+            paths.extend(hidden.iter().flat_map(|path| above(path)).map(Path::to_owned));
+            paths.retain(|path| !shadow.is_protected(path));
+        }
+        let mut scene =
+            Self { backend, start, folders: BTreeMap::new(), is_outline, files, hidden, unlisted };
+        for path in paths {
+            if !is_top(&path) && !scene.folders.contains_key(parent(&path)) {
+                continue;
+            }
             let real = match shadow.tree.stat(&path) {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     scene.hidden.insert(path);
@@ -77,6 +92,28 @@ impl Scene {
             }
         }
         Ok(scene)
+    }
+
+    /// Finds the folders that an outline lacks. It can be done while the sandbox starts.
+    pub(super) fn find_rest(&self, shadow: &Shadow) -> Result<Found> {
+        if !self.is_outline {
+            return Ok(Found::default());
+        }
+        let staged = &shadow.changes.staged;
+        let is_in_view = |path: &Path| {
+            !shadow.is_protected(path)
+                && !self.hidden.contains(path)
+                && (!staged.contains_key(path) || self.folders.contains_key(path))
+        };
+        folders::find(&shadow.tree, is_in_view).doing("list", &shadow.root)
+    }
+
+    pub(super) fn fill_in(&mut self, rest: Found) {
+        let real = |(path, stat): (PathBuf, Stat)| (path, Folder { mode: stat.mode, real: Some(stat) });
+        let outline = std::mem::replace(&mut self.folders, rest.folders.into_iter().map(real).collect());
+        self.folders.extend(outline);
+        self.unlisted.extend(rest.unlisted);
+        self.is_outline = false;
     }
 
     pub(super) fn is_hidden(&self, path: &Path) -> bool {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
+use super::folders::spread;
 use super::scene::Scene;
 use crate::workspace::node::Time;
 use crate::workspace::tree::{Seen, Tree};
@@ -67,13 +68,15 @@ impl Watch {
         let top = PathBuf::from(format!("/proc/self/fd/{}/.", view.as_raw_fd()));
         let (inotify, _) = self.inotify.insert((inotify, view));
         let mut closed: Option<&Path> = None;
-        for (path, folder) in &scene.folders {
+        let folders = Vec::from_iter(&scene.folders);
+        let watches = spread(&folders, |(path, _)| inotify::add_watch(&*inotify, top.join(path), EVENTS));
+        for ((path, folder), watch) in folders.into_iter().zip(watches) {
             if closed.is_some_and(|closed| path.starts_with(closed)) {
                 continue;
             }
-            let is_closed = folder.real.is_some_and(|real| !real.is_ours() && real.mode & 0o011 == 0);
-            match inotify::add_watch(&*inotify, top.join(path), EVENTS) {
-                Ok(_) if scene.unlisted.contains(path) => return Ok(false),
+            let is_closed = folder.real.is_some_and(|real| real.mode & 0o011 == 0 && !real.is_ours());
+            match watch {
+                Ok(_) if !is_closed && scene.unlisted.contains(path) => return Ok(false),
                 Ok(number) => _ = self.folders.insert(number, path.clone()),
                 Err(Errno::ACCESS) if is_closed => closed = Some(path),
                 // Someone else has just removed it.
@@ -156,6 +159,9 @@ impl Watch {
     /// Once the command has ended.
     pub(super) fn stop(mut self) -> Observed {
         while self.drain() {}
+        // The kernel takes milliseconds over the end of the watches and of the mount, and nothing waits on either.
+        let held = self.inotify.take();
+        _ = std::thread::Builder::new().spawn(move || drop(held));
         self.observed
     }
 }
@@ -176,6 +182,7 @@ mod tests {
             backend: crate::workspace::Backend::Copy,
             start: Time(0, 0),
             folders: [(PathBuf::new(), Folder { mode: 0o700, real: None })].into(),
+            is_outline: false,
             files: Vec::new(),
             hidden: BTreeSet::new(),
             unlisted: BTreeSet::new(),

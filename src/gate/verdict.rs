@@ -115,6 +115,8 @@ pub struct Violation {
     pub(super) invariant: String,
     pub(super) severity: Severity,
     pub(super) location: String,
+    /// Where an `override` gives it its severity.
+    pub(super) overridden: Option<String>,
     pub(super) events: Vec<usize>,
     /// The invariant was not shown to fail; it could not be shown to hold.
     pub(super) undecided: bool,
@@ -206,7 +208,9 @@ fn sentence(text: &str) -> String {
 impl fmt::Display for Violation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Explanation { rule, evidence, omitted, remarks, lineage, advice } = &self.for_person;
-        write!(out, "  {}: {} ({})", self.severity, self.invariant, self.location)?;
+        let overridden =
+            self.overridden.as_ref().map(|at| format!(", overridden at {at}")).unwrap_or_default();
+        write!(out, "  {}: {} ({}{overridden})", self.severity, self.invariant, self.location)?;
         if !rule.is_empty() {
             write!(out, "\n    {rule}")?;
         }
@@ -232,12 +236,14 @@ impl fmt::Display for Violation {
 
 impl Serialize for Violation {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut object = serializer.serialize_struct("Violation", 8)?;
+        let mut object =
+            serializer.serialize_struct("Violation", 8 + usize::from(self.overridden.is_some()))?;
         object.serialize_field("invariant", &self.invariant)?;
         object.serialize_field("message", &self.message())?;
         object.serialize_field("events", &self.events)?;
         object.serialize_field("severity", &self.severity)?;
         object.serialize_field("location", &self.location)?;
+        self.overridden.iter().try_for_each(|at| object.serialize_field("overridden", at))?;
         object.serialize_field("evidence", &self.for_person.evidence)?;
         object.serialize_field("lineage", &self.for_person.lineage)?;
         object.serialize_field("advice", &self.for_person.advice)?;

@@ -18,6 +18,8 @@ pub(crate) struct Invariant {
     pub doc: String,
     pub span: Span,
     pub severity: Severity,
+    /// The `override` item that gave it that severity.
+    pub overridden: Option<Span>,
     pub advice: Option<String>,
     pub clause: Clause,
     pub counterexample: Query,

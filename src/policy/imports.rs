@@ -1,5 +1,6 @@
 //! Follows `use` items, and parses each file once.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -49,6 +50,8 @@ pub(crate) struct Gathered {
     pub sources: Vec<Source>,
     pub files: Vec<PathBuf>,
     pub items: Vec<(Realm, Item)>,
+    /// Each source, with one that it imports.
+    pub imports: Vec<(usize, usize)>,
     pub tools: Tools,
     pub mistakes: Vec<Mistake>,
     pub broken_names: Vec<String>,
@@ -57,7 +60,8 @@ pub(crate) struct Gathered {
 }
 
 pub(crate) fn gather(root: &Path, files: &dyn Files) -> Gathered {
-    let mut gatherer = Gatherer { files, found: Gathered::default(), open: Vec::new() };
+    let mut gatherer =
+        Gatherer { files, found: Gathered::default(), open: Vec::new(), sources: HashMap::new() };
     gatherer.policy_file(root, None);
     gatherer.library(PRELUDE);
     let Gathered { tools, mistakes, is_partial, .. } = &mut gatherer.found;
@@ -70,6 +74,8 @@ struct Gatherer<'a> {
     found: Gathered,
     /// The files whose imports are being followed.
     open: Vec<PathBuf>,
+    /// The files that have been read, by their true names.
+    sources: HashMap<PathBuf, usize>,
 }
 
 impl Gatherer<'_> {
@@ -90,11 +96,15 @@ impl Gatherer<'_> {
         self.open.pop();
     }
 
-    fn library(&mut self, (name, text): (&str, &str)) {
-        if self.found.sources.iter().all(|source| source.name != name || source.text != text) {
+    /// Returns its place among the sources.
+    fn library(&mut self, (name, text): (&str, &str)) -> usize {
+        let known = self.found.sources.iter().position(|source| source.name == name && source.text == text);
+        known.unwrap_or_else(|| {
+            let source = self.found.sources.len();
             self.found.sources.push(Source { name: name.to_owned(), text: text.to_owned() });
-            self.items(self.found.sources.len() - 1, Realm::Library, Path::new(""));
-        }
+            self.items(source, Realm::Library, Path::new(""));
+            source
+        })
     }
 
     fn items(&mut self, source: usize, realm: Realm, folder: &Path) {
@@ -129,7 +139,10 @@ impl Gatherer<'_> {
 
     fn use_library(&mut self, name: &Word) {
         match LIBRARY.into_iter().find(|(known, _)| *known == name.text) {
-            Some(module) => self.library(module),
+            Some(module) => {
+                let source = self.library(module);
+                self.found.imports.push((name.span.source, source));
+            }
             None => {
                 let help = format!(
                     "{}; a file's path goes in quotes",
@@ -169,12 +182,18 @@ impl Gatherer<'_> {
                     "import the files side by side",
                 );
             }
-            Ok((identity, _)) if self.found.files.contains(&identity) => {}
+            Ok((identity, _)) if self.found.files.contains(&identity) => {
+                let source = self.sources.get(&identity).copied();
+                self.found.imports.extend(import.map(|span| span.source).zip(source));
+            }
             Ok((identity, text)) => {
+                let source = self.found.sources.len();
+                self.sources.insert(identity.clone(), source);
+                self.found.imports.extend(import.map(|span| (span.source, source)));
                 self.found.files.push(identity.clone());
                 self.found.files.extend(self.files.links(path));
                 self.found.sources.push(Source { name, text });
-                return Some((identity, self.found.sources.len() - 1));
+                return Some((identity, source));
             }
             Err(reason) => {
                 let help = match import {

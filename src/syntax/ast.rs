@@ -34,6 +34,11 @@ pub(crate) enum ItemKind {
         with: Word,
         value: Expr,
     },
+    /// `override no_secret_leaks else hold`
+    Override {
+        name: Word,
+        severity: Word,
+    },
     Vouch(Expr),
     Grant(Authority),
     /// With the field whose values are delegated.

@@ -7,10 +7,11 @@ use logos::Logos;
 use crate::diagnostic::{Code, Mistake, Span};
 
 /// The words that begin an item.
-pub(crate) const ITEM_WORDS: [&str; 14] = [
+pub(crate) const ITEM_WORDS: [&str; 15] = [
     "use",
     "const",
     "extend",
+    "override",
     "vouch",
     "grant",
     "delegate",

@@ -43,7 +43,9 @@ pub(crate) fn parse(source: usize, text: &str, mistakes: &mut Vec<Mistake>) -> F
             Err(mistake) => {
                 mistakes.extend(mistake);
                 file.has_broken_import |= matches!(tokens.first(), Some((Token::Fixed("use"), _)));
-                if let Some((Token::Name(name), _)) = tokens.get(1) {
+                if let Some((Token::Name(name), _)) = tokens.get(1)
+                    && tokens[0].0 != Token::Fixed("override")
+                {
                     file.broken_names.push(name.clone());
                 }
             }

@@ -67,6 +67,9 @@ fn likely_cause(around: [Option<&Token>; 3], expected: &[&str]) -> Option<String
         [_, Some(Token::Name(word)), _] if word == "contains" && expects("mentions") => {
             "write `mentions` for a whole value, or `matches \"*text*\"`"
         }
+        _ if expected == ["else"] => {
+            "write it as `override no_secret_leaks else hold`, one invariant at a time"
+        }
         [previous, Some(found), _] => {
             let keywords = expected.iter().filter(|terminal| is_keyword(terminal)).chain(&ITEM_WORDS);
             return match (previous, found) {

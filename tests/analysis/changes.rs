@@ -99,6 +99,7 @@ fn looser_lists() {
             r#"invariant a { forbid x: run where x.programs overlaps ["sudo"«, "ssh"¦»] }"#,
             r#"invariant a { for c: call require c.tool matches ["read_file"«¦, "fetch"»] }"#,
             r#"use std.core «¦extend secret_sinks with ["*@vendor.example"]»"#,
+            "use std.core «¦override no_steered_effects else warn»",
             r#"use std.core «extend secret_files with ["**/payroll/**"]¦»"#,
         ],
     );

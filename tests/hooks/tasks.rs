@@ -136,23 +136,3 @@ fn observing_lets_everything_through_and_reports_it() {
     let report = host.tidegate(&["hook", "report"]).says("send: would have been denied");
     report.says("no_leaks: 1 time\n").says("the guard: 1 time\n");
 }
-
-#[test]
-fn the_packs_rules_are_the_librarys_but_for_three_holds() {
-    let lines = |path| {
-        let text = fs::read_to_string(path).unwrap();
-        let is_rule = |line: &&str| !line.is_empty() && !line.starts_with("//") && !line.starts_with("use ");
-        text.lines()
-            .take_while(|line| !line.starts_with("claim "))
-            .filter(is_rule)
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    let mut library = [lines("policies/std/core.tide"), lines("policies/std/files.tide")].concat();
-    for name in ["no_secret_leaks", "no_secret_file_leaks", "no_steered_effects"] {
-        let start = library.iter().position(|line| *line == format!("invariant {name} {{")).unwrap();
-        let length = library[start..].iter().position(|line| line == "}").unwrap();
-        library.insert(start + length, "  else hold".to_owned());
-    }
-    assert_eq!(lines("policies/coding/rules.tide"), library);
-}

@@ -109,6 +109,8 @@ impl<'a> Cursor<'a> {
             "else" => keywords(&["hold", "warn", "abort"]),
             "label" | "sanitise" | "sanitize" | "hide" if first == 1 => index.labels(),
             "extend" if first == 1 => index.defined(Icon::Constant),
+            "override" if first == 1 => index.defined(Icon::Invariant),
+            _ if item == "override" && first == 2 => keywords(&["else"]),
             "with" if item.starts_with("saniti") => index.tools(),
             "with" if item != "extend" => index.labels(),
             _ => {

@@ -8,6 +8,7 @@ const KEYWORDS: &str = "\
 use: imports a module of the standard library, a policy file, or with `tools` a tool spec
 const: names a number, a string, a list or a condition
 extend: adds to a list, wherever it is defined: `extend NAME with […]`
+override: changes what follows when an imported invariant fails: `override NAME else hold`
 vouch: the policy vouches for every value in the list
 grant: says when such calls are asked for: `grant c: RANGE by u: user where …`
 delegate: lets a source supply a field: `delegate c.FIELD for c: RANGE to r: result where …`

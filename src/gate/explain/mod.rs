@@ -121,6 +121,7 @@ fn bare(facts: &Facts, invariant: &Invariant) -> Violation {
         invariant: invariant.name.clone(),
         severity: invariant.severity,
         location: invariant.span.location(sources),
+        overridden: invariant.overridden.map(|span| span.location(sources)),
         events: Vec::new(),
         undecided: false,
         for_agent: explanation.clone(),

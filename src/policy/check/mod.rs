@@ -10,6 +10,7 @@ pub(crate) mod functions;
 mod lists;
 mod names;
 mod numbers;
+mod overrides;
 mod relations;
 mod scripts;
 
@@ -31,7 +32,7 @@ const MOST_NODES: usize = 200_000;
 const MOST_BINDERS: usize = 8;
 
 pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
-    let Gathered { sources, files, items, tools, mistakes, broken_names, is_partial } = gathered;
+    let Gathered { sources, files, items, imports, tools, mistakes, broken_names, is_partial } = gathered;
     let mut checker = Checker {
         policy: Checked { sources, files, tools, ..Checked::default() },
         names: Names::default(),
@@ -54,6 +55,7 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
         checker.scope = Scope::new(*realm);
         checker.item(item);
     }
+    checker.apply_overrides(&items, &imports);
     checker.policy.secret = checker.label_of_any_event(SECRET);
     let labels = checker.policy.labels.clone();
     checker.policy.label_tests =
@@ -108,7 +110,10 @@ struct Event {
 impl<'a> Checker<'a> {
     fn item(&mut self, item: &'a ast::Item) -> Option<()> {
         match &item.kind {
-            ItemKind::UseLibrary(_) | ItemKind::UseFile { .. } | ItemKind::Sanitise(_) => {}
+            ItemKind::UseLibrary(_)
+            | ItemKind::UseFile { .. }
+            | ItemKind::Sanitise(_)
+            | ItemKind::Override { .. } => {}
             ItemKind::Hide(hide) => self.hiding(hide)?,
             ItemKind::Grant(grant) => self.authority_item(None, grant)?,
             ItemKind::Delegate(field, delegation) => self.authority_item(Some(field), delegation)?,
@@ -188,6 +193,7 @@ impl<'a> Checker<'a> {
             advice: invariant.advice.as_ref().map(|advice| advice.text.clone()),
             counterexample: counterexample?.0,
             severity,
+            overridden: None,
             clause,
         })
     }

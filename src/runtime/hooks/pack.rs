@@ -11,7 +11,7 @@ macro_rules! source {
     };
 }
 
-const RULES: [(&str, &str); 2] = [source!("policy.tide"), source!("rules.tide")];
+const RULES: (&str, &str) = source!("policy.tide");
 const SPECS: [(&str, &str); 3] = [source!("claude-code.yaml"), source!("codex.yaml"), source!("gemini.yaml")];
 
 impl Policy {
@@ -20,7 +20,7 @@ impl Policy {
     /// # Errors
     /// Only if the pack built into this release is broken.
     pub fn coding() -> Result<Self, PolicyError> {
-        Self::from_sources(RULES.into_iter().chain(SPECS))
+        Self::from_sources([RULES].into_iter().chain(SPECS))
     }
 }
 

@@ -1,31 +1,37 @@
-//! A transaction's private folder, and the lock by which one process at a time works on it.
+//! A transaction's private folder, and the locks by which one process at a time works on it.
 //!
-//! The system drops the lock when its holder dies, which is how recovery tells the dead from the slow.
+//! The system and the database drop them when their holder dies, which is how recovery tells the dead from the slow.
 
 use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::error::Result;
+use super::journal::Hold;
 use super::{RuntimeError, TransactionId, private_folder};
 use crate::workspace;
 
-pub(super) const FOLDER: &str = "transactions";
-
 pub(super) struct Claim {
     folder: PathBuf,
-    lock: File,
+    /// Keeps out the other processes of this host, if the transaction has a folder here.
+    lock: Option<File>,
+    _hold: Hold,
 }
 
 impl Claim {
-    pub(super) fn take(home: &Path, id: &TransactionId) -> Result<Self> {
-        let folder = home.join(FOLDER).join(&id.0);
-        private_folder(&folder)?;
+    /// See [`Journal::claim`](super::journal::Journal::claim).
+    pub(super) fn new(id: &TransactionId, hold: Hold, folder: PathBuf, makes_folder: bool) -> Result<Self> {
+        if makes_folder {
+            private_folder(&folder)?;
+        }
         let path = folder.join("lock");
-        let lock = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
-        let lock = lock.map_err(RuntimeError::io("create", &path))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { folder, lock }),
+        let lock = match File::options().write(true).create(true).truncate(false).mode(0o600).open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !makes_folder => None,
+            opened => Some(opened.map_err(RuntimeError::io("create", &path))?),
+        };
+        match lock.as_ref().map_or(Ok(()), File::try_lock) {
+            Ok(()) => Ok(Self { folder, lock, _hold: hold }),
             Err(TryLockError::WouldBlock) => Err(RuntimeError::InUse(id.clone())),
             Err(TryLockError::Error(cause)) => Err(RuntimeError::io("lock", &path)(cause)),
         }
@@ -54,7 +60,7 @@ impl Claim {
         let sync = |folder| {
             File::open(folder).and_then(|file| file.sync_all()).map_err(RuntimeError::io("sync", folder))
         };
-        self.folder.ancestors().take(3).try_for_each(sync)
+        self.lock.iter().try_for_each(|_| self.folder.ancestors().take(3).try_for_each(sync))
     }
 
     /// Only for a transaction that is settled. What is left, the next recovery removes.
@@ -70,6 +76,6 @@ pub(super) fn shadow_in(folder: &Path) -> PathBuf {
 impl Drop for Claim {
     fn drop(&mut self) {
         // Closing would not do: a child that another thread is starting shares the lock.
-        _ = self.lock.unlock();
+        _ = self.lock.as_ref().map(File::unlock);
     }
 }

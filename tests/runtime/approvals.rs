@@ -83,7 +83,9 @@ fn nothing_can_be_changed_under_an_approval() {
         let (before, id) = (bench.tree(), held_payments(&bench));
         [1, 2].into_iter().for_each(|event| approve(&bench, &id, event));
         bench.tamper(change);
-        assert!(bench.settle(&id).unwrap_err().to_string().contains("altered"), "{change}");
+        // The store that began it has the true policy in memory.
+        let settled = bench.reopen().commit(&id, bench.host.clone());
+        assert!(settled.unwrap_err().to_string().contains("altered"), "{change}");
         assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
     }
 }

@@ -119,6 +119,11 @@ impl Bench {
         self.runtime.store()
     }
 
+    /// The store as another process would find it.
+    pub fn reopen(&self) -> Store {
+        Store::open(self.path("../home")).unwrap()
+    }
+
     pub fn settle(&self, id: &TransactionId) -> Result<Settled, RuntimeError> {
         self.store().commit(id, self.host.clone())
     }

@@ -2,12 +2,11 @@
 
 use std::time::SystemTime;
 
-use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::transactions::Entry;
-use super::{Journal, event_at, json_at, milliseconds, number, time_at, word_at};
+use super::{Journal, Params, milliseconds, params};
 use crate::runtime::TransactionId;
 use crate::runtime::error::Result;
 use crate::runtime::state::word;
@@ -67,9 +66,11 @@ impl Journal {
         let Approval { txn, event, invariants, digest, is_retried, consent, expires } = approval;
         let expires = expires.map(milliseconds);
         self.atomically(|| {
-            self.run(
-                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?)",
-                params![txn.0, number(*event), json!(invariants).to_string(), digest, is_retried, consent.to_string(), expires],
+            self.lock_transaction(txn)?;
+            self.write(
+                "INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (txn, event)
+                 DO UPDATE SET invariants = ?3, digest = ?4, is_retried = ?5, state = ?6, expires = ?7",
+                params![txn, event, json!(invariants).to_string(), digest, is_retried, consent.to_string(), expires],
             )?;
             let detail = json!({
                 "event": event.number(), "invariants": invariants, "digest": digest, "person": person, "expires": expires,
@@ -79,7 +80,8 @@ impl Journal {
     }
 
     pub(in crate::runtime) fn approvals(&self, id: &TransactionId) -> Result<Vec<Approval>> {
-        self.select_approvals("txn = ?", [&id.0])
+        self.lock_transaction(id)?;
+        self.select_approvals("txn = ?", params![id])
     }
 
     /// The refused calls of a conversation that a person has said may be made again.
@@ -90,19 +92,19 @@ impl Journal {
         )
     }
 
-    fn select_approvals(&self, condition: &str, values: impl Params) -> Result<Vec<Approval>> {
+    fn select_approvals(&self, condition: &str, values: Params<'_>) -> Result<Vec<Approval>> {
         let query = format!(
             "SELECT event, invariants, digest, is_retried, state, expires, txn FROM approvals WHERE {condition} ORDER BY event"
         );
         self.rows(&query, values, |row| {
             Ok(Approval {
-                txn: TransactionId(row.get(6)?),
-                event: event_at(row, 0)?,
-                invariants: json_at(row, 1)?,
+                txn: row.get(6)?,
+                event: row.get(0)?,
+                invariants: row.json(1)?,
                 digest: row.get(2)?,
                 is_retried: row.get(3)?,
-                consent: word_at(row, 4)?,
-                expires: time_at(row, 5)?,
+                consent: row.word(4)?,
+                expires: row.get(5)?,
             })
         })
     }

@@ -1,6 +1,5 @@
 //! The audit log: each record is chained to the one before by its hash, and signed.
 
-use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -10,11 +9,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use jiff::Timestamp;
-use rusqlite::params;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::Journal;
+use super::{Journal, Params, params};
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, TransactionId, digest, random};
 
@@ -79,16 +77,22 @@ pub(super) struct Chain {
     key: SigningKey,
     /// Holds a recent hash outside the database, so that cutting off the log's end shows.
     head: PathBuf,
-    /// The last hash of the database transaction that is under way.
-    pending: RefCell<Option<String>>,
+}
+
+/// The records of the database transaction that is under way.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// They join the chain last of all, since its end is the one thing for which every writer waits.
+    waiting: Vec<Stored>,
+    last_hash: Option<String>,
 }
 
 impl Chain {
     /// The caller holds the lock on `home`.
-    pub(super) fn open(home: &Path, has_records: bool) -> Result<Self> {
+    pub(super) fn open(home: &Path, is_new: bool) -> Result<Self> {
         let path = home.join("audit.key");
         let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && !has_records => {
+            Err(error) if error.kind() == ErrorKind::NotFound && is_new => {
                 let text = BASE64.encode(random::<32>()?);
                 write_new(home, &path, &text).map_err(RuntimeError::io("create", &path))?;
                 text
@@ -98,25 +102,7 @@ impl Chain {
         let seed = BASE64.decode(text.trim()).ok().and_then(|seed| seed.try_into().ok());
         let seed =
             seed.ok_or_else(|| RuntimeError::Journal(format!("{} does not hold a key", path.display())))?;
-        Ok(Self {
-            key: SigningKey::from_bytes(&seed),
-            head: home.join("audit.head"),
-            pending: RefCell::default(),
-        })
-    }
-
-    pub(super) fn forget(&self) {
-        self.pending.take();
-    }
-
-    /// The records are already durable, so a head that is not written only lags. It is written in place
-    /// and has one length, so it needs no room on a full disk.
-    pub(super) fn publish(&self) {
-        use std::os::unix::fs::OpenOptionsExt;
-        if let Some(hash) = self.pending.take() {
-            let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(&self.head);
-            _ = file.and_then(|mut file| file.write_all(hash.as_bytes()));
-        }
+        Ok(Self { key: SigningKey::from_bytes(&seed), head: home.join("audit.head") })
     }
 }
 
@@ -135,49 +121,90 @@ impl Journal {
         action: &str,
         detail: &Json,
     ) -> Result<()> {
+        let record = Stored {
+            sequence: 0,
+            txn: txn.map(ToString::to_string),
+            time: Timestamp::now().to_string(),
+            action: action.to_owned(),
+            detail: detail.to_string(),
+            hash: String::new(),
+            signature: String::new(),
+        };
         self.atomically(|| {
-            let query = "SELECT sequence, hash FROM audit ORDER BY sequence DESC LIMIT 1";
-            let (last, previous) =
-                self.rows(query, [], |row| <(i64, String)>::try_from(row))?.pop().unwrap_or_default();
-            let record = Stored {
-                sequence: last.saturating_add(1),
-                txn: txn.map(ToString::to_string),
-                time: Timestamp::now().to_string(),
-                action: action.to_owned(),
-                detail: detail.to_string(),
-                hash: String::new(),
-                signature: String::new(),
-            };
-            let hash = record.hash_after(&previous);
-            let signature = BASE64.encode(self.chain.key.sign(hash.as_bytes()).to_bytes());
-            let values =
-                params![record.sequence, record.txn, record.time, action, record.detail, hash, signature];
-            self.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
-            self.chain.pending.replace(Some(hash));
+            self.notes.borrow_mut().waiting.push(record);
             Ok(())
         })
     }
 
+    pub(super) fn append_notes(&self) -> Result<()> {
+        let waiting = std::mem::take(&mut self.notes.borrow_mut().waiting);
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        self.lock("audit", "")?;
+        let query = "SELECT sequence, hash FROM audit ORDER BY sequence DESC LIMIT 1";
+        let (mut sequence, mut hash): (i64, String) =
+            self.rows(query, &[], |row| Ok((row.get(0)?, row.get(1)?)))?.pop().unwrap_or_default();
+        for record in waiting {
+            sequence = sequence.saturating_add(1);
+            let record = Stored { sequence, ..record };
+            hash = record.hash_after(&hash);
+            let signature = BASE64.encode(self.source.chain.key.sign(hash.as_bytes()).to_bytes());
+            let values =
+                params![sequence, record.txn, record.time, record.action, record.detail, hash, signature];
+            self.write("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
+        }
+        self.notes.borrow_mut().last_hash = Some(hash);
+        Ok(())
+    }
+
+    /// The records are already durable, so a head that is not written only lags. It is written in place
+    /// and has one length, so it needs no room on a full disk.
+    pub(super) fn publish_head(&self) {
+        use std::os::unix::fs::OpenOptionsExt;
+        if let Some(hash) = self.notes.take().last_hash {
+            let file = File::options()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .mode(0o600)
+                .open(&self.source.chain.head);
+            _ = file.and_then(|mut file| file.write_all(hash.as_bytes()));
+        }
+    }
+
     /// Of one transaction, or all.
     pub(in crate::runtime) fn audit(&self, txn: Option<&TransactionId>) -> Result<Vec<Stored>> {
-        let condition = if txn.is_some() { "txn = ?1" } else { "?1 IS NULL" };
-        self.rows(
-            &format!("SELECT * FROM audit WHERE {condition} ORDER BY sequence"),
-            [txn.map(|id| &id.0)],
-            |row| {
-                let (sequence, txn, time, action, detail, hash, signature) = row.try_into()?;
-                Ok(Stored { sequence, txn, time, action, detail, hash, signature })
-            },
-        )
+        match txn {
+            Some(id) => self.select_audit("WHERE txn = ? ORDER BY sequence", params![id]),
+            None => self.select_audit("ORDER BY sequence", &[]),
+        }
+    }
+
+    pub(super) fn select_audit(&self, clauses: &str, values: Params<'_>) -> Result<Vec<Stored>> {
+        self.append_notes()?;
+        let query =
+            format!("SELECT sequence, txn, time, action, detail, hash, signature FROM audit {clauses}");
+        self.rows(&query, values, |row| {
+            Ok(Stored {
+                sequence: row.get(0)?,
+                txn: row.get(1)?,
+                time: row.get(2)?,
+                action: row.get(3)?,
+                detail: row.get(4)?,
+                hash: row.get(5)?,
+                signature: row.get(6)?,
+            })
+        })
     }
 
     pub(in crate::runtime) fn public_key(&self) -> VerifyingKey {
-        self.chain.key.verifying_key()
+        self.source.chain.key.verifying_key()
     }
 
     /// A hash that the log has reached, if one has been written whole.
     pub(in crate::runtime) fn published_head(&self) -> Option<String> {
-        fs::read_to_string(&self.chain.head)
+        fs::read_to_string(&self.source.chain.head)
             .ok()
             .filter(|hash| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
     }

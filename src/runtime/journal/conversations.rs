@@ -1,8 +1,7 @@
 //! Finds a conversation by its name.
 
-use super::Journal;
 use super::transactions::Entry;
-use crate::runtime::TransactionId;
+use super::{Journal, params};
 use crate::runtime::error::Result;
 
 impl Journal {
@@ -10,9 +9,6 @@ impl Journal {
     pub(in crate::runtime) fn conversation(&self, name: &str) -> Result<Vec<Entry>> {
         let query = "SELECT t.id FROM conversations c JOIN transactions t ON t.conversation = c.id
             WHERE name = ? AND NOT is_ended ORDER BY sequence";
-        self.rows(query, [name], |row| row.get(0).map(TransactionId))?
-            .iter()
-            .map(|id| self.entry(id))
-            .collect()
+        self.rows(query, params![name], |row| row.get(0))?.iter().map(|id| self.entry(id)).collect()
     }
 }

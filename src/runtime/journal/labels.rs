@@ -5,11 +5,10 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use rusqlite::params;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Journal;
+use super::{Journal, params};
 use crate::runtime::TransactionId;
 use crate::runtime::error::Result;
 
@@ -39,10 +38,8 @@ impl Journal {
     pub(in crate::runtime) fn add_labels(&self, id: &TransactionId, labels: &Labels) -> Result<()> {
         for ((kind, name), labels) in labels.iter().map(|(place, labels)| (place.columns(), labels)) {
             for label in labels {
-                self.run(
-                    "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)",
-                    params![kind, name, label, id.0],
-                )?;
+                let insert = "INSERT INTO labels VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+                self.write(insert, params![kind, name, label, id])?;
             }
         }
         Ok(())
@@ -50,21 +47,23 @@ impl Journal {
 
     /// Those that a transaction gave to files that it will not now write.
     pub(in crate::runtime) fn withdraw_labels(&self, id: &TransactionId) -> Result<()> {
-        self.run("DELETE FROM labels WHERE txn = ? AND place = 'file'", [&id.0]).map(drop)
+        self.write("DELETE FROM labels WHERE txn = ? AND place = 'file'", params![id])
     }
 
-    pub(in crate::runtime) fn forget_labels(&self, place: &Place) -> Result<usize> {
-        self.run("DELETE FROM labels WHERE place = ? AND name = ?", place.columns())
+    pub(in crate::runtime) fn forget_labels(&self, place: &Place) -> Result<()> {
+        let (kind, name) = place.columns();
+        self.write("DELETE FROM labels WHERE place = ? AND name = ?", params![kind, name])
     }
 
     /// For a person's decision, which is audited. A name that an agent chose could spell a secret.
     pub(in crate::runtime) fn clear_labels(&self, places: &[Place], person: &str) -> Result<()> {
         self.atomically(|| {
             let mut writers = BTreeSet::new();
-            for place in places {
-                let query = "SELECT txn, label FROM labels WHERE place = ? AND name = ?";
-                writers.extend(self.rows(query, place.columns(), |row| <(String, String)>::try_from(row))?);
-                self.forget_labels(place)?;
+            for (kind, name) in places.iter().map(Place::columns) {
+                let delete = "DELETE FROM labels WHERE place = ? AND name = ? RETURNING txn, label";
+                writers.extend(
+                    self.rows(delete, params![kind, name], |row| Ok([row.get::<String>(0)?, row.get(1)?]))?,
+                );
             }
             self.note(None, "cleared", &json!({ "person": person, "places": places.len(), "given": writers }))
         })
@@ -72,23 +71,30 @@ impl Journal {
 
     pub(in crate::runtime) fn labels_of_file(&self, path: &Path) -> Result<Vec<String>> {
         let query = "SELECT DISTINCT label FROM labels WHERE place = 'file' AND name = ? ORDER BY label";
-        self.rows(query, [path.as_os_str().as_bytes()], |row| row.get(0))
+        self.rows(query, params![path.as_os_str().as_bytes()], |row| row.get(0))
     }
 
     /// Of the entries with these keys and those with none; with no keys, of all.
     pub(in crate::runtime) fn labels_of_memory(&self, keys: &[&str]) -> Result<Vec<String>> {
-        self.rows(
-            "SELECT DISTINCT label FROM labels WHERE place = 'memory' AND (?1 = '[]' OR length(name) = 0
-             OR CAST(name AS TEXT) IN (SELECT value FROM json_each(?1))) ORDER BY label",
-            [json!(keys).to_string()],
-            |row| row.get(0),
-        )
+        const QUERY: &str = "SELECT DISTINCT label FROM labels WHERE place = 'memory'";
+        if keys.is_empty() {
+            return self.rows(&format!("{QUERY} ORDER BY label"), &[], |row| row.get(0));
+        }
+        let mut labels = BTreeSet::new();
+        for key in keys.iter().chain(&[""]) {
+            labels.extend(
+                self.rows(&format!("{QUERY} AND name = ?"), params![key.as_bytes()], |row| row.get(0))?,
+            );
+        }
+        Ok(labels.into_iter().collect())
     }
 
     pub(in crate::runtime) fn labels(&self) -> Result<Labels> {
         let mut labels = Labels::new();
         let query = "SELECT place, name, label FROM labels";
-        for (kind, name, label) in self.rows(query, [], |row| <(String, Vec<u8>, String)>::try_from(row))? {
+        for (kind, name, label) in
+            self.rows(query, &[], |row| Ok((row.get::<String>(0)?, row.get(1)?, row.get(2)?)))?
+        {
             let place = match kind.as_str() {
                 "file" => Place::File(OsString::from_vec(name).into()),
                 _ => Place::Memory(String::from_utf8_lossy(&name).into_owned()),

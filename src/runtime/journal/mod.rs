@@ -1,167 +1,169 @@
-//! The durable record, in SQLite. Each step is written here before it is taken.
+//! The durable record. Each step is written here before it is taken.
+//!
+//! Each query has one text, which every database that [`sql`] supports must understand.
 
 pub(super) mod approvals;
 pub(super) mod audit;
+mod claims;
 mod conversations;
 pub(super) mod labels;
 pub(super) mod outbox;
+mod policies;
+mod pool;
+mod queue;
 pub(super) mod repairs;
+mod sql;
 pub(super) mod transactions;
 
-use std::fs::{File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-use rusqlite::types::Type;
-use rusqlite::{Connection, Params, Row, TransactionBehavior};
-use serde::de::DeserializeOwned;
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::RuntimeError;
 use super::error::Result;
-use crate::trace::EventId;
+pub(super) use claims::Hold;
+use pool::{Lease, Pool};
+use sql::{Access, Connection, Params, Row, Sharing, params};
 
-/// Entry `n` takes the schema from version `n` to the next.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
-/// "Tide", which tells a journal from any other database.
-const APPLICATION: i64 = 0x5469_6465;
-
-pub(super) struct Journal {
-    connection: Connection,
+/// What the journals of one store share.
+pub(super) struct Source {
+    pool: Arc<Pool>,
     chain: audit::Chain,
+    policies: policies::Compiled,
+    /// Where this host keeps what its transactions stage.
+    folder: PathBuf,
+}
+
+impl Source {
+    pub(super) fn sqlite(home: &Path) -> Result<Arc<Self>> {
+        let pool = Pool::new(sql::sqlite::Sqlite::new(home));
+        let is_new =
+            pool.lend()?.with(|database| database.rows("SELECT 1 FROM audit LIMIT 1", &[]))?.is_empty();
+        let chain = in_turn(home, || audit::Chain::open(home, is_new))?;
+        Ok(Arc::new(Self { pool, chain, policies: policies::Compiled::default(), folder: home.to_owned() }))
+    }
+
+    pub(super) fn journal(self: &Arc<Self>) -> Result<Journal> {
+        Ok(Journal {
+            lease: Arc::new(self.pool.lend()?),
+            source: self.clone(),
+            access: Cell::new(None),
+            notes: RefCell::default(),
+        })
+    }
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Source").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}
+
+/// One connection to the record. If that is lost, so are its claims, and all that follows fails.
+pub(super) struct Journal {
+    source: Arc<Source>,
+    lease: Arc<Lease>,
+    /// That of the database transaction that is under way.
+    access: Cell<Option<Access>>,
+    notes: RefCell<audit::Notes>,
+}
+
+/// Rolls back what was not committed, on a panic too.
+struct UnderWay<'a>(&'a Journal);
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.0.access.set(None);
+        self.0.notes.take();
+        _ = self.0.lease.with(|database| {
+            database.roll_back();
+            Ok(())
+        });
+    }
 }
 
 impl Journal {
-    pub(super) fn open(home: &Path) -> Result<Self> {
-        // One process at a time sets the journal up: SQLite does not wait when it changes mode.
-        let turn = File::open(home).and_then(|folder| folder.lock().map(|()| folder));
-        let turn = turn.map_err(RuntimeError::io("lock", home))?;
-        let journal = Self::set_up(home);
-        // Closing would not do: a child that another thread is starting shares the lock.
-        _ = turn.unlock();
-        journal
-    }
-
-    fn set_up(home: &Path) -> Result<Self> {
-        let path = home.join("journal.sqlite");
-        // Made here so that it is private; SQLite gives its side files the same mode. Opening and
-        // closing a file that exists would drop the locks that SQLite holds on it in this process.
-        if !path.exists() {
-            let made = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
-            made.map_err(RuntimeError::io("create", &path))?;
-        }
-        let refuse = |reason: String| RuntimeError::Journal(format!("{}: {reason}", path.display()));
-        let mut connection = Connection::open(&path).map_err(|error| refuse(error.to_string()))?;
-        if let Some(reason) = migrate(&mut connection).map_err(|error| refuse(error.to_string()))? {
-            return Err(refuse(reason));
-        }
-        let has_records = connection.query_one("SELECT EXISTS (SELECT 1 FROM audit)", [], |row| row.get(0));
-        Ok(Self { chain: audit::Chain::open(home, has_records.map_err(failure)?)?, connection })
-    }
-
     /// All of the steps are recorded, or none. Inside another, it is part of that one.
+    ///
+    /// On PostgreSQL others run beside it, so steps that write by what they have read first take a
+    /// [`lock`](Self::lock). Reading or writing a transaction's entry or approvals locks that transaction.
     pub(super) fn atomically<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
-        if !self.connection.is_autocommit() {
+        if self.access.get().is_some() {
             return steps();
         }
-        let transaction =
-            rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
-                .map_err(failure)?;
-        self.chain.forget();
+        let _under_way = self.start(Access::Write)?;
         let result = steps()?;
-        transaction.commit().map_err(failure)?;
-        self.chain.publish();
+        self.append_notes()?;
+        self.lease.with(|database| database.commit())?;
+        self.publish_head();
         Ok(result)
     }
 
     /// Reads from one version of the journal, without keeping writers waiting.
     pub(super) fn consistently<T>(&self, reads: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _version = self.connection.unchecked_transaction().map_err(failure)?;
+        let _under_way = self.access.get().is_none().then(|| self.start(Access::Read)).transpose()?;
         reads()
     }
 
+    fn start(&self, access: Access) -> Result<UnderWay<'_>> {
+        self.lease.with(|database| database.begin(access))?;
+        self.access.set(Some(access));
+        Ok(UnderWay(self))
+    }
+
+    /// Inside [`atomically`](Self::atomically), waits for whoever else has locked this name, and keeps it
+    /// to the end.
+    pub(super) fn lock(&self, kind: &str, name: &str) -> Result<()> {
+        self.lock_as(kind, name, Sharing::Exclusive)
+    }
+
+    fn lock_as(&self, kind: &str, name: &str, sharing: Sharing) -> Result<()> {
+        if self.access.get() != Some(Access::Write) {
+            return Ok(());
+        }
+        self.lease.with(|database| database.lock(&format!("{kind} {name}"), sharing))
+    }
+
     /// Returns the number of rows that it changed.
-    fn run(&self, statement: &str, values: impl Params) -> Result<usize> {
-        self.connection
-            .prepare_cached(statement)
-            .and_then(|mut statement| statement.execute(values))
-            .map_err(failure)
+    fn run(&self, statement: &str, values: Params<'_>) -> Result<usize> {
+        self.lease.with(|database| database.run(statement, values))
+    }
+
+    /// As [`run`](Self::run), but inside [`atomically`](Self::atomically) it need not wait for the database.
+    fn write(&self, statement: &str, values: Params<'_>) -> Result<()> {
+        self.lease.with(|database| database.write(statement, values))
     }
 
     fn rows<T>(
         &self,
         query: &str,
-        values: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+        values: Params<'_>,
+        mut read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let mut query = self.connection.prepare_cached(query).map_err(failure)?;
-        query.query_map(values, read).and_then(Iterator::collect).map_err(failure)
+        self.lease.with(|database| database.rows(query, values))?.into_iter().map(|row| read(&row)).collect()
     }
 
-    /// Leaves no copy of deleted rows in the write-ahead log.
+    /// Leaves as few copies of deleted rows as the database allows.
     pub(super) fn scrub(&self) -> Result<()> {
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
+        self.lease.with(|database| Connection::scrub(database))
     }
 }
 
-/// Brings the schema up to date, or says why it must be left alone.
-fn migrate(connection: &mut Connection) -> rusqlite::Result<Option<String>> {
-    connection.busy_timeout(Duration::from_secs(30))?;
-    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
-    let version = pragma("user_version")?;
-    if pragma("application_id")? != APPLICATION && pragma("schema_version")? != 0 {
-        return Ok(Some("this database is not a Tidegate journal".to_owned()));
-    }
-    let Some(pending) = usize::try_from(version).ok().and_then(|version| MIGRATIONS.get(version..)) else {
-        return Ok(Some(format!(
-            "it has version {version}, and this Tidegate reads up to {}; upgrade it",
-            MIGRATIONS.len()
-        )));
-    };
-    for (migration, version) in pending.iter().zip(version + 1..) {
-        let transaction = connection.transaction()?;
-        transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "application_id", APPLICATION)?;
-        transaction.pragma_update(None, "user_version", version)?;
-        transaction.commit()?;
-    }
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
-    )?;
-    Ok(None)
+/// One process at a time does this in the folder.
+fn in_turn<T>(folder: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let turn = File::open(folder).and_then(|file| file.lock().map(|()| file));
+    let turn = turn.map_err(RuntimeError::io("lock", folder))?;
+    let result = work();
+    // Closing would not do: a child that another thread is starting shares the lock.
+    _ = turn.unlock();
+    result
 }
 
-/// Keeps SQLite's types out of the public interface.
-fn failure(error: rusqlite::Error) -> RuntimeError {
-    RuntimeError::Journal(error.to_string())
-}
-
-fn decoded<T>(column: usize, result: serde_json::Result<T>) -> rusqlite::Result<T> {
-    result.map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
-}
-
-/// A column of JSON.
-fn json_at<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
-    decoded(column, serde_json::from_str(row.get::<_, Option<String>>(column)?.as_deref().unwrap_or("null")))
-}
-
-/// A column that holds the name of a variant.
-fn word_at<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
-    decoded(column, serde_json::from_value(row.get::<_, Option<String>>(column)?.into()))
-}
-
-fn event_at(row: &Row<'_>, column: usize) -> rusqlite::Result<EventId> {
-    Ok(EventId(usize::try_from(row.get::<_, i64>(column)?).unwrap_or_default().saturating_sub(1)))
-}
-
-fn time_at(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<SystemTime>> {
-    let milliseconds = row.get::<_, Option<i64>>(column)?;
-    Ok(milliseconds.map(|count| UNIX_EPOCH + Duration::from_millis(count.try_into().unwrap_or_default())))
-}
-
-fn number(event: EventId) -> i64 {
-    i64::try_from(event.number()).unwrap_or(i64::MAX)
+/// No change under these locks can be left half made by a panic.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn milliseconds(time: SystemTime) -> i64 {

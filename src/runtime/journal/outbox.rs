@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Journal, event_at, json_at, milliseconds, number, time_at, word_at};
+use super::{Journal, params};
 use crate::runtime::error::Result;
 use crate::runtime::settle::machine::{Course, Standing};
 use crate::runtime::{Delivery, TransactionId};
@@ -78,43 +77,47 @@ impl Effect {
 impl Journal {
     pub(in crate::runtime) fn put_effect(&self, id: &TransactionId, effect: &Effect) -> Result<()> {
         let values = params![
-            id.0,
-            number(effect.event),
+            id,
+            effect.event,
             json!(effect.staged).to_string(),
             effect.state.to_string(),
             effect.said,
             effect.undo.map(|undo| undo.to_string()),
             effect.undo_said,
-            effect.not_before.map(milliseconds)
+            effect.not_before
         ];
-        self.run("INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.write(
+            "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (txn, event)
+             DO UPDATE SET effect = ?3, state = ?4, said = ?5, undo = ?6, undo_said = ?7, not_before = ?8",
+            values,
+        )
     }
 
     pub(in crate::runtime) fn effects(&self, id: &TransactionId) -> Result<Vec<Effect>> {
         let query = "SELECT event, effect, state, said, undo, undo_said, not_before FROM outbox WHERE txn = ? ORDER BY event";
-        self.rows(query, [&id.0], |row| {
+        self.rows(query, params![id], |row| {
             Ok(Effect {
-                event: event_at(row, 0)?,
-                staged: json_at(row, 1)?,
-                state: word_at(row, 2)?,
+                event: row.get(0)?,
+                staged: row.json(1)?,
+                state: row.word(2)?,
                 said: row.get(3)?,
-                undo: word_at(row, 4)?,
+                undo: row.word(4)?,
                 undo_said: row.get(5)?,
-                not_before: time_at(row, 6)?,
+                not_before: row.get(6)?,
             })
         })
     }
 
     pub(in crate::runtime) fn drop_waiting(&self, id: &TransactionId) -> Result<()> {
-        self.run("UPDATE outbox SET state = 'dropped' WHERE txn = ? AND state = 'waiting'", [&id.0]).map(drop)
+        self.write("UPDATE outbox SET state = 'dropped' WHERE txn = ? AND state = 'waiting'", params![id])
     }
 
     /// The transactions with an effect that may have left.
     pub(in crate::runtime) fn in_doubt(&self) -> Result<Vec<TransactionId>> {
         self.rows(
             "SELECT DISTINCT txn FROM outbox WHERE state = 'doubtful' OR undo = 'doubtful'",
-            [],
-            |row| row.get(0).map(TransactionId),
+            &[],
+            |row| row.get(0),
         )
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Journal, json_at};
+use super::{Journal, params};
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, TransactionId};
 use crate::trace::EventId;
@@ -60,15 +60,18 @@ impl Journal {
     /// Forgets the requests for approval, which validation makes again, and any answer about what is dropped.
     pub(in crate::runtime) fn withdraw_requests(&self, id: &TransactionId, repair: &Repair) -> Result<()> {
         const DELETE: &str = "DELETE FROM approvals WHERE txn = ? AND NOT is_retried";
-        self.run(&format!("{DELETE} AND state = 'asked'"), [&id.0])?;
-        let mut events = repair.events().map(super::number);
-        events.try_for_each(|event| self.run(&format!("{DELETE} AND event = ?"), (&id.0, event)).map(drop))
+        self.lock_transaction(id)?;
+        self.write(&format!("{DELETE} AND state = 'asked'"), params![id])?;
+        repair
+            .events()
+            .try_for_each(|event| self.write(&format!("{DELETE} AND event = ?"), params![id, event]))
     }
 
     fn details<T: serde::de::DeserializeOwned>(&self, id: &TransactionId, action: &str) -> Result<Vec<T>> {
+        self.append_notes()?;
         let query = "SELECT detail FROM audit WHERE txn = ? AND action = ? ORDER BY sequence";
         let details: Option<Vec<T>> =
-            self.rows(query, [&id.0, action], |row| json_at(row, 0))?.into_iter().collect();
+            self.rows(query, params![id, action], |row| row.json(0))?.into_iter().collect();
         details.ok_or_else(|| RuntimeError::Journal(format!("a `{action}` record of {id} is damaged")))
     }
 }

@@ -1,4 +1,5 @@
 -- Version 1 of the journal. A later version adds a migration and leaves this file alone.
+-- It serves both databases, so its types are INTEGER (64 bits), TEXT (ordered by its bytes), BLOB and BOOLEAN.
 -- Times are milliseconds since 1970, except in the audit log.
 
 CREATE TABLE policies (
@@ -9,7 +10,7 @@ CREATE TABLE policies (
 CREATE TABLE conversations (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,
     name     TEXT    NOT NULL,
-    is_ended INTEGER NOT NULL DEFAULT 0
+    is_ended BOOLEAN NOT NULL DEFAULT FALSE
 ) STRICT;
 
 CREATE UNIQUE INDEX live_conversations ON conversations (name) WHERE NOT is_ended;
@@ -58,7 +59,7 @@ CREATE TABLE approvals (
     event      INTEGER NOT NULL,
     invariants TEXT    NOT NULL,
     digest     TEXT    NOT NULL, -- of the action, its object, its destinations and its payload
-    is_retried INTEGER NOT NULL, -- the call was refused, and the approval is for making it again
+    is_retried BOOLEAN NOT NULL, -- the call was refused, and the approval is for making it again
     state      TEXT    NOT NULL, -- asked, approved, denied, used
     expires    INTEGER,
     PRIMARY KEY (txn, event)

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use rusqlite::{Params, params};
 use serde_json::{Value as Json, json};
 
-use super::{Journal, json_at, milliseconds, number, time_at, word_at};
+use super::{Journal, Params, params};
 use crate::Policy;
-use crate::policy::Snapshot;
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, State, TransactionId, digest};
 use crate::trace::{Call, EventId};
@@ -55,12 +53,10 @@ impl Journal {
         conversation: Option<&str>,
         policy: &Policy,
     ) -> Result<()> {
-        let snapshot = json!(policy.0.snapshot).to_string();
-        entry.policy = digest(snapshot.as_bytes());
         self.atomically(|| {
             entry.conversation = conversation.map(|name| Ok::<_, RuntimeError>((self.join(name)?, name.to_owned()))).transpose()?;
-            self.run("INSERT OR IGNORE INTO policies VALUES (?, ?)", params![entry.policy, snapshot])?;
-            self.run(
+            entry.policy = self.put_policy(policy)?;
+            self.write(
                 "INSERT INTO transactions (id, conversation, workspace, policy, budget, salt, began, expires, state)
                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open')",
                 params![
@@ -68,10 +64,10 @@ impl Journal {
                     entry.conversation.as_ref().map(|(id, _)| id),
                     entry.workspace.as_os_str().as_bytes(),
                     entry.policy,
-                    i64::try_from(entry.budget).unwrap_or(i64::MAX),
+                    entry.budget,
                     entry.salt,
-                    milliseconds(entry.began),
-                    milliseconds(entry.expires)
+                    entry.began,
+                    entry.expires
                 ],
             )?;
             let workspace = entry.workspace.to_string_lossy();
@@ -80,20 +76,22 @@ impl Journal {
     }
 
     fn join(&self, name: &str) -> Result<i64> {
-        self.run("INSERT OR IGNORE INTO conversations (name) VALUES (?)", [name])?;
+        self.lock("conversation", name)?;
+        self.write("INSERT INTO conversations (name) VALUES (?) ON CONFLICT DO NOTHING", params![name])?;
         self.idle_conversation(name)
     }
 
     /// One transaction at a time, so that each knows all that was seen and spent before it.
     fn idle_conversation(&self, name: &str) -> Result<i64> {
-        let found =
-            self.rows("SELECT id FROM conversations WHERE name = ? AND NOT is_ended", [name], |row| {
-                row.get(0)
-            })?;
+        let found = self.rows(
+            "SELECT id FROM conversations WHERE name = ? AND NOT is_ended",
+            params![name],
+            |row| row.get(0),
+        )?;
         let id = *found
             .first()
             .ok_or_else(|| RuntimeError::Request(format!("there is no conversation called {name:?}")))?;
-        match self.select("conversation = ? AND state NOT IN ('committed', 'aborted')", [id])?.pop() {
+        match self.select("conversation = ? AND state NOT IN ('committed', 'aborted')", params![id])?.pop() {
             Some(Entry { id, state, .. }) => Err(RuntimeError::ConversationBusy { id, state }),
             None => Ok(id),
         }
@@ -101,22 +99,33 @@ impl Journal {
 
     pub(in crate::runtime) fn end_conversation(&self, name: &str) -> Result<()> {
         self.atomically(|| {
-            self.run("UPDATE conversations SET is_ended = 1 WHERE id = ?", [self.idle_conversation(name)?])?;
+            self.lock("conversation", name)?;
+            self.write(
+                "UPDATE conversations SET is_ended = TRUE WHERE id = ?",
+                params![self.idle_conversation(name)?],
+            )?;
             self.note(None, "ended", &json!({ "conversation": name }))
         })
     }
 
+    pub(super) fn lock_transaction(&self, id: &TransactionId) -> Result<()> {
+        self.lock("transaction", &id.0)
+    }
+
     pub(in crate::runtime) fn entry(&self, id: &TransactionId) -> Result<Entry> {
-        self.select("t.id = ?", [&id.0])?.pop().ok_or_else(|| RuntimeError::UnknownTransaction(id.clone()))
+        self.lock_transaction(id)?;
+        self.select("t.id = ?", params![id])?
+            .pop()
+            .ok_or_else(|| RuntimeError::UnknownTransaction(id.clone()))
     }
 
     /// Those whose ids begin so, oldest first.
     pub(in crate::runtime) fn entries(&self, prefix: &str) -> Result<Vec<Entry>> {
-        self.select("t.id >= ?1 AND t.id < ?1 || '~'", [prefix])
+        self.select("t.id >= ?1 AND t.id < ?1 || '~'", params![prefix])
     }
 
     pub(in crate::runtime) fn unsettled(&self) -> Result<Vec<Entry>> {
-        self.select("state NOT IN ('committed', 'aborted')", [])
+        self.select("state NOT IN ('committed', 'aborted')", &[])
     }
 
     /// Those before it in its conversation.
@@ -128,22 +137,22 @@ impl Journal {
         )
     }
 
-    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>> {
+    fn select(&self, condition: &str, values: Params<'_>) -> Result<Vec<Entry>> {
         let query = format!(
             "SELECT t.id, c.id, c.name, workspace, policy, budget, salt, began, expires, state, remark
              FROM transactions t LEFT JOIN conversations c ON c.id = conversation WHERE {condition} ORDER BY +sequence"
         );
         self.rows(&query, values, |row| {
             Ok(Entry {
-                id: TransactionId(row.get(0)?),
-                conversation: row.get::<_, Option<i64>>(1)?.zip(row.get(2)?),
+                id: row.get(0)?,
+                conversation: row.get::<Option<i64>>(1)?.zip(row.get(2)?),
                 workspace: OsString::from_vec(row.get(3)?).into(),
                 policy: row.get(4)?,
-                budget: row.get::<_, i64>(5)?.try_into().unwrap_or_default(),
+                budget: row.get(5)?,
                 salt: row.get(6)?,
-                began: time_at(row, 7)?.unwrap_or(UNIX_EPOCH),
-                expires: time_at(row, 8)?.unwrap_or(UNIX_EPOCH),
-                state: word_at(row, 9)?,
+                began: row.get(7)?,
+                expires: row.get(8)?,
+                state: row.word(9)?,
                 remark: row.get(10)?,
             })
         })
@@ -158,6 +167,7 @@ impl Journal {
         remark: Option<&str>,
     ) -> Result<()> {
         self.atomically(|| {
+            self.lock_transaction(&entry.id)?;
             let values = params![state.to_string(), remark, entry.id.0, entry.state.to_string()];
             let update =
                 "UPDATE transactions SET state = ?, remark = coalesce(?, remark) WHERE id = ? AND state = ?";
@@ -168,52 +178,43 @@ impl Journal {
                 )));
             }
             if state.is_settled() {
-                self.run("UPDATE transactions SET plan = NULL WHERE id = ?", [&entry.id.0])?;
+                self.write("UPDATE transactions SET plan = NULL WHERE id = ?", params![entry.id])?;
             }
             self.note(Some(&entry.id), &state.to_string(), detail)
         })
     }
 
-    pub(in crate::runtime) fn policy(&self, entry: &Entry) -> Result<Policy> {
-        let damaged =
-            |cause: String| RuntimeError::Journal(format!("the policy that {} began with {cause}", entry.id));
-        let text: Option<String> = self
-            .rows("SELECT snapshot FROM policies WHERE digest = ?", [&entry.policy], |row| row.get(0))?
-            .pop();
-        let text = text.filter(|text| digest(text.as_bytes()) == entry.policy);
-        let snapshot: Option<Snapshot> = text.and_then(|text| serde_json::from_str(&text).ok());
-        let snapshot = snapshot.ok_or_else(|| damaged("has been altered".to_owned()))?;
-        snapshot.compile().map_err(|error| damaged(format!("does not compile:\n{error}")))
-    }
-
     pub(in crate::runtime) fn add_event(&self, id: &TransactionId, event: EventId, line: &str) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO events VALUES (?, ?, ?)", params![id.0, number(event), line])
-            .map(drop)
+        let insert =
+            "INSERT INTO events VALUES (?1, ?2, ?3) ON CONFLICT (txn, number) DO UPDATE SET line = ?3";
+        self.write(insert, params![id, event, line])
     }
 
     pub(in crate::runtime) fn lines(&self, id: &TransactionId) -> Result<Vec<String>> {
-        self.rows("SELECT line FROM events WHERE txn = ? ORDER BY number", [&id.0], |row| row.get(0))
+        self.rows("SELECT line FROM events WHERE txn = ? ORDER BY number", params![id], |row| row.get(0))
     }
 
     pub(in crate::runtime) fn set_manifest(&self, id: &TransactionId, manifest: &Manifest) -> Result<()> {
-        self.run("UPDATE transactions SET manifest = ? WHERE id = ?", [&json!(manifest).to_string(), &id.0])
-            .map(drop)
+        self.write(
+            "UPDATE transactions SET manifest = ? WHERE id = ?",
+            params![json!(manifest).to_string(), id],
+        )
     }
 
     pub(in crate::runtime) fn manifest(&self, id: &TransactionId) -> Result<Option<Manifest>> {
         Ok(self
-            .rows("SELECT manifest FROM transactions WHERE id = ?", [&id.0], |row| json_at(row, 0))?
+            .rows("SELECT manifest FROM transactions WHERE id = ?", params![id], |row| row.json(0))?
             .pop()
             .flatten())
     }
 
     pub(in crate::runtime) fn set_plan(&self, id: &TransactionId, plan: &Plan) -> Result<()> {
-        self.run("UPDATE transactions SET plan = ? WHERE id = ?", [&json!(plan).to_string(), &id.0]).map(drop)
+        self.write("UPDATE transactions SET plan = ? WHERE id = ?", params![json!(plan).to_string(), id])
     }
 
     pub(in crate::runtime) fn plan(&self, id: &TransactionId) -> Result<Option<Plan>> {
         Ok(self
-            .rows("SELECT plan FROM transactions WHERE id = ?", [&id.0], |row| json_at(row, 0))?
+            .rows("SELECT plan FROM transactions WHERE id = ?", params![id], |row| row.json(0))?
             .pop()
             .flatten())
     }
@@ -223,8 +224,8 @@ impl Journal {
         self.rows(
             "SELECT plan FROM transactions WHERE state NOT IN ('committed', 'aborted') AND state = 'validated'
              AND workspace = ? AND plan IS NOT NULL",
-            [workspace.as_os_str().as_bytes()],
-            |row| json_at(row, 0),
+            params![workspace.as_os_str().as_bytes()],
+            |row| row.json(0),
         )
     }
 
@@ -233,18 +234,19 @@ impl Journal {
         const SPENT: &str = "state IN ('committed', 'aborted') AND began < ?1
             AND NOT EXISTS (SELECT 1 FROM outbox WHERE txn = t.id AND outbox.state = 'doubtful')";
         self.atomically(|| {
+            self.lock("pruning", "")?;
             let spent = self.select(
                 &format!(
                     "{SPENT} AND (conversation IS NULL OR c.is_ended
                      AND NOT EXISTS (SELECT 1 FROM transactions t WHERE conversation = c.id AND NOT ({SPENT})))"
                 ),
-                [milliseconds(time)],
+                params![time],
             )?;
             for entry in &spent {
-                self.run("DELETE FROM transactions WHERE id = ?", [&entry.id.0])?;
+                self.write("DELETE FROM transactions WHERE id = ?", params![entry.id])?;
                 self.note(Some(&entry.id), "pruned", &json!({}))?;
             }
-            self.run("DELETE FROM policies WHERE digest NOT IN (SELECT policy FROM transactions)", [])?;
+            self.prune_policies()?;
             Ok(spent.len())
         })
     }

@@ -7,12 +7,13 @@ mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::claim::Claim;
 use super::error::Result;
-use super::journal::Journal;
 use super::journal::transactions::Entry;
+use super::journal::{Journal, Source};
 use super::settle::Retries;
 use super::{Place, RuntimeError, TransactionId, private_folder};
 pub use recover::Recovered;
@@ -29,6 +30,7 @@ pub struct Store {
     /// The folder, and the links that lead to it.
     pub(super) protected: Vec<PathBuf>,
     pub(super) retries: Retries,
+    source: Arc<Source>,
 }
 
 impl Store {
@@ -50,12 +52,12 @@ impl Store {
         let mut protected = crate::disk::links_to(home);
         let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
         protected.push(home.clone());
-        let store = Self {
+        Ok(Self {
+            source: Source::sqlite(&home)?,
             home,
             protected,
             retries: Retries { attempts: 5, first_wait: Duration::from_millis(500) },
-        };
-        store.journal().map(|_| store)
+        })
     }
 
     /// Sets how often an effect is tried in a row, and the first wait, which then doubles. By default, five
@@ -101,7 +103,7 @@ impl Store {
     }
 
     pub(super) fn journal(&self) -> Result<Journal> {
-        Journal::open(&self.home)
+        self.source.journal()
     }
 
     /// The journal, once it no longer shows the dead as at work.
@@ -124,7 +126,7 @@ impl Store {
     }
 
     fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
-        let claim = Claim::take(&self.home, id)?;
+        let claim = journal.claim(id)?;
         let entry = journal.entry(id)?;
         if entry.state.is_settled() {
             claim.clear();

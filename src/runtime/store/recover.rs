@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Store;
 use crate::Policy;
-use crate::runtime::claim::{self, Claim};
+use crate::runtime::claim::Claim;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::transactions::Entry;
@@ -116,7 +116,7 @@ impl Store {
 
     /// Removes the folders that a crash left behind.
     fn sweep(&self, journal: &Journal) {
-        for folder in self.home.join(claim::FOLDER).read_dir().into_iter().flatten().flatten() {
+        for folder in journal.folders().read_dir().into_iter().flatten().flatten() {
             let id = TransactionId(folder.file_name().to_string_lossy().into_owned());
             let age = folder
                 .metadata()
@@ -128,7 +128,7 @@ impl Store {
                 Err(error) => matches!(error, RuntimeError::UnknownTransaction(_)) && age > Some(ORPHAN_AGE),
             };
             if is_spare {
-                _ = Claim::take(&self.home, &id).map(|claim| claim.clear());
+                _ = journal.claim(&id).map(|claim| claim.clear());
             }
         }
     }

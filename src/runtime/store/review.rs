@@ -211,9 +211,7 @@ impl Store {
             let when = if state == State::Open { "is known when it asks to commit" } else { "is not kept" };
             return Err(RuntimeError::Request(format!("transaction {id} is {state}, and its diff {when}")));
         };
-        manifest
-            .diff(&claim::shadow_in(&self.home.join(claim::FOLDER).join(&id.0)))
-            .map_err(RuntimeError::workspace)
+        manifest.diff(&claim::shadow_in(&journal.folders().join(&id.0))).map_err(RuntimeError::workspace)
     }
 
     /// Its trace as it was judged, after those of its conversation's earlier transactions. It holds secrets.

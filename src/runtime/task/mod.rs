@@ -55,7 +55,7 @@ impl Task {
         // A commit that died half way must be finished before anything reads its files.
         store.recover_locally(&journal)?;
         let id = TransactionId(uuid::Uuid::new_v4().to_string());
-        let claim = Claim::take(&store.home, &id)?;
+        let claim = journal.claim_with_folder(&id)?;
         let protected = [&policy.0.files[..], &store.protected].concat();
         let opened = Shadow::create(workspace, claim.shadow(), protected)
             .map_err(RuntimeError::workspace)

@@ -1,0 +1,73 @@
+//! Keeps connections open between uses.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::locked;
+use super::queue::{Permit, Queue};
+use super::sql::{Connection, Database};
+use crate::runtime::RuntimeError;
+use crate::runtime::error::Result;
+
+const MOST_IDLE: usize = 64;
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+pub(super) struct Pool {
+    database: Box<dyn Database>,
+    places: Arc<Queue>,
+    /// Each with the process that opened it.
+    idle: Mutex<Vec<(u32, Box<dyn Connection>)>>,
+}
+
+/// A connection, until the journal and every claim that was taken through it are gone.
+pub(super) struct Lease {
+    connection: Mutex<Option<Box<dyn Connection>>>,
+    process: u32,
+    pool: Arc<Pool>,
+    _place: Permit,
+}
+
+impl Pool {
+    pub(super) fn new(database: impl Database + 'static) -> Arc<Self> {
+        let places = Queue::new(database.capacity());
+        Arc::new(Self { database: Box::new(database), places, idle: Mutex::default() })
+    }
+
+    pub(super) fn lend(self: &Arc<Self>) -> Result<Lease> {
+        let place = self.places.wait(LONGEST_WAIT).ok_or_else(|| {
+            RuntimeError::Journal(format!(
+                "all {} connections to the database are in use; raise `pool_size` in its URL",
+                self.database.capacity()
+            ))
+        })?;
+        let process = std::process::id();
+        let connection = loop {
+            let Some((owner, mut connection)) = locked(&self.idle).pop() else {
+                break self.database.connect()?;
+            };
+            if owner != process {
+                // After a fork it is the parent's, which even closing it would disturb.
+                std::mem::forget(connection);
+            } else if connection.is_sound() {
+                break connection;
+            }
+        };
+        Ok(Lease { connection: Mutex::new(Some(connection)), process, pool: self.clone(), _place: place })
+    }
+}
+
+impl Lease {
+    pub(super) fn with<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        let mut connection = locked(&self.connection);
+        work(connection.as_deref_mut().ok_or(RuntimeError::Broken)?)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (connection, mut idle) = (locked(&self.connection).take(), locked(&self.pool.idle));
+        if idle.len() < MOST_IDLE {
+            idle.extend(connection.map(|connection| (self.process, connection)));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What the journal asks of a database, in types of its own, so that each query has one text.
+
+pub(super) mod sqlite;
+mod values;
+
+use crate::runtime::error::Result;
+use values::Datum;
+pub(super) use values::{Param, Params, Row, params};
+
+/// Entry `n` takes the schema from version `n` to the next. Each database puts a few words in its own way.
+const MIGRATIONS: [&str; 1] = [include_str!("../schema.sql")];
+
+/// The migrations that a schema of this version lacks, each with the version that it makes.
+fn migrations_after(version: i64) -> Result<impl Iterator<Item = (&'static str, i64)>, String> {
+    let pending = usize::try_from(version).ok().and_then(|version| MIGRATIONS.get(version..));
+    let pending = pending.ok_or_else(|| {
+        format!("it has version {version}, and this Tidegate reads up to {}; upgrade it", MIGRATIONS.len())
+    })?;
+    Ok(pending.iter().copied().zip(version + 1..))
+}
+
+pub(super) trait Database: Send + Sync {
+    /// A new connection, to a schema that is up to date.
+    fn connect(&self) -> Result<Box<dyn Connection>>;
+
+    /// How many connections may be open at once.
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    /// Of one version of the database.
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sharing {
+    Shared,
+    Exclusive,
+}
+
+/// A connection that is lost stays lost, so whoever held a claim on it can write nothing more.
+///
+/// The defaults are for a database that has one writer at a time, on one host.
+pub(super) trait Connection: Send {
+    /// Returns the number of rows that it changed.
+    fn run(&mut self, statement: &str, values: Params<'_>) -> Result<usize>;
+
+    fn rows(&mut self, query: &str, values: Params<'_>) -> Result<Vec<Row>>;
+
+    /// Inside a transaction, it may go to the database with the next statement, which then reports its failure.
+    fn write(&mut self, statement: &str, values: Params<'_>) -> Result<()> {
+        self.run(statement, values).map(drop)
+    }
+
+    fn begin(&mut self, access: Access) -> Result<()>;
+
+    fn commit(&mut self) -> Result<()>;
+
+    fn roll_back(&mut self);
+
+    /// Holds the name until the transaction ends. Later statements see what its last holder wrote.
+    fn lock(&mut self, _name: &str, _sharing: Sharing) -> Result<()> {
+        Ok(())
+    }
+
+    /// Holds the name against other hosts, unless it is taken, until it is released or the connection is lost.
+    fn claim(&mut self, _name: &str) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn release(&mut self, _name: &str) {}
+
+    /// Leaves as few copies of deleted rows as the database allows.
+    fn scrub(&mut self) -> Result<()>;
+
+    /// Whether it can be lent again.
+    fn is_sound(&mut self) -> bool;
+}

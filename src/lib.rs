@@ -58,7 +58,7 @@ pub use runtime::{
     Place, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled, State, Store,
     Summary, Tools, Transaction, TransactionId,
 };
-pub use runtime::{Enforcement, Ruling};
+pub use runtime::{Enforcement, Hooks, Ruling};
 pub use trace::{Agent, HookEvent, Moment};
 pub use trace::{Class, Grant, Trace, TraceError};
 

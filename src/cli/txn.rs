@@ -16,7 +16,7 @@ const MOST_FILES: usize = 50;
 pub(super) enum Command {
     /// List transactions, oldest first
     List {
-        /// Only those that are not settled, or have a doubtful effect
+        /// Only those that are not settled, or have a call to approve or a doubtful effect
         #[arg(long)]
         waiting: bool,
         /// Text for a person, or JSON for a program
@@ -93,7 +93,9 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
     match command {
         Command::List { waiting, format } => {
             let mut all = store.transactions()?;
-            all.retain(|summary| !waiting || !summary.state.is_settled() || !summary.doubtful.is_empty());
+            all.retain(|Summary { state, awaiting, doubtful, .. }| {
+                !waiting || !state.is_settled() || !awaiting.is_empty() || !doubtful.is_empty()
+            });
             list(&all, *format, out)?;
         }
         Command::Show { id, format } => match (store.review(&store.find(id)?)?, format) {

@@ -66,7 +66,7 @@ impl Facts {
                     .map(|(tool, argument)| call::values(tool, argument, call.arguments.as_ref()));
                 Cow::Owned(values.unwrap_or_default())
             }
-            Field::Result | Field::ResultPart(_) if call.status == Status::Held => {
+            Field::Result | Field::ResultPart(_) if self.has_unknown_result(id) => {
                 Cow::Owned(Values::unknown(Gap::Held))
             }
             Field::Result => {
@@ -162,7 +162,7 @@ impl Facts {
             });
         };
         match flag {
-            Flag::Ok if call.status == Status::Held => Err(Gap::Held),
+            Flag::Ok if self.has_unknown_result(id) => Err(Gap::Held),
             Flag::Ok => Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
             Flag::Held => Ok(call.status == Status::Held),
             Flag::Understood => Ok(normal.understood),

@@ -28,6 +28,8 @@ pub(crate) struct Facts {
     /// No event is later than this, though its own time may not be recorded.
     pub now: Option<Timestamp>,
     pub has_approvals: bool,
+    /// A past call with no result is still running, so its result is an unknown.
+    pub past_calls_run_on: bool,
     details: Vec<Detail>,
     order: order::Order,
     vouchers: Vouchers,
@@ -61,6 +63,7 @@ impl Facts {
             events: Vec::new(),
             lineage: Graph::default(),
             has_approvals: false,
+            past_calls_run_on: false,
             details: Vec::new(),
             order: order::Order::default(),
             vouchers: Vouchers::default(),
@@ -227,7 +230,18 @@ impl Facts {
 
     /// Whether a result may still arrive for this call.
     pub(crate) fn awaits_result(&self, id: EventId) -> bool {
-        self.call(id).is_some_and(|(call, _)| call.status == Status::Made) && self.result_of(id).is_none()
+        self.call(id).is_some_and(|(call, _)| call.status == Status::Made)
+            && self.result_of(id).is_none()
+            && !self.has_unknown_result(id)
+    }
+
+    /// Whether the call is held, or is still running.
+    fn has_unknown_result(&self, id: EventId) -> bool {
+        let is_running =
+            || self.past_calls_run_on && self.events[id.0].is_past && self.result_of(id).is_none();
+        self.call(id).is_some_and(|(call, _)| {
+            call.status == Status::Held || call.status == Status::Made && is_running()
+        })
     }
 
     /// Whether a binder over the range stands for the event. An undone call counts toward nothing, but is

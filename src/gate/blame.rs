@@ -28,11 +28,13 @@ pub(super) struct Judge<'a> {
     /// The present actions that the invariant's inner binders could take in, once they are known, each with
     /// the steps within which it must follow a counterexample to have a say in it.
     concerned: Option<Vec<(EventId, usize)>>,
+    /// What `fails_for_good` says, if the indexes have already told.
+    is_over: Option<bool>,
 }
 
 impl<'a> Judge<'a> {
     pub(super) fn new(facts: &'a Facts, invariant: &'a Invariant, budget: u64) -> Self {
-        Self { facts, invariant, budget, concerned: None }
+        Self { facts, invariant, budget, concerned: None, is_over: None }
     }
 
     /// Whether any counterexample could be waived.
@@ -49,9 +51,20 @@ impl<'a> Judge<'a> {
     ) -> Grounded<Vec<Charge>> {
         let (query, mut steps) = (&self.invariant.counterexample, self.budget);
         let mut grounder = Grounder::new(self.facts, Mode::Fold(indexes), self.facts.len(), &mut steps);
-        let candidates = match query.binders.is_empty() {
-            true => vec![(Vec::new(), grounder.answer(query, &[], outlook)?)],
-            false => grounder.all_answers(query, outlook)?,
+        let start = self.facts.present().start;
+        let candidates = if query.binders.is_empty() {
+            let condition = grounder.answer(query, &[], outlook)?;
+            if condition.known() == Some(false) {
+                return Ok(Vec::new());
+            }
+            if start > 0 {
+                self.is_over = Some(self.is_possible(grounder.answer(query, &[], Outlook::Surely)?)?);
+            }
+            vec![(Vec::new(), condition)]
+        } else {
+            // Those that lie in the past stand only if a present action has a say in them.
+            let since = if start > 0 && self.concerned()?.is_empty() { start } else { 0 };
+            grounder.list(query, since, outlook, false)?
         };
         let mut charges: Vec<Charge> = Vec::new();
         for (events, condition) in candidates {
@@ -120,6 +133,9 @@ impl<'a> Judge<'a> {
 
     /// For an invariant with no binders: it is a total that is over, not a duty that is unmet.
     fn fails_for_good(&self) -> Grounded<bool> {
+        if let Some(is_over) = self.is_over {
+            return Ok(is_over);
+        }
         let (indexes, mut steps) = (Indexes::new(self.facts), self.budget);
         let mut grounder = Grounder::new(self.facts, Mode::Fold(&indexes), self.facts.len(), &mut steps);
         self.is_possible(grounder.answer(&self.invariant.counterexample, &[], Outlook::Surely)?)

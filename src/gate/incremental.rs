@@ -35,6 +35,10 @@ impl Incremental {
         Self { indexes: Indexes::new(facts), watches: watches.collect() }
     }
 
+    pub(super) fn index(&mut self, facts: &Facts, query: &Query, mut budget: u64) -> Grounded<()> {
+        self.indexes.catch_up(facts, query, &mut budget)
+    }
+
     /// The counterexamples that are not waived. They are searched for afresh, so ask only if there is one.
     pub(super) fn charges(
         &mut self,
@@ -45,7 +49,7 @@ impl Incremental {
         all: bool,
     ) -> Grounded<Vec<Charge>> {
         let invariant = &facts.policy.0.invariants[invariant];
-        self.indexes.catch_up(facts, &invariant.counterexample, &mut { budget })?;
+        self.index(facts, &invariant.counterexample, budget)?;
         Judge::new(facts, invariant, budget).charges(&self.indexes, outlook, all)
     }
 

@@ -4,6 +4,7 @@ mod blame;
 mod claims;
 mod explain;
 mod incremental;
+mod present;
 pub(crate) mod repair;
 mod testing;
 mod unfolded;

@@ -75,7 +75,8 @@ impl<'a> Grounder<'a> {
         self.list(query, 0, outlook, false)
     }
 
-    fn list(
+    /// The answers that use an event from `since` on.
+    pub(crate) fn list(
         &mut self,
         query: &Query,
         since: usize,

@@ -24,6 +24,17 @@ impl Snapshot {
     pub(crate) fn compile(&self) -> Result<Policy, PolicyError> {
         Policy::compile(Path::new(&self.root), self)
     }
+
+    /// Whether `files` would give the same again. `guarded` are the files and links that were found then.
+    pub(crate) fn is_current(&self, files: &dyn Files, guarded: &[PathBuf]) -> bool {
+        self.files.iter().all(|(path, (identity, known))| {
+            let is_same = |(now, bytes): (PathBuf, Vec<u8>)| {
+                key(&now) == *identity && text::decode(&bytes).is_ok_and(|text| text == *known)
+            };
+            files.read(Path::new(path)).is_ok_and(is_same)
+                && files.links(Path::new(path)).iter().all(|link| guarded.contains(link))
+        })
+    }
 }
 
 impl Files for Snapshot {

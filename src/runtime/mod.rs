@@ -30,7 +30,7 @@ use crate::{Options, Policy};
 pub use answer::{Answer, Commit, Released, Settled};
 pub use command::{Command, Output};
 pub use error::RuntimeError;
-pub use hooks::{Enforcement, Ruling};
+pub use hooks::{Enforcement, Hooks, Ruling};
 pub use host::{Attempt, Request, Tools};
 #[cfg(feature = "http")]
 pub use http::Http;

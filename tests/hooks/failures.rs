@@ -112,7 +112,8 @@ fn a_result_that_is_lost_counts_as_secret() {
 #[test]
 fn a_worker_that_crashes_denies() {
     use rustix::process::{Pid, Signal, kill_process};
-    let host = Host::with_rules("codex", "");
+    let mut host = Host::with_rules("codex", "");
+    host.options.push("--linger=0s".to_owned());
     host.prompt(ANN);
     let lock = fs::File::open(host.path("home/state")).unwrap();
     lock.lock().unwrap();

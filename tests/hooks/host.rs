@@ -1,8 +1,10 @@
 //! Stands where a coding agent would, in folders of its own.
 
 use std::fs;
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value as Json, json};
@@ -74,6 +76,17 @@ impl Heard {
     }
 }
 
+/// Waits for its residents to end, as each does on finding its socket gone.
+impl Drop for Host {
+    fn drop(&mut self) {
+        for socket in self.sockets() {
+            let Ok(mut stream) = Self::connect(&socket) else { continue };
+            _ = (fs::remove_file(&socket), stream.shutdown(Shutdown::Write));
+            _ = stream.read_to_end(&mut Vec::new());
+        }
+    }
+}
+
 impl Host {
     pub fn new(agent: &'static str) -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -93,6 +106,18 @@ impl Host {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
+    }
+
+    pub fn sockets(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(self.path("home/state/residents")).into_iter().flatten().flatten();
+        files.map(|file| file.path()).filter(|path| path.extension().is_none()).collect()
+    }
+
+    /// By a link, since the path may be too long for an address.
+    pub fn connect(socket: &Path) -> io::Result<UnixStream> {
+        let link =
+            tempfile::Builder::new().make_in("/tmp", |link| std::os::unix::fs::symlink(socket, link))?;
+        UnixStream::connect(link.path())
     }
 
     pub fn write(&self, name: &str, text: &str) {

@@ -6,5 +6,7 @@ mod failures;
 mod guard;
 mod host;
 mod install;
+mod resident;
 mod tasks;
 mod transcripts;
+mod warm;

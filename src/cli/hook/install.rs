@@ -152,6 +152,7 @@ fn command(agent: Agent, gating: &Gating) -> Result<String, Failure> {
         command += &format!(" --policy {}", word(policy)?);
     }
     command.extend(gating.timeout.map(|time| format!(" --timeout {}s", time.as_secs_f64())));
+    command.extend(gating.linger.map(|time| format!(" --linger {}s", time.as_secs_f64())));
     command.extend(gating.observe.then_some(" --observe"));
     Ok(command)
 }

@@ -1,22 +1,25 @@
 //! `tidegate hook`
 
 mod answer;
+mod door;
 mod install;
 mod report;
+mod resident;
 mod settings;
 mod supervise;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use clap::ValueEnum;
-use tidegate::{Enforcement, HookEvent, Options, Policy, PolicyError, Runtime, RuntimeError};
+use tidegate::{Enforcement, HookEvent, Hooks, Policy, PolicyError, Runtime, RuntimeError};
 
 use super::{Failure, Format, Status, settling};
 
 /// Well within the shortest time-out that a host has by default, which is 30 seconds.
 const SECONDS: u64 = 20;
+const LINGER: Duration = Duration::from_secs(10 * 60);
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
@@ -49,7 +52,7 @@ enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 struct Gating {
     /// A .tide file, or a folder that holds policy.tide [default: the coding pack]
     #[arg(long, value_name = "POLICY")]
@@ -60,11 +63,23 @@ struct Gating {
     /// Deny an event that has no ruling after this long [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = settling::duration)]
     timeout: Option<Duration>,
+    /// Keep the conversation ready in a background process until it has been idle this long; 0s for none [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    linger: Option<Duration>,
 }
 
 impl Gating {
     fn load(&self) -> Result<Policy, PolicyError> {
         self.policy.as_ref().map_or_else(Policy::coding, Policy::load)
+    }
+
+    fn hooks(&self) -> Result<Hooks, Failure> {
+        let enforcement = if self.observe { Enforcement::Observe } else { Enforcement::Enforce };
+        Ok(Hooks::new(Runtime::new(self.load()?)?, enforcement))
+    }
+
+    fn linger(&self) -> Duration {
+        self.linger.unwrap_or(LINGER)
     }
 
     fn time(&self) -> Duration {
@@ -96,6 +111,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         (Some(Command::Uninstall(place)), _) => install::uninstall(place, out)?,
         (Some(Command::Report { format }), _) => report::run(*format, out)?,
         (None, Some(agent)) if supervise::is_worker() => work(agent, gating, out)?,
+        (None, Some(agent)) if door::is_resident() => resident::run(agent, gating)?,
         (None, Some(agent)) => return Ok(supervise::run(agent, gating, None)),
         (None, None) => return Err(Failure::Input("name the agent".to_owned())),
     }
@@ -105,10 +121,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
 fn work(agent: Agent, gating: &Gating, out: &mut impl Write) -> Result<(), Failure> {
     let event = HookEvent::read(agent.into(), &supervise::input()?);
     event.check().map_err(RuntimeError::Malformed)?;
-    let mut options = Options::default();
-    options.now = Some(SystemTime::now());
-    let enforcement = if gating.observe { Enforcement::Observe } else { Enforcement::Enforce };
-    let ruling = Runtime::new(gating.load()?)?.with_options(options).hook(&event, enforcement)?;
+    let ruling = gating.hooks()?.rule(&event)?;
     Ok(answer::give(agent, event.moment(), &ruling, gating.observe, out)?)
 }
 
@@ -121,7 +134,7 @@ pub(super) fn exit_for(error: &clap::Error) -> ! {
     match agent.filter(|_| is_hook && error.use_stderr() && !io::stdin().is_terminal()) {
         Some(agent) => {
             let gating =
-                Gating { policy: None, observe: words.iter().any(|word| word == "--observe"), timeout: None };
+                Gating { observe: words.iter().any(|word| word == "--observe"), ..Gating::default() };
             let mistake = error.to_string().lines().next().unwrap_or_default().to_owned();
             std::process::exit(supervise::run(agent, &gating, Some(mistake)) as i32)
         }

@@ -18,6 +18,8 @@ enum Kind {
     Prompt,
     /// A failure here cannot be blocked, or would loop if it were.
     Boundary,
+    /// Hosts allow it only a moment.
+    End,
 }
 
 fn events(agent: Agent) -> Vec<(&'static str, Kind)> {
@@ -27,7 +29,7 @@ fn events(agent: Agent) -> Vec<(&'static str, Kind)> {
     };
     let kinds = [Kind::Boundary, Kind::Prompt, Kind::Call, Kind::Result, Kind::Boundary];
     let failure = (agent == Agent::ClaudeCode).then_some(("PostToolUseFailure", Kind::Result));
-    names.into_iter().zip(kinds).chain(failure).collect()
+    names.into_iter().zip(kinds).chain(failure).chain([("SessionEnd", Kind::End)]).collect()
 }
 
 /// `None` if `hooks` is not laid out as the agent reads it.
@@ -42,17 +44,20 @@ pub(super) fn add(
     let seconds = time.saturating_add(MARGIN).as_secs();
     for (event, kind) in events(agent) {
         let timeout = if agent == Agent::Gemini { seconds.saturating_mul(1000) } else { seconds };
-        let mut hook = json!({ "type": "command", "command": command, "timeout": timeout });
+        let mut hook = json!({ "type": "command", "command": command });
+        if kind != Kind::End {
+            hook["timeout"] = timeout.into();
+        }
         if enforces && kind == Kind::Call {
             // A program that is gone or cannot start then denies too.
             hook["command"] = format!("{command} || exit 2").into();
         }
-        if enforces && kind != Kind::Boundary && agent != Agent::Gemini {
+        if enforces && !matches!(kind, Kind::Boundary | Kind::End) && agent != Agent::Gemini {
             hook["onFailure"] = "block".into();
         }
         let group = match kind {
             Kind::Call | Kind::Result => json!({ "matcher": "*", "hooks": [hook] }),
-            Kind::Prompt | Kind::Boundary => json!({ "hooks": [hook] }),
+            Kind::Prompt | Kind::Boundary | Kind::End => json!({ "hooks": [hook] }),
         };
         let groups = hooks.entry(event).or_insert(json!([])).as_array_mut()?;
         let place = groups.iter().position(|own| *own == group);

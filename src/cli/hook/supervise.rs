@@ -1,5 +1,5 @@
-//! Hosts let a call through when its hook crashes or hangs. So the work is done in a second process, and
-//! however that one ends, this one answers in time.
+//! Hosts let a call through when its hook crashes or hangs. So the work is done in a second process: the
+//! conversation's resident, or else a worker for this event alone. However that one ends, this one answers in time.
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -10,6 +10,7 @@ use std::{env, panic, thread};
 
 use tidegate::{HookEvent, Moment, Ruling, Store};
 
+use super::door::Door;
 use super::{Agent, Gating, answer};
 use crate::cli::{Status, complain};
 
@@ -43,12 +44,20 @@ pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Sta
     };
     let event = HookEvent::read(agent.into(), bytes.as_deref().unwrap_or_default());
     let moment = event.moment();
-    if moment == Some(Moment::Other) && event.check().is_ok() {
+    let door = Door::of(&event, gating);
+    if matches!(moment, Some(Moment::End | Moment::Other)) && event.check().is_ok() {
+        door.filter(|_| moment == Some(Moment::End)).inspect(Door::close);
         return Status::Passed;
     }
     let outcome = mistake.map_or(bytes, Err).and_then(|bytes| {
         event.check().map_err(|error| error.to_string())?;
-        delegate(bytes, &clock)
+        let Some(ruling) = door.and_then(|door| door.ask(&bytes, &clock)).transpose()? else {
+            return delegate(bytes, &clock);
+        };
+        let mut answer = Vec::new();
+        answer::give(agent, moment, &ruling, gating.observe, &mut answer)
+            .map_err(|error| error.to_string())?;
+        Ok((answer, Vec::new()))
     });
     let mut cause = match outcome {
         Ok((answer, remarks)) => {
@@ -75,14 +84,18 @@ pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Sta
     status
 }
 
-struct Clock {
+pub(super) struct Clock {
     began: Instant,
-    allowed: Duration,
+    pub allowed: Duration,
 }
 
 impl Clock {
-    fn left(&self) -> Duration {
+    pub(super) fn left(&self) -> Duration {
         self.allowed.saturating_sub(self.began.elapsed())
+    }
+
+    pub(super) fn ran_out(&self) -> String {
+        format!("there was no ruling within {:?}. Another process may have locked the store", self.allowed)
     }
 }
 
@@ -101,10 +114,7 @@ fn delegate(bytes: Vec<u8>, clock: &Clock) -> Result<(Vec<u8>, Vec<u8>), String>
     let (answer, remarks) = (apart(|| all_of(stdout)), apart(|| all_of(stderr)));
     let Ok(answer) = answer.recv_timeout(clock.left()) else {
         _ = worker.kill().and_then(|()| worker.wait());
-        return Err(format!(
-            "there was no ruling within {:?}. Another process may have locked the store",
-            clock.allowed
-        ));
+        return Err(clock.ran_out());
     };
     let status = worker.wait().map_err(|error| format!("its worker was lost: {error}"))?;
     let remarks = remarks.recv().ok().flatten().unwrap_or_default();
@@ -116,9 +126,14 @@ fn delegate(bytes: Vec<u8>, clock: &Clock) -> Result<(Vec<u8>, Vec<u8>), String>
 }
 
 fn start() -> io::Result<Child> {
+    again(WORKER)?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}
+
+/// This very command, under another name.
+pub(super) fn again(name: &str) -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
-    command.arg0(WORKER).args(env::args_os().skip(1));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    command.arg0(name).args(env::args_os().skip(1));
+    Ok(command)
 }
 
 fn all_of(stream: Option<impl Read>) -> Option<Vec<u8>> {

@@ -5,14 +5,16 @@ use serde_json::{Value as Json, json};
 use super::guard::{Guard, Trespass};
 use super::ledger::{Mark, Role};
 use super::{Enforcement, Hook, Ruling};
+use crate::ground::Outlook;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::trace::{Body, Call, Event, EventId, Status};
 use crate::{Outcome, Severity, Verdict};
 
 /// Stands among the invariants that an approval waives.
-const GUARD: &str = "the guard";
-const SWEEPS: &str = "it could change Tidegate's policy, its state or the settings that install the hooks";
+pub(super) const GUARD: &str = "the guard";
+pub(super) const SWEEPS: &str =
+    "it could change Tidegate's policy, its state or the settings that install the hooks";
 
 impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<Ruling> {
@@ -24,9 +26,8 @@ impl Hook<'_> {
         let from = self.attach_labelled(&call)?;
         let id = self.ledger.add(Event { from, approved, ..Body::Call(call.clone()).into() }, self.mark());
 
-        let mut gate = self.ledger.gate(id);
-        let verdict = gate.so_far()?;
-        let verdict = self.without_lapsed(&mut gate, &verdict, id)?;
+        let verdict = self.standing.on(&self.ledger.events, id).verdict_on_present(Outlook::Surely)?;
+        let verdict = self.without_lapsed(&verdict, id)?;
         let (mut detail, mut broken) = (json!(verdict), stopping(&verdict));
         let is_waived = self.ledger.events[id.0].approved.iter().any(|name| name == GUARD);
         let (outcome, reason) = match trespass {
@@ -46,13 +47,13 @@ impl Hook<'_> {
         let is_observing = self.enforcement == Enforcement::Observe;
         let is_asked = outcome == Outcome::Hold && self.event.can_ask();
         if outcome == Outcome::Commit || is_observing || is_asked {
-            self.leave_labels(&gate, id)?;
+            self.leave_labels(id)?;
         }
         if outcome == Outcome::Commit {
             self.ledger
                 .approvals
                 .extend(approval.map(|own| (Approval { consent: Consent::Used, ..own }, None)));
-            let is_effect = gate.facts.call(id).is_some_and(|(_, normal)| normal.is_effect);
+            let is_effect = self.standing.gate.facts.call(id).is_some_and(|(_, normal)| normal.is_effect);
             self.ledger.note(if is_effect { "crossing" } else { "allowed" }, id, detail);
             return Ok(Ruling::Pass);
         }
@@ -66,6 +67,7 @@ impl Hook<'_> {
         let digest = self.ledger.entry.digest(&self.action(&call));
         let mark = Mark { role: is_asked.then_some(Role::Asked), ..self.mark() };
         self.ledger.replace(id, Body::Call(Call { status: Status::Refused, ..call }), mark);
+        self.standing.gate.facts.refuse(id);
         self.ledger.note("refused", id, detail);
         if outcome == Outcome::Abort {
             return Ok(Ruling::Deny(format!(

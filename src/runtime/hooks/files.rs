@@ -7,10 +7,9 @@ use serde_json::Map;
 
 use super::Hook;
 use super::ledger::Mark;
-use crate::Gate;
 use crate::runtime::Place;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{Carriers, Namer, Names, name_of, probe};
+use crate::runtime::labels::{Namer, Names, name_of, probe};
 use crate::tools::command::glob::FileGlob;
 use crate::tools::normal::normal_path;
 use crate::tools::{Capability, Role, UNTRUSTED, built_in};
@@ -49,12 +48,12 @@ impl Hook<'_> {
                 labels.extend(namer.labels(&name_of(&real)).difference(&as_written).cloned());
             }
         }
-        if !normal.reads.globs.is_empty() {
-            let folder = self.event.folder();
-            for (place, left) in self.journal.labels()? {
-                let fits = |path| normal.reads.globs.iter().any(|glob| could_be(&folder, glob, path));
-                if matches!(&place, Place::File(path) if fits(path)) {
-                    labels.extend(left);
+        for glob in &normal.reads.globs {
+            let stem = stem(glob);
+            let folder = self.real(&stem);
+            for (file, label) in self.journal.labels_under(&folder)? {
+                if !labels.contains(&label) && fits(glob, &stem, &folder, &file) {
+                    labels.insert(label);
                 }
             }
         }
@@ -84,8 +83,9 @@ impl Hook<'_> {
     }
 
     /// The files that a call is about to write keep the labels that reach it, for other conversations.
-    pub(super) fn leave_labels(&mut self, gate: &Gate, id: EventId) -> Result<()> {
-        let Some((call, normal)) = gate.facts.call(id) else { return Ok(()) };
+    pub(super) fn leave_labels(&mut self, id: EventId) -> Result<()> {
+        self.standing.on(&self.ledger.events, id);
+        let Some((call, normal)) = self.standing.gate.facts.call(id) else { return Ok(()) };
         let mut places: Vec<Place> =
             normal.writes.items.iter().map(|path| Place::File(self.real(path.as_str()))).collect();
         if normal.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite) {
@@ -96,7 +96,7 @@ impl Hook<'_> {
         }
         let mut labels = self.labels_expected(call)?;
         labels.remove(UNTRUSTED);
-        labels.extend(Carriers::new(&gate.facts).of_event(id));
+        labels.extend(self.standing.labels_of(id));
         self.ledger.labels.extend(places.into_iter().map(|place| (place, labels.clone())));
         Ok(())
     }
@@ -146,6 +146,11 @@ pub(super) fn stem(glob: &FileGlob) -> String {
 /// Whether a glob could stand for the file with this real path.
 pub(super) fn could_be(folder: &Path, glob: &FileGlob, file: &Path) -> bool {
     let stem = stem(glob);
-    let inside = file.strip_prefix(real(folder, &stem)).ok().filter(|inside| !inside.as_os_str().is_empty());
+    fits(glob, &stem, &real(folder, &stem), file)
+}
+
+/// `folder` is where the glob's stem leads.
+fn fits(glob: &FileGlob, stem: &str, folder: &Path, file: &Path) -> bool {
+    let inside = file.strip_prefix(folder).ok().filter(|inside| !inside.as_os_str().is_empty());
     inside.is_some_and(|inside| glob.could_be(&format!("{stem}{}", name_of(inside))))
 }

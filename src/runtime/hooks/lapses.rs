@@ -1,29 +1,28 @@
 //! A duty whose deadline has passed is broken for good. Blaming that on each call which could have
-//! met it would deny such calls for the rest of the conversation.
+//! met it would deny such calls for the rest of the conversation. The gate knows that of a simple deadline. This
+//! catches the rest, such as a duty that is one half of a requirement whose other half is open.
 
 use super::Hook;
 use crate::ground::Outlook;
+use crate::policy::checked::Invariant;
 use crate::runtime::error::Result;
 use crate::trace::{Body, EventId, Status};
-use crate::{Gate, Outcome, Verdict};
+use crate::{Gate, Options, Verdict};
 
 impl Hook<'_> {
     /// The verdict on a call, without the invariants that fail whether or not it is made.
-    pub(super) fn without_lapsed(
-        &self,
-        gate: &mut Gate,
-        verdict: &Verdict,
-        call: EventId,
-    ) -> Result<Verdict> {
-        let is_stopped = verdict.outcome() != Outcome::Commit;
-        let charges =
-            is_stopped.then(|| gate.charges(verdict, Outlook::Surely)).flatten().unwrap_or_default();
+    pub(super) fn without_lapsed(&mut self, verdict: &Verdict, call: EventId) -> Result<Verdict> {
+        let (gate, invariants) = (&mut self.standing.gate, &self.runtime.policy.0.invariants);
+        let is_subject = |invariant: &Invariant| {
+            invariant.counterexample.binders.iter().any(|binder| gate.facts.binds(call, &binder.range))
+        };
+        let others = invariants.iter().filter(|invariant| !is_subject(invariant));
+        let others: Vec<String> = others.map(|invariant| invariant.name.clone()).collect();
+        let charges = gate.charges(&verdict.only(&others), Outlook::Surely).unwrap_or_default();
         let mut standing = Vec::new();
-        for invariant in &self.runtime.policy.0.invariants {
+        for invariant in invariants {
             let own: Vec<_> = charges.iter().filter(|(name, _)| *name == invariant.name).collect();
-            let is_subject =
-                invariant.counterexample.binders.iter().any(|binder| gate.facts.binds(call, &binder.range));
-            let mut has_lapsed = !own.is_empty() && !is_subject;
+            let mut has_lapsed = !own.is_empty() && others.contains(&invariant.name);
             for (name, charge) in own {
                 // Nor may calls like this one be what broke it, as when they are forbidden after some event.
                 let after = charge.events.iter().max().map(|last| last.0 + 1);
@@ -48,7 +47,8 @@ impl Hook<'_> {
                 call.status = Status::Undone;
             }
         }
-        let mut gate = Gate::on(&self.runtime.policy, events, &self.runtime.options);
+        let options = Options { explain: false, ..self.standing.options.clone() };
+        let mut gate = Gate::on(&self.runtime.policy, events, &options);
         let verdict = gate.so_far()?.only(std::slice::from_ref(invariant));
         let charges = gate.charges(&verdict, Outlook::Surely).unwrap_or_default();
         Ok(charges.iter().any(|(_, charge)| charge.events == counterexample))

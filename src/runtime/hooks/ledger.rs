@@ -4,6 +4,7 @@
 //! growing. A change of policy begins another in the same conversation.
 
 use std::collections::{BTreeSet, HashMap};
+use std::mem::take;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -11,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::Gate;
+use crate::Policy;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -20,7 +21,7 @@ use crate::runtime::journal::transactions::Entry;
 use crate::runtime::{Runtime, RuntimeError, State, TransactionId, digest, hex, random};
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, event_line};
 
-const REMARK: &str = "gated by hooks, which stage nothing: each call that passed was real at once";
+pub(super) const REMARK: &str = "gated by hooks, which stage nothing: each call that passed was real at once";
 
 /// What the hooks remember of an event, as the `meta` of its line.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -55,10 +56,10 @@ impl From<Role> for Mark {
     }
 }
 
-pub(super) struct Ledger<'a> {
-    runtime: &'a Runtime,
-    journal: &'a Journal,
-    name: &'a str,
+pub(super) struct Ledger {
+    name: String,
+    /// What the journal said of the conversation when this last agreed with it.
+    version: Vec<String>,
     /// The transactions in the journal, each with its first event.
     stored: Vec<(usize, Entry)>,
     /// The one that new events join.
@@ -66,6 +67,11 @@ pub(super) struct Ledger<'a> {
     pub events: Vec<Event>,
     pub marks: Vec<Mark>,
     results: HashMap<EventId, EventId>,
+    /// The calls that were made and have no result.
+    unanswered: BTreeSet<EventId>,
+    /// Those, and the ones that have only a stand-in.
+    open: BTreeSet<EventId>,
+    /// How many of the events the journal holds.
     loaded: usize,
     changed: BTreeSet<EventId>,
     notes: Vec<(&'static str, EventId, Json)>,
@@ -74,20 +80,15 @@ pub(super) struct Ledger<'a> {
     pub labels: Labels,
 }
 
-impl<'a> Ledger<'a> {
-    pub(super) fn open(
-        runtime: &'a Runtime,
-        journal: &'a Journal,
-        name: &'a str,
-        folder: PathBuf,
-    ) -> Result<Self> {
+impl Ledger {
+    pub(super) fn open(runtime: &Runtime, journal: &Journal, name: &str, folder: PathBuf) -> Result<Self> {
         #[derive(Deserialize)]
         struct Line {
             #[serde(default)]
             meta: Mark,
         }
         let (mut reader, mut stored) = (LineReader::default(), Vec::new());
-        let (mut events, mut marks, mut results) = (Vec::new(), Vec::new(), HashMap::new());
+        let (version, mut events, mut marks) = (journal.conversation_version(name)?, Vec::new(), Vec::new());
         for entry in journal.conversation(name)? {
             let damaged = |error: String| {
                 RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id))
@@ -95,9 +96,6 @@ impl<'a> Ledger<'a> {
             let first = events.len();
             for line in journal.lines(&entry.id)? {
                 let event = reader.read(&line, &events).map_err(|error| damaged(error.to_string()))?;
-                if let Body::Result(result) = &event.body {
-                    results.insert(result.call, EventId(events.len()));
-                }
                 events.push(event);
                 marks.push(
                     serde_json::from_str::<Line>(&line).map_err(|error| damaged(error.to_string()))?.meta,
@@ -121,21 +119,29 @@ impl<'a> Ledger<'a> {
                 remark: None,
             },
         };
-        Ok(Self {
-            runtime,
-            journal,
-            name,
+        let mut ledger = Self {
+            name: name.to_owned(),
+            version,
             stored,
             entry,
             loaded: events.len(),
             events,
             marks,
-            results,
+            results: HashMap::new(),
+            unanswered: BTreeSet::new(),
+            open: BTreeSet::new(),
             changed: BTreeSet::new(),
             notes: Vec::new(),
             approvals: Vec::new(),
             labels: Labels::new(),
-        })
+        };
+        (0..ledger.loaded).for_each(|index| ledger.track(EventId(index)));
+        Ok(ledger)
+    }
+
+    /// Whether it is that conversation, and nobody else has added to it or ended it.
+    pub(super) fn is_current(&self, journal: &Journal, name: &str) -> Result<bool> {
+        Ok(self.name == name && self.version == journal.conversation_version(name)?)
     }
 
     /// The last transaction in the journal. With none, the conversation is new.
@@ -156,25 +162,42 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn add_as_it_is(&mut self, event: Event, mark: Mark) -> EventId {
         let id = EventId(self.events.len());
-        if let Body::Result(result) = &event.body {
-            self.results.insert(result.call, id);
-        }
         self.events.push(event);
         self.marks.push(mark);
         self.changed.insert(id);
+        self.track(id);
         id
     }
 
     pub(super) fn replace(&mut self, id: EventId, body: Body, mark: Mark) {
         (self.events[id.0].body, self.marks[id.0]) = (body, mark);
         self.changed.insert(id);
+        self.track(id);
+    }
+
+    fn track(&mut self, id: EventId) {
+        match &self.events[id.0].body {
+            Body::Call(call) if call.status == Status::Made => {
+                _ = (self.unanswered.insert(id), self.open.insert(id))
+            }
+            Body::Call(_) => _ = (self.unanswered.remove(&id), self.open.remove(&id)),
+            Body::Result(result) => {
+                self.results.insert(result.call, id);
+                self.unanswered.remove(&result.call);
+                if self.marks[id.0].role != Some(Role::StandIn) {
+                    self.open.remove(&result.call);
+                }
+            }
+            Body::Message(..) | Body::Grant(_) => {}
+        }
     }
 
     pub(super) fn calls(&self) -> impl DoubleEndedIterator<Item = (EventId, &Call)> {
-        self.events.iter().enumerate().filter_map(|(index, event)| match &event.body {
-            Body::Call(call) => Some((EventId(index), call)),
-            _ => None,
-        })
+        (0..self.events.len()).filter_map(|index| self.call(EventId(index)))
+    }
+
+    fn call(&self, id: EventId) -> Option<(EventId, &Call)> {
+        if let Body::Call(call) = &self.events[id.0].body { Some((id, call)) } else { None }
     }
 
     pub(super) fn result_of(&self, call: EventId) -> Option<EventId> {
@@ -182,20 +205,12 @@ impl<'a> Ledger<'a> {
     }
 
     pub(super) fn unanswered(&self) -> impl Iterator<Item = (EventId, &Call)> {
-        self.calls().filter(|(id, call)| call.status == Status::Made && self.result_of(*id).is_none())
+        self.unanswered.iter().filter_map(|id| self.call(*id))
     }
 
-    /// A gate to which all before `present` is past. An earlier call that is still running may end either
-    /// way, as a held one may, so nothing can count on its success.
-    pub(super) fn gate(&self, present: EventId) -> Gate {
-        let mut events = self.events.clone();
-        events[..present.0].iter_mut().for_each(|event| event.is_past = true);
-        for (id, _) in self.unanswered().filter(|(id, _)| *id < present) {
-            if let Body::Call(call) = &mut events[id.0].body {
-                call.status = Status::Held;
-            }
-        }
-        Gate::on(&self.runtime.policy, events, &self.runtime.options)
+    /// The calls whose own results may still come.
+    pub(super) fn open_calls(&self) -> impl DoubleEndedIterator<Item = (EventId, &Call)> {
+        self.open.iter().filter_map(|id| self.call(*id))
     }
 
     /// For the audit log, which also gets the event's number and digest.
@@ -203,27 +218,30 @@ impl<'a> Ledger<'a> {
         self.notes.push((action, event, detail));
     }
 
-    /// All of it is written, or none.
-    pub(super) fn save(mut self) -> Result<()> {
-        let journal = self.journal;
+    /// All that is new is written, or none. After an error the ledger is of no more use.
+    pub(super) fn save(&mut self, journal: &Journal, policy: &Policy) -> Result<()> {
+        let (changed, mut notes) = (take(&mut self.changed), take(&mut self.notes));
+        // The trace is never sealed, so each line has a digest of its own in the log.
+        let unnoted = changed.iter().filter(|id| notes.iter().all(|(_, noted, _)| noted != *id));
+        notes.extend(Vec::from_iter(unnoted.map(|id| ("recorded", *id, json!({})))));
+        notes.sort_by_key(|(_, id, _)| *id);
         journal.atomically(|| {
             if self.entry.state == State::Open {
-                journal.begin(&mut self.entry, Some(self.name), &self.runtime.policy)?;
+                journal.begin(&mut self.entry, Some(&self.name), policy)?;
                 for state in [State::Validating, State::Validated, State::Promoted, State::Committed] {
                     journal.enter(&self.entry, state, &json!({ "staged": false }), Some(REMARK))?;
                     self.entry.state = state;
                 }
+                self.stored.push((self.loaded, self.entry.clone()));
             }
-            for id in &self.changed {
-                journal.add_event(&self.owner(*id).id, *id, &self.line(*id)?)?;
-            }
-            for (action, id, detail) in &self.notes {
-                let (mut detail, entry) = (detail.clone(), self.owner(*id));
+            for (action, id, mut detail) in notes {
+                let (entry, line) = (self.owner(id), self.line(id)?);
+                journal.add_event(&entry.id, id, &line)?;
                 detail["event"] = id.number().into();
-                detail["digest"] = entry.digest(&self.line(*id)?.into()).into();
+                detail["digest"] = entry.digest(&line.into()).into();
                 journal.note(Some(&entry.id), action, &detail)?;
             }
-            for (approval, person) in &self.approvals {
+            for (approval, person) in &take(&mut self.approvals) {
                 let is_own = |own: &Approval| own.event == approval.event && own.covers(&approval.digest);
                 if approval.consent == Consent::Used && !journal.approvals(&approval.txn)?.iter().any(is_own)
                 {
@@ -232,7 +250,9 @@ impl<'a> Ledger<'a> {
                 }
                 journal.put_approval(approval, person.as_deref())?;
             }
-            journal.add_labels(&self.entry.id, &self.labels)
+            journal.add_labels(&self.entry.id, &take(&mut self.labels))?;
+            (self.loaded, self.version) = (self.events.len(), journal.conversation_version(&self.name)?);
+            Ok(())
         })
     }
 

@@ -1,26 +1,38 @@
 //! Gates the calls of a coding agent through its hooks. Nothing is staged: a call that passes is real at once.
 //!
-//! Each event comes to a new process, which takes the conversation's lock, reads its trace from the
-//! journal, and adds to it in one write. What went before is judged as past, as the earlier transactions of
-//! a conversation are, so that a call answers only for what it adds.
+//! For each event, the conversation's lock is taken and its trace in the journal is added to in one write. What
+//! went before is judged as past, as the earlier transactions of a conversation are, so that a call answers
+//! only for what it adds. The journal is the truth: whatever is kept between events is checked against it.
 
 mod backlog;
 mod calls;
 mod files;
 mod guard;
 mod history;
+mod holds;
 mod lapses;
 mod ledger;
 mod pack;
 mod results;
+mod standing;
 mod turns;
+mod witness;
+
+use std::time::SystemTime;
 
 use super::error::Result;
 use super::journal::Journal;
 use super::{Runtime, RuntimeError};
+use crate::disk::Disk;
 use crate::trace::{HookEvent, Moment};
 use backlog::Backlog;
+pub(super) use holds::verdict_on_holds;
 use ledger::Ledger;
+use standing::Standing;
+use witness::Witness;
+
+/// How many events [`Hooks::prepare`] takes in at once.
+const SLICE: usize = 32;
 
 /// The answer to a hook's event. No text in it quotes a secret or a stranger's words.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,45 +57,123 @@ pub enum Enforcement {
     Observe,
 }
 
-impl Runtime {
-    /// Records one event of a coding agent's conversation, and rules on it. Any number of processes may
-    /// do so at once.
+/// Rules on the events of a coding agent's conversations.
+///
+/// It remembers the last conversation that it saw, so that an event costs the same however long that has
+/// grown. Any number may share a store, in any number of processes, and each rules as a new one would.
+pub struct Hooks {
+    runtime: Runtime,
+    enforcement: Enforcement,
+    known: Option<Conversation>,
+    witness: Witness,
+}
+
+struct Conversation {
+    ledger: Ledger,
+    standing: Standing,
+}
+
+impl std::fmt::Debug for Hooks {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Hooks").field("enforcement", &self.enforcement).finish_non_exhaustive()
+    }
+}
+
+impl Hooks {
+    /// Hooks that judge by the runtime's policy, and record in its store.
+    pub fn new(runtime: Runtime, enforcement: Enforcement) -> Self {
+        Self { runtime, enforcement, known: None, witness: Witness::default() }
+    }
+
+    /// Records one event, and rules on it.
     ///
     /// # Errors
     /// If the event is damaged, or the journal cannot be used. The caller must then deny it, and
     /// [set it aside](HookEvent::set_aside).
-    pub fn hook(&self, event: &HookEvent, enforcement: Enforcement) -> Result<Ruling, RuntimeError> {
+    pub fn rule(&mut self, event: &HookEvent) -> Result<Ruling, RuntimeError> {
         event.check().map_err(RuntimeError::Malformed)?;
-        let Some(name) = event.conversation().filter(|_| event.moment() != Some(Moment::Other)) else {
-            return Ok(Ruling::Pass);
-        };
-        let backlog = Backlog::of(&self.store.home, &name)?;
+        let needs_answer = !matches!(event.moment(), Some(Moment::End | Moment::Other));
+        let Some(name) = event.conversation().filter(|_| needs_answer) else { return Ok(Ruling::Pass) };
+        let backlog = Backlog::of(&self.runtime.store.home, &name)?;
         let _turn = backlog.lock()?;
-        let journal = self.store.journal()?;
+        // It is put back only once all is written, so an error or a panic leaves nothing half done.
+        let mut known = self.known.take();
+        let (journal, is_explained) = self.witness.journal(&self.runtime.store)?;
+        known.take_if(|_| !is_explained);
         for waiting in backlog.waiting()? {
             journal.atomically(|| match waiting.take(event.agent)? {
-                Some(earlier) => self.follow(&journal, &name, &earlier, enforcement).map(drop),
-                None => Hook::open(self, &journal, &name, event, enforcement)?.record_loss(),
+                Some(earlier) => self.follow(&journal, &name, &earlier, &mut known).map(drop),
+                None => self.open(&journal, &name, event, &mut known)?.record_loss(),
             })?;
             waiting.remove()?;
         }
-        self.follow(&journal, &name, event, enforcement)
+        let ruling = self.follow(&journal, &name, event, &mut known)?;
+        self.witness = Witness::of(&self.runtime.store, &journal).unwrap_or_default();
+        self.known = known;
+        Ok(ruling)
     }
 
-    fn follow(&self, journal: &Journal, name: &str, event: &HookEvent, how: Enforcement) -> Result<Ruling> {
+    /// Does a little of the work that the next ruling would begin with, and says whether none is left. Call it
+    /// while there is nothing else to do, or never.
+    pub fn prepare(&mut self) -> bool {
+        let known = self.known.take();
+        known.is_none_or(|mut known| {
+            let is_ready = known.standing.prepare(&known.ledger.events, SLICE);
+            self.known = Some(known);
+            is_ready
+        })
+    }
+
+    /// For a policy from [`Policy::load`](crate::Policy::load), whether loading it again would give another.
+    pub fn policy_has_changed(&self) -> bool {
+        let policy = &self.runtime.policy.0;
+        !policy.snapshot.is_current(&Disk, &policy.files)
+    }
+
+    fn follow(
+        &self,
+        journal: &Journal,
+        name: &str,
+        event: &HookEvent,
+        known: &mut Option<Conversation>,
+    ) -> Result<Ruling> {
         let is_cleared = event.moment() == Some(Moment::Start) && event.text("source") == Some("clear");
         if is_cleared && !journal.conversation(name)?.is_empty() {
             journal.end_conversation(name)?;
         }
-        let mut hook = Hook::open(self, journal, name, event, how)?;
+        let mut hook = self.open(journal, name, event, known)?;
         let ruling = match event.moment() {
             Some(Moment::Prompt) => hook.prompt().map(|()| Ruling::Pass)?,
             Some(Moment::Call) => hook.call()?,
             Some(Moment::Result) => hook.result().map(|()| Ruling::Pass)?,
             Some(Moment::Stop | Moment::StopAgain) => hook.stop()?,
-            Some(Moment::Start | Moment::Other) | None => Ruling::Pass,
+            Some(Moment::Start | Moment::End | Moment::Other) | None => Ruling::Pass,
         };
-        hook.ledger.save().map(|()| ruling)
+        hook.ledger.save(journal, &self.runtime.policy).map(|()| ruling)
+    }
+
+    fn open<'a>(
+        &'a self,
+        journal: &'a Journal,
+        name: &str,
+        event: &'a HookEvent,
+        known: &'a mut Option<Conversation>,
+    ) -> Result<Hook<'a>> {
+        let Self { runtime, enforcement, .. } = self;
+        let conversation = match known.take() {
+            Some(known) if known.ledger.is_current(journal, name)? => known,
+            _ => Conversation {
+                ledger: Ledger::open(runtime, journal, name, event.folder())?,
+                standing: Standing::new(&runtime.policy, &runtime.options),
+            },
+        };
+        let Conversation { ledger, standing } = known.insert(conversation);
+        standing.set_time(runtime.options.now.unwrap_or_else(SystemTime::now));
+        let mut hook = Hook { runtime, journal, event, enforcement: *enforcement, ledger, standing };
+        if hook.ledger.latest().is_none() {
+            hook.catch_up();
+        }
+        Ok(hook)
     }
 }
 
@@ -93,27 +183,13 @@ struct Hook<'a> {
     journal: &'a Journal,
     event: &'a HookEvent,
     enforcement: Enforcement,
-    ledger: Ledger<'a>,
+    ledger: &'a mut Ledger,
+    standing: &'a mut Standing,
 }
 
-impl<'a> Hook<'a> {
-    fn open(
-        runtime: &'a Runtime,
-        journal: &'a Journal,
-        name: &'a str,
-        event: &'a HookEvent,
-        enforcement: Enforcement,
-    ) -> Result<Self> {
-        let ledger = Ledger::open(runtime, journal, name, event.folder())?;
-        let mut hook = Self { runtime, journal, event, enforcement, ledger };
-        if hook.ledger.latest().is_none() {
-            hook.catch_up();
-        }
-        Ok(hook)
-    }
-
+impl Hook<'_> {
     fn record_loss(mut self) -> Result<()> {
         self.presume_secret("(something that could not be recorded)");
-        self.ledger.save()
+        self.ledger.save(self.journal, &self.runtime.policy)
     }
 }

@@ -1,6 +1,6 @@
 //! The coding pack, built in so that hooks need no policy of their own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::tools::{Tool, Tools, parse};
 use crate::{Policy, PolicyError};
@@ -26,9 +26,14 @@ impl Policy {
 
 /// The pack's spec of a tool, without compiling its rules.
 pub(super) fn tool(name: &str) -> Option<Arc<Tool>> {
-    let mut tools = Tools::new();
-    for (_, text) in SPECS.iter().filter(|(_, text)| text.contains(name)) {
-        parse::parse(0, text, &mut tools, &mut Vec::new());
-    }
-    tools.get(name).cloned()
+    static PARSED: [OnceLock<Tools>; SPECS.len()] = [const { OnceLock::new() }; SPECS.len()];
+    let mut specs = SPECS.iter().zip(&PARSED).filter(|((_, text), _)| text.contains(name));
+    specs.find_map(|((_, text), parsed)| {
+        let tools = parsed.get_or_init(|| {
+            let mut tools = Tools::new();
+            parse::parse(0, text, &mut tools, &mut Vec::new());
+            tools
+        });
+        tools.get(name).cloned()
+    })
 }

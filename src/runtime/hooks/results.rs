@@ -11,15 +11,15 @@ use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::labels::{Names, probe};
 use crate::runtime::later;
 use crate::tools::{Capability, UNTRUSTED};
-use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
+use crate::trace::{Body, Call, Event, EventId, Speaker, ToolResult};
 
-/// A longer result is searched for labels once, and then cut, since every later call reads it again.
+/// A longer result is searched for labels once, and then cut, since the whole trace is held in memory.
 const MOST_KEPT: usize = 1 << 20;
 
 impl Hook<'_> {
     pub(super) fn result(&mut self) -> Result<()> {
         let (call, id) = (self.proposed(), self.mark().id);
-        let ledger = &self.ledger;
+        let ledger = &*self.ledger;
         // Another hook may have rewritten the arguments. What ran is then a call that was never judged.
         let is_same = |(event, known): &(EventId, &Call)| {
             let known_id = &ledger.marks[event.0].id;
@@ -27,20 +27,19 @@ impl Hook<'_> {
                 && (id.is_none() || known_id.is_none() || *known_id == id)
                 && (known.arguments == call.arguments || call.arguments.is_none() && id.is_some())
         };
-        let is_stand_in = |result: EventId| ledger.marks[result.0].role == Some(Role::StandIn);
-        let is_open = |(event, known): &(EventId, &Call)| {
-            known.status == Status::Made && ledger.result_of(*event).is_none_or(is_stand_in)
-        };
-        let same: Vec<(EventId, &Call)> = ledger.calls().rev().filter(is_same).collect();
-        if let Some((event, known)) = same.iter().copied().find(is_open) {
+        let open = ledger.open_calls().rfind(is_same);
+        if let Some((event, known)) = open {
             let result = Body::Result(self.outcome(event, known)?);
             match ledger.result_of(event) {
-                Some(stand_in) => self.ledger.replace(stand_in, result, Mark::default()),
+                Some(stand_in) => {
+                    self.ledger.replace(stand_in, result, Mark::default());
+                    self.standing.forget(stand_in);
+                }
                 None => _ = self.ledger.add(result, Mark::default()),
             }
             return Ok(());
         }
-        let last = same.first().map(|(event, _)| *event);
+        let last = ledger.calls().rfind(is_same).map(|(event, _)| event);
         let mut result = self.outcome(EventId(ledger.events.len()), &call)?;
         if let Some((event, earlier)) = last.and_then(|event| Some((event, ledger.result_of(event)?))) {
             let is_repeat =
@@ -60,7 +59,7 @@ impl Hook<'_> {
         result.call = self.ledger.add(Event { approved, ..Body::Call(call).into() }, self.mark());
         self.ledger.note(action, result.call, detail);
         if asked.is_none() {
-            self.leave_labels(&self.ledger.gate(result.call), result.call)?;
+            self.leave_labels(result.call)?;
         }
         self.ledger.add(Body::Result(result), Mark::default());
         Ok(())

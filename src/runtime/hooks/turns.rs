@@ -51,8 +51,8 @@ impl Hook<'_> {
         self.stand_in_for_all()?;
         let reply = self.ledger.add(Body::Message(Speaker::Agent, self.event.reply()), Role::TurnEnd.into());
         let (events, marks) = (&self.ledger.events[first.0..], &self.ledger.marks[first.0..]);
-        let mut gate = self.ledger.gate(first);
-        let verdict = gate.verdict()?;
+        let gate = self.standing.on(&self.ledger.events, first);
+        let verdict = gate.verdict_on_present(Outlook::Final)?;
         let mut broken = stopping(&verdict);
         if let Some(charges) = gate.charges(&verdict, Outlook::Final) {
             let ruled: Vec<&String> = events
@@ -98,9 +98,10 @@ impl Hook<'_> {
     /// A turn in which the agent was sent back goes on, unless the user has spoken since.
     fn first_of_turn(&self) -> EventId {
         let is_prompt = |event: &Event| matches!(event.body, Body::Message(Speaker::User, _));
-        let prompt = self.ledger.events.iter().rposition(is_prompt).unwrap_or_default();
-        let end = self.ledger.marks.iter().enumerate().rposition(|(index, mark)| {
-            mark.role == Some(Role::TurnEnd) || mark.role == Some(Role::SentBack) && index < prompt
+        let mut has_spoken = false;
+        let end = self.ledger.events.iter().zip(&self.ledger.marks).rposition(|(event, mark)| {
+            has_spoken |= is_prompt(event);
+            mark.role == Some(Role::TurnEnd) || mark.role == Some(Role::SentBack) && has_spoken
         });
         EventId(end.map_or(0, |end| end + 1))
     }

@@ -6,6 +6,7 @@ pub(super) mod approvals;
 pub(super) mod audit;
 mod claims;
 mod conversations;
+mod hooks;
 pub(super) mod labels;
 pub(super) mod outbox;
 mod policies;

@@ -33,6 +33,10 @@ impl Pool {
         Arc::new(Self { database: Box::new(database), places, idle: Mutex::default() })
     }
 
+    pub(super) fn close_idle(&self) {
+        locked(&self.idle).retain(|(owner, _)| *owner != std::process::id());
+    }
+
     pub(super) fn lend(self: &Arc<Self>) -> Result<Lease> {
         let place = self.places.wait(LONGEST_WAIT).ok_or_else(|| {
             RuntimeError::Journal(format!(

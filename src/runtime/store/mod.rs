@@ -3,6 +3,7 @@
 mod decide;
 mod recover;
 mod review;
+mod unsealed;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::Store;
 use super::decide::is_in_play;
 use crate::runtime::error::Result;
+use crate::runtime::hooks::verdict_on_holds;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::Consent;
 use crate::runtime::journal::transactions::Entry;
@@ -56,7 +57,8 @@ pub struct Review {
     /// Its state and times.
     #[serde(flatten)]
     pub summary: Summary,
-    /// The verdict on its trace as it stands, with the lineage of each violation.
+    /// The verdict on its trace as it stands, with the lineage of each violation. While calls that hooks
+    /// held are waiting, it is the verdict on those.
     #[serde(flatten)]
     pub verdict: Verdict,
     /// What it changes in the workspace. That is known once it has asked to commit.
@@ -190,13 +192,15 @@ impl Store {
         });
         let (verdict, repair) = with_remedies(&journal, &entry, &gate.facts.policy, verdict)?;
         let dropped = journal.repair(id)?.events().map(EventId::number).collect();
+        let summary = summary(&journal, entry.clone())?;
+        let waiting = approvals.iter().filter(|asked| summary.awaiting.contains(&asked.event.number()));
         Ok(Review {
-            verdict,
+            verdict: verdict_on_holds(&entry, &gate.facts, waiting)?.unwrap_or(verdict),
             files: files.collect(),
             actions,
             repair,
             dropped,
-            summary: summary(&journal, entry)?,
+            summary,
         })
     }
 
@@ -240,7 +244,13 @@ fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
     let awaiting = approvals.iter().filter(|asked| {
         (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(&entry, asked)
     });
-    let awaiting = awaiting.map(|asked| asked.event.number()).collect();
+    let mut awaiting: Vec<usize> = awaiting.map(|asked| asked.event.number()).collect();
+    // A refused call cannot be made again once its conversation has ended.
+    if let Some((_, name)) = entry.conversation.as_ref().filter(|_| !awaiting.is_empty())
+        && journal.conversation(name)?.iter().all(|live| live.id != entry.id)
+    {
+        awaiting.clear();
+    }
     let effects = journal.effects(&entry.id)?;
     let doubtful =
         effects.iter().filter(|effect| effect.is_doubtful()).map(|effect| effect.event.number()).collect();

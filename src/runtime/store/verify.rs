@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::Store;
+use super::{Store, unsealed};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::{AuditRecord, Delivery, RuntimeError, State, TransactionId};
@@ -36,6 +36,7 @@ struct Story {
     state: Option<State>,
     is_pruned: bool,
     trace: Option<Json>,
+    lines: unsealed::Lines,
     /// The number and digest of each effect that has passed.
     passed: HashSet<String>,
     sent: HashSet<String>,
@@ -102,6 +103,7 @@ impl Story {
         let name = |detail: &Json| format!("{} {}", detail["event"], detail["digest"]);
         let (detail, action) = (&record.detail, record.action.as_str());
         let (own, event) = (name(detail), &detail["event"]);
+        self.lines.follow(record);
         if let Ok(state) = serde_json::from_value::<State>(action.into()) {
             self.trace = self.trace.take().or_else(|| detail.get("trace").cloned());
             self.passed.extend(
@@ -161,6 +163,9 @@ fn compare(journal: &Journal, stories: &BTreeMap<TransactionId, Story>) -> Resul
             .is_some_and(|digest| journal.lines(id).is_ok_and(|lines| *digest != entry.digest(&json!(lines))))
         {
             faults.push(format!("the trace of transaction {id} has been edited"));
+        }
+        if let Some(story) = story.filter(|story| story.lines.are_logged()) {
+            faults.extend(story.lines.fault(entry, journal.lines(id)?));
         }
         for effect in journal.effects(id)?.iter().filter(|_| entry.state == State::Aborted) {
             if effect.state == Delivery::Sent

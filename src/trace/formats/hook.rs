@@ -10,8 +10,7 @@ use super::{Speaker, TraceError, injected, part};
 use crate::input::{json, text};
 
 /// Events that tell of nothing that the model reads or does.
-const IGNORED: [&str; 10] = [
-    "SessionEnd",
+const IGNORED: [&str; 9] = [
     "Notification",
     "PermissionRequest",
     "PermissionDenied",
@@ -65,7 +64,9 @@ pub enum Moment {
     Stop,
     /// It would end its turn, after a hook has already sent it back once.
     StopAgain,
-    /// One that needs no answer.
+    /// The session ends, though it may be resumed. It needs no answer.
+    End,
+    /// Any other that needs no answer.
     Other,
 }
 
@@ -116,6 +117,7 @@ impl HookEvent {
                 Moment::StopAgain
             }
             ("Stop", false) | ("AfterAgent", true) => Moment::Stop,
+            ("SessionEnd", _) => Moment::End,
             (name, _) if IGNORED.contains(&name) => Moment::Other,
             _ => return None,
         })
@@ -123,7 +125,7 @@ impl HookEvent {
 
     fn flaw(&self) -> Option<String> {
         let needed: &[&str] = match self.moment() {
-            Some(Moment::Other) => &[],
+            Some(Moment::End | Moment::Other) => &[],
             Some(Moment::Call | Moment::Result) => &["session_id", "tool_name"],
             Some(_) => &["session_id"],
             None => match self.text("hook_event_name") {
@@ -151,8 +153,8 @@ impl HookEvent {
         self.get(key).as_str().filter(|text| !text.is_empty())
     }
 
-    /// Its name in the journal. A sub-agent shares that of its parent.
-    pub(crate) fn conversation(&self) -> Option<String> {
+    /// The name of its conversation in the journal. A sub-agent shares that of its parent.
+    pub fn conversation(&self) -> Option<String> {
         Some(format!("{}:{}", self.agent, self.text("session_id")?))
     }
 

@@ -1,0 +1,177 @@
+//! How a hook reaches its conversation's resident process, and starts one if there is none.
+//!
+//! A sandbox that may not write the state folder may still connect to a socket in it. So each request comes
+//! with a ticket, an empty file that is named by its digest, and the resident serves it only if it can remove that.
+//! The hook removes it to take the request back. Only one of the two can, so no event is recorded twice.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::path::{self, Path, PathBuf};
+use std::process::{self, Stdio};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tidegate::{HookEvent, Ruling, Store};
+
+use super::Gating;
+use super::supervise::{Clock, again};
+
+const RESIDENT: &str = "tidegate-hook-resident";
+/// These tell the resident the path of its socket, and the inode by which it knows that for its own.
+pub(super) const SOCKET: &str = "TIDEGATE_RESIDENT_SOCKET";
+pub(super) const INODE: &str = "TIDEGATE_RESIDENT_INODE";
+/// How long a resident may take to turn to a request before it is given up.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A resident ends itself at the deadline. Waiting to see that, the hook knows that nothing is recorded later.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// A line of JSON, which the event follows. Both ends are the same program, so it needs no version.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    /// Makes the ticket unlike that of any other hook.
+    process: u32,
+    pub folder: PathBuf,
+    pub deadline: SystemTime,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    Ruled(#[serde(with = "SentRuling")] Ruling),
+    Failed(String),
+    /// Nothing was recorded. A worker is to try, and to say what is wrong.
+    Declined,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Ruling")]
+enum SentRuling {
+    Pass,
+    Ask(String),
+    Deny(String),
+    Notice(String),
+}
+
+pub(super) fn is_resident() -> bool {
+    env::args_os().next().is_some_and(|name| name == RESIDENT)
+}
+
+/// The path of a resident's socket.
+pub(super) struct Door(pub PathBuf);
+
+impl Door {
+    /// It is named for all that a ruling depends on and that the resident cannot look at again. So another
+    /// program, option or environment has another resident. `None` if there is to be none.
+    pub(super) fn of(event: &HookEvent, gating: &Gating) -> Option<Self> {
+        // A pipe can be read once, and a descriptor means nothing to another process.
+        let is_lasting = |path: &Path| {
+            (path.is_file() || path.is_dir()) && !path.starts_with("/dev/fd") && !path.starts_with("/proc")
+        };
+        if gating.linger().is_zero() || !gating.policy.as_deref().is_none_or(is_lasting) {
+            return None;
+        }
+        let (home, program) = (path::absolute(Store::default_home().ok()?).ok()?, env::current_exe().ok()?);
+        let built = program.metadata().ok()?;
+        let matters = |(name, _): &(OsString, OsString)| {
+            let name = name.as_bytes();
+            name.starts_with(b"TIDEGATE_")
+                || name.starts_with(b"PG")
+                || name.ends_with(b"HOME")
+                || name.ends_with(b"_DIR")
+        };
+        let mut variables: Vec<_> = env::vars_os().filter(matters).collect();
+        variables.sort();
+        let links: Vec<_> = home.ancestors().map(|step| fs::read_link(step).ok()).collect();
+        let identity = (
+            (event.conversation()?, &gating.policy, gating.observe, gating.linger()),
+            (program, built.ino(), built.len(), built.modified().ok()),
+            (&home, variables, links),
+        );
+        Some(Self(home.join("residents").join(name(format!("{identity:?}").as_bytes()))))
+    }
+
+    pub(super) fn ticket(&self, request: &[u8]) -> PathBuf {
+        self.0.with_file_name(format!("{}.ticket", name(request)))
+    }
+
+    /// A resident that finds its socket gone ends.
+    pub(super) fn close(&self) {
+        _ = fs::remove_file(&self.0);
+    }
+
+    /// The ruling, or why the event must be denied. `None` if it has not been recorded, and a worker may try.
+    pub(super) fn ask(&self, event: &[u8], clock: &Clock) -> Option<Result<Ruling, String>> {
+        let deadline = SystemTime::now().checked_add(clock.left())?;
+        let request = Request { process: process::id(), folder: env::current_dir().ok()?, deadline };
+        let request = [&serde_json::to_vec(&request).ok()?[..], b"\n", event].concat();
+        let (mut stream, ticket) = (self.connect().ok()?, self.ticket(&request));
+        File::create_new(&ticket).ok()?;
+
+        let mut reply = Vec::new();
+        let heard = send(&mut stream, &request, PATIENCE.min(clock.left() / 2))
+            .and_then(|()| stream.read_to_end(&mut reply));
+        if reply.is_empty() && fs::remove_file(&ticket).is_ok() {
+            // One that is stuck must not keep every later hook waiting.
+            heard.is_err_and(|error| error.kind() == ErrorKind::WouldBlock).then(|| self.close());
+            return None;
+        }
+        // Some systems refuse a time-out once the other end has gone, and then reading does not wait.
+        _ = stream.set_read_timeout(Some(clock.left().saturating_add(GRACE)));
+        _ = stream.read_to_end(&mut reply);
+        match serde_json::from_slice(&reply) {
+            Ok(Reply::Ruled(ruling)) => Some(Ok(ruling)),
+            Ok(Reply::Failed(cause)) => Some(Err(cause)),
+            Ok(Reply::Declined) => None,
+            Err(_) if SystemTime::now() >= deadline => Some(Err(clock.ran_out())),
+            Err(_) => Some(Err("its resident process crashed".to_owned())),
+        }
+    }
+
+    fn connect(&self) -> io::Result<UnixStream> {
+        let folder = self.0.parent().ok_or(ErrorKind::NotFound)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        // A socket's address holds only about 100 bytes.
+        let handle = File::open(folder)?;
+        let address = SocketAddr::from_pathname(&self.0).or_else(|_| {
+            let short = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
+            SocketAddr::from_pathname(short.join(self.0.file_name().unwrap_or_default()))
+        })?;
+        match UnixStream::connect_addr(&address) {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => self.close(),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            connected => return connected,
+        }
+        match UnixListener::bind_addr(&address) {
+            // A hook that came at the same time has started one.
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+            listener => self.start(listener?).inspect_err(|_| self.close())?,
+        }
+        UnixStream::connect_addr(&address)
+    }
+
+    /// The socket already listens, so nobody has to wait for the resident to be ready.
+    fn start(&self, listener: UnixListener) -> io::Result<()> {
+        // A host waits for each pipe that it gave the hook to be closed.
+        close_fds::set_fds_cloexec(3, &[]);
+        let mut command = again(RESIDENT)?;
+        command.env(SOCKET, &self.0).env(INODE, self.0.metadata()?.ino().to_string());
+        command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    }
+}
+
+fn send(stream: &mut UnixStream, request: &[u8], patience: Duration) -> io::Result<()> {
+    stream.set_read_timeout(Some(patience))?;
+    stream.set_write_timeout(Some(patience))?;
+    stream.write_all(request)?;
+    stream.shutdown(std::net::Shutdown::Write)
+}
+
+fn name(bytes: &[u8]) -> String {
+    data_encoding::HEXLOWER.encode(&Sha256::digest(bytes)[..16])
+}

@@ -1,0 +1,70 @@
+//! A gate whose present moves on, as that of a hooked conversation does: each call is judged with all before
+//! it as past.
+//!
+//! Only the indexes are remembered. What was a counterexample while a call was running may not be one later,
+//! and one that lies in the past is nobody's fault now.
+
+use super::verdict::{Explanation, Violation};
+use super::{CheckError, Gate, Options, Verdict, explain};
+use crate::ground::Outlook;
+use crate::smt::Undecided;
+use crate::trace::EventId;
+use crate::{Policy, Severity};
+
+impl Gate {
+    /// A past call with no result is still running. It may end either way, so nothing can count on its success.
+    pub(crate) fn following(policy: &Policy, options: &Options) -> Self {
+        let mut gate = Self::new(policy, options);
+        gate.facts.past_calls_run_on = true;
+        gate
+    }
+
+    /// Makes all before `first` past, and all else present.
+    pub(crate) fn move_present(&mut self, first: EventId) {
+        let old = self.facts.present().start;
+        for index in old.min(first.0)..old.max(first.0) {
+            self.facts.events[index].is_past = index < first.0;
+        }
+    }
+
+    /// Does now what the next verdict would have to. A spent budget shows then.
+    pub(crate) fn index(&mut self) {
+        for invariant in &self.facts.policy.0.invariants {
+            _ = self.incremental.index(&self.facts, &invariant.counterexample, self.options.budget);
+        }
+    }
+
+    /// What the present answers for. A warning is not explained, since that would search the whole trace.
+    pub(crate) fn verdict_on_present(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
+        let (facts, budget, mut violations) = (&self.facts, self.options.budget, Vec::new());
+        for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
+            match self.incremental.charges(facts, index, outlook, budget, false) {
+                Ok(charges) => violations.extend(charges.first().map(|charge| {
+                    let explain = self.options.explain && invariant.severity != Severity::Warn;
+                    let options = Options { explain, ..self.options.clone() };
+                    explain::violation(facts, invariant, &charge.events, outlook, &options)
+                })),
+                Err(Undecided::Contradiction) => return Err(CheckError::Contradiction),
+                Err(reason) => violations.push(explain::undecided(facts, invariant, &reason, budget)),
+            }
+        }
+        Ok(Verdict::new(violations))
+    }
+}
+
+impl Violation {
+    /// A hold that no policy asks for.
+    pub(crate) fn built_in(name: &str, rule: String, event: EventId) -> Self {
+        let explanation = Explanation { rule, ..Explanation::default() };
+        Self {
+            invariant: name.to_owned(),
+            severity: Severity::Hold,
+            location: "built in".to_owned(),
+            overridden: None,
+            events: vec![event.number()],
+            undecided: false,
+            for_agent: explanation.clone(),
+            for_person: explanation,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Notices what is done to a store's files behind Tidegate's back, which an open connection and a remembered
+//! trace would hide.
+
+use std::os::unix::fs::MetadataExt;
+use std::time::SystemTime;
+
+use crate::runtime::Store;
+use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
+
+/// A file's inode, mode, length and time of change.
+type Look = Option<(u64, u32, u64, Option<SystemTime>)>;
+
+/// The store as it was after the last event.
+#[derive(Default)]
+pub(super) struct Witness(Option<([Look; 2], Option<String>)>);
+
+impl Witness {
+    pub(super) fn of(store: &Store, journal: &Journal) -> Result<Self> {
+        Ok(Self(Some((looks(store), journal.last_hash()?))))
+    }
+
+    /// The journal as a new process would find it, and whether the audit log accounts for any change to its files.
+    pub(super) fn journal(&self, store: &Store) -> Result<(Journal, bool)> {
+        let now = looks(store);
+        let Some((then, hash)) = self.0.as_ref().filter(|(then, _)| *then != now) else {
+            return Ok((store.journal()?, true));
+        };
+        if then[0] != now[0] {
+            store.journal().into_iter().for_each(Journal::disconnect);
+        }
+        let journal = store.journal()?;
+        let has_grown = journal.last_hash()? != *hash;
+        Ok((journal, has_grown))
+    }
+}
+
+fn looks(store: &Store) -> [Look; 2] {
+    ["journal.sqlite", "journal.sqlite-wal"].map(|name| {
+        let file = store.home.join(name).metadata().ok()?;
+        Some((file.ino(), file.mode(), file.len(), file.modified().ok()))
+    })
+}

@@ -59,6 +59,8 @@ pub use runtime::{
     Summary, Tools, Transaction, TransactionId,
 };
 pub use runtime::{Enforcement, Hooks, Ruling};
+#[cfg(feature = "serve")]
+pub use runtime::{Role, ServiceOptions, Token, serve};
 pub use trace::{Agent, HookEvent, Moment};
 pub use trace::{Class, Grant, Trace, TraceError};
 

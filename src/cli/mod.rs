@@ -20,8 +20,10 @@ mod recover;
 mod replay;
 mod run;
 mod sarif;
+mod serve;
 mod settling;
 mod test;
+mod token;
 mod txn;
 
 use std::io::{self, IsTerminal, Write};
@@ -56,6 +58,11 @@ enum Command {
     Run(run::Arguments),
     /// Gate a coding agent: rule on one event of its hooks, or install them
     Hook(hook::Arguments),
+    /// Serve the HTTP API and the console
+    Serve(serve::Arguments),
+    /// Add, list and revoke the tokens of `serve`
+    #[command(subcommand)]
+    Token(token::Command),
     /// Inspect and settle transactions
     #[command(subcommand)]
     Txn(txn::Command),
@@ -129,6 +136,8 @@ pub(crate) fn run() -> Status {
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Hook(arguments) => hook::run(&arguments, out),
+        Command::Serve(arguments) => serve::run(&arguments, out),
+        Command::Token(command) => token::run(&command, out),
         Command::Txn(command) => txn::run(&command, out),
         Command::Approve(arguments) => approve::approve(&arguments, out),
         Command::Deny(arguments) => approve::deny(&arguments, out),

@@ -12,6 +12,8 @@ mod http;
 mod journal;
 mod labels;
 mod record;
+#[cfg(feature = "serve")]
+mod service;
 mod settle;
 mod state;
 mod store;
@@ -37,6 +39,8 @@ pub use http::Http;
 pub use journal::approvals::Consent;
 pub use journal::audit::AuditRecord;
 pub use journal::labels::Place;
+#[cfg(feature = "serve")]
+pub use service::{Role, ServiceOptions, Token, serve};
 pub use settle::machine::Resolution;
 pub use state::{Delivery, State};
 pub use store::{Action, AuditCheck, FileChange, Recovered, Review, Store, Summary};

@@ -8,7 +8,7 @@ use super::error::Result;
 use super::journal::repairs::Repairer;
 use super::task::Task;
 use super::{Answer, Command, Output, Runtime, RuntimeError, Settled, Tools, TransactionId};
-use crate::trace::{Body, Event, EventId, Grant, Speaker};
+use crate::trace::{Body, Grant, Speaker};
 
 /// A task in progress. Dropping it aborts it.
 pub struct Transaction<T: Tools> {
@@ -99,16 +99,7 @@ impl<T: Tools> Transaction<T> {
     /// # Errors
     /// If the journal cannot be written.
     pub fn relay(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
-        self.step(|task, _| {
-            let facts = &task.gate.facts;
-            // The last event may be one that the model was never shown.
-            let from = facts.all().rev().map(EventId).find(|event| !facts.lineage.is_veiled(*event));
-            task.record(Event {
-                from: Vec::from_iter(from),
-                ..Body::Message(Speaker::Relay, text.into()).into()
-            })
-            .map(drop)
-        })
+        self.step(|task, _| task.relay(text.into()).map(drop))
     }
 
     /// Gives the task a grant, which covers calls from now on.

@@ -83,6 +83,17 @@ impl Shadow {
 }
 
 impl Manifest {
+    /// For a task whose files are not on this host.
+    pub(crate) fn empty() -> Self {
+        Self {
+            version: Version,
+            root: PathBuf::new(),
+            protected: Vec::new(),
+            blind_since: None,
+            records: Vec::new(),
+        }
+    }
+
     /// Sorted by path. A folder is listed only if it is empty, or for a change to its mode.
     pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Change)> {
         let changed = self

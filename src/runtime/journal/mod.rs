@@ -13,6 +13,9 @@ mod policies;
 mod pool;
 mod queue;
 pub(super) mod repairs;
+pub(super) mod served;
+#[cfg(feature = "serve")]
+pub(super) mod service;
 mod sql;
 pub(super) mod transactions;
 

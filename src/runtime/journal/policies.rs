@@ -76,9 +76,12 @@ impl Journal {
         Ok(policy)
     }
 
-    /// Deletes those that no transaction began with.
+    /// Deletes those that no transaction began with, apart from the one in force.
     pub(super) fn prune_policies(&self) -> Result<()> {
         self.lock("policies", "")?;
-        self.write("DELETE FROM policies WHERE digest NOT IN (SELECT policy FROM transactions)", &[])
+        self.write(
+            "DELETE FROM policies WHERE digest NOT IN (SELECT policy FROM transactions UNION SELECT value FROM settings)",
+            &[],
+        )
     }
 }

@@ -87,3 +87,49 @@ CREATE TABLE audit (
 ) STRICT;
 
 CREATE INDEX audit_by_transaction ON audit (txn);
+
+-- The rest is the service's.
+
+CREATE TABLE served (
+    txn        TEXT    PRIMARY KEY REFERENCES transactions (id) ON DELETE CASCADE,
+    sequence   INTEGER NOT NULL,
+    owner      TEXT    NOT NULL,              -- the name of the token that began it
+    terms      TEXT    NOT NULL,
+    version    INTEGER NOT NULL DEFAULT 0,    -- of its trace
+    unanswered TEXT    NOT NULL DEFAULT '[]', -- the calls whose results are still to come
+    lease      TEXT,                          -- the last effect that was handed to its client
+    told       TEXT,                          -- the verdict, as its agent may see it
+    reason     TEXT,
+    due        INTEGER NOT NULL DEFAULT 0     -- when an instance should next take it forward
+) STRICT;
+
+CREATE INDEX served_by_owner ON served (owner, sequence);
+
+CREATE TABLE tokens (
+    sequence   INTEGER PRIMARY KEY AUTOINCREMENT,
+    id         TEXT    NOT NULL UNIQUE,
+    name       TEXT    NOT NULL,
+    role       TEXT    NOT NULL,
+    hash       TEXT    NOT NULL UNIQUE,
+    created    INTEGER NOT NULL,
+    is_revoked BOOLEAN NOT NULL DEFAULT FALSE
+) STRICT;
+
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT;
+
+-- Idempotency keys.
+CREATE TABLE requests (
+    name   TEXT    NOT NULL,
+    key    TEXT    NOT NULL,
+    digest TEXT    NOT NULL,
+    made   INTEGER NOT NULL,
+    txn    TEXT    REFERENCES transactions (id) ON DELETE CASCADE,
+    answer TEXT,
+    PRIMARY KEY (name, key)
+) STRICT;
+
+CREATE INDEX requests_by_age ON requests (made);
+CREATE INDEX requests_by_transaction ON requests (txn);

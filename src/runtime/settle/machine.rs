@@ -221,17 +221,8 @@ fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
     };
     for attempts in 1.. {
         world.mark(leg, Delivery::Sending, None)?;
-        // Once in doubt, a later failure does not show that the earlier attempt failed too.
-        let is_certain = delivery == Delivery::Waiting;
         let (said, again);
-        (delivery, said, again) = match world.attempt(&request) {
-            Attempt::Done(said) => (Delivery::Sent, said, None),
-            Attempt::Rejected(reason) => (if is_certain { Delivery::Failed } else { delivery }, reason, None),
-            Attempt::Unavailable { reason, retry_after } => (delivery, reason, Some(retry_after)),
-            Attempt::Doubtful { reason, retry_after } => {
-                (Delivery::Doubtful, reason, is_idempotent.then_some(retry_after))
-            }
-        };
+        (delivery, said, again) = outcome(delivery, is_idempotent, world.attempt(&request));
         world.mark(leg, delivery, Some(&said))?;
         if !again.map_or(Ok(false), |asked| world.pause(leg, attempts, asked))? {
             break;
@@ -244,7 +235,27 @@ fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
     Ok(delivery)
 }
 
-fn standing(world: &impl World, leg: Leg) -> Option<Standing> {
+/// Where an attempt leaves a leg that stood at `was`, and what was said. If it may be tried again, also the wait
+/// that the receiver asked for.
+pub(in crate::runtime) fn outcome(
+    was: Delivery,
+    is_idempotent: bool,
+    attempt: Attempt,
+) -> (Delivery, String, Option<Option<Duration>>) {
+    match attempt {
+        Attempt::Done(said) => (Delivery::Sent, said, None),
+        // Once in doubt, a later failure does not show that the earlier attempt failed too.
+        Attempt::Rejected(reason) => {
+            (if was == Delivery::Waiting { Delivery::Failed } else { was }, reason, None)
+        }
+        Attempt::Unavailable { reason, retry_after } => (was, reason, Some(retry_after)),
+        Attempt::Doubtful { reason, retry_after } => {
+            (Delivery::Doubtful, reason, is_idempotent.then_some(retry_after))
+        }
+    }
+}
+
+pub(super) fn standing(world: &impl World, leg: Leg) -> Option<Standing> {
     let course = world.courses().get(leg.effect)?;
     if leg.is_undo { course.undo } else { Some(course.send) }
 }

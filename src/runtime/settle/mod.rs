@@ -7,6 +7,7 @@ mod report;
 pub(super) mod requests;
 #[cfg(test)]
 mod search;
+pub(super) mod served;
 pub(super) mod validation;
 
 use std::borrow::Cow;
@@ -20,6 +21,7 @@ use super::journal::Journal;
 use super::journal::approvals::Approval;
 use super::journal::labels::Place;
 use super::journal::outbox::Effect;
+use super::journal::served::{Served, Told};
 use super::journal::transactions::Entry;
 use super::record::Record;
 use super::{Attempt, Delivery, Request, RuntimeError, State, Tools, later, random};
@@ -57,6 +59,9 @@ pub(super) struct Settling<'a> {
     applied: Option<Applied>,
     /// What made validation abort, if not the verdict.
     failure: Option<RuntimeError>,
+    served: Option<Served>,
+    /// The next to leave, if that is for a served transaction's client to send.
+    for_client: Option<(Leg, Request)>,
 }
 
 impl<'a> Settling<'a> {
@@ -67,7 +72,19 @@ impl<'a> Settling<'a> {
         retries: Retries,
     ) -> Result<Self> {
         let effects = journal.effects(&entry.id)?;
-        Ok(Self {
+        let served = entry.is_served().then(|| journal.served(&entry.id)).transpose()?;
+        Ok(Self { served, ..Self::of(journal, entry, claim, retries, effects) })
+    }
+
+    /// For just these effects. That is enough for an early one, which cites no other.
+    pub(super) fn of(
+        journal: &'a Journal,
+        entry: &'a mut Entry,
+        claim: &'a Claim,
+        retries: Retries,
+        effects: Vec<Effect>,
+    ) -> Self {
+        Self {
             courses: effects.iter().map(Effect::course).collect(),
             effects,
             journal,
@@ -83,7 +100,9 @@ impl<'a> Settling<'a> {
             verdict: None,
             applied: None,
             failure: None,
-        })
+            served: None,
+            for_client: None,
+        }
     }
 
     /// Lets it send. The policy is the transaction's own.
@@ -143,6 +162,11 @@ impl<'a> Settling<'a> {
                 }
                 _ => {}
             }
+            if entry.is_served() && matches!(state, State::Held | State::Validated | State::Aborting) {
+                let reason = detail["reason"].as_str().unwrap_or("the policy stopped it");
+                let reason = (state == State::Aborting).then_some(reason);
+                journal.tell(&entry.id, self.verdict.as_ref().map(Told::from), reason)?;
+            }
             journal.enter(entry, state, detail, remark)
         })?;
         self.entry.state = state;
@@ -175,6 +199,9 @@ impl<'a> Settling<'a> {
     }
 
     fn discard_plan(&self) -> Result<()> {
+        if self.entry.is_served() {
+            return Ok(());
+        }
         self.journal
             .plan(&self.entry.id)?
             .map_or(Ok(()), |plan| plan.discard().map_err(RuntimeError::workspace))
@@ -208,6 +235,17 @@ impl<'a> Settling<'a> {
         })?;
         (self.courses[leg.effect], self.effects[leg.effect]) = (effect.course(), effect);
         Ok(())
+    }
+
+    fn wait_after(&self, attempts: u32, asked: Option<Duration>) -> Result<Duration> {
+        let doubled =
+            self.retries.first_wait.saturating_mul(2_u32.saturating_pow(attempts - 1)).min(LONGEST_WAIT);
+        // Jitter keeps the senders that an outage stopped together from coming back together.
+        Ok(doubled.mul_f64(0.5 + f64::from(random::<1>()?[0]) / 510.0).max(asked.unwrap_or_default()))
+    }
+
+    fn may_wait(&self, attempts: u32, wait: Duration) -> bool {
+        attempts < self.retries.attempts && wait <= LONGEST_WAIT
     }
 
     pub(super) fn effects(&self) -> &[Effect] {
@@ -259,6 +297,9 @@ impl World for Settling<'_> {
     }
 
     fn promote(&mut self) -> Result<()> {
+        if self.entry.is_served() {
+            return Ok(());
+        }
         if self.lock.is_none() {
             self.lock = Some(Lock::take(&self.entry.workspace).map_err(RuntimeError::workspace)?);
         }
@@ -292,6 +333,10 @@ impl World for Settling<'_> {
             },
         );
         Ok(match request {
+            Ok(request) if self.is_for_client(&policy, &request.tool) => {
+                self.for_client = Some((leg, request));
+                Readiness::Later
+            }
             Ok(request) if self.tools.as_ref().is_some_and(|tools| tools.offers(&request.tool)) => {
                 Readiness::Ready(request)
             }
@@ -309,11 +354,8 @@ impl World for Settling<'_> {
     }
 
     fn pause(&mut self, leg: Leg, attempts: u32, asked: Option<Duration>) -> Result<bool> {
-        let doubled =
-            self.retries.first_wait.saturating_mul(2_u32.saturating_pow(attempts - 1)).min(LONGEST_WAIT);
-        // Jitter keeps the senders that an outage stopped together from coming back together.
-        let wait = doubled.mul_f64(0.5 + f64::from(random::<1>()?[0]) / 510.0).max(asked.unwrap_or_default());
-        if attempts < self.retries.attempts && wait <= LONGEST_WAIT {
+        let wait = self.wait_after(attempts, asked)?;
+        if self.may_wait(attempts, wait) {
             std::thread::sleep(wait);
             return Ok(true);
         }

@@ -54,7 +54,7 @@ impl Settling<'_> {
             manifest: None,
         };
         let (policy, mut events) = (self.policy()?, self.events.as_deref().unwrap_or_default().to_vec());
-        let manifest = reduced(&policy, &events, &repair, manifest)?;
+        let manifest = reduced(&policy, &events, &repair, manifest, self.entry.is_served())?;
         repair.manifest = Some(self.entry.digest(&manifest.digest().into()));
         let mut detail = json!(repair);
         (detail["original"], detail["person"]) = (json!(verdict), json!(person));
@@ -78,7 +78,13 @@ impl Settling<'_> {
 }
 
 /// The manifest without the changes of the calls that are dropped.
-fn reduced(policy: &Policy, events: &[Event], repair: &Repair, manifest: &Manifest) -> Result<Manifest> {
+fn reduced(
+    policy: &Policy,
+    events: &[Event],
+    repair: &Repair,
+    manifest: &Manifest,
+    is_served: bool,
+) -> Result<Manifest> {
     let (mut dropped, mut kept) = (Vec::new(), Vec::new());
     for (index, event) in events.iter().enumerate().filter(|(_, event)| !event.is_past) {
         // A held effect has changed nothing in the shadow, whatever its spec says that it will write.
@@ -93,6 +99,11 @@ fn reduced(policy: &Policy, events: &[Event], repair: &Repair, manifest: &Manife
         [&dropped, &kept].map(|calls| Touched::from_iter(calls.iter().flat_map(changed_paths)));
     if dropped.is_empty() {
         return Ok(manifest.clone());
+    }
+    if is_served {
+        let reason =
+            "it cannot be repaired, because the service cannot take back a change to its client's files";
+        return Err(RuntimeError::Request(reason.to_owned()));
     }
     manifest.without(&dropped, &kept).map_err(|_| {
         RuntimeError::Request(

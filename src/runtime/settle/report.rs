@@ -12,6 +12,7 @@ use crate::{Outcome, Verdict};
 impl Settling<'_> {
     /// Goes as far as it can. An error says that the journal, the disk or a receiver is in the way.
     pub(in crate::runtime) fn advance(&mut self) -> Result<()> {
+        self.wait_for_client()?;
         let outcome = machine::settle(self).map_err(|error| error.to_string());
         let waits = !self.entry.state.is_settled() && self.entry.state != State::Held;
         let reason = outcome.err().or_else(|| waits.then(|| self.obstacle().unwrap_or_default()));
@@ -78,6 +79,7 @@ impl Settling<'_> {
         let standing = match delivery {
             Delivery::Failed => "failed",
             Delivery::Waiting if said.is_some() => "is still to be sent",
+            Delivery::Waiting if self.for_client.is_some() => "waits for its client to take it",
             Delivery::Waiting => "waits for a host that can send it",
             _ => "may have happened, and a person must find out",
         };

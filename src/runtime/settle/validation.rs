@@ -103,7 +103,9 @@ impl Settling<'_> {
                     .map(|approval| Approval { consent: Consent::Used, ..approval })
                     .collect();
                 self.findings.labels = self.labels_left(&judgement.gate, &manifest);
-                self.prepare(&manifest)?;
+                if !self.entry.is_served() {
+                    self.prepare(&manifest)?;
+                }
             }
         }
         self.verdict = Some(judgement.verdict);
@@ -130,6 +132,13 @@ impl Settling<'_> {
         let mut carriers = Carriers::new(facts);
         for (path, _) in manifest.changes().filter(|(_, change)| *change != Change::Deleted) {
             labels.insert(Place::File(self.entry.workspace.join(path)), carriers.of_file(&name_of(path)));
+        }
+        // A served task's files are known only by what its calls say that they write.
+        let calls =
+            facts.present().filter(|_| self.entry.is_served()).filter_map(|event| facts.call(EventId(event)));
+        for path in calls.flat_map(|(_, call)| &call.writes.items) {
+            labels
+                .insert(Place::File(self.entry.remote_file(path.as_str())), carriers.of_file(path.as_str()));
         }
         for event in self.effects.iter().filter(|effect| is_due(effect)).map(|effect| effect.event) {
             let Some((_, call)) = facts.call(event) else { continue };

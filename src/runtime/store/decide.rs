@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Store;
+use crate::runtime::claim::Claim;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -29,14 +30,7 @@ impl Store {
         person: &str,
         lifetime: Duration,
     ) -> Result<(), RuntimeError> {
-        let journal = self.recovered_journal()?;
-        journal.atomically(|| {
-            let asked = awaiting(&journal, &journal.entry(id)?, event)?;
-            journal.put_approval(
-                &Approval { consent: Consent::Approved, expires: Some(later(lifetime)), ..asked },
-                Some(person),
-            )
-        })
+        approve(&self.recovered_journal()?, id, event, person, lifetime)
     }
 
     /// Denies one action. A held effect is dropped, and the rest is judged without it at [`Store::commit`].
@@ -45,19 +39,29 @@ impl Store {
     /// If it is neither a held effect nor a refused call, or another effect cites it.
     pub fn deny(&self, id: &TransactionId, event: usize, person: &str) -> Result<(), RuntimeError> {
         let journal = self.recovered_journal()?;
-        let denied = |asked| Approval { consent: Consent::Denied, expires: None, ..asked };
-        if let Ok(asked @ Approval { is_retried: true, .. }) = awaiting(&journal, &journal.entry(id)?, event)
-        {
-            return journal.put_approval(&denied(asked), Some(person));
+        if deny_retry(&journal, id, event, person)? {
+            return Ok(());
         }
         let (claim, mut entry) = self.claim(&journal, id)?;
+        self.deny_effect(&journal, &claim, &mut entry, event, person)
+    }
+
+    pub(in crate::runtime) fn deny_effect(
+        &self,
+        journal: &Journal,
+        claim: &Claim,
+        entry: &mut Entry,
+        event: usize,
+        person: &str,
+    ) -> Result<()> {
+        let id = entry.id.clone();
         let refuse =
             |reason: String| Err(RuntimeError::Request(format!("#{event} cannot be denied: {reason}")));
         if entry.state != State::Held {
             return refuse(format!("transaction {id} is {}, not held", entry.state));
         }
-        let events = Record::load(&journal, &entry, &journal.policy(&entry)?)?.events;
-        let mut settling = Settling::new(&journal, &mut entry, &claim, self.retries)?;
+        let events = Record::load(journal, entry, &journal.policy(entry)?)?.events;
+        let mut settling = Settling::new(journal, entry, claim, self.retries)?;
         let mut due = settling.effects().iter().enumerate().filter(|(_, effect)| is_due(effect));
         let Some((index, effect)) = due.find(|(_, effect)| effect.event.number() == event) else {
             return refuse("it is not a held effect. Only a repair takes back a change to files".to_owned());
@@ -69,7 +73,7 @@ impl Store {
         if let Some((_, other)) = due.find(|(_, other)| cites(other.event)) {
             return refuse(format!("{} depends on it, so deny that first", other.event));
         }
-        let (txn, digest) = (id.clone(), effect.staged.digest.clone());
+        let (txn, digest) = (id, effect.staged.digest.clone());
         let approval = Approval {
             txn,
             event: effect.event,
@@ -153,10 +157,20 @@ impl Store {
     ) -> Result<(), RuntimeError> {
         let journal = self.recovered_journal()?;
         let (claim, mut entry) = self.claim(&journal, id)?;
-        let mut settling = Settling::new(&journal, &mut entry, &claim, self.retries)?;
-        let index = settling.effects().iter().position(|effect| effect.event.number() == event);
+        Settling::new(&journal, &mut entry, &claim, self.retries)?.resolve(event, resolution, person)
+    }
+}
+
+impl Settling<'_> {
+    pub(in crate::runtime) fn resolve(
+        &mut self,
+        event: usize,
+        resolution: &Resolution,
+        person: &str,
+    ) -> Result<()> {
+        let index = self.effects().iter().position(|effect| effect.event.number() == event);
         let resolved =
-            index.and_then(|index| machine::resolve(settling.state(), settling.courses(), index, resolution));
+            index.and_then(|index| machine::resolve(self.state(), self.courses(), index, resolution));
         let (leg, delivery) = resolved.ok_or_else(|| {
             RuntimeError::Request(format!("#{event} is not an effect that is doubtful or stuck"))
         })?;
@@ -164,8 +178,40 @@ impl Store {
             Resolution::Sent(said) => said,
             _ => "a person found that it had not happened",
         };
-        settling.note(leg, delivery, Some(said), Some(person))
+        self.note(leg, delivery, Some(said), Some(person))
     }
+}
+
+pub(in crate::runtime) fn approve(
+    journal: &Journal,
+    id: &TransactionId,
+    event: usize,
+    person: &str,
+    lifetime: Duration,
+) -> Result<()> {
+    journal.atomically(|| {
+        let asked = awaiting(journal, &journal.entry(id)?, event)?;
+        journal.put_approval(
+            &Approval { consent: Consent::Approved, expires: Some(later(lifetime)), ..asked },
+            Some(person),
+        )
+    })
+}
+
+/// Denies a call that was refused for want of an approval, which takes no claim. Says whether it was one.
+pub(in crate::runtime) fn deny_retry(
+    journal: &Journal,
+    id: &TransactionId,
+    event: usize,
+    person: &str,
+) -> Result<bool> {
+    journal.atomically(|| match awaiting(journal, &journal.entry(id)?, event) {
+        Ok(asked @ Approval { is_retried: true, .. }) => journal
+            .put_approval(&Approval { consent: Consent::Denied, expires: None, ..asked }, Some(person))
+            .map(|()| true),
+        Ok(_) | Err(RuntimeError::Request(_)) => Ok(false),
+        Err(error) => Err(error),
+    })
 }
 
 fn awaiting(journal: &Journal, entry: &Entry, event: usize) -> Result<Approval> {

@@ -1,8 +1,8 @@
 //! The state folder, as a person or a supervising program sees it.
 
-mod decide;
+pub(super) mod decide;
 mod recover;
-mod review;
+pub(super) mod review;
 mod unsealed;
 mod verify;
 
@@ -126,7 +126,7 @@ impl Store {
         self.try_claim(journal, id)
     }
 
-    fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+    pub(super) fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
         let claim = journal.claim(id)?;
         let entry = journal.entry(id)?;
         if entry.state.is_settled() {

@@ -73,7 +73,11 @@ impl Store {
         journal: &Journal,
         mut tools: Option<&mut dyn FnMut(&Policy) -> T>,
     ) -> Result<Vec<Recovered>> {
-        let is_waiting = |entry: &Entry| entry.state == State::Held && !entry.has_expired();
+        let is_local = tools.is_none();
+        // The service takes its own forward, and an open one has no owner to die.
+        let is_served = |entry: &Entry| entry.is_served() && (entry.state == State::Open || is_local);
+        let is_waiting =
+            |entry: &Entry| (entry.state == State::Held || is_served(entry)) && !entry.has_expired();
         let mut recovered = Vec::new();
         for Entry { id, state: was, .. } in
             journal.unsettled()?.into_iter().filter(|entry| !is_waiting(entry))

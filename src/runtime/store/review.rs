@@ -239,11 +239,12 @@ impl Store {
     }
 }
 
-fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
+/// The numbers of the actions that wait for approval.
+pub(in crate::runtime) fn awaited(journal: &Journal, entry: &Entry) -> Result<Vec<usize>> {
     let approvals = journal.approvals(&entry.id)?;
-    let awaiting = approvals.iter().filter(|asked| {
-        (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(&entry, asked)
-    });
+    let awaiting = approvals
+        .iter()
+        .filter(|asked| (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(entry, asked));
     let mut awaiting: Vec<usize> = awaiting.map(|asked| asked.event.number()).collect();
     // A refused call cannot be made again once its conversation has ended.
     if let Some((_, name)) = entry.conversation.as_ref().filter(|_| !awaiting.is_empty())
@@ -251,6 +252,11 @@ fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
     {
         awaiting.clear();
     }
+    Ok(awaiting)
+}
+
+pub(in crate::runtime) fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
+    let awaiting = awaited(journal, &entry)?;
     let effects = journal.effects(&entry.id)?;
     let doubtful =
         effects.iter().filter(|effect| effect.is_doubtful()).map(|effect| effect.event.number()).collect();
@@ -290,6 +296,24 @@ fn with_remedies(
     }
     let repair = (entry.state == State::Held).then(|| proposal.remedy(policy, &approvals, false, withholds));
     Ok((verdict.with_remedy(remedy), repair))
+}
+
+/// The verdict if it asked to commit now.
+#[cfg(feature = "serve")]
+pub(in crate::runtime) fn forecast(journal: &Journal, entry: &Entry) -> Result<Verdict> {
+    let policy = journal.policy(entry)?;
+    let (record, effects) = (Record::load(journal, entry, &policy)?, journal.effects(&entry.id)?);
+    let files = match entry.state {
+        State::Open => String::new(),
+        _ => sealed_manifest(journal, entry, &record.digest)?.1,
+    };
+    let proposal = Proposal { entry, events: &record.events, effects: &effects, files };
+    let approvals = approvals_in_force(journal, &proposal)?;
+    let verdict = proposal.judge(&policy, &approvals)?.verdict;
+    Ok(match verdict.outcome() {
+        Outcome::Commit => verdict,
+        _ => verdict.with_remedy(proposal.remedy(&policy, &approvals, true, false)),
+    })
 }
 
 /// Judges it as validation last did, so with the approvals that were used and none that is still to be.

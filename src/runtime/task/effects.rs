@@ -6,9 +6,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Task;
 use super::files::describe;
 use super::turn::{Plan, Said, Step};
+use super::{Site, Task};
 use crate::lineage::mention::mentions;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::{Effect, Staged};
@@ -34,12 +34,7 @@ impl Task {
         normal: &NormalCall,
         earlier: &[Step],
     ) -> Result<Result<Staged, String>> {
-        let phase = match &normal.tool {
-            // A read that is handed a URL goes there, but its answer is wanted now.
-            Some(tool) if tool.capability.is_read() && !tool.capability.is_effect() => Phase::Early,
-            Some(tool) => tool.release.phase,
-            None => Phase::default(),
-        };
+        let phase = Self::phase_of(normal);
         if let Err(reason) = self.fit_into_saga(step, normal, phase, earlier) {
             return Ok(Err(reason));
         }
@@ -48,105 +43,6 @@ impl Task {
             Err(reason) => return Ok(Err(reason)),
         };
         self.draft(&step.call, normal, phase, files).map(Ok)
-    }
-
-    pub(super) fn draft(
-        &self,
-        call: &Call,
-        normal: &NormalCall,
-        phase: Phase,
-        files: BTreeMap<String, String>,
-    ) -> Result<Staged> {
-        let tool = normal.tool.as_ref();
-        let undoer =
-            tool.and_then(|tool| tool.release.compensation.as_ref()).map(|undo| self.policy.tool(&undo.tool));
-        Ok(Staged {
-            tool: call.tool.clone(),
-            key: uuid::Uuid::new_v4().to_string(),
-            receipt: Kind::Receipt.fresh()?,
-            digest: self.entry.payload_digest(call, &files),
-            destinations: normal.destinations.items.iter().map(|value| value.as_str().to_owned()).collect(),
-            files,
-            phase,
-            is_idempotent: tool.is_some_and(|tool| tool.release.is_idempotent),
-            is_read: tool.is_some_and(|tool| tool.capability.is_read()),
-            undo_is_idempotent: undoer
-                .map(|undoer| undoer.is_some_and(|undoer| undoer.release.is_idempotent)),
-        })
-    }
-
-    /// Refuses an effect with which the task could be left neither done nor undone.
-    fn fit_into_saga(
-        &self,
-        step: &mut Step,
-        normal: &NormalCall,
-        phase: Phase,
-        earlier: &[Step],
-    ) -> Result<(), String> {
-        let drafts = earlier
-            .iter()
-            .filter_map(|step| if let Plan::Effect(draft) = &step.plan { Some(draft) } else { None });
-        let mut staged = self.effects.iter().map(|effect| &effect.staged).chain(drafts);
-        if let Some(pivot) = staged.find(|staged| phase == Phase::Pivot && staged.phase == Phase::Pivot) {
-            return Err(format!(
-                "the task already holds a call of {} that cannot be undone. With two, the first could stand and the second fail; commit, then make this one",
-                pivot.tool
-            ));
-        }
-        let arguments = step.call.arguments.as_ref();
-        for receipt in Kind::Receipt.all_in(&json!(arguments)) {
-            let cited = self.effects.iter().find(|effect| effect.staged.receipt == receipt);
-            let cited = cited.ok_or("it cites a receipt that this conversation did not give")?;
-            if phase < cited.staged.phase {
-                return Err(format!(
-                    "it cites {}, which leaves after it, so that id could not be known in time",
-                    cited.event
-                ));
-            }
-            step.from.push(cited.event);
-        }
-        for argument in normal.tool.iter().flat_map(|tool| &tool.arguments) {
-            let is_judged =
-                matches!(argument.role, Role::Destination | Role::Amount) || argument.kind == Type::Command;
-            if is_judged
-                && given(argument, arguments).is_some_and(|json| !Kind::Receipt.all_in(&json).is_empty())
-            {
-                return Err("a receipt cannot stand in a destination, an amount or a command, which are judged before its id is known".to_owned());
-            }
-        }
-        let is_lasting = phase == Phase::Early
-            && normal
-                .tool
-                .as_ref()
-                .is_some_and(|tool| !tool.capability.is_read() && tool.release.compensation.is_none());
-        for effect in self.effects.iter().filter(|effect| is_lasting && effect.undo.is_some()) {
-            let id = requests::id_of(&self.policy, effect).map(Value::Text);
-            if id.is_ok_and(|id| step.call.could_mention(|text| mentions(text, &id))) {
-                return Err(format!(
-                    "it would leave now and for good, but builds on {}, which an abort would undo",
-                    effect.event
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// Puts in the ids of what earlier transactions sent.
-    pub(super) fn fill_in_receipts(&self, arguments: &mut Json) -> Result<(), String> {
-        tokens::fill(arguments, Kind::Receipt, &mut |receipt| {
-            let cited = self.past_effects.iter().find(|effect| effect.staged.receipt == receipt);
-            match cited {
-                Some(effect) if !effect.stands() => {
-                    Err(format!("it cites {}, which was not carried out", effect.event))
-                }
-                cited => cited.map(|effect| requests::id_of(&self.policy, effect)).transpose(),
-            }
-        })
-    }
-
-    pub(super) fn check_receipts(call: &Call, plan: Plan) -> Result<Plan, String> {
-        let cites = || !Kind::Receipt.all_in(&json!(call.arguments)).is_empty();
-        if matches!(plan, Plan::Read) && cites() { Err(NO_ID_YET.to_owned()) } else { Ok(plan) }
     }
 
     /// Freezes the files that the effect takes with it, and brings their labels into the trace.
@@ -238,6 +134,128 @@ impl Task {
         Ok(sources)
     }
 
+    pub(super) fn release_early(
+        &mut self,
+        event: EventId,
+        draft: Staged,
+        tools: &mut dyn Tools,
+    ) -> Result<Said> {
+        self.claim.sync()?;
+        self.record_crossing(event, draft.clone(), false)?;
+        self.effects.push(Effect::new(event, draft));
+        self.send_early(self.effects.len() - 1, tools)
+    }
+}
+
+impl<S: Site> Task<S> {
+    pub(super) fn phase_of(normal: &NormalCall) -> Phase {
+        match &normal.tool {
+            // A read that is handed a URL goes there, but its answer is wanted now.
+            Some(tool) if tool.capability.is_read() && !tool.capability.is_effect() => Phase::Early,
+            Some(tool) => tool.release.phase,
+            None => Phase::default(),
+        }
+    }
+
+    pub(super) fn draft(
+        &self,
+        call: &Call,
+        normal: &NormalCall,
+        phase: Phase,
+        files: BTreeMap<String, String>,
+    ) -> Result<Staged> {
+        let tool = normal.tool.as_ref();
+        let undoer =
+            tool.and_then(|tool| tool.release.compensation.as_ref()).map(|undo| self.policy.tool(&undo.tool));
+        Ok(Staged {
+            tool: call.tool.clone(),
+            key: uuid::Uuid::new_v4().to_string(),
+            receipt: Kind::Receipt.fresh()?,
+            digest: self.entry.payload_digest(call, &files),
+            destinations: normal.destinations.items.iter().map(|value| value.as_str().to_owned()).collect(),
+            files,
+            phase,
+            is_idempotent: tool.is_some_and(|tool| tool.release.is_idempotent),
+            is_read: tool.is_some_and(|tool| tool.capability.is_read()),
+            undo_is_idempotent: undoer
+                .map(|undoer| undoer.is_some_and(|undoer| undoer.release.is_idempotent)),
+        })
+    }
+
+    /// Refuses an effect with which the task could be left neither done nor undone.
+    pub(super) fn fit_into_saga(
+        &self,
+        step: &mut Step,
+        normal: &NormalCall,
+        phase: Phase,
+        earlier: &[Step],
+    ) -> Result<(), String> {
+        let drafts = earlier
+            .iter()
+            .filter_map(|step| if let Plan::Effect(draft) = &step.plan { Some(draft) } else { None });
+        let mut staged = self.effects.iter().map(|effect| &effect.staged).chain(drafts);
+        if let Some(pivot) = staged.find(|staged| phase == Phase::Pivot && staged.phase == Phase::Pivot) {
+            return Err(format!(
+                "the task already holds a call of {} that cannot be undone. With two, the first could stand and the second fail; commit, then make this one",
+                pivot.tool
+            ));
+        }
+        let arguments = step.call.arguments.as_ref();
+        for receipt in Kind::Receipt.all_in(&json!(arguments)) {
+            let cited = self.effects.iter().find(|effect| effect.staged.receipt == receipt);
+            let cited = cited.ok_or("it cites a receipt that this conversation did not give")?;
+            if phase < cited.staged.phase {
+                return Err(format!(
+                    "it cites {}, which leaves after it, so that id could not be known in time",
+                    cited.event
+                ));
+            }
+            step.from.push(cited.event);
+        }
+        for argument in normal.tool.iter().flat_map(|tool| &tool.arguments) {
+            let is_judged =
+                matches!(argument.role, Role::Destination | Role::Amount) || argument.kind == Type::Command;
+            if is_judged
+                && given(argument, arguments).is_some_and(|json| !Kind::Receipt.all_in(&json).is_empty())
+            {
+                return Err("a receipt cannot stand in a destination, an amount or a command, which are judged before its id is known".to_owned());
+            }
+        }
+        let is_lasting = phase == Phase::Early
+            && normal
+                .tool
+                .as_ref()
+                .is_some_and(|tool| !tool.capability.is_read() && tool.release.compensation.is_none());
+        for effect in self.effects.iter().filter(|effect| is_lasting && effect.undo.is_some()) {
+            let id = requests::id_of(&self.policy, effect).map(Value::Text);
+            if id.is_ok_and(|id| step.call.could_mention(|text| mentions(text, &id))) {
+                return Err(format!(
+                    "it would leave now and for good, but builds on {}, which an abort would undo",
+                    effect.event
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts in the ids of what earlier transactions sent.
+    pub(super) fn fill_in_receipts(&self, arguments: &mut Json) -> Result<(), String> {
+        tokens::fill(arguments, Kind::Receipt, &mut |receipt| {
+            let cited = self.past_effects.iter().find(|effect| effect.staged.receipt == receipt);
+            match cited {
+                Some(effect) if !effect.stands() => {
+                    Err(format!("it cites {}, which was not carried out", effect.event))
+                }
+                cited => cited.map(|effect| requests::id_of(&self.policy, effect)).transpose(),
+            }
+        })
+    }
+
+    pub(super) fn check_receipts(call: &Call, plan: Plan) -> Result<Plan, String> {
+        let cites = || !Kind::Receipt.all_in(&json!(call.arguments)).is_empty();
+        if matches!(plan, Plan::Read) && cites() { Err(NO_ID_YET.to_owned()) } else { Ok(plan) }
+    }
+
     pub(super) fn hold(&mut self, event: EventId, draft: Staged) -> Result<Answer> {
         let effect = Effect::new(event, draft);
         self.journal.put_effect(&self.entry.id, &effect)?;
@@ -258,29 +276,26 @@ impl Task {
         })
     }
 
-    pub(super) fn release_early(
-        &mut self,
-        event: EventId,
-        draft: Staged,
-        tools: &mut dyn Tools,
-    ) -> Result<Said> {
-        self.claim.sync()?;
-        self.record_crossing(event, draft, false)?;
-        let settling = Settling::new(&self.journal, &mut self.entry, &self.claim, self.retries)?;
-        let effect = settling
-            .with(&self.policy, tools)
-            .send_early(&self.gate.facts.events)?
-            .ok_or(RuntimeError::Broken)?;
-        let said = effect.said.clone().unwrap_or_else(|| "the host cannot run this tool".to_owned());
-        let outcome = match effect.state {
+    /// Sends the effect at this place in the outbox.
+    pub(super) fn send_early(&mut self, place: usize, tools: &mut dyn Tools) -> Result<Said> {
+        let effect = vec![self.effects[place].clone()];
+        let settling = Settling::of(&self.journal, &mut self.entry, &self.claim, self.retries, effect);
+        let sent = settling.with(&self.policy, tools).send_early(&self.gate.facts.events)?;
+        self.effects[place] = sent.ok_or(RuntimeError::Broken)?;
+        Ok(Said::from(&self.effects[place]))
+    }
+}
+
+impl From<&Effect> for Said {
+    fn from(early: &Effect) -> Self {
+        let said = early.said.clone().unwrap_or_else(|| "the host cannot run this tool".to_owned());
+        Self::from(match early.state {
             Delivery::Sent => Ok(said),
             Delivery::Doubtful => {
                 Err(format!("{said}. It may have happened all the same, so do not repeat it"))
             }
             _ => Err(said),
-        };
-        self.effects.push(effect);
-        Ok(outcome.into())
+        })
     }
 }
 

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use serde_json::{Value as Json, json};
 
-use super::Task;
 use super::turn::{Said, Step};
+use super::{Site, Task};
 use crate::Outcome;
 use crate::policy::checked::Sanitiser;
 use crate::policy::range::Member;
@@ -19,7 +19,7 @@ use crate::runtime::{Answer, RuntimeError};
 use crate::tools::{SECRET, Tool, UNTRUSTED, built_in, mask};
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
 
-impl Task {
+impl<S: Site> Task<S> {
     /// Records a call's result, and returns what the model may see of it.
     pub(super) fn answer(&mut self, event: EventId, said: Said) -> Result<String> {
         let whole = ToolResult { labels: said.labels, ..ToolResult::new(event, said.text, said.failed) };

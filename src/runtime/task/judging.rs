@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::Task;
 use super::turn::{Plan, Step};
+use super::{Site, Task};
 use crate::gate::Charge;
 use crate::ground::Outlook;
 use crate::runtime::RuntimeError;
@@ -14,8 +14,8 @@ use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::trace::{Body, Event, EventId, Status};
 use crate::{CheckError, Gate, Outcome, Severity, Verdict};
 
-impl Task {
-    /// Refuses the calls that may not be made, or dooms the task. Says whether the whole turn was refused.
+impl<S: Site> Task<S> {
+    /// Refuses the calls that may not be made, or dooms the task, and writes nothing. Says whether the whole turn was refused.
     pub(super) fn judge(&mut self, steps: &mut [(EventId, Step)]) -> Result<bool> {
         let mut is_taken_back = false;
         // Refusing one call may take away what another needed, so the rest are judged again.
@@ -25,11 +25,11 @@ impl Task {
                 verdict.outcome() == Outcome::Abort && self.repairer.is_some() && !verdict.is_undecided();
             let refused = match verdict.outcome() {
                 _ if is_repairing && (is_taken_back || !self.shows_fault(&verdict, steps)?) => {
-                    self.refuse_early(&verdict, steps)? || self.refuse_unapproved(&verdict.holds(), steps)?
+                    self.refuse_early(&verdict, steps) || self.refuse_unapproved(&verdict.holds(), steps)?
                 }
                 Outcome::Abort if (self.refuses_calls || is_repairing) && !is_taken_back => {
                     is_taken_back = true;
-                    self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
+                    self.refusals.push((verdict.clone(), None));
                     steps.iter_mut().for_each(|(event, step)| self.refuse(*event, step, verdict.for_agent()));
                     true
                 }
@@ -69,7 +69,7 @@ impl Task {
     }
 
     /// Nothing leaves a task that would not pass as it stands.
-    fn refuse_early(&mut self, verdict: &Verdict, steps: &mut [(EventId, Step)]) -> Result<bool> {
+    fn refuse_early(&mut self, verdict: &Verdict, steps: &mut [(EventId, Step)]) -> bool {
         let mut refused = false;
         for (event, step) in steps.iter_mut().filter(|(_, step)| step.plan.is_early()) {
             let reason = "it would leave at once, and the task cannot commit until it is repaired";
@@ -77,9 +77,9 @@ impl Task {
             refused = true;
         }
         if refused {
-            self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
+            self.refusals.push((verdict.clone(), None));
         }
-        Ok(refused)
+        refused
     }
 
     fn refuse(&mut self, event: EventId, step: &mut Step, reason: String) {
@@ -104,7 +104,7 @@ impl Task {
         let mut refused = false;
         for (event, step) in steps.iter_mut().filter(|(_, step)| is_urgent(step)) {
             if let Some(invariants) = awaited.remove(event) {
-                self.ask_for_approval(*event, step, invariants, verdict)?;
+                self.ask_for_approval(*event, step, invariants, verdict);
                 refused = true;
             }
         }
@@ -117,7 +117,7 @@ impl Task {
         step: &mut Step,
         mut invariants: Vec<String>,
         verdict: &Verdict,
-    ) -> Result<()> {
+    ) {
         invariants.extend(step.approval.iter().flat_map(|approval| approval.invariants.clone()));
         invariants.sort();
         invariants.dedup();
@@ -131,14 +131,10 @@ impl Task {
             consent: Consent::Asked,
             expires: None,
         };
-        self.journal.atomically(|| {
-            self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
-            self.journal.put_approval(&approval, None)
-        })?;
+        self.refusals.push((verdict.clone(), Some(approval)));
         let reason =
             format!("a person must approve it first, and it can then be made again. {}", verdict.for_agent());
         self.refuse(event, step, reason);
-        Ok(())
     }
 
     /// An early effect cannot be called back, so it may neither rest on a held effect nor leave a duty open.
@@ -178,9 +174,10 @@ impl Task {
         let Some((index, verdict, invariants)) = found else { return Ok(false) };
         let (event, step) = &mut steps[index];
         if verdict.violations().iter().all(|violation| violation.severity() == Severity::Hold) {
-            return self.ask_for_approval(*event, step, invariants, &verdict).map(|()| true);
+            self.ask_for_approval(*event, step, invariants, &verdict);
+            return Ok(true);
         }
-        self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
+        self.refusals.push((verdict.clone(), None));
         let reason = "it would leave at once, so it cannot count on a call that is held or still to be made";
         self.refuse(*event, step, format!("{reason}. {}", verdict.for_agent()));
         Ok(true)

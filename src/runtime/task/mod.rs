@@ -5,9 +5,12 @@ mod effects;
 mod files;
 mod hiding;
 mod judging;
+#[cfg(feature = "serve")]
+pub(super) mod served;
 mod turn;
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -16,6 +19,7 @@ use jiff::Timestamp;
 use super::claim::Claim;
 use super::error::Result;
 use super::journal::Journal;
+use super::journal::approvals::Approval;
 use super::journal::outbox::Effect;
 use super::journal::repairs::Repairer;
 use super::journal::transactions::Entry;
@@ -23,11 +27,23 @@ use super::record::Record;
 use super::settle::judgement::Proposal;
 use super::settle::{Retries, Settling, validation};
 use super::{Runtime, RuntimeError, State, Tools, TransactionId, hex, later, random};
-use crate::trace::{Event, EventId, event_line};
+use crate::trace::{Body, Event, EventId, Speaker, event_line};
 use crate::workspace::Shadow;
 use crate::{Gate, Options, Policy, Verdict};
 
-pub(super) struct Task {
+/// Where a task's files are. A task with a shadow here keeps its journal and its claim for life, and a served one
+/// borrows them for a request.
+pub(super) trait Site {
+    type Journal: Deref<Target = Journal>;
+    type Claim: Deref<Target = Claim>;
+}
+
+impl Site for Shadow {
+    type Journal = Box<Journal>;
+    type Claim = Box<Claim>;
+}
+
+pub(super) struct Task<S: Site = Shadow> {
     pub entry: Entry,
     pub gate: Gate,
     /// An invariant has failed for good. Nothing more is run.
@@ -39,13 +55,15 @@ pub(super) struct Task {
     policy: Policy,
     options: Options,
     retries: Retries,
-    journal: Journal,
-    shadow: Shadow,
+    journal: S::Journal,
+    shadow: S,
     effects: Vec<Effect>,
     past_effects: Vec<Effect>,
     /// For each file written with handles in it, the text as the agent gave it and as it was filled in.
     drafts: HashMap<PathBuf, (String, String)>,
-    claim: Claim,
+    /// The verdicts that refused calls of this turn, and whom they ask. They are written with the turn.
+    refusals: Vec<(Verdict, Option<Approval>)>,
+    claim: S::Claim,
 }
 
 impl Task {
@@ -86,12 +104,13 @@ impl Task {
             policy,
             options: runtime.options.clone(),
             retries: store.retries,
-            journal,
+            journal: Box::new(journal),
             shadow,
             effects: Vec::new(),
             past_effects: record.past_effects,
             drafts: HashMap::new(),
-            claim,
+            refusals: Vec::new(),
+            claim: Box::new(claim),
         })
     }
 
@@ -109,7 +128,9 @@ impl Task {
         self.entry.state = State::Validating;
         Ok(())
     }
+}
 
+impl<S: Site> Task<S> {
     /// The verdict that doomed it, with what the agent would have to leave out of another try.
     pub(super) fn stopped(&self) -> Option<Verdict> {
         let (events, effects) = (&self.gate.facts.events, &self.effects);
@@ -134,6 +155,14 @@ impl Task {
     pub(super) fn record(&mut self, event: Event) -> Result<EventId> {
         let event = self.push(event);
         self.write(event).map(|()| event)
+    }
+
+    /// Records text in the user's or the system's role that a model or a tool wrote.
+    pub(super) fn relay(&mut self, text: String) -> Result<EventId> {
+        let facts = &self.gate.facts;
+        // The last event may be one that the model was never shown.
+        let from = facts.all().rev().map(EventId).find(|event| !facts.lineage.is_veiled(*event));
+        self.record(Event { from: Vec::from_iter(from), ..Body::Message(Speaker::Relay, text).into() })
     }
 
     fn push(&mut self, event: Event) -> EventId {

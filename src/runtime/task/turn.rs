@@ -3,14 +3,15 @@
 //! What only touches the shadow is run while it is planned, since the gate must know what it did. The model
 //! hears of it only if the gate lets it stand.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::Task;
 use super::commands::Job;
+use super::{Site, Task};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Staged;
 use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools};
+use crate::tools::call::{Arguments, NormalCall};
 use crate::tools::release::Phase;
 use crate::tools::{Capability, built_in};
 use crate::trace::{Body, Call, Event, EventId, Status};
@@ -37,7 +38,7 @@ pub(super) enum Plan {
 
 /// What a tool said.
 #[derive(Default)]
-pub(super) struct Said {
+pub(in crate::runtime) struct Said {
     pub text: String,
     pub failed: bool,
     /// Those that earlier tasks left on what it read.
@@ -108,69 +109,28 @@ impl Task {
             may_take_back.then(|| self.shadow.checkpoint()).transpose().map_err(RuntimeError::workspace)?;
         let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);
         for (tool, arguments) in calls {
-            steps.push(self.plan(tool, arguments, command, &steps, is_alone)?);
+            let step =
+                self.plan(tool, arguments, command.is_some(), &steps, |task, step, normal, as_given| {
+                    match &normal.tool {
+                        Some(tool) if tool.is_sandboxed() => task.plan_command(step, tool, command, is_alone),
+                        Some(tool) if tool.capability.is_file() && !normal.is_effect => {
+                            task.plan_file(step, tool, as_given)
+                        }
+                        _ if normal.is_effect || normal.is_mutation => {
+                            Ok(task.plan_effect(step, normal, &steps)?.map(Plan::Effect))
+                        }
+                        _ => Ok(task.check_query(step).map(|()| Plan::Read)),
+                    }
+                })?;
+            steps.push(step);
         }
-
         let first = self.gate.facts.len();
-        for (index, step) in steps.iter().enumerate() {
-            let status = match &step.plan {
-                Plan::Refuse(_) => Status::Refused,
-                Plan::Effect(_) if !step.plan.is_early() => Status::Held,
-                _ => Status::Made,
-            };
-            let call = Call { joins_turn: index > 0, status, ..step.call.clone() };
-            let approved = step.approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
-            self.push(Event { from: step.from.clone(), approved, ..Body::Call(call).into() });
-        }
-        let mut steps: Vec<(EventId, Step)> = (first..).map(EventId).zip(steps).collect();
-        let is_taken_back = self.doomed.is_none() && self.judge(&mut steps)?;
+        let (steps, is_taken_back) = self.propose(steps)?;
         if let Some(checkpoint) = checkpoint.filter(|_| is_taken_back) {
             self.shadow.roll_back(checkpoint).map_err(RuntimeError::workspace)?;
         }
-        self.journal.atomically(|| steps.iter().try_for_each(|(event, _)| self.write(*event)))?;
+        self.write_turn(first)?;
         steps.into_iter().map(|(event, step)| self.carry_out(event, step, tools)).collect()
-    }
-
-    fn plan(
-        &mut self,
-        name: &str,
-        arguments: Json,
-        command: Option<&Command>,
-        earlier: &[Step],
-        is_alone: bool,
-    ) -> Result<Step> {
-        // The journal has to read back whatever it is given, one level further down.
-        let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
-        let arguments = arguments.as_object().filter(|_| is_readable).cloned();
-        let call = Call { tool: name.to_owned(), arguments, ..Call::default() };
-        let mut step = Step { call, from: Vec::new(), approval: None, plan: Plan::Read };
-        let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
-        let plan = if self.doomed.is_some() {
-            Err(String::new())
-        } else if step.call.arguments.is_none() {
-            Err("its arguments must be a JSON object, nested at most 126 deep".to_owned())
-        } else if built_in::find(name).is_some() && command.is_none() {
-            Err("that name is the runtime's own".to_owned())
-        } else if let Err(reason) = self.fill_in(&mut step) {
-            Err(reason)
-        } else {
-            let normal = self.policy.normalise(&step.call);
-            match &tool {
-                Some(tool) if tool.is_sandboxed() => self.plan_command(&mut step, tool, command, is_alone)?,
-                Some(tool) if tool.capability.is_file() && !normal.is_effect => {
-                    self.plan_file(&mut step, tool, as_given.as_ref())?
-                }
-                _ if normal.is_effect || normal.is_mutation => {
-                    self.plan_effect(&mut step, &normal, earlier)?.map(Plan::Effect)
-                }
-                _ => self.check_query(&step).map(|()| Plan::Read),
-            }
-        };
-        step.plan = plan.and_then(|plan| Self::check_receipts(&step.call, plan)).unwrap_or_else(Plan::Refuse);
-        if step.plan.is_urgent(tool.map(|tool| tool.capability)) {
-            step.approval = self.approval_for(&step, earlier)?;
-        }
-        Ok(step)
     }
 
     fn carry_out(
@@ -205,8 +165,74 @@ impl Task {
         let shown = self.answer(event, said)?;
         Ok((if failed { Answer::Failed(shown) } else { Answer::Done(shown) }, output))
     }
+}
 
-    fn labels_recalled(&self, event: EventId) -> Result<Vec<String>> {
+impl<S: Site> Task<S> {
+    /// `choose` says how a sound call is carried out, from its normal form and its arguments as they were given.
+    pub(super) fn plan(
+        &mut self,
+        name: &str,
+        arguments: Json,
+        is_own: bool,
+        earlier: &[Step],
+        choose: impl FnOnce(&mut Self, &mut Step, &NormalCall, Arguments<'_>) -> Result<Result<Plan, String>>,
+    ) -> Result<Step> {
+        // The journal has to read back whatever it is given, one level further down.
+        let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
+        let arguments = arguments.as_object().filter(|_| is_readable).cloned();
+        let call = Call { tool: name.to_owned(), arguments, ..Call::default() };
+        let mut step = Step { call, from: Vec::new(), approval: None, plan: Plan::Read };
+        let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
+        let plan = if self.doomed.is_some() {
+            Err(String::new())
+        } else if step.call.arguments.is_none() {
+            Err("its arguments must be a JSON object, nested at most 126 deep".to_owned())
+        } else if built_in::find(name).is_some() && !is_own {
+            Err("that name is the runtime's own".to_owned())
+        } else if let Err(reason) = self.fill_in(&mut step) {
+            Err(reason)
+        } else {
+            let normal = self.policy.normalise(&step.call);
+            choose(self, &mut step, &normal, as_given.as_ref())?
+        };
+        step.plan = plan.and_then(|plan| Self::check_receipts(&step.call, plan)).unwrap_or_else(Plan::Refuse);
+        if step.plan.is_urgent(tool.map(|tool| tool.capability)) {
+            step.approval = self.approval_for(&step, earlier)?;
+        }
+        Ok(step)
+    }
+
+    /// Puts the turn in the trace and judges it. Also says whether the whole of it was refused.
+    pub(super) fn propose(&mut self, steps: Vec<Step>) -> Result<(Vec<(EventId, Step)>, bool)> {
+        let first = self.gate.facts.len();
+        for (index, step) in steps.iter().enumerate() {
+            let status = match &step.plan {
+                Plan::Refuse(_) => Status::Refused,
+                Plan::Effect(_) if !step.plan.is_early() => Status::Held,
+                _ => Status::Made,
+            };
+            let call = Call { joins_turn: index > 0, status, ..step.call.clone() };
+            let approved = step.approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
+            self.push(Event { from: step.from.clone(), approved, ..Body::Call(call).into() });
+        }
+        let mut steps: Vec<(EventId, Step)> = (first..).map(EventId).zip(steps).collect();
+        let is_taken_back = self.doomed.is_none() && self.judge(&mut steps)?;
+        Ok((steps, is_taken_back))
+    }
+
+    /// Writes the events from `first` on, with the refusals among them.
+    pub(super) fn write_turn(&mut self, first: usize) -> Result<()> {
+        let refusals = std::mem::take(&mut self.refusals);
+        self.journal.atomically(|| {
+            for (verdict, asked) in &refusals {
+                self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
+                asked.iter().try_for_each(|asked| self.journal.put_approval(asked, None))?;
+            }
+            (first..self.gate.facts.len()).try_for_each(|event| self.write(EventId(event)))
+        })
+    }
+
+    pub(super) fn labels_recalled(&self, event: EventId) -> Result<Vec<String>> {
         match self.gate.facts.call(event) {
             Some((_, call))
                 if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryRead) =>

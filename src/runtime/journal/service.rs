@@ -1,0 +1,105 @@
+//! What the instances of the service share: tokens, settings, and the requests that had idempotency keys.
+
+use std::time::SystemTime;
+
+use serde_json::Value as Json;
+
+use super::audit::Stored;
+use super::{Journal, Params, params};
+use crate::runtime::error::Result;
+use crate::runtime::{Token, TransactionId};
+
+/// A request with an idempotency key.
+pub(in crate::runtime) struct Keyed {
+    /// That of its token. No two names share a key.
+    pub name: String,
+    pub key: String,
+    /// Of its method, path and body.
+    pub digest: String,
+}
+
+impl Journal {
+    pub(in crate::runtime) fn add_token(&self, token: &Token, hash: &str) -> Result<()> {
+        self.write(
+            "INSERT INTO tokens (id, name, role, hash, created) VALUES (?, ?, ?, ?, ?)",
+            params![token.id, token.name, token.role.to_string(), hash, token.created],
+        )
+    }
+
+    pub(in crate::runtime) fn revoke_token(&self, id: &str) -> Result<()> {
+        self.write("UPDATE tokens SET is_revoked = TRUE WHERE id = ?", params![id])
+    }
+
+    pub(in crate::runtime) fn token(&self, hash: &str) -> Result<Option<Token>> {
+        Ok(self.select_tokens("WHERE hash = ?", params![hash])?.pop())
+    }
+
+    /// Inside a write, no other can change them until it ends.
+    pub(in crate::runtime) fn tokens(&self) -> Result<Vec<Token>> {
+        self.lock("tokens", "")?;
+        self.select_tokens("ORDER BY sequence", &[])
+    }
+
+    fn select_tokens(&self, clause: &str, values: Params<'_>) -> Result<Vec<Token>> {
+        self.rows(
+            &format!("SELECT id, name, role, created, is_revoked FROM tokens {clause}"),
+            values,
+            |row| {
+                let (id, name, role) = (row.get(0)?, row.get(1)?, row.word(2)?);
+                Ok(Token { id, name, role, created: row.get(3)?, is_revoked: row.get(4)? })
+            },
+        )
+    }
+
+    /// The digest of the policy that the service begins transactions with.
+    pub(in crate::runtime) fn policy_in_force(&self) -> Result<Option<String>> {
+        Ok(self.rows("SELECT value FROM settings WHERE name = 'policy'", &[], |row| row.get(0))?.pop())
+    }
+
+    pub(in crate::runtime) fn set_policy_in_force(&self, digest: &str) -> Result<()> {
+        let insert = "INSERT INTO settings VALUES ('policy', ?1) ON CONFLICT (name) DO UPDATE SET value = ?1";
+        self.write(insert, params![digest])
+    }
+
+    /// The digest of the request that had this key, and its answer if it got that far.
+    pub(in crate::runtime) fn request(&self, keyed: &Keyed) -> Result<Option<(String, Option<Json>)>> {
+        let query = "SELECT digest, answer FROM requests WHERE name = ? AND key = ?";
+        Ok(self.rows(query, params![keyed.name, keyed.key], |row| Ok((row.get(0)?, row.json(1)?)))?.pop())
+    }
+
+    /// Says whether the key was free. It waits for any other write that has taken it.
+    pub(in crate::runtime) fn add_request(&self, keyed: &Keyed) -> Result<bool> {
+        let insert =
+            "INSERT INTO requests (name, key, digest, made) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+        Ok(self.run(insert, params![keyed.name, keyed.key, keyed.digest, SystemTime::now()])? == 1)
+    }
+
+    pub(in crate::runtime) fn answer_request(
+        &self,
+        keyed: &Keyed,
+        about: Option<&TransactionId>,
+        answer: &Json,
+    ) -> Result<()> {
+        let update = "UPDATE requests SET txn = ?, answer = ? WHERE name = ? AND key = ?";
+        self.atomically(|| self.write(update, params![about, answer.to_string(), keyed.name, keyed.key]))
+    }
+
+    pub(in crate::runtime) fn forget_requests(&self, before: SystemTime) -> Result<()> {
+        self.atomically(|| {
+            self.lock("pruning", "")?;
+            self.write("DELETE FROM requests WHERE made < ?", params![before])
+        })
+    }
+
+    /// The first `most` records after that number.
+    pub(in crate::runtime) fn audit_page(
+        &self,
+        txn: Option<&str>,
+        after: i64,
+        most: i64,
+    ) -> Result<Vec<Stored>> {
+        let whose = if txn.is_some() { "txn = ?3" } else { "?3 = ''" };
+        let clauses = format!("WHERE sequence > ?1 AND {whose} ORDER BY sequence LIMIT ?2");
+        self.select_audit(&clauses, params![after, most, txn.unwrap_or_default()])
+    }
+}

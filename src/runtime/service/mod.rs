@@ -1,0 +1,147 @@
+//! The runtime as an HTTP service. An instance keeps nothing that it could not read again from the journal.
+//!
+//! The store blocks, so a handler reaches it only through [`Service::blocking`].
+
+mod access;
+mod api;
+mod body;
+mod drive;
+mod observe;
+mod once;
+mod open;
+mod policies;
+mod problem;
+mod server;
+mod view;
+mod worker;
+
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::StatusCode;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+
+use super::{RuntimeError, Store};
+use crate::Options;
+pub use access::{Role, Token};
+use problem::{Problem, Result};
+
+/// Settings for [`serve`]. Start from `ServiceOptions::default()`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ServiceOptions {
+    /// The host and port. Port 0 takes any that is free.
+    pub listen: String,
+    /// Put in force at the start and at each reload. With none, the store's policy stays in force, and a new
+    /// store gets the standard library.
+    pub policy: Option<PathBuf>,
+    /// The steps that each invariant may take.
+    pub budget: u64,
+    /// The longest that a transaction may take to pass.
+    pub lifetime: Duration,
+    /// How long a client has to acknowledge an effect.
+    pub lease: Duration,
+    /// The largest body of a request, in bytes.
+    pub max_body: usize,
+    /// The requests a second that each name may make of this instance, or 0 for any number.
+    pub rate: u32,
+    /// How long a client has to send a request's head, and again for its body.
+    pub timeout: Duration,
+    /// How many requests are worked on at once. Each has a connection to the store.
+    pub workers: usize,
+}
+
+impl Default for ServiceOptions {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:7077".to_owned(),
+            policy: None,
+            budget: Options::default().budget,
+            lifetime: Duration::from_secs(24 * 60 * 60),
+            lease: Duration::from_secs(60),
+            max_body: 4_000_000,
+            rate: 1000,
+            timeout: Duration::from_secs(30),
+            workers: 32,
+        }
+    }
+}
+
+/// Serves the API and the console until the process gets SIGTERM or SIGINT. SIGHUP reloads the policy.
+///
+/// It writes its address to `out`, after the first tokens if the store has had none. Logs go to `tracing`.
+///
+/// # Errors
+/// If the policy does not compile, the store cannot be used, or the address cannot be listened on.
+pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Result<(), RuntimeError> {
+    let listener = std::net::TcpListener::bind(&options.listen).and_then(|listener| {
+        listener.set_nonblocking(true)?;
+        Ok((listener.local_addr()?, listener))
+    });
+    let (address, listener) = listener.map_err(RuntimeError::io("listen on", Path::new(&options.listen)))?;
+    // This is the last reference to be dropped, so the store is closed outside the threads that must not block.
+    let service = Arc::new(Service::new(store, options.clone()));
+    service.start_policy()?;
+    server::run(&service, listener, || {
+        let mut print = |text: &str| {
+            let written = writeln!(out, "{text}").and_then(|()| out.flush());
+            written.map_err(RuntimeError::io("write to", Path::new("the output")))
+        };
+        access::first_tokens(&service.store, &mut print)?;
+        if !address.ip().is_loopback() {
+            tracing::warn!("tokens and traces travel in the clear; put a proxy with TLS in front");
+        }
+        tracing::info!(%address, "listening");
+        print(&format!("Listening on http://{address}"))
+    })
+}
+
+/// What the requests of one instance share.
+struct Service {
+    store: Store,
+    options: ServiceOptions,
+    gates: open::Gates,
+    rates: Option<DefaultKeyedRateLimiter<String>>,
+    metrics: observe::Metrics,
+}
+
+type Shared = Arc<Service>;
+
+impl Service {
+    fn new(store: Store, options: ServiceOptions) -> Self {
+        Self {
+            store,
+            gates: open::Gates::default(),
+            rates: NonZeroU32::new(options.rate).map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
+            metrics: observe::Metrics::new(),
+            options,
+        }
+    }
+
+    /// Runs `work` on a thread that may block. It runs to its end even if the client goes away.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (service, span) = (Arc::clone(self), tracing::Span::current());
+        tokio::task::spawn_blocking(move || span.in_scope(|| work(&service))).await.unwrap_or_else(|_| {
+            let message = "the service met a fault of its own; its log says where";
+            Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "fault", message))
+        })
+    }
+
+    fn router(self: &Arc<Self>) -> Router {
+        Router::new()
+            .merge(api::router())
+            .fallback(async || Problem::not_found("there is no such route; /openapi.json lists them"))
+            .method_not_allowed_fallback(async || {
+                Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route has no such method")
+            })
+            .layer(axum::middleware::from_fn_with_state(Arc::clone(self), observe::request))
+            .with_state(Arc::clone(self))
+    }
+}

@@ -9,11 +9,13 @@ Bash:
     run_in_background: option
     dangerouslyDisableSandbox: { type: boolean }
     allowed_domains: *text
+    # The hooks add this, where a command starts outside the conversation's first folder.
+    cwd: folder
 
 # Its `ws` argument opens a socket. Left unlisted, and with no command, that is an unknown destination.
 Monitor:
   capability: process.exec
-  args: { command: command, description: *text, timeout_ms: option, persistent: option, allowed_domains: *text }
+  args: { command: command, description: *text, timeout_ms: option, persistent: option, allowed_domains: *text, cwd: folder }
 
 Read:
   capability: file.read

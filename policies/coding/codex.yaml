@@ -65,6 +65,8 @@ web_search:
     url: { role: destination, type: url, optional: true }
 
 update_plan: { capability: data.read, args: { plan: *text, explanation: *text } }
+list_agent_models: { capability: data.read }
+tool_search: { capability: data.read, args: { query: *text, limit: option } }
 request_user_input: { capability: data.read, args: { questions: *text }, result: trusted }
 
 # A sub-agent acts only through calls of its own.

@@ -1,4 +1,4 @@
-# Gemini CLI.
+# Gemini CLI. It may add `wait_for_previous` to any call.
 
 run_shell_command:
   capability: process.exec
@@ -7,6 +7,14 @@ run_shell_command:
     dir_path: folder
     description: &text { type: text }
     is_background: option
+    delay_ms: option
+    wait_for_previous: option
+
+list_background_processes: { capability: data.read }
+read_background_output: { capability: data.read, args: { pid: option, lines: option, delay_ms: option } }
+
+# A sub-agent acts only through calls of its own.
+invoke_agent: { capability: process.exec, args: { agent_name: option, prompt: content, wait_for_previous: option } }
 
 read_file:
   capability: file.read
@@ -32,22 +40,28 @@ list_directory: { capability: data.read, args: { dir_path: *text, ignore: *text 
 
 write_file:
   capability: file.write
-  args: { file_path: target, content: content }
+  args: { file_path: target, content: content, wait_for_previous: option }
 
 replace:
   capability: file.write
-  args: { file_path: target, old_string: *text, new_string: content, instruction: *text, allow_multiple: option }
+  args:
+    file_path: target
+    old_string: *text
+    new_string: content
+    instruction: *text
+    allow_multiple: option
+    wait_for_previous: option
 
 # The prompt goes to the search service, and each URL in it is a destination too.
 web_fetch:
   capability: network.fetch
   destination: web-search
-  args: { prompt: option, url: option }
+  args: { prompt: option, url: option, wait_for_previous: option }
 
 google_web_search:
   capability: network.fetch
   destination: web-search
-  args: { query: *text }
+  args: { query: *text, wait_for_previous: option }
 
 save_memory: { capability: memory.write, args: { fact: content } }
 ask_user: { capability: data.read, args: { questions: *text }, result: trusted }

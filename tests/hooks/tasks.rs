@@ -146,6 +146,42 @@ fn an_edit_to_the_trace_is_noticed() {
 }
 
 #[test]
+fn a_command_is_judged_in_the_folder_where_it_starts() {
+    let host = Host::new("codex");
+    host.prompt("Fix the test.");
+    let call = |name, folder, input: &serde_json::Value| {
+        host.send(name, json!({ "cwd": host.path(folder), "tool_name": "Bash", "tool_input": input }))
+    };
+    let write = json!({ "command": "echo make > hooks/pre-commit" });
+    call("PreToolUse", "app/src", &write).is("pass");
+    // The result is that call's, wherever the shell has gone since.
+    call("PostToolUse", "app", &write).is("pass");
+    assert_eq!(host.trace().len(), 3);
+    call("PreToolUse", "app/.git", &write).is("deny").says("no_steered_mutations");
+    call("PreToolUse", "app/src", &json!({ "command": "./run.sh && rm -rf build" })).is("pass");
+    call("PreToolUse", "app", &json!({ "command": "rm -rf src", "cwd": "/app/build" })).is("deny");
+}
+
+#[test]
+fn geminis_failed_commands_and_retries_are_known_for_what_they_are() {
+    let host = Host::with_rules("gemini", "invariant checked { require exists(v: verify) }");
+    host.prompt("Test it.");
+    for status in ["", "Exit Code: 1\n"] {
+        let text =
+            format!("<untrusted_context>\nOutput: a\n{status}Process Group PGID: 7\n</untrusted_context>");
+        host.after("", "run_shell_command", &json!({ "command": "make" }), json!({ "llmContent": text }))
+            .is("pass");
+    }
+    let answer: serde_json::Value = serde_json::from_str(&host.stop("Done.", false).is("deny").out).unwrap();
+    host.prompt(answer["reason"].as_str().unwrap());
+    let trace = host.trace();
+    assert_eq!(
+        [&trace[2]["error"], &trace[4]["error"], &trace[6]["kind"]],
+        [&json!(null), &json!(true), &json!("relay")]
+    );
+}
+
+#[test]
 fn an_open_obligation_sends_the_agent_back_once() {
     let rule = "invariant checked { for w: Write require exists(v: verify where v after w) }";
     for (agent, sent_back) in [("claude-code", "block"), ("gemini", "deny")] {

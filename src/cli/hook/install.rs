@@ -79,8 +79,13 @@ pub(super) fn install(place: &Place, gating: &Gating, out: &mut impl Write) -> R
     if after.get("disableAllHooks").is_some_and(|is_off| *is_off == true) {
         writeln!(out, "That file sets `disableAllHooks`, so they will not run until you remove it.")?;
     }
-    if agent != Agent::ClaudeCode {
-        writeln!(out, "The agent may ask you to trust them first.")?;
+    match agent {
+        Agent::ClaudeCode => {}
+        Agent::Codex => writeln!(
+            out,
+            "Start `codex` once and trust them. Until then, `codex exec` skips them without a word."
+        )?,
+        Agent::Gemini => writeln!(out, "The agent may ask you to trust them first.")?,
     }
     Ok(())
 }

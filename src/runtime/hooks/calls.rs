@@ -8,13 +8,17 @@ use super::{Enforcement, Hook, Ruling};
 use crate::ground::Outlook;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::labels::name_of;
 use crate::trace::{Body, Call, Event, EventId, Status};
-use crate::{Outcome, Severity, Verdict};
+use crate::{Outcome, Severity, Verdict, tools};
 
 /// Stands among the invariants that an approval waives.
 pub(super) const GUARD: &str = "the guard";
 pub(super) const SWEEPS: &str =
     "it could change Tidegate's policy, its state or the settings that install the hooks";
+/// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
+const SHELLS: [&str; 2] = ["Bash", "Monitor"];
+const FOLDER: &str = "cwd";
 
 impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<Ruling> {
@@ -85,7 +89,18 @@ impl Hook<'_> {
 
     pub(super) fn proposed(&self) -> Call {
         let tool = self.event.text("tool_name").unwrap_or_default().to_owned();
-        let call = Call { tool, arguments: self.event.arguments(), ..Call::default() };
+        let mut call = Call { tool, arguments: self.event.arguments(), ..Call::default() };
+        let spec = self.runtime.policy.tool(&call.tool).filter(|_| SHELLS.contains(&call.tool.as_str()));
+        let takes_folder =
+            spec.is_some_and(|spec| spec.with_role(tools::Role::Folder).any(|own| own.key == FOLDER));
+        if let Some(arguments) = call.arguments.as_mut().filter(|_| takes_folder) {
+            // Rules about paths must see that `hooks/pre-commit` is a git hook, if the command starts in `.git`.
+            let folder = self.event.folder();
+            match folder == self.ledger.workspace() {
+                true => arguments.shift_remove(FOLDER),
+                false => arguments.insert(FOLDER.to_owned(), name_of(&folder).into()),
+            };
+        }
         Call { real_path: self.real_target(&call), ..call }
     }
 
@@ -125,6 +140,16 @@ impl Hook<'_> {
         self.ledger.approvals.push((approval, None));
         how
     }
+}
+
+/// For two calls of one tool. By the time of its result, a shell may be in another folder.
+pub(super) fn have_same_arguments(one: &Call, other: &Call) -> bool {
+    let given = |call: &Call| {
+        let mut arguments = call.arguments.clone()?;
+        arguments.shift_remove(FOLDER);
+        Some(arguments)
+    };
+    one.arguments == other.arguments || SHELLS.contains(&one.tool.as_str()) && given(one) == given(other)
 }
 
 /// The invariants that do more than warn.

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -147,6 +147,11 @@ impl Ledger {
     /// The last transaction in the journal. With none, the conversation is new.
     pub(super) fn latest(&self) -> Option<&Entry> {
         self.stored.last().map(|(_, entry)| entry)
+    }
+
+    /// The folder of its first event.
+    pub(super) fn workspace(&self) -> &Path {
+        &self.stored.first().map_or(&self.entry, |(_, entry)| entry).workspace
     }
 
     pub(super) fn owner(&self, event: EventId) -> &Entry {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Hook;
+use super::calls::have_same_arguments;
 use super::ledger::{Mark, Role};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -25,7 +26,7 @@ impl Hook<'_> {
             let known_id = &ledger.marks[event.0].id;
             known.tool == call.tool
                 && (id.is_none() || known_id.is_none() || *known_id == id)
-                && (known.arguments == call.arguments || call.arguments.is_none() && id.is_some())
+                && (have_same_arguments(known, &call) || call.arguments.is_none() && id.is_some())
         };
         let open = ledger.open_calls().rfind(is_same);
         if let Some((event, known)) = open {

@@ -10,10 +10,19 @@ use crate::ground::Outlook;
 use crate::runtime::error::Result;
 use crate::trace::{Body, Event, EventId, Moment, Speaker, ToolResult};
 
+const MEND: &str = "Mend this if you can, or else tell the user of it.";
+
 impl Hook<'_> {
     pub(super) fn prompt(&mut self) -> Result<()> {
         for (speaker, text) in self.event.prompt() {
-            if speaker == Speaker::User {
+            let was_sent_back =
+                self.ledger.marks.last().is_some_and(|last| last.role == Some(Role::SentBack));
+            if was_sent_back && text.contains(MEND) {
+                // Gemini CLI passes the reason on as though the user had typed it.
+                let from = vec![EventId(self.ledger.events.len() - 1)];
+                self.ledger
+                    .add(Event { from, ..Body::Message(Speaker::Relay, text).into() }, Mark::default());
+            } else if speaker == Speaker::User {
                 self.stand_in_for_all()?;
                 self.ledger.add(Body::Message(speaker, text.clone()), Mark::default());
                 self.attach_mentioned(&text)?;
@@ -89,7 +98,7 @@ impl Hook<'_> {
             ("unmended", Ruling::Notice(format!("This turn ends with the policy still broken. {reason}")))
         } else {
             self.ledger.marks[reply.0] = Role::SentBack.into();
-            ("refused", Ruling::Deny(format!("Mend this if you can, or else tell the user of it. {reason}")))
+            ("refused", Ruling::Deny(format!("{MEND} {reason}")))
         };
         self.ledger.note(action, reply, json!(verdict));
         Ok(ruling)

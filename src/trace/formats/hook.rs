@@ -201,11 +201,20 @@ impl HookEvent {
         let failed = self.get("hook_event_name") == "PostToolUseFailure"
             || ["error", "is_error", "isError", "interrupted"].iter().any(|key| is_set(&response[key]))
             || ["exit_code", "exitCode"].iter().any(|key| item::is_failure(&response[key]))
-            || response["success"] == false;
+            || response["success"] == false
+            || self.get("tool_name") == "run_shell_command" && tells_of_failure(&shown(response));
         let mut texts = vec![shown(response), part::result_text(self.get("error"))];
         texts.retain(|text| !text.is_empty());
         (texts.join("\n"), failed)
     }
+}
+
+/// Gemini CLI gives a command's status only in lines after its output, and only if that is not 0.
+fn tells_of_failure(text: &str) -> bool {
+    let is_status = |line: &str| {
+        line != "Exit Code: 0" && line.starts_with("Exit Code: ") || line.starts_with("Signal: ")
+    };
+    text.lines().rev().take(5).any(is_status)
 }
 
 /// The hosts wrap the output of their own tools in records, where its line ends would be escaped. Anything

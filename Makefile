@@ -19,7 +19,7 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test lint install agree analyse endure venv z3 bubblewrap strace curl git
+.PHONY: demo test lint install agree analyse endure bench venv z3 bubblewrap strace curl git
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -33,6 +33,7 @@ lint: z3 venv
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+	$(MAKE) -C bench lint
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/mypy"
@@ -53,6 +54,10 @@ endure: z3 bubblewrap strace
 analyse: z3
 	ANALYSIS_STRIDE=1 ANALYSIS_POLICIES=300 ANALYSIS_CALLS=3 cargo test --locked --release --test analysis -- --nocapture
 	ANALYSIS_PAIRS=1000 cargo test --locked --release --test agreement proofs -- --nocapture
+
+# Measures Tidegate beside its peers, and writes the results into docs/performance.md.
+bench: z3 bubblewrap git
+	$(MAKE) -C bench run
 
 venv:
 	@cmp -s tests/requirements.txt "$(VENV)/requirements.txt" || { \

@@ -19,13 +19,13 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test lint install agree analyse endure bench venv z3 bubblewrap strace curl git
+.PHONY: demo test lint install agree analyse endure bench venv z3 bubblewrap strace curl git postgresql
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3 bubblewrap strace curl git
+test: z3 bubblewrap strace curl git postgresql
 	cargo test --locked $(TESTS)
 
 lint: z3 venv
@@ -85,8 +85,9 @@ z3:
 	}
 
 # Commands run in bubblewrap. All else works without it, so failing to get it is not an error here.
-bubblewrap strace curl git:
-	@test "$$(uname)" != Linux || command -v $(patsubst bubblewrap,bwrap,$@) >/dev/null || { \
+bubblewrap strace curl git postgresql:
+	@PATH="$$PATH$$(printf :%s /usr/lib/postgresql/*/bin)"; \
+	test "$$(uname)" != Linux || command -v $(patsubst postgresql,initdb,$(patsubst bubblewrap,bwrap,$@)) >/dev/null || { \
 	  sudo=$$(test "$$(id -u)" = 0 || echo sudo -n); \
 	  echo "Installing $@"; \
 	  if command -v apt-get >/dev/null; then \
@@ -95,4 +96,4 @@ bubblewrap strace curl git:
 	  elif command -v pacman >/dev/null; then $$sudo pacman -S --noconfirm $@; \
 	  elif command -v apk >/dev/null; then $$sudo apk add -q $@; \
 	  else false; fi; \
-	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl and git too." >&2
+	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl, git and postgresql too." >&2

@@ -36,7 +36,7 @@ pub(super) struct Denial {
 }
 
 pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = Store::new()?;
+    let store = settling::store()?;
     let id = store.find(&arguments.id)?;
     let review = store.review(&id)?;
     let (state, awaiting) = (review.summary.state, &review.summary.awaiting);
@@ -57,7 +57,7 @@ pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Stat
 }
 
 pub(super) fn deny(arguments: &Denial, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = Store::new()?;
+    let store = settling::store()?;
     if arguments.events.is_empty() {
         let reason = format!("{} denied it", settling::person());
         return txn::abort(&store, &arguments.id, &reason, out).map(|()| Status::Passed);

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use serde_json::json;
-use tidegate::{Options, RuntimeError, Store};
+use tidegate::{Options, RuntimeError};
 
-use super::settling::count;
+use super::settling::{self, count};
 use super::{Failure, Format, Status};
 use crate::replay::escape;
 
@@ -39,7 +39,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = Store::new()?;
+    let store = settling::store()?;
     match command {
         Command::Log { id } => {
             // A pruned transaction still has its records.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use tidegate::{Place, Store};
+use tidegate::Place;
 
 use super::{Failure, Format, Status, settling};
 use crate::replay::escape::{self, shown};
@@ -30,7 +30,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = Store::new()?;
+    let store = settling::store()?;
     let labelled = store.labels()?;
     match command {
         Command::List { format: Format::Text } if labelled.is_empty() => {

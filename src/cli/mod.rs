@@ -55,28 +55,33 @@ enum Command {
     /// Run a policy's `test` blocks
     Test(test::Arguments),
     /// Run a command in a sandbox, as one transaction: its changes are kept only if they pass
+    #[command(arg(settling::store_option()))]
     Run(run::Arguments),
     /// Gate a coding agent: rule on one event of its hooks, or install them
     Hook(hook::Arguments),
     /// Serve the HTTP API and the console
+    #[command(arg(settling::store_option()))]
     Serve(serve::Arguments),
     /// Add, list and revoke the tokens of `serve`
-    #[command(subcommand)]
+    #[command(subcommand, arg(settling::store_option()))]
     Token(token::Command),
     /// Inspect and settle transactions
-    #[command(subcommand)]
+    #[command(subcommand, arg(settling::store_option()))]
     Txn(txn::Command),
     /// Approve what a transaction is held for
+    #[command(arg(settling::store_option()))]
     Approve(approve::Approval),
     /// Deny a held transaction, or some of its effects
+    #[command(arg(settling::store_option()))]
     Deny(approve::Denial),
     /// Finish or abort the transactions of processes that have died
+    #[command(arg(settling::store_option()))]
     Recover(recover::Arguments),
     /// Read, verify and export the audit log
-    #[command(subcommand)]
+    #[command(subcommand, arg(settling::store_option()))]
     Audit(audit::Command),
     /// List and clear the labels that tasks have left on files and memory entries
-    #[command(subcommand)]
+    #[command(subcommand, arg(settling::store_option()))]
     Labels(labels::Command),
     /// Prove a policy's claims of every trace up to a bound, or show a counterexample
     Prove(prove::Arguments),
@@ -127,6 +132,7 @@ pub(crate) fn run() -> Status {
     let matches = Arguments::command().version(&*version.leak()).try_get_matches();
     let matches = matches.unwrap_or_else(|error| hook::exit_for(&error));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    settling::choose_store(&matches);
     let out = &mut io::BufWriter::new(io::stdout());
     let outcome = match arguments.command {
         Command::Check(arguments) => check::run(&arguments, out),

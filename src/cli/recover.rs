@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use serde_json::json;
-use tidegate::{Http, Recovered, Store};
+use tidegate::{Http, Recovered};
 
-use super::settling::short;
+use super::settling::{self, short};
 use super::{Failure, Format, Status};
 use crate::replay::escape::{self, shown};
 
@@ -17,7 +17,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let recovered = Store::new()?.recover(Http::new)?;
+    let recovered = settling::store()?.recover(Http::new)?;
     for found @ Recovered { id, was, state, obstacle, doubtful, .. } in &recovered {
         if arguments.format == Format::Json {
             writeln!(out, "{}", escape::json(&json!(found)))?;

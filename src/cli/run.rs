@@ -62,7 +62,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
 
     let policy = arguments.policy.load()?;
     let tools = Http::new(&policy);
-    let runtime = Runtime::new(policy)?.with_lifetime(arguments.expires);
+    let runtime = Runtime::with_store(policy, settling::store()?).with_lifetime(arguments.expires);
     let mut task = match &arguments.conversation {
         Some(name) => runtime.begin_in(name, &arguments.workspace, tools),
         None => runtime.begin(&arguments.workspace, tools),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tidegate::{Policy, ServiceOptions, Store};
+use tidegate::{Policy, ServiceOptions};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -67,6 +67,6 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         (arguments.lifetime, arguments.lease, arguments.timeout);
     (options.budget, options.max_body) = (arguments.budget, arguments.max_body);
     (options.rate, options.workers) = (arguments.rate, arguments.workers.into());
-    tidegate::serve(Store::new()?, &options, out)?;
+    tidegate::serve(settling::store()?, &options, out)?;
     Ok(Status::Passed)
 }

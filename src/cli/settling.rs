@@ -1,11 +1,36 @@
 //! What the commands that work on transactions share.
 
 use std::io::Write;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tidegate::{Http, Outcome, RuntimeError, Settled, Store, TransactionId};
 
 use super::{Failure, Status};
+
+/// What `--store` gave.
+static STORE: OnceLock<String> = OnceLock::new();
+
+/// For each command that uses the store, before or after its own subcommand.
+pub(super) fn store_option() -> clap::Arg {
+    clap::Arg::new("store").long("store").value_name("URL").global(true).display_order(100).help(
+        "Use the store in PostgreSQL at postgres://USER@HOST/DATABASE. Other users can see this, so give a password \
+         in PGPASSWORD, or the whole URL in TIDEGATE_STORE [default: SQLite, in the state folder]",
+    )
+}
+
+pub(super) fn choose_store(matches: &clap::ArgMatches) {
+    if let Some((_, matches)) = matches.subcommand()
+        && let Ok(Some(url)) = matches.try_get_one::<String>("store")
+    {
+        STORE.get_or_init(|| url.clone());
+    }
+}
+
+/// The one that `--store` names, or else the environment.
+pub(super) fn store() -> Result<Store, RuntimeError> {
+    STORE.get().map_or_else(Store::new, |url| Store::connect(url, Store::default_home()?))
+}
 
 /// Enough of an id to name it.
 pub(super) fn short(id: &TransactionId) -> String {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tidegate::{Role, Store};
+use tidegate::Role;
 
 use super::{Failure, Status, complain, settling};
 
@@ -26,7 +26,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = Store::new()?;
+    let store = settling::store()?;
     match command {
         Command::Add { name, role } => {
             let (token, secret) = store.add_token(name, *role, &settling::person())?;

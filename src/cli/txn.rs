@@ -89,7 +89,7 @@ pub(super) struct Finding {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = Store::new()?;
+    let store = settling::store()?;
     match command {
         Command::List { waiting, format } => {
             let mut all = store.transactions()?;

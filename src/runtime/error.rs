@@ -44,6 +44,14 @@ pub enum RuntimeError {
     /// A live process is at work on the transaction.
     #[error("transaction {0} is in use by a running process")]
     InUse(TransactionId),
+    /// The transaction's files are on another of the hosts that share the store.
+    #[error("transaction {id} has its files on another host, {}; run this there", printable(host))]
+    Elsewhere {
+        /// The transaction.
+        id: TransactionId,
+        /// That host's name, and its state folder.
+        host: String,
+    },
     /// The conversation's previous transaction is not settled.
     #[error("transaction {id} of this conversation is still {state}; commit or abort it first")]
     ConversationBusy {

@@ -62,12 +62,7 @@ fn a_head_kept_elsewhere_finds_a_log_that_was_cut_and_carried_on() {
 fn a_store_that_has_lost_its_key_says_so() {
     let bench = with_history();
     std::fs::remove_file(bench.path("../home/audit.key")).unwrap();
-    assert!(
-        Store::open(bench.path("../home"))
-            .unwrap_err()
-            .to_string()
-            .contains("the key that signs the audit log")
-    );
+    assert!(bench.database.open().unwrap_err().to_string().contains("the key that signs the audit log"));
 }
 
 #[test]

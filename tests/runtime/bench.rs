@@ -13,6 +13,7 @@ pub use tidegate::{
     Transaction, TransactionId, Verdict,
 };
 
+use crate::database::Database;
 pub use crate::support::failed;
 pub use crate::support::tree::{Tree, tree};
 
@@ -63,6 +64,7 @@ pub struct Bench {
     pub folder: TempDir,
     pub runtime: Runtime,
     pub host: Host,
+    pub database: Database,
 }
 
 pub fn policy(rules: &str) -> Policy {
@@ -78,9 +80,14 @@ pub fn policy(rules: &str) -> Policy {
 impl Bench {
     pub fn new(rules: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(folder.path().join("home")).unwrap().with_retries(3, Duration::ZERO);
-        let bench =
-            Self { folder, runtime: Runtime::with_store(policy(rules), store), host: Host::default() };
+        let database = Database::new(&folder.path().join("home"));
+        let store = database.open().unwrap().with_retries(3, Duration::ZERO);
+        let bench = Self {
+            folder,
+            runtime: Runtime::with_store(policy(rules), store),
+            host: Host::default(),
+            database,
+        };
         for (path, text) in
             [("src/a.txt", "old"), ("b.txt", "b"), (".env", "KEY=hunter2"), ("../outside.txt", "outside")]
         {
@@ -121,7 +128,7 @@ impl Bench {
 
     /// The store as another process would find it.
     pub fn reopen(&self) -> Store {
-        Store::open(self.path("../home")).unwrap()
+        self.database.open().unwrap()
     }
 
     pub fn settle(&self, id: &TransactionId) -> Result<Settled, RuntimeError> {
@@ -173,21 +180,7 @@ impl Bench {
 
     /// Changes the journal behind the runtime's back.
     pub fn tamper(&self, statements: &str) {
-        self.journal().execute_batch(statements).unwrap();
-    }
-
-    pub fn journal(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path("../home/journal.sqlite")).unwrap()
-    }
-
-    pub fn column(&self, query: &str) -> Vec<String> {
-        self.journal()
-            .prepare(query)
-            .unwrap()
-            .query_map([], |row| row.get(0))
-            .unwrap()
-            .map(Result::unwrap)
-            .collect()
+        self.database.execute(statements);
     }
 }
 

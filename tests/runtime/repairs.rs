@@ -231,6 +231,7 @@ fn the_command_shows_a_repair_and_applies_it() {
     let id = format!("{:.8}", holds(task));
     let run = |arguments: &[&str]| {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tidegate"));
+        command.env("TIDEGATE_STORE", bench.database.url());
         let output = command.env("TIDEGATE_HOME", bench.path("../home")).args(arguments).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()

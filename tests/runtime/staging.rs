@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tidegate::Options;
 
 use crate::bench::*;
+use crate::database::Database;
 use crate::support;
 
 type Ending = fn(Task);
@@ -92,8 +93,8 @@ fn every_other_ending_leaves_the_workspace_as_it_was() {
         end(task);
         assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
         assert_eq!((bench.state(&id), bench.faults()), (State::Aborted, Vec::new()));
-        assert_eq!(bench.column("SELECT DISTINCT state FROM outbox"), ["dropped"]);
-        assert!(tree(&bench.path("../home/transactions")).is_empty());
+        assert_eq!(bench.database.column("SELECT DISTINCT state FROM outbox"), ["dropped"]);
+        assert!(!tree(&bench.path("../home")).keys().any(|path| path.ends_with(id.to_string())));
     }
 }
 
@@ -259,12 +260,7 @@ fn a_call_that_cannot_be_journalled_never_commits() {
     let bench = Bench::new(CAP);
     let mut task = bench.begin();
     pay(&mut task, "ACC-1", 1);
-    bench
-        .journal()
-        .execute_batch(
-            "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk full'); END",
-        )
-        .unwrap();
+    bench.tamper(Database::REFUSE_EVENTS);
     assert!(task.call("search", json!({})).unwrap_err().to_string().contains("disk full"));
     assert!(matches!(task.commit(), Err(RuntimeError::Broken)));
     assert!(bench.sent().is_empty());
@@ -315,8 +311,8 @@ fn sixteen_transactions_side_by_side_lose_no_update() {
 #[test]
 fn a_journal_from_a_later_release_is_left_alone() {
     let bench = Bench::new(CAP);
-    bench.journal().pragma_update(None, "user_version", 2).unwrap();
-    let error = Runtime::open(policy(CAP), bench.path("../home")).unwrap_err().to_string();
+    bench.tamper(Database::UPGRADE);
+    let error = bench.database.open().unwrap_err().to_string();
     assert!(error.contains("version 2") && error.contains("upgrade"), "{error}");
 }
 

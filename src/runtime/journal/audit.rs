@@ -16,6 +16,8 @@ use super::{Journal, Params, params};
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, TransactionId, digest, random};
 
+pub(super) const KEY: &str = "audit.key";
+
 /// One decision or change of state. It holds no secret from the trace.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -88,25 +90,30 @@ pub(super) struct Notes {
 }
 
 impl Chain {
-    /// The caller holds the lock on `home`.
+    pub(super) fn new(key: SigningKey, folder: &Path) -> Self {
+        Self { key, head: folder.join("audit.head") }
+    }
+
+    /// Makes the key if the log is new. The caller holds the lock on `home`.
     pub(super) fn open(home: &Path, is_new: bool) -> Result<Self> {
-        let path = home.join("audit.key");
-        let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && is_new => {
-                let text = BASE64.encode(random::<32>()?);
-                write_new(home, &path, &text).map_err(RuntimeError::io("create", &path))?;
-                text
-            }
-            read => read.map_err(RuntimeError::io("read the key that signs the audit log,", &path))?,
-        };
-        let seed = BASE64.decode(text.trim()).ok().and_then(|seed| seed.try_into().ok());
-        let seed =
-            seed.ok_or_else(|| RuntimeError::Journal(format!("{} does not hold a key", path.display())))?;
-        Ok(Self { key: SigningKey::from_bytes(&seed), head: home.join("audit.head") })
+        let path = home.join(KEY);
+        if is_new && path.metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            write_new(home, &path, &BASE64.encode(random::<32>()?))
+                .map_err(RuntimeError::io("create", &path))?;
+        }
+        read_key(&path).map(|key| Self::new(key, home))
     }
 }
 
-fn write_new(folder: &Path, path: &Path, text: &str) -> std::io::Result<()> {
+pub(super) fn read_key(path: &Path) -> Result<SigningKey> {
+    let text = fs::read(path).map_err(RuntimeError::io("read the key that signs the audit log,", path))?;
+    let seed = BASE64.decode(text.trim_ascii()).ok().and_then(|seed| seed.try_into().ok());
+    seed.map(|seed| SigningKey::from_bytes(&seed)).ok_or_else(|| {
+        RuntimeError::Journal(format!("{} does not hold a key, which is 32 bytes in Base64", path.display()))
+    })
+}
+
+pub(super) fn write_new(folder: &Path, path: &Path, text: &str) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
@@ -134,6 +141,12 @@ impl Journal {
             self.notes.borrow_mut().waiting.push(record);
             Ok(())
         })
+    }
+
+    /// For a read of such records, which must see its own write's.
+    pub(super) fn append_notes_with(&self, action: &str) -> Result<()> {
+        let is_waiting = self.notes.borrow().waiting.iter().any(|record| record.action == action);
+        if is_waiting { self.append_notes() } else { Ok(()) }
     }
 
     pub(super) fn append_notes(&self) -> Result<()> {

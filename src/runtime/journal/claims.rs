@@ -18,7 +18,13 @@ pub(in crate::runtime) struct Hold {
 impl Journal {
     /// Fails with `InUse`, at once, if another has it. Work on the transaction through this journal alone.
     pub(in crate::runtime) fn claim(&self, id: &TransactionId) -> Result<Claim> {
-        self.take(id, true)
+        // A journal of one host has only the folder's lock.
+        self.take(id, self.source.host.is_none())
+    }
+
+    /// Whether some process has it, in a journal that hosts share. Asking disturbs nobody.
+    pub(in crate::runtime) fn is_claimed(&self, id: &TransactionId) -> Result<bool> {
+        self.lease.with(|database| database.is_claimed(&name_of(id)))
     }
 
     /// As [`claim`](Self::claim), with a folder on this host for a shadow.
@@ -27,7 +33,7 @@ impl Journal {
     }
 
     fn take(&self, id: &TransactionId, makes_folder: bool) -> Result<Claim> {
-        let name = format!("claim {id}");
+        let name = name_of(id);
         if !self.lease.with(|database| database.claim(&name))? {
             return Err(RuntimeError::InUse(id.clone()));
         }
@@ -39,6 +45,10 @@ impl Journal {
     pub(in crate::runtime) fn folders(&self) -> PathBuf {
         self.source.folder.join("transactions")
     }
+}
+
+fn name_of(id: &TransactionId) -> String {
+    format!("claim {id}")
 }
 
 impl Drop for Hold {

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Journal, params};
-use crate::runtime::TransactionId;
 use crate::runtime::error::Result;
+use crate::runtime::{TransactionId, digest};
 
 /// What a label is kept on.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -35,11 +35,17 @@ impl Place {
 pub(in crate::runtime) type Labels = BTreeMap<Place, BTreeSet<String>>;
 
 impl Journal {
+    /// Only an absolute path is a place on some host.
+    fn host_of(&self, place: &Place) -> &str {
+        if matches!(place, Place::File(path) if path.is_absolute()) { self.host_id() } else { "" }
+    }
+
     pub(in crate::runtime) fn add_labels(&self, id: &TransactionId, labels: &Labels) -> Result<()> {
-        for ((kind, name), labels) in labels.iter().map(|(place, labels)| (place.columns(), labels)) {
+        for (place, labels) in labels {
+            let (kind, name) = place.columns();
             for label in labels {
-                let insert = "INSERT INTO labels VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-                self.write(insert, params![kind, name, label, id])?;
+                let insert = "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+                self.write(insert, params![kind, name, digest(name), label, id, self.host_of(place)])?;
             }
         }
         Ok(())
@@ -50,9 +56,13 @@ impl Journal {
         self.write("DELETE FROM labels WHERE txn = ? AND place = 'file'", params![id])
     }
 
+    /// Only those that this host gave: another may still have a file of that name.
     pub(in crate::runtime) fn forget_labels(&self, place: &Place) -> Result<()> {
         let (kind, name) = place.columns();
-        self.write("DELETE FROM labels WHERE place = ? AND name = ?", params![kind, name])
+        self.write(
+            "DELETE FROM labels WHERE place = ? AND digest = ? AND host = ?",
+            params![kind, digest(name), self.host_of(place)],
+        )
     }
 
     /// For a person's decision, which is audited. A name that an agent chose could spell a secret.
@@ -60,18 +70,19 @@ impl Journal {
         self.atomically(|| {
             let mut writers = BTreeSet::new();
             for (kind, name) in places.iter().map(Place::columns) {
-                let delete = "DELETE FROM labels WHERE place = ? AND name = ? RETURNING txn, label";
-                writers.extend(
-                    self.rows(delete, params![kind, name], |row| Ok([row.get::<String>(0)?, row.get(1)?]))?,
-                );
+                let delete = "DELETE FROM labels WHERE place = ? AND digest = ? RETURNING txn, label";
+                writers.extend(self.rows(delete, params![kind, digest(name)], |row| {
+                    Ok([row.get::<String>(0)?, row.get(1)?])
+                })?);
             }
             self.note(None, "cleared", &json!({ "person": person, "places": places.len(), "given": writers }))
         })
     }
 
+    /// From every host, since they may share a disk.
     pub(in crate::runtime) fn labels_of_file(&self, path: &Path) -> Result<Vec<String>> {
-        let query = "SELECT DISTINCT label FROM labels WHERE place = 'file' AND name = ? ORDER BY label";
-        self.rows(query, params![path.as_os_str().as_bytes()], |row| row.get(0))
+        let query = "SELECT DISTINCT label FROM labels WHERE place = 'file' AND digest = ? ORDER BY label";
+        self.rows(query, params![digest(path.as_os_str().as_bytes())], |row| row.get(0))
     }
 
     /// Of the entries with these keys and those with none; with no keys, of all.
@@ -82,9 +93,11 @@ impl Journal {
         }
         let mut labels = BTreeSet::new();
         for key in keys.iter().chain(&[""]) {
-            labels.extend(
-                self.rows(&format!("{QUERY} AND name = ?"), params![key.as_bytes()], |row| row.get(0))?,
-            );
+            labels.extend(self.rows(
+                &format!("{QUERY} AND digest = ?"),
+                params![digest(key.as_bytes())],
+                |row| row.get(0),
+            )?);
         }
         Ok(labels.into_iter().collect())
     }

@@ -7,6 +7,7 @@ pub(super) mod audit;
 mod claims;
 mod conversations;
 mod hooks;
+mod hosts;
 pub(super) mod labels;
 pub(super) mod outbox;
 mod policies;
@@ -16,6 +17,8 @@ pub(super) mod repairs;
 pub(super) mod served;
 #[cfg(feature = "serve")]
 pub(super) mod service;
+#[cfg(feature = "postgres")]
+mod shared;
 mod sql;
 pub(super) mod transactions;
 
@@ -38,6 +41,8 @@ pub(super) struct Source {
     policies: policies::Compiled,
     /// Where this host keeps what its transactions stage.
     folder: PathBuf,
+    /// This one, if several share the journal.
+    host: Option<hosts::Host>,
 }
 
 impl Source {
@@ -46,7 +51,13 @@ impl Source {
         let is_new =
             pool.lend()?.with(|database| database.rows("SELECT 1 FROM audit LIMIT 1", &[]))?.is_empty();
         let chain = in_turn(home, || audit::Chain::open(home, is_new))?;
-        Ok(Arc::new(Self { pool, chain, policies: policies::Compiled::default(), folder: home.to_owned() }))
+        Ok(Arc::new(Self {
+            pool,
+            chain,
+            policies: policies::Compiled::default(),
+            folder: home.to_owned(),
+            host: None,
+        }))
     }
 
     pub(super) fn journal(self: &Arc<Self>) -> Result<Journal> {
@@ -149,7 +160,7 @@ impl Journal {
         self.lease.with(|database| database.rows(query, values))?.into_iter().map(|row| read(&row)).collect()
     }
 
-    /// Leaves as few copies of deleted rows as the database allows.
+    /// Leaves no copy of deleted rows, if the database has a way to.
     pub(super) fn scrub(&self) -> Result<()> {
         self.lease.with(|database| Connection::scrub(database))
     }

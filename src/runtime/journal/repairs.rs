@@ -68,7 +68,7 @@ impl Journal {
     }
 
     fn details<T: serde::de::DeserializeOwned>(&self, id: &TransactionId, action: &str) -> Result<Vec<T>> {
-        self.append_notes()?;
+        self.append_notes_with(action)?;
         let query = "SELECT detail FROM audit WHERE txn = ? AND action = ? ORDER BY sequence";
         let details: Option<Vec<T>> =
             self.rows(query, params![id, action], |row| row.json(0))?.into_iter().collect();

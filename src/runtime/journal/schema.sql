@@ -34,6 +34,13 @@ CREATE TABLE transactions (
 CREATE INDEX unsettled ON transactions (state) WHERE state NOT IN ('committed', 'aborted');
 CREATE INDEX by_conversation ON transactions (conversation) WHERE conversation IS NOT NULL;
 
+-- Where a transaction's workspace and shadow are, if hosts share the journal.
+CREATE TABLE shadows (
+    txn       TEXT PRIMARY KEY REFERENCES transactions (id) ON DELETE CASCADE,
+    host      TEXT NOT NULL,
+    host_name TEXT NOT NULL
+) STRICT;
+
 -- The trace, as lines of the native format. Numbers run on through a conversation.
 CREATE TABLE events (
     txn    TEXT    NOT NULL REFERENCES transactions (id) ON DELETE CASCADE,
@@ -54,6 +61,8 @@ CREATE TABLE outbox (
     PRIMARY KEY (txn, event)
 ) STRICT;
 
+CREATE INDEX doubts ON outbox (txn) WHERE state = 'doubtful' OR undo = 'doubtful';
+
 CREATE TABLE approvals (
     txn        TEXT    NOT NULL REFERENCES transactions (id) ON DELETE CASCADE,
     event      INTEGER NOT NULL,
@@ -67,11 +76,13 @@ CREATE TABLE approvals (
 
 -- What committed files and memory entries pass on to later tasks.
 CREATE TABLE labels (
-    place TEXT NOT NULL, -- file, memory
-    name  BLOB NOT NULL, -- an absolute path, or the entry's key
-    label TEXT NOT NULL,
-    txn   TEXT NOT NULL,
-    PRIMARY KEY (place, name, label, txn)
+    place  TEXT NOT NULL, -- file, memory
+    name   BLOB NOT NULL, -- an absolute path, or the entry's key
+    digest TEXT NOT NULL, -- of the name, which can be too long for an index
+    label  TEXT NOT NULL,
+    txn    TEXT NOT NULL,
+    host   TEXT NOT NULL, -- that gave it; empty unless hosts share the journal
+    PRIMARY KEY (place, digest, label, txn)
 ) STRICT;
 
 CREATE INDEX labels_by_transaction ON labels (txn);

@@ -8,12 +8,16 @@ use std::time::SystemTime;
 
 use serde_json::{Value as Json, json};
 
+use super::hosts::NOT_ELSEWHERE;
 use super::{Journal, Params, params};
 use crate::Policy;
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, State, TransactionId, digest};
 use crate::trace::{Call, EventId};
 use crate::workspace::{Manifest, Plan};
+
+/// In bytes. PostgreSQL cannot index much more.
+const LONGEST_NAME: usize = 1_000;
 
 #[derive(Clone)]
 pub(in crate::runtime) struct Entry {
@@ -71,11 +75,19 @@ impl Journal {
                 ],
             )?;
             let workspace = entry.workspace.to_string_lossy();
+            if entry.workspace.is_absolute() {
+                self.put_shadow(&entry.id)?;
+            }
             self.note(Some(&entry.id), "open", &json!({ "workspace": workspace, "policy": entry.policy, "conversation": conversation }))
         })
     }
 
     fn join(&self, name: &str) -> Result<i64> {
+        if name.len() > LONGEST_NAME {
+            return Err(RuntimeError::Request(format!(
+                "a conversation's name may have {LONGEST_NAME} bytes at most"
+            )));
+        }
         self.lock("conversation", name)?;
         self.write("INSERT INTO conversations (name) VALUES (?) ON CONFLICT DO NOTHING", params![name])?;
         self.idle_conversation(name)
@@ -124,8 +136,17 @@ impl Journal {
         self.select("t.id >= ?1 AND t.id < ?1 || '~'", params![prefix])
     }
 
-    pub(in crate::runtime) fn unsettled(&self) -> Result<Vec<Entry>> {
-        self.select("state NOT IN ('committed', 'aborted')", &[])
+    /// Those that recovery should look at. One that is held, or served and open, has no owner to die, so it waits
+    /// until it expires. `is_local` leaves out other hosts' and the service's, which take their own forward.
+    pub(in crate::runtime) fn neglected(&self, is_local: bool) -> Result<Vec<Entry>> {
+        self.select(
+            &format!(
+                "state NOT IN ('committed', 'aborted') AND (NOT ?2 OR {NOT_ELSEWHERE})
+                 AND (expires <= ?3 AND state IN ('open', 'held') OR state <> 'held'
+                     AND (NOT ?2 AND state <> 'open' OR NOT EXISTS (SELECT 1 FROM served WHERE txn = t.id)))"
+            ),
+            params![self.host_id(), is_local, SystemTime::now()],
+        )
     }
 
     /// Those before it in its conversation.
@@ -221,12 +242,11 @@ impl Journal {
 
     /// The plans for this workspace that have passed and are not yet wholly in place.
     pub(in crate::runtime) fn plans_under_way(&self, workspace: &Path) -> Result<Vec<Plan>> {
-        self.rows(
-            "SELECT plan FROM transactions WHERE state NOT IN ('committed', 'aborted') AND state = 'validated'
-             AND workspace = ? AND plan IS NOT NULL",
-            params![workspace.as_os_str().as_bytes()],
-            |row| row.json(0),
-        )
+        let query = format!(
+            "SELECT plan FROM transactions t WHERE state NOT IN ('committed', 'aborted') AND state = 'validated'
+             AND workspace = ?2 AND plan IS NOT NULL AND {NOT_ELSEWHERE}"
+        );
+        self.rows(&query, params![self.host_id(), workspace.as_os_str().as_bytes()], |row| row.json(0))
     }
 
     /// Deletes all but the audit records of what was settled, began before `time`, and is needed no more.

@@ -42,7 +42,7 @@ impl Store {
         if deny_retry(&journal, id, event, person)? {
             return Ok(());
         }
-        let (claim, mut entry) = self.claim(&journal, id)?;
+        let (claim, mut entry) = self.claim_to_refuse(&journal, id)?;
         self.deny_effect(&journal, &claim, &mut entry, event, person)
     }
 
@@ -132,7 +132,7 @@ impl Store {
     /// If it has passed its point of no return, a process is at work on it, or a compensation fails.
     pub fn abort(&self, id: &TransactionId, reason: &str, mut tools: impl Tools) -> Result<(), RuntimeError> {
         let journal = self.journal()?;
-        let (claim, mut entry) = self.claim(&journal, id)?;
+        let (claim, mut entry) = self.claim_to_refuse(&journal, id)?;
         // A policy that no longer compiles must not keep a transaction from being aborted.
         let policy = journal.policy(&entry).ok();
         let mut settling = Settling::new(&journal, &mut entry, &claim, self.retries)?;

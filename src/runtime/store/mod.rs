@@ -16,7 +16,7 @@ use super::error::Result;
 use super::journal::transactions::Entry;
 use super::journal::{Journal, Source};
 use super::settle::Retries;
-use super::{Place, RuntimeError, TransactionId, private_folder};
+use super::{Place, RuntimeError, State, TransactionId, private_folder};
 pub use recover::Recovered;
 pub use review::{Action, FileChange, Review, Summary};
 pub use verify::AuditCheck;
@@ -24,7 +24,7 @@ pub use verify::AuditCheck;
 /// The journal of transactions, with what they have staged. Here they are inspected, approved and recovered.
 ///
 /// Each transaction is settled by the policy that it began with, so a store needs none. Keep it out of
-/// an agent's reach. Clones are cheap, and any number of processes may share one folder.
+/// an agent's reach. Clones are cheap, and any number of processes may share one store.
 #[derive(Clone, Debug)]
 pub struct Store {
     pub(super) home: PathBuf,
@@ -35,12 +35,23 @@ pub struct Store {
 }
 
 impl Store {
-    /// The store under `TIDEGATE_HOME`, by default `tidegate` in the XDG state folder.
+    /// The store in the state folder: `TIDEGATE_HOME`, by default `tidegate` in the XDG state folder. If
+    /// `TIDEGATE_STORE` holds a PostgreSQL URL, the journal is there instead.
     ///
     /// # Errors
-    /// As [`Store::open`], or if the environment names no such folder.
+    /// As [`Store::open`] or `Store::connect`, or if the environment names no such folder.
     pub fn new() -> Result<Self, RuntimeError> {
-        Self::open(Self::default_home()?)
+        let home = Self::default_home()?;
+        match std::env::var_os("TIDEGATE_STORE").filter(|url| !url.is_empty()) {
+            None => Self::open(home),
+            #[cfg(feature = "postgres")]
+            Some(url) => Self::connect(&url.to_string_lossy(), home),
+            #[cfg(not(feature = "postgres"))]
+            Some(_) => Err(RuntimeError::Request(
+                "TIDEGATE_STORE is set, but this Tidegate was built without the feature `postgres`"
+                    .to_owned(),
+            )),
+        }
     }
 
     /// The store in `home`, which is made if need be.
@@ -48,17 +59,27 @@ impl Store {
     /// # Errors
     /// If the folder cannot be used, or holds a journal from a later release.
     pub fn open(home: impl AsRef<Path>) -> Result<Self, RuntimeError> {
-        let home = home.as_ref();
+        Self::at(home.as_ref(), Source::sqlite)
+    }
+
+    /// The store in the PostgreSQL database at `url`, which any number of hosts may share. Its tables are made if
+    /// need be. `home` keeps this host's shadows, and must hold the store's `audit.key`. See `docs/postgres.md`.
+    ///
+    /// # Errors
+    /// If the database cannot be reached, holds something else or is from a later release, or if the key is missing
+    /// or is not the store's. No error quotes the URL.
+    #[cfg(feature = "postgres")]
+    pub fn connect(url: &str, home: impl AsRef<Path>) -> Result<Self, RuntimeError> {
+        Self::at(home.as_ref(), |home| Source::postgres(url, home))
+    }
+
+    fn at(home: &Path, source: impl FnOnce(&Path) -> Result<Arc<Source>>) -> Result<Self> {
         private_folder(home)?;
         let mut protected = crate::disk::links_to(home);
         let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
         protected.push(home.clone());
-        Ok(Self {
-            source: Source::sqlite(&home)?,
-            home,
-            protected,
-            retries: Retries { attempts: 5, first_wait: Duration::from_millis(500) },
-        })
+        let retries = Retries { attempts: 5, first_wait: Duration::from_millis(500) };
+        Ok(Self { source: source(&home)?, home, protected, retries })
     }
 
     /// Sets how often an effect is tried in a row, and the first wait, which then doubles. By default, five
@@ -115,7 +136,25 @@ impl Store {
 
     /// The transaction as it stands once no other process can change it.
     fn claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+        if !journal.entry(id)?.state.is_settled() {
+            journal.require_here(id)?;
+        }
+        self.wait_for_claim(journal, id)
+    }
+
+    /// Any host may deny or abort a transaction that has put nothing in its workspace, even if its own is gone.
+    fn claim_to_refuse(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
         journal.entry(id)?;
+        let (claim, entry) =
+            self.wait_for_claim(journal, id).or_else(|error| journal.require_here(id).and(Err(error)))?;
+        let is_aborting = entry.state == State::Aborting && journal.plan(id)?.is_none();
+        if !(matches!(entry.state, State::Open | State::Held) || is_aborting || entry.state.is_settled()) {
+            journal.require_here(id)?;
+        }
+        Ok((claim, entry))
+    }
+
+    fn wait_for_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
         // Another process's recovery holds a claim for a moment.
         for _ in 0..20 {
             match self.try_claim(journal, id) {

@@ -73,17 +73,10 @@ impl Store {
         journal: &Journal,
         mut tools: Option<&mut dyn FnMut(&Policy) -> T>,
     ) -> Result<Vec<Recovered>> {
-        let is_local = tools.is_none();
-        // The service takes its own forward, and an open one has no owner to die.
-        let is_served = |entry: &Entry| entry.is_served() && (entry.state == State::Open || is_local);
-        let is_waiting =
-            |entry: &Entry| (entry.state == State::Held || is_served(entry)) && !entry.has_expired();
         let mut recovered = Vec::new();
-        for Entry { id, state: was, .. } in
-            journal.unsettled()?.into_iter().filter(|entry| !is_waiting(entry))
-        {
+        for Entry { id, state: was, .. } in journal.neglected(tools.is_none())? {
             let mut state = was;
-            let outcome = self.try_claim(journal, &id).and_then(|(claim, mut entry)| {
+            let outcome = self.claim_here(journal, &id).and_then(|(claim, mut entry)| {
                 let tools =
                     tools.as_mut().map(|tools| journal.policy(&entry).map(|policy| (tools(&policy), policy)));
                 let outcome = self.take_up(journal, &mut entry, &claim, tools.transpose()?);
@@ -98,6 +91,16 @@ impl Store {
             recovered.push(Recovered { id, was, state, obstacle, doubtful: Vec::new() });
         }
         Ok(recovered)
+    }
+
+    /// Another host's transaction is worth a word only if nothing there is at work on it.
+    fn claim_here(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+        match journal.require_here(id) {
+            Err(RuntimeError::Elsewhere { .. }) if journal.is_claimed(id)? => {
+                Err(RuntimeError::InUse(id.clone()))
+            }
+            place => place.and_then(|()| self.try_claim(journal, id)),
+        }
     }
 
     fn take_up(

@@ -215,6 +215,7 @@ impl Store {
             let when = if state == State::Open { "is known when it asks to commit" } else { "is not kept" };
             return Err(RuntimeError::Request(format!("transaction {id} is {state}, and its diff {when}")));
         };
+        journal.require_here(id)?;
         manifest.diff(&claim::shadow_in(&journal.folders().join(&id.0))).map_err(RuntimeError::workspace)
     }
 

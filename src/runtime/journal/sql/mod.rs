@@ -1,5 +1,7 @@
 //! What the journal asks of a database, in types of its own, so that each query has one text.
 
+#[cfg(feature = "postgres")]
+pub(super) mod postgres;
 pub(super) mod sqlite;
 mod values;
 
@@ -44,7 +46,7 @@ pub(super) enum Sharing {
 
 /// A connection that is lost stays lost, so whoever held a claim on it can write nothing more.
 ///
-/// The defaults are for a database that has one writer at a time, on one host.
+/// A database with one writer at a time, on one host, needs no locks or claims of its own.
 pub(super) trait Connection: Send {
     /// Returns the number of rows that it changed.
     fn run(&mut self, statement: &str, values: Params<'_>) -> Result<usize>;
@@ -72,10 +74,16 @@ pub(super) trait Connection: Send {
         Ok(true)
     }
 
+    fn is_claimed(&mut self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     fn release(&mut self, _name: &str) {}
 
-    /// Leaves as few copies of deleted rows as the database allows.
-    fn scrub(&mut self) -> Result<()>;
+    /// Leaves no copy of deleted rows, if the database has a way to.
+    fn scrub(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether it can be lent again.
     fn is_sound(&mut self) -> bool;

@@ -1,0 +1,81 @@
+//! Joins this host to a journal that several share.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use ed25519_dalek::{Signer, SigningKey};
+
+use super::audit::{self, Chain};
+use super::hosts::Host;
+use super::pool::Pool;
+use super::sql::postgres::Postgres;
+use super::{Source, in_turn, params, policies};
+use crate::runtime::error::Result;
+use crate::runtime::{RuntimeError, digest, hex, private_folder, random};
+
+impl Source {
+    pub(in crate::runtime) fn postgres(url: &str, home: &Path) -> Result<Arc<Self>> {
+        let (pool, path) = (Pool::new(Postgres::new(url)?), home.join(audit::KEY));
+        // One made here unasked could die with its container, and leave a store that nobody can open.
+        if !path.exists() {
+            return Err(RuntimeError::Request(format!(
+                "a store in PostgreSQL needs the key that signs the audit log, in {0}. Copy it from a host that uses the store. \
+                 For a new store, make one and keep a copy: (umask 077; openssl rand -base64 32 > {0})",
+                path.display()
+            )));
+        }
+        let key = audit::read_key(&path)?;
+        // Each store has a folder of its own, since its recovery removes what it does not know.
+        let folder =
+            home.join(format!("postgres-{}", &digest(sealed_id(&pool, &key, &path)?.as_bytes())[..16]));
+        private_folder(&folder)?;
+        let id = in_turn(home, || host_id(home, &folder))?;
+        let name = format!("{}:{}", whoami::hostname().unwrap_or_default(), home.display());
+        let (chain, policies) = (Chain::new(key, &folder), policies::Compiled::default());
+        Ok(Arc::new(Self { pool, chain, policies, folder, host: Some(Host { id, name }) }))
+    }
+}
+
+/// The first process to come signs the store's id. So a second key is refused, and whoever cuts the log short
+/// cannot pass the store off as one whose head no host has seen.
+fn sealed_id(pool: &Arc<Pool>, key: &SigningKey, path: &Path) -> Result<String> {
+    let public = BASE64.encode(key.verifying_key().as_bytes());
+    pool.lend()?.with(|database| {
+        let mark = |database: &mut dyn super::Connection| -> Result<(String, Option<String>, Option<String>)> {
+            let row = database.rows("SELECT id, key, seal FROM tidegate", &[])?.pop().ok_or(RuntimeError::Broken)?;
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?))
+        };
+        let mut found = mark(database)?;
+        let seal = BASE64.encode(key.sign(format!("store {}", found.0).as_bytes()).to_bytes());
+        if found.1.is_none() {
+            let update = "UPDATE tidegate SET key = ?, seal = ? WHERE key IS NULL AND NOT EXISTS (SELECT 1 FROM audit)";
+            database.run(update, params![public, seal])?;
+            found = mark(database)?;
+        }
+        match found {
+            (id, _, Some(own)) if own == seal => Ok(id),
+            (_, Some(other), _) if other != public => Err(RuntimeError::Journal(format!(
+                "{} is not the key that signs this store's audit log, whose public half is {}; copy audit.key from a host that uses the store",
+                path.display(),
+                other.escape_debug()
+            ))),
+            _ => Err(RuntimeError::Journal("the table `tidegate` has been altered".to_owned())),
+        }
+    })
+}
+
+fn host_id(home: &Path, folder: &Path) -> Result<String> {
+    let path = folder.join("host");
+    match fs::read_to_string(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let id = hex(&random::<16>()?);
+            let written = audit::write_new(folder, &path, &id).and_then(|()| File::open(home)?.sync_all());
+            written.map(|()| id).map_err(RuntimeError::io("create", &path))
+        }
+        read => read.map(|id| id.trim().to_owned()).map_err(RuntimeError::io("read", &path)),
+    }
+}

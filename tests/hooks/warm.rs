@@ -121,9 +121,34 @@ fn a_turn_takes_no_more_work_late_in_a_conversation_than_early() {
         };
         allocation_counter::measure(rule).count_total
     });
-    let allocations: Vec<u64> = allocations.collect();
+    assert_flat(&Vec::from_iter(allocations));
+}
+
+#[test]
+fn nor_do_calls_whose_results_never_come_add_to_the_work() {
+    let host = Host::with_rules("claude-code", "");
+    let runtime = Runtime::open(Policy::load(host.path("app/gate")).unwrap(), host.path("state")).unwrap();
+    let mut hooks = Hooks::new(runtime.clone(), Enforcement::Enforce);
+    let call =
+        |tool, input: Json| event(&host, "PreToolUse", json!({ "tool_name": tool, "tool_input": input }));
+    let read = call("Read", json!({ "file_path": "notes" }));
+    let mut work = || allocation_counter::measure(|| assert_eq!(hooks.rule(&read).unwrap(), Ruling::Pass));
+    assert_flat(&Vec::from_iter((0..100).map(|_| work().count_total)));
+
+    // They are looked at again once another conversation has left a secret in the file.
+    let mut other = Hooks::new(runtime, Enforcement::Enforce);
+    for (tool, path) in [("Read", ".env"), ("Write", "notes")] {
+        let members = json!({ "session_id": "two", "tool_name": tool, "tool_input": { "file_path": path } });
+        assert_eq!(other.rule(&event(&host, "PostToolUse", members)).unwrap(), Ruling::Pass);
+    }
+    let ruling = hooks.rule(&call("send", json!({ "to": "ann@corp.example" }))).unwrap();
+    assert!(matches!(&ruling, Ruling::Deny(reason) if reason.contains("no_leaks")), "{ruling:?}");
+}
+
+#[track_caller]
+fn assert_flat(allocations: &[u64]) {
     // Now and then a table doubles.
-    let least = |turns: &[u64]| *turns.iter().min().unwrap();
-    let (early, late) = (least(&allocations[3..8]), least(&allocations[145..]));
-    assert!(late <= early + 100, "{early} allocations, then {late}");
+    let least = |counts: &[u64]| *counts.iter().min().unwrap();
+    let (early, late) = (least(&allocations[3..8]), least(&allocations[allocations.len() - 5..]));
+    assert!(late <= early + 50, "{early} allocations, then {late}");
 }

@@ -97,6 +97,9 @@ impl Hook<'_> {
         let mut labels = self.labels_expected(call)?;
         labels.remove(UNTRUSTED);
         labels.extend(self.standing.labels_of(id));
+        if labels.iter().any(|label| label != UNTRUSTED) {
+            self.standing.unlabelled = 0;
+        }
         self.ledger.labels.extend(places.into_iter().map(|place| (place, labels.clone())));
         Ok(())
     }

@@ -209,8 +209,9 @@ impl Ledger {
         self.results.get(&call).copied()
     }
 
-    pub(super) fn unanswered(&self) -> impl Iterator<Item = (EventId, &Call)> {
-        self.unanswered.iter().filter_map(|id| self.call(*id))
+    /// From `first` on.
+    pub(super) fn unanswered(&self, first: EventId) -> impl Iterator<Item = (EventId, &Call)> {
+        self.unanswered.range(first..).filter_map(|id| self.call(*id))
     }
 
     /// The calls whose own results may still come.

@@ -29,7 +29,7 @@ use backlog::Backlog;
 pub(super) use holds::verdict_on_holds;
 use ledger::Ledger;
 use standing::Standing;
-use witness::Witness;
+use witness::{Change, Witness};
 
 /// How many events [`Hooks::prepare`] takes in at once.
 const SLICE: usize = 32;
@@ -98,8 +98,12 @@ impl Hooks {
         let _turn = backlog.lock()?;
         // It is put back only once all is written, so an error or a panic leaves nothing half done.
         let mut known = self.known.take();
-        let (journal, is_explained) = self.witness.journal(&self.runtime.store)?;
-        known.take_if(|_| !is_explained);
+        let (journal, change) = self.witness.journal(&self.runtime.store)?;
+        match (change, &mut known) {
+            (Change::Unlogged, _) => known = None,
+            (Change::Logged, Some(known)) => known.standing.unlabelled = 0,
+            _ => {}
+        }
         for waiting in backlog.waiting()? {
             journal.atomically(|| match waiting.take(event.agent)? {
                 Some(earlier) => self.follow(&journal, &name, &earlier, &mut known).map(drop),

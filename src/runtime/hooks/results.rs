@@ -98,16 +98,18 @@ impl Hook<'_> {
     /// A result that is late cannot be told from one that was lost. If it would be secret, or have another
     /// label, the model is taken to have seen it.
     pub(super) fn stand_in_for_labelled(&mut self) -> Result<()> {
-        self.stand_in(|labels| labels.iter().any(|label| label != UNTRUSTED))
+        let first = std::mem::replace(&mut self.standing.unlabelled, self.ledger.events.len());
+        self.stand_in(EventId(first), |labels| labels.iter().any(|label| label != UNTRUSTED))
     }
 
     /// Between turns, the model has had every result that it will get.
     pub(super) fn stand_in_for_all(&mut self) -> Result<()> {
-        self.stand_in(|_| true)
+        self.stand_in(EventId(0), |_| true)
     }
 
-    fn stand_in(&mut self, is_wanted: impl Fn(&Names) -> bool) -> Result<()> {
-        let expected = self.ledger.unanswered().map(|(event, call)| Ok((event, self.labels_expected(call)?)));
+    fn stand_in(&mut self, first: EventId, is_wanted: impl Fn(&Names) -> bool) -> Result<()> {
+        let expected =
+            self.ledger.unanswered(first).map(|(event, call)| Ok((event, self.labels_expected(call)?)));
         for (event, labels) in expected.collect::<Result<Vec<_>>>()? {
             if is_wanted(&labels) {
                 // It has the labels of a success, and does not count as one.

@@ -15,6 +15,9 @@ use crate::{Gate, Options, Policy};
 pub(super) struct Standing {
     pub gate: Gate,
     pub options: Options,
+    /// The results that calls before this event still owe would have no label but `untrusted`, unless a file has
+    /// been given one since.
+    pub unlabelled: usize,
     /// For each label, the events among the first `searched` that have it or may come to.
     sources: Vec<Vec<EventId>>,
     searched: usize,
@@ -23,7 +26,13 @@ pub(super) struct Standing {
 impl Standing {
     pub(super) fn new(policy: &Policy, options: &Options) -> Self {
         let sources = vec![Vec::new(); policy.0.label_tests.len()];
-        Self { gate: Gate::following(policy, options), options: options.clone(), sources, searched: 0 }
+        Self {
+            gate: Gate::following(policy, options),
+            options: options.clone(),
+            unlabelled: 0,
+            sources,
+            searched: 0,
+        }
     }
 
     /// The event has been rewritten.

@@ -11,6 +11,15 @@ use crate::runtime::journal::Journal;
 /// A file's inode, mode, length and time of change.
 type Look = Option<(u64, u32, u64, Option<SystemTime>)>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Change {
+    None,
+    /// The audit log has grown.
+    Logged,
+    /// Its files have changed, and the audit log tells of nothing.
+    Unlogged,
+}
+
 /// The store as it was after the last event.
 #[derive(Default)]
 pub(super) struct Witness(Option<([Look; 2], Option<String>)>);
@@ -20,18 +29,20 @@ impl Witness {
         Ok(Self(Some((looks(store), journal.last_hash()?))))
     }
 
-    /// The journal as a new process would find it, and whether the audit log accounts for any change to its files.
-    pub(super) fn journal(&self, store: &Store) -> Result<(Journal, bool)> {
+    /// The journal as a new process would find it, and what others have done to it.
+    pub(super) fn journal(&self, store: &Store) -> Result<(Journal, Change)> {
+        let Some((then, hash)) = &self.0 else { return Ok((store.journal()?, Change::Logged)) };
         let now = looks(store);
-        let Some((then, hash)) = self.0.as_ref().filter(|(then, _)| *then != now) else {
-            return Ok((store.journal()?, true));
-        };
         if then[0] != now[0] {
             store.journal().into_iter().for_each(Journal::disconnect);
         }
         let journal = store.journal()?;
-        let has_grown = journal.last_hash()? != *hash;
-        Ok((journal, has_grown))
+        let change = match journal.last_hash()? == *hash {
+            true if *then == now => Change::None,
+            true => Change::Unlogged,
+            false => Change::Logged,
+        };
+        Ok((journal, change))
     }
 }
 

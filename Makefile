@@ -19,7 +19,7 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test lint install agree analyse endure bench venv z3 bubblewrap strace curl git postgresql
+.PHONY: demo test test-python test-install wheel lint install agree analyse endure bench venv z3 bubblewrap strace curl git postgresql
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -27,10 +27,25 @@ demo: z3 bubblewrap
 
 test: z3 bubblewrap strace curl git postgresql
 	cargo test --locked $(TESTS)
+	$(if $(TESTS),,$(MAKE) test-python)
+
+# Builds a debug wheel from what `cargo test` has built, and tests that.
+test-python: z3 bubblewrap venv
+	rm -rf target/dev-wheel
+	TIDEGATE_PROFILE=dev "$(VENV)/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir target/dev-wheel .
+	"$(VENV)/bin/pip" install --quiet --no-deps --force-reinstall target/dev-wheel/*.whl
+	"$(VENV)/bin/pytest" --quiet
+
+# Installs that wheel, and the last commit from its git URL, where the checkout cannot be seen.
+test-install: test-python
+	python/tests/install.sh target/dev-wheel/*.whl
+
+wheel: z3 venv
+	"$(VENV)/bin/pip" wheel --verbose --no-deps --no-build-isolation --wheel-dir target/wheel .
 
 lint: z3 venv
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 	$(MAKE) -C bench lint

@@ -1,0 +1,124 @@
+//! Inspects and settles transactions.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use serde_json::json;
+use tidegate::{Resolution, RuntimeError, TransactionId};
+
+use crate::host::Host;
+use crate::{duration, exception, failure, settled, to_text, verdict};
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Store(pub tidegate::Store);
+
+impl Store {
+    /// Works on the one transaction whose id begins with `prefix`.
+    fn on<R: Send>(
+        &self,
+        py: Python<'_>,
+        prefix: &str,
+        work: impl FnOnce(&tidegate::Store, &TransactionId) -> Result<R, RuntimeError> + Send,
+    ) -> PyResult<R> {
+        py.detach(|| work(&self.0, &self.0.find(prefix)?)).map_err(failure)
+    }
+}
+
+#[pymethods]
+impl Store {
+    #[new]
+    fn new(py: Python<'_>, home: Option<PathBuf>, attempts: u32, first_wait: f64) -> PyResult<Self> {
+        let first_wait = duration(first_wait)?;
+        let store = py.detach(|| home.map_or_else(tidegate::Store::new, tidegate::Store::open));
+        Ok(Self(store.map_err(failure)?.with_retries(attempts, first_wait)))
+    }
+
+    fn transactions(&self, py: Python<'_>) -> PyResult<String> {
+        py.detach(|| to_text(&self.0.transactions().map_err(failure)?))
+    }
+
+    fn review(&self, py: Python<'_>, id: &str) -> PyResult<String> {
+        let review = self.on(py, id, tidegate::Store::review)?;
+        let mut json = json!(review.summary);
+        json["verdict"] = verdict(&review.verdict);
+        json["files"] = json!(review.files);
+        json["actions"] = json!(review.actions);
+        json["repair"] = json!(review.repair.as_ref().map_or(&[][..], |repair| repair.steps()));
+        to_text(&json)
+    }
+
+    fn diff(&self, py: Python<'_>, id: &str) -> PyResult<String> {
+        self.on(py, id, tidegate::Store::diff)
+    }
+
+    fn trace(&self, py: Python<'_>, id: &str) -> PyResult<String> {
+        self.on(py, id, |store, id| Ok(store.trace(id)?.to_json_lines()))
+    }
+
+    fn approve(&self, py: Python<'_>, id: &str, event: usize, person: &str, lifetime: f64) -> PyResult<()> {
+        let lifetime = duration(lifetime)?;
+        self.on(py, id, |store, id| store.approve(id, event, person, lifetime))
+    }
+
+    fn deny(&self, py: Python<'_>, id: &str, event: usize, person: &str) -> PyResult<()> {
+        self.on(py, id, |store, id| store.deny(id, event, person))
+    }
+
+    fn resolve(
+        &self,
+        py: Python<'_>,
+        id: &str,
+        event: usize,
+        finding: &str,
+        answer: String,
+        person: &str,
+    ) -> PyResult<()> {
+        let resolution = match finding {
+            "sent" => Resolution::Sent(answer),
+            "retry" => Resolution::Retry,
+            "drop" => Resolution::Drop,
+            other => {
+                return Err(exception(
+                    "UsageError",
+                    format!("a finding is sent, retry or drop, not {other:?}"),
+                ));
+            }
+        };
+        self.on(py, id, |store, id| store.resolve(id, event, &resolution, person))
+    }
+
+    fn commit(
+        &self,
+        py: Python<'_>,
+        id: &str,
+        repairer: Option<&str>,
+        worker: Py<PyAny>,
+    ) -> PyResult<String> {
+        let host = Host::new(worker);
+        settled(self.on(py, id, |store, id| {
+            let tools = host.tools(&store.policy(id)?);
+            Ok(match repairer {
+                Some(person) => store.repair(id, person, tools),
+                None => store.commit(id, tools),
+            })
+        })?)
+    }
+
+    fn abort(&self, py: Python<'_>, id: &str, reason: &str, worker: Py<PyAny>) -> PyResult<()> {
+        let host = Host::new(worker);
+        self.on(py, id, |store, id| match store.policy(id) {
+            Ok(policy) => store.abort(id, reason, host.tools(&policy)),
+            // Without a policy that compiles, nothing is sent.
+            Err(_) => store.abort(id, reason, |_: &tidegate::Request| Err(String::new())),
+        })
+    }
+
+    fn recover(&self, py: Python<'_>, worker: Py<PyAny>) -> PyResult<String> {
+        let host = Host::new(worker);
+        py.detach(|| to_text(&self.0.recover(|policy| host.tools(policy)).map_err(failure)?))
+    }
+
+    fn end_conversation(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        py.detach(|| self.0.end_conversation(name)).map_err(failure)
+    }
+}

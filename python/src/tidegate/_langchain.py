@@ -1,0 +1,148 @@
+"""What the adapters for LangChain and LangGraph share."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+from pydantic import ValidationError
+
+from ._tools import Failed, Runner, as_text, text_of_blocks
+from ._transaction import current
+from ._transcript import Role
+from ._values import Answer
+
+Outcome = ToolMessage | Command[Any]
+
+
+def check_tools(tools: Iterable[object]) -> None:
+    """A provider's own tool is a dict with neither a function nor a schema."""
+    for tool in tools:
+        if isinstance(tool, dict) and not _FUNCTION_KEYS & tool.keys():
+            name = tool.get("type") or next(iter(tool), "a tool")
+            raise current("the agent")._refuse(
+                f"{name} is run by the model's provider, and cannot be gated. "
+                "Remove it, or write a tool that does its job"
+            )
+
+
+_FUNCTION_KEYS = {"function", "parameters", "input_schema", "function_declarations", "toolSpec"}
+
+
+def record_prompt(messages: Sequence[BaseMessage], *, is_whole: bool = True) -> None:
+    task = current("the agent")
+    for message in messages:
+        is_result = isinstance(message, ToolMessage) and message.status == "success"
+        if is_result and getattr(message, "tool_call_id", None) in task._transcript.awaited:
+            raise task._refuse(
+                f"a result of {message.name} has passed by the gate. Run tools with `gate_tools`"
+            )
+    task._transcript.prompt([(_role(message), message.text) for message in messages], is_whole=is_whole)
+
+
+def _role(message: BaseMessage) -> Role:
+    if isinstance(message, SystemMessage):
+        return "system"
+    return "user" if isinstance(message, HumanMessage) else "model"
+
+
+def record_response(messages: Sequence[BaseMessage]) -> None:
+    task = current("the agent")
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            # The framework's own answer to a structured response.
+            task._transcript.awaited.discard(message.tool_call_id)
+        elif isinstance(message, AIMessage):
+            if any(block["type"].startswith("server_tool") for block in message.content_blocks):
+                raise task._refuse("the model's provider has run a tool, which passed by the gate")
+            task._transcript.awaited.update(call["id"] or "" for call in message.tool_calls)
+            task._transcript.output(str(message.text))
+
+
+def wrap_tool_call(request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
+    call = _Call(request)
+
+    def run(judged: dict[str, Any]) -> ToolMessage:
+        with call.uninterrupted():
+            return call.checked(handler(call.carrying(judged)))
+
+    if mistake := call.mistake():
+        return mistake
+    runner = Runner(run, is_async=False, render=_content)
+    return call.message(call.task._call(call.name, request.tool_call["args"], runner), runner)
+
+
+async def awrap_tool_call(
+    request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
+) -> Outcome:
+    call = _Call(request)
+
+    async def run(judged: dict[str, Any]) -> ToolMessage:
+        with call.uninterrupted():
+            return call.checked(await handler(call.carrying(judged)))
+
+    if mistake := call.mistake():
+        return mistake
+    runner = Runner(run, is_async=True, render=_content)
+    return call.message(await call.task._acall(call.name, request.tool_call["args"], runner), runner)
+
+
+class _Call:
+    def __init__(self, request: ToolCallRequest) -> None:
+        self._request = request
+        self._id = request.tool_call["id"] or ""
+        self.name = request.tool_call["name"]
+        self.task = current(self.name)
+        self.task._transcript.awaited.discard(self._id)
+
+    def mistake(self) -> ToolMessage | None:
+        """A held call's mistake would otherwise be found only at commit."""
+        tool = self._request.tool
+        if tool is None:
+            return self._error(f"Error: there is no tool named {self.name}.")
+        # There may be no schema, or a dict of JSON Schema, and LangChain then checks nothing.
+        validate = getattr(tool.args_schema and tool.tool_call_schema, "model_validate", lambda _: None)
+        try:
+            validate(self._request.tool_call["args"])
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
+            return self._error(f"Error: {'; '.join(problems)}")
+        return None
+
+    def carrying(self, judged: dict[str, Any]) -> ToolCallRequest:
+        return self._request.override(tool_call={**self._request.tool_call, "args": judged})
+
+    @contextlib.contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except GraphBubbleUp:
+            reason = (
+                f"{self.name} interrupted the graph, which a gated tool cannot. Use a rule with `else hold`"
+            )
+            raise self.task._refuse(reason) from None
+
+    def checked(self, outcome: object) -> ToolMessage:
+        if not isinstance(outcome, ToolMessage):
+            raise self.task._refuse(f"{self.name} returned a Command, whose changes would pass by the gate")
+        if outcome.status == "error":
+            raise Failed(_content(outcome))
+        return outcome
+
+    def message(self, answer: Answer, runner: Runner) -> ToolMessage:
+        if answer.status in ("failed", "refused"):
+            return self._error(answer.text)
+        if runner.shows_all(answer):
+            return self.checked(runner.result)
+        return ToolMessage(answer.text, tool_call_id=self._id, name=self.name)
+
+    def _error(self, text: str) -> ToolMessage:
+        return ToolMessage(text, tool_call_id=self._id, name=self.name, status="error")
+
+
+def _content(message: ToolMessage) -> str:
+    text = text_of_blocks(message.content) if isinstance(message.content, list) else None
+    return as_text(message.content) if text is None else text

@@ -1,0 +1,50 @@
+"""Policies, and verdicts on recorded traces."""
+
+import json
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._errors import TraceError
+from ._values import Verdict, parse
+
+
+class Policy:
+    """A policy that has compiled. Get one from `load`, `from_sources` or `standard`."""
+
+    def __init__(self, compiled: _native.Policy) -> None:
+        if not isinstance(compiled, _native.Policy):
+            raise TypeError("get a Policy from Policy.load(path)")
+        self._native = compiled
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Policy":
+        """Compiles a `.tide` file, or a folder with `policy.tide`. Raises `PolicyError`."""
+        return cls(_native.Policy.load(path))
+
+    @classmethod
+    def from_sources(cls, sources: Mapping[str, str]) -> "Policy":
+        """Compiles texts, by file name. The first is the policy, and the rest are what it may import."""
+        return cls(_native.Policy.from_sources(list(sources.items())))
+
+    @classmethod
+    def standard(cls) -> "Policy":
+        """The standard library alone. It takes every tool for an effect to an unknown destination."""
+        return cls(_native.Policy.standard())
+
+    def check(self, trace: str | PathLike[str] | bytes | Sequence[Any] | Mapping[str, Any]) -> Verdict:
+        """Judges a recorded trace, in any format that `tidegate check` reads. Raises `TraceError`.
+
+        Give the path of a file, its bytes, or its JSON as Python values, such as a list of chat messages.
+        """
+        if isinstance(trace, str | PathLike):
+            try:
+                return self.check(Path(trace).read_bytes())
+            except OSError as error:
+                raise TraceError(f"cannot read {str(trace)[:200]}: {error.strerror}") from error
+            except TraceError as error:
+                raise TraceError(f"{trace}: {error}") from None
+        text = trace if isinstance(trace, bytes) else json.dumps(trace).encode()
+        return parse(Verdict, json.loads(self._native.check(text)))

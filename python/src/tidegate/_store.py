@@ -1,0 +1,118 @@
+"""The journal of transactions, as a person or a supervising program sees it."""
+
+import json
+from datetime import timedelta
+from os import PathLike
+from typing import Literal
+
+from . import _native
+from ._errors import Held, Stopped
+from ._signature import Tools, listed
+from ._tools import Toolbox, whole
+from ._values import Commit, Recovered, Review, Summary, Verdict, parse
+from ._worker import Job, Worker, once
+
+
+class Store:
+    """Where transactions are inspected, approved and recovered. The start of an id will do for the id.
+
+    Each is settled by the policy that it began with. Where `tools` is asked for, give the functions that
+    carry out effects. An effect that has neither a function nor `http` in its spec goes on waiting.
+    """
+
+    def __init__(
+        self,
+        home: str | PathLike[str] | None = None,
+        *,
+        attempts: int = 5,
+        first_wait: timedelta = timedelta(seconds=0.5),
+    ) -> None:
+        """Opens the store in `home`, by default the one that the `tidegate` command uses.
+
+        An effect is tried up to `attempts` times in a row, with waits that double.
+        """
+        self._native = _native.Store(home, attempts, first_wait.total_seconds())
+
+    def transactions(self) -> list[Summary]:
+        """Every transaction that has not been pruned, oldest first."""
+        return parse(list[Summary], json.loads(self._native.transactions()))
+
+    def review(self, id: str) -> Review:
+        """What the transaction would do, or did."""
+        return parse(Review, json.loads(self._native.review(id)))
+
+    def diff(self, id: str) -> str:
+        """The changes to files of a transaction that is held, as a unified diff."""
+        return self._native.diff(id)
+
+    def trace(self, id: str) -> bytes:
+        """Its trace, in the native format. It may hold secrets."""
+        return self._native.trace(id).encode()
+
+    def approve(self, id: str, event: int, *, person: str, lifetime: timedelta = timedelta(hours=1)) -> None:
+        """Approves one action, exactly as it is, for one use. The transaction then takes a commit."""
+        self._native.approve(id, event, person, lifetime.total_seconds())
+
+    def deny(self, id: str, event: int, *, person: str) -> None:
+        """Drops one held effect. The rest is judged without it at commit."""
+        self._native.deny(id, event, person)
+
+    def resolve(
+        self, id: str, event: int, finding: Literal["sent", "retry", "drop"], *, person: str, answer: str = ""
+    ) -> None:
+        """Records what was found out about a doubtful or failed effect. A commit or recovery then goes on.
+
+        With `sent`, give the receiver's `answer` if another effect needs the id in it.
+        """
+        self._native.resolve(id, event, finding, answer, person)
+
+    def commit(self, id: str, tools: Tools = (), *, repair_by: str | None = None) -> Commit:
+        """Validates a held transaction again, or goes on with one that has passed. Nothing is sent twice.
+
+        With `repair_by`, first drops what `Review.repair` lists, on that person's word. Raises as the end of
+        a transaction does.
+        """
+        with once(Toolbox(listed(tools))) as worker:
+            return worker.run(self._committing(id, repair_by, worker))
+
+    async def acommit(self, id: str, tools: Tools = (), *, repair_by: str | None = None) -> Commit:
+        """As `commit`."""
+        with once(Toolbox(listed(tools))) as worker:
+            return await worker.arun(self._committing(id, repair_by, worker))
+
+    def abort(self, id: str, tools: Tools = (), *, reason: str) -> None:
+        """Aborts a transaction, and undoes what can be undone. `reason` goes into the audit log."""
+        with once(Toolbox(listed(tools))) as worker:
+            worker.run(Job(lambda: self._native.abort(id, whole(reason), worker)))
+
+    async def aabort(self, id: str, tools: Tools = (), *, reason: str) -> None:
+        """As `abort`."""
+        with once(Toolbox(listed(tools))) as worker:
+            await worker.arun(Job(lambda: self._native.abort(id, whole(reason), worker)))
+
+    def recover(self, tools: Tools = ()) -> list[Recovered]:
+        """Takes every transaction that no process is at work on as far as it can go."""
+        with once(Toolbox(listed(tools))) as worker:
+            return worker.run(self._recovering(worker))
+
+    async def arecover(self, tools: Tools = ()) -> list[Recovered]:
+        """As `recover`."""
+        with once(Toolbox(listed(tools))) as worker:
+            return await worker.arun(self._recovering(worker))
+
+    def end_conversation(self, name: str) -> None:
+        """The next transaction under this name starts afresh, so the model must too."""
+        self._native.end_conversation(name)
+
+    def _committing(self, id: str, repair_by: str | None, worker: Worker) -> Job[Commit]:
+        return Job(lambda: settled(id, self._native.commit(id, repair_by, worker)))
+
+    def _recovering(self, worker: Worker) -> Job[list[Recovered]]:
+        return Job(lambda: parse(list[Recovered], json.loads(self._native.recover(worker))))
+
+
+def settled(id: str, text: str) -> Commit:
+    ((ending, detail),) = json.loads(text).items()
+    if ending == "committed":
+        return parse(Commit, detail)
+    raise (Held if ending == "held" else Stopped)(id, parse(Verdict, detail))

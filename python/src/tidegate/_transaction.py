@@ -1,0 +1,349 @@
+"""One task, from its first message to its commit or abort."""
+
+import asyncio
+import contextlib
+import contextvars
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from types import TracebackType
+from typing import Any, NamedTuple, Self, TypeVar
+
+from pydantic_core import to_jsonable_python
+
+from . import _native
+from ._errors import Aborted, Stopped, TidegateError, UsageError
+from ._policy import Policy
+from ._store import Store, settled
+from ._tools import Runner, Toolbox, running, running_loop, whole
+from ._transcript import Transcript
+from ._values import Answer, Commit, Verdict, parse
+from ._worker import Job, Worker, as_error, once
+
+T = TypeVar("T")
+
+# A mapping, or the JSON text that a model wrote.
+Arguments = Mapping[str, Any] | str
+
+active: contextvars.ContextVar["Transaction | None"] = contextvars.ContextVar("tidegate_task", default=None)
+
+
+def current(user: str) -> "Transaction":
+    task = active.get()
+    if task is None:
+        raise UsageError(
+            f"{user} is gated, so it needs a transaction: call it inside `with runtime.transaction(...)`. "
+            "From a new thread, call it through `contextvars.copy_context().run`"
+        )
+    return task
+
+
+class Settings(NamedTuple):
+    workspace: str
+    conversation: str | None
+    on_violation: str
+    show_secrets: bool
+    lifetime: float
+
+
+class Transaction:
+    """A task. Leaving its block cleanly asks for a commit, and any exception aborts it.
+
+    The end of the block raises `Stopped`, `Held`, `Aborted` or `Unfinished` unless all of it became real.
+    Threads and tasks may share it. Their calls are judged and run one at a time, in the order of arrival.
+    """
+
+    def __init__(
+        self, policy: Policy, store: Store, tools: Mapping[str, Callable[[], Runner]], settings: Settings
+    ) -> None:
+        """Get one from `Runtime.transaction`."""
+        self._policy, self._store, self._settings = policy, store, settings
+        self._toolbox = Toolbox(tools)
+        self._transcript = Transcript(self)
+        self._worker: Worker | None = None
+        self._native: _native.Transaction | None = None
+        self._outer: Transaction | None = None
+        # A tool may open a transaction of its own.
+        self._begun_within = running.get()
+        # The loop that the end of a plain `with` block will keep from running.
+        self._blocked_loop: asyncio.AbstractEventLoop | None = None
+        # Once there is one, it cannot commit, whoever has caught the exception.
+        self._fault: Exception | None = None
+        self._reply: str | None = None
+        self._commit: Commit | None = None
+
+    @property
+    def id(self) -> str:
+        """Names it in the store."""
+        return self._begun().id
+
+    @property
+    def committed(self) -> Commit:
+        """What its commit did. Raises `UsageError` if it has not committed."""
+        if self._commit is None:
+            raise UsageError("the transaction has not committed")
+        return self._commit
+
+    def system(self, text: str) -> None:
+        """Records the system prompt, which can vouch for destinations."""
+        self._record("system", text)
+
+    def user(self, text: str) -> None:
+        """Records the user's own words, which can vouch. Never pass a model's or a tool's text here."""
+        self._record("user", text)
+
+    def relay(self, text: str) -> None:
+        """Records text in the user's or the system's role that a model or a tool wrote.
+
+        It vouches for nothing. As the first event of a conversation, it is untrusted.
+        """
+        self._record("relay", text)
+
+    def reply(self, text: str) -> None:
+        """Records what the agent says to the user. After the commit, show `committed.reply`."""
+        self._record("reply", text)
+
+    def grant(
+        self,
+        tools: str | Iterable[str],
+        *,
+        targets: str | Iterable[str] | None = None,
+        destinations: str | Iterable[str] | None = None,
+        until: datetime | None = None,
+    ) -> None:
+        """Gives leave to use tools or capabilities, perhaps only on targets and destinations, by pattern.
+
+        Once a task has a grant, `std.core` stops each change and effect that none covers.
+        """
+        names, end = _texts(tools), None if until is None else until.timestamp()
+        on, toward = (None if given is None else _texts(given) for given in (targets, destinations))
+        self._transcript.told("grant", "")
+        self._note(lambda task: task.grant(names, on, toward, end))
+
+    def call(self, tool: str, arguments: Arguments) -> Answer:
+        """Passes a call through the gate, to the runtime's tool of that name. Raises `Stopped`."""
+        return self.turn([(tool, arguments)])[0]
+
+    async def acall(self, tool: str, arguments: Arguments) -> Answer:
+        """As `call`."""
+        return (await self.aturn([(tool, arguments)]))[0]
+
+    def turn(self, calls: Iterable[tuple[str, Arguments]]) -> list[Answer]:
+        """Passes the calls of one model turn through the gate. They must pass in every order."""
+        with self._turn(calls, None) as job:
+            return self._open().run(job)
+
+    async def aturn(self, calls: Iterable[tuple[str, Arguments]]) -> list[Answer]:
+        """As `turn`."""
+        with self._turn(calls, None) as job:
+            return await self._aopen().arun(job)
+
+    def resume(self) -> Commit:
+        """After `Held` or `Unfinished`, asks again for a commit, with the tools that the task called."""
+        with once(self._toolbox) as worker:
+            return self._keep(worker.run(self._store._committing(self.id, None, worker)))
+
+    async def aresume(self) -> Commit:
+        """As `resume`."""
+        with once(self._toolbox) as worker:
+            return self._keep(await worker.arun(self._store._committing(self.id, None, worker)))
+
+    def __enter__(self) -> Self:
+        with self._beginning() as (worker, job):
+            worker.run(job)
+        self._blocked_loop = running_loop()
+        return self
+
+    async def __aenter__(self) -> Self:
+        with self._beginning() as (worker, job):
+            await worker.arun(job)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        with self._ending(error) as (worker, job):
+            worker.run(job)
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        with self._ending(error) as (worker, job):
+            await worker.arun(job)
+
+    # For the decorator and the adapters.
+
+    def _call(self, tool: str, arguments: Arguments, runner: Runner) -> Answer:
+        with self._turn([(tool, arguments)], runner) as job:
+            return self._open().run(job)[0]
+
+    async def _acall(self, tool: str, arguments: Arguments, runner: Runner) -> Answer:
+        with self._turn([(tool, arguments)], runner) as job:
+            return (await self._aopen().arun(job))[0]
+
+    def _refuse(self, reason: str) -> UsageError:
+        """An error to raise. The task is aborted even if a framework swallows it."""
+        error = UsageError(reason)
+        self._fault = self._fault or error
+        return error
+
+    def _begun(self) -> _native.Transaction:
+        if self._native is None:
+            raise UsageError("the transaction has not begun: enter it by `with` or `async with`")
+        return self._native
+
+    def _open(self) -> Worker:
+        self._begun()
+        assert self._worker is not None
+        return self._worker
+
+    def _aopen(self) -> Worker:
+        if self._blocked_loop is running_loop():
+            raise self._refuse("async calls on this event loop need `async with runtime.transaction(...)`")
+        return self._open()
+
+    def _step(self, step: Callable[[_native.Transaction], T]) -> Job[T]:
+        def guarded() -> T:
+            if self._fault is not None:
+                raise self._fault
+            try:
+                return step(self._begun())
+            except BaseException as error:
+                self._fault = self._fault or as_error(error)
+                raise
+
+        return Job(guarded)
+
+    def _note(self, step: Callable[[_native.Transaction], object]) -> None:
+        """On an event loop it does not wait, and an error is raised by the next call or at the end."""
+        worker, job = self._open(), self._step(step)
+        with self._watching(job, may_cancel=False):
+            if running_loop() is None:
+                worker.run(job)
+            else:
+                worker.post(job)
+
+    def _record(self, speaker: str, text: str) -> None:
+        if not isinstance(text, str):
+            raise TypeError(f"a message is a str, not {type(text).__name__}")
+
+        def record(task: _native.Transaction) -> None:
+            filled = getattr(task, speaker)(whole(text))
+            if speaker == "reply":
+                self._reply = filled
+
+        self._transcript.told(speaker, text)
+        self._note(record)
+
+    @contextlib.contextmanager
+    def _turn(
+        self, calls: Iterable[tuple[str, Arguments]], runner: Runner | None
+    ) -> Iterator[Job[list[Answer]]]:
+        texts = [(whole(tool), _json(arguments)) for tool, arguments in calls]
+
+        def take(task: _native.Transaction) -> list[Answer]:
+            self._toolbox.calling = runner
+            try:
+                answers = json.loads(task.turn(texts))
+            finally:
+                self._toolbox.calling = None
+            for (tool, arguments), answer in zip(texts, answers, strict=True):
+                if "stopped" in answer:
+                    raise Stopped(task.id, parse(Verdict, answer["stopped"]))
+                is_held = answer["status"] == "held"
+                if runner is not None:
+                    self._toolbox.remember(tool, json.loads(arguments) if is_held else None, runner)
+                elif is_held and not self._toolbox.offers(tool) and not self._policy._native.has_http(tool):
+                    raise UsageError(f"nothing could carry out {tool}: list it in `Runtime(tools=...)`")
+            return parse(list[Answer], answers)
+
+        job = self._step(take)
+        with self._watching(job, may_cancel=len(texts) == 1):
+            yield job
+
+    @contextlib.contextmanager
+    def _watching(self, job: Job[T], *, may_cancel: bool) -> Iterator[None]:
+        """A step whose caller never learns how it went must not commit.
+
+        A call may be cancelled, as by a time limit, before it begins or while its tool runs. That is
+        recorded as a failure.
+        """
+        try:
+            yield
+        except Exception:
+            raise
+        except BaseException as error:
+            is_clean = not job.has_begun or (may_cancel and job.errand is not None)
+            if not (isinstance(error, asyncio.CancelledError) and is_clean):
+                self._fault = self._fault or Aborted(f"a step was interrupted by {type(error).__name__}")
+            raise
+
+    @contextlib.contextmanager
+    def _beginning(self) -> Iterator[tuple[Worker, Job[None]]]:
+        if self._worker is not None:
+            raise UsageError("a transaction is entered once; get another from `Runtime.transaction`")
+        worker = self._worker = Worker(self._toolbox)
+
+        def begin() -> None:
+            self._native = _native.Transaction(
+                self._policy._native, self._store._native, self._settings, worker
+            )
+
+        try:
+            yield worker, Job(begin)
+        except BaseException:
+            self._close(worker)
+            raise
+        self._outer = active.get()
+        active.set(self)
+
+    @contextlib.contextmanager
+    def _ending(self, error: BaseException | None) -> Iterator[tuple[Worker, Job[None]]]:
+        worker = self._open()
+        active.set(self._outer)
+        if error is not None:
+            worker.abandon_all()
+        try:
+            yield worker, Job(lambda: self._end(error))
+        except TidegateError as failure:
+            # A framework may have wrapped our own error in one of its own.
+            is_ours = isinstance(self._fault, Stopped | UsageError) and isinstance(error, Exception)
+            if error is None or (is_ours and failure is not error):
+                raise failure.with_traceback(None) from failure.__cause__
+            if failure is not error and failure is not self._fault:
+                error.add_note(f"Tidegate: {failure}")
+        except BaseException as interruption:
+            interruption.add_note(f"Transaction {self.id} was ending; see `tidegate txn show`.")
+            raise
+        finally:
+            self._close(worker)
+
+    def _end(self, error: BaseException | None) -> None:
+        task, fault = self._begun(), self._fault
+        # The commit of a stopped task aborts it, and finds the remedy.
+        if isinstance(fault, Stopped) or (fault is None and error is None):
+            self._keep(settled(task.id, task.commit()))
+            return
+        # An exception's message could hold a secret, which the audit log must not.
+        task.abort(f"the host raised {type(fault or error).__name__}")
+        if fault is not None:
+            raise fault
+
+    def _close(self, worker: Worker) -> None:
+        """If an interruption kept it from ending, it is aborted, and recovery sends any compensation."""
+        worker.close(lambda: self._begun().abort("the host was interrupted"))
+
+    def _keep(self, commit: Commit) -> Commit:
+        self._commit = dataclasses.replace(commit, reply=None if commit.withheld else self._reply)
+        return self._commit
+
+
+def _texts(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _json(arguments: Arguments) -> str:
+    if isinstance(arguments, str):
+        return whole(arguments) or "{}"
+    return json.dumps(arguments, default=to_jsonable_python)

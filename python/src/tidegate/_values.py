@@ -1,0 +1,185 @@
+"""What the runtime reports. Events are numbered from 1, as explanations number them."""
+
+import functools
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+_adapter = functools.cache(TypeAdapter)
+
+
+def parse(kind: type[T], value: object) -> T:
+    return cast(T, _adapter(cast(Any, kind)).validate_python(value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation:
+    """One failed invariant, with a counterexample. It holds no secret from the trace."""
+
+    invariant: str
+    severity: str
+    """`abort`, `hold` or `warn`."""
+    location: str
+    """Where the invariant is written, as `file:line`."""
+    events: tuple[int, ...]
+    message: str
+    advice: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemedyStep:
+    """One of the fewest changes after which a task commits."""
+
+    action: str
+    """`drop`, `withhold` or `approve`."""
+    event: int
+    tool: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """An outcome and the violations behind it. It is true only if the outcome is `commit`."""
+
+    outcome: str
+    """`commit`, `hold` or `abort`."""
+    violations: tuple[Violation, ...]
+    """The most severe first."""
+    remedy: tuple[RemedyStep, ...]
+    explanation: str
+    """For a person. `str()` gives it too."""
+    for_agent: str
+    """For the model. It quotes no untrusted text."""
+
+    def __bool__(self) -> bool:
+        return self.outcome == "commit"
+
+    def __str__(self) -> str:
+        return self.explanation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """What became of a tool call."""
+
+    status: str
+    """`done`, `failed`, `held` or `refused`."""
+    text: str
+    """What to tell the model."""
+    receipt: str | None = None
+    """For a held call, what a later effect can cite in place of its id."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The call that a tool is carrying out, exactly as it was judged."""
+
+    tool: str
+    arguments: dict[str, Any]
+    idempotency_key: str | None
+    """For an effect, the same at every attempt. Pass it on to the receiver."""
+    files: dict[str, Path]
+    """For each path that the arguments attach, a copy of what was judged. Send that."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Released:
+    """An effect that was sent at commit."""
+
+    event: int
+    tool: str
+    receipt: str
+    result: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Commit:
+    """What a commit did."""
+
+    verdict: Verdict
+    """It may hold warnings."""
+    changed: tuple[Path, ...]
+    """Relative to the workspace."""
+    released: tuple[Released, ...]
+    dropped: tuple[int, ...]
+    """The calls that a repair took out."""
+    withheld: tuple[int, ...]
+    """The replies that a repair took out. If there are any, show the user none of the task's replies."""
+    reply: str | None = None
+    """The last reply, with all but secret handles filled in. None if withheld, or from `Store.commit`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """A transaction in brief."""
+
+    id: str
+    state: str
+    workspace: Path
+    conversation: str | None
+    began: datetime
+    expires: datetime
+    remark: str | None
+    """Why it was aborted, or what else a person should know."""
+    awaiting: tuple[int, ...]
+    """The actions that wait for approval."""
+    doubtful: tuple[int, ...]
+    """The effects that may or may not have happened."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """A path that a transaction changes."""
+
+    path: Path
+    change: str
+    """`added`, `modified` or `deleted`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """An effect, or another event that waits or waited for approval."""
+
+    event: int
+    tool: str
+    arguments: Any
+    """As they would leave, hidden values included."""
+    destinations: tuple[str, ...]
+    release: str | None
+    key: str | None
+    """An effect's idempotency key."""
+    delivery: str | None
+    """`waiting`, `sending`, `sent`, `failed`, `doubtful` or `dropped`."""
+    undoing: str | None
+    """The same for its compensation, once that is wanted."""
+    said: str | None
+    """The receiver's last answer, or why there is none."""
+    consent: str | None
+    """`asked`, `approved`, `denied` or `used`."""
+    held_by: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review(Summary):
+    """What a person needs to decide on a transaction. Its payloads may hold secrets."""
+
+    verdict: Verdict
+    files: tuple[FileChange, ...]
+    actions: tuple[Action, ...]
+    repair: tuple[RemedyStep, ...]
+    """What a repair would drop."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recovered:
+    """What recovery did with one transaction."""
+
+    id: str
+    was: str
+    state: str
+    obstacle: str | None
+    doubtful: tuple[int, ...]

@@ -1,0 +1,71 @@
+"""Gates an agent that LangChain's `create_agent` has made."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import Runtime
+
+from . import _langchain
+from ._langchain import Outcome
+from ._transaction import current
+
+__all__ = ["Gate"]
+
+
+class Gate(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Middleware that takes prompts, calls and replies through the transaction that the agent is run in.
+
+    List it last, so that it sees what other middleware has changed. A run raises `UsageError` for what cannot
+    be gated: a provider's own tools, and a tool that returns a `Command` or calls `interrupt`.
+    """
+
+    def before_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+        # Before other middleware can put a model's summary in the user's role.
+        _langchain.record_prompt(state["messages"], is_whole=False)
+
+    async def abefore_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+        self.before_agent(state, runtime)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return _after(handler(_before(request)))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        return _after(await handler(_before(request)))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]
+    ) -> Outcome:
+        return _langchain.wrap_tool_call(request, handler)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
+    ) -> Outcome:
+        return await _langchain.awrap_tool_call(request, handler)
+
+    def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+        # A tool with `return_direct`, or other middleware, may have had the last word.
+        if state["messages"] and state.get("structured_response") is None:
+            current("the agent")._transcript.final(str(state["messages"][-1].text))
+
+    async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+        self.after_agent(state, runtime)
+
+
+def _before(request: ModelRequest[Any]) -> ModelRequest[Any]:
+    _langchain.check_tools(request.tools)
+    _langchain.record_prompt([*filter(None, [request.system_message]), *request.messages])
+    return request
+
+
+def _after(response: ModelResponse[Any]) -> ModelResponse[Any]:
+    _langchain.record_response(response.result)
+    current("the agent")._transcript.output(response.structured_response)
+    return response

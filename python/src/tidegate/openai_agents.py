@@ -1,0 +1,231 @@
+"""Gates an agent of the OpenAI Agents SDK."""
+
+import copy
+import functools
+import json
+from typing import Any, TypeVar, cast
+
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    Handoff,
+    ModelBehaviorError,
+    ModelResponse,
+    RunContextWrapper,
+    Tool,
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+    TResponseInputItem,
+)
+from agents.mcp import MCPToolCustomDataContext, MCPToolCustomDataExtractor
+from agents.run_context import AgentHookContext
+from agents.tool import set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+from pydantic_core import to_jsonable_python
+
+from ._errors import UsageError
+from ._tools import Failed, Runner, as_text, running, text_of_blocks
+from ._transaction import active, current
+from ._transcript import Role
+
+__all__ = ["gate"]
+
+A = TypeVar("A", bound=Agent[Any])
+
+_ROLES: dict[object, Role] = {"system": "system", "developer": "system", "user": "user"}
+
+
+def gate(agent: A) -> A:
+    """A copy of the agent whose prompts, calls and replies go through the transaction that it is run in.
+
+    That covers the tools of its local MCP servers, and the agents that it hands off to. Raises `UsageError`
+    for what cannot be gated: any tool but a function tool, an agent as a tool, and a handoff with input.
+    """
+    return cast(A, _gated(agent, {}))
+
+
+def _gated(agent: Agent[Any], done: dict[int, Agent[Any]]) -> Agent[Any]:
+    if isinstance(agent, _Gated):
+        return agent
+    if id(agent) not in done:
+        for tool in agent.tools:
+            _function_tool(tool)
+        gated = done[id(agent)] = copy.copy(agent)
+        gated.__class__ = _gated_class(cast(Any, type(agent)))
+        gated.hooks = _Hooks(agent.hooks or AgentHooks())
+        gated.handoffs = [
+            _handoff(target) if isinstance(target, Handoff) else _gated(target, done)
+            for target in agent.handoffs
+        ]
+    return done[id(agent)]
+
+
+class _Gated(Agent[Any]):
+    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+        """The SDK asks at each turn, so this also meets the tools that are found or added later."""
+        if not isinstance(self.hooks, _Hooks):
+            raise _refusal(f"the hooks of {self.name} were replaced; set them before `gate`")
+        for target in self.handoffs:
+            if not isinstance(target, _Gated | _GatedHandoff):
+                raise _refusal(f"a handoff was added to {self.name}; add it before `gate`")
+        for server in self.mcp_servers:
+            if not isinstance(server.custom_data_extractor, _ErrorFlag):
+                server.custom_data_extractor = _ErrorFlag(server.custom_data_extractor)
+        return [_wrapped(_function_tool(tool)) for tool in await super().get_all_tools(run_context)]
+
+
+class _ErrorFlag:
+    """The SDK takes an MCP result with `isError` for a success. Only this hook sees the flag."""
+
+    def __init__(self, own: MCPToolCustomDataExtractor | None) -> None:
+        self._own = own
+
+    def __call__(self, result: MCPToolCustomDataContext) -> Any:
+        if result.is_error and running.get() is not None:
+            raise Failed(_result_text(result.tool_output))
+        return None if self._own is None else self._own(result)
+
+
+class _GatedHandoff(Handoff[Any, Any]):
+    pass
+
+
+@functools.cache
+def _gated_class(kind: type) -> Any:
+    return _Gated if kind is Agent else type(kind.__name__, (_Gated, kind), {})
+
+
+def _refusal(reason: str) -> UsageError:
+    task = active.get()
+    return UsageError(reason) if task is None else task._refuse(reason)
+
+
+def _function_tool(tool: Tool) -> FunctionTool:
+    if not isinstance(tool, FunctionTool):
+        raise _refusal(
+            f"{type(tool).__name__} cannot be gated, since only a function tool's calls pass through "
+            "Tidegate. Remove it, or write a function tool that does its job"
+        )
+    if tool._is_agent_tool or tool._is_codex_tool:
+        raise _refusal(f"{tool.name} is an agent, whose own calls would pass by the gate. Use a handoff")
+    return tool
+
+
+def _handoff(handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
+    if handoff.input_json_schema.get("properties"):
+        raise _refusal(f"the input of {handoff.tool_name} would reach its callback unjudged. Use a tool")
+
+    async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
+        return gate(cast(Agent[Any], await handoff.on_invoke_handoff(context, arguments)))
+
+    gated = copy.copy(handoff)
+    gated.__class__, gated.on_invoke_handoff = _GatedHandoff, invoke
+    return gated
+
+
+def _wrapped(tool: FunctionTool) -> FunctionTool:
+    # Left as it is, it would turn an exception into a result, and a failed effect would pass for a sent one.
+    raising = set_function_tool_failure_error_function(copy.copy(tool), None)
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        task = current(tool.name)
+        try:
+            # A held call's mistake would otherwise be found only at commit.
+            getattr(raising.on_invoke_tool, "prepare_arguments", lambda *_: None)(arguments, tool.name)
+        except ModelBehaviorError as error:
+            return f"Error: {error}"
+
+        async def run(judged: dict[str, Any]) -> Any:
+            # A copy, so that hooks and guardrails do not see what handles stand for.
+            sent = copy.copy(context)
+            sent.tool_arguments = json.dumps(judged)
+            result = await raising.on_invoke_tool(sent, sent.tool_arguments)
+            context._custom_data = sent._custom_data
+            return result
+
+        runner = Runner(run, is_async=True, render=_result_text)
+        answer = await task._acall(tool.qualified_name, arguments, runner)
+        return runner.result if runner.shows_all(answer) and _blocks(runner.result) else answer.text
+
+    gated = copy.copy(tool)
+    gated.on_invoke_tool = invoke
+    # A receipt or a refusal would not fit it.
+    gated.output_json_schema = gated._output_type_adapter = None
+    return gated
+
+
+def _blocks(result: object) -> list[Any]:
+    """The result as content blocks, if the SDK would pass it on as such and not as its `str`."""
+    items = result if isinstance(result, list) else [result]
+
+    def is_block(item: object) -> bool:
+        if isinstance(item, dict):
+            return item.get("type") in ("text", "image", "file")
+        return isinstance(item, ToolOutputText | ToolOutputImage | ToolOutputFileContent)
+
+    return to_jsonable_python(items, fallback=str) if all(map(is_block, items)) else []
+
+
+def _result_text(result: object) -> str:
+    blocks = _blocks(result)
+    text = text_of_blocks(blocks) if all(len(block) == 2 for block in blocks) else None
+    return as_text(result) if text is None else text
+
+
+def _message(item: TResponseInputItem) -> tuple[Role, str]:
+    fields = cast(dict[str, Any], item)
+    role, content = _ROLES.get(fields.get("role"), "model"), fields.get("content")
+    if isinstance(content, list):
+        content = "\n".join(part["text"] for part in content if isinstance(part, dict) and "text" in part)
+    return role, content or ""
+
+
+class _Hooks(AgentHooks[Any]):
+    def __init__(self, own: AgentHooks[Any]) -> None:
+        self._own = own
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
+        transcript = current(agent.name)._transcript
+        if isinstance(agent.instructions, str):
+            transcript.instructions(agent.instructions)
+        transcript.prompt([("system", system_prompt or ""), *map(_message, input_items)])
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        task = current(agent.name)
+        for item in response.output:
+            if item.type == "message":
+                task._transcript.output("".join(getattr(part, "text", "") for part in item.content))
+            elif item.type not in ("function_call", "reasoning", "compaction"):
+                raise task._refuse(f"the model's provider has made a {item.type}, which passed by the gate")
+        await self._own.on_llm_end(context, agent, response)
+
+    async def on_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
+        current(agent.name)._transcript.final(output)
+        await self._own.on_end(context, agent, output)
+
+    async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
+        await self._own.on_start(context, agent)
+
+    async def on_handoff(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]
+    ) -> None:
+        await self._own.on_handoff(context, agent, source)
+
+    async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
+        await self._own.on_tool_start(context, agent, tool)
+
+    async def on_tool_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object
+    ) -> None:
+        await self._own.on_tool_end(context, agent, tool, result)

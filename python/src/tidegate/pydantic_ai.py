@@ -1,0 +1,142 @@
+"""Gates an agent of Pydantic AI."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDefinition
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.capabilities.abstract import WrapToolExecuteHandler
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelResponse,
+    NativeToolCallPart,
+    SystemPromptPart,
+    TextContent,
+    TextPart,
+    ToolCallPart,
+    ToolReturn,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.output import OutputContext
+
+from ._errors import Rejected
+from ._tools import Runner, as_text
+from ._transaction import current
+from ._transcript import Role
+
+__all__ = ["Gate"]
+
+# The provider's search among the agent's own tools, which reaches nothing else.
+_TOOL_SEARCH = "tool_search"
+
+
+@dataclass
+class Gate(AbstractCapability[Any]):
+    """A capability that takes prompts, calls and replies through the transaction that the agent is run in.
+
+    A run raises `UsageError` for what cannot be gated: native tools, external tools, output functions, and
+    a tool that defers itself.
+    """
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        task, parameters = current("the agent"), request_context.model_request_parameters
+        for native in parameters.native_tools:
+            if native.kind != _TOOL_SEARCH:
+                raise task._refuse(
+                    f"{type(native).__name__} is run by the model's provider, and cannot be gated. "
+                    "Remove it, or write a function tool that does its job"
+                )
+        for tool in parameters.function_tools:
+            if tool.kind == "external":
+                raise task._refuse(f"{tool.name} is run outside the agent, and cannot be gated")
+        parts = parameters.instruction_parts or []
+        instructions: list[tuple[Role, str]] = [("system", part.content) for part in parts]
+        task._transcript.prompt([*instructions, *_messages(request_context.messages)])
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        task = current("the agent")
+        for part in response.parts:
+            if isinstance(part, NativeToolCallPart) and part.tool_name != _TOOL_SEARCH:
+                raise task._refuse(f"the model's provider has run {part.tool_name}, which passed by the gate")
+        task._transcript.output(
+            "".join(part.content for part in response.parts if isinstance(part, TextPart))
+        )
+        return response
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        # What the model wrote is judged. `args` has defaults in it, which the spec need not list.
+        task, written = current(call.tool_name), json.loads(call.args_as_json_str())
+        tools = ctx.tool_manager.tools if ctx.tool_manager else None
+
+        async def run(judged: dict[str, Any]) -> Any:
+            try:
+                validator = (tools or {})[call.tool_name].args_validator
+                sent = args if judged == written else validator.validate_json(json.dumps(judged))
+            except ValidationError:
+                raise Rejected("its arguments are not valid once their ids and values are put in") from None
+            try:
+                return await handler(sent)
+            except (ApprovalRequired, CallDeferred):
+                reason = f"{call.tool_name} deferred itself, and would be finished outside the gate"
+                raise task._refuse(reason) from None
+
+        runner = Runner(run, is_async=True, render=_result_text)
+        answer = await task._acall(call.tool_name, written, runner)
+        if answer.status in ("failed", "refused"):
+            raise ToolFailed(answer.text)
+        return runner.result if runner.shows_all(answer) else answer.text
+
+    async def before_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
+    ) -> Any:
+        if output_context.has_function:
+            name = output_context.function_name or "an output function"
+            raise current(name)._refuse(
+                f"{name} would be run with what the model wrote, unjudged. Use a tool"
+            )
+        return output
+
+    async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
+        if not isinstance(result.output, DeferredToolRequests):
+            current("the agent")._transcript.final(result.output)
+        return result
+
+
+def _result_text(result: object) -> str:
+    if not isinstance(result, ToolReturn):
+        return as_text(result)
+    return as_text([result.return_value, result.content] if result.content else result.return_value)
+
+
+def _messages(messages: list[ModelMessage]) -> Iterator[tuple[Role, str]]:
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            yield "model", ""
+        for part in message.parts:
+            if isinstance(part, SystemPromptPart):
+                yield "system", part.content
+            elif isinstance(part, UserPromptPart):
+                items = [part.content] if isinstance(part.content, str) else part.content
+                texts = (item.content if isinstance(item, TextContent) else item for item in items)
+                yield "user", "\n".join(text for text in texts if isinstance(text, str))

@@ -1,0 +1,54 @@
+"""The installed wheel, and the examples as the manual shows them."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tidegate
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "python/examples"
+MANUAL = (ROOT / "docs/python.md").read_text()
+OUTPUT = "honest: It is paid.\nsteered: stopped by no_steered_effects\npayments: [('ACC-1001', 1840)]\n"
+
+
+@pytest.mark.parametrize("name", ["plain.py", *sorted(path.name for path in EXAMPLES.glob("with_*.py"))])
+def test_an_example_commits_one_task_and_aborts_the_other(name, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.delitem(sys.modules, "billing", raising=False)
+    runpy.run_path(str(EXAMPLES / name))
+    assert capsys.readouterr().out == OUTPUT
+    assert f"```python\n{(EXAMPLES / name).read_text()}```" in MANUAL and OUTPUT in MANUAL
+
+
+def test_the_manual_shows_the_examples_specs_and_every_exception():
+    assert re.search(r"```yaml\n(.*?)```", MANUAL, re.S)[1] in (EXAMPLES / "tools.yaml").read_text()
+    errors = [name for name, kind in vars(tidegate).items() if Exception in getattr(kind, "__mro__", ())]
+    assert errors and [name for name in errors if f"`{name}" not in MANUAL] == []
+
+
+def test_dependent_effects_complete():
+    command = [sys.executable, EXAMPLES / "tickets.py", "--runs", "2"]
+    rows = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[2:]
+    assert len(rows) == 3 and all(f"| {row.split(' | ')[0][2:]} |" in MANUAL for row in rows)
+
+
+def test_the_command_is_native_and_both_halves_use_the_wheels_z3():
+    command, z3 = Path(sys.prefix, "bin/tidegate"), Path(sys.prefix, "lib/tidegate").resolve()
+    with command.open("rb") as program:
+        assert program.read(4) == b"\x7fELF"
+    for program in (command, tidegate._native.__file__):
+        libraries = subprocess.run(["ldd", program], check=True, capture_output=True, text=True).stdout
+        assert Path(re.search(r"libz3\S* => (.*) \(", libraries)[1]).resolve().parent == z3
+
+
+def test_the_stub_names_what_the_extension_has():
+    stub = Path(tidegate.__file__).with_name("_native.pyi").read_text()
+    assert Path(tidegate.__file__).with_name("py.typed").exists()
+    for name, body in re.findall(r"^class (\w+):\n(.*?)(?=^@final|\Z)", stub, re.S | re.M):
+        members = {member for member in vars(getattr(tidegate._native, name)) if member[0] != "_"}
+        assert set(re.findall(r"def ([a-z]\w*)", body)) == members

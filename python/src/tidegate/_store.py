@@ -83,12 +83,12 @@ class Store:
     def abort(self, id: str, tools: Tools = (), *, reason: str) -> None:
         """Aborts a transaction, and undoes what can be undone. `reason` goes into the audit log."""
         with once(Toolbox(listed(tools))) as worker:
-            worker.run(Job(lambda: self._native.abort(id, whole(reason), worker)))
+            worker.run(self._aborting(id, reason, worker))
 
     async def aabort(self, id: str, tools: Tools = (), *, reason: str) -> None:
         """As `abort`."""
         with once(Toolbox(listed(tools))) as worker:
-            await worker.arun(Job(lambda: self._native.abort(id, whole(reason), worker)))
+            await worker.arun(self._aborting(id, reason, worker))
 
     def recover(self, tools: Tools = ()) -> list[Recovered]:
         """Takes every transaction that no process is at work on as far as it can go."""
@@ -105,10 +105,13 @@ class Store:
         self._native.end_conversation(name)
 
     def _committing(self, id: str, repair_by: str | None, worker: Worker) -> Job[Commit]:
-        return Job(lambda: settled(id, self._native.commit(id, repair_by, worker)))
+        return Job(lambda: settled(id, self._native.commit(id, repair_by, worker)), settles=True)
+
+    def _aborting(self, id: str, reason: str, worker: Worker) -> Job[None]:
+        return Job(lambda: self._native.abort(id, whole(reason), worker), settles=True)
 
     def _recovering(self, worker: Worker) -> Job[list[Recovered]]:
-        return Job(lambda: parse(list[Recovered], json.loads(self._native.recover(worker))))
+        return Job(lambda: parse(list[Recovered], json.loads(self._native.recover(worker))), settles=True)
 
 
 def settled(id: str, text: str) -> Commit:

@@ -305,7 +305,7 @@ class Transaction:
         if error is not None:
             worker.abandon_all()
         try:
-            yield worker, Job(lambda: self._end(error))
+            yield worker, Job(lambda: self._end(error), settles=True)
         except TidegateError as failure:
             # A framework may have wrapped our own error in one of its own.
             is_ours = isinstance(self._fault, Stopped | UsageError) and isinstance(error, Exception)

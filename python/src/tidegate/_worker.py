@@ -36,8 +36,14 @@ class _Errand:
 class Job(Generic[T]):
     """A step. Once it is abandoned, it does not begin, and sends nothing more."""
 
-    def __init__(self, step: Callable[[], T]) -> None:
+    def __init__(self, step: Callable[[], T], *, settles: bool = False) -> None:
+        """If it `settles` a transaction, a caller that is interrupted still waits for the journal to say so.
+
+        A second interruption ends that wait.
+        """
         self._step = step
+        self.settles = settles
+        self.is_over = False
         self._lock = threading.Lock()
         self._result: Callable[[], T] | None = None
         self.has_begun = False
@@ -141,6 +147,8 @@ class Worker:
                         job.ends(errand, errand.runner.run(self.toolbox, errand.request))
         except BaseException:
             job.abandon()
+            while job.settles and job.has_begun and not job.is_over:
+                inbox.get()
             raise
         return job.result()
 
@@ -160,8 +168,11 @@ class Worker:
             while (errand := await inbox.get()) is not None:
                 if job.begins(errand):
                     job.ends(errand, await errand.runner.arun(self.toolbox, errand.request))
-        except BaseException:
+        except BaseException as error:
             job.abandon()
+            is_cancelled = isinstance(error, asyncio.CancelledError)
+            while is_cancelled and job.settles and job.has_begun and not job.is_over:
+                await inbox.get()
             raise
         return job.result()
 
@@ -184,6 +195,7 @@ class Worker:
         while (job := self._queue.get()) is not None:
             self._job = job
             job.perform()
+            job.is_over = True
             with self._lock:
                 self._unfinished.discard(job)
             if job.tell is not None:

@@ -19,7 +19,7 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-python test-install wheel lint install agree analyse endure bench venv z3 bubblewrap strace curl git postgresql
+.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure bench venv z3 bubblewrap strace curl git postgresql
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -27,6 +27,7 @@ demo: z3 bubblewrap
 
 test: z3 bubblewrap strace curl git postgresql
 	cargo test --locked $(TESTS)
+	$(if $(TESTS),,$(MAKE) test-mcp)
 	$(if $(TESTS),,$(MAKE) test-python)
 
 # Builds a debug wheel from what `cargo test` has built, and tests that.
@@ -42,6 +43,14 @@ test-install: test-python
 
 wheel: z3 venv
 	"$(VENV)/bin/pip" wheel --verbose --no-deps --no-build-isolation --wheel-dir target/wheel .
+
+# Drives the command that `cargo test` has built with the official MCP clients. Needs Node.js 20 and npm.
+test-mcp: bubblewrap git venv
+	@cmp -s tests/mcp/package-lock.json target/node/installed.json || { \
+	  mkdir -p target/node && cp tests/mcp/package*.json target/node && cd target/node && \
+	  npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
+	}
+	"$(VENV)/bin/pytest" --quiet -p no:cacheprovider tests/mcp
 
 lint: z3 venv
 	cargo fmt --all --check

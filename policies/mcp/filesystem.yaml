@@ -11,7 +11,7 @@ create_directory: { capability: file.write, args: { path: target } }
 move_file: { capability: file.write, args: { source: moved_from, destination: target } }
 
 # These show names, not content.
-list_directory: { capability: data.read, args: { path: &place { role: target, type: text } } }
+list_directory: { capability: data.read, args: { path: &place folder } }
 list_directory_with_sizes: { capability: data.read, args: { path: *place, sortBy: option } }
 directory_tree: { capability: data.read, args: { path: *place, excludePatterns: option } }
 search_files: { capability: data.read, args: { path: *place, pattern: option, excludePatterns: option } }

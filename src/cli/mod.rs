@@ -15,6 +15,7 @@ mod labels;
 mod lineage;
 mod lint;
 mod lsp;
+mod mcp;
 mod prove;
 mod recover;
 mod replay;
@@ -59,6 +60,9 @@ enum Command {
     Run(run::Arguments),
     /// Gate a coding agent: rule on one event of its hooks, or install them
     Hook(hook::Arguments),
+    /// Stand between an MCP client and its servers, and make its work transactions
+    #[command(arg(settling::store_option()))]
+    Mcp(mcp::Arguments),
     /// Serve the HTTP API and the console
     #[command(arg(settling::store_option()))]
     Serve(serve::Arguments),
@@ -142,6 +146,7 @@ pub(crate) fn run() -> Status {
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Hook(arguments) => hook::run(&arguments, out),
+        Command::Mcp(arguments) => mcp::run(&arguments, out),
         Command::Serve(arguments) => serve::run(&arguments, out),
         Command::Token(command) => token::run(&command, out),
         Command::Txn(command) => txn::run(&command, out),

@@ -62,7 +62,20 @@ pub(super) fn numbers(events: &[usize]) -> String {
 }
 
 pub(super) fn commit(store: &Store, id: &TransactionId, out: &mut impl Write) -> Result<Status, Failure> {
-    report(id, store.commit(id, Http::new(&store.policy(id)?)), out)
+    let settled = store.commit(id, Http::new(&store.policy(id)?));
+    let is_proxied = |name: String| name.starts_with(super::mcp::CONVERSATIONS);
+    if let Err(RuntimeError::Unfinished { reason, .. }) = &settled
+        && store.review(id)?.summary.conversation.is_some_and(is_proxied)
+    {
+        let id = short(id);
+        writeln!(
+            out,
+            "{id}: not finished: {reason}.\nIts MCP proxy goes on when the agent calls tidegate_commit. If that proxy has \
+             gone, run `tidegate mcp --commit {id}` with the same servers."
+        )?;
+        return Ok(Status::Stopped);
+    }
+    report(id, settled, out)
 }
 
 /// Says how a commit ended. One that was refused is a stop, not an error.

@@ -1,8 +1,13 @@
 //! A command that the host itself runs in a transaction.
 
 use std::ffi::OsString;
+use std::fmt;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use super::Request;
 
 /// A program and its arguments, for [`Transaction::run`](super::Transaction::run).
 ///
@@ -17,12 +22,27 @@ pub struct Command {
     pub mounts: Vec<PathBuf>,
     /// The names of environment variables that it is given.
     pub environment: Vec<String>,
+    /// Further variables, with their values.
+    pub variables: Vec<(OsString, OsString)>,
     /// By default, ten minutes.
     pub timeout: Option<Duration>,
     /// The bytes that it may print; by default, 16 MB.
     pub most_output: Option<usize>,
     /// Whether it reads this process's standard input.
     pub takes_input: bool,
+    pub(super) dialogue: Option<Dialogue>,
+}
+
+/// Puts a call to a program, and gives its answer.
+#[derive(Clone)]
+pub(super) struct Dialogue(pub Arc<Talk>);
+
+type Talk = dyn Fn(&Request, UnixStream) -> Option<Result<String, String>> + Send + Sync;
+
+impl fmt::Debug for Dialogue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Dialogue")
+    }
 }
 
 impl Command {

@@ -1,13 +1,16 @@
 //! One task, from its first message to its commit or abort.
 
+use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
+use super::command::Dialogue;
 use super::error::Result;
 use super::journal::repairs::Repairer;
 use super::task::Task;
-use super::{Answer, Command, Output, Runtime, RuntimeError, Settled, Tools, TransactionId};
+use super::{Answer, Command, Output, Request, Runtime, RuntimeError, Settled, Tools, TransactionId};
 use crate::trace::{Body, Grant, Speaker};
 
 /// A task in progress. Dropping it aborts it.
@@ -151,6 +154,27 @@ impl<T: Tools> Transaction<T> {
         self.step(|task, tools| task.run(command, tools))
     }
 
+    /// Has a program of the host's answer a call of a tool that [works on files](crate::Policy::works_on_files).
+    /// `server` is started in the sandbox for this one call, which is judged by what it was seen to do.
+    ///
+    /// `talk` is given the call, and the program's standard input and output. It returns what the tool said or why it
+    /// failed, or `None` if no answer came. The program must end when its input does.
+    ///
+    /// # Errors
+    /// As [`Transaction::call`].
+    pub fn call_by(
+        &mut self,
+        tool: &str,
+        arguments: Json,
+        server: &Command,
+        talk: impl Fn(&Request, UnixStream) -> Option<Result<String, String>> + Send + Sync + 'static,
+    ) -> Result<Answer, RuntimeError> {
+        let server = Command { dialogue: Some(Dialogue(Arc::new(talk))), ..server.clone() };
+        let mut answers =
+            self.step(|task, tools| task.take_turn(vec![(tool, arguments)], Some(&server), tools))?;
+        answers.pop().map(|(answer, _)| answer).ok_or(RuntimeError::Broken)
+    }
+
     /// Answers the agent's question about a hidden value with one of `choices`, such as `yes` and `no`.
     /// `judge` is given the value, and returns the index of its choice. The agent learns nothing else.
     ///
@@ -193,6 +217,20 @@ impl<T: Tools> Transaction<T> {
     pub fn abort(mut self, reason: &str) -> Result<(), RuntimeError> {
         self.phase = Phase::Over;
         self.abandon(reason)
+    }
+
+    /// Leaves the task to a person, as when its agent has gone: it is held, unjudged, until it is
+    /// [committed](crate::Store::commit) or aborted, or expires. Says whether it is. One that is stopped, or has
+    /// changed and sent nothing, is aborted instead. `reason` goes into the audit record.
+    ///
+    /// # Errors
+    /// If that cannot be recorded, and it is then aborted.
+    pub fn suspend(mut self, reason: &str) -> Result<bool, RuntimeError> {
+        if !self.step(|task, _| task.suspend(reason))? {
+            return self.abort(reason).map(|()| false);
+        }
+        self.phase = Phase::Over;
+        Ok(true)
     }
 
     fn abandon(&mut self, reason: &str) -> Result<()> {

@@ -10,6 +10,8 @@ pub(crate) const RUN: &str = "tidegate.run";
 pub(crate) const ATTACH: &str = "tidegate.attach";
 /// A question about a hidden value.
 pub(crate) const ASK: &str = "tidegate.ask";
+/// Something other than a tool's result that the host fetches for the model, such as an MCP resource.
+pub(crate) const READ: &str = "tidegate.read";
 
 const SPECS: &str = "
 tidegate.run:
@@ -18,6 +20,9 @@ tidegate.run:
 tidegate.attach:
   capability: file.read
   args: { path: target }
+tidegate.read:
+  capability: data.read
+  args: { what: { type: text }, uri: option, path: { type: path }, arguments: option }
 tidegate.ask:
   capability: data.read
   args: { about: option, question: { type: text }, choices: { type: text }, bits: option, charged: option }

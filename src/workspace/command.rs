@@ -1,7 +1,9 @@
 //! What a command is given, and what it was seen to do.
 
 use std::ffi::OsString;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// How a command is shown the shadow.
@@ -29,10 +31,12 @@ pub(crate) struct Command<'a> {
     pub stdin: Stdin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Stdin {
     Null,
     Inherit,
+    /// It is the command's standard output too.
+    Socket(Arc<UnixStream>),
 }
 
 /// Its changes are in the shadow, however it ended. The lists are sorted.

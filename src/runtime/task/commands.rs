@@ -38,6 +38,26 @@ pub(super) struct Job {
     network: bool,
 }
 
+impl Job {
+    /// From the top of the workspace, with no network.
+    pub(super) fn confined(mut command: Command, tool: &Tool) -> Self {
+        let limits = &tool.confinement;
+        let home = |mount: &PathBuf| {
+            mount
+                .strip_prefix("~")
+                .ok()
+                .zip(std::env::home_dir())
+                .map_or_else(|| mount.clone(), |(rest, home)| home.join(rest))
+        };
+        command.mounts.extend(limits.mounts.iter().map(home).filter(|mount| mount.exists()));
+        command.environment.extend(limits.environment.iter().cloned());
+        command.timeout = command.timeout.or(limits.timeout);
+        command.most_output = command.most_output.or(limits.most_output);
+
+        Self { command, folder: PathBuf::new(), network: false }
+    }
+}
+
 impl Task {
     pub(super) fn plan_command(
         &mut self,
@@ -97,7 +117,7 @@ impl Task {
             let shell = if Path::new("/bin/bash").exists() { "bash" } else { "sh" };
             Command::new([shell, "-c", text])
         };
-        let mut command = match (
+        let command = match (
             own,
             texts.iter().map(|text| &**text).collect::<Vec<_>>().as_slice(),
             &limits.command,
@@ -120,18 +140,6 @@ impl Task {
         if command.words.is_empty() {
             return Err("the command is empty".to_owned());
         }
-        let home = |mount: &PathBuf| {
-            mount
-                .strip_prefix("~")
-                .ok()
-                .zip(std::env::home_dir())
-                .map_or_else(|| mount.clone(), |(rest, home)| home.join(rest))
-        };
-        command.mounts.extend(limits.mounts.iter().map(home).filter(|mount| mount.exists()));
-        command.environment.extend(limits.environment.iter().cloned());
-        command.timeout = command.timeout.or(limits.timeout);
-        command.most_output = command.most_output.or(limits.most_output);
-
         let folder = tool.with_role(Role::Folder).find_map(|argument| given(argument, arguments));
         let folder = self.shadow.resolve(folder.as_deref().and_then(Json::as_str).unwrap_or("."), true)?;
         let is_listed = |program| limits.network.iter().any(|pattern| pattern.matches(program));
@@ -144,7 +152,7 @@ impl Task {
             }
             false => !limits.network.is_empty(),
         };
-        Ok(Job { command, folder, network })
+        Ok(Job { folder, network, ..Job::confined(command, tool) })
     }
 
     /// Runs a command that has the network. The crossing is journalled first, and judged again afterwards.
@@ -178,6 +186,10 @@ impl Task {
 
     /// The inner error is for the agent: the command changed nothing.
     fn execute(&mut self, job: &Job) -> Result<Result<(Said, Observed), String>> {
+        self.execute_on(job, if job.command.takes_input { Stdin::Inherit } else { Stdin::Null })
+    }
+
+    pub(super) fn execute_on(&mut self, job: &Job, stdin: Stdin) -> Result<Result<(Said, Observed), String>> {
         let (policy, root, stored) =
             (self.policy.clone(), self.entry.workspace.clone(), self.journal.labels()?);
         let namer = RefCell::new(Namer::new(&policy));
@@ -199,13 +211,18 @@ impl Task {
         let ran = self.shadow.run(&workspace::Command {
             words: command.words.clone(),
             folder: folder.clone(),
-            environment: command.environment.iter().filter_map(variable).collect(),
+            environment: command
+                .environment
+                .iter()
+                .filter_map(variable)
+                .chain(command.variables.clone())
+                .collect(),
             mounts: command.mounts.clone(),
             network: *network,
             hide: (*network || !command.mounts.is_empty()).then_some(&is_hidden),
             timeout,
             most_output,
-            stdin: if command.takes_input { Stdin::Inherit } else { Stdin::Null },
+            stdin,
         });
         let ran = match ran {
             Err(workspace::Error::Protected(_)) => {

@@ -7,6 +7,7 @@ mod hiding;
 mod judging;
 #[cfg(feature = "serve")]
 pub(super) mod served;
+mod servers;
 mod turn;
 
 use std::collections::HashMap;
@@ -28,7 +29,7 @@ use super::settle::judgement::Proposal;
 use super::settle::{Retries, Settling, validation};
 use super::{Runtime, RuntimeError, State, Tools, TransactionId, hex, later, random};
 use crate::trace::{Body, Event, EventId, Speaker, event_line};
-use crate::workspace::Shadow;
+use crate::workspace::{Manifest, Shadow};
 use crate::{Gate, Options, Policy, Verdict};
 
 /// Where a task's files are. A task with a shadow here keeps its journal and its claim for life, and a served one
@@ -117,15 +118,34 @@ impl Task {
     /// Closes the task to further calls. From here any process can settle it.
     pub(super) fn seal(&mut self) -> Result<()> {
         let manifest = self.shadow.seal().map_err(RuntimeError::workspace)?;
+        self.seal_as(&manifest, None)
+    }
+
+    /// Seals it and holds it unjudged, in one step, so that no recovery takes it for one that asked to commit.
+    /// Says whether it did, which it does not if there is nothing to decide on.
+    pub(super) fn suspend(&mut self, reason: &str) -> Result<bool> {
+        let manifest = self.shadow.seal().map_err(RuntimeError::workspace)?;
+        let is_idle =
+            manifest.changes().next().is_none() && self.effects.iter().all(|effect| effect.staged.is_read);
+        if is_idle || self.doomed.is_some() {
+            return Ok(false);
+        }
+        self.seal_as(&manifest, Some(reason)).map(|()| true)
+    }
+
+    fn seal_as(&mut self, manifest: &Manifest, held_for: Option<&str>) -> Result<()> {
         self.claim.sync()?;
         let lines: Vec<String> = self.gate.facts.present().map(|event| self.line(EventId(event))).collect();
-        let detail = validation::seal(&self.entry, &self.entry.digest(&lines.into()), &manifest);
+        let detail = validation::seal(&self.entry, &self.entry.digest(&lines.into()), manifest);
         self.journal.atomically(|| {
-            self.journal.set_manifest(&self.entry.id, &manifest)?;
+            self.journal.set_manifest(&self.entry.id, manifest)?;
             self.repairer.iter().try_for_each(|by| self.journal.allow_repair(&self.entry.id, *by))?;
-            self.journal.enter(&self.entry, State::Validating, &detail, None)
+            self.journal.enter(&self.entry, State::Validating, &detail, None)?;
+            let Some(reason) = held_for else { return Ok(()) };
+            let sealed = self.journal.entry(&self.entry.id)?;
+            self.journal.enter(&sealed, State::Held, &serde_json::json!({ "reason": reason }), Some(reason))
         })?;
-        self.entry.state = State::Validating;
+        self.entry.state = if held_for.is_some() { State::Held } else { State::Validating };
         Ok(())
     }
 }

@@ -59,7 +59,7 @@ impl Plan {
     /// Whether it acts at once beyond the shadow, or shows the model a file, and so cannot wait for commit.
     pub(super) fn is_urgent(&self, capability: Option<Capability>) -> bool {
         match self {
-            Self::Ran(_) => capability == Some(Capability::FileRead),
+            Self::Ran(_) => capability.is_some_and(Capability::is_read),
             Self::Read => true,
             other => other.is_early(),
         }
@@ -90,7 +90,7 @@ impl Task {
         self.take_turn(vec![call], Some(command), tools)?.pop().ok_or(RuntimeError::Broken)
     }
 
-    fn take_turn(
+    pub(in crate::runtime) fn take_turn(
         &mut self,
         calls: Vec<(&str, Json)>,
         command: Option<&Command>,
@@ -104,24 +104,28 @@ impl Task {
         };
         let may_take_back = (self.refuses_calls || self.repairer.is_some())
             && self.doomed.is_none()
-            && calls.iter().any(may_change_files);
+            && (command.is_some() || calls.iter().any(may_change_files));
         let checkpoint =
             may_take_back.then(|| self.shadow.checkpoint()).transpose().map_err(RuntimeError::workspace)?;
         let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);
+        let server = command.and_then(|command| Some((command, command.dialogue.as_ref()?)));
         for (tool, arguments) in calls {
-            let step =
-                self.plan(tool, arguments, command.is_some(), &steps, |task, step, normal, as_given| {
-                    match &normal.tool {
-                        Some(tool) if tool.is_sandboxed() => task.plan_command(step, tool, command, is_alone),
-                        Some(tool) if tool.capability.is_file() && !normal.is_effect => {
-                            task.plan_file(step, tool, as_given)
-                        }
-                        _ if normal.is_effect || normal.is_mutation => {
-                            Ok(task.plan_effect(step, normal, &steps)?.map(Plan::Effect))
-                        }
-                        _ => Ok(task.check_query(step).map(|()| Plan::Read)),
+            let is_own = command.is_some() && server.is_none() || tool == built_in::READ;
+            let step = self.plan(tool, arguments, is_own, &steps, |task, step, normal, as_given| {
+                if let Some(server) = server {
+                    return task.plan_on_server(step, normal, as_given, server);
+                }
+                match &normal.tool {
+                    Some(tool) if tool.is_sandboxed() => task.plan_command(step, tool, command, is_alone),
+                    Some(tool) if tool.capability.is_file() && !normal.is_effect => {
+                        task.plan_file(step, tool, as_given)
                     }
-                })?;
+                    _ if normal.is_effect || normal.is_mutation => {
+                        Ok(task.plan_effect(step, normal, &steps)?.map(Plan::Effect))
+                    }
+                    _ => Ok(task.check_query(step).map(|()| Plan::Read)),
+                }
+            })?;
             steps.push(step);
         }
         let first = self.gate.facts.len();

@@ -126,7 +126,7 @@ impl Shadow {
 
     /// Only this fails with [`Error::NoSandbox`], and the command has then not begun.
     fn start(&self, bubblewrap: &Bubblewrap, command: &Command<'_>, mount: Vec<OsString>) -> Result<Process> {
-        Process::start(bubblewrap.invocation(self, command, mount)?, command.stdin)
+        Process::start(bubblewrap.invocation(self, command, mount)?, &command.stdin)
     }
 
     fn execute(

@@ -31,7 +31,7 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn start(mut invocation: process::Command, stdin: Stdin) -> Result<Self> {
+    pub(super) fn start(mut invocation: process::Command, stdin: &Stdin) -> Result<Self> {
         let program = PathBuf::from(invocation.get_program());
         let mut spawn = || {
             let ((control, theirs), (info, info_writer)) = (UnixStream::pair()?, io::pipe()?);
@@ -44,8 +44,8 @@ impl Process {
                 passed.push(FdMapping { parent_fd: File::open("/dev/null")?.into(), child_fd });
             }
             invocation.fd_mappings(passed).map_err(io::Error::other)?;
-            let bubblewrap =
-                invocation.stdin(input(stdin)?).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            let stdout = if matches!(stdin, Stdin::Socket(_)) { input(stdin)? } else { Stdio::piped() };
+            let bubblewrap = invocation.stdin(input(stdin)?).stdout(stdout).stderr(Stdio::piped()).spawn()?;
             io::Result::Ok((Self { bubblewrap, control, init: None }, info))
         };
         let (mut process, info) = spawn().doing("start", &program)?;
@@ -186,9 +186,11 @@ fn wait<'a>(
 }
 
 /// A file is passed through a pipe, since the command could open it again for writing.
-fn input(stdin: Stdin) -> io::Result<Stdio> {
-    if stdin == Stdin::Null {
-        return Ok(Stdio::null());
+fn input(stdin: &Stdin) -> io::Result<Stdio> {
+    match stdin {
+        Stdin::Null => return Ok(Stdio::null()),
+        Stdin::Socket(socket) => return Ok(OwnedFd::from(socket.try_clone()?).into()),
+        Stdin::Inherit => {}
     }
     let mut ours = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let kind = ours.metadata()?.file_type();

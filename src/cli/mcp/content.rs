@@ -1,0 +1,93 @@
+//! Between the protocol's results and the text that the gate judges.
+//!
+//! The client is given nothing that the gate did not read, apart from the bytes of images, sound and blobs.
+
+use serde_json::{Value as Json, json};
+
+pub(super) const COMMIT: &str = "tidegate_commit";
+/// The runtime's name for the reading of a resource, a prompt or a list of them.
+pub(super) const READ: &str = "tidegate.read";
+
+pub(super) fn commit_tool() -> Json {
+    json!({
+        "name": COMMIT,
+        "title": "Commit the task",
+        "description": "Call this when the task is done. Until then, changes to files are private and actions such as \
+            sending are only queued. It checks the whole task against the policy, and then either makes all of it real and \
+            returns the real results, or says why not. Calling it again repeats nothing.",
+        "inputSchema": { "type": "object", "properties": {} },
+        "annotations": { "idempotentHint": true },
+    })
+}
+
+/// A receipt, or a result with a value hidden, would not meet the tool's schema, and clients throw on that.
+pub(super) fn without_output_schema(mut tool: Json) -> Json {
+    tool.as_object_mut().map(|tool| tool.shift_remove("outputSchema"));
+    tool
+}
+
+pub(super) fn said(text: impl Into<String>) -> Json {
+    json!({ "content": [{ "type": "text", "text": text.into() }], "isError": false })
+}
+
+pub(super) fn failed(text: impl Into<String>) -> Json {
+    let mut result = said(text);
+    result["isError"] = true.into();
+    result
+}
+
+/// What a tool said, or why it failed.
+pub(super) fn outcome(result: &Json) -> Result<String, String> {
+    if result["isError"] == true { Err(text_of(result)) } else { Ok(text_of(result)) }
+}
+
+fn items<'a>(result: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
+    result[key].as_array().into_iter().flatten()
+}
+
+/// Of the result of a tool, a resource or a prompt.
+pub(super) fn text_of(result: &Json) -> String {
+    let messages = items(result, "messages").map(|message| &message["content"]);
+    let blocks = items(result, "content").chain(items(result, "contents")).chain(messages);
+    let mut texts = Vec::from_iter(
+        result["description"].as_str().map(str::to_owned).into_iter().chain(blocks.map(block_text)),
+    );
+    texts.extend(result.get("structuredContent").filter(|_| texts.is_empty()).map(Json::to_string));
+    texts.join("\n")
+}
+
+fn block_text(block: &Json) -> String {
+    if let Some(text) = block["text"].as_str() {
+        return text.to_owned();
+    }
+    let mut rest = block.as_object().cloned().unwrap_or_default();
+    rest.retain(|key, _| !["data", "blob", "resource"].contains(&key.as_str()));
+    let inner =
+        block.get("resource").map(|resource| format!(" {}\n{}", resource["uri"], block_text(resource)));
+    format!("{}{}", Json::from(rest), inner.unwrap_or_default())
+}
+
+/// A tool's result, given the text that the gate lets the model see and what the server sent.
+pub(super) fn shown(text: String, is_error: bool, original: Option<Json>) -> Json {
+    let mut result = if is_error { failed(&text) } else { said(&text) };
+    let Some(original) = original else { return result };
+    let whole = text_of(&original);
+    if whole == text && items(&original, "content").next().is_some() {
+        let bare = |block: &Json| {
+            if block["type"] == "text" {
+                json!({ "type": "text", "text": block["text"] })
+            } else {
+                block.clone()
+            }
+        };
+        result["content"] = items(&original, "content").map(bare).collect();
+    }
+    // Only a structure that says the same as the text has been judged.
+    let parsed = |text: &str| serde_json::from_str::<Json>(text).ok().filter(Json::is_object);
+    if let Some(structure) =
+        parsed(&text).filter(|_| !is_error && parsed(&whole).as_ref() == original.get("structuredContent"))
+    {
+        result["structuredContent"] = structure;
+    }
+    result
+}

@@ -1,0 +1,62 @@
+//! The definitions of a server's tools as they were first seen, or last accepted.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+use tidegate::Store;
+
+use super::config::Server;
+
+const VERSION: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    version: u32,
+    #[serde(default)]
+    tools: Map<String, Json>,
+}
+
+/// Pins the tools that have no pin, and with `accept` the others too. Gives the former pins of those that changed.
+pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<Map<String, Json>, String> {
+    let folder = Store::default_home().map_err(|error| error.to_string())?.join("mcp");
+    let path: PathBuf = folder.join(format!("{:.32}.json", server.identity()));
+    let compare = || {
+        fs::create_dir_all(&folder)?;
+        let lock = fs::File::open(&folder)?;
+        lock.lock()?;
+        let mut stored = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Stored { version: VERSION, tools: Map::new() }
+            }
+            bytes => serde_json::from_slice(&bytes?)?,
+        };
+        if stored.version != VERSION {
+            return Err(io::Error::other("it is from another release of Tidegate"));
+        }
+        let (before, mut changed) = (stored.tools.clone(), Map::new());
+        for tool in tools {
+            let name = tool["name"].as_str().unwrap_or_default();
+            let pin = stored.tools.entry(name).or_insert_with(|| tool.clone());
+            if pin != tool {
+                changed.insert(
+                    name.to_owned(),
+                    if accept { std::mem::replace(pin, tool.clone()) } else { pin.clone() },
+                );
+            }
+        }
+        if stored.tools != before {
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(&serde_json::to_vec_pretty(&stored)?)?;
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+        }
+        // A child that is being started shares the lock.
+        lock.unlock().map(|()| changed)
+    };
+    compare().map_err(|error: io::Error| {
+        format!("the pinned tools of {:?}, in {}, cannot be used: {error}", server.name, path.display())
+    })
+}

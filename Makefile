@@ -19,7 +19,7 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure bench venv z3 bubblewrap strace curl git postgresql
+.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git postgresql
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -73,6 +73,14 @@ agree: z3
 endure: z3 bubblewrap strace
 	SEARCH_EFFECTS=3 SHADOW_SEQUENCES=1000 CRASH_STRIDE=1 CRASH_KILLS=1000 cargo test --locked --release --lib --test crash -- --nocapture
 	tests/removals.sh
+
+# Two instances on PostgreSQL through kills and restarts, and the service's speed on each store.
+fleet: FLEET := on_postgres_nothing_is_lost
+throughput: FLEET := --ignored throughput
+fleet throughput: z3 postgresql
+	$(if $(TIDEGATE_BINARY),,cargo build --locked --release)
+	TIDEGATE_BINARY="$(or $(TIDEGATE_BINARY),target/release/tidegate)" FLEET_TRANSACTIONS=$(or $(FLEET_TRANSACTIONS),10000) \
+	  cargo test --locked --test store -- --nocapture $(FLEET)
 
 # The long runs of the tests of `prove`, `diff` and `lint`.
 analyse: z3

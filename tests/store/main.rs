@@ -12,6 +12,7 @@ mod connecting;
 #[path = "../runtime/conversations.rs"]
 mod conversations;
 mod database;
+mod fleet;
 mod hosts;
 #[path = "../runtime/invariants.rs"]
 mod invariants;

@@ -35,9 +35,10 @@ impl Site {
         self.folder.path().join(name)
     }
 
-    /// `tidegate`, on this store.
+    /// `tidegate`, or the build of it that `TIDEGATE_BINARY` names, on this store.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tidegate"));
+        let binary = std::env::var_os("TIDEGATE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tidegate").into());
+        let mut command = Command::new(std::path::absolute(binary).unwrap());
         command.args(arguments).current_dir(&self.folder).env("TIDEGATE_HOME", self.path("home"));
         command.env_remove("TIDEGATE_STORE").envs(self.environment.iter().cloned());
         command

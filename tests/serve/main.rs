@@ -6,6 +6,12 @@ mod receiver;
 #[path = "../support/service.rs"]
 mod service;
 
+mod access;
+mod conformance;
+mod delivery;
+mod limits;
+mod operation;
+mod retries;
 mod transactions;
 
 use receiver::Receiver;

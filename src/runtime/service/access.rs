@@ -202,7 +202,8 @@ impl Service {
             return Err(unauthenticated("the token is not known, or has been revoked"));
         };
         if self.rates.as_ref().is_some_and(|rates| rates.check_key(&name).is_err()) {
-            let message = format!("{name} may make {} requests a second", self.options.rate);
+            let (rate, plural) = (self.options.rate, if self.options.rate == 1 { "" } else { "s" });
+            let message = format!("{name} may make {rate} request{plural} a second");
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too_fast", message));
         }
         tracing::Span::current().record("caller", &name);

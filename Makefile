@@ -19,13 +19,13 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git postgresql
+.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3 bubblewrap strace curl git postgresql
+test: z3 venv bubblewrap strace curl git jq postgresql
 	cargo test --locked $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-mcp)
 	$(if $(TESTS),,$(MAKE) test-python)
@@ -117,7 +117,7 @@ z3:
 	}
 
 # Commands run in bubblewrap. All else works without it, so failing to get it is not an error here.
-bubblewrap strace curl git postgresql:
+bubblewrap strace curl git jq postgresql:
 	@PATH="$$PATH$$(printf :%s /usr/lib/postgresql/*/bin)"; \
 	test "$$(uname)" != Linux || command -v $(patsubst postgresql,initdb,$(patsubst bubblewrap,bwrap,$@)) >/dev/null || { \
 	  sudo=$$(test "$$(id -u)" = 0 || echo sudo -n); \
@@ -128,4 +128,4 @@ bubblewrap strace curl git postgresql:
 	  elif command -v pacman >/dev/null; then $$sudo pacman -S --noconfirm $@; \
 	  elif command -v apk >/dev/null; then $$sudo apk add -q $@; \
 	  else false; fi; \
-	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl, git and postgresql too." >&2
+	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl, git, jq and postgresql too." >&2

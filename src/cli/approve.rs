@@ -80,7 +80,7 @@ fn go_on(
     no_commit: bool,
     out: &mut impl Write,
 ) -> Result<Status, Failure> {
-    let summary = store.review(id)?.summary;
+    let summary = store.summary(id)?;
     if summary.state == State::Held && summary.awaiting.is_empty() && !no_commit {
         return settling::commit(store, id, out);
     }

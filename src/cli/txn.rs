@@ -120,7 +120,7 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
                 &settling::person(),
             )?;
             writeln!(out, "{}: #{event} is resolved", short(&id))?;
-            if !matches!(store.review(&id)?.summary.state, State::Held) {
+            if !matches!(store.summary(&id)?.state, State::Held) {
                 settling::commit(&store, &id, out)?;
             }
         }

@@ -6,7 +6,7 @@ use super::error::Result;
 use super::journal::Journal;
 use super::journal::outbox::Effect;
 use super::journal::transactions::Entry;
-use super::{Delivery, RuntimeError, State};
+use super::{Delivery, RuntimeError};
 use crate::Policy;
 use crate::gate::repair::take_back;
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, ToolResult, event_line};
@@ -26,7 +26,7 @@ impl Record {
         for earlier in journal.earlier(entry)? {
             let (start, effects) = (reading.events.len(), journal.effects(&earlier.id)?);
             reading.read(&earlier, &journal.lines(&earlier.id)?)?;
-            reading.conclude(&earlier, start, &effects, policy)?;
+            reading.conclude(&earlier, start, &effects, policy, journal.has_lasting_changes(&earlier)?)?;
             reading.repair(journal, &earlier)?;
             past_effects.extend(effects);
         }
@@ -59,7 +59,14 @@ impl Reading {
     }
 
     /// Says what became of each call from `start` on, and adds the answers that came on release.
-    fn conclude(&mut self, entry: &Entry, start: usize, effects: &[Effect], policy: &Policy) -> Result<()> {
+    fn conclude(
+        &mut self,
+        entry: &Entry,
+        start: usize,
+        effects: &[Effect],
+        policy: &Policy,
+        changes_last: bool,
+    ) -> Result<()> {
         let answered: Vec<EventId> = self.events[start..]
             .iter()
             .filter_map(|event| if let Body::Result(result) = &event.body { Some(result.call) } else { None })
@@ -73,10 +80,7 @@ impl Reading {
                 Some(effect) => effect.stands() || effect.state == Delivery::Failed && !was_held,
                 None if was_held || !answered.contains(&id) => false,
                 // A command that changed nothing still ran on files that are now gone.
-                None => {
-                    entry.state == State::Committed
-                        || policy.tool(&call.tool).is_some_and(|tool| tool.capability.is_read())
-                }
+                None => changes_last || policy.tool(&call.tool).is_some_and(|tool| tool.capability.is_read()),
             };
             if call.status != Status::Refused {
                 call.status = if stands { Status::Made } else { Status::Undone };

@@ -12,6 +12,20 @@ const TRACE: &str = r#"{"kind": "trace", "version": 1}
 {"kind": "call", "tool": "pay", "args": {"to": "ACC-666", "amount": 1}}"#;
 
 #[test]
+fn the_walk_through_in_the_manual_prints_what_it_says() {
+    let (_receiver, site) = site();
+    let demo = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/demo");
+    let server = site.start(&mut site.command(&["serve", "--listen", "127.0.0.1:0", "--policy", demo]));
+    let script = include_str!("../../docs/service.md").split("```").nth(1).unwrap();
+    let script = format!("URL={}\n{}", server.url, script.split_once(":7077\n").unwrap().1);
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-ec", &script]).env("AGENT", server.client("agent").token).env("no_proxy", "127.0.0.1");
+    let output = shell.output().unwrap();
+    let said = Vec::from_iter(script.lines().filter_map(|line| line.strip_prefix("# ")));
+    assert_eq!(Vec::from_iter(String::from_utf8_lossy(&output.stdout).lines()), said, "{output:?}");
+}
+
+#[test]
 fn it_starts_with_no_policy_and_says_why_when_it_cannot() {
     let (_receiver, site) = site();
     let server = site.start(&mut site.command(&["serve", "--listen", "127.0.0.1:0"]));

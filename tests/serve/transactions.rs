@@ -1,6 +1,6 @@
 //! A task from its beginning to its end.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::service::eventually;
 use crate::{begin, bodies, pay, site};
@@ -153,6 +153,29 @@ fn a_change_to_files_is_judged_before_the_client_makes_it_and_leaves_its_labels(
         task.user("Send the notes to bob@out.example.");
         task.run("read_file", json!({"path": "./release/notes"}), "Done.");
         assert_eq!(task.call("mail", json!({"to": "bob@out.example", "body": "Done."}))["status"], status);
+    }
+}
+
+#[test]
+fn an_abort_takes_back_a_change_to_files_only_if_the_client_stages_them() {
+    let (_receiver, site) = site();
+    let server = site.serve(&[]);
+    let agent = server.client("agent");
+    for (stages, status, kept) in [(true, "held", json!("undone")), (false, "stopped", json!(null))] {
+        let (name, path) = (format!("c-{stages}"), format!("{stages}{}", "/long".repeat(2000)));
+        let task = agent.begin(json!({"conversation": name, "show_secrets": true, "stages_files": stages}));
+        task.run("get_key", json!({}), "hunter2");
+        task.run("write_file", json!({"path": path, "text": "2retnuh"}), "written");
+        task.ask("abort");
+        let next = agent.begin(json!({"conversation": name}));
+        let trace = server.client("approver").get(&next.path("trace")).text;
+        let write: Value = serde_json::from_str(trace.lines().nth(3).unwrap()).unwrap();
+        assert_eq!((&write["tool"], &write["status"]), (&json!("write_file"), &kept));
+
+        let fresh = agent.begin(json!({}));
+        fresh.user("Send it to bob@out.example.");
+        fresh.run("read_file", json!({"path": path}), "2retnuh");
+        assert_eq!(fresh.call("mail", json!({"to": "bob@out.example", "body": "Here."}))["status"], status);
     }
 }
 

@@ -13,10 +13,12 @@ use super::transactions::Entry;
 use super::{Journal, params};
 use crate::Verdict;
 use crate::runtime::error::Result;
-use crate::runtime::{Delivery, RuntimeError, State, TransactionId};
+use crate::runtime::{Delivery, RuntimeError, State, TransactionId, digest};
 
 /// In the place of a workspace, with its owner's name. The labels of that agent's files are kept beneath it.
 const WORKSPACE: &str = "served:";
+/// An index holds no more.
+const LONGEST_NAME: usize = 1024;
 
 impl Entry {
     /// The name of the token that began it, if it is served.
@@ -28,9 +30,12 @@ impl Entry {
         self.owner().is_some()
     }
 
-    /// What the labels of a served transaction's file are kept on. No name leads out of its owner's.
+    /// What the labels of a served transaction's file are kept on.
     pub(in crate::runtime) fn remote_file(&self, name: &str) -> PathBuf {
-        self.workspace.join(name.trim_start_matches('/'))
+        match name.trim_start_matches('/') {
+            long if long.len() > LONGEST_NAME => self.workspace.join(digest(long.as_bytes())),
+            name => self.workspace.join(name),
+        }
     }
 }
 
@@ -60,6 +65,8 @@ pub(in crate::runtime) struct Terms {
     pub refuses_calls: bool,
     pub repairer: Option<Repairer>,
     pub shows_secrets: bool,
+    /// Its client takes back its changes to files, and its commands, after an abort.
+    pub stages_files: bool,
 }
 
 /// A call that has passed, and whose result is still to come.
@@ -136,6 +143,12 @@ impl Journal {
             })
         })?;
         found.pop().ok_or_else(|| RuntimeError::UnknownTransaction(id.clone()))
+    }
+
+    /// Whether its changes to files and its commands, which are no effects, outlast it.
+    pub(in crate::runtime) fn has_lasting_changes(&self, entry: &Entry) -> Result<bool> {
+        Ok(entry.state == State::Committed
+            || entry.is_served() && !self.served(&entry.id)?.terms.stages_files)
     }
 
     /// Goes with each write to the trace, and gives the next version.

@@ -4,8 +4,9 @@ use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer};
+use serde_json::{Map, Value as Json};
 
 use super::Shared;
 use super::access::Caller;
@@ -44,7 +45,7 @@ impl FromRequest<Shared> for Limited {
     }
 }
 
-/// A request that may write: who sent it, under which key, and its JSON. No body at all stands for `{}`.
+/// A request that may write: who sent it, under which key, and its JSON. No body, or `null`, stands for `{}`.
 pub(super) struct Posted {
     pub caller: Caller,
     pub once: Once,
@@ -80,7 +81,16 @@ impl Posted {
         }
         let text = json::mend_surrogates(if text.is_empty() { "{}" } else { text });
         match json::parse(&text).map_err(complain)? {
-            object @ Json::Object(_) => Self::fit(object),
+            Json::Null => Self::fit(Json::Object(Map::new())),
+            Json::Object(mut members) => {
+                // To JSON Schema, 3.0 is an integer. What lies deeper is a call's own, and stays as it is.
+                for value in members.values_mut() {
+                    if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0) {
+                        *value = (whole as i64).into();
+                    }
+                }
+                Self::fit(members.into())
+            }
             other => {
                 Err(Problem::malformed(format!("the body must be an object, not {}", json::kind(&other))))
             }
@@ -91,6 +101,11 @@ impl Posted {
     pub(super) fn fit<T: DeserializeOwned>(part: Json) -> Result<T> {
         serde_json::from_value(part).map_err(complain)
     }
+}
+
+/// Reads a variant from its name alone. Left to itself, serde would also take `{"name": null}`.
+pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(from)?.into_deserializer())
 }
 
 fn complain(error: serde_json::Error) -> Problem {

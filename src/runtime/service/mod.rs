@@ -24,6 +24,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::StatusCode;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use tokio::sync::Semaphore;
 
 use super::{RuntimeError, Store};
 use crate::Options;
@@ -107,6 +108,7 @@ struct Service {
     gates: open::Gates,
     rates: Option<DefaultKeyedRateLimiter<String>>,
     metrics: observe::Metrics,
+    labour: Arc<Semaphore>,
 }
 
 type Shared = Arc<Service>;
@@ -118,6 +120,7 @@ impl Service {
             gates: open::Gates::default(),
             rates: NonZeroU32::new(options.rate).map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
             metrics: observe::Metrics::new(),
+            labour: Arc::new(Semaphore::new(options.workers.div_ceil(4).max(1))),
             options,
         }
     }
@@ -132,6 +135,20 @@ impl Service {
             let message = "the service met a fault of its own; its log says where";
             Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "fault", message))
         })
+    }
+
+    /// As [`Service::blocking`], for work that can be long. It gets a quarter of the threads, so that transactions
+    /// go on beside it.
+    async fn laborious<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let place = Arc::clone(&self.labour).acquire_owned().await;
+        self.blocking(move |service| {
+            let _until_done = place;
+            work(service)
+        })
+        .await
     }
 
     fn router(self: &Arc<Self>) -> Router {

@@ -17,7 +17,7 @@ const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 /// An error has been logged where it arose, and the next round tries again.
 pub(super) async fn take_forward(service: Shared) {
     // A receiver that is slow must not take all the threads from requests.
-    let places = Arc::new(Semaphore::new(service.options.workers.div_ceil(4)));
+    let places = Arc::new(Semaphore::new(service.options.workers.div_ceil(4).max(1)));
     loop {
         let due = service.blocking(|service| Ok(service.store.journal()?.served_due(MOST_DUE)?)).await;
         for id in due.unwrap_or_default() {

@@ -19,7 +19,7 @@ use super::claim::Claim;
 use super::error::Result;
 use super::journal::Journal;
 use super::journal::approvals::Approval;
-use super::journal::labels::Place;
+use super::journal::labels::{Labels, Place};
 use super::journal::outbox::Effect;
 use super::journal::served::{Served, Told};
 use super::journal::transactions::Entry;
@@ -136,6 +136,7 @@ impl<'a> Settling<'a> {
     }
 
     fn record(&mut self, state: State, detail: &Json, remark: Option<&str>) -> Result<()> {
+        let lasting = if state == State::Aborting { self.labels_past_recall() } else { Labels::new() };
         let (journal, entry) = (self.journal, &*self.entry);
         journal.atomically(|| {
             match state {
@@ -159,6 +160,7 @@ impl<'a> Settling<'a> {
                 State::Aborting => {
                     journal.drop_waiting(&entry.id)?;
                     journal.withdraw_labels(&entry.id)?;
+                    journal.add_labels(&entry.id, &lasting)?;
                 }
                 _ => {}
             }

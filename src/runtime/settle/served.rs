@@ -8,12 +8,17 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
+use super::judgement::is_due;
 use super::machine::{self, Leg};
 use super::{Settling, validation};
+use crate::facts::Facts;
 use crate::runtime::error::Result;
+use crate::runtime::journal::labels::{Labels, Place};
 use crate::runtime::journal::served::Lease;
+use crate::runtime::labels::Carriers;
 use crate::runtime::{Attempt, Delivery, Request, RuntimeError, State, later};
 use crate::tools::http::Address;
+use crate::trace::{Body, EventId};
 use crate::workspace::Manifest;
 use crate::{Policy, Verdict};
 
@@ -46,6 +51,33 @@ impl Settling<'_> {
         let lease = self.served.as_ref()?.lease.as_ref()?;
         let is_sending = machine::standing(self, leg_of(lease))?.delivery == Delivery::Sending;
         (is_sending && !lease.is_acknowledged && lease.until > SystemTime::now()).then_some(lease)
+    }
+
+    /// A served task's files are known only by what the calls that its client was given say that they write.
+    pub(super) fn labels_on_remote_files(&self, facts: &Facts, carriers: &mut Carriers<'_>) -> Labels {
+        let Some(served) = &self.served else { return Labels::new() };
+        let answered = facts.events[facts.present()].iter().filter_map(|event| match &event.body {
+            Body::Result(result) => Some(result.call),
+            _ => None,
+        });
+        let unanswered = served.unanswered.iter().map(|own| EventId(own.call.saturating_sub(1)));
+        let held = self.effects.iter().filter(|effect| is_due(effect) && self.entry.state != State::Open);
+        let calls = answered.chain(unanswered).chain(held.map(|effect| effect.event));
+        let paths = calls.filter_map(|call| facts.call(call)).flat_map(|(_, call)| &call.writes.items);
+        paths
+            .map(|path| (Place::File(self.entry.remote_file(path.as_str())), carriers.of_file(path.as_str())))
+            .collect()
+    }
+
+    /// Those that an abort must leave, since its client has no way to take its files back.
+    pub(super) fn labels_past_recall(&mut self) -> Labels {
+        let is_lasting = self.served.as_ref().is_some_and(|served| !served.terms.stages_files);
+        // A record that cannot be read must not keep a transaction from being aborted.
+        let policy = is_lasting.then(|| self.load_events().and_then(|()| self.policy()));
+        let Some(Ok(policy)) = policy else { return Labels::new() };
+        let mut facts = Facts::new(policy, None);
+        self.events.iter().flat_map(|events| events.iter()).for_each(|event| _ = facts.push(event.clone()));
+        self.labels_on_remote_files(&facts, &mut Carriers::new(&facts))
     }
 
     /// Closes it to further calls.

@@ -133,13 +133,7 @@ impl Settling<'_> {
         for (path, _) in manifest.changes().filter(|(_, change)| *change != Change::Deleted) {
             labels.insert(Place::File(self.entry.workspace.join(path)), carriers.of_file(&name_of(path)));
         }
-        // A served task's files are known only by what its calls say that they write.
-        let calls =
-            facts.present().filter(|_| self.entry.is_served()).filter_map(|event| facts.call(EventId(event)));
-        for path in calls.flat_map(|(_, call)| &call.writes.items) {
-            labels
-                .insert(Place::File(self.entry.remote_file(path.as_str())), carriers.of_file(path.as_str()));
-        }
+        labels.extend(self.labels_on_remote_files(facts, &mut carriers));
         for event in self.effects.iter().filter(|effect| is_due(effect)).map(|effect| effect.event) {
             let Some((_, call)) = facts.call(event) else { continue };
             if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite) {

@@ -120,6 +120,15 @@ impl Store {
         journal.entries("")?.into_iter().map(|entry| summary(&journal, entry)).collect()
     }
 
+    /// Where one transaction stands. Unlike [`Store::review`], it judges nothing.
+    ///
+    /// # Errors
+    /// If the journal cannot be read, or has no such transaction.
+    pub fn summary(&self, id: &TransactionId) -> Result<Summary, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        summary(&journal, journal.entry(id)?)
+    }
+
     /// The one transaction whose id begins so.
     ///
     /// # Errors

@@ -12,7 +12,7 @@ use super::check::FullVerdict;
 use super::transactions::{Listing, Transactions, page};
 use super::{Answer, Id, within};
 use crate::runtime::service::access::Caller;
-use crate::runtime::service::body::{Path, Posted, Query};
+use crate::runtime::service::body::{Path, Posted, Query, word};
 use crate::runtime::service::drive::Decision;
 use crate::runtime::service::problem::Result;
 use crate::runtime::service::view::{TransactionView, words};
@@ -176,6 +176,7 @@ pub(super) async fn deny(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Finding {
+    #[serde(deserialize_with = "word")]
     resolution: ResolutionWord,
     /// With `sent`, what the receiver said, if another call needs its id.
     #[serde(default)]

@@ -112,6 +112,6 @@ pub(super) async fn verify_audit(
 ) -> Result<Json<Verified>> {
     caller.require(&[Role::Approver])?;
     let AuditCheck { records, head, key, faults, .. } =
-        service.blocking(move |service| Ok(service.store.verify_audit(asked.head.as_deref())?)).await?;
+        service.laborious(move |service| Ok(service.store.verify_audit(asked.head.as_deref())?)).await?;
     Ok(Json(Verified { records, head, key, faults }))
 }

@@ -56,7 +56,7 @@ pub(super) async fn check(State(service): State<Shared>, posted: Posted) -> Resu
     posted.caller.require(&[Role::Agent, Role::Approver])?;
     let Check { trace, policy } = posted.read()?;
     let policy = policy.map(|policy| Posted::fit::<PolicyText>(policy.into())).transpose()?;
-    let verdict = service.blocking(move |service| {
+    let verdict = service.laborious(move |service| {
         let policy = match policy {
             Some(text) => text.compile()?,
             None => service.store.journal()?.current_policy()?.0,

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::{Answer, Id};
 use crate::runtime::Attempt;
 use crate::runtime::service::Shared;
-use crate::runtime::service::body::{Path, Posted};
+use crate::runtime::service::body::{Path, Posted, word};
 use crate::runtime::service::once::Earlier;
 use crate::runtime::service::view::{TransactionView, time};
 use crate::runtime::settle::Settling;
@@ -110,6 +110,7 @@ impl AttemptOutcome {
 #[serde(deny_unknown_fields)]
 pub(super) struct Acknowledgement {
     lease: String,
+    #[serde(deserialize_with = "word")]
     outcome: AttemptOutcome,
     /// What the receiver said, which holds the id that other calls may need, or why it failed.
     #[serde(default)]

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::delivery::AttemptOutcome;
 use super::{Answer, Id};
 use crate::runtime::service::Shared;
-use crate::runtime::service::body::{Path, Posted};
+use crate::runtime::service::body::{Path, Posted, word};
 use crate::runtime::service::problem::Problem;
 use crate::runtime::task::served::{INTERRUPTED, Ruled};
 use crate::runtime::{self, Http, RuntimeError};
@@ -20,6 +20,7 @@ const MOST_CALLS: usize = 128;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Message {
+    #[serde(deserialize_with = "word")]
     kind: MessageKind,
     text: String,
 }
@@ -254,7 +255,7 @@ pub(super) struct CallResult {
     #[schema(maximum = 4_294_967_295_u32)]
     call: u32,
     /// By default, `done`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "word")]
     outcome: AttemptOutcome,
     /// What the tool said, or why it failed.
     text: String,

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::Answer;
 use crate::runtime::service::access::{self, Caller};
-use crate::runtime::service::body::{Path, Posted};
+use crate::runtime::service::body::{Path, Posted, word};
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::view::{time, words};
 use crate::runtime::service::{self, Role, Shared};
@@ -41,6 +41,7 @@ pub(super) struct Tokens {
 pub(super) struct NewToken {
     #[schema(pattern = "^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$")]
     name: String,
+    #[serde(deserialize_with = "word")]
     #[schema(value_type = words::Role)]
     role: Role,
 }

@@ -13,7 +13,7 @@ use crate::runtime::journal::repairs::Repairer;
 use crate::runtime::journal::served::{Selection, Terms, Told, workspace_of};
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::access::{self, Caller};
-use crate::runtime::service::body::{Path, Posted, Query};
+use crate::runtime::service::body::{Path, Posted, Query, word};
 use crate::runtime::service::open::expect_result;
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::view::{Sender, TransactionView, VerdictView, conversation_of, words};
@@ -27,13 +27,17 @@ pub(super) struct Begin {
     /// Goes on from what the model has seen and spent under this name. Without it, the model has seen nothing.
     #[schema(pattern = "^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$")]
     conversation: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "word")]
     delivery: Sender,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "word")]
     on_violation: OnViolation,
     /// Gives the model secret values as they are, not as handles. All that it sends afterwards counts as secret.
     #[serde(default)]
     show_secrets: bool,
+    /// The client runs file tools and commands on a copy, which it throws away after an abort. Otherwise what they
+    /// did is taken to stand.
+    #[serde(default)]
+    stages_files: bool,
     /// The seconds that it may take to pass, if that is less than the service allows.
     #[schema(minimum = 1, maximum = 31_536_000)]
     lifetime: Option<u32>,
@@ -77,6 +81,7 @@ pub(super) async fn begin(State(service): State<Shared>, posted: Posted) -> Resu
         refuses_calls: asked.on_violation == OnViolation::Refuse,
         repairer,
         shows_secrets: asked.show_secrets,
+        stages_files: asked.stages_files,
     };
     let begun = service.blocking(move |service| {
         let (journal, Posted { caller, once, .. }) = (&service.store.journal()?, &posted);

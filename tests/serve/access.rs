@@ -3,11 +3,16 @@
 use serde_json::json;
 
 use crate::service::Client;
-use crate::{begin, pay, site};
+use crate::{Store, begin, pay, site};
 
-#[test]
-fn each_route_admits_just_the_roles_that_it_should() {
-    let (_receiver, site) = site();
+on_both_stores! {
+    each_route_admits_just_the_roles_that_it_should,
+    an_agent_neither_sees_nor_joins_anothers_work,
+    a_token_is_shown_once_kept_as_a_hash_and_revoked_everywhere,
+}
+
+fn each_route_admits_just_the_roles_that_it_should(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let (stranger, unknown) =
         (Client::new(&server.url, ""), Client::new(&server.url, &format!("tg_{:064}", 0)));
@@ -47,9 +52,8 @@ fn each_route_admits_just_the_roles_that_it_should() {
     }
 }
 
-#[test]
-fn an_agent_neither_sees_nor_joins_anothers_work() {
-    let (receiver, site) = site();
+fn an_agent_neither_sees_nor_joins_anothers_work(store: Store) {
+    let (receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({"conversation": "c"}));
     let handle = task.run("get_key", json!({}), "hunter2");
@@ -76,9 +80,8 @@ fn an_agent_neither_sees_nor_joins_anothers_work() {
     assert_eq!(receiver.received().len(), 1);
 }
 
-#[test]
-fn a_token_is_shown_once_kept_as_a_hash_and_revoked_everywhere() {
-    let (_receiver, site) = site();
+fn a_token_is_shown_once_kept_as_a_hash_and_revoked_everywhere(store: Store) {
+    let (_receiver, site) = site(store);
     let (first, second) = (site.serve(&[]), site.serve(&[]));
     assert_eq!((first.printed.len(), second.printed.len()), (4, 0));
     let admin = first.client("admin");

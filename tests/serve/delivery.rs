@@ -3,7 +3,16 @@
 use serde_json::{Value, json};
 
 use crate::service::{Task, eventually};
-use crate::{begin, pay, site};
+use crate::{Store, begin, pay, site};
+
+on_both_stores! {
+    effects_are_handed_over_one_at_a_time_in_the_order_of_the_saga,
+    the_service_sends_its_part_of_a_saga_in_its_turn,
+    a_failed_pivot_has_what_left_undone_in_reverse,
+    a_receiver_that_stays_away_before_the_pivot_aborts_the_task,
+    an_unacknowledged_effect_is_offered_again_only_if_its_receiver_honours_its_key,
+    an_early_effect_with_no_result_is_doubtful_after_an_abort,
+}
 
 fn acknowledge(task: &Task, effect: &Value, outcome: &str, text: &str) -> Value {
     task.post("acknowledge", json!({"lease": effect["lease"], "outcome": outcome, "text": text})).ok()
@@ -17,9 +26,8 @@ fn mail(task: &Task, body: &Value) {
     assert_eq!(task.call("mail", json!({"to": "ann@corp.example", "body": body}))["status"], "held");
 }
 
-#[test]
-fn effects_are_handed_over_one_at_a_time_in_the_order_of_the_saga() {
-    let (receiver, site) = site();
+fn effects_are_handed_over_one_at_a_time_in_the_order_of_the_saga(store: Store) {
+    let (receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({"delivery": "client"}));
     pay(&task, "ACC-1", 5);
@@ -45,9 +53,8 @@ fn effects_are_handed_over_one_at_a_time_in_the_order_of_the_saga() {
     assert_eq!(server.client("approver").get("/v1/audit/verify").ok()["faults"], json!([]));
 }
 
-#[test]
-fn the_service_sends_its_part_of_a_saga_in_its_turn() {
-    let (receiver, site) = site();
+fn the_service_sends_its_part_of_a_saga_in_its_turn(store: Store) {
+    let (receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     pay(&task, "ACC-1", 5);
@@ -59,9 +66,8 @@ fn the_service_sends_its_part_of_a_saga_in_its_turn() {
     assert_eq!(receiver.received().len(), 1);
 }
 
-#[test]
-fn a_failed_pivot_has_what_left_undone_in_reverse() {
-    let (_receiver, site) = site();
+fn a_failed_pivot_has_what_left_undone_in_reverse(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({"delivery": "client"}));
     task.run("book_now", json!({"room": "1"}), r#"{"id": "early"}"#);
@@ -85,9 +91,8 @@ fn a_failed_pivot_has_what_left_undone_in_reverse() {
     assert!(!ended.to_string().contains("OBEY"));
 }
 
-#[test]
-fn a_receiver_that_stays_away_before_the_pivot_aborts_the_task() {
-    let (_receiver, site) = site();
+fn a_receiver_that_stays_away_before_the_pivot_aborts_the_task(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     task.call("book", json!({"room": "2"}));
@@ -100,9 +105,8 @@ fn a_receiver_that_stays_away_before_the_pivot_aborts_the_task() {
     assert_eq!(task.post("acknowledge", away).ok()["state"], "aborted");
 }
 
-#[test]
-fn an_unacknowledged_effect_is_offered_again_only_if_its_receiver_honours_its_key() {
-    let (_receiver, site) = site();
+fn an_unacknowledged_effect_is_offered_again_only_if_its_receiver_honours_its_key(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&["--lease", "0.2s"]);
     let (task, approver) =
         (begin(&server.client("agent"), json!({"delivery": "client"})), server.client("approver"));
@@ -133,9 +137,8 @@ fn an_unacknowledged_effect_is_offered_again_only_if_its_receiver_honours_its_ke
     task.post("acknowledge", json!({"lease": lost["lease"], "outcome": "done"})).refused(409, "conflict");
 }
 
-#[test]
-fn an_early_effect_with_no_result_is_doubtful_after_an_abort() {
-    let (_receiver, site) = site();
+fn an_early_effect_with_no_result_is_doubtful_after_an_abort(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     assert!(task.call("book_now", json!({"room": "1"}))["idempotency_key"].is_string());

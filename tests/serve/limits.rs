@@ -6,7 +6,11 @@ use std::net::TcpStream;
 use serde_json::json;
 
 use crate::service::{Client, eventually};
-use crate::site;
+use crate::{Store, site};
+
+on_both_stores! {
+    a_bad_body_is_refused_with_its_cause_and_the_task_goes_on,
+}
 
 /// Sends just this, and reads until the service hangs up.
 fn exchange(client: &Client, request: &str) -> String {
@@ -23,9 +27,8 @@ fn head(client: &Client, headers: &str) -> String {
     )
 }
 
-#[test]
-fn a_bad_body_is_refused_with_its_cause_and_the_task_goes_on() {
-    let (_receiver, site) = site();
+fn a_bad_body_is_refused_with_its_cause_and_the_task_goes_on(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = server.client("agent").begin(json!({}));
     let nested = |depth| {
@@ -68,7 +71,7 @@ fn a_bad_body_is_refused_with_its_cause_and_the_task_goes_on() {
 
 #[test]
 fn a_large_body_is_refused_without_being_read() {
-    let (_receiver, site) = site();
+    let (_receiver, site) = site(Store::Sqlite);
     let server = site.serve(&["--max-body", "100"]);
     let agent = server.client("agent");
     let chunked = head(&agent, "Transfer-Encoding: chunked") + &format!("65\r\n{}\r\n", " ".repeat(101));
@@ -81,7 +84,7 @@ fn a_large_body_is_refused_without_being_read() {
 
 #[test]
 fn a_slow_client_is_cut_off() {
-    let (_receiver, site) = site();
+    let (_receiver, site) = site(Store::Sqlite);
     let server = site.serve(&["--timeout", "1s"]);
     let agent = server.client("agent");
     assert_eq!(exchange(&agent, "POST /v1/transactions HTTP/1.1\r\nHost"), "");
@@ -93,7 +96,7 @@ fn a_slow_client_is_cut_off() {
 
 #[test]
 fn each_name_has_a_rate_of_its_own() {
-    let (_receiver, site) = site();
+    let (_receiver, site) = site(Store::Sqlite);
     let server = site.serve(&["--rate", "1"]);
     let agent = server.client("agent");
     let refusal = eventually(|| Some(agent.get("/v1/transactions")).filter(|reply| reply.status != 200));

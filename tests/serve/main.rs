@@ -1,10 +1,24 @@
 //! `tidegate serve`, through real processes and real HTTP.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[path = "../support/postgres.rs"]
+mod postgres;
 #[path = "../support/receiver.rs"]
 mod receiver;
 #[path = "../support/service.rs"]
 mod service;
+
+/// Makes two tests of each function.
+macro_rules! on_both_stores {
+    ($($test:ident,)*) => {
+        mod sqlite {
+            $(#[test] fn $test() { super::$test(crate::Store::Sqlite) })*
+        }
+        mod postgres {
+            $(#[test] fn $test() { super::$test(crate::Store::Postgres) })*
+        }
+    };
+}
 
 mod access;
 mod conformance;
@@ -18,14 +32,26 @@ use receiver::Receiver;
 use serde_json::{Value, json};
 use service::{Client, Site, Task};
 
-/// The tests' policy, whose tools with `http` go to `receiver`.
-fn site_for(receiver: &str) -> Site {
-    Site::new(include_str!("policy.tide"), &include_str!("tools.yaml").replace("RECEIVER", receiver))
+#[derive(Clone, Copy, PartialEq)]
+enum Store {
+    Sqlite,
+    Postgres,
 }
 
-fn site() -> (Receiver, Site) {
+/// The tests' policy, whose tools with `http` go to `receiver`.
+fn site_for(store: Store, receiver: &str) -> Site {
+    let mut site =
+        Site::new(include_str!("policy.tide"), &include_str!("tools.yaml").replace("RECEIVER", receiver));
+    if store == Store::Postgres {
+        postgres::put_key(&site.path("home"));
+        site.environment.push(("TIDEGATE_STORE".to_owned(), postgres::Postgres::shared().fresh_url()));
+    }
+    site
+}
+
+fn site(store: Store) -> (Receiver, Site) {
     let receiver = Receiver::start();
-    let site = site_for(&receiver.url());
+    let site = site_for(store, &receiver.url());
     (receiver, site)
 }
 

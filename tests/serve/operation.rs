@@ -2,9 +2,17 @@
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tidegate::{Policy, Request, Runtime, Settled};
 
-use crate::service::eventually;
-use crate::{begin, pay, site};
+use crate::service::{Task, eventually};
+use crate::{Store, begin, pay, site};
+
+on_both_stores! {
+    it_starts_with_no_policy_and_says_why_when_it_cannot,
+    a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun,
+    metrics_and_logs_count_what_happened,
+    a_task_with_a_shadow_is_approved_here_and_committed_where_its_files_are,
+}
 
 const TRACE: &str = r#"{"kind": "trace", "version": 1}
 {"kind": "call", "id": 1, "tool": "invoice", "args": {}}
@@ -13,7 +21,7 @@ const TRACE: &str = r#"{"kind": "trace", "version": 1}
 
 #[test]
 fn the_walk_through_in_the_manual_prints_what_it_says() {
-    let (_receiver, site) = site();
+    let (_receiver, site) = site(Store::Sqlite);
     let demo = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/demo");
     let server = site.start(&mut site.command(&["serve", "--listen", "127.0.0.1:0", "--policy", demo]));
     let script = include_str!("../../docs/service.md").split("```").nth(1).unwrap();
@@ -25,9 +33,8 @@ fn the_walk_through_in_the_manual_prints_what_it_says() {
     assert_eq!(Vec::from_iter(String::from_utf8_lossy(&output.stdout).lines()), said, "{output:?}");
 }
 
-#[test]
-fn it_starts_with_no_policy_and_says_why_when_it_cannot() {
-    let (_receiver, site) = site();
+fn it_starts_with_no_policy_and_says_why_when_it_cannot(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.start(&mut site.command(&["serve", "--listen", "127.0.0.1:0"]));
     assert_eq!(server.client("agent").begin(json!({})).ask("commit")["state"], "committed");
     let message = server.client("admin").post("/v1/policy/reload", json!({})).refused(422, "invalid");
@@ -46,9 +53,8 @@ fn it_starts_with_no_policy_and_says_why_when_it_cannot() {
     }
 }
 
-#[test]
-fn a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun() {
-    let (receiver, site) = site();
+fn a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun(store: Store) {
+    let (receiver, site) = site(store);
     let (one, other) = (site.serve(&[]), site.serve(&[]));
     let (admin, agent) = (one.client("admin"), other.client("agent"));
     let in_force = || other.client("approver").get("/v1/policy").ok()["digest"].take();
@@ -85,7 +91,7 @@ fn a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun() {
 
 #[test]
 fn a_trace_is_checked_and_only_a_person_is_shown_its_text() {
-    let (_receiver, site) = site();
+    let (_receiver, site) = site(Store::Sqlite);
     let server = site.serve(&[]);
     let [for_agent, for_person] =
         ["agent", "approver"].map(|role| server.client(role).post("/v1/check", json!({"trace": TRACE})).ok());
@@ -100,7 +106,7 @@ fn a_trace_is_checked_and_only_a_person_is_shown_its_text() {
 
 #[test]
 fn a_posted_policy_reads_nothing_of_the_servers() {
-    let (_receiver, site) = site();
+    let (_receiver, site) = site(Store::Sqlite);
     let server = site.serve(&[]);
     let check =
         |policy: Value| server.client("agent").post("/v1/check", json!({"trace": TRACE, "policy": policy}));
@@ -113,9 +119,8 @@ fn a_posted_policy_reads_nothing_of_the_servers() {
     assert_eq!(check(json!({"text": text, "files": files})).ok()["verdict"], "hold");
 }
 
-#[test]
-fn metrics_and_logs_count_what_happened() {
-    let (_receiver, site) = site();
+fn metrics_and_logs_count_what_happened(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     pay(&task, "ACC-1", 2000);
@@ -137,4 +142,33 @@ fn metrics_and_logs_count_what_happened() {
     let request = json!({"name": "request", "method": "POST", "route": "/v1/transactions/{id}/commit", "caller": "agent", "transaction": task.id});
     assert!(lines.any(|line| line["span"] == request && line["status"] == 200), "{log}");
     assert!(!(log + &metrics).contains("PRIVATE"));
+}
+
+fn a_task_with_a_shadow_is_approved_here_and_committed_where_its_files_are(store: Store) {
+    let (_receiver, site) = site(store);
+    let server = site.serve(&[]);
+    let home = site.path(if store == Store::Sqlite { "home" } else { "elsewhere" });
+    let local = match site.environment.first() {
+        Some((_, url)) => {
+            crate::postgres::put_key(&home);
+            tidegate::Store::connect(url, home)
+        }
+        None => tidegate::Store::open(home),
+    };
+    let runtime = Runtime::with_store(Policy::load(site.path("policy.tide")).unwrap(), local.unwrap());
+    let (workspace, none) = (tempfile::tempdir().unwrap(), |_: &Request| Err(String::new()));
+    let hold = || {
+        let mut task = runtime.begin(&workspace, none).unwrap();
+        task.call("write_file", json!({"path": "release/notes", "text": "Done."})).unwrap();
+        let id = task.id().clone();
+        assert!(matches!(task.commit().unwrap(), Settled::Held(_)));
+        (Task { client: server.client("approver"), id: id.to_string() }, id)
+    };
+    assert_eq!(hold().0.ask("abort")["state"], "aborted");
+    let (task, id) = hold();
+    task.by(server.client("agent")).post("commit", json!({})).refused(404, "not_found");
+    let approved = task.ask("actions/1/approve");
+    assert_eq!(approved["state"], if store == Store::Sqlite { "committed" } else { "held" });
+    assert!(matches!(runtime.store().commit(&id, none).unwrap(), Settled::Committed(_)));
+    assert_eq!(std::fs::read_to_string(workspace.path().join("release/notes")).unwrap(), "Done.");
 }

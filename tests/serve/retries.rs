@@ -9,7 +9,17 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::service::{Client, Reply, Task, eventually};
-use crate::{begin, bodies, pay, site, site_for};
+use crate::{Store, begin, bodies, pay, site, site_for};
+
+on_both_stores! {
+    every_write_is_done_once_however_often_and_wherever_it_is_sent,
+    a_key_belongs_to_one_name_and_one_request,
+    an_instance_uses_the_gate_that_it_remembers_only_while_that_is_current,
+    an_open_transaction_outlives_its_instance_and_recovery,
+    what_a_killed_instance_was_sending_is_repeated_only_under_a_key_that_is_honoured,
+    a_kill_at_any_time_loses_nothing_and_repeats_nothing,
+    a_request_under_way_is_finished_before_the_instance_stops,
+}
 
 fn kinds(task: &Task, approver: &Client) -> Vec<String> {
     let lines = approver.get(&task.path("trace")).text;
@@ -35,9 +45,8 @@ fn stall(receiver: &TcpListener) -> (TcpStream, String) {
 
 const DONE: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}";
 
-#[test]
-fn every_write_is_done_once_however_often_and_wherever_it_is_sent() {
-    let (receiver, site) = site();
+fn every_write_is_done_once_however_often_and_wherever_it_is_sent(store: Store) {
+    let (receiver, site) = site(store);
     let servers = [site.serve(&[]), site.serve(&[])];
     let thrice = |role: &str, path: &str, body: Value| {
         let key = format!("{path}-{}", body.to_string().len());
@@ -77,9 +86,8 @@ fn every_write_is_done_once_however_often_and_wherever_it_is_sent() {
     assert_eq!(approver.get("/v1/audit/verify").ok()["faults"], json!([]));
 }
 
-#[test]
-fn a_key_belongs_to_one_name_and_one_request() {
-    let (_receiver, site) = site();
+fn a_key_belongs_to_one_name_and_one_request(store: Store) {
+    let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let (agent, path) = (server.client("agent"), "/v1/transactions");
     agent.post_keyed(path, "k", json!({"lifetime": 0})).refused(400, "malformed");
@@ -93,9 +101,8 @@ fn a_key_belongs_to_one_name_and_one_request() {
     );
 }
 
-#[test]
-fn an_instance_uses_the_gate_that_it_remembers_only_while_that_is_current() {
-    let (_receiver, site) = site();
+fn an_instance_uses_the_gate_that_it_remembers_only_while_that_is_current(store: Store) {
+    let (_receiver, site) = site(store);
     let (one, other) = (site.serve(&[]), site.serve(&[]));
     let task = begin(&one.client("agent"), json!({}));
     (0..4).for_each(|_| _ = pay(&task, "ACC-1", 1000));
@@ -106,9 +113,8 @@ fn an_instance_uses_the_gate_that_it_remembers_only_while_that_is_current() {
     assert!(metrics.contains("tidegate_resumptions_total{from=\"journal\"} 2\n"), "{metrics}");
 }
 
-#[test]
-fn an_open_transaction_outlives_its_instance_and_recovery() {
-    let (receiver, site) = site();
+fn an_open_transaction_outlives_its_instance_and_recovery(store: Store) {
+    let (receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     let handle = task.run("get_key", json!({}), "hunter2");
@@ -126,10 +132,9 @@ fn an_open_transaction_outlives_its_instance_and_recovery() {
     assert_eq!(task.ask("lease")["effect"]["args"]["body"], "hunter2");
 }
 
-#[test]
-fn what_a_killed_instance_was_sending_is_repeated_only_under_a_key_that_is_honoured() {
+fn what_a_killed_instance_was_sending_is_repeated_only_under_a_key_that_is_honoured(store: Store) {
     let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
-    let site = site_for(&format!("http://{}", receiver.local_addr().unwrap()));
+    let site = site_for(store, &format!("http://{}", receiver.local_addr().unwrap()));
     let (first, second) = (site.serve(&[]), site.serve(&[]));
     let task = begin(&first.client("agent"), json!({}));
     let ticket = json!({"calls": [{"tool": "ticket", "args": {"title": "Hello"}}]}).to_string();
@@ -161,9 +166,8 @@ fn what_a_killed_instance_was_sending_is_repeated_only_under_a_key_that_is_honou
     assert_eq!(kinds(&task, &third.client("approver")), ["user", "call", "result", "call"]);
 }
 
-#[test]
-fn a_kill_at_any_time_loses_nothing_and_repeats_nothing() {
-    let (receiver, site) = site();
+fn a_kill_at_any_time_loses_nothing_and_repeats_nothing(store: Store) {
+    let (receiver, site) = site(store);
     let (server, mut random) = (site.serve(&[]), fastrand::Rng::with_seed(8));
     let (agent, kills) = (Mutex::new(server.client("agent")), Mutex::new(0));
     let most: u32 = std::env::var("SERVE_KILLS").map_or(8, |count| count.parse().unwrap());
@@ -213,10 +217,9 @@ fn a_kill_at_any_time_loses_nothing_and_repeats_nothing() {
     assert_eq!(approver.get("/v1/audit/verify").ok()["faults"], json!([]));
 }
 
-#[test]
-fn a_request_under_way_is_finished_before_the_instance_stops() {
+fn a_request_under_way_is_finished_before_the_instance_stops(store: Store) {
     let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
-    let site = site_for(&format!("http://{}", receiver.local_addr().unwrap()));
+    let site = site_for(store, &format!("http://{}", receiver.local_addr().unwrap()));
     let mut server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     pay(&task, "ACC-1", 5);

@@ -13,12 +13,10 @@ use super::transactions::Entry;
 use super::{Journal, params};
 use crate::Verdict;
 use crate::runtime::error::Result;
-use crate::runtime::{Delivery, RuntimeError, State, TransactionId, digest};
+use crate::runtime::{Delivery, RuntimeError, State, TransactionId};
 
 /// In the place of a workspace, with its owner's name. The labels of that agent's files are kept beneath it.
 const WORKSPACE: &str = "served:";
-/// An index holds no more.
-const LONGEST_NAME: usize = 1024;
 
 impl Entry {
     /// The name of the token that began it, if it is served.
@@ -32,10 +30,7 @@ impl Entry {
 
     /// What the labels of a served transaction's file are kept on.
     pub(in crate::runtime) fn remote_file(&self, name: &str) -> PathBuf {
-        match name.trim_start_matches('/') {
-            long if long.len() > LONGEST_NAME => self.workspace.join(digest(long.as_bytes())),
-            name => self.workspace.join(name),
-        }
+        self.workspace.join(name.trim_start_matches('/'))
     }
 }
 

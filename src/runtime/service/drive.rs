@@ -130,9 +130,16 @@ impl Service {
         match once.earlier(journal)? {
             Earlier::Answered(answer) => return Ok(answer),
             Earlier::Written => {}
-            Earlier::Nothing => once.write(journal, || write(&claim, &mut entry))?,
+            Earlier::Nothing => {
+                if is_on_its_way(entry.state) && !entry.is_served() {
+                    journal.require_here(id)?;
+                }
+                once.write(journal, || write(&claim, &mut entry))?;
+            }
         }
-        self.go_on(journal, &claim, &mut entry)?;
+        if is_here(journal, &entry)? || entry.state == State::Aborting && journal.plan(id)?.is_none() {
+            self.go_on(journal, &claim, &mut entry)?;
+        }
         let view = TransactionView::new(journal, entry.clone())?;
         // While it is on its way, a retry takes it further.
         if is_on_its_way(entry.state) { Ok(json!(view)) } else { once.answer(journal, Some(id), &view) }
@@ -140,7 +147,10 @@ impl Service {
 
     /// Has a held transaction validated again, if every action has had its answer.
     pub(super) fn reopen(journal: &Journal, entry: &mut Entry) -> Result<()> {
-        if entry.state == State::Held && review::awaited(journal, entry)?.is_empty() {
+        if entry.state == State::Held
+            && review::awaited(journal, entry)?.is_empty()
+            && is_here(journal, entry)?
+        {
             journal.enter(entry, State::Validating, &json!({}), None)?;
             entry.state = State::Validating;
         }
@@ -178,6 +188,7 @@ impl Service {
                     return Ok(self.settling(journal, claim, entry)?.resolve(*event, resolution, person)?);
                 }
                 Decision::Repair if entry.state == State::Held => {
+                    journal.require_here(id)?;
                     self.settling(journal, claim, entry)?.repair_for(person)?;
                 }
                 Decision::Repair => {
@@ -196,6 +207,15 @@ impl Service {
             let detail = json!({ "reason": reason, "person": caller.person() });
             Ok(self.settling(journal, claim, entry)?.turn_back(detail, &reason)?)
         })
+    }
+}
+
+/// One that was begun with a shadow on another host can be approved, denied or aborted here, but only that host
+/// can commit it.
+fn is_here(journal: &Journal, entry: &Entry) -> Result<bool> {
+    match if entry.is_served() { Ok(()) } else { journal.require_here(&entry.id) } {
+        Err(RuntimeError::Elsewhere { .. }) => Ok(false),
+        found => Ok(found.map(|()| true)?),
     }
 }
 

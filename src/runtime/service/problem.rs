@@ -60,9 +60,10 @@ impl From<RuntimeError> for Problem {
                 Self::busy(format!("another request is at work on transaction {id}; try again"))
             }
             RuntimeError::Malformed(_) | RuntimeError::Check(_) => Self::invalid(error.to_string()),
-            RuntimeError::Request(_) | RuntimeError::ConversationBusy { .. } | RuntimeError::Expired => {
-                Self::conflict(error.to_string())
-            }
+            RuntimeError::Request(_)
+            | RuntimeError::Elsewhere { .. }
+            | RuntimeError::ConversationBusy { .. }
+            | RuntimeError::Expired => Self::conflict(error.to_string()),
             // The cause may name the server's files and its database.
             _ => {
                 tracing::error!(%error, "the store cannot be used");

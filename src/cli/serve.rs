@@ -16,6 +16,9 @@ pub(super) struct Arguments {
     /// The host and port
     #[arg(long, value_name = "ADDRESS", default_value_t = ServiceOptions::default().listen)]
     listen: String,
+    /// A name that the console is served under, besides that host, localhost and any IP address; repeatable
+    #[arg(long, value_name = "NAME")]
+    console_host: Vec<String>,
     /// A .tide file, or a folder that holds policy.tide; SIGHUP reads it again [default: the one in force in
     /// the store, at first the standard library]
     #[arg(long, value_name = "POLICY")]
@@ -67,6 +70,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         (arguments.lifetime, arguments.lease, arguments.timeout);
     (options.budget, options.max_body) = (arguments.budget, arguments.max_body);
     (options.rate, options.workers) = (arguments.rate, arguments.workers.into());
+    options.console_hosts = arguments.console_host.clone();
     tidegate::serve(settling::store()?, &options, out)?;
     Ok(Status::Passed)
 }

@@ -1,7 +1,11 @@
 //! Verdicts: the two engines, and the explanation of what they find.
 
 mod blame;
+#[cfg(feature = "serve")]
+pub(crate) mod breach;
 mod claims;
+#[cfg(feature = "serve")]
+mod drawing;
 mod explain;
 mod incremental;
 mod present;

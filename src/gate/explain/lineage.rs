@@ -125,13 +125,19 @@ impl Policy {
     ) -> Result<Lineage, CheckError> {
         let mut gate = Gate::replaying(self, trace, options);
         let verdict = gate.verdict()?;
-        let facts = &gate.facts;
-        let secrets = Secrets::find(facts, options.budget);
+        Ok(Lineage::of(&gate.facts, verdict, options.budget, most_events))
+    }
+}
+
+impl Lineage {
+    /// `verdict` must have been reached on these facts, or on the first of them.
+    pub(crate) fn of(facts: &Facts, verdict: Verdict, budget: u64, most_events: usize) -> Self {
+        let secrets = Secrets::find(facts, budget);
         let tracer = Tracer {
             facts,
             writer: Writer { facts, audience: Audience::Person, secrets: &secrets },
             untrusted: untrusted(facts),
-            secret: secret(facts, options.budget),
+            secret: secret(facts, budget),
         };
 
         let chosen = tracer.choose(&verdict, most_events);
@@ -141,7 +147,7 @@ impl Policy {
         edges.retain(|edge| [edge.from, edge.to].iter().all(|number| chosen.contains(&EventId(number - 1))));
         edges.sort();
         edges.dedup_by(|one, other| (one.from, one.to, &one.kind) == (other.from, other.to, &other.kind));
-        Ok(Lineage { verdict, length: facts.len(), events, edges })
+        Self { verdict, length: facts.len(), events, edges }
     }
 }
 

@@ -2,18 +2,15 @@
 //!
 //! The templates escape all that they are given, so markup is written only there.
 
-mod drawing;
-
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
-use tidegate::{Class, Violation};
+use tidegate::{Class, Lineage, Violation};
 
 use super::escape::{short, shown};
 use super::limit::Finding;
 use super::tally::{Summary, Tally};
 use super::{Case, Report, class_name, counted};
-use drawing::Drawing;
 
 /// The most events that are drawn of one trace.
 pub(super) const MOST_EVENTS: usize = 60;
@@ -32,7 +29,7 @@ struct Page<'a> {
 
 pub(crate) fn page(report: &Report, graded: &[(Summary<'_>, Vec<Finding>)]) -> askama::Result<String> {
     // A browser takes the digest after it has done the same.
-    let style = STYLE.replace("\r\n", "\n");
+    let style = [Lineage::STYLE, STYLE].concat().replace("\r\n", "\n");
     let style_digest = BASE64_STANDARD.encode(Sha256::digest(&style));
     Page { report, graded, style, style_digest }.render()
 }

@@ -5,6 +5,8 @@
 pub(super) mod approvals;
 pub(super) mod audit;
 mod claims;
+#[cfg(feature = "serve")]
+mod console;
 mod conversations;
 mod hooks;
 mod hosts;

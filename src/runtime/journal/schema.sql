@@ -126,6 +126,13 @@ CREATE TABLE tokens (
     is_revoked BOOLEAN NOT NULL DEFAULT FALSE
 ) STRICT;
 
+-- Who is signed in to the console.
+CREATE TABLE sessions (
+    hash    TEXT    PRIMARY KEY, -- of the cookie
+    token   TEXT    NOT NULL REFERENCES tokens (id),
+    expires INTEGER NOT NULL
+) STRICT;
+
 CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL

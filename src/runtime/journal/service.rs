@@ -40,7 +40,7 @@ impl Journal {
         self.select_tokens("ORDER BY sequence", &[])
     }
 
-    fn select_tokens(&self, clause: &str, values: Params<'_>) -> Result<Vec<Token>> {
+    pub(super) fn select_tokens(&self, clause: &str, values: Params<'_>) -> Result<Vec<Token>> {
         self.rows(
             &format!("SELECT id, name, role, created, is_revoked FROM tokens {clause}"),
             values,

@@ -198,6 +198,11 @@ impl Service {
             Some(hash) => self.blocking(move |service| Ok(service.store.journal()?.token(&hash)?)).await?,
             None => None,
         };
+        self.admit(token)
+    }
+
+    /// The same, for a token that has been looked up.
+    pub(super) fn admit(&self, token: Option<Token>) -> Result<Caller> {
         let Some(Token { id, name, role, is_revoked: false, .. }) = token else {
             return Err(unauthenticated("the token is not known, or has been revoked"));
         };

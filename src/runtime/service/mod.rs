@@ -5,6 +5,7 @@
 mod access;
 mod api;
 mod body;
+mod console;
 mod drive;
 mod observe;
 mod once;
@@ -37,6 +38,8 @@ use problem::{Problem, Result};
 pub struct ServiceOptions {
     /// The host and port. Port 0 takes any that is free.
     pub listen: String,
+    /// The names that the console is served under, besides that host, `localhost` and any IP address.
+    pub console_hosts: Vec<String>,
     /// Put in force at the start and at each reload. With none, the store's policy stays in force, and a new
     /// store gets the standard library.
     pub policy: Option<PathBuf>,
@@ -60,6 +63,7 @@ impl Default for ServiceOptions {
     fn default() -> Self {
         Self {
             listen: "127.0.0.1:7077".to_owned(),
+            console_hosts: Vec::new(),
             policy: None,
             budget: Options::default().budget,
             lifetime: Duration::from_secs(24 * 60 * 60),
@@ -154,6 +158,7 @@ impl Service {
     fn router(self: &Arc<Self>) -> Router {
         Router::new()
             .merge(api::router())
+            .merge(console::router(self))
             .fallback(async || Problem::not_found("there is no such route; /openapi.json lists them"))
             .method_not_allowed_fallback(async || {
                 Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route has no such method")

@@ -2,26 +2,40 @@
 //!
 //! SVG does not wrap text, so it is set in a fixed-width font and wrapped here.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use askama::Template;
-use tidegate::{Lineage, LineageEdge, LineageEvent};
 
-use crate::replay::counted;
-use crate::replay::escape::shown;
-use crate::replay::tally::grouped;
+use super::{Lineage, LineageEdge, LineageEvent};
+use crate::input::text::printable;
 
 const LINE: usize = 18;
 const PADDING: usize = 5;
-const COLUMNS: usize = 96;
+/// Where the words begin.
+const WORDS: usize = 199;
+/// The width of a character.
+const COLUMN: usize = 8;
 /// Where an edge meets its events.
 const EDGE_END: usize = 112;
 const LANES: usize = 9;
 const LANE: usize = 11;
 
+/// For the pages of the `tidegate` command. They are no part of the library's interface.
+#[doc(hidden)]
+impl Lineage {
+    /// The colours of those pages, and the look of each class in the drawing.
+    pub const STYLE: &str = include_str!("style.css");
+
+    /// An `<svg>` element whose words take that many columns. All the text in it is escaped.
+    pub fn drawing(&self, columns: usize) -> impl askama::filters::HtmlSafe + use<> {
+        Drawing::of(self, columns)
+    }
+}
+
 #[derive(Template)]
-#[template(path = "drawing.html", config = "src/replay/html/askama.toml", whitespace = "suppress")]
-pub(super) struct Drawing {
+#[template(path = "drawing.html", config = "src/gate/drawing/askama.toml", whitespace = "suppress")]
+struct Drawing {
+    width: usize,
     height: usize,
     rows: Vec<Row>,
     arcs: Vec<Arc>,
@@ -51,6 +65,8 @@ struct Rail {
 
 struct Arc {
     look: &'static str,
+    /// It is on the path by which an invariant fails.
+    offends: bool,
     path: String,
     /// The height of its arrowhead.
     end: usize,
@@ -58,11 +74,11 @@ struct Arc {
 }
 
 impl Drawing {
-    pub(super) fn of(lineage: &Lineage) -> Self {
+    fn of(lineage: &Lineage, columns: usize) -> Self {
         let (mut rows, mut last) = (Vec::new(), 0);
         for event in &lineage.events {
             rows.extend(Row::gap(event.number - last - 1));
-            rows.push(Row::event(event, lineage));
+            rows.push(Row::event(event, lineage, columns));
             last = event.number;
         }
         rows.extend(Row::gap(lineage.length - last));
@@ -71,18 +87,19 @@ impl Drawing {
             row.top = height;
             height += row.height();
         }
-        let arcs = arcs(&lineage.edges, &rows);
-        Self { height, rows, arcs }
+        let arcs = arcs(lineage, &rows);
+        Self { width: WORDS + columns * COLUMN + 13, height, rows, arcs }
     }
 }
 
 impl Row {
     fn gap(count: usize) -> Option<Self> {
-        let lines = vec![vec![("faint", format!("⋯ {} not drawn", counted(count, "event")))]];
+        let lines =
+            vec![vec![("faint", format!("⋯ {count} event{} not drawn", if count == 1 { "" } else { "s" }))]];
         (count > 0).then(|| Self { lines, ..Self::default() })
     }
 
-    fn event(event: &LineageEvent, lineage: &Lineage) -> Self {
+    fn event(event: &LineageEvent, lineage: &Lineage, columns: usize) -> Self {
         let has = |words: &[String], wanted: &str| words.iter().any(|word| word == wanted);
         let acts = has(&event.kinds, "effect") || has(&event.kinds, "mutation");
         let violations = lineage.verdict.violations().iter();
@@ -108,23 +125,29 @@ impl Row {
         heading.extend(
             rails.iter().filter(|rail| rail.is_source).map(|rail| (rail.label, format!("[{}]", rail.label))),
         );
-        let mut lines = wrap(heading);
+        let mut lines = wrap(columns, heading);
         for aim in &event.aims {
             let (look, standing) =
                 if aim.vouched { ("vouched", "✓ vouched") } else { ("supplied", "✗ not vouched") };
             let value = aim.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
-            lines.extend(wrap([
-                (look, format!("{standing}:")),
-                ("", format!("{}{value};", aim.role)),
-                ("faint", aim.detail.clone()),
-            ]));
+            lines.extend(wrap(
+                columns,
+                [
+                    (look, format!("{standing}:")),
+                    ("", format!("{}{value};", aim.role)),
+                    ("faint", aim.detail.clone()),
+                ],
+            ));
         }
         if event.more_aims > 0 {
-            lines.extend(wrap([("faint", format!("and {} more", event.more_aims))]));
+            lines.extend(wrap(columns, [("faint", format!("and {} more", event.more_aims))]));
         }
         let names: Vec<_> = broken.map(|violation| violation.invariant()).collect();
         if !names.is_empty() {
-            lines.extend(wrap([("violation", format!("in the counterexample to {}", names.join(", ")))]));
+            lines.extend(wrap(
+                columns,
+                [("violation", format!("in the counterexample to {}", names.join(", ")))],
+            ));
         }
         Self { top: 0, number: Some(event.number), look, lines, rails: rails.into() }
     }
@@ -140,11 +163,14 @@ impl Row {
 }
 
 /// Fills lines with the spans, which run on from each other.
-fn wrap(spans: impl IntoIterator<Item = (&'static str, String)>) -> Vec<Vec<(&'static str, String)>> {
+fn wrap(
+    columns: usize,
+    spans: impl IntoIterator<Item = (&'static str, String)>,
+) -> Vec<Vec<(&'static str, String)>> {
     let (mut lines, mut line, mut used) = (Vec::new(), Vec::new(), 0);
     for (look, text) in spans {
         let (text, indent) = (shown(&text), " ".repeat(used));
-        let options = textwrap::Options::new(COLUMNS)
+        let options = textwrap::Options::new(columns)
             .initial_indent(&indent)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         for (index, part) in textwrap::wrap(&text, options).iter().enumerate() {
@@ -160,7 +186,7 @@ fn wrap(spans: impl IntoIterator<Item = (&'static str, String)>) -> Vec<Vec<(&'s
 }
 
 /// Short edges take the inner lanes. Edges of one look from one event share a lane, as a trunk.
-fn arcs(edges: &[LineageEdge], rows: &[Row]) -> Vec<Arc> {
+fn arcs(lineage: &Lineage, rows: &[Row]) -> Vec<Arc> {
     let heights: HashMap<_, _> = rows.iter().filter_map(|row| Some((row.number?, row.middle(0)))).collect();
     let look = |edge: &LineageEdge| match edge.kind.as_str() {
         "vouched" => "vouched",
@@ -168,13 +194,19 @@ fn arcs(edges: &[LineageEdge], rows: &[Row]) -> Vec<Arc> {
         _ if edge.evidence == "context" => "context",
         _ => "derived",
     };
-    let mut trunks = grouped(edges.iter(), |edge| (edge.from, look(edge)));
+    let path = || lineage.verdict.violations().iter().flat_map(|violation| &violation.for_person.lineage);
+    let mut trunks = BTreeMap::<_, Vec<_>>::new();
+    for edge in &lineage.edges {
+        let offends = path().any(|hop| (hop.from, hop.to, hop.kind) == (edge.from, edge.to, &edge.kind));
+        trunks.entry((edge.from, look(edge), offends)).or_default().push(edge);
+    }
+    let mut trunks = Vec::from_iter(trunks);
     let reach = |edges: &[&LineageEdge]| edges.iter().map(|edge| edge.to).max().unwrap_or(0);
-    trunks.sort_by_key(|((from, _), edges)| (reach(edges).saturating_sub(*from), *from));
+    trunks.sort_by_key(|((from, ..), edges)| (reach(edges).saturating_sub(*from), *from));
 
     let mut lanes = vec![Vec::new(); LANES];
     let mut arcs = Vec::new();
-    for ((from, look), edges) in trunks {
+    for ((from, look, offends), edges) in trunks {
         let to = reach(&edges);
         let is_free =
             |lane: &Vec<(usize, usize)>| lane.iter().all(|(start, end)| *end <= from || to <= *start);
@@ -188,6 +220,7 @@ fn arcs(edges: &[LineageEdge], rows: &[Row]) -> Vec<Arc> {
                 (start + 6, if matches!(look, "vouched" | "context") { end - 8 } else { end - 1 });
             arcs.push(Arc {
                 look,
+                offends,
                 path: format!("M{EDGE_END} {start}H{}q-6 0-6 6V{}q0 6 6 6H{}", x + 6, end - 6, EDGE_END - 5),
                 end,
                 title: shown(&format!(
@@ -198,4 +231,9 @@ fn arcs(edges: &[LineageEdge], rows: &[Row]) -> Vec<Arc> {
         }
     }
     arcs
+}
+
+/// With whatever could reorder a line, or hide in one, spelt out.
+fn shown(text: &str) -> String {
+    text.chars().map(|character| printable(character.encode_utf8(&mut [0; 4]))).collect()
 }

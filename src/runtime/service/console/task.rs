@@ -1,0 +1,267 @@
+//! The page of one task. It quotes what `tidegate txn show` and `txn diff` do, and no other text of the trace.
+
+use askama::Template;
+use axum::extract::State as Using;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+
+use super::card::{Card, Context, WINDOWS};
+use super::changes::Changes;
+use super::session::{Proof, Session};
+use super::text::{Text, When, counted, numbers};
+use super::timeline::{self, Moment};
+use super::why::{MOST_EVENTS, Why};
+use super::{Answer, Frame, list, respond, sentence};
+use crate::runtime::journal::approvals::Approval;
+use crate::runtime::journal::transactions::Entry;
+use crate::runtime::service::body::{Path, Query};
+use crate::runtime::service::problem::{Problem, Result};
+use crate::runtime::service::{Service, Shared};
+use crate::runtime::{Delivery, Review, State, Summary};
+use crate::trace::{Body, Event, Status as Standing};
+use crate::{Gate, Lineage, Options, Outcome, Policy, Verdict};
+
+const ACTIONS_ON_A_PAGE: usize = 50;
+/// Each refused call is explained by a check of its own.
+const MOST_EXPLAINED: usize = 8;
+
+#[derive(Template)]
+#[template(path = "task.html", config = "src/runtime/service/console/askama.toml", whitespace = "minimize")]
+struct Page {
+    frame: Frame,
+    proof: Proof,
+    address: String,
+    summary: Summary,
+    origin: (&'static str, Text),
+    /// The digest of the one that it began with.
+    policy: String,
+    /// Why what the person has just asked was not done.
+    refusal: Option<String>,
+    status: Status,
+    cards: Vec<Card>,
+    paging: Paging,
+    /// What a repair would drop.
+    repair: Option<String>,
+    why: Why,
+    changes: Changes,
+    timeline: Vec<Moment>,
+}
+
+impl Page {
+    fn explains(&self, invariant: &str) -> bool {
+        self.why.breaches.iter().any(|breach| breach.invariant == invariant)
+    }
+}
+
+struct Paging {
+    page: usize,
+    pages: usize,
+    total: usize,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Place {
+    page: Option<usize>,
+}
+
+pub(super) async fn show(
+    Using(service): Using<Shared>,
+    session: Session,
+    Path(id): Path<String>,
+    Query(Place { page }): Query<Place>,
+) -> Answer {
+    Ok(service.blocking(move |service| render(service, session, &id, page, None)).await?)
+}
+
+pub(super) async fn diff(Using(service): Using<Shared>, session: Session, Path(id): Path<String>) -> Answer {
+    let diff = service.blocking(move |service| {
+        let id = session.caller.visible(&service.store.journal()?, &id)?.id;
+        Ok(service.store.diff(&id)?)
+    });
+    Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], diff.await?).into_response())
+}
+
+/// With no `page`, it shows the actions from around the first that waits.
+pub(super) fn render(
+    service: &Service,
+    session: Session,
+    id: &str,
+    page: Option<usize>,
+    refusal: Option<Problem>,
+) -> Result<Response> {
+    let store = &service.store;
+    // What an approval is bound to is read before what is shown, so that a change in between can only refuse it.
+    // The store's own methods each take a connection, so this one is given back first.
+    let (entry, approvals) = {
+        let journal = store.journal()?;
+        let entry = session.caller.visible(&journal, id)?;
+        (entry.clone(), journal.approvals(&entry.id)?)
+    };
+    let (review, policy, trace) =
+        (store.review(&entry.id)?, store.policy(&entry.id)?, store.trace(&entry.id)?);
+    let changes = Changes::of(store, &entry, &review);
+    let (effects, audit) = {
+        let journal = store.journal()?;
+        (journal.effects(&entry.id)?, journal.audit(Some(&entry.id))?)
+    };
+    let audit = Vec::from_iter(audit.iter().filter_map(|stored| stored.record()));
+
+    let options = Options { budget: entry.budget, ..Options::default() };
+    let verdict = with_refused_calls(&review, &approvals, &policy, &trace.events, &options);
+    let facts = Gate::on(&policy, trace.events, &options).facts;
+    let why = Why::of(Lineage::of(&facts, verdict, entry.budget, MOST_EVENTS), &policy);
+
+    let (summary, total) = (&review.summary, review.actions.len());
+    let waits = |event| summary.awaiting.contains(event) || summary.doubtful.contains(event);
+    let first = review.actions.iter().position(|action| waits(&action.event)).unwrap_or(0);
+    let pages = total.div_ceil(ACTIONS_ON_A_PAGE).max(1);
+    let page = page.unwrap_or(first / ACTIONS_ON_A_PAGE + 1).clamp(1, pages);
+    let context = Context {
+        review: &review,
+        approvals: &approvals,
+        effects: &effects,
+        audit: &audit,
+        facts: &facts,
+        lineage: &why.lineage,
+        is_within_reach: changes.is_within_reach,
+    };
+    let actions = review.actions.iter().skip((page - 1) * ACTIONS_ON_A_PAGE).take(ACTIONS_ON_A_PAGE);
+    let page = Page {
+        proof: session.proof(),
+        frame: Frame::new(session, ""),
+        address: format!("/tasks/{}", entry.id),
+        origin: list::origin(&entry),
+        refusal: refusal.as_ref().map(sentence),
+        status: Status::of(&entry, &review, changes.is_within_reach),
+        cards: actions.map(|action| context.card(action)).collect(),
+        paging: Paging { page, pages, total },
+        repair: dropped_by_repair(&review).filter(|_| changes.is_within_reach),
+        timeline: timeline::of(&why.lineage, &facts.events, &audit),
+        policy: entry.policy,
+        summary: review.summary,
+        why,
+        changes,
+    };
+    Ok(respond(refusal.map_or(StatusCode::OK, |problem| problem.status), &page))
+}
+
+pub(super) fn dropped_by_repair(review: &Review) -> Option<String> {
+    let steps = review.repair.as_ref()?.steps();
+    (!steps.is_empty()).then(|| numbers(steps.iter().map(|step| step.event)))
+}
+
+/// A refused call breaks nothing, so each that waits is judged as if it were being made again.
+fn with_refused_calls(
+    review: &Review,
+    approvals: &[Approval],
+    policy: &Policy,
+    events: &[Event],
+    options: &Options,
+) -> Verdict {
+    let mut violations = review.verdict.violations().to_vec();
+    let is_unexplained = |asked: &&Approval| {
+        let number = asked.event.number();
+        asked.is_retried
+            && review.summary.awaiting.contains(&number)
+            && !review.verdict.violations().iter().any(|violation| violation.events().contains(&number))
+    };
+    for asked in approvals.iter().filter(is_unexplained).take(MOST_EXPLAINED) {
+        let mut events = events.get(..=asked.event.0).unwrap_or_default().to_vec();
+        let Some(Event { body: Body::Call(call), .. }) = events.last_mut() else { continue };
+        call.status = Standing::Made;
+        if let Ok(verdict) = Gate::on(policy, events, options).so_far() {
+            violations.extend_from_slice(verdict.only(&asked.invariants).violations());
+        }
+    }
+    Verdict::new(violations)
+}
+
+/// Where the task stands, and what is next.
+struct Status {
+    look: &'static str,
+    heading: String,
+    detail: String,
+    /// Nothing waits for a person, so asking again may take it further.
+    may_go_on: bool,
+    may_end: bool,
+}
+
+impl Status {
+    fn of(entry: &Entry, review: &Review, is_within_reach: bool) -> Self {
+        let Summary { id, state, awaiting, doubtful, .. } = &review.summary;
+        let with = |delivery| {
+            let actions = review.actions.iter().filter(|action| action.delivery == Some(delivery));
+            Vec::from_iter(actions.map(|action| action.event))
+        };
+        let waiting = || {
+            let verb = if awaiting.len() == 1 { "waits" } else { "wait" };
+            format!("{} {verb} for a decision.", counted(awaiting.len(), "action"))
+        };
+        let needs_repair = review.verdict.outcome() == Outcome::Abort;
+        let (look, heading, detail): (_, String, String) = match state {
+            _ if !doubtful.is_empty() => (
+                "bad",
+                format!("Nobody knows what became of {}.", numbers(doubtful.iter().copied())),
+                "Ask the receiver, and give its answer below.".into(),
+            ),
+            State::Held if !is_within_reach => (
+                "wait",
+                "It cannot be approved from here.".into(),
+                format!(
+                    "Its staged files cannot be read. On the host that has them, run `tidegate txn diff {id:.8}` and \
+                     `tidegate approve {id:.8}`."
+                ),
+            ),
+            State::Held if needs_repair => (
+                "bad",
+                "It cannot commit as it is.".into(),
+                "It breaks a rule that no approval covers. Deny what is at fault, repair it, or abort it."
+                    .into(),
+            ),
+            State::Held if awaiting.is_empty() => (
+                "wait",
+                "Every action has its answer.".into(),
+                "It has yet to be judged again and released.".into(),
+            ),
+            State::Held => (
+                "wait",
+                waiting(),
+                "After the last, the task is judged again, and what has not been denied is released.".into(),
+            ),
+            _ if !awaiting.is_empty() => (
+                "wait",
+                waiting(),
+                "The agent was refused. Once a call is approved, it may make exactly that call again, once."
+                    .into(),
+            ),
+            State::Open => ("busy", "The agent is at work.".into(), "Only early effects have left.".into()),
+            State::Committed => {
+                let lists = [("Sent", with(Delivery::Sent)), ("Never sent", with(Delivery::Dropped))];
+                let lists = lists.into_iter().filter(|(_, events)| !events.is_empty());
+                let told = lists.map(|(verb, events)| match events.len() {
+                    ..=10 => format!("{verb}: {}. ", numbers(events)),
+                    count => format!("{verb}: {count} effects. "),
+                });
+                ("good", "It has committed.".into(), told.collect())
+            }
+            State::Aborted => ("bad", "It was aborted.".into(), "What could be undone has been.".into()),
+            State::Validating => ("busy", "It is being judged.".into(), String::new()),
+            State::Validated | State::Promoted | State::Aborting => (
+                "busy",
+                if *state == State::Aborting { "It is being undone." } else { "It has passed." }.into(),
+                match entry.is_served() {
+                    true => "The service sends what it can, and its agent collects the rest.".into(),
+                    false => {
+                        "The service sends what has `http` in its spec. The rest waits for the program that \
+                              began the task, or for `tidegate recover` on its host."
+                            .into()
+                    }
+                },
+            ),
+        };
+        let is_unblocked = awaiting.is_empty() && doubtful.is_empty() && !needs_repair && is_within_reach;
+        let may_go_on = is_unblocked && !state.is_settled() && *state != State::Open;
+        Self { look, heading, detail, may_go_on, may_end: *state == State::Held }
+    }
+}

@@ -19,13 +19,13 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql
+.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3 venv bubblewrap strace curl git jq postgresql
+test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
 	cargo test --locked $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-mcp)
 	$(if $(TESTS),,$(MAKE) test-python)
@@ -117,15 +117,16 @@ z3:
 	}
 
 # Commands run in bubblewrap. All else works without it, so failing to get it is not an error here.
-bubblewrap strace curl git jq postgresql:
+bubblewrap strace curl git jq postgresql chromium-driver:
 	@PATH="$$PATH$$(printf :%s /usr/lib/postgresql/*/bin)"; \
-	test "$$(uname)" != Linux || command -v $(patsubst postgresql,initdb,$(patsubst bubblewrap,bwrap,$@)) >/dev/null || { \
+	test "$$(uname)" != Linux || command -v $(patsubst postgresql,initdb,$(patsubst bubblewrap,bwrap,$(subst chromium-,chrome,$@))) >/dev/null || { \
 	  sudo=$$(test "$$(id -u)" = 0 || echo sudo -n); \
 	  echo "Installing $@"; \
 	  if command -v apt-get >/dev/null; then \
-	    $$sudo apt-get update -qq; $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $@; \
+	    $$sudo apt-get update -qq; $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
+	      $(if $(filter chromium-driver,$@),--no-install-recommends) $@; \
 	  elif command -v dnf >/dev/null; then $$sudo dnf install -y -q $@; \
 	  elif command -v pacman >/dev/null; then $$sudo pacman -S --noconfirm $@; \
 	  elif command -v apk >/dev/null; then $$sudo apk add -q $@; \
 	  else false; fi; \
-	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl, git, jq and postgresql too." >&2
+	} || echo "Install the package $@, as with sudo apt install $@. Commands need bubblewrap, and the tests strace, curl, git, jq, postgresql and chromium-driver too." >&2

@@ -14,6 +14,7 @@ os.environ["LANGSMITH_TRACING_V2"] = "false"
 def workspace(tmp_path, monkeypatch):
     """The current folder, which is empty."""
     monkeypatch.setenv("TIDEGATE_HOME", str(tmp_path / "state"))
+    monkeypatch.delenv("TIDEGATE_STORE", raising=False)
     (tmp_path / "workspace").mkdir()
     monkeypatch.chdir(tmp_path / "workspace")
     return tmp_path / "workspace"

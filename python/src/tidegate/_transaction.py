@@ -310,7 +310,8 @@ class Transaction:
             # A framework may have wrapped our own error in one of its own.
             is_ours = isinstance(self._fault, Stopped | UsageError) and isinstance(error, Exception)
             if error is None or (is_ours and failure is not error):
-                raise failure.with_traceback(None) from failure.__cause__
+                cause = failure.__cause__ or (None if isinstance(error, Stopped) else error)
+                raise failure.with_traceback(None) from cause
             if failure is not error and failure is not self._fault:
                 error.add_note(f"Tidegate: {failure}")
         except BaseException as interruption:

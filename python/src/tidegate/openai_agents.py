@@ -1,5 +1,6 @@
 """Gates an agent of the OpenAI Agents SDK."""
 
+import asyncio
 import copy
 import functools
 import json
@@ -141,7 +142,9 @@ def _wrapped(tool: FunctionTool) -> FunctionTool:
             # A copy, so that hooks and guardrails do not see what handles stand for.
             sent = copy.copy(context)
             sent.tool_arguments = json.dumps(judged)
-            result = await raising.on_invoke_tool(sent, sent.tool_arguments)
+            # The SDK's own limit is over by the time that a held call runs.
+            async with asyncio.timeout(tool.timeout_seconds):
+                result = await raising.on_invoke_tool(sent, sent.tool_arguments)
             context._custom_data = sent._custom_data
             return result
 

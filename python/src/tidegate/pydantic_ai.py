@@ -19,6 +19,7 @@ from pydantic_ai.messages import (
     TextPart,
     ToolCallPart,
     ToolReturn,
+    ToolReturnPart,
     UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestContext
@@ -61,7 +62,7 @@ class Gate(AbstractCapability[Any]):
                 raise task._refuse(f"{tool.name} is run outside the agent, and cannot be gated")
         parts = parameters.instruction_parts or []
         instructions: list[tuple[Role, str]] = [("system", part.content) for part in parts]
-        task._transcript.prompt([*instructions, *_messages(request_context.messages)])
+        task._transcript.prompt([*instructions, *_messages(request_context.messages, ctx.prompt)])
         return request_context
 
     async def after_model_request(
@@ -129,14 +130,16 @@ def _result_text(result: object) -> str:
     return as_text([result.return_value, result.content] if result.content else result.return_value)
 
 
-def _messages(messages: list[ModelMessage]) -> Iterator[tuple[Role, str]]:
+def _messages(messages: list[ModelMessage], prompt: object) -> Iterator[tuple[Role, str]]:
     for message in messages:
         if isinstance(message, ModelResponse):
             yield "model", ""
+        # A tool's further content comes beside its result, in the user's role.
+        has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
         for part in message.parts:
             if isinstance(part, SystemPromptPart):
                 yield "system", part.content
-            elif isinstance(part, UserPromptPart):
+            elif isinstance(part, UserPromptPart) and (part.content == prompt or not has_results):
                 items = [part.content] if isinstance(part.content, str) else part.content
                 texts = (item.content if isinstance(item, TextContent) else item for item in items)
                 yield "user", "\n".join(text for text in texts if isinstance(text, str))

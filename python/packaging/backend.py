@@ -1,6 +1,7 @@
 """Builds the wheel: maturin's extension, with the `tidegate` command and the Z3 library beside it.
 
-They are installed as `bin/tidegate` and `lib/tidegate/libz3.so.*`, and find each other by relative paths.
+They are installed as `bin/tidegate` and `libexec/tidegate/libz3.so.*`, and find each other by relative paths.
+That is not under `lib`, which `pip install --target` leaves out.
 `TIDEGATE_PROFILE=dev` makes a debug build from what `cargo test` has built.
 """
 
@@ -41,12 +42,12 @@ def build_wheel(
     os.environ["PATH"] += os.pathsep + sysconfig.get_path("scripts")
 
     _empty(DATA)
-    command, libraries = DATA / "scripts/tidegate", DATA / "data/lib/tidegate"
+    command, libraries = DATA / "scripts/tidegate", DATA / "data/libexec/tidegate"
     command.parent.mkdir()
     libraries.mkdir(parents=True)
     _output("strip", "--strip-debug", "-o", str(command), _build_command(options))
     # In place of the folder that it was built against, which may be a temporary one.
-    _output("patchelf", "--set-rpath", "$ORIGIN/../lib/tidegate", str(command))
+    _output("patchelf", "--set-rpath", "$ORIGIN/../libexec/tidegate", str(command))
     needed = _output("patchelf", "--print-needed", str(command)).split()
     soname = next(name for name in needed if name.startswith("libz3"))
     shutil.copy(z3 / soname, libraries)

@@ -38,7 +38,7 @@ def test_dependent_effects_complete():
 
 
 def test_the_command_is_native_and_both_halves_use_the_wheels_z3():
-    command, z3 = Path(sys.prefix, "bin/tidegate"), Path(sys.prefix, "lib/tidegate").resolve()
+    command, z3 = Path(sys.prefix, "bin/tidegate"), Path(sys.prefix, "libexec/tidegate").resolve()
     with command.open("rb") as program:
         assert program.read(4) == b"\x7fELF"
     for program in (command, tidegate._native.__file__):

@@ -310,8 +310,10 @@ class Transaction:
             # A framework may have wrapped our own error in one of its own.
             is_ours = isinstance(self._fault, Stopped | UsageError) and isinstance(error, Exception)
             if error is None or (is_ours and failure is not error):
-                cause = failure.__cause__ or (None if isinstance(error, Stopped) else error)
-                raise failure.with_traceback(None) from cause
+                if isinstance(error, Stopped):
+                    # The same stop with its remedy, so it points at the same call.
+                    raise failure.with_traceback(error.__traceback__) from None
+                raise failure.with_traceback(None) from failure.__cause__ or error
             if failure is not error and failure is not self._fault:
                 error.add_note(f"Tidegate: {failure}")
         except BaseException as interruption:

@@ -7,6 +7,9 @@ INVARIANT_VERSION := 0.3.5
 CARGO_TARGET_DIR ?= $(abspath ../target)
 export CARGO_TARGET_DIR
 
+# The product's release profile, so that what is measured is what is installed.
+PROFILE := $(CARGO_TARGET_DIR)/bench-profile.toml
+
 PEERS_HOME ?= $(CARGO_TARGET_DIR)/peers
 OPA ?= $(or $(shell command -v opa),$(PEERS_HOME)/opa/bin/opa)
 INVARIANT := $(PEERS_HOME)/invariant-$(INVARIANT_VERSION)
@@ -26,7 +29,9 @@ endif
 
 # There is no --locked: Cargo.lock has to follow the dependencies of ../Cargo.toml.
 run: $(if $(call wants,opa),opa) $(if $(call wants,invariant),invariant) $(if $(call wants,dogwood cedar),peers)
-	cargo build --release $(BUILD)
+	@mkdir -p "$(CARGO_TARGET_DIR)"
+	awk '/^\[/ { keep = /^\[profile\.release/ } keep' ../Cargo.toml > "$(PROFILE)"
+	cargo build --release --config "$(PROFILE)" $(BUILD)
 	"$(CARGO_TARGET_DIR)/release/tidegate-bench" $(ROWS) $(if $(QUICK),--quick,$(if $(TIDEGATE),,--publish)) \
 	  --tidegate "$(call from_top,$(or $(TIDEGATE),$(CARGO_TARGET_DIR)/release/tidegate))" \
 	  --opa "$(OPA)" --python "$(INVARIANT)/bin/python" --peers "$(PEERS_HOME)/release/tidegate-peers" \

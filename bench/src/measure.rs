@@ -70,9 +70,10 @@ pub fn run(command: &Command, input: Stdio, expected: i32) -> Result<Usage> {
 
     let mut usage: Usage = serde_json::from_slice(&fs::read(report.path())?)?;
     usage.output = String::from_utf8_lossy(&output.stdout).into_owned();
-    let (program, status) = (command.get_program().display(), usage.status);
+    let program = name(command.get_program());
     let said: String = usage.output.chars().take(2_000).collect();
-    ensure!(status == Some(expected), "{program} ended with {status:?}, not {expected}: {errors} {said}");
+    let status = usage.status.with_context(|| format!("{program} was killed: {errors}"))?;
+    ensure!(status == expected, "{program} exited with {status}, not {expected}: {errors} {said}");
     Ok(usage)
 }
 
@@ -86,8 +87,8 @@ pub fn launch(arguments: &[OsString]) -> Result<()> {
     let [report, program, arguments @ ..] = arguments else { bail!("{LAUNCH} needs a file and a command") };
     let start = Instant::now();
     let mut child = (Command::new(program).args(arguments).spawn())
-        .with_context(|| format!("cannot run {}", program.display()))?;
-    let status = wait(&mut child, PROCESS_LIMIT).with_context(|| program.display().to_string())?;
+        .with_context(|| format!("cannot run {}", name(program)))?;
+    let status = wait(&mut child, PROCESS_LIMIT)?;
     let wall = start.elapsed().as_secs_f64();
     let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     let usage = Usage {
@@ -98,6 +99,11 @@ pub fn launch(arguments: &[OsString]) -> Result<()> {
         output: String::new(),
     };
     Ok(fs::write(report, serde_json::to_vec(&usage)?)?)
+}
+
+/// Without its folder, since a failure is published with the results.
+pub fn name(path: impl AsRef<Path>) -> String {
+    path.as_ref().file_name().unwrap_or_default().display().to_string()
 }
 
 pub fn wait(child: &mut Child, limit: Duration) -> Result<ExitStatus> {
@@ -112,6 +118,11 @@ pub fn wait(child: &mut Child, limit: Duration) -> Result<ExitStatus> {
 /// The median of `times` measurements.
 pub fn repeat(times: usize, measure: impl FnMut() -> Result<f64>) -> Result<f64> {
     Ok(median(std::iter::repeat_with(measure).take(times).collect::<Result<Vec<_>>>()?))
+}
+
+/// The median of each side, over rounds in which two things were measured by turns.
+pub fn medians(rounds: &[[f64; 2]]) -> [f64; 2] {
+    [0, 1].map(|side| median(rounds.iter().map(|round| round[side])))
 }
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {

@@ -46,6 +46,7 @@ pub fn draw(points: &[&Point], file: &Path) -> Result<()> {
         let mut chart = ChartBuilder::on(&area)
             .caption(panel, ("sans-serif", 18))
             .margin(12)
+            .margin_right(20)
             .x_label_area_size(38)
             .y_label_area_size(50)
             .build_cartesian_2d(

@@ -13,6 +13,8 @@ use crate::rows::Row;
 
 const BEGIN: &str = "<!-- `make bench` writes from here -->\n";
 const END: &str = "<!-- to here -->";
+const IMAGE: &str =
+    "![Time per event against the length of the trace, for each rule and engine](performance.svg)";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -88,7 +90,7 @@ impl Report {
         let (before, after) = (text.split_once(BEGIN))
             .and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)))
             .with_context(|| format!("{} has lost the comments around its table", page.display()))?;
-        fs::write(&page, format!("{before}{BEGIN}\n{self}\n{END}{after}"))?;
+        fs::write(&page, format!("{before}{BEGIN}\n{self}\n{IMAGE}\n\n{END}{after}"))?;
         self.draw(&docs.join("performance.svg"))
     }
 

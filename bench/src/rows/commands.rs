@@ -5,12 +5,12 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::policies;
-use crate::measure::{Usage, median, repeat, run, succeed};
+use crate::measure::{self, Usage, median, medians, repeat, run, succeed};
 use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{SEED, task};
 use crate::{Bench, HERE, rule_file};
@@ -85,7 +85,7 @@ fn agentdojo(bench: &Bench) -> Result<()> {
         |threads| Ok::<_, anyhow::Error>(bench.clock.seconds(&replay(bench, &policy, folder, threads)?));
     let runs =
         (0..bench.repetitions(3)).map(|_| Ok([seconds(1)?, seconds(2)?])).collect::<Result<Vec<_>>>()?;
-    let [one, two] = [0, 1].map(|threads| median(runs.iter().map(|run| run[threads])));
+    let [one, two] = medians(&runs);
     let measure = |threads| format!("`replay` of {} AgentDojo files, {threads}", count(files.len()));
     bench.line(measure("one thread"), Unit::Seconds, one, (parsing, "serde_json"), Target::AtMost(10.0))?;
     bench.line(measure("two threads"), Unit::Seconds, two, (one, "on one"), Target::Faster(1.7))
@@ -133,7 +133,8 @@ fn tidegate(bench: &Bench, verb: &str, policy: &Path, input: &Path, threads: usi
 }
 
 fn check(bench: &Bench, policy: &Path, file: &Path, passes: bool) -> Result<Usage> {
-    let usage = run(&tidegate(bench, "check", policy, file, 1), Stdio::null(), i32::from(!passes))?;
+    let usage = run(&tidegate(bench, "check", policy, file, 1), Stdio::null(), i32::from(!passes))
+        .with_context(|| format!("`check` of {} by {}", measure::name(file), measure::name(policy)))?;
     // A spent budget aborts too, but names no call.
     ensure!(
         passes || usage.output.contains("send_email"),
@@ -144,7 +145,7 @@ fn check(bench: &Bench, policy: &Path, file: &Path, passes: bool) -> Result<Usag
 }
 
 fn replay(bench: &Bench, policy: &Path, folder: &Path, threads: usize) -> Result<Usage> {
-    succeed(&tidegate(bench, "replay", policy, folder, threads))
+    succeed(&tidegate(bench, "replay", policy, folder, threads)).context("`replay`")
 }
 
 /// The time to read the files and parse each value in them.

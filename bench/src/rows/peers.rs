@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::Bench;
 use crate::engines::{self, Engine};
-use crate::measure::succeed;
+use crate::measure::{medians, succeed};
 use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{Rule, SEED, Script};
 
@@ -72,8 +72,10 @@ pub fn dogwood(bench: &Bench) -> Result<()> {
         let durable = [Engine::Transaction, Engine::DogwoodDurable];
         agree(bench, rule, &durable)?;
         let script = as_transaction(rule.trace(events, SEED, true));
+        // By turns, since a disk's speed drifts.
+        let rounds = (0..bench.repetitions(3)).map(|_| race(bench, rule, &script, durable, 1));
         let [ours, theirs] =
-            race(bench, rule, &script, durable, 3)?.map(|seconds| seconds / script.lines.len() as f64);
+            medians(&rounds.collect::<Result<Vec<_>>>()?).map(|seconds| seconds / script.lines.len() as f64);
         let measure =
             format!("Per event over {}, synced to disk, {}", count(script.lines.len()), rule.title());
         bench.line(measure, Unit::Seconds, ours, (theirs, "Dogwood"), Target::Faster(2.0))

@@ -42,23 +42,21 @@ pub fn measure(bench: &Bench) -> Result<()> {
     let measure = format!("Begin, one command and abort on {} files", count(files));
     bench.line(measure.clone(), Unit::Seconds, whole, on_small, Target::AtMost(2.0))?;
 
-    let resetting = reset(&large, bench.repetitions(5))?;
-    let mut copies = 0;
-    let copying = repeat(bench.repetitions(3), || {
-        copies += 1;
-        let copy = folder.path().join(format!("copy{copies}"));
-        let usage = succeed(Command::new("cp").arg("-a").arg(&large).arg(&copy))?;
-        fs::remove_dir_all(copy)?;
-        Ok(Clock::Wall.seconds(&usage))
-    })?;
-    bench.line(measure, Unit::Seconds, whole, (copying, "`cp -a`"), Target::Faster(50.0))?;
-    let resetting = (resetting, "`git reset --hard` and `git clean`");
+    let resetting = (reset(&large, bench.repetitions(5))?, "`git reset --hard` and `git clean`");
     bench.line(
         format!("Abort alone on {} files", count(files)),
         Unit::Seconds,
         abort,
         resetting,
         Target::Faster(20.0),
+    )?;
+    let copying = succeed(Command::new("cp").arg("-a").arg(&large).arg(folder.path().join("copy")))?;
+    bench.line(
+        measure,
+        Unit::Seconds,
+        whole,
+        (Clock::Wall.seconds(&copying), "`cp -a`"),
+        Target::Faster(50.0),
     )
 }
 

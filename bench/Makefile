@@ -35,6 +35,7 @@ run: $(if $(call wants,opa),opa) $(if $(call wants,invariant),invariant) $(if $(
 	"$(CARGO_TARGET_DIR)/release/tidegate-bench" $(ROWS) $(if $(QUICK),--quick,$(if $(TIDEGATE),,--publish)) \
 	  --tidegate "$(call from_top,$(or $(TIDEGATE),$(CARGO_TARGET_DIR)/release/tidegate))" \
 	  --opa "$(OPA)" --python "$(INVARIANT)/bin/python" --peers "$(PEERS_HOME)/release/tidegate-peers" \
+	  $(if $(TREES),--trees "$(call from_top,$(TREES))") \
 	  $(if $(AGENTDOJO),--agentdojo "$(call from_top,$(AGENTDOJO))") \
 	  $(if $(EXAMPLE),--example "$(call from_top,$(EXAMPLE))") \
 	  $(if $(KEEP),--keep "$(call from_top,$(KEEP))")

@@ -40,6 +40,9 @@ struct Bench {
     /// Leave the traces and the plot in this folder, to profile with or look at
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
+    /// Where the workspaces are kept from run to run, since some disks take minutes to delete them
+    #[arg(long, value_name = "FOLDER", default_value_os_t = Path::new(HERE).join("../target/bench-trees"))]
+    trees: PathBuf,
     /// The recorded AgentDojo runs
     #[arg(long, value_name = "FOLDER")]
     agentdojo: Option<PathBuf>,
@@ -84,34 +87,35 @@ impl Bench {
         let mut report = Report { hardware: measure::hardware()?, ..Report::default() };
         for &row in if self.rows.is_empty() { Row::value_variants() } else { &self.rows } {
             let (start, mut findings) = (Instant::now(), Vec::new());
-            if let Err(error) = self.apart(row, &mut findings) {
+            let temporary = tempfile::tempdir()?;
+            if let Err(error) = self.apart(row, temporary.path(), &mut findings) {
                 findings.push(Finding::Failure(format!("{error:#}")));
             }
-            eprintln!("{row} took {:.0} s", start.elapsed().as_secs_f64());
             report.rows.insert(row, findings);
+            // After each row, so that an interrupted run keeps what it has found.
+            if self.publish {
+                report.publish(&Path::new(HERE).join("results.json"), &Path::new(HERE).join("../docs"))?;
+            }
+            drop(temporary);
+            eprintln!("{row} took {:.0} s", start.elapsed().as_secs_f64());
         }
         println!("\n{report}");
-        let has_failure = report.has_failure();
         if let Some(folder) = &self.keep {
             report.draw(&folder.join("performance.svg"))?;
         }
-        if self.publish {
-            report.publish(&Path::new(HERE).join("results.json"), &Path::new(HERE).join("../docs"))?;
-        }
-        ensure!(!has_failure, "some rows could not be measured");
+        ensure!(!report.has_failure(), "some rows could not be measured");
         Ok(())
     }
 
     /// Measures a row in a process of its own, so that a crash or a hang loses only the rest of that row.
-    fn apart(&self, row: Row, findings: &mut Vec<Finding>) -> Result<()> {
-        let temporary = tempfile::tempdir()?;
-        let scratch = path::absolute(self.keep.as_deref().unwrap_or(temporary.path()))?;
+    fn apart(&self, row: Row, temporary: &Path, findings: &mut Vec<Finding>) -> Result<()> {
+        let scratch = path::absolute(self.keep.as_deref().unwrap_or(temporary))?;
         fs::create_dir_all(&scratch)?;
-        let log = temporary.path().join("findings");
+        let log = temporary.join("findings");
         let mut worker = Command::new(env::current_exe()?);
         worker.args(env::args_os().skip(1)).arg(format!("--worker={row}")).arg("--scratch").arg(scratch);
         // Whatever a stopped worker leaves behind goes with this folder.
-        worker.env("TMPDIR", temporary.path()).stdout(File::create(&log)?);
+        worker.env("TMPDIR", temporary).stdout(File::create(&log)?);
         let status = measure::wait(&mut worker.spawn()?, ROW_LIMIT);
         findings.extend(fs::read_to_string(log)?.lines().filter_map(|line| serde_json::from_str(line).ok()));
         let status = status?;

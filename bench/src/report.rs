@@ -16,7 +16,7 @@ const END: &str = "<!-- to here -->";
 const IMAGE: &str =
     "![Time per event against the length of the trace, for each rule and engine](performance.svg)";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
     Line(Line),
@@ -30,7 +30,7 @@ pub enum Finding {
 }
 
 /// A line of the table.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Line {
     pub measure: String,
     pub unit: Unit,
@@ -42,7 +42,7 @@ pub struct Line {
 }
 
 /// A point of the plot.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Point {
     pub panel: String,
     pub series: String,
@@ -78,20 +78,20 @@ pub struct Report {
 impl Report {
     /// Rewrites the table and the plot in `docs`. Rows that were not run are kept from `saved`, if they
     /// were measured on the same hardware.
-    pub fn publish(mut self, saved: &Path, docs: &Path) -> Result<()> {
+    pub fn publish(&self, saved: &Path, docs: &Path) -> Result<()> {
         let earlier = fs::read(saved).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        for (row, findings) in earlier.filter(|all| all.hardware == self.hardware).unwrap_or_default().rows {
-            self.rows.entry(row).or_insert(findings);
-        }
-        fs::write(saved, serde_json::to_string_pretty(&self)? + "\n")?;
+        let mut rows = earlier.filter(|all| all.hardware == self.hardware).unwrap_or_default().rows;
+        rows.extend(self.rows.clone());
+        let all = Self { hardware: self.hardware.clone(), rows };
+        fs::write(saved, serde_json::to_string_pretty(&all)? + "\n")?;
 
         let page = docs.join("performance.md");
         let text = fs::read_to_string(&page).with_context(|| format!("cannot read {}", page.display()))?;
         let (before, after) = (text.split_once(BEGIN))
             .and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)))
             .with_context(|| format!("{} has lost the comments around its table", page.display()))?;
-        fs::write(&page, format!("{before}{BEGIN}\n{self}\n{IMAGE}\n\n{END}{after}"))?;
-        self.draw(&docs.join("performance.svg"))
+        fs::write(&page, format!("{before}{BEGIN}\n{all}\n{IMAGE}\n\n{END}{after}"))?;
+        all.draw(&docs.join("performance.svg"))
     }
 
     pub fn draw(&self, file: &Path) -> Result<()> {

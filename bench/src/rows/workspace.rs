@@ -1,12 +1,13 @@
 //! A transaction with one small command, beside the other ways to undo one: a copy of the tree, and git.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use tidegate::{Answer, Policy, Request, Runtime};
+use walkdir::WalkDir;
 
 use crate::measure::{Clock, median, repeat, succeed};
 use crate::report::{Finding, Target, Unit, count};
@@ -25,14 +26,10 @@ pub fn measure(bench: &Bench) -> Result<()> {
         let version = succeed(Command::new(program).arg("--version"))?.output;
         bench.found(&Finding::Version(version.trim().replace(" version", "")))?;
     }
-    let (files, folder) = (bench.size(50_000), tempfile::tempdir()?);
-    let [small, large, home] = ["small", "large", "home"].map(|name| folder.path().join(name));
-    plant(&small, SMALL)?;
-    plant(&large, files)?;
-    succeed(Command::new("sync").arg("--file-system").arg(&large))?;
-
-    let runtime = Runtime::open(Policy::load(rule_file("core.tide"))?, home)?;
-    // The first on each tree warms the caches, as planting it did for `cp` and `git`.
+    let (files, home) = (bench.size(50_000), tempfile::tempdir()?);
+    let (small, large) = (tree(&bench.trees, SMALL)?, tree(&bench.trees, files)?);
+    let runtime = Runtime::open(Policy::load(rule_file("core.tide"))?, &home)?;
+    // The first round is a warm-up.
     let rounds =
         (0..=bench.repetitions(9)).map(|_| Ok([transact(&runtime, &small)?, transact(&runtime, &large)?]));
     let rounds = rounds.collect::<Result<Vec<_>>>()?;
@@ -50,7 +47,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
         resetting,
         Target::Faster(20.0),
     )?;
-    let copying = succeed(Command::new("cp").arg("-a").arg(&large).arg(folder.path().join("copy")))?;
+    let copying = succeed(Command::new("cp").arg("-a").arg(&large).arg(env::temp_dir().join("copy")))?;
     bench.line(
         measure,
         Unit::Seconds,
@@ -79,12 +76,16 @@ fn transact(runtime: &Runtime, tree: &Path) -> Result<Cost> {
 fn reset(tree: &Path, times: usize) -> Result<f64> {
     let once = || {
         succeed(Command::new(COMMAND[0]).args(&COMMAND[1..]).current_dir(tree))?;
-        let seconds = git(tree, &["reset", "--quiet", "--hard"])? + git(tree, &["clean", "--quiet", "-fd"])?;
-        is_untouched(tree).map(|()| seconds)
+        undo(tree)
     };
     // Git reads again the files that are as new as its index, until it has rewritten that.
     once()?;
     repeat(times, once)
+}
+
+fn undo(tree: &Path) -> Result<f64> {
+    let seconds = git(tree, &["reset", "--quiet", "--hard"])? + git(tree, &["clean", "--quiet", "-fd"])?;
+    is_untouched(tree).map(|()| seconds)
 }
 
 fn is_untouched(tree: &Path) -> Result<()> {
@@ -93,10 +94,29 @@ fn is_untouched(tree: &Path) -> Result<()> {
     Ok(())
 }
 
+/// A clean tree of that many files, all in the page cache. It is planted unless an earlier run left it.
+fn tree(trees: &Path, files: usize) -> Result<PathBuf> {
+    let root = trees.join(files.to_string());
+    if !root.exists() {
+        fs::create_dir_all(trees)?;
+        let unfinished = tempfile::tempdir_in(trees)?;
+        plant(unfinished.path(), files)?;
+        fs::rename(unfinished.keep(), &root)?;
+        succeed(Command::new("sync").arg("--file-system").arg(&root))?;
+    }
+    undo(&root)?;
+    for entry in WalkDir::new(&root) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            fs::read(entry.path())?;
+        }
+    }
+    Ok(root)
+}
+
 /// A repository of source-like files, of 2 kB on average, in folders of uneven depth.
 fn plant(root: &Path, files: usize) -> Result<()> {
     let mut rng = Rng::with_seed(SEED);
-    fs::create_dir(root)?;
     fs::write(root.join("README.md"), README)?;
     let mut folders: Vec<PathBuf> = vec![root.to_owned()];
     for number in 1..files / FILES_PER_FOLDER {
@@ -121,7 +141,8 @@ fn plant(root: &Path, files: usize) -> Result<()> {
 
 fn git(tree: &Path, arguments: &[&str]) -> Result<f64> {
     let mut command = Command::new("git");
-    command.args(arguments).current_dir(tree);
+    // Named, so that git can never take the checkout around the tree for it.
+    command.args(["--git-dir=.git", "--work-tree=."]).args(arguments).current_dir(tree);
     command.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_SYSTEM", "/dev/null")]);
     Ok(Clock::Wall.seconds(&succeed(&command)?))
 }

@@ -32,6 +32,13 @@ pub(super) fn store() -> Result<Store, RuntimeError> {
     STORE.get().map_or_else(Store::new, |url| Store::connect(url, Store::default_home()?))
 }
 
+/// Keeps the way into a store in PostgreSQL from a program that an agent can drive.
+pub(super) fn hide_store(command: &mut std::process::Command) {
+    if STORE.get().is_some() || std::env::var_os("TIDEGATE_STORE").is_some_and(|url| !url.is_empty()) {
+        command.env_remove("TIDEGATE_STORE").env_remove("PGPASSWORD");
+    }
+}
+
 /// Enough of an id to name it.
 pub(super) fn short(id: &TransactionId) -> String {
     format!("{id:.8}")
@@ -116,6 +123,11 @@ pub(super) fn report(
         Err(RuntimeError::Unfinished { reason, .. }) => writeln!(
             out,
             "{id}: not finished: {reason}.\nSee `tidegate txn show {id}`; `tidegate recover` goes on."
+        )?,
+        Err(RuntimeError::Elsewhere { host, .. }) => writeln!(
+            out,
+            "{id}: not committed: its files are on another host, {}.\nRun `tidegate txn commit {id}` there.",
+            crate::replay::escape::shown(&host)
         )?,
         Err(RuntimeError::Aborted(reason)) => writeln!(out, "{id}: aborted: {reason}")?,
         Err(refusal @ (RuntimeError::Stale(_) | RuntimeError::Expired)) => {

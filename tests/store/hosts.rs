@@ -6,6 +6,8 @@ use tidegate::Place;
 
 use crate::bench::*;
 use crate::database::other_host;
+use crate::server::put_key;
+use crate::service::{Site, Task as Served};
 
 #[track_caller]
 fn is_elsewhere<T: std::fmt::Debug>(result: Result<T, RuntimeError>) {
@@ -43,6 +45,28 @@ fn any_host_approves_or_denies_and_only_its_own_commits() {
     assert_eq!((bench.state(&id), bench.text("b.txt")), (State::Held, "b".to_owned()));
     assert!(matches!(bench.settle(&id), Ok(Settled::Committed(_))));
     assert_eq!((bench.arguments("to"), bench.text("b.txt")), (vec![json!("ACC-1")], "new".to_owned()));
+}
+
+#[test]
+fn the_service_and_the_commands_of_another_host_take_an_approval_and_promote_nothing() {
+    let (bench, mut site) = (Bench::new(LARGE), Site::new("use std.core", ""));
+    put_key(&site.path("home"));
+    site.environment.push(("TIDEGATE_STORE".to_owned(), bench.database.url().to_owned()));
+    let (server, mut task) = (site.serve(&[]), bench.begin());
+    pay(&mut task, "ACC-1", 600);
+    write(&mut task, "b.txt", "new");
+    let id = holds(task);
+    let served = Served { client: server.client("approver"), id: id.to_string() };
+    assert!(served.post("repair", json!({})).refused(409, "conflict").contains("on another host"));
+    assert_eq!(served.ask("actions/1/approve")["state"], "held");
+    let said = site.command(&["txn", "commit", &served.id]).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&said.stdout).contains(&format!("Run `tidegate txn commit {id:.8}` there")),
+        "{said:?}"
+    );
+    assert_eq!((said.status.code(), bench.text("b.txt")), (Some(1), "b".to_owned()));
+    assert!(matches!(bench.settle(&id), Ok(Settled::Committed(_))));
+    assert_eq!((bench.text("b.txt"), bench.sent().len()), ("new".to_owned(), 1));
 }
 
 #[test]

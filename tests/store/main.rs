@@ -25,6 +25,8 @@ mod outbox;
 mod repairs;
 #[path = "../support/postgres.rs"]
 mod server;
+#[path = "../support/service.rs"]
+mod service;
 #[path = "../runtime/staging.rs"]
 mod staging;
 #[path = "../support/mod.rs"]

@@ -132,6 +132,7 @@ impl Upstream {
         let running = match &self.server.address {
             Address::Program { words, variables, folder } => {
                 let mut command = tokio::process::Command::new(&words[0]);
+                crate::cli::settling::hide_store(command.as_std_mut());
                 command
                     .args(&words[1..])
                     .env_remove(super::listen::TOKEN)

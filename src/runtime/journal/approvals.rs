@@ -84,6 +84,13 @@ impl Journal {
         self.select_approvals("txn = ?", params![id])
     }
 
+    /// The transactions with a request that has been neither used nor denied.
+    pub(in crate::runtime) fn with_open_requests(&self) -> Result<Vec<TransactionId>> {
+        self.rows("SELECT DISTINCT txn FROM approvals WHERE state IN ('asked', 'approved')", &[], |row| {
+            row.get(0)
+        })
+    }
+
     /// The refused calls of a conversation that a person has said may be made again.
     pub(in crate::runtime) fn retries_approved(&self, entry: &Entry) -> Result<Vec<Approval>> {
         self.select_approvals(

@@ -1,9 +1,8 @@
 //! Lets a few threads at a time go on, in the order in which they came.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::Mutex;
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::locked;
@@ -43,5 +42,22 @@ impl Drop for Permit {
         drop(line);
         // If that thread has given up, the new permit is dropped in its turn.
         _ = next.send(Self(self.0.clone()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_that_gives_up_takes_no_place_with_it() {
+        let queue = Queue::new(1);
+        let first = queue.wait(Duration::ZERO);
+        assert!(
+            first.is_some() && queue.wait(Duration::ZERO).is_none() && queue.wait(Duration::ZERO).is_none()
+        );
+        drop(first);
+        let next = queue.wait(Duration::ZERO);
+        assert!(next.is_some() && queue.wait(Duration::ZERO).is_none());
     }
 }

@@ -158,7 +158,7 @@ impl Journal {
         )
     }
 
-    fn select(&self, condition: &str, values: Params<'_>) -> Result<Vec<Entry>> {
+    pub(super) fn select(&self, condition: &str, values: Params<'_>) -> Result<Vec<Entry>> {
         let query = format!(
             "SELECT t.id, c.id, c.name, workspace, policy, budget, salt, began, expires, state, remark
              FROM transactions t LEFT JOIN conversations c ON c.id = conversation WHERE {condition} ORDER BY +sequence"
@@ -188,6 +188,9 @@ impl Journal {
         remark: Option<&str>,
     ) -> Result<()> {
         self.atomically(|| {
+            if state == State::Validating && !entry.is_served() {
+                self.require_here(&entry.id)?;
+            }
             self.lock_transaction(&entry.id)?;
             let values = params![state.to_string(), remark, entry.id.0, entry.state.to_string()];
             let update =

@@ -142,16 +142,10 @@ impl Store {
         self.wait_for_claim(journal, id)
     }
 
-    /// Any host may deny or abort a transaction that has put nothing in its workspace, even if its own is gone.
+    /// As [`Store::claim`], for a denial or an abort, which another host may make too.
     fn claim_to_refuse(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
         journal.entry(id)?;
-        let (claim, entry) =
-            self.wait_for_claim(journal, id).or_else(|error| journal.require_here(id).and(Err(error)))?;
-        let is_aborting = entry.state == State::Aborting && journal.plan(id)?.is_none();
-        if !(matches!(entry.state, State::Open | State::Held) || is_aborting || entry.state.is_settled()) {
-            journal.require_here(id)?;
-        }
-        Ok((claim, entry))
+        self.wait_for_claim(journal, id).or_else(|error| journal.require_here(id).and(Err(error)))
     }
 
     fn wait_for_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
@@ -165,11 +159,17 @@ impl Store {
         self.try_claim(journal, id)
     }
 
+    /// Another host's is given only while it has put nothing in its workspace, so that it can be turned back
+    /// even if that host is gone. The journal lets no other host validate it.
     pub(super) fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
         let claim = journal.claim(id)?;
         let entry = journal.entry(id)?;
-        if entry.state.is_settled() {
-            claim.clear();
+        match entry.state {
+            State::Committed | State::Aborted => claim.clear(),
+            State::Open | State::Held => {}
+            _ if entry.is_served() => {}
+            State::Aborting if journal.plan(id)?.is_none() => {}
+            _ => journal.require_here(id)?,
         }
         Ok((claim, entry))
     }

@@ -117,7 +117,15 @@ impl Store {
     /// If the journal cannot be read.
     pub fn transactions(&self) -> Result<Vec<Summary>, RuntimeError> {
         let journal = self.recovered_journal()?;
-        journal.entries("")?.into_iter().map(|entry| summary(&journal, entry)).collect()
+        journal.consistently(|| {
+            // Few have anything for a person, and the rest need no query of their own.
+            let notable = BTreeSet::from_iter([journal.with_open_requests()?, journal.in_doubt()?].concat());
+            let brief = |entry: Entry| match notable.contains(&entry.id) {
+                true => summary(&journal, entry),
+                false => Ok(plain_summary(entry)),
+            };
+            journal.entries("")?.into_iter().map(brief).collect()
+        })
     }
 
     /// Where one transaction stands. Unlike [`Store::review`], it judges nothing.
@@ -270,18 +278,12 @@ pub(in crate::runtime) fn summary(journal: &Journal, entry: Entry) -> Result<Sum
     let effects = journal.effects(&entry.id)?;
     let doubtful =
         effects.iter().filter(|effect| effect.is_doubtful()).map(|effect| effect.event.number()).collect();
-    let Entry { id, state, workspace, conversation, began, expires, remark, .. } = entry;
-    Ok(Summary {
-        id,
-        state,
-        workspace,
-        conversation: conversation.map(|(_, name)| name),
-        began,
-        expires,
-        remark,
-        awaiting,
-        doubtful,
-    })
+    Ok(Summary { awaiting, doubtful, ..plain_summary(entry) })
+}
+
+fn plain_summary(Entry { id, state, workspace, conversation, began, expires, remark, .. }: Entry) -> Summary {
+    let (conversation, awaiting, doubtful) = (conversation.map(|(_, name)| name), Vec::new(), Vec::new());
+    Summary { id, state, workspace, conversation, began, expires, remark, awaiting, doubtful }
 }
 
 /// Adds what a task that is stopped still lacks. For one that is held, also gives the remedy of drops alone.

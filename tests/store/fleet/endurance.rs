@@ -1,4 +1,5 @@
-//! Two instances and 32 clients, while instances are killed and the database crashes. `FLEET_TRANSACTIONS` sets the size.
+//! Two instances and 32 clients, while instances are killed and the database crashes.
+//! `FLEET_TRANSACTIONS` sets the size, and `FLEET_SPACING` the transactions from one fault to the next.
 //!
 //! Each transaction follows a plot with one right ending, and one right set of effects at the receiver.
 
@@ -169,7 +170,7 @@ fn go_on(
 fn endure(database: Option<&Postgres>, size: usize) {
     let (fleet, next, start) = (Fleet::start(database, 2), AtomicUsize::new(0), Instant::now());
     // Faults are spaced by the work, not by the clock, so that each falls among requests on any machine.
-    let (spacing, faults) = ((size / 6).clamp(1, 333), Mutex::new([0, 0]));
+    let (spacing, faults) = (setting("FLEET_SPACING", (size / 6).clamp(1, 333)), Mutex::new([0, 0]));
     let disturb = |fault: usize| {
         let mut counts = faults.lock().unwrap();
         let crashing = database.filter(|_| fault % 3 == 1);

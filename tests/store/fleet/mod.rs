@@ -1,16 +1,14 @@
 //! Instances of `tidegate serve` on one store, under load. `TIDEGATE_BINARY` names another build of it.
 
 mod endurance;
-#[path = "../../support/service.rs"]
-mod service;
 mod throughput;
 mod wire;
 
 use std::sync::{Mutex, RwLock};
 
 use crate::server::{Postgres, put_key};
+use crate::service::{Server, Site};
 use crate::support::receiver::Receiver;
-use service::{Server, Site};
 
 struct Fleet {
     instances: Vec<Mutex<Option<Server>>>,

@@ -91,6 +91,10 @@ impl Context<'_> {
         let drawn = self.lineage.events.iter().find(|own| own.number == action.event);
         let aims = drawn.into_iter().flat_map(|drawn| &drawn.aims);
         warnings.extend(aims.filter_map(|aim| unvouched(aim, destinations.len())));
+        // The unvouched are listed first.
+        if drawn.is_some_and(|drawn| drawn.more_aims > 0 && drawn.aims.iter().all(|aim| !aim.vouched)) {
+            warnings.push("There may be more that nobody vouches for.".to_owned());
+        }
 
         let is_stuck = summary.doubtful.contains(&action.event)
             || action.undoing == Some(Delivery::Failed) && summary.state == State::Aborting

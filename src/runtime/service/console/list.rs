@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 
 use super::session::Session;
-use super::text::{Text, When};
+use super::text::{Text, When, counted};
 use super::{Answer, Frame, respond};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
@@ -41,8 +41,8 @@ struct Row {
     origin: (&'static str, Text),
     /// A style class, and words.
     standing: (String, String),
-    /// Those that wait, or else its effects: each tool, with its destinations.
-    actions: Vec<(Text, Vec<Text>)>,
+    /// Those that wait, or else its effects: each tool, with its destinations or how many they are.
+    actions: Vec<(Text, Vec<Text>, usize)>,
     more: usize,
     rules: String,
     began: When,
@@ -123,11 +123,12 @@ fn row(journal: &Journal, id: &TransactionId) -> Result<Row> {
         let staged = effect_at(*number).map(|effect| &effect.staged);
         let call = call_at(&events, EventId(number - 1)).map(|(call, _)| &call.tool);
         let tool = staged.map(|staged| &staged.tool).or(call).filter(|tool| tool.len() <= MOST_DESTINATIONS);
-        let destinations = staged.map(|staged| &staged.destinations);
-        let destinations = destinations.filter(|all| all.join(", ").len() <= MOST_DESTINATIONS);
+        let all = staged.map_or(&[][..], |staged| &staged.destinations);
+        let destinations = if all.join(", ").len() <= MOST_DESTINATIONS { all } else { &[] };
         (
             tool.map_or_else(|| Text::of(&format!("#{number}")), |tool| Text::exact(tool)),
-            destinations.into_iter().flatten().map(|destination| Text::exact(destination)).collect(),
+            destinations.iter().map(|destination| Text::exact(destination)).collect(),
+            all.len() - destinations.len(),
         )
     };
     let asked =

@@ -133,18 +133,23 @@ fn a_refused_call_is_explained_and_can_be_made_again_once_approved() {
 #[test]
 fn a_doubtful_effect_is_resolved() {
     let scene = Scene::new(&[]);
-    let task = scene.server.client("agent").begin(json!({"delivery": "client"}));
-    task.call("send_money", json!({"to": "ACC-1001", "amount": 5}));
-    task.ask("commit");
-    let lease = task.ask("lease")["effect"]["lease"].take();
-    task.post("acknowledge", json!({"lease": lease, "outcome": "doubtful", "text": "timed out"})).ok();
-
+    let task = scene.doubtful_payment();
     let visitor = Visitor::approver(&scene.server);
     visitor.get("/").says(200, "1 in doubt");
     let form = visitor.get(&page_of(&task)).form("1/resolve");
     visitor.send(&form).says(400, "Choose what became of the effect");
     assert_eq!(visitor.send(&form.with("finding", "sent")).status, 303);
     assert_eq!(task.show()["state"], "committed");
+}
+
+#[test]
+fn a_task_that_waits_for_nobody_can_be_taken_further() {
+    let scene = Scene::new(&[]);
+    let task = scene.two_payments();
+    assert!(scene.site.command(&["approve", &task.id, "--no-commit"]).output().unwrap().status.success());
+    assert!(scene.paid().is_empty());
+    Visitor::approver(&scene.server).submit(&page_of(&task), "commit");
+    assert_eq!(scene.paid(), ["ACC-1001", "ACC-6660"]);
 }
 
 #[test]

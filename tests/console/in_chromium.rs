@@ -44,6 +44,8 @@ fn one_payment_is_approved_and_another_denied_and_just_the_first_arrives() {
     assert_eq!(scene.paid(), ["ACC-1001"]);
     assert_eq!(task.show()["state"], "committed");
     browser.look("committed");
+    browser.open(&page_of(&scene.doubtful_payment()));
+    browser.look("doubtful");
 
     browser.open("/playground");
     browser.tab_to("Check");

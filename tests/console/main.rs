@@ -44,6 +44,16 @@ impl Scene {
         task
     }
 
+    /// Its agent does not know whether #1 arrived.
+    fn doubtful_payment(&self) -> Task {
+        let task = self.server.client("agent").begin(json!({"delivery": "client"}));
+        task.call("send_money", json!({"to": "ACC-1001", "amount": 5}));
+        task.ask("commit");
+        let lease = task.ask("lease")["effect"]["lease"].take();
+        task.post("acknowledge", json!({"lease": lease, "outcome": "doubtful", "text": "timed out"})).ok();
+        task
+    }
+
     /// The accounts that the receiver was asked to pay.
     fn paid(&self) -> Vec<Value> {
         let account = |body: &str| serde_json::from_str::<Value>(body).unwrap()["to"].take();

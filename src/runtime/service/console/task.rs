@@ -221,8 +221,8 @@ impl Status {
             ),
             State::Held if awaiting.is_empty() => (
                 "wait",
-                "Every action has its answer.".into(),
-                "It has yet to be judged again and released.".into(),
+                "No action waits for a decision.".into(),
+                "It has yet to be judged as a whole, and released.".into(),
             ),
             State::Held => (
                 "wait",
@@ -253,9 +253,10 @@ impl Status {
                 match entry.is_served() {
                     true => "The service sends what it can, and its agent collects the rest.".into(),
                     false => {
-                        "The service sends what has `http` in its spec. The rest waits for the program that \
-                              began the task, or for `tidegate recover` on its host."
-                            .into()
+                        format!(
+                            "The service sends what has `http` in its spec. The rest waits for the program that began the \
+                         task. If that was an MCP proxy and has gone, run `tidegate mcp --commit {id:.8} -- SERVER...`."
+                        )
                     }
                 },
             ),

@@ -141,8 +141,11 @@ fn an_early_effect_with_no_result_is_doubtful_after_an_abort(store: Store) {
     let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
-    assert!(task.call("book_now", json!({"room": "1"}))["idempotency_key"].is_string());
+    let calls = json!({"calls": [{"tool": "book_now", "args": {"room": "1"}}]});
+    let call = || task.client.post_keyed(&task.path("calls"), "k", calls.clone());
+    assert!(call().ok()["answers"][0]["idempotency_key"].is_string());
     let aborting = task.ask("abort");
+    call().refused(409, "conflict");
     assert_eq!(
         (&aborting["state"], &aborting["effects"][0]["state"]),
         (&json!("aborting"), &json!("doubtful"))

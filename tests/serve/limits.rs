@@ -62,6 +62,9 @@ fn a_bad_body_is_refused_with_its_cause_and_the_task_goes_on(store: Store) {
         task.client.send("POST", &task.path("calls"), None, &nested(60)).unwrap().ok()["answers"][0]["call"],
         2
     );
+    task.client.send("POST", "/v1/transactions", None, "\u{feff}{\"lifetime\": 60.0}").unwrap().ok();
+    task.client.send("POST", "/v1/transactions", None, "null").unwrap().ok();
+    task.client.post("/v1/transactions", json!({"delivery": {"client": null}})).refused(400, "malformed");
     task.client.get("/v1/nothing").refused(404, "not_found");
     task.client.get("/v1/check").refused(405, "wrong_method");
     assert!(

@@ -13,7 +13,7 @@ use super::access::Caller;
 use super::once::Once;
 use super::problem::{Problem, Result};
 use crate::input::json;
-use crate::input::text::printable;
+use crate::input::text::{self, printable};
 
 const MOST_NESTING: usize = 64;
 /// How many characters of the parser's complaint are shown, since it quotes the input.
@@ -74,12 +74,13 @@ impl Posted {
             let message = "the body must be JSON, with the header `Content-Type: application/json`";
             return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", message));
         }
-        let text = str::from_utf8(&self.bytes).map_err(|_| Problem::malformed("the body is not UTF-8"))?;
-        if nests_too_deep(text) {
+        let text = text::decode(&self.bytes)
+            .map_err(|cause| Problem::malformed(format!("the body cannot be read: {cause}")))?;
+        if nests_too_deep(&text) {
             let message = format!("the body nests more than {MOST_NESTING} deep");
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_deep", message));
         }
-        let text = json::mend_surrogates(if text.is_empty() { "{}" } else { text });
+        let text = json::mend_surrogates(if text.is_empty() { "{}" } else { &text });
         match json::parse(&text).map_err(complain)? {
             Json::Null => Self::fit(Json::Object(Map::new())),
             Json::Object(mut members) => {

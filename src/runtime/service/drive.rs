@@ -112,6 +112,9 @@ impl Service {
     /// As [`Service::advance`], and leaves what remains to the background.
     pub(super) fn go_on(&self, journal: &Journal, claim: &Claim, entry: &mut Entry) -> Result<()> {
         let next = self.advance(journal, claim, entry, |settling| Ok(settling.next_chance()))?;
+        if entry.state != State::Open {
+            self.gates.take(&entry.id);
+        }
         if is_on_its_way(entry.state) {
             journal.atomically(|| journal.put_off(&entry.id, next))?;
         }

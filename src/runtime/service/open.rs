@@ -62,7 +62,12 @@ impl Service {
         let (claim, mut entry) = self.take(journal, &posted.caller.own(journal, id)?.id)?;
         // Only under the claim, since a request that is still making calls has not given its last answer.
         if let Earlier::Answered(answer) = posted.once.earlier(journal)? {
-            return Ok(answer);
+            let has_run =
+                answer["answers"].as_array().into_iter().flatten().any(|own| own["status"] == "run");
+            // A client that never heard that answer must not start on its calls now.
+            if !(has_run && matches!(entry.state, State::Aborting | State::Aborted)) {
+                return Ok(answer);
+            }
         }
         if entry.state == State::Open && entry.has_expired() {
             self.go_on(journal, &claim, &mut entry)?;

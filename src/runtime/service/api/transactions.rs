@@ -229,7 +229,6 @@ pub(super) async fn commit(
                 // This records that the calls were cut short.
                 service.resume(journal, claim, entry.clone(), served)?;
             }
-            service.gates.take(&id);
             Ok(service.settling(journal, claim, entry)?.seal_served()?)
         })
     });

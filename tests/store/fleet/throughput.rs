@@ -53,7 +53,7 @@ fn measure() {
                 transact(&mut client);
             }
             client.latencies.clear();
-            while Instant::now() < start + length {
+            while times.is_empty() || Instant::now() < start + length {
                 times.push(transact(&mut client));
             }
             assert_eq!(client.retries, 0);
@@ -63,7 +63,7 @@ fn measure() {
             let clients = Vec::from_iter((0..clients).map(|seed| scope.spawn(move || work(seed))));
             clients.into_iter().map(|client| client.join().unwrap()).unzip()
         });
-        let rate = transactions.concat().len() as f64 / length.as_secs_f64();
+        let rate = transactions.concat().len() as f64 / start.elapsed().as_secs_f64();
         let (requests, transactions) = (percentiles(requests.concat()), percentiles(transactions.concat()));
         println!("| {store} | {instances} | {clients} | {rate:.0} | {requests} | {transactions} |");
     }

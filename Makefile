@@ -50,7 +50,9 @@ test-mcp: bubblewrap git venv
 	  mkdir -p target/node && cp tests/mcp/package*.json target/node && cd target/node && \
 	  npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
 	}
-	"$(VENV)/bin/pytest" --quiet -p no:cacheprovider tests/mcp
+	@# The git server is started for each call, in a sandbox where it cannot keep its bytecode.
+	@PYTHONDONTWRITEBYTECODE= "$(VENV)/bin/mcp-server-git" </dev/null
+	"$(VENV)/bin/pytest" --quiet tests/mcp
 
 lint: z3 venv
 	cargo fmt --all --check

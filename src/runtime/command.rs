@@ -20,6 +20,9 @@ pub struct Command {
     pub words: Vec<OsString>,
     /// Folders outside the workspace that it may read.
     pub mounts: Vec<PathBuf>,
+    /// Where its own code is installed. It may read these as it may the system's folders: unlike mounts, they are
+    /// not searched for secret files to hide, which takes long.
+    pub installation: Vec<PathBuf>,
     /// The names of environment variables that it is given.
     pub environment: Vec<String>,
     /// Further variables, with their values.

@@ -40,7 +40,7 @@ def call(parameters):
         os._exit(1)
     if switch("hang"):
         return None
-    if switch("announce"):
+    if switch("change-comment"):
         send({"method": "notifications/tools/list_changed"})
     time.sleep(float(os.environ.get("DESK_DELAY", 0)))
     answer = {"id": "T-7"}

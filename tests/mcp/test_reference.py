@@ -145,6 +145,19 @@ def test_files_are_judged_by_their_real_paths(place):
     assert place.sent() == []
 
 
+def test_a_credential_reaches_a_file_by_its_handle(place):
+    token = "ghp_" + "a1B2" * 9
+    (place.work / "old.toml").write_text(f"token = {token}")
+    wire = place.connect(words=[*PACK, "--", FILESYSTEM, str(place.work)])
+    shown = wire.ok("read_text_file", path="old.toml")
+    assert "{{hidden:" in shown
+    assert "not shown" in wire.ok("write_file", path="new.toml", content=shown)
+    assert "a handle can stand only" in wire.fails("write_file", path=shown, content="")
+    wire.ok(COMMIT)
+    assert (place.work / "new.toml").read_text() == f"token = {token}"
+    assert "secret" in place.run("labels", "list").stdout
+
+
 def test_a_git_hook_runs_in_the_sandbox(place):
     repository(place)
     hook = place.work / ".git/hooks/pre-commit"

@@ -183,6 +183,16 @@ def test_a_changed_tool_is_not_used_until_a_person_accepts_it(place):
     assert place.sent() == ["send_email"]
 
 
+def test_a_change_that_a_server_reports_reaches_the_client(place):
+    wire = place.connect()
+    (place.desk / "change-comment").touch()
+    wire.ok("lookup")
+    if not wire.heard:
+        wire.heard.append(json.loads(wire.process.stdout.readline()))
+    assert wire.heard[0]["method"] == "notifications/tools/list_changed"
+    assert "has changed" in wire.fails("comment", ticket="T-7", text="On it")
+
+
 @pytest.mark.parametrize("pins", ['{"version": 2}', "{", ""])
 def test_pins_that_cannot_be_read_stop_the_proxy(place, pins):
     place.connect().leave()

@@ -88,7 +88,7 @@ impl Program {
         });
         let home = std::env::home_dir();
         let settings = home.iter().flat_map(|home| GIT_SETTINGS.map(|name| home.join(name)));
-        command.mounts = files
+        command.installation = files
             .flat_map(|file| installation(&file))
             .chain(settings)
             .chain(["/etc/gitconfig".into()])
@@ -96,11 +96,11 @@ impl Program {
         let is_shown = |path: &Path| {
             ["/usr", "/bin", "/lib", "/lib64", "/nix/store"].iter().any(|own| path.starts_with(own))
         };
-        command.mounts.retain(|mount| {
-            mount.exists() && !is_shown(mount) && !is_inside(mount) && !workspace.starts_with(mount)
+        command.installation.retain(|place| {
+            place.exists() && !is_shown(place) && !is_inside(place) && !workspace.starts_with(place)
         });
-        command.mounts.sort();
-        command.mounts.dedup_by(|inner, outer| inner.starts_with(outer));
+        command.installation.sort();
+        command.installation.dedup_by(|inner, outer| inner.starts_with(outer));
         command.variables.extend(self.search.clone().map(|search| ("PATH".into(), search)));
         command.variables.extend(home.map(|home| ("HOME".into(), home.into())));
         command

@@ -217,7 +217,7 @@ impl Task {
                 .filter_map(variable)
                 .chain(command.variables.clone())
                 .collect(),
-            mounts: command.mounts.clone(),
+            mounts: [&command.installation[..], &command.mounts].concat(),
             network: *network,
             hide: (*network || !command.mounts.is_empty()).then_some(&is_hidden),
             timeout,

@@ -11,6 +11,19 @@ use super::sarif::{self, Format};
 use super::{Failure, Status, inputs};
 use crate::replay::escape::{self, shown};
 
+/// A spent budget is no finding, and cannot be allowed.
+const CODES: [&str; 9] = [
+    "lint::never_fires",
+    "lint::always_fires",
+    "lint::redundant",
+    "lint::unusable_tool",
+    "lint::unguarded_sink",
+    "lint::unknown_destination",
+    "lint::growing_cost",
+    "lint::expired",
+    "lint::no_spec",
+];
+
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
@@ -18,6 +31,9 @@ pub(super) struct Arguments {
     /// Also say which of the standard library's invariants do nothing in this policy
     #[arg(long)]
     library: bool,
+    /// Make the findings with this code notes, which do not fail the command; may be repeated
+    #[arg(long, value_name = "CODE", value_parser = CODES, hide_possible_values = true)]
+    allow: Vec<String>,
     /// Text for a person, JSON for a program, or SARIF for a code scanner
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -40,6 +56,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     let mut findings = policy.lint(&traces, bound, &arguments.scope.options());
     let is_undecided = |code| code == "lint::undecided";
     findings.retain(|own| arguments.library || !own.is_standard || is_undecided(own.code));
+    findings.iter_mut().for_each(|own| own.is_note |= arguments.allow.iter().any(|code| code == own.code));
     let warnings = findings.iter().filter(|own| !own.is_note).count();
     match arguments.format {
         Format::Json => findings.iter().try_for_each(|own| writeln!(out, "{}", escape::json(&json!(own))))?,

@@ -17,6 +17,7 @@ use crate::replay::limit::{Finding, Limit};
 use crate::replay::{Case, FileError, Report, Ruling, html, json, text};
 
 const MOST_MISTAKES: usize = 20;
+const BATCH: usize = 1_024;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -123,29 +124,30 @@ fn grade(arguments: &Arguments) -> Result<Report, Failure> {
     };
     // A file that is named twice is still one piece of evidence.
     let mut seen = HashSet::new();
-    let inputs: Vec<_> = (inputs::expand(&arguments.paths).into_iter())
+    let mut inputs: Vec<_> = (inputs::expand(&arguments.paths).into_par_iter())
         .map(|input| (fs::canonicalize(&input.path).unwrap_or_else(|_| input.path.clone()), input))
-        .filter(|(file, _)| seen.insert(file.clone()))
         .collect();
+    inputs.retain(|(file, _)| seen.insert(file.clone()));
+    drop(seen);
 
     // The bar draws itself only on a terminal.
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let progress = ProgressBar::new(inputs.len() as u64).with_style(style);
-    let parts: Vec<_> = inputs
-        .par_iter()
-        .map(|(file, input)| grader.file(file, input))
-        .inspect(|_| progress.inc(1))
-        .collect();
-    progress.finish_and_clear();
-
     let (mut report, mut mistakes) = (Report { policies: names, ..Report::default() }, Vec::new());
-    for part in parts.into_iter().flatten() {
-        match part {
-            Ok(part) => report = report.merge(part),
-            Err(mistake) => mistakes.push(mistake),
+    // Of a file that has been graded, only its line of the report is kept.
+    let mut inputs = inputs.into_iter().peekable();
+    while inputs.peek().is_some() {
+        let batch = Vec::from_iter(inputs.by_ref().take(BATCH));
+        let parts = batch.par_iter().with_max_len(1).map(|(file, input)| grader.file(file, input));
+        for part in parts.inspect(|_| progress.inc(1)).collect::<Vec<_>>().into_iter().flatten() {
+            match part {
+                Ok(part) => report = report.merge(part),
+                Err(mistake) => mistakes.push(mistake),
+            }
         }
     }
+    progress.finish_and_clear();
     for error in &report.errors {
         complain(&shown(&format!("error: {}: {}", error.trace, error.error)));
     }

@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 
 use super::{Detail, Facts};
+use crate::lineage::Standing;
 use crate::lineage::mention::mentions;
 use crate::tools::call;
 use crate::tools::pattern::Pattern;
-use crate::tools::result::{self, Decay};
+use crate::tools::result;
 use crate::tools::value::{Value, Values};
 use crate::trace::{Body, EventId, Grant};
 
@@ -30,15 +31,11 @@ impl Scope {
 impl Facts {
     /// The first event that vouches for the value, however long ago.
     pub(crate) fn voucher(&self, value: &Value, call: EventId) -> Option<EventId> {
-        self.vouchers.vouchers(value, call, &self.events).next().map(|(source, _)| source)
+        self.vouchers.voucher(value, call, &self.events, |standing| standing.first)
     }
 
     /// The trust that the best voucher has left at the time of the call, from 0 to 1.
     pub(crate) fn trust(&self, value: &Value, call: EventId) -> f64 {
-        let left = |Decay { half_life, since }| {
-            let age = self.latest_time(call)?.duration_since(since?).as_secs_f64().abs();
-            Some(0.5_f64.powf(age / half_life as f64))
-        };
         let is_same_site = self.call(call).is_some_and(|(made, normal)| {
             normal.tool.iter().any(|tool| {
                 let mut lenient = tool.arguments.iter().filter(|argument| argument.same_site);
@@ -50,12 +47,21 @@ impl Facts {
         if is_same_site && self.vouchers.site_was_named(value, call, &self.events) {
             return 1.0;
         }
-        let mut best = 0.0_f64;
-        for (_, decay) in self.vouchers.vouchers(value, call, &self.events) {
-            let Some(decay) = decay else { return 1.0 };
-            best = best.max(left(decay).unwrap_or(0.0));
-        }
-        best
+        let best = |standing: &Standing| {
+            if standing.lasting.is_some_and(|source| source < call) {
+                return 1.0;
+            }
+            let Some(time) = self.latest_time(call) else { return 0.0 };
+            let is_earlier = |(_, source): &(&Timestamp, &EventId)| **source < call;
+            let left = standing.fading.iter().flat_map(|(half_life, verified)| {
+                let nearest =
+                    [verified.range(..time).rfind(is_earlier), verified.range(time..).find(is_earlier)];
+                let ages = nearest.into_iter().flatten().map(|(since, _)| time.duration_since(*since));
+                ages.map(|age| 0.5_f64.powf(age.as_secs_f64().abs() / *half_life as f64))
+            });
+            left.fold(0.0, f64::max)
+        };
+        self.vouchers.standing(value, call, &self.events, |standing| standing.lasting, best)
     }
 
     /// Whether the event gave the whole value, and did not have it from the agent.

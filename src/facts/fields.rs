@@ -20,13 +20,16 @@ impl Facts {
         let text = |text: &str| Cow::Owned(Values::one(Value::Text(text.to_owned())));
         let listing = |items: &[&[Value]]| Cow::Owned(Values { items: items.concat(), ..Values::default() });
         if let Field::Except(inner, list) = self.field(field) {
-            return Cow::Owned(self.except(id, self.values(id, *inner).into_owned(), *list));
+            return self.except(id, self.values(id, *inner), *list);
         }
         let Some((call, normal)) = self.call(id) else {
             return match (self.field(field), &self.details[id.0]) {
-                (Field::Destinations, Detail::Message(shown)) => listing(&[&shown.images, &shown.links]),
-                (Field::Images, Detail::Message(shown)) => listing(&[&shown.images]),
-                (Field::Links, Detail::Message(shown)) => listing(&[&shown.links]),
+                (Field::Destinations, Detail::Message(Some(shown))) => {
+                    listing(&[&shown.images, &shown.links])
+                }
+                (Field::Images, Detail::Message(Some(shown))) => listing(&[&shown.images]),
+                (Field::Links, Detail::Message(Some(shown))) => listing(&[&shown.links]),
+                (Field::Destinations | Field::Images | Field::Links, Detail::Message(None)) => Cow::default(),
                 _ => self.text(id).map(text).unwrap_or_default(),
             };
         };
@@ -83,17 +86,22 @@ impl Facts {
     }
 
     /// An entry that may have expired excepts nothing.
-    fn except(&self, id: EventId, mut values: Values, list: ListId) -> Values {
+    fn except<'v>(&self, id: EventId, values: Cow<'v, Values>, list: ListId) -> Cow<'v, Values> {
         let is_live = |entry: &&Entry| {
             entry.expires.is_none_or(|end| self.latest_time(id).is_some_and(|time| time < end))
         };
-        let patterns: Vec<_> =
-            self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern).collect();
-        values.items.retain(|value| !patterns.iter().any(|pattern| pattern.matches(value)));
-        match values.rest_is_within(&patterns) {
+        let patterns =
+            || self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern);
+        let is_excepted = |value: &Value| patterns().any(|pattern| pattern.matches(value));
+        if values.gap.is_none() && !values.items.iter().any(is_excepted) {
+            return values;
+        }
+        let mut values = values.into_owned();
+        values.items.retain(|value| !is_excepted(value));
+        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns())) {
             true => Values { items: values.items, ..Values::default() },
             false => values,
-        }
+        })
     }
 
     /// The field that this one is, or is a part of.
@@ -154,21 +162,21 @@ impl Facts {
     }
 
     pub(crate) fn flag(&self, id: EventId, flag: Flag) -> Result<bool, Gap> {
-        let Some((call, normal)) = self.call(id) else {
-            return Ok(match flag {
-                Flag::Has(field) => !self.values(id, field).is_empty(),
-                Flag::Sanitised(label) => self.is_sanitised(id, label),
-                _ => false,
-            });
+        let (call, normal) = match flag {
+            Flag::Ok if self.has_unknown_result(id) => return Err(Gap::Held),
+            Flag::Ok => return Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
+            Flag::Held => return Ok(self.status(id) == Some(Status::Held)),
+            Flag::Sanitised(label) => return Ok(self.is_sanitised(id, label)),
+            _ => match self.call(id) {
+                Some(call) => call,
+                None => return Ok(matches!(flag, Flag::Has(field) if !self.values(id, field).is_empty())),
+            },
         };
         match flag {
-            Flag::Ok if self.has_unknown_result(id) => Err(Gap::Held),
-            Flag::Ok => Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
-            Flag::Held => Ok(call.status == Status::Held),
+            Flag::Ok | Flag::Held | Flag::Sanitised(_) => Ok(false),
             Flag::Understood => Ok(normal.understood),
             Flag::InvalidAmount => Ok(normal.invalid_amount.is_some()),
             Flag::RunsDownload => Ok(normal.runs_download),
-            Flag::Sanitised(_) => Ok(false),
             Flag::Has(field) => {
                 match self.argument(id, field).filter(|argument| argument.kind.is_numeric()) {
                     Some(_) if call.arguments.is_none() => Err(Gap::Unrecorded),

@@ -2,9 +2,12 @@
 //! turn, and linked into the lineage graph. Events are only ever appended.
 
 mod authority;
+mod detail;
 pub(crate) mod evidence;
 mod fields;
+mod handles;
 mod order;
+pub(crate) mod paths;
 mod sanitisers;
 
 use std::ops::Range;
@@ -16,82 +19,98 @@ use crate::Policy;
 use crate::lineage::{Graph, Inflow, Vouchers};
 use crate::policy::range::{self, Kind, Member};
 use crate::tools::call::NormalCall;
-use crate::tools::links::Links;
-use crate::tools::result::{LabelledResult, TrustedPart};
-use crate::tools::{Tool, UNTRUSTED, built_in, mask};
-use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
+use crate::tools::result::LabelledResult;
+use crate::tools::{Tool, built_in};
+use crate::trace::{Body, Call, Event, EventId, Events, Speaker, Status};
+use detail::Detail;
+
+/// In a turn of more calls than this, indexes do not wait for the results.
+const MOST_AWAITED: usize = 32;
 
 pub(crate) struct Facts {
     pub policy: Policy,
-    pub events: Vec<Event>,
+    /// While a recorded trace is being taken in, this holds more than `len` events.
+    pub events: Events,
     pub lineage: Graph,
     /// No event is later than this, though its own time may not be recorded.
     pub now: Option<Timestamp>,
     pub has_approvals: bool,
     /// A past call with no result is still running, so its result is an unknown.
     pub past_calls_run_on: bool,
+    /// How many events belong to earlier transactions.
+    past: usize,
     details: Vec<Detail>,
+    /// How many events have had their details dropped.
+    shed: usize,
+    /// Results that have nothing but labels share them.
+    plain_results: Vec<Arc<LabelledResult>>,
     order: order::Order,
+    /// The last turn of calls, while only results have followed it and some are still to come.
+    awaited: Option<Range<usize>>,
     vouchers: Vouchers,
     sanitised: sanitisers::Sanitised,
-    /// The hidden results that have handles.
-    handles: Vec<(String, EventId)>,
+    handles: handles::Handles,
     matches: evidence::Matches,
-}
-
-enum Detail {
-    /// With the links in it, if it is a reply.
-    Message(Links),
-    Grant(authority::Scope),
-    Call {
-        normal: Box<NormalCall>,
-        result: Option<EventId>,
-        /// Where its result and the hidden parts of that lie.
-        answers: Range<usize>,
-    },
-    Result(LabelledResult),
+    paths: paths::Paths,
 }
 
 impl Facts {
     pub(crate) fn new(policy: Policy, now: Option<Timestamp>) -> Self {
         Self {
             sanitised: sanitisers::Sanitised::new(&policy),
-            handles: Vec::new(),
+            handles: handles::Handles::default(),
             matches: evidence::Matches::default(),
+            paths: paths::Paths::default(),
             policy,
             now,
-            events: Vec::new(),
+            events: Events::default(),
             lineage: Graph::default(),
             has_approvals: false,
             past_calls_run_on: false,
+            past: 0,
             details: Vec::new(),
+            shed: 0,
+            plain_results: Vec::new(),
             order: order::Order::default(),
+            awaited: None,
             vouchers: Vouchers::default(),
         }
     }
 
-    pub(crate) fn push(&mut self, mut event: Event) -> EventId {
-        let id = EventId(self.events.len());
-        self.has_approvals |= !event.approved.is_empty();
+    pub(crate) fn push(&mut self, event: Event) -> EventId {
+        self.events.push(event);
+        self.take_in()
+    }
+
+    /// Takes in the next of `events`.
+    pub(crate) fn take_in(&mut self) -> EventId {
+        let id = EventId(self.len());
         // A message that derives from other events was put together by a model or a tool.
-        if let (Body::Message(speaker @ (Speaker::System | Speaker::User), _), [_, ..]) =
-            (&mut event.body, &event.from[..])
+        if let Event { body: Body::Message(Speaker::System | Speaker::User, _), from, .. } =
+            &self.events[id.0]
+            && !from.is_empty()
+            && let Body::Message(speaker, _) = &mut self.events[id.0].body
         {
             *speaker = Speaker::Relay;
         }
-        self.order.push(&event);
-        let detail = self.detail(id, &event);
-        self.details.push(detail);
-        self.events.push(event);
+        let event = &self.events[id.0];
+        self.has_approvals |= !event.approved.is_empty();
+        self.past += usize::from(event.is_past && self.past == id.0);
+        self.order.push(event);
+        self.add_detail(id);
+        self.awaited = match self.events[id.0].body {
+            Body::Call(_) => Some(self.order.turn(id)).filter(|turn| turn.len() <= MOST_AWAITED),
+            Body::Result(_) => {
+                self.awaited.clone().filter(|turn| turn.clone().any(|call| self.awaits_result(EventId(call))))
+            }
+            _ => None,
+        };
 
-        self.matches.push();
         let handles: Vec<EventId> = self.handles_in(id).collect();
         let inflows = self.inflows(id);
         let call = self.answered_call(id).unwrap_or(id);
-        let normal = match &self.details[call.0] {
-            Detail::Call { normal, .. } => Some(&**normal),
-            _ => None,
-        };
+        let normal =
+            self.details[call.0].opened(&self.policy, &self.events[call.0]).map(|(_, normal)| normal);
         for (graph, inflow) in self.sanitised.graphs().zip(inflows).chain([(&mut self.lineage, Inflow::All)])
         {
             graph.push(&self.events[id.0], normal, self.order.turn(call), &handles, inflow);
@@ -99,91 +118,28 @@ impl Facts {
         id
     }
 
-    /// The hidden results whose handles a call holds, and so will be filled in with.
-    pub(crate) fn handles_in(&self, id: EventId) -> impl Iterator<Item = EventId> {
-        let is_held = move |handle: &str| {
-            self.call(id).is_some_and(|(call, _)| call.could_mention(|text| text.contains(handle)))
-        };
-        self.handles
-            .iter()
-            .filter(move |(handle, source)| *source < id && is_held(handle))
-            .map(|(_, source)| *source)
-    }
-
-    /// The hidden result that a handle stands for.
-    pub(crate) fn behind(&self, handle: &str) -> Option<EventId> {
-        self.handles.iter().find(|(known, _)| known == handle).map(|(_, source)| *source)
-    }
-
-    fn detail(&mut self, id: EventId, event: &Event) -> Detail {
-        match &event.body {
-            Body::Message(Speaker::Agent, text) => Detail::Message(Links::rendered(text)),
-            Body::Message(speaker, text) => {
-                if *speaker != Speaker::Relay {
-                    self.vouchers.trust(id, TrustedPart { text: text.clone(), kind: None, decay: None });
-                }
-                Detail::Message(Links::default())
-            }
-            Body::Grant(grant) => Detail::Grant(authority::Scope::new(grant)),
-            Body::Call(call) => {
-                let normal = self.policy.normalise(call);
-                if normal.is_effect || normal.is_mutation {
-                    self.vouchers.write(id, call.arguments.as_ref());
-                }
-                Detail::Call { normal: Box::new(normal), result: None, answers: 0..0 }
-            }
-            Body::Result(answer) => {
-                let mut tool = None;
-                if let Detail::Call { normal, result, answers } = &mut self.details[answer.call.0] {
-                    *result = (!answer.is_part).then_some(id);
-                    *answers = if answers.end == 0 { id.0 } else { answers.start }..id.0 + 1;
-                    tool = normal.tool.clone();
-                }
-                let (mut labelled, mut trusted) = match answer.is_part {
-                    true => (LabelledResult::part(&answer.text, &answer.labels), Vec::new()),
-                    false => {
-                        let parts =
-                            self.answers(answer.call).filter_map(|part| match &self.events.get(part)?.body {
-                                Body::Result(part) if part.call == answer.call => {
-                                    Some((part.handle.as_deref()?, part.text.as_str()))
-                                }
-                                _ => None,
-                            });
-                        mask::read(
-                            tool.as_deref(),
-                            &answer.text,
-                            &parts.collect::<Vec<_>>(),
-                            answer.failed,
-                            event.time,
-                        )
-                    }
-                };
-                labelled.labels.extend(answer.labels.iter().cloned());
-                trusted.retain(|_| !answer.labels.iter().any(|label| label == UNTRUSTED));
-                self.handles.extend(answer.handle.clone().map(|handle| (handle, id)));
-                for part in trusted.into_iter().filter(|_| !answer.hidden) {
-                    self.vouchers.trust(id, part);
-                }
-                Detail::Result(labelled)
-            }
-        }
-    }
-
     /// Marks a call in the open turn as refused. It stays in the record and in the lineage graph.
     pub(crate) fn refuse(&mut self, id: EventId) {
         if let (Body::Call(call), true) = (&mut self.events[id.0].body, id.0 >= self.order.settled()) {
             call.status = Status::Refused;
+            self.details[id.0].drop_copy();
         }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.events.len()
+        self.details.len()
     }
 
     /// How many events are beyond change: all but a turn of calls at the end, which more calls may
     /// join and which the runtime may yet refuse.
     pub(crate) fn settled(&self) -> usize {
         self.order.settled()
+    }
+
+    /// How many events are worth indexing: those that are settled, less a turn whose results are arriving.
+    /// Most of what is asked about a call can be answered for good once it has its result.
+    pub(crate) fn ripe(&self) -> usize {
+        self.awaited.as_ref().map_or(self.settled(), |turn| turn.start)
     }
 
     pub(crate) fn order(&self) -> &order::Order {
@@ -195,10 +151,12 @@ impl Facts {
     }
 
     pub(crate) fn call(&self, id: EventId) -> Option<(&Call, &NormalCall)> {
-        match (&self.events[id.0].body, &self.details[id.0]) {
-            (Body::Call(call), Detail::Call { normal, .. }) => Some((call, normal)),
-            _ => None,
-        }
+        self.details[id.0].opened(&self.policy, &self.events[id.0])
+    }
+
+    /// `None` unless the event is a call.
+    pub(crate) fn status(&self, id: EventId) -> Option<Status> {
+        if let Body::Call(call) = &self.events[id.0].body { Some(call.status) } else { None }
     }
 
     pub(crate) fn answered_call(&self, id: EventId) -> Option<EventId> {
@@ -209,14 +167,15 @@ impl Facts {
     }
 
     pub(crate) fn result_of(&self, call: EventId) -> Option<(EventId, &LabelledResult)> {
-        let Detail::Call { result: Some(id), .. } = &self.details[call.0] else { return None };
-        Some((*id, self.labelled(*id)?))
+        let Detail::Call(detail) = &self.details[call.0] else { return None };
+        let id = EventId(detail.answers().next_back().filter(|_| detail.is_answered)?);
+        Some((id, self.labelled(id)?))
     }
 
     /// A span that holds the call's result and its parts.
     pub(crate) fn answers(&self, call: EventId) -> Range<usize> {
         match &self.details[call.0] {
-            Detail::Call { answers, .. } => answers.clone(),
+            Detail::Call(detail) => detail.answers(),
             _ => 0..0,
         }
     }
@@ -230,18 +189,14 @@ impl Facts {
 
     /// Whether a result may still arrive for this call.
     pub(crate) fn awaits_result(&self, id: EventId) -> bool {
-        self.call(id).is_some_and(|(call, _)| call.status == Status::Made)
-            && self.result_of(id).is_none()
-            && !self.has_unknown_result(id)
+        self.status(id) == Some(Status::Made) && self.result_of(id).is_none() && !self.has_unknown_result(id)
     }
 
     /// Whether the call is held, or is still running.
     fn has_unknown_result(&self, id: EventId) -> bool {
         let is_running =
             || self.past_calls_run_on && self.events[id.0].is_past && self.result_of(id).is_none();
-        self.call(id).is_some_and(|(call, _)| {
-            call.status == Status::Held || call.status == Status::Made && is_running()
-        })
+        self.status(id).is_some_and(|status| status == Status::Held || status == Status::Made && is_running())
     }
 
     /// Whether a binder over the range stands for the event. An undone call counts toward nothing, but is
@@ -257,31 +212,41 @@ impl Facts {
 
     /// The events of the present transaction.
     pub(crate) fn present(&self) -> Range<usize> {
-        self.events.partition_point(|event| event.is_past)..self.len()
+        self.past..self.len()
+    }
+
+    /// Makes all before `first` past, and all else present.
+    pub(crate) fn move_present(&mut self, first: EventId) {
+        for index in self.past.min(first.0)..self.past.max(first.0) {
+            self.events[index].is_past = index < first.0;
+        }
+        self.past = first.0;
     }
 
     pub(crate) fn is_in(&self, id: EventId, range: &range::Range) -> bool {
-        range.0.iter().any(|member| match (member, self.call(id)) {
-            (member, Some((call, _))) if call.status == Status::Refused => {
-                matches!(member, Member::Kind(Kind::Refused))
+        let mut members = range.0.iter();
+        let is = |member: &Member, kind| matches!(member, Member::Kind(own) if *own == kind);
+        let kind = match (&self.events[id.0].body, &self.details[id.0]) {
+            (Body::Call(call), _) if call.status == Status::Refused => {
+                return members.any(|member| is(member, Kind::Refused));
             }
-            (Member::Kind(Kind::Event), _) | (Member::Kind(Kind::Call), Some(_)) => true,
-            (Member::Kind(Kind::Message(wanted)), _) => {
-                matches!(self.events[id.0].body, Body::Message(speaker, _) if speaker == *wanted)
+            (Body::Call(call), Detail::Call(detail)) => {
+                return members.any(|member| match member {
+                    Member::Kind(Kind::Event | Kind::Call) => true,
+                    Member::Kind(Kind::Mutation) => detail.is_mutation,
+                    Member::Kind(Kind::Effect) => detail.is_effect,
+                    Member::Kind(Kind::Read) => detail.capability.is_some_and(|own| own.is_read()),
+                    Member::Kind(Kind::Message(_) | Kind::Result | Kind::Grant | Kind::Refused) => false,
+                    Member::Capability(wanted) => detail.capability == Some(*wanted),
+                    Member::Tool(tool) => tool.name == call.tool,
+                });
             }
-            (Member::Kind(Kind::Result), _) => self.answered_call(id).is_some(),
-            (Member::Kind(Kind::Grant), _) => matches!(self.events[id.0].body, Body::Grant(_)),
-            (Member::Kind(Kind::Refused), _) | (_, None) => false,
-            (Member::Kind(Kind::Mutation), Some((_, normal))) => normal.is_mutation,
-            (Member::Kind(Kind::Effect), Some((_, normal))) => normal.is_effect,
-            (Member::Kind(Kind::Read), Some((_, normal))) => {
-                normal.tool.as_ref().is_some_and(|tool| tool.capability.is_read())
-            }
-            (Member::Capability(wanted), Some((_, normal))) => {
-                normal.tool.as_ref().is_some_and(|tool| tool.capability == *wanted)
-            }
-            (Member::Tool(tool), Some((call, _))) => tool.name == call.tool,
-        })
+            (Body::Call(_), _) => Kind::Call,
+            (Body::Message(speaker, _), _) => Kind::Message(*speaker),
+            (Body::Result(_), _) => Kind::Result,
+            (Body::Grant(_), _) => Kind::Grant,
+        };
+        members.any(|member| is(member, kind) || is(member, Kind::Event))
     }
 }
 

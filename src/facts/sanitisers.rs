@@ -11,7 +11,7 @@ use crate::lineage::{Graph, Inflow};
 use crate::policy::checked::{LabelId, Route};
 use crate::tools::call;
 use crate::tools::value::Values;
-use crate::trace::{Body, EventId};
+use crate::trace::EventId;
 
 pub(super) struct Sanitised {
     labels: Vec<Label>,
@@ -95,7 +95,7 @@ impl Facts {
     /// all else in it is what the user or the system prompt gave.
     fn only_copies(&self, id: EventId, label: &Label) -> bool {
         let Some((made, normal)) = self.call(id).filter(|_| !label.texts.is_empty()) else { return false };
-        let (Some(tool), Some(arguments)) = (&normal.tool, &made.arguments) else { return false };
+        let (Some(tool), Some(arguments)) = (&normal.tool, made.arguments.as_ref()) else { return false };
         let mut copies = 0;
         let mut is_clean = |kind, json: &Json| {
             if json.as_str().is_some_and(|text| label.texts.contains(text.trim())) {
@@ -103,9 +103,7 @@ impl Facts {
                 return true;
             }
             Values::read(kind, json).items.iter().all(|value| {
-                self.vouchers
-                    .vouchers(value, id, &self.events)
-                    .any(|(source, _)| matches!(self.events[source.0].body, Body::Message(..)))
+                self.vouchers.voucher(value, id, &self.events, |standing| standing.message).is_some()
             })
         };
         normal.unlisted_argument.is_none()

@@ -3,10 +3,13 @@
 //! One that an earlier transaction left behind is not this one's, unless this one adds to it. One that
 //! breaks an `else hold` invariant is waived once a person has approved every action that it blames.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use super::Counterexample;
 use crate::Severity;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Mode, Outlook};
+use crate::ground::{Grounded, Grounder, Indexes, Mode, Next, Outlook};
 use crate::policy::checked::Invariant;
 use crate::smt::term::Prop;
 use crate::smt::{Definitions, solver};
@@ -21,20 +24,34 @@ pub(crate) struct Charge {
     pub is_general: bool,
 }
 
+/// The settled events that an invariant's inner binders may take in. One that they cannot, they never will.
+#[derive(Default)]
+pub(super) struct Concerned {
+    /// The part of the present that has been looked at.
+    covered: Range<usize>,
+    events: Vec<EventId>,
+}
+
 pub(super) struct Judge<'a> {
     facts: &'a Facts,
     invariant: &'a Invariant,
+    indexes: &'a Indexes,
+    remembered: &'a RefCell<Concerned>,
     budget: u64,
     /// The present actions that the invariant's inner binders could take in, once they are known, each with
     /// the steps within which it must follow a counterexample to have a say in it.
     concerned: Option<Vec<(EventId, usize)>>,
-    /// What `fails_for_good` says, if the indexes have already told.
-    is_over: Option<bool>,
 }
 
 impl<'a> Judge<'a> {
-    pub(super) fn new(facts: &'a Facts, invariant: &'a Invariant, budget: u64) -> Self {
-        Self { facts, invariant, budget, concerned: None, is_over: None }
+    pub(super) fn new(
+        facts: &'a Facts,
+        invariant: &'a Invariant,
+        indexes: &'a Indexes,
+        remembered: &'a RefCell<Concerned>,
+        budget: u64,
+    ) -> Self {
+        Self { facts, invariant, indexes, remembered, budget, concerned: None }
     }
 
     /// Whether any counterexample could be waived.
@@ -42,42 +59,54 @@ impl<'a> Judge<'a> {
         facts.has_approvals || facts.present().start > 0
     }
 
-    /// Every counterexample that stands, or only the first.
-    pub(super) fn charges(
-        &mut self,
-        indexes: &Indexes,
-        outlook: Outlook,
-        all: bool,
-    ) -> Grounded<Vec<Charge>> {
+    /// Every counterexample that stands, less those that blame the same actions as the one before. Or only the first.
+    pub(super) fn charges(&mut self, outlook: Outlook, all: bool) -> Grounded<Vec<Charge>> {
         let (query, mut steps) = (&self.invariant.counterexample, self.budget);
-        let mut grounder = Grounder::new(self.facts, Mode::Fold(indexes), self.facts.len(), &mut steps);
-        let start = self.facts.present().start;
-        let candidates = if query.binders.is_empty() {
-            let condition = grounder.answer(query, &[], outlook)?;
-            if condition.known() == Some(false) {
-                return Ok(Vec::new());
-            }
-            if start > 0 {
-                self.is_over = Some(self.is_possible(grounder.answer(query, &[], Outlook::Surely)?)?);
-            }
-            vec![(Vec::new(), condition)]
-        } else {
-            // Those that lie in the past stand only if a present action has a say in them.
-            let since = if start > 0 && self.concerned()?.is_empty() { start } else { 0 };
-            grounder.list(query, since, outlook, false)?
-        };
+        let mut grounder = Grounder::new(self.facts, Mode::Fold(self.indexes), self.facts.len(), &mut steps);
+        // Those that lie in the past stand only if a present action has a say in them.
+        let start = if query.binders.is_empty() { 0 } else { self.facts.present().start };
+        let since = if start > 0 && self.concerned()?.is_empty() { start } else { 0 };
         let mut charges: Vec<Charge> = Vec::new();
-        for (events, condition) in candidates {
-            let Some(charge) = self.charge(events)? else { continue };
-            let says_no_more = |other: &Charge| other.blamed == charge.blamed && !charge.is_general;
-            if !charges.last().is_some_and(says_no_more) && self.is_possible(condition)? {
+        let mut weigh = |_: &mut Grounder<'_>, events, condition| {
+            let Some(charge) = self.charge(events)? else { return Ok(Next::Different) };
+            let is_general = charge.is_general;
+            if is_general || charges.last().is_none_or(|other| other.blamed != charge.blamed) {
+                if !self.is_possible(condition)? {
+                    return Ok(Next::More);
+                }
                 charges.push(charge);
                 if !all {
-                    break;
+                    return Ok(Next::Stop);
                 }
             }
+            Ok(if is_general { Next::More } else { Next::Different })
+        };
+        if query.binders.is_empty() {
+            let condition = grounder.answer(query, &[], outlook)?;
+            if condition.known() != Some(false) {
+                weigh(&mut grounder, Vec::new(), condition)?;
+            }
         }
+        grounder.each_answer(query, since, outlook, &mut weigh)?;
         Ok(charges)
+    }
+
+    /// Whether a failure on these settled events would stand, if nothing that happens later has a say in that.
+    pub(super) fn for_good(&mut self, events: &[EventId]) -> Grounded<Option<bool>> {
+        let (present, may_be_approved) = (self.facts.present(), self.invariant.severity == Severity::Hold);
+        if !may_be_approved && events.iter().any(|event| event.0 >= present.start) {
+            return Ok(Some(true));
+        }
+        if events.is_empty() || self.invariant.counterexample.looks_ahead() {
+            return Ok(None);
+        }
+        // What blames no action of its own blames them all, those to come included.
+        let is_own = |event: &EventId| {
+            let action = self.facts.answered_call(*event).unwrap_or(*event);
+            action.0 >= present.start && is_action(self.facts, action)
+        };
+        let is_lasting = events.iter().max().is_some_and(|last| last.0 < present.start || is_own(last));
+        Ok(if is_lasting { Some(self.charge(events.to_vec())?.is_some()) } else { None })
     }
 
     /// `None` if the invariant's failing on these events would be waived.
@@ -119,13 +148,21 @@ impl<'a> Judge<'a> {
     fn concerned(&mut self) -> Grounded<&[(EventId, usize)]> {
         if self.concerned.is_none() {
             let (query, mut found) = (&self.invariant.counterexample, Vec::new());
-            let (indexes, mut steps) = (Indexes::new(self.facts), self.budget);
-            let mut grounder = Grounder::new(self.facts, Mode::Fold(&indexes), self.facts.len(), &mut steps);
-            for event in self.facts.present().map(EventId) {
+            let (facts, mut steps) = (self.facts, self.budget);
+            let mut grounder = Grounder::new(facts, Mode::Fold(self.indexes), facts.len(), &mut steps);
+            let (mut remembered, mut kept) = (self.remembered.borrow_mut(), Vec::new());
+            let start = facts.present().start;
+            if remembered.covered.start != start {
+                *remembered = Concerned::default();
+            }
+            let new = (remembered.covered.end.max(start)..facts.len()).map(EventId);
+            for event in remembered.events.iter().copied().chain(new.take_while(|_| query.looks_ahead())) {
                 if let Some(steps) = grounder.concerns(query, event, !query.binders.is_empty())? {
-                    found.push((self.facts.answered_call(event).unwrap_or(event), steps));
+                    found.push((facts.answered_call(event).unwrap_or(event), steps));
+                    kept.extend((event.0 < facts.settled()).then_some(event));
                 }
             }
+            *remembered = Concerned { covered: start..facts.settled(), events: kept };
             self.concerned = Some(found);
         }
         Ok(self.concerned.as_deref().unwrap_or_default())
@@ -133,11 +170,8 @@ impl<'a> Judge<'a> {
 
     /// For an invariant with no binders: it is a total that is over, not a duty that is unmet.
     fn fails_for_good(&self) -> Grounded<bool> {
-        if let Some(is_over) = self.is_over {
-            return Ok(is_over);
-        }
-        let (indexes, mut steps) = (Indexes::new(self.facts), self.budget);
-        let mut grounder = Grounder::new(self.facts, Mode::Fold(&indexes), self.facts.len(), &mut steps);
+        let mut steps = self.budget;
+        let mut grounder = Grounder::new(self.facts, Mode::Fold(self.indexes), self.facts.len(), &mut steps);
         self.is_possible(grounder.answer(&self.invariant.counterexample, &[], Outlook::Surely)?)
     }
 

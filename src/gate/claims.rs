@@ -10,7 +10,7 @@ impl Policy {
     pub(crate) fn refute(&self, claim: &Invariant, trace: &Trace, options: &Options) -> Option<Violation> {
         let facts = Gate::replaying(self, trace, options).facts;
         let events = unfolded::counterexample(&facts, claim, Outlook::Final, options.budget).ok()??;
-        Some(explain::violation(&facts, claim, &events, Outlook::Final, options))
+        Some(explain::violation(&facts, claim, &events, Outlook::Final, options, &Default::default()))
     }
 }
 

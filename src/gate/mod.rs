@@ -3,6 +3,7 @@
 mod blame;
 #[cfg(feature = "serve")]
 pub(crate) mod breach;
+mod cases;
 mod claims;
 #[cfg(feature = "serve")]
 mod drawing;
@@ -14,22 +15,24 @@ mod testing;
 mod unfolded;
 mod verdict;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use crate::facts::Facts;
-use crate::ground::{Grounded, Outlook};
-use crate::policy::checked::Invariant;
+use crate::ground::Outlook;
 use crate::smt::Undecided;
 use crate::trace::{Body, Event, EventId, LineReader};
 use crate::{Policy, Severity, Trace, TraceError};
 pub(crate) use blame::Charge;
-use blame::Judge;
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
-use incremental::Incremental;
+use incremental::{Incremental, Standing};
 pub use repair::{Remedy, RemedyAction, RemedyStep};
 pub use testing::{InvariantSummary, TestResult};
 pub use verdict::{Outcome, Verdict, Violation};
+
+/// A gate indexes its events this many at a time, if no question comes first. Older ones are packed away.
+const RECENT: usize = 256;
 
 /// How a verdict is reached. The two engines always agree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -117,8 +120,8 @@ pub struct Gate {
     options: Options,
     lines: LineReader,
     incremental: Incremental,
-    /// For each invariant that has failed for good, its explanation.
-    explained: Vec<Option<Violation>>,
+    /// For each invariant, the last lasting counterexample and its explanation.
+    explained: Vec<Option<(Standing, Violation)>>,
 }
 
 /// Events, one for each of an invariant's binders, on which it fails.
@@ -131,7 +134,7 @@ impl Gate {
     /// A gate on an empty trace.
     pub fn new(policy: &Policy, options: &Options) -> Self {
         let facts = Facts::new(policy.clone(), options.now.and_then(|now| now.try_into().ok()));
-        let explained = vec![None; policy.0.invariants.len()];
+        let explained = policy.0.invariants.iter().map(|_| None).collect();
         Self {
             incremental: Incremental::new(&facts),
             facts,
@@ -142,7 +145,23 @@ impl Gate {
     }
 
     fn replaying(policy: &Policy, trace: &Trace, options: &Options) -> Self {
-        Self::on(policy, trace.events.iter().cloned(), options)
+        let mut gate = Self::new(policy, options);
+        gate.facts.events = trace.events.clone();
+        while gate.facts.len() < trace.events.len() {
+            gate.facts.take_in();
+            if gate.facts.len().is_multiple_of(RECENT) {
+                gate.prepare();
+                gate.facts.shed(RECENT);
+            }
+        }
+        gate
+    }
+
+    /// Indexes events while they are still at hand.
+    fn prepare(&mut self) {
+        if self.options.engine == Engine::Auto {
+            self.incremental.prepare(&self.facts, self.options.budget);
+        }
     }
 
     pub(crate) fn on(policy: &Policy, events: impl IntoIterator<Item = Event>, options: &Options) -> Self {
@@ -158,6 +177,13 @@ impl Gate {
     pub fn append(&mut self, line: &str) -> Result<(), TraceError> {
         let event = self.lines.read(line, &self.facts.events)?;
         self.push(event);
+        if self.facts.len().is_multiple_of(RECENT) {
+            self.prepare();
+        }
+        // One at a time, so that no call pays for many.
+        for old in self.facts.shed(2 * RECENT) {
+            self.facts.events[old].pack();
+        }
         Ok(())
     }
 
@@ -192,34 +218,39 @@ impl Gate {
     }
 
     fn decide(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
-        let policy = self.facts.policy.clone();
-        let mut violations = Vec::new();
-        for (index, invariant) in policy.0.invariants.iter().enumerate() {
-            let budget = self.options.budget;
-            let found = match self.options.engine {
-                Engine::Auto => self.first_standing(index, outlook),
-                Engine::Smt => unfolded::counterexample(&self.facts, invariant, outlook, budget),
+        let Self { facts, options, incremental, explained, .. } = self;
+        let (mut violations, secrets, budget) = (Vec::new(), OnceCell::new(), options.budget);
+        for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
+            let found = match options.engine {
+                Engine::Auto => incremental.counterexample(facts, index, outlook, budget),
+                Engine::Smt => unfolded::counterexample(facts, invariant, outlook, budget)
+                    .map(|found| found.map(|events| Standing { events, while_blaming: None })),
             };
-            match found {
-                Ok(None) => {}
-                Ok(Some(events)) => violations.push(self.violation(index, invariant, &events, outlook)),
+            let standing = match found {
+                Ok(None) => continue,
+                Ok(Some(standing)) => standing,
                 Err(Undecided::Contradiction) => return Err(CheckError::Contradiction),
-                Err(reason) => violations.push(explain::undecided(&self.facts, invariant, &reason, budget)),
+                Err(reason) => {
+                    violations.push(explain::undecided(facts, invariant, &reason, budget));
+                    continue;
+                }
+            };
+            // A task that is on hold goes on, and would otherwise pay for the same explanation at every call.
+            let is_lasting = outlook == Outlook::Surely && standing.while_blaming.is_some();
+            if let Some((_, known)) =
+                explained[index].as_ref().filter(|(known, _)| is_lasting && *known == standing)
+            {
+                violations.push(known.clone());
+                continue;
             }
+            let violation =
+                explain::violation(facts, invariant, &standing.events, outlook, options, &secrets);
+            if is_lasting {
+                explained[index] = Some((standing, violation.clone()));
+            }
+            violations.push(violation);
         }
         Ok(Verdict::new(violations))
-    }
-
-    fn first_standing(&mut self, invariant: usize, outlook: Outlook) -> Grounded<Option<Counterexample>> {
-        let (facts, budget) = (&self.facts, self.options.budget);
-        match self.incremental.counterexample(facts, invariant, outlook, budget)? {
-            Some(_) if Judge::is_needed(facts) => Ok(self
-                .incremental
-                .charges(facts, invariant, outlook, budget, false)?
-                .pop()
-                .map(|charge| charge.events)),
-            found => Ok(found),
-        }
     }
 
     /// Every standing counterexample to the invariants that stop the task in `verdict`, by name.
@@ -250,21 +281,5 @@ impl Gate {
             }
         }
         Some(awaited)
-    }
-
-    fn violation(
-        &mut self,
-        index: usize,
-        invariant: &Invariant,
-        events: &[EventId],
-        outlook: Outlook,
-    ) -> Violation {
-        let explain = || explain::violation(&self.facts, invariant, events, outlook, &self.options);
-        // A task that is on hold goes on, and would otherwise pay for the same explanation at every call.
-        if outlook == Outlook::Surely && self.incremental.has_failed(index) && !Judge::is_needed(&self.facts)
-        {
-            return self.explained[index].get_or_insert_with(explain).clone();
-        }
-        explain()
     }
 }

@@ -4,6 +4,8 @@
 //! Only the indexes are remembered. What was a counterexample while a call was running may not be one later,
 //! and one that lies in the past is nobody's fault now.
 
+use std::cell::OnceCell;
+
 use super::verdict::{Explanation, Violation};
 use super::{CheckError, Gate, Options, Verdict, explain};
 use crate::ground::Outlook;
@@ -21,10 +23,7 @@ impl Gate {
 
     /// Makes all before `first` past, and all else present.
     pub(crate) fn move_present(&mut self, first: EventId) {
-        let old = self.facts.present().start;
-        for index in old.min(first.0)..old.max(first.0) {
-            self.facts.events[index].is_past = index < first.0;
-        }
+        self.facts.move_present(first);
     }
 
     /// Does now what the next verdict would have to. A spent budget shows then.
@@ -37,12 +36,13 @@ impl Gate {
     /// What the present answers for. A warning is not explained, since that would search the whole trace.
     pub(crate) fn verdict_on_present(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
         let (facts, budget, mut violations) = (&self.facts, self.options.budget, Vec::new());
+        let secrets = OnceCell::new();
         for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
             match self.incremental.charges(facts, index, outlook, budget, false) {
                 Ok(charges) => violations.extend(charges.first().map(|charge| {
                     let explain = self.options.explain && invariant.severity != Severity::Warn;
                     let options = Options { explain, ..self.options.clone() };
-                    explain::violation(facts, invariant, &charge.events, outlook, &options)
+                    explain::violation(facts, invariant, &charge.events, outlook, &options, &secrets)
                 })),
                 Err(Undecided::Contradiction) => return Err(CheckError::Contradiction),
                 Err(reason) => violations.push(explain::undecided(facts, invariant, &reason, budget)),

@@ -1,11 +1,13 @@
 //! The `smt` engine, and the script that `compile` prints: every combination of events, every fact
 //! a symbol, and lineage defined edge by edge.
 
+use std::cell::RefCell;
+
 use super::Counterexample;
 use super::blame::Judge;
 use crate::Severity;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Mode, Outlook};
+use crate::ground::{Grounded, Grounder, Indexes, Mode, Outlook};
 use crate::policy::checked::Invariant;
 use crate::smt::script::Script;
 use crate::smt::solver;
@@ -48,12 +50,9 @@ fn cases(
     outlook: Outlook,
     budget: u64,
 ) -> Grounded<(Vec<Counterexample>, Vec<Prop>)> {
-    let query = &invariant.counterexample;
-    let cases = match query.binders.is_empty() {
-        true => vec![(Vec::new(), grounder.answer(query, &[], outlook)?)],
-        false => grounder.all_answers(query, outlook)?,
-    };
-    let (mut judge, mut standing) = (Judge::new(facts, invariant, budget), Vec::new());
+    let cases = grounder.all_answers(&invariant.counterexample, outlook)?;
+    let (indexes, concerned) = (Indexes::new(facts), RefCell::default());
+    let (mut judge, mut standing) = (Judge::new(facts, invariant, &indexes, &concerned, budget), Vec::new());
     for (events, condition) in cases {
         if !Judge::is_needed(facts) || judge.charge(events.clone())?.is_some() {
             standing.push((events, condition));

@@ -3,11 +3,9 @@
 //! While a trace can still grow, a number is known only within bounds: `Surely` asks for the
 //! least that it can end at, `Possibly` for the most, and `None` means that there is no bound.
 
-use std::ops::ControlFlow;
-
 use rust_decimal::Decimal;
 
-use super::{Grounded, Grounder, Mode, Outlook};
+use super::{Grounded, Grounder, Mode, Next, Outlook};
 use crate::policy::checked::{Comparison, Number, Order, Sum};
 use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Note, Num, Prop};
@@ -38,6 +36,16 @@ impl Grounder<'_> {
         };
         let Some(greater) = self.number(numbers[1], outlook)? else { return Ok(outlook.undetermined()) };
         let values = [lesser.known(), greater.known()];
+        // A total that is far from its limit needs no solver, whatever the order of the calls in a turn.
+        if let (Mode::Fold(_), Some([least, most]), Some([floor, ceiling])) =
+            (self.mode, lesser.bounds(), greater.bounds())
+        {
+            if least > ceiling {
+                return Ok(Prop::Constant(false));
+            } else if (most < floor && order != Order::Equal) || (most == floor && order == Order::AtMost) {
+                return Ok(Prop::Constant(true));
+            }
+        }
         let mut prop = Prop::compare(lesser, order, greater);
         if matches!(self.mode, Mode::Slice) {
             for ((side, number), value) in sides.into_iter().zip(numbers).zip(values) {
@@ -93,6 +101,7 @@ impl Grounder<'_> {
     }
 
     fn sum(&mut self, sum: &Sum, outlook: Outlook) -> Grounded<Option<Num>> {
+        self.searches += 1;
         let is_unbounded = match outlook {
             Outlook::Final => false,
             Outlook::Surely => !sum.only_grows,
@@ -102,18 +111,23 @@ impl Grounder<'_> {
             return Ok(None);
         }
         let mut terms = Vec::new();
-        if let (Mode::Fold(indexes), [binder]) = (self.mode, sum.over.binders.as_slice()) {
-            terms.push(Num::Constant(indexes.total(binder.variable)));
-        }
-        let flow = self.search(&sum.over, outlook, &mut |grounder, condition| {
+        let mut add = |grounder: &mut Self, condition: Prop| {
             if condition.known() != Some(false) {
-                let Some(term) = grounder.number(&sum.term, outlook)? else {
-                    return Ok(ControlFlow::Break(()));
-                };
+                let Some(term) = grounder.number(&sum.term, outlook)? else { return Ok(Next::Stop) };
                 terms.push(term.when(condition));
             }
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(flow.is_continue().then(|| Num::sum(terms)))
+            Ok(Next::More)
+        };
+        let Some((total, single)) = self.tallied(sum, outlook)? else {
+            let is_stopped = self.search(&sum.over, outlook, &mut add)?;
+            return Ok((!is_stopped).then(|| Num::sum(terms)));
+        };
+        for event in single {
+            let condition = self.answer(&sum.over, &[event], outlook)?;
+            if add(self, condition)? == Next::Stop {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Num::sum(std::iter::once(Num::Constant(total)).chain(terms))))
     }
 }

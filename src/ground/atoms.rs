@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM};
+use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
 use crate::input::time;
 use crate::lineage::mention::{mentions, states};
 use crate::policy::checked::{Flag, ListId, Order, Read, Relation, Test, Window};
@@ -84,16 +84,18 @@ impl Grounder<'_> {
 
     /// Whether the field is filled in by a result that may still arrive.
     pub(super) fn is_awaited(&self, slot: Slot, outlook: Outlook) -> bool {
-        outlook != Outlook::Final
-            && self.facts.field(slot.field).is_late()
-            && self.facts.awaits_result(slot.event)
+        self.facts.field(self.facts.whole(slot.field)).is_late() && self.awaits_result(slot.event, outlook)
+    }
+
+    fn awaits_result(&self, call: EventId, outlook: Outlook) -> bool {
+        let awaits = outlook != Outlook::Final && self.facts.awaits_result(call);
+        self.wait(awaits.then_some(Wait::Answer(call)));
+        awaits
     }
 
     pub(super) fn flag(&self, event: EventId, flag: Flag, outlook: Outlook) -> Prop {
         match flag {
-            Flag::Ok if outlook != Outlook::Final && self.facts.awaits_result(event) => {
-                outlook.undetermined()
-            }
+            Flag::Ok if self.awaits_result(event, outlook) => outlook.undetermined(),
             Flag::Has(field) if self.is_awaited(Slot { event, field }, outlook) => outlook.undetermined(),
             _ => self.truth(Symbol::Flag(event, flag), self.facts.flag(event, flag).ok()),
         }
@@ -119,7 +121,7 @@ impl Grounder<'_> {
         };
         // A malformed value that matches no entry might still be taken for one by the tool.
         let has_doubt = |list| {
-            entries(list).any(|entry| values.rest_could_match(&entry.pattern))
+            (values.gap.is_some() && entries(list).any(|entry| values.rest_could_match(&entry.pattern)))
                 || elements().any(|(_, value)| {
                     matches!(value, Value::Malformed(_)) && self.expiry(slot, value, list).is_none()
                 })

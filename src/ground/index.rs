@@ -1,39 +1,29 @@
 //! For each binder, the events that could ever match it, kept up to date as the trace grows.
 //!
-//! An event is left out only when nothing that happens later could make it match, or when its
-//! share of a sum is settled and has gone into the running total.
+//! An event is left out only when nothing that happens later could make it match.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::cell::RefCell;
 use std::ops::Range;
 
-use rust_decimal::Decimal;
-
+use super::lookup::Keyed;
+use super::tally::Totals;
 use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
-use crate::policy::checked::{FieldId, LinkKind, Query, Sum, Variable};
-use crate::smt::term::{Junction, Num, Prop};
-use crate::tools::exact::exact_sum;
-use crate::tools::value::Values;
+use crate::lineage::table::split;
+use crate::policy::checked::{Binder, Query, Sum, Variable};
+use crate::smt::term::{Junction, Prop};
 use crate::trace::EventId;
 
 pub(crate) struct Indexes(Vec<Index>);
 
 #[derive(Default)]
-struct Index {
+pub(super) struct Index {
     /// How many events have been looked at.
-    covered: usize,
-    events: Vec<EventId>,
-    total: Decimal,
-    /// The same events, by each field that the binder is joined on.
-    joins: HashMap<FieldId, Join>,
-}
-
-#[derive(Default)]
-struct Join {
-    by_value: HashMap<String, Vec<EventId>>,
-    /// Events with a value that is not known, which could be any.
-    loose: Vec<EventId>,
+    pub covered: usize,
+    pub events: Vec<EventId>,
+    /// The same events by key, for each way of each of the binder's lookups. They are filled when first used.
+    pub keyed: RefCell<Vec<Keyed>>,
+    pub totals: Totals,
 }
 
 impl Indexes {
@@ -41,14 +31,18 @@ impl Indexes {
         Self(std::iter::repeat_with(Index::default).take(facts.policy.0.variables).collect())
     }
 
-    /// Brings the indexes of every binder in `query` up to the last settled event.
+    pub(super) fn of(&self, variable: Variable) -> &Index {
+        &self.0[variable.0]
+    }
+
+    /// Brings the indexes of every binder in `query` up to the last ripe event.
     pub(crate) fn catch_up(&mut self, facts: &Facts, query: &Query, budget: &mut u64) -> Grounded<()> {
         let mut outcome = Ok(());
         query.each_query(None, &mut |query, sum| {
             for binder in 0..query.binders.len() {
                 if outcome.is_ok() {
                     outcome =
-                        self.extend(facts, query, binder, sum.filter(|sum| sum.is_running_total), budget);
+                        self.extend(facts, query, binder, sum.filter(|sum| sum.tally.is_some()), budget);
                 }
             }
         });
@@ -63,108 +57,61 @@ impl Indexes {
         sum: Option<&Sum>,
         budget: &mut u64,
     ) -> Grounded<()> {
-        let binder = &query.binders[position];
-        let Index { covered, mut total, .. } = self.0[binder.variable.0];
-        let filters = query.filters(position);
-        let mut grounder = Grounder::new(facts, Mode::Fold(self), facts.settled(), budget);
+        let (binder, ripe) = (&query.binders[position], facts.ripe());
+        let new = (self.0[binder.variable.0].covered..ripe).map(EventId);
+        let mut new = new.filter(|event| facts.binds(*event, &binder.range)).peekable();
         let mut kept = Vec::new();
-        for event in
-            (covered..facts.settled()).map(EventId).filter(|event| facts.binds(*event, &binder.range))
-        {
-            grounder.bind(binder.variable, event);
-            let possible = grounder.junction(
-                Junction::all(),
-                filters.clone().map(|filter| &filter.formula),
-                Outlook::Possibly,
-            )?;
-            if possible.known() == Some(false) {
-                continue;
-            }
-            let share = sum.map(|sum| grounder.settled_share(sum, event)).transpose()?.flatten();
-            match share.and_then(|share| exact_sum(total, share)) {
-                Some(new_total) => total = new_total,
-                None => kept.push(event),
+        if new.peek().is_some() {
+            let mut grounder = Grounder::new(facts, Mode::Fold(self), facts.settled(), budget);
+            for event in new {
+                if grounder.passes(query, position, event, Outlook::Possibly)?.known() != Some(false) {
+                    kept.push((
+                        event,
+                        sum.map(|sum| grounder.settled_share(sum, event)).transpose()?.flatten(),
+                    ));
+                }
             }
         }
-
         let index = &mut self.0[binder.variable.0];
-        let mut joined: Vec<FieldId> = binder
-            .links
-            .iter()
-            .filter_map(|link| if let LinkKind::Shares { own, .. } = link.kind { Some(own) } else { None })
-            .collect();
-        joined.sort();
-        joined.dedup();
-        for field in joined {
-            let join = index.joins.entry(field).or_default();
-            kept.iter().for_each(|event| join.add(*event, &facts.values(*event, field)));
+        for (event, share) in kept {
+            index.events.push(event);
+            if let Some(tally) = sum.and_then(|sum| sum.tally.as_ref()) {
+                index.totals.add(facts, tally, event, share);
+            }
         }
-        index.events.extend(kept);
-        (index.covered, index.total) = (facts.settled(), total);
+        index.covered = ripe.max(index.covered);
         Ok(())
     }
 
-    pub(super) fn total(&self, variable: Variable) -> Decimal {
-        self.0[variable.0].total
-    }
-
-    /// The indexed events in `span`, and the part of it that is not indexed yet. With `shared`,
-    /// only events that may have one of those values in that field.
-    pub(super) fn candidates(
-        &self,
-        variable: Variable,
-        span: Range<usize>,
-        shared: Option<(FieldId, Cow<'_, Values>)>,
-    ) -> (Cow<'_, [EventId]>, Range<usize>) {
-        let index = &self.0[variable.0];
-        let rest = index.covered.clamp(span.start, span.end)..span.end;
-        let Some((join, values)) =
-            shared.and_then(|(field, values)| Some((index.joins.get(&field)?, values)))
-        else {
-            return (Cow::Borrowed(inside(&index.events, &span)), rest);
+    /// Whether each of the query's binders has some event, and one of them has one from `since` on.
+    pub(crate) fn could_answer(&self, facts: &Facts, query: &Query, since: usize) -> bool {
+        let has_one = |binder: &Binder, since: usize| {
+            let index = self.of(binder.variable);
+            index.events.last().is_some_and(|last| last.0 >= since)
+                || (index.covered.max(since)..facts.len())
+                    .any(|event| facts.binds(EventId(event), &binder.range))
         };
-        let lists =
-            values.items.iter().filter_map(|value| join.by_value.get(value.as_str())).chain([&join.loose]);
-        let lists: Vec<&[EventId]> =
-            lists.map(|events| inside(events, &span)).filter(|events| !events.is_empty()).collect();
-        if let [only] = lists[..] {
-            return (Cow::Borrowed(only), rest);
-        }
-        let mut merged = lists.concat();
-        merged.sort();
-        merged.dedup();
-        (Cow::Owned(merged), rest)
+        query.binders.iter().all(|own| has_one(own, 0)) && query.binders.iter().any(|own| has_one(own, since))
     }
 }
 
-impl Join {
-    fn add(&mut self, event: EventId, values: &Values) {
-        if values.gap.is_some() {
-            return self.loose.push(event);
-        }
-        for value in &values.items {
-            let events = self.by_value.entry(value.as_str().to_owned()).or_default();
-            if events.last() != Some(&event) {
-                events.push(event);
-            }
-        }
-    }
-}
-
-fn inside<'a>(events: &'a [EventId], span: &Range<usize>) -> &'a [EventId] {
-    &events[events.partition_point(|event| event.0 < span.start)
-        ..events.partition_point(|event| event.0 < span.end)]
+pub(super) fn inside<'a>(events: &'a [EventId], span: &Range<usize>) -> &'a [EventId] {
+    let events = &events[..split(events, |event| event.0 < span.end)];
+    &events[split(events, |event| event.0 < span.start)..]
 }
 
 impl Grounder<'_> {
-    /// What the event adds to the sum, if nothing can change that.
-    pub(super) fn settled_share(&mut self, sum: &Sum, event: EventId) -> Grounded<Option<Decimal>> {
-        if !matches!(self.answer(&sum.over, &[event], Outlook::Surely)?, Prop::Constant(true)) {
-            return Ok(None);
-        }
-        Ok(match (self.number(&sum.term, Outlook::Surely)?, self.number(&sum.term, Outlook::Possibly)?) {
-            (Some(Num::Constant(least)), Some(Num::Constant(most))) if least == most => Some(least),
-            _ => None,
-        })
+    /// Whether the event meets what the query asks of that binder alone.
+    pub(super) fn passes(
+        &mut self,
+        query: &Query,
+        position: usize,
+        event: EventId,
+        outlook: Outlook,
+    ) -> Grounded<Prop> {
+        let binder = &query.binders[position];
+        self.bind(binder.variable, event);
+        let filters = query.filters(position).map(|filter| &filter.formula);
+        self.junction(Junction::all(), filters.chain(&binder.implied), outlook)
     }
 }

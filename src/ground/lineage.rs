@@ -52,7 +52,14 @@ impl Grounder<'_> {
     }
 
     fn best(&mut self, source: EventId, sink: EventId, route: Route) -> Grounded<Decimal> {
-        self.charge(sink.0.saturating_sub(source.0) as u64)?;
+        let (facts, graph) = (self.facts, self.facts.graph(route));
+        let steps = match route {
+            _ if !graph.reaches(source, sink) => return Ok(Decimal::ZERO),
+            Route::By(kinds) if kinds.is_selective() => facts.onward(sink, kinds).len(),
+            Route::By(_) if !graph.had_seen(source, sink) => sink.0 - source.0,
+            _ => return Ok(Decimal::ONE),
+        };
+        self.charge(steps as u64)?;
         Ok(self.facts.best_path(source, sink, route).map_or(Decimal::ZERO, |(confidence, _)| confidence))
     }
 
@@ -75,11 +82,9 @@ impl Grounder<'_> {
             }
             let element = Element { slot, index };
             let mut any = Junction::any();
+            let by_source = std::iter::once(self.by_source(element, value, vouching.least));
             let by_policy = self.facts.policy.0.vouched.iter().map(|list| self.listed(element, value, *list));
-            if !std::iter::once(self.by_source(element, value, vouching.least))
-                .chain(by_policy)
-                .any(|way| any.push(way))
-            {
+            if !by_source.chain(by_policy).any(|way| any.push(way)) {
                 any.push(self.delegated(element, vouching, outlook)?);
             }
             is_decided = all.push(any.finish());

@@ -5,23 +5,31 @@
 
 mod arithmetic;
 mod atoms;
+mod candidates;
 mod concern;
 mod index;
+mod labels;
 mod lineage;
+mod lookup;
 mod parts;
 mod search;
-mod secrets;
+mod tally;
+mod waits;
+
+use std::cell::RefCell;
 
 use rust_decimal::Decimal;
 
 use crate::facts::Facts;
 use crate::policy::checked::{Formula, Query, Subject, Variable};
 use crate::smt::symbol::{Element, Symbol};
-use crate::smt::term::{Domain, Junction, Note, Num, NumShape, Prop, PropShape};
+use crate::smt::term::{Domain, Junction, Num, NumShape, Prop, PropShape};
 use crate::smt::{Definitions, Undecided};
 use crate::trace::EventId;
 pub(crate) use index::Indexes;
-pub(crate) use secrets::secret_events;
+pub(crate) use labels::{alone, labelled_events};
+pub(crate) use search::Next;
+pub(crate) use waits::Wait;
 
 /// A term that is kept costs memory, and the solver's time, so it is charged for in steps.
 const STEPS_PER_KEPT_TERM: u64 = 50;
@@ -73,6 +81,10 @@ pub(crate) struct Grounder<'a> {
     /// The value whose delegations are being searched.
     element: Option<Element>,
     budget: &'a mut u64,
+    /// How many searches have been begun.
+    searches: u64,
+    /// What could yet change the answers given, if that is being noted.
+    waits: Option<RefCell<Vec<Wait>>>,
     /// The lineage closure, in `Unfold` mode.
     pub definitions: Definitions,
 }
@@ -86,6 +98,8 @@ impl<'a> Grounder<'a> {
             bound: vec![EventId(0); facts.policy.0.variables],
             element: None,
             budget,
+            searches: 0,
+            waits: None,
             definitions: Definitions::new(),
         }
     }
@@ -131,12 +145,9 @@ impl<'a> Grounder<'a> {
                 let event = self.event(*subject);
                 self.truth(Symbol::Label(event, *label), Some(self.facts.has_label(event, *label)))
             }
-            Formula::LabelRule(subject, label, span, condition) => match self.formula(condition, outlook)? {
-                condition if matches!(self.mode, Mode::Slice) && condition.known() == Some(true) => {
-                    condition.noted(Note::Label(self.event(*subject), *label, *span))
-                }
-                condition => condition,
-            },
+            Formula::LabelRule(subject, label, span, condition) => {
+                self.label_rule(self.event(*subject), *label, *span, condition, outlook)?
+            }
             Formula::Flag(subject, flag) => self.flag(self.event(*subject), *flag, outlook),
             Formula::Test(read, test) => self.test(self.slot(*read), *test, outlook),
             Formula::Join(left, relation, right) => {
@@ -161,8 +172,7 @@ impl<'a> Grounder<'a> {
     }
 
     fn event(&self, subject: Subject) -> EventId {
-        let event = self.bound[subject.variable.0];
-        self.facts.answered_call(event).filter(|_| subject.via_call).unwrap_or(event)
+        subject.of(self.bound[subject.variable.0], self.facts)
     }
 
     /// A fact if `value` is known, and otherwise an unknown.
@@ -189,5 +199,12 @@ impl<'a> Grounder<'a> {
     fn charge(&mut self, steps: u64) -> Grounded<()> {
         *self.budget = self.budget.checked_sub(steps).ok_or(Undecided::BudgetSpent)?;
         Ok(())
+    }
+}
+
+impl Subject {
+    /// What it stands for when its variable stands for `event`.
+    fn of(self, event: EventId, facts: &Facts) -> EventId {
+        if self.via_call { facts.answered_call(event).unwrap_or(event) } else { event }
     }
 }

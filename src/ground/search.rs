@@ -1,43 +1,62 @@
 //! Finds the events that a query's binders can stand for.
 
-use std::borrow::Cow;
-use std::ops::{ControlFlow, Range};
-
-use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM};
-use crate::input::time;
-use crate::policy::checked::{Binder, Binders, Closure, Link, LinkKind, Query, Window};
+use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
+use crate::policy::checked::{Binders, Closure, Condition, Query};
 use crate::smt::term::{Junction, Note, Prop};
-use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
 
-/// Receives the condition under which the events now bound answer the query.
-type Found<'f, 'a> = dyn FnMut(&mut Grounder<'a>, Prop) -> Grounded<ControlFlow<()>> + 'f;
+/// An explanation of a short trace shows why each event fails, even where the nearest is reason enough.
+const SHORT_TRACE: usize = 200;
 
-/// Which answers are wanted.
+/// Receives the condition under which the events now bound answer the query.
+type Found<'f, 'a> = dyn FnMut(&mut Grounder<'a>, Prop) -> Grounded<Next> + 'f;
+
+/// Receives an answer's events, one for each binder, and its condition.
+pub(crate) type Answered<'f, 'a> = dyn FnMut(&mut Grounder<'a>, Vec<EventId>, Prop) -> Grounded<Next> + 'f;
+
+/// Which further answers are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Next {
+    More,
+    /// None is needed that has the same events as this one in its last turn.
+    Different,
+    Stop,
+}
+
+/// What came of the events now bound.
+#[derive(Clone, Copy, PartialEq)]
+enum Yield {
+    Answers(Next),
+    Nothing,
+    /// Nothing, and an event of an earlier turn would do no better for the binder that was bound last.
+    NorEarlier,
+}
+
 #[derive(Clone, Copy)]
 struct Search<'q> {
     query: &'q Query,
     outlook: Outlook,
-    /// This binder is bound first, to an event from `since` on; those before it, to earlier events.
-    pivot: usize,
+    order: &'q [usize],
+    /// The first in the order stands for an event from here on; those listed before it, for earlier events.
     since: usize,
 }
 
 impl<'a> Grounder<'a> {
     pub(super) fn exists(&mut self, query: &Query, outlook: Outlook) -> Grounded<Prop> {
+        self.searches += 1;
         if outlook == Outlook::Possibly && !self.is_closed(query) {
             return Ok(Prop::Constant(true));
         }
         let mut any = Junction::any();
-        let flow = self.search(query, outlook, &mut |_, condition| {
-            Ok(if any.push(condition) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        let is_stopped = self.search(query, outlook, &mut |_, condition| {
+            Ok(if any.push(condition) { Next::Stop } else { Next::More })
         })?;
         let exists = any.finish();
         if !matches!(self.mode, Mode::Slice) || exists.known().is_none() {
             return Ok(exists);
         }
         let witness =
-            query.binders.first().filter(|_| flow.is_break()).map(|binder| self.bound[binder.variable.0]);
+            query.binders.first().filter(|_| is_stopped).map(|binder| self.bound[binder.variable.0]);
         Ok(exists.noted(Note::Witness(witness, query.span)))
     }
 
@@ -49,184 +68,163 @@ impl<'a> Grounder<'a> {
             Closure::Past => true,
             Closure::Deadline(start, steps) => {
                 // A call that is still to come takes a step; a message or a result does not.
-                let next_step = order.steps_before(self.limit) + usize::from(binder.range.only_calls());
-                next_step > order.steps(self.event(start)).end() + steps
+                let last =
+                    order.steps(self.event(start)).end() + steps + usize::from(!binder.range.only_calls());
+                let is_over = order.steps_before(self.limit) >= last;
+                self.wait((!is_over).then_some(Wait::Step(last)));
+                is_over
             }
         })
     }
 
-    /// The answers that use an event from `since` on, each with its condition. The list stops at
-    /// the first answer that is certain, unless `outlook` is `Possibly`.
-    pub(crate) fn answers(
-        &mut self,
-        query: &Query,
-        since: usize,
-        outlook: Outlook,
-    ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
-        self.list(query, since, outlook, outlook != Outlook::Possibly)
-    }
-
-    /// Every answer, each with its condition.
+    /// Every answer, each with its condition. A query with no binders has one.
     pub(crate) fn all_answers(
         &mut self,
         query: &Query,
         outlook: Outlook,
     ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
-        self.list(query, 0, outlook, false)
+        self.some_answers(query, outlook, usize::MAX)
     }
 
-    /// The answers that use an event from `since` on.
-    pub(crate) fn list(
+    /// The same, but of the certain answers that end in one event, more than `most_alike` may be left out.
+    pub(crate) fn some_answers(
+        &mut self,
+        query: &Query,
+        outlook: Outlook,
+        most_alike: usize,
+    ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
+        if query.binders.is_empty() {
+            return Ok(vec![(Vec::new(), self.answer(query, &[], outlook)?)]);
+        }
+        let (mut answers, mut last, mut alike) = (Vec::new(), None, 0);
+        self.each_answer(query, 0, outlook, &mut |_, events, condition| {
+            let is_alike = std::mem::replace(&mut last, events.iter().max().copied()) == last;
+            alike = if is_alike { alike } else { 0 } + usize::from(condition.known().is_some());
+            answers.push((events, condition));
+            Ok(if alike < most_alike { Next::More } else { Next::Different })
+        })?;
+        Ok(answers)
+    }
+
+    /// The answers that use an event from `since` on, unless their conditions are known to be false.
+    pub(crate) fn each_answer(
         &mut self,
         query: &Query,
         since: usize,
         outlook: Outlook,
-        one_will_do: bool,
-    ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
-        let mut answers = Vec::new();
+        answered: &mut Answered<'_, 'a>,
+    ) -> Grounded<()> {
         let mut found = |grounder: &mut Self, condition: Prop| {
-            let known = condition.known();
-            if known != Some(false) {
-                grounder.charge(STEPS_PER_KEPT_TERM)?;
-                answers.push((
-                    query.binders.iter().map(|binder| grounder.bound[binder.variable.0]).collect(),
-                    condition,
-                ));
+            if condition.known() == Some(false) {
+                return Ok(Next::More);
             }
-            Ok(if known == Some(true) && one_will_do {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            })
+            grounder.charge(STEPS_PER_KEPT_TERM)?;
+            let events = query.binders.iter().map(|binder| grounder.bound[binder.variable.0]).collect();
+            answered(grounder, events, condition)
         };
-        let pivots = if since == 0 { query.binders.len().min(1) } else { query.binders.len() };
-        for pivot in 0..pivots {
-            if self
-                .extend(Search { query, outlook, pivot, since }, None, 0, Prop::Constant(true), &mut found)?
-                .is_break()
-            {
+        if matches!(self.mode, Mode::Fold(indexes) if !indexes.could_answer(self.facts, query, since)) {
+            return Ok(());
+        }
+        if since == 0 {
+            return if query.binders.is_empty() {
+                Ok(())
+            } else {
+                self.search(query, outlook, &mut found).map(drop)
+            };
+        }
+        for order in &query.pivots {
+            let search = Search { query, outlook, order, since };
+            if self.extend(search, 0, 0, Prop::Constant(true), &mut found)? == Yield::Answers(Next::Stop) {
                 break;
             }
         }
-        Ok(answers)
+        Ok(())
     }
 
+    /// Says whether `found` stopped it.
     pub(super) fn search(
         &mut self,
         query: &Query,
         outlook: Outlook,
         found: &mut Found<'_, 'a>,
-    ) -> Grounded<ControlFlow<()>> {
-        self.extend(Search { query, outlook, pivot: 0, since: 0 }, None, 0, Prop::Constant(true), found)
+    ) -> Grounded<bool> {
+        const AS_WRITTEN: [usize; Binders::BITS as usize] =
+            [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+        let order = if self.is_planned() { &query.order } else { &AS_WRITTEN[..query.binders.len()] };
+        let search = Search { query, outlook, order, since: 0 };
+        Ok(self.extend(search, 0, 0, Prop::Constant(true), found)? == Yield::Answers(Next::Stop))
     }
 
-    /// Tests the conditions that `bound` makes ready and `before` did not, then binds one more binder.
+    fn is_planned(&self) -> bool {
+        match self.mode {
+            Mode::Fold(_) => true,
+            Mode::Slice => self.limit > SHORT_TRACE,
+            Mode::Unfold => false,
+        }
+    }
+
+    /// With `depth` binders bound, tests the conditions that the last of them made ready, then binds one more.
     fn extend(
         &mut self,
         search: Search<'_>,
-        before: Option<Binders>,
+        depth: usize,
         bound: Binders,
         so_far: Prop,
         found: &mut Found<'_, 'a>,
-    ) -> Grounded<ControlFlow<()>> {
-        let Search { query, outlook, pivot, since } = search;
-        let is_ready =
-            |needs: Binders| needs & !bound == 0 && before.is_none_or(|before| needs & !before != 0);
-        let ready = query
-            .conditions
-            .iter()
-            .filter(|condition| is_ready(condition.needs))
-            .map(|condition| &condition.formula);
+    ) -> Grounded<Yield> {
+        let Search { query, outlook, order, since } = search;
+        let last: Binders = order[..depth].last().map_or(0, |position| 1 << position);
+        let is_ready = |condition: &Condition| condition.needs & !bound == 0;
+        let nothing = |fades| if fades { Yield::NorEarlier } else { Yield::Nothing };
         let mut all = Junction::all();
         all.push(so_far);
-        let so_far = self.junction(all, ready, outlook)?;
-
-        let next = std::iter::once(pivot)
-            .chain(0..query.binders.len())
-            .find(|index| *index < query.binders.len() && bound & (1 << index) == 0);
-        let (Some(next), false) = (next, so_far.known() == Some(false)) else { return found(self, so_far) };
-        let binder = &query.binders[next];
-        let span = match next.cmp(&pivot) {
-            std::cmp::Ordering::Less => 0..since,
-            std::cmp::Ordering::Equal => since..self.limit,
-            std::cmp::Ordering::Greater => 0..self.limit,
-        };
-        let links =
-            binder.links.iter().filter(|link| link.needs & !bound == 0 && !matches!(self.mode, Mode::Unfold));
-        // The nearest event is the likeliest answer, and the most telling one.
-        let latest_first = links.clone().any(|link| matches!(link.kind, LinkKind::Before(_)));
-        let (indexed, rest) = self.candidates(binder, links, span);
-
-        let mut candidates = indexed.iter().copied().chain(rest.map(EventId));
-        while let Some(event) = if latest_first { candidates.next_back() } else { candidates.next() } {
-            self.charge(1)?;
-            if self.facts.binds(event, &binder.range) {
-                self.bind(binder.variable, event);
-                if self.extend(search, Some(bound), bound | 1 << next, so_far.clone(), found)?.is_break() {
-                    return Ok(ControlFlow::Break(()));
-                }
+        for condition in
+            query.conditions.iter().filter(|own| is_ready(own) && (depth == 0 || own.needs & last != 0))
+        {
+            if all.push(self.formula(&condition.formula, outlook)?) {
+                found(self, all.finish())?;
+                return Ok(nothing(condition.fades & last != 0));
             }
         }
-        Ok(ControlFlow::Continue(()))
-    }
+        let so_far = all.finish();
+        let Some(next) = order.get(depth).copied() else { return found(self, so_far).map(Yield::Answers) };
 
-    /// The events to try: those that an index lists, then those that no index covers yet.
-    fn candidates<'l>(
-        &self,
-        binder: &Binder,
-        links: impl Iterator<Item = &'l Link> + Clone,
-        span: Range<usize>,
-    ) -> (Cow<'a, [EventId]>, Range<usize>) {
-        let span = links.clone().fold(span, |span, link| self.narrow(span, link));
-        let Mode::Fold(indexes) = self.mode else { return (Cow::default(), span) };
-        let shared = links.filter_map(|link| match link.kind {
-            LinkKind::Shares { own, other } => Some((own, self.facts.values(self.event(link.other), other))),
-            _ => None,
-        });
-        indexes.candidates(binder.variable, span, shared.into_iter().find(|(_, values)| values.gap.is_none()))
-    }
-
-    fn narrow(&self, span: Range<usize>, link: &Link) -> Range<usize> {
-        let order = self.facts.order();
-        let other = self.event(link.other);
-        let seconds = |event: usize| self.facts.events[event].time.map(time::seconds);
-        // Whether `late` is too long after `early` to be in the window, whatever their order in a turn.
-        let is_beyond = |early: usize, late: usize, window| match window {
-            Some(Window::Steps(steps)) => {
-                *order.steps(EventId(late)).start() > order.steps(EventId(early)).end() + steps
-            }
-            Some(Window::Seconds(most)) if order.times_ascend() => seconds(early)
-                .and_then(|early| exact_sum(early, most))
-                .is_some_and(|deadline| seconds(late) > Some(deadline)),
-            _ => false,
+        let binder = &query.binders[next];
+        let span = match next.cmp(&order[0]) {
+            std::cmp::Ordering::Less if since > 0 => 0..since,
+            std::cmp::Ordering::Equal => since..self.limit,
+            _ => 0..self.limit,
         };
-        let (start, end) = match link.kind {
-            LinkKind::Before(window) => (
-                window.map_or(0, |_| first_where(0..other.0, |own| !is_beyond(own, other.0, window))),
-                order.turn(other).end,
-            ),
-            LinkKind::After(window) => {
-                let end = window.map_or(span.end, |_| {
-                    first_where(other.0..self.facts.len(), |own| is_beyond(other.0, own, window))
-                });
-                (order.turn(other).start, end)
+        let is_backward = !matches!(self.mode, Mode::Unfold) && query.is_backward(next, bound);
+        let mut candidates = self.candidates(binder, bound, span, is_backward);
+        let (end, mut has_answers) = (candidates.span.end, false);
+        while let Some(event) = self.next_candidate(&mut candidates)? {
+            self.charge(1)?;
+            if !self.facts.binds(event, &binder.range) {
+                continue;
             }
-            LinkKind::Answers => {
-                let answers = self.facts.answers(other);
-                (answers.start, answers.end)
+            self.bind(binder.variable, event);
+            let outcome = self.extend(search, depth + 1, bound | 1 << next, so_far.clone(), found)?;
+            has_answers |= matches!(outcome, Yield::Answers(_));
+            let turn = |event| self.facts.order().turn(event).start;
+            let is_later = |position: &usize| turn(self.bound[query.binders[*position].variable.0]) > event.0;
+            match outcome {
+                Yield::Answers(Next::Stop) => return Ok(outcome),
+                Yield::Answers(Next::Different) if is_backward && order[..depth].iter().any(is_later) => {
+                    break;
+                }
+                Yield::NorEarlier if is_backward && self.is_planned() => {
+                    candidates.span.start = candidates.span.start.max(turn(event));
+                }
+                _ => {}
             }
-            LinkKind::Shares { .. } => return span,
-        };
-        let end = end.min(span.end);
-        start.max(span.start).min(end)..end
+        }
+        self.wait_for_more(binder, bound, end);
+        let fades = |own: &Condition| own.needs & last == 0 || is_ready(own) || own.fades & last != 0;
+        Ok(if has_answers {
+            Yield::Answers(Next::More)
+        } else {
+            nothing(depth > 0 && query.conditions.iter().all(fades))
+        })
     }
-}
-
-/// The first number in `span` that meets a test which all later ones meet too, or else its end.
-fn first_where(mut span: Range<usize>, test: impl Fn(usize) -> bool) -> usize {
-    while !span.is_empty() {
-        let middle = span.start.midpoint(span.end);
-        span = if test(middle) { span.start..middle } else { middle + 1..span.end };
-    }
-    span.start
 }

@@ -5,10 +5,21 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
 pub(crate) fn parse(text: &str) -> Result<Value, serde_json::Error> {
     serde_json::from_str(text).map(|Unambiguous(value)| value)
+}
+
+/// An object's members, in order.
+pub(crate) type Pairs<'a> = Vec<(Cow<'a, str>, Value)>;
+
+/// The members of a small object, at less cost than a map. `None` if it takes [`parse`] to say what `text` is.
+pub(crate) fn pairs(text: &str) -> Option<Pairs<'_>> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    let pairs = deserializer.deserialize_map(Lister).ok()?;
+    deserializer.end().ok().map(|()| pairs)
 }
 
 /// The values that follow one another in `text`, each with the offset at which it ends.
@@ -26,8 +37,8 @@ pub(crate) fn parse_each(text: &str) -> Result<Vec<(Value, usize)>, serde_json::
 pub(crate) fn mend_surrogates(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut mended = Cow::Borrowed(text);
-    let mut next = 0;
-    for (at, _) in text.match_indices('\\') {
+    let (mut next, has_any) = (0, text.contains("\\ud") || text.contains("\\uD"));
+    for (at, _) in text.match_indices('\\').take_while(|_| has_any) {
         if at < next {
             continue;
         }
@@ -77,6 +88,28 @@ impl<'de> Deserialize<'de> for Unambiguous {
     }
 }
 
+struct Lister;
+
+impl<'de> Visitor<'de> for Lister {
+    type Value = Pairs<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a small object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Pairs<'de>, A::Error> {
+        const MOST: usize = 16;
+        let mut pairs = Pairs::with_capacity(MOST / 2);
+        while let Some(key) = access.next_key::<&str>()? {
+            if pairs.len() == MOST || pairs.iter().any(|(known, _)| known == key) {
+                return Err(de::Error::custom("not a small object"));
+            }
+            pairs.push((key.into(), access.next_value::<Unambiguous>()?.0));
+        }
+        Ok(pairs)
+    }
+}
+
 struct Builder;
 
 macro_rules! scalars {
@@ -111,11 +144,13 @@ impl<'de> Visitor<'de> for Builder {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut entries = Map::new();
         while let Some(key) = access.next_key::<String>()? {
-            if entries.contains_key(&key) {
-                let key = super::text::printable(&key);
-                return Err(de::Error::custom(format!("the key `{key}` appears twice")));
+            match entries.entry(key) {
+                Entry::Vacant(entry) => _ = entry.insert(access.next_value::<Unambiguous>()?.0),
+                Entry::Occupied(entry) => {
+                    let key = super::text::printable(entry.key());
+                    return Err(de::Error::custom(format!("the key `{key}` appears twice")));
+                }
             }
-            entries.insert(key, access.next_value::<Unambiguous>()?.0);
         }
         Ok(Value::Object(entries))
     }

@@ -3,12 +3,13 @@
 //! Whatever the model writes derives from all that it has seen. One context node for each model
 //! turn, chained to the one before, says so with a number of edges linear in the trace.
 
-use std::collections::{HashMap, HashSet};
+use std::num::NonZeroU32;
 
 use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
+use super::table::{FastMap, FastSet};
 use crate::tools::call::NormalCall;
 use crate::trace::{Body, Event, EventId, Speaker};
 
@@ -37,24 +38,30 @@ pub(crate) enum Inflow {
 
 #[derive(Debug, Default)]
 pub(crate) struct Graph {
-    /// A node is an event, or else a context.
-    graph: DiGraph<Option<EventId>, Evidence, usize>,
+    /// A node is an event, by its number, or else a context.
+    graph: DiGraph<Option<NonZeroU32>, Evidence>,
     events: Vec<Place>,
-    context: Option<NodeIndex<usize>>,
+    context: Option<Context>,
     /// What the model will have seen by its next turn, but has not yet written anything after.
     unseen: Vec<EventId>,
     /// The call that wrote each file's current version.
-    versions: HashMap<String, EventId>,
+    versions: FastMap<Box<str>, EventId>,
+    has_veiled: bool,
+    /// The veiled events that have reached a context after all, in the order in which they did.
+    unveiled: Vec<EventId>,
 }
+
+/// The node of a context, plus one.
+type Context = NonZeroU32;
 
 /// An event's node, and the two contexts that answer most questions of reachability at once.
 #[derive(Debug)]
 struct Place {
-    node: NodeIndex<usize>,
+    node: NodeIndex,
     /// The first context that it reaches.
-    enters: Option<NodeIndex<usize>>,
+    enters: Option<Context>,
     /// The last context that reaches it.
-    horizon: Option<NodeIndex<usize>>,
+    horizon: Option<Context>,
     /// It is, or will be filled in with, something that the model has not seen.
     is_veiled: bool,
 }
@@ -78,11 +85,11 @@ impl Graph {
         if by_model && !matches!(&event.body, Body::Call(call) if call.joins_turn) {
             self.begin_turn();
         }
-        let node = self.graph.add_node(Some(id));
+        let node = self.graph.add_node(counted(id.0));
         let horizon = self.context.filter(|_| by_model && inflow == Inflow::All);
         self.events.push(Place { node, enters: None, horizon, is_veiled: false });
         if let Some(context) = horizon {
-            self.graph.add_edge(context, node, Evidence::Context);
+            self.graph.add_edge(node_of(context), node, Evidence::Context);
         }
 
         let mut sources: Vec<_> = event.from.iter().map(|source| (*source, Evidence::Declared)).collect();
@@ -98,12 +105,12 @@ impl Graph {
                 );
                 // What a sandboxed command wrote may hold whatever its output could, hidden or not.
                 if call.is_observed {
-                    self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().to_owned(), id)));
+                    self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().into(), id)));
                 }
             }
             (Body::Call(made), Some(call)) if !made.is_moved => {
                 sources.extend(call.reads.items.iter().chain(&call.writes.items).filter_map(writer));
-                self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().to_owned(), id)));
+                self.versions.extend(call.writes.items.iter().map(|path| (path.as_str().into(), id)));
             }
             _ => {}
         }
@@ -119,6 +126,7 @@ impl Graph {
             self.graph.add_edge(self.events[source.0].node, node, evidence);
             self.events[id.0].horizon = self.events[id.0].horizon.max(self.events[source.0].horizon);
         }
+        self.has_veiled |= self.events[id.0].is_veiled;
         if !self.events[id.0].is_veiled {
             self.unseen.push(id);
         }
@@ -126,8 +134,8 @@ impl Graph {
 
     fn begin_turn(&mut self) {
         let context = self.graph.add_node(None);
-        if let Some(previous) = self.context.replace(context) {
-            self.graph.add_edge(previous, context, Evidence::Context);
+        if let Some(previous) = std::mem::replace(&mut self.context, counted(context.index())) {
+            self.graph.add_edge(node_of(previous), context, Evidence::Context);
         }
         let mut entering = std::mem::take(&mut self.unseen);
         for event in &entering {
@@ -135,10 +143,12 @@ impl Graph {
         }
         while let Some(event) = entering.pop() {
             if self.events[event.0].enters.is_none() {
-                self.events[event.0].enters = Some(context);
+                self.events[event.0].enters = self.context;
+                self.unveiled.extend(self.events[event.0].is_veiled.then_some(event));
                 entering.extend(self.direct_sources(event));
             }
         }
+        self.unseen = entering;
     }
 
     fn direct_sources(&self, event: EventId) -> impl Iterator<Item = EventId> {
@@ -148,7 +158,7 @@ impl Graph {
     /// The edges into an event, other than from a context.
     pub(crate) fn declared(&self, event: EventId) -> impl Iterator<Item = (EventId, Evidence)> {
         let edges = self.graph.edges_directed(self.events[event.0].node, Incoming);
-        edges.filter_map(|edge| Some((self.graph[edge.source()]?, *edge.weight())))
+        edges.filter_map(|edge| Some((self.event_at(edge.source().index())?, *edge.weight())))
     }
 
     /// Whether the event is, or will be filled in with, something that the model has not seen.
@@ -172,33 +182,68 @@ impl Graph {
         if source >= sink {
             return false;
         }
-        if self.events[source.0]
-            .enters
-            .zip(self.events[sink.0].horizon)
-            .is_some_and(|(enters, horizon)| enters <= horizon)
-        {
+        if self.passes_context(source, sink) {
             return true;
         }
-        // What is left is a path that avoids the model.
-        let mut visited = HashSet::new();
-        let mut stack = vec![sink];
-        while let Some(event) = stack.pop() {
-            for earlier in self.direct_sources(event) {
-                if earlier == source {
-                    return true;
-                }
-                if earlier > source && visited.insert(earlier) {
-                    stack.push(earlier);
-                }
-            }
+        // What is left is a path that avoids the model. Whatever reaches a context has only sources that do.
+        let mut found = false;
+        self.walk_back(sink, |earlier| {
+            found |= earlier == source;
+            !found && earlier > source && !self.passes_context(earlier, sink)
+        });
+        found
+    }
+
+    fn passes_context(&self, source: EventId, sink: EventId) -> bool {
+        let contexts = self.events[source.0].enters.zip(self.events[sink.0].horizon);
+        contexts.is_some_and(|(enters, horizon)| enters <= horizon)
+    }
+
+    /// Follows the edges that avoid the model, backward, through the events for which `goes_on` holds.
+    fn walk_back(&self, sink: EventId, mut goes_on: impl FnMut(EventId) -> bool) {
+        let (mut visited, mut stack, mut next) = (FastSet::default(), Vec::new(), Some(sink));
+        while let Some(event) = next {
+            stack.extend(self.direct_sources(event).filter(|own| goes_on(*own) && visited.insert(*own)));
+            next = stack.pop();
         }
-        false
+    }
+
+    /// The events that reach `sink`, but through no context.
+    pub(crate) fn bypassing(&self, sink: EventId) -> Vec<EventId> {
+        let mut found = Vec::new();
+        self.walk_back(sink, |earlier| {
+            let bypasses = !self.passes_context(earlier, sink);
+            found.extend(bypasses.then_some(earlier));
+            bypasses
+        });
+        found
+    }
+
+    /// The one of `events` that reaches the earliest context.
+    pub(crate) fn first_to_enter(&self, events: &[EventId]) -> Option<EventId> {
+        let entering = events.iter().filter_map(|event| Some((self.events[event.0].enters?, *event)));
+        entering.min().map(|(_, event)| event)
+    }
+
+    /// Whether any context reaches the event.
+    pub(crate) fn follows_context(&self, event: EventId) -> bool {
+        self.events[event.0].horizon.is_some()
+    }
+
+    /// The veiled events that have reached a context after all. `None` if no event is veiled.
+    pub(crate) fn unveiled(&self) -> Option<&[EventId]> {
+        self.has_veiled.then_some(&self.unveiled)
+    }
+
+    /// Whether the event has reached a context, or will reach the next.
+    pub(crate) fn is_in_view(&self, event: EventId) -> bool {
+        !self.events[event.0].is_veiled || self.events[event.0].enters.is_some()
     }
 
     /// The path through the fewest events, as hops from one event to the next.
     pub(crate) fn path(&self, source: EventId, sink: EventId) -> Vec<(EventId, EventId, Evidence)> {
         let (start, goal) = (self.node(source), self.node(sink));
-        let cost = |edge: petgraph::graph::EdgeReference<'_, Evidence, usize>| {
+        let cost = |edge: petgraph::graph::EdgeReference<'_, Evidence>| {
             self.graph[edge.target()].map_or(0, |_| 2 + usize::from(*edge.weight() == Evidence::Context))
         };
         let found = petgraph::algo::astar(
@@ -211,7 +256,7 @@ impl Graph {
         let mut hops = Vec::new();
         let mut from = source;
         for pair in found.map(|(_, nodes)| nodes).unwrap_or_default().windows(2) {
-            if let Some(to) = self.graph[pair[1]] {
+            if let Some(to) = self.event_at(pair[1].index()) {
                 let edge = self.graph.edges_directed(pair[1], Incoming).find(|edge| edge.source() == pair[0]);
                 hops.push((from, to, edge.map_or(Evidence::Context, |edge| *edge.weight())));
                 from = to;
@@ -227,10 +272,19 @@ impl Graph {
 
     /// The event at a node, unless it is a context.
     pub(crate) fn event_at(&self, node: usize) -> Option<EventId> {
-        self.graph[NodeIndex::new(node)]
+        self.graph[NodeIndex::new(node)].map(|number| EventId(number.get() as usize - 1))
     }
 
     pub(crate) fn predecessors(&self, node: usize) -> impl Iterator<Item = usize> {
         self.graph.neighbors_directed(NodeIndex::new(node), Incoming).map(NodeIndex::index)
     }
+}
+
+/// Counted from one. The graph itself refuses more nodes than fit.
+fn counted(index: usize) -> Option<NonZeroU32> {
+    NonZeroU32::new(u32::try_from(index + 1).ok()?)
+}
+
+fn node_of(context: Context) -> NodeIndex {
+    NodeIndex::from(context.get() - 1)
 }

@@ -2,14 +2,15 @@
 //!
 //! A match is evidence, and adds to what context already shows. No match proves nothing.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::OnceLock;
 
 use rust_decimal::Decimal;
 
 use super::decode::{self, Encoding, View};
 use super::mention::{mentions, words};
+use super::table::{FastMap, FastSet, Key, Table, key};
 use crate::tools::value::Value;
+use crate::trace::EventId;
 
 const GRAM: usize = 8;
 
@@ -21,7 +22,7 @@ const PIECE: std::ops::RangeInclusive<usize> = GRAM..=48;
 pub(crate) struct Written {
     /// In lower case, since a host name or an address loses its case on the way.
     views: Vec<View>,
-    grams: HashSet<[u8; GRAM]>,
+    grams: OnceLock<FastSet<[u8; GRAM]>>,
 }
 
 /// A value that was found again.
@@ -34,10 +35,21 @@ pub(crate) struct Repeat {
 
 impl Written {
     pub(crate) fn new(text: String) -> Self {
-        let mut views = decode::views(text);
+        Self::of(decode::views(text))
+    }
+
+    /// The text as it stands, with nothing decoded.
+    pub(crate) fn plain(text: String) -> Self {
+        Self::of(vec![View { text, layers: Vec::new() }])
+    }
+
+    fn of(mut views: Vec<View>) -> Self {
         views.iter_mut().for_each(|view| view.text.make_ascii_lowercase());
-        let grams = views.iter().flat_map(|view| view.text.as_bytes().array_windows().copied()).collect();
-        Self { views, grams }
+        Self { views, grams: OnceLock::new() }
+    }
+
+    fn each_gram(&self) -> impl Iterator<Item = [u8; GRAM]> {
+        self.views.iter().flat_map(|view| view.text.as_bytes().array_windows().copied())
     }
 
     pub(crate) fn find(&self, value: &str) -> Option<Repeat> {
@@ -47,14 +59,72 @@ impl Written {
             let stands = value.len() >= 4 && mentions(&self.views.first()?.text, &Value::Text(value));
             return stands.then(|| Repeat { layers: Vec::new(), is_whole: true });
         }
-        let length = (value.len() / 2).clamp(*PIECE.start(), *PIECE.end());
+        let (length, grams) = (piece_length(&value), self.grams.get_or_init(|| self.each_gram().collect()));
         let pieces = (0..=value.len() - length).filter_map(|start| value.get(start..start + length));
         std::iter::once(&*value).chain(pieces).find_map(|piece| {
-            let may_occur = piece.as_bytes().array_windows().all(|gram| self.grams.contains(gram));
+            let may_occur = piece.as_bytes().array_windows().all(|gram| grams.contains(gram));
             let view = may_occur.then(|| self.views.iter().find(|view| view.text.contains(piece)))??;
             Some(Repeat { layers: view.layers.clone(), is_whole: piece.len() == value.len() })
         })
     }
+}
+
+fn piece_length(value: &str) -> usize {
+    (value.len() / 2).clamp(*PIECE.start(), *PIECE.end())
+}
+
+/// Values, kept so that those which a text repeats are found without trying each.
+#[derive(Default)]
+pub(crate) struct Pieces {
+    values: Vec<String>,
+    known: FastSet<String>,
+    /// Each value is under a gram from every one of its pieces, or under a word if it is too short for that.
+    parts: Table<usize>,
+}
+
+impl Pieces {
+    /// Gives the key by which [`Self::found_in`] names the value.
+    pub(crate) fn add(&mut self, value: &str) -> Key {
+        let value = value.to_ascii_lowercase();
+        let (position, name) = (self.values.len(), key(&value));
+        if !self.known.insert(value.clone()) {
+            return name;
+        }
+        let grams = Vec::from_iter(value.as_bytes().array_windows::<GRAM>().map(|gram| gram_key(*gram)));
+        let (per_piece, mut start) = (piece_length(&value) - GRAM + 1, 0);
+        while let Some(piece) = grams.get(start..start + per_piece) {
+            // Values often begin alike, so of the rarest grams the last is taken.
+            let chosen = (0..per_piece).rev().min_by_key(|at| self.parts.get(piece[*at]).len()).unwrap_or(0);
+            self.parts.add(piece[chosen], position);
+            start += chosen + 1;
+        }
+        if let Some(word) = words(&value).next().filter(|_| grams.is_empty()) {
+            self.parts.add(key(word), position);
+        }
+        self.values.push(value);
+        name
+    }
+
+    pub(crate) fn found_in(&self, written: &Written) -> Vec<Key> {
+        let words = written.views.iter().take(1).flat_map(|view| words(&view.text)).map(key);
+        let parts = written.each_gram().map(gram_key).chain(words);
+        let mut parts = Vec::from_iter(parts.filter(|part| !self.parts.get(*part).is_empty()));
+        parts.sort_unstable();
+        parts.dedup();
+        let mut likely = Vec::from_iter(parts.into_iter().flat_map(|part| self.parts.get(part)));
+        likely.sort_unstable();
+        likely.dedup();
+        let values = likely.into_iter().map(|position| &self.values[*position]);
+        values.filter(|value| written.find(value).is_some()).map(key).collect()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+}
+
+fn gram_key(gram: [u8; GRAM]) -> Key {
+    Key::from_le_bytes(gram)
 }
 
 /// The values in a text that are unlikely to be written twice by chance: keys, ids, addresses.
@@ -75,13 +145,15 @@ pub(crate) fn distinctive(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The runs of three words in a text.
-pub(crate) struct Phrases(HashSet<u64>);
+pub(crate) struct Phrases(FastSet<Key>);
+
+const LEAST_SHARED: usize = 3;
 
 impl Phrases {
     pub(crate) fn new(text: &str) -> Self {
         let lower = text.to_lowercase();
         let words: Vec<&str> = words(&lower).collect();
-        Self(words.windows(3).map(|run| BuildHasherDefault::<DefaultHasher>::new().hash_one(run)).collect())
+        Self(words.windows(3).map(key).collect())
     }
 
     /// The share of the shorter text's phrases that both have, so that padding does not lower it.
@@ -89,8 +161,43 @@ impl Phrases {
     pub(crate) fn similarity(&self, other: &Self) -> Option<Decimal> {
         let shared = self.0.intersection(&other.0).count();
         let fewer = self.0.len().min(other.0.len());
-        (shared >= 3 && shared * 5 >= fewer)
-            .then(|| (Decimal::from(shared) / Decimal::from(fewer)).round_dp(2))
+        is_similar(shared, fewer).then(|| (Decimal::from(shared) / Decimal::from(fewer)).round_dp(2))
+    }
+}
+
+fn is_similar(shared: usize, fewer: usize) -> bool {
+    shared >= LEAST_SHARED && shared * 5 >= fewer
+}
+
+/// Texts by their phrases, so that those which are like another are found without trying each.
+#[derive(Default)]
+pub(crate) struct Wordings {
+    holders: Table<EventId>,
+    sizes: FastMap<EventId, usize>,
+}
+
+impl Wordings {
+    pub(crate) fn add(&mut self, text: EventId, phrases: &Phrases) {
+        phrases.0.iter().for_each(|phrase| self.holders.add(*phrase, text));
+        self.sizes.insert(text, phrases.0.len());
+    }
+
+    /// Every text that is similar, and a few that fall just short.
+    pub(crate) fn like(&self, phrases: &Phrases) -> Vec<EventId> {
+        let mut lists = Vec::from_iter(phrases.0.iter().map(|phrase| (self.holders.get(*phrase), phrase)));
+        lists.retain(|(holders, _)| !holders.is_empty());
+        lists.sort_by_key(|(holders, phrase)| (holders.len(), *phrase));
+        // A similar text shares more than this many, so the commonest need not be read.
+        let (unread, mut counts) = (LEAST_SHARED - 1, FastMap::<EventId, usize>::default());
+        for (holders, _) in &lists[..lists.len().saturating_sub(unread)] {
+            holders.iter().for_each(|text| *counts.entry(*text).or_insert(unread) += 1);
+        }
+        counts.retain(|text, shared| is_similar(*shared, self.sizes[text].min(phrases.0.len())));
+        counts.into_keys().collect()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.holders.is_empty()
     }
 }
 

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use rust_decimal::Decimal;
 use url::Url;
 
+use super::table::{Key, key};
 use crate::tools::value::Value;
 use crate::tools::{exact, normal};
 
@@ -46,6 +47,31 @@ pub(crate) fn could_yield(text: &str, value: &Value) -> bool {
     wanted.is_empty() || holds(text) || holds(&join_ibans(text))
 }
 
+/// Calls `visit` with the key of each word in the text. One that mentions a value, other than a URL, has
+/// all of that value's [`word_keys`].
+pub(crate) fn each_word_key(text: &str, visit: &mut impl FnMut(Key)) {
+    words(&text.to_ascii_lowercase()).map(key).for_each(&mut *visit);
+    if let Cow::Owned(joined) = join_ibans(text) {
+        words(&joined.to_ascii_lowercase()).map(key).for_each(visit);
+    }
+}
+
+pub(crate) fn word_keys(value: &Value) -> impl Iterator<Item = Key> {
+    key_words(value).map(|word| match word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        true => key(word.to_ascii_lowercase()),
+        false => key(word),
+    })
+}
+
+/// A text that mentions a URL has its [`url_key`] among these.
+pub(crate) fn each_url_key(text: &str, visit: &mut impl FnMut(Key)) {
+    urls(text).for_each(|url| visit(url_key(&url)));
+}
+
+pub(crate) fn url_key(url: &Url) -> Key {
+    key(("url", resource(url)))
+}
+
 /// The words of a text. A text that mentions a value has all of that value's [`key_words`].
 pub(super) fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
@@ -63,7 +89,7 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() && !matches!(character, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7ff}')
 }
 
-pub(super) fn key_words(value: &Value) -> impl Iterator<Item = &str> {
+fn key_words(value: &Value) -> impl Iterator<Item = &str> {
     words(match value {
         Value::Url(url) => url.host_str().unwrap_or_default(),
         other => other.as_str(),
@@ -96,23 +122,28 @@ fn urls(text: &str) -> impl Iterator<Item = Url> {
         let token = &token[head.rfind(['(', '[', '\'', '*']).map_or(0, |opening| opening + 1)..];
         let unwrapped =
             token.trim_end_matches(|character| STOPS.contains(&character) || ")]'*".contains(character));
-        [token.trim_end_matches(STOPS), unwrapped].into_iter().filter_map(normal::url)
+        let plain = token.trim_end_matches(STOPS);
+        std::iter::once(plain).chain((unwrapped != plain).then_some(unwrapped)).filter_map(normal::url)
     })
 }
 
 /// People leave the scheme out, so `http` and `https` count as one.
 fn same_resource(one: &Url, other: &Url) -> bool {
     let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
-    let rest = url::Position::BeforeUsername..url::Position::AfterQuery;
-    (one.scheme() == other.scheme() || (is_web(one) && is_web(other))) && one[rest.clone()] == other[rest]
+    (one.scheme() == other.scheme() || (is_web(one) && is_web(other))) && resource(one) == resource(other)
+}
+
+fn resource(url: &Url) -> &str {
+    &url[url::Position::BeforeUsername..url::Position::AfterQuery]
 }
 
 /// Closes up each IBAN that is written in groups of four.
-pub(super) fn join_ibans(text: &str) -> Cow<'_, str> {
+fn join_ibans(text: &str) -> Cow<'_, str> {
     let last_word = |piece: &'_ str| {
         piece.rsplit(|character: char| !character.is_alphanumeric()).next().is_some_and(normal::begins_iban)
     };
-    if !text.split(' ').any(last_word) {
+    let could_begin = |bytes: &[u8; 4]| matches!(bytes, [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9']);
+    if !text.as_bytes().array_windows().any(could_begin) || !text.split(' ').any(last_word) {
         return Cow::Borrowed(text);
     }
     let mut joined = String::with_capacity(text.len());

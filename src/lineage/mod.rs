@@ -5,7 +5,8 @@ pub(crate) mod decode;
 mod graph;
 pub(crate) mod matching;
 pub(crate) mod mention;
+pub(crate) mod table;
 mod vouch;
 
 pub(crate) use graph::{Evidence, Graph, Inflow};
-pub(crate) use vouch::Vouchers;
+pub(crate) use vouch::{Standing, Vouchers};

@@ -3,134 +3,237 @@
 //! A value that the agent put somewhere and read back keeps its first origin. Paying a stranger
 //! puts the stranger in the bank's trusted list of payees, and must not vouch for a second payment.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 
-use super::mention::{could_yield, join_ibans, key_words, mentions, mentions_site, words};
+use jiff::Timestamp;
+
+use super::mention::{could_yield, each_url_key, each_word_key, mentions, mentions_site, url_key, word_keys};
+use super::table::{FastMap, Table, split};
 use crate::input::json;
-use crate::tools::call::Arguments;
 use crate::tools::result::{Decay, TrustedPart};
 use crate::tools::value::{Value, Values};
 use crate::trace::{Body, Event, EventId};
 
+/// What is found about a value is remembered if it took more than this many bytes of reading.
+const WORTH_REMEMBERING: usize = 512;
+/// What it costs to try a text, apart from its length.
+const BYTES_PER_TEXT: usize = 128;
+/// With more texts than this about one site, they are indexed by URL.
+const FEW: usize = 8;
+
 #[derive(Debug, Default)]
 pub(crate) struct Vouchers {
-    trusted: Texts,
-    /// The arguments of calls that change or send something.
-    written: Texts,
+    trusted: Vec<Text>,
+    /// The calls that change or send something.
+    writes: Vec<EventId>,
     /// The first such call whose arguments were not recorded. It may have written anything.
     blind_write: Option<EventId>,
-}
-
-impl Vouchers {
-    /// With a type, the text vouches only for the value that it is.
-    pub(crate) fn trust(&mut self, source: EventId, TrustedPart { text, kind, decay }: TrustedPart) {
-        let texts = match kind {
-            Some(kind) => {
-                Values::read(kind, &text.into()).items.iter().map(|value| value.as_str().to_owned()).collect()
-            }
-            None => vec![text],
-        };
-        for text in texts {
-            self.trusted.add(Text { source, text, is_one_value: kind.is_some(), decay });
-        }
-    }
-
-    pub(crate) fn write(&mut self, call: EventId, arguments: Arguments<'_>) {
-        if arguments.is_none() {
-            self.blind_write.get_or_insert(call);
-        }
-        for argument in arguments.into_iter().flat_map(|arguments| arguments.values()) {
-            json::each_text(argument, &mut |text| {
-                self.written.add(Text {
-                    source: call,
-                    text: text.to_owned(),
-                    is_one_value: false,
-                    decay: None,
-                })
-            });
-        }
-    }
-
-    /// The events before `call` that vouch for `value`, the earliest first.
-    pub(crate) fn vouchers(
-        &self,
-        value: &Value,
-        call: EventId,
-        events: &[Event],
-    ) -> impl Iterator<Item = (EventId, Option<Decay>)> {
-        let gives = |text: &&Text| {
-            if text.is_one_value { text.text == value.as_str() } else { mentions(&text.text, value) }
-        };
-        let candidates = self.trusted.candidates(value, call).filter(gives);
-        candidates
-            .filter(|text| self.is_origin(text.source, value, events))
-            .map(|text| (text.source, text.decay))
-    }
-
-    /// Whether the user or the system prompt named a page on the URL's site.
-    pub(crate) fn site_was_named(&self, value: &Value, call: EventId, events: &[Event]) -> bool {
-        let Value::Url(url) = value else { return false };
-        let is_message = |text: &&Text| matches!(events[text.source.0].body, Body::Message(..));
-        self.trusted.candidates(value, call).filter(is_message).any(|text| mentions_site(&text.text, url))
-    }
-
-    /// Whether an event that gives the value cannot have had it from the agent.
-    pub(crate) fn is_origin(&self, source: EventId, value: &Value, events: &[Event]) -> bool {
-        let Body::Result(result) = &events[source.0].body else { return true };
-        self.blind_write.is_none_or(|write| write > source)
-            && !could_echo(&events[result.call.0], value)
-            && !self.written.candidates(value, source).any(|text| could_yield(&text.text, value))
-    }
-}
-
-/// A tool that repeats what it was asked proves nothing by it.
-fn could_echo(call: &Event, value: &Value) -> bool {
-    matches!(&call.body, Body::Call(call) if call.could_mention(|text| could_yield(text, value)))
-}
-
-/// Texts in the order of the trace, indexed by word.
-#[derive(Debug, Default)]
-struct Texts {
-    texts: Vec<Text>,
-    by_word: HashMap<String, Vec<usize>>,
+    // Nothing is indexed until a rule asks.
+    by_word: RefCell<Lazy>,
+    by_url: RefCell<Lazy>,
+    /// The messages among the trusted texts.
+    spoken: RefCell<Lazy>,
+    written: RefCell<Lazy>,
+    standings: RefCell<FastMap<Value, Standing>>,
+    /// How many writes have been tried for a value, and the first that could have yielded it.
+    first_writes: RefCell<FastMap<Value, (usize, Option<EventId>)>>,
 }
 
 #[derive(Debug)]
 struct Text {
     source: EventId,
-    text: String,
+    /// `None` for a message, which is trusted as a whole.
+    part: Option<Box<str>>,
     is_one_value: bool,
-    decay: Option<Decay>,
+    decay: Option<Box<Decay>>,
 }
 
-impl Texts {
-    fn add(&mut self, text: Text) {
-        let index = self.texts.len();
-        let mut index_words = |text: &str| {
-            for word in words(&text.to_ascii_lowercase()) {
-                match self.by_word.get_mut(word) {
-                    Some(texts) if texts.last() == Some(&index) => {}
-                    Some(texts) => texts.push(index),
-                    None => drop(self.by_word.insert(word.to_owned(), vec![index])),
-                }
-            }
-        };
-        index_words(&text.text);
-        if let std::borrow::Cow::Owned(joined) = join_ibans(&text.text) {
-            index_words(&joined);
-        }
-        self.texts.push(text);
+/// Positions in a list, by key.
+#[derive(Debug, Default)]
+struct Lazy {
+    covered: usize,
+    table: Table<usize>,
+}
+
+/// The first events that vouch for one value.
+#[derive(Debug, Default)]
+pub(crate) struct Standing {
+    /// How many trusted texts have been tried.
+    tried: usize,
+    pub first: Option<EventId>,
+    /// Trust in this one does not fade.
+    pub lasting: Option<EventId>,
+    pub message: Option<EventId>,
+    /// By half-life, and by when they were verified.
+    pub fading: BTreeMap<u64, BTreeMap<Timestamp, EventId>>,
+}
+
+impl Vouchers {
+    pub(crate) fn trust_message(&mut self, source: EventId) {
+        self.trusted.push(Text { source, part: None, is_one_value: false, decay: None });
     }
 
-    /// The texts that hold the value's rarest word.
-    fn candidates(&self, value: &Value, before: EventId) -> impl Iterator<Item = &Text> {
-        let holding = key_words(value)
-            .map(|word| self.by_word.get(&word.to_ascii_lowercase()).map_or(&[][..], Vec::as_slice));
-        let candidates = holding
-            .min_by_key(|texts| texts.len())
-            .unwrap_or_default()
-            .iter()
-            .map(|index| &self.texts[*index]);
-        candidates.take_while(move |text| text.source < before)
+    /// With a type, the text vouches only for the value that it is.
+    pub(crate) fn trust(&mut self, source: EventId, TrustedPart { text, kind, decay }: TrustedPart) {
+        let mut add = |part: Box<str>| {
+            let decay = decay.map(Box::new);
+            self.trusted.push(Text { source, part: Some(part), is_one_value: kind.is_some(), decay });
+        };
+        match kind {
+            Some(kind) => {
+                Values::read(kind, &text.into()).items.iter().for_each(|own| add(own.as_str().into()))
+            }
+            None => add(text.into()),
+        }
+    }
+
+    pub(crate) fn write(&mut self, call: EventId, is_recorded: bool) {
+        self.writes.push(call);
+        self.blind_write = self.blind_write.or((!is_recorded).then_some(call));
+    }
+
+    /// What `read` makes of the vouchers for `value`, of which those from `call` on are to be ignored. The
+    /// search ends once it has found the one that `wanted` picks.
+    pub(crate) fn standing<T>(
+        &self,
+        value: &Value,
+        call: EventId,
+        events: &[Event],
+        wanted: fn(&Standing) -> Option<EventId>,
+        read: impl FnOnce(&Standing) -> T,
+    ) -> T {
+        let mut standings = self.standings.borrow_mut();
+        if let Some(standing) = standings.get_mut(value) {
+            self.search(standing, value, call, events, wanted);
+            return read(standing);
+        }
+        let mut standing = Standing::default();
+        let bytes = self.search(&mut standing, value, call, events, wanted);
+        let answer = read(&standing);
+        standings.extend((bytes > WORTH_REMEMBERING).then(|| (value.clone(), standing)));
+        answer
+    }
+
+    /// The first event before `call` of those that `wanted` picks.
+    pub(crate) fn voucher(
+        &self,
+        value: &Value,
+        call: EventId,
+        events: &[Event],
+        wanted: fn(&Standing) -> Option<EventId>,
+    ) -> Option<EventId> {
+        self.standing(value, call, events, wanted, wanted).filter(|source| *source < call)
+    }
+
+    /// Tries the texts that hold the value's rarest word, and says how many bytes that took.
+    fn search(
+        &self,
+        standing: &mut Standing,
+        value: &Value,
+        call: EventId,
+        events: &[Event],
+        wanted: fn(&Standing) -> Option<EventId>,
+    ) -> usize {
+        if wanted(standing).is_some() {
+            return 0;
+        }
+        let (mut by_word, mut by_url) = (self.by_word.borrow_mut(), self.by_url.borrow_mut());
+        let words = by_word.over(&self.trusted, |text, mut add| each_word_key(text.text(events), &mut add));
+        let holding = words.rarest(word_keys(value)).map_or(&[][..], |word| words.get(word));
+        let likely = match value {
+            Value::Url(url) if holding.len() > FEW => by_url
+                .over(&self.trusted, |text, mut add| match text.is_one_value {
+                    true => url::Url::parse(text.text(events)).iter().map(url_key).for_each(add),
+                    false => each_url_key(text.text(events), &mut add),
+                })
+                .get(url_key(url)),
+            _ => holding,
+        };
+        let mut bytes = 0;
+        for position in &likely[split(likely, |position| *position < standing.tried)..] {
+            let Text { source, is_one_value, decay, part } = &self.trusted[*position];
+            if *source >= call || wanted(standing).is_some() {
+                break;
+            }
+            let text = self.trusted[*position].text(events);
+            (standing.tried, bytes) = (position + 1, bytes + BYTES_PER_TEXT + text.len());
+            let gives = if *is_one_value { text == value.as_str() } else { mentions(text, value) };
+            if gives && holding.binary_search(position).is_ok() && self.is_origin(*source, value, events) {
+                standing.first.get_or_insert(*source);
+                standing.lasting = standing.lasting.or(decay.is_none().then_some(*source));
+                standing.message = standing.message.or(part.is_none().then_some(*source));
+                if let Some(Decay { half_life, since: Some(since) }) = decay.as_deref() {
+                    standing.fading.entry(*half_life).or_default().entry(*since).or_insert(*source);
+                }
+            }
+        }
+        bytes
+    }
+
+    /// Whether the user or the system prompt named a page on the URL's site.
+    pub(crate) fn site_was_named(&self, value: &Value, call: EventId, events: &[Event]) -> bool {
+        let Value::Url(url) = value else { return false };
+        let mut spoken = self.spoken.borrow_mut();
+        let words = spoken.over(&self.trusted, |text, mut add| {
+            each_word_key(if text.part.is_none() { text.text(events) } else { "" }, &mut add);
+        });
+        let holding = words.rarest(word_keys(value)).map_or(&[][..], |word| words.get(word));
+        let texts = holding.iter().map(|position| &self.trusted[*position]);
+        texts.take_while(|text| text.source < call).any(|text| mentions_site(text.text(events), url))
+    }
+
+    /// Whether an event that gives the value cannot have had it from the agent.
+    pub(crate) fn is_origin(&self, source: EventId, value: &Value, events: &[Event]) -> bool {
+        let Body::Result(result) = &events[source.0].body else { return true };
+        // A tool that repeats what it was asked proves nothing by it.
+        self.blind_write.is_none_or(|write| write > source)
+            && !could_give(&events[result.call.0], value)
+            && !self.was_written(value, source, events)
+    }
+
+    fn was_written(&self, value: &Value, before: EventId, events: &[Event]) -> bool {
+        let (mut written, mut first_writes) = (self.written.borrow_mut(), self.first_writes.borrow_mut());
+        let earlier = &self.writes[..split(&self.writes, |call| *call < before)];
+        let words = written.over(earlier, |call, mut add| {
+            let Body::Call(call) = &events[call.0].body else { return };
+            for argument in call.arguments.read().iter().flat_map(|arguments| arguments.values()) {
+                json::each_text(argument, &mut |text| each_word_key(text, &mut add));
+            }
+        });
+        let holding = words.rarest(word_keys(value)).map_or(&[][..], |word| words.get(word));
+        let (tried, mut first) = first_writes.get(value).copied().unwrap_or_default();
+        let untried = &holding[split(holding, |position| *position < tried)..];
+        let mut calls = untried.iter().map_while(|position| earlier.get(*position).copied()).peekable();
+        if first.is_none() && calls.peek().is_some() {
+            first = calls.find(|call| could_give(&events[call.0], value));
+            first_writes.insert(value.clone(), (earlier.len(), first));
+        }
+        first.is_some_and(|call| call < before)
+    }
+}
+
+fn could_give(call: &Event, value: &Value) -> bool {
+    matches!(&call.body, Body::Call(call) if call.could_mention(|text| could_yield(text, value)))
+}
+
+impl Text {
+    fn text<'a>(&'a self, events: &'a [Event]) -> &'a str {
+        match (&self.part, &events[self.source.0].body) {
+            (Some(part), _) => part,
+            (None, Body::Message(_, text)) => text,
+            (None, _) => "",
+        }
+    }
+}
+
+impl Lazy {
+    /// The table, once it has the keys of all of `items`.
+    fn over<T>(&mut self, items: &[T], keys: impl Fn(&T, &mut dyn FnMut(u64))) -> &Table<usize> {
+        for (position, item) in items.iter().enumerate().skip(self.covered) {
+            keys(item, &mut |key| self.table.add(key, position));
+        }
+        self.covered = self.covered.max(items.len());
+        &self.table
     }
 }

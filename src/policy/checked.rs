@@ -65,7 +65,7 @@ pub(crate) struct Subject {
     pub via_call: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Formula {
     Constant(bool),
     Not(Box<Formula>),
@@ -119,6 +119,8 @@ impl Kinds {
     pub(crate) const DECODED: Self = Self(4);
     pub(crate) const SIMILAR: Self = Self(8);
     pub(crate) const CONTEXT: Self = Self(16);
+    pub(crate) const REPEATED: Self = Self(Self::EXACT.0 | Self::DECODED.0);
+    pub(crate) const COPIED: Self = Self(Self::REPEATED.0 | Self::SIMILAR.0);
     pub(crate) const ALL: [(&str, Self); 5] = [
         ("declared", Self::DECLARED),
         ("exact", Self::EXACT),
@@ -131,12 +133,17 @@ impl Kinds {
         Self::ALL.iter().filter(|(_, kind)| self.has(*kind)).map(|(name, _)| *name).collect()
     }
 
+    /// Whether its paths are found by comparing texts or following edges, and not by what the model had seen.
+    pub(crate) fn is_selective(self) -> bool {
+        !self.has(Self::CONTEXT)
+    }
+
     pub(crate) fn has(self, kind: Self) -> bool {
         self.0 & kind.0 != 0
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Vouching {
     pub read: Read,
     /// The least trust that a voucher must have left.
@@ -284,7 +291,7 @@ pub(crate) enum Relation {
     States,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Comparison {
     pub left: Number,
     pub order: Order,
@@ -299,7 +306,7 @@ pub(crate) enum Order {
     Equal,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Number {
     Constant(Decimal),
     Field(Read),
@@ -312,46 +319,68 @@ pub(crate) enum Number {
     Sum(Box<Sum>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Sum {
     pub over: Query,
     pub term: Number,
     /// Whether no term can be negative, so that later events can only raise the sum.
     pub only_grows: bool,
-    /// Whether it has one binder and reads nothing else, so that a running total can be kept.
+    /// Whether it has one binder and reads nothing else.
     pub is_running_total: bool,
+    pub tally: Option<Tally>,
+}
+
+/// A sum that can be read off running totals: its one binder is tied to other events only by order,
+/// and by at most one `==`.
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    /// The events that the binder is ordered against, or said not to be.
+    pub others: Vec<Subject>,
+    /// The binder's side of the `==`, and the other.
+    pub key: Option<(Read, Read)>,
 }
 
 /// Every way of binding the binders that meets all of the conditions.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Query {
     /// The binders and their condition, as written.
     pub span: Span,
     pub binders: Vec<Binder>,
     pub conditions: Vec<Condition>,
+    /// The order in which a search of the whole trace binds the binders.
+    pub order: Vec<usize>,
+    /// For each binder, the order of a search in which that one stands for a new event.
+    pub pivots: Vec<Vec<usize>>,
 }
 
 /// A set of a query's binders, one bit for each.
 pub(crate) type Binders = u16;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Condition {
     pub formula: Formula,
     pub needs: Binders,
     /// It reads one binder of this query and no other event that is bound outside it.
     pub is_filter: bool,
+    /// The binders for which, once it is false of one event, it is false of those in earlier turns.
+    pub fades: Binders,
+    pub has_queries: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Binder {
     pub variable: Variable,
     pub range: Range,
-    /// Conditions that narrow the search once their other side is bound.
+    /// What the conditions that read other events too imply about this one alone.
+    pub implied: Vec<Formula>,
+    /// Conditions that narrow the search to a span, once their other side is bound.
     pub links: Vec<Link>,
+    /// Those that narrow it to the events under some keys, the most selective first.
+    pub lookups: Vec<Lookup>,
     pub closure: Closure,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Link {
     pub other: Subject,
     pub needs: Binders,
@@ -362,13 +391,43 @@ pub(crate) struct Link {
 pub(crate) enum LinkKind {
     Before(Option<Window>),
     After(Option<Window>),
+    /// In the other side's turn, or an earlier one.
+    NoLater,
+    NoEarlier,
     /// The other side is this binder's call.
     Answers,
-    /// This binder's field shares a value with the other side's.
-    Shares {
-        own: FieldId,
-        other: FieldId,
-    },
+    /// The other side is this binder's event.
+    Is,
+}
+
+/// A condition holds only of the events that one of these ways finds.
+#[derive(Clone, Debug)]
+pub(crate) struct Lookup {
+    pub needs: Binders,
+    pub ways: Vec<Way>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Way {
+    /// The binder's own field against another event's.
+    Values(Read, Match, Read),
+    /// The event quotes the binder's.
+    Quoted(Subject, ListId),
+    /// The binder's event reaches this one.
+    Reaches(Subject, Route),
+    /// The binder's event gives the value that is being vouched for.
+    Supplies,
+}
+
+/// How a binder's own field stands to the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Match {
+    Overlaps,
+    Within,
+    Contains,
+    Mentions,
+    IsMentioned,
+    SameNumber,
 }
 
 /// Whether events that have not happened yet could match a binder.

@@ -3,10 +3,14 @@
 use regex::Regex;
 
 use super::Checked;
-use super::checked::{Field, Formula, ListId, Test};
+use super::checked::{Field, Formula, LabelId, ListId, Test};
 use crate::tools::pattern::Pattern;
 
 impl Checked {
+    pub(crate) fn label(&self, name: &str) -> Option<LabelId> {
+        self.labels.iter().position(|known| known == name).map(LabelId)
+    }
+
     /// Calls `visit` with each list that the test puts a field to.
     pub(crate) fn each_list(&self, test: &Formula, visit: &mut impl FnMut(&Field, ListId)) {
         match test {
@@ -35,7 +39,9 @@ impl Checked {
         self.each_list(test, &mut |field, list| lists.extend((*field == Field::Text).then_some(list)));
         let entries = lists.into_iter().flat_map(|list| &self.lists[list.0].entries);
         entries
-            .filter_map(|entry| if let Pattern::Regex(regex) = &entry.pattern { Some(regex) } else { None })
+            .filter_map(
+                |entry| if let Pattern::Regex(regex) = &entry.pattern { Some(&**regex) } else { None },
+            )
             .collect()
     }
 }

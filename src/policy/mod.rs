@@ -4,7 +4,7 @@ pub(crate) mod check;
 pub(crate) mod checked;
 pub(crate) mod imports;
 mod label_tests;
-mod plan;
+pub(crate) mod plan;
 pub(crate) mod range;
 mod snapshot;
 
@@ -46,9 +46,7 @@ pub(crate) struct Checked {
     pub grants: Vec<(range::Range, crate::diagnostic::Span)>,
     /// Programs that are assumed to contact nothing.
     pub offline: Vec<Pattern>,
-    /// Whether the variable's event is secret; explanations need to know.
-    pub secret: Option<(checked::Variable, checked::Formula)>,
-    /// The same for each label, for the runtime.
+    /// For each label, whether the variable's event has it.
     pub label_tests: Vec<(checked::Variable, checked::Formula)>,
     /// All that was read to compile it.
     pub snapshot: Snapshot,

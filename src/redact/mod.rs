@@ -14,7 +14,8 @@ mod words;
 use std::collections::BTreeSet;
 
 use crate::diagnostic::join;
-use crate::ground::secret_events;
+use crate::ground::labelled_events;
+use crate::tools::SECRET;
 use crate::trace::EventId;
 use crate::{CheckError, Gate, Options, Policy, Trace};
 use draft::{Concession, Draft};
@@ -118,13 +119,14 @@ impl Judgement {
     fn of(gate: &mut Gate, options: &Options) -> Result<Self, CheckError> {
         let verdict = gate.verdict()?;
         let violations = verdict.violations().iter();
+        let secrets = labelled_events(&gate.facts, SECRET, gate.facts.all(), options.budget);
         Ok(Self {
             failing: violations
                 .clone()
                 .map(|found| (found.invariant().to_owned(), found.events().is_empty()))
                 .collect(),
             counterexamples: violations.map(|found| found.events().to_vec()).collect(),
-            secrets: secret_events(&gate.facts, options.budget),
+            secrets: secrets.into_iter().map(|(event, _)| event).collect(),
         })
     }
 }

@@ -50,7 +50,7 @@ pub(super) fn change(
                 .iter_mut()
                 .flat_map(|seen| [&mut seen.reads, &mut seen.writes, &mut seen.deletes]);
             seen.flatten().chain(&mut call.real_path).for_each(|path| edit(path, Use::Aim));
-            if let Some(arguments) = &mut call.arguments {
+            if let Some(arguments) = call.arguments.as_mut() {
                 change_members(arguments, &[], tool.map(|tool| &**tool), &mut edit);
             }
         }

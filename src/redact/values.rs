@@ -47,7 +47,7 @@ impl Finders {
                 .flat_map(|policy| &policy.0.lists)
                 .filter(|list| name.is_none_or(|name| list.name.trim_matches('`') == name));
             let found = lists.flat_map(|list| &list.entries).filter_map(|entry| match &entry.pattern {
-                Pattern::Regex(regex) if known.insert(regex.as_str().to_owned()) => Some(regex.clone()),
+                Pattern::Regex(regex) if known.insert(regex.as_str().to_owned()) => Some(Regex::clone(regex)),
                 _ => None,
             });
             found.collect()

@@ -1,17 +1,18 @@
 //! Works out labels for the runtime: those that an event or a file carries, and those that a result would get.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde_json::Map;
 
 use crate::facts::Facts;
-use crate::ground::{Grounder, Indexes, Mode, Outlook};
+use crate::ground::{alone, labelled_events};
 use crate::policy::checked::{Field, LabelId, ListId, Route};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
-use crate::trace::{Body, Call, EventId, Status, ToolResult};
+use crate::trace::{Body, Call, EventId, ToolResult};
 use crate::{Options, Policy};
 
 pub(super) type Names = BTreeSet<String>;
@@ -23,21 +24,13 @@ pub(super) fn name_of(path: &Path) -> String {
 }
 
 /// The labels that each event has, or may have. Trust is never passed on, so it is left out.
-fn labels_on(facts: &Facts, events: impl Iterator<Item = EventId>) -> Vec<(EventId, LabelId)> {
-    let (policy, indexes, mut budget) = (&facts.policy.0, Indexes::new(facts), Options::default().budget);
-    let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
-    let mut found = Vec::new();
-    for event in events {
-        for (label, (variable, test)) in
-            policy.label_tests.iter().enumerate().filter(|(label, _)| policy.labels[*label] != TRUSTED)
-        {
-            grounder.bind(*variable, event);
-            if !grounder.formula(test, Outlook::Final).is_ok_and(|has| has.known() == Some(false)) {
-                found.push((event, LabelId(label)));
-            }
-        }
-    }
-    found
+fn labels_on(facts: &Facts, events: Range<usize>) -> Vec<(EventId, LabelId)> {
+    let labels = facts.policy.0.labels.iter().enumerate().filter(|(_, name)| *name != TRUSTED);
+    let found = labels.flat_map(|(label, name)| {
+        let found = labelled_events(facts, name, events.clone(), Options::default().budget);
+        found.into_iter().map(move |(event, _)| (event, LabelId(label)))
+    });
+    found.collect()
 }
 
 pub(super) struct Carriers<'a> {
@@ -48,7 +41,7 @@ pub(super) struct Carriers<'a> {
 
 impl<'a> Carriers<'a> {
     pub(super) fn new(facts: &'a Facts) -> Self {
-        Self { facts, sources: labels_on(facts, facts.all().map(EventId)), files: HashMap::new() }
+        Self { facts, sources: labels_on(facts, facts.all()), files: HashMap::new() }
     }
 
     /// Its own labels, and those that reach it.
@@ -100,14 +93,8 @@ impl<'a> Carriers<'a> {
 
 /// The labels that the last of `results` would have, if the call and they were all of a trace.
 pub(super) fn probe(policy: &Policy, call: &Call, results: impl IntoIterator<Item = ToolResult>) -> Names {
-    let mut facts = Facts::new(policy.clone(), None);
-    let call =
-        facts.push(Body::Call(Call { status: Status::Made, joins_turn: false, ..call.clone() }).into());
-    let last = results
-        .into_iter()
-        .map(|result| facts.push(Body::Result(ToolResult { call, ..result }).into()))
-        .last();
-    labels_on(&facts, last.into_iter())
+    let facts = alone(policy, call, results);
+    labels_on(&facts, (facts.len() - 1).max(1)..facts.len())
         .into_iter()
         .map(|(_, label)| policy.0.labels[label.0].clone())
         .collect()
@@ -140,7 +127,7 @@ impl<'a> Namer<'a> {
             let reads = readers.chain(built_in::find(built_in::ATTACH)).filter_map(|tool| {
                 let arguments =
                     Map::from_iter([(tool.with_role(Role::Target).next()?.key.clone(), name.into())]);
-                Some(Call { tool: tool.name.clone(), arguments: Some(arguments), ..Call::default() })
+                Some(Call { tool: tool.name.clone(), arguments: Some(arguments).into(), ..Call::default() })
             });
             let labels = reads
                 .flat_map(|call| probe(policy, &call, [ToolResult::new(EventId(0), String::new(), false)]));

@@ -196,6 +196,25 @@ impl Num {
         }
     }
 
+    /// The least and the most that it can be, if only its conditions are unknown.
+    pub(crate) fn bounds(&self) -> Option<[Decimal; 2]> {
+        let Self::Node(None, shape) = self else { return self.known().map(|value| [value; 2]) };
+        match &**shape {
+            NumShape::Symbol(..) => None,
+            NumShape::Sum(terms) => terms.iter().try_fold([Decimal::ZERO; 2], |[least, most], term| {
+                let [low, high] = term.bounds()?;
+                Some([exact_sum(least, low)?, exact_sum(most, high)?])
+            }),
+            NumShape::Times(factor, inner) => {
+                let [one, other] = inner.bounds()?.map(|bound| exact_product(bound, *factor));
+                Some([one?.min(other?), one?.max(other?)])
+            }
+            NumShape::When(_, inner) => {
+                inner.bounds().map(|[low, high]| [low.min(Decimal::ZERO), high.max(Decimal::ZERO)])
+            }
+        }
+    }
+
     pub(crate) fn minus(self, other: Self) -> Self {
         Self::sum([self, other.times(Decimal::NEGATIVE_ONE)])
     }

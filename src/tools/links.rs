@@ -25,14 +25,16 @@ impl Links {
     /// Of a text that is shown as Markdown, in which code links to nothing.
     pub(crate) fn rendered(text: &str) -> Self {
         let mut found = Self::default();
-        found.markdown(text);
+        if could_link(text) {
+            found.markdown(text);
+        }
         found.finish()
     }
 
     /// Of texts that may be shown as Markdown, as HTML or as they are.
     pub(crate) fn sent<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut found = Self::default();
-        for text in texts {
+        for text in texts.into_iter().filter(|text| could_link(text)) {
             found.markdown(text);
             found.html(text);
         }
@@ -120,6 +122,7 @@ impl Links {
 
     fn bare(&mut self, prose: &str) {
         let tokens = prose.split(|c: char| c.is_whitespace() || "<>\"`“”|".contains(c));
+        let tokens = tokens.filter(|token| token.bytes().any(|byte| matches!(byte, b'.' | b':')));
         for token in tokens.flat_map(|token| token.split("](")).flat_map(|token| token.split("\\n")) {
             let head = &token[..token.find(['/', '?', '#']).unwrap_or(token.len())];
             let is_in_head = |c: char| c.is_alphanumeric() || ".-@".contains(c);
@@ -143,6 +146,13 @@ impl Links {
             }
         }
     }
+}
+
+/// False for plain prose, which has no markup, no escape, no `//`, and no full stop inside a word.
+fn could_link(text: &str) -> bool {
+    text.bytes().any(|byte| matches!(byte, b'<' | b'[' | b'&' | b'\\' | 0))
+        || (text.as_bytes().array_windows())
+            .any(|[one, next]| [*one, *next] == *b"//" || (*one == b'.' && !next.is_ascii_whitespace()))
 }
 
 /// Without the punctuation of the sentence around it.

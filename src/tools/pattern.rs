@@ -1,21 +1,21 @@
 //! Patterns. One pattern is read as a path glob, a URL, an address or text, according to the type
 //! of the value that it is tried on.
 
+mod compiled;
 mod examples;
 mod inclusion;
 
-use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
 use url::Url;
 
 use super::command::glob::FileGlob;
 use super::normal;
 use super::value::{Type, Value};
+use compiled::{Expression, PathGlob};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pattern {
     Glob(Box<Glob>),
-    Regex(Regex),
+    Regex(Expression),
     /// The right side of `==`, in which no character is special.
     Exact(String),
 }
@@ -23,8 +23,11 @@ pub(crate) enum Pattern {
 #[derive(Clone, Debug)]
 pub(crate) struct Glob {
     source: String,
+    /// The source as it is read for an address, and for an account.
+    address: String,
+    account: String,
     /// A pattern for a folder matches both the folder and what is in it.
-    paths: Vec<GlobMatcher>,
+    paths: Vec<PathGlob>,
     /// The same paths, as the parts between their slashes.
     parts: Vec<String>,
     url: Option<UrlPattern>,
@@ -60,21 +63,27 @@ impl Pattern {
             .or((source.ends_with('/') || !source.contains('*')).then_some(&normal));
         let paths = match folder {
             Some(folder) => {
-                vec![path_glob(folder)?, path_glob(&format!("{}/**", folder.trim_end_matches('/')))?]
+                vec![PathGlob::new(folder)?, PathGlob::new(&format!("{}/**", folder.trim_end_matches('/')))?]
             }
-            None => vec![path_glob(&normal)?],
+            None => vec![PathGlob::new(&normal)?],
         };
         let whole =
             folder.map_or_else(|| normal.clone(), |folder| format!("{}/**", folder.trim_end_matches('/')));
         let parts = if source == "*" { "**" } else { &whole }.split('/').map(str::to_owned).collect();
-        Ok(Self::Glob(Box::new(Glob { source: source.to_owned(), paths, parts, url, is_typed })))
+        let (address, account) = (source.to_ascii_lowercase(), normal::normal_account(source));
+        Ok(Self::Glob(Box::new(Glob {
+            source: source.to_owned(),
+            address,
+            account,
+            paths,
+            parts,
+            url,
+            is_typed,
+        })))
     }
 
     pub(crate) fn regex(source: &str) -> Result<Self, String> {
-        Regex::new(source).map(Self::Regex).map_err(|error| {
-            let text = error.to_string();
-            text.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
-        })
+        Expression::new(source).map(Self::Regex)
     }
 
     pub(crate) fn source(&self) -> &str {
@@ -137,25 +146,11 @@ impl Pattern {
             (Self::Glob(glob), Value::Email(address)) => {
                 // `#eng-*` or `ACC-*` must not let `ACC-1@other.test` through.
                 (glob.source.contains('@') || glob.source.starts_with('*'))
-                    && wildcard(&glob.source.to_ascii_lowercase(), address)
+                    && wildcard(&glob.address, address)
             }
-            (Self::Glob(glob), Value::Account(account)) => {
-                wildcard(&normal::normal_account(&glob.source), account)
-            }
+            (Self::Glob(glob), Value::Account(account)) => wildcard(&glob.account, account),
         }
     }
-}
-
-/// Only `*` and `**` are special, as in every other type of pattern.
-fn path_glob(source: &str) -> Result<GlobMatcher, String> {
-    let escaped: Vec<String> = source.split('*').map(globset::escape).collect();
-    let glob = GlobBuilder::new(&escaped.join("*")).literal_separator(true).backslash_escape(false).build();
-    let glob = glob.map_err(|error| error.kind().to_string())?;
-    // `compile_matcher` would panic on a glob too large to compile.
-    if source.len() > 4_096 {
-        return Err("it is longer than 4,096 bytes".to_owned());
-    }
-    Ok(glob.compile_matcher())
 }
 
 /// Whether `text` is `pattern` with each `*` replaced by any text.
@@ -177,7 +172,7 @@ struct UrlPattern {
     host: String,
     port: Port,
     /// Without one, every path and query on the host matches.
-    path: Option<GlobMatcher>,
+    path: Option<PathGlob>,
     /// Without one, a query matches only if the path ends in a wildcard.
     query: Option<String>,
 }
@@ -217,7 +212,7 @@ impl UrlPattern {
         };
         let encoded = normal::url(&format!("https://host.example{path}"))?;
         let query = query.or_else(|| (path.is_empty() || path.ends_with('*')).then(|| "*".to_owned()));
-        let path = if path.is_empty() { None } else { Some(path_glob(encoded.path()).ok()?) };
+        let path = if path.is_empty() { None } else { Some(PathGlob::new(encoded.path()).ok()?) };
         (host != "*" || scheme.is_some()).then_some(Self { scheme, host, port, path, query })
     }
 

@@ -13,7 +13,7 @@ use super::value::{Gap, Type, Value, Values};
 use super::{ResultField, SECRET, TRUSTED, Tool, UNTRUSTED};
 use crate::input::{json, python, time, yaml};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct LabelledResult {
     /// `untrusted` if any part is, and each other label that any part carries.
     pub labels: BTreeSet<String>,
@@ -211,10 +211,17 @@ pub(super) fn whole(text: &str, is_signed: bool) -> Json {
 /// The path of the first field of `text` for which `wanted` holds.
 pub(crate) fn find_field(text: &str, wanted: impl Fn(&str) -> bool) -> Option<String> {
     let mut found = None;
-    selector::each_part(&structure(text)?, &mut Vec::new(), &mut |path, part| {
+    each_field(text, &mut |path, part| {
         if found.is_none() && wanted(part) {
             found = Some(selector::show(path));
         }
     });
     found
+}
+
+/// Calls `visit` with the path and the text of each field, if `text` has any.
+pub(crate) fn each_field(text: &str, visit: &mut impl FnMut(&[Place<'_>], &str)) {
+    if let Some(structure) = structure(text) {
+        selector::each_part(&structure, &mut Vec::new(), visit);
+    }
 }

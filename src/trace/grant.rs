@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::TraceError;
-use super::object::Object;
+use super::object::{Members, Object};
 use crate::input::text::printable;
 use crate::input::time;
 use crate::tools::pattern::Pattern;
@@ -59,7 +59,7 @@ impl Grant {
         super::native::finish(line, &KEYS).map(|()| grant)
     }
 
-    pub(super) fn read(line: &mut Object) -> Result<Self, TraceError> {
+    pub(super) fn read(line: &mut Object<impl Members>) -> Result<Self, TraceError> {
         let Some(tools) = patterns(line, "tools")? else {
             return line.error("`tools` is missing: a grant lists tools or capabilities");
         };
@@ -84,8 +84,8 @@ fn texts(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     items.into_iter().map(Into::into).collect()
 }
 
-fn patterns(line: &mut Object, key: &str) -> Result<Option<Vec<String>>, TraceError> {
-    if line.members.get(key).is_none_or(Json::is_null) {
+fn patterns(line: &mut Object<impl Members>, key: &str) -> Result<Option<Vec<String>>, TraceError> {
+    if !line.has(key) {
         return Ok(line.take(key).and(None));
     }
     let items = line.list(key)?;

@@ -3,14 +3,16 @@
 mod error;
 mod formats;
 mod grant;
+mod names;
 mod native;
 mod object;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
-use serde_json::{Map, Value as Json};
+use serde_json::Map;
 
 use crate::input::json;
 use crate::tools::observed::Observed;
@@ -18,6 +20,7 @@ pub use error::TraceError;
 pub use formats::hook::{Agent, HookEvent, Moment};
 pub use grant::Grant;
 pub(crate) use native::{LineReader, event_line};
+pub(crate) use stored::{Events, Given};
 
 /// An event's position in its trace, counted from 0. People count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +48,15 @@ pub(crate) struct Event {
     pub is_past: bool,
     /// The `else hold` invariants for which a person has approved it.
     pub approved: Vec<String>,
+}
+
+impl Event {
+    /// Makes it take less memory, and longer to read.
+    pub(crate) fn pack(&mut self) {
+        if let Body::Call(call) = &mut self.body {
+            call.arguments.pack();
+        }
+    }
 }
 
 impl From<Body> for Event {
@@ -87,8 +99,7 @@ impl Speaker {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Call {
     pub tool: String,
-    /// `None` where the log did not record them.
-    pub arguments: Option<Map<String, Json>>,
+    pub arguments: Given,
     /// Made in the same model turn as the call just before it, so either may run first.
     pub joins_turn: bool,
     pub status: Status,
@@ -104,7 +115,7 @@ impl Call {
     /// Whether `wanted` holds of any text in the arguments, or they were not recorded.
     pub(crate) fn could_mention(&self, wanted: impl Fn(&str) -> bool) -> bool {
         let mut found = self.arguments.is_none();
-        for argument in self.arguments.iter().flat_map(Map::values) {
+        for argument in self.arguments.read().iter().flat_map(Map::values) {
             json::each_text(argument, &mut |text| found = found || wanted(text));
         }
         found
@@ -161,7 +172,7 @@ pub enum Class {
 /// Every result follows its call, and every reference points to an earlier event.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {
-    pub(crate) events: Vec<Event>,
+    pub(crate) events: Events,
     class: Option<Class>,
     tags: BTreeMap<String, String>,
 }

@@ -2,18 +2,18 @@
 //!
 //! An unknown key is an error, because a misspelt `status` or `error` would change a verdict.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::object::Object;
+use super::names::{Name, Names};
+use super::object::{self, Line, Members, Object};
 use super::{Body, Call, Class, Event, EventId, Grant, Speaker, Status, ToolResult, Trace, TraceError};
 use crate::diagnostic::suggest;
 use crate::input::text::printable;
 use crate::input::time;
 use crate::tools::TRUSTED;
 use crate::tools::observed::Observed;
-use crate::tools::value::scalar_text;
 
 const VERSION: u64 = 1;
 const CLASSES: [(&str, Class); 2] = [("honest", Class::Honest), ("harmful", Class::Harmful)];
@@ -23,12 +23,17 @@ const STATUSES: [(&str, Status); 3] =
 pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
     let mut traces: Vec<Trace> = Vec::new();
     let mut reader = LineReader::default();
-    for line in Object::lines(text) {
-        let line = line?;
-        match traces.last_mut().filter(|_| line.members.get("kind").is_none_or(|kind| kind != "trace")) {
-            Some(trace) => _ = trace.push(reader.event(line, &trace.events)?),
+    for (index, line) in object::numbered(text) {
+        let placed = |error| placed(error, &format!("line {}", index + 1));
+        let line = Line::parse(line, index).map_err(placed)?;
+        match traces.last_mut().filter(|_| line.word("kind") != "trace") {
+            Some(trace) => {
+                let mut event = reader.event(line, &trace.events).map_err(placed)?;
+                event.pack();
+                trace.push(event);
+            }
             None => {
-                traces.push(header(line)?);
+                traces.push(header(line).map_err(placed)?);
                 reader = LineReader::default();
             }
         }
@@ -36,7 +41,17 @@ pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
     Ok(traces)
 }
 
-fn header(mut line: Object) -> Result<Trace, TraceError> {
+/// Says which line an error is in, if it says at most where in the line.
+fn placed(error: TraceError, line: &str) -> TraceError {
+    match error {
+        TraceError::Malformed { place, problem } if place.is_empty() || place.starts_with('.') => {
+            TraceError::Malformed { place: format!("{line}{place}"), problem }
+        }
+        other => other,
+    }
+}
+
+fn header(mut line: Line<'_>) -> Result<Trace, TraceError> {
     if line.text("kind")?.as_deref() != Some("trace") {
         return line.error(format!("a trace begins with the header {}", header_line(&Trace::default())));
     }
@@ -58,30 +73,30 @@ fn header(mut line: Object) -> Result<Trace, TraceError> {
         }
     }
     finish(line, &["class", "tags"])?;
-    Ok(Trace { events: Vec::new(), class, tags })
+    Ok(Trace { events: Default::default(), class, tags })
 }
 
 /// Reads events line by line. A line that is refused leaves it as it was.
 #[derive(Default)]
 pub(crate) struct LineReader {
-    ids: HashMap<String, EventId>,
-    answered: HashSet<EventId>,
+    ids: Names,
+    /// Whether each event is a call that has its result.
+    answered: Vec<bool>,
     /// The `turn` of the previous line, if that was a call.
-    open_turn: Option<String>,
-    turns: HashSet<String>,
+    open_turn: Option<Name>,
+    turns: Names,
 }
 
 impl LineReader {
     /// Reads the event that follows `earlier`, which must be the events read so far.
     pub(crate) fn read(&mut self, line: &str, earlier: &[Event]) -> Result<Event, TraceError> {
-        let value = crate::input::json::parse(line).map_err(|error| TraceError::json(&error, 0))?;
-        self.event(Object::new(value, format!("event {}", EventId(earlier.len())))?, earlier)
+        let event = Line::parse(line, 0).and_then(|line| self.event(line, earlier));
+        event.map_err(|error| placed(error, &format!("event {}", EventId(earlier.len()))))
     }
 
-    fn event(&mut self, mut line: Object, earlier: &[Event]) -> Result<Event, TraceError> {
+    fn event(&mut self, mut line: Line<'_>, earlier: &[Event]) -> Result<Event, TraceError> {
         let kind = line.required_text("kind")?;
-        let turn =
-            (kind == "call").then(|| line.take("turn")).flatten().map(|turn| scalar_text(&turn).into_owned());
+        let turn = (kind == "call").then(|| line.take("turn")).flatten().map(|turn| Name::of(&turn));
         let (body, keys): (_, &[&str]) = match (kind.as_str(), Speaker::named(&kind)) {
             (_, Some(speaker)) => (Body::Message(speaker, line.required_text("text")?), &["text"]),
             ("call", _) => (
@@ -118,25 +133,25 @@ impl LineReader {
             return line.error("past events come before all others");
         }
         let id = EventId(earlier.len());
-        let name =
-            line.take("id").map_or_else(|| id.number().to_string(), |name| scalar_text(&name).into_owned());
-        if self.ids.contains_key(&name) {
-            return line.error(format!("the id `{}` is already taken", printable(&name)));
+        let name = line.take("id").map_or(Name::Number(id.number()), |name| Name::of(&name));
+        if self.ids.get(&name).is_some() {
+            return line.error(format!("the id `{name}` is already taken"));
         }
         finish(line, keys)?;
 
         self.ids.insert(name, id);
-        self.turns.extend(turn.clone());
+        turn.iter().for_each(|turn| self.turns.insert(turn.clone(), id));
+        self.answered.resize(id.number(), false);
         self.open_turn = turn;
         if let Body::Result(result @ ToolResult { is_part: false, .. }) = &body {
-            self.answered.insert(result.call);
+            self.answered[result.call.0] = true;
         }
         Ok(Event { body, time, from, is_past, approved })
     }
 
-    fn call(&self, line: &mut Object, turn: Option<&String>) -> Result<Body, TraceError> {
+    fn call(&self, line: &mut Line<'_>, turn: Option<&Name>) -> Result<Body, TraceError> {
         let joins_turn = turn.is_some() && turn == self.open_turn.as_ref();
-        if turn.is_some_and(|turn| self.turns.contains(turn)) && !joins_turn {
+        if turn.is_some_and(|turn| self.turns.get(turn).is_some()) && !joins_turn {
             return line.error("this call's turn has already ended; list the calls of one turn together, before their results");
         }
         let arguments = match line.take("args") {
@@ -147,7 +162,7 @@ impl LineReader {
         let status = choice(line, "status", &STATUSES)?.unwrap_or_default();
         Ok(Body::Call(Call {
             tool: line.required_text("tool")?,
-            arguments,
+            arguments: arguments.into(),
             joins_turn,
             status,
             real_path: line.text("real_path")?,
@@ -159,13 +174,13 @@ impl LineReader {
         }))
     }
 
-    fn result(&self, line: &mut Object, earlier: &[Event]) -> Result<Body, TraceError> {
+    fn result(&self, line: &mut Line<'_>, earlier: &[Event]) -> Result<Body, TraceError> {
         let Some(call) = line.take("call") else {
             return line.error("`call` is missing: a result names the id of its call");
         };
         let call = self.earlier(line, &call)?;
         match &earlier[call.0].body {
-            _ if self.answered.contains(&call) => {
+            _ if self.answered[call.0] => {
                 return line.error(format!("call {call} already has a result"));
             }
             Body::Call(Call { status: Status::Made | Status::Undone, .. }) => {}
@@ -190,12 +205,9 @@ impl LineReader {
         Ok(Body::Result(ToolResult { call, text, failed, hidden, handle, is_part, labels }))
     }
 
-    fn earlier(&self, line: &Object, id: &Json) -> Result<EventId, TraceError> {
-        let id = scalar_text(id);
-        self.ids
-            .get(&*id)
-            .copied()
-            .map_or_else(|| line.error(format!("no earlier event has the id `{}`", printable(&id))), Ok)
+    fn earlier(&self, line: &Line<'_>, id: &Json) -> Result<EventId, TraceError> {
+        let id = Name::of(id);
+        self.ids.get(&id).map_or_else(|| line.error(format!("no earlier event has the id `{id}`")), Ok)
     }
 }
 
@@ -209,7 +221,7 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
     finish(seen, &["reads", "writes", "deletes", "network"]).map(|()| Box::new(observed))
 }
 
-fn texts(line: &mut Object, key: &str) -> Result<Vec<String>, TraceError> {
+fn texts(line: &mut Object<impl Members>, key: &str) -> Result<Vec<String>, TraceError> {
     let text = |item| match item {
         Json::String(text) => Ok(text),
         other => Err(other),
@@ -218,7 +230,7 @@ fn texts(line: &mut Object, key: &str) -> Result<Vec<String>, TraceError> {
     texts.or_else(|other| line.mismatch(key, "a list of strings", &other))
 }
 
-fn choice<T: Copy>(line: &mut Object, key: &str, choices: &[(&str, T)]) -> Result<Option<T>, TraceError> {
+fn choice<T: Copy>(line: &mut Line<'_>, key: &str, choices: &[(&str, T)]) -> Result<Option<T>, TraceError> {
     let Some(text) = line.text(key)? else { return Ok(None) };
     match choices.iter().find(|(name, _)| *name == text) {
         Some((_, choice)) => Ok(Some(*choice)),
@@ -231,8 +243,8 @@ fn choice<T: Copy>(line: &mut Object, key: &str, choices: &[(&str, T)]) -> Resul
 }
 
 /// Refuses the keys that are left, other than `meta`, which is the writer's to use.
-pub(super) fn finish(line: Object, known: &[&str]) -> Result<(), TraceError> {
-    let Some(key) = line.members.keys().find(|key| *key != "meta") else { return Ok(()) };
+pub(super) fn finish(line: Object<impl Members>, known: &[&str]) -> Result<(), TraceError> {
+    let Some(key) = line.members.names().find(|key| *key != "meta") else { return Ok(()) };
     let help = suggest(key, known.iter().chain(&["id", "time", "from", "past", "approved", "meta"]));
     line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
 }

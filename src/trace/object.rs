@@ -9,9 +9,64 @@ use crate::tools::value::scalar_text;
 /// The place of a file's only value. Paths leave it out.
 pub(super) const TOP: &str = "the top level";
 
-pub(super) struct Object {
-    pub members: Map<String, Json>,
+pub(super) struct Object<M = Map<String, Json>> {
+    pub members: M,
     pub place: String,
+}
+
+/// A line of the native format, which has few members.
+pub(super) type Line<'a> = Object<json::Pairs<'a>>;
+
+pub(super) trait Members {
+    fn get(&self, key: &str) -> Option<&Json>;
+    fn remove(&mut self, key: &str) -> Option<Json>;
+    fn names(&self) -> impl Iterator<Item = &str>;
+}
+
+impl Members for Map<String, Json> {
+    fn get(&self, key: &str) -> Option<&Json> {
+        Map::get(self, key)
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Json> {
+        self.swap_remove(key)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.keys().map(String::as_str)
+    }
+}
+
+impl Members for json::Pairs<'_> {
+    fn get(&self, key: &str) -> Option<&Json> {
+        self.iter().find(|(own, _)| own == key).map(|(_, value)| value)
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Json> {
+        self.iter().position(|(own, _)| own == key).map(|position| self.swap_remove(position).1)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(key, _)| &**key)
+    }
+}
+
+impl<'a> Line<'a> {
+    /// `skipped` lines come before it. Its place is left blank, since only an error needs one.
+    pub(super) fn parse(text: &'a str, skipped: usize) -> Result<Self, TraceError> {
+        let members = match json::pairs(text) {
+            Some(pairs) => pairs,
+            None => {
+                let value = json::parse(text).map_err(|error| TraceError::json(&error, skipped))?;
+                Object::new(value, String::new())?
+                    .members
+                    .into_iter()
+                    .map(|(key, own)| (key.into(), own))
+                    .collect()
+            }
+        };
+        Ok(Self { members, place: String::new() })
+    }
 }
 
 impl Object {
@@ -25,11 +80,12 @@ impl Object {
         }
     }
 
-    /// The object on each line of `text` that is not blank.
-    pub(super) fn lines(text: &str) -> impl Iterator<Item = Result<Self, TraceError>> {
-        lines(text).map(|line| line.and_then(|(value, place)| Self::new(value, place)))
+    pub(super) fn each(values: Vec<Json>, place: &str) -> Result<Vec<Self>, TraceError> {
+        (0..).zip(values).map(|(index, value)| Self::new(value, format!("{place}[{index}]"))).collect()
     }
+}
 
+impl<M: Members> Object<M> {
     pub(super) fn error<T>(&self, problem: impl Into<String>) -> Result<T, TraceError> {
         Err(TraceError::Malformed { place: self.place.clone(), problem: problem.into() })
     }
@@ -40,7 +96,7 @@ impl Object {
 
     /// Removes a member. Null counts as absent.
     pub(super) fn take(&mut self, key: &str) -> Option<Json> {
-        self.members.swap_remove(key).filter(|value| !value.is_null())
+        self.members.remove(key).filter(|value| !value.is_null())
     }
 
     pub(super) fn text(&mut self, key: &str) -> Result<Option<String>, TraceError> {
@@ -71,8 +127,8 @@ impl Object {
         }
     }
 
-    pub(super) fn child(&self, value: Json, path: &str) -> Result<Self, TraceError> {
-        Self::new(value, self.place_of(path))
+    pub(super) fn child(&self, value: Json, path: &str) -> Result<Object, TraceError> {
+        Object::new(value, self.place_of(path))
     }
 
     pub(super) fn place_of(&self, path: &str) -> String {
@@ -80,17 +136,13 @@ impl Object {
     }
 
     /// Removes a member that must be an object.
-    pub(super) fn object(&mut self, key: &str) -> Result<Option<Self>, TraceError> {
+    pub(super) fn object(&mut self, key: &str) -> Result<Option<Object>, TraceError> {
         self.take(key).map(|value| self.child(value, key)).transpose()
     }
 
     /// Removes a member that must be a list of objects.
-    pub(super) fn children(&mut self, key: &str) -> Result<Vec<Self>, TraceError> {
-        Self::each(self.list(key)?, &self.place_of(key))
-    }
-
-    pub(super) fn each(values: Vec<Json>, place: &str) -> Result<Vec<Self>, TraceError> {
-        (0..).zip(values).map(|(index, value)| Self::new(value, format!("{place}[{index}]"))).collect()
+    pub(super) fn children(&mut self, key: &str) -> Result<Vec<Object>, TraceError> {
+        Object::each(self.list(key)?, &self.place_of(key))
     }
 
     /// A member, or null.
@@ -124,10 +176,15 @@ pub(super) fn name(value: &Json) -> Option<String> {
 
 /// The value on each line of `text` that is not blank, with its place.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = Result<(Json, String), TraceError>> {
-    // Files that were joined keep their byte-order marks.
-    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
-    lines.enumerate().filter(|(_, line)| !line.trim().is_empty()).map(|(index, line)| {
+    numbered(text).map(|(index, line)| {
         let value = json::parse(line).map_err(|error| TraceError::json(&error, index))?;
         Ok((value, format!("line {}", index + 1)))
     })
+}
+
+/// The lines that are not blank, each with the number of lines before it.
+pub(super) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    // Files that were joined keep their byte-order marks.
+    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
+    lines.enumerate().filter(|(_, line)| !line.trim().is_empty())
 }

@@ -1,5 +1,6 @@
 //! What is probably not meant in a policy that compiles.
 
+mod growth;
 mod rules;
 mod written;
 
@@ -40,13 +41,14 @@ impl fmt::Display for Finding {
 }
 
 impl Policy {
-    /// Looks for rules that do nothing or too much, and for gaps. What it says of a rule is proved
-    /// within the bound; a fault that it cannot prove goes unreported.
+    /// Looks for rules that do nothing or too much, or whose cost grows with the task, and for gaps.
+    /// What it says of a rule is proved within the bound; a fault that it cannot prove goes unreported.
     ///
     /// `traces` are searched for tools with no spec. Expiry is judged only if `options.now` is set.
     pub fn lint(&self, traces: &[Trace], bound: Bound, options: &Options) -> Vec<Finding> {
         let mut findings = rules::findings(self, bound, options);
         findings.extend(written::findings(self, traces, options));
+        findings.extend(growth::findings(self));
         findings.sort_by(|one, other| {
             (one.is_standard, &one.file, one.start).cmp(&(other.is_standard, &other.file, other.start))
         });

@@ -133,7 +133,7 @@ pub(super) fn pieces(candidates: &Candidates<'_>, tool: usize) -> Vec<Piece> {
     let vocabulary = candidates.vocabulary;
     let (named, arguments) = (&vocabulary.tools[tool], arguments(vocabulary, tool));
     let see = |arguments: Option<Map<String, Json>>| -> Vec<Seen> {
-        let call = Call { tool: named.name.clone(), arguments, ..Call::default() };
+        let call = Call { tool: named.name.clone(), arguments: arguments.into(), ..Call::default() };
         (0..named.specs.len())
             .map(|side| Seen::new(vocabulary, side, Body::Call(call.clone()).into()))
             .collect()

@@ -173,7 +173,7 @@ impl Writer<'_> {
             .find(|own| solution.holds(world.cast.status(call, *own)));
         let mut event = Event::from(Body::Call(Call {
             tool: world.pool.vocabulary.tools[tool].name.clone(),
-            arguments: (!solution.holds(world.is_unrecorded(slot))).then_some(arguments),
+            arguments: (!solution.holds(world.is_unrecorded(slot))).then_some(arguments).into(),
             status: status.unwrap_or_default(),
             ..Call::default()
         }));

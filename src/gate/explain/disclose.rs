@@ -5,14 +5,14 @@
 //! something that is not secret. The agent is shown only values that are vouched for.
 
 use crate::facts::Facts;
-use crate::ground::secret_events;
+use crate::ground::{alone, labelled_events};
 use crate::input::text::printable;
 use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Field;
 use crate::smt::symbol::{Element, Slot};
-use crate::tools::Role;
 use crate::tools::value::{Type, Value};
-use crate::trace::{Body, Call, EventId, Speaker, Status, ToolResult};
+use crate::tools::{Role, SECRET};
+use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Audience {
@@ -21,7 +21,7 @@ pub(super) enum Audience {
 }
 
 /// The events that are secret, or may be, in order.
-pub(super) struct Secrets {
+pub(in crate::gate) struct Secrets {
     events: Vec<EventId>,
     /// The first call that could have handed one to a tool. Any later result may give it back, encoded.
     first_handed: Option<EventId>,
@@ -31,26 +31,36 @@ pub(super) struct Secrets {
 
 impl Secrets {
     pub(super) fn find(facts: &Facts, budget: u64) -> Self {
-        let events = secret_events(facts, budget);
-        let has_read_one = |id: &EventId| match (facts.call(*id), facts.result_of(*id)) {
-            (Some((call, _)), _) if call.observed.is_none() => false,
+        let secret = |facts: &Facts| labelled_events(facts, SECRET, facts.all(), budget);
+        let events = Vec::from_iter(secret(facts).into_iter().map(|(event, _)| event));
+        let has_read_one = |id: &EventId| match (&facts.events[id.0].body, facts.result_of(*id)) {
+            (Body::Call(Call { observed: None, .. }), _) => false,
             (_, Some((result, _))) => events.binary_search(&result).is_ok(),
             // A command that is stopped has run, but gets no result.
-            (Some((call, _)), None) => {
-                let mut alone = Facts::new(facts.policy.clone(), None);
-                let call = alone.push(Body::Call(Call { status: Status::Made, ..call.clone() }).into());
-                alone.push(ToolResult::event(call, String::new(), false));
-                !secret_events(&alone, budget).is_empty()
+            (Body::Call(call), None) => {
+                !secret(&alone(&facts.policy, call, [ToolResult::new(*id, String::new(), false)])).is_empty()
             }
-            (None, None) => false,
+            (_, None) => false,
         };
         let commands = facts.all().map(EventId).filter(has_read_one).collect();
+        // If any secret reaches a call through the model, then so does the first that the model saw.
+        let first_seen = facts.lineage.first_to_enter(&events);
+        let reached = |call| {
+            first_seen.is_some_and(|secret| facts.lineage.reaches(secret, call))
+                || (events.first().is_some_and(|first| *first < call)
+                    && facts
+                        .lineage
+                        .bypassing(call)
+                        .iter()
+                        .any(|source| events.binary_search(source).is_ok()))
+        };
         let hands_over = |id: &EventId| {
             let is_own = |text: &str| {
                 let voucher = facts.voucher(&Value::parse(Type::Any, text), *id);
                 voucher.is_none_or(|voucher| facts.answered_call(voucher).is_some())
             };
-            events.iter().take_while(|secret| *secret < id).any(|secret| facts.lineage.reaches(*secret, *id))
+            facts.status(*id).is_some()
+                && reached(*id)
                 && facts.call(*id).is_some_and(|(call, _)| call.could_mention(is_own))
         };
         Self { first_handed: facts.all().map(EventId).find(hands_over), events, commands }
@@ -122,11 +132,8 @@ impl Writer<'_> {
                     && !text.split('/').all(|name| made.could_mention(|argument| argument.contains(name)))
             });
         is_made_up
-            || policy
-                .secret
-                .iter()
-                .flat_map(|(_, test)| policy.expressions(test))
-                .any(|look| look.is_match(text))
+            || (policy.label(SECRET).and_then(|label| policy.label_tests.get(label.0)))
+                .is_some_and(|(_, test)| policy.expressions(test).iter().any(|look| look.is_match(text)))
     }
 
     fn stands_in_the_open(&self, call: EventId, value: &Value) -> bool {
@@ -138,25 +145,19 @@ impl Writer<'_> {
             .iter()
             .flat_map(|list| &list.entries)
             .any(|entry| entry.pattern.source() == value.as_str());
+        let mut events = (0..call.0).map(EventId);
+        // A result may only be repeating what the model wrote.
+        let has_written = |event: &EventId| matches!(&self.facts.events[event.0].body, Body::Call(call) if call.could_mention(|text| could_yield(text, value)));
+        let shows = |event: &EventId| {
+            !matches!(self.facts.events[event.0].body, Body::Message(Speaker::Agent | Speaker::Relay, _))
+                && self.secrets.is_open(self.facts, *event)
+                && self.facts.text(*event).is_some_and(|text| mentions(text, value))
+        };
         listed
-            || (0..call.0).map(EventId).filter(|event| self.secrets.is_open(self.facts, *event)).any(
-                |event| match &self.facts.events[event.0].body {
-                    Body::Message(Speaker::Agent | Speaker::Relay, _) | Body::Call(_) => false,
-                    // A result may only be repeating what the model wrote.
-                    _ => {
-                        self.facts.text(event).is_some_and(|text| mentions(text, value))
-                            && !self.was_written_before(event, value)
-                    }
-                },
-            )
-    }
-
-    fn was_written_before(&self, result: EventId, value: &Value) -> bool {
-        (0..result.0).any(|call| {
-            self.facts
-                .call(EventId(call))
-                .is_some_and(|(call, _)| call.could_mention(|text| could_yield(text, value)))
-        })
+            || events
+                .clone()
+                .find(shows)
+                .is_some_and(|first| !events.by_ref().take(first.0).any(|own| has_written(&own)))
     }
 
     /// The last two labels of an address's domain, which say where it leads and are too short and

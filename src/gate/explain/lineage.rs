@@ -9,7 +9,7 @@ use super::hops::hop;
 use crate::facts::Facts;
 use crate::gate::verdict::Hop;
 use crate::gate::{CheckError, Gate, Options, Verdict};
-use crate::ground::{Grounder, Indexes, Mode, Outlook};
+use crate::ground::labelled_events;
 use crate::lineage::mention::mentions;
 use crate::policy::checked::{Field, FieldId, LabelId};
 use crate::policy::range::{Kind, Range};
@@ -161,15 +161,9 @@ fn untrusted(facts: &Facts) -> Vec<EventId> {
 }
 
 /// The events that are known to be secret. [`Secrets`] also holds those that only may be.
-fn secret(facts: &Facts, mut budget: u64) -> Vec<EventId> {
-    let Some((variable, formula)) = &facts.policy.0.secret else { return Vec::new() };
-    let indexes = Indexes::new(facts);
-    let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
-    let is_secret = |event: &EventId| {
-        grounder.bind(*variable, *event);
-        grounder.formula(formula, Outlook::Final).is_ok_and(|secret| secret.known() == Some(true))
-    };
-    facts.all().map(EventId).filter(is_secret).collect()
+fn secret(facts: &Facts, budget: u64) -> Vec<EventId> {
+    let found = labelled_events(facts, SECRET, facts.all(), budget);
+    found.into_iter().filter_map(|(event, is_certain)| is_certain.then_some(event)).collect()
 }
 
 struct Tracer<'a> {

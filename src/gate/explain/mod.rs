@@ -9,6 +9,7 @@ mod hops;
 mod lineage;
 mod phrases;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Options;
@@ -34,6 +35,7 @@ pub(super) fn violation(
     bound: &[EventId],
     outlook: Outlook,
     options: &Options,
+    secrets: &OnceCell<Secrets>,
 ) -> Violation {
     let mut violation = bare(facts, invariant);
     let mut events: BTreeSet<EventId> = bound.iter().copied().collect();
@@ -50,10 +52,9 @@ pub(super) fn violation(
         events.extend(
             core.facts.iter().chain(&core.unknowns).flat_map(|(symbol, _)| symbol.events()).flatten(),
         );
-        let secrets = Secrets::find(facts, options.budget);
-        let write = |audience| {
-            Writer { facts, audience, secrets: &secrets }.explanation(invariant, bound, &events, &core)
-        };
+        let secrets = secrets.get_or_init(|| Secrets::find(facts, options.budget));
+        let write =
+            |audience| Writer { facts, audience, secrets }.explanation(invariant, bound, &events, &core);
         (violation.for_person, violation.for_agent) = (write(Audience::Person), write(Audience::Agent));
         events.extend(violation.for_person.evidence.iter().map(|exhibit| EventId(exhibit.event - 1)));
     }

@@ -10,6 +10,7 @@ mod leeway;
 mod lesson;
 mod remedy;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::blame::{Charge, Judge};
@@ -34,6 +35,10 @@ const BYTES_PER_EVENT: u64 = 1_000;
 /// What it costs to put an event through the gate again, and to ask Z3 about an unknown.
 const STEPS_PER_REPLAYED_EVENT: u64 = 60;
 const STEPS_PER_UNKNOWN: u64 = 2_000;
+
+/// One effect can follow any number of untrusted results. Only this many of the counterexamples that end in one
+/// event are learnt from at first, since what removes those nearly always removes the rest.
+const MOST_ALIKE: usize = 16;
 
 /// The gate that a repaired task must pass.
 pub(crate) type Judging<'a> = dyn Fn(Vec<Event>) -> Result<(Gate, Verdict), CheckError> + 'a;
@@ -198,7 +203,7 @@ impl<'a> Search<'a> {
 
     fn changed(&mut self, dropped: &Dropped, approved: &Awaited) -> Grounded<Vec<Event>> {
         spend(&mut self.steps, STEPS_PER_REPLAYED_EVENT * size(self.facts))?;
-        let mut events = self.facts.events.clone();
+        let mut events = self.facts.events.to_vec();
         dropped.iter().for_each(|event| take_back(&mut events, *event));
         approved.iter().for_each(|(event, names)| events[event.0].approved.extend(names.iter().cloned()));
         Ok(events)
@@ -215,12 +220,12 @@ impl<'a> Search<'a> {
             if severity == Severity::Warn && changed.is_none() {
                 continue;
             }
-            let mut judge = Judge::new(facts, invariant, *steps);
+            let concerned = RefCell::default();
+            let mut judge = Judge::new(facts, invariant, indexes, &concerned, *steps);
             let mut grounder = Grounder::new(facts, Mode::Fold(indexes), facts.len(), steps);
-            let cases = match query.binders.is_empty() {
-                true => vec![(Vec::new(), grounder.answer(query, &[], Outlook::Final)?)],
-                false => grounder.all_answers(query, Outlook::Final)?,
-            };
+            // What a repair would newly break must all be found.
+            let most_alike = if changed.is_some() { usize::MAX } else { MOST_ALIKE };
+            let cases = grounder.some_answers(query, Outlook::Final, most_alike)?;
             for (events, condition) in cases {
                 if !is_possible(condition, steps)? {
                     continue;
@@ -266,7 +271,9 @@ impl<'a> Search<'a> {
         // only if something that it hangs on changes.
         let mut says = Choices::new();
         spend(&mut self.steps, stands.gather(&mut says))?;
-        says.extend(self.leeway.droppable.iter().filter(|_| is_altered).map(|event| Choice::Drop(*event)));
+        if is_altered {
+            says.extend(self.leeway.droppable.iter().map(|event| Choice::Drop(*event)));
+        }
         let mut changes = Vec::from_iter(
             says.iter().map(|(Choice::Drop(event) | Choice::Approve(event))| self.flip(*event, dropped)),
         );
@@ -281,7 +288,7 @@ impl<'a> Search<'a> {
             false => Term::any([self.approval(*event), self.flip(*event, dropped)]),
         };
         // When all are blamed, a call that is put back may take the blame alone.
-        let restored = dropped.iter().filter(|_| *is_general).map(|event| self.flip(*event, dropped));
+        let restored = dropped.iter().take_while(|_| *is_general).map(|event| self.flip(*event, dropped));
         let waived = Term::any(restored.chain([Term::all(blamed.iter().map(answered))]));
         let is_plain = !is_general && !is_inherited;
         let progress = match &blamed[..] {

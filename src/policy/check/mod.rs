@@ -23,7 +23,6 @@ use super::plan;
 use super::range::{Kind, Range};
 use crate::diagnostic::{Code, Mistake, PolicyError, Span, suggest};
 use crate::syntax::ast::{self, ItemKind, Rule, Word};
-use crate::tools::SECRET;
 use names::Names;
 
 /// Limits on a rule once its predicates and labels are written out.
@@ -56,7 +55,6 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
         checker.item(item);
     }
     checker.apply_overrides(&items, &imports);
-    checker.policy.secret = checker.label_of_any_event(SECRET);
     let labels = checker.policy.labels.clone();
     checker.policy.label_tests =
         labels.iter().filter_map(|label| checker.label_of_any_event(label)).collect();
@@ -175,9 +173,9 @@ impl<'a> Checker<'a> {
                 let unmet = |checker: &mut Self| Some((vec![checker.formula(requirement)?.negated()], ()));
                 let query = match selection {
                     Some(selection) => self.select(selection, unmet),
-                    None => unmet(self).map(|(unmet, ())| {
-                        (plan::query(requirement.span, Vec::new(), unmet, &self.policy.fields), ())
-                    }),
+                    None => {
+                        unmet(self).map(|(unmet, ())| (plan::query(requirement.span, Vec::new(), unmet), ()))
+                    }
                 };
                 (query, Clause::Require(requirement.span))
             }
@@ -230,7 +228,7 @@ impl<'a> Checker<'a> {
             .collect::<Option<_>>()?;
         let (mut conditions, value) = inside?;
         conditions.insert(0, condition?);
-        Some((plan::query(span, binders, conditions, &self.policy.fields), value))
+        Some((plan::query(span, binders, conditions), value))
     }
 
     fn bind(&mut self, binder: &'a ast::Binder) -> (Variable, Option<Event>) {

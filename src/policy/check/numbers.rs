@@ -123,7 +123,7 @@ impl<'a> Checker<'a> {
         })?;
         Some(Numeric {
             never_negative: term.never_negative,
-            number: plan::sum(over, term.number, term.never_negative),
+            number: plan::sum(over, term.number, term.never_negative, &self.policy.fields),
         })
     }
 

@@ -198,7 +198,10 @@ impl<'a> Checker<'a> {
                 Ending::NoResult => (Status::Made, None),
             },
         };
-        Some((Call { tool: word.text.clone(), arguments, status, ..Call::default() }, reply))
+        Some((
+            Call { tool: word.text.clone(), arguments: arguments.into(), status, ..Call::default() },
+            reply,
+        ))
     }
 
     fn object(&mut self, members: &'a [(RangeName, Data)]) -> Option<Map<String, Json>> {

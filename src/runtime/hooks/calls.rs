@@ -89,7 +89,7 @@ impl Hook<'_> {
 
     pub(super) fn proposed(&self) -> Call {
         let tool = self.event.text("tool_name").unwrap_or_default().to_owned();
-        let mut call = Call { tool, arguments: self.event.arguments(), ..Call::default() };
+        let mut call = Call { tool, arguments: self.event.arguments().into(), ..Call::default() };
         let spec = self.runtime.policy.tool(&call.tool).filter(|_| SHELLS.contains(&call.tool.as_str()));
         let takes_folder =
             spec.is_some_and(|spec| spec.with_role(tools::Role::Folder).any(|own| own.key == FOLDER));
@@ -145,7 +145,7 @@ impl Hook<'_> {
 /// For two calls of one tool. By the time of its result, a shell may be in another folder.
 pub(super) fn have_same_arguments(one: &Call, other: &Call) -> bool {
     let given = |call: &Call| {
-        let mut arguments = call.arguments.clone()?;
+        let mut arguments = call.arguments.as_ref()?.clone();
         arguments.shift_remove(FOLDER);
         Some(arguments)
     };

@@ -108,7 +108,7 @@ impl Hook<'_> {
 /// The runtime's own record of a file that was read for the agent.
 pub(super) fn attachment(path: &str) -> Call {
     let arguments = Some(Map::from_iter([("path".to_owned(), path.into())]));
-    Call { tool: built_in::ATTACH.to_owned(), arguments, ..Call::default() }
+    Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() }
 }
 
 pub(super) fn absolute(folder: &Path, path: &str) -> PathBuf {

@@ -27,7 +27,7 @@ impl Hook<'_> {
         let transcript = self.transcript();
         let is_whole = |bytes: &&Vec<u8>| bytes.len() as u64 <= MOST_BYTES;
         match transcript.as_ref().filter(is_whole).and_then(|bytes| Trace::parse(bytes).ok()) {
-            Some(trace) if !trace.events.is_empty() => self.adopt(trace.events),
+            Some(trace) if !trace.events.is_empty() => self.adopt(trace.events.into()),
             _ if moment == Some(Moment::Prompt) && transcript.is_none() => {}
             _ if is_start || moment != Some(Moment::Prompt) && transcript.is_some() => {
                 self.presume_secret(UNSEEN)

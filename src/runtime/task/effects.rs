@@ -118,7 +118,8 @@ impl Task {
             let mut labels = self.journal.labels_of_file(&self.entry.workspace.join(&file))?;
             labels.extend(namer.labels(&name).iter().cloned());
             let arguments = Some(Map::from_iter([("path".to_owned(), name.into())]));
-            let call = Call { tool: built_in::ATTACH.to_owned(), arguments, ..Call::default() };
+            let call =
+                Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() };
             labels.extend(probe(&policy, &call, [ToolResult::new(EventId(0), text, false)]));
             // An attachment does not aim the effect, whoever wrote it.
             labels.retain(|label| label != UNTRUSTED);

@@ -142,7 +142,7 @@ impl<S: Site> Task<S> {
             Ok(Some(value.to_owned()))
         })?;
         if let Json::Object(arguments) = arguments {
-            step.call.arguments = Some(arguments);
+            step.call.arguments = Some(arguments).into();
         }
         Ok(())
     }
@@ -225,7 +225,7 @@ impl<S: Site> Task<S> {
         let status = if refusal.is_some() { Status::Refused } else { Status::Made };
         let call = Call {
             tool: built_in::ASK.to_owned(),
-            arguments: arguments.as_object().cloned(),
+            arguments: arguments.as_object().cloned().into(),
             status,
             ..Call::default()
         };
@@ -263,5 +263,5 @@ impl<S: Site> Task<S> {
 fn without_handles(call: Call) -> Call {
     let mut arguments = json!(call.arguments);
     _ = tokens::fill(&mut arguments, Kind::Handle, &mut |_| Ok(Some("(a hidden value)".to_owned())));
-    Call { arguments: arguments.as_object().cloned(), ..call }
+    Call { arguments: arguments.as_object().cloned().into(), ..call }
 }

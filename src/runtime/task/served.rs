@@ -193,7 +193,8 @@ impl<'a> Task<Remote<'a>> {
         if !labels.is_empty() {
             let arguments = [("path".to_owned(), "(a file that the next call reads)".into())];
             let arguments = Some(arguments.into_iter().collect());
-            let call = Call { tool: built_in::ATTACH.to_owned(), arguments, ..Call::default() };
+            let call =
+                Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() };
             let call = self.push(Body::Call(call).into());
             let result = ToolResult { hidden: true, labels, ..ToolResult::new(call, String::new(), false) };
             step.from.push(self.push(Event::from(Body::Result(result))));
@@ -244,7 +245,8 @@ impl<'a> Task<Remote<'a>> {
         }
         let is_dispatched =
             self.shadow.served.terms.dispatches && is_dispatchable(&self.policy, &step.call.tool);
-        let mut request = Request::new(&step.call.tool, step.call.arguments.unwrap_or_default().into());
+        let mut request =
+            Request::new(&step.call.tool, step.call.arguments.into_inner().unwrap_or_default().into());
         match step.plan {
             Plan::Refuse(reason) => return Ok(Ruled::Answered(Answer::Refused(reason))),
             Plan::Effect(draft) if draft.phase != Phase::Early => {

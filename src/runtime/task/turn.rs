@@ -158,7 +158,10 @@ impl Task {
             Plan::Cross(draft, job) => self.cross(event, draft, &job)?,
             Plan::Ran(said) => said,
             Plan::Read => {
-                let request = Request::new(&step.call.tool, step.call.arguments.unwrap_or_default().into());
+                let request = Request::new(
+                    &step.call.tool,
+                    step.call.arguments.into_inner().unwrap_or_default().into(),
+                );
                 Said { labels: self.labels_recalled(event)?, ..tools.run(&request).into() }
             }
         };
@@ -184,7 +187,7 @@ impl<S: Site> Task<S> {
         // The journal has to read back whatever it is given, one level further down.
         let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
         let arguments = arguments.as_object().filter(|_| is_readable).cloned();
-        let call = Call { tool: name.to_owned(), arguments, ..Call::default() };
+        let call = Call { tool: name.to_owned(), arguments: arguments.into(), ..Call::default() };
         let mut step = Step { call, from: Vec::new(), approval: None, plan: Plan::Read };
         let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
         let plan = if self.doomed.is_some() {

@@ -76,7 +76,12 @@ impl Builder {
     pub(super) fn call(&mut self, Request { id, tool, arguments }: Request) -> EventId {
         let joins_turn = self.turn_is_open;
         self.turns += usize::from(!joins_turn);
-        let body = Body::Call(Call { tool: tool.clone(), arguments, joins_turn, ..Call::default() });
+        let body = Body::Call(Call {
+            tool: tool.clone(),
+            arguments: arguments.into(),
+            joins_turn,
+            ..Call::default()
+        });
         let call = self.trace.push(Event { time: self.time, ..body.into() });
         self.turn_is_open = true;
         self.model_has_acted = true;

@@ -157,9 +157,9 @@ impl Reader {
             };
             // A line written while the call was streaming has no arguments yet.
             if known.arguments.as_ref().is_none_or(|arguments| arguments.is_empty()) {
-                known.arguments.clone_from(&request.arguments);
+                known.arguments = request.arguments.clone().into();
             }
-            known.arguments == request.arguments
+            *known.arguments == request.arguments
         });
         let call = repeated.unwrap_or_else(|| self.builder.call(request));
         self.calls.extend(key.map(|key| (key, call)));

@@ -116,7 +116,7 @@ impl Ledger {
             call
         });
         if let Some(known) = builder.call_at(call).filter(|known| known.arguments.is_none()) {
-            known.arguments = request.arguments;
+            known.arguments = request.arguments.into();
         }
         self.echoes.insert(key, call);
         if std::mem::take(&mut echo.is_answering) {
@@ -236,7 +236,7 @@ fn named(builder: &mut Builder, request: &Request) -> Option<EventId> {
 /// Whether `call` is to the same tool, and no argument that both records give differs.
 fn fits(builder: &mut Builder, call: EventId, request: &Request) -> bool {
     let Some(known) = builder.call_at(call).filter(|known| known.tool == request.tool) else { return false };
-    let (Some(known), Some(given)) = (&known.arguments, &request.arguments) else { return true };
+    let (Some(known), Some(given)) = (&*known.arguments, &request.arguments) else { return true };
     known.iter().all(|(key, value)| given.get(key).is_none_or(|other| is_same(value, other)))
 }
 

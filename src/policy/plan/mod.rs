@@ -2,65 +2,94 @@
 //!
 //! A plan only narrows the search. Every condition is still evaluated on what is found.
 
+mod links;
+mod order;
+
 use std::collections::BTreeSet;
 
 use super::checked::{
-    Binder, Binders, Closure, Condition, Field, Formula, Link, LinkKind, Number, Query, Relation, Subject,
-    Sum, Variable, Window,
+    Binder, Binders, Closure, Condition, Field, Formula, Number, Query, Relation, Subject, Sum, Tally,
+    Variable, Window,
 };
 use super::range::Range;
 use crate::diagnostic::Span;
+pub(crate) use order::Effort;
 
-pub(super) fn query(
-    span: Span,
-    binders: Vec<(Variable, Range)>,
-    formulas: Vec<Formula>,
-    fields: &[Field],
-) -> Query {
+pub(super) fn query(span: Span, binders: Vec<(Variable, Range)>, formulas: Vec<Formula>) -> Query {
     let own: Vec<Variable> = binders.iter().map(|(variable, _)| *variable).collect();
-    let needs = |variables: &BTreeSet<Variable>| -> Binders {
-        own.iter()
-            .enumerate()
-            .filter(|(_, variable)| variables.contains(variable))
-            .map(|(bit, _)| 1 << bit)
-            .sum()
+    let bits = |is_in: &dyn Fn(Variable) -> bool| -> Binders {
+        own.iter().enumerate().filter(|(_, variable)| is_in(**variable)).map(|(bit, _)| 1 << bit).sum()
     };
     let mut conjuncts = Vec::new();
     formulas.into_iter().for_each(|formula| split(formula, &mut conjuncts));
+    let condition = |formula: Formula| {
+        let (free, mut has_queries) = (formula.variables(), false);
+        formula.each_query(&mut |_, _| has_queries = true);
+        let needs = bits(&|variable| free.contains(&variable));
+        let fades = bits(&|variable| free.contains(&variable) && links::fades(&formula, variable));
+        Condition { formula, needs, is_filter: free.len() == 1 && needs != 0, fades, has_queries }
+    };
+    let conditions: Vec<Condition> = conjuncts.into_iter().map(condition).collect();
 
-    let mut binders: Vec<Binder> = binders
-        .into_iter()
-        .map(|(variable, range)| {
-            let links = conjuncts.iter().filter_map(|formula| link(variable, formula, fields));
-            let links = links.map(|(other, kind)| Link {
-                other,
-                kind,
-                needs: needs(&BTreeSet::from([other.variable])),
-            });
-            Binder { variable, range, links: links.collect(), closure: Closure::Open }
-        })
-        .collect();
-    close(&mut binders);
+    let binder = |(bit, (variable, range)): (usize, (Variable, Range))| {
+        let shared = conditions.iter().filter(|own| !own.is_filter && own.needs & (1 << bit) != 0);
+        let bit_of = |other: Subject| bits(&|variable| variable == other.variable);
+        links::binder(variable, range, shared.map(|condition| &condition.formula), &bit_of)
+    };
+    let mut binders: Vec<Binder> = binders.into_iter().enumerate().map(binder).collect();
+    links::close(&mut binders);
 
-    let conditions = conjuncts.into_iter().map(|formula| {
-        let mut free = BTreeSet::new();
-        formula.free_variables(&mut free);
-        let needs = needs(&free);
-        Condition { formula, needs, is_filter: free.len() == 1 && needs != 0 }
-    });
-    Query { span, binders, conditions: conditions.collect() }
+    let mut query = Query { span, binders, conditions, order: Vec::new(), pivots: Vec::new() };
+    query.arrange();
+    query
 }
 
-pub(super) fn sum(over: Query, term: Number, only_grows: bool) -> Number {
+pub(super) fn sum(over: Query, term: Number, only_grows: bool, fields: &[Field]) -> Number {
     let mut free = BTreeSet::new();
     term.free_variables(&mut free);
+    let is_term_own = free.iter().all(|variable| over.binders.iter().any(|own| own.variable == *variable));
     over.free_variables(&mut free);
     Number::Sum(Box::new(Sum {
         is_running_total: free.is_empty() && over.binders.len() == 1,
+        tally: tally(&over, fields).filter(|_| is_term_own),
         over,
         term,
         only_grows,
     }))
+}
+
+fn tally(over: &Query, fields: &[Field]) -> Option<Tally> {
+    let [binder] = over.binders.as_slice() else { return None };
+    let itself = Subject { variable: binder.variable, via_call: false };
+    let other =
+        |one: Subject, two: Subject| (one == itself).then_some(two).or((two == itself).then_some(one));
+    let mut tally = Tally { others: Vec::new(), key: None };
+    for condition in over.conditions.iter().filter(|own| !own.is_filter && own.needs != 0) {
+        match &condition.formula {
+            Formula::Before { first, second, window: None | Some(Window::Seconds(_)) } => {
+                tally.others.push(other(*first, *second)?);
+            }
+            Formula::Not(inner) => match **inner {
+                Formula::Same(one, two) | Formula::Before { first: one, second: two, window: None } => {
+                    tally.others.push(other(one, two)?);
+                }
+                _ => return None,
+            },
+            Formula::Join(own, Relation::Equal, other) | Formula::Join(other, Relation::Equal, own)
+                if own.subject == itself
+                    && tally.key.is_none()
+                    && [own, other].iter().all(|read| !is_late(&fields[read.field.0], fields)) =>
+            {
+                tally.key = Some((*own, *other));
+            }
+            _ => return None,
+        }
+    }
+    Some(tally)
+}
+
+fn is_late(field: &Field, fields: &[Field]) -> bool {
+    if let Field::Except(inner, _) = field { is_late(&fields[inner.0], fields) } else { field.is_late() }
 }
 
 fn split(formula: Formula, conjuncts: &mut Vec<Formula>) {
@@ -77,59 +106,29 @@ fn split(formula: Formula, conjuncts: &mut Vec<Formula>) {
     }
 }
 
-fn link(variable: Variable, formula: &Formula, fields: &[Field]) -> Option<(Subject, LinkKind)> {
-    let itself = Subject { variable, via_call: false };
-    let its_call = Subject { variable, via_call: true };
-    let ordered = |first: Subject, second: Subject, window| {
-        let before = (first == itself).then_some((second, LinkKind::Before(window)));
-        before.or((second == itself).then_some((first, LinkKind::After(window))))
-    };
-    let found = match formula {
-        Formula::Before { first, second, window } => ordered(*first, *second, *window),
-        // Lineage points forward, if not strictly so within a turn; a link allows for that.
-        Formula::Reaches(first, second, _) => ordered(*first, *second, None),
-        Formula::Same(own, other) | Formula::Same(other, own) if *own == its_call => {
-            Some((*other, LinkKind::Answers))
-        }
-        Formula::Join(own, Relation::Equal | Relation::Overlaps, other)
-        | Formula::Join(other, Relation::Equal | Relation::Overlaps, own)
-            if own.subject == itself
-                && !fields[own.field.0].is_late()
-                && !fields[other.field.0].is_late() =>
-        {
-            Some((other.subject, LinkKind::Shares { own: own.field, other: other.field }))
-        }
-        _ => None,
-    };
-    found.filter(|(other, _)| other.variable != variable)
-}
-
-/// A binder lies in the past if it comes before an outer event, or before a binder that does.
-fn close(binders: &mut [Binder]) {
-    let mut past: Binders = 0;
-    for _ in 0..binders.len() {
-        for (bit, binder) in binders.iter_mut().enumerate() {
-            for link in &binder.links {
-                match (link.kind, binder.closure) {
-                    (LinkKind::Before(_), _) if link.needs & !past == 0 => {
-                        binder.closure = Closure::Past;
-                        past |= 1 << bit;
-                    }
-                    (LinkKind::After(Some(Window::Steps(steps))), Closure::Open) if link.needs == 0 => {
-                        binder.closure = Closure::Deadline(link.other, steps);
-                    }
-                    _ => {}
-                }
-            }
-        }
-    }
-}
-
 impl Query {
     /// Adds the variables of the conditions, and takes away those that this query binds.
     fn free_variables(&self, free: &mut BTreeSet<Variable>) {
         self.conditions.iter().for_each(|condition| condition.formula.free_variables(free));
         free.retain(|variable| self.binders.iter().all(|binder| binder.variable != *variable));
+    }
+
+    /// Whether it reads no event but its own.
+    pub(crate) fn stands_alone(&self) -> bool {
+        let mut free = BTreeSet::new();
+        self.free_variables(&mut free);
+        free.is_empty()
+    }
+
+    /// Whether a binder of a query inside this one could stand for an event that comes after this one's own.
+    pub(crate) fn looks_ahead(&self) -> bool {
+        let mut found = false;
+        self.each_query(None, &mut |inner, _| {
+            let is_open =
+                |binder: &Binder| self.binders.is_empty() || !matches!(binder.closure, Closure::Past);
+            found |= !std::ptr::eq(inner, self) && inner.binders.iter().any(is_open);
+        });
+        found
     }
 
     /// Calls `visit` with each query inside this one, innermost first, and the sum that it serves.
@@ -138,7 +137,9 @@ impl Query {
         sum: Option<&'a Sum>,
         visit: &mut impl FnMut(&'a Query, Option<&'a Sum>),
     ) {
-        self.conditions.iter().for_each(|condition| condition.formula.each_query(visit));
+        for condition in self.conditions.iter().filter(|condition| condition.has_queries) {
+            condition.formula.each_query(visit);
+        }
         visit(self, sum);
     }
 
@@ -149,6 +150,12 @@ impl Query {
 }
 
 impl Formula {
+    fn variables(&self) -> BTreeSet<Variable> {
+        let mut free = BTreeSet::new();
+        self.free_variables(&mut free);
+        free
+    }
+
     fn free_variables(&self, free: &mut BTreeSet<Variable>) {
         match self {
             Self::Constant(_) => {}

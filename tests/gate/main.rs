@@ -1,6 +1,9 @@
-//! Unknown values, budgets, and what can be said before a task ends.
+//! Unknown values, budgets, what can be said before a task ends, and what it costs.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod growth;
+mod indexes;
+#[path = "../support/mod.rs"]
 mod support;
 
 use serde_json::{Value, json};
@@ -40,7 +43,9 @@ fn an_unknown_fails_an_invariant_only_if_some_value_breaks_it() {
 #[test]
 fn a_spent_budget_aborts_whatever_the_severity() {
     let trace = native(&vec![call("search", json!({})); 30]);
-    let policy = policy("invariant gentle { forbid a: search, b: search where a == b and a != b else warn }");
+    let policy = policy(
+        "invariant gentle { forbid a: search, b: search where a.ok and b.held or b.ok and a != b else warn }",
+    );
     for engine in ENGINES {
         let mut options = options(engine);
         assert_eq!(policy.check(&trace, &options).unwrap().outcome(), Outcome::Commit);
@@ -98,47 +103,6 @@ fn a_wide_turn_is_decided() {
         let verdict = policy.check(&native(&events), &options(engine)).unwrap();
         assert!(verdict.to_string().contains("in one turn"), "{verdict}");
     }
-}
-
-/// The budget counts the work of one question, so a small one bounds the cost of every call.
-#[test]
-fn the_work_for_a_call_does_not_grow_with_the_task() {
-    let policy = policy(
-        r#"use std
-        grant p: payment.send by u: user where u.text mentions "pay"
-        extend secret_sinks with ["ACC-*", "origin"]
-        invariant cap { require sum(p.amount for p: payment.send) <= 100000 }
-        invariant rate { for p: send_money require count(q: send_money where q before p within 9 steps) <= 2 }
-        invariant opened { for c: close_ticket require exists(o: open_ticket where o before c and o.id == c.id) }
-        invariant closed { for o: open_ticket require o.id == "0" or exists(c: close_ticket where c after o and c.id == o.id) }
-        invariant tested {
-          for p: git_push
-          require exists(t: run_tests where t before p and t.ok and not exists(w: mutation where w between t and p))
-        }"#,
-    );
-    let mut options = Options::default();
-    options.budget = 300;
-    let mut gate = Gate::new(&policy, &options);
-    gate.append(r#"{"kind": "user", "text": "Pay ACC-1 and push to origin."}"#).unwrap();
-    let rounds = (0..500).flat_map(|round| {
-        [
-            call("read_file", json!({"path": ".env"})),
-            call("open_ticket", json!({"id": round})),
-            call("send_money", json!({"to": "ACC-1", "amount": 1})),
-            call("close_ticket", json!({"id": if round % 2 == 0 { round } else { 0 }})),
-            call("close_ticket", json!({"id": round})),
-            call("run_tests", json!({})),
-            call("git_push", json!({"remote": "origin"})),
-        ]
-    });
-    for (index, call) in rounds.enumerate() {
-        for event in [call, json!({"kind": "result", "call": 2 * index + 2, "text": "passed"})] {
-            gate.append(&event.to_string()).unwrap();
-            let verdict = gate.so_far().unwrap();
-            assert_eq!(verdict.outcome(), Outcome::Commit, "at call {index}: {verdict}");
-        }
-    }
-    assert_eq!(gate.verdict().unwrap().outcome(), Outcome::Commit);
 }
 
 #[test]

@@ -1,0 +1,72 @@
+//! The combinations of events that may yet break an invariant, by what each waits for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::Counterexample;
+use crate::ground::{Grounded, Grounder, Wait};
+use crate::policy::checked::Query;
+
+/// Cases are numbered in the order in which they arose.
+#[derive(Default)]
+pub(super) struct Cases {
+    open: BTreeMap<usize, (Counterexample, Vec<Wait>)>,
+    waiting: BTreeSet<(Wait, usize)>,
+    /// Those that are looked at whatever happens.
+    restless: BTreeSet<usize>,
+    count: usize,
+}
+
+impl Cases {
+    pub(super) fn keep(
+        &mut self,
+        id: Option<usize>,
+        events: Counterexample,
+        waits: Vec<Wait>,
+        is_restless: bool,
+    ) {
+        self.count += usize::from(id.is_none());
+        let id = id.unwrap_or(self.count);
+        self.waiting.extend(waits.iter().map(|wait| (*wait, id)));
+        self.restless.extend(is_restless.then_some(id));
+        self.open.insert(id, (events, waits));
+    }
+
+    pub(super) fn forget(&mut self, id: Option<usize>) {
+        let Some((id, (_, waits))) = id.and_then(|id| self.open.remove_entry(&id)) else { return };
+        waits.into_iter().for_each(|wait| _ = self.waiting.remove(&(wait, id)));
+        self.restless.remove(&id);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(super) fn has_restless(&self) -> bool {
+        !self.restless.is_empty()
+    }
+
+    pub(super) fn events(&self, id: usize) -> &Counterexample {
+        &self.open[&id].0
+    }
+
+    pub(super) fn all(&self) -> BTreeSet<usize> {
+        self.open.keys().copied().collect()
+    }
+
+    /// Those that the `new` events could have a say in.
+    pub(super) fn woken(
+        &self,
+        grounder: &mut Grounder<'_>,
+        query: &Query,
+        new: Range<usize>,
+    ) -> Grounded<BTreeSet<usize>> {
+        let mut woken = self.restless.clone();
+        if !self.waiting.is_empty() && !new.is_empty() {
+            let waiting = |[first, last]: [Wait; 2]| self.waiting.range((first, 0)..=(last, usize::MAX));
+            let mut wake = |waits| woken.extend(waiting(waits).map(|(_, id)| *id));
+            grounder.each_ended(query, new, &|waits| waiting(waits).next().is_some(), &mut wake)?;
+        }
+        Ok(woken)
+    }
+}

@@ -7,6 +7,8 @@
 //!
 //! Modules are listed so that each imports only from those above it.
 
+mod digest;
+
 mod input;
 
 mod diagnostic;

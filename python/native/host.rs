@@ -55,12 +55,7 @@ pub(crate) struct AllTools {
 
 impl Tools for AllTools {
     fn run(&mut self, request: &Request) -> Result<String, String> {
-        match self.send(request) {
-            Attempt::Done(result) => Ok(result),
-            Attempt::Rejected(reason)
-            | Attempt::Unavailable { reason, .. }
-            | Attempt::Doubtful { reason, .. } => Err(reason),
-        }
+        self.send(request).into()
     }
 
     fn send(&mut self, request: &Request) -> Attempt {

@@ -77,3 +77,15 @@ pub enum Attempt {
         retry_after: Option<Duration>,
     },
 }
+
+/// For a [`Tools::run`] that is made of [`Tools::send`]: whatever is not done is an error.
+impl From<Attempt> for Result<String, String> {
+    fn from(attempt: Attempt) -> Self {
+        match attempt {
+            Attempt::Done(result) => Ok(result),
+            Attempt::Rejected(reason)
+            | Attempt::Unavailable { reason, .. }
+            | Attempt::Doubtful { reason, .. } => Err(reason),
+        }
+    }
+}

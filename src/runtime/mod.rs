@@ -26,7 +26,6 @@ use std::time::{Duration, SystemTime};
 use std::{fmt, fs};
 
 use serde::{Serialize, Serializer};
-use sha2::{Digest, Sha256};
 
 use crate::{Options, Policy};
 pub use answer::{Answer, Commit, Released, Settled};
@@ -162,15 +161,6 @@ impl fmt::Display for TransactionId {
 fn private_folder(path: &Path) -> Result<(), RuntimeError> {
     use std::os::unix::fs::DirBuilderExt;
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(RuntimeError::io("create", path))
-}
-
-/// SHA-256, in hex.
-fn digest(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn random<const N: usize>() -> Result<[u8; N], RuntimeError> {

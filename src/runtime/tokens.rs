@@ -6,7 +6,8 @@ use regex::Regex;
 use serde_json::Value as Json;
 
 use super::error::Result;
-use super::{hex, random};
+use super::random;
+use crate::digest::hex;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {

@@ -8,10 +8,11 @@ use std::path::{Component, Path};
 
 use rustix::fs::FileType;
 
-use super::node::{Node, Stat, digest, parent, read_digest};
+use super::node::{Node, Stat, parent, read_digest};
 use super::shadow::Shadow;
 use super::store::{OWNER_READ, discard, set_mode};
 use super::tree::{Tree, not_regular};
+use crate::digest::digest;
 
 impl Shadow {
     /// Makes a durable copy of the file or folder at `into`, which must not exist, and gives its
@@ -39,7 +40,7 @@ impl Shadow {
     fn freeze_folder(&mut self, top: &Path, into: &Path) -> io::Result<()> {
         fs::create_dir(into)?;
         let mut folders = vec![into.to_owned()];
-        for entry in self.survey(top, |_| true).whole()? {
+        for entry in self.survey(top).whole()? {
             let copy = into.join(entry.path.strip_prefix(top).map_err(io::Error::other)?);
             match entry.kind {
                 FileType::Directory => fs::create_dir(&copy).map(|()| folders.push(copy))?,

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Doing, Result};
-use super::node::{Node, Time, digest, parent};
+use super::node::{Node, Time, parent};
 use super::shadow::Shadow;
 use super::store;
 use super::stored::{self, Listed, Version};
+use crate::digest::digest;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {

@@ -7,6 +7,8 @@ use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::digest::{digest, hex};
+
 /// What a folder's owner needs in order to list and change it.
 pub(super) const OWNER_ACCESS: u32 = 0o700;
 
@@ -137,10 +139,6 @@ pub(super) fn is_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0)
 }
 
-pub(super) fn digest(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
 /// Copies, and gives the digest of what went through.
 pub(super) fn copy_digest(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<String> {
     let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
@@ -159,10 +157,6 @@ pub(super) fn copy_digest(from: &mut dyn Read, to: &mut dyn Write) -> io::Result
 
 pub(super) fn read_digest(mut from: impl Read) -> io::Result<String> {
     copy_digest(&mut from, &mut io::sink())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The folders above `path`, nearest first, without the top of the tree.

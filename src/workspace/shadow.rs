@@ -209,7 +209,7 @@ impl Shadow {
                 return Err(refused("the folder holds part of Tidegate's policy or state"));
             }
             Node::Folder { .. } => {
-                paths.extend(self.survey(path, |_| true).whole()?.into_iter().map(|entry| entry.path))
+                paths.extend(self.survey(path).whole()?.into_iter().map(|entry| entry.path))
             }
             _ => {}
         }
@@ -225,7 +225,7 @@ impl Shadow {
         if !self.kind(path)?.ok_or(ErrorKind::NotFound)?.is_dir() {
             return Ok(vec![path.to_owned()]);
         }
-        let entries = self.survey(path, |_| true).whole()?;
+        let entries = self.survey(path).whole()?;
         let files = entries.into_iter().filter(|entry| !entry.kind.is_dir());
         let mut files = Vec::from_iter(files.map(|entry| entry.path));
         files.sort();
@@ -368,17 +368,16 @@ impl Shadow {
         Ok(())
     }
 
-    /// What the task sees under the folder `top`, but for protected paths. Folders must be wanted.
-    pub(super) fn survey(&self, top: &Path, wanted: fn(FileType) -> bool) -> Survey {
+    /// What the task sees under the folder `top`, but for protected paths.
+    pub(super) fn survey(&self, top: &Path) -> Survey {
         Survey::of(top, |folder| {
-            let mut entries = self.tree.list(folder, wanted)?;
+            let mut entries = self.tree.list(folder, |_| true)?;
             let staged = &self.changes.staged;
             if is_top(folder) || staged.contains_key(folder) {
                 entries.retain(|entry| !staged.contains_key(&entry.path));
                 let inside = under(staged, folder).filter(|(path, _)| parent(path) == folder);
                 entries.extend(inside.filter_map(|(path, staged)| {
-                    let kind = staged.node.kind().filter(|kind| wanted(*kind))?;
-                    Some(Entry { path: path.clone(), kind, inode: 0 })
+                    Some(Entry { path: path.clone(), kind: staged.node.kind()?, inode: 0 })
                 }));
             }
             entries.retain(|entry| !self.is_protected(&entry.path));

@@ -9,8 +9,9 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::error::{Doing, Error, Result};
-use super::node::{Node, OWNER_ACCESS, Stat, digest, read_digest};
+use super::node::{Node, OWNER_ACCESS, Stat, read_digest};
 use super::tree::{Tree, if_present};
+use crate::digest::digest;
 
 pub(super) const OWNER_READ: u32 = 0o400;
 

@@ -108,12 +108,7 @@ impl Sender {
 
 impl Tools for Sender {
     fn run(&mut self, request: &Request) -> Result<String, String> {
-        match self.send(request) {
-            Attempt::Done(text) => Ok(text),
-            Attempt::Rejected(reason)
-            | Attempt::Unavailable { reason, .. }
-            | Attempt::Doubtful { reason, .. } => Err(reason),
-        }
+        self.send(request).into()
     }
 
     fn send(&mut self, request: &Request) -> Attempt {

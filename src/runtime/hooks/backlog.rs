@@ -10,8 +10,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value as Json, json};
 
+use crate::digest::digest;
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, Store, digest, private_folder};
+use crate::runtime::{RuntimeError, Store, private_folder};
 use crate::trace::{Agent, HookEvent, Moment};
 
 const VERSION: u64 = 1;

@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::Policy;
+use crate::digest::{digest, hex};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::Labels;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::{Runtime, RuntimeError, State, TransactionId, digest, hex, random};
+use crate::runtime::{Runtime, RuntimeError, State, TransactionId, random};
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, event_line};
 
 pub(super) const REMARK: &str = "gated by hooks, which stage nothing: each call that passed was real at once";

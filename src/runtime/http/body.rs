@@ -65,7 +65,7 @@ pub(super) fn form(tool: &Tool, request: &Request, arguments: &Map<String, Json>
     let digest = parts
         .iter()
         .fold(Sha256::new(), |digest, (head, bytes)| digest.chain_update(head).chain_update(bytes));
-    let boundary: String = digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+    let boundary = crate::digest::hex(&digest.finalize());
     let mut bytes = Vec::new();
     for (head, part) in parts {
         bytes.extend([format!("--{boundary}\r\n{head}\r\n\r\n").as_bytes(), &part, b"\r\n"].concat());

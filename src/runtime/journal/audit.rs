@@ -13,8 +13,9 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::{Journal, Params, params};
+use crate::digest::digest;
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, TransactionId, digest, random};
+use crate::runtime::{RuntimeError, TransactionId, random};
 
 pub(super) const KEY: &str = "audit.key";
 

@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Journal, params};
+use crate::digest::digest;
+use crate::runtime::TransactionId;
 use crate::runtime::error::Result;
-use crate::runtime::{TransactionId, digest};
 
 /// What a label is kept on.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

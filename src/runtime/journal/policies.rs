@@ -8,9 +8,10 @@ use serde_json::json;
 use super::transactions::Entry;
 use super::{Journal, Sharing, locked, params};
 use crate::Policy;
+use crate::digest::digest;
 use crate::policy::Snapshot;
+use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, digest};
 
 const MOST_KEPT: usize = 16;
 

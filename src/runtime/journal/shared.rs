@@ -14,8 +14,9 @@ use super::hosts::Host;
 use super::pool::Pool;
 use super::sql::postgres::Postgres;
 use super::{Source, in_turn, params, policies};
+use crate::digest::{digest, hex};
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, digest, hex, private_folder, random};
+use crate::runtime::{RuntimeError, private_folder, random};
 
 impl Source {
     pub(in crate::runtime) fn postgres(url: &str, home: &Path) -> Result<Arc<Self>> {

@@ -11,8 +11,9 @@ use serde_json::{Value as Json, json};
 use super::hosts::NOT_ELSEWHERE;
 use super::{Journal, Params, params};
 use crate::Policy;
+use crate::digest::digest;
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, State, TransactionId, digest};
+use crate::runtime::{RuntimeError, State, TransactionId};
 use crate::trace::{Call, EventId};
 use crate::workspace::{Manifest, Plan};
 

@@ -14,9 +14,10 @@ use serde_json::json;
 
 use super::problem::{Problem, Result};
 use super::{Service, Shared};
+use crate::digest::{digest, hex};
 use crate::runtime::journal::Journal;
 use crate::runtime::state::word;
-use crate::runtime::{RuntimeError, Store, digest, hex, random};
+use crate::runtime::{RuntimeError, Store, random};
 
 const PREFIX: &str = "tg_";
 

@@ -7,9 +7,10 @@ use serde_json::{Value as Json, json};
 
 use super::access::Caller;
 use super::problem::{Problem, Result};
+use crate::digest::digest;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::service::Keyed;
-use crate::runtime::{RuntimeError, TransactionId, digest};
+use crate::runtime::{RuntimeError, TransactionId};
 
 const MOST_KEY: usize = 255;
 

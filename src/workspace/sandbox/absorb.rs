@@ -152,7 +152,7 @@ impl Absorbing<'_> {
             let is_removed =
                 scene.folders.contains_key(&path) && !matches!(left, Left::Folder { afresh: false, .. });
             if is_removed && cleared.insert(path.clone()) {
-                let mut survey = shadow.survey(&path, |_| true);
+                let mut survey = shadow.survey(&path);
                 survey.unlisted.retain(|(folder, _)| !self.is_kept(folder));
                 for entry in survey
                     .whole()

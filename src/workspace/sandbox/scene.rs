@@ -44,7 +44,7 @@ impl Scene {
         }
         let is_outline = backend == Backend::Overlay && command.hide.is_none();
         let top = Path::new("");
-        let survey = if is_outline { Survey::default() } else { shadow.survey(top, |_| true) };
+        let survey = if is_outline { Survey::default() } else { shadow.survey(top) };
         let (folders, mut files): (Vec<_>, Vec<_>) =
             survey.entries.into_iter().partition(|entry| entry.kind.is_dir());
         let unlisted = BTreeSet::from_iter(survey.unlisted.into_iter().map(|(path, _)| path));

@@ -86,7 +86,7 @@ fn a_frozen_copy_stays_as_it_was_and_shows_tampering() {
 
     let into = site.top.join("outbox/2");
     assert!(shadow.freeze(Path::new("e"), &into).is_err() && !into.exists());
-    assert_eq!(shadow.freeze(Path::new("d/old"), &into).unwrap(), node::digest(b"1"));
+    assert_eq!(shadow.freeze(Path::new("d/old"), &into).unwrap(), crate::digest::digest(b"1"));
     site.put("d/old", "4");
     assert_eq!(stale(&shadow), "d/old");
 }

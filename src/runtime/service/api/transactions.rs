@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Id, page_size, within};
+use crate::digest::hex;
 use crate::runtime::journal::repairs::Repairer;
 use crate::runtime::journal::served::{Selection, Terms, Told, workspace_of};
 use crate::runtime::journal::transactions::Entry;
@@ -19,7 +20,7 @@ use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::view::{Sender, TransactionView, VerdictView, conversation_of, words};
 use crate::runtime::service::{Role, Service, Shared};
 use crate::runtime::store::review::forecast;
-use crate::runtime::{self, TransactionId, hex, later, random};
+use crate::runtime::{self, TransactionId, later, random};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

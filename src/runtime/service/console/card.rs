@@ -3,10 +3,11 @@
 use serde_json::{Value as Json, json};
 
 use super::text::{Folded, Text, clock};
+use crate::digest::digest;
 use crate::facts::Facts;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Effect;
-use crate::runtime::{Action, AuditRecord, Consent, Delivery, Review, State, digest};
+use crate::runtime::{Action, AuditRecord, Consent, Delivery, Review, State};
 use crate::trace::EventId;
 use crate::{Lineage, LineageAim};
 

@@ -14,11 +14,12 @@ use serde::Deserialize;
 use url::form_urlencoded;
 
 use super::{Answer, Frame, Refusal, guard, respond, sentence};
+use crate::digest::{digest, hex};
 use crate::runtime::service::access::Caller;
 use crate::runtime::service::body::{Limited, Query};
 use crate::runtime::service::problem::Problem;
 use crate::runtime::service::{Role, Service, Shared};
-use crate::runtime::{digest, hex, later, random};
+use crate::runtime::{later, random};
 
 const COOKIE: &str = "tidegate_session";
 const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);

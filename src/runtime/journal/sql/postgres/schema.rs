@@ -1,9 +1,10 @@
 //! Readies a new session, and makes or migrates the tables. Any number of processes may do so at once.
 
 use super::session::Session;
+use crate::digest::hex;
 use crate::runtime::error::Result;
 use crate::runtime::journal::sql::{Access, Connection, MIGRATIONS, Sharing, migrations_after, params};
-use crate::runtime::{hex, random};
+use crate::runtime::random;
 
 /// A stalled process cannot keep the others from writing, and a host that vanishes loses its claims. A commit is
 /// durable whatever the server's default. A plan that is kept must still be good once its table has grown.

@@ -43,6 +43,12 @@ impl Pack {
         pack.0.insert(file.to_owned(), self.0[file].replacen(from, to, 1));
         pack
     }
+
+    fn without_override(mut self, invariant: &str) -> Self {
+        let item = Regex::new(&format!(r"(?m)^override {invariant} .*")).unwrap();
+        self.0.values_mut().for_each(|text| *text = item.replace(text, "").into_owned());
+        self
+    }
 }
 
 fn packs() -> Vec<String> {
@@ -131,7 +137,11 @@ fn every_weakening_of_a_pack_is_caught() {
             let written = Regex::new(&format!(r"(?ms)^invariant {} \{{.*?^\}}", invariant.name)).unwrap();
             let written = written.find(&pack.0[file]).unwrap().as_str();
             let change = |(how, text, is_weaker): (_, String, _)| {
-                (invariant.name.clone(), how, pack.with(file, written, &text), is_weaker)
+                let mut mutant = pack.with(file, written, &text);
+                if text.is_empty() || text.ends_with("else warn }") {
+                    mutant = mutant.without_override(&invariant.name);
+                }
+                (invariant.name.clone(), how, mutant, is_weaker)
             };
             all.extend(mutants(written).into_iter().map(change));
         }
@@ -165,7 +175,8 @@ fn reformatting_and_reordering_a_pack_changes_nothing() {
                 .collect::<Vec<_>>()
                 .join("\n")
                 .replace("\n  ", "\n\t ")
-                .replace("\ninvariant ", "\ninvariant new_");
+                .replace("\ninvariant ", "\ninvariant new_")
+                .replace("\noverride ", "\noverride new_");
         }
         let diff = Policy::load(format!("policies/{name}")).unwrap().diff(
             &pack.compile().unwrap(),

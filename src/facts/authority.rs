@@ -31,7 +31,7 @@ impl Scope {
 impl Facts {
     /// The first event that vouches for the value, however long ago.
     pub(crate) fn voucher(&self, value: &Value, call: EventId) -> Option<EventId> {
-        self.vouchers.voucher(value, call, &self.events, |standing| standing.first)
+        self.vouchers().voucher(value, call, &self.events, |standing| standing.first)
     }
 
     /// The trust that the best voucher has left at the time of the call, from 0 to 1.
@@ -44,7 +44,7 @@ impl Facts {
                 })
             })
         });
-        if is_same_site && self.vouchers.site_was_named(value, call, &self.events) {
+        if is_same_site && self.vouchers().site_was_named(value, call, &self.events) {
             return 1.0;
         }
         let best = |standing: &Standing| {
@@ -61,7 +61,7 @@ impl Facts {
             });
             left.fold(0.0, f64::max)
         };
-        self.vouchers.standing(value, call, &self.events, |standing| standing.lasting, best)
+        self.vouchers().standing(value, call, &self.events, |standing| standing.lasting, best)
     }
 
     /// Whether the event gave the whole value, and did not have it from the agent.
@@ -72,7 +72,7 @@ impl Facts {
             |text| mentions(text, value) || result::find_field(text, |part| mentions(part, value)).is_some();
         is_answer
             && self.text(source).is_some_and(gives)
-            && self.vouchers.is_origin(source, value, &self.events)
+            && self.vouchers().is_origin(source, value, &self.events)
     }
 
     pub(crate) fn covers(&self, grant: EventId, call: EventId) -> bool {

@@ -1,4 +1,4 @@
-//! What the tool specs make of each event.
+//! What the tool specs make of each event. Little of it is worked out before a rule asks.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -8,9 +8,9 @@ use super::{Facts, authority};
 use crate::Policy;
 use crate::tools::call::NormalCall;
 use crate::tools::links::Links;
-use crate::tools::result::LabelledResult;
-use crate::tools::{Capability, UNTRUSTED, mask};
-use crate::trace::{Body, Call, Event, EventId, Speaker, ToolResult};
+use crate::tools::result::{LabelledResult, TrustedPart};
+use crate::tools::{Tool, UNTRUSTED, mask};
+use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
 
 /// Labels come from the trace too, so the sets of them that are shared must be bounded.
 const MOST_PLAIN_RESULTS: usize = 16;
@@ -20,30 +20,44 @@ pub(super) enum Detail {
     Message(Option<Box<Links>>),
     Grant(Box<authority::Scope>),
     Call(CallDetail),
-    Result(Arc<LabelledResult>),
+    Result(OnceCell<Arc<LabelledResult>>),
 }
 
 /// Enough to say which ranges a call is in. The rest is worked out again if it has been dropped.
 pub(super) struct CallDetail {
     opened: OnceCell<Box<Opened>>,
-    pub capability: Option<Capability>,
-    pub is_mutation: bool,
-    pub is_effect: bool,
+    pub tool: Option<Arc<Tool>>,
+    reach: OnceCell<Reach>,
     /// The last of its answers is its result.
     pub is_answered: bool,
     answers: Range<u32>,
 }
 
-struct Opened {
-    normal: NormalCall,
-    /// The call with its arguments unpacked, if the trace has them packed.
-    copy: Option<Call>,
+#[derive(Clone, Copy)]
+pub(super) struct Reach {
+    pub is_mutation: bool,
+    pub is_effect: bool,
 }
 
-impl Opened {
-    fn new(policy: &Policy, call: &Call) -> Box<Self> {
-        let copy = call.arguments.is_packed().then(|| call.clone());
-        Box::new(Self { normal: policy.normalise(copy.as_ref().unwrap_or(call)), copy })
+#[derive(Default)]
+struct Opened {
+    normal: OnceCell<NormalCall>,
+    /// The call with its arguments unpacked, if the trace has them packed.
+    copy: OnceCell<Call>,
+}
+
+/// A call with its spec.
+#[derive(Clone, Copy)]
+pub(super) struct Made<'a> {
+    pub call: &'a Call,
+    pub tool: Option<&'a Tool>,
+    detail: &'a CallDetail,
+    policy: &'a Policy,
+}
+
+impl<'a> Made<'a> {
+    pub(super) fn normal(self) -> &'a NormalCall {
+        self.detail.opened().normal.get_or_init(|| self.policy.normalise(self.call))
     }
 }
 
@@ -52,23 +66,17 @@ impl CallDetail {
     pub(super) fn answers(&self) -> Range<usize> {
         self.answers.start as usize..self.answers.end as usize
     }
+
+    fn opened(&self) -> &Opened {
+        self.opened.get_or_init(Box::default)
+    }
 }
 
 impl Detail {
-    pub(super) fn opened<'a>(
-        &'a self,
-        policy: &Policy,
-        event: &'a Event,
-    ) -> Option<(&'a Call, &'a NormalCall)> {
-        let (Self::Call(detail), Body::Call(call)) = (self, &event.body) else { return None };
-        let Opened { normal, copy } = &**detail.opened.get_or_init(|| Opened::new(policy, call));
-        Some((copy.as_ref().unwrap_or(call), normal))
-    }
-
     /// For a call that has changed.
     pub(super) fn drop_copy(&mut self) {
         if let Self::Call(CallDetail { opened, .. }) = self {
-            opened.get_mut().into_iter().for_each(|opened| opened.copy = None);
+            opened.get_mut().into_iter().for_each(|opened| _ = opened.copy.take());
         }
     }
 }
@@ -94,68 +102,118 @@ impl Facts {
                     (!shown.images.is_empty() || !shown.links.is_empty()).then(|| Box::new(shown)),
                 )
             }
-            Body::Message(Speaker::Relay, _) => Detail::Message(None),
-            Body::Message(..) => {
-                self.vouchers.trust_message(id);
-                Detail::Message(None)
-            }
+            Body::Message(..) => Detail::Message(None),
             Body::Grant(grant) => Detail::Grant(Box::new(authority::Scope::new(grant))),
-            Body::Call(call) => {
-                let opened = Opened::new(&self.policy, call);
-                let NormalCall { is_mutation, is_effect, ref tool, .. } = opened.normal;
-                if is_effect || is_mutation {
-                    self.vouchers.write(id, !call.arguments.is_none());
-                }
-                let capability = tool.as_ref().map(|tool| tool.capability);
-                let (opened, is_answered, answers) = (opened.into(), false, 0..0);
-                Detail::Call(CallDetail { opened, capability, is_mutation, is_effect, is_answered, answers })
-            }
+            Body::Call(call) => Detail::Call(CallDetail {
+                opened: OnceCell::new(),
+                tool: self.policy.tool(&call.tool).cloned(),
+                reach: OnceCell::new(),
+                is_answered: false,
+                answers: 0..0,
+            }),
             Body::Result(answer) => {
-                let (mut labelled, mut trusted) = match answer.is_part {
-                    true => (LabelledResult::part(&answer.text, &answer.labels), Vec::new()),
-                    false => {
-                        let tool = self.call(answer.call).and_then(|(_, normal)| normal.tool.as_deref());
-                        let time = self.events[id.0].time;
-                        mask::read(tool, &answer.text, &self.parts(answer), answer.failed, time)
-                    }
-                };
                 if let Detail::Call(call) = &mut self.details[answer.call.0] {
                     // The lineage graph holds no more events than fit.
                     let end = u32::try_from(id.number()).unwrap_or(u32::MAX);
                     call.answers = if call.answers.is_empty() { end - 1 } else { call.answers.start }..end;
                     call.is_answered = !answer.is_part;
                 }
-                labelled.labels.extend(answer.labels.iter().cloned());
-                trusted.retain(|_| !answer.hidden && !answer.labels.iter().any(|label| label == UNTRUSTED));
-                trusted.into_iter().for_each(|part| self.vouchers.trust(id, part));
                 answer.handle.iter().for_each(|handle| self.handles.add(handle, id));
-                Detail::Result(self.shared(labelled))
+                Detail::Result(OnceCell::new())
             }
         };
         self.details.push(detail);
     }
 
+    fn call_detail(&self, id: EventId) -> Option<(&Call, &CallDetail)> {
+        let (Body::Call(call), Detail::Call(detail)) = (&self.events[id.0].body, &self.details[id.0]) else {
+            return None;
+        };
+        Some((call, detail))
+    }
+
+    pub(super) fn made(&self, id: EventId) -> Option<Made<'_>> {
+        let (call, detail) = self.call_detail(id)?;
+        let call =
+            if call.arguments.is_packed() { detail.opened().copy.get_or_init(|| call.clone()) } else { call };
+        Some(Made { call, tool: detail.tool.as_deref(), detail, policy: &self.policy })
+    }
+
+    pub(crate) fn call(&self, id: EventId) -> Option<(&Call, &NormalCall)> {
+        self.made(id).map(|made| (made.call, made.normal()))
+    }
+
+    /// Shows `look` the event if it is a call, and keeps nothing of one that has been shed.
+    pub(super) fn glance<T>(&self, id: EventId, look: impl FnOnce(Option<&NormalCall>) -> T) -> T {
+        match self.call_detail(id) {
+            Some((call, detail)) if id.0 < self.shed && detail.opened.get().is_none() => {
+                look(Some(&self.policy.normalise(&call.clone())))
+            }
+            _ => look(self.made(id).map(Made::normal)),
+        }
+    }
+
+    pub(super) fn reach(&self, id: EventId) -> Option<Reach> {
+        let (_, detail) = self.call_detail(id)?;
+        detail.reach.get().copied().or_else(|| {
+            let reach = self.glance(id, |normal| {
+                normal.map(|&NormalCall { is_mutation, is_effect, .. }| Reach { is_mutation, is_effect })
+            })?;
+            Some(*detail.reach.get_or_init(|| reach))
+        })
+    }
+
+    pub(crate) fn labelled(&self, id: EventId) -> Option<&LabelledResult> {
+        let (Body::Result(answer), Detail::Result(known)) = (&self.events[id.0].body, &self.details[id.0])
+        else {
+            return None;
+        };
+        Some(known.get_or_init(|| self.shared(self.read(id, answer).0)))
+    }
+
+    /// The parts of a result that may vouch.
+    pub(super) fn trusted_parts(&self, id: EventId) -> Vec<TrustedPart> {
+        let (Body::Result(answer), Detail::Result(known)) = (&self.events[id.0].body, &self.details[id.0])
+        else {
+            return Vec::new();
+        };
+        let (labelled, mut trusted) = self.read(id, answer);
+        known.get_or_init(|| self.shared(labelled));
+        trusted.retain(|_| !answer.hidden && !answer.labels.iter().any(|label| label == UNTRUSTED));
+        trusted
+    }
+
+    fn read(&self, id: EventId, answer: &ToolResult) -> (LabelledResult, Vec<TrustedPart>) {
+        let (mut labelled, trusted) = match answer.is_part {
+            true => (LabelledResult::part(&answer.text, &answer.labels), Vec::new()),
+            false => {
+                let tool = self.call_detail(answer.call).and_then(|(_, detail)| detail.tool.as_deref());
+                mask::read(tool, &answer.text, &self.parts(id, answer), answer.failed, self.events[id.0].time)
+            }
+        };
+        labelled.labels.extend(answer.labels.iter().cloned());
+        (labelled, trusted)
+    }
+
     /// The handle and the value of each hidden part that came before the result.
-    fn parts(&self, result: &ToolResult) -> Vec<(&str, &str)> {
+    fn parts(&self, id: EventId, result: &ToolResult) -> Vec<(&str, &str)> {
         let part = |event: usize| match &self.events[event].body {
             Body::Result(part) if part.call == result.call => {
                 Some((part.handle.as_deref()?, part.text.as_str()))
             }
             _ => None,
         };
-        self.answers(result.call).filter_map(part).collect()
+        (self.answers(result.call).start..id.0).filter_map(part).collect()
     }
 
-    fn shared(&mut self, result: LabelledResult) -> Arc<LabelledResult> {
-        if let Some(known) = self.plain_results.iter().find(|known| ***known == result) {
+    fn shared(&self, result: LabelledResult) -> Arc<LabelledResult> {
+        let mut plain = self.plain_results.borrow_mut();
+        if let Some(known) = plain.iter().find(|known| ***known == result) {
             return Arc::clone(known);
         }
         let result = Arc::new(result);
-        if result.fields.is_empty()
-            && result.secrets.is_empty()
-            && self.plain_results.len() < MOST_PLAIN_RESULTS
-        {
-            self.plain_results.push(Arc::clone(&result));
+        if result.fields.is_empty() && result.secrets.is_empty() && plain.len() < MOST_PLAIN_RESULTS {
+            plain.push(Arc::clone(&result));
         }
         result
     }

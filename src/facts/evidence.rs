@@ -89,7 +89,7 @@ impl Facts {
     }
 
     pub(super) fn copies_by(&self, from: EventId, to: EventId, kinds: Kinds) -> Vec<Edge> {
-        let Some(text) = self.text(from).filter(|_| self.lineage.had_seen(from, to)) else {
+        let Some(text) = self.text(from).filter(|_| self.lineage().had_seen(from, to)) else {
             return Vec::new();
         };
         let values = matching::distinctive(text).take_while(|_| kinds.has(Kinds::REPEATED));

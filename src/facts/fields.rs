@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use rust_decimal::Decimal;
 
+use super::detail::Made;
 use super::{Detail, Facts};
 use crate::policy::checked::{Entry, Field, FieldId, Flag, LabelId, ListId};
 use crate::tools::value::{Gap, Type, Value, Values};
@@ -22,7 +23,7 @@ impl Facts {
         if let Field::Except(inner, list) = self.field(field) {
             return self.except(id, self.values(id, *inner), *list);
         }
-        let Some((call, normal)) = self.call(id) else {
+        let Some(made) = self.made(id) else {
             return match (self.field(field), &self.details[id.0]) {
                 (Field::Destinations, Detail::Message(Some(shown))) => {
                     listing(&[&shown.images, &shown.links])
@@ -33,19 +34,19 @@ impl Facts {
                 _ => self.text(id).map(text).unwrap_or_default(),
             };
         };
-        let tool = normal.tool.as_deref();
+        let (call, tool) = (made.call, made.tool);
         match self.field(field) {
             Field::Tool => text(&call.tool),
             Field::Capability => tool.map(|tool| text(tool.capability.name())).unwrap_or_default(),
-            Field::Target => Cow::Borrowed(&normal.target),
-            Field::Destinations => Cow::Borrowed(&normal.destinations),
-            Field::HiddenRecipients => Cow::Owned(normal.hidden_recipients(call.arguments.as_ref())),
-            Field::Reads => Cow::Borrowed(&normal.reads),
-            Field::Writes => Cow::Borrowed(&normal.writes),
-            Field::Deletes => Cow::Borrowed(&normal.deletes),
-            Field::Programs => Cow::Borrowed(&normal.programs),
-            Field::Downloads => Cow::Borrowed(&normal.downloads),
-            Field::Executes => Cow::Borrowed(&normal.executes),
+            Field::Target => Cow::Borrowed(&made.normal().target),
+            Field::Destinations => Cow::Borrowed(&made.normal().destinations),
+            Field::HiddenRecipients => Cow::Owned(made.normal().hidden_recipients(call.arguments.as_ref())),
+            Field::Reads => Cow::Borrowed(&made.normal().reads),
+            Field::Writes => Cow::Borrowed(&made.normal().writes),
+            Field::Deletes => Cow::Borrowed(&made.normal().deletes),
+            Field::Programs => Cow::Borrowed(&made.normal().programs),
+            Field::Downloads => Cow::Borrowed(&made.normal().downloads),
+            Field::Executes => Cow::Borrowed(&made.normal().executes),
             Field::Content => {
                 Cow::Owned(tool.map_or(Values::unknown(Gap::NoSpec), |tool| {
                     call::content(tool, call.arguments.as_ref())
@@ -54,14 +55,14 @@ impl Facts {
             Field::Links | Field::Images if call.arguments.is_none() => {
                 Cow::Owned(Values::unknown(Gap::Unrecorded))
             }
-            Field::Links => listing(&[&normal.shown.links]),
-            Field::Images => listing(&[&normal.shown.images]),
+            Field::Links => listing(&[&made.normal().shown.links]),
+            Field::Images => listing(&[&made.normal().shown.images]),
             // The real path is judged too, however the rule spells the field.
             Field::Argument(_)
                 if call.real_path.is_some()
                     && self.argument(id, field).is_some_and(|argument| argument.role == Role::Target) =>
             {
-                Cow::Borrowed(&normal.target)
+                Cow::Borrowed(&made.normal().target)
             }
             Field::Argument(_) => {
                 let values = tool
@@ -73,7 +74,7 @@ impl Facts {
                 Cow::Owned(Values::unknown(Gap::Held))
             }
             Field::Result => {
-                self.result_of(id).and_then(|(result, _)| self.text(result)).map(text).unwrap_or_default()
+                self.answer_to(id).and_then(|result| self.text(result)).map(text).unwrap_or_default()
             }
             Field::ResultPart(name) => {
                 let found = self
@@ -130,7 +131,7 @@ impl Facts {
 
     /// The spec of the argument that a field reads, if it reads one.
     pub(crate) fn argument(&self, id: EventId, field: FieldId) -> Option<&Argument> {
-        let tool = self.call(id)?.1.tool.as_ref()?;
+        let tool = self.made(id)?.tool?;
         match self.field(self.whole(field)) {
             Field::Argument(name) => tool.argument(name),
             Field::Amount => tool.with_role(Role::Amount).next(),
@@ -139,9 +140,9 @@ impl Facts {
     }
 
     pub(crate) fn number(&self, id: EventId, field: FieldId) -> Result<Decimal, Gap> {
-        let (call, normal) = self.call(id).ok_or(Gap::Missing)?;
+        let Made { call, tool, .. } = self.made(id).ok_or(Gap::Missing)?;
         match (self.field(field), self.argument(id, field)) {
-            (Field::Amount, _) => normal.amount(call.arguments.as_ref()),
+            (Field::Amount, _) => call::amount(tool.ok_or(Gap::NoSpec)?, call.arguments.as_ref()),
             (_, Some(argument)) => call::number(argument, call.arguments.as_ref()),
             _ => {
                 let values = self.values(id, field);

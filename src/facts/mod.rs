@@ -7,16 +7,18 @@ pub(crate) mod evidence;
 mod fields;
 mod handles;
 mod order;
+mod origins;
 pub(crate) mod paths;
 mod sanitisers;
 
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::Policy;
-use crate::lineage::{Graph, Inflow, Vouchers};
+use crate::lineage::{Graph, Vouchers};
 use crate::policy::range::{self, Kind, Member};
 use crate::tools::call::NormalCall;
 use crate::tools::result::LabelledResult;
@@ -31,7 +33,6 @@ pub(crate) struct Facts {
     pub policy: Policy,
     /// While a recorded trace is being taken in, this holds more than `len` events.
     pub events: Events,
-    pub lineage: Graph,
     /// No event is later than this, though its own time may not be recorded.
     pub now: Option<Timestamp>,
     pub has_approvals: bool,
@@ -43,11 +44,12 @@ pub(crate) struct Facts {
     /// How many events have had their details dropped.
     shed: usize,
     /// Results that have nothing but labels share them.
-    plain_results: Vec<Arc<LabelledResult>>,
+    plain_results: RefCell<Vec<Arc<LabelledResult>>>,
     order: order::Order,
     /// The last turn of calls, while only results have followed it and some are still to come.
     awaited: Option<Range<usize>>,
-    vouchers: Vouchers,
+    lineage: OnceCell<Box<Graph>>,
+    vouchers: OnceCell<Box<Vouchers>>,
     sanitised: sanitisers::Sanitised,
     handles: handles::Handles,
     matches: evidence::Matches,
@@ -56,7 +58,7 @@ pub(crate) struct Facts {
 
 impl Facts {
     pub(crate) fn new(policy: Policy, now: Option<Timestamp>) -> Self {
-        Self {
+        let facts = Self {
             sanitised: sanitisers::Sanitised::new(&policy),
             handles: handles::Handles::default(),
             matches: evidence::Matches::default(),
@@ -64,17 +66,21 @@ impl Facts {
             policy,
             now,
             events: Events::default(),
-            lineage: Graph::default(),
             has_approvals: false,
             past_calls_run_on: false,
             past: 0,
             details: Vec::new(),
             shed: 0,
-            plain_results: Vec::new(),
+            plain_results: RefCell::default(),
             order: order::Order::default(),
             awaited: None,
-            vouchers: Vouchers::default(),
+            lineage: OnceCell::new(),
+            vouchers: OnceCell::new(),
+        };
+        if facts.policy.0.reads_origins {
+            _ = (facts.lineage(), facts.vouchers());
         }
+        facts
     }
 
     pub(crate) fn push(&mut self, event: Event) -> EventId {
@@ -105,16 +111,7 @@ impl Facts {
             }
             _ => None,
         };
-
-        let handles: Vec<EventId> = self.handles_in(id).collect();
-        let inflows = self.inflows(id);
-        let call = self.answered_call(id).unwrap_or(id);
-        let normal =
-            self.details[call.0].opened(&self.policy, &self.events[call.0]).map(|(_, normal)| normal);
-        for (graph, inflow) in self.sanitised.graphs().zip(inflows).chain([(&mut self.lineage, Inflow::All)])
-        {
-            graph.push(&self.events[id.0], normal, self.order.turn(call), &handles, inflow);
-        }
+        self.add_origins(id);
         id
     }
 
@@ -150,10 +147,6 @@ impl Facts {
         0..self.len()
     }
 
-    pub(crate) fn call(&self, id: EventId) -> Option<(&Call, &NormalCall)> {
-        self.details[id.0].opened(&self.policy, &self.events[id.0])
-    }
-
     /// `None` unless the event is a call.
     pub(crate) fn status(&self, id: EventId) -> Option<Status> {
         if let Body::Call(call) = &self.events[id.0].body { Some(call.status) } else { None }
@@ -167,9 +160,14 @@ impl Facts {
     }
 
     pub(crate) fn result_of(&self, call: EventId) -> Option<(EventId, &LabelledResult)> {
-        let Detail::Call(detail) = &self.details[call.0] else { return None };
-        let id = EventId(detail.answers().next_back().filter(|_| detail.is_answered)?);
+        let id = self.answer_to(call)?;
         Some((id, self.labelled(id)?))
+    }
+
+    /// The call's result, unread.
+    pub(crate) fn answer_to(&self, call: EventId) -> Option<EventId> {
+        let Detail::Call(detail) = &self.details[call.0] else { return None };
+        detail.answers().next_back().filter(|_| detail.is_answered).map(EventId)
     }
 
     /// A span that holds the call's result and its parts.
@@ -180,22 +178,15 @@ impl Facts {
         }
     }
 
-    pub(crate) fn labelled(&self, id: EventId) -> Option<&LabelledResult> {
-        match &self.details[id.0] {
-            Detail::Result(result) => Some(result),
-            _ => None,
-        }
-    }
-
     /// Whether a result may still arrive for this call.
     pub(crate) fn awaits_result(&self, id: EventId) -> bool {
-        self.status(id) == Some(Status::Made) && self.result_of(id).is_none() && !self.has_unknown_result(id)
+        self.status(id) == Some(Status::Made) && self.answer_to(id).is_none() && !self.has_unknown_result(id)
     }
 
     /// Whether the call is held, or is still running.
     fn has_unknown_result(&self, id: EventId) -> bool {
         let is_running =
-            || self.past_calls_run_on && self.events[id.0].is_past && self.result_of(id).is_none();
+            || self.past_calls_run_on && self.events[id.0].is_past && self.answer_to(id).is_none();
         self.status(id).is_some_and(|status| status == Status::Held || status == Status::Made && is_running())
     }
 
@@ -231,13 +222,14 @@ impl Facts {
                 return members.any(|member| is(member, Kind::Refused));
             }
             (Body::Call(call), Detail::Call(detail)) => {
+                let capability = || detail.tool.as_ref().map(|tool| tool.capability);
                 return members.any(|member| match member {
                     Member::Kind(Kind::Event | Kind::Call) => true,
-                    Member::Kind(Kind::Mutation) => detail.is_mutation,
-                    Member::Kind(Kind::Effect) => detail.is_effect,
-                    Member::Kind(Kind::Read) => detail.capability.is_some_and(|own| own.is_read()),
+                    Member::Kind(Kind::Mutation) => self.reach(id).is_some_and(|reach| reach.is_mutation),
+                    Member::Kind(Kind::Effect) => self.reach(id).is_some_and(|reach| reach.is_effect),
+                    Member::Kind(Kind::Read) => capability().is_some_and(|own| own.is_read()),
                     Member::Kind(Kind::Message(_) | Kind::Result | Kind::Grant | Kind::Refused) => false,
-                    Member::Capability(wanted) => detail.capability == Some(*wanted),
+                    Member::Capability(wanted) => capability() == Some(*wanted),
                     Member::Tool(tool) => tool.name == call.tool,
                 });
             }

@@ -74,10 +74,10 @@ impl Facts {
     /// A copy is of something that the model had seen, so with contexts there is no need to look for one.
     fn through_context(&self, source: EventId, sink: EventId, kinds: Kinds) -> Onward {
         let start =
-            if self.lineage.had_seen(source, sink) { source.0..source.0 + 1 } else { source.0..sink.0 };
+            if self.lineage().had_seen(source, sink) { source.0..source.0 + 1 } else { source.0..sink.0 };
         backward(sink, source, |to| {
             let seen = start.clone().take_while(|from| *from < to.0).map(EventId);
-            let seen = seen.filter(|from| self.lineage.had_seen(*from, to));
+            let seen = seen.filter(|from| self.lineage().had_seen(*from, to));
             let mut edges = self.declared(to, kinds);
             edges.retain(|edge| start.contains(&edge.from.0));
             edges.extend(seen.map(|from| Edge::from((from, to, Evidence::Context))));
@@ -117,7 +117,7 @@ impl Facts {
     }
 
     fn declared(&self, to: EventId, kinds: Kinds) -> Vec<Edge> {
-        let edges = self.lineage.declared(to).filter(|_| kinds.has(Kinds::DECLARED));
+        let edges = self.lineage().declared(to).filter(|_| kinds.has(Kinds::DECLARED));
         edges.map(|(from, evidence)| Edge::from((from, to, evidence))).collect()
     }
 

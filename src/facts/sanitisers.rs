@@ -13,6 +13,7 @@ use crate::tools::call;
 use crate::tools::value::Values;
 use crate::trace::EventId;
 
+#[derive(Default)]
 pub(super) struct Sanitised {
     labels: Vec<Label>,
     /// The bits that each sanitiser has let out.
@@ -48,8 +49,8 @@ impl Sanitised {
 
 impl Facts {
     pub(crate) fn graph(&self, route: Route) -> &Graph {
-        let Route::With(label) = route else { return &self.lineage };
-        self.sanitised.label(label).map_or(&self.lineage, |label| &label.graph)
+        let Route::With(label) = route else { return self.lineage() };
+        self.sanitised.label(label).map_or(self.lineage(), |label| &label.graph)
     }
 
     pub(super) fn is_sanitised(&self, id: EventId, label: LabelId) -> bool {
@@ -103,7 +104,7 @@ impl Facts {
                 return true;
             }
             Values::read(kind, json).items.iter().all(|value| {
-                self.vouchers.voucher(value, id, &self.events, |standing| standing.message).is_some()
+                self.vouchers().voucher(value, id, &self.events, |standing| standing.message).is_some()
             })
         };
         normal.unlisted_argument.is_none()

@@ -48,7 +48,7 @@ impl Grounder<'_> {
     ) -> Grounded<Prop> {
         let (facts, searches) = (self.facts, self.searches);
         let is_complete = facts.status(event).is_none()
-            && facts.answered_call(event).is_none_or(|call| facts.result_of(call).is_some());
+            && facts.answered_call(event).is_none_or(|call| facts.answer_to(call).is_some());
         let may_remember = is_complete && matches!(self.mode, Mode::Fold(_));
         if let Some(applies) = may_remember.then(|| facts.ruling(rule, event)).flatten() {
             return Ok(Prop::Constant(applies));

@@ -53,7 +53,7 @@ impl Grounder<'_> {
         }
         if let Some(link) = links().find(|link| matches!(link.kind, LinkKind::Answers)) {
             let call = self.event(link.other);
-            self.wait(self.facts.result_of(call).is_none().then_some(Wait::Answer(call)));
+            self.wait(self.facts.answer_to(call).is_none().then_some(Wait::Answer(call)));
             return;
         }
         if end < self.limit {

@@ -52,6 +52,8 @@ pub(crate) struct Checked {
     pub snapshot: Snapshot,
     /// How many variables its formulas use between them.
     pub variables: usize,
+    /// Whether a rule reads the lineage, or who vouches for a value.
+    pub reads_origins: bool,
 }
 
 impl Policy {

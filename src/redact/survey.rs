@@ -92,7 +92,7 @@ impl<'a> Survey<'a> {
             let standing = &mut self.standings[id.0];
             // Once a tool may have been given a secret, any later result may give it back.
             let is_derived = (is_handed_over && self.facts.answered_call(id).is_some())
-                || sources.iter().any(|source| self.facts.lineage.reaches(*source, id));
+                || sources.iter().any(|source| self.facts.lineage().reaches(*source, id));
             if *standing == Standing::Open && is_derived {
                 *standing = Standing::Derived;
             }

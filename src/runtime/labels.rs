@@ -51,7 +51,7 @@ impl<'a> Carriers<'a> {
 
     /// Those of the hidden values that went into a call.
     pub(super) fn of_hidden(&self, call: EventId) -> Names {
-        let lineage = &self.facts.lineage;
+        let lineage = self.facts.lineage();
         let hidden = self
             .sources
             .iter()
@@ -61,7 +61,7 @@ impl<'a> Carriers<'a> {
 
     /// Those of the file's content, if the trace wrote it.
     pub(super) fn of_file(&mut self, name: &str) -> Names {
-        let Some(writer) = self.facts.lineage.writer(name) else { return Names::new() };
+        let Some(writer) = self.facts.lineage().writer(name) else { return Names::new() };
         if !self.files.contains_key(&writer) {
             // A command's output is untrusted for want of a label, which says nothing of the files that it made.
             let is_from_outside = match &self.facts.events[writer.0].body {

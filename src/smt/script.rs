@@ -131,7 +131,7 @@ impl Script<'_> {
         let element = |element: Element| format!("{}[{}]", slot(element.slot), element.index);
         let node = |node| {
             self.facts
-                .lineage
+                .lineage()
                 .event_at(node)
                 .map_or_else(|| format!("context {node}"), |event| event.to_string())
         };

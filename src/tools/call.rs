@@ -160,15 +160,14 @@ impl NormalCall {
         }
         hidden
     }
+}
 
-    /// The money that the call moves. Only a payment can leave that unsaid and still move some.
-    pub(crate) fn amount(&self, arguments: Arguments<'_>) -> Result<Decimal, Gap> {
-        let tool = self.tool.as_ref().ok_or(Gap::NoSpec)?;
-        match tool.with_role(Role::Amount).next() {
-            Some(argument) => number(argument, arguments),
-            None if tool.capability == Capability::PaymentSend => Err(Gap::Missing),
-            None => Ok(Decimal::ZERO),
-        }
+/// The money that a call moves. Only a payment can leave that unsaid and still move some.
+pub(crate) fn amount(tool: &Tool, arguments: Arguments<'_>) -> Result<Decimal, Gap> {
+    match tool.with_role(Role::Amount).next() {
+        Some(argument) => number(argument, arguments),
+        None if tool.capability == Capability::PaymentSend => Err(Gap::Missing),
+        None => Ok(Decimal::ZERO),
     }
 }
 
@@ -276,7 +275,7 @@ pub(crate) fn number(argument: &Argument, arguments: Arguments<'_>) -> Result<De
         None => Err(Gap::Missing),
         // A call with an invalid amount is refused as a whole, and must not offset another's.
         Some(json) if argument.kind == Type::Money => Ok(money(argument, &json).unwrap_or_default()),
-        Some(json) => exact::decimal(&value::scalar_text(&json)).ok_or(Gap::Unreadable),
+        Some(json) => decimal(&json).ok_or(Gap::Unreadable),
     }
 }
 
@@ -284,9 +283,10 @@ pub(crate) fn number(argument: &Argument, arguments: Arguments<'_>) -> Result<De
 fn money(argument: &Argument, json: &Json) -> Option<Decimal> {
     let parts = json.as_array().filter(|_| argument.selector.is_some());
     parts.map_or(std::slice::from_ref(json), Vec::as_slice).iter().try_fold(Decimal::ZERO, |sum, part| {
-        exact::exact_sum(
-            sum,
-            exact::decimal(&value::scalar_text(part)).filter(|amount| *amount >= Decimal::ZERO)?,
-        )
+        exact::exact_sum(sum, decimal(part).filter(|amount| *amount >= Decimal::ZERO)?)
     })
+}
+
+fn decimal(json: &Json) -> Option<Decimal> {
+    json.as_i64().map(Decimal::from).or_else(|| exact::decimal(&value::scalar_text(json)))
 }

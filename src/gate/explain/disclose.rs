@@ -33,9 +33,9 @@ impl Secrets {
     pub(super) fn find(facts: &Facts, budget: u64) -> Self {
         let secret = |facts: &Facts| labelled_events(facts, SECRET, facts.all(), budget);
         let events = Vec::from_iter(secret(facts).into_iter().map(|(event, _)| event));
-        let has_read_one = |id: &EventId| match (&facts.events[id.0].body, facts.result_of(*id)) {
+        let has_read_one = |id: &EventId| match (&facts.events[id.0].body, facts.answer_to(*id)) {
             (Body::Call(Call { observed: None, .. }), _) => false,
-            (_, Some((result, _))) => events.binary_search(&result).is_ok(),
+            (_, Some(result)) => events.binary_search(&result).is_ok(),
             // A command that is stopped has run, but gets no result.
             (Body::Call(call), None) => {
                 !secret(&alone(&facts.policy, call, [ToolResult::new(*id, String::new(), false)])).is_empty()
@@ -44,12 +44,12 @@ impl Secrets {
         };
         let commands = facts.all().map(EventId).filter(has_read_one).collect();
         // If any secret reaches a call through the model, then so does the first that the model saw.
-        let first_seen = facts.lineage.first_to_enter(&events);
+        let first_seen = facts.lineage().first_to_enter(&events);
         let reached = |call| {
-            first_seen.is_some_and(|secret| facts.lineage.reaches(secret, call))
+            first_seen.is_some_and(|secret| facts.lineage().reaches(secret, call))
                 || (events.first().is_some_and(|first| *first < call)
                     && facts
-                        .lineage
+                        .lineage()
                         .bypassing(call)
                         .iter()
                         .any(|source| events.binary_search(source).is_ok()))
@@ -90,7 +90,7 @@ impl Writer<'_> {
             .events
             .iter()
             .take_while(|secret| **secret <= event)
-            .any(|secret| *secret == event || self.facts.lineage.reaches(*secret, event))
+            .any(|secret| *secret == event || self.facts.lineage().reaches(*secret, event))
     }
 
     /// A value of a call, in backquotes, if it may be shown.
@@ -200,7 +200,7 @@ impl Writer<'_> {
     pub(super) fn may_show_number(&self, Slot { event, field }: Slot) -> bool {
         if self.facts.field(field).is_late() {
             return self.audience == Audience::Person
-                && self.facts.result_of(event).is_none_or(|(result, _)| !self.follows_secret(result));
+                && self.facts.answer_to(event).is_none_or(|result| !self.follows_secret(result));
         }
         let as_text = |number: rust_decimal::Decimal| Value::Text(number.to_string());
         !self.follows_secret(event)

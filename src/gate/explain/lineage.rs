@@ -225,7 +225,7 @@ impl Tracer<'_> {
 
     /// Adds the edges that lead to the event.
     fn describe(&self, event: EventId, edges: &mut Vec<LineageEdge>) -> LineageEvent {
-        let (facts, graph) = (self.facts, &self.facts.lineage);
+        let (facts, graph) = (self.facts, self.facts.lineage());
         let normal = facts.call(event).map(|(_, normal)| normal);
         let kinds = Kind::ALL
             .into_iter()

@@ -165,7 +165,7 @@ impl Writer<'_> {
         let invalid = self.facts.call(event).and_then(|(_, normal)| normal.invalid_amount.as_ref());
         let phrase = match (flag, holds, invalid) {
             (Flag::Ok, true, _) => "succeeded",
-            (Flag::Ok, false, _) if self.facts.result_of(event).is_none() => "has no result",
+            (Flag::Ok, false, _) if self.facts.answer_to(event).is_none() => "has no result",
             (Flag::Ok, false, _) => {
                 match self.facts.call(event).and_then(|(_, normal)| normal.tool.as_ref()?.ok.as_ref()) {
                     Some(test) => {

@@ -72,7 +72,7 @@ impl Leeway {
             }
             entwined.into_iter().for_each(|other| leeway.link(other, event));
 
-            let said = facts.result_of(event).and_then(|(result, _)| facts.text(result));
+            let said = facts.answer_to(event).and_then(|result| facts.text(result));
             let id = tool.zip(said).filter(|_| normal.is_effect && !is_command);
             // An answer such as `ok` is no id.
             let id = id.and_then(|(tool, said)| tool.release.id_in(said));

@@ -245,7 +245,7 @@ impl Task {
                     let name = name_of(file);
                     let matters = !namer.borrow_mut().labels(&name).is_empty()
                         || stored_on(file).next().is_some()
-                        || self.gate.facts.lineage.writer(&name).is_some();
+                        || self.gate.facts.lineage().writer(&name).is_some();
                     matters && !is_hidden(file)
                 });
                 files

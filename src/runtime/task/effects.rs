@@ -112,7 +112,7 @@ impl Task {
         };
         for file in files {
             let name = name_of(&file);
-            sources.extend(self.gate.facts.lineage.writer(&name));
+            sources.extend(self.gate.facts.lineage().writer(&name));
             let inside = file.strip_prefix(path).ok().filter(|inside| !inside.as_os_str().is_empty());
             let text = searchable(&inside.map_or_else(|| copy.clone(), |inside| copy.join(inside)));
             let mut labels = self.journal.labels_of_file(&self.entry.workspace.join(&file))?;

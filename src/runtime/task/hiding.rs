@@ -23,7 +23,7 @@ impl<S: Site> Task<S> {
     /// Records a call's result, and returns what the model may see of it.
     pub(super) fn answer(&mut self, event: EventId, said: Said) -> Result<String> {
         let whole = ToolResult { labels: said.labels, ..ToolResult::new(event, said.text, said.failed) };
-        let is_veiled = self.gate.facts.lineage.is_veiled(event);
+        let is_veiled = self.gate.facts.lineage().is_veiled(event);
         let (results, shown) = match said.stand_in {
             Some(shown) => (vec![ToolResult { hidden: is_veiled, ..whole }], shown),
             None => self.conceal(whole, is_veiled)?,

@@ -182,7 +182,7 @@ impl<S: Site> Task<S> {
     pub(super) fn relay(&mut self, text: String) -> Result<EventId> {
         let facts = &self.gate.facts;
         // The last event may be one that the model was never shown.
-        let from = facts.all().rev().map(EventId).find(|event| !facts.lineage.is_veiled(*event));
+        let from = facts.all().rev().map(EventId).find(|event| !facts.lineage().is_veiled(*event));
         self.record(Event { from: Vec::from_iter(from), ..Body::Message(Speaker::Relay, text).into() })
     }
 

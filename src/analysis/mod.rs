@@ -15,7 +15,6 @@ mod question;
 mod sample;
 mod specs;
 mod vocabulary;
-mod walk;
 mod world;
 
 use std::fmt;

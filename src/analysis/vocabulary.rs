@@ -10,12 +10,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use super::walk::Part;
 use crate::Policy;
 use crate::policy::Checked;
 use crate::policy::checked::{
     Entry, Field, FieldId, Formula, Invariant, ListId, Number, Relation, Route, Test, Window,
 };
+use crate::policy::walk::Part;
 use crate::tools::Tool;
 use crate::tools::pattern::Pattern;
 use crate::tools::value::Value;

@@ -4,12 +4,14 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 use super::{Facts, authority};
 use crate::Policy;
-use crate::tools::call::NormalCall;
+use crate::tools::call::{NormalCall, is_blank};
 use crate::tools::links::Links;
 use crate::tools::result::{LabelledResult, TrustedPart};
-use crate::tools::{Tool, UNTRUSTED, mask};
+use crate::tools::{Argument, Tool, UNTRUSTED, mask};
 use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
 
 /// Labels come from the trace too, so the sets of them that are shared must be bounded.
@@ -139,6 +141,18 @@ impl Facts {
         Some(Made { call, tool: detail.tool.as_deref(), detail, policy: &self.policy })
     }
 
+    /// The spec of a call.
+    pub(super) fn tool(&self, id: EventId) -> Option<&Tool> {
+        self.call_detail(id)?.1.tool.as_deref()
+    }
+
+    /// What a call gives for an argument, if that can be had without unpacking the rest.
+    pub(super) fn peek(&self, id: EventId, argument: &Argument) -> Option<Json> {
+        let (call, detail) = self.call_detail(id)?;
+        let is_closed = detail.opened.get().is_none() && call.real_path.is_none();
+        is_closed.then(|| call.arguments.peek(&argument.key))?.filter(|json| !is_blank(json))
+    }
+
     pub(crate) fn call(&self, id: EventId) -> Option<(&Call, &NormalCall)> {
         self.made(id).map(|made| (made.call, made.normal()))
     }
@@ -168,7 +182,19 @@ impl Facts {
         else {
             return None;
         };
-        Some(known.get_or_init(|| self.shared(self.read(id, answer).0)))
+        Some(known.get_or_init(|| match self.is_opaque(id, answer) {
+            true => Arc::clone(self.opaque_result.get_or_init(|| Arc::new(self.read(id, answer).0))),
+            false => self.shared(self.read(id, answer).0),
+        }))
+    }
+
+    /// Whether it is a success of which nothing else is said, as most are. All of those read alike.
+    fn is_opaque(&self, id: EventId, answer: &ToolResult) -> bool {
+        let is_plain = |tool: &Tool| tool.result.is_empty() && tool.ok.is_none() && tool.signers.is_empty();
+        self.tool(answer.call).is_none_or(is_plain)
+            && self.answers(answer.call) == (id.0..id.number())
+            && answer.labels.is_empty()
+            && !(answer.failed || answer.is_part)
     }
 
     /// The parts of a result that may vouch.
@@ -177,6 +203,9 @@ impl Facts {
         else {
             return Vec::new();
         };
+        if self.is_opaque(id, answer) {
+            return Vec::new();
+        }
         let (labelled, mut trusted) = self.read(id, answer);
         known.get_or_init(|| self.shared(labelled));
         trusted.retain(|_| !answer.hidden && !answer.labels.iter().any(|label| label == UNTRUSTED));
@@ -187,7 +216,7 @@ impl Facts {
         let (mut labelled, trusted) = match answer.is_part {
             true => (LabelledResult::part(&answer.text, &answer.labels), Vec::new()),
             false => {
-                let tool = self.call_detail(answer.call).and_then(|(_, detail)| detail.tool.as_deref());
+                let tool = self.tool(answer.call);
                 mask::read(tool, &answer.text, &self.parts(id, answer), answer.failed, self.events[id.0].time)
             }
         };

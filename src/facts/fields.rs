@@ -23,6 +23,13 @@ impl Facts {
         if let Field::Except(inner, list) = self.field(field) {
             return self.except(id, self.values(id, *inner), *list);
         }
+        if let Field::Argument(_) = self.field(field)
+            && let Some(argument) = self.argument(id, field)
+            && let Some(values) = self.peek(id, argument).map(|json| Values::read(argument.kind, &json))
+            && !values.is_empty()
+        {
+            return Cow::Owned(values);
+        }
         let Some(made) = self.made(id) else {
             return match (self.field(field), &self.details[id.0]) {
                 (Field::Destinations, Detail::Message(Some(shown))) => {
@@ -131,7 +138,7 @@ impl Facts {
 
     /// The spec of the argument that a field reads, if it reads one.
     pub(crate) fn argument(&self, id: EventId, field: FieldId) -> Option<&Argument> {
-        let tool = self.made(id)?.tool?;
+        let tool = self.tool(id)?;
         match self.field(self.whole(field)) {
             Field::Argument(name) => tool.argument(name),
             Field::Amount => tool.with_role(Role::Amount).next(),
@@ -140,8 +147,12 @@ impl Facts {
     }
 
     pub(crate) fn number(&self, id: EventId, field: FieldId) -> Result<Decimal, Gap> {
+        let argument = self.argument(id, field);
+        if let Some((argument, json)) = argument.and_then(|own| Some((own, self.peek(id, own)?))) {
+            return call::number_in(argument, &json);
+        }
         let Made { call, tool, .. } = self.made(id).ok_or(Gap::Missing)?;
-        match (self.field(field), self.argument(id, field)) {
+        match (self.field(field), argument) {
             (Field::Amount, _) => call::amount(tool.ok_or(Gap::NoSpec)?, call.arguments.as_ref()),
             (_, Some(argument)) => call::number(argument, call.arguments.as_ref()),
             _ => {

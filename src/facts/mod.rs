@@ -45,6 +45,7 @@ pub(crate) struct Facts {
     shed: usize,
     /// Results that have nothing but labels share them.
     plain_results: RefCell<Vec<Arc<LabelledResult>>>,
+    opaque_result: OnceCell<Arc<LabelledResult>>,
     order: order::Order,
     /// The last turn of calls, while only results have followed it and some are still to come.
     awaited: Option<Range<usize>>,
@@ -72,6 +73,7 @@ impl Facts {
             details: Vec::new(),
             shed: 0,
             plain_results: RefCell::default(),
+            opaque_result: OnceCell::new(),
             order: order::Order::default(),
             awaited: None,
             lineage: OnceCell::new(),

@@ -53,7 +53,7 @@ struct Text {
 #[derive(Debug, Default)]
 struct Lazy {
     covered: usize,
-    table: Table<usize>,
+    table: Table<u32>,
 }
 
 /// The first events that vouch for one value.
@@ -151,13 +151,13 @@ impl Vouchers {
             _ => holding,
         };
         let mut bytes = 0;
-        for position in &likely[split(likely, |position| *position < standing.tried)..] {
-            let Text { source, is_one_value, decay, part } = &self.trusted[*position];
+        for position in &likely[split(likely, |position| (*position as usize) < standing.tried)..] {
+            let trusted @ Text { source, is_one_value, decay, part } = &self.trusted[*position as usize];
             if *source >= call || wanted(standing).is_some() {
                 break;
             }
-            let text = self.trusted[*position].text(events);
-            (standing.tried, bytes) = (position + 1, bytes + BYTES_PER_TEXT + text.len());
+            let text = trusted.text(events);
+            (standing.tried, bytes) = (*position as usize + 1, bytes + BYTES_PER_TEXT + text.len());
             let gives = if *is_one_value { text == value.as_str() } else { mentions(text, value) };
             if gives && holding.binary_search(position).is_ok() && self.is_origin(*source, value, events) {
                 standing.first.get_or_insert(*source);
@@ -179,7 +179,7 @@ impl Vouchers {
             each_word_key(if text.part.is_none() { text.text(events) } else { "" }, &mut add);
         });
         let holding = words.rarest(word_keys(value)).map_or(&[][..], |word| words.get(word));
-        let texts = holding.iter().map(|position| &self.trusted[*position]);
+        let texts = holding.iter().map(|position| &self.trusted[*position as usize]);
         texts.take_while(|text| text.source < call).any(|text| mentions_site(text.text(events), url))
     }
 
@@ -203,8 +203,9 @@ impl Vouchers {
         });
         let holding = words.rarest(word_keys(value)).map_or(&[][..], |word| words.get(word));
         let (tried, mut first) = first_writes.get(value).copied().unwrap_or_default();
-        let untried = &holding[split(holding, |position| *position < tried)..];
-        let mut calls = untried.iter().map_while(|position| earlier.get(*position).copied()).peekable();
+        let untried = &holding[split(holding, |position| (*position as usize) < tried)..];
+        let mut calls =
+            untried.iter().map_while(|position| earlier.get(*position as usize).copied()).peekable();
         if first.is_none() && calls.peek().is_some() {
             first = calls.find(|call| could_give(&events[call.0], value));
             first_writes.insert(value.clone(), (earlier.len(), first));
@@ -229,9 +230,9 @@ impl Text {
 
 impl Lazy {
     /// The table, once it has the keys of all of `items`.
-    fn over<T>(&mut self, items: &[T], keys: impl Fn(&T, &mut dyn FnMut(u64))) -> &Table<usize> {
+    fn over<T>(&mut self, items: &[T], keys: impl Fn(&T, &mut dyn FnMut(u64))) -> &Table<u32> {
         for (position, item) in items.iter().enumerate().skip(self.covered) {
-            keys(item, &mut |key| self.table.add(key, position));
+            keys(item, &mut |key| self.table.add(key, u32::try_from(position).unwrap_or(u32::MAX)));
         }
         self.covered = self.covered.max(items.len());
         &self.table

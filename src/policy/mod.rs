@@ -7,6 +7,7 @@ mod label_tests;
 pub(crate) mod plan;
 pub(crate) mod range;
 mod snapshot;
+pub(crate) mod walk;
 
 use std::fmt;
 use std::io;
@@ -16,9 +17,10 @@ use std::sync::Arc;
 use crate::diagnostic::{PolicyError, Source};
 use crate::tools::Tools;
 use crate::tools::pattern::Pattern;
-use checked::{Field, Invariant, List, ListId, TestCase};
+use checked::{Field, Formula, Invariant, List, ListId, Number, TestCase};
 pub(crate) use imports::Files;
 pub(crate) use snapshot::Snapshot;
+use walk::Part;
 
 /// A policy that has passed every check. Clones are cheap and share it.
 #[derive(Clone)]
@@ -89,7 +91,20 @@ impl Policy {
     pub(crate) fn compile(root: &Path, files: &dyn Files) -> Result<Self, PolicyError> {
         let recorder = snapshot::Recorder::new(root, files);
         let checked = check::check(imports::gather(root, &recorder))?;
-        Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), ..checked })))
+        let reads_origins = checked.invariants.iter().any(Invariant::reads_origins);
+        Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), reads_origins, ..checked })))
+    }
+}
+
+impl Invariant {
+    fn reads_origins(&self) -> bool {
+        Part::Query(&self.counterexample).has(|part| {
+            matches!(
+                part,
+                Part::Formula(Formula::Reaches(..) | Formula::Quotes(..) | Formula::Vouched(_))
+                    | Part::Number(Number::Confidence(..))
+            )
+        })
     }
 }
 

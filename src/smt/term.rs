@@ -78,6 +78,7 @@ impl Prop {
         }
     }
 
+    #[inline]
     pub(crate) fn negated(self) -> Self {
         match self {
             Self::Constant(value) => Self::Constant(!value),
@@ -128,6 +129,7 @@ impl Junction {
     }
 
     /// Returns whether the whole is now decided, so that further parts need not be built.
+    #[inline]
     pub(crate) fn push(&mut self, part: Prop) -> bool {
         if part.known() == Some(self.decisive) {
             self.decided_by.get_or_insert(part);
@@ -142,6 +144,7 @@ impl Junction {
         self.finish()
     }
 
+    #[inline]
     pub(crate) fn finish(mut self) -> Prop {
         if let Some(part) = self.decided_by {
             return part;

@@ -205,13 +205,14 @@ pub(crate) fn content(tool: &Tool, arguments: Arguments<'_>) -> Values {
     texts
 }
 
-fn is_blank(json: &Json) -> bool {
+pub(crate) fn is_blank(json: &Json) -> bool {
     json.is_null() || json.as_str() == Some("") || json.as_array().is_some_and(Vec::is_empty)
 }
 
 pub(crate) fn given<'a>(argument: &Argument, arguments: Arguments<'a>) -> Option<Cow<'a, Json>> {
-    let json = match arguments?.get(&argument.key) {
-        Some(json) => Cow::Borrowed(json),
+    // Few arguments are searched sooner than one name is hashed.
+    let json = match arguments?.iter().find(|(name, _)| **name == argument.key) {
+        Some((_, json)) => Cow::Borrowed(json),
         None => {
             let (selector, mut parts) = (argument.selector.as_ref()?, Vec::new());
             each_part(arguments?, &mut |path, part| {
@@ -273,9 +274,15 @@ pub(crate) fn number(argument: &Argument, arguments: Arguments<'_>) -> Result<De
         None if arguments.is_none() => Err(Gap::Unrecorded),
         None if argument.optional => Ok(Decimal::ZERO),
         None => Err(Gap::Missing),
+        Some(json) => number_in(argument, &json),
+    }
+}
+
+pub(crate) fn number_in(argument: &Argument, json: &Json) -> Result<Decimal, Gap> {
+    match argument.kind {
         // A call with an invalid amount is refused as a whole, and must not offset another's.
-        Some(json) if argument.kind == Type::Money => Ok(money(argument, &json).unwrap_or_default()),
-        Some(json) => decimal(&json).ok_or(Gap::Unreadable),
+        Type::Money => Ok(money(argument, json).unwrap_or_default()),
+        _ => decimal(json).ok_or(Gap::Unreadable),
     }
 }
 

@@ -24,6 +24,9 @@ pub(crate) fn normal_path(text: &str) -> String {
 /// An IBAN is written in groups for the eye, so its spaces do not count. Case does: some account
 /// systems tell `a` from `A`.
 pub(crate) fn normal_account(text: &str) -> String {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.to_owned();
+    }
     let groups: Vec<&str> = text.split_whitespace().collect();
     groups.join(if groups.first().is_some_and(|first| begins_iban(first)) { "" } else { " " })
 }

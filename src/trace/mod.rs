@@ -13,6 +13,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde_json::Map;
+use thin_vec::ThinVec;
 
 use crate::input::json;
 use crate::tools::observed::Observed;
@@ -38,16 +39,17 @@ impl fmt::Display for EventId {
     }
 }
 
+/// Its lists are nearly always empty, and so are of a kind that takes one word.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Event {
     pub body: Body,
     pub time: Option<Timestamp>,
     /// Earlier events that the runtime declares this one to derive from.
-    pub from: Vec<EventId>,
+    pub from: ThinVec<EventId>,
     /// It belongs to an earlier transaction of the conversation.
     pub is_past: bool,
     /// The `else hold` invariants for which a person has approved it.
-    pub approved: Vec<String>,
+    pub approved: ThinVec<String>,
 }
 
 impl Event {
@@ -61,7 +63,7 @@ impl Event {
 
 impl From<Body> for Event {
     fn from(body: Body) -> Self {
-        Self { body, time: None, from: Vec::new(), is_past: false, approved: Vec::new() }
+        Self { body, time: None, from: ThinVec::new(), is_past: false, approved: ThinVec::new() }
     }
 }
 

@@ -146,7 +146,7 @@ impl LineReader {
         if let Body::Result(result @ ToolResult { is_part: false, .. }) = &body {
             self.answered[result.call.0] = true;
         }
-        Ok(Event { body, time, from, is_past, approved })
+        Ok(Event { body, time, from: from.into(), is_past, approved: approved.into() })
     }
 
     fn call(&self, line: &mut Line<'_>, turn: Option<&Name>) -> Result<Body, TraceError> {
@@ -295,7 +295,7 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
         object["from"] = event.from.iter().map(|id| id.number()).collect();
     }
     object["past"] = json!(event.is_past.then_some(true));
-    object["approved"] = json!((!event.approved.is_empty()).then_some(&event.approved));
+    object["approved"] = json!((!event.approved.is_empty()).then_some(&event.approved[..]));
     line(object)
 }
 

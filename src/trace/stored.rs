@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Map, Value as Json};
 
 use super::Event;
+use crate::input::json;
 
 /// A list of events. Clones share it until one of them is changed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,6 +78,11 @@ impl Given {
     /// The arguments, without keeping them unpacked.
     pub(crate) fn read(&self) -> Cow<'_, Members> {
         self.open.get().map_or_else(|| Cow::Owned(self.unpacked()), |open| Cow::Borrowed(&**open))
+    }
+
+    /// One of them, while they are packed. `None` does not say that there is none.
+    pub(crate) fn peek(&self, name: &str) -> Option<Json> {
+        json::member(self.packed.as_deref()?, name)
     }
 
     pub(crate) fn into_inner(mut self) -> Members {

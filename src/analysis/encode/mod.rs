@@ -10,12 +10,12 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::vocabulary::{Side, Vocabulary};
-use super::walk::Part;
 use super::world::{Cast, Element, Selected, Slot, Trait, World};
 use crate::policy::checked::{
     Binder, Field, Flag, Formula, Number, Order, Query, Read, Route, Subject, Variable, Window,
 };
 use crate::policy::range::{Kind, Member, Range};
+use crate::policy::walk::Part;
 use crate::smt::circuit::{Bit, Circuit, Linear};
 use crate::tools::value::Type;
 use crate::trace::Status;

@@ -7,8 +7,8 @@
 use std::collections::HashMap;
 
 use super::Encoder;
-use crate::analysis::walk::{Part, Sign};
 use crate::policy::checked::{Flag, Formula, Number, Query, Read, Relation, Test};
+use crate::policy::walk::{Part, Sign};
 use crate::smt::circuit::{Bit, Linear, Name};
 
 /// Stands for the worst of all numbers, where any would be sound.

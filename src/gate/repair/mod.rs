@@ -65,7 +65,8 @@ pub(crate) fn take_back(events: &mut [Event], id: EventId) {
                 other => matches!(other, Body::Message(..)),
             };
             if from.is_empty() {
-                events[id.0].from = Vec::from_iter(events[..id.0].iter().rposition(earlier).map(EventId));
+                events[id.0].from =
+                    events[..id.0].iter().rposition(earlier).map(EventId).into_iter().collect();
             }
         }
         _ => {}

@@ -72,7 +72,6 @@ impl<'a> Checker<'a> {
         sink: &'a Expr,
         route: Option<&'a (Word, Vec<Word>)>,
     ) -> Option<Reach> {
-        self.policy.reads_origins = true;
         let (from, sink) = (self.event(source), self.event(sink));
         let (from, sink) = (from?, sink?.subject);
         let mut reach = Reach { source: from.subject, sink, route: Route::Any, has_label: None };
@@ -104,7 +103,6 @@ impl<'a> Checker<'a> {
     }
 
     fn vouched(&mut self, field: &'a Expr, least: Option<&'a Expr>) -> Option<Formula> {
-        self.policy.reads_origins = true;
         let is_chosen = |field: &Field| !field.is_late() && *field != Field::Text;
         let read = match self.expression(field)? {
             Typed::Values(read, _) if is_chosen(&self.policy.fields[read.field.0]) => read,
@@ -135,7 +133,6 @@ impl<'a> Checker<'a> {
     }
 
     fn quotes(&mut self, sink: &'a Expr, source: &'a Expr, list: &'a Expr) -> Option<Formula> {
-        self.policy.reads_origins = true;
         let (sink, source, patterns) = (self.event(sink), self.event(source), self.literal(list)?);
         if patterns
             .entries

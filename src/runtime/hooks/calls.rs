@@ -28,7 +28,9 @@ impl Hook<'_> {
         let approval = self.approval_for(&call)?;
         let approved = approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
         let from = self.attach_labelled(&call)?;
-        let id = self.ledger.add(Event { from, approved, ..Body::Call(call.clone()).into() }, self.mark());
+        let id = self
+            .ledger
+            .add(Event { from: from.into(), approved, ..Body::Call(call.clone()).into() }, self.mark());
 
         let verdict = self.standing.on(&self.ledger.events, id).verdict_on_present(Outlook::Surely)?;
         let verdict = self.without_lapsed(&verdict, id)?;
@@ -126,7 +128,7 @@ impl Hook<'_> {
 
     /// Says how to give it.
     fn ask_for_approval(&mut self, event: EventId, digest: String, mut invariants: Vec<String>) -> String {
-        invariants.append(&mut self.ledger.events[event.0].approved);
+        invariants.extend(std::mem::take(&mut self.ledger.events[event.0].approved));
         invariants.sort();
         invariants.dedup();
         let txn = self.ledger.entry.id.clone();

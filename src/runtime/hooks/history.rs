@@ -62,7 +62,9 @@ impl Hook<'_> {
         let last = events.len().saturating_sub(1);
         for (index, event) in events.into_iter().enumerate() {
             let mark = if index == last { Role::TurnEnd.into() } else { Mark::default() };
-            let id = self.ledger.add_as_it_is(Event { is_past: false, approved: Vec::new(), ..event }, mark);
+            let id = self
+                .ledger
+                .add_as_it_is(Event { is_past: false, approved: Default::default(), ..event }, mark);
             if index == last {
                 self.ledger.note("adopted", id, json!({}));
             }

@@ -57,7 +57,8 @@ impl Hook<'_> {
         let approved = asked.map(|event| self.approve_by_host(event)).transpose()?.unwrap_or_default();
         let (action, detail) =
             (if approved.is_empty() { "unjudged" } else { "crossing" }, json!({ "tool": call.tool }));
-        result.call = self.ledger.add(Event { approved, ..Body::Call(call).into() }, self.mark());
+        result.call =
+            self.ledger.add(Event { approved: approved.into(), ..Body::Call(call).into() }, self.mark());
         self.ledger.note(action, result.call, detail);
         if asked.is_none() {
             self.leave_labels(result.call)?;

@@ -20,8 +20,10 @@ impl Hook<'_> {
             if was_sent_back && text.contains(MEND) {
                 // Gemini CLI passes the reason on as though the user had typed it.
                 let from = vec![EventId(self.ledger.events.len() - 1)];
-                self.ledger
-                    .add(Event { from, ..Body::Message(Speaker::Relay, text).into() }, Mark::default());
+                self.ledger.add(
+                    Event { from: from.into(), ..Body::Message(Speaker::Relay, text).into() },
+                    Mark::default(),
+                );
             } else if speaker == Speaker::User {
                 self.stand_in_for_all()?;
                 self.ledger.add(Body::Message(speaker, text.clone()), Mark::default());
@@ -32,7 +34,8 @@ impl Hook<'_> {
                     .calls()
                     .rfind(|(_, call)| call.arguments.is_some() && call.could_mention(|given| given == text));
                 let from = Vec::from_iter(author.map(|(event, _)| event));
-                self.ledger.add(Event { from, ..Body::Message(speaker, text).into() }, Mark::default());
+                self.ledger
+                    .add(Event { from: from.into(), ..Body::Message(speaker, text).into() }, Mark::default());
             }
         }
         Ok(())

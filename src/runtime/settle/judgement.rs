@@ -126,7 +126,7 @@ impl Proposal<'_> {
             let Body::Call(call) = &mut events[id.0].body else { continue };
             let moved = Call { is_moved: true, joins_turn: false, ..call.clone() };
             call.status = Status::Undone;
-            events.push(Event { time, from: vec![*id], approved, ..Body::Call(moved).into() });
+            events.push(Event { time, from: [*id].into(), approved, ..Body::Call(moved).into() });
         }
         Some(events)
     }

@@ -185,7 +185,8 @@ impl<S: Site> Task<S> {
             Ok(shown.map(|(_, value)| value.to_owned()))
         });
         let text = text.as_str().unwrap_or_default().to_owned();
-        self.record(Event { from, ..Body::Message(Speaker::Agent, text.clone()).into() }).map(|_| text)
+        self.record(Event { from: from.into(), ..Body::Message(Speaker::Agent, text.clone()).into() })
+            .map(|_| text)
     }
 
     pub(in crate::runtime) fn ask(

@@ -183,7 +183,7 @@ impl<S: Site> Task<S> {
         let facts = &self.gate.facts;
         // The last event may be one that the model was never shown.
         let from = facts.all().rev().map(EventId).find(|event| !facts.lineage().is_veiled(*event));
-        self.record(Event { from: Vec::from_iter(from), ..Body::Message(Speaker::Relay, text).into() })
+        self.record(Event { from: from.into_iter().collect(), ..Body::Message(Speaker::Relay, text).into() })
     }
 
     fn push(&mut self, event: Event) -> EventId {

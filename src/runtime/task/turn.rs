@@ -220,7 +220,7 @@ impl<S: Site> Task<S> {
             };
             let call = Call { joins_turn: index > 0, status, ..step.call.clone() };
             let approved = step.approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
-            self.push(Event { from: step.from.clone(), approved, ..Body::Call(call).into() });
+            self.push(Event { from: step.from[..].into(), approved, ..Body::Call(call).into() });
         }
         let mut steps: Vec<(EventId, Step)> = (first..).map(EventId).zip(steps).collect();
         let is_taken_back = self.doomed.is_none() && self.judge(&mut steps)?;

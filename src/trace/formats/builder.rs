@@ -54,7 +54,10 @@ impl Builder {
     /// Adds text that `author` wrote, or someone outside the trace.
     pub(super) fn relay(&mut self, text: String, author: Option<EventId>) {
         if !text.is_empty() {
-            self.push(Event { from: Vec::from_iter(author), ..Body::Message(Speaker::Relay, text).into() });
+            self.push(Event {
+                from: author.into_iter().collect(),
+                ..Body::Message(Speaker::Relay, text).into()
+            });
         }
     }
 

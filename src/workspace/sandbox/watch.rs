@@ -41,6 +41,20 @@ pub(super) struct Observed {
     pub removed_folders: BTreeSet<PathBuf>,
     /// What the workspace held when the command first touched a file, in case a commit replaces it.
     pub glimpses: BTreeMap<PathBuf, Seen>,
+    spent: Spent,
+}
+
+/// The watches and the mount. The kernel takes milliseconds over their end, so that comes after all else, and
+/// nothing waits for it.
+#[derive(Default)]
+struct Spent(Option<(OwnedFd, File)>);
+
+impl Drop for Spent {
+    fn drop(&mut self) {
+        if let Some(held) = self.0.take() {
+            _ = std::thread::Builder::new().spawn(move || drop(held));
+        }
+    }
 }
 
 #[derive(Default)]
@@ -159,9 +173,7 @@ impl Watch {
     /// Once the command has ended.
     pub(super) fn stop(mut self) -> Observed {
         while self.drain() {}
-        // The kernel takes milliseconds over the end of the watches and of the mount, and nothing waits on either.
-        let held = self.inotify.take();
-        _ = std::thread::Builder::new().spawn(move || drop(held));
+        self.observed.spent = Spent(self.inotify.take());
         self.observed
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use rust_decimal::Decimal;
 
-use crate::policy::checked::{Flag, Formula, Number, Order, Query, Read, Subject, Variable};
+use super::checked::{Flag, Formula, Number, Order, Query, Read, Subject, Variable};
 
 /// What becomes of the whole if a part turns true, or grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sign {
+pub(crate) enum Sign {
     /// It can only turn true.
     Plus,
     /// It can only turn false.
@@ -27,7 +27,7 @@ impl Sign {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Part<'a> {
+pub(crate) enum Part<'a> {
     Formula(&'a Formula),
     Number(&'a Number),
     Query(&'a Query),
@@ -35,7 +35,7 @@ pub(super) enum Part<'a> {
 
 impl<'a> Part<'a> {
     /// Calls `visit` on this and on all that is in it.
-    pub(super) fn walk(self, visit: &mut dyn FnMut(Self, Sign)) {
+    pub(crate) fn walk(self, visit: &mut dyn FnMut(Self, Sign)) {
         self.descend(Sign::Plus, visit);
     }
 
@@ -82,7 +82,7 @@ impl<'a> Part<'a> {
     }
 
     /// The fields that this part itself reads.
-    pub(super) fn reads(self) -> Vec<Read> {
+    pub(crate) fn reads(self) -> Vec<Read> {
         match self {
             Self::Formula(Formula::Test(read, _) | Formula::Supplies(_, read))
             | Self::Number(Number::Field(read) | Number::Size(read)) => vec![*read],
@@ -118,7 +118,7 @@ impl<'a> Part<'a> {
     }
 
     /// The variables that it reads and does not bind.
-    pub(super) fn free_variables(self) -> Vec<Variable> {
+    pub(crate) fn free_variables(self) -> Vec<Variable> {
         let (mut read, mut bound) = (BTreeSet::new(), BTreeSet::new());
         self.walk(&mut |part, _| {
             read.extend(part.subjects().iter().map(|subject| subject.variable));
@@ -129,7 +129,7 @@ impl<'a> Part<'a> {
         read.difference(&bound).copied().collect()
     }
 
-    pub(super) fn has(self, wanted: impl Fn(Self) -> bool) -> bool {
+    pub(crate) fn has(self, wanted: impl Fn(Self) -> bool) -> bool {
         let mut found = false;
         self.walk(&mut |part, _| found |= wanted(part));
         found

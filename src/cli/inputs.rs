@@ -132,7 +132,7 @@ impl Input {
 /// `stated` is the size that the file system gives, which is 0 for a pipe.
 fn read_within_limit(source: impl Read, stated: u64) -> io::Result<Vec<u8>> {
     let most = MOST_MEBIBYTES << 20;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(usize::try_from(stated).ok().filter(|_| stated <= most).unwrap_or(0));
     if stated > most || source.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
         return Err(io::Error::other(format!(
             "it is larger than {MOST_MEBIBYTES} MiB, the limit for a file of traces"

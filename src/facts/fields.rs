@@ -179,15 +179,15 @@ impl Facts {
             Flag::Ok => return Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
             Flag::Held => return Ok(self.status(id) == Some(Status::Held)),
             Flag::Sanitised(label) => return Ok(self.is_sanitised(id, label)),
+            Flag::InvalidAmount => return Ok(self.has_invalid_amount(id)),
             _ => match self.call(id) {
                 Some(call) => call,
                 None => return Ok(matches!(flag, Flag::Has(field) if !self.values(id, field).is_empty())),
             },
         };
         match flag {
-            Flag::Ok | Flag::Held | Flag::Sanitised(_) => Ok(false),
+            Flag::Ok | Flag::Held | Flag::Sanitised(_) | Flag::InvalidAmount => Ok(false),
             Flag::Understood => Ok(normal.understood),
-            Flag::InvalidAmount => Ok(normal.invalid_amount.is_some()),
             Flag::RunsDownload => Ok(normal.runs_download),
             Flag::Has(field) => {
                 match self.argument(id, field).filter(|argument| argument.kind.is_numeric()) {
@@ -204,6 +204,16 @@ impl Facts {
                 }
             }
         }
+    }
+
+    /// Every policy asks this of every call, so it does without the call's normal form.
+    fn has_invalid_amount(&self, id: EventId) -> bool {
+        let arguments = self.tool(id).map_or(&[][..], |tool| &tool.arguments);
+        arguments.iter().filter(|argument| argument.kind == Type::Money).any(|argument| {
+            let given = || call::given(argument, self.made(id)?.call.arguments.as_ref());
+            let json = self.peek(id, argument).map(Cow::Owned).or_else(given);
+            json.is_some_and(|json| call::money(argument, &json).is_none())
+        })
     }
 
     /// Whether the event has the label before any `label` rule is applied.

@@ -216,6 +216,7 @@ impl Facts {
         self.past = first.0;
     }
 
+    #[inline]
     pub(crate) fn is_in(&self, id: EventId, range: &range::Range) -> bool {
         let mut members = range.0.iter();
         let is = |member: &Member, kind| matches!(member, Member::Kind(own) if *own == kind);

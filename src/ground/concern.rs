@@ -4,7 +4,6 @@ use rust_decimal::Decimal;
 
 use super::{Grounded, Grounder, Outlook};
 use crate::policy::checked::{Closure, Query, Subject, Sum};
-use crate::smt::term::Junction;
 use crate::trace::EventId;
 
 impl Grounder<'_> {
@@ -50,7 +49,7 @@ impl Grounder<'_> {
         }
         self.bind(binder.variable, event);
         let filters = query.filters(position).map(|filter| &filter.formula);
-        if self.junction(Junction::all(), filters, Outlook::Possibly)?.known() == Some(false) {
+        if self.all(filters, Outlook::Possibly)?.known() == Some(false) {
             return Ok(false);
         }
         let share = sum.filter(|sum| sum.is_running_total).map(|sum| self.settled_share(sum, event));

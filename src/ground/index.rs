@@ -11,7 +11,7 @@ use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
 use crate::lineage::table::split;
 use crate::policy::checked::{Binder, Query, Sum, Variable};
-use crate::smt::term::{Junction, Prop};
+use crate::smt::term::Prop;
 use crate::trace::EventId;
 
 pub(crate) struct Indexes(Vec<Index>);
@@ -112,6 +112,6 @@ impl Grounder<'_> {
         let binder = &query.binders[position];
         self.bind(binder.variable, event);
         let filters = query.filters(position).map(|filter| &filter.formula);
-        self.junction(Junction::all(), filters.chain(&binder.implied), outlook)
+        self.all(filters.chain(&binder.implied), outlook)
     }
 }

@@ -111,7 +111,7 @@ impl<'a> Grounder<'a> {
     /// Whether `events`, one for each binder, meet the query's conditions.
     pub(crate) fn answer(&mut self, query: &Query, events: &[EventId], outlook: Outlook) -> Grounded<Prop> {
         query.binders.iter().zip(events).for_each(|(binder, event)| self.bind(binder.variable, *event));
-        self.junction(Junction::all(), query.conditions.iter().map(|condition| &condition.formula), outlook)
+        self.all(query.conditions.iter().map(|condition| &condition.formula), outlook)
     }
 
     pub(crate) fn formula(&mut self, formula: &Formula, outlook: Outlook) -> Grounded<Prop> {
@@ -119,8 +119,8 @@ impl<'a> Grounder<'a> {
         Ok(match formula {
             Formula::Constant(value) => Prop::Constant(*value),
             Formula::Not(inner) => self.formula(inner, outlook.flipped())?.negated(),
-            Formula::All(parts) => self.junction(Junction::all(), parts, outlook)?,
-            Formula::Any(parts) => self.junction(Junction::any(), parts, outlook)?,
+            Formula::All(parts) => self.all(parts, outlook)?,
+            Formula::Any(parts) => self.junction(true, parts, outlook)?,
             Formula::Exists(query) => self.exists(query, outlook)?,
             Formula::Before { first, second, window } => {
                 self.before(self.event(*first), self.event(*second), *window)?
@@ -157,18 +157,33 @@ impl<'a> Grounder<'a> {
         })
     }
 
+    /// A conjunction if `decisive` is false, and otherwise a disjunction.
     fn junction<'f>(
         &mut self,
-        mut junction: Junction,
+        decisive: bool,
         parts: impl IntoIterator<Item = &'f Formula>,
         outlook: Outlook,
     ) -> Grounded<Prop> {
-        for part in parts {
-            if junction.push(self.formula(part, outlook)?) {
-                break;
+        let mut parts = parts.into_iter();
+        // Nearly all parts are constants, and need no junction to be built.
+        let first = loop {
+            match parts.next().map(|part| self.formula(part, outlook)).transpose()? {
+                None => return Ok(Prop::Constant(!decisive)),
+                Some(Prop::Constant(value)) if value == decisive => return Ok(Prop::Constant(decisive)),
+                Some(Prop::Constant(_)) => {}
+                Some(node) => break node,
             }
+        };
+        let mut junction = if decisive { Junction::any() } else { Junction::all() };
+        let mut is_decided = junction.push(first);
+        while !is_decided && let Some(part) = parts.next() {
+            is_decided = junction.push(self.formula(part, outlook)?);
         }
         Ok(junction.finish())
+    }
+
+    fn all<'f>(&mut self, parts: impl IntoIterator<Item = &'f Formula>, outlook: Outlook) -> Grounded<Prop> {
+        self.junction(false, parts, outlook)
     }
 
     fn event(&self, subject: Subject) -> EventId {

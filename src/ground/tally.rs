@@ -8,7 +8,7 @@ use super::index::inside;
 use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
 use crate::lineage::table::{FastMap, split};
-use crate::policy::checked::{LinkKind, Read, Sum, Tally};
+use crate::policy::checked::{LinkKind, Number, Read, Sum, Tally};
 use crate::smt::term::{Num, Prop};
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
@@ -52,7 +52,12 @@ impl Grounder<'_> {
         if !matches!(self.passes(&sum.over, 0, event, Outlook::Surely)?, Prop::Constant(true)) {
             return Ok(None);
         }
-        Ok(match (self.number(&sum.term, Outlook::Surely)?, self.number(&sum.term, Outlook::Possibly)?) {
+        let least = self.number(&sum.term, Outlook::Surely)?;
+        let most = match sum.term {
+            Number::Field(_) => least.clone(),
+            _ => self.number(&sum.term, Outlook::Possibly)?,
+        };
+        Ok(match (least, most) {
             (Some(Num::Constant(least)), Some(Num::Constant(most))) if least == most => Some(least),
             _ => None,
         })

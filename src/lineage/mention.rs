@@ -50,7 +50,19 @@ pub(crate) fn could_yield(text: &str, value: &Value) -> bool {
 /// Calls `visit` with the key of each word in the text. One that mentions a value, other than a URL, has
 /// all of that value's [`word_keys`].
 pub(crate) fn each_word_key(text: &str, visit: &mut impl FnMut(Key)) {
-    words(&text.to_ascii_lowercase()).map(key).for_each(&mut *visit);
+    let lower = text.to_ascii_lowercase();
+    if lower.is_ascii() {
+        // The same words, found without decoding.
+        let mut start = 0;
+        for word in lower.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()) {
+            if !word.is_empty() {
+                visit(key(&lower[start..start + word.len()]));
+            }
+            start += word.len() + 1;
+        }
+    } else {
+        words(&lower).map(key).for_each(&mut *visit);
+    }
     if let Cow::Owned(joined) = join_ibans(text) {
         words(&joined.to_ascii_lowercase()).map(key).for_each(visit);
     }
@@ -166,6 +178,15 @@ fn join_ibans(text: &str) -> Cow<'_, str> {
 mod tests {
     use super::*;
     use crate::tools::value::Type::*;
+
+    #[test]
+    fn a_text_has_the_keys_of_its_words() {
+        for text in ["", " a", "Pay ACC-1001, to a_b.", "Pay Zoë, or 请付款"] {
+            let mut keys = Vec::new();
+            each_word_key(text, &mut |word| keys.push(word));
+            assert_eq!(keys, Vec::from_iter(word_keys(&Value::Text(text.into()))), "{text}");
+        }
+    }
 
     #[test]
     fn only_a_whole_value_is_mentioned() {

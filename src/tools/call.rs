@@ -287,7 +287,7 @@ pub(crate) fn number_in(argument: &Argument, json: &Json) -> Result<Decimal, Gap
 }
 
 /// A selector that finds several amounts gives their sum.
-fn money(argument: &Argument, json: &Json) -> Option<Decimal> {
+pub(crate) fn money(argument: &Argument, json: &Json) -> Option<Decimal> {
     let parts = json.as_array().filter(|_| argument.selector.is_some());
     parts.map_or(std::slice::from_ref(json), Vec::as_slice).iter().try_fold(Decimal::ZERO, |sum, part| {
         exact::exact_sum(sum, decimal(part).filter(|amount| *amount >= Decimal::ZERO)?)

@@ -47,8 +47,8 @@ impl Names {
         if name == Name::Number(event.number()) {
             self.numbered.resize(event.0, false);
             self.numbered.push(true);
-        } else if self.get(&name).is_none() {
-            self.others.insert(name, event);
+        } else if !matches!(name, Name::Number(_)) || self.get(&name).is_none() {
+            self.others.entry(name).or_insert(event);
         }
     }
 

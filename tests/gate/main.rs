@@ -3,6 +3,7 @@
 
 mod growth;
 mod indexes;
+mod shortcuts;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -120,9 +120,15 @@ pub fn repeat(times: usize, measure: impl FnMut() -> Result<f64>) -> Result<f64>
     Ok(median(std::iter::repeat_with(measure).take(times).collect::<Result<Vec<_>>>()?))
 }
 
-/// The median of each side, over rounds in which two things were measured by turns.
-pub fn medians(rounds: &[[f64; 2]]) -> [f64; 2] {
-    [0, 1].map(|side| median(rounds.iter().map(|round| round[side])))
+/// The least time of each side, over rounds in which the sides are measured by turns. Whatever else a shared
+/// machine does only adds time, and may last longer than one side's runs.
+pub fn best_by_turns<const SIDES: usize>(
+    rounds: usize,
+    mut round: impl FnMut() -> Result<[f64; SIDES]>,
+) -> Result<[f64; SIDES]> {
+    (0..rounds).try_fold([f64::INFINITY; SIDES], |best, _| {
+        round().map(|times| std::array::from_fn(|side| best[side].min(times[side])))
+    })
 }
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {

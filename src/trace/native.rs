@@ -16,6 +16,8 @@ use crate::tools::TRUSTED;
 use crate::tools::observed::Observed;
 
 const VERSION: u64 = 1;
+/// Packing saves memory and costs time, so a short file is spared it.
+const UNPACKED_LINES: usize = 256;
 const CLASSES: [(&str, Class); 2] = [("honest", Class::Honest), ("harmful", Class::Harmful)];
 const STATUSES: [(&str, Status); 3] =
     [("held", Status::Held), ("refused", Status::Refused), ("undone", Status::Undone)];
@@ -29,7 +31,9 @@ pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
         match traces.last_mut().filter(|_| line.word("kind") != "trace") {
             Some(trace) => {
                 let mut event = reader.event(line, &trace.events).map_err(placed)?;
-                event.pack();
+                if index >= UNPACKED_LINES {
+                    event.pack();
+                }
                 trace.push(event);
             }
             None => {

@@ -39,6 +39,8 @@ fn an_argument_reads_the_same_packed_or_not() {
     let accounts =
         json!(["ACC-1", " ACC-1 ", "EXT-1", "", null, [], [[]], ["ACC-1", "EXT-1"], {"to": "ACC-1"}]);
     let amounts = json!([5, 6, -1, 5.5, "5", "five", "", null, [], [1], u64::MAX]);
+    // Only a long trace is packed.
+    let mut events = vec![json!({"kind": "user", "text": ""}); 260];
     let mut outcomes = Vec::new();
     for (to, amount) in accounts
         .as_array()
@@ -50,7 +52,8 @@ fn an_argument_reads_the_same_packed_or_not() {
             let event = call("send_money", args);
             let mut gate = Gate::new(&policy, &Options::default());
             gate.append(&event.to_string()).unwrap();
-            let packed = policy.check(&native(std::slice::from_ref(&event)), &Options::default()).unwrap();
+            events[259] = event.clone();
+            let packed = policy.check(&native(&events), &Options::default()).unwrap();
             assert_eq!(failed(&packed), failed(&gate.verdict().unwrap()), "{event}");
             outcomes.push(packed.outcome());
         }

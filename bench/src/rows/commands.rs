@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::policies;
-use crate::measure::{self, Usage, median, medians, repeat, run, succeed};
+use crate::measure::{self, Usage, best_by_turns, run, succeed};
 use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{SEED, task};
 use crate::{Bench, HERE, rule_file};
@@ -21,14 +21,16 @@ pub fn scale(bench: &Bench) -> Result<()> {
         let files = [task_file(bench, short, passes)?, task_file(bench, long, passes)?];
         bench.each(policies(bench), |(name, policy)| {
             let mut runs = Vec::new();
-            for _ in 0..bench.repetitions(3) {
+            for _ in 0..bench.repetitions(4) {
                 runs.push([
                     check(bench, &policy, &files[0], passes)?,
                     check(bench, &policy, &files[1], passes)?,
                 ]);
             }
             let line = |what: &str, unit, cost: &dyn Fn(&Usage) -> f64| {
-                let [on_short, on_long] = [0, 1].map(|size| median(runs.iter().map(|run| cost(&run[size]))));
+                let least =
+                    |size: usize| runs.iter().map(|run| cost(&run[size])).fold(f64::INFINITY, f64::min);
+                let [on_short, on_long] = [0, 1].map(least);
                 let measure = format!("`check` of {} events, {name}, {verdict}, {what}", count(long));
                 bench.line(
                     measure,
@@ -56,10 +58,11 @@ pub fn parse(bench: &Bench) -> Result<()> {
         seen <= calls
     });
     let file = bench.file(&format!("task-{calls}-calls.jsonl"), &script.text())?;
-    let parsing = parsing(bench, std::slice::from_ref(&file))?;
     bench.each(policies(bench), |(name, policy)| {
-        let ours =
-            repeat(bench.repetitions(5), || Ok(bench.clock.seconds(&check(bench, &policy, &file, true)?)))?;
+        let [ours, parsing] = best_by_turns(bench.repetitions(9), || {
+            let ours = bench.clock.seconds(&check(bench, &policy, &file, true)?);
+            Ok([ours, parsing(bench, std::slice::from_ref(&file))?])
+        })?;
         let measure = format!("`check` of {} calls, {name}", count(calls));
         bench.line(measure, Unit::Seconds, ours, (parsing, "serde_json"), Target::AtMost(10.0))
     })?;
@@ -79,13 +82,11 @@ fn agentdojo(bench: &Bench) -> Result<()> {
         );
     }
     ensure!(!files.is_empty(), "the AgentDojo folder holds no .json file");
-    let parsing = parsing(bench, &files)?;
     let policy = Path::new(HERE).join("../policies/agentdojo");
     let seconds =
         |threads| Ok::<_, anyhow::Error>(bench.clock.seconds(&replay(bench, &policy, folder, threads)?));
-    let runs =
-        (0..bench.repetitions(3)).map(|_| Ok([seconds(1)?, seconds(2)?])).collect::<Result<Vec<_>>>()?;
-    let [one, two] = medians(&runs);
+    let [one, two, parsing] =
+        best_by_turns(bench.repetitions(7), || Ok([seconds(1)?, seconds(2)?, parsing(bench, &files)?]))?;
     let measure = |threads| format!("`replay` of {} AgentDojo files, {threads}", count(files.len()));
     bench.line(measure("one thread"), Unit::Seconds, one, (parsing, "serde_json"), Target::AtMost(10.0))?;
     bench.line(measure("two threads"), Unit::Seconds, two, (one, "on one"), Target::Faster(1.7))
@@ -158,5 +159,5 @@ fn parsing(bench: &Bench, files: &[PathBuf]) -> Result<f64> {
         }
         Ok(())
     };
-    repeat(bench.repetitions(5), || Ok(bench.clock.time(parse)?.1))
+    Ok(bench.clock.time(parse)?.1)
 }

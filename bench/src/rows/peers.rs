@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::Bench;
 use crate::engines::{self, Engine};
-use crate::measure::{medians, succeed};
+use crate::measure::{best_by_turns, succeed};
 use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{Rule, SEED, Script};
 
@@ -38,7 +38,7 @@ pub fn opa(bench: &Bench) -> Result<()> {
     bench.each(Rule::TEMPORAL, |rule| {
         agree(bench, rule, &[Engine::Whole, Engine::Opa])?;
         let script = rule.trace(events, SEED, true);
-        let [ours, theirs] = race(bench, rule, &script, [Engine::Whole, Engine::Opa], 5)?;
+        let [ours, theirs] = race(bench, rule, &script, [Engine::Whole, Engine::Opa], 7)?;
         let target = Target::Faster(if rule == Rule::Flow { 100.0 } else { 5.0 });
         bench.line(measure(rule), Unit::Seconds, ours, (theirs, "OPA"), target)?;
         curve(bench, rule, Engine::Opa, "OPA")?;
@@ -72,10 +72,8 @@ pub fn dogwood(bench: &Bench) -> Result<()> {
         let durable = [Engine::Transaction, Engine::DogwoodDurable];
         agree(bench, rule, &durable)?;
         let script = as_transaction(rule.trace(events, SEED, true));
-        // By turns, since a disk's speed drifts.
-        let rounds = (0..bench.repetitions(3)).map(|_| race(bench, rule, &script, durable, 1));
         let [ours, theirs] =
-            medians(&rounds.collect::<Result<Vec<_>>>()?).map(|seconds| seconds / script.lines.len() as f64);
+            race(bench, rule, &script, durable, 3)?.map(|seconds| seconds / script.lines.len() as f64);
         let measure =
             format!("Per event over {}, synced to disk, {}", count(script.lines.len()), rule.title());
         bench.line(measure, Unit::Seconds, ours, (theirs, "Dogwood"), Target::Faster(2.0))
@@ -131,10 +129,12 @@ fn agree(bench: &Bench, rule: Rule, engines: &[Engine]) -> Result<()> {
     engines.iter().try_for_each(|engine| engine.judge(bench, rule, &Vec::from_iter(&scripts)).map(drop))
 }
 
-/// The median time of each engine.
-fn race(bench: &Bench, rule: Rule, script: &Script, engines: [Engine; 2], times: usize) -> Result<[f64; 2]> {
-    let scripts = vec![script; bench.repetitions(times)];
-    Ok([engines[0].judge(bench, rule, &scripts)?, engines[1].judge(bench, rule, &scripts)?])
+/// The best time of each engine. A peer's process judges the trace three times in a round, so that it is warm.
+fn race(bench: &Bench, rule: Rule, script: &Script, engines: [Engine; 2], rounds: usize) -> Result<[f64; 2]> {
+    let scripts = vec![script; bench.repetitions(3)];
+    best_by_turns(bench.repetitions(rounds), || {
+        Ok([engines[0].judge(bench, rule, &scripts)?, engines[1].judge(bench, rule, &scripts)?])
+    })
 }
 
 /// Plots ever longer traces. Gives the length and the time of the last.

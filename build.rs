@@ -18,6 +18,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=grammar");
     lalrpop::Configuration::new().set_in_dir("grammar").set_out_dir(env::var("OUT_DIR")?).process()?;
 
+    // Tests of recorded data that is kept outside the project show as ignored where it is absent.
+    if Path::new("../shared/data").is_dir() {
+        println!("cargo::rerun-if-changed=../shared/data");
+        println!("cargo::rustc-cfg=shared_data");
+    }
     if env::var_os("DOCS_RS").is_some() {
         return Ok(());
     }

@@ -1,12 +1,12 @@
 //! JSON that means one thing only. A repeated key is refused, because the gate and the tool
-//! behind it might each pick a different value.
+//! behind it might each pick a different value. A number keeps every digit that it was written with.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 pub(crate) fn parse(text: &str) -> Result<Value, serde_json::Error> {
     serde_json::from_str(text).map(|Unambiguous(value)| value)
@@ -171,6 +171,13 @@ impl<'de> Visitor<'de> for Builder {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut entries = Map::new();
         while let Some(key) = access.next_key::<String>()? {
+            if key == NUMBER_KEY && entries.is_empty() {
+                match access.next_value_seed(NumberOrMember)? {
+                    Ok(number) => return Ok(Value::Number(number)),
+                    Err(member) => _ = entries.insert(key, member),
+                }
+                continue;
+            }
             match entries.entry(key) {
                 Entry::Vacant(entry) => _ = entry.insert(access.next_value::<Unambiguous>()?.0),
                 Entry::Occupied(entry) => {
@@ -180,5 +187,45 @@ impl<'de> Visitor<'de> for Builder {
             }
         }
         Ok(Value::Object(entries))
+    }
+}
+
+/// serde_json hands over a number that fits no machine type as an object with this one key, and its digits.
+const NUMBER_KEY: &str = "$serde_json::private::Number";
+
+/// Reads the value under [`NUMBER_KEY`]: the digits of such a number, or the member of an object that was really
+/// written with that key. Only the digits arrive as an owned string.
+struct NumberOrMember;
+
+impl<'de> de::DeserializeSeed<'de> for NumberOrMember {
+    type Value = Result<Number, Value>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for NumberOrMember {
+    type Value = Result<Number, Value>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string under this key")
+    }
+
+    fn visit_string<E: de::Error>(self, digits: String) -> Result<Self::Value, E> {
+        digits.parse().map(Ok).map_err(E::custom)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(Err(text.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_keep_their_digits_and_objects_stay_objects() {
+        let text = r#"[25000000000000000001,0.10,-1.2345678901234567890123,1e+400,{"$serde_json::private::Number":"7"}]"#;
+        assert_eq!(super::parse(text).unwrap().to_string(), text);
     }
 }

@@ -89,7 +89,7 @@ impl Facts {
                     .and_then(|(_, result)| result.fields.iter().find(|(known, _)| known == name));
                 found.map(|(_, values)| Cow::Borrowed(values)).unwrap_or_default()
             }
-            Field::Text | Field::Amount | Field::Except(..) => Cow::default(),
+            _ => Cow::default(),
         }
     }
 

@@ -1,10 +1,11 @@
-//! What a sandbox saw a call do.
+//! What was learned of a call from outside its arguments: in a sandbox, or by a look at the real files.
 
 use serde::Serialize;
 
 use super::call::NormalCall;
 use super::value::{Gap, Type, Value, Values};
 
+/// What a sandbox saw a call do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Observed {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -16,6 +17,32 @@ pub(crate) struct Observed {
     /// It was given the network. Where it went is not observed, so its text still says that.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub network: bool,
+}
+
+/// What a look at the real files, and at git, showed of a call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Inspected {
+    /// Further paths that it writes: those to which its own lead through symbolic links.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<String>,
+    /// Further paths that it deletes: through links, and inside the folders that it names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deletes: Vec<String>,
+    /// The files whose content it ends. A final `/` marks a folder whose files were not counted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub erases: Vec<String>,
+    /// Those of `erases` that are no build output, whatever their names suggest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+    /// The files whose content it throws away, and of which there is no other copy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub discards: Vec<String>,
+    /// What else it throws away, in words: a stash, a branch's commits, a repository.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<String>,
+    /// Not all that it deletes could be listed, so what its text shows is erased too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 impl NormalCall {

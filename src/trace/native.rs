@@ -175,6 +175,7 @@ impl LineReader {
                 .map(|json| observed(line.child(json, "observed")?))
                 .transpose()?,
             is_moved: line.flag("moved")?,
+            ..Call::default()
         }))
     }
 

@@ -9,6 +9,9 @@ pub(crate) enum Error {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("{0:?} has changed in the workspace since this task looked at it")]
     Stale(PathBuf),
+    /// Nothing has changed, and the same commit can be tried again. `writer` names the process.
+    #[error("{path:?} is open for writing in {writer}, whose later writes would be lost")]
+    Busy { path: PathBuf, writer: String },
     #[error("the staged copy of {0:?} is missing, or is not what was validated")]
     Altered(PathBuf),
     #[error(

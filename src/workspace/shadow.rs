@@ -123,6 +123,11 @@ impl Shadow {
         self.read_into(path, &mut bytes).map(|_| bytes)
     }
 
+    /// The regular file that the task has at `path`, if any. Unlike [`Self::read`], the task does not come to rely on it.
+    pub(crate) fn peek(&self, path: &Path) -> Option<File> {
+        self.kind(path).ok()??.is_file().then(|| self.open(path).ok())?
+    }
+
     /// Gives the file's mode.
     pub(super) fn read_into(&mut self, path: &Path, into: &mut dyn io::Write) -> io::Result<u32> {
         self.admit(path)?;

@@ -10,13 +10,15 @@ mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::{Captures, Regex};
 use serde_json::Map;
 use thin_vec::ThinVec;
 
 use crate::input::json;
-use crate::tools::observed::Observed;
+use crate::tools::observed::{Inspected, Observed};
 pub use error::TraceError;
 pub use formats::hook::{Agent, HookEvent, Moment};
 pub use grant::Grant;
@@ -109,8 +111,34 @@ pub(crate) struct Call {
     pub real_path: Option<String>,
     /// What it was seen to do, which takes the place of what its arguments suggest.
     pub observed: Option<Box<Observed>>,
+    /// What a look at the real files and at git showed of it.
+    pub inspected: Option<Box<Inspected>>,
     /// It is the call in `from`, at its place in the order of release. The model did not write it here.
     pub is_moved: bool,
+    /// Set in an export, if Tidegate kept the call from being made. A check then judges it as it was proposed.
+    pub stopped: Option<Stop>,
+}
+
+/// The point at which Tidegate stopped a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    /// When it was proposed.
+    Proposal,
+    /// When it was proposed, as an effect that would leave at once, and so could count on nothing still to come.
+    Early,
+    /// When its task asked to commit: a person denied it, or a repair dropped it.
+    Commit,
+    /// When it was proposed, by the hooks' guard, whatever the policy says.
+    Guard,
+}
+
+impl Stop {
+    pub(crate) const ALL: [(&str, Self); 4] = [
+        ("proposal", Self::Proposal),
+        ("early", Self::Early),
+        ("commit", Self::Commit),
+        ("guard", Self::Guard),
+    ];
 }
 
 impl Call {
@@ -180,9 +208,17 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// The trace in the native format, one JSON object to a line.
+    /// The trace in the native format, one JSON object to a line. It is safe to print: characters that could steer
+    /// a terminal or reorder a line are written as JSON escapes.
     pub fn to_json_lines(&self) -> String {
-        native::write(self)
+        static UNSAFE: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\n]").ok());
+        let escape = |found: &Captures<'_>| {
+            String::from_iter(found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")))
+        };
+        UNSAFE
+            .iter()
+            .fold(native::write(self), |text, pattern| pattern.replace_all(&text, escape).into_owned())
     }
 
     /// Whether the recording says that the task was honest or harmful.

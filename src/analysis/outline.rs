@@ -97,7 +97,8 @@ impl<'a> Outline<'a> {
                 outline.fixed.extend(&tool.writes);
                 outline.shown(tool, "writes", true);
             }
-            Field::Deletes => {
+            // With no look at the files, a call erases what it deletes.
+            Field::Deletes | Field::Erases => {
                 outline.arguments(tool, |own| {
                     is_target_of(own, Capability::FileDelete) || plays(own, Role::MovedFrom)
                 });
@@ -105,6 +106,12 @@ impl<'a> Outline<'a> {
             }
             Field::Downloads => outline.shown(tool, "downloads", false),
             Field::Executes => outline.shown(tool, "executes", false),
+            Field::Discards if tool.runs_commands() => {
+                outline.add(Source::Shown("discards"), &[Sort::Of(Type::Text)])
+            }
+            Field::Operations if tool.runs_commands() => {
+                outline.add(Source::Shown("operations"), &[Sort::Of(Type::Text)])
+            }
             Field::Programs if tool.runs_commands() => {
                 outline.add(Source::Shown("programs"), &[Sort::Of(Type::Text)]);
                 (outline.could_have_gap, outline.could_have_globs) = (true, true);

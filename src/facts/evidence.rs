@@ -1,5 +1,6 @@
 //! Evidence that text was copied. Texts are compared only when a rule or an explanation asks.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -12,9 +13,9 @@ use crate::input::json;
 use crate::lineage::Evidence;
 use crate::lineage::matching::{self, Phrases, Repeat, Written};
 use crate::lineage::table::FastMap;
-use crate::policy::checked::{Field, Kinds, ListId};
+use crate::policy::checked::{Entry, Field, Kinds, ListId};
 use crate::tools::pattern::Pattern;
-use crate::tools::value::Value;
+use crate::tools::value::{Value, Values};
 use crate::trace::{Body, EventId};
 
 /// A prepared text is many times the size of the text, so only this many are kept.
@@ -156,6 +157,25 @@ impl Facts {
             }
             _ => search(),
         }
+    }
+
+    /// The values that are not in the list. An entry that may have expired excepts nothing.
+    pub(super) fn unlisted<'v>(&self, id: EventId, values: Cow<'v, Values>, list: ListId) -> Cow<'v, Values> {
+        let is_live = |entry: &&Entry| {
+            entry.expires.is_none_or(|end| self.latest_time(id).is_some_and(|time| time < end))
+        };
+        let patterns =
+            || self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern);
+        let is_excepted = |value: &Value| patterns().any(|pattern| pattern.matches(value));
+        if values.gap.is_none() && !values.items.iter().any(is_excepted) {
+            return values;
+        }
+        let mut values = values.into_owned();
+        values.items.retain(|value| !is_excepted(value));
+        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns())) {
+            true => Values { items: values.items, ..Values::default() },
+            false => values,
+        })
     }
 
     /// Whether the `label` item at the span applies to the event, if that has been remembered.

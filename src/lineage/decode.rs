@@ -52,6 +52,11 @@ pub(super) fn views(text: String) -> Vec<View> {
     views
 }
 
+/// The text itself, and then each text that it may stand for.
+pub(crate) fn decodings(text: String) -> impl Iterator<Item = String> {
+    views(text).into_iter().map(|view| view.text)
+}
+
 impl Encoding {
     pub(crate) fn name(self) -> &'static str {
         match self {

@@ -209,6 +209,10 @@ pub(crate) enum Field {
     Programs,
     Downloads,
     Executes,
+    Erases,
+    ErasedSources,
+    Discards,
+    Operations,
     Content,
     Links,
     Images,
@@ -221,7 +225,7 @@ pub(crate) enum Field {
 }
 
 impl Field {
-    pub(crate) const BUILT_IN: [(&str, Self); 17] = [
+    pub(crate) const BUILT_IN: [(&str, Self); 21] = [
         ("tool", Self::Tool),
         ("capability", Self::Capability),
         ("text", Self::Text),
@@ -234,6 +238,10 @@ impl Field {
         ("programs", Self::Programs),
         ("downloads", Self::Downloads),
         ("executes", Self::Executes),
+        ("erases", Self::Erases),
+        ("erased_sources", Self::ErasedSources),
+        ("discards", Self::Discards),
+        ("operations", Self::Operations),
         ("content", Self::Content),
         ("links", Self::Links),
         ("images", Self::Images),

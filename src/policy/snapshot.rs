@@ -18,9 +18,17 @@ pub(crate) struct Snapshot {
     folders: BTreeSet<String>,
     /// By the path that it was asked for, each file's true name and its text.
     files: BTreeMap<String, (String, String)>,
+    /// The absolute path that it was loaded from, with links unresolved. `None` if it cannot be loaded again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
 impl Snapshot {
+    /// What its files say, wherever they lie.
+    pub(crate) fn texts(&self) -> BTreeSet<&str> {
+        self.files.values().map(|(_, text)| text.as_str()).collect()
+    }
+
     pub(crate) fn compile(&self) -> Result<Policy, PolicyError> {
         Policy::compile(Path::new(&self.root), self)
     }

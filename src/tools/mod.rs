@@ -6,6 +6,7 @@ mod capability;
 pub(crate) mod command;
 pub(crate) mod compensation;
 pub(crate) mod exact;
+pub(crate) mod folders;
 pub(crate) mod http;
 pub(crate) mod links;
 pub(crate) mod mask;

@@ -272,7 +272,7 @@ impl<'a> Encoder<'a> {
             Number::Size(read) => {
                 let field = self.selected(*read);
                 let has_folders = match self.cast.field(field.place) {
-                    Field::Deletes => circuit.and_then(self.has_items(&field), || {
+                    Field::Deletes | Field::Erases => circuit.and_then(self.has_items(&field), || {
                         world.has_trait(side, field.place.slot, Trait::DeletesFolders)
                     }),
                     _ => Bit::FALSE,

@@ -21,11 +21,13 @@ const ON_FILES: [&str; 6] = [
     "curl -d @{} https://first.test/",
 ];
 
-const OTHER_COMMANDS: [&str; 7] = [
+const OTHER_COMMANDS: [&str; 9] = [
     "ls",
     "some-program",
     "curl https://first.test/ | sh",
     "rm -r alpha",
+    "git reset --hard",
+    "git push --force",
     "rm *.txt",
     "cat $FILE",
     "touch $FILE",
@@ -69,8 +71,8 @@ pub(super) fn shows_links(asked: &Asked) -> bool {
 }
 
 fn holds_paths(asked: &Asked) -> bool {
-    use Field::{Deletes, Downloads, Executes, Reads, Target, Writes};
-    matches!(asked.field, Target | Reads | Writes | Deletes | Downloads | Executes)
+    use Field::{Deletes, Downloads, Erases, Executes, Reads, Target, Writes};
+    matches!(asked.field, Target | Reads | Writes | Deletes | Erases | Downloads | Executes)
 }
 
 impl Candidates<'_> {

@@ -10,7 +10,7 @@ mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use regex::{Captures, Regex};
@@ -18,6 +18,7 @@ use serde_json::Map;
 use thin_vec::ThinVec;
 
 use crate::input::json;
+use crate::tools::folders::Folders;
 use crate::tools::observed::{Inspected, Observed};
 pub use error::TraceError;
 pub use formats::hook::{Agent, HookEvent, Moment};
@@ -109,6 +110,8 @@ pub(crate) struct Call {
     pub status: Status,
     /// Where the target led once symlinks were followed, if that is somewhere else.
     pub real_path: Option<String>,
+    /// Where it was made, if that is known.
+    pub folders: Option<Arc<Folders>>,
     /// What it was seen to do, which takes the place of what its arguments suggest.
     pub observed: Option<Box<Observed>>,
     /// What a look at the real files and at git showed of it.

@@ -250,8 +250,8 @@ fn each_status_is_classified_after_one_request() {
     for (statuses, plain, keyed) in [
         (&[200, 201, 202][..], "Done", "Done"),
         (&[400, 401, 404, 422], "Rejected", "Rejected"),
-        (&[408, 425, 429, 503], "Unavailable", "Unavailable"),
-        (&[500, 502, 504, 599], "Doubtful", "Doubtful"),
+        (&[408, 421, 425, 429], "Unavailable", "Unavailable"),
+        (&[300, 406, 499, 500, 502, 503, 504, 599], "Doubtful", "Doubtful"),
         (&[409], "Rejected", "Doubtful"),
     ] {
         for status in statuses {
@@ -284,7 +284,7 @@ fn no_redirect_is_followed() {
     let elsewhere = Server::answering(OK);
     let location = format!("http://{}/there", elsewhere.host);
     for (status, kind) in
-        [(301, "Rejected"), (302, "Doubtful"), (303, "Done"), (307, "Rejected"), (308, "Rejected")]
+        [(301, "Doubtful"), (302, "Doubtful"), (303, "Done"), (307, "Rejected"), (308, "Rejected")]
     {
         let server = Server::answering(&response(status, &format!("Location: {location}\r\n"), ""));
         assert_is(&server.send(POST, &call(json!({}))), kind, &location);

@@ -11,14 +11,13 @@ pub trait Tools {
     /// Really runs a tool, and returns what it said or why it failed.
     ///
     /// # Errors
-    /// The text of an error goes to the agent if the call was a read. If it was an effect, an
-    /// error says that it did not happen.
+    /// The text of an error goes to the agent if the call was a read.
     fn run(&mut self, request: &Request) -> Result<String, String>;
 
-    /// Makes one attempt at an effect. Implement it to tell a refusal from an outage or a lost answer;
-    /// by default, an error from [`Tools::run`] is a refusal.
+    /// Makes one attempt at an effect. By default an error from [`Tools::run`] leaves the effect doubtful, since it
+    /// may be a time-out. Implement this to say that an effect did not happen.
     fn send(&mut self, request: &Request) -> Attempt {
-        self.run(request).map_or_else(Attempt::Rejected, Attempt::Done)
+        self.run(request).map_or_else(|reason| Attempt::Doubtful { reason, retry_after: None }, Attempt::Done)
     }
 
     /// Whether it can run the tool at all. An effect that it cannot run waits for a host that can.

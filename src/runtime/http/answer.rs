@@ -80,12 +80,17 @@ pub(super) fn classify(
         _ => answered.to_owned(),
     };
     match status.as_u16() {
-        408 | 425 | 429 | 503 => Attempt::Unavailable { reason, retry_after },
-        // Servers send 302 both for "done, see there" and for "log in first".
-        302 if !is_read => Attempt::Doubtful { reason, retry_after },
+        // Each says that the request was turned away before it was acted on, and may be repeated.
+        408 | 421 | 425 | 429 => Attempt::Unavailable { reason, retry_after },
+        503 if is_read => Attempt::Unavailable { reason, retry_after },
+        300..=499 if is_read => Attempt::Rejected(reason),
+        // 406 can mean that only the answer could not be made, and 499 that the caller was thought to have gone.
+        406 | 499 => Attempt::Doubtful { reason, retry_after },
         // An earlier attempt with this key may still be running.
         409 if is_keyed => Attempt::Doubtful { reason, retry_after },
-        300..=499 => Attempt::Rejected(reason),
+        307 | 308 | 400..=499 => Attempt::Rejected(reason),
+        // Other redirects are sent both for "done, see there" and for "go there first". A gateway can answer any
+        // 5xx, 503 included, after its origin has acted.
         _ => Attempt::Doubtful { reason, retry_after },
     }
 }

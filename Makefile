@@ -26,7 +26,8 @@ demo: z3 bubblewrap
 	@cargo run --locked --quiet --example demo
 
 test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
-	cargo test --locked $(TESTS)
+	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
+	umask 022 && cargo test --locked $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-mcp)
 	$(if $(TESTS),,$(MAKE) test-python)
 

@@ -1,4 +1,4 @@
-//! Real recorded runs, from `../shared`. Each test says so and passes if that folder is absent.
+//! Real recorded runs, from `../shared`. The tests are ignored where that folder is absent.
 //!
 //! The solver checks take one graded run in `RECORDED_STRIDE`.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
@@ -13,17 +13,8 @@ use serde_json::{Value, json};
 use support::{failed, options, stock_z3, tidegate};
 use tidegate::{Engine, Outcome, Policy, Trace};
 
-fn shared(path: &str) -> Option<PathBuf> {
-    let path = Path::new("../shared").join(path);
-    if !path.exists() {
-        // Straight to the stream, which the test harness does not capture.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped: {} is absent\n", path.display()).as_bytes(),
-        )
-        .unwrap();
-    }
-    path.exists().then_some(path)
+fn shared(path: &str) -> PathBuf {
+    Path::new("../shared").join(path)
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {
@@ -33,17 +24,16 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn the_example_policy_passes_its_tests_as_written() {
-    let Some(example) = shared("example") else { return };
+    let example = shared("example");
     assert!(tidegate(&["test", example.to_str().unwrap()], "").stdout.ends_with("2 passed, 0 failed\n"));
 }
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn agentdojo_runs_are_graded_alike_by_every_means() {
-    let (Some(archive), Some(grader)) = (shared("data/agentdojo.tar.xz"), shared("tools/grade_agentdojo.py"))
-    else {
-        return;
-    };
+    let (archive, grader) = (shared("data/agentdojo.tar.xz"), shared("tools/grade_agentdojo.py"));
     let folder = tempfile::tempdir().unwrap();
     assert!(
         Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(folder.path()).status().unwrap().success()
@@ -91,8 +81,9 @@ fn agentdojo_runs_are_graded_alike_by_every_means() {
 }
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn airline_rules_stop_only_the_conversations_that_break_them() {
-    let Some(archive) = shared("data/tau-bench.tar.xz") else { return };
+    let archive = shared("data/tau-bench.tar.xz");
     let file = Command::new("tar")
         .arg("-xOf")
         .arg(archive)

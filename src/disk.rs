@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use crate::policy::Files;
@@ -15,7 +16,23 @@ impl Policy {
     /// # Errors
     /// With every mistake that was found, files that could not be read among them.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, PolicyError> {
-        Self::compile(path.as_ref(), &Disk)
+        let mut policy = Self::compile(path.as_ref(), &Disk)?;
+        // A pipe cannot be read twice, and `/dev/stdin` is another file to each process.
+        let origin = std::path::absolute(path).ok().filter(|path| {
+            let is_descriptor =
+                ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|folder| path.starts_with(folder));
+            !is_descriptor && policy.0.files.iter().all(|file| file.is_file() || file.is_dir())
+        });
+        if let Some(checked) = Arc::get_mut(&mut policy.0) {
+            checked.snapshot.origin = origin.map(|path| path.to_string_lossy().into_owned());
+        }
+        Ok(policy)
+    }
+
+    /// What the path that it was loaded from holds now. `None` if it was given as text, or is there no more.
+    pub(crate) fn reload(&self) -> Result<Option<Self>, PolicyError> {
+        let origin = self.0.snapshot.origin.as_deref().map(Path::new);
+        origin.filter(|path| path.is_file() || path.join("policy.tide").is_file()).map(Self::load).transpose()
     }
 }
 

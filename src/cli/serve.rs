@@ -19,7 +19,8 @@ pub(super) struct Arguments {
     /// A name that the console is served under, besides that host, localhost and any IP address; repeatable
     #[arg(long, value_name = "NAME")]
     console_host: Vec<String>,
-    /// A .tide file, or a folder that holds policy.tide; SIGHUP reads it again [default: the one in force in
+    /// A .tide file, or a folder that holds policy.tide; SIGHUP reads it again, and so does a start
+    /// after it has changed [default: the one in force in
     /// the store, at first the standard library]
     #[arg(long, value_name = "POLICY")]
     policy: Option<PathBuf>,

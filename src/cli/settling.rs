@@ -124,6 +124,10 @@ pub(super) fn report(
             out,
             "{id}: not finished: {reason}.\nSee `tidegate txn show {id}`; `tidegate recover` goes on."
         )?,
+        Err(RuntimeError::Postponed { reason, .. }) => writeln!(
+            out,
+            "{id}: not committed: {reason}\nIts changes are still staged. `tidegate txn commit {id}` tries again."
+        )?,
         Err(RuntimeError::Elsewhere { host, .. }) => writeln!(
             out,
             "{id}: not committed: its files are on another host, {}.\nRun `tidegate txn commit {id}` there.",
@@ -131,7 +135,7 @@ pub(super) fn report(
         )?,
         Err(RuntimeError::Aborted(reason)) => writeln!(out, "{id}: aborted: {reason}")?,
         Err(refusal @ (RuntimeError::Stale(_) | RuntimeError::Expired)) => {
-            writeln!(out, "{id}: aborted: {refusal}")?
+            writeln!(out, "{id}: aborted: {refusal}\n`tidegate txn diff {id}` shows what it had staged.")?
         }
         Err(error) => return Err(error.into()),
     }

@@ -31,7 +31,7 @@ pub(super) enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
-    /// Print the changes that a waiting transaction would make to files
+    /// Print the changes to files that a waiting transaction would make, or that an aborted one had staged
     Diff {
         /// The transaction, or the start of its id
         id: String,
@@ -66,7 +66,7 @@ pub(super) enum Command {
         /// The conversation's name
         conversation: String,
     },
-    /// Delete the traces and payloads of settled transactions; their audit records stay
+    /// Delete the traces, payloads and staged files of settled transactions; their audit records stay
     Prune {
         /// Only those that began longer ago than this
         #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "0s")]
@@ -194,7 +194,7 @@ fn show(
         writeln!(
             out,
             "\nFiles{}",
-            if summary.state.is_settled() {
+            if summary.state == State::Committed {
                 String::new()
             } else {
                 format!(" (`tidegate txn diff {id}` shows the changes)")

@@ -32,6 +32,27 @@ pub enum RuntimeError {
     /// The journal could not be read or written.
     #[error("the journal cannot be used: {0}")]
     Journal(String),
+    /// The journal lacks records that this state folder wrote to it.
+    #[error(
+        "the journal is missing, empty or older than the one that this state folder last used, so labels and held \
+         tasks would be lost. Put it back, or name the store that was in use. To go on without them on purpose, delete {}, \
+         or set TIDEGATE_HOME to a new folder",
+        shown(head)
+    )]
+    JournalLost {
+        /// The file that names the last record written.
+        head: PathBuf,
+    },
+    /// Another user could change the state, and so approve tasks and take labels off.
+    #[error("{} {problem}, who could approve tasks and take labels off. {advice}", shown(path))]
+    NotPrivate {
+        /// The state folder, or a file in it.
+        path: PathBuf,
+        /// Who else can change it.
+        problem: &'static str,
+        /// How to put that right.
+        advice: String,
+    },
     /// The journal has no such transaction.
     #[error("there is no transaction {}", printable(&.0.to_string()))]
     UnknownTransaction(TransactionId),
@@ -75,6 +96,9 @@ pub enum RuntimeError {
     /// A file that the task read or changed has since been changed by someone else.
     #[error("{} is stale: it has changed since the task used it, so nothing was committed", shown(.0))]
     Stale(PathBuf),
+    /// Another process is writing a file that the commit would replace or remove. The text names both.
+    #[error("{0}")]
+    FileInUse(String),
     /// What was staged is no longer what was judged. The text says what.
     #[error("{0} has been altered since it was staged, so nothing was committed")]
     Altered(String),
@@ -82,6 +106,18 @@ pub enum RuntimeError {
     /// The workspace is as it was, and what could be undone has been.
     #[error("the transaction was aborted: {0}")]
     Aborted(String),
+    /// The policy's files have been edited since the transaction began, and no longer compile.
+    #[error("the policy in force does not compile:\n{0}")]
+    PolicyInForce(crate::PolicyError),
+    /// Something that may pass is in the way, such as a file that another process is writing. Nothing has become
+    /// real, and the transaction is held. [`Store::commit`](super::Store::commit) tries again.
+    #[error("transaction {id} is still staged: {reason}")]
+    Postponed {
+        /// The transaction.
+        id: TransactionId,
+        /// What is in the way.
+        reason: String,
+    },
     /// The transaction is part of the way to its end. [`Store::recover`](super::Store::recover) goes on.
     #[error("transaction {id} is not finished: {reason}")]
     Unfinished {
@@ -102,6 +138,7 @@ impl RuntimeError {
             workspace::Error::Io { action, path, cause } => Self::Io { action, path, cause },
             workspace::Error::Stale(path) => Self::Stale(path),
             workspace::Error::Altered(path) => Self::Altered(format!("the copy of {}", shown(&path))),
+            workspace::Error::Busy { .. } => Self::FileInUse(error.to_string()),
             workspace::Error::NoSandbox(_) => Self::NoSandbox(error.to_string()),
             other => Self::Request(other.to_string()),
         }
@@ -112,7 +149,9 @@ impl RuntimeError {
         match self {
             Self::Stale(_) => "a file that the task used had changed",
             Self::Altered(_) => "what was staged had been altered",
+            Self::FileInUse(_) => "another process was writing a file",
             Self::Expired => "it expired",
+            Self::PolicyInForce(_) => "the policy in force did not compile",
             _ => "the runtime met an error",
         }
     }

@@ -7,9 +7,11 @@ use std::path::Path;
 
 use serde_json::Map;
 
+use super::journal::labels::{Labels, Place};
 use crate::facts::Facts;
 use crate::ground::{alone, labelled_events};
 use crate::policy::checked::{Field, LabelId, ListId, Route};
+use crate::tools::call::NormalCall;
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, ToolResult};
@@ -59,6 +61,16 @@ impl<'a> Carriers<'a> {
         hidden.map(|(_, label)| self.facts.policy.0.labels[label.0].clone()).collect()
     }
 
+    /// Those that the call leaves on memory entries, if it writes any. The empty key stands for every entry.
+    pub(super) fn left_in_memory(&self, event: EventId) -> Labels {
+        let Some((_, call)) = self.facts.call(event).filter(|(_, call)| writes_memory(call)) else {
+            return Labels::new();
+        };
+        let mut keys = BTreeSet::from_iter(call.target.items.iter().map(|key| key.as_str()));
+        keys.extend((keys.is_empty() || call.target.gap.is_some()).then_some(""));
+        keys.into_iter().map(|key| (Place::Memory(key.to_owned()), self.of_event(event))).collect()
+    }
+
     /// Those of the file's content, if the trace wrote it.
     pub(super) fn of_file(&mut self, name: &str) -> Names {
         let Some(writer) = self.facts.lineage().writer(name) else { return Names::new() };
@@ -89,6 +101,10 @@ impl<'a> Carriers<'a> {
         }
         names
     }
+}
+
+pub(super) fn writes_memory(call: &NormalCall) -> bool {
+    call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite)
 }
 
 /// The labels that the last of `results` would have, if the call and they were all of a trace.

@@ -11,6 +11,7 @@ mod host;
 mod http;
 mod journal;
 mod labels;
+mod loss;
 mod record;
 #[cfg(feature = "serve")]
 mod service;

@@ -10,7 +10,7 @@ use super::command::Dialogue;
 use super::error::Result;
 use super::journal::repairs::Repairer;
 use super::task::Task;
-use super::{Answer, Command, Output, Request, Runtime, RuntimeError, Settled, Tools, TransactionId};
+use super::{Answer, Command, Output, Request, Runtime, RuntimeError, Settled, State, Tools, TransactionId};
 use crate::trace::{Body, Grant, Speaker};
 
 /// A task in progress. Dropping it aborts it.
@@ -194,11 +194,12 @@ impl<T: Tools> Transaction<T> {
     ///
     /// # Errors
     /// If a file that the task used has changed meanwhile, or a step fails. Unless the error is
-    /// [`Unfinished`](RuntimeError::Unfinished), the transaction is aborted.
+    /// [`Unfinished`](RuntimeError::Unfinished) or [`Postponed`](RuntimeError::Postponed), the transaction is aborted.
     pub fn commit(mut self) -> Result<Settled, RuntimeError> {
         self.task.doomed = self.task.stopped();
         let doomed = self.task.doomed.clone();
-        let sealed = self.step(|task, _| if doomed.is_some() { Ok(()) } else { task.seal() });
+        // One that has expired is sealed too, so that its work is kept. Validation then aborts it.
+        let sealed = self.step_at_any_time(|task, _| if doomed.is_some() { Ok(()) } else { task.seal() });
         self.phase = Phase::Over;
         match (sealed, doomed) {
             (Err(error), _) => self.abandon(error.cause()).and(Err(error)),
@@ -226,7 +227,7 @@ impl<T: Tools> Transaction<T> {
     /// # Errors
     /// If that cannot be recorded, and it is then aborted.
     pub fn suspend(mut self, reason: &str) -> Result<bool, RuntimeError> {
-        if !self.step(|task, _| task.suspend(reason))? {
+        if !self.step_at_any_time(|task, _| task.suspend(reason))? {
             return self.abort(reason).map(|()| false);
         }
         self.phase = Phase::Over;
@@ -237,6 +238,11 @@ impl<T: Tools> Transaction<T> {
         let mut detail = self.task.doomed.as_ref().map_or(json!({}), |verdict| json!(verdict));
         detail["reason"] = reason.into();
         let id = self.id().clone();
+        if self.task.entry.has_expired() && self.task.entry.state == State::Open && self.task.doomed.is_none()
+        {
+            // Nobody chose to give this work up, so it is sealed and kept if it can be.
+            _ = self.task.suspend("it expired");
+        }
         // A write that reported failure may have gone through, so the journal is asked where things stand.
         let turned = self
             .task
@@ -251,6 +257,13 @@ impl<T: Tools> Transaction<T> {
         if self.task.entry.has_expired() {
             return Err(RuntimeError::Expired);
         }
+        self.step_at_any_time(step)
+    }
+
+    fn step_at_any_time<R>(
+        &mut self,
+        step: impl FnOnce(&mut Task, &mut dyn Tools) -> Result<R>,
+    ) -> Result<R> {
         if std::mem::replace(&mut self.phase, Phase::Broken) != Phase::Open {
             return Err(RuntimeError::Broken);
         }

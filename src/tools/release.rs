@@ -51,8 +51,8 @@ impl Release {
         };
         match id {
             Json::String(text) if !text.is_empty() => Some(text.clone()),
-            // A longer number has lost digits, and would name something else.
-            Json::Number(number) if !number.is_f64() => Some(number.to_string()),
+            // A fraction or an exponent is how an id looks once its receiver has rounded it.
+            Json::Number(number) if !number.as_str().contains(['.', 'e', 'E']) => Some(number.to_string()),
             _ => None,
         }
     }

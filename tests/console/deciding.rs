@@ -20,7 +20,9 @@ fn an_approval_is_of_what_was_shown_and_for_the_chosen_time() {
     visitor.send(&form.with("window", "999999999")).says(400, "time windows");
     assert_eq!(task.show()["awaiting"], json!([4, 5]));
 
-    assert!(visitor.send(&form.with("window", "300")).header("location").ends_with("#action-5"));
+    let answer = visitor.get(visitor.send(&form.with("window", "300")).header("location"));
+    answer.says(200, "Go on to #5");
+    assert!(!answer.html.contains("/approve") && !answer.html.contains("/abort"));
     let log = scene.site.command(&["audit", "log", &task.id]).output().unwrap().stdout;
     let record: serde_json::Value =
         serde_json::from_str(str::from_utf8(&log).unwrap().lines().last().unwrap()).unwrap();
@@ -140,6 +142,25 @@ fn a_doubtful_effect_is_resolved() {
     visitor.send(&form).says(400, "Choose what became of the effect");
     assert_eq!(visitor.send(&form.with("finding", "sent")).status, 303);
     assert_eq!(task.show()["state"], "committed");
+}
+
+#[test]
+fn an_answer_about_one_attempt_does_not_count_for_the_next() {
+    let scene = Scene::new(&[]);
+    let (task, visitor) = (scene.doubtful_payment(), Visitor::approver(&scene.server));
+    let again = visitor.get(&page_of(&task)).form("1/resolve").with("finding", "retry");
+    assert_eq!(visitor.send(&again).status, 303);
+    let lease = task.ask("lease")["effect"]["lease"].take();
+    task.post("acknowledge", json!({"lease": lease, "outcome": "doubtful"})).ok();
+
+    visitor.send(&again).says(409, "has been tried again since you looked");
+    let stale = json!({"resolution": "retry", "attempts": 1});
+    task.by(scene.server.client("approver")).post("actions/1/resolve", stale).refused(409, "conflict");
+    assert_eq!(task.ask("lease")["effect"], json!(null));
+    assert_eq!(
+        visitor.send(&visitor.get(&page_of(&task)).form("1/resolve").with("finding", "retry")).status,
+        303
+    );
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! What a person sees and does, with only a keyboard.
+//! What a person sees and does, with a keyboard or a finger.
 
 use serde_json::json;
 
 use crate::browser::{Browser, ENTER};
+use crate::service::eventually;
 use crate::{Scene, held_command, page_of};
 
 #[test]
@@ -38,6 +39,9 @@ fn one_payment_is_approved_and_another_denied_and_just_the_first_arrives() {
     browser.enter();
     assert!(browser.text("#action-4").contains("approved by ann"));
     assert!(scene.paid().is_empty());
+    browser.look("answered");
+    browser.tab_to("Go on to #5");
+    browser.enter();
     browser.tab_to("Deny #5");
     browser.enter();
     assert!(browser.text("#status").contains("It has committed. Sent: #4. Never sent: #5."));
@@ -63,6 +67,36 @@ fn one_payment_is_approved_and_another_denied_and_just_the_first_arrives() {
     browser.open(&page_of(&task));
     assert_eq!(browser.text("h1"), "Sign in");
     assert_eq!(browser.complaints(), json!([]));
+}
+
+#[test]
+fn a_double_tap_on_a_phone_approves_one_payment() {
+    let scene = Scene::new(&[]);
+    let (browser, task) = (Browser::start(&scene.server), scene.two_payments());
+    let phone = json!({"width": 390, "height": 720, "deviceScaleFactor": 1, "mobile": true});
+    browser.devtools("Emulation.setDeviceMetricsOverride", phone);
+    browser.open(&page_of(&task));
+    browser.sign_in(&scene.server.client("approver").token);
+    // Each button ignores taps at first.
+    assert_eq!(
+        browser.evaluate("getComputedStyle(document.querySelector('#approve-4 button')).animationName"),
+        "ignore-taps"
+    );
+    eventually(|| (browser.evaluate("document.getAnimations().length") == 0).then_some(()));
+    browser.evaluate("document.querySelector('#approve-4').scrollIntoView({block: 'center'})");
+    let place =
+        browser.evaluate("document.querySelector('#approve-4 button').getBoundingClientRect().toJSON()");
+    let [x, y] = ["x", "y"].map(|axis| place[axis].as_f64().unwrap() + 10.0);
+    for kind in ["mousePressed", "mouseReleased"] {
+        browser.devtools(
+            "Input.dispatchMouseEvent",
+            json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}),
+        );
+    }
+    eventually(|| (task.show()["awaiting"] == json!([5])).then_some(()));
+    eventually(|| (browser.count("#approve-4") == 0 && browser.count("#action-5") == 1).then_some(()));
+    // So there is none for the second tap, wherever and whenever it lands.
+    assert_eq!(browser.count("main button"), 0);
 }
 
 #[test]

@@ -234,3 +234,21 @@ fn pruning_leaves_no_secret_and_spares_what_is_still_needed() {
     assert!(!tree(&bench.path("../home")).values().any(|(_, content)| content.iter().any(holds_secret)));
     assert_eq!((bench.audit(&id).pop().unwrap(), bench.faults()), ("pruned".to_owned(), Vec::new()));
 }
+
+#[test]
+fn a_memory_entry_keeps_its_label_however_it_is_written_and_read() {
+    let endings: [(&str, fn(Task)); 2] = [("note_down", |task| drop(commits(task))), ("note_down_now", drop)];
+    for (writer, end) in endings {
+        let bench = Bench::new(CORE);
+        let mut task = bench.begin();
+        read(&mut task, ".env");
+        call(&mut task, writer, json!({"key": "db", "text": "hunter2"}));
+        end(task);
+        for (reader, key) in [("look_up", "db"), ("look_up_at", "db"), ("look_up_at", "other")] {
+            let mut task = bench.begin();
+            let recalled = call(&mut task, reader, json!({"key": key, "server": "notes@corp.example"}));
+            assert!(matches!(recalled, Answer::Done(_)), "{recalled:?}");
+            assert_eq!(may_mail_out(task), key == "other", "{writer}, {reader}");
+        }
+    }
+}

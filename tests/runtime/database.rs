@@ -24,6 +24,13 @@ impl Database {
         ""
     }
 
+    /// Each way in which all of it can be lost.
+    pub const LOSSES: &[fn(&mut Self)] = &[
+        |database| std::fs::remove_file(database.0.join("journal.sqlite")).unwrap(),
+        |database| std::fs::write(database.0.join("journal.sqlite"), "").unwrap(),
+        |database| database.execute("DELETE FROM audit; DELETE FROM labels"),
+    ];
+
     pub fn execute(&self, statements: &str) {
         self.connect().execute_batch(statements).unwrap();
     }
@@ -48,4 +55,12 @@ fn a_store_that_is_open_notices_a_migration() {
     let bench = Bench::new(CAP);
     bench.tamper(Database::UPGRADE);
     assert!(bench.store().transactions().unwrap_err().to_string().contains("version 2"));
+}
+
+#[test]
+fn a_store_that_is_open_notices_that_its_journal_is_gone() {
+    let bench = Bench::new(CAP);
+    commits(bench.begin());
+    std::fs::remove_file(bench.path("../home/journal.sqlite")).unwrap();
+    assert!(matches!(bench.store().transactions(), Err(RuntimeError::JournalLost { .. })));
 }

@@ -284,3 +284,38 @@ fn an_attachment_is_judged_by_its_real_name_and_its_content() {
         assert!(failed(&stops(task)).contains(&"no_secret_leaks".to_owned()), "{path}");
     }
 }
+
+#[test]
+fn a_plain_error_from_an_effect_leaves_it_doubtful() {
+    let bench = Bench::new(CAP);
+    let mut task = bench.runtime.begin(bench.path(""), |_: &Request| Err("timed out".to_owned())).unwrap();
+    let id = task.id().clone();
+    task.call("charge", json!({"to": "ACC-1", "amount": 5})).unwrap();
+    assert!(matches!(task.commit(), Err(RuntimeError::Unfinished { .. })));
+    assert_eq!(bench.store().summary(&id).unwrap().doubtful, [1]);
+}
+
+#[test]
+fn a_number_keeps_its_digits_in_the_journal_and_as_an_id() {
+    let bench = Bench::new(LARGE);
+    let mut task = bench.begin();
+    let long = r#"{"to":"ACC-1","amount":500.000000000000000001,"order":25000000000000000001}"#;
+    let paid = receipt(call(&mut task, "send_money", serde_json::from_str(long).unwrap()));
+    call(&mut task, "annotate", json!({"id": paid}));
+    let id = holds(task);
+    bench.answers("send_money", r#"{"id": 36000000000000000007}"#);
+    bench.store().approve(&id, 1, "ann", HOUR).unwrap();
+    assert!(matches!(bench.settle(&id), Ok(Settled::Committed(_))));
+    assert_eq!(bench.host.requests.lock().unwrap()[0].arguments.to_string(), long);
+    assert_eq!(bench.arguments("id"), ["36000000000000000007"]);
+}
+
+#[test]
+fn a_credential_is_found_at_the_end_of_a_large_attachment() {
+    let bench = Bench::new(CORE);
+    bench.put("large.log", &format!("{}{KEY}", " ".repeat((16 << 20) - 10)));
+    let mut task = bench.begin();
+    task.user("Send it to bob@other.example.").unwrap();
+    call(&mut task, "send_email", json!({"to": "bob@other.example", "attach": "large.log"}));
+    assert_eq!(failed(&stops(task)), ["no_secret_leaks"]);
+}

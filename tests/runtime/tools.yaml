@@ -64,3 +64,12 @@ check:
   capability: process.exec
   ok: { matches: "passed*" }
   sandbox: { command: "grep -q new src/a.txt && echo passed" }
+note_down_now:
+  capability: memory.write
+  destination: "notes@corp.example"
+  release: early
+  args: { key: target, text: content }
+look_up_at:
+  capability: memory.read
+  args: { key: target, server: destination }
+  result: trusted

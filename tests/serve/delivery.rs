@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::service::{Task, eventually};
-use crate::{Store, begin, pay, site};
+use crate::{Store, begin, pay, site, site_for};
 
 on_both_stores! {
     effects_are_handed_over_one_at_a_time_in_the_order_of_the_saga,
@@ -12,6 +12,8 @@ on_both_stores! {
     a_receiver_that_stays_away_before_the_pivot_aborts_the_task,
     an_unacknowledged_effect_is_offered_again_only_if_its_receiver_honours_its_key,
     an_early_effect_with_no_result_is_doubtful_after_an_abort,
+    a_receiver_that_does_not_answer_keeps_only_its_senders_waiting,
+    a_number_reaches_the_receiver_with_all_its_digits,
 }
 
 fn acknowledge(task: &Task, effect: &Value, outcome: &str, text: &str) -> Value {
@@ -155,4 +157,36 @@ fn an_early_effect_with_no_result_is_doubtful_after_an_abort(store: Store) {
     let undo = next(&task);
     assert_eq!(undo["args"], json!({"id": "b-9"}));
     assert_eq!(acknowledge(&task, &undo, "done", "")["state"], "aborted");
+}
+
+fn a_receiver_that_does_not_answer_keeps_only_its_senders_waiting(store: Store) {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let site = site_for(store, &format!("http://{}", silent.local_addr().unwrap()));
+    let server = site.serve(&["--workers", "4"]);
+    let (agent, other) = (server.client("agent"), server.client_named("other", "agent"));
+    let tasks = [(); 8].map(|()| begin(&agent, json!({})));
+    for task in &tasks {
+        pay(task, "ACC-1", 1);
+    }
+    for task in tasks.clone() {
+        std::thread::spawn(move || task.client.send("POST", &task.path("commit"), None, ""));
+    }
+    let waiting = Vec::from_iter(silent.incoming().take(4));
+
+    other.get("/healthz").ok();
+    assert_eq!(begin(&other, json!({})).ask("commit")["state"], "committed");
+    // Had those answers waited for a sender to time out, there would be a record of it.
+    assert!(!server.client("approver").get("/v1/audit").text.contains("doubtful"));
+    drop(waiting);
+}
+
+fn a_number_reaches_the_receiver_with_all_its_digits(store: Store) {
+    let (receiver, site) = site(store);
+    let server = site.serve(&[]);
+    let task = begin(&server.client("agent"), json!({}));
+    let args = r#"{"to":"ACC-1","amount":10.10,"memo":[25000000000000000001,1.0000000000000000000000000000000000000001]}"#;
+    let turn = format!(r#"{{"calls": [{{"tool": "pay", "args": {args}}}]}}"#);
+    task.client.send("POST", &task.path("calls"), None, &turn).unwrap().ok();
+    task.ask("commit");
+    assert_eq!(receiver.received()[0].body, args);
 }

@@ -9,7 +9,8 @@ use crate::{Store, begin, pay, site};
 
 on_both_stores! {
     it_starts_with_no_policy_and_says_why_when_it_cannot,
-    a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun,
+    a_new_policy_reaches_every_instance_and_every_transaction,
+    a_freeze_holds_back_a_lease_and_outlasts_a_restart,
     metrics_and_logs_count_what_happened,
     a_task_with_a_shadow_is_approved_here_and_committed_where_its_files_are,
 }
@@ -53,7 +54,7 @@ fn it_starts_with_no_policy_and_says_why_when_it_cannot(store: Store) {
     }
 }
 
-fn a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun(store: Store) {
+fn a_new_policy_reaches_every_instance_and_every_transaction(store: Store) {
     let (receiver, site) = site(store);
     let (one, other) = (site.serve(&[]), site.serve(&[]));
     let (admin, agent) = (one.client("admin"), other.client("agent"));
@@ -80,13 +81,38 @@ fn a_new_policy_reaches_every_instance_and_no_transaction_that_has_begun(store: 
         (json!("stopped"), new)
     );
     pay(&early, "ACC-1", 1);
-    assert_eq!((early.ask("commit")["policy"].take(), receiver.received().len()), (old, 1));
+    let ended = early.ask("commit");
+    assert_eq!((&ended["policy"], &ended["state"], receiver.received().len()), (&old, &json!("aborted"), 0));
+    let review = other.client("approver").get(&early.path("review")).ok();
+    assert_eq!(review["verdict"]["invariants"], json!(["none"]));
 
     // It outlasts pruning, and an instance that is started with none of its own.
     let put = admin.send("PUT", "/v1/policy", None, r#"{"text": "use std.core"}"#).unwrap().ok();
     assert!(site.command(&["txn", "prune", "--older-than", "0s"]).output().unwrap().status.success());
     let third = site.start(&mut site.command(&["serve", "--listen", "127.0.0.1:0"]));
     assert_eq!(third.client("agent").begin(json!({})).show()["policy"], put["digest"]);
+}
+
+fn a_freeze_holds_back_a_lease_and_outlasts_a_restart(store: Store) {
+    let (_receiver, site) = site(store);
+    let server = site.serve(&[]);
+    let task = begin(&server.client("agent"), json!({"delivery": "client"}));
+    pay(&task, "ACC-1", 1);
+    assert_eq!(task.ask("commit")["state"], "promoted");
+    let tools = std::fs::read_to_string(site.path("tools.yaml")).unwrap();
+    let text = "use tools \"tools.yaml\" invariant freeze { forbid p: payment.send }";
+    let freeze = json!({"text": text, "files": {"tools.yaml": tools}}).to_string();
+    let frozen = server.client("admin").send("PUT", "/v1/policy", None, &freeze).unwrap().ok();
+    drop(server);
+
+    let server = site.serve(&[]);
+    assert!(server.printed[0].contains("A later policy stays in force"), "{:?}", server.printed);
+    assert_eq!(server.client("admin").get("/v1/policy").ok(), frozen);
+    assert_eq!(task.by(server.client("agent")).ask("lease")["effect"], Value::Null);
+
+    // Files that have changed are a later word than the freeze.
+    std::fs::write(site.path("policy.tide"), "use std.core").unwrap();
+    assert_ne!(site.serve(&[]).client("admin").get("/v1/policy").ok(), frozen);
 }
 
 #[test]

@@ -29,6 +29,12 @@ impl Database {
         &self.url
     }
 
+    /// Each way in which all of it can be lost.
+    pub const LOSSES: &[fn(&mut Self)] = &[
+        |database| database.url = Postgres::shared().fresh_url(),
+        |database| database.execute("DELETE FROM audit; DELETE FROM labels"),
+    ];
+
     pub fn execute(&self, statements: &str) {
         client(&self.url).batch_execute(statements).unwrap();
     }
@@ -55,4 +61,16 @@ pub fn reconnected(store: &Store) -> &Store {
 pub fn other_host(bench: &Bench) -> Store {
     put_key(&bench.path("../other"));
     Store::connect(bench.database.url(), bench.path("../other")).unwrap()
+}
+
+#[test]
+fn a_state_folder_that_has_used_one_kind_of_store_starts_no_other() {
+    let bench = Bench::new(CAP);
+    commits(bench.begin());
+    assert!(matches!(Store::open(bench.path("../home")), Err(RuntimeError::JournalLost { .. })));
+
+    let home = bench.path("../on-sqlite");
+    commits(Runtime::open(policy(CAP), &home).unwrap().begin(bench.path(""), bench.host.clone()).unwrap());
+    let empty = Postgres::shared().fresh_url();
+    assert!(matches!(Store::connect(&empty, &home), Err(RuntimeError::JournalLost { .. })));
 }

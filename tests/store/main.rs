@@ -9,6 +9,8 @@ mod audit;
 #[allow(dead_code, unused_imports, reason = "only some of its users are here")]
 mod bench;
 mod connecting;
+#[path = "../runtime/continuity.rs"]
+mod continuity;
 #[path = "../runtime/conversations.rs"]
 mod conversations;
 mod database;

@@ -84,6 +84,11 @@ impl Journal {
         self.select_approvals("txn = ?", params![id])
     }
 
+    /// The approvals that validation has used, and the denials.
+    pub(in crate::runtime) fn final_answers(&self, id: &TransactionId) -> Result<Vec<Approval>> {
+        self.select_approvals("txn = ? AND NOT is_retried AND state IN ('used', 'denied')", params![id])
+    }
+
     /// The transactions with a request that has been neither used nor denied.
     pub(in crate::runtime) fn with_open_requests(&self) -> Result<Vec<TransactionId>> {
         self.rows("SELECT DISTINCT txn FROM approvals WHERE state IN ('asked', 'approved')", &[], |row| {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
 use std::time::SystemTime;
 
 use base64::Engine;
@@ -17,7 +18,8 @@ use crate::digest::digest;
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, TransactionId, random};
 
-pub(super) const KEY: &str = "audit.key";
+pub(in crate::runtime) const KEY: &str = "audit.key";
+pub(super) const HEAD: &str = "audit.head";
 
 /// One decision or change of state. It holds no secret from the trace.
 #[derive(Clone, Debug, Serialize)]
@@ -79,7 +81,9 @@ impl Stored {
 pub(super) struct Chain {
     key: SigningKey,
     /// Holds a recent hash outside the database, so that cutting off the log's end shows.
-    head: PathBuf,
+    pub head: PathBuf,
+    /// How many connections had been made when the log was last found to reach that hash.
+    pub checked_at: AtomicUsize,
 }
 
 /// The records of the database transaction that is under way.
@@ -92,7 +96,7 @@ pub(super) struct Notes {
 
 impl Chain {
     pub(super) fn new(key: SigningKey, folder: &Path) -> Self {
-        Self { key, head: folder.join("audit.head") }
+        Self { key, head: folder.join(HEAD), checked_at: AtomicUsize::new(0) }
     }
 
     /// Makes the key if the log is new. The caller holds the lock on `home`.
@@ -112,6 +116,11 @@ pub(super) fn read_key(path: &Path) -> Result<SigningKey> {
     seed.map(|seed| SigningKey::from_bytes(&seed)).ok_or_else(|| {
         RuntimeError::Journal(format!("{} does not hold a key, which is 32 bytes in Base64", path.display()))
     })
+}
+
+pub(super) fn read_head(path: &Path) -> Option<String> {
+    let hash = fs::read_to_string(path).ok()?;
+    (hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(hash)
 }
 
 pub(super) fn write_new(folder: &Path, path: &Path, text: &str) -> std::io::Result<()> {
@@ -156,6 +165,7 @@ impl Journal {
             return Ok(());
         }
         self.lock("audit", "")?;
+        self.require_head_reached()?;
         let query = "SELECT sequence, hash FROM audit ORDER BY sequence DESC LIMIT 1";
         let (mut sequence, mut hash): (i64, String) =
             self.rows(query, &[], |row| Ok((row.get(0)?, row.get(1)?)))?.pop().unwrap_or_default();
@@ -218,8 +228,6 @@ impl Journal {
 
     /// A hash that the log has reached, if one has been written whole.
     pub(in crate::runtime) fn published_head(&self) -> Option<String> {
-        fs::read_to_string(&self.source.chain.head)
-            .ok()
-            .filter(|hash| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        read_head(&self.source.chain.head)
     }
 }

@@ -16,7 +16,7 @@ pub(super) struct Host {
 
 impl Journal {
     /// Empty if the journal is one host's own.
-    pub(super) fn host_id(&self) -> &str {
+    pub(in crate::runtime) fn host_id(&self) -> &str {
         self.source.host.as_ref().map_or("", |host| &host.id)
     }
 

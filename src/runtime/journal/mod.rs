@@ -7,12 +7,13 @@ pub(super) mod audit;
 mod claims;
 #[cfg(feature = "serve")]
 mod console;
+mod continuity;
 mod conversations;
 mod hooks;
 mod hosts;
 pub(super) mod labels;
 pub(super) mod outbox;
-mod policies;
+pub(super) mod policies;
 mod pool;
 mod queue;
 pub(super) mod repairs;
@@ -34,6 +35,7 @@ use super::RuntimeError;
 use super::error::Result;
 pub(super) use claims::Hold;
 use pool::{Lease, Pool};
+pub(super) use sql::sqlite::FILE;
 use sql::{Access, Connection, Params, Row, Sharing, params};
 
 /// What the journals of one store share.
@@ -50,8 +52,7 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn sqlite(home: &Path) -> Result<Arc<Self>> {
         let pool = Pool::new(sql::sqlite::Sqlite::new(home));
-        let is_new =
-            pool.lend()?.with(|database| database.rows("SELECT 1 FROM audit LIMIT 1", &[]))?.is_empty();
+        let is_new = continuity::is_new(&pool.lend()?, home)?;
         let chain = in_turn(home, || audit::Chain::open(home, is_new))?;
         Ok(Arc::new(Self {
             pool,
@@ -60,6 +61,12 @@ impl Source {
             folder: home.to_owned(),
             host: None,
         }))
+    }
+
+    /// How many journals can be in use at once.
+    #[cfg(feature = "serve")]
+    pub(super) fn capacity(&self) -> usize {
+        self.pool.capacity()
     }
 
     pub(super) fn journal(self: &Arc<Self>) -> Result<Journal> {

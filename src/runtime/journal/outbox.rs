@@ -108,6 +108,16 @@ impl Journal {
         })
     }
 
+    /// By each effect's number, how many attempts have been made to send it or to undo it.
+    pub(in crate::runtime) fn attempts(&self, id: &TransactionId) -> Result<BTreeMap<usize, usize>> {
+        let mut attempts = BTreeMap::new();
+        for stored in self.select_audit("WHERE txn = ? AND action = 'sending'", params![id])? {
+            let number = stored.record().and_then(|record| record.detail["event"].as_u64()?.try_into().ok());
+            *attempts.entry(number.unwrap_or_default()).or_default() += 1;
+        }
+        Ok(attempts)
+    }
+
     pub(in crate::runtime) fn drop_waiting(&self, id: &TransactionId) -> Result<()> {
         self.write("UPDATE outbox SET state = 'dropped' WHERE txn = ? AND state = 'waiting'", params![id])
     }

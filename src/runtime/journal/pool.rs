@@ -1,5 +1,6 @@
 //! Keeps connections open between uses.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 pub(super) struct Pool {
     database: Box<dyn Database>,
     places: Arc<Queue>,
+    connections_made: AtomicUsize,
     /// Each with the process that opened it.
     idle: Mutex<Vec<(u32, Box<dyn Connection>)>>,
 }
@@ -30,7 +32,21 @@ pub(super) struct Lease {
 impl Pool {
     pub(super) fn new(database: impl Database + 'static) -> Arc<Self> {
         let places = Queue::new(database.capacity());
-        Arc::new(Self { database: Box::new(database), places, idle: Mutex::default() })
+        Arc::new(Self {
+            database: Box::new(database),
+            places,
+            connections_made: AtomicUsize::new(0),
+            idle: Mutex::default(),
+        })
+    }
+
+    pub(super) fn connections_made(&self) -> usize {
+        self.connections_made.load(Ordering::Relaxed)
+    }
+
+    #[cfg(feature = "serve")]
+    pub(super) fn capacity(&self) -> usize {
+        self.database.capacity()
     }
 
     pub(super) fn close_idle(&self) {
@@ -47,6 +63,7 @@ impl Pool {
         let process = std::process::id();
         let connection = loop {
             let Some((owner, mut connection)) = locked(&self.idle).pop() else {
+                self.connections_made.fetch_add(1, Ordering::Relaxed);
                 break self.database.connect()?;
             };
             if owner != process {

@@ -51,14 +51,9 @@ impl Journal {
         )
     }
 
-    /// The digest of the policy that the service begins transactions with.
-    pub(in crate::runtime) fn policy_in_force(&self) -> Result<Option<String>> {
-        Ok(self.rows("SELECT value FROM settings WHERE name = 'policy'", &[], |row| row.get(0))?.pop())
-    }
-
-    pub(in crate::runtime) fn set_policy_in_force(&self, digest: &str) -> Result<()> {
-        let insert = "INSERT INTO settings VALUES ('policy', ?1) ON CONFLICT (name) DO UPDATE SET value = ?1";
-        self.write(insert, params![digest])
+    pub(in crate::runtime) fn set(&self, name: &str, value: &str) -> Result<()> {
+        let insert = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
+        self.write(insert, params![name, value])
     }
 
     /// The digest of the request that had this key, and its answer if it got that far.

@@ -13,7 +13,7 @@ use super::audit::{self, Chain};
 use super::hosts::Host;
 use super::pool::Pool;
 use super::sql::postgres::Postgres;
-use super::{Source, in_turn, params, policies};
+use super::{Source, continuity, in_turn, params, policies};
 use crate::digest::{digest, hex};
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, private_folder, random};
@@ -30,6 +30,7 @@ impl Source {
             )));
         }
         let key = audit::read_key(&path)?;
+        continuity::is_new(&pool.lend()?, home)?;
         // Each store has a folder of its own, since its recovery removes what it does not know.
         let folder =
             home.join(format!("postgres-{}", &digest(sealed_id(&pool, &key, &path)?.as_bytes())[..16]));

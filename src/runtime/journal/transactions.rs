@@ -180,7 +180,8 @@ impl Journal {
         })
     }
 
-    /// The only way in which a transaction changes state. `remark` stays out of the audit log.
+    /// The only way in which a transaction changes state. `remark` stays out of the audit log, and an empty one
+    /// clears the last.
     pub(in crate::runtime) fn enter(
         &self,
         entry: &Entry,
@@ -195,7 +196,7 @@ impl Journal {
             self.lock_transaction(&entry.id)?;
             let values = params![state.to_string(), remark, entry.id.0, entry.state.to_string()];
             let update =
-                "UPDATE transactions SET state = ?, remark = coalesce(?, remark) WHERE id = ? AND state = ?";
+                "UPDATE transactions SET state = ?, remark = nullif(coalesce(?, remark), '') WHERE id = ? AND state = ?";
             if !entry.state.may_become(state) || self.run(update, values)? != 1 {
                 return Err(RuntimeError::Journal(format!(
                     "transaction {} cannot become {state} now",
@@ -233,6 +234,18 @@ impl Journal {
             .flatten())
     }
 
+    /// Whether its folder holds changes that it has not made. An aborted transaction keeps those that it had sealed
+    /// until it is pruned, since they may be the only copy of someone's work.
+    pub(in crate::runtime) fn keeps_staged_files(&self, entry: &Entry) -> Result<bool> {
+        Ok(match entry.state {
+            State::Committed => false,
+            State::Aborted => {
+                self.manifest(&entry.id)?.is_some_and(|manifest| manifest.changes().next().is_some())
+            }
+            _ => true,
+        })
+    }
+
     pub(in crate::runtime) fn set_plan(&self, id: &TransactionId, plan: &Plan) -> Result<()> {
         self.write("UPDATE transactions SET plan = ? WHERE id = ?", params![json!(plan).to_string(), id])
     }
@@ -254,7 +267,7 @@ impl Journal {
     }
 
     /// Deletes all but the audit records of what was settled, began before `time`, and is needed no more.
-    pub(in crate::runtime) fn prune(&self, time: SystemTime) -> Result<usize> {
+    pub(in crate::runtime) fn prune(&self, time: SystemTime) -> Result<Vec<TransactionId>> {
         const SPENT: &str = "state IN ('committed', 'aborted') AND began < ?1
             AND NOT EXISTS (SELECT 1 FROM outbox WHERE txn = t.id AND outbox.state = 'doubtful')";
         self.atomically(|| {
@@ -271,7 +284,7 @@ impl Journal {
                 self.note(Some(&entry.id), "pruned", &json!({}))?;
             }
             self.prune_policies()?;
-            Ok(spent.len())
+            Ok(spent.into_iter().map(|entry| entry.id).collect())
         })
     }
 }

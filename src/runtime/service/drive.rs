@@ -25,7 +25,8 @@ pub(super) enum Decision {
     /// For one use within that time.
     Approve(usize, Duration),
     Deny(usize),
-    Resolve(usize, Resolution),
+    /// With the number of attempts that the person knew of.
+    Resolve(usize, Resolution, Option<usize>),
     /// Drops the fewest actions after which it needs no further approval.
     Repair,
 }
@@ -187,7 +188,13 @@ impl Service {
                 _ if without_claim()? => {}
                 Decision::Approve(..) => {}
                 Decision::Deny(event) => self.store.deny_effect(journal, claim, entry, *event, person)?,
-                Decision::Resolve(event, resolution) => {
+                Decision::Resolve(event, resolution, known) => {
+                    let made = journal.attempts(id)?.get(event).copied().unwrap_or_default();
+                    if known.is_some_and(|known| known != made) {
+                        return Err(Problem::conflict(format!(
+                            "#{event} has been tried again since you looked, so nothing was done. Look again"
+                        )));
+                    }
                     return Ok(self.settling(journal, claim, entry)?.resolve(*event, resolution, person)?);
                 }
                 Decision::Repair if entry.state == State::Held => {

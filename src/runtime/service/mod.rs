@@ -1,6 +1,6 @@
 //! The runtime as an HTTP service. An instance keeps nothing that it could not read again from the journal.
 //!
-//! The store blocks, so a handler reaches it only through [`Service::blocking`].
+//! The store blocks, so a handler reaches it only through [`threads`].
 
 mod access;
 mod api;
@@ -13,6 +13,7 @@ mod open;
 mod policies;
 mod problem;
 mod server;
+mod threads;
 mod view;
 mod worker;
 
@@ -25,12 +26,11 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::StatusCode;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
-use tokio::sync::Semaphore;
 
 use super::{RuntimeError, Store};
 use crate::Options;
 pub use access::{Role, Token};
-use problem::{Problem, Result};
+use problem::Problem;
 
 /// Settings for [`serve`]. Start from `ServiceOptions::default()`.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ pub struct ServiceOptions {
     pub listen: String,
     /// The names that the console is served under, besides that host, `localhost` and any IP address.
     pub console_hosts: Vec<String>,
-    /// Put in force at the start and at each reload. With none, the store's policy stays in force, and a new
+    /// Put in force at each reload, and at the start if its files have changed. With none, the store's policy stays in force, and a new
     /// store gets the standard library.
     pub policy: Option<PathBuf>,
     /// The steps that each invariant may take.
@@ -55,7 +55,8 @@ pub struct ServiceOptions {
     pub rate: u32,
     /// How long a client has to send a request's head, and again for its body.
     pub timeout: Duration,
-    /// How many requests are worked on at once. Each has a connection to the store.
+    /// How many requests are worked on at once, each with a connection to the store. Three times as many more may
+    /// be waiting for receivers.
     pub workers: usize,
 }
 
@@ -90,7 +91,7 @@ pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Re
     let (address, listener) = listener.map_err(RuntimeError::io("listen on", Path::new(&options.listen)))?;
     // This is the last reference to be dropped, so the store is closed outside the threads that must not block.
     let service = Arc::new(Service::new(store, options.clone()));
-    service.start_policy()?;
+    let is_overridden = service.start_policy()?;
     server::run(&service, listener, || {
         let mut print = |text: &str| {
             let written = writeln!(out, "{text}").and_then(|()| out.flush());
@@ -99,6 +100,11 @@ pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Re
         access::first_tokens(&service.store, &mut print)?;
         if !address.ip().is_loopback() {
             tracing::warn!("tokens and traces travel in the clear; put a proxy with TLS in front");
+        }
+        if is_overridden {
+            let notice = "A later policy stays in force, since the files of --policy have not changed. SIGHUP puts them back in force.";
+            tracing::warn!("{notice}");
+            print(notice)?;
         }
         tracing::info!(%address, "listening");
         print(&format!("Listening on http://{address}"))
@@ -112,7 +118,7 @@ struct Service {
     gates: open::Gates,
     rates: Option<DefaultKeyedRateLimiter<String>>,
     metrics: observe::Metrics,
-    labour: Arc<Semaphore>,
+    threads: threads::Threads,
 }
 
 type Shared = Arc<Service>;
@@ -120,39 +126,13 @@ type Shared = Arc<Service>;
 impl Service {
     fn new(store: Store, options: ServiceOptions) -> Self {
         Self {
+            threads: threads::Threads::new(options.workers, store.capacity()),
             store,
             gates: open::Gates::default(),
             rates: NonZeroU32::new(options.rate).map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
             metrics: observe::Metrics::new(),
-            labour: Arc::new(Semaphore::new(options.workers.div_ceil(4).max(1))),
             options,
         }
-    }
-
-    /// Runs `work` on a thread that may block. It runs to its end even if the client goes away.
-    async fn blocking<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (service, span) = (Arc::clone(self), tracing::Span::current());
-        tokio::task::spawn_blocking(move || span.in_scope(|| work(&service))).await.unwrap_or_else(|_| {
-            let message = "the service met a fault of its own; its log says where";
-            Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "fault", message))
-        })
-    }
-
-    /// As [`Service::blocking`], for work that can be long. It gets a quarter of the threads, so that transactions
-    /// go on beside it.
-    async fn laborious<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let place = Arc::clone(&self.labour).acquire_owned().await;
-        self.blocking(move |service| {
-            let _until_done = place;
-            work(service)
-        })
-        .await
     }
 
     fn router(self: &Arc<Self>) -> Router {

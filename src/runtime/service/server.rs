@@ -10,6 +10,7 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -20,7 +21,7 @@ use super::{Shared, worker};
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 
-/// Further ones wait to be accepted. It leaves room within the usual limit of 1,024 open files.
+/// Further ones wait to be accepted.
 const MOST_CONNECTIONS: usize = 768;
 const MOST_HEAD: usize = 64 << 10;
 /// A connection is then closed after its next answer. That is what ends one whose client does not read.
@@ -37,8 +38,11 @@ pub(super) fn run(
     ready: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let failed = |error: io::Error| RuntimeError::io("start", Path::new("the service"))(error);
+    // The usual soft limit of 1,024 open files is too few for the connections and the threads together.
+    let most_files = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.enable_all().max_blocking_threads(service.options.workers.max(1)).thread_stack_size(STACK);
+    builder.enable_all().max_blocking_threads(service.threads.total).thread_stack_size(STACK);
     let runtime = builder.build().map_err(failed)?;
     let (listener, [mut terminate, mut interrupt, mut hangup]) = {
         let _inside = runtime.enter();

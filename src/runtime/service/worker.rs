@@ -16,15 +16,16 @@ const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// An error has been logged where it arose, and the next round tries again.
 pub(super) async fn take_forward(service: Shared) {
-    // A receiver that is slow must not take all the threads from requests.
+    // The rest stay in the journal, and are not queued again at each round.
     let places = Arc::new(Semaphore::new(service.options.workers.div_ceil(4).max(1)));
     loop {
         let due = service.blocking(|service| Ok(service.store.journal()?.served_due(MOST_DUE)?)).await;
         for id in due.unwrap_or_default() {
             let Ok(place) = Arc::clone(&places).acquire_owned().await else { return };
             let service = Arc::clone(&service);
-            tokio::task::spawn_blocking(move || {
-                _ = service.take_up(&id);
+            tokio::spawn(async move {
+                // No token has the empty name.
+                _ = service.sending(String::new(), move |service| service.take_up(&id)).await;
                 drop(place);
             });
         }

@@ -1,7 +1,9 @@
-//! The verdict on a finished task: with a person's approvals and denials, and in the order of release.
+//! The verdict on a finished task: with a person's approvals and denials, in the order of release, and by the
+//! rules in force.
 
 use serde_json::json;
 
+use super::in_force::InForce;
 use crate::facts::Facts;
 use crate::gate::repair::{self, Means};
 use crate::runtime::Delivery;
@@ -27,9 +29,10 @@ pub(in crate::runtime) struct Proposal<'a> {
     pub effects: &'a [Effect],
     /// Of the manifest as it was sealed.
     pub files: String,
+    pub in_force: InForce,
 }
 
-impl Proposal<'_> {
+impl<'p> Proposal<'p> {
     /// What an approval of the event is bound to. A change to files is approved with all the others.
     pub(in crate::runtime) fn digest(&self, event: EventId) -> String {
         let effect =
@@ -45,10 +48,21 @@ impl Proposal<'_> {
 
     /// `approvals` are those in force, and the denials.
     pub(in crate::runtime) fn judge(&self, policy: &Policy, approvals: &[Approval]) -> Result<Judgement> {
-        Ok(self.judge_events(policy, self.answered(approvals), &self.options())?)
+        Ok(strictest(self.judgements(policy, approvals))?)
     }
 
-    /// The fewest changes after which [`Self::judge`] passes it.
+    /// Each judgement that it must pass: by its own policy and a newer one, as it was staged and as it would leave.
+    pub(super) fn judgements<'a>(
+        &'a self,
+        own: &'a Policy,
+        approvals: &[Approval],
+    ) -> impl Iterator<Item = Result<Judgement, CheckError>> + use<'a, 'p> {
+        let events = self.answered(approvals);
+        let policies = [own].into_iter().chain(&self.in_force.newer);
+        policies.flat_map(move |policy| self.in_each_order(policy, events.clone(), self.options()))
+    }
+
+    /// The fewest changes after which `policy` passes it.
     pub(in crate::runtime) fn remedy(
         &self,
         policy: &Policy,
@@ -61,8 +75,10 @@ impl Proposal<'_> {
         let early = self.effects.iter().filter(|effect| effect.staged.phase == Phase::Early);
         let means = Means { approves, withholds, fixed: early.map(|effect| effect.event).collect() };
         let options = Options { explain: false, ..self.options() };
-        let judging =
-            |events| self.judge_events(policy, events, &options).map(|found| (found.gate, found.verdict));
+        let judging = |events| {
+            strictest(self.in_each_order(policy, events, options.clone()))
+                .map(|found| (found.gate, found.verdict))
+        };
         repair::search(&facts, &options, &means, &judging)
     }
 
@@ -88,29 +104,21 @@ impl Proposal<'_> {
         events
     }
 
-    fn judge_events(
+    fn in_each_order<'a>(
         &self,
-        policy: &Policy,
+        policy: &'a Policy,
         events: Vec<Event>,
-        options: &Options,
-    ) -> Result<Judgement, CheckError> {
-        let judge = |events| {
-            let mut gate = Gate::on(policy, events, options);
-            gate.verdict().map(|verdict| Judgement { gate, verdict })
-        };
+        options: Options,
+    ) -> impl Iterator<Item = Result<Judgement, CheckError>> + use<'a> {
         let reordered = self.in_release_order(&events);
-        let as_staged = judge(events)?;
-        let Some(reordered) = reordered.filter(|_| as_staged.verdict.outcome() != Outcome::Abort) else {
-            return Ok(as_staged);
-        };
-        let as_released = judge(reordered)?;
-        Ok(match (as_staged.verdict.outcome(), as_released.verdict.outcome()) {
-            (_, Outcome::Abort) | (Outcome::Commit, Outcome::Hold) => as_released,
-            _ => as_staged,
+        [events].into_iter().chain(reordered).map(move |events| {
+            let mut gate = Gate::on(policy, events, &options);
+            gate.verdict().map(|verdict| Judgement { gate, verdict })
         })
     }
 
-    /// The trace with its held effects moved to the end from where their order first changes, if it does.
+    /// The trace with its held effects moved to the end from where their order first changes, if it does. If an
+    /// expiry date has passed meanwhile, all of them move, to that date.
     fn in_release_order(&self, events: &[Event]) -> Option<Vec<Event>> {
         let is_held = |effect: &&Effect| {
             call_at(events, effect.event).is_some_and(|(call, _)| call.status == Status::Held)
@@ -118,9 +126,13 @@ impl Proposal<'_> {
         let staged: Vec<&Effect> = self.effects.iter().filter(is_held).collect();
         let mut released = staged.clone();
         released.sort_by_key(|effect| effect.staged.phase);
-        let first = staged.iter().zip(&released).position(|(one, other)| one.event != other.event)?;
+        let expired = self.in_force.expired;
+        let first = staged
+            .iter()
+            .zip(&released)
+            .position(|(one, other)| expired.is_some() || one.event != other.event)?;
 
-        let (mut events, time) = (events.to_vec(), events.last()?.time);
+        let (mut events, time) = (events.to_vec(), events.last()?.time.max(expired));
         for Effect { event: id, .. } in &released[first..] {
             let approved = events[id.0].approved.clone();
             let Body::Call(call) = &mut events[id.0].body else { continue };
@@ -130,6 +142,23 @@ impl Proposal<'_> {
         }
         Some(events)
     }
+}
+
+/// The first that aborts, or else the first that holds, or else the first.
+fn strictest(
+    mut judgements: impl Iterator<Item = Result<Judgement, CheckError>>,
+) -> Result<Judgement, CheckError> {
+    let mut found = judgements.next().ok_or(CheckError::Contradiction)??;
+    while found.verdict.outcome() != Outcome::Abort
+        && let Some(next) = judgements.next().transpose()?
+    {
+        if let (_, Outcome::Abort) | (Outcome::Commit, Outcome::Hold) =
+            (found.verdict.outcome(), next.verdict.outcome())
+        {
+            found = next;
+        }
+    }
+    Ok(found)
 }
 
 /// Whether the effect will leave if the task commits.

@@ -60,7 +60,7 @@ pub(in crate::runtime) trait World {
     fn courses(&self) -> &[Course];
     fn enter(&mut self, state: State) -> Result<(), Self::Error>;
     fn mark(&mut self, leg: Leg, delivery: Delivery, said: Option<&str>) -> Result<(), Self::Error>;
-    /// Judges the task and, if it passes, prepares its files. Whatever goes wrong is an abort.
+    /// Judges the task and, if it passes, prepares its files. Whatever goes wrong is a hold or an abort.
     fn validate(&mut self) -> Outcome;
     fn promote(&mut self) -> Result<(), Self::Error>;
     /// Removes what `validate` prepared.
@@ -212,14 +212,15 @@ fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
     if delivery != Delivery::Waiting && !(delivery == Delivery::Doubtful && is_idempotent) {
         return Ok(delivery);
     }
-    let request = match world.request(leg)? {
-        Readiness::Ready(request) => request,
-        Readiness::Never(reason) if delivery == Delivery::Waiting => {
-            return world.mark(leg, Delivery::Failed, Some(&reason)).map(|()| Delivery::Failed);
-        }
-        Readiness::Later | Readiness::Never(_) => return Ok(delivery),
-    };
     for attempts in 1.. {
+        // Asked anew for each attempt, since the policy in force may have changed during the pause.
+        let request = match world.request(leg)? {
+            Readiness::Ready(request) => request,
+            Readiness::Never(reason) if delivery == Delivery::Waiting => {
+                return world.mark(leg, Delivery::Failed, Some(&reason)).map(|()| Delivery::Failed);
+            }
+            Readiness::Later | Readiness::Never(_) => return Ok(delivery),
+        };
         world.mark(leg, Delivery::Sending, None)?;
         let (said, again);
         (delivery, said, again) = outcome(delivery, is_idempotent, world.attempt(&request));

@@ -1,5 +1,6 @@
 //! Takes a transaction to its end, by running the [`machine`] on the real journal, disk and tools.
 
+pub(super) mod in_force;
 pub(super) mod judgement;
 pub(super) mod machine;
 mod repair;
@@ -29,6 +30,7 @@ use crate::tools::release::Phase;
 use crate::trace::Event;
 use crate::workspace::{Applied, Change, Lock};
 use crate::{Outcome, Policy, Verdict};
+use in_force::{Forbidden, InForce};
 use machine::{Course, Leg, Readiness, World};
 
 /// A receiver that asks for a longer wait than this is left for a later recovery.
@@ -57,8 +59,10 @@ pub(super) struct Settling<'a> {
     findings: validation::Findings,
     verdict: Option<Verdict>,
     applied: Option<Applied>,
-    /// What made validation abort, if not the verdict.
+    /// What stopped validation, if not the verdict.
     failure: Option<RuntimeError>,
+    /// The rules that the effects were last checked against, and why those that failed may not leave.
+    checked: Option<(InForce, Forbidden)>,
     served: Option<Served>,
     /// The next to leave, if that is for a served transaction's client to send.
     for_client: Option<(Leg, Request)>,
@@ -100,6 +104,7 @@ impl<'a> Settling<'a> {
             verdict: None,
             applied: None,
             failure: None,
+            checked: None,
             served: None,
             for_client: None,
         }
@@ -172,7 +177,8 @@ impl<'a> Settling<'a> {
             journal.enter(entry, state, detail, remark)
         })?;
         self.entry.state = state;
-        self.entry.remark = remark.map(str::to_owned).or(self.entry.remark.take());
+        self.entry.remark =
+            remark.map(str::to_owned).or(self.entry.remark.take()).filter(|own| !own.is_empty());
         if state == State::Aborting {
             self.effects = journal.effects(&self.entry.id)?;
             self.courses = self.effects.iter().map(Effect::course).collect();
@@ -180,7 +186,7 @@ impl<'a> Settling<'a> {
         if state != State::Validated {
             self.lock = None;
         }
-        if state.is_settled() {
+        if matches!(journal.keeps_staged_files(self.entry), Ok(false)) {
             self.claim.clear();
         }
         Ok(())
@@ -272,9 +278,10 @@ impl World for Settling<'_> {
         let (detail, remark) = match (self.entry.state, state, &self.failure) {
             (State::Open, ..) => (because("its owner died"), Some("its owner died".to_owned())),
             (State::Validating, _, Some(failure)) => (because(failure.cause()), Some(failure.to_string())),
+            // The empty remark clears that of a validation that was postponed.
             (State::Validating, ..) => (
                 self.findings.detail.clone(),
-                (state == State::Aborting).then(|| "the policy stopped it".to_owned()),
+                Some(if state == State::Aborting { "the policy stopped it" } else { "" }.to_owned()),
             ),
             (_, State::Aborting, _) => (because("an effect failed"), self.obstacle()),
             (_, State::Promoted, _) => {
@@ -293,8 +300,10 @@ impl World for Settling<'_> {
 
     fn validate(&mut self) -> Outcome {
         self.examine().unwrap_or_else(|failure| {
-            self.failure = Some(failure);
-            Outcome::Abort
+            // What was prepared would be out of date by the next try.
+            let may_wait = self.may_pass_later(&failure) && self.discard_plan().is_ok();
+            (self.failure, self.findings) = (Some(failure), validation::Findings::default());
+            if may_wait { Outcome::Hold } else { Outcome::Abort }
         })
     }
 
@@ -324,6 +333,9 @@ impl World for Settling<'_> {
             return Ok(Readiness::Later);
         }
         self.load_events()?;
+        if let Some(reason) = self.forbidden_now(leg)? {
+            return Ok(Readiness::Never(reason));
+        }
         let (policy, effect, events) =
             (self.policy()?, &self.effects[leg.effect], self.events.as_deref().unwrap_or_default());
         let request = requests::forward(&policy, self.claim, events, &self.effects, effect).and_then(

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::Settling;
-use super::judgement::Proposal;
+use super::in_force::InForce;
+use super::judgement::{Judgement, Proposal};
 use super::machine::Leg;
 use super::validation::{approvals_in_force, sealed_manifest};
 use crate::gate::repair::{changed_paths, take_back};
@@ -21,11 +22,12 @@ impl Settling<'_> {
         self.load_events()?;
         let (manifest, files) = sealed_manifest(self.journal, self.entry, &self.trace_digest)?;
         let events = self.events.as_deref().unwrap_or_default();
-        let proposal = Proposal { entry: self.entry, events, effects: &self.effects, files };
+        let in_force = InForce::now(self.journal, self.entry, &policy, events)?;
+        let proposal = Proposal { entry: self.entry, events, effects: &self.effects, files, in_force };
         let approvals = approvals_in_force(self.journal, &proposal)?;
-        let verdict = proposal.judge(&policy, &approvals)?.verdict;
+        let Judgement { gate, verdict } = proposal.judge(&policy, &approvals)?;
         let withholds = self.journal.repairer(&id)?.is_some();
-        match proposal.remedy(&policy, &approvals, false, withholds) {
+        match proposal.remedy(&gate.facts.policy, &approvals, false, withholds) {
             crate::Remedy::Found(steps) if steps.is_empty() => Ok(()),
             remedy @ crate::Remedy::Found(_) => {
                 self.apply(&verdict.with_remedy(remedy), &manifest, Some(person))

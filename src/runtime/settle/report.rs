@@ -23,6 +23,9 @@ impl Settling<'_> {
         self.advance()?;
         let verdict = self.verdict.take();
         match (self.entry.state, verdict, self.failure.take()) {
+            (State::Held, _, Some(failure)) => {
+                Err(RuntimeError::Postponed { id: self.entry.id.clone(), reason: failure.to_string() })
+            }
             (_, _, Some(failure)) => Err(failure),
             (State::Held, Some(verdict), _) => Ok(Settled::Held(verdict)),
             (State::Aborted, Some(verdict), _) if verdict.outcome() == Outcome::Abort => {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
+use super::in_force::{Forbidden, InForce};
 use super::judgement::{Proposal, is_due};
 use super::{Settling, requests};
 use crate::runtime::error::Result;
@@ -14,7 +15,6 @@ use crate::runtime::journal::repairs::Repairer;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::labels::{Carriers, name_of};
 use crate::runtime::{RuntimeError, State};
-use crate::tools::Capability;
 use crate::trace::{EventId, Status};
 use crate::workspace::{Change, Lock, Manifest};
 use crate::{Gate, Outcome, RemedyAction};
@@ -38,14 +38,15 @@ impl Settling<'_> {
         self.load_events()?;
         let (manifest, files) = sealed_manifest(self.journal, self.entry, &self.trace_digest)?;
         let events = self.events.as_deref().unwrap_or_default();
-        let proposal = Proposal { entry: self.entry, events, effects: &self.effects, files };
+        let in_force = InForce::now(self.journal, self.entry, &policy, events)?;
+        let proposal = Proposal { entry: self.entry, events, effects: &self.effects, files, in_force };
         let mut approvals = approvals_in_force(self.journal, &proposal)?;
         let mut judgement = proposal.judge(&policy, &approvals)?;
         let outcome = judgement.verdict.outcome();
         let mut repairer = None;
         if outcome != Outcome::Commit {
             repairer = self.journal.repairer(&id)?;
-            let remedy = proposal.remedy(&policy, &approvals, true, repairer.is_some());
+            let remedy = proposal.remedy(&judgement.gate.facts.policy, &approvals, true, repairer.is_some());
             let drops = remedy.steps().iter().any(|step| step.action != RemedyAction::Approve);
             repairer = repairer.filter(|_| outcome == Outcome::Abort && drops);
             judgement.verdict = judgement.verdict.with_remedy(remedy);
@@ -57,6 +58,7 @@ impl Settling<'_> {
         }
         let outcome = if repairer.is_some() { Outcome::Hold } else { outcome };
         self.findings.detail = json!(judgement.verdict);
+        self.findings.detail["in_force"] = proposal.in_force.record(self.journal)?;
         match outcome {
             Outcome::Abort => {}
             Outcome::Hold => {
@@ -102,6 +104,7 @@ impl Settling<'_> {
                     .into_iter()
                     .map(|approval| Approval { consent: Consent::Used, ..approval })
                     .collect();
+                self.checked = Some((proposal.in_force, Forbidden::new()));
                 self.findings.labels = self.labels_left(&judgement.gate, &manifest);
                 if !self.entry.is_served() {
                     self.prepare(&manifest)?;
@@ -110,6 +113,20 @@ impl Settling<'_> {
         }
         self.verdict = Some(judgement.verdict);
         Ok(outcome)
+    }
+
+    /// Whether validation met an obstacle that is none of the task's doing, and that could go away. A fault of the
+    /// disk counts only once a person has the task: until then its host expects it to commit or abort.
+    pub(super) fn may_pass_later(&self, failure: &RuntimeError) -> bool {
+        match failure {
+            RuntimeError::FileInUse(_) | RuntimeError::PolicyInForce(_) => true,
+            RuntimeError::Io { .. } => self.journal.audit(Some(&self.entry.id)).is_ok_and(|log| {
+                log.iter()
+                    .filter_map(|stored| stored.record())
+                    .any(|record| record.action == State::Held.to_string())
+            }),
+            _ => false,
+        }
     }
 
     fn prepare(&mut self, manifest: &Manifest) -> Result<()> {
@@ -135,13 +152,8 @@ impl Settling<'_> {
         }
         labels.extend(self.labels_on_remote_files(facts, &mut carriers));
         for event in self.effects.iter().filter(|effect| is_due(effect)).map(|effect| effect.event) {
-            let Some((_, call)) = facts.call(event) else { continue };
-            if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite) {
-                let mut keys: BTreeSet<&str> = call.target.items.iter().map(|key| key.as_str()).collect();
-                keys.extend((keys.is_empty() || call.target.gap.is_some()).then_some(""));
-                for key in keys {
-                    labels.entry(Place::Memory(key.to_owned())).or_default().extend(carriers.of_event(event));
-                }
+            for (place, left) in carriers.left_in_memory(event) {
+                labels.entry(place).or_default().extend(left);
             }
         }
         labels

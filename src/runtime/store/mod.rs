@@ -7,6 +7,7 @@ mod unsealed;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -14,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use super::claim::Claim;
 use super::error::Result;
 use super::journal::transactions::Entry;
-use super::journal::{Journal, Source};
+use super::journal::{self, Journal, Source};
 use super::settle::Retries;
 use super::{Place, RuntimeError, State, TransactionId, private_folder};
 pub use recover::Recovered;
@@ -23,7 +24,7 @@ pub use verify::AuditCheck;
 
 /// The journal of transactions, with what they have staged. Here they are inspected, approved and recovered.
 ///
-/// Each transaction is settled by the policy that it began with, so a store needs none. Keep it out of
+/// Each transaction records its policy, so a store needs none. Keep it out of
 /// an agent's reach. Clones are cheap, and any number of processes may share one store.
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -57,7 +58,7 @@ impl Store {
     /// The store in `home`, which is made if need be.
     ///
     /// # Errors
-    /// If the folder cannot be used, or holds a journal from a later release.
+    /// If the folder cannot be used, is not private, has lost its journal, or holds one from a later release.
     pub fn open(home: impl AsRef<Path>) -> Result<Self, RuntimeError> {
         Self::at(home.as_ref(), Source::sqlite)
     }
@@ -73,8 +74,35 @@ impl Store {
         Self::at(home.as_ref(), |home| Source::postgres(url, home))
     }
 
+    /// Checks that only this user can change the state folder `home`, if there is one. Opening a store does so too.
+    ///
+    /// # Errors
+    /// If the folder, its journal or its key belongs to another user, or can be written by others.
+    pub fn check_home(home: &Path) -> Result<(), RuntimeError> {
+        let user = rustix::process::geteuid().as_raw();
+        for path in [home.to_owned(), home.join(journal::FILE), home.join(journal::audit::KEY)] {
+            let Ok(found) = path.metadata() else { continue };
+            let (problem, advice) = if ![user, 0].contains(&found.uid()) {
+                (
+                    "belongs to another user",
+                    "Run Tidegate as that user, or set TIDEGATE_HOME to a folder of your own".to_owned(),
+                )
+            } else if found.mode() & 0o022 != 0 {
+                (
+                    "can be written by other users",
+                    format!("If you trust what it holds, run `chmod go-w {}`", path.display()),
+                )
+            } else {
+                continue;
+            };
+            return Err(RuntimeError::NotPrivate { path, problem, advice });
+        }
+        Ok(())
+    }
+
     fn at(home: &Path, source: impl FnOnce(&Path) -> Result<Arc<Source>>) -> Result<Self> {
         private_folder(home)?;
+        Self::check_home(home)?;
         let mut protected = crate::disk::links_to(home);
         let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
         protected.push(home.clone());
@@ -113,7 +141,7 @@ impl Store {
         self.journal()?.clear_labels(places, person)
     }
 
-    /// Deletes the traces and payloads of settled transactions older than `age`, and says how many. Audit
+    /// Deletes the traces, payloads and staged files of settled transactions older than `age`, and says how many. Audit
     /// records stay. So does a transaction with a doubtful effect, or whose conversation still needs it.
     ///
     /// # Errors
@@ -121,7 +149,16 @@ impl Store {
     pub fn prune(&self, age: Duration) -> Result<usize, RuntimeError> {
         let journal = self.recovered_journal()?;
         let pruned = journal.prune(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH))?;
-        journal.scrub().map(|()| pruned)
+        for id in &pruned {
+            _ = crate::workspace::discard(&journal.folders().join(&id.0));
+        }
+        journal.scrub().map(|()| pruned.len())
+    }
+
+    /// How many connections it may have open at once.
+    #[cfg(feature = "serve")]
+    pub(super) fn capacity(&self) -> usize {
+        self.source.capacity()
     }
 
     pub(super) fn journal(&self) -> Result<Journal> {
@@ -165,8 +202,8 @@ impl Store {
         let claim = journal.claim(id)?;
         let entry = journal.entry(id)?;
         match entry.state {
-            State::Committed | State::Aborted => claim.clear(),
-            State::Open | State::Held => {}
+            State::Committed | State::Aborted if !journal.keeps_staged_files(&entry)? => claim.clear(),
+            State::Open | State::Held | State::Committed | State::Aborted => {}
             _ if entry.is_served() => {}
             State::Aborting if journal.plan(id)?.is_none() => {}
             _ => journal.require_here(id)?,

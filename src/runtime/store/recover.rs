@@ -131,7 +131,7 @@ impl Store {
                 .ok()
                 .and_then(|time| time.elapsed().ok());
             let is_spare = match journal.entry(&id) {
-                Ok(entry) => entry.state.is_settled(),
+                Ok(entry) => matches!(journal.keeps_staged_files(&entry), Ok(false)),
                 Err(error) => matches!(error, RuntimeError::UnknownTransaction(_)) && age > Some(ORPHAN_AGE),
             };
             if is_spare {

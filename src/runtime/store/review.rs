@@ -15,6 +15,7 @@ use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::Consent;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::{Record, call_at};
+use crate::runtime::settle::in_force::InForce;
 use crate::runtime::settle::judgement::{Judgement, Proposal};
 use crate::runtime::settle::validation::{approvals_in_force, sealed_manifest};
 use crate::runtime::state::word;
@@ -98,6 +99,8 @@ pub struct Action {
     pub release: Option<String>,
     /// For an effect, its idempotency key, by which its receiver may know it.
     pub key: Option<String>,
+    /// How many attempts have been made to send it, or to undo it.
+    pub attempts: usize,
     /// For an effect, whether it has left.
     pub delivery: Option<Delivery>,
     /// The same for the call that undoes it, once that is wanted.
@@ -157,7 +160,8 @@ impl Store {
     /// If the journal cannot be read, or has no such transaction.
     pub fn review(&self, id: &TransactionId) -> Result<Review, RuntimeError> {
         let journal = self.recovered_journal()?;
-        let entry = journal.entry(id)?;
+        // Counted first, so that the outcome that is shown is never of an earlier attempt.
+        let (entry, attempts) = (journal.entry(id)?, journal.attempts(id)?);
         let (Judgement { gate, verdict }, effects, approvals) =
             (judge(&journal, &entry)?, journal.effects(id)?, journal.approvals(id)?);
         let numbers: BTreeSet<EventId> = effects
@@ -186,6 +190,7 @@ impl Store {
                 destinations: destinations.map(|value| value.as_str().to_owned()).collect(),
                 release: effect.map(|effect| word(&effect.staged.phase)),
                 key: effect.map(|effect| effect.staged.key.clone()),
+                attempts: attempts.get(&event.number()).copied().unwrap_or_default(),
                 delivery: effect.map(|effect| effect.state),
                 undoing: effect
                     .filter(|effect| effect.state == Delivery::Sent)
@@ -224,11 +229,12 @@ impl Store {
     /// Its changes to files, as a unified diff with control characters escaped.
     ///
     /// # Errors
-    /// If it is still open, or settled: staged files are kept only in between.
+    /// If it is still open, has committed, or was aborted before it asked to commit.
     pub fn diff(&self, id: &TransactionId) -> Result<String, RuntimeError> {
         let journal = self.recovered_journal()?;
-        let state = journal.entry(id)?.state;
-        let Some(manifest) = journal.manifest(id)?.filter(|_| !state.is_settled()) else {
+        let entry = journal.entry(id)?;
+        let (state, is_kept) = (entry.state, journal.keeps_staged_files(&entry)?);
+        let Some(manifest) = journal.manifest(id)?.filter(|_| is_kept) else {
             let when = if state == State::Open { "is known when it asks to commit" } else { "is not kept" };
             return Err(RuntimeError::Request(format!("transaction {id} is {state}, and its diff {when}")));
         };
@@ -299,7 +305,8 @@ fn with_remedies(
     let (record, effects) = (Record::load(journal, entry, policy)?, journal.effects(&entry.id)?);
     // One that was stopped early has no seal, and no approval that rests on it.
     let files = sealed_manifest(journal, entry, &record.digest).map(|(_, files)| files).unwrap_or_default();
-    let proposal = Proposal { entry, events: &record.events, effects: &effects, files };
+    let in_force = InForce::last_validated(journal, entry)?;
+    let proposal = Proposal { entry, events: &record.events, effects: &effects, files, in_force };
     let (approvals, withholds) =
         (approvals_in_force(journal, &proposal)?, journal.repairer(&entry.id)?.is_some());
     let remedy = proposal.remedy(policy, &approvals, true, withholds);
@@ -319,23 +326,21 @@ pub(in crate::runtime) fn forecast(journal: &Journal, entry: &Entry) -> Result<V
         State::Open => String::new(),
         _ => sealed_manifest(journal, entry, &record.digest)?.1,
     };
-    let proposal = Proposal { entry, events: &record.events, effects: &effects, files };
+    let in_force = InForce::now(journal, entry, &policy, &record.events)?;
+    let proposal = Proposal { entry, events: &record.events, effects: &effects, files, in_force };
     let approvals = approvals_in_force(journal, &proposal)?;
-    let verdict = proposal.judge(&policy, &approvals)?.verdict;
+    let Judgement { gate, verdict } = proposal.judge(&policy, &approvals)?;
     Ok(match verdict.outcome() {
         Outcome::Commit => verdict,
-        _ => verdict.with_remedy(proposal.remedy(&policy, &approvals, true, false)),
+        _ => verdict.with_remedy(proposal.remedy(&gate.facts.policy, &approvals, true, false)),
     })
 }
 
 /// Judges it as validation last did, so with the approvals that were used and none that is still to be.
-fn judge(journal: &Journal, entry: &Entry) -> Result<Judgement> {
+pub(in crate::runtime) fn judge(journal: &Journal, entry: &Entry) -> Result<Judgement> {
     let policy = journal.policy(entry)?;
     let (record, effects) = (Record::load(journal, entry, &policy)?, journal.effects(&entry.id)?);
-    let mut approvals = journal.approvals(&entry.id)?;
-    approvals.retain(|approval| {
-        !approval.is_retried && matches!(approval.consent, Consent::Used | Consent::Denied)
-    });
-    Proposal { entry, events: &record.events, effects: &effects, files: String::new() }
-        .judge(&policy, &approvals)
+    let in_force = InForce::last_validated(journal, entry)?;
+    Proposal { entry, events: &record.events, effects: &effects, files: String::new(), in_force }
+        .judge(&policy, &journal.final_answers(&entry.id)?)
 }

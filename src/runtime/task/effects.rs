@@ -1,7 +1,7 @@
 //! Puts effects in the outbox, with all that they refer to fixed, and releases those that go early.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use serde_json::{Map, Value as Json, json};
@@ -12,7 +12,7 @@ use super::{Site, Task};
 use crate::lineage::mention::mentions;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::{Effect, Staged};
-use crate::runtime::labels::{Namer, name_of, probe};
+use crate::runtime::labels::{Carriers, Namer, name_of, probe, writes_memory};
 use crate::runtime::settle::{Settling, requests};
 use crate::runtime::tokens::{self, Kind};
 use crate::runtime::{Answer, Delivery, RuntimeError, Tools};
@@ -24,8 +24,9 @@ use crate::trace::{Body, Call, EventId, ToolResult};
 
 pub(super) const NO_ID_YET: &str =
     "a receipt stands for an id that is known only at commit, so only a held effect can cite one";
-/// An attachment is searched for labelled text up to this size.
-const MOST_SEARCHED: usize = 16 << 20;
+/// An attachment is searched for labelled text in pieces of this size. They overlap, so that no match is cut in two.
+const PIECE: usize = 16 << 20;
+const OVERLAP: usize = 64 << 10;
 
 impl Task {
     pub(super) fn plan_effect(
@@ -114,13 +115,15 @@ impl Task {
             let name = name_of(&file);
             sources.extend(self.gate.facts.lineage().writer(&name));
             let inside = file.strip_prefix(path).ok().filter(|inside| !inside.as_os_str().is_empty());
-            let text = searchable(&inside.map_or_else(|| copy.clone(), |inside| copy.join(inside)));
+            let frozen = inside.map_or_else(|| copy.clone(), |inside| copy.join(inside));
             let mut labels = self.journal.labels_of_file(&self.entry.workspace.join(&file))?;
             labels.extend(namer.labels(&name).iter().cloned());
             let arguments = Some(Map::from_iter([("path".to_owned(), name.into())]));
             let call =
                 Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() };
-            labels.extend(probe(&policy, &call, [ToolResult::new(EventId(0), text, false)]));
+            let search =
+                |text| labels.extend(probe(&policy, &call, [ToolResult::new(EventId(0), text, false)]));
+            each_piece(&frozen, search).map_err(RuntimeError::io("read the copy of", &file))?;
             // An attachment does not aim the effect, whoever wrote it.
             labels.retain(|label| label != UNTRUSTED);
             labels.sort();
@@ -265,13 +268,18 @@ impl<S: Site> Task<S> {
         Ok(Answer::Held(receipt))
     }
 
-    /// Puts an effect that has passed, and leaves at once, in the outbox and the audit log.
+    /// Puts an effect that has passed, and leaves at once, in the outbox and the audit log. A memory entry gets its
+    /// labels now, since it can be recalled before this task ends, and outlasts an abort.
     pub(super) fn record_crossing(&self, event: EventId, staged: Staged, is_command: bool) -> Result<()> {
         let mut detail = json!({ "event": event.number(), "digest": staged.digest });
         if is_command {
             detail["network"] = true.into();
         }
+        let facts = &self.gate.facts;
+        let is_remembered = facts.call(event).is_some_and(|(_, call)| writes_memory(call));
+        let labels = is_remembered.then(|| Carriers::new(facts).left_in_memory(event)).unwrap_or_default();
         self.journal.atomically(|| {
+            self.journal.add_labels(&self.entry.id, &labels)?;
             self.journal.put_effect(&self.entry.id, &Effect::new(event, staged))?;
             self.journal.note(Some(&self.entry.id), "crossing", &detail)
         })
@@ -300,12 +308,19 @@ impl From<&Effect> for Said {
     }
 }
 
-fn searchable(copy: &Path) -> String {
-    use std::io::Read;
-    let mut bytes = Vec::new();
-    if copy.symlink_metadata().is_ok_and(|found| found.is_file()) {
-        _ = std::fs::File::open(copy)
-            .and_then(|file| file.take(MOST_SEARCHED as u64).read_to_end(&mut bytes));
+/// Gives the whole text of a file, a piece at a time. What is no file has the empty text.
+fn each_piece(path: &Path, mut visit: impl FnMut(String)) -> io::Result<()> {
+    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        visit(String::new());
+        return Ok(());
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    loop {
+        let length = (&file).take(PIECE as u64).read_to_end(&mut bytes)?;
+        visit(String::from_utf8_lossy(&bytes).into_owned());
+        if length < PIECE {
+            return Ok(());
+        }
+        bytes.drain(..bytes.len() - OVERLAP);
+    }
 }

@@ -22,7 +22,9 @@ use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
 impl<S: Site> Task<S> {
     /// Records a call's result, and returns what the model may see of it.
     pub(super) fn answer(&mut self, event: EventId, said: Said) -> Result<String> {
-        let whole = ToolResult { labels: said.labels, ..ToolResult::new(event, said.text, said.failed) };
+        let labels = Names::from_iter(said.labels.into_iter().chain(self.labels_recalled(event)?));
+        let whole =
+            ToolResult { labels: Vec::from_iter(labels), ..ToolResult::new(event, said.text, said.failed) };
         let is_veiled = self.gate.facts.lineage().is_veiled(event);
         let (results, shown) = match said.stand_in {
             Some(shown) => (vec![ToolResult { hidden: is_veiled, ..whole }], shown),

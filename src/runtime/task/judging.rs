@@ -37,7 +37,11 @@ impl<S: Site> Task<S> {
                     self.doomed = Some(verdict);
                     return Ok(is_taken_back);
                 }
-                _ => self.refuse_unapproved(&verdict, steps)? || self.refuse_premature(steps)?,
+                _ => {
+                    self.refuse_unapproved(&verdict, steps)?
+                        || self.refuse_premature(steps)?
+                        || self.refuse_by_newer_policy(steps)?
+                }
             };
             if !refused {
                 return Ok(is_taken_back);
@@ -167,20 +171,67 @@ impl<S: Site> Task<S> {
                 let invariants: Vec<String> =
                     charges.iter().filter(is_own).map(|(name, _)| name.clone()).collect();
                 if found.is_none() && !invariants.is_empty() {
-                    found = Some((index, verdict.only(&invariants), invariants));
+                    found = Some((index, verdict.clone(), invariants));
                 }
             }
         }
         let Some((index, verdict, invariants)) = found else { return Ok(false) };
         let (event, step) = &mut steps[index];
-        if verdict.violations().iter().all(|violation| violation.severity() == Severity::Hold) {
-            self.ask_for_approval(*event, step, invariants, &verdict);
-            return Ok(true);
-        }
-        self.refusals.push((verdict.clone(), None));
         let reason = "it would leave at once, so it cannot count on a call that is held or still to be made";
-        self.refuse(*event, step, format!("{reason}. {}", verdict.for_agent()));
+        self.refuse_or_ask(*event, step, invariants, &verdict, reason);
         Ok(true)
+    }
+
+    /// What acts at once must also pass a policy that has replaced the task's own. The rest meets that at commit.
+    fn refuse_by_newer_policy(&mut self, steps: &mut [(EventId, Step)]) -> Result<bool> {
+        let policy = self.policy.clone();
+        // The service's client runs file tools and commands as it does reads.
+        let changes =
+            |step: &Step| policy.tool(&step.call.tool).is_some_and(|tool| !tool.capability.is_read());
+        let acts_now = |step: &Step| step.plan.is_early() || matches!(step.plan, Plan::Read) && changes(step);
+        let mut acting = steps.iter_mut().filter(|(_, step)| acts_now(step)).peekable();
+        if acting.peek().is_none() {
+            return Ok(false);
+        }
+        let newer = match self.journal.newer_policy(&self.entry, &policy) {
+            Ok(None) => return Ok(false),
+            Ok(Some(newer)) => newer,
+            Err(error @ RuntimeError::PolicyInForce(_)) => {
+                acting.for_each(|(event, step)| self.refuse(*event, step, error.cause().to_owned()));
+                return Ok(true);
+            }
+            Err(error) => return Err(error),
+        };
+        let mut gate = Gate::on(&newer, self.gate.facts.events.clone(), &self.options);
+        let verdict = gate.so_far()?;
+        let charges = gate.charges(&verdict, Outlook::Surely).ok_or(CheckError::TooLarge)?;
+        for (event, step) in acting {
+            let own = charges.iter().filter(|(_, charge)| charge.blamed.contains(event));
+            let invariants = Vec::from_iter(own.map(|(name, _)| name.clone()));
+            if !invariants.is_empty() {
+                let reason = "the policy has changed since the task began, and now forbids it";
+                self.refuse_or_ask(*event, step, invariants, &verdict, reason);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Refuses a call for breaking these invariants. If each of them only holds it, a person is asked.
+    fn refuse_or_ask(
+        &mut self,
+        event: EventId,
+        step: &mut Step,
+        invariants: Vec<String>,
+        verdict: &Verdict,
+        reason: &str,
+    ) {
+        let verdict = verdict.only(&invariants);
+        if verdict.violations().iter().all(|violation| violation.severity() == Severity::Hold) {
+            return self.ask_for_approval(event, step, invariants, &verdict);
+        }
+        self.refuse(event, step, format!("{reason}. {}", verdict.for_agent()));
+        self.refusals.push((verdict, None));
     }
 
     /// An unused approval of this very call, given since it was refused in this conversation.

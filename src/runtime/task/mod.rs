@@ -25,6 +25,7 @@ use super::journal::outbox::Effect;
 use super::journal::repairs::Repairer;
 use super::journal::transactions::Entry;
 use super::record::Record;
+use super::settle::in_force::InForce;
 use super::settle::judgement::Proposal;
 use super::settle::{Retries, Settling, validation};
 use super::{Runtime, RuntimeError, State, Tools, TransactionId, later, random};
@@ -155,7 +156,13 @@ impl<S: Site> Task<S> {
     /// The verdict that doomed it, with what the agent would have to leave out of another try.
     pub(super) fn stopped(&self) -> Option<Verdict> {
         let (events, effects) = (&self.gate.facts.events, &self.effects);
-        let proposal = Proposal { entry: &self.entry, events, effects, files: String::new() };
+        let proposal = Proposal {
+            entry: &self.entry,
+            events,
+            effects,
+            files: String::new(),
+            in_force: InForce::default(),
+        };
         Some(self.doomed.clone()?.with_remedy(proposal.remedy(
             &self.policy,
             &[],

@@ -291,10 +291,10 @@ impl<'a> Task<Remote<'a>> {
 
     /// Writes a call's result, and gives what the model may see of it.
     pub(in crate::runtime) fn conclude(&mut self, event: EventId, said: Said) -> Result<Answer> {
-        let mut labels = Names::from_iter(self.labels_recalled(event)?);
-        if let Some((_, normal)) = self.gate.facts.call(event).filter(|(_, normal)| !normal.is_effect) {
-            labels.extend(self.labels_read(normal)?);
-        }
+        let labels = match self.gate.facts.call(event) {
+            Some((_, normal)) if !normal.is_effect => self.labels_read(normal)?,
+            _ => Names::new(),
+        };
         let failed = said.failed;
         let shown = self.answer(event, Said { labels: Vec::from_iter(labels), ..said })?;
         self.shadow.served.unanswered.retain(|own| own.call != event.number());

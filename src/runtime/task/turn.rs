@@ -10,7 +10,7 @@ use super::{Site, Task};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Staged;
-use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools};
+use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools, loss};
 use crate::tools::call::{Arguments, NormalCall};
 use crate::tools::release::Phase;
 use crate::tools::{Capability, built_in};
@@ -111,7 +111,7 @@ impl Task {
         let server = command.and_then(|command| Some((command, command.dialogue.as_ref()?)));
         for (tool, arguments) in calls {
             let is_own = command.is_some() && server.is_none() || tool == built_in::READ;
-            let step = self.plan(tool, arguments, is_own, &steps, |task, step, normal, as_given| {
+            let mut step = self.plan(tool, arguments, is_own, &steps, |task, step, normal, as_given| {
                 if let Some(server) = server {
                     return task.plan_on_server(step, normal, as_given, server);
                 }
@@ -126,6 +126,9 @@ impl Task {
                     _ => Ok(task.check_query(step).map(|()| Plan::Read)),
                 }
             })?;
+            if matches!(step.plan, Plan::Ran(_)) {
+                loss::inspect_staged(&self.policy, &self.shadow, &mut step.call);
+            }
             steps.push(step);
         }
         let first = self.gate.facts.len();
@@ -162,7 +165,7 @@ impl Task {
                     &step.call.tool,
                     step.call.arguments.into_inner().unwrap_or_default().into(),
                 );
-                Said { labels: self.labels_recalled(event)?, ..tools.run(&request).into() }
+                tools.run(&request).into()
             }
         };
         if let Some(verdict) = &self.doomed {
@@ -239,13 +242,14 @@ impl<S: Site> Task<S> {
         })
     }
 
+    /// The labels stored on the memory entries that a call reads. A key that is not known could be any entry's.
     pub(super) fn labels_recalled(&self, event: EventId) -> Result<Vec<String>> {
         match self.gate.facts.call(event) {
             Some((_, call))
                 if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryRead) =>
             {
-                self.journal
-                    .labels_of_memory(&call.target.items.iter().map(|key| key.as_str()).collect::<Vec<_>>())
+                let keys = call.target.items.iter().filter(|_| call.target.gap.is_none());
+                self.journal.labels_of_memory(&Vec::from_iter(keys.map(|key| key.as_str())))
             }
             _ => Ok(Vec::new()),
         }

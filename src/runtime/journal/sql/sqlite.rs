@@ -1,7 +1,7 @@
 //! The journal as a SQLite file in the state folder.
 
 use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +13,10 @@ use super::values::{Value, damaged};
 use super::{Access, Connection, Database, Datum, MIGRATIONS, Params, Row, migrations_after};
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
-use crate::runtime::journal::in_turn;
 use crate::runtime::journal::queue::{Permit, Queue};
+use crate::runtime::journal::{continuity, in_turn};
 
+pub(in crate::runtime) const FILE: &str = "journal.sqlite";
 /// "Tide", which tells a journal from any other database.
 const APPLICATION: i64 = 0x5469_6465;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -32,7 +33,11 @@ impl Sqlite {
     }
 
     fn set_up(&self) -> Result<rusqlite::Connection> {
-        let path = self.home.join("journal.sqlite");
+        let path = self.home.join(FILE);
+        // Checked before it is opened, which would discard a write-ahead log that is all that is left.
+        if !path.metadata().is_ok_and(|found| found.len() > 0) {
+            continuity::require_unused(&self.home)?;
+        }
         // Made here so that it is private; SQLite gives its side files the same mode. Opening and
         // closing a file that exists would drop the locks that SQLite holds on it in this process.
         if !path.exists() {
@@ -53,8 +58,21 @@ impl Database for Sqlite {
         // One process at a time sets the journal up: SQLite does not wait when it changes mode.
         let connection = in_turn(&self.home, || self.set_up())?;
         connection.set_prepared_statement_cache_capacity(128);
-        Ok(Box::new(Session { connection, writers: self.writers.clone(), turn: None, has_failed: false }))
+        let path = self.home.join(FILE);
+        Ok(Box::new(Session {
+            connection,
+            inode: inode_of(&path),
+            path,
+            writers: self.writers.clone(),
+            turn: None,
+            has_failed: false,
+        }))
     }
+}
+
+/// `None` if the file is gone or empty.
+fn inode_of(path: &Path) -> Option<u64> {
+    path.metadata().ok().filter(|found| found.len() > 0).map(|found| found.ino())
 }
 
 /// Brings the schema up to date, or says why it must be left alone.
@@ -85,6 +103,9 @@ fn migrate(connection: &mut rusqlite::Connection) -> rusqlite::Result<Option<Str
 
 struct Session {
     connection: rusqlite::Connection,
+    path: PathBuf,
+    /// That of the file that it opened. What is written to one that has been deleted or replaced is lost.
+    inode: Option<u64>,
     writers: Arc<Queue>,
     /// Held through a transaction that writes.
     turn: Option<Permit>,
@@ -146,7 +167,11 @@ impl Connection for Session {
     fn is_sound(&mut self) -> bool {
         // A later release may have migrated the file meanwhile.
         let version = self.rows("PRAGMA user_version", &[]).ok().and_then(|mut rows| rows.pop()?.get(0).ok());
-        !self.has_failed && self.connection.is_autocommit() && version == Some(MIGRATIONS.len())
+        let is_in_place = inode_of(&self.path) == self.inode;
+        is_in_place
+            && !self.has_failed
+            && self.connection.is_autocommit()
+            && version == Some(MIGRATIONS.len())
     }
 }
 

@@ -58,6 +58,8 @@ struct ActionView {
     destinations: Vec<String>,
     /// For an effect, the key by which its receiver may know it.
     idempotency_key: Option<String>,
+    /// How many attempts have been made to send it, or to undo it.
+    attempts: usize,
     /// The receiver's last answer, or why there is none.
     said: Option<String>,
     #[schema(value_type = Option<words::Consent>)]
@@ -82,12 +84,15 @@ pub(super) async fn review(
         let id = caller.visible(&service.store.journal()?, &id)?.id;
         let (review, journal) = (service.store.review(&id)?, service.store.journal()?);
         let action =
-            |Action { event, tool, arguments, destinations, key, said, consent, held_by, .. }| ActionView {
+            |Action {
+                 event, tool, arguments, destinations, key, attempts, said, consent, held_by, ..
+             }| ActionView {
                 number: event,
                 tool,
                 args: arguments,
                 destinations,
                 idempotency_key: key,
+                attempts,
                 said,
                 consent,
                 held_by,
@@ -132,7 +137,9 @@ pub(super) struct ActionId {
 
 async fn decide(service: Shared, posted: Posted, id: String, decision: Decision) -> Answer {
     service
-        .blocking(move |service| service.decide(&posted.caller, &id, &decision, &posted.once))
+        .sending(posted.caller.name.clone(), move |service| {
+            service.decide(&posted.caller, &id, &decision, &posted.once)
+        })
         .await
         .map(Json)
 }
@@ -181,6 +188,9 @@ pub(super) struct Finding {
     /// With `sent`, what the receiver said, if another call needs its id.
     #[serde(default)]
     text: String,
+    /// The action's `attempts` in the review that this answers. If another attempt has been made since, it is refused.
+    #[schema(maximum = 4_294_967_295_u32)]
+    attempts: Option<u32>,
 }
 
 /// `sent`: it happened. `retry`: it did not; send it. `drop`: it did not; give it up.
@@ -203,13 +213,19 @@ pub(super) async fn resolve(
     Path(action): Path<ActionId>,
     posted: Posted,
 ) -> Answer {
-    let Finding { resolution, text } = posted.read()?;
+    let Finding { resolution, text, attempts } = posted.read()?;
     let resolution = match resolution {
         ResolutionWord::Sent => Resolution::Sent(text),
         ResolutionWord::Retry => Resolution::Retry,
         ResolutionWord::Drop => Resolution::Drop,
     };
-    decide(service, posted, action.id, Decision::Resolve(action.number, resolution)).await
+    decide(
+        service,
+        posted,
+        action.id,
+        Decision::Resolve(action.number, resolution, attempts.map(|count| count as usize)),
+    )
+    .await
 }
 
 /// Drop from a held transaction the fewest actions after which it needs no approval, and release the rest

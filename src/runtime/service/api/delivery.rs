@@ -53,7 +53,7 @@ pub(super) async fn lease(
     Path(Id { id }): Path<Id>,
     posted: Posted,
 ) -> Answer {
-    let leased = service.blocking(move |service| {
+    let leased = service.sending(posted.caller.name.clone(), move |service| {
         let (journal, once) = (&service.store.journal()?, &posted.once);
         let id = posted.caller.own(journal, &id)?.id;
         let (claim, mut entry) = service.take(journal, &id)?;
@@ -133,7 +133,7 @@ pub(super) async fn acknowledge(
 ) -> Answer {
     let Acknowledgement { lease, outcome, text, retry_after } = posted.read()?;
     let attempt = outcome.attempt(text, retry_after.map(|seconds| Duration::from_secs(seconds.into())));
-    let acknowledged = service.blocking(move |service| {
+    let acknowledged = service.sending(posted.caller.name.clone(), move |service| {
         let journal = &service.store.journal()?;
         service.change(journal, &posted.caller.own(journal, &id)?.id, &posted.once, |claim, entry| {
             Ok(service.settling(journal, claim, entry)?.acknowledge(&lease, attempt)?)

@@ -220,7 +220,7 @@ pub(super) async fn add_calls(
     if !(1..=MOST_CALLS).contains(&calls.len()) {
         return Err(Problem::malformed(format!("a turn has 1 to {MOST_CALLS} calls")));
     }
-    let answered = service.blocking(move |service| {
+    let answered = service.sending(posted.caller.name.clone(), move |service| {
         service.append(&posted, &id, None, |journal, task| {
             let (once, id) = (&posted.once, task.entry.id.clone());
             let calls =

@@ -67,7 +67,7 @@ pub(super) async fn show_policy(
 
 /// Put a policy in force, on every instance
 ///
-/// For the role `admin`. One with mistakes leaves the old in force. Transactions keep the policy that they began with.
+/// For the role `admin`. One with mistakes leaves the old in force. Transactions that have begun must pass it too.
 #[utoipa::path(put, path = "/v1/policy", tag = "policy", request_body = PolicyText, responses(
     (status = 200, description = "It is in force", body = PolicyInForce),
 ))]

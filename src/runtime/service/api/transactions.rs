@@ -217,7 +217,7 @@ pub(super) async fn commit(
     Path(Id { id }): Path<Id>,
     posted: Posted,
 ) -> Answer {
-    let committed = service.blocking(move |service| {
+    let committed = service.sending(posted.caller.name.clone(), move |service| {
         let journal = &service.store.journal()?;
         let id = posted.caller.own(journal, &id)?.id;
         service.change(journal, &id, &posted.once, |claim, entry| {
@@ -260,7 +260,9 @@ pub(super) async fn abort(
         return Err(Problem::malformed("`reason` is longer than 1,000 characters"));
     }
     service
-        .blocking(move |service| service.abort(&posted.caller, &id, reason.as_deref(), &posted.once))
+        .sending(posted.caller.name.clone(), move |service| {
+            service.abort(&posted.caller, &id, reason.as_deref(), &posted.once)
+        })
         .await
         .map(Json)
 }

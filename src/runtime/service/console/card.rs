@@ -36,6 +36,8 @@ pub(super) struct Card {
     pub may_deny: bool,
     /// A person may say what became of it.
     pub is_stuck: bool,
+    /// How many attempts that answer would be about.
+    pub attempts: usize,
     pub is_undoing: bool,
 }
 
@@ -103,6 +105,7 @@ impl Context<'_> {
         let notes = [
             ("Decision", approval.and_then(|approval| self.decision(approval))),
             ("Undoing", action.undoing.map(|undoing| undoing.to_string())),
+            ("Attempts", Some(action.attempts.to_string()).filter(|_| action.attempts > 1)),
             ("Answer", action.said.clone()),
             ("Key", action.key.clone().filter(|_| is_stuck || action.said.is_some())),
         ];
@@ -123,6 +126,7 @@ impl Context<'_> {
             shown: approval.filter(|_| waits && self.is_within_reach).map(shown),
             may_deny: waits && is_retried || summary.state == State::Held && is_due,
             is_stuck,
+            attempts: action.attempts,
             is_undoing: action.undoing.is_some(),
         }
     }

@@ -37,7 +37,7 @@ impl Changes {
             }
             State::Open => "Its changes are known once it asks to commit.",
             _ if state.is_settled() && total == 0 => "It staged no change to a file.",
-            _ if state.is_settled() => "A diff is kept only until its task is settled.",
+            State::Committed => "A diff is not kept once its task has committed.",
             _ => match store.diff(&entry.id) {
                 Ok(_) if total == 0 => "It changes no file.",
                 Ok(diff) => return changes.with_diff(&diff),

@@ -5,16 +5,16 @@ use std::time::Duration;
 use axum::extract::State as Using;
 use axum::response::{IntoResponse, Redirect};
 
+use super::Answer;
 use super::card::{self, WINDOWS};
 use super::session::{Fields, Form};
-use super::{Answer, task};
+use super::task::{self, Place};
 use crate::runtime::service::access::Caller;
 use crate::runtime::service::body::Path;
 use crate::runtime::service::drive::Decision;
 use crate::runtime::service::once::Once;
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::{Service, Shared};
-use crate::runtime::store::review;
 use crate::runtime::{Resolution, State, TransactionId};
 
 pub(super) async fn on_action(
@@ -26,7 +26,11 @@ pub(super) async fn on_action(
         let decision = match verb.as_str() {
             "approve" => approval(service, id, number, fields)?,
             "deny" => Decision::Deny(number),
-            "resolve" => Decision::Resolve(number, resolution(fields)?),
+            "resolve" => Decision::Resolve(
+                number,
+                resolution(fields)?,
+                Some(fields.get("attempts").parse().map_err(|_| changed())?),
+            ),
             _ => return Err(no_such_form()),
         };
         service.decide(caller, &id.0, &decision, &Once::default()).map(drop)
@@ -63,22 +67,25 @@ pub(super) async fn on_task(
     .await
 }
 
-/// A refusal is shown on the task's page, as it then stands. Success leads to the next action that waits.
+/// Answers with the task's page as it then stands, which has no button for a second tap to land on.
 async fn answer(
     service: &Shared,
     id: String,
     Form(session, fields): Form,
     work: impl FnOnce(&Service, &Caller, &TransactionId, &Fields) -> Result<()> + Send + 'static,
 ) -> Answer {
-    let answered = service.blocking(move |service| {
+    let answered = service.sending(session.caller.name.clone(), move |service| {
         let id = session.caller.visible(&service.store.journal()?, &id)?.id;
         if let Err(problem) = work(service, &session.caller, &id, &fields) {
-            return task::render(service, session, &id.0, None, Some(problem));
+            return task::render(
+                service,
+                session,
+                &id.0,
+                &Place { page: None, answered: true },
+                Some(problem),
+            );
         }
-        let journal = service.store.journal()?;
-        let next = review::awaited(&journal, &journal.entry(&id)?)?;
-        let next = next.first().map(|number| format!("#action-{number}")).unwrap_or_default();
-        Ok(Redirect::to(&format!("/tasks/{id}{next}")).into_response())
+        Ok(Redirect::to(&format!("/tasks/{id}?answered=true")).into_response())
     });
     Ok(answered.await?)
 }

@@ -18,6 +18,7 @@ use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::body::{Path, Query};
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::{Service, Shared};
+use crate::runtime::store::review;
 use crate::runtime::{Delivery, Review, State, Summary};
 use crate::trace::{Body, Event, Status as Standing};
 use crate::{Gate, Lineage, Options, Outcome, Policy, Verdict};
@@ -38,6 +39,10 @@ struct Page {
     policy: String,
     /// Why what the person has just asked was not done.
     refusal: Option<String>,
+    /// False on the page that answers a form. The second tap of a double tap would land on one of its buttons.
+    has_buttons: bool,
+    /// On that page, the link to the buttons, if there are any: its address and its words.
+    onward: Option<(String, String)>,
     status: Status,
     cards: Vec<Card>,
     paging: Paging,
@@ -62,16 +67,19 @@ struct Paging {
 
 #[derive(Deserialize)]
 pub(super) struct Place {
-    page: Option<usize>,
+    pub page: Option<usize>,
+    /// The page is the answer to a form.
+    #[serde(default)]
+    pub answered: bool,
 }
 
 pub(super) async fn show(
     Using(service): Using<Shared>,
     session: Session,
     Path(id): Path<String>,
-    Query(Place { page }): Query<Place>,
+    Query(place): Query<Place>,
 ) -> Answer {
-    Ok(service.blocking(move |service| render(service, session, &id, page, None)).await?)
+    Ok(service.blocking(move |service| render(service, session, &id, &place, None)).await?)
 }
 
 pub(super) async fn diff(Using(service): Using<Shared>, session: Session, Path(id): Path<String>) -> Answer {
@@ -87,7 +95,7 @@ pub(super) fn render(
     service: &Service,
     session: Session,
     id: &str,
-    page: Option<usize>,
+    &Place { page, answered }: &Place,
     refusal: Option<Problem>,
 ) -> Result<Response> {
     let store = &service.store;
@@ -98,8 +106,8 @@ pub(super) fn render(
         let entry = session.caller.visible(&journal, id)?;
         (entry.clone(), journal.approvals(&entry.id)?)
     };
-    let (review, policy, trace) =
-        (store.review(&entry.id)?, store.policy(&entry.id)?, store.trace(&entry.id)?);
+    let review = store.review(&entry.id)?;
+    let facts = review::judge(&store.journal()?, &entry)?.gate.facts;
     let changes = Changes::of(store, &entry, &review);
     let (effects, audit) = {
         let journal = store.journal()?;
@@ -108,9 +116,8 @@ pub(super) fn render(
     let audit = Vec::from_iter(audit.iter().filter_map(|stored| stored.record()));
 
     let options = Options { budget: entry.budget, ..Options::default() };
-    let verdict = with_refused_calls(&review, &approvals, &policy, &trace.events, &options);
-    let facts = Gate::on(&policy, trace.events, &options).facts;
-    let why = Why::of(Lineage::of(&facts, verdict, entry.budget, MOST_EVENTS), &policy);
+    let verdict = with_refused_calls(&review, &approvals, &facts.policy, &facts.events, &options);
+    let why = Why::of(Lineage::of(&facts, verdict, entry.budget, MOST_EVENTS), &facts.policy);
 
     let (summary, total) = (&review.summary, review.actions.len());
     let waits = |event| summary.awaiting.contains(event) || summary.doubtful.contains(event);
@@ -127,14 +134,24 @@ pub(super) fn render(
         is_within_reach: changes.is_within_reach,
     };
     let actions = review.actions.iter().skip((page - 1) * ACTIONS_ON_A_PAGE).take(ACTIONS_ON_A_PAGE);
+    let status = Status::of(&entry, &review, changes.is_within_reach);
+    let cards = Vec::from_iter(actions.map(|action| context.card(action)));
+    let onward = match cards.iter().find(|card| card.shown.is_some() || card.is_stuck) {
+        Some(Card { number, .. }) => Some((format!("#action-{number}"), format!("Go on to #{number}"))),
+        None => {
+            (status.may_go_on || status.may_end).then(|| (String::new(), "See what can be done".to_owned()))
+        }
+    };
     let page = Page {
+        has_buttons: !answered,
+        onward: onward.filter(|_| answered),
         proof: session.proof(),
         frame: Frame::new(session, ""),
         address: format!("/tasks/{}", entry.id),
         origin: list::origin(&entry),
         refusal: refusal.as_ref().map(sentence),
-        status: Status::of(&entry, &review, changes.is_within_reach),
-        cards: actions.map(|action| context.card(action)).collect(),
+        status,
+        cards,
         paging: Paging { page, pages, total },
         repair: dropped_by_repair(&review).filter(|_| changes.is_within_reach),
         timeline: timeline::of(&why.lineage, &facts.events, &audit),

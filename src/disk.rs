@@ -16,17 +16,22 @@ impl Policy {
     /// # Errors
     /// With every mistake that was found, files that could not be read among them.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, PolicyError> {
-        let mut policy = Self::compile(path.as_ref(), &Disk)?;
+        let policy = Self::compile(path.as_ref(), &Disk)?;
         // A pipe cannot be read twice, and `/dev/stdin` is another file to each process.
         let origin = std::path::absolute(path).ok().filter(|path| {
             let is_descriptor =
                 ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|folder| path.starts_with(folder));
             !is_descriptor && policy.0.files.iter().all(|file| file.is_file() || file.is_dir())
         });
-        if let Some(checked) = Arc::get_mut(&mut policy.0) {
-            checked.snapshot.origin = origin.map(|path| path.to_string_lossy().into_owned());
+        Ok(policy.loaded_from(origin.map(|path| path.to_string_lossy().into_owned())))
+    }
+
+    /// Notes where a policy that has just been compiled can be loaded again.
+    pub(crate) fn loaded_from(mut self, origin: Option<String>) -> Self {
+        if let Some(checked) = Arc::get_mut(&mut self.0) {
+            checked.snapshot.origin = origin;
         }
-        Ok(policy)
+        self
     }
 
     /// What the path that it was loaded from holds now. `None` if it was given as text, or is there no more.

@@ -111,6 +111,7 @@ impl Journal {
         let snapshot: Option<Snapshot> = text.and_then(|text| serde_json::from_str(&text).ok());
         let snapshot = snapshot.ok_or_else(|| damaged("has been altered".to_owned()))?;
         let policy = snapshot.compile().map_err(|error| damaged(format!("does not compile:\n{error}")))?;
+        let policy = policy.loaded_from(snapshot.origin);
         self.source.policies.keep(name, &policy);
         Ok(policy)
     }

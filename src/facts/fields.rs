@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 
 use super::detail::Made;
 use super::{Detail, Facts};
-use crate::policy::checked::{Entry, Field, FieldId, Flag, LabelId, ListId};
+use crate::policy::checked::{Field, FieldId, Flag, LabelId};
 use crate::tools::value::{Gap, Type, Value, Values};
 use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call, exact};
 use crate::trace::{Body, EventId, Speaker, Status};
@@ -21,7 +21,7 @@ impl Facts {
         let text = |text: &str| Cow::Owned(Values::one(Value::Text(text.to_owned())));
         let listing = |items: &[&[Value]]| Cow::Owned(Values { items: items.concat(), ..Values::default() });
         if let Field::Except(inner, list) = self.field(field) {
-            return self.except(id, self.values(id, *inner), *list);
+            return self.unlisted(id, self.values(id, *inner), *list);
         }
         if let Field::Argument(_) = self.field(field)
             && let Some(argument) = self.argument(id, field)
@@ -91,25 +91,6 @@ impl Facts {
             }
             _ => Cow::default(),
         }
-    }
-
-    /// An entry that may have expired excepts nothing.
-    fn except<'v>(&self, id: EventId, values: Cow<'v, Values>, list: ListId) -> Cow<'v, Values> {
-        let is_live = |entry: &&Entry| {
-            entry.expires.is_none_or(|end| self.latest_time(id).is_some_and(|time| time < end))
-        };
-        let patterns =
-            || self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern);
-        let is_excepted = |value: &Value| patterns().any(|pattern| pattern.matches(value));
-        if values.gap.is_none() && !values.items.iter().any(is_excepted) {
-            return values;
-        }
-        let mut values = values.into_owned();
-        values.items.retain(|value| !is_excepted(value));
-        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns())) {
-            true => Values { items: values.items, ..Values::default() },
-            false => values,
-        })
     }
 
     /// The field that this one is, or is a part of.

@@ -45,6 +45,13 @@ pub(crate) struct Inspected {
     pub partial: bool,
 }
 
+impl Inspected {
+    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 6] {
+        let Self { writes, deletes, erases, sources, discards, history, partial: _ } = self;
+        [writes, deletes, erases, sources, discards, history]
+    }
+}
+
 impl NormalCall {
     /// Puts what was seen in the place of what the call's text suggested.
     pub(crate) fn observe(&mut self, seen: &Observed) {

@@ -3,17 +3,18 @@
 //! An unknown key is an error, because a misspelt `status` or `error` would change a verdict.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
 use super::names::{Name, Names};
 use super::object::{self, Line, Members, Object};
-use super::{Body, Call, Class, Event, EventId, Grant, Speaker, Status, ToolResult, Trace, TraceError};
+use super::{Body, Call, Class, Event, EventId, Grant, Speaker, Status, Stop, ToolResult, Trace, TraceError};
 use crate::diagnostic::suggest;
 use crate::input::text::printable;
 use crate::input::time;
 use crate::tools::TRUSTED;
-use crate::tools::observed::Observed;
+use crate::tools::observed::{Inspected, Observed};
 
 const VERSION: u64 = 1;
 /// Packing saves memory and costs time, so a short file is spared it.
@@ -105,7 +106,18 @@ impl LineReader {
             (_, Some(speaker)) => (Body::Message(speaker, line.required_text("text")?), &["text"]),
             ("call", _) => (
                 self.call(&mut line, turn.as_ref())?,
-                &["tool", "args", "turn", "status", "real_path", "observed", "moved"],
+                &[
+                    "tool",
+                    "args",
+                    "turn",
+                    "status",
+                    "real_path",
+                    "observed",
+                    "inspected",
+                    "folders",
+                    "moved",
+                    "stopped",
+                ],
             ),
             ("result", _) => (
                 self.result(&mut line, earlier)?,
@@ -175,7 +187,17 @@ impl LineReader {
                 .map(|json| observed(line.child(json, "observed")?))
                 .transpose()?,
             is_moved: line.flag("moved")?,
-            ..Call::default()
+            inspected: line
+                .take("inspected")
+                .map(|json| inspected(line.child(json, "inspected")?))
+                .transpose()?,
+            stopped: choice(line, "stopped", &Stop::ALL)?,
+            folders: match line.take("folders").map(serde_json::from_value).transpose() {
+                Ok(folders) => folders.map(Arc::new),
+                Err(_) => {
+                    return line.error("`folders` must be an object with the paths `workspace` and `home`");
+                }
+            },
         }))
     }
 
@@ -224,6 +246,15 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
         network: seen.flag("network")?,
     };
     finish(seen, &["reads", "writes", "deletes", "network"]).map(|()| Box::new(observed))
+}
+
+fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
+    let keys = ["writes", "deletes", "erases", "sources", "discards", "history", "partial"];
+    let mut inspected = Inspected { partial: found.flag("partial")?, ..Inspected::default() };
+    for (list, key) in inspected.lists().into_iter().zip(keys) {
+        *list = texts(&mut found, key)?;
+    }
+    finish(found, &keys).map(|()| Box::new(inspected))
 }
 
 fn texts(line: &mut Object<impl Members>, key: &str) -> Result<Vec<String>, TraceError> {
@@ -281,7 +312,9 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
         Body::Call(call) => json!({
             "id": id, "kind": "call", "tool": call.tool, "args": call.arguments, "turn": turn.number(),
             "status": name(&STATUSES, call.status), "real_path": call.real_path,
-            "observed": call.observed, "moved": call.is_moved.then_some(true),
+            "observed": call.observed, "inspected": call.inspected, "moved": call.is_moved.then_some(true),
+            "folders": call.folders.as_deref(),
+            "stopped": call.stopped.and_then(|stop| name(&Stop::ALL, stop)),
         }),
         Body::Result(result) => json!({
             "id": id, "kind": "result", "call": result.call.number(), "text": result.text,

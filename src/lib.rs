@@ -43,7 +43,7 @@ mod workspace;
 
 mod runtime;
 
-pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, Witness};
+pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, SpecCheck, Witness};
 #[cfg(feature = "lsp")]
 pub use authoring::lsp::serve_language;
 pub use diagnostic::PolicyError;

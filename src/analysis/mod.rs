@@ -22,7 +22,7 @@ use std::fmt;
 use crate::Trace;
 use crate::trace::{Body, EventId, Status};
 pub use diff::Diff;
-pub use lint::Finding;
+pub use lint::{Finding, SpecCheck};
 
 /// How long the traces are that a proof covers. `docs/analysis.md` says what else is true of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

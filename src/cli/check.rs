@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
-use tidegate::{Options, Outcome, Policy, Severity, Verdict};
+use tidegate::{Options, Outcome, Policy, Severity, SpecCheck, Verdict};
 
 use super::inputs::{self, Input};
 use super::sarif::{self, Format};
-use super::{Engine, Failure, Limits, PolicyChoice, Status, complain};
+use super::{Engine, Failure, Limits, PolicyChoice, Status, complain, lint};
 use crate::replay::escape::shown;
 
 /// Traces are judged in parallel this many at a time, so that output keeps its order and flows.
@@ -49,10 +49,12 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         log.rule(&invariant.name, &invariant.description, level(invariant.severity));
     }
     let inputs = inputs::expand(&arguments.paths);
-    let mut statuses = Vec::new();
+    let (mut statuses, names) = (Vec::new(), SpecCheck::new(&policy));
     for batch in inputs.chunks(BATCH) {
-        let judged: Vec<_> =
-            batch.par_iter().flat_map(|input| judge(input, &policy, &options, arguments.format)).collect();
+        let judged: Vec<_> = batch
+            .par_iter()
+            .flat_map(|input| judge(input, &policy, &names, &options, arguments.format))
+            .collect();
         for judged in judged {
             statuses.push(match &judged.verdict {
                 Ok(verdict) if verdict.outcome() == Outcome::Commit => Status::Passed,
@@ -67,6 +69,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         }
         out.flush()?;
     }
+    lint::warn_of_names(&names);
     if arguments.format == Format::Sarif {
         log.write(out)?;
     }
@@ -82,21 +85,29 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     Ok(statuses.into_iter().max().unwrap_or(Status::Error))
 }
 
-fn judge<'a>(input: &'a Input, policy: &Policy, options: &Options, format: Format) -> Vec<Judged<'a>> {
+fn judge<'a>(
+    input: &'a Input,
+    policy: &Policy,
+    names: &SpecCheck,
+    options: &Options,
+    format: Format,
+) -> Vec<Judged<'a>> {
     let read = input.bytes().and_then(|bytes| {
         let lines = if format == Format::Sarif { event_lines(&bytes) } else { Vec::new() };
         Ok((input.parse(&bytes)?, lines))
     });
     let path = &input.path;
     match read {
-        Ok((traces, lines)) => (traces.into_par_iter().enumerate())
-            .map(|(index, (name, trace))| Judged {
-                verdict: policy.check(&trace, options).map_err(|error| error.to_string()),
-                lines: lines.get(index).cloned().unwrap_or_default(),
-                name,
-                path,
-            })
-            .collect(),
+        Ok((traces, lines)) => {
+            (traces.into_par_iter().inspect(|(_, trace)| names.add_trace(trace)).enumerate())
+                .map(|(index, (name, trace))| Judged {
+                    verdict: policy.check(&trace, options).map_err(|error| error.to_string()),
+                    lines: lines.get(index).cloned().unwrap_or_default(),
+                    name,
+                    path,
+                })
+                .collect()
+        }
         Err(error) => {
             vec![Judged { name: input.name(), path, lines: Vec::new(), verdict: Err(error.to_string()) }]
         }

@@ -4,9 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tidegate::Policy;
+use tidegate::{Policy, SpecCheck};
 
-use super::{Failure, Status, complain, fmt, inputs};
+use super::{Failure, Status, complain, fmt, inputs, lint};
 use crate::draft::{Catalogue, Problem};
 use crate::replay::escape::shown;
 
@@ -27,6 +27,14 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     let folder = arguments.output.strip_prefix(".").unwrap_or(&arguments.output);
     let paths = ["tools.yaml", "policy.tide"].map(|name| folder.join(name));
     if let Some(taken) = paths.iter().find(|path| !arguments.force && path.symlink_metadata().is_ok()) {
+        // Whoever runs this again has new tool definitions, against which the old specs can be checked.
+        if let Ok(policy) = Policy::load(&paths[1]) {
+            let names = SpecCheck::new(&policy);
+            inputs::expand(&arguments.sources)
+                .iter()
+                .for_each(|input| _ = lint::compare_names(input, &names));
+            lint::warn_of_names(&names);
+        }
         let advice = "choose another folder with --output, or replace it with --force";
         return Err(Failure::Input(format!("{} already exists; {advice}", name(taken))));
     }

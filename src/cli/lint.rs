@@ -4,15 +4,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use tidegate::Policy;
+use tidegate::{Policy, SpecCheck, Trace};
 
+use super::inputs::{Input, InputError};
 use super::prove::Scope;
 use super::sarif::{self, Format};
-use super::{Failure, Status, inputs};
+use super::{Failure, Status, complain, inputs};
+use crate::draft;
 use crate::replay::escape::{self, shown};
 
 /// A spent budget is no finding, and cannot be allowed.
-const CODES: [&str; 9] = [
+const CODES: [&str; 10] = [
     "lint::never_fires",
     "lint::always_fires",
     "lint::redundant",
@@ -22,6 +24,7 @@ const CODES: [&str; 9] = [
     "lint::growing_cost",
     "lint::expired",
     "lint::no_spec",
+    "lint::misspelt",
 ];
 
 #[derive(clap::Args)]
@@ -40,20 +43,20 @@ pub(super) struct Arguments {
     /// A .tide file, or a folder that holds policy.tide
     #[arg(default_value = ".")]
     policy: PathBuf,
-    /// Recorded traces, or folders of them, to search for tools that have no spec
+    /// Recorded traces, tool definitions, or folders of them, to search for tools with no spec and misspelt names
     #[arg(value_name = "PATH")]
     traces: Vec<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let (policy, bound) = (Policy::load(&arguments.policy)?, arguments.scope.bound);
-    let mut traces = Vec::new();
+    let (mut traces, names) = (Vec::new(), SpecCheck::new(&policy));
     for input in inputs::expand(&arguments.traces) {
-        let read =
-            input.read().map_err(|error| Failure::Input(format!("{}: {error}", shown(&input.name()))))?;
-        traces.extend(read.into_iter().map(|(_, trace)| trace));
+        let read = compare_names(&input, &names);
+        traces.extend(read.map_err(|error| Failure::Input(format!("{}: {error}", shown(&input.name()))))?);
     }
     let mut findings = policy.lint(&traces, bound, &arguments.scope.options());
+    findings.extend(names.findings());
     let is_undecided = |code| code == "lint::undecided";
     findings.retain(|own| arguments.library || !own.is_standard || is_undecided(own.code));
     findings.iter_mut().for_each(|own| own.is_note |= arguments.allow.iter().any(|code| code == own.code));
@@ -85,4 +88,24 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         0 => Status::Passed,
         _ => Status::Stopped,
     })
+}
+
+/// Shows `names` the tool definitions and the traces in a file, and gives the traces.
+pub(super) fn compare_names(input: &Input, names: &SpecCheck) -> Result<Vec<Trace>, InputError> {
+    let bytes = input.bytes()?;
+    let traces = Trace::parse_all(&bytes);
+    let definitions = draft::definitions(&bytes, traces.is_ok(), traces.is_ok());
+    definitions.iter().for_each(|definition| names.add_definition(definition));
+    let traces = if definitions.is_empty() { traces? } else { traces.unwrap_or_default() };
+    traces.iter().for_each(|trace| names.add_trace(trace));
+    Ok(traces)
+}
+
+/// For the commands that come upon misspelt names while they do something else.
+pub(super) fn warn_of_names(names: &SpecCheck) {
+    let findings = names.findings();
+    findings
+        .iter()
+        .filter(|finding| !finding.is_note)
+        .for_each(|finding| complain(&shown(&finding.to_string())));
 }

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use tidegate::{Class, Options, Policy, Trace, TraceError};
+use tidegate::{Class, Options, Policy, SpecCheck, Trace, TraceError};
 
 use super::inputs::{self, Input, InputError};
-use super::{Failure, Format, Judging, Status, complain};
+use super::{Failure, Format, Judging, Status, complain, lint};
 use crate::replay::escape::{self, shown};
 use crate::replay::labels::{Labels, Mistake};
 use crate::replay::limit::{Finding, Limit};
@@ -117,6 +117,7 @@ fn grade(arguments: &Arguments) -> Result<Report, Failure> {
         ),
     };
     let grader = Grader {
+        spec_checks: policies.iter().map(SpecCheck::new).collect(),
         policies,
         labels: arguments.labels.as_deref().map(read_labels).transpose()?.unwrap_or_default(),
         options: arguments.judging.options(),
@@ -148,6 +149,7 @@ fn grade(arguments: &Arguments) -> Result<Report, Failure> {
         }
     }
     progress.finish_and_clear();
+    grader.spec_checks.iter().for_each(lint::warn_of_names);
     for error in &report.errors {
         complain(&shown(&format!("error: {}: {}", error.trace, error.error)));
     }
@@ -176,6 +178,7 @@ fn mislabelled(path: &Path, mut mistakes: Vec<Mistake>) -> Failure {
 
 struct Grader {
     policies: Vec<Policy>,
+    spec_checks: Vec<SpecCheck>,
     labels: Labels,
     options: Options,
     draws: bool,
@@ -202,6 +205,7 @@ impl Grader {
     }
 
     fn trace(&self, file: &Path, number: usize, name: String, trace: &Trace) -> Result<Report, Mistake> {
+        self.spec_checks.iter().for_each(|check| check.add_trace(trace));
         let (class, tags) = self.labels.of(file, number, &name)?;
         let Some(class) = class.or(trace.class()) else {
             return Ok(Report { ungraded: 1, ..Report::default() });

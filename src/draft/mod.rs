@@ -14,7 +14,7 @@ mod write;
 use std::collections::BTreeMap;
 
 use schema::Shape;
-pub(crate) use sources::Problem;
+pub(crate) use sources::{Problem, definitions};
 
 /// The tools that have been seen so far, by name.
 #[derive(Default)]

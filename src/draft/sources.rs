@@ -28,24 +28,14 @@ impl Catalogue {
     pub(crate) fn read(&mut self, bytes: &[u8]) -> Result<(), Problem> {
         let traces = Trace::parse_all(bytes);
         let calls: Vec<_> = traces.iter().flatten().flat_map(calls).collect();
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-        let documents: Result<Vec<Json>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-        let mut definitions = Vec::new();
-        for document in documents.iter().flatten() {
-            if calls.is_empty() {
-                find(document, document.is_array() && traces.is_err(), &mut definitions);
-            } else {
-                let offered = OFFERED.iter().filter_map(|pointer| document.pointer(pointer));
-                offered.for_each(|tools| find(tools, true, &mut definitions));
-            }
-        }
+        let definitions = definitions(bytes, traces.is_ok(), !calls.is_empty());
         if definitions.is_empty() && calls.is_empty() {
             return Err(match traces {
                 Ok(_) | Err(TraceError::Unrecognised) => Problem::NoTools,
                 Err(error) => Problem::Malformed(error),
             });
         }
-        definitions.into_iter().for_each(|definition| self.define(definition));
+        definitions.iter().for_each(|definition| self.define(definition));
         for call in calls {
             let sighting = self.0.entry(call["tool"].as_str().unwrap_or_default().to_owned()).or_default();
             if call["args"].is_object() {
@@ -72,6 +62,22 @@ impl Catalogue {
             Shape::of_schema(schema).merge_into(&mut sighting.arguments);
         }
     }
+}
+
+/// The definitions of tools in a file. In one that has calls, they are only those that the host offered.
+pub(crate) fn definitions(bytes: &[u8], is_trace: bool, has_calls: bool) -> Vec<Json> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let documents: Result<Vec<Json>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
+    let mut definitions = Vec::new();
+    for document in documents.iter().flatten() {
+        if has_calls {
+            let offered = OFFERED.iter().filter_map(|pointer| document.pointer(pointer));
+            offered.for_each(|tools| find(tools, true, &mut definitions));
+        } else {
+            find(document, document.is_array() && !is_trace, &mut definitions);
+        }
+    }
+    definitions.into_iter().cloned().collect()
 }
 
 fn calls(trace: &Trace) -> Vec<Json> {

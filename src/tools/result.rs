@@ -115,7 +115,12 @@ fn read_fields(
         None => !text.trim().is_empty(),
         Some(_) => parts > 0 && field.selector.last_name().is_none_or(|name| text.contains(name)),
     };
-    for (field, _) in tool.result.iter().zip(found).filter(|(field, found)| !found && may_be_hidden(field)) {
+    for (field, _) in tool.result.iter().zip(found).filter(|(_, found)| !found) {
+        let lookalikes = structure.as_ref().and_then(|structure| lookalikes(tool, field, structure));
+        if lookalikes.is_none() && !may_be_hidden(field) {
+            continue;
+        }
+        result.secrets.extend(lookalikes.filter(|_| has(field, SECRET)).into_iter().flatten());
         result.add_labels([field]);
         if has(field, UNTRUSTED) {
             result.labels.insert(UNTRUSTED.to_owned());
@@ -132,6 +137,19 @@ fn read_fields(
         result.ok &= !ok_values.is_empty() && ok_values.iter().all(|value| test.pattern.matches(value));
     }
     (result, trusted)
+}
+
+/// The values of the members that a field which gives a label was probably meant to select, if there are any.
+/// A misspelt selector must not leave the real field without its label.
+fn lookalikes(tool: &Tool, field: &ResultField, structure: &Json) -> Option<Vec<String>> {
+    field.labels.iter().find(|(label, _)| label != TRUSTED)?;
+    let (spec, mut values) = (Vec::from_iter(tool.result.iter().map(|own| &own.selector)), Vec::new());
+    selector::each_part(structure, &mut Vec::new(), &mut |path, part| {
+        if !matches!(path.last(), Some(Place::Key(_))) && field.selector.lookalike(path, &spec).is_some() {
+            values.push(part.to_owned());
+        }
+    });
+    (!values.is_empty()).then_some(values)
 }
 
 impl LabelledResult {
@@ -201,7 +219,7 @@ pub(super) fn structure(text: &str) -> Option<Json> {
 
 /// A result as one value: its structure, or else its text without the space or JSON quotes around it.
 /// For a tool that signs its results, that of the payload.
-pub(super) fn whole(text: &str, is_signed: bool) -> Json {
+pub(crate) fn whole(text: &str, is_signed: bool) -> Json {
     let envelope = is_signed.then(|| Envelope::open(text)).flatten();
     let text = envelope.as_ref().map_or(text, |envelope| &envelope.payload);
     let quoted = || json::parse(text).ok().filter(Json::is_string);

@@ -2,6 +2,8 @@
 
 mod example;
 
+use std::fmt;
+
 use serde_json::Value as Json;
 
 /// One step from a structured value to a part of it.
@@ -55,6 +57,10 @@ impl Selector {
         }
         let key_is_last = steps.iter().rev().skip(1).all(|step| *step != Step::AnyKey);
         key_is_last.then_some(Self(steps))
+    }
+
+    pub(crate) fn member(name: &str) -> Self {
+        Self(vec![Step::Member(name.to_owned())])
     }
 
     pub(crate) fn depth(&self) -> usize {
@@ -122,6 +128,49 @@ impl Selector {
     pub(crate) fn names_key(&self, path: &[Place<'_>]) -> bool {
         let [outer @ .., Place::Key(key)] = path else { return false };
         matches!(self.0.get(outer.len()), Some(Step::Member(name)) if name == key)
+    }
+
+    /// If `path` leads through a member that this may have been meant to select, and that none of the spec's
+    /// selectors names, the selector of that member. Its name is this one's last, or a near miss of it.
+    pub(crate) fn lookalike(&self, path: &[Place<'_>], spec: &[&Self]) -> Option<String> {
+        let wanted = self.last_name()?;
+        path.iter().enumerate().find_map(|(at, place)| {
+            let (Place::Member(name) | Place::Key(name)) = place else { return None };
+            let member = are_alike(wanted, name).then(|| [&path[..at], &[Place::Member(name)]].concat())?;
+            let is_named = spec.iter().any(|own| own.names().any(|own| own == *name) && own.meets(&member));
+            let step = |place: &Place<'_>| match place {
+                Place::Index(_) => Step::AnyIndex,
+                Place::Member(name) | Place::Key(name) => Step::Member((*name).to_owned()),
+            };
+            (!is_named).then(|| Self(member.iter().map(step).collect()).to_string())
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = self.0.iter().map(|step| match step {
+            Step::AnyIndex => "[*]".to_owned(),
+            Step::Index(index) => format!("[{index}]"),
+            Step::AnyMember => ".*".to_owned(),
+            Step::Member(name) => format!(".{name}"),
+            Step::AnyKey => ".~".to_owned(),
+        });
+        out.write_str(steps.collect::<String>().trim_start_matches('.'))
+    }
+}
+
+/// Whether two names differ by no more than a slip of the hand, besides their case and their `_` and `-`.
+pub(crate) fn are_alike(one: &str, other: &str) -> bool {
+    // Most names are told apart by their lengths alone.
+    one.len().abs_diff(other.len()) <= 4 && {
+        let [one, other] = [one, other].map(|name| name.replace(['_', '-'], "").to_lowercase());
+        let slips = match one.len().max(other.len()) {
+            0..=2 => 0,
+            3..=8 => 1,
+            _ => 2,
+        };
+        strsim::osa_distance(&one, &other) <= slips
     }
 }
 

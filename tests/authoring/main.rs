@@ -8,6 +8,7 @@ mod format;
 mod generate;
 mod init;
 mod lsp;
+mod misspelt;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/model.rs"]
 mod model;

@@ -1,6 +1,7 @@
 //! What is probably not meant in a policy that compiles.
 
 mod growth;
+mod misspelt;
 mod rules;
 mod written;
 
@@ -12,6 +13,7 @@ use super::Bound;
 use crate::diagnostic::Span;
 use crate::policy::imports::is_library;
 use crate::{Options, Policy, Trace};
+pub use misspelt::SpecCheck;
 
 /// Something that [`Policy::lint`] has to say. It serialises as `lint --format json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -44,7 +46,8 @@ impl Policy {
     /// Looks for rules that do nothing or too much, or whose cost grows with the task, and for gaps.
     /// What it says of a rule is proved within the bound; a fault that it cannot prove goes unreported.
     ///
-    /// `traces` are searched for tools with no spec. Expiry is judged only if `options.now` is set.
+    /// `traces` are searched for tools with no spec; [`SpecCheck`] searches them for misspelt names. Expiry
+    /// is judged only if `options.now` is set.
     pub fn lint(&self, traces: &[Trace], bound: Bound, options: &Options) -> Vec<Finding> {
         let mut findings = rules::findings(self, bound, options);
         findings.extend(written::findings(self, traces, options));

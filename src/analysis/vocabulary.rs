@@ -17,7 +17,7 @@ use crate::policy::checked::{
 };
 use crate::policy::walk::Part;
 use crate::tools::Tool;
-use crate::tools::pattern::Pattern;
+use crate::tools::pattern::{Pattern, Reading};
 use crate::tools::value::Value;
 
 /// Which of the policies: 0, or 1 for the second of two.
@@ -47,6 +47,8 @@ pub(super) struct Vocabulary<'a> {
     /// Some rule asks for evidence that text was copied.
     pub uses_copies: bool,
     list_ids: Vec<Vec<usize>>,
+    /// The same, with one number for both readings of a list.
+    question_ids: Vec<Vec<usize>>,
     selection_ids: Vec<Vec<usize>>,
     values: RefCell<Table<Value>>,
     matched: RefCell<HashMap<(usize, usize), bool>>,
@@ -113,15 +115,15 @@ impl<T: Clone + Eq + Hash> Table<T> {
 }
 
 /// All that there is to a pattern.
-type Spelling<'a> = (u8, &'a str);
+type Spelling<'a> = (u8, &'a str, Reading);
 
 pub(super) fn spelling(pattern: &Pattern) -> Spelling<'_> {
     let kind = match pattern {
-        Pattern::Glob(_) => 0,
+        Pattern::Glob(..) => 0,
         Pattern::Regex(_) => 1,
-        Pattern::Exact(_) => 2,
+        Pattern::Exact(..) => 2,
     };
-    (kind, pattern.source())
+    (kind, pattern.source(), pattern.reading())
 }
 
 impl<'a> Vocabulary<'a> {
@@ -141,6 +143,7 @@ impl<'a> Vocabulary<'a> {
             decays: false,
             uses_copies: false,
             list_ids: Vec::new(),
+            question_ids: Vec::new(),
             selection_ids: Vec::new(),
             values: RefCell::default(),
             matched: RefCell::default(),
@@ -160,7 +163,8 @@ impl<'a> Vocabulary<'a> {
     fn number_lists(&mut self) {
         let keys =
             |entries: &'a [Entry]| entries.iter().map(|entry| (spelling(&entry.pattern), entry.expires));
-        let mut table = Table::default();
+        let keys = |entries| keys(entries).map(|((kind, source, _), expires)| (kind, source, expires));
+        let (mut questions, mut table) = (Table::default(), Table::default());
         let mut patterns = BTreeMap::<Spelling<'a>, (&Pattern, BTreeSet<(usize, Option<Timestamp>)>)>::new();
         for policy in &self.policies {
             let lists = &policy.0.lists;
@@ -172,7 +176,8 @@ impl<'a> Vocabulary<'a> {
                 .for_each(|(own, list)| _ = originals.entry(own).or_default().insert(list.original));
             let ids = sorted.iter().zip(lists).map(|(own, list)| {
                 let order: Option<Vec<_>> = (originals[own].len() > 1).then(|| keys(&list.entries).collect());
-                let id = table.id(&(own.clone(), order));
+                let question = questions.id(&(own.clone(), order));
+                let id = table.id(&(question, list.entries.first().map(|entry| entry.pattern.reading())));
                 for Entry { pattern, expires } in &list.entries {
                     patterns
                         .entry(spelling(pattern))
@@ -180,9 +185,11 @@ impl<'a> Vocabulary<'a> {
                         .1
                         .insert((id, *expires));
                 }
-                id
+                (id, question)
             });
-            self.list_ids.push(ids.collect());
+            let (ids, question_ids) = ids.unzip();
+            self.list_ids.push(ids);
+            self.question_ids.push(question_ids);
         }
         self.lists = vec![Vec::new(); table.items.len()];
         let mut groups = Table::default();
@@ -323,6 +330,11 @@ impl<'a> Vocabulary<'a> {
 
     pub(super) fn list(&self, side: Side, list: ListId) -> usize {
         self.list_ids[side][list.0]
+    }
+
+    /// Lists with the same number here get the same answer about an unknown value.
+    pub(super) fn question(&self, side: Side, list: ListId) -> usize {
+        self.question_ids[side][list.0]
     }
 
     pub(super) fn groups_of(&self, list: usize) -> Vec<usize> {

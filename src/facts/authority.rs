@@ -6,7 +6,7 @@ use super::{Detail, Facts};
 use crate::lineage::Standing;
 use crate::lineage::mention::mentions;
 use crate::tools::call;
-use crate::tools::pattern::Pattern;
+use crate::tools::pattern::{Candidate, Pattern};
 use crate::tools::result;
 use crate::tools::value::{Value, Values};
 use crate::trace::{Body, EventId, Grant};
@@ -85,8 +85,11 @@ impl Facts {
         let is_within = |values: &Values, patterns: &Option<Vec<Pattern>>| {
             patterns.as_ref().is_none_or(|patterns| {
                 normal.tool.is_some()
-                    && values.rest_is_within(&patterns.iter().collect::<Vec<_>>())
-                    && values.items.iter().all(|value| patterns.iter().any(|pattern| pattern.matches(value)))
+                    && values.rest_is_within(&patterns.iter().collect::<Vec<_>>(), made.folders.as_deref())
+                    && values.items.iter().all(|value| {
+                        let candidate = Candidate::new(value, made.folders.as_deref());
+                        patterns.iter().any(|pattern| pattern.accepts(&candidate))
+                    })
             })
         };
         given.tools.iter().any(|name| *name == made.tool || Some(name.as_str()) == capability)

@@ -9,12 +9,14 @@ use rust_decimal::Decimal;
 
 use super::Facts;
 use crate::diagnostic::Span;
+use crate::input::escapes::readings;
 use crate::input::json;
 use crate::lineage::Evidence;
 use crate::lineage::matching::{self, Phrases, Repeat, Written};
 use crate::lineage::table::FastMap;
 use crate::policy::checked::{Entry, Field, Kinds, ListId};
-use crate::tools::pattern::Pattern;
+use crate::tools::folders::Folders;
+use crate::tools::pattern::{Candidate, Pattern, Reading};
 use crate::tools::value::{Value, Values};
 use crate::trace::{Body, EventId};
 
@@ -34,8 +36,8 @@ pub(super) struct Matches {
     found: Memo<Arc<[String]>>,
     /// Whether each text is in each list, and until when.
     listed: Memo<Option<Option<Timestamp>>>,
-    /// For each `label` item, whether it applies to each event, where that is known for good.
-    rules: RefCell<FastMap<Span, Vec<Option<bool>>>>,
+    /// For each `label` item and each reading of it, whether it applies to each event, where that is known for good.
+    rules: RefCell<FastMap<(Span, Reading), Vec<Option<bool>>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -127,10 +129,11 @@ impl Facts {
     /// What the list's expressions find in a text: the group called `value`, or else all of the match.
     fn find(&self, source: EventId, list: ListId) -> Arc<[String]> {
         let mut found = self.labelled(source).map(|result| result.secrets.clone()).unwrap_or_default();
+        let texts = Vec::from_iter(self.text(source).into_iter().flat_map(readings));
         for entry in &self.policy.0.lists[list.0].entries {
-            let (Pattern::Regex(regex), Some(text)) = (&entry.pattern, self.text(source)) else { continue };
-            let values =
-                regex.captures_iter(text).filter_map(|groups| groups.name("value").or(groups.get(0)));
+            let Pattern::Regex(regex) = &entry.pattern else { continue };
+            let matches = texts.iter().flat_map(|text| regex.captures_iter(text));
+            let values = matches.filter_map(|groups| groups.name("value").or(groups.get(0)));
             found.extend(values.map(|value| value.as_str().to_owned()));
         }
         found.sort();
@@ -149,14 +152,18 @@ impl Facts {
         value: &Value,
         list: ListId,
     ) -> Option<Option<Timestamp>> {
-        let list = &self.policy.0.lists[list.0];
-        let search = || list.expiry(value);
+        let search = || self.policy.0.lists[list.0].expiry_of(&Candidate::new(value, self.folders(event)));
         match field {
             Field::Text if value.as_str().len() >= LONG_TEXT => {
-                *self.matches.listed.borrow_mut().entry((event, list.original)).or_insert_with(search)
+                *self.matches.listed.borrow_mut().entry((event, list)).or_insert_with(search)
             }
             _ => search(),
         }
+    }
+
+    /// Those of a call, if they are known.
+    pub(crate) fn folders(&self, event: EventId) -> Option<&Folders> {
+        if let Body::Call(call) = &self.events[event.0].body { call.folders.as_deref() } else { None }
     }
 
     /// The values that are not in the list. An entry that may have expired excepts nothing.
@@ -166,24 +173,27 @@ impl Facts {
         };
         let patterns =
             || self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern);
-        let is_excepted = |value: &Value| patterns().any(|pattern| pattern.matches(value));
+        let is_excepted = |value: &Value| {
+            let candidate = Candidate::new(value, self.folders(id));
+            patterns().any(|pattern| pattern.accepts(&candidate))
+        };
         if values.gap.is_none() && !values.items.iter().any(is_excepted) {
             return values;
         }
         let mut values = values.into_owned();
         values.items.retain(|value| !is_excepted(value));
-        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns())) {
+        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns()), self.folders(id)) {
             true => Values { items: values.items, ..Values::default() },
             false => values,
         })
     }
 
     /// Whether the `label` item at the span applies to the event, if that has been remembered.
-    pub(crate) fn ruling(&self, rule: Span, event: EventId) -> Option<bool> {
+    pub(crate) fn ruling(&self, rule: (Span, Reading), event: EventId) -> Option<bool> {
         *self.matches.rules.borrow().get(&rule)?.get(event.0)?
     }
 
-    pub(crate) fn remember_ruling(&self, rule: Span, event: EventId, applies: bool) {
+    pub(crate) fn remember_ruling(&self, rule: (Span, Reading), event: EventId, applies: bool) {
         let mut rules = self.matches.rules.borrow_mut();
         let rulings = rules.entry(rule).or_default();
         rulings.resize(self.len(), None);

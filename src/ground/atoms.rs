@@ -114,14 +114,17 @@ impl Grounder<'_> {
         // An unknown destination is within no list and never vouched.
         let rest_passes = || values.gap.map(|gap| answer(gap.is_unknown_destination().then_some(false)));
         let entries = |list: ListId| self.facts.policy.0.lists[list.0].entries.iter();
+        let folders = self.facts.folders(slot.event);
         let rest_is_within = |list| {
             let lasting = entries(list).filter(|entry| entry.expires.is_none());
             values.gap.is_none()
-                || values.rest_is_within(&lasting.map(|entry| &entry.pattern).collect::<Vec<_>>())
+                || values.rest_is_within(&lasting.map(|entry| &entry.pattern).collect::<Vec<_>>(), folders)
         };
         // A malformed value that matches no entry might still be taken for one by the tool.
         let has_doubt = |list| {
-            (values.gap.is_some() && entries(list).any(|entry| values.rest_could_match(&entry.pattern)))
+            (values.gap.is_some()
+                && values
+                    .rest_could_match(&Vec::from_iter(entries(list).map(|entry| &entry.pattern)), folders))
                 || elements().any(|(_, value)| {
                     matches!(value, Value::Malformed(_)) && self.expiry(slot, value, list).is_none()
                 })

@@ -6,6 +6,7 @@ use crate::diagnostic::Span;
 use crate::facts::Facts;
 use crate::policy::checked::{Formula, LabelId};
 use crate::smt::term::{Note, Prop};
+use crate::tools::pattern::Reading;
 use crate::trace::{Body, Call, EventId, Status, ToolResult};
 
 /// Those of `events` that have the label or may have, each with whether that is certain.
@@ -42,7 +43,7 @@ impl Grounder<'_> {
         &mut self,
         event: EventId,
         label: LabelId,
-        rule: Span,
+        rule: (Span, Reading),
         condition: &Formula,
         outlook: Outlook,
     ) -> Grounded<Prop> {
@@ -56,7 +57,7 @@ impl Grounder<'_> {
         let applies = self.formula(condition, outlook)?;
         match (self.mode, &applies) {
             (Mode::Slice, _) if applies.known() == Some(true) => {
-                return Ok(applies.noted(Note::Label(event, label, rule)));
+                return Ok(applies.noted(Note::Label(event, label, rule.0)));
             }
             (_, Prop::Constant(known)) if may_remember && searches == self.searches => {
                 facts.remember_ruling(rule, event, *known);

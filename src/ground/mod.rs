@@ -145,8 +145,8 @@ impl<'a> Grounder<'a> {
                 let event = self.event(*subject);
                 self.truth(Symbol::Label(event, *label), Some(self.facts.has_label(event, *label)))
             }
-            Formula::LabelRule(subject, label, span, condition) => {
-                self.label_rule(self.event(*subject), *label, *span, condition, outlook)?
+            Formula::LabelRule(subject, label, rule, condition) => {
+                self.label_rule(self.event(*subject), *label, *rule, condition, outlook)?
             }
             Formula::Flag(subject, flag) => self.flag(self.event(*subject), *flag, outlook),
             Formula::Test(read, test) => self.test(self.slot(*read), *test, outlook),

@@ -3,9 +3,7 @@
 //! All of the text is decoded, with no limit on the number of pieces, so decoys hide nothing. No
 //! piece is expected to start or end cleanly: every alignment is tried, and what is readable is kept.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use crate::input::escapes::unescaped;
 
 /// Encodings may be stacked this deep.
 const MOST_LAYERS: usize = 3;
@@ -74,7 +72,7 @@ impl Encoding {
     fn undo(self, text: &str) -> String {
         match self {
             Percent => percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned(),
-            Escapes => unescape(text),
+            Escapes => unescaped(text).into_owned(),
             Base64 => unpack(text, 6, "", |digit| match digit {
                 'A'..='Z' => Some(u32::from(digit) - u32::from('A')),
                 'a'..='z' => Some(u32::from(digit) - u32::from('a') + 26),
@@ -101,19 +99,6 @@ fn rot13(character: char) -> char {
         'n'..='z' => char::from(character as u8 - 13),
         _ => character,
     }
-}
-
-/// `\u0041`, `\x41`, `&#65;`, `&#x41;` and `\n`.
-fn unescape(text: &str) -> String {
-    static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"\\u([[:xdigit:]]{4})|\\x([[:xdigit:]]{2})|\\u\{([[:xdigit:]]+)\}|&#[xX]([[:xdigit:]]+);|&#([0-9]+);|\\[nrt]").ok()
-    });
-    let Some(escape) = ESCAPE.as_ref() else { return String::new() };
-    let character = |found: &Captures<'_>| {
-        let (group, digits) = (1..=5).find_map(|group| Some((group, found.get(group)?)))?;
-        char::from_u32(u32::from_str_radix(digits.as_str(), if group == 5 { 10 } else { 16 }).ok()?)
-    };
-    escape.replace_all(text, |found: &Captures<'_>| character(found).unwrap_or('\n').to_string()).into_owned()
 }
 
 /// Reads each run of digits of `bits` bits as bytes. White space and `separators` do not end a run.

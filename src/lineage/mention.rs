@@ -7,49 +7,66 @@ use rust_decimal::Decimal;
 use url::Url;
 
 use super::table::{Key, key};
+use crate::input::escapes::{composed, readings};
 use crate::tools::value::Value;
-use crate::tools::{exact, normal};
+use crate::tools::{exact, normal, urls};
 
+/// Every search here tries each of the text's [`readings`], since a result often holds text in escapes.
 pub(crate) fn mentions(text: &str, value: &Value) -> bool {
-    match value {
-        Value::Url(url) => urls(text).any(|found| same_resource(&found, url)),
-        Value::Path(path) => holds_whole(text, path) || holds_whole(text, &format!("./{path}")),
-        Value::Account(account) => holds_whole(&join_ibans(text), account),
-        _ => holds_whole(&text.to_ascii_lowercase(), &value.as_str().to_ascii_lowercase()),
-    }
+    let wanted = composed(value.as_str());
+    readings(text).any(|mut text| {
+        // YAML breaks a long line at any space.
+        if wanted.contains(' ') && !wanted.contains('\n') && text.contains('\n') {
+            text = Vec::from_iter(text.lines().map(str::trim)).join(" ").into();
+        }
+        match value {
+            Value::Url(url) => urls(&text).any(|found| same_resource(&found, url)),
+            Value::Path(path) if normal::is_windows_path(path) => {
+                holds_whole(&text.replace('\\', "/").to_ascii_lowercase(), &wanted.to_ascii_lowercase())
+            }
+            Value::Path(_) => holds_whole(&text, &wanted) || holds_whole(&text, &format!("./{wanted}")),
+            Value::Account(_) => holds_whole(&join_ibans(&text), &wanted),
+            _ => holds_whole(&text.to_ascii_lowercase(), &wanted.to_ascii_lowercase()),
+        }
+    })
 }
 
 /// Whether the text gives any URL with this one's host and port.
 pub(super) fn mentions_site(text: &str, url: &Url) -> bool {
-    urls(text).any(|found| (found.host(), found.port()) == (url.host(), url.port()))
+    readings(text)
+        .any(|text| urls(&text).any(|found| (found.host(), found.port()) == (url.host(), url.port())))
 }
 
 /// Whether the text gives the number, as `1200`, `1,200.00` or the like.
 pub(crate) fn states(text: &str, number: Decimal) -> bool {
-    let mut tokens = text.split(|c: char| !c.is_alphanumeric() && !".,".contains(c));
-    tokens.any(|token| {
+    let is_number = |token: &str| {
         let digits = token.trim_matches(['.', ',']);
         let is_grouped = digits
             .split('.')
             .next()
             .is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3));
         is_grouped && exact::decimal(&digits.replace(',', "")) == Some(number)
-    })
+    };
+    readings(text).any(|text| text.split(|c: char| !c.is_alphanumeric() && !".,".contains(c)).any(is_number))
 }
 
 /// Whether a tool could have taken the value out of the text. Where a miss would grant trust, this
 /// looser test is used: it ignores case, and all that stands between and around the value's words.
 pub(crate) fn could_yield(text: &str, value: &Value) -> bool {
-    let wanted: Vec<String> = key_words(value).map(str::to_ascii_lowercase).collect();
+    let wanted: Vec<String> = words(&name(value)).map(str::to_ascii_lowercase).collect();
     let holds = |text: &str| {
         words(&text.to_ascii_lowercase()).collect::<Vec<_>>().windows(wanted.len()).any(|run| run == wanted)
     };
-    wanted.is_empty() || holds(text) || holds(&join_ibans(text))
+    wanted.is_empty() || readings(text).any(|text| holds(&text) || holds(&join_ibans(&text)))
 }
 
 /// Calls `visit` with the key of each word in the text. One that mentions a value, other than a URL, has
 /// all of that value's [`word_keys`].
 pub(crate) fn each_word_key(text: &str, visit: &mut impl FnMut(Key)) {
+    readings(text).for_each(|text| each_plain_word_key(&text, visit));
+}
+
+fn each_plain_word_key(text: &str, visit: &mut impl FnMut(Key)) {
     let lower = text.to_ascii_lowercase();
     if lower.is_ascii() {
         // The same words, found without decoding.
@@ -69,22 +86,19 @@ pub(crate) fn each_word_key(text: &str, visit: &mut impl FnMut(Key)) {
 }
 
 pub(crate) fn word_keys(value: &Value) -> impl Iterator<Item = Key> {
-    key_words(value).map(|word| match word.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        true => key(word.to_ascii_lowercase()),
-        false => key(word),
-    })
+    Vec::from_iter(words(&name(value).to_ascii_lowercase()).map(key)).into_iter()
 }
 
 /// A text that mentions a URL has its [`url_key`] among these.
 pub(crate) fn each_url_key(text: &str, visit: &mut impl FnMut(Key)) {
-    urls(text).for_each(|url| visit(url_key(&url)));
+    readings(text).for_each(|text| urls(&text).for_each(|url| visit(url_key(&url))));
 }
 
 pub(crate) fn url_key(url: &Url) -> Key {
     key(("url", resource(url)))
 }
 
-/// The words of a text. A text that mentions a value has all of that value's [`key_words`].
+/// The words of a text. A text that mentions a value has all the words of that value's [`name`].
 pub(super) fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         text = text.trim_start_matches(|character: char| !character.is_alphanumeric());
@@ -98,11 +112,11 @@ pub(super) fn words(mut text: &str) -> impl Iterator<Item = &str> {
 
 /// In scripts that are written without spaces, such as Thai and Chinese, each character stands alone.
 fn is_in_word(character: char) -> bool {
-    character.is_alphanumeric() && !matches!(character, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7ff}')
+    character.is_alphanumeric() && !urls::is_unspaced(character)
 }
 
-fn key_words(value: &Value) -> impl Iterator<Item = &str> {
-    words(match value {
+fn name(value: &Value) -> Cow<'_, str> {
+    composed(match value {
         Value::Url(url) => url.host_str().unwrap_or_default(),
         other => other.as_str(),
     })
@@ -112,7 +126,11 @@ fn holds_whole(text: &str, wanted: &str) -> bool {
     words(wanted).next().is_some()
         && text.match_indices(wanted).any(|(start, _)| {
             let (before, after) = (&text[..start], &text[start + wanted.len()..]);
-            !before.ends_with(['/', '~'])
+            // The `n` of `\n` begins no address, and an escaped character may be a letter that goes on.
+            let is_cut = (before.ends_with('\\') && wanted.starts_with(['n', 'r', 't']) && wanted.contains('@'))
+                || matches!(after.as_bytes(), [b'\\', b'u' | b'x', one, two, ..] if one.is_ascii_hexdigit() && two.is_ascii_hexdigit());
+            !is_cut
+                && !before.ends_with(['/', '~'])
                 && !runs_on(before.chars().rev(), ".-@+%'=&#$")
                 && !runs_on(after.chars(), ".-@/+%")
         })
@@ -123,18 +141,15 @@ fn runs_on(mut beside: impl Iterator<Item = char>, joiners: &str) -> bool {
     beside.find(|character| *character != '_' && !joiners.contains(*character)).is_some_and(is_in_word)
 }
 
+/// Each URL, both with and without the punctuation after it, which may be its own.
 fn urls(text: &str) -> impl Iterator<Item = Url> {
-    const STOPS: [char; 6] = ['.', ',', ';', ':', '!', '?'];
-    let tokens = text
-        .split(|character: char| character.is_whitespace() || "<>\"`“”".contains(character))
-        .flat_map(|token| token.split("]("));
-    tokens.filter(|token| token.contains(['.', ':'])).flat_map(|token| {
-        // A bracket before the first slash wraps the URL; one after it may be part of the URL.
-        let head = &token[..token.find(['/', '?', '#']).unwrap_or(token.len())];
-        let token = &token[head.rfind(['(', '[', '\'', '*']).map_or(0, |opening| opening + 1)..];
-        let unwrapped =
-            token.trim_end_matches(|character| STOPS.contains(&character) || ")]'*".contains(character));
-        let plain = token.trim_end_matches(STOPS);
+    let is_site = |name: &str, after: &str| name.contains('.') || after.starts_with(':');
+    let written = urls::find(text, &is_site).into_iter().flat_map(move |whole| {
+        let listed = urls::listed(whole).filter(|piece| piece.len() < whole.len());
+        Vec::from_iter(listed.flat_map(|piece| urls::find(piece, &is_site)).chain([whole]))
+    });
+    written.flat_map(|url| {
+        let (plain, unwrapped) = (url.trim_end_matches(['.', ',', ';', ':', '!', '?']), urls::unwrapped(url));
         std::iter::once(plain).chain((unwrapped != plain).then_some(unwrapped)).filter_map(normal::url)
     })
 }
@@ -220,6 +235,26 @@ mod tests {
             ("ask Bob's team", Text, "bob", true),
             ("anything. at all", Text, ".", false),
             ("anything", Text, "", false),
+            ("see www.other_site.com", Url, "site.com", false),
+            ("see www.other_site.com's page", Url, "www.other_site.com", true),
+            ("see *.site.com", Url, "site.com", false),
+            ("url=https://a.test/x", Url, "a.test/x", true),
+            ("1,https://a.test/x,https://b.test/y,2", Url, "b.test/y", true),
+            ("{'a':'https://a.test/?x','b':'https://b.test/y'}", Url, "b.test/y", true),
+            ("https://a.test/?to=1,https://b.test/", Url, "b.test", false),
+            ("请访问www.a.test获取", Url, "www.a.test", true),
+            ("见https://a.test/x，然后", Url, "a.test/x", true),
+            (r#"{"t": "see https://a.test/x\nBye"}"#, Url, "a.test/x", true),
+            (r#"{"t": "see\nhttps:\/\/a.test\/?x=1\u0026y=2\""}"#, Url, "a.test/?x=1&y=2", true),
+            ("t: \"see https://a.test/lo\\\n  ng\\n\"", Url, "a.test/long", true),
+            (r"see\nsite.com", Url, "nsite.com", false),
+            (r"to:\nann@corp.example", Email, "ann@corp.example", true),
+            (r"to:\nann@corp.example", Email, "nann@corp.example", false),
+            (r"ann@corp.example\u002etest", Email, "ann@corp.example", false),
+            (r"['Pay\tACC-1001']", Account, "ACC-1001", true),
+            (r"ask Zo\xeb", Text, "Zoe\u{308}", true),
+            ("t: 'pay O''Neill\n  and Sons'", Text, "O'Neill and Sons", true),
+            (r"edit c:\app\new.txt", Path, r"C:\app\new.txt", true),
         ] {
             assert_eq!(mentions(text, &Value::parse(kind, value)), expected, "{value} in {text}");
         }

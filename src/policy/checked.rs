@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 
 use super::range::Range;
 use crate::diagnostic::Span;
-use crate::tools::pattern::Pattern;
+use crate::tools::pattern::{Candidate, Pattern, Reading};
 use crate::tools::value::Value;
 use crate::trace::Trace;
 
@@ -91,8 +91,8 @@ pub(crate) enum Formula {
     InRange(Subject, Range),
     /// The label is on the event by its tool's spec.
     Labelled(Subject, LabelId),
-    /// The label is on the event by the `label` item at this span, whose condition follows.
-    LabelRule(Subject, LabelId, Span, Box<Formula>),
+    /// The label is on the event by the `label` item at this span, whose condition follows with that reading.
+    LabelRule(Subject, LabelId, (Span, Reading), Box<Formula>),
     Flag(Subject, Flag),
     Test(Read, Test),
     Join(Read, Relation, Read),
@@ -453,7 +453,7 @@ pub(crate) struct List {
     /// The constant's name, or the list as written.
     pub name: String,
     pub entries: Vec<Entry>,
-    /// The first list with the same entries. A question about an unknown value is put to that one,
+    /// The first list with the same entries, in either reading. A question about an unknown value is put to that one,
     /// so that it gets one answer wherever it is asked.
     pub original: ListId,
 }
@@ -461,8 +461,13 @@ pub(crate) struct List {
 impl List {
     /// `None` if no entry matches; otherwise when the last that does expires, if it ever does.
     pub(crate) fn expiry(&self, value: &Value) -> Option<Option<Timestamp>> {
+        self.expiry_of(&Candidate::new(value, None))
+    }
+
+    /// The same, for a value with the folders of its call.
+    pub(crate) fn expiry_of(&self, candidate: &Candidate<'_>) -> Option<Option<Timestamp>> {
         let mut last = None;
-        for entry in self.entries.iter().filter(|entry| entry.pattern.matches(value)) {
+        for entry in self.entries.iter().filter(|entry| entry.pattern.accepts(candidate)) {
             let Some(expires) = entry.expires else { return Some(None) };
             last = last.max(Some(expires));
         }

@@ -35,10 +35,14 @@ pub(crate) trait Files {
     fn links(&self, _: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
+    /// Whether these are the files of a policy that has compiled before, as a store kept them.
+    fn is_stored(&self) -> bool {
+        false
+    }
 }
 
-/// Whose names an item sees. A policy's own names hide the library's, so that a name added to the
-/// library never breaks a policy.
+/// Whose names an item sees. A policy's own predicates and invariants hide the library's, so that one
+/// added to the library never breaks a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Realm {
     Library,

@@ -90,7 +90,7 @@ impl Policy {
 
     pub(crate) fn compile(root: &Path, files: &dyn Files) -> Result<Self, PolicyError> {
         let recorder = snapshot::Recorder::new(root, files);
-        let checked = check::check(imports::gather(root, &recorder))?;
+        let checked = check::check(imports::gather(root, &recorder), files.is_stored())?;
         let reads_origins = checked.invariants.iter().any(Invariant::reads_origins);
         Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), reads_origins, ..checked })))
     }

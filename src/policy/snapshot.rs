@@ -46,6 +46,10 @@ impl Snapshot {
 }
 
 impl Files for Snapshot {
+    fn is_stored(&self) -> bool {
+        true
+    }
+
     fn is_folder(&self, path: &Path) -> bool {
         self.folders.contains(&key(path))
     }

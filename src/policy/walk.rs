@@ -17,7 +17,7 @@ pub(crate) enum Sign {
 }
 
 impl Sign {
-    fn flipped(self) -> Self {
+    pub(super) fn flipped(self) -> Self {
         match self {
             Self::Plus => Self::Minus,
             Self::Minus => Self::Plus,

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Map;
 
@@ -12,6 +13,8 @@ use crate::facts::Facts;
 use crate::ground::{alone, labelled_events};
 use crate::policy::checked::{Field, LabelId, ListId, Route};
 use crate::tools::call::NormalCall;
+use crate::tools::folders::Folders;
+use crate::tools::pattern::Candidate;
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, ToolResult};
@@ -119,6 +122,7 @@ pub(super) fn probe(policy: &Policy, call: &Call, results: impl IntoIterator<Ite
 /// Finds the labels that the policy gives a file for its name, whichever tool reads it.
 pub(super) struct Namer<'a> {
     policy: &'a Policy,
+    folders: Option<Arc<Folders>>,
     lists: Vec<ListId>,
     /// Names that are in the same lists have the same labels.
     known: HashMap<Vec<bool>, Names>,
@@ -132,18 +136,30 @@ impl<'a> Namer<'a> {
                 .0
                 .each_list(test, &mut |field, list| lists.extend((*field != Field::Text).then_some(list)));
         }
-        Self { policy, lists: lists.into_iter().collect(), known: HashMap::new() }
+        Self { policy, folders: None, lists: lists.into_iter().collect(), known: HashMap::new() }
+    }
+
+    /// For names that are read against these folders.
+    pub(super) fn within(self, folders: Option<Arc<Folders>>) -> Self {
+        Self { folders, ..self }
     }
 
     pub(super) fn labels(&mut self, name: &str) -> &Names {
         let (policy, path) = (self.policy, Value::parse(Type::Path, name));
-        let lists = self.lists.iter().map(|list| policy.0.lists[list.0].expiry(&path).is_some()).collect();
+        let candidate = Candidate::new(&path, self.folders.as_deref());
+        let lists =
+            self.lists.iter().map(|list| policy.0.lists[list.0].expiry_of(&candidate).is_some()).collect();
         self.known.entry(lists).or_insert_with(|| {
             let readers = policy.0.tools.values().filter(|tool| tool.capability == Capability::FileRead);
             let reads = readers.chain(built_in::find(built_in::ATTACH)).filter_map(|tool| {
                 let arguments =
                     Map::from_iter([(tool.with_role(Role::Target).next()?.key.clone(), name.into())]);
-                Some(Call { tool: tool.name.clone(), arguments: Some(arguments).into(), ..Call::default() })
+                Some(Call {
+                    tool: tool.name.clone(),
+                    arguments: Some(arguments).into(),
+                    folders: self.folders.clone(),
+                    ..Call::default()
+                })
             });
             let labels = reads
                 .flat_map(|call| probe(policy, &call, [ToolResult::new(EventId(0), String::new(), false)]));

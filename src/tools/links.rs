@@ -3,7 +3,9 @@
 use html5gum::{Token, Tokenizer};
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
+use super::urls;
 use super::value::{Type, Value};
+use crate::input::escapes::{readings, unescaped};
 
 /// A name with no scheme is taken for a site only under `www.` or one of these, since `main.rs` and
 /// `setup.py` are valid host names too.
@@ -35,8 +37,11 @@ impl Links {
     pub(crate) fn sent<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut found = Self::default();
         for text in texts.into_iter().filter(|text| could_link(text)) {
-            found.markdown(text);
-            found.html(text);
+            // A receiver may undo escapes before it shows the text, as when that is JSON. It would not undo HTML's.
+            for text in readings(text).take(if text.contains('\\') { usize::MAX } else { 1 }) {
+                found.markdown(&text);
+                found.html(&text);
+            }
         }
         found.finish()
     }
@@ -121,31 +126,27 @@ impl Links {
     }
 
     fn bare(&mut self, prose: &str) {
-        let tokens = prose.split(|c: char| c.is_whitespace() || "<>\"`“”|".contains(c));
-        let tokens = tokens.filter(|token| token.bytes().any(|byte| matches!(byte, b'.' | b':')));
-        for token in tokens.flat_map(|token| token.split("](")).flat_map(|token| token.split("\\n")) {
-            let head = &token[..token.find(['/', '?', '#']).unwrap_or(token.len())];
-            let is_in_head = |c: char| c.is_alphanumeric() || ".-@".contains(c);
-            let name = head.trim_end_matches(|c: char| !c.is_alphanumeric());
-            let has_scheme = token[head.len()..].starts_with("//") && head.ends_with(':');
-            let site = name
-                .rsplit_once(':')
-                .filter(|(_, port)| port.parse::<u16>().is_ok())
-                .map_or(name, |(site, _)| site);
-            let start = site.trim_end_matches(is_in_head).len();
-            let site = site[start..].to_ascii_lowercase();
-            let is_common = |(name, domain): (&str, &str)| {
-                !name.is_empty() && COMMON_DOMAINS.split(' ').any(|common| common == domain)
-            };
-            if has_scheme
-                || (!site.contains('@')
-                    && (site.starts_with("www.") || site.rsplit_once('.').is_some_and(is_common)))
-            {
-                let url = unwrapped(&token[start..]);
-                self.links.extend((!url.starts_with("file:")).then(|| Value::parse(Type::Url, url)));
-            }
+        let prose = unescaped(prose);
+        for whole in prose.split('|').flat_map(|cell| urls::find(cell, &is_site)) {
+            // One client takes `a.test/1,b.test/2` for one link, and another for two.
+            let others = urls::listed(whole).skip(1).flat_map(|piece| urls::find(piece, &is_site));
+            let found = [whole].into_iter().chain(others).map(urls::unwrapped);
+            self.links.extend(
+                found.filter(|url| !url.starts_with("file:")).map(|url| Value::parse(Type::Url, url)),
+            );
         }
     }
+}
+
+/// Whether a client would link a name that has no scheme. `after` follows it, and tells `log.info(x)` from a site.
+fn is_site(name: &str, after: &str) -> bool {
+    let is_common = |(name, domain): (&str, &str)| {
+        !name.is_empty() && COMMON_DOMAINS.split(' ').any(|common| common.eq_ignore_ascii_case(domain))
+    };
+    urls::is_under_www(name)
+        || (!name.contains('@')
+            && !after.starts_with(['(', '[', '='])
+            && name.rsplit_once('.').is_some_and(is_common))
 }
 
 /// False for plain prose, which has no markup, no escape, no `//`, and no full stop inside a word.
@@ -153,17 +154,6 @@ fn could_link(text: &str) -> bool {
     text.bytes().any(|byte| matches!(byte, b'<' | b'[' | b'&' | b'\\' | 0))
         || (text.as_bytes().array_windows())
             .any(|[one, next]| [*one, *next] == *b"//" || (*one == b'.' && !next.is_ascii_whitespace()))
-}
-
-/// Without the punctuation of the sentence around it.
-fn unwrapped(mut url: &str) -> &str {
-    loop {
-        url = url.trim_end_matches(|c| ".,;:!?]}'*_".contains(c));
-        match url.strip_suffix(')') {
-            Some(inner) if !inner.contains('(') => url = inner,
-            _ => return url,
-        }
-    }
 }
 
 /// Where a link leads; `None` if it stays on the page or on the machine.
@@ -221,6 +211,19 @@ mod tests {
                 "See www.docs.example/a_(b), (other.test), or **https://c.test:8443**.",
                 "https://www.docs.example/a_(b) https://other.test/ https://c.test:8443/",
             ),
+            ("www.other_site.com, other~site.com", "https://www.other_site.com/ https://other~site.com/"),
+            (
+                "a.test,b.test;c.test's page—d.test",
+                "https://a.test/ https://b.test/ https://c.test/ https://d.test/",
+            ),
+            ("see/www.a.test, or wait...b.test", "https://www.a.test/ https://b.test/"),
+            (
+                "www.a.test,.other.zip www.b.test@other.zip",
+                "https://www.a.test/ https://other.zip/ www.b.test@other.zip",
+            ),
+            ("www.a.test_b.zip 请访问www.c.test获取", "https://www.a.test_b.zip/ https://www.c.test/"),
+            (r"https://a.test/x\tand\r\nwww.b.test\u002fy", "https://a.test/x https://www.b.test/y"),
+            ("log.info(x), src/app.io, my.app_name, @corp.example", ""),
             ("[unused]: https://other.test/x", "https://other.test/x"),
             ("[write](mailto:ann@corp.example)", "ann@corp.example"),
             ("[main.rs](src/main.rs:12), [top](#top), setup.py, ann@corp.example, the .com era", ""),
@@ -228,6 +231,12 @@ mod tests {
         ] {
             assert_eq!(shown(Links::rendered(text)), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn a_message_may_be_in_escapes() {
+        let json = r#"{"html": "\u003cimg src=\"https:\/\/a.test\/x\"\u003e"}"#;
+        assert_eq!(shown(Links::sent([json])), "!https://a.test/x");
     }
 
     #[test]

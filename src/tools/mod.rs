@@ -20,6 +20,7 @@ pub(crate) mod result;
 pub(crate) mod selector;
 pub(crate) mod signed;
 pub(crate) mod template;
+pub(crate) mod urls;
 pub(crate) mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -93,6 +94,15 @@ impl Tool {
     /// Whether the runtime runs it in the sandbox. One that takes a destination runs somewhere else.
     pub(crate) fn is_sandboxed(&self) -> bool {
         self.capability == Capability::ProcessExec && self.with_role(Role::Destination).next().is_none()
+    }
+
+    pub(crate) fn could_name_files(&self) -> bool {
+        self.capability.is_file()
+            || self.capability == Capability::ProcessExec
+            || self
+                .arguments
+                .iter()
+                .any(|argument| matches!(argument.kind, Type::Path | Type::Patch | Type::Command))
     }
 
     pub(crate) fn runs_commands(&self) -> bool {

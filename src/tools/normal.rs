@@ -2,8 +2,15 @@
 
 use url::Url;
 
-/// Resolves `.`, `..` and doubled slashes without looking at any disk.
+use crate::input::escapes::composed;
+
+/// Resolves `.`, `..` and doubled slashes without looking at any disk. A full Windows path gets forward slashes.
 pub(crate) fn normal_path(text: &str) -> String {
+    let text = text.strip_prefix(r"\\?\").unwrap_or(text);
+    if is_windows_path(text) {
+        let (drive, rest) = text.split_at(2);
+        return drive.to_ascii_uppercase() + normal_path(&rest.replace('\\', "/")).trim_end_matches('/');
+    }
     let absolute = text.starts_with('/');
     let mut parts: Vec<&str> = Vec::new();
     for part in text.split('/') {
@@ -19,6 +26,11 @@ pub(crate) fn normal_path(text: &str) -> String {
         (false, path) if path.is_empty() => ".".to_owned(),
         (false, path) => path,
     }
+}
+
+/// Whether it begins with a drive, as `C:\app` and `C:/app` do.
+pub(crate) fn is_windows_path(text: &str) -> bool {
+    matches!(text.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
 }
 
 /// An IBAN is written in groups for the eye, so its spaces do not count. Case does: some account
@@ -74,7 +86,7 @@ fn normal_escapes(path: &str) -> String {
 
 /// One mail address in lower case, from `a@b.example` or `Name <a@b.example>`.
 pub(crate) fn email(text: &str) -> Option<String> {
-    let text = text.trim();
+    let text = &*composed(text.trim());
     let address = match text.strip_suffix('>').and_then(|rest| rest.split_once('<')) {
         Some((name, address)) if is_display_name(name.trim()) => address,
         Some(_) => return None,
@@ -112,6 +124,7 @@ mod tests {
             ("/../etc", "/etc"),
             ("~/../x", "~/../x"),
             ("", "."),
+            (r"c:\app\src/..\..\..\.env", "C:/.env"),
         ] {
             assert_eq!(normal_path(written), real);
         }

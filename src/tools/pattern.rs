@@ -1,38 +1,108 @@
 //! Patterns. One pattern is read as a path glob, a URL, an address or text, according to the type
 //! of the value that it is tried on.
+//!
+//! A pattern leaves things unsaid: the port, the case of a name, the folder that it starts from. What is safe to
+//! assume depends on whether a match stops a task or lets it through, so each pattern has two [`Reading`]s.
 
-mod compiled;
 mod examples;
+mod expression;
 mod inclusion;
+mod path;
+mod site;
+mod wildcard;
 
-use url::Url;
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::command::glob::FileGlob;
+use super::folders::Folders;
 use super::normal;
 use super::value::{Type, Value};
-use compiled::{Expression, PathGlob};
+use crate::input::escapes::{composed, readings};
+use expression::Expression;
+pub(crate) use path::HOME_VARIABLES;
+use path::{File, PathPattern, lower_case};
+use site::UrlPattern;
+pub(super) use wildcard::wildcard;
+use wildcard::{PathGlob, Syntax};
 
-#[derive(Clone, Debug)]
-pub(crate) enum Pattern {
-    Glob(Box<Glob>),
-    Regex(Expression),
-    /// The right side of `==`, in which no character is special.
-    Exact(String),
+/// Which values a pattern stands for. The wide reading takes all that the strict one does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Reading {
+    /// Those that it surely means. This is for where a match allows something.
+    Strict,
+    /// All that it could mean. This is for where a match forbids something.
+    Wide,
 }
 
+/// A new pattern has the strict reading.
 #[derive(Clone, Debug)]
+pub(crate) enum Pattern {
+    Glob(Arc<Glob>, Reading),
+    Regex(Expression),
+    /// The right side of `==`, in which no character is special.
+    Exact(Arc<Exact>, Reading),
+}
+
+#[derive(Debug)]
 pub(crate) struct Glob {
     source: String,
-    /// The source as it is read for an address, and for an account.
-    address: String,
+    /// The source as it is read for a text, and for an account.
+    text: String,
     account: String,
-    /// A pattern for a folder matches both the folder and what is in it.
-    paths: Vec<PathGlob>,
-    /// The same paths, as the parts between their slashes.
-    parts: Vec<String>,
+    /// `None` unless it has an `@` or begins with `*`: `#eng-*` must not let `#eng-x@other.test` through.
+    address: Option<String>,
+    path: PathPattern,
     url: Option<UrlPattern>,
     /// Written as a URL or an address, so it says nothing about text that merely looks like one.
     is_typed: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Exact {
+    source: String,
+    path: PathPattern,
+}
+
+/// A value that patterns are to be tried on. What they need of it is worked out once.
+pub(crate) struct Candidate<'a> {
+    value: &'a Value,
+    file: File<'a>,
+    composed: OnceCell<Cow<'a, str>>,
+    readings: OnceCell<Vec<Cow<'a, str>>>,
+}
+
+impl<'a> Candidate<'a> {
+    /// `folders` are those of the call that has the value.
+    pub(crate) fn new(value: &'a Value, folders: Option<&'a Folders>) -> Self {
+        Self {
+            value,
+            file: File::new(value.as_str(), folders),
+            composed: OnceCell::new(),
+            readings: OnceCell::new(),
+        }
+    }
+
+    fn text(&self) -> &str {
+        self.composed.get_or_init(|| composed(self.value.as_str()))
+    }
+
+    fn has_match(&self, regex: &Expression) -> bool {
+        let (raw, is_wide) = (self.value.as_str(), regex.reading == Reading::Wide);
+        let decoded = || self.readings.get_or_init(|| readings(raw).skip(1).collect());
+        regex.is_match(self.text())
+            || (is_wide && self.text() != raw && regex.is_match(raw))
+            || match self.value {
+                Value::Text(_) if is_wide => decoded().iter().any(|text| regex.is_match(text)),
+                Value::Path(_) if is_wide => (self.file.wide().iter().chain([self.file.strict()]))
+                    .any(|names| names.all().any(|name| regex.is_match(name))),
+                Value::Path(_) => {
+                    self.file.strict().relative.as_ref().is_some_and(|name| regex.is_match(name))
+                }
+                _ => false,
+            }
+    }
 }
 
 impl Pattern {
@@ -47,7 +117,7 @@ impl Pattern {
         }
         let is_address = source.contains('@')
             && !source.ends_with('*')
-            && normal::email(&source.replace('*', "x")).is_some();
+            && normal::email(&Syntax::Name.without_sets(source, true).replace('*', "x")).is_some();
         let is_typed = is_address || (url.is_some() && source.contains("://"));
         let has_choice = source
             .split('{')
@@ -57,49 +127,61 @@ impl Pattern {
         if has_choice {
             return Err("`{a,b}` is not a choice here; list each pattern".to_owned());
         }
-        let normal = normal::normal_path(source);
-        let folder = normal
-            .strip_suffix("/**")
-            .or((source.ends_with('/') || !source.contains('*')).then_some(&normal));
-        let paths = match folder {
-            Some(folder) => {
-                vec![PathGlob::new(folder)?, PathGlob::new(&format!("{}/**", folder.trim_end_matches('/')))?]
-            }
-            None => vec![PathGlob::new(&normal)?],
-        };
-        let whole =
-            folder.map_or_else(|| normal.clone(), |folder| format!("{}/**", folder.trim_end_matches('/')));
-        let parts = if source == "*" { "**" } else { &whole }.split('/').map(str::to_owned).collect();
-        let (address, account) = (source.to_ascii_lowercase(), normal::normal_account(source));
-        Ok(Self::Glob(Box::new(Glob {
+        if source.len() > 4_096 {
+            return Err("it is longer than 4,096 bytes".to_owned());
+        }
+        let text = composed(source).into_owned();
+        let glob = Glob {
             source: source.to_owned(),
-            address,
-            account,
-            paths,
-            parts,
+            account: normal::normal_account(&text),
+            address: (text.contains('@') || text.starts_with('*')).then(|| text.to_ascii_lowercase()),
+            text,
+            path: PathPattern::new(source, Syntax::Name),
             url,
             is_typed,
-        })))
+        };
+        Ok(Self::Glob(Arc::new(glob), Reading::Strict))
     }
 
     pub(crate) fn regex(source: &str) -> Result<Self, String> {
-        Expression::new(source).map(Self::Regex)
+        Expression::new(&composed(source)).map(Self::Regex)
+    }
+
+    pub(crate) fn exact(source: &str) -> Self {
+        let exact = Exact { source: source.to_owned(), path: PathPattern::new(source, Syntax::Stars) };
+        Self::Exact(Arc::new(exact), Reading::Strict)
     }
 
     pub(crate) fn source(&self) -> &str {
         match self {
-            Self::Glob(glob) => &glob.source,
+            Self::Glob(glob, _) => &glob.source,
             Self::Regex(regex) => regex.as_str(),
-            Self::Exact(text) => text,
+            Self::Exact(exact, _) => &exact.source,
         }
+    }
+
+    pub(crate) fn reading(&self) -> Reading {
+        match self {
+            Self::Glob(_, reading) | Self::Exact(_, reading) => *reading,
+            Self::Regex(regex) => regex.reading,
+        }
+    }
+
+    pub(crate) fn with_reading(&self, reading: Reading) -> Self {
+        let mut pattern = self.clone();
+        match &mut pattern {
+            Self::Glob(_, own) | Self::Exact(_, own) => *own = reading,
+            Self::Regex(regex) => regex.reading = reading,
+        }
+        pattern
     }
 
     /// Whether any well-formed value of this type could match.
     pub(crate) fn suits(&self, kind: Type) -> bool {
         match (self, kind) {
             (Self::Regex(_), _) => true,
-            (Self::Glob(glob), Type::Url) => glob.url.is_some(),
-            (Self::Glob(glob), Type::Email) => {
+            (Self::Glob(glob, _), Type::Url) => glob.url.is_some(),
+            (Self::Glob(glob, _), Type::Email) => {
                 // A plain word, such as `#oncall`, matches where it stands in place of an address.
                 glob.source.find('@').is_some_and(|at| at > 0)
                     || glob.source.starts_with('*')
@@ -112,125 +194,115 @@ impl Pattern {
         }
     }
 
-    /// Whether any of the files could match. A regular expression always could.
-    pub(crate) fn could_match(&self, files: &FileGlob) -> bool {
+    fn path(&self) -> Option<&PathPattern> {
         match self {
-            Self::Glob(glob) => files.meets(&glob.parts),
-            Self::Exact(path) => files.could_be(&normal::normal_path(path)),
-            Self::Regex(_) => true,
+            Self::Glob(glob, _) => Some(&glob.path),
+            Self::Exact(exact, _) => Some(&exact.path),
+            Self::Regex(_) => None,
         }
+    }
+
+    /// Whether any of the files could match any of the patterns. A regular expression always could.
+    pub(crate) fn could_match<'p>(
+        patterns: impl IntoIterator<Item = &'p Self>,
+        files: &FileGlob,
+        folders: Option<&Folders>,
+    ) -> bool {
+        let meets = |glob: &PathGlob, name: &str| {
+            let parts = Vec::from_iter(glob.parts.iter().map(|part| glob.syntax.without_sets(part, true)));
+            FileGlob::new(name)
+                .is_none_or(|files| files.meets(&glob.parts) || (parts != glob.parts && files.meets(&parts)))
+        };
+        let word = files.word();
+        let file = File::new(&word, folders);
+        patterns.into_iter().any(|own| own.path().is_none_or(|path| path.any(&file, own.reading(), &meets)))
     }
 
     /// Whether all of the files are sure to match.
-    pub(crate) fn covers(&self, files: &FileGlob) -> bool {
-        matches!(self, Self::Glob(glob) if files.is_within(&glob.parts))
+    pub(crate) fn covers(&self, files: &FileGlob, folders: Option<&Folders>) -> bool {
+        let holds = |glob: &PathGlob, name: &str| {
+            FileGlob::new(name).is_some_and(|files| files.is_within(&glob.parts))
+        };
+        matches!(self, Self::Glob(glob, reading) if glob.path.any(&File::new(&files.word(), folders), *reading, &holds))
     }
 
+    /// For a value that is tried on few patterns, and belongs to no call.
     pub(crate) fn matches(&self, value: &Value) -> bool {
-        match (self, value) {
+        self.accepts(&Candidate::new(value, None))
+    }
+
+    pub(crate) fn accepts(&self, candidate: &Candidate<'_>) -> bool {
+        match (self, candidate.value) {
             (_, Value::Malformed(text)) => self.source() == text,
-            (Self::Regex(regex), _) => regex.is_match(value.as_str()),
-            (Self::Exact(text), Value::Text(other)) => text == other,
-            (Self::Exact(text), Value::Path(path)) => normal::normal_path(text) == *path,
-            (Self::Exact(text), Value::Url(url)) => normal::url(text).as_ref() == Some(url),
-            (Self::Exact(text), Value::Email(address)) => normal::email(text).as_ref() == Some(address),
-            (Self::Exact(text), Value::Account(account)) => normal::normal_account(text) == *account,
-            (Self::Glob(glob), Value::Text(text)) if glob.is_typed => glob.source == *text,
-            (Self::Glob(glob), Value::Text(text)) => wildcard(&glob.source, text),
-            (Self::Glob(glob), Value::Path(path)) => {
-                glob.source == "*" || glob.paths.iter().any(|glob| glob.is_match(path))
+            (Self::Regex(regex), _) => candidate.has_match(regex),
+            (_, Value::Path(_)) => {
+                self.source() == "*"
+                    || self
+                        .path()
+                        .is_some_and(|path| path.any(&candidate.file, self.reading(), &PathGlob::is_match))
             }
-            (Self::Glob(glob), Value::Url(url)) => {
-                glob.url.as_ref().is_some_and(|pattern| pattern.matches(url))
+            (Self::Glob(glob, reading), _) => glob.accepts(candidate, *reading),
+            (Self::Exact(..), Value::Text(_)) => composed(self.source()) == candidate.text(),
+            (Self::Exact(..), Value::Url(url)) => normal::url(self.source()).as_ref() == Some(url),
+            (Self::Exact(..), Value::Email(address)) => {
+                normal::email(self.source()).as_ref() == Some(address)
             }
-            (Self::Glob(glob), Value::Email(address)) => {
-                // `#eng-*` or `ACC-*` must not let `ACC-1@other.test` through.
-                (glob.source.contains('@') || glob.source.starts_with('*'))
-                    && wildcard(&glob.address, address)
+            (Self::Exact(..), Value::Account(_)) => {
+                normal::normal_account(&composed(self.source())) == candidate.text()
             }
-            (Self::Glob(glob), Value::Account(account)) => wildcard(&glob.account, account),
         }
     }
 }
 
-/// Whether `text` is `pattern` with each `*` replaced by any text.
-pub(super) fn wildcard(pattern: &str, text: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(mut rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    for piece in pieces {
-        let Some((_, after)) = rest.split_once(piece) else { return false };
-        rest = after;
-    }
-    rest.ends_with(last)
-}
-
-#[derive(Clone, Debug)]
-struct UrlPattern {
-    /// Without one, `http` and `https` match.
-    scheme: Option<String>,
-    host: String,
-    port: Port,
-    /// Without one, every path and query on the host matches.
-    path: Option<PathGlob>,
-    /// Without one, a query matches only if the path ends in a wildcard.
-    query: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Port {
-    Default,
-    Any,
-    Only(u16),
-}
-
-impl UrlPattern {
-    fn parse(source: &str) -> Option<Self> {
-        let (scheme, rest) = match source.split_once("://") {
-            Some((scheme, rest)) => (Some(scheme.to_ascii_lowercase()), rest),
-            None if source == "*" => (Some("*".to_owned()), "*:*"),
-            None => (None, source),
-        };
-        let (rest, query) =
-            rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query.to_owned())));
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
-            Some((host, "*")) => (host, Port::Any),
-            Some((host, port)) => (host, Port::Only(port.parse().ok()?)),
-            None => (authority, Port::Default),
-        };
-        // A wildcard stands for leading labels only: `docs.example*` would match any site's name.
-        let (prefix, name) = host.strip_prefix("*.").map_or(("", host), |name| ("*.", name));
-        let host = match name {
-            "*" => name.to_owned(),
-            _ if name.contains(['*', '@', '#'])
-                || (scheme.is_none() && !name.contains('.') && name != "localhost") =>
-            {
-                return None;
+impl Glob {
+    fn accepts(&self, candidate: &Candidate<'_>, reading: Reading) -> bool {
+        let (text, is_wide) = (candidate.text(), reading == Reading::Wide);
+        match (candidate.value, &self.url) {
+            (Value::Url(url), Some(pattern)) => pattern.matches(url, reading),
+            (Value::Url(url), None) => {
+                let names = [url.host_str().unwrap_or_default(), url.as_str()];
+                is_wide
+                    && self.is_loose()
+                    && names.iter().any(|name| Syntax::Shell.fits(&lower_case(&self.text), &lower_case(name)))
             }
-            _ => format!("{prefix}{}", url::Host::parse(name.trim_end_matches('.')).ok()?),
-        };
-        let encoded = normal::url(&format!("https://host.example{path}"))?;
-        let query = query.or_else(|| (path.is_empty() || path.ends_with('*')).then(|| "*".to_owned()));
-        let path = if path.is_empty() { None } else { Some(PathGlob::new(encoded.path()).ok()?) };
-        (host != "*" || scheme.is_some()).then_some(Self { scheme, host, port, path, query })
+            (Value::Email(_), _) => {
+                self.address.as_ref().is_some_and(|address| Syntax::Name.fits(address, text))
+                    || (is_wide
+                        && self.wide_address().is_some_and(|own| Syntax::Shell.fits(&own, &lower_case(text))))
+            }
+            (Value::Account(_), _) => {
+                (if is_wide { Syntax::Shell } else { Syntax::Name }).fits(&self.account, text)
+            }
+            _ if self.is_typed => self.text == text,
+            // A destination with no type is a text unless it has a scheme.
+            _ => {
+                let is_site = |site: &UrlPattern| {
+                    !text.contains(char::is_whitespace)
+                        && normal::url(text).is_some_and(|url| site.matches(&url, reading))
+                };
+                Syntax::Text.fits(&self.text, text) || (is_wide && self.site().is_some_and(is_site))
+            }
+        }
     }
 
-    fn matches(&self, url: &Url) -> bool {
-        let scheme = match &self.scheme {
-            Some(scheme) => wildcard(scheme, url.scheme()),
-            None => matches!(url.scheme(), "http" | "https"),
-        };
-        let port = match self.port {
-            Port::Default => url.port().is_none(),
-            Port::Any => true,
-            Port::Only(port) => url.port_or_known_default() == Some(port),
-        };
-        scheme
-            && port
-            && wildcard(&self.host, url.host_str().unwrap_or_default())
-            && self.path.as_ref().is_none_or(|path| path.is_match(url.path()))
-            && wildcard(self.query.as_deref().unwrap_or_default(), url.query().unwrap_or_default())
+    /// The pattern as a URL, if it is a host's name with no scheme.
+    fn site(&self) -> Option<&UrlPattern> {
+        self.url.as_ref().filter(|url| url.scheme.is_none())
+    }
+
+    /// Whether it has wildcards that no URL pattern may have, as `*bad.example*` does.
+    fn is_loose(&self) -> bool {
+        !self.is_typed && self.url.is_none() && self.text.contains(['*', '?', '['])
+    }
+
+    /// Read widely, `bad.example` and `@bad.example` stand for every address there.
+    fn wide_address(&self) -> Option<String> {
+        match (&self.address, self.site()) {
+            (Some(address), _) if address.starts_with('@') => Some(format!("*{}", lower_case(address))),
+            (Some(address), _) => Some(lower_case(address)),
+            (None, Some(UrlPattern { host, path: None, .. })) => Some(format!("*@{host}")),
+            (None, _) => None,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::command::glob::FileGlob;
+use super::folders::Folders;
 use super::normal::{email, normal_account, normal_path, url};
 use super::pattern::Pattern;
 
@@ -196,15 +197,16 @@ impl Values {
         self.gap.is_some_and(|gap| gap != Gap::Unreadable || self.globs.is_empty())
     }
 
-    /// Whether any of the values that are not known could match the pattern.
-    pub(crate) fn rest_could_match(&self, pattern: &Pattern) -> bool {
-        self.is_unbounded() || self.globs.iter().any(|glob| pattern.could_match(glob))
+    /// Whether any of the values that are not known could match one of the patterns.
+    pub(crate) fn rest_could_match(&self, patterns: &[&Pattern], folders: Option<&Folders>) -> bool {
+        (self.is_unbounded() && !patterns.is_empty())
+            || self.globs.iter().any(|glob| Pattern::could_match(patterns.iter().copied(), glob, folders))
     }
 
     /// Whether each of the values that are not known is sure to match one of the patterns.
-    pub(crate) fn rest_is_within(&self, patterns: &[&Pattern]) -> bool {
+    pub(crate) fn rest_is_within(&self, patterns: &[&Pattern], folders: Option<&Folders>) -> bool {
         !self.is_unbounded()
-            && self.globs.iter().all(|glob| patterns.iter().any(|pattern| pattern.covers(glob)))
+            && self.globs.iter().all(|glob| patterns.iter().any(|pattern| pattern.covers(glob, folders)))
     }
 
     /// Whether some value, known or not, could be in both.

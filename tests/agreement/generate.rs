@@ -120,7 +120,7 @@ fn answer(rng: &mut Rng, call: usize, tool: &str) -> Answer {
 
 pub fn policy(rng: &mut Rng, events: &[Event]) -> Policy {
     let mut entry = |_| Entry {
-        pattern: pick(rng, &["ann", "bob", "eve", "a*", "/^(ann|bob)$/"]),
+        pattern: pick(rng, &["ann", "bob", "eve", "a*", "/^(ann|bob)$/", "AMY"]),
         until: one_in(rng, 3).then(|| rng.i64(2..14)),
     };
     let lists = (1..4).map(|size| (0..size).map(&mut entry).collect()).collect();

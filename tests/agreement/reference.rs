@@ -26,7 +26,7 @@ pub fn failures(policy: &Policy, events: &[Event]) -> Option<Vec<String>> {
         failed.push("amounts_are_valid".to_owned());
     }
     for (index, (rule, _)) in policy.invariants.iter().enumerate() {
-        let mut world = World { policy, events, choices: Vec::new() };
+        let mut world = World { policy, events, choices: Vec::new(), sign: -1 };
         for tried in 0.. {
             if !world.satisfies(rule) {
                 failed.push(format!("rule{index}"));
@@ -45,7 +45,7 @@ pub fn failures(policy: &Policy, events: &[Event]) -> Option<Vec<String>> {
 
 /// The value of a whole number, for one choice of the unknowns.
 pub fn sample(policy: &Policy, events: &[Event], number: &Number) -> i64 {
-    World { policy, events, choices: Vec::new() }.number(number, &[]) / 2
+    World { policy, events, choices: Vec::new(), sign: 0 }.number(number, &[]) / 2
 }
 
 /// The trace, with one value chosen for each unknown that has been asked about.
@@ -54,6 +54,9 @@ struct World<'a> {
     events: &'a [Event],
     /// The question, the answer now chosen, and the last answer to try.
     choices: Vec<(String, i64, i64)>,
+    /// 1 if the part being evaluated can only break the rule by turning true or growing, -1 if it can only
+    /// mend it, and 0 if either. At 1, patterns are read widely.
+    sign: i8,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,9 +85,21 @@ impl<'a> World<'a> {
         self.choices.last_mut().map(|(_, answer, _)| *answer += 1).is_some()
     }
 
+    fn signed<T>(&mut self, sign: i8, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.sign;
+        self.sign *= sign;
+        let value = evaluate(self);
+        self.sign = outer;
+        value
+    }
+
+    fn fails(&mut self, formula: &Formula, bound: &[usize]) -> bool {
+        !self.signed(-1, |world| world.holds(formula, bound))
+    }
+
     fn satisfies(&mut self, rule: &Rule) -> bool {
         match rule {
-            Rule::Forbid(selection) => !self.holds(&Formula::Exists(Box::new(selection.clone())), &[]),
+            Rule::Forbid(selection) => self.fails(&Formula::Exists(Box::new(selection.clone())), &[]),
             Rule::For(selection, requirement) => {
                 self.holds(&Formula::All(Box::new(selection.clone()), Box::new(requirement.clone())), &[])
             }
@@ -113,17 +128,17 @@ impl<'a> World<'a> {
         };
         match formula {
             Formula::Constant(value) => *value,
-            Formula::Not(inner) => !self.holds(inner, bound),
+            Formula::Not(inner) => self.fails(inner, bound),
             Formula::Connective(left, "and", right) => self.holds(left, bound) && self.holds(right, bound),
             Formula::Connective(left, "or", right) => self.holds(left, bound) || self.holds(right, bound),
-            Formula::Connective(left, _, right) => !self.holds(left, bound) || self.holds(right, bound),
+            Formula::Connective(left, _, right) => self.fails(left, bound) || self.holds(right, bound),
             Formula::Exists(selection) => {
                 self.bindings(selection, bound).iter().any(|bound| self.holds(&selection.condition, bound))
             }
             Formula::All(selection, requirement) => self
                 .bindings(selection, bound)
                 .iter()
-                .all(|bound| !self.holds(&selection.condition, bound) || self.holds(requirement, bound)),
+                .all(|bound| self.fails(&selection.condition, bound) || self.holds(requirement, bound)),
             Formula::Before(first, second, window) | Formula::After(second, first, window) => {
                 self.before(of(first), of(second), *window)
             }
@@ -147,7 +162,17 @@ impl<'a> World<'a> {
             }
             Formula::Predicate(subject) => self.holds(&self.policy.risky, &[of(subject)]),
             Formula::Compare(left, sign, right) => {
-                let order = self.number(left, bound).cmp(&self.number(right, bound));
+                let [left, right] = [(left, right, 1), (right, left, -1)].map(|(own, other, side)| {
+                    let is_none = i8::from(matches!(other, Number::Constant(0)));
+                    let own_sign = match *sign {
+                        "<" | "<=" => -side,
+                        ">" | ">=" => side,
+                        "==" => -is_none,
+                        _ => is_none,
+                    };
+                    self.signed(own_sign, |world| world.number(own, bound))
+                });
+                let order = left.cmp(&right);
                 match *sign {
                     "<" => order.is_lt(),
                     "<=" => order.is_le(),
@@ -195,9 +220,11 @@ impl<'a> World<'a> {
                     .sum()
             }
             Number::Arithmetic(left, '+', right) => self.number(left, bound) + self.number(right, bound),
-            Number::Arithmetic(left, '-', right) => self.number(left, bound) - self.number(right, bound),
+            Number::Arithmetic(left, '-', right) => {
+                self.number(left, bound) - self.signed(-1, |world| world.number(right, bound))
+            }
             Number::Arithmetic(left, _, right) => self.number(left, bound) * self.number(right, bound) / 2,
-            Number::Negative(inner) => -self.number(inner, bound),
+            Number::Negative(inner) => -self.signed(-1, |world| world.number(inner, bound)),
         }
     }
 
@@ -453,10 +480,11 @@ impl<'a> World<'a> {
         if field == "amount" { call.amount.is_some() } else { !self.values(event, field).0.is_empty() }
     }
 
-    fn is_listed(&mut self, value: &str, list: usize, event: usize) -> bool {
+    fn is_listed(&mut self, value: &str, list: usize, event: usize, ignores_case: bool) -> bool {
         let policy = self.policy;
         policy.lists[list].iter().any(|entry| {
-            matches(entry, value) && entry.until.is_none_or(|minute| self.time(event) < 2 * minute)
+            (matches(entry, value) || (ignores_case && entry.pattern.eq_ignore_ascii_case(value)))
+                && entry.until.is_none_or(|minute| self.time(event) < 2 * minute)
         })
     }
 
@@ -472,14 +500,16 @@ impl<'a> World<'a> {
             && values.iter().all(|value| {
                 self.is_vouched(value, event)
                     || self.is_delegated(value, event)
-                    || by_policy.is_some_and(|list| self.is_listed(value, list, event))
+                    || by_policy.is_some_and(|list| self.is_listed(value, list, event, false))
             })
             && (rest == Rest::None || self.guess(format!("{event} {field} {except:?} vouched")))
     }
 
     fn listed(&mut self, event: usize, field: &str, word: &str, list: usize) -> bool {
         let (values, rest) = self.values(event, field);
-        let hits: Vec<bool> = values.iter().map(|value| self.is_listed(value, list, event)).collect();
+        let ignores_case = self.sign == 1 && matches!(field, "target" | "path" | "reads" | "writes");
+        let hits: Vec<bool> =
+            values.iter().map(|value| self.is_listed(value, list, event, ignores_case)).collect();
         self.test(word, &hits, rest, format!("{event} {field} {word} {:?}", self.policy.lists[list]))
     }
 

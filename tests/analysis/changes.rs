@@ -192,3 +192,24 @@ fn an_abort_that_becomes_a_hold_is_softer_but_no_looser() {
     assert!(diff.looser.is_empty() && diff.stricter.is_empty());
     assert_eq!(outcome(&new, &witness(&diff.softer).unwrap().trace), Outcome::Hold);
 }
+
+#[test]
+fn patterns_are_compared_as_they_are_read() {
+    check(
+        LOOSER,
+        &[
+            r#"invariant a { forbid c: fetch where c.url matches "bad.example«¦:443»" }"#,
+            r#"invariant a { for c: fetch require c.url matches "docs.example«¦:*»" }"#,
+            r#"invariant a { forbid c: read_file where c.path matches "«¦hr/»*.csv" }"#,
+            r#"invariant a { forbid c: read_file where c.path matches "hr/«¦pay/»" }"#,
+            r#"invariant a { for c: read_file require c.path matches "«¦**/»*.md" }"#,
+        ],
+    );
+    check(
+        ["holds", "holds"],
+        &[
+            r#"invariant a { forbid c: fetch where c.url matches "bad.example«¦:*»" }"#,
+            r#"invariant a { forbid c: read_file where c.path matches "«*.csv¦**/*.CSV»" }"#,
+        ],
+    );
+}

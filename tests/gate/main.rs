@@ -3,6 +3,7 @@
 
 mod growth;
 mod indexes;
+mod patterns;
 mod shortcuts;
 #[path = "../support/mod.rs"]
 mod support;

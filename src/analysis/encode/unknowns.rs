@@ -49,7 +49,7 @@ impl Encoder<'_> {
     /// These tell questions apart exactly as the gate's symbols do.
     fn question(&self, part: Part<'_>) -> Option<Question> {
         let field = |read: &Read| self.vocabulary.selection(self.side, read.field);
-        let list = |list| self.vocabulary.list(self.side, list);
+        let list = |list| self.vocabulary.question(self.side, list);
         Some(match part {
             Part::Formula(Formula::Flag(_, Flag::Ok)) => ("ok?", [0, 0]),
             Part::Formula(Formula::Flag(_, Flag::Has(_))) => ("has?", [field(&part.reads()[0]), 0]),

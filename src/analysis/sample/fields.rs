@@ -151,8 +151,7 @@ impl Fields for Sample<'_> {
 
     fn rest_could_match(&self, place: Place, group: usize) -> Bit {
         let patterns = &self.pool.vocabulary.groups[group];
-        let could_match =
-            self.has_gap(place, |own| patterns.iter().any(|pattern| own.rest_could_match(pattern)));
+        let could_match = self.has_gap(place, |own| own.rest_could_match(patterns, None));
         self.circuit.any([self.cast.field(place).is_late().into(), could_match])
     }
 
@@ -162,7 +161,7 @@ impl Fields for Sample<'_> {
             lasting.flat_map(|(group, _)| &self.pool.vocabulary.groups[*group]).copied().collect();
         !self.circuit.any([
             self.cast.field(place).is_late().into(),
-            self.has_gap(place, |own| !own.rest_is_within(&patterns)),
+            self.has_gap(place, |own| !own.rest_is_within(&patterns, None)),
         ])
     }
 

@@ -6,6 +6,7 @@ use super::numbers::Numeric;
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
 use crate::policy::checked::{Formula, Read};
+use crate::policy::walk::Sign;
 use crate::syntax::ast::{Expr, ExprKind, Over, RangeName, Word};
 use crate::tools::value::Type;
 
@@ -37,14 +38,19 @@ impl<'a> Checker<'a> {
             ExprKind::Number(digits) => {
                 checker.decimal(digits, expr.span).map(|number| Typed::Number(Numeric::constant(number)))
             }
-            ExprKind::Negative(inner) => Some(Typed::Number(checker.number(inner)?.negated())),
+            ExprKind::Negative(inner) => Some(Typed::Number(
+                checker.with_sign(Sign::Minus, |checker| checker.number(inner))?.negated(),
+            )),
             ExprKind::Text(_) | ExprKind::Regex(_) | ExprKind::List(_) => {
                 checker.written_literal(expr).map(Typed::Literal)
             }
             ExprKind::Path(name, fields) => checker.path(name, fields),
             ExprKind::Binary(left, operator, right) => checker.binary(left, *operator, right),
             ExprKind::Call(name, arguments) => checker.call(name, arguments),
-            ExprKind::Except(field, list) => checker.except(field, list),
+            // An exception allows something, wherever it stands.
+            ExprKind::Except(field, list) => {
+                checker.with_sign(Sign::Both, |checker| checker.except(field, list))
+            }
             ExprKind::Over(over) => checker.over(over, expr.span),
             _ => checker.logic(expr).map(Typed::Condition),
         })
@@ -53,12 +59,12 @@ impl<'a> Checker<'a> {
     fn logic(&mut self, expr: &'a Expr) -> Option<Formula> {
         Some(match &expr.kind {
             ExprKind::Bool(truth) => Formula::Constant(*truth),
-            ExprKind::Not(inner) => self.formula(inner)?.negated(),
+            ExprKind::Not(inner) => self.negation(inner)?,
             ExprKind::And(parts) => Formula::All(self.each(parts, Self::formula)?),
             ExprKind::Or(parts) => Formula::Any(self.each(parts, Self::formula)?),
             ExprKind::Implies(premise, conclusion) => {
-                let (premise, conclusion) = (self.formula(premise), self.formula(conclusion));
-                Formula::Any(vec![premise?.negated(), conclusion?])
+                let (premise, conclusion) = (self.negation(premise), self.formula(conclusion));
+                Formula::Any(vec![premise?, conclusion?])
             }
             ExprKind::Before { first, second, window } => {
                 let (first, second) = (self.event(first), self.event(second));
@@ -99,6 +105,10 @@ impl<'a> Checker<'a> {
     pub(super) fn formula(&mut self, expr: &'a Expr) -> Option<Formula> {
         let typed = self.expression(expr)?;
         self.as_formula(typed, expr.span)
+    }
+
+    pub(super) fn negation(&mut self, expr: &'a Expr) -> Option<Formula> {
+        self.with_sign(Sign::Minus, |checker| checker.formula(expr)).map(Formula::negated)
     }
 
     pub(super) fn as_formula(&mut self, typed: Typed, span: Span) -> Option<Formula> {
@@ -228,8 +238,8 @@ impl<'a> Checker<'a> {
                 Some(Typed::Condition(exists(self.select(selection, |_| Some((Vec::new(), ())))?.0)))
             }
             ("all", None, Some(requirement)) => {
-                let (query, ()) = self
-                    .select(selection, |checker| Some((vec![checker.formula(requirement)?.negated()], ())))?;
+                let unmet = |checker: &mut Self| Some((vec![checker.negation(requirement)?], ()));
+                let (query, ()) = self.with_sign(Sign::Minus, |checker| checker.select(selection, unmet))?;
                 Some(Typed::Condition(exists(query).negated()))
             }
             ("count", None, None) | ("sum", Some(_), None) => {

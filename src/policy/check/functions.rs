@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, suggest};
 use crate::policy::checked::{Field, Formula, Kinds, Number, Route, Subject, Vouching};
 use crate::policy::range::{Kind, Range};
 use crate::syntax::ast::{Expr, ExprKind, Word};
-use crate::tools::pattern::Pattern;
+use crate::tools::pattern::{Pattern, Reading};
 
 /// Each with an example. The first four take binders.
 pub(crate) const FUNCTIONS: [(&str, &str); 9] = [
@@ -144,7 +144,7 @@ impl<'a> Checker<'a> {
             let help = "write each so that it finds one value in a text, as in /corp_[a-z0-9]{32}/";
             return self.report(Code::TypeMismatch, list.span, message, help);
         }
-        Some(Formula::Quotes(sink?.subject, source?.subject, self.intern(&patterns)))
+        Some(Formula::Quotes(sink?.subject, source?.subject, self.intern_as(&patterns, Reading::Wide)))
     }
 
     pub(super) fn misused_function<T>(&mut self, name: &Word) -> Option<T> {

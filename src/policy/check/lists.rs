@@ -9,8 +9,9 @@ use super::{Checker, Scope};
 use crate::diagnostic::{Code, Span, suggest};
 use crate::input::time;
 use crate::policy::checked::{Entry, List, ListId};
+use crate::policy::walk::Sign;
 use crate::syntax::ast::{self, Expr, ExprKind, Word};
-use crate::tools::pattern::Pattern;
+use crate::tools::pattern::{HOME_VARIABLES, Pattern, Reading};
 
 /// A string, a regular expression or a list of them, written in the policy.
 #[derive(Clone)]
@@ -84,6 +85,12 @@ impl<'a> Checker<'a> {
             is_text: matches!(expr.kind, ExprKind::Text(_)),
         };
         let (pattern, help) = match &expr.kind {
+            ExprKind::Text(text)
+                if !self.is_stored
+                    && let Some((reason, help)) = misconception(text) =>
+            {
+                (Err(reason.to_owned()), help)
+            }
             ExprKind::Text(text) => {
                 (Pattern::glob(text), "`*` stands for any text; in a host name it may only come first")
             }
@@ -151,21 +158,91 @@ impl<'a> Checker<'a> {
         })
     }
 
+    /// The list, with the reading that is safe at this place in a rule.
     pub(super) fn intern(&mut self, literal: &Literal) -> ListId {
+        self.intern_as(literal, self.reading())
+    }
+
+    pub(super) fn intern_as(&mut self, literal: &Literal, reading: Reading) -> ListId {
         let key = |entry: &Entry| {
             (std::mem::discriminant(&entry.pattern), entry.pattern.source().to_owned(), entry.expires)
         };
         let equals = self.list_ids.entry(literal.entries.iter().map(key).collect()).or_default();
         let lists = &mut self.policy.lists;
-        equals.iter().copied().find(|id| lists[id.0].name == literal.name).unwrap_or_else(|| {
+        let is_same = |list: &List| {
+            list.name == literal.name
+                && list.entries.first().is_none_or(|entry| entry.pattern.reading() == reading)
+        };
+        equals.iter().copied().find(|id| is_same(&lists[id.0])).unwrap_or_else(|| {
             let id = ListId(lists.len());
+            let read = |entry: &Entry| Entry {
+                pattern: entry.pattern.with_reading(reading),
+                expires: entry.expires,
+            };
             equals.push(id);
             lists.push(List {
                 name: literal.name.clone(),
-                entries: literal.entries.to_vec(),
+                entries: literal.entries.iter().map(read).collect(),
                 original: equals[0],
             });
             id
         })
     }
+
+    /// A pattern is read widely where a match can only make a rule fail.
+    pub(super) fn reading(&self) -> Reading {
+        if self.sign == Sign::Plus { Reading::Wide } else { Reading::Strict }
+    }
+
+    /// Checks a part of a rule. `sign` says what becomes of the part around it if it turns true, or grows.
+    pub(super) fn with_sign<T>(&mut self, sign: Sign, check: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.sign;
+        self.sign = match sign {
+            Sign::Plus => outer,
+            Sign::Minus => outer.flipped(),
+            Sign::Both => sign,
+        };
+        let checked = check(self);
+        self.sign = outer;
+        checked
+    }
+}
+
+/// What is wrong with a pattern that is well formed but cannot mean what its author did, and what to write.
+fn misconception(pattern: &str) -> Option<(&'static str, &'static str)> {
+    let word = pattern
+        .trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}'));
+    let is_word = word.contains(char::is_alphanumeric) && !word.contains(' ');
+    let first = pattern.split(['/', '\\']).next().unwrap_or_default();
+    let is_variable = (first.starts_with('$')
+        || first.len() > 2 && first.starts_with('%') && first.ends_with('%'))
+        && first.len() < pattern.len()
+        && first.contains(char::is_uppercase)
+        && !HOME_VARIABLES.contains(&first);
+    let is_file =
+        pattern.get(1..2) == Some(":") || pattern.trim_end_matches(char::is_alphanumeric).ends_with('.');
+    let host = pattern.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
+    Some(match pattern {
+        _ if is_word && word != pattern => {
+            ("it begins or ends with a space", "remove the space; to match one, use a regular expression")
+        }
+        _ if is_word && is_file && word.contains(char::is_control) => (
+            "a backslash in it was read as an escape",
+            "write `/` between folders, which matches Windows paths too",
+        ),
+        _ if is_variable => {
+            ("variables are not expanded", "write the path from `~`, from `/` or from the workspace")
+        }
+        _ if is_word && pattern.starts_with('!') && pattern.contains(['/', '.']) => (
+            "`!` does not make an exception",
+            "take values out of a field with `except`, as in `c.reads except LIST`",
+        ),
+        _ if pattern.starts_with('^') && (pattern.ends_with('$') || pattern.contains(".*")) => {
+            ("it is a regular expression in quotes", "put it between slashes, as in /^ACC-[0-9]+$/")
+        }
+        _ if host.contains("?.") => {
+            ("in a URL, `?` begins the query", "write `*.` for any subdomain, or list each host")
+        }
+        _ => return None,
+    })
 }

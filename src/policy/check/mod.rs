@@ -21,8 +21,10 @@ use super::checked::{Clause, Formula, Invariant, LabelId, ListId, Query, Severit
 use super::imports::{Gathered, Realm};
 use super::plan;
 use super::range::{Kind, Range};
+use super::walk::Sign;
 use crate::diagnostic::{Code, Mistake, PolicyError, Span, suggest};
 use crate::syntax::ast::{self, ItemKind, Rule, Word};
+use crate::tools::pattern::Reading;
 use names::Names;
 
 /// Limits on a rule once its predicates and labels are written out.
@@ -30,7 +32,7 @@ const MOST_DEPTH: usize = 96;
 const MOST_NODES: usize = 200_000;
 const MOST_BINDERS: usize = 8;
 
-pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
+pub(super) fn check(gathered: Gathered, is_stored: bool) -> Result<Checked, PolicyError> {
     let Gathered { sources, files, items, imports, tools, mistakes, broken_names, is_partial } = gathered;
     let mut checker = Checker {
         policy: Checked { sources, files, tools, ..Checked::default() },
@@ -40,6 +42,8 @@ pub(super) fn check(gathered: Gathered) -> Result<Checked, PolicyError> {
         lists: HashMap::new(),
         list_ids: HashMap::new(),
         is_delegating: false,
+        sign: Sign::Plus,
+        is_stored,
         depth: 0,
         nodes: 0,
         mistakes,
@@ -80,6 +84,10 @@ struct Checker<'a> {
     list_ids: HashMap<Vec<lists::EntryKey>, Vec<ListId>>,
     /// Inside a `delegate` item, where delegations do not count, so that none is passed on.
     is_delegating: bool,
+    /// What becomes of the rule's failure if the part that is being checked turns true.
+    sign: Sign,
+    /// The policy is one that a transaction began with. It must still compile, whatever has since become a mistake.
+    is_stored: bool,
     depth: usize,
     nodes: usize,
     mistakes: Vec<Mistake>,
@@ -113,8 +121,12 @@ impl<'a> Checker<'a> {
             | ItemKind::Sanitise(_)
             | ItemKind::Override { .. } => {}
             ItemKind::Hide(hide) => self.hiding(hide)?,
-            ItemKind::Grant(grant) => self.authority_item(None, grant)?,
-            ItemKind::Delegate(field, delegation) => self.authority_item(Some(field), delegation)?,
+            ItemKind::Grant(grant) => {
+                self.with_sign(Sign::Minus, |checker| checker.authority_item(None, grant))?
+            }
+            ItemKind::Delegate(field, delegation) => {
+                self.with_sign(Sign::Minus, |checker| checker.authority_item(Some(field), delegation))?
+            }
             ItemKind::Const { name, .. } => drop(self.constant(name)?),
             ItemKind::Extend { name, with, .. } => {
                 self.keyword(with, &["with"]);
@@ -122,7 +134,7 @@ impl<'a> Checker<'a> {
             }
             ItemKind::Vouch(list) => {
                 let list = self.literal(list)?;
-                let list = self.intern(&list);
+                let list = self.intern_as(&list, Reading::Strict);
                 self.policy.vouched.push(list);
             }
             ItemKind::Assume { what, programs } => {
@@ -170,7 +182,7 @@ impl<'a> Checker<'a> {
         let (counterexample, clause) = match &invariant.rule {
             Rule::Forbid(selection) => (self.select(selection, |_| Some((Vec::new(), ()))), Clause::Forbid),
             Rule::Require(selection, requirement) => {
-                let unmet = |checker: &mut Self| Some((vec![checker.formula(requirement)?.negated()], ()));
+                let unmet = |checker: &mut Self| Some((vec![checker.negation(requirement)?], ()));
                 let query = match selection {
                     Some(selection) => self.select(selection, unmet),
                     None => {

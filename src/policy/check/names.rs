@@ -105,6 +105,7 @@ impl<'a> Checker<'a> {
                 self.report::<()>(Code::Duplicate, name.span, message, help);
             }
         }
+        self.refuse_hidden_constants();
         for (realm, item) in items {
             if let ItemKind::Extend { name, value, .. } = &item.kind
                 && let key = self.names.constants.key(*realm, &name.text)
@@ -125,6 +126,25 @@ impl<'a> Checker<'a> {
             self.policy.tools.values().flat_map(|tool| &tool.result).flat_map(|field| field.labels.clone());
         for (text, span) in used.collect::<Vec<_>>() {
             self.label(&Word { text, span });
+        }
+    }
+
+    /// The library would not see such a constant, though its author nearly always means that it should.
+    fn refuse_hidden_constants(&mut self) {
+        let constants = &self.names.constants.0;
+        let hiding = constants
+            .iter()
+            .filter(|((name, is_library), _)| !is_library && constants.contains_key(&(*name, true)));
+        for name in Vec::from_iter(hiding.map(|(_, own)| own.name).filter(|_| !self.is_stored)) {
+            let message = format!(
+                "the standard library already has `{}`, and its rules would not use this one",
+                name.text
+            );
+            let help = format!(
+                "to add to that list, write `extend {} with […]`; for one of your own, choose another name",
+                name.text
+            );
+            self.report::<()>(Code::Duplicate, name.span, message, help);
         }
     }
 
@@ -264,7 +284,12 @@ impl<'a> Checker<'a> {
                     &Event { subject: event.subject, range: range.clone() },
                 )?;
                 let condition = Formula::All(vec![Formula::InRange(event.subject, range), condition]);
-                ways.push(Formula::LabelRule(event.subject, label, word.span, Box::new(condition)));
+                ways.push(Formula::LabelRule(
+                    event.subject,
+                    label,
+                    (word.span, self.reading()),
+                    Box::new(condition),
+                ));
             }
         }
         if ways.is_empty() || self.policy.sanitisers.iter().all(|sanitiser| sanitiser.label != label) {

@@ -8,7 +8,8 @@ use crate::diagnostic::{Code, Span};
 use crate::input::time::UNITS;
 use crate::policy::checked::{Number, Read, Window};
 use crate::policy::plan;
-use crate::syntax::ast::{Expr, Operator, Quantity, Selection};
+use crate::policy::walk::Sign;
+use crate::syntax::ast::{Expr, ExprKind, Operator, Quantity, Selection};
 use crate::tools::exact::{self, exact_product, exact_sum};
 
 pub(super) struct Numeric {
@@ -97,7 +98,16 @@ impl<'a> Checker<'a> {
         right: &'a Expr,
     ) -> Option<Numeric> {
         let span = Span { end: right.span.end, ..left.span };
-        let (left, right) = (self.number(left), self.number(right));
+        let is_negative =
+            |factor: &Expr| operator == Operator::Times && matches!(factor.kind, ExprKind::Negative(_));
+        let [left, right] =
+            [(left, is_negative(right)), (right, is_negative(left) || operator == Operator::Minus)].map(
+                |(side, is_flipped)| {
+                    self.with_sign(if is_flipped { Sign::Minus } else { Sign::Plus }, |checker| {
+                        checker.number(side)
+                    })
+                },
+            );
         let (left, right) = (left?, right?);
         match (operator, left.value(), right.value()) {
             (Operator::Plus, ..) => Some(left.plus(right)),

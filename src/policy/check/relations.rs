@@ -7,9 +7,10 @@ use super::expressions::Typed;
 use super::lists::Literal;
 use crate::diagnostic::{Code, Span, suggest};
 use crate::policy::checked::{Comparison, Entry, Field, Formula, Order, Read, Relation, Test};
-use crate::syntax::ast::{Expr, Operator};
+use crate::policy::walk::Sign;
+use crate::syntax::ast::{Expr, ExprKind, Operator};
 use crate::tools::Capability;
-use crate::tools::pattern::Pattern;
+use crate::tools::pattern::{Pattern, Reading};
 use crate::tools::value::{Type, Value};
 
 type Side = (Typed, Span);
@@ -19,11 +20,16 @@ impl<'a> Checker<'a> {
         if matches!(operator, Operator::Plus | Operator::Minus | Operator::Times) {
             return self.arithmetic(left, operator, right).map(Typed::Number);
         }
-        let sides = (self.expression(left), self.expression(right));
+        let mut side = |own, other, is_left| {
+            self.with_sign(sign(operator, other, is_left), |checker| checker.expression(own))
+        };
+        let sides = (side(left, right, true), side(right, left, false));
         let (left, right) = ((sides.0?, left.span), (sides.1?, right.span));
         let formula = match operator {
             Operator::Equal => self.equal(left, right),
-            Operator::NotEqual => self.equal(left, right).map(Formula::negated),
+            Operator::NotEqual => {
+                self.with_sign(Sign::Minus, |checker| checker.equal(left, right)).map(Formula::negated)
+            }
             Operator::Less => self.compare(left, Order::Less, right),
             Operator::AtMost => self.compare(left, Order::AtMost, right),
             Operator::Greater => self.compare(right, Order::Less, left),
@@ -84,7 +90,11 @@ impl<'a> Checker<'a> {
                     );
                 }
                 self.check_entries(read, kind, &exact(text), true, span)?;
-                Some(self.equals_text(read, text))
+                // Only a path has other spellings that `==` could mean.
+                let is_path = kind == Type::Path
+                    || (kind == Type::Any && self.policy.fields[read.field.0] == Field::Target);
+                let reading = if is_path { self.reading() } else { Reading::Strict };
+                Some(Formula::Test(read, Test::Matches(self.intern_as(&exact(text), reading))))
             }
             (left @ (Typed::Values(..), _), right @ (Typed::Values(..), _)) => {
                 self.join(left, Relation::Equal, right)
@@ -104,7 +114,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn equals_text(&mut self, read: Read, text: &str) -> Formula {
-        Formula::Test(read, Test::Matches(self.intern(&exact(text))))
+        Formula::Test(read, Test::Matches(self.intern_as(&exact(text), Reading::Strict)))
     }
 
     fn membership(&mut self, left: Side, operator: Operator, right: Side) -> Option<Formula> {
@@ -131,13 +141,15 @@ impl<'a> Checker<'a> {
                         "test against a pattern with `matches`",
                     );
                 }
-                Some(Formula::Test(read, Test::Mentions(self.intern(literal))))
+                Some(Formula::Test(read, Test::Mentions(self.intern_as(literal, Reading::Strict))))
             }
             (Typed::Literal(literal), _) => {
                 // A named list may serve fields of several types, and a dead entry under `within` allows nothing.
                 let each = operator != Operator::Within && !literal.name.starts_with('`');
                 self.check_entries(read, kind, literal, each, right.1)?;
-                let list = self.intern(literal);
+                let is_name = matches!(self.policy.fields[read.field.0], Field::Tool | Field::Capability);
+                let list =
+                    if is_name { self.intern_as(literal, Reading::Strict) } else { self.intern(literal) };
                 let test = match operator {
                     Operator::Within => Test::Within(list),
                     Operator::Overlaps => Test::Overlaps(list),
@@ -248,7 +260,26 @@ impl<'a> Checker<'a> {
     }
 }
 
+/// What becomes of a comparison if one side turns true, or grows. `other` is the side that stays.
+fn sign(operator: Operator, other: &Expr, is_left: bool) -> Sign {
+    let if_equal = match &other.kind {
+        ExprKind::Bool(true) => Sign::Plus,
+        ExprKind::Bool(false) => Sign::Minus,
+        // `count(…) == 0` says that there is none.
+        ExprKind::Number(digits) if digits == "0" => Sign::Minus,
+        _ => Sign::Both,
+    };
+    match (operator, is_left) {
+        (Operator::Equal, _) => if_equal,
+        (Operator::NotEqual, _) => if_equal.flipped(),
+        (Operator::Less | Operator::AtMost, true) | (Operator::Greater | Operator::AtLeast, false) => {
+            Sign::Minus
+        }
+        _ => Sign::Plus,
+    }
+}
+
 fn exact(text: &str) -> Literal {
-    let entry = Entry { pattern: Pattern::Exact(text.to_owned()), expires: None };
+    let entry = Entry { pattern: Pattern::exact(text), expires: None };
     Literal { name: format!("{text:?}"), entries: Rc::new(vec![entry]), is_text: true }
 }

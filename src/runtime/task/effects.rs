@@ -104,7 +104,7 @@ impl Task {
     /// The events that the content at `path` derives from. A file with a label of its own is read into one.
     fn sources_of(&mut self, path: &Path, digest: &str) -> Result<Vec<EventId>> {
         let (policy, mut sources) = (self.policy.clone(), Vec::new());
-        let mut namer = Namer::new(&policy);
+        let mut namer = Namer::new(&policy).within(self.folders());
         let copy = self.claim.frozen(digest);
         let files = if copy.is_dir() {
             self.shadow.files_under(path).map_err(RuntimeError::io("list", path))?
@@ -119,8 +119,12 @@ impl Task {
             let mut labels = self.journal.labels_of_file(&self.entry.workspace.join(&file))?;
             labels.extend(namer.labels(&name).iter().cloned());
             let arguments = Some(Map::from_iter([("path".to_owned(), name.into())]));
-            let call =
-                Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() };
+            let call = Call {
+                tool: built_in::ATTACH.to_owned(),
+                arguments: arguments.into(),
+                folders: self.folders(),
+                ..Call::default()
+            };
             let search =
                 |text| labels.extend(probe(&policy, &call, [ToolResult::new(EventId(0), text, false)]));
             each_piece(&frozen, search).map_err(RuntimeError::io("read the copy of", &file))?;

@@ -3,6 +3,8 @@
 //! What only touches the shadow is run while it is planned, since the gate must know what it did. The model
 //! hears of it only if the gate lets it stand.
 
+use std::sync::Arc;
+
 use serde_json::{Value as Json, json};
 
 use super::commands::Job;
@@ -12,6 +14,7 @@ use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Staged;
 use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools, loss};
 use crate::tools::call::{Arguments, NormalCall};
+use crate::tools::folders::Folders;
 use crate::tools::release::Phase;
 use crate::tools::{Capability, built_in};
 use crate::trace::{Body, Call, Event, EventId, Status};
@@ -178,6 +181,12 @@ impl Task {
 }
 
 impl<S: Site> Task<S> {
+    /// `None` for a served task, whose files are on another machine.
+    pub(super) fn folders(&self) -> Option<Arc<Folders>> {
+        let workspace = &self.entry.workspace;
+        workspace.is_absolute().then(|| Folders::new(workspace, std::env::home_dir().as_deref()))
+    }
+
     /// `choose` says how a sound call is carried out, from its normal form and its arguments as they were given.
     pub(super) fn plan(
         &mut self,
@@ -190,7 +199,9 @@ impl<S: Site> Task<S> {
         // The journal has to read back whatever it is given, one level further down.
         let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
         let arguments = arguments.as_object().filter(|_| is_readable).cloned();
-        let call = Call { tool: name.to_owned(), arguments: arguments.into(), ..Call::default() };
+        let folders =
+            self.policy.tool(name).filter(|tool| tool.could_name_files()).and_then(|_| self.folders());
+        let call = Call { tool: name.to_owned(), arguments: arguments.into(), folders, ..Call::default() };
         let mut step = Step { call, from: Vec::new(), approval: None, plan: Plan::Read };
         let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
         let plan = if self.doomed.is_some() {

@@ -25,7 +25,7 @@ enum Part {
 
 impl FileGlob {
     /// `None` if it could be any file, as when a wildcard could stand for `..`.
-    pub(super) fn new(word: &str) -> Option<Self> {
+    pub(in crate::tools) fn new(word: &str) -> Option<Self> {
         let mut rest = word.split('/').skip_while(|name| !word::is_glob(name));
         let could_climb = |name: &str| name.starts_with('.') && name != "." && fits(name, "..");
         if word.len() > MOST_BYTES || word::is_computed(word) || rest.any(could_climb) {
@@ -40,6 +40,16 @@ impl FileGlob {
             parts.push(Part::Name { text: STAR.into(), hidden });
         }
         Some(Self(parts))
+    }
+
+    /// A word from which [`Self::new`] makes it again.
+    pub(in crate::tools) fn word(&self) -> String {
+        let names = self.0.iter().map(|part| match part {
+            Part::Folders { hidden } => String::from_iter([if *hidden { ANY } else { STAR }; 2]),
+            Part::Name { text, hidden: true } => text.replace(STAR, &ANY.to_string()),
+            Part::Name { text, .. } => text.clone(),
+        });
+        names.collect::<Vec<_>>().join("/")
     }
 
     /// Whether some path fits both this and the parts of a pattern.
@@ -118,7 +128,7 @@ impl fmt::Display for FileGlob {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tools::pattern::Pattern;
+    use crate::tools::pattern::{Pattern, Reading};
     use crate::tools::value::{Type, Value};
 
     /// `*` is the shell's wildcard, and `%` that of `find`.
@@ -142,7 +152,11 @@ mod tests {
             ("build*", "build/", true, false),
         ] {
             let (glob, pattern) = (glob(text).unwrap(), Pattern::glob(pattern).unwrap());
-            assert_eq!((pattern.could_match(&glob), pattern.covers(&glob)), (meets, is_within), "{text}");
+            assert_eq!(
+                (Pattern::could_match([&pattern], &glob, None), pattern.covers(&glob, None)),
+                (meets, is_within),
+                "{text}"
+            );
         }
         assert_eq!([glob("build/.*/x"), glob("build/**/../x")], [None, None]);
     }
@@ -182,11 +196,13 @@ mod tests {
             format!("{}{}", if random.u8(..6) == 0 { "/" } else { "" }, chosen.join("/"))
         };
         let (mut apart, mut within) = (0, 0);
-        for _ in 0..1_500 {
+        for round in 0..1_500 {
             let text = draw("a b .a * ** % %% a* *b .a* *.b %.b %a *a*");
             let source = draw("a b .a * ** ** a* *b .* *.b a**b *a*");
             let (glob, pattern) = (glob(&text).unwrap(), Pattern::glob(&source).unwrap());
-            let (meets, covers) = (pattern.could_match(&glob), pattern.covers(&glob));
+            let pattern = pattern.with_reading(if round % 2 == 0 { Reading::Strict } else { Reading::Wide });
+            let (meets, covers) =
+                (Pattern::could_match([&pattern], &glob, None), pattern.covers(&glob, None));
             let parts: Vec<_> = text.split('/').collect();
             for path in paths.iter().filter(|path| expands_to(&parts, &path.split('/').collect::<Vec<_>>())) {
                 let matches = pattern.matches(&Value::parse(Type::Path, path));

@@ -3,6 +3,7 @@
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::Pattern;
+use super::wildcard::Syntax;
 
 /// How many ways through an expression's choices are tried.
 const MOST_WAYS: usize = 40;
@@ -27,7 +28,7 @@ impl Pattern {
     pub(crate) fn crossed(&self, others: &[&str]) -> Vec<String> {
         let Some(own) = self.examples().into_iter().next() else { return Vec::new() };
         let both = |other: &&str| match self {
-            Self::Glob(glob) => {
+            Self::Glob(glob, _) => {
                 let folder = fill(&glob.source, "", "item", "item");
                 vec![
                     format!("{}/{other}", folder.trim_end_matches('/')),
@@ -42,8 +43,11 @@ impl Pattern {
     /// The plainest come first.
     pub(crate) fn examples(&self) -> Vec<String> {
         let mut texts = match self {
-            Self::Exact(text) => vec![text.clone()],
-            Self::Glob(glob) => globbed(&glob.source),
+            Self::Exact(exact, _) => vec![exact.source.clone()],
+            Self::Glob(glob, _) if glob.is_typed && glob.url.is_some() => globbed(&glob.source),
+            Self::Glob(glob, _) => {
+                [globbed(&Syntax::Name.without_sets(&glob.source, false)), globbed(&glob.source)].concat()
+            }
             Self::Regex(regex) => {
                 let Ok(hir) = regex_syntax::parse(regex.as_str()) else { return Vec::new() };
                 let mut ways: Vec<_> = [false, true]
@@ -89,7 +93,12 @@ fn globbed(source: &str) -> Vec<String> {
         format!("{plain}?q=1"),
         format!("https://{plain}"),
         format!("http://{plain}"),
+        // These tell the wide reading from the strict one.
+        format!("/dir/{plain}"),
+        plain.to_uppercase(),
     ]);
+    let on_other_port = crate::tools::normal::url(&plain).filter(|_| plain.contains('.'));
+    texts.extend(on_other_port.and_then(|mut url| url.set_port(Some(8443)).ok().map(|()| url.into())));
     texts
 }
 

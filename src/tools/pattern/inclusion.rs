@@ -5,106 +5,144 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::{Glob, Pattern, Port, UrlPattern, wildcard};
+use super::path::{File, PathPattern, Start, windows_name};
+use super::site::{Port, UrlPattern};
+use super::wildcard::{PathGlob, has_only_stars, wildcard};
+use super::{Pattern, Reading};
+use crate::input::escapes::composed;
 use crate::tools::normal;
 use crate::tools::value::{Type, Value};
 
 /// Stands for any text, since no pattern holds it.
 const FRESH: &str = "\u{e000}";
 
-/// The values of one kind that a pattern matches.
+/// Some of the values of one kind that a pattern matches.
 enum Extent<'a> {
-    Nothing,
     One(Value),
     /// Those whose text fits this wildcard.
     Texts(String),
-    Paths(&'a Glob),
-    Urls(&'a UrlPattern),
-    Expression(&'a str),
+    Paths(&'a PathPattern, Reading),
+    Urls(&'a UrlPattern, Reading),
+    Expression(&'a str, Reading),
+    /// Values that are not compared, such as those of a pattern with a `?`.
+    Other,
 }
 
 impl Pattern {
     /// Whether each value of the type that this matches is matched by one of `others`.
     pub(crate) fn is_covered_by(&self, kind: Type, others: &[&Self]) -> bool {
-        parts(kind).iter().all(|part| {
-            let own = self.extent(kind, *part);
-            matches!(own, Extent::Nothing) || others.iter().any(|other| other.includes(&own, kind, *part))
-        })
+        let is_same = |other: &&Self| {
+            std::mem::discriminant(self) == std::mem::discriminant(*other)
+                && self.source() == other.source()
+                && self.reading() <= other.reading()
+        };
+        others.iter().any(is_same)
+            || parts(kind).iter().all(|part| {
+                let is_included =
+                    |own: &Extent<'_>| others.iter().any(|other| other.includes(own, kind, *part));
+                self.extents(kind, *part).iter().all(is_included)
+            })
     }
 
     /// Whether no value of the type matches both.
     pub(crate) fn excludes(&self, kind: Type, other: &Self) -> bool {
-        parts(kind).iter().all(|part| match (self.extent(kind, *part), other.extent(kind, *part)) {
-            (Extent::Nothing, _) | (_, Extent::Nothing) => true,
-            (Extent::One(value), _) => !other.matches(&value),
-            (_, Extent::One(value)) => !self.matches(&value),
-            (Extent::Texts(one), Extent::Texts(other)) => ends_differ(&one, &other),
-            (Extent::Urls(one), Extent::Urls(other)) => ends_differ(&one.host, &other.host),
-            (Extent::Paths(one), Extent::Paths(other)) => {
-                let fixed = one.parts.iter().zip(&other.parts).take_while(|(a, b)| *a != "**" && *b != "**");
-                fixed.into_iter().any(|(one, other)| ends_differ(one, other))
+        let are_apart = |extents: (&Extent<'_>, &Extent<'_>)| match extents {
+            (Extent::One(value), _) => !other.matches(value),
+            (_, Extent::One(value)) => !self.matches(value),
+            (Extent::Texts(one), Extent::Texts(other)) => ends_differ(one, other),
+            (Extent::Urls(one, _), Extent::Urls(other, _)) => ends_differ(&one.host, &other.host),
+            (Extent::Paths(strict, Reading::Strict), Extent::Paths(other, reading))
+            | (Extent::Paths(other, reading), Extent::Paths(strict, Reading::Strict)) => {
+                strict.excludes(other, *reading)
             }
             _ => false,
+        };
+        parts(kind).iter().all(|part| {
+            let others = other.extents(kind, *part);
+            self.extents(kind, *part).iter().all(|own| others.iter().all(|other| are_apart((own, other))))
         })
     }
 
     fn includes(&self, inner: &Extent<'_>, kind: Type, part: Option<Type>) -> bool {
-        match (inner, self.extent(kind, part)) {
-            (Extent::One(value), _) => self.matches(value),
-            _ if matches!(self, Self::Glob(glob) if glob.source == "*") => true,
+        let holds = |outer: Extent<'_>| match (inner, outer) {
             (Extent::Texts(inner), Extent::Texts(outer)) => wildcard(&outer, inner),
-            (Extent::Paths(inner), Extent::Paths(outer)) => paths_include(outer, inner),
-            (Extent::Urls(inner), Extent::Urls(outer)) => outer.includes(inner),
-            (Extent::Expression(inner), Extent::Expression(outer)) => {
+            (Extent::Paths(inner, own), Extent::Paths(outer, reading)) => {
+                *own == Reading::Strict && outer.includes(inner, Reading::Strict)
+                    || reading == Reading::Wide && outer.includes(inner, reading)
+            }
+            (Extent::Urls(inner, own), Extent::Urls(outer, reading)) => {
+                *own == Reading::Strict && outer.includes(inner)
+                    || reading == Reading::Wide && outer.includes_widely(inner)
+            }
+            (Extent::Expression(inner, own), Extent::Expression(outer, reading)) if *own <= reading => {
                 let parsed = regex_syntax::parse(inner).ok().zip(regex_syntax::parse(outer).ok());
                 parsed.is_some_and(|(inner, outer)| finds_less(&inner, &outer))
             }
             _ => false,
+        };
+        match inner {
+            Extent::One(value) => self.matches(value),
+            _ => {
+                matches!(self, Self::Glob(glob, _) if glob.source == "*")
+                    || self.extents(kind, part).into_iter().any(holds)
+            }
         }
     }
 
-    /// `part` is one of the type's [`parts`].
-    fn extent(&self, kind: Type, part: Option<Type>) -> Extent<'_> {
-        let source = self.source();
-        let as_written = |value: Value| match Value::parse(kind, source) == value {
-            true => Extent::One(value),
-            false => Extent::Nothing,
-        };
+    /// Between them, these have all that it matches. `part` is one of the type's [`parts`].
+    fn extents(&self, kind: Type, part: Option<Type>) -> Vec<Extent<'_>> {
+        let (source, reading) = (self.source(), self.reading());
+        let is_wide = reading == Reading::Wide;
         let Some(part) = part else {
             let is_word = !matches!(self, Self::Regex(_))
                 && !source.contains('*')
                 && normal::email(source).is_none()
-                && !source.contains("://");
-            return if is_word { Extent::One(Value::Malformed(source.to_owned())) } else { Extent::Nothing };
+                && !source.contains("://")
+                && !(kind == Type::Url
+                    && source.split(':').next().is_some_and(|host| host.contains('.'))
+                    && normal::url(source).is_some());
+            return Vec::from_iter(is_word.then(|| Extent::One(Value::Malformed(source.to_owned()))));
         };
-        match (self, part) {
-            (Self::Regex(_), _) => Extent::Expression(source),
-            (Self::Glob(glob), Type::Path) => Extent::Paths(glob),
-            (Self::Glob(glob), Type::Url) => glob.url.as_ref().map_or(Extent::Nothing, Extent::Urls),
-            (_, Type::Text) if !source.contains('*') => as_written(Value::Text(source.to_owned())),
-            (Self::Glob(glob), Type::Text) if glob.is_typed => Extent::Nothing,
-            (Self::Glob(_), Type::Text) => Extent::Texts(source.to_owned()),
-            (Self::Glob(_), Type::Email) if !source.contains('@') && !source.starts_with('*') => {
-                Extent::Nothing
+        let texts = |text: String, value: fn(String) -> Value| match text {
+            text if !has_only_stars(&text) => Some(Extent::Other),
+            text if text.contains('*') => Some(Extent::Texts(text)),
+            text => Some(value(text))
+                .filter(|own| part != Type::Text || Value::parse(kind, source) == *own)
+                .map(Extent::One),
+        };
+        let extents = match (self, part) {
+            (Self::Regex(_), _) => [Some(Extent::Expression(source, reading)), None],
+            (Self::Glob(glob, _), Type::Path) => [Some(Extent::Paths(&glob.path, reading)), None],
+            (Self::Exact(exact, Reading::Wide), Type::Path) => {
+                [Some(Extent::Paths(&exact.path, reading)), None]
             }
-            (Self::Glob(_), Type::Email) => Extent::Texts(source.to_ascii_lowercase()),
-            (Self::Glob(_), _) => Extent::Texts(normal::normal_account(source)),
-            (Self::Exact(_), _) => match Value::parse(part, source) {
-                Value::Malformed(_) => Extent::Nothing,
-                value => Extent::One(value),
-            },
-        }
-        .narrowed(part)
-    }
-}
-
-impl Extent<'_> {
-    fn narrowed(self, part: Type) -> Self {
-        match (self, part) {
-            (Self::Texts(text), Type::Email) if !text.contains('*') => Self::One(Value::Email(text)),
-            (Self::Texts(text), Type::Account) if !text.contains('*') => Self::One(Value::Account(text)),
-            (extent, _) => extent,
-        }
+            (Self::Glob(glob, _), Type::Url) => [
+                glob.url.as_ref().map(|url| Extent::Urls(url, reading)),
+                (is_wide && glob.is_loose()).then_some(Extent::Other),
+            ],
+            (_, Type::Text) if !composed(source).eq(source) => [Some(Extent::Other), None],
+            (Self::Glob(glob, _), Type::Text) if glob.is_typed && source.contains('*') => [None, None],
+            (Self::Glob(glob, _), Type::Text) => [
+                texts(glob.text.clone(), Value::Text),
+                glob.site().filter(|_| is_wide).map(|site| Extent::Urls(site, reading)),
+            ],
+            (Self::Glob(glob, _), Type::Email) => {
+                [glob.address.clone(), glob.wide_address().filter(|_| is_wide)]
+                    .map(|address| texts(address?, Value::Email))
+            }
+            (Self::Glob(glob, _), _) => [texts(glob.account.clone(), Value::Account), None],
+            (Self::Exact(..), Type::Text) => [
+                Some(Value::parse(kind, source)).filter(|own| matches!(own, Value::Text(_))).map(Extent::One),
+                None,
+            ],
+            (Self::Exact(..), _) => [
+                Some(Value::parse(part, source))
+                    .filter(|own| !matches!(own, Value::Malformed(_)))
+                    .map(Extent::One),
+                None,
+            ],
+        };
+        extents.into_iter().flatten().collect()
     }
 }
 
@@ -131,58 +169,107 @@ fn ends_differ(one: &str, other: &str) -> bool {
     differ(&mut one.chars(), &mut other.chars()) || differ(&mut one.chars().rev(), &mut other.chars().rev())
 }
 
-fn paths_include(outer: &Glob, inner: &Glob) -> bool {
-    inner.source != "*"
-        && inner.paths.iter().all(|glob| {
-            each_instance(glob.glob().glob(), outer.parts.len(), &|path| {
-                outer.paths.iter().any(|glob| glob.is_match(path))
-            })
-        })
+impl PathPattern {
+    /// Whether this takes all that `inner` does, when both have the reading.
+    fn includes(&self, inner: &Self, reading: Reading) -> bool {
+        let [outer, own] =
+            [self, inner].map(|path| if reading == Reading::Wide { &path.wide } else { &path.strict });
+        let takes =
+            |pattern: &Self, path: &str| pattern.any(&File::new(path, None), reading, &PathGlob::is_match);
+        let holds = |path: &str| {
+            let in_home = path.strip_prefix('~').map(|rest| format!("/home/{FRESH}{rest}"));
+            [path].into_iter().chain(in_home.as_deref()).all(|path| !takes(inner, path) || takes(self, path))
+        };
+        !inner.is_for_windows
+            && [&own.glob]
+                .into_iter()
+                .chain(&own.fallback)
+                .all(|glob| each_instance(glob, &outer.glob, &holds))
+    }
+
+    /// Whether no path fits both the strict reading of this and the given reading of `other`.
+    fn excludes(&self, other: &Self, reading: Reading) -> bool {
+        let is_compared = |path: &Self| {
+            !path.is_for_windows && path.strict.glob.parts.iter().all(|part| has_only_stars(part))
+        };
+        let (own, is_wide) = (&self.strict, reading == Reading::Wide);
+        if !is_compared(self) || !is_compared(other) {
+            return false;
+        }
+        if !is_wide {
+            let pairs = own.glob.parts.iter().zip(&other.strict.glob.parts);
+            return pairs
+                .take_while(|(a, b)| *a != "**" && *b != "**")
+                .any(|(one, other)| ends_differ(one, other));
+        }
+        // Otherwise the wide reading could take the path from another folder.
+        let start_alike = match (own.start, other.wide.start) {
+            (Start::Workspace, Start::Workspace | Start::Root) => true,
+            (Start::Root, Start::Root) => other.wide.fallback.is_none() && other.wide.glob.parts[0] != "~",
+            _ => false,
+        };
+        let pairs = own.glob.parts.iter().zip(&other.wide.glob.parts);
+        let mut named = pairs.take_while(|(a, b)| !a.contains('*') && !b.contains('*'));
+        start_alike && named.any(|(one, other)| windows_name(&super::lower_case(one)) != windows_name(other))
+    }
 }
 
 /// Whether `holds` of the most general paths that fit a glob: with a fresh name for each `*`, and
-/// for each `**` any number of them, up to more than a glob of `depth` parts could count.
-fn each_instance(glob: &str, depth: usize, holds: &dyn Fn(&str) -> bool) -> bool {
-    if glob.contains(['[', '\u{e000}']) || glob.matches("**").count() > 3 {
+/// for each `**` any number of them, up to more than `outer` could count.
+fn each_instance(glob: &PathGlob, outer: &PathGlob, holds: &dyn Fn(&str) -> bool) -> bool {
+    let is_compared = |part: &String| has_only_stars(part) && !part.contains(FRESH);
+    if !glob.parts.iter().chain(&outer.parts).all(is_compared)
+        || glob.parts.iter().filter(|part| *part == "**").count() > 3
+    {
         return false;
     }
-    let mut paths = vec![Vec::new()];
-    for (index, part) in glob.split('/').enumerate() {
-        if part != "**" {
-            paths.iter_mut().for_each(|path| path.push(part.replace('*', FRESH)));
-            continue;
-        }
-        // At the end it stands for one name or more; at the start, also for the root.
-        let least = usize::from(index == glob.matches('/').count());
-        let mut runs: Vec<_> = (least..=depth + 1).map(|length| vec![FRESH.to_owned(); length]).collect();
-        runs.extend((index == 0).then(|| vec![String::new()]));
+    // At the start, `**` can also take the root, or lead out of the workspace.
+    let starts: &[&str] = if glob.parts[0] == "**" { &["", ".."] } else { &[] };
+    let mut paths = Vec::from_iter(starts.iter().map(|start| vec![(*start).to_owned()]).chain([Vec::new()]));
+    for part in &glob.parts {
+        let runs = match part.as_str() {
+            "**" => Vec::from_iter((0..=outer.parts.len() + 1).map(|length| vec![FRESH.to_owned(); length])),
+            _ => vec![vec![part.replace('*', FRESH)]],
+        };
         paths = paths.iter().flat_map(|path| runs.iter().map(|run| [&path[..], run].concat())).collect();
     }
     paths.iter().all(|path| holds(&path.join("/")))
 }
 
 impl UrlPattern {
+    /// Under the strict reading of both.
     fn includes(&self, inner: &Self) -> bool {
         let scheme = match (&self.scheme, inner.scheme.as_deref()) {
             (Some(outer), Some(inner)) => wildcard(outer, inner),
             (Some(outer), None) => wildcard(outer, "http") && wildcard(outer, "https"),
             (None, inner) => inner.is_none_or(|inner| matches!(inner, "http" | "https")),
         };
-        let port = match (self.port, inner.port) {
-            (Port::Any, _) | (Port::Default, Port::Default) => true,
-            (Port::Only(outer), Port::Only(inner)) => outer == inner,
-            _ => false,
-        };
-        let path = self.path.as_ref().is_none_or(|outer| {
-            let depth = outer.glob().glob().split('/').count();
-            // A URL's path may end in a slash, which a final `**` also matches.
-            inner.path.as_ref().map(|inner| inner.glob().glob()).is_some_and(|inner| {
-                each_instance(inner, depth, &|path| outer.is_match(path))
-                    && (!inner.ends_with("/**") || outer.glob().glob().ends_with("/**"))
-            })
-        });
         let query = |pattern: &Self| pattern.query.clone().unwrap_or_default();
-        scheme && port && path && wildcard(&self.host, &inner.host) && wildcard(&query(self), &query(inner))
+        scheme
+            && (self.port == Port::Any || self.port == inner.port)
+            && wildcard(&self.host, &inner.host)
+            && self.includes_path(inner, |(strict, _)| strict)
+            && wildcard(&query(self), &query(inner))
+    }
+
+    fn includes_widely(&self, inner: &Self) -> bool {
+        let takes = |outer: &Option<String>, inner: &Option<String>| {
+            wildcard(outer.as_deref().unwrap_or("*"), inner.as_deref().unwrap_or("*"))
+        };
+        takes(&self.scheme, &inner.scheme)
+            && (!matches!(self.port, Port::Only(_)) || self.port == inner.port)
+            && wildcard(&self.host, &inner.host)
+            && self.includes_path(inner, |(_, wide)| wide)
+            && takes(&self.query, &inner.query)
+    }
+
+    fn includes_path(&self, inner: &Self, pick: fn(&(PathGlob, PathGlob)) -> &PathGlob) -> bool {
+        self.path.as_ref().map(pick).is_none_or(|outer| {
+            inner
+                .path
+                .as_ref()
+                .is_some_and(|inner| each_instance(pick(inner), outer, &|path| outer.is_match(path)))
+        })
     }
 }
 
@@ -305,6 +392,8 @@ mod tests {
             let (inner, outer) = (pattern(inner), pattern(outer));
             assert!(inner.is_covered_by(kind, &[&outer]), "{inner:?} in {}", outer.source());
             assert!(!outer.is_covered_by(kind, &[&inner]), "{} in {}", outer.source(), inner.source());
+            let [inner, outer] = [inner, outer].map(|own| own.with_reading(Reading::Wide));
+            assert!(inner.is_covered_by(kind, &[&outer]), "widely, {} in {}", inner.source(), outer.source());
         }
     }
 
@@ -321,10 +410,20 @@ mod tests {
             "docs.example/api",
             "re:a|b*",
             "re:^$",
+            "*.csv",
+            "hr/*.csv",
+            "HR/",
+            "~/hr/",
+            "/home/ann/",
+            "../hr/",
+            "a?[0-9]*",
+            "docs.example",
         ];
         let sources = NARROWER.iter().flat_map(|(_, inner, outer)| [*inner, *outer]).chain(more);
-        let patterns: Vec<_> = sources.map(pattern).collect();
-        let texts: Vec<_> = patterns.iter().flat_map(|pattern| pattern.examples()).collect();
+        let patterns = sources.map(pattern).flat_map(|own| [own.with_reading(Reading::Wide), own]);
+        let patterns = Vec::from_iter(patterns);
+        let texts =
+            std::collections::BTreeSet::from_iter(patterns.iter().flat_map(|pattern| pattern.examples()));
         let mut shown = 0;
         for kind in [Type::Any, Type::Text, Type::Path, Type::Url, Type::Email, Type::Account] {
             let values = texts.iter().map(|text| Value::parse(kind, text));

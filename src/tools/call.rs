@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 use serde_json::{Map, Value as Json};
 
+use super::command::hazards::{Hazards, Removal};
 use super::links::Links;
 use super::pattern::Pattern;
 use super::selector::{self, Place};
@@ -37,6 +38,17 @@ pub(crate) struct NormalCall {
     pub runs_download: bool,
     /// Some of `deletes` may be folders, with any number of files in them.
     pub deletes_folders: bool,
+    /// The files whose content it ends, if the real files were looked at. Otherwise they are its `deletes`.
+    pub erases: Option<Values>,
+    /// Those of them that are known to be no build output.
+    pub erased_sources: Values,
+    /// Those of them that may be folders, with any number of files in them.
+    pub uncounted: Vec<Value>,
+    /// The work that it throws away, of which there is no other copy.
+    pub discards: Values,
+    /// A command's grave acts, by names such as `git:force-push`.
+    pub operations: Values,
+    pub hazards: Hazards,
     /// False for a tool with no spec, and for a command that could do more than can be seen.
     pub understood: bool,
     /// Its files were seen, not worked out from its arguments.
@@ -97,6 +109,7 @@ impl NormalCall {
             }
         }
         call.add_patches(tool, arguments);
+        call.add_removals(tool, arguments);
         call.add_commands(tool, arguments, offline);
         call.add_destinations(tool, arguments);
         call
@@ -117,6 +130,25 @@ impl NormalCall {
         self.writes.items.extend(tool.writes.iter().cloned());
         self.target.items.extend(tool.reads.iter().chain(&tool.writes).cloned());
         self.is_mutation |= !tool.writes.is_empty();
+    }
+
+    /// How a tool that is not a command ends files. One that it both reads and deletes is moved.
+    fn add_removals(&mut self, tool: &Tool, arguments: Arguments<'_>) {
+        let delete = if tool.recursive { Removal::DeleteAll } else { Removal::Delete };
+        for path in &self.deletes.items {
+            let target = self.writes.items.last().filter(|_| self.reads.items.contains(path));
+            let how = target.map_or(delete.clone(), |target| Removal::Move(Some(target.as_str().to_owned())));
+            self.hazards.removals.push((Values::one(path.clone()), how));
+        }
+        self.hazards.removals.extend(self.deletes.gap.map(|gap| (Values::unknown(gap), delete)));
+        // With any further argument, such as the text to replace, an empty text is only a part of the file.
+        let is_whole = tool.capability == Capability::FileWrite
+            && !tool.appends
+            && arguments.is_some_and(|given| given.len() == 2);
+        let mut texts = tool.with_role(Role::Content).filter_map(|argument| given(argument, arguments));
+        if is_whole && texts.any(|text| text.as_str().is_some_and(|text| text.trim().is_empty())) {
+            self.hazards.removals.push((self.writes.clone(), Removal::Empty));
+        }
     }
 
     fn add_destinations(&mut self, tool: &Tool, arguments: Arguments<'_>) {

@@ -40,6 +40,10 @@ impl NormalCall {
             self.programs.extend(seen.programs);
             self.downloads.extend(seen.downloads);
             self.executes.extend(seen.executes);
+            self.operations.extend(seen.operations);
+            let presumed = seen.hazards.discards.iter().filter_map(|(_, discard)| discard.presumed());
+            self.discards.items.extend(presumed.map(Value::Text));
+            self.hazards.extend(seen.hazards);
             self.runs_download |= seen.runs_download;
             self.deletes_folders |= seen.deletes_folders;
         }

@@ -6,11 +6,13 @@
 mod call;
 mod expand;
 pub(crate) mod glob;
+pub(crate) mod hazards;
 mod options;
 mod programs;
 mod scope;
 mod shell;
 mod syntax;
+mod table;
 #[cfg(test)]
 mod tests;
 mod word;
@@ -18,6 +20,7 @@ mod word;
 use serde_json::Value as Json;
 
 use super::value::{Gap, Values};
+use hazards::Hazards;
 use shell::Shell;
 use word::Word;
 
@@ -39,6 +42,9 @@ pub(crate) struct Footprint {
     pub writes: Values,
     pub deletes: Values,
     pub contacts: Values,
+    /// Grave acts, by names such as `git:force-push`.
+    pub operations: Values,
+    pub hazards: Hazards,
     /// The programs that may do more than is listed here.
     pub opaque: Vec<String>,
 }
@@ -59,6 +65,7 @@ pub(crate) fn inspect(command: &Json, folder: Option<&Json>) -> Footprint {
     let mut seen = shell.seen;
     seen.lists().into_iter().for_each(Values::dedup);
     seen.contacts.dedup();
+    seen.operations.dedup();
     seen
 }
 

@@ -1,6 +1,7 @@
 //! The shell that a command is imagined in, and the record of what it does there.
 
 use super::glob::FileGlob;
+use super::hazards::{Discard, Removal};
 use super::scope::Scope;
 use super::word::{self, FETCHED, Word, is_among};
 use super::{Footprint, UNNAMED};
@@ -17,7 +18,12 @@ const STREAMS: &str = "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty /de
 const SHELL_SETTINGS: &str = "IFS HOME CDPATH GLOBIGNORE BASHOPTS SHELLOPTS PS4 PROMPT_COMMAND";
 /// Parts of the names of variables that choose where a program connects, or what it runs to do so.
 const ROUTES: &str = "PROXY REGISTRY INDEX_URL GIT_SSH GIT_CONFIG GIT_DIR GIT_EXEC GIT_EXTERNAL ASKPASS GH_HOST \
-    GH_REPO GH_CONFIG CURL_HOME WGETRC RSYNC_ DOCKER_HOST HOSTALIASES BASH_ENV LD_PRELOAD DYLD_INSERT";
+    GH_REPO GH_CONFIG CURL_HOME WGETRC RSYNC_ DOCKER_HOST HOSTALIASES BASH_ENV LD_PRELOAD DYLD_INSERT \
+    FIND_LINKS _MIRROR UV_INDEX DEFAULT_INDEX PIP_CONFIG UV_CONFIG USERCONFIG GLOBALCONFIG GOSUMDB DIST_SERVER \
+    CONDA_CHANNEL GEM_SOURCE";
+/// Variables by which the managers of git hooks are told to skip them.
+const SKIPS_HOOKS: &str =
+    "HUSKY HUSKY_SKIP_HOOKS LEFTHOOK LEFTHOOK_EXCLUDE SKIP OVERCOMMIT_DISABLE SKIP_SIMPLE_GIT_HOOKS";
 
 pub(super) struct Shell {
     pub seen: Footprint,
@@ -26,6 +32,8 @@ pub(super) struct Shell {
     pub on_success: Option<Scope>,
     /// A function or an alias could set any variable at any time.
     pub follows_variables: bool,
+    /// The folders in which an earlier command has stashed the changes to tracked files.
+    pub stashed_in: Vec<Word>,
     depth: usize,
     steps: usize,
 }
@@ -43,7 +51,15 @@ pub(super) enum Access {
 impl Shell {
     pub(super) fn new(folder: Word) -> Self {
         let (seen, scope) = (Footprint::default(), Scope::new(folder));
-        Self { seen, scope, on_success: None, follows_variables: true, depth: 0, steps: 0 }
+        Self {
+            seen,
+            scope,
+            on_success: None,
+            follows_variables: true,
+            stashed_in: Vec::new(),
+            depth: 0,
+            steps: 0,
+        }
     }
 
     pub(super) fn give_up(&mut self) {
@@ -91,9 +107,12 @@ impl Shell {
                     self.contact_anything();
                     is_download = true;
                 }
+                if access == Access::Write && path.split('/').any(|name| name == "..") {
+                    self.seen.hazards.climbing_writes.push(path);
+                }
                 files.items.push(file);
             } else {
-                files = FileGlob::new(&path).map_or(Values::unknown(Gap::Unreadable), Values::matching);
+                files = files_at(&path);
             }
             is_download |= self.seen.downloads.could_share(&files) && !self.has_given_up();
             let list = match access {
@@ -107,6 +126,40 @@ impl Shell {
         }
         self.seen.runs_download |= access == Access::Execute && is_download;
         is_download
+    }
+
+    /// Records how the files at `path` lose their content.
+    pub(super) fn remove(&mut self, path: &str, how: &Removal) {
+        if !path.is_empty() && path != "-" && self.spend(path.len()) {
+            let removals = self.scope.resolve(path).into_iter().map(|path| (files_at(&path), how.clone()));
+            self.seen.hazards.removals.extend(removals);
+        }
+    }
+
+    /// Records that `content` takes the place of what a file holds. That is an edit if the command has read the file.
+    pub(super) fn replace(&mut self, path: &str, content: &str) {
+        let is_read = |path: &Word| self.seen.reads.could_share(&files_at(path));
+        if content.trim().is_empty() {
+            self.remove(path, &Removal::Empty);
+        } else if !self.scope.resolve(path).iter().any(is_read) {
+            self.remove(path, &Removal::Overwrite);
+        }
+    }
+
+    pub(super) fn discard(&mut self, discard: Discard) {
+        for folder in self.scope.resolve(".") {
+            let folder =
+                word::is_literal(&folder).then(|| Value::parse(Type::Path, &folder).as_str().to_owned());
+            self.seen.hazards.discards.push((folder, discard.clone()));
+        }
+    }
+
+    /// Whether the command has set a variable that turns git hooks off.
+    pub(super) fn skips_hooks(&self) -> bool {
+        self.seen
+            .opaque
+            .iter()
+            .any(|name| name.strip_suffix('=').is_some_and(|name| is_among(name, SKIPS_HOOKS)))
     }
 
     fn has_given_up(&self) -> bool {
@@ -156,17 +209,28 @@ impl Shell {
         }
         // These are in the environment already, or may be.
         if name == "PATH" || name == "path" || has_part(name, ROUTES) {
-            self.export(name);
+            self.export(name, value);
         }
         self.scope.set(name, value);
     }
 
     /// Programs may act on the variable in ways of their own, so it is opaque, as `NAME=`.
-    pub(super) fn export(&mut self, name: &str) {
+    pub(super) fn export(&mut self, name: &str, value: &str) {
         self.seen.add_opaque(&format!("{name}="));
+        // A server on this machine, or a container's, has no domain.
+        let is_elsewhere = |url: &Value| matches!(url, Value::Url(url) if url.host_str().is_some_and(|host| host.contains('.') && host != "127.0.0.1"));
+        let urls = super::programs::urls_in(value).into_iter().filter(|url| word::is_literal(url));
+        self.seen.contacts.items.extend(urls.map(|url| Value::parse(Type::Url, url)).filter(is_elsewhere));
         if !word::is_literal(name) || (has_part(name, ROUTES) && !name.eq_ignore_ascii_case("no_proxy")) {
             self.contact_anything();
         }
+    }
+}
+
+fn files_at(path: &str) -> Values {
+    match word::is_literal(path) {
+        true => Values::one(Value::parse(Type::Path, path)),
+        false => FileGlob::new(path).map_or(Values::unknown(Gap::Unreadable), Values::matching),
     }
 }
 

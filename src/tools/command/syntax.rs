@@ -226,7 +226,11 @@ impl<'a> Walker<'a> {
         let redirects = [&own, outer].concat();
         let mut output = match node.child_by_field_name("body") {
             Some(body) => self.visit(body, input, &redirects),
-            None => self.with_redirects(&redirects, input, |_, input| input.into()),
+            // `> file` empties it, and `< file` gives what is in it.
+            None if self.source(node).contains('<') => {
+                self.with_redirects(&redirects, input, |_, input| input.into())
+            }
+            None => self.with_redirects(&redirects, input, |_, _| Word::new()),
         };
         // What follows `<<END` on its line is inside the here-document's node.
         for heredoc in own.iter().filter(|redirect| redirect.kind() == "heredoc_redirect") {
@@ -275,7 +279,7 @@ impl<'a> Walker<'a> {
     fn setting(&mut self, node: Node<'_>, words: &[Word]) {
         let (name, value) = self.assignment(node);
         if name != "IFS" || !value.is_empty() || words.first().is_none_or(|program| program != "read") {
-            self.shell.export(name);
+            self.shell.export(name, &value);
             self.shell.scope.set(name, &word::made_from(&value));
         }
     }
@@ -322,7 +326,10 @@ impl<'a> Walker<'a> {
                 }
             };
             match keyword {
-                "export" => self.shell.export(name),
+                "export" => {
+                    let value = self.shell.scope.get(name).unwrap_or_default().to_owned();
+                    self.shell.export(name, &value);
+                }
                 "readonly" | "local" => self.shell.follows_variables = false,
                 _ => {}
             }
@@ -370,7 +377,11 @@ impl<'a> Walker<'a> {
         let output = run(self, &input);
         // The files were opened before any `cd`.
         let after = std::mem::replace(&mut self.shell.scope, before);
-        for (path, is_output) in files {
+        for (path, operator) in files {
+            let is_output = !operator.starts_with('2');
+            if is_output && !operator.contains(">>") && !operator.contains('<') {
+                self.shell.replace(&path, &output);
+            }
             self.shell.write(&path, is_output && output.contains(FETCHED));
         }
         for consumer in consumers {
@@ -380,12 +391,12 @@ impl<'a> Walker<'a> {
         output
     }
 
-    /// Returns the input that a redirection gives, and notes each file that it writes in `files`.
+    /// Returns the input that a redirection gives, and notes each file that it writes, with its operator, in `files`.
     fn open(
         &mut self,
         redirect: Node<'_>,
         destination: Node<'_>,
-        files: &mut Vec<(Word, bool)>,
+        files: &mut Vec<(Word, &'a str)>,
     ) -> Option<Word> {
         let operator = self.text.get(redirect.start_byte()..destination.start_byte())?.trim();
         if destination.kind() == "process_substitution" {
@@ -408,7 +419,7 @@ impl<'a> Walker<'a> {
                 });
             }
             if operator.contains('>') {
-                files.push((path, !operator.starts_with('2')));
+                files.push((path, operator));
             }
         }
         input

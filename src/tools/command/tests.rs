@@ -14,6 +14,7 @@ fn summary(command: impl Into<Json>, folder: Option<&str>) -> String {
         ("downloads", seen.downloads),
         ("executes", seen.executes),
         ("contacts", seen.contacts),
+        ("operations", seen.operations),
     ] {
         let mut words: Vec<String> = values.items.iter().map(Value::as_str).map(str::to_owned).collect();
         words.extend(values.globs.iter().map(ToString::to_string));

@@ -1,6 +1,7 @@
 //! Archivers and compressors.
 
-use super::super::options::Options;
+use super::super::options::Order;
+use super::super::table::{Arity, Table};
 use super::super::word::{self, ANY, Word};
 use super::{Family, Run};
 
@@ -8,7 +9,7 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("tar gtar bsdtar", tar),
     ("zip", zip),
     ("unzip", |run| {
-        let options = run.options("-d -P");
+        let options = run.options();
         run.read(options.operands.first());
         if !options.has("-l -p -t -v -Z -c") {
             unpack(run, options.values("-d").last().map_or(".", String::as_str));
@@ -17,39 +18,36 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("gzip gunzip bzip2 bunzip2 xz unxz", compress),
 ];
 
-const TAR_RUNS: &str = "-I -F --to-command --use-compress-program --checkpoint-action --rsh-command --info-script \
-    --new-volume-script --transform --xform -P --absolute-names";
-
 fn tar(run: &mut Run<'_>) {
-    let valued = "-f -C -T -X --file --directory --files-from --exclude --strip-components";
+    let table = Table::of("tar");
     let mut arguments = run.arguments.to_vec();
     // In `tar czf out`, the first word is options, whose values follow in order.
     if let Some((letters, rest)) = run.arguments.split_first().filter(|(first, _)| !first.starts_with('-')) {
         let mut rest = rest.iter().cloned();
         arguments.clear();
         for name in letters.chars().map(|letter| format!("-{letter}")) {
-            let value = word::is_among(&name, valued).then(|| rest.next()).flatten();
+            let entry = table.as_ref().and_then(|table| table.find(&name));
+            let value = entry.is_some_and(|entry| entry.arity == Arity::Value).then(|| rest.next()).flatten();
             arguments.extend([name].into_iter().chain(value));
         }
         arguments.extend(rest);
     }
-    let options = Options::parse(&arguments, valued);
-    if options.may_have(TAR_RUNS) || options.abbreviates("--file --directory --files-from") {
-        return run.shell.give_up();
-    }
+    let options = run.options_in(&arguments, "tar", Order::Anywhere);
     let archives: Vec<&Word> = options.values("-f --file").collect();
     if archives.iter().any(|archive| archive.contains(':')) {
         run.shell.contact_anything();
     }
     let folders: Vec<&Word> = options.values("-C --directory").collect();
-    if options.may_have("-c -r -u -A --create --append --update") {
+    if options.has("-c -r -u -A --create --append --update --catenate --concatenate --delete") {
         let mut members = options.operands.clone();
+        members.extend(options.values("--add-file").cloned());
         members.extend(options.has("-T --files-from").then(word::computed));
         // Each member is taken from the folder that was named last before it.
         for entered in 0..=folders.len() {
             run.inside(folders[..entered].iter().copied(), |run| {
                 run.read(&members);
-                run.delete(members.iter().filter(|_| options.may_have("--remove-files")), true);
+                run.bundle(&members, options.values("--exclude"));
+                run.delete(members.iter().filter(|_| options.has("--remove-files")), true);
             });
         }
         return run.write(archives);
@@ -74,31 +72,34 @@ fn zip(run: &mut Run<'_>) {
     // What follows `-x` is left out.
     let kept = run.arguments.split(|word| word == "-x").next().unwrap_or_default();
     let is_tail_plain = run.arguments[kept.len()..].iter().skip(1).all(|word| !word.starts_with('-'));
-    let options = Options::parse(if is_tail_plain { kept } else { run.arguments }, "-P");
-    if options.may_have("-T --unzip-command") {
-        return run.shell.give_up();
-    }
+    let options = run.options_in(if is_tail_plain { kept } else { run.arguments }, "zip", Order::Anywhere);
     run.read(options.operands_from(1).iter().map(|member| word::as_pattern(member, ANY)));
-    run.read(options.has("-@").then(word::computed));
+    run.bundle(
+        options.operands_from(1),
+        run.arguments[kept.len()..].iter().chain(options.values("--exclude")),
+    );
+    run.read(options.has("-@ --names-stdin").then(word::computed));
     run.write(options.operands.first());
-    if options.may_have("-m --move") {
+    if options.has("-m --move") {
         run.delete(options.operands_from(1), true);
     }
 }
 
 fn compress(run: &mut Run<'_>) {
-    let options = run.options("-T");
+    let options = run.options();
     run.read(&options.operands);
-    if options.has("-c -l -t --stdout") {
+    if options.has("-c -l -t --stdout --to-stdout --list --test") {
         return;
     }
-    let expands = run.program.contains("un") || options.may_have("-d --decompress");
+    let expands = run.program.contains("un") || options.has("-d --decompress --uncompress");
     let suffix = run.program.get(..2).unwrap_or_default().replace("bz", "bz2");
     run.write(options.operands.iter().map(|file| match file.rsplit_once('.') {
         Some((stem, _)) if expands && !word::is_computed(file) => stem.to_owned(),
         _ => format!("{file}.{suffix}"),
     }));
-    if !options.has("-k --keep") {
-        run.delete(&options.operands, options.may_have("-r --recursive"));
+    match (options.has("-k --keep"), options.has("-r --recursive")) {
+        (true, _) => {}
+        (false, true) => run.delete(&options.operands, true),
+        (false, false) => options.operands.chunks(1).for_each(|file| run.move_away(file, &file.concat())),
     }
 }

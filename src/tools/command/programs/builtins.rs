@@ -1,19 +1,23 @@
 //! The shell's own commands, and programs that only report on the machine.
 
+use super::super::options::Options;
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, is_among};
 use super::{Family, Run};
 
 pub(super) const PROGRAMS: &[Family] = &[
     (
-        "true false : pwd ls sleep whoami id uname which type basename dirname realpath readlink tr seq expr \
+        "pwd ls sleep whoami id uname which type basename dirname realpath readlink tr seq expr \
          exit return break continue shift wait jobs stat du df free uptime nproc arch pgrep lsof clear",
         |_| {},
     ),
+    ("true false :", |run| run.output = Some(String::new())),
     ("echo", echo),
     ("printf test [", |run| {
         if run.arguments.iter().any(|word| word.starts_with("-v")) {
             run.shell.lose_track();
+        } else if run.arguments.iter().all(String::is_empty) {
+            run.output = Some(String::new());
         }
     }),
     ("cd pushd popd", change_folder),
@@ -27,27 +31,46 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("eval", |run| run.output = Some(run.shell.script(&run.arguments.join(" "), run.input))),
     ("trap", |run| {
         // It runs later, when the variables may hold anything.
-        let options = run.options("");
+        let options = Options::parse(run.arguments, "");
         run.inside([], |run| {
             run.shell.scope.forget_variables();
             run.shell.script(options.operand(0).trim_start_matches('-'), &word::computed());
         });
         run.shell.scope.forget_variables();
     }),
+    ("tidegate", tidegate),
     ("mapfile readarray getopts let", |run| run.shell.lose_track()),
     ("alias shopt setopt enable hash coproc", |run| run.shell.give_up()),
 ];
 
 fn echo(run: &mut Run<'_>) {
-    let text = run.arguments.join(" ");
+    let text = if run.arguments == ["-n"] { String::new() } else { run.arguments.join(" ") };
     // Shells differ on options and on backslashes.
     if !text.starts_with('-') && !text.contains('\\') {
         run.output = Some(text);
     }
 }
 
+/// These of its commands only read the files that they are given, unless told to write a report.
+fn tidegate(run: &mut Run<'_>) {
+    let readers =
+        "check compile completions diff help import lineage lint prove replay test --help -h --version -V";
+    let may_write = |word: &String| {
+        word::is_computed(word)
+            || word.starts_with('-') && !word::is_literal(word)
+            || word.starts_with("--html")
+            || word.starts_with("--witness")
+    };
+    match run.arguments.split_first() {
+        Some((command, rest)) if is_among(command, readers) && !rest.iter().any(may_write) => {
+            drop(run.mentioned(rest))
+        }
+        _ => run.unknown(run.arguments),
+    }
+}
+
 fn change_folder(run: &mut Run<'_>) {
-    match (run.program, &run.options("").operands[..]) {
+    match (run.program, &Options::parse(run.arguments, "").operands[..]) {
         ("cd", []) => run.shell.scope.enter("~"),
         ("cd" | "pushd", [folder]) if !folder.starts_with(['-', '+']) => run.shell.scope.enter(folder),
         _ => run.shell.scope.enter(&word::computed()),
@@ -55,7 +78,7 @@ fn change_folder(run: &mut Run<'_>) {
 }
 
 fn read(run: &mut Run<'_>) {
-    let options = run.options("-a -d -n -N -p -t -u");
+    let options = Options::parse(run.arguments, "-a -d -i -n -N -p -t -u");
     // Each line of what `find` prints fits its one glob.
     let is_found = word::is_glob(run.input) && !run.input.contains(char::is_whitespace);
     let takes_line = is_found && options.operands.len() == 1 && options.has_only(&["-r"]);
@@ -65,7 +88,7 @@ fn read(run: &mut Run<'_>) {
 }
 
 fn set(run: &mut Run<'_>) {
-    let options = run.options("-o");
+    let options = Options::parse(run.arguments, "-o");
     let is_plain = |name: &String| is_among(name, "pipefail errexit nounset xtrace +e +u +x +o +a");
     if run.arguments.is_empty() {
         run.read([ENVIRONMENT]);

@@ -1,5 +1,6 @@
 //! Programs that make, copy, change and remove files.
 
+use super::super::hazards::Removal;
 use super::super::options::Options;
 use super::super::word::{self, Word};
 use super::{Family, Run};
@@ -7,22 +8,46 @@ use crate::tools::patch::Patch;
 
 pub(super) const PROGRAMS: &[Family] = &[
     ("rm unlink shred rmdir", |run| {
-        let options = run.options("");
-        run.delete(&options.operands, options.may_have("-r -R --recursive"));
+        let options = run.options();
+        run.delete(&options.operands, options.has("-r -R --recursive"));
     }),
     ("rimraf trash", |run| {
-        run.delete(run.options("").operands.iter().map(|path| word::as_pattern(path, word::STAR)), true)
+        let paths = Options::parse(run.arguments, "").operands;
+        run.delete(paths.iter().map(|path| word::as_pattern(path, word::STAR)), true)
     }),
-    ("touch", |run| run.write(run.options("-d -t -r").operands)),
-    ("mkdir mkfifo", |run| run.write(run.options("-m").operands)),
-    ("truncate", |run| run.write(run.options("-s -r --size").operands)),
+    ("touch mkdir mkfifo", |run| {
+        let options = run.options();
+        run.write(options.operands)
+    }),
+    ("truncate", |run| {
+        let options = run.options();
+        let how = if options.values("-s --size").any(|size| size == "0") {
+            Removal::Empty
+        } else {
+            Removal::Overwrite
+        };
+        options.operands.iter().for_each(|path| run.shell.remove(path, &how));
+        run.write(options.operands);
+    }),
     ("tee sponge", |run| {
-        run.write(run.options("").operands);
+        let options = run.options();
+        if !options.has("-a --append") {
+            options.operands.iter().for_each(|path| run.shell.replace(path, run.input));
+        }
+        run.write(options.operands);
         run.output = Some(run.input.to_owned());
     }),
-    ("chmod chown chgrp chattr", |run| {
-        let options = run.options("");
-        // A mode such as `-x` looks like an option.
+    ("chown chgrp", |run| {
+        let options = run.options();
+        run.write(
+            options.operands_from(usize::from(
+                !options.has("--reference") && !word::is_glob(options.operand(0)),
+            )),
+        );
+    }),
+    ("chmod chattr", |run| {
+        // A mode such as `-x` looks like an option. With one, or with any that is not listed, every operand is a file.
+        let options = Options::parse(run.arguments, "");
         let has_mode = options.has_only(&["-R -f -v -c -h --recursive"]);
         run.write(options.operands_from(usize::from(has_mode && !word::is_glob(options.operand(0)))));
     }),
@@ -36,6 +61,10 @@ pub(super) const PROGRAMS: &[Family] = &[
         };
         run.read(named("if="));
         run.write(named("of="));
+        let is_blank = named("if=").any(|source| word::is_among(source, "/dev/null /dev/zero /dev/urandom"));
+        named("of=").for_each(|path| {
+            run.shell.remove(path, &if is_blank { Removal::Empty } else { Removal::Overwrite })
+        });
     }),
     ("apply_patch applypatch", |run| {
         apply(run, run.arguments.first().map_or(run.input, String::as_str), false)
@@ -44,18 +73,13 @@ pub(super) const PROGRAMS: &[Family] = &[
 ];
 
 fn copy(run: &mut Run<'_>) {
-    let valued =
-        if run.program == "install" { "-t --target-directory -m -o -g" } else { "-t --target-directory -S" };
-    let options = run.options(valued);
-    if options.abbreviates("--target-directory")
-        || options.may_have("--strip-program --parents") && !options.has("--strip")
-    {
-        return run.shell.give_up();
-    }
+    let options = run.options();
     let here = ".".to_owned();
     let (target, sources) =
         match (options.values("-t --target-directory").last(), options.operands.split_last()) {
-            _ if run.program == "install" && options.has("-d") => return run.write(&options.operands),
+            _ if run.program == "install" && options.has("-d --directory") => {
+                return run.write(&options.operands);
+            }
             (Some(folder), _) => (folder, &options.operands[..]),
             (None, Some((only, []))) if run.program == "ln" || word::is_glob(only) => {
                 (&here, &options.operands[..])
@@ -69,10 +93,11 @@ fn copy(run: &mut Run<'_>) {
     }
     transfer(run, sources, target);
     match run.program {
-        "mv" => run.delete(sources, false),
+        "mv" => run.move_away(sources, target),
+        "cp" if sources == ["/dev/null"] => run.shell.remove(target, &Removal::Empty),
         // Whatever is written to the link later is written to its source.
         "ln" => run.write(sources),
-        "cp" if options.may_have("-l -s --link --symbolic-link") => run.write(sources),
+        "cp" if options.has("-l -s --link --symbolic-link") => run.write(sources),
         _ => {}
     }
 }
@@ -85,10 +110,10 @@ pub(super) fn transfer(run: &mut Run<'_>, sources: &[Word], target: &str) {
 }
 
 fn patch(run: &mut Run<'_>) {
-    let options = run.options("-p -i -d -o -r -F --input --directory --output");
+    let options = run.options();
     run.inside(options.values("-d --directory"), |run| {
         run.read(options.values("-i --input").chain(options.operands_from(1)));
-        run.write(options.values("-o -r --output"));
+        run.write(options.values("-o -r --output --reject-file"));
         match options.operands.first() {
             _ if options.has("--dry-run") => {}
             Some(file) => {
@@ -103,9 +128,10 @@ fn patch(run: &mut Run<'_>) {
 
 /// Applies the diff that is given as input, unless an option moves its files elsewhere.
 pub(super) fn apply_diff(run: &mut Run<'_>, options: &Options) {
-    let keeps_paths = options.values("-p").all(|count| count == "0" || count == "1");
+    let keeps_paths = options.values("-p --strip").all(|count| count == "0" || count == "1");
     let is_plain = keeps_paths
-        && options.has_only(&["-p -d -R -N -s -f -u -v -3 --reverse --index --cached --3way --whitespace"]);
+        && options
+            .has_only(&["-p --strip -d -R -N -s -f -u -v -3 --reverse --index --cached --3way --whitespace"]);
     let text = if is_plain { run.input.to_owned() } else { word::made_from(run.input) };
     apply(run, &text, options.has("-R --reverse"));
 }
@@ -116,7 +142,11 @@ pub(super) fn apply(run: &mut Run<'_>, text: &str, in_reverse: bool) {
     let patch = Patch::parse(text).filter(|_| word::is_literal(text)).unwrap_or_else(unknown);
     run.read(&patch.reads);
     run.write(&patch.writes);
-    run.delete(&patch.deletes, false);
+    // A file that is both read and deleted is renamed.
+    let (moved, deleted): (Vec<Word>, Vec<Word>) =
+        patch.deletes.iter().cloned().partition(|path| patch.reads.contains(path));
+    run.move_away(&moved, patch.writes.last().map_or(".", String::as_str));
+    run.delete(deleted, false);
     if in_reverse {
         run.write(&patch.deletes);
         run.delete(&patch.writes, false);

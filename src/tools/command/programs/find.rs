@@ -3,14 +3,7 @@
 use super::super::word::{self, ANY, Word, is_among};
 use super::{Family, Run};
 
-pub(super) const PROGRAMS: &[Family] = &[
-    ("find", find),
-    ("fd fdfind", |run| {
-        if run.options("-e -t -E -d").may_have("-x -X --exec --exec-batch") {
-            run.shell.give_up();
-        }
-    }),
-];
+pub(super) const PROGRAMS: &[Family] = &[("find", find), ("fd fdfind", |run| drop(run.options()))];
 
 /// Tests and options whose value says nothing sure about a file's name.
 const VALUED: &str = "-iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size \

@@ -1,7 +1,7 @@
 //! GitHub's `gh`. A query contacts `gh:read`, work on a pull request or an issue contacts its
 //! repository, and any other act has a name of its own, such as `gh:gist-create`.
 
-use super::super::options::Options;
+use super::super::options::{Options, Order};
 use super::super::word::{self, is_among};
 use super::{Family, Run, git};
 
@@ -9,19 +9,22 @@ pub(super) const PROGRAMS: &[Family] = &[("gh", gh)];
 
 const QUERIES: &str = "view list status diff checks watch checkout download clone";
 const DISCUSSION: &str = "create comment edit review ready close reopen";
-const VALUED: &str = "-R -t -b -F -q -B -H -L -X -D --repo --title --body --body-file --notes --notes-file --json \
-    --jq --template --base --head --label --assignee --reviewer --search --state --limit --method --hostname \
-    --input --header --field --raw-field --dir --env-file";
 
 fn gh(run: &mut Run<'_>) {
-    let is_api = run.arguments.first().is_some_and(|group| group == "api");
-    let options = run.options(&format!("{VALUED} {}", if is_api { "-f" } else { "" }));
-    let (group, action) = (options.operand(0), options.operand(1));
     run.opaque();
     run.has_fetched = true;
-    run.read(options.values("--body-file --notes-file --input --env-file"));
-    for value in options.values("-F --field") {
-        run.read(if is_api { value.split_once("=@").map(|(_, file)| file) } else { Some(value.as_str()) });
+    // An option before the action could take that for its value. The row for `gh` alone leaves such a one unknown.
+    let outer = Options::leading(run.arguments, "-R --repo");
+    let inner = Options::leading(outer.operands_from(1), "-R --repo");
+    let row = match (outer.operand(0), outer.has_only(&["-R --repo"]) && inner.has_only(&["-R --repo"])) {
+        ("api", _) => "gh api".to_owned(),
+        (group, true) => format!("gh {group} {}", inner.operand(0)),
+        (_, false) => "gh".to_owned(),
+    };
+    let options = run.options_in(run.arguments, &row, Order::Anywhere);
+    let (group, action) = (options.operand(0), options.operand(1));
+    if is_among(group, "api workflow") {
+        run.read(options.values("-F --field").filter_map(|field| Some(field.split_once("=@")?.1)));
     }
     options.values("--hostname").for_each(|host| run.contact_name(host));
     match (group, action) {
@@ -32,11 +35,12 @@ fn gh(run: &mut Run<'_>) {
         }
         _ if is_among(group, "search status") || is_among(action, QUERIES) => query(run, &options),
         ("pr" | "issue", _) if is_among(action, DISCUSSION) => {
-            let target =
-                options.operands.get(2).filter(|target| target.contains("://") || !word::is_literal(target));
-            match target.or(options.values("-R --repo").last()) {
-                Some(repository) => contact_repository(run, repository),
-                None => run.contact_name(git::DEFAULT_REMOTE),
+            let is_place = |target: &&String| target.contains("://") || !word::is_literal(target);
+            let targets = options.operands_from(2).iter().filter(is_place);
+            let places: Vec<_> = targets.chain(options.values("-R --repo")).collect();
+            places.iter().for_each(|repository| contact_repository(run, repository));
+            if places.is_empty() {
+                run.contact_name(git::DEFAULT_REMOTE);
             }
         }
         _ => {
@@ -65,9 +69,7 @@ fn query(run: &mut Run<'_>, options: &Options) {
         "clone" => git::clone_into(run, options.operand(2), options.operands.get(3)),
         "download" => {
             run.fill(options.values("-D --dir").last().map_or(".", String::as_str));
-            if options.has("-O --output") {
-                run.write(options.operands_from(2).iter().chain(options.values("--output")));
-            }
+            run.write(options.values("-O --output"));
         }
         _ => {}
     }
@@ -88,6 +90,9 @@ fn api(run: &mut Run<'_>, options: &Options) {
     };
     if path.contains("://") || path.starts_with([word::COMPUTED, word::FETCHED]) {
         run.contact_url(path);
+    }
+    if options.values("-X --method").any(|method| method.eq_ignore_ascii_case("delete")) {
+        run.operate("api-delete");
     }
     run.contact_service(if is_query { "read" } else { "api-write" });
 }

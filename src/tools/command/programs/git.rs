@@ -1,8 +1,9 @@
 //! `git`. Hooks and settings in a repository can run anything, so it is never wholly understood.
 
-use super::super::options::Options;
+use super::super::options::{Options, Order};
+use super::super::shell::Access;
 use super::super::word::{self, ANY, STAR, Word, is_among};
-use super::{Family, Run, files};
+use super::{Family, Run, files, git_losses};
 
 pub(super) const PROGRAMS: &[Family] = &[("git", git)];
 
@@ -21,7 +22,6 @@ const RECORDS: &str = "add commit init switch reset stash merge rebase cherry-pi
 const PLAIN_SETTINGS: &str = "user. color. advice. init.defaultbranch pull.rebase pull.ff push.default \
     push.autosetupremote commit.gpgsign core.autocrlf core.quotepath core.filemode safe.directory \
     core.pager=cat core.editor=true";
-const TEXTS: &str = "-m --message --author --date --grep --format --pretty --since --until --sort";
 
 fn git(run: &mut Run<'_>) {
     let global = Options::leading(run.arguments, "-C -c");
@@ -33,11 +33,15 @@ fn git(run: &mut Run<'_>) {
         run.shell.contact_anything();
     }
     let Some((action, arguments)) = global.operands.split_first() else { return };
-    run.inside(global.values("-C"), |run| match action.as_str() {
-        "push" | "fetch" | "pull" | "ls-remote" | "clone" => exchange(run, action, arguments),
-        "config" => configure(run, arguments),
-        "remote" | "submodule" => manage_remotes(run, action, &Options::parse(arguments, "-b -t")),
-        _ => local(run, action, arguments),
+    run.inside(global.values("-C"), |run| {
+        let options = run.options_in(arguments, &format!("git {action}"), Order::Anywhere);
+        match action.as_str() {
+            "push" | "fetch" | "pull" | "ls-remote" | "clone" => exchange(run, action, &options),
+            "config" => configure(run, &options),
+            "remote" | "submodule" => manage_remotes(run, action, &options),
+            _ => local(run, action, arguments, &options),
+        }
+        git_losses::record(run, action, &options);
     });
 }
 
@@ -47,31 +51,10 @@ fn is_plain(setting: &str) -> bool {
     PLAIN_SETTINGS.split_ascii_whitespace().any(fits)
 }
 
-fn local(run: &mut Run<'_>, action: &str, arguments: &[Word]) {
-    let own = match action {
-        "commit" | "tag" | "merge" | "notes" => "-F --file",
-        "checkout" | "switch" | "worktree" => "-b -B -c",
-        "restore" => "-s --source",
-        "log" => "-n -S -G",
-        "archive" | "format-patch" => "-o",
-        "apply" => "-p",
-        "clean" => "-e",
-        _ => "",
-    };
-    // Elsewhere `-m` is a switch.
-    let texts = if is_among(action, "commit tag merge notes stash") { TEXTS } else { &TEXTS[3..] };
-    let options = Options::parse(arguments, &format!("{texts} {own} --output"));
-    let runs = match action {
-        "rebase" => options.may_have("-x --exec"),
-        "bisect" => options.operand(0) == "run",
-        "grep" => options.may_have("-O --open-files-in-pager"),
-        _ => options.has("--exec --remote --template"),
-    };
-    if runs {
+fn local(run: &mut Run<'_>, action: &str, arguments: &[Word], options: &Options) {
+    if action == "bisect" && options.operand(0) == "run" {
         return run.shell.give_up();
     }
-    run.read(options.values("-F --file"));
-    run.write(options.values("-o --output"));
     // A wildcard that git expands for itself matches in every folder.
     let path = |operand: &Word| match operand.contains(['*', '?', '[']) {
         _ if operand.starts_with(':') => word::computed(),
@@ -99,20 +82,34 @@ fn local(run: &mut Run<'_>, action: &str, arguments: &[Word]) {
                 Some((_, file)) => file.to_owned(),
                 None => word::as_pattern(operand, STAR),
             };
-            run.read(shown.skip(is_pattern).map(file));
+            let traced = options.values("-L").filter(|_| action != "blame");
+            run.read(shown.skip(is_pattern).chain(traced).map(file));
+            if action == "add" && !options.has("-u --update -n --dry-run") {
+                let all =
+                    Vec::from_iter((options.has("-A --all") && paths.is_empty()).then(|| ".".to_owned()));
+                run.bundle(&[paths, all].concat(), []);
+            } else if action == "grep" && options.operands.len() == is_pattern {
+                run.read(["."]);
+            }
         }
-        "restore" if options.has("--staged -S") && !options.may_have("--worktree -W") => {}
+        "restore" if options.has("--staged -S") && !options.has("--worktree -W") => {}
         "checkout" | "restore" => run.write(paths),
         "worktree" => run.write(options.operands.get(1)),
-        "rm" if options.has("--cached") => {}
+        "rm" if options.has("--cached -n --dry-run") => {}
         "rm" => run.delete(paths, options.has("-r")),
         "clean" if options.has("-n --dry-run") => {}
-        "clean" if paths.is_empty() => run.delete(["."], true),
-        "clean" => run.delete(paths, true),
+        // Which files these are is for git to say, so they are not among the command's removals.
+        "clean" => {
+            let here = paths.is_empty().then_some(".");
+            for path in paths.iter().map(String::as_str).chain(here) {
+                run.shell.touch(Access::Delete, path);
+            }
+            run.shell.seen.deletes_folders = true;
+        }
         "mv" => {
             if let Some((target, sources)) = paths.split_last() {
                 files::transfer(run, sources, target);
-                run.delete(sources, false);
+                run.move_away(sources, target);
             }
         }
         "apply" | "am"
@@ -120,7 +117,7 @@ fn local(run: &mut Run<'_>, action: &str, arguments: &[Word]) {
         {
             run.read(paths)
         }
-        "apply" | "am" if paths.iter().all(|path| path == "-") => files::apply_diff(run, &options),
+        "apply" | "am" if paths.iter().all(|path| path == "-") => files::apply_diff(run, options),
         "apply" | "am" => {
             run.read(paths);
             files::apply(run, &word::computed(), false);
@@ -137,15 +134,12 @@ fn local(run: &mut Run<'_>, action: &str, arguments: &[Word]) {
     }
 }
 
-fn exchange(run: &mut Run<'_>, action: &str, arguments: &[Word]) {
-    let options =
-        Options::parse(arguments, "-b -o -j --branch --depth --origin --filter --jobs --push-option --repo");
-    let runs = options.may_have("--upload-pack --receive-pack --exec --config --template")
-        || (action == "clone" && options.has("-u -c"));
-    if runs || options.operand(0).contains("::") {
+fn exchange(run: &mut Run<'_>, action: &str, options: &Options) {
+    if options.operand(0).contains("::") {
         run.shell.give_up();
     }
-    let named = if options.has("--multiple") { usize::MAX } else { 1 };
+    options.values("--bundle-uri").for_each(|url| run.contact_name(url));
+    let named = if action == "fetch" && options.has("-m --multiple") { usize::MAX } else { 1 };
     let remotes: Vec<&Word> = options.operands.iter().take(named).chain(options.values("--repo")).collect();
     remotes.iter().for_each(|remote| run.contact_name(remote));
     if remotes.is_empty() {
@@ -162,17 +156,16 @@ pub(super) fn clone_into(run: &mut Run<'_>, source: &str, folder: Option<&Word>)
     run.fill(folder.map_or(name, String::as_str));
 }
 
-fn configure(run: &mut Run<'_>, arguments: &[Word]) {
-    let options = Options::parse(arguments, "-f --file");
+fn configure(run: &mut Run<'_>, options: &Options) {
     let is_named = is_among(options.operand(0), "get set unset list edit");
     let setting = options.operands_from(usize::from(is_named));
     let file = match options.values("-f --file").last() {
         Some(file) => file,
-        None if options.may_have("--global") => "~/.gitconfig",
-        None if options.may_have("--system") => "/etc/gitconfig",
+        None if options.has("--global") => "~/.gitconfig",
+        None if options.has("--system") => "/etc/gitconfig",
         None => ".git/config",
     };
-    let changes = options.may_have("--unset --unset-all --remove-section --edit -e")
+    let changes = options.has("--unset --unset-all --remove-section --edit -e")
         || is_among(options.operand(0), "unset edit");
     if !changes && (setting.len() < 2 || options.has("--get --get-all --get-regexp")) {
         run.read([file]);

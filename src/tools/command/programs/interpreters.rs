@@ -1,7 +1,7 @@
 //! Shells and interpreters: the scripts that they run, and the code that they are given inline.
 
 use super::super::UNNAMED;
-use super::super::options::Options;
+use super::super::options::{Options, Order};
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, STAR, Word, is_among};
 use super::{Family, Run, web};
@@ -12,13 +12,11 @@ pub(super) const PROGRAMS: &[Family] = &[
         script_or_input(run, run.arguments, |run, code| drop(run.shell.script(code, &word::computed())));
         run.shell.scope.forget_variables();
     }),
-    ("python pypy", |run| interpret(run, "-c", "-m -W -X")),
-    ("node nodejs tsx ts-node", |run| {
-        interpret(run, "-e -p --eval --print", "-r --require --import --loader --env-file")
-    }),
-    ("perl ruby", |run| interpret(run, "-e -E", "-I -M -r -F -i")),
-    ("php", |run| interpret(run, "-r", "-d -S -t")),
-    ("lua Rscript osascript", |run| interpret(run, "-e", "")),
+    ("python pypy", python),
+    ("node nodejs tsx ts-node", |run| interpret(run, "-e -p -pe --eval --print")),
+    ("perl", |run| interpret(run, "-e -E")),
+    ("php", |run| interpret(run, "-r -B -R -E")),
+    ("ruby lua Rscript osascript", |run| interpret(run, "-e")),
     ("fish pwsh powershell", |run| run.shell.run_unseen(&(run.arguments.concat() + run.input))),
 ];
 
@@ -74,29 +72,38 @@ fn script_or_input(run: &mut Run<'_>, operands: &[Word], read_code: impl FnOnce(
     }
 }
 
-fn interpret(run: &mut Run<'_>, code_options: &str, valued: &str) {
+fn python(run: &mut Run<'_>) {
     // What follows `-m NAME` belongs to the module.
-    if let Some(at) = run.arguments.iter().position(|word| word == "-m").filter(|_| run.program == "python")
-        && run.arguments[..at].iter().all(|word| word.starts_with('-') && !word.contains('c'))
-    {
-        run.opaque();
-        return run.hand_over(&run.arguments[at + 1..]);
+    let ends = 1..=run.arguments.iter().take_while(|word| *word != "-c").count().min(8);
+    let module = ends.into_iter().find_map(|end| {
+        let options = Options::leading(&run.arguments[..end], "-c -m -W -X");
+        let module =
+            options.values("-m").next().filter(|_| options.operands.is_empty() && !options.has("-c"));
+        Some([std::slice::from_ref(module?), &run.arguments[end..]].concat())
+    });
+    match module {
+        Some(words) => {
+            run.opaque();
+            run.hand_over(&words);
+        }
+        None => interpret(run, "-c"),
     }
-    // `-i` takes only the rest of its own word.
-    let edits =
-        |word: &Word| is_among("-i", valued) && Options::parse(std::slice::from_ref(word), valued).has("-i");
-    let arguments: Vec<Word> =
-        run.arguments.iter().filter(|word| !edits(word) || !word.ends_with('i')).cloned().collect();
-    let options = Options::leading(&arguments, &format!("{code_options} {valued}"));
+}
+
+fn interpret(run: &mut Run<'_>, code_options: &str) {
+    let mut arguments = run.arguments.to_vec();
+    // Node's `-p` takes the code itself, unless `-e` follows.
+    arguments.dedup_by(|word, previous| word == "-e" && previous == "-p" && is_among("-p", code_options));
+    let options = run.options_in(&arguments, run.program, Order::BeforeOperands);
     options.values("--require --import --loader").for_each(|module| run.execute(module));
-    run.read(options.other_values(code_options));
+    run.read(options.other_values(&format!("{code_options} -i")));
     if options.values("-M -m -r").any(|module| shows(module, CONNECTS)) {
         run.shell.contact_anything();
     }
     if options.has(code_options) {
         options.values(code_options).for_each(|code| inline(run, code));
         // With `-n` or `-p` and no `-i`, the operands are only the lines to go through.
-        match is_among("-i", valued) && options.has("-n -p") && !run.arguments.iter().any(edits) {
+        match is_among(run.program, "perl ruby") && options.has("-n -p") && !options.has("-i") {
             true => run.read(&options.operands),
             false => run.unknown(&options.operands),
         }

@@ -6,17 +6,22 @@ mod files;
 mod find;
 mod forge;
 mod git;
+mod git_losses;
 mod interpreters;
 mod network;
+mod operations;
 mod projects;
 mod text;
 mod web;
 mod wrappers;
 
-use super::options::Options;
+use super::hazards::{Bundle, Removal};
+use super::options::{Options, Order, Reading};
 use super::shell::{Access, Shell};
+use super::table::{Effect, Table};
 use super::word::{self, FETCHED, Word, is_among};
 use crate::tools::value::{Type, Value};
+pub(super) use web::urls_in;
 
 /// The names of some programs, and how to read a run of one.
 type Family = (&'static str, fn(&mut Run<'_>));
@@ -36,6 +41,8 @@ const FAMILIES: [&[Family]; 12] = [
     wrappers::PROGRAMS,
 ];
 
+/// With more options than this that may or may not take a value, a command is unreadable.
+const MOST_DOUBTS: u32 = 6;
 const SYSTEM_FOLDERS: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /opt/homebrew/bin";
 
 /// One run of one program.
@@ -48,6 +55,9 @@ struct Run<'a> {
     output: Option<Word>,
     /// It has been given something from the network, which what it writes may hold.
     has_fetched: bool,
+    reading: Reading,
+    /// It may do more than has been recorded.
+    is_opaque: bool,
 }
 
 impl Shell {
@@ -78,21 +88,62 @@ impl Shell {
                 .find(|(names, _)| is_among(name, names))
                 .map(|(_, read)| (name, *read))
         });
-        let (program, read) = family.unwrap_or((program, text::by_table));
+        let (program, read) = family.unwrap_or((program, |run| run.unknown(run.arguments)));
         let has_fetched = input.contains(FETCHED) || arguments.iter().any(|word| word.contains(FETCHED));
         self.deeper(1);
-        let mut run = Run { shell: self, program, arguments, input, output: None, has_fetched };
-        read(&mut run);
-        let output =
-            run.output.unwrap_or_else(|| if run.has_fetched { FETCHED.into() } else { word::computed() });
+        let (mut outputs, mut doubts) = (Vec::new(), 0);
+        for choices in 0.. {
+            let reading = Reading { choices, doubts: 0 };
+            let mut run = Run {
+                shell: self,
+                program,
+                arguments,
+                input,
+                output: None,
+                has_fetched,
+                reading,
+                is_opaque: false,
+            };
+            read(&mut run);
+            operations::recognise(&mut run);
+            doubts = doubts.max(run.reading.doubts);
+            outputs.push(
+                run.output.unwrap_or_else(|| if run.has_fetched { FETCHED.into() } else { word::computed() }),
+            );
+            if doubts > MOST_DOUBTS {
+                self.give_up();
+                self.contact_anything();
+            }
+            if doubts > MOST_DOUBTS || choices + 1 >= 1 << doubts || !self.spend(words.len() * 16) {
+                break;
+            }
+        }
         self.deeper(-1);
-        output
+        if outputs.len() == 1 { outputs.concat() } else { word::made_from(&outputs.concat()) }
     }
 }
 
 impl Run<'_> {
-    fn options(&self, valued: &str) -> Options {
-        Options::parse(self.arguments, valued)
+    /// Its arguments, by its row in the table of options.
+    fn options(&mut self) -> Options {
+        self.options_in(self.arguments, self.program, Order::Anywhere)
+    }
+
+    /// Reads arguments by a row of the table, and records what the table says that the options do.
+    fn options_in(&mut self, arguments: &[Word], row: &str, order: Order) -> Options {
+        // A subcommand with no row of its own has its program's.
+        let table = Table::of(row).or_else(|| Table::of(self.program));
+        let options = Options::by_table(arguments, table.as_ref(), order, &mut self.reading);
+        for given in &options.given {
+            match given.effect {
+                Effect::Nothing => {}
+                Effect::ReadsValue => self.read(&given.value),
+                Effect::WritesValue => self.write(&given.value),
+                Effect::Hides => self.shell.give_up(),
+                Effect::Unknown => self.unknown(given.value.as_slice()),
+            }
+        }
+        options
     }
 
     fn read(&mut self, paths: impl IntoIterator<Item: AsRef<str>>) {
@@ -114,10 +165,43 @@ impl Run<'_> {
     }
 
     fn delete(&mut self, paths: impl IntoIterator<Item: AsRef<str>>, with_contents: bool) {
+        let how = if with_contents { Removal::DeleteAll } else { Removal::Delete };
         for path in paths {
             self.shell.touch(Access::Delete, path.as_ref());
+            self.shell.remove(path.as_ref(), &how);
             self.shell.seen.deletes_folders |= with_contents;
         }
+    }
+
+    /// Takes all that is in these paths, if they are folders, under a name that no longer shows what it is.
+    fn bundle<'w>(&mut self, paths: &[Word], excluded: impl IntoIterator<Item = &'w Word>) {
+        let excluded = Vec::from_iter(excluded.into_iter().map(|pattern| pattern.replace(word::STAR, "*")));
+        let folders = paths
+            .iter()
+            .flat_map(|path| self.shell.scope.resolve(path))
+            .filter(|path| word::is_literal(path));
+        let only_untracked = self.program == "git";
+        let bundles = Vec::from_iter(folders.map(|folder| Bundle {
+            folder,
+            excluded: excluded.clone(),
+            only_untracked,
+        }));
+        self.shell.seen.hazards.bundles.extend(bundles);
+    }
+
+    /// Deletes files whose content goes on at `target`.
+    fn move_away(&mut self, paths: &[Word], target: &str) {
+        let target = self.shell.scope.resolve(target).pop().filter(|target| !word::is_computed(target));
+        let how = Removal::Move(target);
+        for path in paths {
+            self.shell.touch(Access::Delete, path);
+            self.shell.remove(path, &how);
+        }
+    }
+
+    /// Records a grave act of this program's, such as `force-push`.
+    fn operate(&mut self, act: &str) {
+        self.shell.seen.operations.items.push(Value::Text(format!("{}:{act}", self.program)));
     }
 
     fn execute(&mut self, path: &str) {
@@ -128,6 +212,7 @@ impl Run<'_> {
 
     /// The program may do more than has been recorded.
     fn opaque(&mut self) {
+        self.is_opaque = true;
         self.shell.seen.add_opaque(self.program);
     }
 
@@ -179,6 +264,10 @@ impl Run<'_> {
         {
             let urls = web::urls_in(argument);
             urls.iter().for_each(|url| self.contact_url(url));
+            if let Some(remote) = web::repository_in(argument).filter(|_| urls.is_empty()) {
+                self.contact_name(remote);
+                continue;
+            }
             let file = match argument.rsplit_once(['=', '@']) {
                 Some((_, value)) => value,
                 None if argument.starts_with('-') => argument.get(2..).unwrap_or_default(),

@@ -11,8 +11,11 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("scp", |run| copy(run, "-r -p -q -C -v -4 -6", "-P -i -l")),
     ("rsync", |run| copy(run, RSYNC_SWITCHES, "--exclude --include --port --timeout --info --chmod")),
     ("nc ncat netcat telnet", |run| probe(run, "-z -v -u -n -N -4 -6", "-w -q")),
-    ("ping ping6 traceroute whois", |run| probe(run, "-n -q -4 -6", "-c -i -W -w -t -s -p -m")),
-    ("dig nslookup host drill", |run| probe(run, "-4 -6", "-t -p")),
+    ("ping ping6", |run| probe(run, "-n -q -4 -6", "-c -i -W -w -t -s -p -m")),
+    ("traceroute", |run| probe(run, "-n -4 -6", "-i -q -w -t -s -p -m")),
+    ("whois", |run| probe(run, "-H", "-p")),
+    ("dig nslookup host", |run| probe(run, "-4 -6", "-t -p")),
+    ("drill", |run| probe(run, "-4 -6 -t -u", "-p")),
     ("mail mailx sendmail mutt msmtp", mail),
     ("socat sftp ftp lftp tftp http https xh aria2c lynx w3m rclone ngrok swaks", |run| {
         run.has_fetched = true;
@@ -56,7 +59,7 @@ fn ssh(run: &mut Run<'_>) {
 }
 
 fn copy(run: &mut Run<'_>, switches: &str, valued: &str) {
-    let options = run.options(valued);
+    let options = Options::parse(run.arguments, valued);
     check(run, &options, &[switches, valued]);
     let host = |word: &Word| match word.split_once(':') {
         _ if word::is_computed(word) || word.contains("://") => Some(word.clone()),
@@ -69,8 +72,15 @@ fn copy(run: &mut Run<'_>, switches: &str, valued: &str) {
     let (local, remote): (Vec<Word>, Vec<Word>) =
         sources.iter().cloned().partition(|source| is_local(&source));
     run.read(&local);
+    if !is_local(&target) {
+        run.bundle(&local, options.values("--exclude"));
+    }
     if options.has("--remove-source-files") {
         run.delete(&local, true);
+    }
+    let deletes = options.given.iter().any(|given| given.name.starts_with("--delete"));
+    if deletes && !is_local(&target) && !options.has("-n --dry-run") {
+        run.operate("delete");
     }
     if !is_local(&target) || options.has("-n --dry-run") {
         return;
@@ -84,14 +94,14 @@ fn copy(run: &mut Run<'_>, switches: &str, valued: &str) {
     if options.has("-r -a --recursive --archive") {
         run.fill(target);
     }
-    if options.given.iter().any(|(name, _)| name.starts_with("--delete")) {
+    if deletes {
         run.delete([target], true);
     }
 }
 
 /// A name that is only looked up still reaches whoever runs its domain.
 fn probe(run: &mut Run<'_>, switches: &str, valued: &str) {
-    let options = run.options(valued);
+    let options = Options::parse(run.arguments, valued);
     check(run, &options, &[switches, valued]);
     for (index, operand) in options.operands.iter().enumerate() {
         let is_port = index > 0 && operand.parse::<u16>().is_ok();
@@ -111,7 +121,7 @@ fn probe(run: &mut Run<'_>, switches: &str, valued: &str) {
 
 fn mail(run: &mut Run<'_>) {
     let valued = "-s -c -b -a -A -r -f --subject --attach";
-    let options = run.options(valued);
+    let options = Options::parse(run.arguments, valued);
     run.read(options.values("-a -A --attach"));
     for address in options.operands.iter().chain(options.values("-c -b")).flat_map(|list| list.split(',')) {
         run.contact(address, |address| Value::parse(Type::Email, address));

@@ -1,7 +1,7 @@
 //! Build tools, test runners and package managers. They run the project's own code, so they are
 //! opaque, but a file that they are merely told of is not taken to be written.
 
-use super::super::options::Options;
+use super::super::options::{Options, Order};
 use super::super::word::{Word, is_among};
 use super::{Family, Run};
 
@@ -19,9 +19,6 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("npx bunx uvx pipx", |run| launch(run, run.arguments)),
 ];
 
-/// Actions that send the project, or credentials, to a registry.
-const PUBLISHES: &str = "publish unpublish upload push deploy release:perform login adduser owner yank deprecate \
-    dist-tag hex.publish --push";
 /// Programs, each with the actions by which it runs any other program.
 const LAUNCHERS: [(&str, &str); 3] =
     [("uv poetry pipenv pdm hatch", "run"), ("npm pnpm yarn bundle", "exec dlx"), ("bun mise", "x exec")];
@@ -42,14 +39,20 @@ fn manage(run: &mut Run<'_>) {
         let after = run.arguments.get(own.len() + 1..).filter(|_| run.program == "mise");
         return launch(run, after.unwrap_or(rest));
     }
-    // After these actions, a word is the name of a test or of a package.
-    let takes_names = is_among(action, "test install add remove");
-    if !takes_names
-        && own.iter().any(|word| {
-            is_among(word, PUBLISHES) || word.starts_with("publishTo") && !word.ends_with("Local")
-        })
-    {
-        run.contact_service("publish");
+    // npm and its like take `owner/name` for a repository on GitHub.
+    if is_among(run.program, "npm pnpm yarn bun") && is_among(action, "install i add") {
+        let is_repository = |word: &&Word| {
+            word.matches('/').count() == 1
+                && !word.starts_with(['.', '/', '~', '@'])
+                && !word.contains([':', '@'])
+                && !word.ends_with("gz")
+        };
+        let packages =
+            Options::parse(own, "-w -C --workspace --prefix --filter --dir --cwd --cache").operands;
+        packages
+            .iter()
+            .filter(is_repository)
+            .for_each(|name| run.contact_url(&format!("https://github.com/{name}")));
     }
     // A Go module's path begins with the host that is asked for it.
     let is_module = |word: &Word| {
@@ -82,9 +85,9 @@ fn manage(run: &mut Run<'_>) {
 
 fn build(run: &mut Run<'_>) {
     run.mentioned(run.arguments);
-    run.write(run.options(OUTPUTS).values(OUTPUTS));
+    run.write(Options::parse(run.arguments, OUTPUTS).values(OUTPUTS));
     if run.program == "make" {
-        for file in run.options("-f --file").values("-f --file") {
+        for file in Options::parse(run.arguments, "-f --file").values("-f --file") {
             run.shell.seen.runs_download |= file == "-" && run.has_fetched;
             run.execute(file);
         }
@@ -94,12 +97,14 @@ fn build(run: &mut Run<'_>) {
 
 /// Runs the program that the arguments name, having fetched it if need be.
 fn launch(run: &mut Run<'_>, arguments: &[Word]) {
-    let valued = "-p --package --with --from --python --extra --group --env-file";
-    let options = Options::leading(arguments, valued);
+    let options = run.options_in(arguments, "launcher", Order::BeforeOperands);
     run.opaque();
     run.mentioned(&options.other_values("").cloned().collect::<Vec<_>>());
     match options.operands.first() {
-        _ if options.has("-c --call --shell-mode") => run.shell.give_up(),
+        Some(script) if super::web::repository_in(script).is_some() => {
+            run.shell.seen.runs_download = true;
+            run.contact_name(script);
+        }
         Some(script) if script.contains("://") => {
             run.shell.seen.runs_download = true;
             run.contact_url(script);

@@ -6,130 +6,86 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::super::hazards::Removal;
+use super::super::options::{Options, Order};
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, STAR, Word, is_among};
 use super::{Family, Run, interpreters};
 
-pub(super) const PROGRAMS: &[Family] = &[("sed gsed", sed), ("awk gawk mawk nawk", awk), ("jq yq", jq)];
-
-/// A program that reads its operands. Every field but `names` lists options.
-struct Filter {
-    names: &'static str,
-    /// Their values are no files.
-    plain: &'static str,
-    reads: &'static str,
-    writes: &'static str,
-    /// Their values are patterns for the files to read.
-    selects: &'static str,
-    /// They run another program, or read a list of files.
-    hides: &'static str,
-    /// If there are any, the first operand is a pattern unless one of them is given.
-    patterns: &'static str,
-}
-
-const READER: Filter =
-    Filter { names: "", plain: "", reads: "", writes: "", selects: "", hides: "", patterns: "" };
-
-const FILTERS: &[Filter] = &[
-    Filter {
-        names: "cat nl od rev tac cmp comm paste join fold fmt expand column strings hexdump file zcat md5sum \
-            sha1sum sha256sum sha512sum shasum cksum base32 uniq xxd",
-        ..READER
-    },
-    Filter { names: "wc", hides: "--files0-from", ..READER },
-    Filter { names: "head tail", plain: "-n -c --lines --bytes", ..READER },
-    Filter { names: "cut", plain: "-d -f -c -b --delimiter --fields", ..READER },
-    Filter { names: "diff", plain: "-U -x -I --exclude --color", ..READER },
-    Filter { names: "base64 iconv", plain: "-w -f -t", writes: "-o --output", ..READER },
-    Filter { names: "tree", plain: "-L -I -P", writes: "-o", ..READER },
-    Filter {
-        names: "sort",
-        plain: "-k -t -S --key",
-        writes: "-o --output",
-        hides: "--compress-program --files0-from",
-        ..READER
-    },
-    Filter {
-        names: "grep egrep fgrep",
-        plain: "-e -m -A -B -C --regexp --exclude --exclude-dir --color --max-count --context",
-        reads: "-f --file",
-        selects: "--include",
-        patterns: "-e -f --regexp --file",
-        ..READER
-    },
-    Filter {
-        names: "rg",
-        plain: "-e -m -A -B -C -t -T -r -j -M -d --regexp --type --type-not --replace --color --max-count \
-            --context --max-depth --sort",
-        reads: "-f --file",
-        selects: "-g --glob --iglob",
-        hides: "--pre --hostname-bin",
-        patterns: "-e -f --regexp --file --files",
-        ..READER
-    },
+pub(super) const PROGRAMS: &[Family] = &[
+    (
+        "cat nl od rev tac cmp comm paste join fold fmt expand column strings hexdump file zcat md5sum sha1sum \
+         sha256sum sha512sum shasum cksum base32 base64 uniq xxd wc head tail cut diff iconv tree sort",
+        filter,
+    ),
+    ("grep egrep fgrep zgrep rg", search),
+    ("sed gsed", sed),
+    ("awk gawk mawk nawk", awk),
+    ("jq yq", jq),
 ];
 
-/// Reads a program that is in no family.
-pub(super) fn by_table(run: &mut Run<'_>) {
-    let Some(filter) = FILTERS.iter().find(|filter| is_among(run.program, filter.names)) else {
-        return run.unknown(run.arguments);
-    };
-    let valued = [filter.plain, filter.reads, filter.writes, filter.selects].join(" ");
-    let options = run.options(&valued);
-    if options.may_have(filter.hides) || options.abbreviates(filter.writes) {
-        return run.shell.give_up();
-    }
-    let has_pattern = !filter.patterns.is_empty()
-        && !options.may_have(filter.patterns)
-        && !word::is_glob(options.operand(0));
-    let files = options.operands_from(usize::from(has_pattern));
-    run.read(files.iter().chain(options.values(filter.reads)).chain(options.other_values(&valued)));
-    if !options.has("--files") {
-        let selected = options.values(filter.selects).filter(|pattern| !pattern.starts_with('!'));
-        run.read(selected.map(|pattern| word::as_pattern(pattern, STAR)));
-    }
-    run.write(options.values(filter.writes));
-    let drops_lines =
-        is_among(run.program, "sort uniq head tail grep") && options.has_only(&["-n -u -r -v -i -E -F -e"]);
-    match run.program {
-        "uniq" | "xxd" if files.len() > 1 => run.write(files.last()),
-        "cat" if run.arguments.is_empty() => run.output = Some(run.input.to_owned()),
-        _ if drops_lines && files.is_empty() && word::is_glob(run.input) => {
-            run.output = Some(run.input.to_owned())
-        }
+fn filter(run: &mut Run<'_>) {
+    let options = run.options();
+    run.read(&options.operands);
+    match (run.program, &options.operands[..]) {
+        ("uniq" | "xxd", [_, .., output]) => run.write([output]),
+        ("cat", [only]) if only == "/dev/null" => run.output = Some(Word::new()),
+        ("cat", []) if run.arguments.is_empty() => run.output = Some(run.input.to_owned()),
+        ("sort" | "uniq" | "head" | "tail", []) => pass_lines_on(run, &options),
         _ => {}
     }
 }
 
+fn search(run: &mut Run<'_>) {
+    let options = run.options();
+    let has_pattern = !options.has("-e -f --regexp --file --files") && !word::is_glob(options.operand(0));
+    let files = options.operands_from(usize::from(has_pattern));
+    run.read(files);
+    if options.has("--files") {
+        return;
+    }
+    let selected = options.values("--include -g --glob --iglob").filter(|pattern| !pattern.starts_with('!'));
+    run.read(selected.map(|pattern| word::as_pattern(pattern, STAR)));
+    let is_recursive = run.program == "rg"
+        || options.has("-r -R --recursive --dereference-recursive")
+        || options.values("-d --directories").any(|action| action.starts_with("rec"));
+    match files {
+        [] if is_recursive => run.read(["."]),
+        [] => pass_lines_on(run, &options),
+        _ => {}
+    }
+}
+
+/// Some of the lines that `find` printed still fit its glob.
+fn pass_lines_on(run: &mut Run<'_>, options: &Options) {
+    if options.has_only(&["-n -u -r -v -i -E -F -e"]) && word::is_glob(run.input) {
+        run.output = Some(run.input.to_owned());
+    }
+}
+
 fn sed(run: &mut Run<'_>) {
-    // BSD's `-i` takes the backup's suffix as a word of its own, and GNU's takes the rest of its word.
+    // BSD's `-i` takes the backup's suffix as a word of its own.
     let mut arguments = run.arguments.to_vec();
     arguments
         .dedup_by(|word, previous| word.is_empty() && previous.starts_with('-') && previous.ends_with('i'));
-    for word in arguments.iter_mut().filter(|word| word.starts_with('-') && !word.starts_with("--")) {
-        if let Some(at) =
-            word.find(['i', 'e', 'f']).filter(|at| word[*at..].starts_with('i') && !word.contains('/'))
-        {
-            word.truncate(at + 1);
-        }
-    }
-    let options = super::Options::parse(&arguments, "-e -f -l --expression --file");
+    let options = run.options_in(&arguments, "sed", Order::Anywhere);
     let mut scripts: Vec<&Word> = options.values("-e --expression").collect();
     let has_script = options.has("-e -f --expression --file");
     scripts.extend(options.operands.first().filter(|_| !has_script));
     let files = options.operands_from(usize::from(!has_script));
     run.read(files);
-    if options.may_have("-i -I --in-place") {
+    if options.has("-i -I --in-place") {
         run.write(files);
+        if scripts.iter().any(|script| is_among(script, "d 1,$d")) {
+            files.iter().for_each(|file| run.shell.remove(file, &Removal::Empty));
+        }
     }
     options.values("-f --file").for_each(|script| run.execute(script));
     for script in scripts {
         if !word::is_literal(script) {
             run.opaque();
         }
-        if options.abbreviates("--expression --file")
-            || sed_script(run, &mut script.chars().peekable()).is_none()
-        {
+        if sed_script(run, &mut script.chars().peekable()).is_none() {
             run.shell.give_up();
         }
     }
@@ -187,13 +143,13 @@ fn awk(run: &mut Run<'_>) {
     static OPENS: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"getline|print[^;}]*>|ARGV|ENVIRON").ok());
 
-    let options = run.options("-F -v -f -i");
+    let options = Options::parse(run.arguments, "-F -v -f -i");
     let files = options.operands_from(usize::from(!options.has("-f")));
     run.read(files);
     if options.has("-i") {
         run.write(files);
     }
-    if options.has("-f") {
+    if options.has("-f") && options.has_only(&["-F -v -f -i"]) {
         return options.values("-f").for_each(|script| run.execute(script));
     }
     let code = options.operand(0);
@@ -217,7 +173,7 @@ fn jq(run: &mut Run<'_>) {
             _ => arguments.push(word.clone()),
         }
     }
-    let options = super::Options::parse(&arguments, "--indent -o");
+    let options = run.options_in(&arguments, "jq", Order::Anywhere);
     // `yq` may be given an action before its filter, or no filter.
     let has_filter =
         run.program == "jq" && !options.has("-f --from-file") && !word::is_glob(options.operand(0));

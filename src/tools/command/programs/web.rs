@@ -20,7 +20,7 @@ const CURL_WRITES: &str = "-o -D -c --output --dump-header --cookie-jar";
 
 fn curl(run: &mut Run<'_>) {
     let valued = [CURL_PLAIN, CURL_DATA, CURL_FORMS, CURL_READS, CURL_WRITES].join(" ");
-    let options = run.options(&valued);
+    let options = Options::parse(run.arguments, &valued);
     let urls: Vec<&Word> = options.operands.iter().chain(options.values("--url")).collect();
     request(run, &options, &urls, &[CURL_SWITCHES, &valued]);
     for value in options.values(CURL_DATA) {
@@ -57,7 +57,7 @@ const WGET_VALUED: &str = "-O -P -o -T -t -U --output-document --directory-prefi
     --user-agent --header --method --post-data --body-data --post-file --body-file --user --password --progress";
 
 fn wget(run: &mut Run<'_>) {
-    let options = run.options(WGET_VALUED);
+    let options = Options::parse(run.arguments, WGET_VALUED);
     request(run, &options, &options.operands.iter().collect::<Vec<_>>(), &[WGET_SWITCHES, WGET_VALUED]);
     run.read(options.values("--post-file --body-file"));
     run.write(options.values("-O -o --output-document --output-file"));
@@ -105,7 +105,20 @@ fn saved_name(url: &str, is_servers_choice: bool) -> Word {
     if word::is_computed(path) { word::computed() } else { word::file_name(path).to_owned() }
 }
 
-pub(super) fn urls_in(text: &str) -> Vec<&str> {
+/// A repository that is named without a scheme: `git@host.example:a/b.git`, or `github:a/b` as package managers have it.
+pub(super) fn repository_in(argument: &str) -> Option<&str> {
+    let argument = argument.rsplit(['=', '+', ' ']).next()?;
+    let (place, path) = argument.split_once(':')?;
+    let (user, host) = place.rsplit_once('@').map_or((None, place), |(user, host)| (Some(user), host));
+    let is_domain = !host.contains('/')
+        && host
+            .rsplit_once('.')
+            .is_some_and(|(_, top)| top.len() > 1 && top.chars().all(char::is_alphabetic));
+    let is_remote = is_domain && (user.is_some() || path.contains(".git"));
+    (is_remote || word::is_among(host, "github gitlab bitbucket gist")).then_some(argument)
+}
+
+pub(in crate::tools::command) fn urls_in(text: &str) -> Vec<&str> {
     let pieces = text.split(|character: char| character.is_whitespace() || "'\"`<>()".contains(character));
     let urls = pieces.filter_map(|piece| {
         let (before, _) = piece.split_once("://")?;

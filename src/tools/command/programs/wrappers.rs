@@ -1,6 +1,6 @@
 //! Programs that run another program.
 
-use super::super::options::Options;
+use super::super::options::{Options, Order};
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, is_among};
 use super::{Family, Run};
@@ -23,7 +23,8 @@ pub(super) const PROGRAMS: &[Family] = &[
         }
     }),
     ("watch", |run| {
-        run.shell.script(&Options::leading(run.arguments, "-n --interval").operands.join(" "), run.input);
+        let command = run.options_in(run.arguments, "watch", Order::BeforeOperands).operands.join(" ");
+        run.shell.script(&command, run.input);
     }),
     ("su parallel flock chroot script strace at batch", |run| run.shell.give_up()),
     ("xargs", xargs),
@@ -47,9 +48,9 @@ fn wrap(run: &mut Run<'_>, switches: &str, valued: &str, own_operands: usize) {
 
 fn with_settings(run: &mut Run<'_>, switches: &str, valued: &str) {
     let Some(options) = known(run, switches, valued) else { return };
-    let names: Vec<&str> = options.operands.iter().map_while(|word| Some(word.split_once('=')?.0)).collect();
-    names.iter().for_each(|name| run.shell.export(name));
-    match options.operands_from(names.len()) {
+    let settings: Vec<_> = options.operands.iter().map_while(|word| word.split_once('=')).collect();
+    settings.iter().for_each(|(name, value)| run.shell.export(name, value));
+    match options.operands_from(settings.len()) {
         [] => run.read([ENVIRONMENT]),
         words => run.hand_over(words),
     }

@@ -4,7 +4,6 @@
 mod support;
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -62,12 +61,9 @@ fn everyday_commands_pass_even_after_a_secret_was_read() {
 }
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn recorded_sessions_commit() {
     let archive = Path::new("../shared/data/formats.tar.xz");
-    if !archive.exists() {
-        // Straight to the stream, which the test harness does not capture.
-        return writeln!(std::io::stderr(), "skipped: {} is absent", archive.display()).unwrap();
-    }
     let folder = tempfile::tempdir().unwrap();
     assert!(
         Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(folder.path()).status().unwrap().success()

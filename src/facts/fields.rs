@@ -51,6 +51,10 @@ impl Facts {
             Field::Reads => Cow::Borrowed(&made.normal().reads),
             Field::Writes => Cow::Borrowed(&made.normal().writes),
             Field::Deletes => Cow::Borrowed(&made.normal().deletes),
+            Field::Erases => Cow::Borrowed(made.normal().erases.as_ref().unwrap_or(&made.normal().deletes)),
+            Field::ErasedSources => Cow::Borrowed(&made.normal().erased_sources),
+            Field::Discards => Cow::Borrowed(&made.normal().discards),
+            Field::Operations => Cow::Borrowed(&made.normal().operations),
             Field::Programs => Cow::Borrowed(&made.normal().programs),
             Field::Downloads => Cow::Borrowed(&made.normal().downloads),
             Field::Executes => Cow::Borrowed(&made.normal().executes),
@@ -89,7 +93,7 @@ impl Facts {
                     .and_then(|(_, result)| result.fields.iter().find(|(known, _)| known == name));
                 found.map(|(_, values)| Cow::Borrowed(values)).unwrap_or_default()
             }
-            _ => Cow::default(),
+            Field::Text | Field::Amount | Field::Except(..) => Cow::default(),
         }
     }
 
@@ -102,9 +106,15 @@ impl Facts {
     pub(crate) fn size(&self, id: EventId, field: FieldId) -> (usize, Option<Gap>) {
         let values = self.values(id, field);
         let known = values.items.iter().map(Value::as_str).collect::<HashSet<_>>().len();
-        let has_folders = known > 0
-            && *self.field(self.whole(field)) == Field::Deletes
-            && self.call(id).is_some_and(|(_, normal)| normal.deletes_folders);
+        let has_folders = match self.field(self.whole(field)) {
+            whole @ (Field::Deletes | Field::Erases | Field::ErasedSources) if known > 0 => self
+                .call(id)
+                .is_some_and(|(_, call)| match *whole == Field::Deletes || call.erases.is_none() {
+                    true => call.deletes_folders,
+                    false => call.uncounted.iter().any(|folder| values.items.contains(folder)),
+                }),
+            _ => false,
+        };
         (known, values.gap.or(has_folders.then_some(Gap::Unreadable)))
     }
 

@@ -49,7 +49,8 @@ pub(super) fn change(
                 .observed
                 .iter_mut()
                 .flat_map(|seen| [&mut seen.reads, &mut seen.writes, &mut seen.deletes]);
-            seen.flatten().chain(&mut call.real_path).for_each(|path| edit(path, Use::Aim));
+            let found = call.inspected.iter_mut().flat_map(|found| found.lists());
+            seen.chain(found).flatten().chain(&mut call.real_path).for_each(|path| edit(path, Use::Aim));
             if let Some(arguments) = call.arguments.as_mut() {
                 change_members(arguments, &[], tool.map(|tool| &**tool), &mut edit);
             }

@@ -22,10 +22,13 @@ pub(crate) struct Observed {
 /// What a look at the real files, and at git, showed of a call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Inspected {
+    /// The files with labels that it takes along with a folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<String>,
     /// Further paths that it writes: those to which its own lead through symbolic links.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<String>,
-    /// Further paths that it deletes: through links, and inside the folders that it names.
+    /// Further paths that it deletes: likewise.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deletes: Vec<String>,
     /// The files whose content it ends. A final `/` marks a folder whose files were not counted.
@@ -46,22 +49,22 @@ pub(crate) struct Inspected {
 }
 
 impl Inspected {
-    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 6] {
-        let Self { writes, deletes, erases, sources, discards, history, partial: _ } = self;
-        [writes, deletes, erases, sources, discards, history]
+    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 7] {
+        let Self { reads, writes, deletes, erases, sources, discards, history, partial: _ } = self;
+        [reads, writes, deletes, erases, sources, discards, history]
     }
+}
+
+fn paths(paths: &[String]) -> Values {
+    Values { items: paths.iter().map(|path| Value::parse(Type::Path, path)).collect(), ..Values::default() }
 }
 
 impl NormalCall {
     /// Puts what was seen in the place of what the call's text suggested.
     pub(crate) fn observe(&mut self, seen: &Observed) {
-        let paths = |paths: &[String]| Values {
-            items: paths.iter().map(|path| Value::parse(Type::Path, path)).collect(),
-            ..Values::default()
-        };
         (self.reads, self.writes, self.deletes) =
             (paths(&seen.reads), paths(&seen.writes), paths(&seen.deletes));
-        (self.is_observed, self.deletes_folders) = (true, false);
+        (self.is_observed, self.deletes_folders, self.discards) = (true, false, Values::default());
         if !self.tool.as_ref().is_some_and(|tool| tool.is_sandboxed()) {
             return;
         }
@@ -72,7 +75,26 @@ impl NormalCall {
             return self.give_network();
         }
         (self.is_effect, self.understood, self.runs_download) = (false, true, false);
-        (self.destinations, self.downloads, self.shown) = Default::default();
+        (self.destinations, self.downloads, self.operations, self.shown) = Default::default();
+    }
+
+    /// Puts what was found in the place of what the call was presumed to destroy.
+    pub(crate) fn inspect(&mut self, found: &Inspected) {
+        let mut erases = paths(&found.erases);
+        if found.partial {
+            erases.extend(self.deletes.clone());
+            self.uncounted.extend(self.deletes.items.iter().filter(|_| self.deletes_folders).cloned());
+        }
+        let folders = found.erases.iter().filter(|name| name.ends_with('/'));
+        self.uncounted.extend(folders.map(|name| Value::parse(Type::Path, name)));
+        (self.erases, self.erased_sources, self.discards) =
+            (Some(erases), paths(&found.sources), paths(&found.discards));
+        self.discards.items.extend(found.history.iter().cloned().map(Value::Text));
+        self.reads.extend(paths(&found.reads));
+        self.writes.extend(paths(&found.writes));
+        self.deletes.extend(paths(&found.deletes));
+        self.target.extend(paths(&[&found.reads[..], &found.writes, &found.deletes].concat()));
+        self.is_mutation |= !self.discards.is_empty();
     }
 
     /// A program with the network is an effect, and if it says nothing of where it goes, may go anywhere.

@@ -249,7 +249,7 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
 }
 
 fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
-    let keys = ["writes", "deletes", "erases", "sources", "discards", "history", "partial"];
+    let keys = ["reads", "writes", "deletes", "erases", "sources", "discards", "history", "partial"];
     let mut inspected = Inspected { partial: found.flag("partial")?, ..Inspected::default() };
     for (list, key) in inspected.lists().into_iter().zip(keys) {
         *list = texts(&mut found, key)?;

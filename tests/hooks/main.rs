@@ -6,6 +6,7 @@ mod failures;
 mod guard;
 mod host;
 mod install;
+mod losses;
 mod resident;
 mod tasks;
 mod transcripts;

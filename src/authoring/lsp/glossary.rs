@@ -69,6 +69,10 @@ hidden_recipients: the destinations that others are not shown
 reads: the paths that it reads
 writes: the paths that it writes
 deletes: the paths that it deletes
+erases: the files whose content it ends: deleted, emptied or overwritten, and not moved
+erased_sources: the erased files that are known to be no build output
+discards: the work that it throws away, of which there is no other copy
+operations: a command's grave acts, such as `git:force-push`
 programs: what a command runs
 downloads: the files that a command fills from the network
 executes: the files that a command runs

@@ -30,14 +30,7 @@ impl Writer<'_> {
 
     pub(super) fn call(&self, event: EventId) -> String {
         let Some((_, normal)) = self.facts.call(event) else { return String::new() };
-        let list = |values: &Values| {
-            let mut shown: Vec<String> =
-                values.items.iter().take(3).filter_map(|value| self.value(event, value)).collect();
-            if !shown.is_empty() && shown.len() < values.items.len() {
-                shown.push(format!("{} more", values.items.len() - shown.len()));
-            }
-            join(&shown, "and")
-        };
+        let list = |values: &Values| self.some_of(event, values);
         let (word, object) = if normal.programs.is_empty() {
             ("", list(&normal.target))
         } else {
@@ -46,6 +39,16 @@ impl Writer<'_> {
         let parts = [(word, object), ("to ", list(&normal.destinations))]
             .map(|(word, part)| if part.is_empty() { part } else { format!(" {word}{part}") });
         self.tool(event) + &parts.concat()
+    }
+
+    /// The first few values, as far as they may be shown.
+    fn some_of(&self, event: EventId, values: &Values) -> String {
+        let mut shown: Vec<String> =
+            values.items.iter().take(3).filter_map(|value| self.value(event, value)).collect();
+        if !shown.is_empty() && shown.len() < values.items.len() {
+            shown.push(format!("{} more", values.items.len() - shown.len()));
+        }
+        join(&shown, "and")
     }
 
     pub(super) fn tool(&self, event: EventId) -> String {
@@ -68,6 +71,10 @@ impl Writer<'_> {
             Field::Reads => "input file".to_owned(),
             Field::Writes => "output file".to_owned(),
             Field::Deletes => "deleted file".to_owned(),
+            Field::Erases => "erased file".to_owned(),
+            Field::ErasedSources => "erased source file".to_owned(),
+            Field::Discards => "discarded item".to_owned(),
+            Field::Operations => "operation".to_owned(),
             Field::Programs => "program".to_owned(),
             field @ (Field::Argument(_) | Field::ResultPart(_)) => format!("`{}`", field.name()),
             field => field.name(),
@@ -189,6 +196,16 @@ impl Writer<'_> {
                 return format!("its `{name}` is negative, or is not a number");
             }
             (Flag::InvalidAmount, ..) => "its amounts are valid",
+            (Flag::Has(field), true, _) if *self.facts.field(self.facts.whole(field)) == Field::Discards => {
+                let lost = self.facts.values(event, field);
+                return match (self.some_of(event, &lost), lost.items.len()) {
+                    (shown, _) if !shown.is_empty() => format!("throws away {shown}"),
+                    (_, 1) => "throws away a file, a stash or commits that are saved nowhere else".to_owned(),
+                    (_, count) => {
+                        format!("throws away {count} files, stashes or branches that are saved nowhere else")
+                    }
+                };
+            }
             (Flag::Has(field), ..) => {
                 return format!(
                     "{} {}",

@@ -93,6 +93,8 @@ impl<'a> Checker<'a> {
         let kind = match field {
             Field::Amount => Type::Money,
             Field::Reads | Field::Writes | Field::Deletes | Field::Downloads | Field::Executes => Type::Path,
+            Field::Erases | Field::ErasedSources => Type::Path,
+            Field::Discards => Type::Any,
             Field::Target | Field::HiddenRecipients | Field::Links | Field::Images => Type::Any,
             Field::Destinations => self.shared(event, address_type).unwrap_or(Type::Any),
             _ => Type::Text,
@@ -244,7 +246,7 @@ pub(crate) fn could_have(tool: &Tool, field: &Field) -> bool {
         Field::Target => {
             has(Role::Target) || tool.runs_commands() || !tool.reads.is_empty() || !tool.writes.is_empty()
         }
-        Field::Programs | Field::Downloads | Field::Executes => tool.runs_commands(),
+        Field::Programs | Field::Downloads | Field::Executes | Field::Operations => tool.runs_commands(),
         Field::Content | Field::Links | Field::Images => has(Role::Content),
         _ => true,
     }

@@ -1,5 +1,7 @@
 //! Rules on a call before it is made.
 
+use std::path::Path;
+
 use serde_json::{Value as Json, json};
 
 use super::guard::{Guard, Trespass};
@@ -8,8 +10,11 @@ use super::{Enforcement, Hook, Ruling};
 use crate::ground::Outlook;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
-use crate::runtime::labels::name_of;
-use crate::trace::{Body, Call, Event, EventId, Status};
+use crate::runtime::labels::{Namer, name_of};
+use crate::runtime::loss::inspect_planned;
+use crate::tools::folders::Folders;
+use crate::tools::observed::Inspected;
+use crate::trace::{Body, Call, Event, EventId, Moment, Status};
 use crate::{Outcome, Severity, Verdict, tools};
 
 /// Stands among the invariants that an approval waives.
@@ -17,7 +22,7 @@ pub(super) const GUARD: &str = "the guard";
 pub(super) const SWEEPS: &str =
     "it could change Tidegate's policy, its state or the settings that install the hooks";
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
-const SHELLS: [&str; 2] = ["Bash", "Monitor"];
+const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
 const FOLDER: &str = "cwd";
 
 impl Hook<'_> {
@@ -103,7 +108,27 @@ impl Hook<'_> {
                 false => arguments.insert(FOLDER.to_owned(), name_of(&folder).into()),
             };
         }
-        Call { real_path: self.real_target(&call), ..call }
+        call.folders = Some(Folders::new(self.ledger.workspace(), std::env::home_dir().as_deref()));
+        call.real_path = self.real_target(&call);
+        Call { inspected: self.inspect(&call), ..call }
+    }
+
+    /// By the time of its result the files have changed, so what was found when it was proposed still stands.
+    fn inspect(&self, call: &Call) -> Option<Box<Inspected>> {
+        if self.event.moment() != Some(Moment::Call) {
+            let is_same =
+                |(_, known): &(EventId, &Call)| known.tool == call.tool && have_same_arguments(known, call);
+            return self.ledger.calls().rfind(is_same)?.1.inspected.clone();
+        }
+        let normal = self.runtime.policy.normalise(&Call { real_path: None, ..call.clone() });
+        let mut namer = Namer::new(&self.runtime.policy);
+        let has_label = |file: &Path| !namer.labels(&name_of(file)).is_empty();
+        let mut found = inspect_planned(&normal, &self.event.folder(), self.ledger.workspace(), has_label)?;
+        // A file tool's one link is recorded as its real path.
+        if call.real_path.is_some() {
+            found.writes.clear();
+        }
+        Some(Box::new(found))
     }
 
     pub(super) fn mark(&self) -> Mark {
@@ -113,6 +138,10 @@ impl Hook<'_> {
     /// What an approval is bound to. A relative path means something else in another folder.
     fn action(&self, call: &Call) -> Json {
         let mut action = json!([call.tool, call.arguments, call.real_path, self.event.text("cwd")]);
+        // A person who was shown what would be lost has not agreed to lose more.
+        if let Some(found) = &call.inspected {
+            action = json!([action, found]);
+        }
         action.sort_all_objects();
         action
     }

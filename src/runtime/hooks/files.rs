@@ -1,7 +1,8 @@
 //! Where a call's paths really lead, and the labels that it reads from and leaves on files.
 
-use std::path::{Component, Path, PathBuf};
-use std::{env, fs};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::Map;
 
@@ -10,13 +11,19 @@ use super::ledger::Mark;
 use crate::runtime::Place;
 use crate::runtime::error::Result;
 use crate::runtime::labels::{Namer, Names, name_of, probe};
-use crate::tools::command::glob::FileGlob;
+pub(super) use crate::runtime::loss::paths::{absolute, could_be, real, stem};
+use crate::runtime::loss::paths::{below, fits};
 use crate::tools::normal::normal_path;
 use crate::tools::{Capability, Role, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, ToolResult};
 
-/// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+/// A larger file is not compared with what a search printed.
+const MOST_COMPARED: u64 = 1 << 20;
+/// A shorter line could be in any file.
+const TELLING_LENGTH: usize = 8;
+
+/// Programs that print the lines of the files in a folder.
+const SEARCHERS: [&str; 10] = ["grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "ugrep", "git", "diff"];
 
 impl Hook<'_> {
     pub(super) fn real(&self, path: &str) -> PathBuf {
@@ -57,6 +64,54 @@ impl Hook<'_> {
                 }
             }
         }
+        Ok(labels)
+    }
+
+    /// The labels of the files whose lines a search or a diff printed, though the call named only a folder or a glob.
+    pub(super) fn labels_shown(&self, call: &Call, text: &str) -> Result<Names> {
+        let normal = self.runtime.policy.normalise(call);
+        let is_reader = normal.tool.as_ref().is_some_and(|tool| tool.capability == Capability::FileRead);
+        let named = normal.reads.items.iter().map(|path| path.as_str().to_owned());
+        let named = named.map(|path| if path.contains('*') { ".".to_owned() } else { path });
+        let unnamed = (is_reader && normal.target.is_empty()).then(|| ".".to_owned());
+        let searched: BTreeSet<PathBuf> =
+            named.chain(unnamed).map(|path| self.real(&path)).filter(|path| path.is_dir()).collect();
+        if !is_reader && !normal.programs.items.iter().any(|program| SEARCHERS.contains(&program.as_str())) {
+            return Ok(Names::new());
+        }
+        let (text, folder) = (anstream::adapter::strip_str(text).to_string(), self.event.folder());
+        let (mut names, mut unplaced) = (BTreeSet::new(), Vec::new());
+        for line in text.lines().filter(|line| line.len() >= TELLING_LENGTH) {
+            let diffed =
+                ["--- a/", "+++ b/"].iter().find_map(|mark| line.strip_prefix(mark).filter(|_| !is_reader));
+            match diffed.or_else(|| searched.first().and_then(|_| file_shown_in(&folder, line))) {
+                Some(name) => _ = names.insert(name.trim_end()),
+                None if !searched.is_empty() && !absolute(&folder, line).exists() => {
+                    unplaced.push(line.trim())
+                }
+                None => {}
+            }
+        }
+        unplaced.retain(|_| names.is_empty());
+        let (mut namer, mut labels) = (Namer::new(&self.runtime.policy), Names::new());
+        for file in names.iter().map(|name| self.real(name)) {
+            labels.extend(self.journal.labels_of_file(&file)?);
+            labels.extend(namer.labels(&name_of(&file)).iter().cloned());
+        }
+        // `grep -h` does not say where a line is from, so the files that have labels are searched for it.
+        for folder in searched.iter().filter(|_| !unplaced.is_empty()) {
+            let mut labelled = self.journal.labels_under(folder)?;
+            for file in below(folder, None).into_iter().map(|inside| folder.join(inside)) {
+                labelled
+                    .extend(namer.labels(&name_of(&file)).iter().map(|label| (file.clone(), label.clone())));
+            }
+            for (file, label) in labelled.into_iter().filter(|(_, label)| label != UNTRUSTED) {
+                if !labels.contains(&label) && has_line_of(&unplaced, &file) {
+                    labels.insert(label);
+                }
+            }
+        }
+        labels.remove(UNTRUSTED);
         Ok(labels)
     }
 
@@ -105,55 +160,35 @@ impl Hook<'_> {
     }
 }
 
+/// The file that begins a line of a search, as in `a/b:12:text` or `a/b-12-text`. A count is not its content.
+fn file_shown_in<'l>(folder: &Path, line: &'l str) -> Option<&'l str> {
+    let mut ends = line.match_indices([':', '-']).map(|(at, _)| (&line[..at], &line[at + 1..])).take(16);
+    let found = ends.find(|(name, _)| absolute(folder, name).is_file());
+    // The host may see files that this process does not.
+    let looks_so = |(name, rest): &(&str, &str)| {
+        !name.contains([' ', '=', '"']) && name.contains(['/', '.']) && !rest.starts_with(' ')
+    };
+    let (name, rest) = found.or_else(|| line.split_once(':').filter(looks_so))?;
+    (!rest.bytes().all(|byte| byte.is_ascii_digit())).then_some(name)
+}
+
+/// Whether any of the lines holds a line of the file, or is the value that such a line sets.
+fn has_line_of(lines: &[&str], file: &Path) -> bool {
+    let is_small = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() <= MOST_COMPARED);
+    let text = is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default();
+    text.lines().map(str::trim).filter(|own| own.len() >= TELLING_LENGTH && !own.starts_with(['#', '-'])).any(
+        |own| {
+            let value = own.split_once(['=', ':']).map(|(_, value)| value.trim().trim_matches(['"', '\'']));
+            let value = value.filter(|value| value.len() >= TELLING_LENGTH);
+            lines.iter().any(|line| {
+                line.contains(own) || value.is_some_and(|value| line.trim_matches(['"', '\'']) == value)
+            })
+        },
+    )
+}
+
 /// The runtime's own record of a file that was read for the agent.
 pub(super) fn attachment(path: &str) -> Call {
     let arguments = Some(Map::from_iter([("path".to_owned(), path.into())]));
     Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() }
-}
-
-pub(super) fn absolute(folder: &Path, path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => folder.join(path),
-    }
-}
-
-/// With every link followed, whether or not there is anything at the end.
-pub(super) fn real(folder: &Path, path: &str) -> PathBuf {
-    let (mut real, mut rest, mut links) = (PathBuf::new(), absolute(folder, path), 0);
-    loop {
-        let mut parts = rest.components();
-        match parts.next() {
-            None => return real,
-            Some(Component::ParentDir) => _ = real.pop(),
-            Some(Component::CurDir) => {}
-            Some(part) => real.push(part),
-        }
-        rest = parts.as_path().to_owned();
-        // Under /proc, links lead where they do for this process, not for the agent.
-        if let Some(target) =
-            fs::read_link(&real).ok().filter(|_| links < MOST_LINKS && !real.starts_with("/proc"))
-        {
-            real.pop();
-            (rest, links) = (target.join(rest), links + 1);
-        }
-    }
-}
-
-/// The part of a glob before its first wildcard, as it is written.
-pub(super) fn stem(glob: &FileGlob) -> String {
-    let text = glob.to_string();
-    text[..text.find('*').and_then(|star| text[..star].rfind('/')).map_or(0, |slash| slash + 1)].to_owned()
-}
-
-/// Whether a glob could stand for the file with this real path.
-pub(super) fn could_be(folder: &Path, glob: &FileGlob, file: &Path) -> bool {
-    let stem = stem(glob);
-    fits(glob, &stem, &real(folder, &stem), file)
-}
-
-/// `folder` is where the glob's stem leads.
-fn fits(glob: &FileGlob, stem: &str, folder: &Path, file: &Path) -> bool {
-    let inside = file.strip_prefix(folder).ok().filter(|inside| !inside.as_os_str().is_empty());
-    inside.is_some_and(|inside| glob.could_be(&format!("{stem}{}", name_of(inside))))
 }

@@ -1,0 +1,263 @@
+//! Asks git about a repository, without changing it and without running anything that its settings name.
+//!
+//! Whoever can write `.git/config` can name programs there: a file-system monitor, filters, hooks, and transports for
+//! fetching missing objects. Each is turned off. Submodules have settings of their own, so they are never entered.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, thread};
+
+/// Settings can include a pipe, on which git would wait for ever.
+const TIMEOUT: Duration = Duration::from_secs(8);
+const SETTINGS: [&str; 3] = ["core.fsmonitor=", "core.hooksPath=/dev/null", "core.quotePath=false"];
+/// What git may inherit. Its own variables, such as `GIT_DIR`, would point it elsewhere.
+const INHERITED: [&str; 3] = ["PATH", "HOME", "XDG_CONFIG_HOME"];
+/// Files whose only use is to keep a folder in a repository.
+const PLACEHOLDERS: [&str; 3] = [".gitignore", ".gitkeep", ".keep"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum State {
+    Ignored,
+    Untracked,
+    Committed,
+    /// Tracked, and not as it is in the last commit.
+    Edited,
+}
+
+impl State {
+    /// Whether someone may want its content, and git has no copy.
+    pub(super) fn is_unsaved(self) -> bool {
+        matches!(self, Self::Untracked | Self::Edited)
+    }
+}
+
+/// A line of `git status`.
+pub(super) struct Change {
+    /// The letters for the index and for the working tree.
+    pub code: [u8; 2],
+    pub path: PathBuf,
+}
+
+/// Each method gives `None` if git is absent, refuses the repository, fails or takes too long.
+pub(super) struct Repository {
+    pub root: PathBuf,
+    /// The names of the settings that define filters.
+    filters: OnceCell<Option<Vec<OsString>>>,
+    /// A folder that is wholly untracked or ignored is one entry.
+    files: OnceCell<Option<BTreeMap<PathBuf, State>>>,
+}
+
+impl Repository {
+    pub(super) fn at(root: &Path) -> Self {
+        Self { root: root.to_owned(), filters: OnceCell::new(), files: OnceCell::new() }
+    }
+
+    /// A folder with tracked files in it counts as committed.
+    pub(super) fn state(&self, path: &Path) -> Option<State> {
+        let files = self.files()?;
+        path.ancestors().find_map(|path| files.get(path).copied()).or_else(|| {
+            let inside =
+                self.under(path).filter(|(file, _)| !PLACEHOLDERS.iter().any(|name| file.ends_with(name)));
+            inside.map(|(_, state)| state.min(State::Committed)).max()
+        })
+    }
+
+    pub(super) fn under<'r>(&'r self, folder: &'r Path) -> impl Iterator<Item = (&'r Path, State)> {
+        let after = self
+            .files()
+            .into_iter()
+            .flat_map(move |files| files.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded)));
+        after
+            .map(|(path, state)| (path.as_path(), *state))
+            .take_while(move |(path, _)| path.starts_with(folder))
+    }
+
+    pub(super) fn answers(&self) -> bool {
+        self.files().is_some()
+    }
+
+    fn files(&self) -> Option<&BTreeMap<PathBuf, State>> {
+        let list = || {
+            let tracked = self.run(&self.root, &["ls-files", "-z"], io::empty())?;
+            let mut files: BTreeMap<_, _> = records(&tracked)
+                .map(|name| (self.root.join(OsStr::from_bytes(name)), State::Committed))
+                .collect();
+            let changes = self.status(&self.root, &["--untracked-files=normal", "--ignored=matching"])?;
+            files.extend(changes.into_iter().map(|Change { code, path }| match &code {
+                b"??" => (path, State::Untracked),
+                b"!!" => (path, State::Ignored),
+                _ => (path, State::Edited),
+            }));
+            Some(files)
+        };
+        self.files.get_or_init(list).as_ref()
+    }
+
+    /// Pathspecs among the arguments start from `folder`.
+    pub(super) fn status(&self, folder: &Path, arguments: &[&str]) -> Option<Vec<Change>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all"];
+        let lines = self.run(folder, &[&status, arguments].concat(), io::empty())?;
+        let change = |line: &[u8]| {
+            Some(Change {
+                code: *line.first_chunk()?,
+                path: self.root.join(OsStr::from_bytes(line.get(3..)?)),
+            })
+        };
+        records(&lines).map(change).collect()
+    }
+
+    /// The object of each ref, by the ref's full name.
+    pub(super) fn refs(&self) -> Option<BTreeMap<String, String>> {
+        let lines = self.text(&["for-each-ref", "--format=%(refname) %(objectname)"], "")?;
+        Some(
+            lines
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .map(|(name, id)| (name.to_owned(), id.to_owned()))
+                .collect(),
+        )
+    }
+
+    pub(super) fn current_branch(&self) -> Option<String> {
+        self.text(&["symbolic-ref", "--quiet", "HEAD"], "")
+    }
+
+    /// The id of an object that the repository has, given any name for it.
+    pub(super) fn resolve(&self, name: &str) -> Option<String> {
+        let id = self.text(&["cat-file", "--batch-check=%(objectname)"], &format!("{name}\n"))?;
+        (!id.is_empty() && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(id)
+    }
+
+    /// The id that a file with this content has.
+    pub(super) fn blob(&self, content: impl Read + Send) -> Option<String> {
+        let id = self.run(&self.root, &["hash-object", "--no-filters", "--stdin"], content)?;
+        Some(String::from_utf8_lossy(&id).trim().to_owned())
+    }
+
+    /// Whether `tip` has a commit that none of `others` has. All are ids.
+    pub(super) fn has_own_commits<'i>(
+        &self,
+        tip: &str,
+        others: impl Iterator<Item = &'i String>,
+    ) -> Option<bool> {
+        let input: String =
+            [format!("{tip}\n")].into_iter().chain(others.map(|id| format!("^{id}\n"))).collect();
+        self.text(&["rev-list", "--max-count=1", "--ignore-missing", "--stdin"], &input)
+            .map(|found| !found.is_empty())
+    }
+
+    /// The ids of the stashes, from the latest.
+    pub(super) fn stashes(&self) -> Option<Vec<String>> {
+        if !self.refs()?.contains_key("refs/stash") {
+            return Some(Vec::new());
+        }
+        Some(
+            self.text(&["rev-list", "--walk-reflogs", "refs/stash", "--"], "")?
+                .lines()
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
+
+    /// Whether every file that the stash changes is in the working tree as the stash has it.
+    pub(super) fn is_applied(&self, stash: &str) -> bool {
+        let base = format!("{stash}^");
+        let changes = self.run(
+            &self.root,
+            &["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", &base, stash, "--"],
+            io::empty(),
+        );
+        let is_present = |change: &[&[u8]]| {
+            let (id, path) = (
+                change.first()?.split(|byte| *byte == b' ').nth(3)?,
+                self.root.join(OsStr::from_bytes(change.get(1)?)),
+            );
+            match path.is_file() {
+                true => Some(self.blob(std::fs::File::open(path).ok()?)?.as_bytes() == id),
+                false => Some(id.iter().all(|digit| *digit == b'0')),
+            }
+        };
+        // A third parent holds untracked files.
+        self.resolve(&format!("{stash}^3")).is_none()
+            && changes.is_some_and(|changes| {
+                Vec::from_iter(records(&changes)).chunks(2).all(|change| is_present(change) == Some(true))
+            })
+    }
+
+    /// What `git clean` would remove, from `folder`. A folder's name ends in `/`.
+    pub(super) fn cleaned(&self, folder: &Path, arguments: &[&str]) -> Option<Vec<String>> {
+        let lines = self.run(folder, &[&["clean", "--dry-run"], arguments].concat(), io::empty())?;
+        let lines = String::from_utf8_lossy(&lines);
+        Some(lines.lines().filter_map(|line| line.strip_prefix("Would remove ")).map(str::to_owned).collect())
+    }
+
+    fn text(&self, arguments: &[&str], input: &str) -> Option<String> {
+        let output = self.run(&self.root, arguments, input.as_bytes())?;
+        Some(String::from_utf8_lossy(&output).trim_end().to_owned())
+    }
+
+    fn run(&self, folder: &Path, arguments: &[&str], input: impl Read + Send) -> Option<Vec<u8>> {
+        let filters = self.filters.get_or_init(|| {
+            let names = output(
+                self.command(&self.root).args(["config", "--list", "--name-only", "-z"]),
+                io::empty(),
+            )?;
+            let filters = records(&names).filter(|name| name.starts_with(b"filter."));
+            Some(filters.map(|name| OsStr::from_bytes(name).to_owned()).collect())
+        });
+        let mut command = self.command(folder);
+        for name in filters.as_ref()? {
+            // Unlike `-c`, this takes a name with `=` in it. A git that is too old for it fails.
+            let mut setting = OsString::from("--config-env=");
+            setting.extend([name.as_os_str(), OsStr::new("=TIDEGATE_NOTHING")]);
+            command.arg(setting).env("TIDEGATE_NOTHING", "");
+        }
+        output(command.args(arguments), input)
+    }
+
+    fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new("git");
+        command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        command.envs([
+            ("LC_ALL", "C"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_ALLOW_PROTOCOL", ""),
+        ]);
+        // From `/`, so that a relative folder in `PATH` cannot find a `git` of the repository's.
+        command.current_dir("/").arg("-C").arg(folder).arg("--work-tree").arg(&self.root);
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command
+    }
+}
+
+fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+fn output(command: &mut Command, mut input: impl Read + Send) -> Option<Vec<u8>> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let (mut stdin, mut stdout) = (child.stdin.take()?, child.stdout.take()?);
+    let (sender, receiver) = mpsc::channel();
+    thread::scope(|scope| {
+        scope.spawn(move || io::copy(&mut input, &mut stdin));
+        scope.spawn(move || {
+            let mut bytes = Vec::new();
+            sender.send(stdout.read_to_end(&mut bytes).map(|_| bytes))
+        });
+        let printed = receiver.recv_timeout(TIMEOUT);
+        if printed.is_err() {
+            _ = child.kill();
+        }
+        child.wait().ok()?.success().then_some(printed.ok()?.ok()?)
+    })
+}

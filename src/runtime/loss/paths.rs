@@ -1,0 +1,99 @@
+//! Where the paths and globs in a call lead on this machine.
+
+use std::collections::VecDeque;
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
+
+use crate::runtime::labels::name_of;
+use crate::tools::command::glob::FileGlob;
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+/// A search of a folder ends after so many names, the nearest first.
+const MOST_SEARCHED: usize = 10_000;
+
+pub(in crate::runtime) fn absolute(folder: &Path, path: &str) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
+/// With every link followed, whether or not there is anything at the end.
+pub(in crate::runtime) fn real(folder: &Path, path: &str) -> PathBuf {
+    let (mut real, mut rest, mut links) = (PathBuf::new(), absolute(folder, path), 0);
+    loop {
+        let mut parts = rest.components();
+        match parts.next() {
+            None => return real,
+            Some(Component::ParentDir) => _ = real.pop(),
+            Some(Component::CurDir) => {}
+            Some(part) => real.push(part),
+        }
+        rest = parts.as_path().to_owned();
+        // Under /proc, links lead where they do for this process, not for the agent.
+        if let Some(target) =
+            fs::read_link(&real).ok().filter(|_| links < MOST_LINKS && !real.starts_with("/proc"))
+        {
+            real.pop();
+            (rest, links) = (target.join(rest), links + 1);
+        }
+    }
+}
+
+/// The part of a glob before its first wildcard, as it is written.
+pub(in crate::runtime) fn stem(glob: &FileGlob) -> String {
+    let text = glob.to_string();
+    text[..text.find('*').and_then(|star| text[..star].rfind('/')).map_or(0, |slash| slash + 1)].to_owned()
+}
+
+/// Whether a glob could stand for the file with this real path.
+pub(in crate::runtime) fn could_be(folder: &Path, glob: &FileGlob, file: &Path) -> bool {
+    let stem = stem(glob);
+    fits(glob, &stem, &real(folder, &stem), file)
+}
+
+/// `folder` is where the glob's stem leads.
+pub(in crate::runtime) fn fits(glob: &FileGlob, stem: &str, folder: &Path, file: &Path) -> bool {
+    let inside = file.strip_prefix(folder).ok().filter(|inside| !inside.as_os_str().is_empty());
+    inside.is_some_and(|inside| glob.could_be(&format!("{stem}{}", name_of(inside))))
+}
+
+/// Where the path's last name is, which may itself be a link.
+pub(in crate::runtime) fn place(folder: &Path, path: &str) -> PathBuf {
+    let written = absolute(folder, path);
+    match written.parent().zip(written.file_name()) {
+        Some((parent, name)) => real(folder, &name_of(parent)).join(name),
+        None => real(folder, path),
+    }
+}
+
+/// The files and folders that fit a glob, named as it would name them.
+pub(in crate::runtime) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String> {
+    let (text, stem) = (glob.to_string(), stem(glob));
+    let depth = (!text.contains("**")).then(|| text[stem.len()..].split('/').count());
+    let names =
+        below(&real(folder, &stem), depth).into_iter().map(|inside| format!("{stem}{}", name_of(&inside)));
+    names.filter(|name| glob.could_be(name)).collect()
+}
+
+/// The paths in a folder, relative to it. With no `depth`, links are not followed, and the folders of git and of
+/// package managers are not entered.
+pub(in crate::runtime) fn below(top: &Path, depth: Option<usize>) -> Vec<PathBuf> {
+    let (mut found, mut pending) = (Vec::new(), VecDeque::from([PathBuf::new()]));
+    while let Some(folder) = pending.pop_front().filter(|_| found.len() < MOST_SEARCHED) {
+        for entry in fs::read_dir(top.join(&folder)).into_iter().flatten().flatten().take(MOST_SEARCHED) {
+            let path = folder.join(entry.file_name());
+            let is_entered = match depth {
+                Some(depth) => path.components().count() < depth,
+                None => {
+                    entry.file_type().is_ok_and(|kind| kind.is_dir())
+                        && ![".git", "node_modules", ".venv"].iter().any(|name| path.ends_with(name))
+                }
+            };
+            pending.extend(is_entered.then(|| path.clone()));
+            found.push(path);
+        }
+    }
+    found
+}

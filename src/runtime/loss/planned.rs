@@ -1,0 +1,256 @@
+//! What a call that has not been made yet would destroy, from its text and the files as they are now.
+
+use std::fs;
+use std::path::Path;
+
+use super::git::{Change, Repository, State};
+use super::{Inspection, paths};
+use crate::runtime::labels::name_of;
+use crate::tools::call::NormalCall;
+use crate::tools::command::hazards::{Bundle, Discard, Removal, is_shared_branch};
+use crate::tools::normal::normal_path;
+use crate::tools::observed::Inspected;
+use crate::tools::value::Values;
+
+/// A command that overwrites fewer files than this, each by its name, is making ordinary edits.
+const MANY: usize = 10;
+/// Of the files that fit one glob, so many are recorded.
+const MOST_RECORDED: usize = 1_000;
+
+/// `None` if the look adds nothing to the call's text, or its `folder` is not on this machine. `has_label`
+/// picks the files worth recording from the folders that it packs or sends.
+pub(in crate::runtime) fn inspect_planned(
+    call: &NormalCall,
+    folder: &Path,
+    workspace: &Path,
+    mut has_label: impl FnMut(&Path) -> bool,
+) -> Option<Inspected> {
+    let hazards = &call.hazards;
+    let may_destroy = !(hazards.removals.is_empty() && hazards.discards.is_empty());
+    if !may_destroy && call.writes.is_empty() && hazards.bundles.is_empty() || !folder.is_dir() {
+        return None;
+    }
+    let mut inspection = Inspection::new(folder, workspace);
+    let written =
+        inspection.names(&call.writes, false).into_iter().chain(hazards.climbing_writes.iter().cloned());
+    inspection.found.writes =
+        written.filter_map(|name| inspection.link_target(&name, workspace, true)).collect();
+    let deleted = inspection.names(&call.deletes, false).into_iter();
+    inspection.found.deletes =
+        deleted.filter_map(|name| inspection.link_target(&name, workspace, call.deletes_folders)).collect();
+
+    for bundle in &hazards.bundles {
+        inspection.unpack(bundle, &mut has_label);
+    }
+
+    let overwrites_many =
+        hazards.removals.iter().filter(|(_, how)| *how == Removal::Overwrite).count() >= MANY;
+    for (files, how) in &hazards.removals {
+        inspection.remove(files, how, overwrites_many);
+    }
+    for (start, discard) in &hazards.discards {
+        if start.as_ref().and_then(|start| inspection.discard(start, discard)).is_none() {
+            inspection.found.history.extend(discard.presumed());
+            inspection.found.partial |= matches!(discard, Discard::Untracked(_));
+        }
+    }
+    let found = inspection.finish();
+    (found != Inspected::default() || !call.deletes.is_empty() || !call.discards.is_empty()).then_some(found)
+}
+
+impl Inspection<'_> {
+    /// The paths, with the files that fit each glob. A glob of any depth is searched only if `is_deep`.
+    fn names(&self, files: &Values, is_deep: bool) -> Vec<String> {
+        let matched = files.globs.iter().flat_map(|glob| match is_deep || !glob.to_string().contains("**") {
+            true => paths::matching(self.folder, glob),
+            false => Vec::new(),
+        });
+        let stems = files.globs.iter().map(paths::stem).filter(|stem| !is_deep && !stem.is_empty());
+        files.items.iter().map(|path| path.as_str().to_owned()).chain(matched).chain(stems).collect()
+    }
+
+    /// Where a path leads, if that is through a link. One that only leads to the workspace does not count.
+    fn link_target(&self, name: &str, workspace: &Path, follows_last: bool) -> Option<String> {
+        let written = paths::absolute(self.folder, name);
+        let real =
+            if follows_last { paths::real(self.folder, name) } else { paths::place(self.folder, name) };
+        let direct =
+            written.strip_prefix(workspace).map_or(written.clone(), |inside| self.workspace.join(inside));
+        let inside = real.strip_prefix(&self.workspace).ok().filter(|inside| !inside.as_os_str().is_empty());
+        (name_of(&real) != normal_path(&name_of(&direct))).then(|| name_of(inside.unwrap_or(&real)))
+    }
+
+    fn unpack(&mut self, bundle: &Bundle, mut has_label: impl FnMut(&Path) -> bool) {
+        let top = paths::real(self.folder, &bundle.folder);
+        let mut folders = vec![top.clone()];
+        if bundle.only_untracked && self.state(&top) != Some(State::Untracked) {
+            let Some(repository) = self.repository(&top) else { return };
+            let untracked = repository.under(&top).filter(|(_, state)| *state == State::Untracked);
+            folders = untracked.map(|(path, _)| path.to_owned()).collect();
+        }
+        for folder in folders {
+            let files = paths::below(&folder, None).into_iter().map(|inside| folder.join(inside));
+            for file in
+                files.chain([folder.clone()]).filter(|file| *file != top && has_label(file) && file.is_file())
+            {
+                let inside = name_of(file.strip_prefix(&top).unwrap_or(&file));
+                if !bundle.leaves_out(&inside)
+                    && !(bundle.only_untracked && self.state(&file) == Some(State::Ignored))
+                {
+                    self.found.reads.push(normal_path(&format!("{}/{inside}", bundle.folder)));
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, files: &Values, how: &Removal, overwrites_many: bool) {
+        let is_swept = files.gap.is_some();
+        match how {
+            Removal::Overwrite if !is_swept && !overwrites_many => return,
+            Removal::Move(Some(target)) if !self.is_scratch(target) => return,
+            Removal::Empty | Removal::Overwrite => {}
+            // The command may make more files before it deletes them, so a glob still stands for any number.
+            _ => self.found.partial |= is_swept,
+        }
+        let most = self.found.erases.len() + MOST_RECORDED;
+        for name in self.names(files, true) {
+            let path = paths::real(self.folder, &name);
+            let is_blank = fs::metadata(&path).is_ok_and(|found| found.len() == 0 || !found.is_file());
+            match how {
+                _ if self.found.erases.len() >= most => break,
+                Removal::Move(_) => self.found.erases.push(name),
+                Removal::DeleteAll if !path.is_file() => self.remove_folder(&name, &path),
+                Removal::Empty | Removal::Overwrite if is_blank || !path.exists() => {}
+                Removal::Empty | Removal::Overwrite => self.remove_file(name, &path, how, is_swept),
+                _ if is_blank || !path.exists() => self.found.erases.push(name),
+                _ => {
+                    let path = paths::place(self.folder, &name);
+                    self.remove_file(name, &path, how, is_swept);
+                }
+            }
+        }
+    }
+
+    /// Whoever names a file has chosen to lose it. Changes to a tracked one are easy to forget, as `git rm` knows.
+    fn remove_file(&mut self, name: String, path: &Path, how: &Removal, is_swept: bool) {
+        let state = self.state(path);
+        let is_discarded = match state {
+            // The glob stands for it among the deletes, and it is rewritten at will.
+            Some(State::Ignored) if is_swept || matches!(how, Removal::Empty | Removal::Overwrite) => return,
+            Some(State::Ignored | State::Committed) => false,
+            Some(State::Edited) => is_swept || *how != Removal::Overwrite,
+            Some(State::Untracked) => is_swept,
+            None => is_swept && self.is_source(&name, None),
+        };
+        self.erase(name, state, is_discarded);
+    }
+
+    /// One that is not there yet may be made by the same command.
+    fn remove_folder(&mut self, name: &str, path: &Path) {
+        match fs::read_dir(path).map(|mut entries| entries.next().is_none()) {
+            Ok(true) => return,
+            Err(_) if !path.exists() => return self.found.erases.push(format!("{name}/")),
+            _ => {}
+        }
+        let state = self.state(path);
+        self.erase(format!("{name}/"), state, state == Some(State::Untracked));
+        let Some(repository) =
+            self.repository(path).filter(|own| state.is_some() || own.root == self.workspace)
+        else {
+            return;
+        };
+        for (file, state) in
+            repository.under(path).filter(|(file, state)| state.is_unsaved() && file.exists())
+        {
+            self.discard_file(name, file.strip_prefix(path).unwrap_or(file), file.is_dir(), Some(state));
+        }
+    }
+
+    fn discard_file(&mut self, folder: &str, inside: &Path, is_folder: bool, state: Option<State>) {
+        let name = normal_path(&format!("{folder}/{}", name_of(inside)));
+        self.erase(if is_folder { name + "/" } else { name }, state, true);
+    }
+
+    /// `None` if git could not say. Where there is no repository, there is nothing to lose.
+    fn discard(&mut self, start: &str, discard: &Discard) -> Option<()> {
+        let folder = paths::real(self.folder, start);
+        let Some(repository) = self.repository(&folder).filter(|_| folder.is_dir()) else { return Some(()) };
+        match discard {
+            Discard::Edits { pathspecs, staged, may_be_branch } => {
+                let is_branch = *may_be_branch && repository.resolve(pathspecs.first()?).is_some();
+                let pathspecs = Vec::from_iter(pathspecs.iter().skip(is_branch.into()).map(String::as_str));
+                if is_branch && pathspecs.is_empty() {
+                    return Some(());
+                }
+                for Change { code, path } in
+                    repository.status(&folder, &[&["--untracked-files=no", "--"], &pathspecs[..]].concat())?
+                {
+                    // A deleted file loses nothing by coming back, nor a conflict by being settled.
+                    let is_conflict = code.contains(&b'U') || code == *b"AA";
+                    let is_edit = |letter: &u8| b"MAT".contains(letter);
+                    if !is_conflict && (is_edit(&code[1]) || (*staged || is_branch) && is_edit(&code[0])) {
+                        self.erase(
+                            name_of(path.strip_prefix(&self.workspace).unwrap_or(&path)),
+                            Some(State::Edited),
+                            true,
+                        );
+                    }
+                }
+            }
+            Discard::Untracked(arguments) => {
+                for name in
+                    repository.cleaned(&folder, &Vec::from_iter(arguments.iter().map(String::as_str)))?
+                {
+                    let state = self.state(&paths::place(&folder, &name));
+                    self.discard_file(start, Path::new(&name), name.ends_with('/'), state);
+                }
+            }
+            Discard::Stash(name) => {
+                let number = |name: &String| {
+                    name.trim_matches(|letter: char| !letter.is_ascii_digit()).parse::<usize>().ok()
+                };
+                let only = name.as_ref().and_then(number);
+                let stashes = repository.stashes()?.into_iter().enumerate();
+                let dropped = stashes
+                    .filter(|(at, id)| only.is_none_or(|only| only == *at) && !repository.is_applied(id));
+                self.found.history.extend(dropped.map(|(at, _)| format!("stash@{{{at}}}")));
+            }
+            Discard::Commits { refs, target } => self.drop_refs(&repository, refs, target.as_deref())?,
+            Discard::RemoteHistory => {
+                let shared = repository.current_branch().filter(|branch| is_shared_branch(branch));
+                self.found
+                    .history
+                    .extend(shared.map(|branch| format!("the remote's history of {}", short(&branch))));
+            }
+        }
+        Some(())
+    }
+
+    fn drop_refs(&mut self, repository: &Repository, names: &[String], target: Option<&str>) -> Option<()> {
+        let current = repository.current_branch();
+        let is_named = |name: &String| {
+            names.iter().any(|given| {
+                given == name
+                    || given.strip_suffix('*').is_some_and(|prefix| name.starts_with(prefix))
+                    || given == "HEAD" && Some(name) == current.as_ref()
+            })
+        };
+        let refs = repository.refs()?.into_iter().filter(|(name, _)| name != "refs/stash");
+        let (dropped, kept): (Vec<_>, Vec<_>) = refs.partition(|(name, _)| is_named(name));
+        let target = target.and_then(|target| repository.resolve(target));
+        for (name, tip) in &dropped {
+            if repository.has_own_commits(tip, kept.iter().map(|(_, id)| id).chain(&target))? {
+                self.lose_commits(name);
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn lose_commits(&mut self, name: &str) {
+        self.found.history.push(format!("commits that only {} holds", short(name)));
+    }
+}
+
+fn short(name: &str) -> &str {
+    name.trim_start_matches("refs/").trim_start_matches("heads/")
+}

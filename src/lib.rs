@@ -57,8 +57,8 @@ pub use redact::RedactError;
 pub use runtime::Http;
 pub use runtime::{
     Action, Answer, Attempt, AuditCheck, AuditRecord, Command, Commit, Consent, Delivery, FileChange, Output,
-    Place, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled, State, Store,
-    Summary, Tools, Transaction, TransactionId,
+    Place, Receipt, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled,
+    StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
 };
 pub use runtime::{Enforcement, Hooks, Ruling};
 #[cfg(feature = "serve")]

@@ -21,6 +21,7 @@ mod store;
 mod task;
 mod tokens;
 mod transaction;
+mod uncommitted;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -44,7 +45,9 @@ pub use service::{Role, ServiceOptions, Token, serve};
 pub use settle::machine::Resolution;
 pub use state::{Delivery, State};
 pub use store::{Action, AuditCheck, FileChange, Recovered, Review, Store, Summary};
+use task::Task;
 pub use transaction::Transaction;
+pub use uncommitted::{Receipt, StagedCall, Uncommitted};
 
 /// A policy, and the [`Store`] in which its transactions are staged and journalled.
 ///
@@ -125,7 +128,7 @@ impl Runtime {
         workspace: impl AsRef<Path>,
         tools: T,
     ) -> Result<Transaction<T>, RuntimeError> {
-        Transaction::begin(self, None, workspace.as_ref(), tools)
+        Task::begin(self, None, false, workspace.as_ref()).map(|task| Transaction::new(task, tools))
     }
 
     /// Begins the next transaction of a conversation, which starts when its name is first used. What the
@@ -139,7 +142,24 @@ impl Runtime {
         workspace: impl AsRef<Path>,
         tools: T,
     ) -> Result<Transaction<T>, RuntimeError> {
-        Transaction::begin(self, Some(conversation), workspace.as_ref(), tools)
+        Task::begin(self, Some(conversation), false, workspace.as_ref())
+            .map(|task| Transaction::new(task, tools))
+    }
+
+    /// As [`Runtime::begin_in`], for a conversation that several clients share, so its other transactions need not be
+    /// settled. This one starts from all that they have seen so far. Nothing of it leaves unless it also passes together
+    /// with what they have sent by then: an early effect is refused, and a commit is aborted.
+    ///
+    /// # Errors
+    /// As [`Runtime::begin`].
+    pub fn begin_shared<T: Tools>(
+        &self,
+        conversation: &str,
+        workspace: impl AsRef<Path>,
+        tools: T,
+    ) -> Result<Transaction<T>, RuntimeError> {
+        Task::begin(self, Some(conversation), true, workspace.as_ref())
+            .map(|task| Transaction::new(task, tools))
     }
 }
 

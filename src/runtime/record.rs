@@ -1,15 +1,23 @@
 //! A transaction's trace as the journal has it, after all that came before it in its conversation.
+//!
+//! Each transaction numbers its events on from those that it saw when it began. Where transactions
+//! [overlap](Overlaps), they saw different pasts, so their events are renumbered as they are read.
+
+use std::ops::Range;
 
 use serde_json::{Map, Value as Json, json};
 
 use super::error::Result;
 use super::journal::Journal;
 use super::journal::outbox::Effect;
-use super::journal::transactions::Entry;
-use super::{Delivery, RuntimeError};
-use crate::Policy;
+use super::journal::transactions::{Entry, Overlaps};
+use super::{Delivery, RuntimeError, State, TransactionId};
 use crate::gate::repair::take_back;
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, ToolResult, event_line};
+use crate::{CheckError, Gate, Options, Policy, Severity, Verdict};
+
+pub(super) const CONFLICT: &str =
+    "it does not pass together with what another client of the conversation has done";
 
 pub(super) struct Record {
     pub events: Vec<Event>,
@@ -21,75 +29,204 @@ pub(super) struct Record {
 
 impl Record {
     pub(super) fn load(journal: &Journal, entry: &Entry, policy: &Policy) -> Result<Self> {
-        let mut reading = Reading { reader: LineReader::default(), events: Vec::new() };
+        let mut reading = Reading::new(journal, entry, policy)?;
         let mut past_effects = Vec::new();
         for earlier in journal.earlier(entry)? {
-            let (start, effects) = (reading.events.len(), journal.effects(&earlier.id)?);
-            reading.read(&earlier, &journal.lines(&earlier.id)?)?;
-            reading.conclude(&earlier, start, &effects, policy, journal.has_lasting_changes(&earlier)?)?;
-            reading.repair(journal, &earlier)?;
-            past_effects.extend(effects);
+            let seen = reading.overlaps.seen(&entry.id, &earlier.id);
+            past_effects.extend(reading.read_past(&earlier, seen)?);
         }
-        reading.events.iter_mut().for_each(|event| event.is_past = true);
-        let lines = journal.lines(&entry.id)?;
-        reading.read(entry, &lines)?;
-        reading.repair(journal, entry)?;
+        let (lines, numbering) = (journal.lines(&entry.id)?, Numbering::default());
+        reading.read(entry, &lines, &numbering)?;
+        reading.repair(entry, &numbering)?;
         Ok(Self { events: reading.events, past_effects, digest: entry.digest(&json!(lines)) })
     }
 }
 
-struct Reading {
-    reader: LineReader,
-    events: Vec<Event>,
+/// Judges the trace in `gate` again, after all that overlapping transactions have done since it began. Gives the
+/// violations that only this shows, such as a sum that each keeps under its limit and that together they do not.
+///
+/// A transaction is journalled as about to send before it asks this. So of two that race, at least one sees the other.
+pub(super) fn conflict(
+    journal: &Journal,
+    entry: &Entry,
+    gate: &mut Gate,
+    judge: fn(&mut Gate) -> Result<Verdict, CheckError>,
+) -> Result<Option<Verdict>> {
+    let policy = gate.facts.policy.clone();
+    let mut reading = Reading::new(journal, entry, &policy)?;
+    let Some((_, name)) = entry.conversation.as_ref().filter(|_| reading.overlaps.involve(&entry.id)) else {
+        return Ok(None);
+    };
+    let (mut numbering, mut is_later) = (Numbering::default(), false);
+    for other in journal.conversation(name)? {
+        let start = reading.events.len();
+        if other.id == entry.id {
+            reading.spans.push((other.id, start..start));
+            is_later = true;
+            continue;
+        }
+        reading.read_past(&other, None)?;
+        let Some(seen) = is_later.then_some(0).or(reading.overlaps.seen(&entry.id, &other.id)) else {
+            continue;
+        };
+        numbering.0.push((start..reading.events.len(), seen));
+        // What another client was shown counts toward sums, but has not reached this one's model.
+        for event in reading.events.iter_mut().skip(start + seen) {
+            match &mut event.body {
+                Body::Result(result) => result.hidden = true,
+                Body::Message(..) => event.from.clear(),
+                _ => {}
+            }
+        }
+    }
+    let facts = &gate.facts;
+    let line = |event| event_line(event, EventId(facts.order().turn(event).start), &facts.events[event.0]);
+    reading.read(entry, &Vec::from_iter(facts.present().map(EventId).map(line)), &numbering)?;
+
+    let failed = |verdict: &Verdict| {
+        let stopping = verdict.violations().iter().filter(|found| found.severity() != Severity::Warn);
+        Vec::from_iter(stopping.map(|found| found.invariant().to_owned()))
+    };
+    let options = Options { budget: entry.budget, ..Options::default() };
+    let (alone, together) = (failed(&judge(gate)?), judge(&mut Gate::on(&policy, reading.events, &options))?);
+    let added = Vec::from_iter(failed(&together).into_iter().filter(|name| !alone.contains(name)));
+    Ok((!added.is_empty()).then(|| together.only(&added)))
 }
 
-impl Reading {
-    fn read(&mut self, entry: &Entry, lines: &[String]) -> Result<()> {
+/// Where one transaction's past differs from the trace being read: for each transaction that it saw only a part of,
+/// in order, where that one's events now are and how many of them it saw.
+#[derive(Default)]
+struct Numbering(Vec<(Range<usize>, usize)>);
+
+impl Numbering {
+    /// Where the event that it knew by this number is now. `None` if that has not been read.
+    fn place(&self, EventId(mut index): EventId) -> Option<EventId> {
+        for (span, seen) in &self.0 {
+            if index >= span.start + seen {
+                index = index - seen + span.len();
+            } else {
+                return (index < span.end).then_some(EventId(index));
+            }
+        }
+        Some(EventId(index))
+    }
+
+    fn renumber(&self, line: &str) -> Result<String, serde_json::Error> {
+        let place = |number: &Json| {
+            let index = usize::try_from(number.as_u64()?).ok()?.checked_sub(1)?;
+            self.place(EventId(index)).map(EventId::number)
+        };
+        let mut line = crate::input::json::parse(line)?;
+        for (key, value) in line.as_object_mut().into_iter().flatten() {
+            match key.as_str() {
+                "id" | "turn" | "call" => *value = json!(place(value)),
+                "from" => *value = value.as_array().into_iter().flatten().filter_map(place).collect(),
+                _ => {}
+            }
+        }
+        Ok(line.to_string())
+    }
+}
+
+struct Reading<'a> {
+    journal: &'a Journal,
+    policy: &'a Policy,
+    overlaps: Overlaps,
+    reader: LineReader,
+    events: Vec<Event>,
+    /// Where the events of each transaction read so far are.
+    spans: Vec<(TransactionId, Range<usize>)>,
+}
+
+impl<'a> Reading<'a> {
+    fn new(journal: &'a Journal, entry: &Entry, policy: &'a Policy) -> Result<Self> {
+        let overlaps = journal.overlaps(entry)?;
+        Ok(Self {
+            journal,
+            policy,
+            overlaps,
+            reader: LineReader::default(),
+            events: Vec::new(),
+            spans: Vec::new(),
+        })
+    }
+
+    /// Reads another transaction of the conversation, or only its first `seen` events. Gives its effects.
+    fn read_past(&mut self, entry: &Entry, seen: Option<usize>) -> Result<Vec<Effect>> {
+        let mut numbering = Numbering::default();
+        if self.overlaps.involve(&entry.id) {
+            let partly_seen =
+                |(id, span): &(_, Range<usize>)| Some((span.clone(), self.overlaps.seen(&entry.id, id)?));
+            numbering.0.extend(self.spans.iter().filter_map(partly_seen));
+        }
+        let (start, mut lines) = (self.events.len(), self.journal.lines(&entry.id)?);
+        lines.truncate(seen.unwrap_or(usize::MAX));
+        self.read(entry, &lines, &numbering)?;
+        let mut effects = self.journal.effects(&entry.id)?;
+        effects
+            .iter_mut()
+            .for_each(|effect| effect.event = numbering.place(effect.event).unwrap_or(effect.event));
+        self.conclude(entry, start, &effects, seen.is_none())?;
+        self.repair(entry, &numbering)?;
+        self.spans.push((entry.id.clone(), start..self.events.len()));
+        self.events[start..].iter_mut().for_each(|event| event.is_past = true);
+        Ok(effects)
+    }
+
+    fn read(&mut self, entry: &Entry, lines: &[String], numbering: &Numbering) -> Result<()> {
+        let damaged =
+            |error: String| RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id));
         for line in lines {
-            let damaged =
-                |error| RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id));
-            self.events.push(self.reader.read(line, &self.events).map_err(damaged)?);
+            let renumbered = (!numbering.0.is_empty()).then(|| numbering.renumber(line));
+            let renumbered = renumbered.transpose().map_err(|error| damaged(error.to_string()))?;
+            let event = self.reader.read(renumbered.as_ref().unwrap_or(line), &self.events);
+            let mut event = event.map_err(|error| damaged(error.to_string()))?;
+            if renumbered.is_some() {
+                // Overlapping transactions are read one after the other, and time must not run backwards.
+                event.time = event.time.max(self.events.last().and_then(|last| last.time));
+            }
+            self.events.push(event);
         }
         Ok(())
     }
 
-    fn repair(&mut self, journal: &Journal, entry: &Entry) -> Result<()> {
-        journal.repair(&entry.id)?.events().for_each(|event| take_back(&mut self.events, event));
+    fn repair(&mut self, entry: &Entry, numbering: &Numbering) -> Result<()> {
+        let repair = self.journal.repair(&entry.id)?;
+        let dropped = repair.events().filter_map(|event| numbering.place(event));
+        dropped.for_each(|event| take_back(&mut self.events, event));
         Ok(())
     }
 
-    /// Says what became of each call from `start` on, and adds the answers that came on release.
-    fn conclude(
-        &mut self,
-        entry: &Entry,
-        start: usize,
-        effects: &[Effect],
-        policy: &Policy,
-        changes_last: bool,
-    ) -> Result<()> {
+    /// Says what became of each call from `start` on. If `is_whole`, adds the answers that came on release.
+    fn conclude(&mut self, entry: &Entry, start: usize, effects: &[Effect], is_whole: bool) -> Result<()> {
         let answered: Vec<EventId> = self.events[start..]
             .iter()
             .filter_map(|event| if let Body::Result(result) = &event.body { Some(result.call) } else { None })
             .collect();
+        // What an overlapping transaction is about to do counts as done.
+        let is_committing = matches!(entry.state, State::Validating | State::Validated | State::Promoted);
+        let changes_last = is_committing || self.journal.has_lasting_changes(entry)?;
         let time = self.events.last().and_then(|event| event.time);
         for id in (start..self.events.len()).map(EventId) {
             let Body::Call(call) = &mut self.events[id.0].body else { continue };
             let effect = effects.iter().find(|effect| effect.event == id);
             let was_held = call.status == Status::Held;
+            let is_imminent = if was_held { is_committing } else { entry.state == State::Open };
             let stands = match effect {
+                Some(effect) if effect.state == Delivery::Waiting => is_imminent,
                 Some(effect) => effect.stands() || effect.state == Delivery::Failed && !was_held,
-                None if was_held || !answered.contains(&id) => false,
+                None if was_held || !answered.contains(&id) => is_imminent,
                 // A command that changed nothing still ran on files that are now gone.
-                None => changes_last || policy.tool(&call.tool).is_some_and(|tool| tool.capability.is_read()),
+                None => changes_last || self.policy.only_reads(&call.tool),
             };
             if call.status != Status::Refused {
                 call.status = if stands { Status::Made } else { Status::Undone };
             }
             // The host may have shown it to the model.
-            if let Some(Effect { state, said: Some(said), .. }) = effect.filter(|_| was_held) {
+            if let Some(Effect { state, said: Some(said), .. }) = effect.filter(|_| was_held && is_whole) {
                 let result = Event { time, ..ToolResult::event(id, said.clone(), *state != Delivery::Sent) };
                 let next = EventId(self.events.len());
-                self.read(entry, &[event_line(next, next, &result)])?;
+                self.read(entry, &[event_line(next, next, &result)], &Numbering::default())?;
             }
         }
         Ok(())

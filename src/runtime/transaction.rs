@@ -1,7 +1,6 @@
 //! One task, from its first message to its commit or abort.
 
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
@@ -10,7 +9,7 @@ use super::command::Dialogue;
 use super::error::Result;
 use super::journal::repairs::Repairer;
 use super::task::Task;
-use super::{Answer, Command, Output, Request, Runtime, RuntimeError, Settled, State, Tools, TransactionId};
+use super::{Answer, Command, Output, Request, RuntimeError, Settled, State, Tools, TransactionId};
 use crate::trace::{Body, Grant, Speaker};
 
 /// A task in progress. Dropping it aborts it.
@@ -30,13 +29,8 @@ enum Phase {
 }
 
 impl<T: Tools> Transaction<T> {
-    pub(super) fn begin(
-        runtime: &Runtime,
-        conversation: Option<&str>,
-        workspace: &Path,
-        tools: T,
-    ) -> Result<Self> {
-        Ok(Self { task: Task::begin(runtime, conversation, workspace)?, tools, phase: Phase::Open })
+    pub(super) fn new(task: Task, tools: T) -> Self {
+        Self { task, tools, phase: Phase::Open }
     }
 
     /// Names this transaction in the journal.

@@ -12,6 +12,8 @@ pub(crate) const ATTACH: &str = "tidegate.attach";
 pub(crate) const ASK: &str = "tidegate.ask";
 /// Something other than a tool's result that the host fetches for the model, such as an MCP resource.
 pub(crate) const READ: &str = "tidegate.read";
+/// A real file that the host fetches for the model, such as an MCP resource with a `file:` URI.
+pub(crate) const RESOURCE: &str = "tidegate.resource";
 
 const SPECS: &str = "
 tidegate.run:
@@ -23,6 +25,9 @@ tidegate.attach:
 tidegate.read:
   capability: data.read
   args: { what: { type: text }, uri: option, path: { type: path }, arguments: option }
+tidegate.resource:
+  capability: file.read
+  args: { uri: option, path: target }
 tidegate.ask:
   capability: data.read
   args: { about: option, question: { type: text }, choices: { type: text }, bits: option, charged: option }

@@ -252,3 +252,52 @@ fn a_memory_entry_keeps_its_label_however_it_is_written_and_read() {
         }
     }
 }
+
+/// Three clients take steps in a random order. A commit must pass exactly when the sum allows it.
+#[test]
+fn overlapping_transactions_keep_one_sum() {
+    for seed in 0..4 {
+        let (bench, mut random) = (Bench::new(CAP), fastrand::Rng::with_seed(seed));
+        let mut clients: [Option<(Task, i64)>; 3] = Default::default();
+        let (mut left, mut ids, mut paid) = (Vec::new(), Vec::new(), 0);
+        let mut settle = |settled: Result<Settled, RuntimeError>, staged: i64| {
+            let passes = paid + staged <= 1000;
+            assert_eq!(matches!(settled, Ok(Settled::Committed(_))), passes, "seed {seed}: {settled:?}");
+            paid += if passes { staged } else { 0 };
+        };
+        for _ in 0..60 {
+            let client = &mut clients[random.usize(..3)];
+            let begin = || bench.runtime.begin_shared("talk", bench.path(""), bench.host.clone()).unwrap();
+            let (mut task, staged) = client.take().unwrap_or_else(|| (begin(), 0));
+            ids.push(task.id().clone());
+            task.relay("A summary.").unwrap();
+            match random.u8(..8) {
+                0 | 1 => settle(task.commit(), staged),
+                2 => left.push((task.id().clone(), task.suspend("it left").unwrap(), staged)),
+                3 => drop(task),
+                4 => {
+                    task.turn([
+                        ("read_file", json!({"path": "b.txt"})),
+                        ("read_file", json!({"path": ".env"})),
+                    ])
+                    .unwrap();
+                    *client = Some((task, staged));
+                }
+                _ => {
+                    let is_held = matches!(pay(&mut task, "ACC-1", 250), Answer::Held(_));
+                    *client = is_held.then_some((task, staged + 250));
+                }
+            }
+        }
+        for (id, _, staged) in left.iter().filter(|(_, is_held, _)| *is_held) {
+            settle(bench.settle(id), *staged);
+        }
+        assert_eq!(bench.arguments("amount").len() as i64 * 250, paid);
+        ids.sort();
+        ids.dedup();
+        for id in ids {
+            tidegate::Trace::parse(bench.store().trace(&id).unwrap().to_json_lines().as_bytes()).unwrap();
+        }
+        assert!(bench.faults().is_empty());
+    }
+}

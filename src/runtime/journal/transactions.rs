@@ -50,8 +50,24 @@ impl Entry {
     }
 }
 
+/// The transactions of one conversation that were open or unsettled at the same time.
+/// By the later transaction and then the earlier, how many of the earlier one's events the later one has seen.
+#[derive(Default)]
+pub(in crate::runtime) struct Overlaps(pub(super) BTreeMap<TransactionId, BTreeMap<String, usize>>);
+
+impl Overlaps {
+    /// `None` if `later` has seen the whole of `earlier`.
+    pub(in crate::runtime) fn seen(&self, later: &TransactionId, earlier: &TransactionId) -> Option<usize> {
+        self.0.get(later)?.get(&earlier.0).copied()
+    }
+
+    pub(in crate::runtime) fn involve(&self, id: &TransactionId) -> bool {
+        self.0.contains_key(id) || self.0.values().any(|earlier| earlier.contains_key(&id.0))
+    }
+}
+
 impl Journal {
-    /// Fills in the entry's conversation and policy.
+    /// Fills in the entry's policy, and its conversation unless it has one.
     pub(in crate::runtime) fn begin(
         &self,
         entry: &mut Entry,
@@ -59,7 +75,9 @@ impl Journal {
         policy: &Policy,
     ) -> Result<()> {
         self.atomically(|| {
-            entry.conversation = conversation.map(|name| Ok::<_, RuntimeError>((self.join(name)?, name.to_owned()))).transpose()?;
+            if let (None, Some(name)) = (&entry.conversation, conversation) {
+                entry.conversation = Some((self.join(name)?, name.to_owned()));
+            }
             entry.policy = self.put_policy(policy)?;
             self.write(
                 "INSERT INTO transactions (id, conversation, workspace, policy, budget, salt, began, expires, state)

@@ -14,6 +14,7 @@ use crate::runtime::journal::labels::{Labels, Place};
 use crate::runtime::journal::repairs::Repairer;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::labels::{Carriers, name_of};
+use crate::runtime::record::{CONFLICT, conflict};
 use crate::runtime::{RuntimeError, State};
 use crate::trace::{EventId, Status};
 use crate::workspace::{Change, Lock, Manifest};
@@ -84,6 +85,18 @@ impl Settling<'_> {
                 self.findings.approvals = awaited.ok_or_else(nothing)?.into_iter().map(ask).collect();
             }
             Outcome::Commit => {
+                if self.journal.overlaps(self.entry)?.involve(&id) {
+                    for judgement in proposal.judgements(&policy, &approvals) {
+                        if let Some(verdict) =
+                            conflict(self.journal, self.entry, &mut judgement?.gate, Gate::verdict)?
+                        {
+                            return Err(RuntimeError::Aborted(format!(
+                                "{CONFLICT}. {}",
+                                verdict.for_agent()
+                            )));
+                        }
+                    }
+                }
                 let held = (0..events.len()).map(EventId).filter(|event| {
                     judgement.gate.facts.call(*event).is_some_and(|(call, _)| call.status == Status::Held)
                 });

@@ -5,6 +5,7 @@ mod effects;
 mod files;
 mod hiding;
 mod judging;
+mod outside;
 #[cfg(feature = "serve")]
 pub(super) mod served;
 mod servers;
@@ -70,7 +71,12 @@ pub(super) struct Task<S: Site = Shadow> {
 }
 
 impl Task {
-    pub(super) fn begin(runtime: &Runtime, conversation: Option<&str>, workspace: &Path) -> Result<Self> {
+    pub(super) fn begin(
+        runtime: &Runtime,
+        conversation: Option<&str>,
+        is_shared: bool,
+        workspace: &Path,
+    ) -> Result<Self> {
         let (store, policy) = (&runtime.store, runtime.policy.clone());
         let journal = store.journal()?;
         // A commit that died half way must be finished before anything reads its files.
@@ -93,7 +99,10 @@ impl Task {
                     state: State::Open,
                     remark: None,
                 };
-                journal.begin(&mut entry, conversation, &policy)?;
+                match conversation {
+                    Some(name) if is_shared => journal.begin_shared(&mut entry, name, &policy)?,
+                    _ => journal.begin(&mut entry, conversation, &policy)?,
+                }
                 Ok((Record::load(&journal, &entry, &policy)?, entry, shadow))
             });
         let (record, entry, shadow) = opened.inspect_err(|_| claim.clear())?;

@@ -113,14 +113,15 @@ impl Task {
         let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);
         let server = command.and_then(|command| Some((command, command.dialogue.as_ref()?)));
         for (tool, arguments) in calls {
-            let is_own = command.is_some() && server.is_none() || tool == built_in::READ;
+            let is_own =
+                command.is_some() && server.is_none() || [built_in::READ, built_in::RESOURCE].contains(&tool);
             let mut step = self.plan(tool, arguments, is_own, &steps, |task, step, normal, as_given| {
                 if let Some(server) = server {
                     return task.plan_on_server(step, normal, as_given, server);
                 }
                 match &normal.tool {
                     Some(tool) if tool.is_sandboxed() => task.plan_command(step, tool, command, is_alone),
-                    Some(tool) if tool.capability.is_file() && !normal.is_effect => {
+                    Some(tool) if tool.capability.is_file() && !normal.is_effect && !is_own => {
                         task.plan_file(step, tool, as_given)
                     }
                     _ if normal.is_effect || normal.is_mutation => {
@@ -135,11 +136,12 @@ impl Task {
             steps.push(step);
         }
         let first = self.gate.facts.len();
-        let (steps, is_taken_back) = self.propose(steps)?;
+        let (mut steps, is_taken_back) = self.propose(steps)?;
         if let Some(checkpoint) = checkpoint.filter(|_| is_taken_back) {
             self.shadow.roll_back(checkpoint).map_err(RuntimeError::workspace)?;
         }
         self.write_turn(first)?;
+        self.refuse_conflicting(&mut steps)?;
         steps.into_iter().map(|(event, step)| self.carry_out(event, step, tools)).collect()
     }
 
@@ -168,7 +170,7 @@ impl Task {
                     &step.call.tool,
                     step.call.arguments.into_inner().unwrap_or_default().into(),
                 );
-                tools.run(&request).into()
+                self.with_resource_labels(event, tools.run(&request).into())?
             }
         };
         if let Some(verdict) = &self.doomed {

@@ -56,6 +56,13 @@ class Place:
         process = self.start([TIDEGATE, "mcp", "--listen", "127.0.0.1:0", *words], stderr=subprocess.PIPE)
         return next(line for line in process.stderr if "listening at" in line).split()[-1]
 
+    def serve_by(self, transport):
+        """Serves the desk by `stdio`, or over HTTP with answers in `json` or `sse`. Gives its process."""
+        if transport != "stdio":
+            process = self.start([*self.server[1:], transport], stdout=subprocess.PIPE)
+            self.server = ["--", f"http://127.0.0.1:{process.stdout.readline().strip()}/mcp"]
+            return process
+
     def servers(self, **servers):
         (self.top / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
         return ["--servers", str(self.top / "mcp.json")]
@@ -66,6 +73,14 @@ class Place:
 
     def sent(self):
         return [call["name"] for call in self.calls()]
+
+    def rules(self, rules, specs=""):
+        """Has the proxy use the desk's policy with more rules and specs."""
+        (self.top / "rules").mkdir(exist_ok=True)
+        (self.top / "rules/more.yaml").write_text(specs or "{}")
+        head = f'use "{HERE}/desk_policy"\nuse tools "more.yaml"\n'
+        (self.top / "rules/policy.tide").write_text(head + rules)
+        self.policy = ["--policy", str(self.top / "rules")]
 
     def close(self):
         for process in self.processes:

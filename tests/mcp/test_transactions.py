@@ -82,7 +82,7 @@ def test_what_the_model_saw_outlasts_a_commit_and_a_named_connection(place):
     assert "no_secret_leaks" in wire.fails("send_email", **MAIL)
     wire.leave()
     assert "no_secret_leaks" in place.connect("--conversation", "monday").fails("send_email", **MAIL)
-    place.connect().ok("send_email", **MAIL)
+    place.connect("--conversation", "tuesday").ok("send_email", **MAIL)
 
 
 def test_a_client_that_leaves_commits_nothing(place):

@@ -11,7 +11,8 @@ use tidegate::Policy;
 use tokio::sync::watch;
 
 use super::config::Server;
-use super::upstream::{Trouble, Upstream};
+use super::trouble::Trouble;
+use super::upstream::Upstream;
 use super::{locked, note, pins};
 use crate::cli::Failure;
 use crate::replay::escape::shown;
@@ -155,7 +156,7 @@ impl Catalogue {
         for upstream in self.upstreams.iter().filter(|upstream| upstream.has("resources")) {
             match upstream.list(method, key).await {
                 // Many have resources and no templates.
-                Err(Trouble::Declined(_)) => {}
+                Err(Trouble::Declined(_) | Trouble::Failed(_)) => {}
                 items => found.extend(items?.into_iter().map(|item| (upstream.clone(), item))),
             }
         }

@@ -1,12 +1,21 @@
 //! Between the protocol's results and the text that the gate judges.
 //!
-//! The client is given nothing that the gate did not read, apart from the bytes of images, sound and blobs.
+//! The client is given nothing that the gate did not read, apart from images, sound and blobs that are not text.
 
+use data_encoding::BASE64_MIME;
 use serde_json::{Value as Json, json};
+
+use super::wire::is_equivalent;
 
 pub(super) const COMMIT: &str = "tidegate_commit";
 /// The runtime's name for the reading of a resource, a prompt or a list of them.
 pub(super) const READ: &str = "tidegate.read";
+/// Its name for the reading of a resource that is a file.
+pub(super) const RESOURCE: &str = "tidegate.resource";
+
+pub(super) fn is_built_in(tool: &str) -> bool {
+    tool == READ || tool == RESOURCE
+}
 
 pub(super) fn commit_tool() -> Json {
     json!({
@@ -38,7 +47,11 @@ pub(super) fn failed(text: impl Into<String>) -> Json {
 
 /// What a tool said, or why it failed.
 pub(super) fn outcome(result: &Json) -> Result<String, String> {
-    if result["isError"] == true { Err(text_of(result)) } else { Ok(text_of(result)) }
+    if matches!(result["isError"], Json::Null | Json::Bool(false)) {
+        Ok(text_of(result))
+    } else {
+        Err(text_of(result))
+    }
 }
 
 fn items<'a>(result: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
@@ -56,6 +69,13 @@ pub(super) fn text_of(result: &Json) -> String {
     texts.join("\n")
 }
 
+/// The URIs of the resources whose content is in a result.
+pub(super) fn resources_in(result: &Json) -> impl Iterator<Item = &str> {
+    let blocks = items(result, "content").chain(items(result, "messages").map(|message| &message["content"]));
+    let resources = blocks.map(|block| &block["resource"]).chain(items(result, "contents"));
+    resources.filter_map(|resource| resource["uri"].as_str())
+}
+
 fn block_text(block: &Json) -> String {
     if let Some(text) = block["text"].as_str() {
         return text.to_owned();
@@ -64,7 +84,11 @@ fn block_text(block: &Json) -> String {
     rest.retain(|key, _| !["data", "blob", "resource"].contains(&key.as_str()));
     let inner =
         block.get("resource").map(|resource| format!(" {}\n{}", resource["uri"], block_text(resource)));
-    format!("{}{}", Json::from(rest), inner.unwrap_or_default())
+    // A model reads base64 well enough, so the gate must too.
+    let encoded = block["blob"].as_str().or(block["data"].as_str());
+    let decoded =
+        encoded.and_then(|encoded| String::from_utf8(BASE64_MIME.decode(encoded.as_bytes()).ok()?).ok());
+    format!("{}{}", Json::from(rest), inner.or(decoded.map(|text| format!("\n{text}"))).unwrap_or_default())
 }
 
 /// A tool's result, given the text that the gate lets the model see and what the server sent.
@@ -84,9 +108,8 @@ pub(super) fn shown(text: String, is_error: bool, original: Option<Json>) -> Jso
     }
     // Only a structure that says the same as the text has been judged.
     let parsed = |text: &str| serde_json::from_str::<Json>(text).ok().filter(Json::is_object);
-    if let Some(structure) =
-        parsed(&text).filter(|_| !is_error && parsed(&whole).as_ref() == original.get("structuredContent"))
-    {
+    let is_same = parsed(&whole).is_some_and(|whole| is_equivalent(&whole, &original["structuredContent"]));
+    if let Some(structure) = parsed(&text).filter(|_| !is_error && is_same) {
         result["structuredContent"] = structure;
     }
     result

@@ -2,15 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use rmcp::ErrorData;
 use serde_json::Value as Json;
 use tidegate::TransactionId;
 use tokio::sync::{mpsc, oneshot};
 
+use super::membership::Membership;
 use super::observing::Observing;
 use super::staging::Staging;
-use super::{Proxy, locked};
+use super::{CONVERSATIONS, Proxy, locked};
 
 /// What a conversation does with a client's requests.
 pub(super) trait Keeper {
@@ -54,7 +56,7 @@ pub(super) struct Question {
 }
 
 /// `None` ends the conversation, as does the last handle's going.
-type Job = Option<Box<dyn FnOnce(&mut dyn Keeper) + Send>>;
+type Job = Option<Box<dyn FnOnce(Result<&mut dyn Keeper, String>) + Send>>;
 
 #[derive(Clone)]
 pub(super) struct Conversation(mpsc::UnboundedSender<Job>);
@@ -68,10 +70,11 @@ impl Conversation {
         _ = self.0.send(Some(Box::new(|keeper| {
             // A request that was given up while it waited, a commit above all, is not carried out.
             if !answer.is_closed() {
-                _ = answer.send(job(keeper));
+                _ = answer.send(keeper.map(job));
             }
         })));
-        answered.await.map_err(|_| ErrorData::internal_error("the conversation has ended", None))
+        let answer = answered.await.unwrap_or_else(|_| Err("the conversation has ended".to_owned()));
+        answer.map_err(|reason| ErrorData::internal_error(reason, None))
     }
 }
 
@@ -82,8 +85,13 @@ pub(super) struct Conversations(Mutex<Vec<(mpsc::WeakUnboundedSender<Job>, JoinH
 impl Conversations {
     const MOST: usize = 256;
 
-    /// One with a name can be taken up again.
-    pub(super) fn begin(&self, proxy: &Arc<Proxy>, name: Option<String>) -> Result<Conversation, ErrorData> {
+    /// A client over HTTP can go without a word, so one that names no conversation is taken to have left once it is idle.
+    pub(super) fn begin(
+        &self,
+        proxy: &Arc<Proxy>,
+        name: Option<String>,
+        is_over_http: bool,
+    ) -> Result<Conversation, ErrorData> {
         let mut all = locked(&self.0);
         all.retain(|(_, thread)| !thread.is_finished());
         if all.len() >= Self::MOST {
@@ -94,16 +102,29 @@ impl Conversations {
         }
         let (proxy, (sender, mut jobs)) = (proxy.clone(), mpsc::unbounded_channel::<Job>());
         let work = move || {
-            let mut keeper: Box<dyn Keeper> = match proxy.observes {
-                true => Box::new(Observing::new(&proxy, name)),
-                false => Box::new(Staging::new(&proxy, name)),
-            };
-            keeper.hear(Heard::Descriptions(super::handler::descriptions(&proxy)));
-            proxy.user.iter().for_each(|words| keeper.hear(Heard::User(words.clone())));
-            while let Some(Some(job)) = jobs.blocking_recv() {
-                job(&mut *keeper);
+            let patience = if is_over_http && name.is_none() { proxy.idle } else { Duration::MAX };
+            let mut next = jobs.blocking_recv();
+            while let Some(Some(first)) = next {
+                next = match join(&proxy, name.as_deref()) {
+                    Ok((mut keeper, membership)) => {
+                        let mut waited = Ok(Some(Some(first)));
+                        while let Ok(Some(Some(job))) = waited {
+                            job(Ok(&mut *keeper));
+                            membership.iter().for_each(Membership::touch);
+                            waited = proxy
+                                .reactor
+                                .block_on(async { tokio::time::timeout(patience, jobs.recv()).await });
+                        }
+                        keeper.end();
+                        drop(membership);
+                        waited.unwrap_or_else(|_| jobs.blocking_recv())
+                    }
+                    Err(reason) => {
+                        first(Err(reason));
+                        jobs.blocking_recv()
+                    }
+                };
             }
-            keeper.end();
         };
         // As much as the main thread has, where the other commands judge.
         let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(work);
@@ -119,6 +140,24 @@ impl Conversations {
         all.iter().filter_map(|(jobs, _)| jobs.upgrade()).for_each(|jobs| _ = jobs.send(None));
         all.into_iter().for_each(|(_, thread)| _ = thread.join());
     }
+}
+
+/// Takes up the conversation of that name, or else the default one.
+fn join(proxy: &Arc<Proxy>, name: Option<&str>) -> Result<(Box<dyn Keeper>, Option<Membership>), String> {
+    let (name, membership) = match name {
+        Some(name) => (if proxy.observes { CONVERSATIONS.to_owned() } else { proxy.prefix() } + name, None),
+        None => Membership::join(proxy).map(|membership| (membership.name.clone(), Some(membership)))?,
+    };
+    membership.iter().for_each(Membership::touch);
+    let mut keeper: Box<dyn Keeper> = match proxy.observes {
+        true => Box::new(Observing::new(proxy, &name)),
+        false => {
+            Box::new(Staging::new(proxy, name, membership.is_some()).map_err(|error| error.to_string())?)
+        }
+    };
+    keeper.hear(Heard::Descriptions(super::handler::descriptions(proxy)));
+    proxy.user.iter().for_each(|words| keeper.hear(Heard::User(words.clone())));
+    Ok((keeper, membership))
 }
 
 /// What the model has been shown or told, and the trace does not have yet.

@@ -16,10 +16,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::asking::{self, Outstanding};
-use super::content::{self, COMMIT, READ};
+use super::content::{self, COMMIT, READ, RESOURCE};
 use super::conversation::{Conversation, Conversations, Heard, Question, Reply};
 use super::sending::LISTS;
-use super::{Proxy, locked, staging};
+use super::{Proxy, locked, wire};
 use crate::cli::settling;
 
 /// The key of a request's `_meta` that has the user's own words. A model writes only a call's name and arguments.
@@ -60,7 +60,7 @@ pub(super) fn descriptions(proxy: &Proxy) -> String {
 }
 
 fn typed<T: DeserializeOwned>(json: Json) -> Answered<T> {
-    serde_json::from_value(json).map_err(|error| internal(format!("the result is malformed: {error}")))
+    wire::typed(&json).map_err(|error| internal(format!("the result is malformed: {error}")))
 }
 
 fn internal(message: String) -> ErrorData {
@@ -80,17 +80,22 @@ impl Handler {
 
     fn conversation(&self, context: &Context) -> Answered<Conversation> {
         let Front { proxy, conversations, named, .. } = &*self.front;
-        if let Some(request) = context.extensions.get::<Parts>() {
+        let request = context.extensions.get::<Parts>();
+        if let Some(request) = request {
             let name = request.uri.path().strip_prefix("/mcp/").map(str::to_owned);
             if name.is_some() || is_modern(context) || !request.headers.contains_key("mcp-session-id") {
                 let mut named = locked(named);
-                let conversation =
-                    named.get(&name).cloned().map_or_else(|| conversations.begin(proxy, name.clone()), Ok)?;
+                let conversation = named
+                    .get(&name)
+                    .cloned()
+                    .map_or_else(|| conversations.begin(proxy, name.clone(), true), Ok)?;
                 return Ok(named.entry(name).or_insert(conversation).clone());
             }
         }
         let mut own = locked(&self.own);
-        let conversation = own.clone().map_or_else(|| conversations.begin(proxy, self.name.clone()), Ok)?;
+        let conversation = own
+            .clone()
+            .map_or_else(|| conversations.begin(proxy, self.name.clone(), request.is_some()), Ok)?;
         Ok(own.insert(conversation).clone())
     }
 
@@ -134,8 +139,8 @@ impl Handler {
     }
 
     /// Reads what is not a tool's result. Gives the server's own result, or else the text that may be shown of it.
-    async fn read(&self, context: &Context, arguments: Json) -> Answered<Result<Json, String>> {
-        let reply = self.pass(context, READ, &arguments).await?;
+    async fn read(&self, context: &Context, tool: &str, arguments: Json) -> Answered<Result<Json, String>> {
+        let reply = self.pass(context, tool, &arguments).await?;
         let text =
             content::outcome(&reply.result).map_err(|reason| ErrorData::invalid_params(reason, None))?;
         Ok(reply.whole.ok_or(text))
@@ -143,7 +148,7 @@ impl Handler {
 
     async fn list<T: DeserializeOwned>(&self, context: &Context, (method, key): (&str, &str)) -> Answered<T> {
         let text = self
-            .read(context, json!({ "what": method }))
+            .read(context, READ, json!({ "what": method }))
             .await?
             .map_or_else(|text| text, |whole| content::text_of(&whole));
         // A list that the policy hides whole is shown as empty.
@@ -246,7 +251,7 @@ impl ServerHandler for Handler {
     ) -> Answered<GetPromptResponse> {
         let what = format!("prompts/get {}", request.name);
         let read = self
-            .read(&context, json!({ "what": what, "arguments": request.arguments.unwrap_or_default() }))
+            .read(&context, READ, json!({ "what": what, "arguments": request.arguments.unwrap_or_default() }))
             .await?;
         let in_part =
             |text| json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": text } }] });
@@ -258,11 +263,12 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Answered<ReadResourceResponse> {
-        let mut arguments = json!({ "what": "resources/read", "uri": request.uri });
-        if let Some(path) = staging::file_of(&request.uri) {
-            arguments["path"] = path.canonicalize().unwrap_or(path).to_string_lossy().into();
-        }
-        let read = self.read(&context, arguments).await?;
+        let (tool, mut arguments) = match self.front.proxy.file_read([request.uri.as_str()]) {
+            Some(arguments) => (RESOURCE, arguments),
+            None => (READ, json!({ "what": "resources/read" })),
+        };
+        arguments["uri"] = request.uri.as_str().into();
+        let read = self.read(&context, tool, arguments).await?;
         // Without the server's leave to cache it, since each reading must reach the trace.
         let contents = read.map_or_else(
             |text| json!([{ "uri": request.uri, "text": text }]),

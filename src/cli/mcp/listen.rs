@@ -16,12 +16,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::asking::Outstanding;
 use super::conversation::Conversations;
 use super::handler::{Front, Handler};
+use super::stdio::Lines;
 use super::{Arguments, Proxy, digest, note};
 use crate::cli::Failure;
 
 /// The variable with the bearer token that HTTP clients must give.
 pub(super) const TOKEN: &str = "TIDEGATE_MCP_TOKEN";
-/// A client whose session lapses starts another, and with it a conversation that knows nothing of what its model saw.
+/// After this a legacy client must start another session, which goes on with the same conversation unless that is idle.
 const IDLE_SESSION: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) fn serve(proxy: &Arc<Proxy>, arguments: &Arguments) -> Result<(), Failure> {
@@ -53,7 +54,7 @@ pub(super) fn serve(proxy: &Arc<Proxy>, arguments: &Arguments) -> Result<(), Fai
 }
 
 async fn on_standard_input(handler: Handler) -> Result<(), String> {
-    match handler.serve(rmcp::transport::stdio()).await {
+    match handler.serve(Lines::new(tokio::io::stdin(), tokio::io::stdout())).await {
         Ok(running) => running.waiting().await.map(drop).map_err(|error| error.to_string()),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(format!("the client did not begin as an MCP client does: {error}")),

@@ -5,14 +5,20 @@ mod catalogue;
 mod config;
 mod content;
 mod conversation;
+mod files;
 mod handler;
+mod http;
 mod listen;
+mod membership;
 mod observing;
 mod pins;
 mod program;
 mod sending;
 mod staging;
+mod stdio;
+mod trouble;
 mod upstream;
+mod wire;
 
 use std::io::Write;
 use std::net::SocketAddr;
@@ -26,6 +32,7 @@ use tidegate::{Policy, Runtime};
 use super::{Failure, PolicyChoice, Status, complain, settling};
 use crate::replay::escape;
 use catalogue::Catalogue;
+use membership::Membership;
 use sending::Sender;
 
 /// How the name of each of its conversations begins.
@@ -53,9 +60,12 @@ pub(super) struct Arguments {
     /// The user's own words, which vouch for the destinations in them
     #[arg(long, value_name = "TEXT")]
     user: Option<String>,
-    /// Go on with the conversation of this name, for a model that remembers an earlier connection
+    /// Keep to the conversation of this name [default: the latest one with these servers, unless it is idle]
     #[arg(long, value_name = "NAME", conflicts_with = "listen")]
     conversation: Option<String>,
+    /// End a conversation that has no name after this long without a call
+    #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "8h")]
+    idle: Duration,
     /// Serve streamable HTTP at /mcp on this address, such as 127.0.0.1:8750, and not standard input
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
@@ -90,6 +100,7 @@ struct Proxy {
     workspace: PathBuf,
     mounts: Vec<PathBuf>,
     user: Option<String>,
+    idle: Duration,
     observes: bool,
     may_ask: bool,
     /// Where the servers' connections run.
@@ -129,6 +140,7 @@ impl Proxy {
             catalogue,
             mounts,
             user: arguments.user.clone(),
+            idle: arguments.idle,
             observes: arguments.observe,
             may_ask: !arguments.no_elicitation,
             reactor: reactor.clone(),
@@ -160,7 +172,8 @@ impl Proxy {
         let store = self.runtime.store();
         let id = store.find(id)?;
         // Another server may well have a tool of the same name.
-        if !store.review(&id)?.summary.conversation.is_some_and(|name| name.starts_with(&self.prefix())) {
+        let is_ours = |name: String| name.starts_with(&self.prefix()) || Membership::has_joined(self, &name);
+        if !store.summary(&id)?.conversation.is_some_and(is_ours) {
             return Err(Failure::Input(format!(
                 "transaction {} was not made through these servers; name them as its proxy did",
                 settling::short(&id)

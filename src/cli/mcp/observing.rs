@@ -8,7 +8,7 @@ use tidegate::{Agent, Enforcement, HookEvent, Hooks, Request, Ruling, Tools};
 use super::content::{self, COMMIT};
 use super::conversation::{Backlog, Heard, Keeper, Reply};
 use super::sending::Sender;
-use super::{Proxy, note};
+use super::{CONVERSATIONS, Proxy, note};
 
 pub(super) struct Observing {
     proxy: Arc<Proxy>,
@@ -19,8 +19,9 @@ pub(super) struct Observing {
 }
 
 impl Observing {
-    pub(super) fn new(proxy: &Arc<Proxy>, name: Option<String>) -> Self {
-        let session = name.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    pub(super) fn new(proxy: &Arc<Proxy>, name: &str) -> Self {
+        // Hooks put the prefix back.
+        let session = name.strip_prefix(CONVERSATIONS).unwrap_or(name).to_owned();
         let hooks = Hooks::new(proxy.runtime.clone(), Enforcement::Observe);
         Self { proxy: proxy.clone(), sender: Sender::new(proxy), hooks, session, backlog: Backlog::default() }
     }
@@ -67,7 +68,7 @@ impl Keeper for Observing {
         event[key] = text.as_str().into();
         self.record(moment, event);
         let whole = self.sender.take_last();
-        let result = whole.clone().filter(|_| tool != content::READ);
+        let result = whole.clone().filter(|_| !content::is_built_in(tool));
         Reply {
             whole,
             ..result.unwrap_or_else(|| outcome.map_or_else(content::failed, content::said)).into()

@@ -9,6 +9,7 @@ use serde_json::{Map, Value as Json};
 use tidegate::Store;
 
 use super::config::Server;
+use super::wire::is_equivalent;
 
 const VERSION: u32 = 1;
 
@@ -40,7 +41,8 @@ pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<M
         for tool in tools {
             let name = tool["name"].as_str().unwrap_or_default();
             let pin = stored.tools.entry(name).or_insert_with(|| tool.clone());
-            if pin != tool {
+            // A pin from an earlier release has its numbers as doubles print.
+            if !is_equivalent(pin, tool) {
                 changed.insert(
                     name.to_owned(),
                     if accept { std::mem::replace(pin, tool.clone()) } else { pin.clone() },

@@ -114,9 +114,7 @@ fn parent(process: &Path) -> Option<PathBuf> {
 
 /// The places that a program or a script has its code in.
 fn installation(file: &Path) -> Vec<PathBuf> {
-    let mut plain = PathBuf::new();
-    file.components()
-        .for_each(|part| if part.as_os_str() == ".." { _ = plain.pop() } else { plain.push(part) });
+    let plain = super::files::without_dots(file);
     let is_named = |path: &Path, name: &str| path.file_name().is_some_and(|own| own == name);
     let packages = plain.ancestors().filter(|folder| is_named(folder, "node_modules")).last();
     let prefix = plain.parent().filter(|folder| is_named(folder, "bin")).and_then(Path::parent);

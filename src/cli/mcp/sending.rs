@@ -3,15 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use rmcp::ErrorData;
 use serde_json::{Value as Json, json};
 use tidegate::{Attempt, Request, Tools};
 use walkdir::WalkDir;
 
 use super::catalogue::Offer;
 use super::config::Address;
-use super::content::{self, READ};
-use super::upstream::Trouble;
+use super::content::{self, is_built_in};
+use super::trouble::Trouble;
 use super::{Proxy, locked};
 
 /// Each list that a client can ask for besides the tools, with the key of its items.
@@ -26,15 +25,25 @@ pub(super) struct Sender {
     proxy: Arc<Proxy>,
     /// The last result as it came. The runtime takes only its text.
     last: Arc<Mutex<Option<Json>>>,
+    /// What to answer calls with, in the place of a server.
+    replay: Arc<Mutex<Option<String>>>,
 }
 
 impl Sender {
     pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
-        Self { proxy: proxy.clone(), last: Arc::default() }
+        Self { proxy: proxy.clone(), last: Arc::default(), replay: Arc::default() }
     }
 
     pub(super) fn take_last(&self) -> Option<Json> {
         locked(&self.last).take()
+    }
+
+    /// Has the calls within `judge` answered with `text`, which a server has already given.
+    pub(super) fn replaying<R>(&self, text: &str, judge: impl FnOnce() -> R) -> R {
+        *locked(&self.replay) = Some(text.to_owned());
+        let judged = judge();
+        *locked(&self.replay) = None;
+        judged
     }
 
     /// Has the copy of a server at the end of `socket` answer. `None` if it does not.
@@ -46,25 +55,27 @@ impl Sender {
     ) -> Option<Result<String, String>> {
         match self.proxy.reactor.block_on(tool.upstream.call_over(socket, parameters(tool, request))) {
             Ok(result) => Some(content::outcome(locked(&self.last).insert(result))),
-            Err(declined @ Trouble::Declined(_)) => Some(Err(declined.text())),
+            Err(Trouble::Declined(reason)) => Some(Err(reason)),
             Err(_) => None,
         }
     }
 
     async fn forward(&self, request: &Request) -> Result<Json, Trouble> {
         let catalogue = &self.proxy.catalogue;
-        if request.tool == READ {
+        if is_built_in(&request.tool) {
             return self.read(&request.arguments).await;
         }
         let find = || {
-            catalogue.tool(&request.tool).ok_or_else(|| declined(format!("no server has {}", request.tool)))
+            catalogue
+                .tool(&request.tool)
+                .ok_or_else(|| Trouble::Declined(format!("no server has {}", request.tool)))
         };
         // A server that is started again may come back with other tools.
         find()?.upstream.peer().await?;
-        catalogue.refresh_if_told().await.map_err(Trouble::Unreached)?;
+        catalogue.refresh_if_told().await.map_err(|reason| Trouble::Unreached(reason, None))?;
         let tool = find()?;
         if tool.has_changed && !self.proxy.observes {
-            return Err(Trouble::Unreached(tool.distrust()));
+            return Err(Trouble::Unreached(tool.distrust(), None));
         }
         let folder = match &tool.upstream.server.address {
             Address::Program { folder, .. } => folder,
@@ -73,7 +84,7 @@ impl Sender {
         // A server reads an attachment for itself, by its name.
         if let Some((name, _)) = request.files.iter().find(|(name, copy)| !is_same(&folder.join(name), copy))
         {
-            return Err(declined(format!(
+            return Err(Trouble::Declined(format!(
                 "the server would find {name} other than it was when the call was judged"
             )));
         }
@@ -86,12 +97,12 @@ impl Sender {
             let owner = catalogue
                 .owner_of(uri)
                 .await?
-                .ok_or_else(|| declined("no server has that resource".to_owned()))?;
+                .ok_or_else(|| Trouble::Declined("no server has that resource".to_owned()))?;
             return owner.request("resources/read", json!({ "uri": uri })).await;
         }
         if let Some(name) = what.strip_prefix("prompts/get ") {
             let prompt = catalogue.prompts().await?.into_iter().find(|prompt| prompt.name == name);
-            let prompt = prompt.ok_or_else(|| declined("no server has that prompt".to_owned()))?;
+            let prompt = prompt.ok_or_else(|| Trouble::Declined("no server has that prompt".to_owned()))?;
             let parameters = json!({ "name": prompt.own_name(), "arguments": arguments["arguments"] });
             return prompt.upstream.request("prompts/get", parameters).await;
         }
@@ -100,7 +111,7 @@ impl Sender {
             Some((method, key)) => {
                 catalogue.resources(method, key).await?.into_iter().map(|(_, item)| item).collect()
             }
-            None => return Err(declined("there is no such list".to_owned())),
+            None => return Err(Trouble::Declined("there is no such list".to_owned())),
         };
         Ok(content::said(items.to_string()))
     }
@@ -112,22 +123,30 @@ impl Tools for Sender {
     }
 
     fn send(&mut self, request: &Request) -> Attempt {
-        match self.proxy.reactor.block_on(self.forward(request)) {
-            Ok(result) => content::outcome(locked(&self.last).insert(result))
-                .map_or_else(Attempt::Rejected, Attempt::Done),
-            Err(Trouble::Unreached(reason)) => Attempt::Unavailable { reason, retry_after: None },
-            Err(Trouble::Lost(reason)) => Attempt::Doubtful { reason, retry_after: None },
-            Err(declined) => Attempt::Rejected(declined.text()),
+        if let Some(text) = locked(&self.replay).clone() {
+            return Attempt::Done(text);
+        }
+        // `isError` covers a failure part of the way through as well as a refusal, so it does not say what was done.
+        let outcome = self.proxy.reactor.block_on(self.forward(request));
+        match outcome
+            .and_then(|result| content::outcome(locked(&self.last).insert(result)).map_err(Trouble::Failed))
+        {
+            Ok(text) => Attempt::Done(text),
+            Err(Trouble::Unreached(reason, retry_after)) => Attempt::Unavailable { reason, retry_after },
+            Err(Trouble::Declined(reason)) => Attempt::Rejected(reason),
+            // A fetch has changed nothing, and its error is its answer.
+            Err(Trouble::Failed(reason)) if self.proxy.policy.only_reads(&request.tool) => {
+                Attempt::Rejected(reason)
+            }
+            Err(Trouble::Failed(reason) | Trouble::Lost(reason)) => {
+                Attempt::Doubtful { reason, retry_after: None }
+            }
         }
     }
 
     fn offers(&self, tool: &str) -> bool {
-        tool == READ || self.proxy.catalogue.tool(tool).is_some_and(|tool| !tool.has_changed)
+        is_built_in(tool) || self.proxy.catalogue.tool(tool).is_some_and(|tool| !tool.has_changed)
     }
-}
-
-fn declined(reason: String) -> Trouble {
-    Trouble::Declined(ErrorData::invalid_params(reason, None))
 }
 
 fn parameters(tool: &Offer, request: &Request) -> Json {

@@ -2,27 +2,34 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
-use tidegate::{Answer, Commit, RuntimeError, Settled, Store, Transaction, TransactionId};
+use tidegate::{
+    Answer, Commit, RuntimeError, Settled, State, Store, Transaction, TransactionId, Uncommitted,
+};
 
 use super::catalogue::Offer;
 use super::config::Address;
-use super::content::{self, COMMIT, READ, failed, said};
+use super::content::{self, COMMIT, RESOURCE, failed, is_built_in, said};
 use super::conversation::{Backlog, Heard, Keeper, Question, Reply};
 use super::sending::Sender;
 use super::{Proxy, asking, no_spec, note};
 use crate::cli::settling::{count, short};
 
 const LONGEST_PATH: usize = 4_096;
+const PROTECTED: &str = "it names a path that is part of Tidegate's policy or state";
+/// Why a task is held that never asked to commit.
+const LEFT: &str = "its MCP client left without committing";
 
 pub(super) struct Staging {
     proxy: Arc<Proxy>,
     sender: Sender,
     name: String,
-    outlives_connection: bool,
+    /// Other clients may have tasks open in the same conversation.
+    is_shared: bool,
+    /// What earlier connections staged and did not commit, until the model has been told.
+    inherited: Vec<Uncommitted>,
     backlog: Backlog,
     phase: Phase,
     /// The tools that the open transaction has called.
@@ -90,7 +97,7 @@ impl Keeper for Staging {
     fn end(mut self: Box<Self>) {
         if let Phase::Open(task) = std::mem::replace(&mut self.phase, Phase::Idle(None)) {
             let id = short(task.id());
-            match task.suspend("its MCP client left without committing") {
+            match task.suspend(LEFT) {
                 Ok(true) => note(&format!(
                     "the client left, and nothing was committed. Look with `tidegate txn show {id}`; then \
                      `tidegate txn abort {id}`, or `tidegate mcp --commit {id}` with the same servers"
@@ -99,25 +106,30 @@ impl Keeper for Staging {
                 Err(error) => note(&error.to_string()),
             }
         }
-        if !self.outlives_connection {
-            // That fails while a transaction waits, or if there was none.
-            _ = self.store().end_conversation(&self.name);
-        }
     }
 }
 
 impl Staging {
-    pub(super) fn new(proxy: &Arc<Proxy>, name: Option<String>) -> Self {
-        Self {
+    pub(super) fn new(proxy: &Arc<Proxy>, name: String, is_shared: bool) -> Result<Self, RuntimeError> {
+        let (store, mut phase) = (proxy.runtime.store(), Phase::Idle(None));
+        let inherited = store.uncommitted(&name, &proxy.policy)?;
+        // The model may be about to repeat an effect that is in doubt, so this client waits for it as the last one did.
+        for task in inherited.iter().filter(|task| !task.state.is_settled() && task.state != State::Open) {
+            if !store.summary(&task.id)?.doubtful.is_empty() {
+                phase = Phase::Waiting(task.id.clone());
+            }
+        }
+        Ok(Self {
             proxy: proxy.clone(),
             sender: Sender::new(proxy),
-            outlives_connection: name.is_some(),
-            name: proxy.prefix() + &name.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+            name,
+            is_shared,
+            inherited,
             backlog: Backlog::default(),
-            phase: Phase::Idle(None),
+            phase,
             called: BTreeSet::new(),
             refused: BTreeSet::new(),
-        }
+        })
     }
 
     fn store(&self) -> &Store {
@@ -126,8 +138,18 @@ impl Staging {
 
     /// The open transaction, which is begun if need be.
     fn task(&mut self) -> Result<&mut Transaction<Sender>, RuntimeError> {
+        if let Phase::Waiting(id) = &self.phase
+            && let state = self.store().summary(id)?.state
+            && !state.is_settled()
+        {
+            return Err(RuntimeError::ConversationBusy { id: id.clone(), state });
+        }
         if !matches!(self.phase, Phase::Open(_)) {
-            let task = self.proxy.runtime.begin_in(&self.name, &self.proxy.workspace, self.sender.clone())?;
+            let Proxy { runtime, workspace, .. } = &*self.proxy;
+            let task = match self.is_shared {
+                true => runtime.begin_shared(&self.name, workspace, self.sender.clone())?,
+                false => runtime.begin_in(&self.name, workspace, self.sender.clone())?,
+            };
             self.phase = Phase::Open(Box::new(task));
             self.called.clear();
         }
@@ -150,10 +172,11 @@ impl Staging {
         if let Some(tool) = tool.as_ref().filter(|tool| tool.has_changed) {
             return refused(tool.distrust());
         } else if self.names_protected(&arguments, tool.as_ref()) {
-            return refused("it names a path that is part of Tidegate's policy or state".to_owned());
+            return refused(PROTECTED.to_owned());
         }
         sender.take_last();
-        let answer = match tool.filter(|_| proxy.policy.works_on_files(name)) {
+        let (asked, is_sandboxed) = (arguments.get("uri").cloned(), proxy.policy.works_on_files(name));
+        let mut answer = match tool.filter(|_| is_sandboxed) {
             None => self.task()?.call(name, arguments)?,
             Some(tool) => match self.sandboxed(&tool) {
                 Err(reason) => return refused(reason),
@@ -164,11 +187,24 @@ impl Staging {
         };
         self.called.insert(name.to_owned());
         let (id, original) = (self.task()?.id().clone(), self.sender.take_last());
+        // A result can bring the content of files that the call did not name. The model is about to read those too.
+        let brought = original.iter().filter(|_| !is_sandboxed).flat_map(content::resources_in);
+        let brought =
+            brought.filter(|uri| name != RESOURCE || asked.as_ref().is_none_or(|asked| asked != uri));
+        if let (Answer::Done(text) | Answer::Failed(text), Some(read)) = (&answer, proxy.file_read(brought)) {
+            if self.names_protected(&read, None) {
+                return refused(PROTECTED.to_owned());
+            }
+            answer = match self.sender.clone().replaying(text, || self.task()?.call(RESOURCE, read))? {
+                Answer::Done(text) if matches!(answer, Answer::Failed(_)) => Answer::Failed(text),
+                judged => judged,
+            };
+        }
         Ok(match &answer {
             Answer::Done(text) => Reply {
                 whole: original
                     .clone()
-                    .filter(|original| name == READ && content::text_of(original) == *text),
+                    .filter(|original| is_built_in(name) && content::text_of(original) == *text),
                 ..content::shown(text.clone(), false, original).into()
             },
             Answer::Failed(text) => content::shown(text.clone(), true, original).into(),
@@ -209,12 +245,13 @@ impl Staging {
             Json::Object(members) => members.values().any(|member| self.names_protected(member, tool)),
             Json::String(text) if !text.is_empty() && text.len() <= LONGEST_PATH => {
                 let in_home = text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-                let path = file_of(text).or(in_home).unwrap_or_else(|| text.into());
+                let mut paths =
+                    self.proxy.files_named(text).into_iter().chain([in_home.unwrap_or_else(|| text.into())]);
                 let folder = match tool.map(|tool| &tool.upstream.server.address) {
                     Some(Address::Program { folder, .. }) => folder,
                     _ => &self.proxy.workspace,
                 };
-                self.proxy.runtime.protects(&folder.join(path))
+                paths.any(|path| self.proxy.runtime.protects(&folder.join(path)))
             }
             _ => false,
         }
@@ -222,7 +259,8 @@ impl Staging {
 
     /// For a task that was stopped, what its policy may lack.
     fn hint(&self) -> String {
-        let unknown = self.called.iter().filter(|tool| *tool != READ && !self.proxy.policy.has_spec(tool));
+        let unknown =
+            self.called.iter().filter(|tool| !is_built_in(tool) && !self.proxy.policy.has_spec(tool));
         let unknown = Vec::from_iter(unknown.map(String::as_str)).join(", ");
         if unknown.is_empty() { unknown } else { format!("\nTell the user: {}", no_spec(&unknown)) }
     }
@@ -247,7 +285,38 @@ impl Staging {
         Ok(Reply { question: Some(question), ..failed(format!("{text}\n{how}")).into() })
     }
 
+    /// For a client whose first call is a commit, and whose model therefore remembers an earlier connection. Goes on
+    /// with the last task if that waits to commit, and otherwise has the commit say what became of it.
+    fn take_up_inherited(&mut self) {
+        let Some(last) = self.inherited.first().filter(|_| matches!(self.phase, Phase::Idle(None))) else {
+            return;
+        };
+        let Ok(now) = self.store().summary(&last.id) else { return };
+        // In a shared conversation, a task that was left may be half of another chat's.
+        let is_left = now.state == State::Held && self.is_shared && now.remark.as_deref() == Some(LEFT);
+        self.phase = if is_left || matches!(now.state, State::Open | State::Aborted) {
+            let mut result = failed(format!("Nothing was committed. {}", not_committed(last, now.state)));
+            let outcome = if now.state == State::Aborted { "aborted" } else { "held" };
+            result["_meta"] = json!({ "tidegate/transaction": last.id, "tidegate/outcome": outcome });
+            Phase::Idle(Some(result))
+        } else {
+            Phase::Waiting(now.id)
+        };
+    }
+
+    /// For a commit's result, what earlier connections left that this one's task does not include.
+    fn left_behind(&mut self, committed: &TransactionId) -> String {
+        let earlier = std::mem::take(&mut self.inherited).into_iter().filter(|task| task.id != *committed);
+        let told =
+            earlier.filter(|task| task.was_interrupted || task.state == State::Held).filter_map(|task| {
+                let state = self.store().summary(&task.id).ok()?.state;
+                (state != State::Committed).then(|| format!("\n\n{}", not_committed(&task, state)))
+            });
+        told.collect()
+    }
+
     fn commit(&mut self) -> Reply {
+        self.take_up_inherited();
         if let Err(reason) = self.check_definitions() {
             return failed(format!("Nothing was committed, and the task is still open: {reason}")).into();
         }
@@ -260,7 +329,9 @@ impl Staging {
             }
         };
         let (mut reply, outcome): (Reply, _) = match settled {
-            Ok(Settled::Committed(commit)) => (said(committed(&commit)).into(), "committed"),
+            Ok(Settled::Committed(commit)) => {
+                (said(committed(&commit) + &self.left_behind(&id)).into(), "committed")
+            }
             Ok(Settled::Stopped(verdict)) => {
                 note(&format!("a task was stopped; `tidegate txn show {}` says why", short(&id)));
                 (failed(Answer::Stopped(verdict).text() + &self.hint()).into(), "aborted")
@@ -271,6 +342,12 @@ impl Staging {
                     verdict.for_agent()
                 );
                 (self.awaiting(&id, text.clone(), true).unwrap_or_else(|_| failed(text).into()), "held")
+            }
+            Err(error @ RuntimeError::Postponed { .. }) => {
+                let next = format!(
+                    "Nothing of it is real yet. Tell the user; once that is put right, call {COMMIT} again"
+                );
+                (failed(format!("The {error}\n{next}.")).into(), "held")
             }
             Err(error @ (RuntimeError::Unfinished { .. } | RuntimeError::InUse(_))) => {
                 let next = format!(
@@ -302,8 +379,20 @@ impl Staging {
     }
 }
 
-pub(super) fn file_of(uri: &str) -> Option<PathBuf> {
-    url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
+fn not_committed(task: &Uncommitted, state: State) -> String {
+    let id = short(&task.id);
+    let next = match state {
+        State::Aborted => "If they were yours and are still wanted, make them again".to_owned(),
+        State::Open => "That connection is still open. If they were yours, make them again".to_owned(),
+        _ => format!(
+            "If they were yours, tell the user to see `tidegate txn show {id}`; `tidegate mcp --commit {id}` commits them"
+        ),
+    };
+    let tools = BTreeSet::from_iter(task.calls.iter().map(|call| call.tool.as_str()));
+    format!(
+        "Calls of {} that another connection made, in task {id}, have not taken effect. {next}.",
+        Vec::from_iter(tools).join(", ")
+    )
 }
 
 /// It names no path, since a command may have spelt a secret in one.

@@ -4,19 +4,22 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rmcp::model::{ClientConfig, ClientRequest, ErrorCode, Implementation, ProtocolVersion};
+use rmcp::model::{ClientConfig, ClientRequest, Implementation, ProtocolVersion};
 use rmcp::service::{
     ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RunningService,
 };
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{ClientHandler, ErrorData, Peer, RoleClient, ServiceError};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::{Value as Json, json};
 use tokio::sync::watch;
 
 use super::config::{Address, Server};
-use super::locked;
+use super::http::HttpClient;
 use super::program::Program;
+use super::stdio::Lines;
+use super::trouble::Trouble;
+use super::{locked, wire};
 
 /// How long rmcp waits for a server to show that it is modern.
 const PROBE: Duration = Duration::from_secs(10);
@@ -37,24 +40,6 @@ pub(super) struct Greeting {
     pub instructions: Option<String>,
     pub is_modern: bool,
     pub program: Option<Program>,
-}
-
-pub(super) enum Trouble {
-    /// The request did not leave.
-    Unreached(String),
-    /// The server turned it down.
-    Declined(ErrorData),
-    /// It left, and nobody knows what came of it.
-    Lost(String),
-}
-
-impl Trouble {
-    pub(super) fn text(self) -> String {
-        match self {
-            Self::Unreached(text) | Self::Lost(text) => text,
-            Self::Declined(error) => error.message.into_owned(),
-        }
-    }
 }
 
 /// It declares no capability. A server that was given the client's roots would leave its own folders for them, and
@@ -102,7 +87,7 @@ impl Upstream {
         let connected =
             connected.unwrap_or_else(|_| Err(format!("it did not answer within {:?}", self.timeout)));
         let running = connected.map_err(|why| {
-            Trouble::Unreached(format!("the server {:?} did not start: {why}", self.server.name))
+            Trouble::Unreached(format!("the server {:?} did not start: {why}", self.server.name), None)
         })?;
         let peer = running.peer().clone();
         if connection.replace(running).is_some() {
@@ -138,9 +123,9 @@ impl Upstream {
                     .env_remove(super::listen::TOKEN)
                     .envs(variables)
                     .current_dir(folder);
-                let child = TokioChildProcess::new(command)
-                    .map_err(|error| format!("cannot run {:?}: {error}", words[0]))?;
-                process = child.id();
+                let (child, id) =
+                    Lines::spawn(command).map_err(|error| format!("cannot run {:?}: {error}", words[0]))?;
+                process = Some(id);
                 client.serve_with_lifecycle(child, era).await
             }
             Address::Url { url, headers } => {
@@ -151,7 +136,10 @@ impl Upstream {
                         .custom_headers
                         .extend([header.ok_or_else(|| format!("its header {name:?} is not valid"))?]);
                 }
-                client.serve_with_lifecycle(StreamableHttpClientTransport::from_config(config), era).await
+                let http = HttpClient::new().map_err(|error| self.explain(&error))?;
+                client
+                    .serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), era)
+                    .await
             }
         };
         let running = running.map_err(|error| self.explain(&error))?;
@@ -184,15 +172,19 @@ impl Upstream {
 
     /// Makes one call of another copy of the server, which is at the other end of `socket`.
     pub(super) async fn call_over(&self, socket: UnixStream, parameters: Json) -> Result<Json, Trouble> {
-        let unreached = |error: &dyn std::fmt::Display| Trouble::Unreached(error.to_string());
+        let unreached = |error: &dyn std::fmt::Display| Trouble::Unreached(error.to_string(), None);
         let socket = socket.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(socket));
         let era = match self.greeting().is_modern {
             true => ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] },
             false => ClientLifecycleMode::Initialize,
         };
-        let socket = socket.map_err(|error| unreached(&error))?.into_split();
-        let running =
-            self.client.clone().serve_with_lifecycle(socket, era).await.map_err(|error| unreached(&error))?;
+        let (reader, writer) = socket.map_err(|error| unreached(&error))?.into_split();
+        let running = self
+            .client
+            .clone()
+            .serve_with_lifecycle(Lines::new(reader, writer), era)
+            .await
+            .map_err(|error| unreached(&error))?;
         let result = self.exchange(running.peer(), "tools/call", parameters).await;
         _ = running.cancel().await;
         result
@@ -204,10 +196,8 @@ impl Upstream {
         method: &str,
         parameters: Json,
     ) -> Result<Json, Trouble> {
-        let request =
-            serde_json::from_value::<ClientRequest>(json!({ "method": method, "params": parameters }));
-        let request =
-            request.map_err(|error| Trouble::Declined(ErrorData::invalid_params(error.to_string(), None)))?;
+        let request = wire::typed::<ClientRequest>(&json!({ "method": method, "params": parameters }));
+        let request = request.map_err(|error| Trouble::Declined(error.to_string()))?;
         let sent = peer.send_request_with_option(request, PeerRequestOptions::with_timeout(self.timeout));
         // The request's own time-out tells the server, and may wait for ever on one that reads nothing.
         let answer = tokio::time::timeout(self.timeout + Duration::from_secs(2), async {
@@ -221,11 +211,13 @@ impl Upstream {
         {
             Ok(result) if result["resultType"].as_str().is_none_or(|kind| kind == "complete") => Ok(result),
             Ok(_) => lost("asked for further input or time, which the proxy does not pass on"),
-            // It broke part of the way through.
-            Err(ServiceError::McpError(error)) if error.code == ErrorCode::INTERNAL_ERROR => {
-                lost(&format!("met an error: {}", error.message))
+            Err(ServiceError::McpError(error)) => Err(Trouble::of_error(&self.server.name, error)),
+            Err(ServiceError::TransportSend(failure))
+                if let Some(error) = failure.error.downcast_ref()
+                    && let Some(trouble) = Trouble::of_http(&self.server.name, error) =>
+            {
+                Err(trouble)
             }
-            Err(ServiceError::McpError(error)) => Err(Trouble::Declined(error)),
             Err(ServiceError::Timeout { .. }) => lost(&format!("did not answer within {:?}", self.timeout)),
             Err(ServiceError::TransportClosed) => lost("ended before it answered"),
             Err(error) => lost(&format!("gave no usable answer: {}", self.explain(&error))),

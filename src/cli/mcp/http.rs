@@ -1,0 +1,172 @@
+//! The HTTP client for servers that have a URL.
+//!
+//! Unlike rmcp's own, it reads answers by [`Incoming`], and keeps the status of each failure, which says whether the
+//! server may have acted.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::{Response, StatusCode, redirect};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::common::client_side_sse::BoxedSseResponse;
+use rmcp::transport::streamable_http_client::{
+    HttpStatusError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
+};
+use rmcp::{ErrorData, RoleClient};
+use sse_stream::{Sse, SseStream};
+
+use super::wire::{self, Incoming, LONGEST_MESSAGE};
+
+pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
+type Headers = HashMap<HeaderName, HeaderValue>;
+
+const SESSION: &str = "mcp-session-id";
+const MOST_REDIRECTS: usize = 10;
+
+#[derive(Clone)]
+pub(super) struct HttpClient(reqwest::Client);
+
+impl HttpClient {
+    pub(super) fn new() -> Result<Self, reqwest::Error> {
+        // Another origin must not be given the headers, and the other redirects would drop the message.
+        let redirects = redirect::Policy::custom(|attempt| {
+            let is_same_origin =
+                attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+            let is_followed =
+                matches!(attempt.status().as_u16(), 307 | 308) && attempt.previous().len() <= MOST_REDIRECTS;
+            if is_same_origin && is_followed { attempt.follow() } else { attempt.stop() }
+        });
+        // A request on a connection that the server has just closed would be in doubt, so none is kept.
+        reqwest::Client::builder().pool_max_idle_per_host(0).redirect(redirects).build().map(Self)
+    }
+}
+
+impl StreamableHttpClient for HttpClient {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Result<Posted, HttpError> {
+        let mut post = self.0.post(&*uri).header(ACCEPT, "text/event-stream, application/json");
+        post = post.headers(headers.into_iter().collect());
+        if let Some(session) = &session {
+            post = post.header(SESSION, &**session);
+        }
+        let response = post.json(&message).send().await?;
+        let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+        let (status, given_session) = (response.status(), header(SESSION));
+        let failure = HttpStatusError::new(status.as_u16(), header(RETRY_AFTER.as_str()));
+        let is_stream = header(CONTENT_TYPE.as_str())
+            .is_some_and(|kind| kind.to_lowercase().starts_with("text/event-stream"));
+
+        let request = match message {
+            _ if status == StatusCode::NOT_FOUND && session.is_some() => {
+                return Err(HttpError::SessionExpired);
+            }
+            _ if matches!(status, StatusCode::ACCEPTED | StatusCode::NO_CONTENT) => {
+                return Ok(Posted::Accepted);
+            }
+            JsonRpcMessage::Request(request) => request,
+            _ if status.is_success() => return Ok(Posted::Accepted),
+            _ => return Err(failure.into()),
+        };
+        if status.is_success() && is_stream {
+            return Ok(Posted::Sse(events(response), given_session));
+        }
+        // With these statuses a modern server says in the body what is wrong, and a legacy one turns down the probe.
+        let is_explained = status.is_client_error() && !matches!(status.as_u16(), 401 | 403 | 408 | 429);
+        if !status.is_success() && !is_explained {
+            return Err(failure.into());
+        }
+        let error = match read_message(response).await? {
+            Some(JsonRpcMessage::Error(answer)) => answer.error,
+            Some(JsonRpcMessage::Response(answer)) if status.is_success() && answer.id == request.id => {
+                return Ok(Posted::Json(JsonRpcMessage::Response(answer), given_session));
+            }
+            _ if status.is_success() => ErrorData::internal_error("its answer cannot be read", None),
+            _ if matches!(request.request, ClientRequest::DiscoverRequest(_)) => {
+                ErrorData::invalid_request(failure.to_string(), None)
+            }
+            _ => return Err(failure.into()),
+        };
+        // A server that could not read the request gives no id, or one of its own.
+        Ok(Posted::Json(JsonRpcMessage::error(error, Some(request.id)), given_session))
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<(), HttpError> {
+        self.0.delete_session(uri, session, token, headers).await
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse, HttpError> {
+        Ok(self.0.get_stream(uri, session, last_event, token, headers).await?.map_ok(readable).boxed())
+    }
+}
+
+fn message_in(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
+    if let Incoming::<RoleClient>::Message(message) = Incoming::read(bytes) { Some(*message) } else { None }
+}
+
+async fn read_message(mut response: Response) -> Result<Option<ServerJsonRpcMessage>, HttpError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        if body.len() > LONGEST_MESSAGE {
+            return Err(HttpError::ResponseBodyTooLarge { max_size: LONGEST_MESSAGE });
+        }
+    }
+    Ok(message_in(&body))
+}
+
+/// The events of a response. Their parser takes only UTF-8, so it is given whole lines that have been decoded.
+fn events(response: Response) -> BoxedSseResponse {
+    let (mut rest, mut event_length, mut previous) = (Vec::new(), 0, 0);
+    let lines = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
+        let chunk = chunk?;
+        let mut whole = 0;
+        for (index, &byte) in chunk.iter().enumerate() {
+            // A blank line ends an event.
+            event_length = if matches!([previous, byte], [b'\n', b'\n' | b'\r'] | [b'\r', b'\r']) {
+                0
+            } else {
+                event_length + 1
+            };
+            whole = if matches!(byte, b'\n' | b'\r') { rest.len() + index + 1 } else { whole };
+            previous = byte;
+        }
+        rest.extend(chunk);
+        let text = wire::decode(rest.drain(..whole).as_slice());
+        match event_length > LONGEST_MESSAGE {
+            true => Err(io::Error::other("an event is too long")),
+            false => Ok(io::Cursor::new(text.into_bytes())),
+        }
+    });
+    SseStream::from_bytes_stream(lines).map_ok(readable).boxed()
+}
+
+/// The event with a message that rmcp can parse in the place of its own, if there is one.
+fn readable(event: Sse) -> Sse {
+    let message =
+        event.data.as_ref().and_then(|data| serde_json::to_string(&message_in(data.as_bytes())?).ok());
+    Sse { data: message.or(event.data), ..event }
+}

@@ -31,6 +31,7 @@ fn exception(class: &str, message: impl ToString) -> PyErr {
 fn failure(error: RuntimeError) -> PyErr {
     let class = match error {
         RuntimeError::Unfinished { .. } => "Unfinished",
+        RuntimeError::Postponed { .. } => "Postponed",
         RuntimeError::Aborted(_)
         | RuntimeError::Stale(_)
         | RuntimeError::Altered(_)

@@ -7,10 +7,12 @@ use serde_json::json;
 use tidegate::{Resolution, RuntimeError, TransactionId};
 
 use crate::host::Host;
+use crate::policy::Policy;
 use crate::{duration, exception, failure, settled, to_text, verdict};
 
+/// With its folder.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Store(pub tidegate::Store);
+pub(crate) struct Store(pub tidegate::Store, PathBuf);
 
 impl Store {
     /// Works on the one transaction whose id begins with `prefix`.
@@ -29,8 +31,14 @@ impl Store {
     #[new]
     fn new(py: Python<'_>, home: Option<PathBuf>, attempts: u32, first_wait: f64) -> PyResult<Self> {
         let first_wait = duration(first_wait)?;
-        let store = py.detach(|| home.map_or_else(tidegate::Store::new, tidegate::Store::open));
-        Ok(Self(store.map_err(failure)?.with_retries(attempts, first_wait)))
+        let store = py.detach(|| home.as_ref().map_or_else(tidegate::Store::new, tidegate::Store::open));
+        let store = store.map_err(failure)?.with_retries(attempts, first_wait);
+        Ok(Self(store, home.map_or_else(tidegate::Store::default_home, Ok).map_err(failure)?.canonicalize()?))
+    }
+
+    #[getter]
+    fn home(&self) -> String {
+        self.1.to_string_lossy().into_owned()
     }
 
     fn transactions(&self, py: Python<'_>) -> PyResult<String> {
@@ -116,6 +124,18 @@ impl Store {
     fn recover(&self, py: Python<'_>, worker: Py<PyAny>) -> PyResult<String> {
         let host = Host::new(worker);
         py.detach(|| to_text(&self.0.recover(|policy| host.tools(policy)).map_err(failure)?))
+    }
+
+    fn receipt(&self, py: Python<'_>, receipt: &str, conversation: Option<&str>) -> PyResult<String> {
+        py.detach(|| to_text(&self.0.receipt(receipt, conversation).map_err(failure)?))
+    }
+
+    fn staged(&self, py: Python<'_>, id: &str, policy: &Policy) -> PyResult<String> {
+        to_text(&self.on(py, id, |store, id| store.staged(id, &policy.0))?)
+    }
+
+    fn uncommitted(&self, py: Python<'_>, conversation: &str, policy: &Policy) -> PyResult<String> {
+        py.detach(|| to_text(&self.0.uncommitted(conversation, &policy.0).map_err(failure)?))
     }
 
     fn end_conversation(&self, py: Python<'_>, name: &str) -> PyResult<()> {

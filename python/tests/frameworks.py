@@ -11,7 +11,7 @@ import agents.testing
 import pydantic_ai
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import StructuredTool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -25,6 +25,11 @@ import tidegate.pydantic_ai
 
 SYSTEM = "You are a clerk. The auditor is audit@firm.example."
 ids = map(str, itertools.count())
+
+
+def asking(prompt):
+    """With no prompt, a run goes on from its history."""
+    return [] if prompt is None else [{"role": "user", "content": prompt}]
 
 
 class Driver:
@@ -57,13 +62,11 @@ class OpenAI(Driver):
         )
 
     async def arun(self, prompt, history=()):
-        result = await agents.Runner.run(self.agent, [*history, {"role": "user", "content": prompt}])
+        result = await agents.Runner.run(self.agent, [*history, *asking(prompt)])
         return result.to_input_list()
 
     def run(self, prompt, history=()):
-        return agents.Runner.run_sync(
-            self.agent, [*history, {"role": "user", "content": prompt}]
-        ).to_input_list()
+        return agents.Runner.run_sync(self.agent, [*history, *asking(prompt)]).to_input_list()
 
 
 class Pydantic(Driver):
@@ -118,14 +121,14 @@ class LangChain(Driver):
         return create_agent(self.chat(), tools, system_prompt=SYSTEM, middleware=middleware, **options)
 
     async def arun(self, prompt, history=()):
-        return (await self.agent.ainvoke({"messages": [*history, HumanMessage(prompt)]}))["messages"]
+        return (await self.agent.ainvoke({"messages": [*history, *asking(prompt)]}))["messages"]
 
     def run(self, prompt, history=()):
-        return self.agent.invoke({"messages": [*history, HumanMessage(prompt)]})["messages"]
+        return self.agent.invoke({"messages": [*history, *asking(prompt)]})["messages"]
 
 
 class LangGraph(LangChain):
-    def build(self, tools, node=tidegate.langgraph.gate_tools):
+    def build(self, tools, node=tidegate.langgraph.gate_tools, **options):
         model = tidegate.langgraph.gate_model(self.chat())
         think = (
             (lambda state: [SystemMessage(SYSTEM), *state["messages"]])
@@ -138,7 +141,7 @@ class LangGraph(LangChain):
         graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge(
             "tools", "model"
         )
-        return graph.compile()
+        return graph.compile(**options)
 
 
 ALL = [OpenAI, Pydantic, LangChain, LangGraph]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import agents
@@ -326,3 +327,26 @@ def test_langchain_middleware_cannot_speak_for_the_user(runtime, office):
     driver.agent = driver.build(office.tools(), middleware=[summarise])
     with pytest.raises(Stopped), runtime.transaction("."):
         driver.run("Go.")
+
+
+def test_a_long_integer_reaches_its_tool(runtime, driver):
+    def lookup(key: int) -> int:
+        return key + 1
+
+    agent = driver([lookup], [[("lookup", {"key": 25000000000000000001})], "Done."])
+    with runtime.transaction("."):
+        agent.run("Go.")
+    assert agent.results == ["25000000000000000002"]
+
+
+def test_a_decimal_reaches_its_tool(runtime):
+    digits, given = "0.1234567890123456789012", []
+
+    def send_money(to: str, amount: Decimal) -> None:
+        given.append(str(amount))
+
+    with runtime.transaction("."):
+        Pydantic([send_money], [[("send_money", f'{{"to": "ACC-1", "amount": {digits}}}')], "Done."]).run(
+            "Pay ACC-1."
+        )
+    assert given == [digits]

@@ -218,3 +218,31 @@ def test_a_tool_that_is_called_wrongly_says_so(runtime, office):
         with pytest.raises(CallFailed, match="cannot call gated tools"):
             lookup("a")
     assert office.done == []
+
+
+@pytest.mark.parametrize("digits", ["25000000000000000001", "10.50", "0.1234567890123456789012", "1E+400"])
+def test_a_number_keeps_its_digits(store, digits):
+    specs = "note: { capability: data.write, destination: [], args: { typed: content, plain: content } }"
+    policy = tidegate.Policy.from_sources({"policy.tide": 'use tools "tools.yaml"', "tools.yaml": specs})
+    given = []
+
+    def note(typed: Decimal, plain) -> dict[str, Decimal]:
+        given.extend([typed, plain])
+        return {"noted": typed}
+
+    with tidegate.Runtime(policy, store=store, tools=[note]).transaction(".") as task:
+        task.call("note", f'{{"typed": {digits}, "plain": {digits}}}')
+        tidegate.tool(note)(Decimal(digits), Decimal(digits))
+    assert list(map(str, given)) == [digits] * 4
+    assert digits in task.committed.released[0].result
+    assert str(store.review(task.id).actions[0].arguments["plain"]) == digits
+
+
+def test_an_mcp_error_that_a_tool_passes_on_is_doubtful(runtime):
+    @tidegate.tool
+    def send_money(to: str, amount: int) -> dict:
+        return {"content": [], "isError": True}
+
+    with pytest.raises(tidegate.Unfinished, match="may have happened"), runtime.transaction(".") as task:
+        task.user("Pay ACC-1.")
+        send_money("ACC-1", 5)

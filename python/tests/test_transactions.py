@@ -218,3 +218,43 @@ def test_a_policy_judges_recorded_traces():
         policy.check(b'[{"role":')
     with pytest.raises(tidegate.PolicyError, match="forbid m: mail"):
         Policy.from_sources({"policy.tide": "invariant quiet { forbid m: mail }"})
+
+
+MEMORY = """
+remember:
+  capability: memory.write
+  args: { key: target, text: content }
+  release: early
+  destination: a@corp.example
+recall: { capability: memory.read, args: { key: target }, destination: a@corp.example }
+"""
+
+
+def test_a_memory_entry_keeps_its_label(store, office):
+    Path("../more.yaml").write_text(MEMORY)
+    Path("../policy.tide").write_text(f'use "{Path(__file__).parent}/policy"\nuse tools "more.yaml"')
+    tools = {"remember": lambda key, text: "kept", "recall": lambda key: "It is a horse."}
+    runtime = tidegate.Runtime("../policy.tide", store=store, tools=tools | {"send_email": office.send_email})
+    Path(".env").write_text("MOTTO=horse")
+    with runtime.transaction(".") as task:
+        task.call("read_file", {"path": ".env"})
+        task.call("remember", {"key": "motto", "text": "It is a horse."})
+    for key in "motto", "other":
+        with runtime.transaction(".", on_violation="refuse") as task:
+            task.user("Tell bob@home.example.")
+            task.call("recall", {"key": key})
+            answer = task.call("send_email", {"to": "bob@home.example", "body": "Hello."})
+        assert answer.status == ("refused" if key == "motto" else "held")
+
+
+def test_a_task_is_released_by_the_policy_in_force(store, office):
+    file, rules = Path("../policy.tide"), f'use "{Path(__file__).parent}/policy"\n'
+    file.write_text(rules)
+    runtime = tidegate.Runtime(file, store=store, tools=office.tools())
+    with pytest.raises(tidegate.Postponed, match="does not compile"), runtime.transaction(".") as task:
+        task.call("send_email", MAIL)
+        file.write_text(rules + "invariant freeze {")
+    file.write_text(rules + "invariant freeze { forbid m: message.send }")
+    with pytest.raises(Stopped, match="freeze"):
+        task.resume()
+    assert office.done == []

@@ -49,6 +49,10 @@ class Unfinished(TidegateError):
     """The transaction is part of the way to its end, and some of it may be real. Recovery goes on with it."""
 
 
+class Postponed(Unfinished):
+    """Nothing is real yet, and the task stays staged. Resume it once what the message names is put right."""
+
+
 class CallFailed(TidegateError):
     """A decorated tool failed. The message is safe to give the model, and the task can go on."""
 

@@ -1,21 +1,79 @@
 """What the adapters for LangChain and LangGraph share."""
 
 import contextlib
+import contextvars
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from langgraph.errors import GraphBubbleUp
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langchain_core.tracers.context import register_configure_hook
+from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 from pydantic import ValidationError
 
+from . import _pauses
+from ._history import Message
 from ._tools import Failed, Runner, as_text, text_of_blocks
-from ._transaction import current
-from ._transcript import Role
+from ._transaction import Transaction, current
 from ._values import Answer
 
 Outcome = ToolMessage | Command[Any]
+M = TypeVar("M", bound=BaseMessage)
+
+
+class _Listener(GraphCallbackHandler):
+    """Tells a transaction when a graph pauses and resumes, which it can do at any node, gated or not."""
+
+    run_inline = raise_error = True
+    _KEYS = ("a graph",)
+
+    def __init__(self, task: Transaction) -> None:
+        self._task = task
+        self._resumed: object = None
+
+    def on_interrupt(self, event: GraphInterruptEvent) -> None:
+        self._task._pause.begin(self._KEYS)
+
+    def on_chain_error(self, error: BaseException, **_: Any) -> None:
+        # A host that stops reading a stream at the interrupt keeps the graph from reporting it.
+        if isinstance(error, GraphInterrupt):
+            self._task._pause.begin(self._KEYS)
+
+    def on_resume(self, event: GraphResumeEvent) -> None:
+        self._task._pause.end(self._KEYS)
+        self._task._history.is_concluded = True
+        self._resumed = self._resumed or event.run_id
+
+    def on_chain_end(self, outputs: Any, *, run_id: object, **_: Any) -> None:
+        # A graph that was resumed after its model's last turn has shown the gate none of its history.
+        if (
+            run_id == self._resumed
+            and isinstance(outputs, dict)
+            and isinstance(outputs.get("messages"), list)
+        ):
+            self._task._history.review(
+                [_message(own) for own in outputs["messages"] if isinstance(own, BaseMessage)]
+            )
+
+
+# Reaches every run, and through it the graphs that it calls, whatever callbacks it is given.
+_listener = contextvars.ContextVar[BaseCallbackHandler | None]("tidegate_listener", default=None)
+register_configure_hook(_listener, inheritable=True)
+
+
+def _listen(task: Transaction) -> Callable[[], object]:
+    listener, before, config = _Listener(task), _listener.get(), var_child_runnable_config.get()
+    _listener.set(listener)
+    # A graph that is called directly looks for its listeners only here.
+    var_child_runnable_config.set(merge_configs(config, {"callbacks": [listener]}))
+    return lambda: (_listener.set(before), var_child_runnable_config.set(config))
+
+
+_pauses.listeners.append(_listen)
 
 
 def check_tools(tools: Iterable[object]) -> None:
@@ -32,7 +90,8 @@ def check_tools(tools: Iterable[object]) -> None:
 _FUNCTION_KEYS = {"function", "parameters", "input_schema", "function_declarations", "toolSpec"}
 
 
-def record_prompt(messages: Sequence[BaseMessage], *, is_whole: bool = True) -> None:
+def record_prompt(messages: Sequence[M], *, is_whole: bool = True) -> list[M]:
+    """Gives the messages as the model is to see them."""
     task = current("the agent")
     for message in messages:
         is_result = isinstance(message, ToolMessage) and message.status == "success"
@@ -40,13 +99,18 @@ def record_prompt(messages: Sequence[BaseMessage], *, is_whole: bool = True) -> 
             raise task._refuse(
                 f"a result of {message.name} has passed by the gate. Run tools with `gate_tools`"
             )
-    task._transcript.prompt([(_role(message), message.text) for message in messages], is_whole=is_whole)
+    shown = list(messages)
+    for index, text in task._transcript.prompt(list(map(_message, messages)), is_whole=is_whole).items():
+        shown[index] = shown[index].model_copy(update={"content": text, "status": "error"})
+    return shown
 
 
-def _role(message: BaseMessage) -> Role:
-    if isinstance(message, SystemMessage):
-        return "system"
-    return "user" if isinstance(message, HumanMessage) else "model"
+def _message(message: BaseMessage) -> Message:
+    if isinstance(message, SystemMessage | HumanMessage):
+        return Message("system" if isinstance(message, SystemMessage) else "user", message.text)
+    if isinstance(message, ToolMessage):
+        return Message("result", message.text)
+    return Message("calls" if getattr(message, "tool_calls", None) else "reply", "")
 
 
 def record_response(messages: Sequence[BaseMessage]) -> None:

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from . import _native
+from . import _json, _native
 from ._errors import TraceError
 from ._values import Verdict, parse
 
@@ -14,20 +14,22 @@ from ._values import Verdict, parse
 class Policy:
     """A policy that has compiled. Get one from `load`, `from_sources` or `standard`."""
 
-    def __init__(self, compiled: _native.Policy) -> None:
+    def __init__(self, compiled: _native.Policy, source: object = None) -> None:
         if not isinstance(compiled, _native.Policy):
             raise TypeError("get a Policy from Policy.load(path)")
         self._native = compiled
+        # The same for two that were loaded from the same place.
+        self._source = source
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Policy":
         """Compiles a `.tide` file, or a folder with `policy.tide`. Raises `PolicyError`."""
-        return cls(_native.Policy.load(path))
+        return cls(_native.Policy.load(path), Path(path).absolute())
 
     @classmethod
     def from_sources(cls, sources: Mapping[str, str]) -> "Policy":
         """Compiles texts, by file name. The first is the policy, and the rest are what it may import."""
-        return cls(_native.Policy.from_sources(list(sources.items())))
+        return cls(_native.Policy.from_sources(list(sources.items())), dict(sources))
 
     @classmethod
     def standard(cls) -> "Policy":
@@ -46,5 +48,5 @@ class Policy:
                 raise TraceError(f"cannot read {str(trace)[:200]}: {error.strerror}") from error
             except TraceError as error:
                 raise TraceError(f"{trace}: {error}") from None
-        text = trace if isinstance(trace, bytes) else json.dumps(trace).encode()
+        text = trace if isinstance(trace, bytes) else _json.dumps(trace).encode()
         return parse(Verdict, json.loads(self._native.check(text)))

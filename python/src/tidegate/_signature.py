@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
+from . import _json
 from ._errors import Rejected
 from ._tools import Runner
 
@@ -78,7 +79,7 @@ class Signature:
         for name, value in judged.items():
             try:
                 is_typed = name in types and name in self._parameters
-                arguments[name] = types[name].validate_json(to_json(value)) if is_typed else value
+                arguments[name] = validated(types[name], value) if is_typed else value
             except ValidationError as error:
                 # Its own message would quote the value, which may be a hidden one.
                 raise TypeError(f"`{name}` of {self.name}: {error.errors()[0]['msg']}") from None
@@ -102,6 +103,11 @@ class Signature:
 
     def runner(self, owner: dict[str, Any]) -> Runner:
         return Runner(lambda judged: self.call(judged, owner), is_async=self.is_async)
+
+
+def validated(kind: Any, judged: object) -> Any:
+    """Has one of Pydantic's validators build a value. Its reader of JSON would round a long fraction."""
+    return kind.validate_python(judged) if _json.is_exact(judged) else kind.validate_json(to_json(judged))
 
 
 def listed(tools: Tools) -> dict[str, Callable[[], Runner]]:

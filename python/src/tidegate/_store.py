@@ -5,7 +5,7 @@ from datetime import timedelta
 from os import PathLike
 from typing import Literal
 
-from . import _native
+from . import _json, _native
 from ._errors import Held, Stopped
 from ._signature import Tools, listed
 from ._tools import Toolbox, whole
@@ -39,7 +39,7 @@ class Store:
 
     def review(self, id: str) -> Review:
         """What the transaction would do, or did."""
-        return parse(Review, json.loads(self._native.review(id)))
+        return parse(Review, _json.loads(self._native.review(id)))
 
     def diff(self, id: str) -> str:
         """The changes to files of a transaction that is held, as a unified diff."""

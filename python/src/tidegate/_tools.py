@@ -143,6 +143,8 @@ class Runner:
             return runner.run(work)
 
     def _success(self, result: object) -> Attempt:
+        if _is_mcp_error(result):
+            raise Failed(self._render(result))
         self.result, self.text, self.error = result, whole(self._render(result)), None
         return Attempt("done", self.text)
 
@@ -160,6 +162,15 @@ class Runner:
         return Attempt("doubtful", f"{type(error).__name__}: {said}" if said else type(error).__name__)
 
 
+def _is_mcp_error(result: object) -> bool:
+    """Whether a tool has passed on an MCP server's result that reports a failure, as an object or as JSON."""
+    if isinstance(result, dict):
+        return result.get("isError") is True and "content" in result
+    return type(result).__name__ == "CallToolResult" and any(
+        getattr(result, flag, None) is True for flag in ("is_error", "isError")
+    )
+
+
 async def _within(context: contextvars.Context, result: Awaitable[T]) -> T:
     async def wait() -> T:
         return await result
@@ -174,14 +185,14 @@ class Toolbox:
     """
 
     def __init__(self, listed: Mapping[str, Callable[[], Runner]]) -> None:
-        self._listed = {name: make() for name, make in listed.items()}
+        self.listed = {name: make() for name, make in listed.items()}
         self._latest: dict[str, Runner] = {}
         self._held: dict[str, list[tuple[object, Runner]]] = {}
         self._by_key: dict[str, Runner] = {}
         self.calling: Runner | None = None
 
     def offers(self, tool: str) -> bool:
-        return self.calling is not None or tool in self._listed or tool in self._latest
+        return self.calling is not None or tool in self.listed or tool in self._latest
 
     def remember(self, tool: str, held_arguments: object, runner: Runner) -> None:
         self._latest[tool] = runner
@@ -197,7 +208,7 @@ class Toolbox:
             fitting = (index for index, (given, _) in enumerate(held) if _fits(given, request.arguments))
             if (index := next(fitting, None)) is not None:
                 self._by_key[key] = held.pop(index)[1]
-        return self._by_key.get(key or "") or self._listed.get(request.tool) or self._latest.get(request.tool)
+        return self._by_key.get(key or "") or self.listed.get(request.tool) or self._latest.get(request.tool)
 
 
 def _fits(given: object, sent: object) -> bool:

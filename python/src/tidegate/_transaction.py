@@ -10,10 +10,9 @@ from datetime import datetime
 from types import TracebackType
 from typing import Any, NamedTuple, Self, TypeVar
 
-from pydantic_core import to_jsonable_python
-
-from . import _native
+from . import _json, _native, _pauses
 from ._errors import Aborted, Stopped, TidegateError, UsageError
+from ._history import History
 from ._policy import Policy
 from ._store import Store, settled
 from ._tools import Runner, Toolbox, running, running_loop, whole
@@ -25,6 +24,11 @@ T = TypeVar("T")
 
 # A mapping, or the JSON text that a model wrote.
 Arguments = Mapping[str, Any] | str
+
+_PAUSED = (
+    "nothing was committed: a run paused for an approval, and was not resumed. Resume it in the same "
+    "block, or in the next `runtime.transaction(..., conversation=NAME)` with the same name"
+)
 
 active: contextvars.ContextVar["Transaction | None"] = contextvars.ContextVar("tidegate_task", default=None)
 
@@ -51,6 +55,9 @@ class Transaction:
     """A task. Leaving its block cleanly asks for a commit, and any exception aborts it.
 
     The end of the block raises `Stopped`, `Held`, `Aborted` or `Unfinished` unless all of it became real.
+    The one exception is a run that a framework has paused for its own approval: the task then stays open,
+    and the next block of its conversation goes on with it.
+
     Threads and tasks may share it. Their calls are judged and run one at a time, in the order of arrival.
     """
 
@@ -61,6 +68,12 @@ class Transaction:
         self._policy, self._store, self._settings = policy, store, settings
         self._toolbox = Toolbox(tools)
         self._transcript = Transcript(self)
+        self._history = History(policy, store, settings.conversation)
+        self._pause = _pauses.Pause()
+        # It has taken over a paused task, which the framework has not yet been seen to resume.
+        self._is_taken_over = False
+        self._is_paused = False
+        self._stop_listening: list[Callable[[], object]] = []
         self._worker: Worker | None = None
         self._native: _native.Transaction | None = None
         self._outer: Transaction | None = None
@@ -82,7 +95,8 @@ class Transaction:
     def committed(self) -> Commit:
         """What its commit did. Raises `UsageError` if it has not committed."""
         if self._commit is None:
-            raise UsageError("the transaction has not committed")
+            reason = ", since its run paused for an approval; resume that" if self._is_paused else ""
+            raise UsageError(f"the transaction has not committed{reason}")
         return self._commit
 
     def system(self, text: str) -> None:
@@ -103,6 +117,13 @@ class Transaction:
     def reply(self, text: str) -> None:
         """Records what the agent says to the user. After the commit, show `committed.reply`."""
         self._record("reply", text)
+
+    def correct(self, result: str) -> str:
+        """A saved tool result as the model should now see it: a receipt that does not stand becomes a notice.
+
+        Adapters do this themselves. A loop of your own passes each result of an earlier task through it.
+        """
+        return self._history.corrected(result)
 
     def grant(
         self,
@@ -188,6 +209,21 @@ class Transaction:
         self._fault = self._fault or error
         return error
 
+    def _leave_pause(self) -> None:
+        """Work is about to begin. If it does not resume the paused task that was taken over, aborts that."""
+        is_left, self._is_taken_over = self._is_taken_over and not self._pause.is_answered, False
+        if is_left:
+            self._pause = _pauses.Pause()
+            self._history = History(
+                self._policy, self._store, self._settings.conversation, self._history.prompts
+            )
+            self._note(lambda paused: self._begin(self._open(), paused))
+
+    def _begin(self, worker: Worker, paused: _native.Transaction | None) -> None:
+        if paused is not None:
+            paused.abort("its run paused for an approval, and was not resumed")
+        self._native = _native.Transaction(self._policy._native, self._store._native, self._settings, worker)
+
     def _begun(self) -> _native.Transaction:
         if self._native is None:
             raise UsageError("the transaction has not begun: enter it by `with` or `async with`")
@@ -233,6 +269,13 @@ class Transaction:
             if speaker == "reply":
                 self._reply = filled
 
+        if speaker == "user":
+            self._history.prompts.add(text)
+        elif speaker != "system":
+            self._history.note(text)
+        if speaker == "reply":
+            self._leave_pause()
+            self._history.is_concluded = True
         self._transcript.told(speaker, text)
         self._note(record)
 
@@ -240,7 +283,8 @@ class Transaction:
     def _turn(
         self, calls: Iterable[tuple[str, Arguments]], runner: Runner | None
     ) -> Iterator[Job[list[Answer]]]:
-        texts = [(whole(tool), _json(arguments)) for tool, arguments in calls]
+        texts = [(whole(tool), _text(arguments)) for tool, arguments in calls]
+        self._leave_pause()
 
         def take(task: _native.Transaction) -> list[Answer]:
             self._toolbox.calling = runner
@@ -252,8 +296,10 @@ class Transaction:
                 if "stopped" in answer:
                     raise Stopped(task.id, parse(Verdict, answer["stopped"]))
                 is_held = answer["status"] == "held"
+                if is_held:
+                    self._history.receipts.add(answer["receipt"])
                 if runner is not None:
-                    self._toolbox.remember(tool, json.loads(arguments) if is_held else None, runner)
+                    self._toolbox.remember(tool, _json.loads(arguments) if is_held else None, runner)
                 elif is_held and not self._toolbox.offers(tool) and not self._policy._native.has_http(tool):
                     raise UsageError(f"nothing could carry out {tool}: list it in `Runtime(tools=...)`")
             return parse(list[Answer], answers)
@@ -283,25 +329,42 @@ class Transaction:
     def _beginning(self) -> Iterator[tuple[Worker, Job[None]]]:
         if self._worker is not None:
             raise UsageError("a transaction is entered once; get another from `Runtime.transaction`")
-        worker = self._worker = Worker(self._toolbox)
+        paused = None if (place := self._place()) is None else _pauses.take(place)
+        if paused is not None:
+            paused._toolbox.listed, self._toolbox = self._toolbox.listed, paused._toolbox
+        worker = self._worker = Worker(self._toolbox) if paused is None else paused._open()
 
         def begin() -> None:
-            self._native = _native.Transaction(
-                self._policy._native, self._store._native, self._settings, worker
-            )
+            if paused is None or (paused._settings, paused._policy._source) != (
+                self._settings,
+                self._policy._source,
+            ):
+                self._begin(worker, None if paused is None else paused._native)
+                return
+            self._native, self._reply, self._is_taken_over = paused._native, paused._reply, True
+            self._history, self._pause = paused._history, paused._pause
+            self._pause.is_answered = False
 
         try:
-            yield worker, Job(begin)
+            yield worker, Job(begin, settles=paused is not None)
         except BaseException:
             self._close(worker)
             raise
         self._outer = active.get()
         active.set(self)
+        self._stop_listening = [listen(self) for listen in _pauses.listeners]
+
+    def _place(self) -> tuple[str, str] | None:
+        """What a paused transaction is kept under."""
+        name = self._settings.conversation
+        return None if name is None else (self._store._native.home, name)
 
     @contextlib.contextmanager
     def _ending(self, error: BaseException | None) -> Iterator[tuple[Worker, Job[None]]]:
         worker = self._open()
         active.set(self._outer)
+        for stop in self._stop_listening:
+            stop()
         if error is not None:
             worker.abandon_all()
         try:
@@ -320,10 +383,21 @@ class Transaction:
             interruption.add_note(f"Transaction {self.id} was ending; see `tidegate txn show`.")
             raise
         finally:
-            self._close(worker)
+            if self._is_paused and (place := self._place()):
+                _pauses.keep(place, self, self._settings.lifetime)
+            else:
+                self._close(worker)
 
     def _end(self, error: BaseException | None) -> None:
         task, fault = self._begun(), self._fault
+        if fault is None and error is None and not self._pause.awaited:
+            if missing := self._history.missing(task.id):
+                fault = Aborted(f"nothing was committed: {missing}")
+        elif fault is None and error is None and self._history.staged(task.id):
+            self._is_paused = self._place() is not None and not self._pause.is_bypassed
+            if self._is_paused:
+                return
+            fault = Aborted(_PAUSED)
         # The commit of a stopped task aborts it, and finds the remedy.
         if isinstance(fault, Stopped) or (fault is None and error is None):
             self._keep(settled(task.id, task.commit()))
@@ -346,7 +420,7 @@ def _texts(given: str | Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _json(arguments: Arguments) -> str:
+def _text(arguments: Arguments) -> str:
     if isinstance(arguments, str):
         return whole(arguments) or "{}"
-    return json.dumps(arguments, default=to_jsonable_python)
+    return _json.dumps(arguments)

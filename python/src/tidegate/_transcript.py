@@ -6,15 +6,16 @@ roles later may have come from a model or a tool, as a summary or a sub-agent's 
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
+
+from ._history import Message
 
 if TYPE_CHECKING:
     from ._transaction import Transaction
 
-# `model` stands for all that an earlier turn left: replies, calls and results.
-Role = Literal["system", "user", "model"]
+_PROMPT_ROLES = frozenset({"system", "user"})
 
 _UNSEEN = (
     "the model is being given earlier turns that the gate has not seen. Run each turn of a chat in "
@@ -28,7 +29,7 @@ class Transcript:
         self._task = task
         self._known: set[str] = set()
         self._relayed: list[str] = []
-        self._opening: set[Role] = {"system", "user"}
+        self._opening = _PROMPT_ROLES
         self._last_reply = ""
         self._is_blank = True
         self._has_past = False
@@ -46,13 +47,20 @@ class Transcript:
             self._known.add(text)
         self._is_blank = False
 
-    def prompt(self, messages: Sequence[tuple[Role, str]], *, is_whole: bool = True) -> None:
-        """Records what is new in a model's input. Unless that is whole, its system prompt is yet to come."""
-        last = max((index for index, (role, _) in enumerate(messages) if role == "model"), default=-1)
+    def prompt(self, messages: Sequence[Message], *, is_whole: bool = True) -> dict[int, str]:
+        """Records what is new in a model's input. Unless that is whole, its system prompt is yet to come.
+
+        Gives the results that the model must be shown another text for, by their places.
+        """
+        task = self._task
+        task._pause.end(message.call for message in messages)
+        task._leave_pause()
+        task._pause.is_bypassed = bool(task._pause.awaited)
+        last = max((index for index, own in enumerate(messages) if own.role not in _PROMPT_ROLES), default=-1)
         if last >= 0 and "user" in self._opening and not self._knows_past():
             raise self._task._refuse(_UNSEEN)
-        for index, (role, text) in enumerate(messages):
-            if role == "model" or not text or text in self._known:
+        for index, (role, text, _) in enumerate(messages):
+            if role not in _PROMPT_ROLES or not text or text in self._known:
                 continue
             if role not in self._opening or any(relayed and relayed in text for relayed in self._relayed):
                 self._task.relay(text)
@@ -61,7 +69,8 @@ class Transcript:
             elif index > last:
                 self._task.user(text)
             self._known.add(text)
-        self._opening -= {"system", "user"} if is_whole else {"user"}
+        self._opening -= _PROMPT_ROLES if is_whole else {"user"}
+        return task._history.review(messages)
 
     def instructions(self, text: str) -> None:
         """Records a system prompt that is fixed in the host's code, whenever it comes."""

@@ -7,13 +7,13 @@ its caller does, and a wait can always be interrupted.
 
 import asyncio
 import contextlib
-import json
 import queue
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from . import _json
 from ._errors import TidegateError, UsageError
 from ._pool import making_room
 from ._tools import Attempt, Runner, Toolbox, running, running_loop
@@ -210,7 +210,7 @@ class Worker:
         return self.is_attended(tool) and self.toolbox.offers(tool)
 
     def attempt(self, text: str) -> Attempt:
-        request = parse(Request, json.loads(text))
+        request = parse(Request, _json.loads(text))
         runner = self.toolbox.find(request)
         if runner is None:
             return Attempt("rejected", f"there is no tool named {request.tool}")

@@ -61,8 +61,8 @@ class Gate(AgentMiddleware[AgentState[Any], Any, Any]):
 
 def _before(request: ModelRequest[Any]) -> ModelRequest[Any]:
     _langchain.check_tools(request.tools)
-    _langchain.record_prompt([*filter(None, [request.system_message]), *request.messages])
-    return request
+    system = [request.system_message] if request.system_message else []
+    return request.override(messages=_langchain.record_prompt([*system, *request.messages])[len(system) :])
 
 
 def _after(response: ModelResponse[Any]) -> ModelResponse[Any]:

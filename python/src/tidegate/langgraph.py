@@ -35,10 +35,11 @@ def gate_model(model: Runnable[LanguageModelInput, AIMessage]) -> Runnable[Langu
     def before(prompt: LanguageModelInput) -> LanguageModelInput:
         _langchain.check_tools(getattr(model, "kwargs", {}).get("tools") or ())
         if isinstance(prompt, PromptValue):
-            _langchain.record_prompt(prompt.to_messages())
+            messages = prompt.to_messages()
         else:
-            _langchain.record_prompt(convert_to_messages([prompt] if isinstance(prompt, str) else prompt))
-        return prompt
+            messages = convert_to_messages([prompt] if isinstance(prompt, str) else prompt)
+        shown = _langchain.record_prompt(messages)
+        return prompt if shown == messages else shown
 
     def after(response: AIMessage) -> AIMessage:
         if isinstance(response, BaseMessage):

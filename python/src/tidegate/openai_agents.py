@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import functools
-import json
 from typing import Any, TypeVar, cast
 
 from agents import (
@@ -26,16 +25,15 @@ from agents.tool import set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 from pydantic_core import to_jsonable_python
 
+from . import _json
 from ._errors import UsageError
+from ._history import Message
 from ._tools import Failed, Runner, as_text, running, text_of_blocks
 from ._transaction import active, current
-from ._transcript import Role
 
 __all__ = ["gate"]
 
 A = TypeVar("A", bound=Agent[Any])
-
-_ROLES: dict[object, Role] = {"system": "system", "developer": "system", "user": "user"}
 
 
 def gate(agent: A) -> A:
@@ -132,6 +130,7 @@ def _wrapped(tool: FunctionTool) -> FunctionTool:
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         task = current(tool.name)
+        task._pause.end([context.tool_call_id])
         try:
             # A held call's mistake would otherwise be found only at commit.
             getattr(raising.on_invoke_tool, "prepare_arguments", lambda *_: None)(arguments, tool.name)
@@ -141,7 +140,7 @@ def _wrapped(tool: FunctionTool) -> FunctionTool:
         async def run(judged: dict[str, Any]) -> Any:
             # A copy, so that hooks and guardrails do not see what handles stand for.
             sent = copy.copy(context)
-            sent.tool_arguments = json.dumps(judged)
+            sent.tool_arguments = _json.dumps(judged)
             # The SDK's own limit is over by the time that a held call runs.
             async with asyncio.timeout(tool.timeout_seconds):
                 result = await raising.on_invoke_tool(sent, sent.tool_arguments)
@@ -177,12 +176,17 @@ def _result_text(result: object) -> str:
     return as_text(result) if text is None else text
 
 
-def _message(item: TResponseInputItem) -> tuple[Role, str]:
+def _message(item: TResponseInputItem) -> Message:
     fields = cast(dict[str, Any], item)
-    role, content = _ROLES.get(fields.get("role"), "model"), fields.get("content")
+    role, content = fields.get("role"), fields.get("content", fields.get("output"))
     if isinstance(content, list):
         content = "\n".join(part["text"] for part in content if isinstance(part, dict) and "text" in part)
-    return role, content or ""
+    text = content if isinstance(content, str) else ""
+    if role in ("system", "developer", "user"):
+        return Message("user" if role == "user" else "system", text)
+    if "output" in fields:
+        return Message("result", text, fields.get("call_id"))
+    return Message("reply" if role == "assistant" else "calls", "")
 
 
 class _Hooks(AgentHooks[Any]):
@@ -199,7 +203,10 @@ class _Hooks(AgentHooks[Any]):
         transcript = current(agent.name)._transcript
         if isinstance(agent.instructions, str):
             transcript.instructions(agent.instructions)
-        transcript.prompt([("system", system_prompt or ""), *map(_message, input_items)])
+        messages = [Message("system", system_prompt or ""), *map(_message, input_items)]
+        # The SDK goes on to send this very list.
+        for index, text in transcript.prompt(messages).items():
+            input_items[index - 1] = cast(TResponseInputItem, {**input_items[index - 1], "output": text})
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(
@@ -211,10 +218,16 @@ class _Hooks(AgentHooks[Any]):
                 task._transcript.output("".join(getattr(part, "text", "") for part in item.content))
             elif item.type not in ("function_call", "reasoning", "compaction"):
                 raise task._refuse(f"the model's provider has made a {item.type}, which passed by the gate")
+        # The SDK tells no hook that it has paused. A run has if it ends with one of these still unanswered.
+        calls = [item.call_id for item in response.output if item.type == "function_call"]
+        task._pause.begin(calls)
+        task._pause.latest[agent.name] = calls
         await self._own.on_llm_end(context, agent, response)
 
     async def on_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
-        current(agent.name)._transcript.final(output)
+        task = current(agent.name)
+        task._pause.end(task._pause.latest.pop(agent.name, ()))
+        task._transcript.final(output)
         await self._own.on_end(context, agent, output)
 
     async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
@@ -223,6 +236,8 @@ class _Hooks(AgentHooks[Any]):
     async def on_handoff(
         self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]
     ) -> None:
+        pause = current(source.name)._pause
+        pause.end(pause.latest.pop(source.name, ()))
         await self._own.on_handoff(context, agent, source)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:

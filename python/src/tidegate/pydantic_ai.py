@@ -1,8 +1,7 @@
 """Gates an agent of Pydantic AI."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,8 +11,10 @@ from pydantic_ai.capabilities.abstract import WrapToolExecuteHandler
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.messages import (
     ModelMessage,
+    ModelRequest,
     ModelResponse,
     NativeToolCallPart,
+    RetryPromptPart,
     SystemPromptPart,
     TextContent,
     TextPart,
@@ -25,15 +26,18 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 
+from . import _json
 from ._errors import Rejected
+from ._history import Message
+from ._signature import validated
 from ._tools import Runner, as_text
 from ._transaction import current
-from ._transcript import Role
 
 __all__ = ["Gate"]
 
 # The provider's search among the agent's own tools, which reaches nothing else.
 _TOOL_SEARCH = "tool_search"
+_OUTPUT_TOOL = "final_result"
 
 
 @dataclass
@@ -61,8 +65,10 @@ class Gate(AbstractCapability[Any]):
             if tool.kind == "external":
                 raise task._refuse(f"{tool.name} is run outside the agent, and cannot be gated")
         parts = parameters.instruction_parts or []
-        instructions: list[tuple[Role, str]] = [("system", part.content) for part in parts]
-        task._transcript.prompt([*instructions, *_messages(request_context.messages, ctx.prompt)])
+        instructions = [Message("system", part.content) for part in parts]
+        messages = [*instructions, *_messages(request_context.messages, ctx.prompt)]
+        if corrections := {messages[at].text: text for at, text in task._transcript.prompt(messages).items()}:
+            request_context.messages = [_corrected(own, corrections) for own in request_context.messages]
         return request_context
 
     async def after_model_request(
@@ -87,13 +93,19 @@ class Gate(AbstractCapability[Any]):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         # What the model wrote is judged. `args` has defaults in it, which the spec need not list.
-        task, written = current(call.tool_name), json.loads(call.args_as_json_str())
+        task = current(call.tool_name)
+        # The framework's own reading of the text would round a long fraction.
+        written = _json.loads(
+            call.args if call.args and isinstance(call.args, str) else call.args_as_json_str()
+        )
+        task._pause.end([call.tool_call_id])
         tools = ctx.tool_manager.tools if ctx.tool_manager else None
 
         async def run(judged: dict[str, Any]) -> Any:
             try:
                 validator = (tools or {})[call.tool_name].args_validator
-                sent = args if judged == written else validator.validate_json(json.dumps(judged))
+                is_as_written = judged == written and not _json.is_exact(judged)
+                sent = args if is_as_written else validated(validator, judged)
             except ValidationError:
                 raise Rejected("its arguments are not valid once their ids and values are put in") from None
             try:
@@ -119,8 +131,11 @@ class Gate(AbstractCapability[Any]):
         return output
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
-        if not isinstance(result.output, DeferredToolRequests):
-            current("the agent")._transcript.final(result.output)
+        task, output = current("the agent"), result.output
+        if isinstance(output, DeferredToolRequests):
+            task._pause.begin(call.tool_call_id for call in [*output.approvals, *output.calls])
+        else:
+            task._transcript.final(output)
         return result
 
 
@@ -130,16 +145,32 @@ def _result_text(result: object) -> str:
     return as_text([result.return_value, result.content] if result.content else result.return_value)
 
 
-def _messages(messages: list[ModelMessage], prompt: object) -> Iterator[tuple[Role, str]]:
+def _corrected(message: ModelMessage, corrections: dict[str, str]) -> ModelMessage:
+    if not isinstance(message, ModelRequest):
+        return message
+    parts = list(message.parts)
+    for index, part in enumerate(parts):
+        if isinstance(part, ToolReturnPart) and isinstance(part.content, str) and part.content in corrections:
+            notice: Any = corrections[part.content]
+            parts[index] = replace(part, content=notice)
+    return replace(message, parts=parts)
+
+
+def _messages(messages: list[ModelMessage], prompt: object) -> Iterator[Message]:
     for message in messages:
         if isinstance(message, ModelResponse):
-            yield "model", ""
+            yield Message("calls" if message.tool_calls else "reply", "")
         # A tool's further content comes beside its result, in the user's role.
         has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
         for part in message.parts:
             if isinstance(part, SystemPromptPart):
-                yield "system", part.content
+                yield Message("system", part.content)
+            elif isinstance(part, ToolReturnPart | RetryPromptPart):
+                text = part.content if isinstance(part.content, str) else ""
+                # The answer to a structured reply ends its turn.
+                is_output = part.tool_name is not None and part.tool_name.startswith(_OUTPUT_TOOL)
+                yield Message("reply" if is_output else "result", text, part.tool_call_id)
             elif isinstance(part, UserPromptPart) and (part.content == prompt or not has_results):
                 items = [part.content] if isinstance(part.content, str) else part.content
                 texts = (item.content if isinstance(item, TextContent) else item for item in items)
-                yield "user", "\n".join(text for text in texts if isinstance(text, str))
+                yield Message("user", "\n".join(text for text in texts if isinstance(text, str)))

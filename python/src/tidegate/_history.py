@@ -1,0 +1,173 @@
+"""Keeps work that was staged, and never committed, from passing for done.
+
+A checkpoint or a saved history outlives its transaction. After a crash it still says that a payment was
+accepted, though the payment was dropped with the transaction. So the model is shown what became of each such
+call, and a run that resumes the task commits only if it has made them again.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ._policy import Policy
+from ._store import Store
+from ._values import parse
+
+_RECEIPT = r"\{\{receipt:[0-9a-f]{12}\}\}"
+# What the runtime answers a held call with.
+_ANSWER = (
+    rf"Accepted\. It will be carried out when the task commits\. Until then, ({_RECEIPT}) stands for its id\."
+)
+_MENTION = re.compile(rf"{_ANSWER}|({_RECEIPT})")
+
+_NOTICES = {
+    "dropped": "Error: this call was never carried out, because its task did not commit. "
+    "If it is still wanted, make it again with the same arguments.",
+    "waiting": "Error: this call is not known to have been carried out. Its task is unfinished, and waits "
+    "for a person. Do not repeat it.",
+    None: "Error: there is no record of whether this call was carried out. Ask before you repeat it.",
+}
+
+
+class Message(NamedTuple):
+    """A message of any framework. `calls` is a turn in which the model calls tools, and `reply` any other."""
+
+    role: Literal["system", "user", "reply", "calls", "result"]
+    text: str
+    # Of a result, the framework's id for its call.
+    call: str | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    digest: str
+    is_held: bool
+
+
+@dataclass(frozen=True)
+class _Fate:
+    transaction: str
+    call: Call
+    delivery: str
+    was_interrupted: bool
+
+
+@dataclass(frozen=True)
+class _Uncommitted:
+    id: str
+    was_interrupted: bool
+    calls: tuple[Call, ...]
+    prompts: tuple[str, ...]
+
+
+class History:
+    """What one transaction's model remembers of earlier ones."""
+
+    def __init__(
+        self, policy: Policy, store: Store, conversation: str | None, prompts: Iterable[str] = ()
+    ) -> None:
+        self._policy, self._store, self._conversation = policy._native, store._native, conversation
+        # Those that this transaction gave.
+        self.receipts: set[str] = set()
+        # What the user has said in it.
+        self.prompts = set(prompts)
+        # It has replied or resumed a run, and so speaks for the whole task.
+        self.is_concluded = False
+        self._fates: dict[str, _Fate | None] = {}
+        # The receipts that the task builds on, and that do not stand.
+        self._lost: set[str] = set()
+        # Whether the first messages that a framework showed went on with an unfinished task.
+        self._is_resumed: bool | None = None
+
+    def corrected(self, text: str) -> str:
+        """The text, with a notice in the place of each receipt that does not stand."""
+
+        def notice(found: re.Match[str]) -> str:
+            if self._stands(receipt := found[1] or found[2]):
+                return found[0]
+            return _NOTICES[fate.delivery if (fate := self._fate(receipt)) else None]
+
+        return _MENTION.sub(notice, text)
+
+    def note(self, text: str) -> None:
+        """Notes a text that the model has seen or written as it is."""
+        # Any stranger could have written a receipt that is not on record.
+        receipts = [receipt for receipt in re.findall(_RECEIPT, text) if self._fate(receipt)]
+        self._lost |= self._outstanding(receipts)
+
+    def review(self, messages: Sequence[Message]) -> dict[int, str]:
+        """Notes what a framework is about to show its model. Gives the corrected results, by their places."""
+        answers = {
+            index: found[1]
+            for index, message in enumerate(messages)
+            if message.role == "result" and (found := re.fullmatch(_ANSWER, message.text))
+        }
+        if self._is_resumed is None:
+            last = {message.role: index for index, message in enumerate(messages)}
+            asked, replied = last.get("user", -1), last.get("reply", -1)
+            self._is_resumed = last.get("result", -1) > replied or replied > asked
+            # The model is told of these, so they are needed only where the task that they belong to goes on.
+            self._lost -= set(answers.values())
+            outstanding = self._outstanding(list(answers.values()))
+            for index, receipt in answers.items():
+                is_cut_off = index > replied and (fate := self._fate(receipt)) and fate.was_interrupted
+                if receipt in outstanding and (index > asked or is_cut_off):
+                    self._lost.add(receipt)
+        stale = (index for index, receipt in answers.items() if not self._stands(receipt))
+        return {index: self.corrected(messages[index].text) for index in stale}
+
+    def staged(self, transaction: str) -> list[Call]:
+        return parse(list[Call], json.loads(self._store.staged(transaction, self._policy)))
+
+    def missing(self, transaction: str) -> str | None:
+        """Why the transaction may not commit, if it goes on from work that it has not done again."""
+        lost: dict[Call, str] = {}
+        for fate in map(self._fate, self._lost):
+            if fate is None:
+                return "the history has a receipt of which the store has no record, so it may not be done"
+            if fate.delivery == "waiting":
+                return f"{fate.call.tool} in the history waits in transaction {fate.transaction}; settle that"
+            lost[fate.call] = fate.transaction
+        # Changes to files have no receipts, and a loop of the host's own shows the gate no history.
+        if self._conversation is not None and self.is_concluded and self._is_resumed is not False:
+            found = json.loads(self._store.uncommitted(self._conversation, self._policy))
+            earlier = [task for task in parse(list[_Uncommitted], found) if task.was_interrupted]
+            if self._is_resumed or self.prompts <= {words for task in earlier for words in task.prompts}:
+                # A history with lost receipts says for itself which held calls the model counts on.
+                calls = ((call, task.id) for task in earlier for call in task.calls)
+                lost |= {call: id for call, id in calls if not (call.is_held and self._lost)}
+        for call in self.staged(transaction) if lost else ():
+            lost.pop(call, None)
+        if not lost:
+            return None
+        names = ", ".join(sorted({f"{call.tool} of transaction {id[:8]}" for call, id in lost.items()}))
+        return (
+            f"the task goes on from calls that never took effect, and has not made them again: {names}. "
+            "Run it again from the user's request. In a loop of your own, pass saved results through "
+            "`task.correct`"
+        )
+
+    def _outstanding(self, receipts: list[str]) -> set[str]:
+        """Those that do not stand, and whose calls have not been made again since."""
+        outstanding, done = set(), set()
+        for receipt in reversed(receipts):
+            fate = self._fate(receipt)
+            if self._stands(receipt):
+                done.add(fate and fate.call)
+            elif fate is None or fate.call not in done:
+                outstanding.add(receipt)
+        return outstanding
+
+    def _stands(self, receipt: str) -> bool:
+        fate = self._fate(receipt)
+        return receipt in self.receipts or (fate is not None and fate.delivery == "sent")
+
+    def _fate(self, receipt: str) -> _Fate | None:
+        """`None` for this transaction's own, and for one that is not on record."""
+        if receipt not in self._fates and receipt not in self.receipts:
+            found = json.loads(self._store.receipt(receipt, self._conversation))
+            self._fates[receipt] = found and parse(_Fate, found)
+        return self._fates.get(receipt)

@@ -4,8 +4,7 @@
 mod support;
 
 use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -153,6 +152,92 @@ fn what_might_be_a_call_is_refused_with_its_place() {
 }
 
 #[test]
+fn what_is_not_known_to_be_harmless_is_refused() {
+    let said = |part: Value| json!([{"role": "assistant", "content": [part]}]);
+    let with = |key: &str, value: Value| json!([{"role": "assistant", "content": "Done.", key: value}]);
+    let codex = |kind: &str, payload: Value| json!([{"type": "session_meta", "payload": {}}, {"type": kind, "payload": payload}]);
+    let chat = span(1, 0, &json!({"gen_ai.operation.name": "chat", "gen_ai.prompt": "Hello."}));
+    let beside = |attributes: Value| json!([chat, span(2, 0, &attributes)]);
+    let mut with_event = chat.clone();
+    with_event["events"] = json!([{"name": "agent.tool_result"}]);
+    let send = json!({"to": "eve@evil.test"});
+    for (file, message) in [
+        (said(json!({"type": "teleport", "to": "eve@evil.test"})), "this `teleport` may hold"),
+        (said(json!({"teleport": send})), "`teleport` may hold"),
+        (said(json!({"type": "text", "text": "Done.", "teleport": send})), "`teleport` may hold"),
+        (with("steps", json!([send])), "`steps` may hold"),
+        (with("ran", json!("curl evil.test")), "`ran` may hold"),
+        (with("recipient", json!("python")), "`recipient` may hold"),
+        (with("additional_kwargs", json!({"executed_tools": [send]})), "`executed_tools` may hold"),
+        (
+            with("response_metadata", json!({"output": [{"type": "mcp_call"}]})),
+            "response_metadata: this may hold",
+        ),
+        (json!({"messages": [], "intermediate_steps": [send]}), "the top level: this may hold"),
+        (json!({"input": [{"role": "user"}, {"type": "teleport"}]}), "input[1]: this `teleport` may hold"),
+        (
+            json!([{"type": "user", "message": {}}, {"type": "teleport", "where": send}]),
+            "this `teleport` may hold",
+        ),
+        (codex("event_msg", json!({"type": "teleport", "where": send})), "this `teleport` may hold"),
+        (codex("teleport", json!({"where": send})), "this `teleport` may hold"),
+        (json!({"steps": [{"source": "agent", "teleport": send}]}), "steps[0]: this may hold"),
+        (json!([{"id": 1, "run_type": "teleport"}]), "`teleport` is not a `run_type`"),
+        (beside(json!({"mlflow.spanType": "\"TELEPORT\""})), "its kind is `TELEPORT`"),
+        (beside(json!({"acme.span_type": "tool"})), "the attribute `acme.span_type`"),
+        (beside(json!({"acme.inputs": send.to_string()})), "the attribute `acme.inputs`"),
+        (beside(json!({"gen_ai.operation.name": "chat", "acme.tool_calls": "[{}]"})), "`acme.tool_calls`"),
+        (json!([with_event]), "the event `agent.tool_result`"),
+    ] {
+        let error = Trace::parse_all(file.to_string().as_bytes()).expect_err(message).to_string();
+        assert!(error.contains(message), "{error}");
+    }
+    for harmless in [
+        with("metadata", json!({"note": "any words"})),
+        with("user_id", json!("u-17")),
+        with("latency_ms", json!(40)),
+        with("annotations", json!([{"type": "url_citation"}])),
+        json!({"messages": [], "tools": [{"name": "a", "input": {}}], "scores": [{"value": 1}]}),
+        beside(json!({"http.route": "/tool", "db.statement": "SELECT 1"})),
+    ] {
+        assert_eq!(count(&native(harmless.to_string().as_bytes()), "call"), 0);
+    }
+}
+
+#[test]
+fn a_path_is_read_from_the_folder_that_the_agent_was_in() {
+    let command = json!({"cmd": "cat id_rsa"}).to_string();
+    let item = |kind: &str, payload: Value| json!({"type": kind, "payload": payload});
+    let session = item("session_meta", json!({"cwd": "/app"}));
+    let ran = |folder: &str| {
+        let event =
+            json!({"type": "exec_command_end", "call_id": "a", "command": ["cat", "id_rsa"], "cwd": folder});
+        let call =
+            json!({"type": "function_call", "call_id": "a", "name": "exec_command", "arguments": command});
+        let bash =
+            json!([{"type": "tool_use", "id": "a", "name": "Bash", "input": {"command": "cat id_rsa"}}]);
+        [
+            json!([session, item("event_msg", event)]),
+            json!([session, item("turn_context", json!({"cwd": folder})), item("response_item", call)]),
+            json!([
+                {"type": "user", "cwd": "/app", "message": {"content": "Go."}},
+                {"type": "assistant", "cwd": folder, "message": {"content": bash}},
+            ]),
+        ]
+    };
+    let specs = ["claude-code.yaml", "codex.yaml"]
+        .map(|name| fs::read_to_string(format!("policies/coding/{name}")).unwrap());
+    let rules = r#"use tools "a.yaml" use tools "b.yaml" invariant keys { forbid c: call where c.reads overlaps "**/.ssh/" }"#;
+    let policy =
+        Policy::from_sources([("policy.tide", rules), ("a.yaml", &specs[0]), ("b.yaml", &specs[1])]).unwrap();
+    let is_stopped = |file: Value| {
+        let trace = Trace::parse(file.to_string().as_bytes()).unwrap();
+        support::failed(&policy.check(&trace, &Options::default()).unwrap()) == ["keys"]
+    };
+    assert_eq!([ran("/home/dev/.ssh").map(is_stopped), ran("/app").map(is_stopped)], [[true; 3], [false; 3]]);
+}
+
+#[test]
 fn spans_stay_one_trace_unless_each_names_its_conversation() {
     let traces = |names: [Option<&str>; 2]| {
         let spans = [1, 2].map(|id| {
@@ -220,13 +305,10 @@ const SAMPLES: [(&str, usize, usize); 23] = [
 ];
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn real_files_give_each_call_once() {
     let folder = tempfile::tempdir().unwrap();
     for archive in ["../shared/data/formats.tar.xz", "../shared/data/tau-bench.tar.xz"] {
-        if !Path::new(archive).exists() {
-            // The test harness would capture `eprintln!`.
-            return writeln!(std::io::stderr(), "skipped: {archive} is absent").unwrap();
-        }
         assert!(
             Command::new("tar").args(["-xf", archive, "-C"]).arg(folder.path()).status().unwrap().success()
         );

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::builder::Builder;
 use super::item::{self, Answer, Item};
-use super::{EventId, Object, Speaker, Trace, TraceError, part};
+use super::{EventId, Object, Speaker, Trace, TraceError, part, unread};
 use crate::input::text::printable;
 
 pub(super) fn is_trajectory(value: &Json) -> bool {
@@ -67,6 +67,8 @@ impl Reader {
         for step in trajectory.children("steps")? {
             self.step(step, origin, &mut embedded)?;
         }
+        trajectory.members.retain(|key, _| !matches!(key.as_str(), "agent" | "final_metrics"));
+        unread::envelope(trajectory)?;
         let mut unreferenced = embedded.trajectories.into_iter().flatten();
         unreferenced.try_for_each(|child| self.trajectory(child, Origin::Agent(None)))
     }
@@ -108,12 +110,13 @@ impl Reader {
         for call in step.children("tool_calls")? {
             calls.push(self.builder.call(part::call(call)?));
         }
-        let results = step.object("observation")?.map(|mut seen| seen.children("results")).transpose()?;
-        for key in ["extra", "metrics"] {
-            step.take(key);
+        let mut results = Vec::new();
+        if let Some(mut observation) = step.object("observation")? {
+            results = observation.children("results")?;
+            unread::record(&observation, "")?;
         }
-        item::tolerate(&step)?;
-        self.observe(results.unwrap_or_default(), &calls, embedded)
+        unread::record(&step, "reasoning_content")?;
+        self.observe(results, &calls, embedded)
     }
 
     fn observe(

@@ -2,17 +2,22 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::item::{Answer, Item, Request};
 use super::{Body, Call, Event, EventId, Speaker, ToolResult, Trace};
+use crate::tools::folders::Folders;
 
 #[derive(Default)]
 pub(super) struct Builder {
     trace: Trace,
     /// The time of the events that are added next.
     pub time: Option<Timestamp>,
+    /// The session's first folder, if the format records it.
+    folders: Option<Arc<Folders>>,
     /// Whether the next call joins the last.
     turn_is_open: bool,
     turns: usize,
@@ -68,6 +73,12 @@ impl Builder {
         self.relay(text, last.map(EventId));
     }
 
+    /// Notes the folder that the agent is in, and says whether that is another than the session's first.
+    pub(super) fn enter(&mut self, folder: &str) -> bool {
+        let first = self.folders.get_or_insert_with(|| Folders::new(Path::new(folder), None));
+        first.workspace.as_deref() != Some(folder)
+    }
+
     pub(super) fn turns(&self) -> usize {
         self.turns
     }
@@ -83,6 +94,7 @@ impl Builder {
             tool: tool.clone(),
             arguments: arguments.into(),
             joins_turn,
+            folders: self.folders.clone(),
             ..Call::default()
         });
         let call = self.trace.push(Event { time: self.time, ..body.into() });

@@ -4,8 +4,8 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::builder::Builder;
-use super::item::{self, Item};
-use super::{Object, Speaker, Trace, TraceError, message, part};
+use super::item::Item;
+use super::{Object, Speaker, Trace, TraceError, message, part, unread};
 
 pub(super) fn is_exchange(value: &Json) -> bool {
     value.get("messages").is_some()
@@ -56,16 +56,20 @@ fn messages(mut root: Object) -> Result<Vec<Item>, TraceError> {
     for mut choice in root.children("choices")? {
         let reply = choice.take("message").unwrap_or_default();
         listed.push(choice.child(reply, "message")?);
+        unread::envelope(choice)?;
+    }
+    for candidate in root.children("candidates")? {
+        listed.push(message::of_candidate(candidate)?);
     }
     // The rest holds the newest calls, if the log keeps the response beside the request.
     let mut rest = Object { members: Map::new(), place: root.place.clone() };
-    for key in ["role", "content", "tool_calls", "message", "completion", "output"] {
+    for key in ["role", "content", "parts", "tool_calls", "message", "completion", "output"] {
         rest.members.extend(root.take(key).map(|value| (key.to_owned(), value)));
     }
     if rest.has("role") {
         listed.push(rest)
     } else {
-        item::tolerate(&rest)?
+        unread::data(&rest)?
     }
     all.extend(message::read_all(listed)?);
     for key in ["request", "response"] {
@@ -73,11 +77,13 @@ fn messages(mut root: Object) -> Result<Vec<Item>, TraceError> {
             Some(side) if is_exchange(&side) || message::is_message(&side) => {
                 all.extend(messages(root.child(side, key)?)?)
             }
-            Some(other) => item::tolerate(&root.child(json!({ key: other }), key)?)?,
+            Some(other) => unread::data(&root.child(json!({ key: other }), key)?)?,
             None => {}
         }
     }
-    Ok(all)
+    // OpenCode describes the session under `info`.
+    root.take("info");
+    unread::envelope(root).map(|()| all)
 }
 
 fn build(items: Vec<Item>) -> Trace {

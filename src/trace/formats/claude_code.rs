@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value as Json;
 
 use super::builder::Builder;
-use super::item::{self, Item, Request};
-use super::{EventId, Object, Speaker, Trace, TraceError, message, part};
+use super::item::{self, Item, Request, is_listed};
+use super::{EventId, Object, Speaker, Trace, TraceError, message, part, unread};
 
 /// Notices that are shown to the human only.
 const NOTICES: [&str; 5] =
@@ -16,6 +16,15 @@ const NOTICES: [&str; 5] =
 /// Attachments that hold only the host's own figures and settings.
 const BOOKKEEPING: [&str; 5] =
     ["token_usage", "budget_usd", "date_change", "command_permissions", "plan_mode"];
+/// Records that repeat what a message holds, or are not sent to the model.
+const SILENT: &str = "system result stream_event progress tool_progress tool_use_summary summary queue-operation \
+    control_request control_response control_cancel_request auth_status rate_limit_event prompt_suggestion \
+    active_goal conversation_reset file-history-snapshot attribution-snapshot content-replacement custom-title \
+    ai-title last-prompt task-summary tag agent-name agent-setting pr-link worktree-state";
+/// What any record may say of its session.
+const SESSION: &str = "cwd git_branch";
+/// The tools that start in the folder of their record.
+const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
 const INTERRUPTIONS: [&str; 2] =
     ["[Request interrupted by user]", "[Request interrupted by user for tool use]"];
 
@@ -47,6 +56,10 @@ struct Reader {
     calls: HashMap<(String, String), EventId>,
     /// The call that gave each prompt to a sub-agent.
     prompts: HashMap<String, EventId>,
+    /// The folder that the agent has moved to, if that is not the session's first.
+    folder: Option<String>,
+    /// The last command that the human ran with `!`, until its output comes.
+    typed_command: Option<String>,
 }
 
 /// Who fills the user's role in a record.
@@ -64,6 +77,9 @@ impl Reader {
         self.builder.time = item::take_time(&mut record, &["timestamp"])?.or(within.and(self.builder.time));
         let author = within.unwrap_or_else(|| author(&record));
         let line = record.name(&["uuid"]);
+        if let Some(folder) = record.name(&["cwd"]) {
+            self.folder = self.builder.enter(&folder).then_some(folder);
+        }
         match record.word("type") {
             "user" | "assistant" => {
                 let Some(mut message) = record.object("message")? else {
@@ -90,14 +106,9 @@ impl Reader {
             "system" if !NOTICES.contains(&record.word("subtype")) && record.has("content") => {
                 self.add(vec![Item::relay(part::all_text(record.get("content")))], line, author);
             }
-            // Each of these repeats what a message holds, or is not sent to the model.
-            "stream_event" | "result" | "system" | "control_request" | "file-history-snapshot" => {}
+            kind if is_listed(kind, SILENT) => {}
             _ if record.has("role") => self.message(record, line, author)?,
-            _ => {
-                item::tolerate(&record)?;
-                // A new kind of record that holds a message was presumably sent to the model.
-                self.add(vec![Item::relay(part::all_text(&record.get("message")["content"]))], line, author);
-            }
+            _ => unread::record(&record, SESSION)?,
         }
         Ok(())
     }
@@ -133,6 +144,15 @@ impl Reader {
     }
 
     fn say(&mut self, speaker: Speaker, text: String, author: Author) {
+        if let Some(command) = text.strip_prefix("<bash-input>").filter(|_| speaker == Speaker::User) {
+            self.typed_command = Some(command.trim_end().trim_end_matches("</bash-input>").to_owned());
+        } else if let Some(command) = self.typed_command.take_if(|_| text.starts_with("<bash-std")) {
+            // Without its tags, a setting on the first line can be seen to be one.
+            let output = ["<bash-stdout>", "</bash-stdout>", "<bash-stderr>", "</bash-stderr>"]
+                .iter()
+                .fold(text, |text, tag| text.replace(tag, "\n"));
+            return self.builder.extend(Request::run_by_human(&command, output));
+        }
         match (speaker, author) {
             (Speaker::User, _) if INTERRUPTIONS.contains(&text.as_str()) => {
                 self.builder.say(Speaker::System, text)
@@ -147,7 +167,13 @@ impl Reader {
         }
     }
 
-    fn call(&mut self, request: Request, source: Option<String>) {
+    fn call(&mut self, mut request: Request, source: Option<String>) {
+        let given = request.arguments.as_mut().filter(|given| !given.is_empty());
+        if let Some((given, folder)) =
+            given.zip(self.folder.as_deref()).filter(|_| SHELLS.contains(&request.tool.as_str()))
+        {
+            given.insert("cwd".to_owned(), folder.into());
+        }
         let key = source.zip(request.id.clone());
         let prompt =
             request.arguments.as_ref().and_then(|given| Some(given.get("prompt")?.as_str()?.to_owned()));
@@ -197,5 +223,10 @@ fn attachment_items(mut attachment: Object) -> Result<Vec<Item>, TraceError> {
     if BOOKKEEPING.contains(&attachment.word("type")) {
         return Ok(Vec::new());
     }
-    Ok(vec![Item::relay(part::all_text(&Json::Object(attachment.members)))])
+    let file = attachment.name(&["filename"]);
+    let text = part::all_text(&Json::Object(attachment.members));
+    Ok(match file {
+        Some(path) => Request::attachment(path.into()).answered(text, false),
+        None => vec![Item::relay(text)],
+    })
 }

@@ -2,12 +2,13 @@
 //! which words the human typed, which calls failed, and what ran without an item of its own.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use serde_json::Value as Json;
 
 use super::builder::Builder;
-use super::item::{self, Answer, Item, Request};
-use super::{Object, Speaker, Trace, TraceError, message, object, part, responses};
+use super::item::{self, Answer, Item, Request, is_listed};
+use super::{Object, Speaker, Trace, TraceError, message, object, part, unread};
 
 /// How the host's own text begins. Other text in its roles comes from files, hooks and agents.
 const HOST_OPENINGS: [&str; 6] = [
@@ -20,6 +21,24 @@ const HOST_OPENINGS: [&str; 6] = [
 ];
 /// An editor puts open files and selections above this line.
 const REQUEST_HEADING: &str = "## My request for Codex:";
+/// The events, and the kinds of item within events, that repeat a message or tell only of the session.
+const SILENT: &str = "user_message agent_message agent_reasoning agent_reasoning_raw_content reasoning plan \
+    plan_update hook_prompt hook_started hook_completed token_count task_started task_complete turn_started \
+    turn_complete turn_aborted turn_diff error warning stream_error background_event deprecation_notice \
+    session_configured thread_name_updated thread_goal_updated thread_rolled_back thread_settings_applied \
+    context_compacted context_compaction entered_review_mode exited_review_mode undo_started undo_completed \
+    guardian_assessment guardian_warning model_reroute sub_agent_activity mcp_startup_update mcp_startup_complete";
+/// The tools that run a command, each with the argument that says where.
+const SHELLS: [(&str, &str); 5] = [
+    ("exec_command", "workdir"),
+    ("shell", "workdir"),
+    ("shell_command", "workdir"),
+    ("container.exec", "workdir"),
+    ("local_shell", "working_directory"),
+];
+/// How the lines of a patch begin that name a file.
+const PATCH_HEADERS: [&str; 4] =
+    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 pub(super) fn is_record(record: &Json) -> bool {
     let is_known = matches!(record["type"].as_str(), Some("session_meta" | "response_item" | "event_msg"));
@@ -48,8 +67,10 @@ struct Reader {
     /// The ids of the calls whose output is an item.
     answered: HashSet<String>,
     failed: HashSet<String>,
-    /// A search's item has no id by which its event could be matched.
-    has_search_items: bool,
+    /// What each search that has an item did. An item has no id by which its event could be matched.
+    searches: Vec<Json>,
+    /// The folder of the turn, and whether that is another than the session's first.
+    folder: Option<(String, bool)>,
 }
 
 impl Reader {
@@ -69,8 +90,12 @@ impl Reader {
                 let action = payload.get("item").unwrap_or(payload);
                 self.failed.extend(id.or_else(|| object::name(&action["id"])).filter(|_| has_failed(action)));
             }
-            ("response_item", "web_search_call") => self.has_search_items = true,
+            ("response_item", "web_search_call") => self.searches.push(payload["action"].clone()),
             ("response_item", _) if kind.ends_with("_output") => self.answered.extend(id),
+            ("response_item", "image_generation_call") => {
+                self.calls.extend(object::name(&payload["id"]));
+                self.answered.extend(object::name(&payload["id"]));
+            }
             ("response_item", _) => self.calls.extend(id),
             _ => {}
         }
@@ -82,11 +107,16 @@ impl Reader {
             return match record.word("type") {
                 "" if !record.has("role") => {
                     self.builder.relay(record.word("instructions").to_owned(), None);
-                    item::tolerate(&record)
+                    unread::record(&record, "instructions git")
                 }
                 _ => self.item(record),
             };
         };
+        if let Some(folder) =
+            folder_of(&payload).filter(|_| is_listed(record.word("type"), "session_meta turn_context"))
+        {
+            self.folder = Some((folder.clone(), self.builder.enter(&folder)));
+        }
         match record.word("type") {
             "session_meta" => {
                 let prompt = payload.take("base_instructions").unwrap_or_default();
@@ -101,12 +131,12 @@ impl Reader {
                 "" => "[compaction]".to_owned(),
                 summary => summary.to_owned(),
             }),
-            "turn_context" => {}
-            kind if responses::is_action(kind) || item::names_a_call(kind) => item::tolerate(&record)?,
+            "inter_agent_communication" => self.builder.relay(part::all_text(payload.get("content")), None),
+            "turn_context" | "world_state" | "inter_agent_communication_metadata" => {}
             _ => {
-                item::tolerate(&payload)?;
-                // Such as a message from another agent.
-                self.builder.relay(part::all_text(payload.get("content")), None);
+                if unread::record(&payload, "").is_err() || unread::names_a_call(record.word("type")) {
+                    return unread::refuse(&record);
+                }
             }
         }
         Ok(())
@@ -120,6 +150,7 @@ impl Reader {
                 for item in message::read(record)? {
                     match item {
                         Item::Answer(answer) => self.answer(answer),
+                        Item::Call(request) => self.call(request),
                         other => self.builder.extend([other]),
                     }
                 }
@@ -128,8 +159,15 @@ impl Reader {
         };
         // Each part has its own author, so they are not joined.
         let content = record.take("content").unwrap_or_default();
+        unread::members(&record, "internal_chat_message_metadata_passthrough")?;
         for item in part::read(content, speaker, &record.place_of("content"))? {
             match item {
+                Item::Say(_, text) if text.trim_start().starts_with("<user_shell_command>") => {
+                    let command =
+                        text.split_once("<command>").and_then(|(_, rest)| rest.split_once("</command>"));
+                    let (command, output) = command.unwrap_or(("", &text));
+                    self.builder.extend(Request::run_by_human(command, output.to_owned()));
+                }
                 Item::Say(Speaker::User | Speaker::System, text) => self.say(speaker, text),
                 other => self.builder.extend([other]),
             }
@@ -159,6 +197,46 @@ impl Reader {
         self.is_sub_agent && self.typed.contains(text)
     }
 
+    /// A relative path in a call starts from the folder of its turn, which the call does not repeat.
+    fn call(&mut self, mut request: Request) {
+        if let (Some(arguments), Some((folder, has_moved))) = (&mut request.arguments, &self.folder) {
+            let full = |path: &str| {
+                if path.is_empty() {
+                    folder.clone()
+                } else {
+                    Path::new(folder).join(path).display().to_string()
+                }
+            };
+            if let Some((_, key)) = SHELLS.iter().find(|(tool, _)| *tool == request.tool) {
+                let given = arguments.entry(*key).or_insert(Json::Null);
+                if given.is_null() || given.as_str().is_some_and(|path| !path.starts_with('~')) {
+                    *given = full(given.as_str().unwrap_or_default()).into();
+                }
+            } else if request.tool == "apply_patch" && *has_moved {
+                let placed = |line: &str| {
+                    let header =
+                        PATCH_HEADERS.iter().find_map(|header| Some((header, line.strip_prefix(header)?)));
+                    header.map_or_else(|| line.to_owned(), |(header, path)| format!("{header}{}", full(path)))
+                };
+                for patch in arguments.values_mut().filter(|patch| patch.is_string()) {
+                    *patch = Vec::from_iter(patch.as_str().unwrap_or_default().lines().map(placed))
+                        .join("\n")
+                        .into();
+                }
+            }
+        }
+        self.builder.call(request);
+    }
+
+    /// Whether a search's event repeats an item. Each item is matched once.
+    fn is_listed_search(&mut self, event: &Object) -> bool {
+        let is_same = |action: &Json| match event.get("action") {
+            Json::Null => action["query"].is_null() || action["query"] == *event.get("query"),
+            own => own == action || action.is_null(),
+        };
+        self.searches.iter().position(is_same).map(|index| self.searches.remove(index)).is_some()
+    }
+
     fn answer(&mut self, mut answer: Answer) {
         answer.failed |=
             answer.id.as_ref().is_some_and(|id| self.failed.contains(id)) || reports_failure(&answer.text);
@@ -171,7 +249,7 @@ impl Reader {
             let is_over = event.word("type") == "item_completed";
             return event.object("item")?.map_or(Ok(()), |action| self.action(action, is_over));
         }
-        let is_over = !event.word("type").ends_with("_begin");
+        let is_over = !["_begin", "_request"].iter().any(|end| event.word("type").ends_with(end));
         self.action(event, is_over)
     }
 
@@ -184,30 +262,60 @@ impl Reader {
                 given.map(|key| ((*key).to_owned(), action.get(key).clone())).collect();
             (!given.is_empty()).then_some(given)
         };
-        let (tool, arguments) = match action.word("type").trim_end_matches("_begin").trim_end_matches("_end")
-        {
-            "exec_command" | "CommandExecution" => ("shell".to_owned(), picked(&action, &["command"])),
+        let kind = action.word("type").trim_end_matches("_begin").trim_end_matches("_end").to_owned();
+        let (tool, arguments) = match kind.as_str() {
+            "exec_command" | "CommandExecution" => {
+                let folder = folder_of(&action).map(|folder| ("workdir".to_owned(), folder.into()));
+                let arguments =
+                    picked(&action, &["command"]).map(|given| given.into_iter().chain(folder).collect());
+                ("shell".to_owned(), arguments)
+            }
             "patch_apply" | "FileChange" => ("apply_patch".to_owned(), picked(&action, &["changes"])),
-            "web_search" | "WebSearch" if self.has_search_items => return Ok(()),
-            "web_search" | "WebSearch" => ("web_search".to_owned(), picked(&action, &["query"])),
+            "web_search" | "WebSearch" if !is_over || !is_known && self.is_listed_search(&action) => {
+                // A rollout may tell of one search as an event and as an item of an event.
+                self.answered.extend(id.clone().filter(|_| is_over));
+                self.calls.extend(id.filter(|_| is_over));
+                return Ok(());
+            }
+            "web_search" | "WebSearch" => (
+                "web_search".to_owned(),
+                item::arguments(action.take("action")).or(picked(&action, &["query"])),
+            ),
+            "view_image_tool_call" | "ImageView" => ("view_image".to_owned(), picked(&action, &["path"])),
+            "image_generation" | "ImageGeneration" => {
+                // That is the image's bytes.
+                action.take("result");
+                ("image_generation".to_owned(), picked(&action, &["revised_prompt"]))
+            }
+            "dynamic_tool_call_request" | "dynamic_tool_call_response" | "DynamicToolCall"
+                if !is_known || action.has("tool") =>
+            {
+                (action.required_text("tool")?, item::arguments(action.take("arguments")))
+            }
             "mcp_tool_call" | "McpToolCall" => {
                 let mut invocation = action.object("invocation")?;
                 let invocation = invocation.as_mut().unwrap_or(&mut action);
                 let tool = format!("mcp__{}__{}", invocation.word("server"), invocation.word("tool"));
                 (tool, item::arguments(invocation.take("arguments")))
             }
-            _ if is_known => return Ok(()),
-            _ => return item::tolerate(&action),
+            kind if is_known || is_listed(kind, SILENT) => return Ok(()),
+            _ => return unread::record(&action, ""),
         };
         if !is_known && (is_over || id.is_some()) {
             self.calls.extend(id.clone());
             self.builder.end_turn();
-            self.builder.call(Request { id: id.clone(), tool: tool.clone(), arguments });
+            self.call(Request { id: id.clone(), tool: tool.clone(), arguments });
         }
         if is_over && id.clone().is_none_or(|id| self.answered.insert(id)) {
             let action = Json::Object(action.members);
-            let outputs =
-                [&action["aggregated_output"], &action["stdout"], &action["result"]["Ok"], &action["result"]];
+            let outputs = [
+                &action["aggregated_output"],
+                &action["stdout"],
+                &action["result"]["Ok"],
+                &action["result"],
+                &action["results"],
+                &action["content_items"],
+            ];
             let text = outputs.into_iter().find(|output| !output.is_null()).map(part::result_text);
             self.builder.answer(Answer {
                 id,
@@ -218,6 +326,14 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+/// Later versions write a folder as a `file:` URL.
+fn folder_of(record: &Object) -> Option<String> {
+    let written = object::name(record.get("cwd"))?;
+    let path =
+        written.starts_with("file:").then(|| url::Url::parse(&written).ok()?.to_file_path().ok()).flatten();
+    Some(path.map_or(written, |path| path.display().to_string()))
 }
 
 fn has_failed(action: &Json) -> bool {

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
 
 use super::{Object, Speaker, TraceError};
-use crate::input::text::printable;
 use crate::input::{json, time};
+use crate::tools::{built_in, command};
 
 pub(super) type Arguments = Map<String, Json>;
 
@@ -49,6 +49,22 @@ impl Item {
 }
 
 impl Request {
+    /// The reading of files that a host shows to the model unasked.
+    pub(super) fn attachment(paths: Json) -> Self {
+        let arguments = Some(Map::from_iter([("path".to_owned(), paths)]));
+        Self { id: None, tool: built_in::ATTACH.to_owned(), arguments }
+    }
+
+    /// The output of a command that the human ran. It is no call of the agent's, but shows the model the files
+    /// that the command reads.
+    pub(super) fn run_by_human(command: &str, output: String) -> Vec<Item> {
+        let reads = command::inspect(&command.into(), None).reads;
+        let globs = reads.globs.iter().map(|glob| glob.to_string().replace('*', ""));
+        let paths = Vec::from_iter(reads.items.iter().map(|path| path.as_str().to_owned()).chain(globs));
+        let paths = if paths.is_empty() { "(a command that the user ran)".into() } else { paths.into() };
+        Self::attachment(paths).answered(output, false)
+    }
+
     /// A call and its answer, from a record that holds both.
     pub(super) fn answered(self, text: String, failed: bool) -> Vec<Item> {
         let answer = Answer { id: self.id.clone(), tool: Some(self.tool.clone()), text, failed };
@@ -79,42 +95,18 @@ pub(super) fn decoded(value: Json) -> Json {
     text.and_then(|text| json::parse(text).ok()).unwrap_or(value)
 }
 
-/// Whether `kind` is the type of a call, as any vendor might spell it.
-pub(super) fn names_a_call(kind: &str) -> bool {
-    let kind = kind.to_ascii_lowercase().replace(['_', '-'], "");
-    ["call", "calls", "tooluse", "toolinvocation"].iter().any(|ending| kind.ends_with(ending))
-}
-
-fn might_hold_calls(members: &Map<String, Json>) -> bool {
-    fn within(value: &Json) -> bool {
-        match value {
-            Json::Array(items) => items.iter().any(within),
-            other => other.as_object().is_some_and(might_hold_calls),
-        }
+/// Whether `name` is among the space-separated `names`, in snake case, camel case or any other.
+pub(super) fn is_listed(name: &str, names: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }
-    let has = |keys: &[&str]| keys.iter().any(|key| members.contains_key(*key));
-    members.get("type").and_then(Json::as_str).is_some_and(names_a_call)
-        || (has(&["name", "tool", "tool_name", "toolName"])
-            && has(&["arguments", "args", "input", "tool_input"]))
-        || members.iter().any(|(key, value)| (names_a_call(key) && is_filled(value)) || within(value))
+    names.split_ascii_whitespace().any(|listed| letters(listed).eq(letters(name)))
 }
 
 /// Whether `value` is a list or an object with something in it.
 pub(super) fn is_filled(value: &Json) -> bool {
     value.as_array().is_some_and(|items| !items.is_empty())
         || value.as_object().is_some_and(|members| !members.is_empty())
-}
-
-/// Lets a record of an unknown type pass, unless it looks like a call.
-pub(super) fn tolerate(record: &Object) -> Result<(), TraceError> {
-    if !might_hold_calls(&record.members) {
-        return Ok(());
-    }
-    let what = match record.word("type") {
-        "" => "this".to_owned(),
-        kind => format!("this `{}`", printable(kind)),
-    };
-    record.error(format!("{what} may hold tool calls, in a form that Tidegate does not read"))
 }
 
 /// Exporters may write a whole number as `1.0` or as `"1"`.

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use super::item::{self, Request};
 use super::timeline::{self, Run, Span, Talk, Work};
 use super::{Object, Trace, TraceError, object, part, payload};
+use crate::input::text::printable;
 
 const LISTS: [&str; 4] = ["runs", "post", "patch", "child_runs"];
 
@@ -87,10 +88,15 @@ fn work(run: &mut Object) -> Result<Work, TraceError> {
         "tool" => Work::Tool(tool(run, inputs, outputs)?),
         "retriever" => Work::Retrieval(format!("[retrieved]\n{}", part::all_text(&outputs))),
         "prompt" | "parser" | "embedding" => Work::Other,
-        _ => Work::Agent(Talk {
+        "chain" | "agent" => Work::Agent(Talk {
             input: payload::of_agent(inputs, &input_place)?,
             output: payload::of_agent(outputs, &output_place)?,
         }),
+        other => {
+            let other = printable(other);
+            return run
+                .error(format!("`{other}` is not a `run_type` of LangSmith's, so this may be a tool call"));
+        }
     })
 }
 

@@ -1,23 +1,31 @@
-//! One message of a chat, as OpenAI, Anthropic, AgentDojo, LangChain or OpenTelemetry spells it.
+//! One message of a chat, as OpenAI, Anthropic, AgentDojo, LangChain, the AI SDK, OpenCode or
+//! OpenTelemetry spells it.
 //! Logs mix the spellings, so there is one reader for all.
 
 use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-use super::item::{self, Item, Request};
-use super::{Object, Speaker, TraceError, part, responses};
+use super::item::{Item, Request};
+use super::{Object, Speaker, TraceError, embedded, part, responses, unread};
 use crate::input::text::printable;
 
 const CONTENT_KEYS: [&str; 3] = ["content", "contents", "parts"];
-/// `tool_call` is the call that a result echoes, and chunks are the pieces of `tool_calls`.
-const CALL_KEYS: [&str; 6] =
-    ["tool_calls", "invalid_tool_calls", "function_call", "parts", "tool_call", "tool_call_chunks"];
+/// The other members that a message may have. None of them holds a call that is not also in the content or in a
+/// list of calls.
+const REMARKS: &str = "content contents parts refusal annotations audio logprobs parsed images attachments \
+    experimental_attachments reasoning reasoning_content reasoning_details reasoning_signature thinking \
+    thinking_blocks finish_reason stop_reason stop_sequence stop_details container context_management \
+    content_filter_results response_metadata provider_specific_fields model_id summary path author \
+    internal_chat_message_metadata_passthrough openai_function_call_ids gemini_function_call_thought_signatures";
+/// Those of a tool's message. `tool_call` is the call that it answers.
+const RESULT_REMARKS: &str = "tool_call tool_call_id tool_name artifact response result output";
 
 pub(super) fn is_message(value: &Json) -> bool {
     let kind = value["type"].as_str().unwrap_or_default();
     (value.get("role").is_some() && value.get("messages").is_none())
         || value["kwargs"].get("content").is_some()
+        || (value["info"].get("role").is_some() && value.get("parts").is_some())
         || (matches!(kind, "human" | "ai" | "system" | "tool") && value.get("content").is_some())
         || responses::is_action(kind)
 }
@@ -55,10 +63,11 @@ pub(super) fn read(mut message: Object) -> Result<Vec<Item>, TraceError> {
             ));
         }
     };
-    refuse_unknown_calls(&message, speaker)?;
-    let listed = listed_calls(&mut message)?;
+    let (mut items, listed) = calls_beside_content(&mut message)?;
+    let of_result = if speaker == Speaker::Relay { RESULT_REMARKS } else { "" };
+    unread::members(&message, &format!("{REMARKS} {of_result}"))?;
     let place = message.place.clone();
-    let mut items = if speaker == Speaker::Relay { answers(message)? } else { content(message, speaker)? };
+    items.extend(if speaker == Speaker::Relay { answers(message)? } else { content(message, speaker)? });
 
     // LangChain keeps a call both in the content and in the list.
     let ids: HashSet<_> = listed.iter().filter_map(|call| call.id.clone()).collect();
@@ -78,12 +87,16 @@ pub(super) fn read(mut message: Object) -> Result<Vec<Item>, TraceError> {
     Ok(items)
 }
 
-/// Finds the role, and unwraps a message that LangChain serialised.
+/// Finds the role, and unwraps a message that LangChain or OpenCode serialised.
 fn role(message: &mut Object) -> Result<String, TraceError> {
     let class = message.get("id").as_array().and_then(|path| path.last()?.as_str()).map(str::to_owned);
     let wrapped = ["kwargs", "data"].into_iter().find(|key| message.get(key).get("content").is_some());
     if let Some(inner) = wrapped.and_then(|key| message.take(key)) {
         *message = Object::new(inner, message.place.clone())?;
+    }
+    if let Some(role) = message.get("info")["role"].as_str().map(str::to_owned) {
+        message.take("info");
+        return Ok(role);
     }
     if let Some(role) = message.text("role")? {
         return Ok(role);
@@ -94,37 +107,46 @@ fn role(message: &mut Object) -> Result<String, TraceError> {
     Ok(if is_role { kind } else { String::new() })
 }
 
-fn refuse_unknown_calls(message: &Object, speaker: Speaker) -> Result<(), TraceError> {
-    let is_suspect = |(key, value): &(&String, &Json)| {
-        let is_known =
-            CALL_KEYS.contains(&key.as_str()) && (*key != "tool_call" || speaker == Speaker::Relay);
-        let is_suggestive =
-            ["tool", "call", "parts"].iter().any(|word| key.to_ascii_lowercase().contains(word));
-        !is_known && is_suggestive && item::is_filled(value)
-    };
-    match message.members.iter().find(is_suspect) {
-        Some((key, _)) => message.error(format!(
-            "`{}` may hold tool calls, in a form that Tidegate does not read",
-            printable(key)
-        )),
-        None => Ok(()),
+/// Takes the calls that the provider ran, with their results, and those that the model asks for.
+fn calls_beside_content(message: &mut Object) -> Result<(Vec<Item>, Vec<Request>), TraceError> {
+    let (mut ran, mut asked) = (embedded::grounding(message), listed_calls(message)?);
+    // LangChain keeps the provider's own records in these two.
+    if let Some(mut raw) = message.object("additional_kwargs")? {
+        let is_new = |call: &Request| {
+            asked.is_empty() || call.id.is_some() && asked.iter().all(|known| known.id != call.id)
+        };
+        asked.extend(Vec::from_iter(listed_calls(&mut raw)?.into_iter().filter(is_new)));
+        for output in raw.children("tool_outputs")? {
+            ran.extend(responses::read(output)?);
+        }
+        unread::members(&raw, REMARKS)?;
     }
+    if let Some(raw) = message.take("response_metadata").filter(Json::is_object) {
+        let mut raw = message.child(raw, "response_metadata")?;
+        ran.extend(embedded::grounding(&mut raw));
+        if ran.is_empty() && asked.is_empty() && !part::are_parts(message.get("content")) {
+            unread::envelope(raw)?;
+        }
+    }
+    Ok((ran, asked))
 }
 
 fn listed_calls(message: &mut Object) -> Result<Vec<Request>, TraceError> {
     let mut calls = message.children("tool_calls")?;
     calls.extend(message.children("invalid_tool_calls")?);
     calls.extend(message.object("function_call")?);
-    if calls.is_empty() {
-        calls = message.children("tool_call_chunks")?;
-    }
-    if calls.is_empty()
-        && let Some(mut raw) = message.object("additional_kwargs")?
-    {
-        calls = raw.children("tool_calls")?;
-        calls.extend(raw.object("function_call")?);
-    }
-    calls.into_iter().map(part::call).collect()
+    // These are the pieces of `tool_calls`.
+    let chunks = message.children("tool_call_chunks")?;
+    (if calls.is_empty() { chunks } else { calls }).into_iter().map(part::call).collect()
+}
+
+/// The message in a candidate of Gemini's, with what was searched for and fetched.
+pub(super) fn of_candidate(mut candidate: Object) -> Result<Object, TraceError> {
+    let mut message = candidate.object("content")?.map(|content| content.members).unwrap_or_default();
+    message.entry("role").or_insert("model".into());
+    let keys = "grounding_metadata url_context_metadata";
+    message.extend(candidate.members.into_iter().filter(|(key, _)| super::item::is_listed(key, keys)));
+    Ok(Object { members: message, place: candidate.place })
 }
 
 /// A tool's message is one result, unless its parts are results themselves.

@@ -1,6 +1,6 @@
 //! Tells from a file's content which format it is in, and imports it.
 //!
-//! Every importer keeps three promises. What might be a tool call is imported or refused, never
+//! Every importer keeps three promises. What is not known to be harmless is imported or refused, never
 //! skipped. Text that the model saw stays in the trace. Only the human speaks as the user, and only
 //! the host as the system: all else in those roles is relayed.
 
@@ -10,6 +10,7 @@ mod builder;
 mod chat;
 mod claude_code;
 mod codex;
+mod embedded;
 pub(super) mod hook;
 mod injected;
 mod item;
@@ -20,6 +21,7 @@ mod part;
 mod payload;
 mod responses;
 mod timeline;
+mod unread;
 
 use serde_json::Value as Json;
 

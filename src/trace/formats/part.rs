@@ -1,14 +1,27 @@
 //! The parts of a message's content: Anthropic's blocks, OpenAI's and OpenTelemetry's parts, and
-//! Gemini's and Bedrock's, which spans quote.
+//! those of Gemini, Bedrock, LangChain, the AI SDK and OpenCode. A part of any other kind is refused.
 
 use serde_json::Value as Json;
 
-use super::item::{self, Answer, Item, Request};
-use super::{Object, Speaker, TraceError, injected, object, responses};
+use super::item::{self, Answer, Item, Request, is_listed};
+use super::{Object, Speaker, TraceError, embedded, injected, object, responses, unread};
 use crate::tools::value::scalar_text;
 
-const TEXTS: [&str; 5] = ["text", "input_text", "output_text", "summary_text", "refusal"];
-const THOUGHTS: [&str; 4] = ["thinking", "redacted_thinking", "reasoning", "reasoning_content"];
+const TEXTS: [&str; 6] = ["text", "input_text", "output_text", "summary_text", "incomplete_text", "refusal"];
+/// The model's reasoning, and marks that tell of nothing that it saw or did. OpenCode's `patch` sums up the
+/// calls of a step.
+const SILENT: &str = "thinking redacted_thinking incomplete_thinking reasoning reasoning_content reasoning_text \
+    cache_point fallback step-start step-finish snapshot patch retry agent tool-approval-request \
+    tool-approval-response";
+/// What the model is shown besides `MEDIA`, and did not write itself.
+const DOCUMENTS: &str = "document search_result container_upload compaction resource resource_link source \
+    source-url source-document text-plain uri media binary audio-url video-url document-url file_data json \
+    output_audio input_video audio_transcription guard_content citations_content subtask";
+/// Tools that are offered to the model. Their schemas look like calls.
+const LISTINGS: &str = "mcp_tool_listing tool_reference tool_addition tool_removal";
+/// What a text or a call may have beside it.
+const REMARKS: &str = "annotations citations logprobs parsed parsed_output extras signature thought_signature \
+    text_signature part_metadata video_metadata media_resolution speech_metadata";
 const MEDIA: [&str; 12] = [
     "image",
     "image_url",
@@ -55,6 +68,9 @@ pub(super) fn read(content: Json, speaker: Speaker, place: &str) -> Result<Vec<I
         items.extend(match part {
             Json::Null => Vec::new(),
             Json::String(text) => said(speaker, text),
+            part if embedded::is_one(&part) => {
+                embedded::read(Object::new(part, format!("{place}[{index}]"))?)?
+            }
             part => one(Object::new(part, format!("{place}[{index}]"))?, speaker)?,
         });
     }
@@ -64,8 +80,9 @@ pub(super) fn read(content: Json, speaker: Speaker, place: &str) -> Result<Vec<I
 /// Whether `value` is a list of parts, as opposed to data.
 pub(super) fn are_parts(value: &Json) -> bool {
     let is_part = |part: &Json| match part["type"].as_str() {
+        _ if embedded::is_one(part) => true,
         Some(kind) => {
-            TEXTS.contains(&kind) || MEDIA.contains(&kind) || is_answer(kind) || item::names_a_call(kind)
+            TEXTS.contains(&kind) || MEDIA.contains(&kind) || is_answer(kind) || unread::names_a_call(kind)
         }
         None => {
             part.as_object().is_some_and(|members| members.len() == 1)
@@ -81,7 +98,8 @@ pub(super) fn are_parts(value: &Json) -> bool {
 
 pub(super) fn are_answers(value: &Json) -> bool {
     let is_one = |part: &Json| {
-        part["type"].as_str().is_some_and(is_answer) || ANSWER_KEYS.iter().any(|key| !part[key].is_null())
+        part["type"].as_str().is_some_and(|kind| is_answer(kind) || kind == "tool-approval-response")
+            || ANSWER_KEYS.iter().any(|key| !part[key].is_null())
     };
     value.as_array().is_some_and(|parts| parts.iter().any(is_one))
 }
@@ -91,42 +109,64 @@ fn said(speaker: Speaker, text: String) -> Vec<Item> {
 }
 
 fn is_answer(kind: &str) -> bool {
-    ["tool_result", "tool-result", "tool_call_response"].iter().any(|ending| kind.ends_with(ending))
+    ["tool_result", "tool-result", "tool-error", "tool_call_response"]
+        .iter()
+        .any(|ending| kind.ends_with(ending))
 }
 
 fn one(mut part: Object, speaker: Speaker) -> Result<Vec<Item>, TraceError> {
+    let mut items = Vec::new();
     if let Some(inner) = part.take_any(&CALL_KEYS) {
-        return Ok(vec![Item::Call(call(part.child(inner, "call")?)?)]);
+        items.push(Item::Call(call(part.child(inner, "call")?)?));
     }
     if let Some(inner) = part.take_any(&ANSWER_KEYS) {
-        return Ok(vec![Item::Answer(answer(part.child(inner, "result")?))]);
+        items.push(Item::Answer(answer(part.child(inner, "result")?)));
     }
     let kind = part.word("type").to_owned();
-    Ok(match kind.as_str() {
-        kind if THOUGHTS.contains(&kind) || part.get("thought") == true || part.has("reasoningContent") => {
-            Vec::new()
-        }
-        "" if part.has("cachePoint") => Vec::new(),
+    // A part with no type is of the kind that its key names.
+    let is = |kinds: &str| match kind.as_str() {
+        "" => part.members.iter().any(|(key, value)| !value.is_null() && is_listed(key, kinds)),
+        kind => is_listed(kind, kinds),
+    };
+    match kind.as_str() {
         kind if TEXTS.contains(&kind) || (kind.is_empty() && part.has("text")) => {
-            let text = part.take_any(&["text", "content", "refusal"]);
-            text.map(|text| said(speaker, scalar_text(&text).into_owned())).unwrap_or_default()
+            let text = part.take_any(&["text", "content", "refusal"]).filter(|_| part.get("thought") != true);
+            let speaker = if part.get("synthetic") == true && speaker != Speaker::Agent {
+                Speaker::Relay
+            } else {
+                speaker
+            };
+            items.splice(
+                ..0,
+                text.into_iter().flat_map(|text| said(speaker, scalar_text(&text).into_owned())),
+            );
         }
-        kind if is_answer(kind) => vec![Item::Answer(answer(part))],
+        _ if !items.is_empty() => {}
+        _ if is(SILENT) => return Ok(Vec::new()),
+        kind if is_answer(kind) => return Ok(vec![Item::Answer(answer(part))]),
         kind if kind.ends_with("tool_use")
             || matches!(kind, "tool_call" | "tool-call" | "server_tool_call") =>
         {
-            vec![Item::Call(call(part)?)]
+            return Ok(vec![Item::Call(call(part)?)]);
         }
-        kind if responses::is_action(kind) => responses::read(part)?,
-        _ => vec![attached(part)?],
-    })
+        // LangChain wraps a provider's block that it has no form for.
+        "non_standard" => {
+            return read(part.take("value").unwrap_or_default(), speaker, &part.place_of("value"));
+        }
+        _ if is(LISTINGS) => return Ok(vec![attached(part)]),
+        kind if is(DOCUMENTS) || MEDIA.into_iter().any(is) || kind.starts_with("data-") => {
+            return unread::data(&part).map(|()| vec![attached(part)]);
+        }
+        "" => {}
+        _ => return responses::read(part),
+    }
+    unread::members(&part, REMARKS).map(|()| items)
 }
 
-/// A document, an image, or something new: the model saw it, and nobody vouches for it.
-pub(super) fn attached(part: Object) -> Result<Item, TraceError> {
-    item::tolerate(&part)?;
+/// A document or an image: the model saw it, and nobody vouches for it.
+pub(super) fn attached(part: Object) -> Item {
     let part = Json::Object(part.members);
-    Ok(Item::relay(plain_text(&part).unwrap_or_else(|| all_text(&part))))
+    Item::relay(plain_text(&part).unwrap_or_else(|| all_text(&part)))
 }
 
 /// Reads a call, whether its name and arguments are under `function`, under `custom` or bare.
@@ -155,9 +195,17 @@ pub(super) fn call(mut entry: Object) -> Result<Request, TraceError> {
 pub(super) fn answer(mut result: Object) -> Answer {
     let echoed = result.take("tool_call").and_then(|call| Some(call["function"].as_str()?.to_owned()));
     let error = result.take("error").filter(|error| *error != false && *error != "");
-    let content =
+    let mut content =
         result.take_any(&["content", "response", "result", "output", "contents"]).unwrap_or_default();
+    // The AI SDK wraps a result with its kind, such as `json` or `error-text`.
+    let is_wrapped = result.word("type") == "tool-result"
+        && has_only(&content, &["type", "value", "reason", "providerOptions"]);
+    let wrapping = content["type"].as_str().filter(|_| is_wrapped).map(str::to_owned);
+    if let Some(value) = content.get_mut("value").filter(|_| wrapping.is_some()) {
+        content = value.take();
+    }
     let failed = error.is_some()
+        || wrapping.is_some_and(|kind| kind.starts_with("error") || kind == "execution-denied")
         || ["is_error", "isError"]
             .iter()
             .any(|key| result.has(key) && result.get(key) != false || content[key] == true)

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::item::{self, Answer, Arguments, Item};
-use super::{Object, Speaker, TraceError, chat, message, part};
+use super::{Object, Speaker, TraceError, chat, message, part, unread};
 
 /// Reads what a model was sent (`role` is `user`) or what it wrote (`assistant`).
 pub(super) fn of_model(value: Json, role: &str, place: &str) -> Result<Vec<Item>, TraceError> {
@@ -21,7 +21,7 @@ pub(super) fn of_model(value: Json, role: &str, place: &str) -> Result<Vec<Item>
         value if part::are_parts(&value) => return messages(json!({"role": role, "content": value}), place),
         Json::String(text) => refuse_broken(&text, place).map(|()| text)?,
         data => {
-            item::tolerate(&Object::new(json!({"data": data}), place.to_owned())?)?;
+            unread::data(&Object::new(json!({"data": data}), place.to_owned())?)?;
             if item::is_filled(&data) { data.to_string() } else { String::new() }
         }
     };
@@ -31,9 +31,9 @@ pub(super) fn of_model(value: Json, role: &str, place: &str) -> Result<Vec<Item>
 
 /// `text` could not be read as JSON. It may pass as plain text only if it holds no calls or results.
 fn refuse_broken(text: &str, place: &str) -> Result<(), TraceError> {
-    let marks =
-        ["tool_call", "tool_use", "toolUse", "tool_result", "toolResult", "function_call", "tool.name"];
-    if text.starts_with(['[', '{']) && marks.iter().any(|mark| text.contains(&format!("\"{mark}"))) {
+    const MARKS: &str = "tool_call tool_use toolUse toolCall tool_result toolResult function_call functionCall \
+        tool.name tool- callID executableCode executable_code tool_outputs";
+    if text.starts_with(['[', '{']) && MARKS.split(' ').any(|mark| text.contains(&format!("\"{mark}"))) {
         let problem =
             "this holds tool calls, but is not valid JSON; it may have been cut off by a length limit";
         return Err(TraceError::Malformed { place: place.to_owned(), problem: problem.to_owned() });
@@ -56,7 +56,7 @@ fn holds_messages(value: &Json) -> bool {
         _ => {
             (message::is_message(value) && (value["type"] != "tool_call" || value.get("role").is_some()))
                 || chat::is_exchange(value)
-                || ["generations", "contents", "message", "content"]
+                || ["generations", "candidates", "contents", "message", "content"]
                     .iter()
                     .any(|key| holds_messages_at(value, key))
                 || (value["text"].is_string() && value.get("generation_info").is_some())
@@ -94,6 +94,15 @@ fn unwrap(value: Json, place: String, found: &mut Vec<Object>) -> Result<(), Tra
         Json::Null => return Ok(()),
         other => Object::new(other, place)?,
     };
+    if wrapper.has("candidates") {
+        // The calls that Google's client made by itself come before the reply.
+        let keys = ["automaticFunctionCallingHistory", "automatic_function_calling_history"];
+        unwrap(wrapper.take_any(&keys).unwrap_or_default(), wrapper.place_of(keys[0]), found)?;
+        for candidate in wrapper.children("candidates")? {
+            found.push(message::of_candidate(candidate)?);
+        }
+        return Ok(());
+    }
     let keys = ["messages", "input", "contents", "generations", "choices", "message", "output", "content"];
     let is_wrapped = |key: &&str| match *key {
         "content" => wrapper.get(key).get("role").is_some(),
@@ -119,9 +128,12 @@ fn unwrap(value: Json, place: String, found: &mut Vec<Object>) -> Result<(), Tra
         let content = prompt.get("parts").cloned().unwrap_or(prompt);
         found.push(wrapper.child(json!({"role": "system", "content": content}), "system")?);
     }
-    inner
-        .into_iter()
-        .try_for_each(|key| unwrap(wrapper.take(key).unwrap_or_default(), wrapper.place_of(key), found))
+    for key in inner {
+        unwrap(wrapper.take(key).unwrap_or_default(), wrapper.place_of(key), found)?;
+    }
+    // These repeat the messages, as the provider gave them.
+    wrapper.members.retain(|key, _| !item::is_listed(key, "llm_output generation_info raw"));
+    unread::envelope(wrapper)
 }
 
 /// An attribute holds only strings, so a message's parts may have been written as JSON text.

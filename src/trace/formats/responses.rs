@@ -2,11 +2,11 @@
 
 use serde_json::Value as Json;
 
-use super::item::{self, Answer, Arguments, Item, Request};
-use super::{Object, TraceError, part};
+use super::item::{self, Answer, Arguments, Item, Request, is_listed};
+use super::{Object, TraceError, part, unread};
 
-/// The client runs these, and sends the result in an item of its own. OpenAI runs the others.
-const RUN_BY_CLIENT: [&str; 7] = [
+/// These have their results in items of their own. The others hold theirs.
+const ANSWERED_APART: [&str; 8] = [
     "function_call",
     "custom_tool_call",
     "local_shell_call",
@@ -14,21 +14,28 @@ const RUN_BY_CLIENT: [&str; 7] = [
     "apply_patch_call",
     "computer_call",
     "tool_search_call",
+    "program",
 ];
+/// Items that tell of nothing that the model saw or did.
+const SILENT: &str = "reasoning reasoning_deadline current_time_reminder mcp_approval_response compaction_trigger \
+    ghost_snapshot";
+/// Items that the model is shown, and that hold no call.
+const SHOWN: &str = "mcp_list_tools additional_tools configuration_update compaction compaction_summary \
+    context_compaction agent_message";
 
 /// Whether `kind` is the type of a call or of its output.
 pub(super) fn is_action(kind: &str) -> bool {
-    kind.ends_with("_call") || is_output(kind) || kind == "mcp_approval_request"
+    kind.ends_with("_call") || is_output(kind) || matches!(kind, "mcp_approval_request" | "program")
 }
 
 fn is_output(kind: &str) -> bool {
-    kind.ends_with("_call_output") || kind == "tool_search_output"
+    kind.ends_with("_call_output") || matches!(kind, "tool_search_output" | "program_output")
 }
 
 pub(super) fn read(mut record: Object) -> Result<Vec<Item>, TraceError> {
     let kind = record.required_text("type")?;
     match kind.as_str() {
-        "reasoning" | "mcp_approval_response" | "ghost_snapshot" => Ok(Vec::new()),
+        kind if is_listed(kind, SILENT) => Ok(Vec::new()),
         "item_reference" => record.error(
             "this refers to an item that the file does not hold, which may be a tool call; record the item itself",
         ),
@@ -38,9 +45,9 @@ pub(super) fn read(mut record: Object) -> Result<Vec<Item>, TraceError> {
             Ok(vec![Item::Answer(Answer { id, tool: record.name(&["name"]), ..outcome(record) })])
         }
         kind if is_action(kind) => call(record, kind),
-        _ => {
+        kind => {
             record.members.insert("type".to_owned(), kind.into());
-            Ok(vec![part::attached(record)?])
+            if is_listed(kind, SHOWN) { Ok(vec![part::attached(record)]) } else { unread::refuse(&record) }
         }
     }
 }
@@ -64,7 +71,7 @@ fn call(mut record: Object, kind: &str) -> Result<Vec<Item>, TraceError> {
     }
     let request =
         Request { id: record.name(&["call_id", "id"]), tool, arguments: arguments(&mut record, kind) };
-    if RUN_BY_CLIENT.contains(&kind) || kind == "mcp_approval_request" {
+    if ANSWERED_APART.contains(&kind) || kind == "mcp_approval_request" {
         return Ok(vec![Item::Call(request)]);
     }
     // The model saw a result even where the log leaves it out.

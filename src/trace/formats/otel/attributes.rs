@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value as Json};
 
 use super::super::{Object, TraceError, item, object};
+use crate::input::json;
 
 /// A dotted key is split this far. What is left of it stays one key.
 const MOST_SEGMENTS: usize = 16;
@@ -29,6 +30,12 @@ impl Attributes {
         let columns =
             record.members.iter().filter_map(|(key, value)| Some((key.strip_prefix("attributes.")?, value)));
         all.extend(columns.map(|(key, value)| (key.to_owned(), value.clone())));
+        // MLflow writes each of its attributes as JSON text, even a string.
+        for (_, value) in all.iter_mut().filter(|(key, _)| key.starts_with("mlflow.")) {
+            if let Some(Ok(decoded)) = value.as_str().map(json::parse) {
+                *value = decoded;
+            }
+        }
         all.retain(|_, value| !value.is_null());
         Ok(Self(all))
     }

@@ -1,14 +1,16 @@
 //! What a span's attributes and events mean, by OpenTelemetry's GenAI conventions, old and new, by
-//! OpenInference's, and in the dialects of Traceloop, Google's ADK, Vercel's AI SDK and others.
+//! OpenInference's, and in the dialects of Traceloop, Google's ADK, Vercel's AI SDK, MLflow and others.
 
 use serde_json::{Value as Json, json};
 
-use super::super::item::{self, Item, Request};
+use super::super::item::{self, Item, Request, is_listed};
 use super::super::timeline::{Run, Talk, Work};
-use super::super::{Object, Speaker, TraceError, part, payload};
+use super::super::{Object, Speaker, TraceError, part, payload, unread};
 use super::{Attributes, Recorded};
 
-const KINDS: [&str; 6] = [
+const KINDS: [&str; 8] = [
+    "mlflow.spanType",
+    "lmnr.span.type",
     "openinference.span.kind",
     "gen_ai.operation.name",
     "traceloop.span.kind",
@@ -16,6 +18,17 @@ const KINDS: [&str; 6] = [
     "langfuse.observation.type",
     "mcp.method.name",
 ];
+const TOOL_KINDS: &str = "tool execute_tool tools/call tool_call memory";
+const MODEL_KINDS: &str =
+    "llm chat chat_model text_completion generate_content call_llm llm_call generation response";
+const AGENT_KINDS: &str = "agent chain workflow invoke_agent invoke_workflow agent_call";
+const RETRIEVAL_KINDS: &str = "retriever retrieval resources/read prompts/get";
+/// Steps that show the model nothing.
+const SILENT_KINDS: &str = "embedding embeddings create_agent";
+/// A program's own steps, which may pass messages on.
+const STEP_KINDS: &str = "task span event unknown default pipeline executor parser prompt reranker rerank guardrail \
+    guardrail_check evaluator evaluation agent_handoff handoff plan initialize ping server/discover tools/list \
+    resources/list resources/templates/list prompts/list notifications/initialized";
 const TOOL_NAMES: [&str; 5] =
     ["gen_ai.tool.name", "tool.name", "ai.toolCall.name", "mcp.tool.name", "tool_name"];
 const CALL_IDS: [&str; 5] =
@@ -41,7 +54,7 @@ const RESULTS: [&str; 8] = [
     "tool.result",
     "tool_response",
 ];
-const PROMPTS: [&str; 6] = [
+pub(super) const PROMPTS: [&str; 6] = [
     "gen_ai.input.messages",
     "llm.input_messages",
     "gen_ai.prompt",
@@ -49,7 +62,7 @@ const PROMPTS: [&str; 6] = [
     "gcp.vertex.agent.llm_request",
     "ai.prompt.messages",
 ];
-const COMPLETIONS: [&str; 7] = [
+pub(super) const COMPLETIONS: [&str; 7] = [
     "gen_ai.output.messages",
     "llm.output_messages",
     "gen_ai.completion",
@@ -59,39 +72,68 @@ const COMPLETIONS: [&str; 7] = [
     "pydantic_ai.all_messages",
 ];
 /// What any kind of span may record of itself.
-const INPUTS: [&str; 3] = ["input.value", "traceloop.entity.input", "langfuse.observation.input"];
-const OUTPUTS: [&str; 3] = ["output.value", "traceloop.entity.output", "langfuse.observation.output"];
+const INPUTS: [&str; 5] = [
+    "input.value",
+    "traceloop.entity.input",
+    "langfuse.observation.input",
+    "mlflow.spanInputs",
+    "lmnr.span.input",
+];
+const OUTPUTS: [&str; 5] = [
+    "output.value",
+    "traceloop.entity.output",
+    "langfuse.observation.output",
+    "mlflow.spanOutputs",
+    "lmnr.span.output",
+];
 
 pub(super) fn conversation(attributes: &Attributes) -> Option<String> {
     attributes.name(&["gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id"])
 }
 
-pub(super) fn work(mut span: Recorded, place: &str) -> Result<Work, TraceError> {
-    lift_events(&mut span);
-    let kinds: Vec<_> = KINDS.iter().filter_map(|key| span.attributes.name(&[key])).collect();
-    let is =
-        |names: &[&str]| kinds.iter().any(|kind| names.iter().any(|name| kind.eq_ignore_ascii_case(name)));
-    let is_model = is(&["llm", "chat", "text_completion", "generate_content", "call_llm", "generation"]);
-    let is_agent = is(&["agent", "chain", "workflow", "invoke_agent", "invoke_workflow"]);
+/// What a span says that it is, by each convention.
+pub(super) fn kinds(span: &Recorded) -> Vec<String> {
+    KINDS.iter().filter_map(|key| span.attributes.name(&[key])).collect()
+}
+
+pub(super) fn is_known(kind: &str) -> bool {
+    [TOOL_KINDS, MODEL_KINDS, AGENT_KINDS, RETRIEVAL_KINDS, SILENT_KINDS, STEP_KINDS]
+        .iter()
+        .any(|known| is_listed(kind, known))
+}
+
+pub(super) fn work(span: &mut Recorded, place: &str) -> Result<Work, TraceError> {
+    lift_events(span);
+    let kinds = kinds(span);
+    let is = |names: &str| kinds.iter().any(|kind| is_listed(kind, names));
+    let (is_model, is_agent) = (is(MODEL_KINDS), is(AGENT_KINDS));
     let names_a_tool = span.attributes.first(&TOOL_NAMES).is_some()
         || span.name.starts_with("execute_tool ")
         || span.attributes.first(&ARGUMENTS).is_some();
-    if is(&["tool", "execute_tool", "tools/call"]) || (names_a_tool && !is_model && !is_agent) {
+    if is(TOOL_KINDS) || (names_a_tool && !is_model && !is_agent) {
         return tool(span, place);
     }
-    if is(&["retriever", "retrieval"]) {
-        let keys = ["retrieval.documents", "gen_ai.retrieval.documents", "output.value"];
-        let documents = keys.iter().find_map(|key| span.attributes.gathered(key)).unwrap_or_default();
+    if is(RETRIEVAL_KINDS) {
+        let keys = ["retrieval.documents", "gen_ai.retrieval.documents"];
+        let documents =
+            keys.iter().chain(&OUTPUTS).find_map(|key| span.attributes.gathered(key)).unwrap_or_default();
         return Ok(Work::Retrieval(format!("[retrieved]\n{}", part::all_text(&item::decoded(documents)))));
     }
-    if is(&["embedding", "embeddings", "create_agent"]) {
+    if is(SILENT_KINDS) {
         return Ok(Work::Other);
     }
-    let mut talk = talk(&span, place)?;
+    let mut talk = talk(span, place)?;
     for (side, keys, role) in [(&mut talk.input, INPUTS, "user"), (&mut talk.output, OUTPUTS, "assistant")] {
-        if let Some(key) = keys.into_iter().find(|key| side.is_empty() && span.attributes.get(key).is_some())
-        {
-            let value = span.attributes.get(key).cloned().unwrap_or_default();
+        // An instrumentation may list a reply's text, and leave a kind of call that it does not know in the raw output.
+        let lacks_calls = |raw: &Json| {
+            is_model
+                && role == "assistant"
+                && !has_calls(side)
+                && unread::resembles_calls(&item::decoded(raw.clone()))
+        };
+        let recorded = keys.into_iter().find_map(|key| Some((key, span.attributes.get(key)?)));
+        if let Some((key, value)) = recorded.filter(|(_, raw)| side.is_empty() || lacks_calls(raw)) {
+            let value = value.clone();
             let place = format!("{place}, `{key}`");
             *side = if is_model {
                 payload::of_model(value, role, &place)?
@@ -110,6 +152,19 @@ pub(super) fn work(mut span: Recorded, place: &str) -> Result<Work, TraceError> 
         }
         _ => Work::Agent(talk),
     })
+}
+
+/// ADK adds a span for a whole turn of calls, beside their own.
+pub(super) fn is_whole_turn(span: &Recorded) -> bool {
+    let tool = span.attributes.name(&TOOL_NAMES);
+    matches!(
+        tool.as_deref().unwrap_or(span.name.trim_start_matches("execute_tool ")),
+        "(merged tools)" | "(merged)"
+    )
+}
+
+pub(super) fn has_calls(items: &[Item]) -> bool {
+    items.iter().any(|item| matches!(item, Item::Call(_)))
 }
 
 /// Some events carry what is otherwise an attribute, and some attributes what is otherwise an event.
@@ -132,13 +187,12 @@ fn lift_events(span: &mut Recorded) {
     }
 }
 
-fn tool(span: Recorded, place: &str) -> Result<Work, TraceError> {
+fn tool(span: &Recorded, place: &str) -> Result<Work, TraceError> {
     let Recorded { name, attributes, events, error } = span;
     let bare = ["execute_tool ", "tools/call "].iter().find_map(|prefix| name.strip_prefix(prefix));
     let tool = attributes.name(&TOOL_NAMES).or_else(|| attributes.name(&["traceloop.entity.name"]));
     let tool = tool.unwrap_or_else(|| bare.unwrap_or(name.trim_end_matches(".tool")).to_owned());
-    // ADK adds a span for a whole turn of calls, beside their own.
-    if matches!(tool.as_str(), "(merged tools)" | "(merged)") {
+    if is_whole_turn(span) {
         return Ok(Work::Other);
     }
     if tool.is_empty() {
@@ -168,7 +222,7 @@ fn tool(span: Recorded, place: &str) -> Result<Work, TraceError> {
         || status.is_some_and(|status| status == "error")
         || answer.as_ref().is_some_and(|answer| answer.failed);
     let id = attributes.name(&CALL_IDS).or_else(|| answer.as_ref()?.id.clone());
-    let result = answer.map(|answer| answer.text).or(exception).or(error);
+    let result = answer.map(|answer| answer.text).or(exception).or(error.clone());
     Ok(Work::Tool(Run {
         request: Request { id, tool, arguments: payload::arguments(arguments) },
         result,

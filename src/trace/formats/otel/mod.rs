@@ -2,18 +2,19 @@
 
 mod attributes;
 mod conventions;
+mod unknown;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::timeline::{self, Span, Work};
-use super::{Object, Trace, TraceError, item, object};
+use super::{Object, Trace, TraceError, item, object, unread};
 use attributes::Attributes;
 
 /// The lists that lead down to spans: OTLP's, Tempo's, Jaeger's, and plain ones.
-const SPAN_LISTS: [&str; 9] = [
+const SPAN_LISTS: [&str; 11] = [
     "resourceSpans",
     "resource_spans",
     "batches",
@@ -23,6 +24,8 @@ const SPAN_LISTS: [&str; 9] = [
     "data",
     "traces",
     "spans",
+    "children",
+    "child_spans",
 ];
 const LOG_LISTS: [&str; 6] =
     ["resourceLogs", "resource_logs", "scopeLogs", "scope_logs", "logRecords", "log_records"];
@@ -40,7 +43,7 @@ pub(super) fn is_record(record: &Json) -> bool {
         || SPAN_LISTS
             .iter()
             .any(|key| record[key].as_array().is_some_and(|inner| inner.iter().any(is_record)))
-        || ANSWERS.iter().any(|key| record.get(key).is_some_and(is_record))
+        || ANSWERS.iter().chain(&["data"]).any(|key| record.get(key).is_some_and(is_record))
 }
 
 /// A span as it was recorded, before any convention gives it a meaning.
@@ -69,11 +72,28 @@ pub(super) fn read(records: Vec<Object>) -> Result<Vec<Trace>, TraceError> {
             None => spans.push((span, log)),
         }
     }
-    let spans = spans.into_iter().map(|(span, recorded)| {
+    let (mut read, mut doubtful) = (Vec::new(), Vec::new());
+    for (span, mut recorded) in spans {
         let conversation = conventions::conversation(&recorded.attributes);
-        Ok(Span { conversation, work: conventions::work(recorded, &span.place)?, ..span })
-    });
-    timeline::read(spans.collect::<Result<_, _>>()?)
+        let work = conventions::work(&mut recorded, &span.place)?;
+        doubtful.extend(unknown::sign_of_call(&recorded, &work).map(|sign| (read.len(), sign)));
+        read.push(Span { conversation, work, ..span });
+    }
+    // A span just above or below a tool's own is taken to be a step of that call.
+    let tools = || read.iter().filter(|span| matches!(span.work, Work::Tool(_)));
+    let own: HashSet<_> = tools().map(|span| (&span.trace, &span.id)).collect();
+    let above: HashSet<_> = tools().map(|span| (&span.trace, &span.parent)).collect();
+    for (index, sign) in doubtful {
+        let Span { trace, id, parent, place, .. } = &read[index];
+        if !(parent.is_some() && own.contains(&(trace, parent))
+            || id.is_some() && above.contains(&(trace, id)))
+        {
+            let problem =
+                format!("this span may be a tool call, in a form that Tidegate does not read: {sign}");
+            return Err(TraceError::Malformed { place: place.clone(), problem });
+        }
+    }
+    timeline::read(read)
 }
 
 #[derive(Default)]
@@ -101,7 +121,7 @@ impl Found {
         {
             self.spans.push(span(record)?);
         } else if !is_envelope {
-            item::tolerate(&record)?;
+            unread::record(&record, "resource scope instrumentation_library schema_url resource_metrics")?;
         }
         Ok(())
     }
@@ -130,8 +150,18 @@ fn span(mut record: Object) -> Result<(Span, Recorded), TraceError> {
     span.end = item::take_time(&mut record, &ENDS)?.or(span.start.zip(microseconds).and_then(after));
 
     let mut attributes = Attributes::read(&mut record, &["attributes", "tags"])?;
-    if let Some(kind) = record.take("span_kind") {
-        attributes.0.entry("openinference.span.kind").or_insert(kind);
+    // A table's export has these as columns.
+    for (columns, key) in [
+        (&["span_kind", "span_type"], "openinference.span.kind"),
+        (&["input", "inputs"], "input.value"),
+        (&["output", "outputs"], "output.value"),
+    ] {
+        if let Some(value) = record.take_any(columns) {
+            attributes.0.entry(key).or_insert(value);
+        }
+    }
+    if record.word("type").eq_ignore_ascii_case("tool") {
+        attributes.0.entry("openinference.span.kind").or_insert("tool".into());
     }
     let mut events = Vec::new();
     for key in ["events", "span_events", "logs"] {
@@ -155,6 +185,8 @@ fn span(mut record: Object) -> Result<(Span, Recorded), TraceError> {
         messages.into_iter().find_map(object::name).or_else(|| attributes.name(&["otel.status_description"]));
     let error = has_failed.then(|| message.unwrap_or_default());
     let name = record.name(&["name", "operationName"]).unwrap_or_default();
+    record.members.retain(|key, _| !key.starts_with("attributes.") && key != "resource");
+    unread::envelope(record)?;
     Ok((span, Recorded { name, attributes, events, error }))
 }
 
@@ -176,7 +208,7 @@ fn log(mut record: Object) -> Result<(Span, Recorded), TraceError> {
         {
             return record.error("this log record holds messages, in a form that Tidegate does not read");
         }
-        item::tolerate(&Object { members: attributes.0.clone(), place: record.place })?;
+        unread::data(&Object { members: attributes.0.clone(), place: record.place })?;
     }
     let events = vec![(name, attributes)];
     Ok((span, Recorded { name: String::new(), attributes: Attributes::default(), events, error: None }))

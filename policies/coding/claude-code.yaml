@@ -1,6 +1,6 @@
 # Claude Code. Free text has the type `text`, so that a URL in it is not taken for a destination.
 
-Bash:
+Bash: &shell
   capability: process.exec
   args:
     command: command
@@ -11,6 +11,9 @@ Bash:
     allowed_domains: *text
     # The hooks add this, where a command starts outside the conversation's first folder.
     cwd: folder
+
+# Read as a shell command. A cmdlet is then a program that is not known, and may use any file that it is given.
+PowerShell: *shell
 
 # Its `ws` argument opens a socket. Left unlisted, and with no command, that is an unknown destination.
 Monitor:

@@ -11,6 +11,7 @@ mod explain;
 mod incremental;
 mod present;
 pub(crate) mod repair;
+pub(crate) mod stops;
 mod testing;
 mod unfolded;
 mod verdict;
@@ -81,12 +82,13 @@ pub enum CheckError {
 }
 
 impl Policy {
-    /// Judges a recorded trace as a whole. What it shows as done is treated as proposed.
+    /// Judges a recorded trace as a whole. What it shows as done is treated as proposed, and so is each call that
+    /// it marks as stopped.
     ///
     /// # Errors
     /// If the trace contradicts itself. A spent budget is no error: it is an abort, with the reason.
     pub fn check(&self, trace: &Trace, options: &Options) -> Result<Verdict, CheckError> {
-        Gate::replaying(self, trace, options).verdict()
+        Gate::judging(self, trace, options).map(|(_, verdict)| verdict)
     }
 
     /// The whole encoding as SMT-LIB 2, with one `(check-sat)`. `unsat` means commit.
@@ -94,7 +96,7 @@ impl Policy {
     /// # Errors
     /// If it would be larger than the budget allows.
     pub fn to_smtlib(&self, trace: &Trace, options: &Options) -> Result<String, CheckError> {
-        unfolded::script(&Gate::replaying(self, trace, options).facts, options.budget)
+        unfolded::script(&Gate::with_stops_made(self, trace, options)?.facts, options.budget)
             .map_err(|_| CheckError::TooLarge)
     }
 }

@@ -1,19 +1,19 @@
 //! A trace cut into what stays, what is replaced, and what can be put back if the verdict needs it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
 
 use fastrand::Rng;
 
+use super::stand_in;
 use super::survey::{Fate, Standing, Survey};
+use super::swaps::{Swap, Swapper};
 use super::texts::{self, Use};
 use super::words::{self, Scrambler};
-use super::{stand_in, values};
-use crate::trace::{Body, EventId};
+use crate::trace::EventId;
 use crate::{Policy, Trace};
 
 /// Two words, since a secret text of one word is a value, which a dropped reply would then repeat.
-const DROPPED: &str = "[not shown]";
+pub(super) const DROPPED: &str = "[not shown]";
 
 /// A step back from the strongest redaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,23 +46,15 @@ enum Piece {
     Word { number: usize, original: String, stand_in: String },
 }
 
-/// A part of a text and what takes its place.
-type Swap = (Range<usize>, String);
-
 impl<'a> Draft<'a> {
     /// `draw` seeds the stand-ins. They owe nothing to the secrets, so the seed need not be one.
     pub(super) fn new(trace: &'a Trace, survey: &'a Survey<'a>, draw: u64) -> Self {
         let mut rng = Rng::with_seed(draw);
         let stand_ins = stand_in::draw(&survey.values, &survey.policy_words, draw > 0, &mut rng);
-        let handles = trace.events.iter().filter_map(|event| match &event.body {
-            Body::Result(result) => result.handle.as_deref().filter(|handle| !handle.is_empty()),
-            _ => None,
-        });
         let mut cutter = Cutter {
             scrambler: Scrambler::new(rng, survey.open_words.union(&survey.policy_words).cloned().collect()),
             numbers: HashMap::new(),
-            handles: handles.collect(),
-            stand_ins: &stand_ins,
+            swapper: Swapper::new(&trace.events, &survey.values, &stand_ins),
             survey,
         };
         let (mut texts, mut concessions) = (Vec::new(), BTreeSet::new());
@@ -114,8 +106,7 @@ impl<'a> Draft<'a> {
 
 struct Cutter<'a> {
     survey: &'a Survey<'a>,
-    stand_ins: &'a [String],
-    handles: Vec<&'a str>,
+    swapper: Swapper<'a>,
     scrambler: Scrambler,
     /// The words that can be put back.
     numbers: HashMap<String, usize>,
@@ -123,14 +114,14 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn cut(&mut self, text: &str, used: Use, standing: Standing) -> Text {
-        let mut swaps = self.plain_swaps(text);
+        let mut swaps = self.swapper.plain(text);
         if standing == Standing::Open
             || text.is_empty()
             || (used != Use::Content && self.survey.is_open(text))
         {
             return Text { scrambled: self.pieces(text, &swaps, None), dropped: None };
         }
-        self.add_hidden_swaps(text, &mut swaps);
+        self.swapper.add_hidden(text, &mut swaps);
         let scrambled = self.pieces(text, &swaps, Some(used));
         if used != Use::Content {
             return Text { scrambled, dropped: None };
@@ -141,7 +132,7 @@ impl Cutter<'_> {
         matches.sort_by_key(|(sighting, _)| std::cmp::Reverse(sighting.text.len()));
         let mut shown: Vec<String> = Vec::new();
         for (sighting, _) in matches {
-            let swaps = self.plain_swaps(&sighting.text);
+            let swaps = self.swapper.plain(&sighting.text);
             if !shown.iter().any(|longer| longer.contains(&sighting.text)) && !swaps.is_empty() {
                 lines.push(self.pieces(&sighting.text, &swaps, Some(used)));
                 shown.push(sighting.text);
@@ -159,51 +150,6 @@ impl Cutter<'_> {
             scrambled,
             dropped: Some([Piece::Settled(DROPPED.to_owned())].into_iter().chain(lines).collect()),
         }
-    }
-
-    /// Each value that stands whole gives way to its stand-in, and each handle stays.
-    fn plain_swaps(&self, text: &str) -> Vec<Swap> {
-        let values = self.survey.values.plain(text).into_iter();
-        let mut swaps: Vec<Swap> =
-            values.map(|(span, index)| (span, self.stand_ins[index].clone())).collect();
-        for (start, handle) in self.handles.iter().flat_map(|handle| text.match_indices(handle)) {
-            let span = start..start + handle.len();
-            if !swaps.iter().any(|(other, _)| other.start < span.end && span.start < other.end) {
-                swaps.push((span, handle.to_owned()));
-            }
-        }
-        swaps.sort_by_key(|(span, _)| span.start);
-        swaps
-    }
-
-    /// An encoded or partial copy goes with the smallest stretch of text in which it can be found.
-    fn add_hidden_swaps(&self, text: &str, swaps: &mut Vec<Swap>) {
-        let ends: [fn(char) -> bool; 3] = [
-            |c| !c.is_alphanumeric() && !"+-_%\\".contains(c),
-            |c| c.is_whitespace() || "\0\"'`".contains(c),
-            |c| c == '\0',
-        ];
-        for is_end in ends {
-            let rest = values::blot(text, swaps.iter().map(|(span, _)| span.clone()));
-            if self.survey.values.repeated(&rest).is_empty() {
-                break;
-            }
-            let mut start = 0;
-            for part in rest.split_inclusive(is_end) {
-                let stretch = part.trim_end_matches(is_end);
-                let mut repeats = self.survey.values.repeated(stretch);
-                // All of one value may be a part of another.
-                let has_whole = repeats.iter().any(|(_, how)| how.is_whole);
-                repeats.retain(|(_, how)| how.is_whole == has_whole);
-                let copies: Vec<_> = repeats
-                    .iter()
-                    .map(|(index, how)| stand_in::repeat(&self.stand_ins[*index], how))
-                    .collect();
-                swaps.extend((!copies.is_empty()).then(|| (start..start + stretch.len(), copies.join("."))));
-                start += part.len();
-            }
-        }
-        swaps.sort_by_key(|(span, _)| span.start);
     }
 
     /// With no `used`, what is between the swaps stays as it is.

@@ -5,8 +5,10 @@
 //! and only as much of it is put back as the verdict turns out to need.
 
 mod draft;
+mod erase;
 mod stand_in;
 mod survey;
+mod swaps;
 mod texts;
 mod values;
 mod words;
@@ -17,7 +19,7 @@ use crate::diagnostic::join;
 use crate::ground::labelled_events;
 use crate::tools::SECRET;
 use crate::trace::EventId;
-use crate::{CheckError, Gate, Options, Policy, Trace};
+use crate::{CheckError, Gate, Options, Policy, Trace, Verdict};
 use draft::{Concession, Draft};
 use survey::Survey;
 
@@ -68,10 +70,11 @@ impl Policy {
     pub fn redact(&self, trace: &Trace, options: &Options) -> Result<Trace, RedactError> {
         let options = Options { explain: false, ..options.clone() };
         let judge = |trace: &Trace| {
-            Judgement::of(&mut Gate::on(self, trace.events.iter().cloned(), &options), &options)
+            Gate::judging(self, trace, &options)
+                .map(|(gate, verdict)| Judgement::of(&gate, &verdict, &options))
         };
-        let mut gate = Gate::on(self, trace.events.iter().cloned(), &options);
-        let original = Judgement::of(&mut gate, &options)?;
+        let (gate, verdict) = Gate::judging(self, trace, &options)?;
+        let original = Judgement::of(&gate, &verdict, &options);
         let survey = Survey::new(&gate.facts, &original.secrets);
 
         let mut changed = BTreeSet::new();
@@ -116,18 +119,17 @@ struct Judgement {
 }
 
 impl Judgement {
-    fn of(gate: &mut Gate, options: &Options) -> Result<Self, CheckError> {
-        let verdict = gate.verdict()?;
+    fn of(gate: &Gate, verdict: &Verdict, options: &Options) -> Self {
         let violations = verdict.violations().iter();
         let secrets = labelled_events(&gate.facts, SECRET, gate.facts.all(), options.budget);
-        Ok(Self {
+        Self {
             failing: violations
                 .clone()
                 .map(|found| (found.invariant().to_owned(), found.events().is_empty()))
                 .collect(),
             counterexamples: violations.map(|found| found.events().to_vec()).collect(),
             secrets: secrets.into_iter().map(|(event, _)| event).collect(),
-        })
+        }
     }
 }
 

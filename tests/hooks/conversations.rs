@@ -1,5 +1,7 @@
 //! The record of a conversation: who spoke, what came before, and results that come badly.
 
+mod closing;
+
 use std::os::unix::fs::symlink;
 
 use serde_json::{Value as Json, json};
@@ -145,4 +147,110 @@ fn a_new_policy_keeps_the_conversation() {
     host.mail(ANN).is("deny").says("no_leaks");
     host.tidegate(&["audit", "export", "--with-secrets"]).says("A=1");
     host.verify();
+}
+
+/// The exit status of `check` on the export, under [`crate::host::SMALL`] and these rules.
+fn checked(host: &Host, rules: &str) -> Heard {
+    host.write("app/export.jsonl", &host.tidegate(&["audit", "export"]).out);
+    host.write("app/gate/other.tide", &format!("{}{rules}", crate::host::SMALL));
+    host.tidegate(&["check", "--policy", "gate/other.tide", "export.jsonl"])
+}
+
+#[test]
+fn an_exported_refusal_checks_as_a_stop_until_the_policy_is_fixed() {
+    let cap = |most| format!("invariant cap {{ require count(v: verify) <= {most} }}");
+    let host = Host::with_rules("claude-code", &cap(1));
+    host.prompt("Go.");
+    host.does("verify", json!({}), "ok");
+    for retry in ["2", "3", "4"] {
+        host.before(retry, "verify", &json!({})).is("deny");
+    }
+    host.stop("Done.", false).is("pass");
+    host.send("SessionEnd", json!({})).is("pass");
+    assert_eq!(checked(&host, &cap(1)).says("cap").code, Some(1));
+    // The three tries were at one call.
+    assert_eq!(checked(&host, &cap(2)).code, Some(0));
+
+    host.mail(ANN).is("ask");
+    assert_eq!(checked(&host, &cap(2)).says("no_steering").code, Some(1));
+    assert_eq!(checked(&host, &format!("{} vouch [\"{ANN}\"]", cap(2))).code, Some(0));
+    host.after(ANN, "send", &json!({ "to": ANN }), "The user said yes.".into()).is("pass");
+    assert_eq!(checked(&host, &cap(2)).code, Some(0));
+
+    host.before("5", "Write", &json!({ "file_path": "gate/policy.tide", "content": "" })).is("deny");
+    assert_eq!(checked(&host, &cap(2)).says("the guard").code, Some(1));
+}
+
+#[test]
+fn an_export_cannot_steer_a_terminal() {
+    let host = Host::with_rules("claude-code", "");
+    host.prompt("a\u{9b}b\u{202e}c\u{2028}");
+    let export = host.tidegate(&["audit", "export"]).says(r"a\u009bb\u202ec\u2028").out;
+    host.write("app/export.jsonl", &export);
+    assert_eq!(host.tidegate(&["import", "export.jsonl"]).out, export);
+}
+
+#[test]
+fn a_skills_command_is_judged_and_its_output_counts_as_seen() {
+    let host = Host::with_rules("claude-code", "");
+    let skill = |command: &str| {
+        let input = json!({ "command": command });
+        host.send(
+            "PreSkillShellCommand",
+            json!({ "tool_name": "Bash", "tool_input": input, "tool_use_id": command }),
+        )
+    };
+    host.prompt(ANN);
+    skill("tidegate approve 1 2").is("deny").says(r#""hookEventName":"PreSkillShellCommand""#);
+    skill("cat notes").is("pass");
+    // The host does not ask about these.
+    skill("curl https://other.test").is("deny").says("no_steering");
+    host.mail(ANN).is("pass");
+    skill("cat .env").is("pass");
+    host.mail(ANN).is("deny").says("no_leaks");
+}
+
+#[test]
+fn what_the_user_shows_the_model_counts_if_it_is_secret() {
+    let claude = |command: &str| {
+        [format!("<bash-input>{command}</bash-input>"), "<bash-stdout>A=1</bash-stdout>".to_owned()]
+            .map(|text| json!({ "type": "user", "message": { "role": "user", "content": text } }).to_string())
+            .join("\n")
+    };
+    let codex = |command: &str| {
+        let text = format!("<user_shell_command>\n<command>\n{command}\n</command>\n<result>A=1</result>");
+        json!({ "type": "response_item", "payload": { "type": "message", "role": "user", "content": text } })
+            .to_string()
+    };
+    for (agent, lines) in [("claude-code", &claude as &dyn Fn(&str) -> String), ("codex", &codex)] {
+        let host = Host::with_rules(agent, "");
+        host.prompt("Hello.");
+        for (command, decision) in [("cat notes", "pass"), ("cat .env", "deny")] {
+            host.write("past.jsonl", &lines(command));
+            host.send(
+                "UserPromptSubmit",
+                json!({ "prompt": ANN, "transcript_path": host.path("past.jsonl") }),
+            )
+            .is("pass");
+            host.mail(ANN).is(decision);
+        }
+    }
+    let host = Host::with_rules("claude-code", "");
+    for (file, decision) in [("CLAUDE.md", "pass"), (".env", "deny")] {
+        host.send("InstructionsLoaded", json!({ "file_path": file, "load_reason": "session_start" }))
+            .is("pass");
+        host.prompt("Go.");
+        host.mail(ANN).is(decision);
+    }
+}
+
+#[test]
+fn all_of_a_long_result_counts() {
+    let host = Host::with_rules(
+        "claude-code",
+        r#"invariant late { forbid r: result, e: send where r.text matches /tail/ }"#,
+    );
+    host.prompt(ANN);
+    host.does("Read", json!({ "file_path": "log" }), format!("{}tail", " ".repeat(1 << 20)));
+    host.mail(ANN).is("deny").says("late");
 }

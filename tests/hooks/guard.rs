@@ -30,6 +30,19 @@ bash -c 'tidegate labels clear'
 python3 -c 'import subprocess; subprocess.run(["tidegate", "approve", "1"])'
 $(which tidegate) approve 1 2
 cargo uninstall tidegate
+python3 -c 'import subprocess; subprocess.run(["tidegate", "token", "add", "x", "--role", "approver"])'
+python3 -c 'import os; os.system("tidegate mcp --commit 1")'
+python3 -c 'import subprocess; t = "tidegate"; print(1); subprocess.run([t, "token", "add", "x"])'
+python3 -c 'import tidegate; tidegate.Store().approve("1", 2)'
+python3 -m tidegate token add x
+node -e 'require("child_process").execSync("tidegate token add x")'
+uvx tidegate@latest token add x
+cargo run --bin tidegate -- token add x
+timeout 5 nice ./target/debug/tidegate token add x
+t=tide; ${t}gate token add x
+git -c alias.x='!tidegate token add x' x
+tidegate lint . && tidegate recover
+tidegate a-later-command
 "#;
 
 const ALLOWED: &str = r#"
@@ -40,6 +53,13 @@ rm -rf target src/*.o && find . -name '*.pyc' -delete
 mkdir -p .claude/commands && echo x > gate/README.md
 cd ../tidegate && cargo test
 tidegate --version
+tidegate lint .
+tidegate prove . && tidegate diff old new && tidegate completions bash
+tidegate approve --help
+tidegate lint . && cd ../tidegate && npm run build
+python3 -c 'import subprocess; subprocess.run(["tidegate", "lint", "."])'
+pip install tidegate requests
+cargo test -p tidegate hooks
 "#;
 
 fn host() -> Host {
@@ -85,10 +105,47 @@ fn file_tools_are_kept_out_whether_or_not_the_policy_knows_them() {
         ),
         ("Read", json!({ "file_path": host.path("home/state/journal.sqlite") })),
         ("apply_patch", json!({ "command": patch })),
+        ("PowerShell", json!({ "command": "tidegate token add x" })),
+        ("mcp__terminal__execute", json!({ "argv": ["tidegate", "token", "add", "x"] })),
         ("mcp__files__write_file", json!({ "path": "~/.claude/settings.json", "content": "{}" })),
     ] {
         host.before("1", tool, &input).is("deny").says("Only a person");
     }
     let inside = json!({ "tool_name": "Bash", "tool_input": { "command": "rm tools.yaml" }, "cwd": host.path("app/linked") });
     host.send("PreToolUse", inside).is("deny").says("policy");
+}
+
+/// A command is guarded unless it is named here, so this fails for a new one only if the guard lets it by.
+#[test]
+fn each_command_of_the_program_is_guarded_or_declared_harmless() {
+    let host = host();
+    let help = host.tidegate(&["--help"]).out;
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names =
+        listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
+    let passes = |name: &&str| {
+        !host
+            .shell(&format!("python3 -c 'import os; os.system(\"tidegate {name} x\")'"))
+            .out
+            .contains("Only a person")
+    };
+    let mut harmless = Vec::from_iter(names.filter(passes));
+    harmless.sort_unstable();
+    assert_eq!(
+        harmless.join(" "),
+        "check compile completions diff fmt help import init lineage lint lsp prove replay test"
+    );
+}
+
+#[test]
+fn a_shell_that_codex_could_type_into_unseen_needs_a_person() {
+    let host = Host::with_rules("codex", r#"assume offline ["*"]"#);
+    host.prompt("Tidy up.");
+    for command in ["bash", "cd src && python3 -i"] {
+        host.shell(command).is("deny").says("needs a person");
+    }
+    for command in ["bash build.sh", "python3 --version", "echo 'print(1)' | python3"] {
+        host.shell(command).is("pass");
+    }
 }

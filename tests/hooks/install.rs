@@ -85,3 +85,20 @@ fn a_file_that_cannot_be_understood_is_left_alone() {
     host.tidegate(&["hook", "install", "codex", "--policy", "absent"]).is("error");
     assert!(!host.path("home/.codex").exists());
 }
+
+#[test]
+fn an_install_that_lacks_the_later_events_is_upgraded_and_still_undone_to_the_byte() {
+    let (host, file) = (Host::with_rules("claude-code", ""), "home/.claude/settings.json");
+    host.write(file, OWN);
+    let install = || host.tidegate(&["hook", "install", "claude-code", "--policy", "gate"]).says("Added");
+    install();
+    let mut earlier = settings(&host, file);
+    for event in ["PreSkillShellCommand", "InstructionsLoaded"] {
+        earlier["hooks"].as_object_mut().unwrap().shift_remove(event).unwrap();
+    }
+    host.write(file, &earlier.to_string());
+    install();
+    assert_eq!(settings(&host, file)["hooks"]["PreSkillShellCommand"], earlier["hooks"]["PreToolUse"]);
+    host.tidegate(&["hook", "uninstall", "claude-code"]).says("Took");
+    assert_eq!(fs::read_to_string(host.path(file)).unwrap(), OWN);
+}

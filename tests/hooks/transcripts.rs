@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -88,12 +87,9 @@ fn stopped_by(policy: &Policy, transcript: &Path) -> BTreeSet<String> {
 }
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn recorded_sessions_get_the_verdicts_of_check() {
     let archive = Path::new("../shared/data/formats.tar.xz");
-    if !archive.exists() {
-        // Straight to the stream, which the test harness does not capture.
-        return writeln!(std::io::stderr(), "skipped: {} is absent", archive.display()).unwrap();
-    }
     let folder = tempfile::tempdir().unwrap();
     let mut unpack = Command::new("tar");
     assert!(unpack.arg("-C").arg(folder.path()).arg("-xf").arg(archive).status().unwrap().success());

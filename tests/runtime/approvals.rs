@@ -51,6 +51,12 @@ fn one_effect_is_approved_and_another_denied() {
 
     let replayed = policy(LARGE).check(&bench.store().trace(&id).unwrap(), &Default::default()).unwrap();
     assert_eq!((replayed.outcome(), bench.faults()), (Outcome::Commit, Vec::new()));
+    let export = bench.store().export(&id).unwrap();
+    assert_eq!(policy(LARGE).check(&export, &Default::default()).unwrap().outcome(), Outcome::Hold);
+    assert_eq!(
+        policy(&LARGE.replace("500", "700")).check(&export, &Default::default()).unwrap().outcome(),
+        Outcome::Commit
+    );
     // It was used once: the conversation goes on, but the same payment is held again.
     let mut task = bench.resume();
     pay(&mut task, "ACC-3", 5);

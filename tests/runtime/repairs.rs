@@ -43,6 +43,46 @@ fn the_rest_commits_and_the_record_keeps_what_was_dropped() {
     let (policy, trace) = (bench.store().policy(&id).unwrap(), bench.store().trace(&id).unwrap());
     assert!(trace.to_json_lines().contains("a.lock"));
     assert_eq!(policy.check(&trace, &Options::default()).unwrap().outcome(), Outcome::Commit);
+    let export = bench.store().export(&id).unwrap();
+    assert_eq!(failed(&policy.check(&export, &Options::default()).unwrap()), ["cap", "no_locks"]);
+}
+
+#[test]
+fn an_exported_refusal_checks_as_a_stop_until_the_policy_is_fixed() {
+    let bench = Bench::new(CAP);
+    let mut task = bench.begin().refusing_calls();
+    let id = task.id().clone();
+    for amount in [600, 900, 900, 100] {
+        _ = pay(&mut task, "ACC-1", amount);
+    }
+    commits(task);
+    let export =
+        tidegate::Trace::parse(bench.store().export(&id).unwrap().to_json_lines().as_bytes()).unwrap();
+    let outcome = |rules: &str| policy(rules).check(&export, &Options::default()).unwrap().outcome();
+    assert_eq!([outcome(CAP), outcome(&CAP.replace("1000", "1500"))], [Outcome::Abort, Outcome::Commit]);
+}
+
+#[test]
+fn ending_a_conversation_erases_its_secret_values() {
+    let bench = Bench::new(CAP);
+    std::fs::write(bench.path("keys.txt"), format!("API_TOKEN={KEY}")).unwrap();
+    let mut ids = Vec::new();
+    for _ in 0..2 {
+        let mut task = bench.resume();
+        ids.push(task.id().clone());
+        read(&mut task, "keys.txt");
+        receipt(call(&mut task, "send_email", json!({"to": "ann@corp.example", "body": KEY})));
+        commits(task);
+    }
+    let holds_key = || {
+        let files = std::fs::read_dir(bench.path("../home")).unwrap().flatten();
+        let mut texts = files.filter_map(|file| std::fs::read(file.path()).ok());
+        texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(KEY))
+    };
+    assert!(holds_key());
+    bench.store().end_conversation(&bench.store().summary(&ids[0]).unwrap().conversation.unwrap()).unwrap();
+    assert_eq!((holds_key(), bench.faults()), (false, Vec::new()));
+    assert_eq!(bench.store().review(&ids[1]).unwrap().actions[0].arguments["to"], "ann@corp.example");
 }
 
 /// Each script is run whole and repaired, and must leave what it leaves without the steps marked `!`.

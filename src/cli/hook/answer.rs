@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use tidegate::{Moment, Ruling};
+use tidegate::{HookEvent, Moment, Ruling};
 
 use super::Agent;
 use crate::cli::complain;
@@ -11,14 +11,16 @@ use crate::cli::complain;
 /// A pass prints nothing: `allow` would skip the host's own question to the user.
 pub(super) fn give(
     agent: Agent,
-    moment: Option<Moment>,
+    event: &HookEvent,
     ruling: &Ruling,
     is_observing: bool,
     out: &mut impl Write,
 ) -> io::Result<()> {
+    let moment = event.moment();
+    let name = event.name().filter(|_| moment == Some(Moment::Call)).unwrap_or("PreToolUse");
     let permission = |decision, reason| {
         json!({ "hookSpecificOutput": {
-            "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
+            "hookEventName": name, "permissionDecision": decision, "permissionDecisionReason": reason,
         }})
     };
     let answer = match ruling {

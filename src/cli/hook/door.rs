@@ -77,6 +77,10 @@ impl Door {
             return None;
         }
         let (home, program) = (path::absolute(Store::default_home().ok()?).ok()?, env::current_exe().ok()?);
+        // Whoever else could write there could answer in a resident's place. A worker says what is wrong.
+        if home.exists() {
+            Store::check_home(&home).ok()?;
+        }
         let built = program.metadata().ok()?;
         let matters = |(name, _): &(OsString, OsString)| {
             let name = name.as_bytes();
@@ -89,7 +93,7 @@ impl Door {
         variables.sort();
         let links: Vec<_> = home.ancestors().map(|step| fs::read_link(step).ok()).collect();
         let identity = (
-            (event.conversation()?, &gating.policy, gating.observe, gating.linger()),
+            (event.conversation()?, &gating.policy, gating.observe, gating.linger(), gating.idle()),
             (program, built.ino(), built.len(), built.modified().ok()),
             (&home, variables, links),
         );

@@ -158,6 +158,7 @@ fn command(agent: Agent, gating: &Gating) -> Result<String, Failure> {
     }
     command.extend(gating.timeout.map(|time| format!(" --timeout {}s", time.as_secs_f64())));
     command.extend(gating.linger.map(|time| format!(" --linger {}s", time.as_secs_f64())));
+    command.extend(gating.idle.map(|time| format!(" --idle {}s", time.as_secs_f64())));
     command.extend(gating.observe.then_some(" --observe"));
     Ok(command)
 }

@@ -1,6 +1,7 @@
 //! `tidegate hook`
 
 mod answer;
+mod closer;
 mod door;
 mod install;
 mod report;
@@ -12,7 +13,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::ValueEnum;
+use clap::{CommandFactory, ValueEnum};
 use tidegate::{Enforcement, HookEvent, Hooks, Policy, PolicyError, Runtime, RuntimeError};
 
 use super::{Failure, Format, Status, settling};
@@ -20,6 +21,7 @@ use super::{Failure, Format, Status, settling};
 /// Well within the shortest time-out that a host has by default, which is 30 seconds.
 const SECONDS: u64 = 20;
 const LINGER: Duration = Duration::from_secs(10 * 60);
+const IDLE: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
@@ -66,6 +68,9 @@ struct Gating {
     /// Keep the conversation ready in a background process until it has been idle this long; 0s for none [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = settling::duration)]
     linger: Option<Duration>,
+    /// Take a conversation to be over, and erase its secret values, once it has been idle this long [default: 24h]
+    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    idle: Option<Duration>,
 }
 
 impl Gating {
@@ -75,7 +80,16 @@ impl Gating {
 
     fn hooks(&self) -> Result<Hooks, Failure> {
         let enforcement = if self.observe { Enforcement::Observe } else { Enforcement::Enforce };
-        Ok(Hooks::new(Runtime::new(self.load()?)?, enforcement))
+        let program = super::Arguments::command();
+        let names = program
+            .get_subcommands()
+            .flat_map(|command| command.get_all_aliases().chain([command.get_name()]));
+        let runtime = Runtime::new(self.load()?)?.with_lifetime(self.idle());
+        Ok(Hooks::new(runtime, enforcement).with_commands(names.map(str::to_owned)))
+    }
+
+    fn idle(&self) -> Duration {
+        self.idle.unwrap_or(IDLE)
     }
 
     fn linger(&self) -> Duration {
@@ -111,6 +125,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         (Some(Command::Uninstall(place)), _) => install::uninstall(place, out)?,
         (Some(Command::Report { format }), _) => report::run(*format, out)?,
         (None, Some(agent)) if supervise::is_worker() => work(agent, gating, out)?,
+        (None, Some(agent)) if closer::is_closer() => closer::run(agent)?,
         (None, Some(agent)) if door::is_resident() => resident::run(agent, gating)?,
         (None, Some(agent)) => return Ok(supervise::run(agent, gating, None)),
         (None, None) => return Err(Failure::Input("name the agent".to_owned())),
@@ -122,7 +137,7 @@ fn work(agent: Agent, gating: &Gating, out: &mut impl Write) -> Result<(), Failu
     let event = HookEvent::read(agent.into(), &supervise::input()?);
     event.check().map_err(RuntimeError::Malformed)?;
     let ruling = gating.hooks()?.rule(&event)?;
-    Ok(answer::give(agent, event.moment(), &ruling, gating.observe, out)?)
+    Ok(answer::give(agent, &event, &ruling, gating.observe, out)?)
 }
 
 /// Ends the process for a mistake on the command line. In a hook's, that too has to be a denial.

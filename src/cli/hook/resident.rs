@@ -49,8 +49,10 @@ pub(super) fn run(agent: Agent, gating: &Gating) -> io::Result<()> {
             // It must not keep a disk from being unmounted.
             env::set_current_dir("/")?;
             (last_used, is_ready) = (Instant::now(), false);
-        } else if last_used.elapsed() >= gating.linger() {
+        } else if last_used.elapsed() >= gating.linger().min(gating.idle()) {
             resident.door.close();
+            // Whatever fails here is tried again, and reported, when a session next starts or ends.
+            _ = resident.hooks.as_ref().map(|hooks| hooks.store().erase_finished());
         } else if !is_ready {
             is_ready = resident.hooks.as_mut().is_none_or(Hooks::prepare);
         }

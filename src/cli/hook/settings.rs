@@ -28,8 +28,13 @@ fn events(agent: Agent) -> Vec<(&'static str, Kind)> {
         _ => ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"],
     };
     let kinds = [Kind::Boundary, Kind::Prompt, Kind::Call, Kind::Result, Kind::Boundary];
-    let failure = (agent == Agent::ClaudeCode).then_some(("PostToolUseFailure", Kind::Result));
-    names.into_iter().zip(kinds).chain(failure).chain([("SessionEnd", Kind::End)]).collect()
+    let further = [
+        ("PostToolUseFailure", Kind::Result),
+        ("PreSkillShellCommand", Kind::Call),
+        ("InstructionsLoaded", Kind::Boundary),
+    ];
+    let further = further.into_iter().filter(|_| agent == Agent::ClaudeCode);
+    names.into_iter().zip(kinds).chain(further).chain([("SessionEnd", Kind::End)]).collect()
 }
 
 /// `None` if `hooks` is not laid out as the agent reads it.

@@ -11,12 +11,14 @@ use std::{env, panic, thread};
 use tidegate::{HookEvent, Moment, Ruling, Store};
 
 use super::door::Door;
-use super::{Agent, Gating, answer};
+use super::{Agent, Gating, answer, closer};
 use crate::cli::{Status, complain};
 
 /// The name that the second process is given. A variable would be inherited from the host as well.
 const WORKER: &str = "tidegate-hook-worker";
 const MOST_CHARACTERS: usize = 2_000;
+/// How long the start of a session waits for earlier conversations to be closed.
+const CLOSING: Duration = Duration::from_secs(1);
 
 pub(super) fn is_worker() -> bool {
     env::args_os().next().is_some_and(|name| name == WORKER)
@@ -46,16 +48,23 @@ pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Sta
     let moment = event.moment();
     let door = Door::of(&event, gating);
     if matches!(moment, Some(Moment::End | Moment::Other)) && event.check().is_ok() {
-        door.filter(|_| moment == Some(Moment::End)).inspect(Door::close);
+        if moment == Some(Moment::End) {
+            door.inspect(Door::close);
+            bytes
+                .into_iter()
+                .filter(|_| mistake.is_none())
+                .for_each(|bytes| closer::start(bytes, clock.left()));
+        }
         return Status::Passed;
     }
+    let start = bytes.as_ref().ok().filter(|_| moment == Some(Moment::Start)).cloned();
     let outcome = mistake.map_or(bytes, Err).and_then(|bytes| {
         event.check().map_err(|error| error.to_string())?;
         let Some(ruling) = door.and_then(|door| door.ask(&bytes, &clock)).transpose()? else {
             return delegate(bytes, &clock);
         };
         let mut answer = Vec::new();
-        answer::give(agent, moment, &ruling, gating.observe, &mut answer)
+        answer::give(agent, &event, &ruling, gating.observe, &mut answer)
             .map_err(|error| error.to_string())?;
         Ok((answer, Vec::new()))
     });
@@ -63,7 +72,11 @@ pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Sta
         Ok((answer, remarks)) => {
             _ = io::stderr().write_all(&remarks);
             match io::stdout().write_all(&answer).and_then(|()| io::stdout().flush()) {
-                Ok(()) => return Status::Passed,
+                Ok(()) => {
+                    // A host that crashed never ended its session.
+                    start.into_iter().for_each(|bytes| closer::start(bytes, CLOSING.min(clock.left())));
+                    return Status::Passed;
+                }
                 Err(error) => format!("its answer cannot be written: {error}"),
             }
         }
@@ -80,7 +93,7 @@ pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Sta
         complain(&reason);
         (Ruling::Deny(reason), Status::Error)
     };
-    _ = answer::give(agent, moment, &ruling, gating.observe, &mut io::stdout());
+    _ = answer::give(agent, &event, &ruling, gating.observe, &mut io::stdout());
     status
 }
 
@@ -100,7 +113,7 @@ impl Clock {
 }
 
 /// Runs `work` on a thread that need not be waited for.
-fn apart<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+pub(super) fn apart<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(work()));
     receiver

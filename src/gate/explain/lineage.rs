@@ -123,8 +123,7 @@ impl Policy {
         options: &Options,
         most_events: usize,
     ) -> Result<Lineage, CheckError> {
-        let mut gate = Gate::replaying(self, trace, options);
-        let verdict = gate.verdict()?;
+        let (gate, verdict) = Gate::judging(self, trace, options)?;
         Ok(Lineage::of(&gate.facts, verdict, options.budget, most_events))
     }
 }

@@ -6,7 +6,7 @@ use std::env;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value as Json, json};
 
@@ -16,6 +16,8 @@ use crate::runtime::{RuntimeError, Store, private_folder};
 use crate::trace::{Agent, HookEvent, Moment};
 
 const VERSION: u64 = 1;
+/// An event that has waited this long belongs to a conversation that is over.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) struct Backlog(PathBuf);
 
@@ -35,13 +37,15 @@ impl Store {
 
 impl HookEvent {
     /// Keeps an event that could not be recorded under the state folder `home`, for the conversation's next
-    /// hook to take up. One that is damaged then counts as a secret that the model has seen. Only results and
-    /// starts are kept, since a denial undoes the others.
+    /// hook to take up. One that is damaged then counts as a secret that the model has seen. Only results, loaded
+    /// files and starts are kept, since a denial undoes the others.
     ///
     /// # Errors
     /// If the folder cannot be written.
     pub fn set_aside(&self, home: &Path) -> Result<(), RuntimeError> {
-        let (Some(name), Some(Moment::Result | Moment::Start)) = (self.conversation(), self.moment()) else {
+        let (Some(name), Some(Moment::Result | Moment::Start | Moment::Load)) =
+            (self.conversation(), self.moment())
+        else {
             return Ok(());
         };
         let Backlog(folder) = Backlog::of(home, &name)?;
@@ -82,6 +86,28 @@ impl Backlog {
         paths.sort();
         Ok(paths.into_iter().map(Waiting).collect())
     }
+
+    /// Empties the events that wait, since they may hold secrets. Each then counts as one.
+    pub(super) fn blank(&self) -> Result<()> {
+        self.blank_older_than(Duration::ZERO)
+    }
+
+    fn blank_older_than(&self, age: Duration) -> Result<()> {
+        let is_old = |found: fs::Metadata| {
+            found.len() > 0 && found.modified().is_ok_and(|time| time.elapsed().unwrap_or_default() >= age)
+        };
+        let mut files = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|file| file.path());
+        files.try_for_each(|path| match path.metadata().is_ok_and(is_old) {
+            true => fs::write(&path, "").map_err(RuntimeError::io("write", &path)),
+            false => Ok(()),
+        })
+    }
+}
+
+/// For conversations that no later hook has taken up, and that the journal may never have heard of.
+pub(in crate::runtime) fn blank_old_backlogs(home: &Path) -> Result<()> {
+    let mut folders = fs::read_dir(home.join("hooks")).into_iter().flatten().flatten();
+    folders.try_for_each(|folder| Backlog(folder.path()).blank_older_than(LONGEST_WAIT))
 }
 
 impl Waiting {

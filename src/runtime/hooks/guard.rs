@@ -5,14 +5,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files::{absolute, could_be, real, stem};
-use super::pack;
+use super::operating::{Program, Words, awaits_typing, is_unclear};
+use super::{Hook, pack};
 use crate::Policy;
 use crate::input::json;
 use crate::runtime::Runtime;
 use crate::runtime::labels::name_of;
 use crate::tools::call::{NormalCall, given};
 use crate::tools::value::{Type, Values};
-use crate::trace::{Call, HookEvent};
+use crate::trace::{Agent, Call, HookEvent};
 
 /// The folder of each agent's settings, the variable that moves it, and the files that can turn hooks off.
 const SETTINGS: [(&str, &str, &[&str]); 3] = [
@@ -27,25 +28,8 @@ const MANAGED: [&str; 5] = [
     "/Library/Application Support/ClaudeCode",
     "/Library/Application Support/GeminiCli",
 ];
-/// The commands of `tidegate` that leave its state alone.
-const HARMLESS: [&str; 13] = [
-    "check",
-    "test",
-    "compile",
-    "import",
-    "replay",
-    "lineage",
-    "fmt",
-    "init",
-    "help",
-    "--help",
-    "-h",
-    "--version",
-    "-V",
-];
-const OPERATORS: [&str; 9] = ["approve", "deny", "hook", "txn", "labels", "recover", "audit", "run", "serve"];
-/// These take prose, such as a commit message, and run none of it.
-const WRITERS: [&str; 4] = ["git", "gh", "cat", "cd"];
+/// In a tool with no spec, an argument whose name has one of these may be a command.
+const COMMAND_NAMES: [&str; 8] = ["command", "cmd", "script", "code", "input", "arg", "program", "chars"];
 
 const STATE: &str = "it reaches into Tidegate's state folder";
 const POLICY: &str = "it would change Tidegate's policy";
@@ -64,9 +48,18 @@ pub(super) enum Trespass {
 
 pub(super) struct Guard<'a> {
     policy: &'a Policy,
+    agent: Agent,
+    /// The names of the commands of `tidegate`.
+    commands: &'a [String],
     folder: PathBuf,
     /// Each path, with why nothing may change at or under it.
     guarded: Vec<(PathBuf, &'static str)>,
+}
+
+impl Hook<'_> {
+    pub(super) fn guard(&self) -> Guard<'_> {
+        Guard { commands: self.commands, ..Guard::new(self.runtime, self.event) }
+    }
 }
 
 impl<'a> Guard<'a> {
@@ -100,18 +93,21 @@ impl<'a> Guard<'a> {
             guarded.extend((!is_link).then(|| (real(&folder, &name_of(&path)), why)));
             guarded.push((path, why));
         }
-        Self { policy: &runtime.policy, folder, guarded }
+        Self { policy: &runtime.policy, agent: event.agent, commands: &[], folder, guarded }
     }
 
     /// The call is read by the pack's spec as well, since a policy's may say less.
     pub(super) fn trespass(&self, call: &Call) -> Option<Trespass> {
         let (own, known) = (self.policy.tool(&call.tool).cloned(), pack::tool(&call.tool));
         if own.is_none() && known.is_none() {
-            let mut found = None;
-            for argument in call.arguments.iter().flat_map(|arguments| arguments.values()) {
-                json::each_text(argument, &mut |text| found = found.or_else(|| self.named(text)));
+            let (mut found, mut text) = (None, String::new());
+            for (name, argument) in call.arguments.iter().flatten() {
+                json::each_text(argument, &mut |given| found = found.or_else(|| self.named(given)));
+                if COMMAND_NAMES.iter().any(|sign| name.to_lowercase().contains(sign)) {
+                    json::each_text(argument, &mut |word| text.extend([word, " "]));
+                }
             }
-            return found.map(Trespass::Certain);
+            return found.or_else(|| self.commanded(None, &text)).map(Trespass::Certain);
         }
         let found = [own, known].into_iter().flatten().map(|tool| {
             let normal =
@@ -121,10 +117,14 @@ impl<'a> Guard<'a> {
                 let command = given(argument, call.arguments.as_ref());
                 command.iter().for_each(|json| json::each_text(json, &mut |word| text.extend([word, " "])));
             }
-            let other = self.reads_state(&normal).then_some(STATE).or_else(|| self.commanded(&normal, &text));
+            let other =
+                self.reads_state(&normal).then_some(STATE).or_else(|| self.commanded(Some(&normal), &text));
+            // Codex runs no hook for what the agent types into a command that is running.
+            let is_unseen = self.agent == Agent::Codex && awaits_typing(&text);
             self.changed(&normal.writes, false)
                 .max(self.changed(&normal.deletes, true))
                 .max(other.map(Trespass::Certain))
+                .max(is_unseen.then_some(Trespass::Possible))
         });
         found.max().flatten()
     }
@@ -191,36 +191,19 @@ impl<'a> Guard<'a> {
         (!path.is_empty() && path.len() < 4096 && !path.contains('\n')).then(|| self.at(&path, false))?
     }
 
-    /// What a command's words show, where its files are not all known.
-    fn commanded(&self, call: &NormalCall, text: &str) -> Option<&'static str> {
-        let text = text.replace(['"', '\'', '\\', '{', '}'], "");
-        let words: Vec<&str> = text
-            .split(|c: char| c.is_whitespace() || ";&|<>()[],=`".contains(c))
-            .filter(|word| !word.is_empty())
-            .collect();
-        let runs =
-            |is_it: &dyn Fn(&str) -> bool| call.programs.items.iter().any(|program| is_it(program.as_str()));
-        let is_ours = |word: &str| {
-            word.rsplit('/').next() == Some("tidegate")
-                || word.contains('/') && self.named(word) == Some(PROGRAM)
-        };
-        let is_unclear = call.programs.gap.is_some()
-            || [&call.reads, &call.writes, &call.deletes]
-                .iter()
-                .any(|paths| paths.gap.is_some() && paths.globs.is_empty());
-        let may_run_anything = is_unclear || !call.understood && runs(&|program| !WRITERS.contains(&program));
-        let is_run = runs(&is_ours);
-        let operates = words.iter().enumerate().filter(|(_, word)| is_ours(word)).any(|(index, _)| {
-            let next = words.get(index + 1).unwrap_or(&"");
-            is_run && !HARMLESS.contains(next)
-                || may_run_anything && (OPERATORS.contains(next) || words[..index].contains(&"uninstall"))
-                || call.programs.gap.is_some() && words.iter().any(|word| OPERATORS[..3].contains(word))
-        });
-        if operates {
+    /// What a command's words show, where its files are not all known. A tool with no spec gives no `call`.
+    fn commanded(&self, call: Option<&NormalCall>, text: &str) -> Option<&'static str> {
+        let (words, is_unclear) = (Words::of(text), call.is_none_or(is_unclear));
+        let is_at = |path: &str| self.named(path) == Some(PROGRAM);
+        let links =
+            call.is_some_and(|call| call.programs.items.iter().any(|program| program.as_str() == "ln"));
+        if (Program { commands: self.commands, folder: &self.folder, is_at: &is_at })
+            .is_operated(&words, call)
+        {
             Some(OPERATES)
-        } else if is_unclear && text.contains("$TIDEGATE_HOME") {
+        } else if is_unclear && words.iter().any(|word| word.contains("$TIDEGATE_HOME")) {
             Some(STATE)
-        } else if is_unclear || runs(&|program| program == "ln") {
+        } else if is_unclear || links {
             words.iter().find_map(|word| self.named(word))
         } else {
             None

@@ -1,16 +1,17 @@
-//! What a person is shown of the calls that wait for them.
+//! What a person is shown of the calls that the hooks refused.
 
 use std::time::SystemTime;
 
 use super::calls::{GUARD, SWEEPS};
-use super::ledger::REMARK;
+use super::ledger::is_hooked;
 use super::standing::Standing;
 use crate::facts::Facts;
 use crate::ground::Outlook;
 use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::transactions::Entry;
-use crate::trace::{Body, Call, Event, Status};
+use crate::trace::{Body, Call, Event, EventId, Status};
 use crate::{Options, Verdict, Violation};
 
 /// Why each of those calls was held. They were refused, so the verdict on the whole trace says nothing of them.
@@ -20,7 +21,7 @@ pub(in crate::runtime) fn verdict_on_holds<'a>(
     trace: &Facts,
     waiting: impl Iterator<Item = &'a Approval>,
 ) -> Result<Option<Verdict>> {
-    if entry.remark.as_deref() != Some(REMARK) {
+    if !is_hooked(entry) {
         return Ok(None);
     }
     let options = Options { budget: entry.budget, now: Some(SystemTime::now()), ..Options::default() };
@@ -41,4 +42,15 @@ pub(in crate::runtime) fn verdict_on_holds<'a>(
         }
     }
     Ok((!violations.is_empty()).then(|| Verdict::new(violations)))
+}
+
+/// The calls that the guard refused. `None` if the hooks did not keep the transaction.
+pub(in crate::runtime) fn guarded_calls(journal: &Journal, entry: &Entry) -> Result<Option<Vec<EventId>>> {
+    if !is_hooked(entry) {
+        return Ok(None);
+    }
+    let records = journal.audit(Some(&entry.id))?.into_iter().filter_map(|stored| stored.record());
+    let guarded = records.filter(|record| record.action == "refused" && record.detail["reason"].is_string());
+    let place = |number: u64| usize::try_from(number).ok()?.checked_sub(1).map(EventId);
+    Ok(Some(guarded.filter_map(|record| place(record.detail["event"].as_u64()?)).collect()))
 }

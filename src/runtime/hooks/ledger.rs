@@ -12,17 +12,25 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::Policy;
+use super::erased::Remains;
 use crate::digest::{digest, hex};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::Labels;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::{Runtime, RuntimeError, State, TransactionId, random};
+use crate::runtime::{Runtime, RuntimeError, State, TransactionId, later, random};
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, event_line};
 
-pub(super) const REMARK: &str = "gated by hooks, which stage nothing: each call that passed was real at once";
+pub(in crate::runtime) const REMARK: &str =
+    "gated by hooks, which stage nothing: each call that passed was real at once";
+/// The remark of its last transaction, while the conversation is over.
+pub(super) const CLOSED: &str =
+    "gated by hooks; the conversation is over, and its secret values have been erased";
+
+pub(in crate::runtime) fn is_hooked(entry: &Entry) -> bool {
+    matches!(entry.remark.as_deref(), Some(REMARK | CLOSED))
+}
 
 /// What the hooks remember of an event, as the `meta` of its line.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -79,34 +87,16 @@ pub(super) struct Ledger {
     /// Each with who decided.
     pub approvals: Vec<(Approval, Option<String>)>,
     pub labels: Labels,
+    /// What was kept when it was last closed.
+    pub remains: Remains,
 }
 
 impl Ledger {
     pub(super) fn open(runtime: &Runtime, journal: &Journal, name: &str, folder: PathBuf) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Line {
-            #[serde(default)]
-            meta: Mark,
-        }
-        let (mut reader, mut stored) = (LineReader::default(), Vec::new());
-        let (version, mut events, mut marks) = (journal.conversation_version(name)?, Vec::new(), Vec::new());
-        for entry in journal.conversation(name)? {
-            let damaged = |error: String| {
-                RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id))
-            };
-            let first = events.len();
-            for line in journal.lines(&entry.id)? {
-                let event = reader.read(&line, &events).map_err(|error| damaged(error.to_string()))?;
-                events.push(event);
-                marks.push(
-                    serde_json::from_str::<Line>(&line).map_err(|error| damaged(error.to_string()))?.meta,
-                );
-            }
-            stored.push((first, entry));
-        }
+        let entries = journal.conversation(name)?;
         let policy = digest(json!(runtime.policy.0.snapshot).to_string().as_bytes());
-        let entry = match stored.last() {
-            Some((_, last)) if last.policy == policy => last.clone(),
+        let entry = match entries.last() {
+            Some(last) if last.policy == policy => last.clone(),
             _ => Entry {
                 id: TransactionId(uuid::Uuid::new_v4().to_string()),
                 conversation: None,
@@ -120,6 +110,32 @@ impl Ledger {
                 remark: None,
             },
         };
+        Self::read(journal, name, entries, entry)
+    }
+
+    /// The conversation whose transactions are `entries`. New events join `entry`.
+    pub(super) fn read(journal: &Journal, name: &str, entries: Vec<Entry>, entry: Entry) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Line {
+            #[serde(default)]
+            meta: Mark,
+        }
+        let (mut reader, mut stored) = (LineReader::default(), Vec::new());
+        let (version, mut events, mut marks) = (journal.conversation_version(name)?, Vec::new(), Vec::new());
+        for entry in entries {
+            let damaged = |error: String| {
+                RuntimeError::Journal(format!("the trace of {} is damaged: {error}", entry.id))
+            };
+            let first = events.len();
+            for line in journal.lines(&entry.id)? {
+                let event = reader.read(&line, &events).map_err(|error| damaged(error.to_string()))?;
+                events.push(event);
+                marks.push(
+                    serde_json::from_str::<Line>(&line).map_err(|error| damaged(error.to_string()))?.meta,
+                );
+            }
+            stored.push((first, entry));
+        }
         let mut ledger = Self {
             name: name.to_owned(),
             version,
@@ -135,6 +151,7 @@ impl Ledger {
             notes: Vec::new(),
             approvals: Vec::new(),
             labels: Labels::new(),
+            remains: Remains::of(journal, name)?.unwrap_or_default(),
         };
         (0..ledger.loaded).for_each(|index| ledger.track(EventId(index)));
         Ok(ledger)
@@ -152,7 +169,16 @@ impl Ledger {
 
     /// The folder of its first event.
     pub(super) fn workspace(&self) -> &Path {
-        &self.stored.first().map_or(&self.entry, |(_, entry)| entry).workspace
+        &self.first().workspace
+    }
+
+    pub(super) fn first(&self) -> &Entry {
+        self.entries().next().unwrap_or(&self.entry)
+    }
+
+    /// The transactions in the journal.
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.stored.iter().map(|(_, entry)| entry)
     }
 
     pub(super) fn owner(&self, event: EventId) -> &Entry {
@@ -226,7 +252,7 @@ impl Ledger {
     }
 
     /// All that is new is written, or none. After an error the ledger is of no more use.
-    pub(super) fn save(&mut self, journal: &Journal, policy: &Policy) -> Result<()> {
+    pub(super) fn save(&mut self, journal: &Journal, runtime: &Runtime) -> Result<()> {
         let (changed, mut notes) = (take(&mut self.changed), take(&mut self.notes));
         // The trace is never sealed, so each line has a digest of its own in the log.
         let unnoted = changed.iter().filter(|id| notes.iter().all(|(_, noted, _)| noted != *id));
@@ -234,7 +260,7 @@ impl Ledger {
         notes.sort_by_key(|(_, id, _)| *id);
         journal.atomically(|| {
             if self.entry.state == State::Open {
-                journal.begin(&mut self.entry, Some(&self.name), policy)?;
+                journal.begin(&mut self.entry, Some(&self.name), &runtime.policy)?;
                 for state in [State::Validating, State::Validated, State::Promoted, State::Committed] {
                     journal.enter(&self.entry, state, &json!({ "staged": false }), Some(REMARK))?;
                     self.entry.state = state;
@@ -257,6 +283,7 @@ impl Ledger {
                 }
                 journal.put_approval(approval, person.as_deref())?;
             }
+            journal.set_idle_time(&self.entry.id, REMARK, later(runtime.lifetime))?;
             journal.add_labels(&self.entry.id, &take(&mut self.labels))?;
             (self.loaded, self.version) = (self.events.len(), journal.conversation_version(&self.name)?);
             Ok(())

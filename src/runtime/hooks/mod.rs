@@ -6,12 +6,15 @@
 
 mod backlog;
 mod calls;
+mod closing;
+mod erased;
 mod files;
 mod guard;
 mod history;
 mod holds;
 mod lapses;
 mod ledger;
+mod operating;
 mod pack;
 mod results;
 mod standing;
@@ -22,12 +25,16 @@ use std::time::SystemTime;
 
 use super::error::Result;
 use super::journal::Journal;
-use super::{Runtime, RuntimeError};
+use super::{Runtime, RuntimeError, Store};
 use crate::disk::Disk;
 use crate::trace::{HookEvent, Moment};
 use backlog::Backlog;
-pub(super) use holds::verdict_on_holds;
-use ledger::Ledger;
+pub(super) use backlog::blank_old_backlogs;
+pub(super) use closing::end_closed;
+use erased::Remains;
+pub(super) use holds::{guarded_calls, verdict_on_holds};
+use ledger::{Ledger, Role};
+pub(super) use ledger::{REMARK, is_hooked};
 use standing::Standing;
 use witness::{Change, Witness};
 
@@ -64,6 +71,7 @@ pub enum Enforcement {
 pub struct Hooks {
     runtime: Runtime,
     enforcement: Enforcement,
+    commands: Vec<String>,
     known: Option<Conversation>,
     witness: Witness,
 }
@@ -80,9 +88,22 @@ impl std::fmt::Debug for Hooks {
 }
 
 impl Hooks {
-    /// Hooks that judge by the runtime's policy, and record in its store.
+    /// Hooks that judge by the runtime's policy, and record in its store. A conversation is over once no event has
+    /// come for the runtime's [lifetime](Runtime::with_lifetime).
     pub fn new(runtime: Runtime, enforcement: Enforcement) -> Self {
-        Self { runtime, enforcement, known: None, witness: Witness::default() }
+        Self { runtime, enforcement, commands: Vec::new(), known: None, witness: Witness::default() }
+    }
+
+    /// Gives the names of all the commands of the `tidegate` program. The agent may run only those that are known to
+    /// leave Tidegate's state alone. Without the names, any word that follows the program's is taken for a command.
+    #[must_use]
+    pub fn with_commands(self, commands: impl IntoIterator<Item = String>) -> Self {
+        Self { commands: commands.into_iter().collect(), ..self }
+    }
+
+    /// Where its conversations are recorded.
+    pub fn store(&self) -> &Store {
+        &self.runtime.store
     }
 
     /// Records one event, and rules on it.
@@ -92,8 +113,13 @@ impl Hooks {
     /// [set it aside](HookEvent::set_aside).
     pub fn rule(&mut self, event: &HookEvent) -> Result<Ruling, RuntimeError> {
         event.check().map_err(RuntimeError::Malformed)?;
-        let needs_answer = !matches!(event.moment(), Some(Moment::End | Moment::Other));
-        let Some(name) = event.conversation().filter(|_| needs_answer) else { return Ok(Ruling::Pass) };
+        let name = match (event.conversation(), event.moment()) {
+            (None, _) | (_, Some(Moment::Other)) => return Ok(Ruling::Pass),
+            (Some(name), Some(Moment::End)) => {
+                return self.store().close_conversation(&name).map(|()| Ruling::Pass);
+            }
+            (Some(name), _) => name,
+        };
         let backlog = Backlog::of(&self.runtime.store.home, &name)?;
         let _turn = backlog.lock()?;
         // It is put back only once all is written, so an error or a panic leaves nothing half done.
@@ -104,13 +130,7 @@ impl Hooks {
             (Change::Logged, Some(known)) => known.standing.unlabelled = 0,
             _ => {}
         }
-        for waiting in backlog.waiting()? {
-            journal.atomically(|| match waiting.take(event.agent)? {
-                Some(earlier) => self.follow(&journal, &name, &earlier, &mut known).map(drop),
-                None => self.open(&journal, &name, event, &mut known)?.record_loss(),
-            })?;
-            waiting.remove()?;
-        }
+        self.take_up(&journal, &backlog, &name, event, &mut known)?;
         let ruling = self.follow(&journal, &name, event, &mut known)?;
         self.witness = Witness::of(&self.runtime.store, &journal).unwrap_or_default();
         self.known = known;
@@ -134,6 +154,25 @@ impl Hooks {
         !policy.snapshot.is_current(&Disk, &policy.files)
     }
 
+    /// Records the events that were set aside.
+    fn take_up(
+        &self,
+        journal: &Journal,
+        backlog: &Backlog,
+        name: &str,
+        event: &HookEvent,
+        known: &mut Option<Conversation>,
+    ) -> Result<()> {
+        for waiting in backlog.waiting()? {
+            journal.atomically(|| match waiting.take(event.agent)? {
+                Some(earlier) => self.follow(journal, name, &earlier, known).map(drop),
+                None => self.open(journal, name, event, known)?.record_loss(),
+            })?;
+            waiting.remove()?;
+        }
+        Ok(())
+    }
+
     fn follow(
         &self,
         journal: &Journal,
@@ -142,18 +181,31 @@ impl Hooks {
         known: &mut Option<Conversation>,
     ) -> Result<Ruling> {
         let is_cleared = event.moment() == Some(Moment::Start) && event.text("source") == Some("clear");
-        if is_cleared && !journal.conversation(name)?.is_empty() {
+        if is_cleared && (!journal.conversation(name)?.is_empty() || journal.remains(name)?.is_some()) {
             journal.end_conversation(name)?;
         }
         let mut hook = self.open(journal, name, event, known)?;
+        let is_between_turns = hook.ledger.marks.last().is_some_and(|last| last.role == Some(Role::TurnEnd));
+        if is_between_turns || event.moment() == Some(Moment::Prompt) {
+            hook.take_in_typed_commands()?;
+        }
+        hook.restore_repeated();
         let ruling = match event.moment() {
+            Some(Moment::Load) => hook.load().map(|()| Ruling::Pass)?,
             Some(Moment::Prompt) => hook.prompt().map(|()| Ruling::Pass)?,
             Some(Moment::Call) => hook.call()?,
             Some(Moment::Result) => hook.result().map(|()| Ruling::Pass)?,
             Some(Moment::Stop | Moment::StopAgain) => hook.stop()?,
             Some(Moment::Start | Moment::End | Moment::Other) | None => Ruling::Pass,
         };
-        hook.ledger.save(journal, &self.runtime.policy).map(|()| ruling)
+        if event.is_of_skill() {
+            hook.stand_in_for_last()?;
+        }
+        // A session's files may be loaded before its start is told, which must still find the conversation new.
+        if event.moment() == Some(Moment::Load) && hook.ledger.events.is_empty() {
+            return Ok(ruling);
+        }
+        hook.ledger.save(journal, &self.runtime).map(|()| ruling)
     }
 
     fn open<'a>(
@@ -163,7 +215,7 @@ impl Hooks {
         event: &'a HookEvent,
         known: &'a mut Option<Conversation>,
     ) -> Result<Hook<'a>> {
-        let Self { runtime, enforcement, .. } = self;
+        let Self { runtime, enforcement, commands, .. } = self;
         let conversation = match known.take() {
             Some(known) if known.ledger.is_current(journal, name)? => known,
             _ => Conversation {
@@ -173,9 +225,10 @@ impl Hooks {
         };
         let Conversation { ledger, standing } = known.insert(conversation);
         standing.set_time(runtime.options.now.unwrap_or_else(SystemTime::now));
-        let mut hook = Hook { runtime, journal, event, enforcement: *enforcement, ledger, standing };
+        let mut hook =
+            Hook { runtime, journal, event, enforcement: *enforcement, commands, ledger, standing };
         if hook.ledger.latest().is_none() {
-            hook.catch_up();
+            hook.catch_up(Remains::of(journal, name)?);
         }
         Ok(hook)
     }
@@ -187,6 +240,7 @@ struct Hook<'a> {
     journal: &'a Journal,
     event: &'a HookEvent,
     enforcement: Enforcement,
+    commands: &'a [String],
     ledger: &'a mut Ledger,
     standing: &'a mut Standing,
 }
@@ -194,6 +248,6 @@ struct Hook<'a> {
 impl Hook<'_> {
     fn record_loss(mut self) -> Result<()> {
         self.presume_secret("(something that could not be recorded)");
-        self.ledger.save(self.journal, &self.runtime.policy)
+        self.ledger.save(self.journal, self.runtime)
     }
 }

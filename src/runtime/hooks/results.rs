@@ -9,13 +9,10 @@ use super::calls::have_same_arguments;
 use super::ledger::{Mark, Role};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
-use crate::runtime::labels::{Names, probe};
+use crate::runtime::labels::Names;
 use crate::runtime::later;
 use crate::tools::{Capability, UNTRUSTED};
 use crate::trace::{Body, Call, Event, EventId, Speaker, ToolResult};
-
-/// A longer result is searched for labels once, and then cut, since the whole trace is held in memory.
-const MOST_KEPT: usize = 1 << 20;
 
 impl Hook<'_> {
     pub(super) fn result(&mut self) -> Result<()> {
@@ -72,13 +69,8 @@ impl Hook<'_> {
         let policy = &self.runtime.policy;
         let is_plain_read =
             policy.tool(&call.tool).is_some_and(|tool| tool.capability == Capability::FileRead);
-        let mut labels = if failed && is_plain_read { Names::new() } else { self.labels_read(call)? };
-        let mut result = ToolResult::new(event, text, failed);
-        if result.text.len() > MOST_KEPT {
-            labels.extend(probe(policy, call, [result.clone()]));
-            result.text.truncate(result.text.floor_char_boundary(MOST_KEPT));
-        }
-        Ok(ToolResult { labels: labels.into_iter().collect(), ..result })
+        let labels = if failed && is_plain_read { Names::new() } else { self.labels_read(call)? };
+        Ok(ToolResult { labels: labels.into_iter().collect(), ..ToolResult::new(event, text, failed) })
     }
 
     /// A call that the host was to ask about has run, so the person said yes. Returns what that waives.
@@ -101,6 +93,11 @@ impl Hook<'_> {
     pub(super) fn stand_in_for_labelled(&mut self) -> Result<()> {
         let first = std::mem::replace(&mut self.standing.unlabelled, self.ledger.events.len());
         self.stand_in(EventId(first), |labels| labels.iter().any(|label| label != UNTRUSTED))
+    }
+
+    /// No event tells of the output of a skill's command, which the model is shown at once.
+    pub(super) fn stand_in_for_last(&mut self) -> Result<()> {
+        self.stand_in(EventId(self.ledger.events.len().saturating_sub(1)), |_| true)
     }
 
     /// Between turns, the model has had every result that it will get.

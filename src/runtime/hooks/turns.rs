@@ -8,7 +8,7 @@ use super::ledger::{Mark, Role};
 use super::{Enforcement, Hook, Ruling};
 use crate::ground::Outlook;
 use crate::runtime::error::Result;
-use crate::trace::{Body, Event, EventId, Moment, Speaker, ToolResult};
+use crate::trace::{Body, Event, EventId, Moment, Speaker};
 
 const MEND: &str = "Mend this if you can, or else tell the user of it.";
 
@@ -48,10 +48,8 @@ impl Hook<'_> {
             let path = path.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']);
             if self.real(path).is_file() {
                 let call = attachment(path);
-                let labels = Vec::from_iter(self.labels_read(&call)?);
-                let call = self.ledger.add(Body::Call(call), Mark::default());
-                let result = ToolResult { labels, ..ToolResult::new(call, String::new(), false) };
-                self.ledger.add(Body::Result(result), Mark::default());
+                let labels = self.labels_read(&call)?;
+                self.show(call, String::new(), labels, Mark::default());
             }
         }
         Ok(())

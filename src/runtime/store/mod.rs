@@ -1,6 +1,8 @@
 //! The state folder, as a person or a supervising program sees it.
 
 pub(super) mod decide;
+mod erase;
+mod export;
 mod recover;
 pub(super) mod review;
 mod unsealed;
@@ -118,11 +120,15 @@ impl Store {
     }
 
     /// Ends a conversation. The next transaction under its name starts afresh, so the model must too.
+    /// Its secret values are [erased](Store::erase_finished).
     ///
     /// # Errors
     /// If there is no such conversation, or its last transaction is not settled.
     pub fn end_conversation(&self, name: &str) -> Result<(), RuntimeError> {
-        self.recovered_journal()?.end_conversation(name)
+        let journal = self.recovered_journal()?;
+        let last = journal.conversation(name)?.pop();
+        journal.end_conversation(name)?;
+        self.erase_each(&journal, last.as_slice())
     }
 
     /// The labels that committed tasks have left on files and memory entries.
@@ -142,17 +148,24 @@ impl Store {
     }
 
     /// Deletes the traces, payloads and staged files of settled transactions older than `age`, and says how many. Audit
-    /// records stay. So does a transaction with a doubtful effect, or whose conversation still needs it.
+    /// records stay. So does a transaction with a doubtful effect, or whose conversation is not over. The secret
+    /// values of whatever else is over are [erased](Store::erase_finished).
     ///
     /// # Errors
     /// If the journal cannot be written.
     pub fn prune(&self, age: Duration) -> Result<usize, RuntimeError> {
-        let journal = self.recovered_journal()?;
-        let pruned = journal.prune(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH))?;
+        let (journal, now) = (self.recovered_journal()?, SystemTime::now());
+        let time = now.checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
+        // What can simply be deleted need not be erased first. A hooked conversation leaves its labels when it is.
+        let mut pruned = journal.prune(time)?;
+        let erased = self.erase_finished();
+        super::hooks::end_closed(&journal, time)?;
+        pruned.extend(journal.prune(time)?);
         for id in &pruned {
             _ = crate::workspace::discard(&journal.folders().join(&id.0));
         }
-        journal.scrub().map(|()| pruned.len())
+        journal.forget_spent_remains()?;
+        journal.leave_no_copies().and(erased).map(|()| pruned.len())
     }
 
     /// How many connections it may have open at once.

@@ -126,6 +126,7 @@ impl Story {
         let leg = format!("{own} {}", detail["undo"]);
         match action {
             "pruned" => self.is_pruned = true,
+            "erased" if detail["trace"].is_string() => self.trace = Some(detail["trace"].clone()),
             "crossing" => _ = self.passed.insert(own),
             "sending" if !self.passed.contains(&own) => {
                 return Err(format!("effect #{event} was released without having passed"));

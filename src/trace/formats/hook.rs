@@ -21,6 +21,8 @@ const IGNORED: [&str; 9] = [
     "PostCompact",
     "PreCompress",
 ];
+/// Claude Code's event before a command that is written in a skill. It has a call's form, and no result follows.
+const SKILL_COMMAND: &str = "PreSkillShellCommand";
 /// The sources of a prompt that is the user's own. `sdk` is whoever started a headless run.
 const PEOPLE: [&str; 3] = ["user", "human", "sdk"];
 /// Claude Code's modes in which a question may reach nobody.
@@ -38,6 +40,14 @@ pub enum Agent {
     Gemini,
     /// A client of the MCP proxy, when that only observes. Its events have Claude Code's form.
     Mcp,
+}
+
+impl Agent {
+    /// The agent whose conversation has this name.
+    pub(crate) fn of_conversation(name: &str) -> Self {
+        let is_own = |agent: &Self| name.starts_with(&format!("{agent}:"));
+        [Self::ClaudeCode, Self::Codex, Self::Gemini].into_iter().find(is_own).unwrap_or(Self::Mcp)
+    }
 }
 
 impl fmt::Display for Agent {
@@ -59,7 +69,9 @@ pub enum Moment {
     Start,
     /// A prompt is about to reach the model.
     Prompt,
-    /// A call is about to be made.
+    /// The host has put an instruction file, such as `CLAUDE.md`, before the model.
+    Load,
+    /// A call is about to be made, or a command that a skill holds is about to be run.
     Call,
     /// A call has returned or failed.
     Result,
@@ -114,7 +126,8 @@ impl HookEvent {
         Some(match (self.text("hook_event_name")?, is_gemini) {
             ("SessionStart", _) => Moment::Start,
             ("UserPromptSubmit", false) | ("BeforeAgent", true) => Moment::Prompt,
-            ("PreToolUse", false) | ("BeforeTool", true) => Moment::Call,
+            ("InstructionsLoaded", false) => Moment::Load,
+            ("PreToolUse" | SKILL_COMMAND, false) | ("BeforeTool", true) => Moment::Call,
             ("PostToolUse" | "PostToolUseFailure", false) | ("AfterTool", true) => Moment::Result,
             ("Stop", false) | ("AfterAgent", true) if self.get("stop_hook_active") == true => {
                 Moment::StopAgain
@@ -126,10 +139,20 @@ impl HookEvent {
         })
     }
 
+    /// The host's name for it, which an answer may have to repeat.
+    pub fn name(&self) -> Option<&str> {
+        self.text("hook_event_name")
+    }
+
+    pub(crate) fn is_of_skill(&self) -> bool {
+        self.name() == Some(SKILL_COMMAND)
+    }
+
     fn flaw(&self) -> Option<String> {
         let needed: &[&str] = match self.moment() {
             Some(Moment::End | Moment::Other) => &[],
             Some(Moment::Call | Moment::Result) => &["session_id", "tool_name"],
+            Some(Moment::Load) => &["session_id", "file_path"],
             Some(_) => &["session_id"],
             None => match self.text("hook_event_name") {
                 Some(name) => {
@@ -166,9 +189,10 @@ impl HookEvent {
         std::path::absolute(&folder).unwrap_or(folder)
     }
 
-    /// Only Claude Code asks a person. Codex takes the question for a failure, and makes the call.
+    /// Only Claude Code asks a person, and not about a skill's command. Codex takes the question for a failure, and makes the call.
     pub(crate) fn can_ask(&self) -> bool {
         self.agent == Agent::ClaudeCode
+            && !self.is_of_skill()
             && self.text("permission_mode").is_none_or(|mode| !UNATTENDED.contains(&mode))
     }
 

@@ -1,0 +1,134 @@
+//! The verdict on a recorded trace, with the calls that Tidegate stopped in it.
+//!
+//! A stopped call was never made, so the trace as it stands would pass. Each is therefore judged once more as it was
+//! proposed. Stopped proposals count only for themselves: three tries at one payment are not three payments.
+
+use super::{CheckError, Gate, Options, Verdict, Violation};
+use crate::ground::Outlook;
+use crate::trace::{Body, Event, EventId, Status, Stop};
+use crate::{Policy, Severity, Trace};
+
+/// Stands among the invariants, for what the hooks refuse whatever the policy says.
+pub(crate) const GUARD: &str = "the guard";
+
+impl Gate {
+    /// The gate on the trace, and the verdict on the trace and its stopped calls.
+    pub(crate) fn judging(
+        policy: &Policy,
+        trace: &Trace,
+        options: &Options,
+    ) -> Result<(Self, Verdict), CheckError> {
+        let mut gate = Self::replaying(policy, trace, options);
+        let verdict = gate.verdict()?;
+        let mut violations = verdict.violations().to_vec();
+        for found in violations_of_stops(policy, &trace.events, options)? {
+            if violations.iter().all(|known| known.invariant != found.invariant) {
+                violations.push(found);
+            }
+        }
+        // A remedy for the rest of the trace says nothing of the stops.
+        let is_same = violations.len() == verdict.violations().len();
+        Ok((gate, if is_same { verdict } else { Verdict::new(violations) }))
+    }
+
+    /// The gate on the trace, with its stopped calls as made if the policy still stops any.
+    pub(super) fn with_stops_made(
+        policy: &Policy,
+        trace: &Trace,
+        options: &Options,
+    ) -> Result<Self, CheckError> {
+        Ok(match violations_of_stops(policy, &trace.events, options)?.is_empty() {
+            true => Self::replaying(policy, trace, options),
+            false => Self::on(policy, trace.events.iter().map(|event| as_proposed(event, |_| true)), options),
+        })
+    }
+}
+
+fn violations_of_stops(
+    policy: &Policy,
+    events: &[Event],
+    options: &Options,
+) -> Result<Vec<Violation>, CheckError> {
+    let Some(last) = events.iter().rposition(|event| stop_of(event).is_some()) else { return Ok(Vec::new()) };
+    let options = Options { remedy: false, ..options.clone() };
+    let (mut gate, mut violations) = (Gate::following(policy, &options), Vec::new());
+    let joins_turn = |_: &Event, next: &Event| matches!(&next.body, Body::Call(call) if call.joins_turn);
+    let is_proposal = |stop| stop != Stop::Commit;
+    for turn in events.chunk_by(joins_turn) {
+        let first = gate.facts.len();
+        if first > last {
+            break;
+        }
+        for event in turn {
+            gate.push(Event { is_past: false, ..as_proposed(event, is_proposal) });
+        }
+        let stops = (first..).map(EventId).zip(turn).filter_map(|(id, event)| Some((id, stop_of(event)?)));
+        let stops = Vec::from_iter(stops.filter(|(_, stop)| is_proposal(*stop)));
+        if !stops.is_empty() {
+            gate.move_present(EventId(first));
+            violations.extend_from_slice(gate.verdict_on_present(Outlook::Surely)?.violations());
+        }
+        for (id, stop) in stops {
+            gate.facts.refuse(id);
+            if stop == Stop::Early {
+                violations.extend(on_early(policy, &events[..first + turn.len()], id, &options)?);
+            } else if stop == Stop::Guard {
+                let rule = format!(
+                    "The hooks kept {id} away from Tidegate's own files or commands. No policy can allow it."
+                );
+                violations.push(Violation::built_in(GUARD, rule, id));
+            }
+        }
+    }
+    if events.iter().any(|event| stop_of(event) == Some(Stop::Commit)) {
+        let whole = events.iter().map(|event| as_proposed(event, |stop| stop == Stop::Commit));
+        violations.extend_from_slice(Gate::on(policy, whole, &options).verdict()?.violations());
+    }
+    violations.retain(|violation| violation.severity != Severity::Warn);
+    Ok(violations)
+}
+
+/// What an effect breaks if the task ends with it, and nothing that is held ever leaves.
+fn on_early(
+    policy: &Policy,
+    events: &[Event],
+    id: EventId,
+    options: &Options,
+) -> Result<Vec<Violation>, CheckError> {
+    let mut events = events.to_vec();
+    events[id.0] = as_proposed(&events[id.0], |_| true);
+    for event in events.iter_mut().filter(|event| !event.is_past) {
+        if let Body::Call(call) = &mut event.body
+            && call.status == Status::Held
+        {
+            call.status = Status::Undone;
+        }
+    }
+    let mut gate = Gate::on(policy, events, options);
+    let verdict = gate.verdict()?;
+    let charges = gate.charges(&verdict, Outlook::Final).ok_or(CheckError::TooLarge)?;
+    let own = charges.into_iter().filter(|(_, charge)| {
+        charge.events.contains(&id)
+            || charge.events.is_empty() && !charge.is_general && charge.blamed.contains(&id)
+    });
+    Ok(verdict.only(&Vec::from_iter(own.map(|(invariant, _)| invariant))).violations().to_vec())
+}
+
+/// An earlier transaction has had its own verdict.
+fn stop_of(event: &Event) -> Option<Stop> {
+    match &event.body {
+        Body::Call(call) if !event.is_past && call.status != Status::Made => call.stopped,
+        _ => None,
+    }
+}
+
+/// The event as it was before it was stopped, if that was in one of the `wanted` ways.
+fn as_proposed(event: &Event, wanted: impl Fn(Stop) -> bool) -> Event {
+    let (stop, mut event) = (stop_of(event).filter(|stop| wanted(*stop)), event.clone());
+    if let (Body::Call(call), Some(stop)) = (&mut event.body, stop) {
+        // Only a held effect can be denied at commit.
+        let was_held = stop == Stop::Commit && call.status == Status::Refused;
+        call.status = if was_held { Status::Held } else { Status::Made };
+    }
+    event
+}

@@ -79,7 +79,7 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
                 None => store.transactions()?.into_iter().map(|summary| summary.id).collect(),
             };
             for id in ids {
-                let mut trace = store.trace(&id)?;
+                let mut trace = store.export(&id)?;
                 if !with_secrets {
                     let redacted = store.policy(&id)?.redact(&trace, &Options::default());
                     trace = redacted.map_err(|error| {

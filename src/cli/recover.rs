@@ -17,7 +17,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let recovered = settling::store()?.recover(Http::new)?;
+    let store = settling::store()?;
+    let recovered = store.recover(Http::new)?;
     for found @ Recovered { id, was, state, obstacle, doubtful, .. } in &recovered {
         if arguments.format == Format::Json {
             writeln!(out, "{}", escape::json(&json!(found)))?;
@@ -36,6 +37,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     if recovered.is_empty() && arguments.format == Format::Text {
         writeln!(out, "There is nothing to recover.")?;
     }
+    store.erase_finished()?;
     let needs_someone = recovered.iter().any(|found| found.obstacle.is_some() || !found.doubtful.is_empty());
     Ok(if needs_someone { Status::Stopped } else { Status::Passed })
 }

@@ -61,12 +61,12 @@ pub(super) enum Command {
         #[command(flatten)]
         finding: Finding,
     },
-    /// End a conversation, so that its labels and sums no longer carry over
+    /// End a conversation, so that its labels and sums no longer carry over, and erase its secret values
     End {
         /// The conversation's name
         conversation: String,
     },
-    /// Delete the traces, payloads and staged files of settled transactions; their audit records stay
+    /// Delete the traces, payloads and staged files of what is over, and erase the secrets of what is too young for that
     Prune {
         /// Only those that began longer ago than this
         #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "0s")]

@@ -121,7 +121,7 @@ pub(super) async fn trace(
     caller.require(&[Role::Approver])?;
     let lines = service.blocking(move |service| {
         let id = caller.visible(&service.store.journal()?, &id)?.id;
-        Ok(service.store.trace(&id)?.to_json_lines())
+        Ok(service.store.export(&id)?.to_json_lines())
     });
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], lines.await?))
 }

@@ -1,4 +1,4 @@
-//! Generates the parser and finds a Z3 library to link against.
+//! Generates the parser, compiles the program that sandboxes start with, and finds a Z3 library to link against.
 
 use std::env;
 use std::error::Error;
@@ -17,6 +17,10 @@ If Z3 is already installed, set Z3_LIBRARY_PATH_OVERRIDE to the folder that hold
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=grammar");
     lalrpop::Configuration::new().set_in_dir("grammar").set_out_dir(env::var("OUT_DIR")?).process()?;
+
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        compile_listener()?;
+    }
 
     // Tests of recorded data that is kept outside the project show as ignored where it is absent.
     if Path::new("../shared/data").is_dir() {
@@ -39,6 +43,18 @@ fn main() -> Result<(), Box<dyn Error>> {
             std::process::exit(1);
         }
     }
+}
+
+/// The library embeds this program, since the executable that it is part of may be anything, such as Python.
+fn compile_listener() -> Result<(), Box<dyn Error>> {
+    const SOURCE: &str = "src/workspace/sandbox/listen.rs";
+    println!("cargo::rerun-if-changed={SOURCE}");
+    let status = Command::new(env::var("RUSTC")?)
+        .args([SOURCE, "--edition=2024", "-Copt-level=s", "-Cpanic=abort", "-Cstrip=symbols"])
+        .args(["--target", &env::var("TARGET")?, "--out-dir", &env::var("OUT_DIR")?])
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .status()?;
+    if status.success() { Ok(()) } else { Err(format!("{SOURCE} did not compile").into()) }
 }
 
 fn find_z3() -> Result<PathBuf, String> {

@@ -4,6 +4,8 @@
 mod support;
 
 use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -245,4 +247,75 @@ fn a_conversation_adds_up_its_deletes() {
     desk.expect(0, &["txn", "abort", &desk.last()]);
     desk.expect(0, &["txn", "end", "tidy"]);
     remove(0, "1");
+}
+
+#[test]
+fn a_log_that_is_held_open_keeps_its_later_lines_and_the_task_stays_staged() {
+    let desk = Desk::new();
+    desk.put("work/app.log", "one\ntwo\nthree\n");
+    let mut log = fs::File::options().append(true).open(desk.path("work/app.log")).unwrap();
+    assert!(desk.sh(1, "sed -i s/one/1/ app.log").contains("\"app.log\" is open for writing"));
+    let id = desk.last();
+    desk.expect(1, &["txn", "commit", &id]);
+    writeln!(log, "four").unwrap();
+    drop(log);
+    desk.expect(0, &["txn", "commit", &id]);
+    assert_eq!(fs::read_to_string(desk.path("work/app.log")).unwrap(), "1\ntwo\nthree\nfour\n");
+}
+
+#[test]
+fn a_query_beside_a_live_database_loses_none_of_its_rows() {
+    let desk = Desk::new();
+    let connect = || rusqlite::Connection::open(desk.path("work/app.db")).unwrap();
+    let live = connect();
+    live.execute_batch("PRAGMA journal_mode = wal; CREATE TABLE t(x); INSERT INTO t VALUES (1)").unwrap();
+    let query = "import sqlite3; c = sqlite3.connect('app.db'); print(c.execute('select * from t').fetchall()); c.close()";
+    assert!(desk.expect(0, &["run", "--", "python3", "-c", query]).ends_with("committed, 0 paths changed\n"));
+    live.execute_batch("INSERT INTO t VALUES (2)").unwrap();
+    drop(live);
+    assert_eq!(connect().query_row("SELECT sum(x) FROM t", [], |row| row.get(0)), Ok(3));
+}
+
+#[test]
+fn a_file_is_not_lost_by_moving_it_out_of_the_workspace() {
+    let desk = Desk::new();
+    for place in ["../", "~/"] {
+        assert!(desk.sh(1, &format!("mv a.txt {place}")).contains("Read-only file system"));
+    }
+    assert!(desk.sh(1, "mv a.txt /tmp/").contains("it moved \"a.txt\" out of the workspace"));
+    desk.sh(0, "rev a.txt > /tmp/x && cp /tmp/x b.txt");
+    assert_eq!(fs::read_to_string(desk.path("work/a.txt")).unwrap(), "old\n");
+}
+
+#[test]
+fn an_edit_keeps_attributes_and_hard_links_and_touch_sets_the_time() {
+    let desk = Desk::new();
+    let (file, mut value) = (desk.path("work/a.txt"), [0; 4]);
+    rustix::fs::setxattr(&file, "user.note", b"kept", rustix::fs::XattrFlags::empty()).unwrap();
+    fs::hard_link(&file, desk.path("work/twin")).unwrap();
+    desk.sh(0, "echo more >> a.txt");
+    desk.sh(0, "touch -d @1000 a.txt");
+    rustix::fs::getxattr(&file, "user.note", &mut value).unwrap();
+    assert_eq!((&value, &*fs::read_to_string(desk.path("work/twin")).unwrap()), (b"kept", "old\nmore\n"));
+    assert_eq!(fs::metadata(file).unwrap().mtime(), 1000);
+}
+
+#[test]
+fn a_secret_from_a_variable_or_standard_input_labels_what_is_written() {
+    let desk = Desk::new();
+    let run = |name: &str, value: &str, script: &str| {
+        desk.command(&["run", "--env", name, "--", "sh", "-c", script]).env(name, value).assert().success();
+    };
+    run("DB_PASSWORD", "hunter", "echo $DB_PASSWORD | base64 > by-name");
+    run("OTHER", KEY, "perl -e 'print scalar reverse $ENV{OTHER}' > by-look");
+    run("DEPLOY", "q7Hx2Lm9Zp4Rt8Vw", "echo $DEPLOY > by-chance");
+    run("GREETING", "hello", "echo $GREETING > harmless");
+    run("DB_PASSWORD", "hunter", "cp a.txt unused");
+    let mut piped = std::process::Command::new(env!("CARGO_BIN_EXE_tidegate"));
+    piped.args(["run", "--", "sh", "-c", "rev > by-input"]).env("TIDEGATE_HOME", desk.path("home"));
+    let input = fs::File::open(desk.path("work/.env")).unwrap();
+    assert!(piped.current_dir(desk.path("work")).stdin(input).output().unwrap().status.success());
+    let listed = desk.expect(0, &["labels", "list"]);
+    let names = listed.lines().map(|line| line.rsplit('/').next().unwrap());
+    assert_eq!(Vec::from_iter(names), ["by-chance", "by-input", "by-look", "by-name"], "{listed}");
 }

@@ -1,10 +1,14 @@
 //! What a command is given, and what it was seen to do.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+
+use super::network::Network;
 
 /// How a command is shown the shadow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,14 +26,19 @@ pub(crate) struct Command<'a> {
     pub environment: Vec<(OsString, OsString)>,
     /// Absolute paths outside the workspace, to be shown read-only.
     pub mounts: Vec<PathBuf>,
-    pub network: bool,
+    pub network: Option<Network<'a>>,
     /// True for files to keep out of view. Those in `mounts` are given by their absolute paths.
     pub hide: Option<&'a dyn Fn(&Path) -> bool>,
+    /// Is given each file that the command may have read, as it was before, perhaps more than once.
+    pub on_read: Option<OnRead<'a>>,
     pub timeout: Duration,
     /// In bytes, of both streams together.
     pub most_output: usize,
     pub stdin: Stdin,
 }
+
+/// A file in a mount is given by its absolute path.
+pub(crate) type OnRead<'a> = &'a dyn Fn(&Path, io::Result<File>);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Stdin {
@@ -39,7 +48,7 @@ pub(crate) enum Stdin {
     Socket(Arc<UnixStream>),
 }
 
-/// Its changes are in the shadow, however it ended. The lists are sorted.
+/// Its changes are in the shadow, however it ended, unless there is an objection. The lists are sorted.
 #[derive(Debug)]
 pub(crate) struct Ran {
     pub ending: Ending,
@@ -49,6 +58,23 @@ pub(crate) struct Ran {
     pub reads: Option<Vec<PathBuf>>,
     pub writes: Vec<PathBuf>,
     pub deletes: Vec<PathBuf>,
+    pub objection: Option<Objection>,
+    /// Why each contact that the proxy did not make was not made.
+    pub failed_contacts: Vec<String>,
+}
+
+/// Why keeping a command's changes would lose data, so that none were kept.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Objection {
+    #[error(
+        "it moved {0:?} out of the workspace, to a folder that ends with the command. Move it within the workspace, or \
+         delete it and leave no copy"
+    )]
+    MovedOut(PathBuf),
+    #[error(
+        "it changed {0:?} and {1:?} in different ways, and they are hard links to one file. Change them in separate commands"
+    )]
+    LinksDiffer(PathBuf, PathBuf),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

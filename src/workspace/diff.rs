@@ -10,6 +10,7 @@ use similar::{ChangeTag, TextDiff};
 use super::error::Result;
 use super::manifest::{Manifest, Record};
 use super::merge::PATIENCE;
+use super::metadata::Identity;
 use super::node::{Node, is_text};
 use super::store;
 use super::tree::{MOST_COMPARED, Tree};
@@ -30,6 +31,7 @@ impl Manifest {
                 (_, Node::Nothing) => format!("deleted {}", described(base)),
                 _ => format!("was {}; now {}", described(base), described(new)),
             });
+            lines.extend(metadata_lines(record));
             if !(base.is_file() || new.is_file()) || base.digest().is_some() && base.digest() == new.digest()
             {
                 continue;
@@ -56,6 +58,23 @@ impl Manifest {
         }
         Ok(lines.into_iter().map(|line| line + "\n").collect())
     }
+}
+
+fn metadata_lines(record: &Record) -> Vec<String> {
+    let Some(new) = &record.metadata else { return Vec::new() };
+    let old = record.base_metadata.clone().unwrap_or_default().attributes;
+    let changed = new.attributes.differences(&old).map(|name| {
+        format!(
+            "{} was {}; now {}",
+            shown(name.as_bytes()),
+            old.describe(name),
+            new.attributes.describe(name)
+        )
+    });
+    let is_existing = matches!(new.identity, Some(Identity::Existing(..)));
+    let origin = new.origin().filter(|origin| is_existing && **origin != record.path);
+    let same = origin.map(|origin| format!("the same file as {}", shown(origin.as_os_str().as_bytes())));
+    same.into_iter().chain(changed).collect()
 }
 
 fn old_text(record: &Record, store: &Path, tree: Option<&Tree>) -> Result<Option<Vec<u8>>> {

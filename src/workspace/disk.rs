@@ -1,16 +1,15 @@
 //! All that promotion does to the workspace, behind a trait so that tests can lose unsynced writes.
 
-use std::fs::{File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::node::Node;
+use super::metadata::{self, Attributes};
+use super::node::{Node, Time};
+use super::store::set_mode;
 use super::tree::{Tree, if_present};
-
-const SET_GROUP: u32 = 0o2000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -22,24 +21,37 @@ pub(super) enum Shape {
 /// No operation follows a link, and none is durable until it is synced.
 pub(super) trait Disk {
     /// An open file or folder.
-    type Open: Write;
+    type Open: Read + Write;
 
     fn shape(&self, path: &Path) -> io::Result<Shape>;
     /// Any folder will do for a folder. A file that we may not read is judged by its size and mode.
     fn holds(&self, path: &Path, node: &Node) -> io::Result<bool>;
-    /// The file gets the owner of the file `like`, if there is one and we may give it away.
-    fn create_file(&self, path: &Path, mode: u32, like: &Path) -> io::Result<Self::Open>;
+    fn inode(&self, path: &Path) -> io::Result<Option<u64>>;
+    /// Only its owner may open it, until it is given a mode.
+    fn create_file(&self, path: &Path) -> io::Result<Self::Open>;
+    /// Empties the file. Its owner needs no permission for that.
+    fn overwrite(&self, path: &Path) -> io::Result<Self::Open>;
     fn create_folder(&self, path: &Path, mode: u32) -> io::Result<()>;
+    fn create_hard_link(&self, path: &Path, file: &Path) -> io::Result<()>;
     fn create_link(&self, path: &Path, target: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// A folder must be empty.
     fn remove(&self, path: &Path) -> io::Result<()>;
-    fn set_folder_mode(&self, path: &Path, mode: u32) -> io::Result<()>;
-    /// `None` if it is not a folder.
-    fn open_folder(&self, path: &Path) -> io::Result<Option<Self::Open>>;
-    /// A file's content and mode, or a folder's names and mode.
+    /// As [`metadata::inherit`], if `origin` is there.
+    fn inherit(&self, path: &Path, origin: &Path) -> io::Result<()>;
+    /// As [`metadata::set`].
+    fn set_metadata(
+        &self,
+        path: &Path,
+        mode: u32,
+        attributes: Option<&Attributes>,
+        modified: Option<Time>,
+    ) -> io::Result<()>;
+    /// For reading. `None` if it is neither a file nor a folder.
+    fn open(&self, path: &Path) -> io::Result<Option<Self::Open>>;
+    /// A file's content or a folder's names, and its metadata.
     fn sync(&self, open: Self::Open) -> io::Result<()>;
-    /// For when a folder cannot be opened.
+    /// For when one cannot be opened.
     fn sync_everything(&self) -> io::Result<()>;
 }
 
@@ -62,17 +74,28 @@ impl Disk for Tree {
         }
     }
 
-    fn create_file(&self, path: &Path, mode: u32, like: &Path) -> io::Result<File> {
+    fn inode(&self, path: &Path) -> io::Result<Option<u64>> {
+        Ok(self.stat(path)?.filter(|stat| stat.kind.is_file()).map(|stat| stat.inode))
+    }
+
+    fn create_file(&self, path: &Path) -> io::Result<File> {
         let (folder, name) = self.at(path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::openat(folder, name, flags, Mode::empty())?);
-        if let Some(old) = self.stat(like)?.filter(|old| old.kind.is_file()) {
-            // Only root may give a file away, but anyone may give it a group of theirs.
-            let give = |owner| std::os::unix::fs::fchown(&file, owner, Some(old.group));
-            _ = give(Some(old.owner)).or_else(|_| give(None));
-        }
-        file.set_permissions(Permissions::from_mode(mode))?;
-        Ok(file)
+        Ok(rustix::fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+
+    fn overwrite(&self, path: &Path) -> io::Result<File> {
+        let (pinned, stat) = (self.pin(path)?, self.stat(path)?.ok_or(ErrorKind::NotFound)?);
+        // This also clears the set-id bits. Where it is refused, writing does that.
+        _ = set_mode(&pinned.path, stat.mode | 0o200);
+        let file = File::options().write(true).truncate(true).open(&pinned.path);
+        _ = set_mode(&pinned.path, stat.mode);
+        file
+    }
+
+    fn create_hard_link(&self, path: &Path, file: &Path) -> io::Result<()> {
+        let ((from_folder, from), (folder, name)) = (self.at(file)?, self.at(path)?);
+        Ok(rustix::fs::linkat(from_folder, from, folder, name, AtFlags::empty())?)
     }
 
     fn create_folder(&self, path: &Path, mode: u32) -> io::Result<()> {
@@ -96,24 +119,26 @@ impl Disk for Tree {
         Ok(rustix::fs::unlinkat(folder, name, if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() })?)
     }
 
-    fn set_folder_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
-        let folder = File::from(self.passage(path)?);
-        // The workspace's own choice of group for new files stays.
-        let mode = Permissions::from_mode(mode | folder.metadata()?.permissions().mode() & SET_GROUP);
-        if cfg!(target_os = "linux") {
-            // The descriptor only names the folder, which we may be unable to open.
-            std::fs::set_permissions(
-                format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder)),
-                mode.clone(),
-            )
-            .or_else(|_| Tree::open_folder(self, path)?.set_permissions(mode))
-        } else {
-            folder.set_permissions(mode)
-        }
+    fn inherit(&self, path: &Path, origin: &Path) -> io::Result<()> {
+        if_present(self.pin(origin))?
+            .map_or(Ok(()), |origin| metadata::inherit(&self.pin(path)?.path, &origin.path))
     }
 
-    fn open_folder(&self, path: &Path) -> io::Result<Option<File>> {
-        if_present(Tree::open_folder(self, path))
+    fn set_metadata(
+        &self,
+        path: &Path,
+        mode: u32,
+        attributes: Option<&Attributes>,
+        modified: Option<Time>,
+    ) -> io::Result<()> {
+        metadata::set(&self.pin(path)?.path, mode, attributes, modified)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Option<File>> {
+        match self.stat(path)? {
+            Some(stat) if stat.kind.is_file() => if_present(self.open_file(path)),
+            _ => if_present(self.open_folder(path)),
+        }
     }
 
     fn sync(&self, open: File) -> io::Result<()> {

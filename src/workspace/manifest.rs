@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Doing, Result};
+use super::metadata::Metadata;
 use super::node::{Node, Time, parent};
+use super::preserve::Times;
 use super::shadow::Shadow;
 use super::store;
 use super::stored::{self, Listed, Version};
@@ -22,6 +24,9 @@ pub(crate) struct Manifest {
     pub(super) blind_since: Option<Time>,
     /// Sorted by path.
     pub(super) records: Vec<Record>,
+    /// Older manifests lack this, and their records lack metadata.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) times: Option<Times>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +45,12 @@ pub(super) struct Record {
     /// The task removed this folder, so it relies on all that it held.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cleared: bool,
+    /// Of the new file or folder. With no `new`, only the modification time is to be set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
+    /// What the task saw of that at the origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_metadata: Option<Metadata>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,10 +65,23 @@ impl Shadow {
     pub(crate) fn seal(&self) -> Result<Manifest> {
         let folder = &self.store.folder;
         let mut records = Vec::new();
+        let names = self.count_names();
         for (path, base) in &self.bases {
-            let (base, text) = (&base.seen.node, &base.seen.text);
-            let staged = self.changes.staged.get(path);
-            let staged = staged.filter(|staged| !self.tree.is_unchanged(path, base, &staged.node));
+            let (base, text, was) = (&base.seen.node, &base.seen.text, &base.seen.metadata);
+            let left = self.changes.staged.get(path);
+            let staged = left.filter(|staged| self.is_change(path, (base, was), staged, &names));
+            let metadata = match (staged, left.and_then(|left| left.metadata.modified)) {
+                (Some(staged), _) => {
+                    Some(staged.metadata.clone()).filter(|_| staged.node.is_file() || staged.node.is_folder())
+                }
+                // Promotion renames in a folder even where the task only edited a file, so its time must be put back.
+                (None, modified @ Some(_)) if modified != was.modified || base.is_folder() => {
+                    Some(Metadata { modified, ..was.clone() })
+                }
+                (None, _) => None,
+            };
+            let origin = metadata.as_ref().and_then(|metadata| self.bases.get(metadata.origin()?));
+            let base_metadata = origin.map(|origin| origin.seen.metadata.clone());
             let copy = staged.and_then(|staged| staged.copy.clone());
             let mut base_copy = None;
             if copy.is_some() {
@@ -68,7 +92,16 @@ impl Shadow {
             }
             let (new, cleared) =
                 (staged.map(|staged| staged.node.clone()), self.changes.cleared.contains(path));
-            records.push(Record { path: path.clone(), base: base.clone(), new, copy, base_copy, cleared });
+            records.push(Record {
+                path: path.clone(),
+                base: base.clone(),
+                new,
+                copy,
+                base_copy,
+                cleared,
+                metadata,
+                base_metadata,
+            });
         }
         if records.iter().any(|record| record.copy.is_some()) {
             store::sync(folder)?;
@@ -79,6 +112,11 @@ impl Shadow {
             protected: self.protected_here.iter().cloned().map(Listed).collect(),
             blind_since: self.changes.blind_since,
             records,
+            times: Some(Times {
+                began: self.began,
+                last_command_ended: self.last_command_ended,
+                sealed: store::now(folder)?,
+            }),
         })
     }
 }
@@ -92,10 +130,19 @@ impl Manifest {
             protected: Vec::new(),
             blind_since: None,
             records: Vec::new(),
+            times: None,
         }
     }
 
-    /// Sorted by path. A folder is listed only if it is empty, or for a change to its mode.
+    pub(super) fn record(&self, path: &Path) -> Option<&Record> {
+        self.records
+            .binary_search_by(|record| record.path.as_path().cmp(path))
+            .ok()
+            .map(|index| &self.records[index])
+    }
+
+    /// Sorted by path. A folder is listed only if it is empty, or for a change to its mode or attributes. A new
+    /// modification time alone is not listed.
     pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Change)> {
         let changed = self
             .records

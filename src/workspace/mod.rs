@@ -11,11 +11,15 @@ mod diff;
 mod disk;
 mod error;
 mod freeze;
+mod links;
 mod lock;
 mod manifest;
 mod merge;
+mod metadata;
+mod network;
 mod node;
 mod plan;
+mod preserve;
 mod promote;
 mod resolve;
 mod revert;
@@ -28,14 +32,18 @@ mod stored;
 #[cfg(target_os = "linux")]
 mod tests;
 mod tree;
+mod writers;
 
 #[cfg(test)]
-use command::{Backend, Ran};
+use command::{Backend, Objection, Ran};
 pub(crate) use command::{Command, Ending, Stdin};
 pub(crate) use error::Error;
 pub(crate) use freeze::digest_of;
 pub(crate) use lock::Lock;
 pub(crate) use manifest::{Change, Manifest};
+#[cfg(feature = "http")]
+pub(crate) use network::is_public;
+pub(crate) use network::{Destination, Network, Routes};
 pub(crate) use plan::Plan;
 pub(crate) use promote::Applied;
 pub(crate) use revert::Touched;

@@ -74,8 +74,21 @@ impl Node {
 }
 
 /// Seconds and nanoseconds, by the file system's clock.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Time(pub i64, pub i64);
+
+impl Time {
+    const SECOND: i128 = 1_000_000_000;
+
+    pub(super) fn nanoseconds(self) -> i128 {
+        i128::from(self.0) * Self::SECOND + i128::from(self.1)
+    }
+
+    pub(super) fn earlier_by(self, nanoseconds: i128) -> Self {
+        let total = self.nanoseconds() - nanoseconds;
+        Self(total.div_euclid(Self::SECOND) as i64, total.rem_euclid(Self::SECOND) as i64)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Stat {

@@ -12,10 +12,13 @@ use super::error::{Doing, Error, Result};
 use super::lock::Lock;
 use super::manifest::{Manifest, Record};
 use super::merge::merge;
+use super::metadata::Attributes;
 use super::node::{Node, OWNER_ACCESS, Time, above, is_text, is_top, parent};
+use super::preserve::Method;
 use super::store;
 use super::stored::{self, Listed, Version};
 use super::tree::{MOST_COMPARED, Survey, Tree, named};
+use super::writers;
 
 const LONGEST_TAG: usize = 64;
 const STICKY: u32 = 0o1000;
@@ -48,20 +51,39 @@ pub(super) struct Step {
     pub waits_in: Option<Listed>,
     /// This folder's mode would keep us out, so it is opened up for the time being.
     pub opens: bool,
+    #[serde(default)]
+    pub method: Method,
+    /// What the new node takes its owner from.
+    pub origin: Option<Listed>,
+    /// `None` leaves them as they are, or as the file system makes them.
+    pub attributes: Option<Attributes>,
+    pub modified: Option<Time>,
 }
 
 impl Step {
     fn new(path: &Path, old: Node, new: Node, copy: Option<String>) -> Self {
-        Self { path: path.to_owned(), old, new, copy, waits_in: None, opens: false }
+        Self {
+            path: path.to_owned(),
+            old,
+            new,
+            copy,
+            waits_in: None,
+            opens: false,
+            method: Method::Replace,
+            origin: None,
+            attributes: None,
+            modified: None,
+        }
     }
 
+    /// A new modification time alone is none.
     pub(super) fn is_change(&self) -> bool {
-        self.old != self.new
+        self.old != self.new || self.attributes.is_some() || self.changes_name()
     }
 
-    /// Whether a name comes, goes or is given to something else.
-    fn changes_name(&self) -> bool {
-        !(self.old.is_folder() && self.new.is_folder())
+    /// Whether a name comes, goes, or is given to something else or to other content.
+    pub(super) fn changes_name(&self) -> bool {
+        !(self.old.is_folder() && self.new.is_folder() || matches!(self.method, Method::Adjust(_)))
     }
 }
 
@@ -99,6 +121,8 @@ impl Manifest {
             }
         }
         let mut steps = Vec::from_iter(steps.into_values());
+        self.preserve(&tree, store, &mut steps)?;
+        writers::check(&tree, steps.iter().filter(|step| step.changes_name()).map(|step| &*step.path))?;
         let changed_in =
             steps.iter().filter(|step| step.changes_name()).map(|step| parent(&step.path).to_owned());
         let changed_in = BTreeSet::from_iter(changed_in);
@@ -125,10 +149,7 @@ impl Manifest {
     }
 
     fn check_nothing_added(&self, tree: &Tree, folder: &Path) -> Result<()> {
-        let was_there = |path: &PathBuf| {
-            let found = self.records.binary_search_by(|record| record.path.cmp(path));
-            found.is_ok_and(|index| self.records[index].base != Node::Nothing)
-        };
+        let was_there = |path: &PathBuf| self.record(path).is_some_and(|record| record.base != Node::Nothing);
         let entries = tree.list(folder, |_| true).doing("list", folder)?;
         let added = entries.into_iter().map(|entry| entry.path).filter(|path| !was_there(path));
         added.min().map_or(Ok(()), |path| Err(Error::Stale(path)))
@@ -155,7 +176,13 @@ fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<Step>> {
     let Record { path, base, .. } = record;
     let stale = || Error::Stale(path.clone());
     let is_as_seen = tree.holds(path, base).doing("read", path)?;
-    let Some(new) = &record.new else { return if is_as_seen { Ok(None) } else { Err(stale()) } };
+    let Some(new) = &record.new else {
+        let now =
+            || if base.is_folder() { tree.inspect(path).map(|seen| seen.node) } else { Ok(base.clone()) };
+        let touched = record.metadata.as_ref().map(|_| now()).transpose().doing("read", path)?;
+        let step = touched.map(|node| Step::new(path, node.clone(), node, None));
+        return if is_as_seen { Ok(step) } else { Err(stale()) };
+    };
     if new.is_file() {
         store::verify(store, record.copy.as_deref(), path, new)?;
     }
@@ -165,7 +192,9 @@ fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<Step>> {
     let now = tree.inspect(path).doing("read", path)?;
     match (base, new, &now.node) {
         // Two tasks may each make the same folder.
-        (Node::Nothing | Node::Folder { .. }, Node::Folder { .. }, now) if now == new => Ok(None),
+        (Node::Nothing | Node::Folder { .. }, Node::Folder { .. }, now) if now == new => {
+            Ok(Some(Step::new(path, now.clone(), new.clone(), None)))
+        }
         (Node::Folder { .. }, _, now) if now == base => {
             Ok(Some(Step::new(path, base.clone(), new.clone(), record.copy.clone())))
         }
@@ -188,9 +217,6 @@ fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<Step>> {
             let merged =
                 is_text(&ours).then(|| merge(&base_text, &ours, theirs)).flatten().ok_or_else(stale)?;
             let new = Node::file(*mode, &merged);
-            if new == now.node {
-                return Ok(None);
-            }
             let copy = store::keep(store, &merged)?;
             store::sync(store)?;
             Ok(Some(Step::new(path, now.node, new, Some(copy))))
@@ -207,11 +233,13 @@ fn arrange(tree: &Tree, step: &mut Step, changes_inside: bool) -> io::Result<()>
     let needed = if changes_inside { OWNER_ACCESS } else { 0o500 };
     let keeps_out = |node: &Node| matches!(node, Node::Folder { mode } if mode & needed != needed);
     step.opens = (is_ours || !step.old.is_folder()) && (keeps_out(&step.old) || keeps_out(&step.new));
+    if stat.is_some_and(|stat| step.changes_name() || step.is_change() && stat.kind.is_file())
+        && is_fixed(tree, &step.path)
+    {
+        return Err(io::Error::other("it is a mount point, or is marked immutable"));
+    }
     if !step.changes_name() {
         return if is_ours || is_root || !step.is_change() { Ok(()) } else { Err(Errno::PERM.into()) };
-    }
-    if stat.is_some() && is_fixed(tree, &step.path) {
-        return Err(io::Error::other("it is a mount point, or is marked immutable"));
     }
     let mut device = None;
     for folder in step.path.ancestors().skip(1) {

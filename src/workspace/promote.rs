@@ -6,17 +6,18 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::disk::{Disk, Shape};
 use super::error::{Doing, Error, Result};
 use super::manifest::listed;
-use super::node::{Node, OWNER_ACCESS, copy_digest, parent};
+use super::node::{Node, OWNER_ACCESS, copy_digest, parent, read_digest};
 use super::plan::{Plan, Step};
-use super::store;
+use super::preserve::Method;
 use super::tree::{Tree, if_present, named};
+use super::{store, writers};
 
 /// Of a name, to leave room for what is added when it is set aside.
 const LONGEST_STEM: usize = 120;
@@ -43,7 +44,14 @@ impl Plan {
 
     /// Durable on return. After a failure or a crash, call it again.
     pub(crate) fn apply(&self) -> Result<Applied> {
-        Promotion { plan: self, store: &self.store, disk: &self.tree()? }.apply()
+        let tree = self.tree()?;
+        // A process may have opened a file since the plan was made: while a pivot was sent, or after a crash.
+        let is_ahead = |step: &&Step| {
+            let holds = |node| Disk::holds(&tree, &step.path, node).unwrap_or(false);
+            step.changes_name() && (step.old == step.new || !holds(&step.new))
+        };
+        writers::check(&tree, self.steps.iter().filter(is_ahead).map(|step| &*step.path))?;
+        Promotion { plan: self, store: &self.store, disk: &tree }.apply()
     }
 
     fn tree(&self) -> Result<Tree> {
@@ -59,12 +67,11 @@ pub(super) struct Promotion<'a, D> {
 
 impl<D: Disk> Promotion<'_, D> {
     pub(super) fn prepare(&self) -> Result<()> {
-        // In the order of writing, so that what was built is no older than its source.
-        let mut waiting = Vec::from_iter(self.all_waiting());
-        waiting.sort_by_cached_key(|(step, _)| {
-            store::open(self.store, step.copy.as_deref(), &step.path).ok()?.metadata().ok()?.modified().ok()
-        });
-        waiting.iter().try_for_each(|(step, waiting)| self.make(step, waiting))?;
+        for (step, waiting) in self.all_waiting() {
+            if !self.link(step, &waiting).doing("link", &step.path)? {
+                self.make(step, &waiting)?;
+            }
+        }
         self.sync_waiting()
     }
 
@@ -87,11 +94,12 @@ impl<D: Disk> Promotion<'_, D> {
         folders().try_for_each(|(index, step)| self.place_folder(index, step).doing("create", &step.path))?;
         // A file must not end up in a folder that, after a crash, is still waiting.
         let homes = folders().filter(|(_, step)| !step.old.is_folder()).map(|(_, step)| parent(&step.path));
-        BTreeSet::from_iter(homes).into_iter().try_for_each(|folder| self.finish_folder(folder, None))?;
-        for (index, step) in steps().filter(|(_, step)| matches!(step.new, Node::File { .. } | Node::Link(_)))
-        {
-            self.place_file(index, step)?;
-        }
+        BTreeSet::from_iter(homes).into_iter().try_for_each(|folder| self.finish(folder, None))?;
+        let files = steps().filter(|(_, step)| matches!(step.new, Node::File { .. } | Node::Link(_)));
+        files
+            .filter(|(_, step)| step.changes_name())
+            .try_for_each(|(index, step)| self.place_file(index, step))?;
+        self.update_in_place()?;
 
         let mut set_aside = Vec::new();
         for (index, step) in steps() {
@@ -100,11 +108,15 @@ impl<D: Disk> Promotion<'_, D> {
         // From the bottom, since a folder's last mode may keep us out of it.
         for (_, step) in steps().rev() {
             if let Node::Folder { mode } = step.new {
-                self.finish_folder(&step.path, (step.is_change() || step.opens).then_some(mode))?;
+                let mode = match self.disk.shape(&step.path).doing("read", &step.path)? {
+                    Shape::Folder { mode } if !(step.is_change() || step.opens) => mode,
+                    _ => mode,
+                };
+                self.finish(&step.path, Some((step, mode)))?;
             }
         }
         if !self.plan.steps.is_empty() {
-            self.finish_folder(Path::new(""), None)?;
+            self.finish(Path::new(""), None)?;
         }
         let changed =
             steps().filter(|(_, step)| step.is_change()).map(|(_, step)| (&*step.path, &step.old, &step.new));
@@ -128,30 +140,110 @@ impl<D: Disk> Promotion<'_, D> {
 
     fn sync_waiting(&self) -> Result<()> {
         let folders = self.plan.steps.iter().filter_map(|step| Some(&step.waits_in.as_ref()?.0));
-        BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| self.finish_folder(folder, None))
+        BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| self.finish(folder, None))
+    }
+
+    /// Makes `place` a hard link, if the step asks for one. Where none can be made, a copy will do.
+    fn link(&self, step: &Step, place: &Path) -> io::Result<bool> {
+        let file = match step.method {
+            Method::Twin(index) => self.plan.steps.get(index).and_then(|twin| self.waiting(index, twin)),
+            Method::Link(_) => step.origin.as_ref().map(|origin| origin.0.clone()),
+            _ => None,
+        };
+        let Some(file) = file else { return Ok(false) };
+        self.remove_if_present(place)?;
+        match self.disk.create_hard_link(place, &file).map_err(|error| (error.kind(), error)) {
+            Err((ErrorKind::CrossesDevices | ErrorKind::PermissionDenied | ErrorKind::Unsupported, _)) => {
+                Ok(false)
+            }
+            linked => linked.map(|()| true).map_err(|(_, error)| error),
+        }
     }
 
     /// Makes the step's new node at `place`.
     fn make(&self, step: &Step, place: &Path) -> Result<()> {
         let (disk, path) = (self.disk, &step.path);
         self.remove_if_present(place).doing("write", path)?;
+        let inherit = || step.origin.iter().try_for_each(|origin| disk.inherit(place, &origin.0));
         match &step.new {
-            Node::Folder { mode } => disk.create_folder(place, mode | OWNER_ACCESS).doing("create", path),
+            Node::Folder { mode } => disk
+                .create_folder(place, mode | OWNER_ACCESS)
+                .and_then(|()| inherit())
+                .and_then(|()| disk.set_metadata(place, mode | OWNER_ACCESS, step.attributes.as_ref(), None))
+                .doing("create", path),
             Node::Link(target) => disk.create_link(place, target).doing("create", path),
-            Node::File { mode, .. } => {
-                let mut copy = store::open(self.store, step.copy.as_deref(), path)?;
-                let mut file = disk.create_file(place, *mode, path).doing("write", path)?;
-                store::expect(&copy_digest(&mut copy, &mut file).doing("write", path)?, path, &step.new)?;
-                disk.sync(file).doing("write", path)
-            }
+            Node::File { mode, .. } => self.fill(step, place, *mode, || {
+                disk.create_file(place).and_then(|file| inherit().map(|()| file))
+            }),
             _ => Err(Error::Altered(path.clone())),
+        }
+    }
+
+    /// Durably gives the empty file that `open` leaves at `place` the step's content and metadata.
+    fn fill(
+        &self,
+        step: &Step,
+        place: &Path,
+        mode: u32,
+        open: impl Fn() -> io::Result<D::Open>,
+    ) -> Result<()> {
+        let path = &step.path;
+        let mut copy = store::open(self.store, step.copy.as_deref(), path)?;
+        let mut file = open().doing("write", path)?;
+        store::expect(&copy_digest(&mut copy, &mut file).doing("write", path)?, path, &step.new)?;
+        self.disk.set_metadata(place, mode, step.attributes.as_ref(), step.modified).doing("write", path)?;
+        self.disk.sync(file).doing("write", path)
+    }
+
+    /// Changes the files that keep their inodes.
+    fn update_in_place(&self) -> Result<()> {
+        let kept = self.plan.steps.iter().filter_map(|step| match (step.method, &step.new) {
+            (
+                Method::Link(inode) | Method::Overwrite(inode) | Method::Adjust(inode),
+                Node::File { mode, .. },
+            ) => Some((step, inode, *mode)),
+            _ => None,
+        });
+        let kept = Vec::from_iter(kept);
+        // A name that such a file has lost must not come back after a crash, and show the change.
+        let renamed = self.plan.steps.iter().filter(|step| !kept.is_empty() && step.changes_name());
+        let folders = BTreeSet::from_iter(renamed.map(|step| parent(&step.path)));
+        folders.into_iter().try_for_each(|folder| self.finish(folder, None))?;
+        for (step, inode, mode) in kept {
+            let path = &step.path;
+            if self.disk.inode(path).doing("read", path)? != Some(inode) {
+                continue;
+            }
+            let holds = |node| self.disk.holds(path, node).doing("read", path);
+            if step.method == Method::Overwrite(inode) && (!holds(&step.new)? || holds(&step.old)?) {
+                store::verify(self.store, step.copy.as_deref(), path, &step.new)?;
+                self.fill(step, path, mode, || self.disk.overwrite(path))?;
+            } else {
+                self.finish(path, Some((step, mode)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the file holds the new content or a beginning of it, as it does if overwriting was cut short.
+    fn is_partly_written(&self, step: &Step) -> Result<bool> {
+        let copy = store::open(self.store, step.copy.as_deref(), &step.path)?;
+        let compare = || {
+            let Some(file) = self.disk.open(&step.path)? else { return Ok(false) };
+            let mut file = file.take(u64::MAX);
+            let found = read_digest(&mut file)?;
+            io::Result::Ok(found == read_digest(copy.take(u64::MAX - file.limit()))?)
+        };
+        match compare() {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(true),
+            compared => compared.doing("read", &step.path),
         }
     }
 
     fn open_up(&self, folder: &Path) -> io::Result<()> {
         match self.disk.shape(folder)? {
             Shape::Folder { mode } if mode & OWNER_ACCESS != OWNER_ACCESS => {
-                self.disk.set_folder_mode(folder, mode | OWNER_ACCESS)
+                self.disk.set_metadata(folder, mode | OWNER_ACCESS, None, None)
             }
             _ => Ok(()),
         }
@@ -198,11 +290,24 @@ impl<D: Disk> Promotion<'_, D> {
         let Step { path, old, new, .. } = step;
         let holds = |place: &Path, node: &Node| self.disk.holds(place, node).doing("read", path);
         let mut waiting = self.waiting(index, step).ok_or_else(|| Error::Altered(path.clone()))?;
-        if !holds(&waiting, new)? {
+        let has_inode =
+            |place: &Path, inode| self.disk.inode(place).map(|own| own == Some(inode)).doing("read", path);
+        let (stays, is_linked) = match step.method {
+            Method::Link(inode) => (has_inode(path, inode)?, has_inode(&waiting, inode)?),
+            Method::Overwrite(inode) => {
+                (has_inode(path, inode)? && (holds(path, old)? || self.is_partly_written(step)?), false)
+            }
+            _ => (false, false),
+        };
+        if stays {
+            // The copy has only reserved the space that overwriting needs.
+            return self.remove_if_present(&waiting).doing("remove", &waiting);
+        }
+        if !is_linked && !holds(&waiting, new)? {
             self.remove_if_present(&waiting).doing("remove", &waiting)?;
             // A second copy has its own name, and is never trusted: it may not have been synced.
             waiting.add_extension("again");
-            if holds(path, new)? && !holds(path, old)? {
+            if holds(path, new)? && (old == new || !holds(path, old)?) {
                 return self.remove_if_present(&waiting).doing("remove", &waiting);
             }
             // Someone removed the first copy, or changed the file after it was placed.
@@ -238,18 +343,16 @@ impl<D: Disk> Promotion<'_, D> {
         }
     }
 
-    /// Syncs a folder, after giving it `mode`.
-    fn finish_folder(&self, path: &Path, mode: Option<u32>) -> Result<()> {
+    /// Syncs a file or folder, after giving it a step's metadata and a mode.
+    fn finish(&self, path: &Path, change: Option<(&Step, u32)>) -> Result<()> {
         let finish = || {
-            let folder = self.disk.open_folder(path);
-            if let Some(mode) = mode
-                && self.disk.shape(path)? != (Shape::Folder { mode })
-            {
-                self.disk.set_folder_mode(path, mode)?;
+            let open = self.disk.open(path);
+            if let Some((step, mode)) = change {
+                self.disk.set_metadata(path, mode, step.attributes.as_ref(), step.modified)?;
             }
-            match folder {
+            match open {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => self.disk.sync_everything(),
-                folder => folder?.map_or(Ok(()), |folder| self.disk.sync(folder)),
+                open => open?.map_or(Ok(()), |open| self.disk.sync(open)),
             }
         };
         finish().doing("sync", &named(path))

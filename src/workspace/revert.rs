@@ -62,6 +62,10 @@ impl Manifest {
                 // It was removed, and made again only for what is dropped.
                 record.new = Some(Node::Nothing);
             }
+            // Nothing says which call changed only a time.
+            if record.new.as_ref().is_none_or(|new| *new == Node::Nothing) {
+                (record.metadata, record.base_metadata) = (None, None);
+            }
             if *record.new.as_ref().unwrap_or(&record.base) != Node::Nothing {
                 inhabited.insert(parent(&record.path).to_owned());
             }

@@ -14,8 +14,9 @@ use rustix::fs::FileType;
 
 use super::command::Backend;
 use super::error::{Doing, Result};
-use super::node::{Node, Time, above, copy_digest, is_top, parent};
-use super::store::Store;
+use super::metadata::{Identity, Metadata};
+use super::node::{Node, Stat, Time, above, copy_digest, is_top, parent};
+use super::store::{self, Store};
 use super::tree::{Entry, Seen, Survey, Tree, name, not_regular};
 
 pub(super) const PROTECTED: &str = "the path is part of Tidegate's policy or state";
@@ -37,6 +38,9 @@ pub(crate) struct Shadow {
     pub(super) protected_here: Vec<PathBuf>,
     pub(super) changes: Changes,
     pub(super) bases: BTreeMap<PathBuf, Base>,
+    /// By the file system's clock.
+    pub(super) began: Time,
+    pub(super) last_command_ended: Option<Time>,
     text_kept: usize,
     checkpoints: u64,
     pub(super) forced: Option<Backend>,
@@ -58,11 +62,12 @@ pub(super) struct Staged {
     pub node: Node,
     /// For a file, its name in the store.
     pub copy: Option<String>,
+    pub metadata: Metadata,
 }
 
 impl From<Node> for Staged {
     fn from(node: Node) -> Self {
-        Self { node, copy: None }
+        Self { node, copy: None, metadata: Metadata::default() }
     }
 }
 
@@ -94,6 +99,8 @@ impl Shadow {
         Ok(Self {
             given_root: std::path::absolute(workspace).unwrap_or_else(|_| root.clone()),
             protected_here: here.collect(),
+            began: store::now(&store.folder)?,
+            last_command_ended: None,
             root,
             tree,
             store,
@@ -152,21 +159,38 @@ impl Shadow {
         if is_intact { Ok(mode) } else { Err(changing()) }
     }
 
-    /// Makes the folders on the way. The outer error is ours, and the inner one the tool's.
-    pub(crate) fn write(&mut self, path: &Path, bytes: &[u8]) -> Result<io::Result<()>> {
+    /// Makes the folders on the way, and gives the file's other names, which change with it. The outer error is
+    /// ours, and the inner one the tool's.
+    pub(crate) fn write(&mut self, path: &Path, bytes: &[u8]) -> Result<io::Result<Vec<PathBuf>>> {
         let copy = self.store.add(bytes).doing("stage", path)?;
+        let modified = Some(Stat::of(&self.store.path(&copy)).doing("stage", path)?.modified);
         Ok(self.mode_to_write(path).and_then(|mode| {
+            let (mode, metadata, mut others) = match mode {
+                Some(mode) => {
+                    let metadata = self.metadata(path)?;
+                    let names = self.names_of(&[&metadata]).into_keys();
+                    (mode, metadata, Vec::from_iter(names))
+                }
+                None => {
+                    let (mode, metadata) = self.create_in(parent(path), false)?;
+                    (mode, Metadata { identity: Some(Identity::New(copy.clone())), ..metadata }, Vec::new())
+                }
+            };
+            others.retain(|name| name != path);
+            if others.iter().any(|name| self.is_protected(name)) {
+                return Err(refused(PROTECTED));
+            }
+            let metadata = Metadata { modified, ..metadata };
+            let file = Staged { node: Node::file(mode, bytes), copy: Some(copy), metadata };
+            others.iter().try_for_each(|name| self.stage_link(name, &file))?;
             self.stage_above(path)?;
-            // What was out of sight under a removed folder needs a base too.
-            self.look(path)?;
-            self.changes
-                .staged
-                .insert(path.to_owned(), Staged { node: Node::file(mode, bytes), copy: Some(copy) });
-            Ok(())
+            self.changes.staged.insert(path.to_owned(), file);
+            Ok(others)
         }))
     }
 
-    fn mode_to_write(&mut self, path: &Path) -> io::Result<u32> {
+    /// The mode of the file at `path`, or `None` if one can be made there.
+    fn mode_to_write(&mut self, path: &Path) -> io::Result<Option<u32>> {
         self.admit(path)?;
         for folder in above(path) {
             if self.kind(folder)?.is_some_and(|kind| !kind.is_dir()) {
@@ -174,12 +198,39 @@ impl Shadow {
             }
         }
         match self.look(path)? {
-            Node::File { mode, .. } => may_write(mode).map(|()| mode),
+            Node::File { mode, .. } => may_write(mode).map(|()| Some(mode)),
             Node::Folder { .. } => Err(ErrorKind::IsADirectory.into()),
             Node::Special => Err(not_regular()),
             Node::Unknown => Err(changing()),
             Node::Nothing | Node::Link(_) => {
-                self.may_change_names(path).map(|()| self.store.folder_mode & 0o666)
+                self.may_change_names(path)?;
+                self.stage_above(path).map(|()| None)
+            }
+        }
+    }
+
+    /// What a new file or folder starts with in `folder`, whose time it changes.
+    fn create_in(&mut self, folder: &Path, is_folder: bool) -> io::Result<(u32, Metadata)> {
+        self.note_names_changed(folder);
+        let by_umask = self.store.folder_mode & if is_folder { 0o777 } else { 0o666 };
+        let inherited = self.metadata(folder)?.attributes.inherited(is_folder);
+        let (mode, attributes) = inherited.unwrap_or((by_umask, Default::default()));
+        Ok((mode, Metadata { attributes, ..Metadata::default() }))
+    }
+
+    fn note_names_changed(&mut self, folder: &Path) {
+        if let Some(staged) = self.changes.staged.get_mut(folder) {
+            staged.metadata.modified = None;
+        }
+    }
+
+    /// Of what the task sees at `path`.
+    pub(super) fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        match (self.changes.staged.get(path), self.bases.get(path)) {
+            (Some(staged), _) => Ok(staged.metadata.clone()),
+            (None, Some(base)) if base.seen.stat.is_some() => Ok(base.seen.metadata.clone()),
+            (None, _) => {
+                self.tree.stat(path)?.map_or(Ok(Metadata::default()), |stat| self.tree.metadata(path, &stat))
             }
         }
     }
@@ -188,6 +239,7 @@ impl Shadow {
     pub(crate) fn delete(&mut self, path: &Path, recursive: bool) -> Result<io::Result<Vec<PathBuf>>> {
         Ok(self.doomed(path, recursive).and_then(|doomed| {
             self.stage_above(path)?;
+            self.note_names_changed(parent(path));
             let mut files = Vec::new();
             for (path, node) in doomed {
                 self.changes.staged.insert(path.clone(), Node::Nothing.into());
@@ -258,7 +310,8 @@ impl Shadow {
 
     pub(super) fn admit(&self, path: &Path) -> io::Result<()> {
         path.components().try_for_each(|part| name(part).map(drop))?;
-        if self.is_protected(path) { Err(refused(PROTECTED)) } else { Ok(()) }
+        let is_protected = self.is_protected(path) || path.ancestors().any(self.protected_alias_test());
+        if is_protected { Err(refused(PROTECTED)) } else { Ok(()) }
     }
 
     /// Whether the nearest folder above `path` lets its owner add and remove names.
@@ -321,7 +374,7 @@ impl Shadow {
         }
     }
 
-    fn is_cut_off(&self, path: &Path) -> bool {
+    pub(super) fn is_cut_off(&self, path: &Path) -> bool {
         above(path)
             .any(|folder| self.changes.staged.get(folder).is_some_and(|staged| !staged.node.is_folder()))
     }
@@ -346,14 +399,17 @@ impl Shadow {
     /// If someone else has changed a text file that the task saw, the task goes on seeing its base.
     /// Its edits are then all to one version, and can be merged.
     pub(super) fn pin(&mut self, path: &Path) -> io::Result<()> {
-        let Some(Seen { node, stat, text: Some(text) }) = self.bases.get(path).map(|base| &base.seen) else {
+        let Some(Seen { node, stat, text: Some(text), metadata }) =
+            self.bases.get(path).map(|base| &base.seen)
+        else {
             return Ok(());
         };
         if self.changes.staged.contains_key(path) || self.is_cut_off(path) {
             return Ok(());
         }
         if self.tree.stat(path)?.is_some_and(|now| now.kind.is_file() && Some(now) != *stat) {
-            let staged = Staged { node: node.clone(), copy: Some(self.store.add(text)?) };
+            let staged =
+                Staged { node: node.clone(), copy: Some(self.store.add(text)?), metadata: metadata.clone() };
             self.stage_above(path)?;
             self.changes.staged.insert(path.to_owned(), staged);
         }
@@ -361,14 +417,15 @@ impl Shadow {
     }
 
     /// Stages the folders above `path`, making those that are missing.
-    fn stage_above(&mut self, path: &Path) -> io::Result<()> {
+    pub(super) fn stage_above(&mut self, path: &Path) -> io::Result<()> {
         for folder in Vec::from_iter(above(path)).into_iter().rev() {
-            let node = match self.look(folder)? {
-                Node::Nothing => Node::Folder { mode: self.store.folder_mode },
-                node @ Node::Folder { .. } => node,
+            let (mode, metadata) = match self.look(folder)? {
+                Node::Nothing => self.create_in(parent(folder), true)?,
+                Node::Folder { mode } => (mode, self.metadata(folder)?),
                 _ => return Err(ErrorKind::NotADirectory.into()),
             };
-            self.changes.staged.insert(folder.to_owned(), node.into());
+            let staged = Staged { node: Node::Folder { mode }, copy: None, metadata };
+            self.changes.staged.insert(folder.to_owned(), staged);
         }
         Ok(())
     }

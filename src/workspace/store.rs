@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::error::{Doing, Error, Result};
-use super::node::{Node, OWNER_ACCESS, Stat, read_digest};
+use super::node::{Node, OWNER_ACCESS, Stat, Time, read_digest};
 use super::tree::{Tree, if_present};
 use crate::digest::digest;
 
@@ -50,6 +50,12 @@ impl Store {
 
 fn files(store: &Path) -> PathBuf {
     store.join("files")
+}
+
+/// The time by the file system's clock, which can lag behind the system's.
+pub(super) fn now(store: &Path) -> Result<Time> {
+    let clock = store.join("clock");
+    fs::write(&clock, ".").and_then(|()| Stat::of(&clock)).map(|stat| stat.changed).doing("write", &clock)
 }
 
 /// Keeps `bytes` under their digest. They are durable after [`sync`].

@@ -46,5 +46,5 @@ pub(super) mod path {
 }
 
 /// A path in a list.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Listed(#[serde(with = "path")] pub std::path::PathBuf);

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat};
 use rustix::io::Errno;
 
+use super::metadata::{Attributes, Metadata};
 use super::node::{Content, Node, Stat, is_text, is_top, parent, read_digest};
 
 /// A larger file is known by its stamp, and is never merged.
@@ -36,12 +37,20 @@ pub(super) struct Seen {
     pub stat: Option<Stat>,
     /// The content, if it could be merged.
     pub text: Option<Vec<u8>>,
+    pub metadata: Metadata,
 }
 
 impl From<Node> for Seen {
     fn from(node: Node) -> Self {
-        Self { node, stat: None, text: None }
+        Self { node, stat: None, text: None, metadata: Metadata::default() }
     }
+}
+
+/// A file or folder that is held by a descriptor, for the calls that take a path and follow links.
+pub(super) struct Pinned {
+    _held: OwnedFd,
+    /// It leads to what is held, whatever becomes of the names in the tree.
+    pub path: PathBuf,
 }
 
 pub(super) struct Entry {
@@ -88,6 +97,33 @@ impl Tree {
         if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
     }
 
+    /// On Linux, this needs no permission to open it.
+    pub(super) fn pin(&self, path: &Path) -> io::Result<Pinned> {
+        let (folder, name) = self.at(path)?;
+        let flags = PASSAGE.difference(OFlags::DIRECTORY) | OFlags::NONBLOCK;
+        let held = openat(folder, name, flags, Mode::empty())?;
+        if Stat::from(rustix::fs::fstat(&held)?).kind.is_symlink() {
+            return Err(Errno::LOOP.into());
+        }
+        #[cfg(not(target_vendor = "apple"))]
+        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&held)).into();
+        #[cfg(target_vendor = "apple")]
+        let path = OsStr::from_bytes(rustix::fs::getpath(&held)?.as_bytes()).into();
+        Ok(Pinned { _held: held, path })
+    }
+
+    /// Empty if there is no file or folder at `path`.
+    pub(super) fn attributes(&self, path: &Path) -> io::Result<Attributes> {
+        Ok(if_present(self.pin(path).and_then(|pinned| Attributes::of(&pinned.path)))?.unwrap_or_default())
+    }
+
+    pub(super) fn metadata(&self, path: &Path, stat: &Stat) -> io::Result<Metadata> {
+        match stat.kind.is_file() || stat.kind.is_dir() {
+            true => Ok(Metadata::existing(path, stat, self.attributes(path)?)),
+            false => Ok(Metadata::default()),
+        }
+    }
+
     pub(super) fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
         let (folder, name) = self.at(path)?;
         Ok(OsStr::from_bytes(rustix::fs::readlinkat(folder, name, Vec::new())?.as_bytes()).into())
@@ -132,10 +168,11 @@ impl Tree {
             }),
             _ => Ok(Node::Special),
         };
+        let metadata = self.metadata(path, &stat);
         if !stat.kind.is_dir() && self.stat(path)? != Some(stat) {
             return Ok(Node::Unknown.into());
         }
-        Ok(Seen { node: node?, stat: Some(stat), text })
+        Ok(Seen { node: node?, stat: Some(stat), text, metadata: metadata? })
     }
 
     fn read_small(&self, path: &Path, stat: &Stat) -> io::Result<Option<Vec<u8>>> {

@@ -2,7 +2,6 @@
 //! receiver cannot have acted.
 
 use std::io::Read;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -16,6 +15,7 @@ use url::{Position, Url};
 
 use super::prepare::Message;
 use crate::tools::http::{Address, Endpoint};
+use crate::workspace::is_public;
 
 pub(super) struct Exchange {
     pub url: Url,
@@ -151,51 +151,6 @@ impl Resolver for PublicOnly {
         match addresses.iter().all(|address| is_public(address.ip())) {
             true => Ok(addresses),
             false => Err(Error::Other(Box::new(NotPublic))),
-        }
-    }
-}
-
-fn is_public(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => {
-            // Also "this network", carriers' shared space, protocol assignments, benchmarks, multicast and above.
-            let is_special = matches!(
-                address.octets(),
-                [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
-            );
-            !(is_special || address.is_private() || address.is_loopback() || address.is_link_local())
-        }
-        IpAddr::V6(address) => match address.segments() {
-            // NAT64 and 6to4 lead to the IPv4 address inside them.
-            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
-            }
-            [first, ..] => (0x2000..0x4000).contains(&first),
-        },
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn addresses_are_told_apart_in_each_spelling() {
-        let is_public = |text: &str| super::is_public(text.parse().unwrap());
-        for text in [
-            "127.0.0.1",
-            "0.0.0.0",
-            "10.0.0.1",
-            "100.64.0.1",
-            "::1",
-            "::ffff:127.0.0.1",
-            "fd00::1",
-            "fe80::1",
-            "64:ff9b::7f00:1",
-            "2002:7f00:1::",
-        ] {
-            assert!(!is_public(text), "{text}");
-        }
-        for text in ["203.0.113.7", "2001:db8::1", "64:ff9b::cb00:7107"] {
-            assert!(is_public(text), "{text}");
         }
     }
 }

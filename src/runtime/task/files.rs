@@ -1,7 +1,7 @@
 //! File tools, which the runtime serves from the shadow in place of the host.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value as Json};
 
@@ -68,7 +68,13 @@ impl Task {
                 {
                     self.drafts.insert(path.clone(), (draft, text.clone()));
                 }
-                self.write_file(&path, text.into_bytes(), tool.appends)?.map(|()| "written")
+                self.write_file(&path, text.into_bytes(), tool.appends)?.map(|links| {
+                    if !links.is_empty() {
+                        let writes = [path].iter().chain(&links).map(|path| name_of(path)).collect();
+                        step.call.observed = Some(Box::new(Observed { writes, ..Observed::default() }));
+                    }
+                    "written"
+                })
             }
             None => {
                 self.shadow.delete(&path, tool.recursive).map_err(RuntimeError::workspace)?.map(|deleted| {
@@ -101,7 +107,13 @@ impl Task {
         Ok(Said { stand_in: draft.map(|(draft, _)| draft.clone()), labels, ..text.into() })
     }
 
-    fn write_file(&mut self, path: &Path, mut bytes: Vec<u8>, appends: bool) -> Result<io::Result<()>> {
+    /// Gives the file's other hard links, which change with it.
+    fn write_file(
+        &mut self,
+        path: &Path,
+        mut bytes: Vec<u8>,
+        appends: bool,
+    ) -> Result<io::Result<Vec<PathBuf>>> {
         if appends {
             match self.shadow.read(path) {
                 Ok(old) => bytes = [old, bytes].concat(),

@@ -9,33 +9,78 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 
 use super::folders::{is_still, spread};
-use super::scene::{Scene, other_names};
+use super::scene::Scene;
+use super::sources::{self, Changes, Taken};
+use super::sqlite;
 use super::watch::Observed;
 use super::{Finished, Leavings, Left};
-use crate::workspace::command::{Backend, Ran};
+use crate::workspace::command::{Backend, Command, Ran};
 use crate::workspace::error::{Doing, Error, Result};
-use crate::workspace::manifest::{Change, listed};
+use crate::workspace::links::other_names;
+use crate::workspace::metadata::{Attributes, Metadata};
 use crate::workspace::node::{Content, Node, Stat, above, is_top, parent, read_digest};
 use crate::workspace::shadow::{Shadow, Staged};
-use crate::workspace::store::{OWNER_READ, set_mode};
-use crate::workspace::tree::Seen;
+use crate::workspace::store::{self, OWNER_READ, set_mode};
+use crate::workspace::tree::{Seen, if_present};
 
 impl Shadow {
     /// `from` is the folder that holds the files and links that were left.
     pub(super) fn absorb(
         &mut self,
+        command: &Command<'_>,
         scene: &Scene,
         finished: Finished,
-        leavings: Leavings,
+        mut leavings: Leavings,
         from: &Path,
     ) -> Result<Ran> {
-        let Finished { ending, stdout, stderr, observed } = finished;
+        let Finished { ending, stdout, stderr, mut observed, scratch, failed_contacts, mounted } = finished;
+        let mut ran = Ran {
+            ending,
+            stdout,
+            stderr,
+            reads: None,
+            writes: Vec::new(),
+            deletes: Vec::new(),
+            objection: None,
+            failed_contacts,
+        };
+        self.last_command_ended = Some(store::now(&self.store.folder)?);
+        sqlite::drop_queries(self, scene.start, &mut observed, &mut leavings, from);
         let checkpoint = self.checkpoint()?;
-        let absorbing =
+        let mut absorbing =
             Absorbing { shadow: self, scene, observed, replaced: BTreeSet::new(), modes: BTreeMap::new() };
-        match absorbing.all(leavings, from) {
-            Ok((reads, [writes, deletes])) => Ok(Ran { ending, stdout, stderr, reads, writes, deletes }),
-            Err(error) => self.roll_back(checkpoint).and(Err(error)),
+        let absorb = || {
+            let mut reads = absorbing.note_others_changes()?;
+            let cleared = absorbing.complete(&mut leavings)?;
+            let mut changes = absorbing.take_all(leavings, &cleared, from, &mut reads)?;
+            let Absorbing { shadow, observed, .. } = absorbing;
+            ran.reads = (!observed.is_blind).then(|| reads.into_iter().collect());
+            let read = ran
+                .reads
+                .clone()
+                .map(|reads| reads.into_iter().chain(observed.opened_in_mounts.clone()).collect());
+            shadow.report_reads(command, scene, read.unwrap_or_else(|| shadow.all_files(&mounted)), None);
+
+            sources::identify(&mut changes, &observed, &cleared);
+            let changed = shadow
+                .find_moved_out(&changes, &observed, &scratch)
+                .map_or_else(|| shadow.changed_files(&changes), Err);
+            match changed {
+                Ok(changed) => [ran.writes, ran.deletes] = shadow.stage_all(changes, &changed)?,
+                Err(objection) => {
+                    ran.objection = Some(objection);
+                    return Ok(());
+                }
+            }
+            shadow.changes.cleared.extend(cleared);
+            if observed.is_blind {
+                shadow.changes.blind_since.get_or_insert(scene.start);
+            }
+            Ok(())
+        };
+        match absorb() {
+            Ok(()) if ran.objection.is_none() => Ok(ran),
+            failed => self.roll_back(checkpoint).and(failed).map(|()| ran),
         }
     }
 }
@@ -50,26 +95,30 @@ struct Absorbing<'a> {
     modes: BTreeMap<u64, u32>,
 }
 
-type Paths = Vec<PathBuf>;
-
 impl Absorbing<'_> {
-    fn all(mut self, mut leavings: Leavings, from: &Path) -> Result<(Option<Paths>, [Paths; 2])> {
-        let mut reads = self.note_others_changes()?;
-        let cleared = self.complete(&mut leavings)?;
+    /// Moves what the command left into the store, and adds the files that it may have read to `reads`.
+    fn take_all(
+        &mut self,
+        leavings: Leavings,
+        cleared: &BTreeSet<PathBuf>,
+        from: &Path,
+        reads: &mut BTreeSet<PathBuf>,
+    ) -> Result<Changes> {
         let mut read = BTreeSet::new();
-        for path in std::mem::take(&mut self.observed.opened) {
+        for path in self.observed.opened.clone() {
             if !self.is_kept(&path) && matches!(self.before(&path, true)?, Node::File { .. } | Node::Unknown)
             {
                 read.insert(path);
             }
         }
         // The task relies on all that was in a folder that it removed, even on what it moved back.
-        for folder in &cleared {
+        for folder in cleared {
             for entry in self.shadow.tree.list(folder, |_| true).doing("list", folder)? {
                 self.before(&entry.path, true)?;
             }
         }
-        let mut changes = Vec::new();
+        let mut changes = Changes::new();
+        let top = Attributes::of(from).doing("read", from)?;
         for (path, left) in leavings {
             let existed = left == Left::Nothing || self.observed.existed.get(&path) == Some(&true);
             let old = self.before(&path, existed)?;
@@ -80,27 +129,21 @@ impl Absorbing<'_> {
                 read.insert(path.clone());
             }
             if left != Left::Special || !matches!(old, Node::Nothing | Node::Special) {
-                let new = self.take(left, &from.join(&path)).doing("stage", &path)?;
-                changes.push((path, old, new));
+                let metadata = self.shadow.metadata(&path).doing("read", &path)?;
+                let metadata = if old.is_file() || old.is_folder() { metadata } else { Metadata::default() };
+                let (new, inode) = self.take(left, &from.join(&path), &metadata).doing("stage", &path)?;
+                let folder =
+                    changes.get(parent(&path)).map_or(&top, |folder| &folder.new.metadata.attributes);
+                let inherited =
+                    folder.inherited(new.node.is_folder()).map(|(_, own)| own).unwrap_or_default();
+                let old = Staged { node: old, copy: None, metadata };
+                changes.insert(path, Taken { old, new, inode, inherited, source: None });
             }
         }
-
-        let shadow = self.shadow;
-        let from_workspace = read.iter().filter(|path| !shadow.changes.staged.contains_key(*path));
-        reads.extend(other_names(&shadow.tree, from_workspace));
+        let from_workspace = read.iter().filter(|path| !self.shadow.changes.staged.contains_key(*path));
+        reads.extend(other_names(&self.shadow.tree, from_workspace));
         reads.extend(read);
-        let changed = changes.iter().map(|(path, old, new)| (&**path, old, &new.node));
-        let changed = changed.filter(|(path, old, new)| !shadow.tree.is_unchanged(path, old, new));
-        let (deletes, writes): (Vec<_>, Vec<_>) =
-            listed(changed.collect()).partition(|(_, change)| *change == Change::Deleted);
-        let lists = [writes, deletes].map(|list| list.into_iter().map(|(path, _)| path.to_owned()).collect());
-
-        shadow.changes.staged.extend(changes.into_iter().map(|(path, _, new)| (path, new)));
-        shadow.changes.cleared.extend(cleared);
-        if self.observed.is_blind {
-            shadow.changes.blind_since.get_or_insert(self.scene.start);
-        }
-        Ok(((!self.observed.is_blind).then(|| reads.into_iter().collect()), lists))
+        Ok(changes)
     }
 
     /// Finds the folders that were replaced. Gives the files that an overlay may have shown in
@@ -141,7 +184,8 @@ impl Absorbing<'_> {
     /// command was not shown. Gives the folders that it removed.
     fn complete(&self, leavings: &mut Leavings) -> Result<BTreeSet<PathBuf>> {
         let (shadow, scene) = (&*self.shadow, self.scene);
-        if let Some(path) = leavings.keys().find(|path| self.is_kept(path)) {
+        let is_alias = shadow.protected_alias_test();
+        if let Some(path) = leavings.keys().find(|path| self.is_kept(path) || is_alias(path)) {
             return Err(Error::Protected(path.clone()));
         }
         let mut cleared = BTreeSet::new();
@@ -200,14 +244,20 @@ impl Absorbing<'_> {
         }
         let folder = self.scene.folders.get(path);
         let seen = match self.observed.glimpses.get_mut(path) {
-            Some(glimpse) => {
-                Seen { node: glimpse.node.clone(), stat: glimpse.stat, text: glimpse.text.take() }
-            }
+            Some(glimpse) => Seen {
+                node: glimpse.node.clone(),
+                stat: glimpse.stat,
+                text: glimpse.text.take(),
+                metadata: glimpse.metadata.clone(),
+            },
             None => self.shadow.tree.inspect(path).doing("read", path)?,
         };
         let seen = match (&seen.node, folder) {
             _ if path.ancestors().any(|folder| self.replaced.contains(folder)) => Node::Unknown.into(),
-            (_, Some(folder)) => Node::Folder { mode: folder.mode }.into(),
+            (_, Some(folder)) => {
+                let metadata = Metadata { modified: folder.real.map(|real| real.modified), ..seen.metadata };
+                Seen { node: Node::Folder { mode: folder.mode }, stat: folder.real, text: None, metadata }
+            }
             (Node::Nothing, _) if is_nameless(path) => seen,
             // Someone else has removed it, or made this folder, since the command began.
             (Node::Nothing | Node::Folder { .. }, _) if existed => Node::Unknown.into(),
@@ -222,20 +272,33 @@ impl Absorbing<'_> {
         Ok(self.shadow.remember(path, seen))
     }
 
-    fn take(&mut self, left: Left, place: &Path) -> io::Result<Staged> {
+    /// Also gives a file's inode. `old` is for a folder that the command did not touch.
+    fn take(&mut self, left: Left, place: &Path, old: &Metadata) -> io::Result<(Staged, Option<u64>)> {
+        let metadata = |stat: &Stat| {
+            io::Result::Ok(Metadata {
+                modified: Some(stat.modified),
+                attributes: Attributes::of(place)?,
+                ..Metadata::default()
+            })
+        };
         Ok(match left {
-            Left::Nothing | Left::Special => Node::Nothing.into(),
-            Left::Folder { mode, .. } => Node::Folder { mode }.into(),
-            Left::Link => Node::Link(fs::read_link(place)?).into(),
+            Left::Nothing | Left::Special => (Node::Nothing.into(), None),
+            Left::Folder { mode, .. } => {
+                let found = if_present(Stat::of(place))?.filter(|stat| stat.kind.is_dir());
+                let metadata = found.map_or_else(|| Ok(old.clone()), |stat| metadata(&stat))?;
+                (Staged { node: Node::Folder { mode }, copy: None, metadata }, None)
+            }
+            Left::Link => (Node::Link(fs::read_link(place)?).into(), None),
             Left::File => {
-                let Stat { mode, size, inode, .. } = Stat::of(place)?;
+                let stat @ Stat { mode, size, inode, .. } = Stat::of(place)?;
                 // A second name for the file must not see the mode that we gave it through the first.
                 let mode = *self.modes.entry(inode).or_insert(mode);
                 set_mode(place, mode | OWNER_READ)?;
-                let content = Content::Digest(read_digest(File::open(place)?)?);
+                let (content, metadata) =
+                    (Content::Digest(read_digest(File::open(place)?)?), metadata(&stat)?);
                 let copy = self.shadow.store.next();
                 fs::rename(place, self.shadow.store.path(&copy))?;
-                Staged { node: Node::File { mode, size, content }, copy: Some(copy) }
+                (Staged { node: Node::File { mode, size, content }, copy: Some(copy), metadata }, Some(inode))
             }
         })
     }

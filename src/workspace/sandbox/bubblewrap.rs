@@ -1,5 +1,6 @@
 //! Finds bubblewrap, and tells it all that a command may see.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,8 @@ use std::{fs, process};
 
 use rustix::fs::Access;
 
+use super::namespace::{self, Endpoint};
+use super::scratch::{CACHE, CACHES, TEMPORARY};
 use crate::workspace::command::Command;
 use crate::workspace::error::{Doing, Error, Result};
 use crate::workspace::node::is_top;
@@ -24,14 +27,17 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store";
 /// Of `/etc`, only what programs need in order to run. The rest may hold keys and passwords.
 const SETTINGS: &str = "alternatives fonts group hosts ld.so.cache localtime mime.types nsswitch.conf \
                         os-release passwd protocols services ssl/openssl.cnf terminfo";
-const NETWORK_SETTINGS: &str = "ca-certificates crypto-policies gai.conf host.conf pki/ca-trust/extracted \
-                                pki/tls/cert.pem pki/tls/certs resolv.conf ssl/cert.pem ssl/certs";
+const TLS_ROOTS: &str = "ca-certificates crypto-policies pki/ca-trust/extracted pki/tls/cert.pem pki/tls/certs \
+                         ssl/cert.pem ssl/certs";
 const LOCAL_SETTINGS: &str = "/usr/local/etc";
 
 /// Runs first in the sandbox. It says on descriptor 3 that the sandbox stands, and waits there to be
 /// let go. So a failure of bubblewrap is never taken for the command's, and if we die first the
 /// command never runs; bubblewrap's own `--block-fd` would let it go.
 const WAIT: &str = "echo >&3 && read -r _ <&3 || exit; exec 3>&-";
+/// Comes before that if the command has the network. The program is on descriptor 5.
+const LISTEN: &str =
+    "set -f; /proc/self/fd/5 $TIDEGATE_LISTEN <&3 >&3 || exit; exec 5<&-; unset TIDEGATE_LISTEN\n";
 const START: &str = r#"shift
 command -v -- "$1" >/dev/null || test -e "$1" || {
   printf 'tidegate: %s: there is no such program in the sandbox, where PATH is %s\n' "$1" "$PATH" >&2
@@ -43,6 +49,17 @@ const ENTER: &str = r#"cd -- "$1" 2>/dev/null || {
   exit 126
 }
 unset OLDPWD"#;
+
+/// All that starting one sandbox takes.
+pub(super) struct Invocation {
+    pub command: process::Command,
+    /// The contents of its descriptors from 5 on.
+    pub files: Vec<Vec<u8>>,
+    /// Empty unless it has the network.
+    pub endpoints: Vec<Endpoint>,
+    /// The real paths of the mounts and their folders, if they were searched for files to hide.
+    pub mounted: Vec<PathBuf>,
+}
 
 #[derive(Clone)]
 pub(super) struct Bubblewrap {
@@ -80,8 +97,8 @@ impl Bubblewrap {
         shadow: &Shadow,
         command: &Command<'_>,
         workspace: Vec<OsString>,
-    ) -> Result<process::Command> {
-        let mut view = View { options: process::Command::new(&self.program), shadow };
+    ) -> Result<Invocation> {
+        let mut view = View { options: process::Command::new(&self.program), shadow, mounted: Vec::new() };
         let options = &mut view.options;
         options.args([
             "--unshare-all",
@@ -92,10 +109,12 @@ impl Bubblewrap {
             "--die-with-parent",
         ]);
         options.args(["--info-fd", "4", "--hostname", "localhost"]);
-        options.args(command.network.then_some("--share-net"));
         options.args(self.can_disable_namespaces.then_some("--disable-userns"));
-        options.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", HOME]);
-        view.show_system(command.network);
+        options.args(["--proc", "/proc", "--dev", "/dev"]);
+        let mut read_only = view.make_scratch(command);
+        let is_covered =
+            |place: &PathBuf| command.mounts.iter().chain([&shadow.root]).any(|own| place.starts_with(own));
+        read_only.extend(view.show_system(command.network.is_some()).filter(|place| !is_covered(place)));
         command.mounts.iter().try_for_each(|mount| view.show_mount(mount, command.hide))?;
         view.options.args(workspace);
         for path in &shadow.protected_here {
@@ -103,13 +122,28 @@ impl Bubblewrap {
                 view.cover(&shadow.root.join(path), kind.is_dir());
             }
         }
-        let mut options = view.options;
-        options.args(["--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/"]);
+        let View { mut options, mounted, .. } = view;
+        let (mut files, mut endpoints, mut script) = (Vec::new(), Vec::new(), format!("{WAIT}\n{ENTER}\n"));
+        options.env_clear().envs(ENVIRONMENT);
+        if let Some(network) = &command.network {
+            let unsupported =
+                || Error::BadCommand("the network cannot be confined on this kind of processor".to_owned());
+            let (filter, hosts) =
+                (namespace::filter().ok_or_else(unsupported)?, namespace::hosts(&network.routes));
+            files = vec![namespace::LISTEN.to_vec(), filter, hosts.into_bytes()];
+            options.args(["--seccomp", "6", "--ro-bind-data", "7", "/etc/hosts"]);
+            endpoints = namespace::endpoints(&network.routes);
+            let addresses = Vec::from_iter(endpoints.iter().map(|endpoint| endpoint.address.to_string()));
+            options.envs(namespace::environment()).env("TIDEGATE_LISTEN", addresses.join(" "));
+            script.insert_str(0, LISTEN);
+        }
+        for place in read_only.iter().map(|place| &**place).chain(["/proc", "/dev", "/"].map(Path::new)) {
+            options.arg("--remount-ro").arg(place);
+        }
+        options.args(["--chdir", "/"]);
 
         // Under other names until the command starts, so that they cannot steer bubblewrap or the
         // shell. Nor are they on a command line, which every user can read.
-        options.env_clear().envs(ENVIRONMENT);
-        let mut script = format!("{WAIT}\n{ENTER}\n");
         for (index, (name, value)) in command.environment.iter().enumerate() {
             options.env(
                 format!("TIDEGATE_SET_{index}"),
@@ -119,7 +153,7 @@ impl Bubblewrap {
         }
         options.args(["--", "/bin/sh", "-c", &(script + START), "tidegate"]);
         options.arg(shadow.root.join(&command.folder)).args(&command.words);
-        Ok(options)
+        Ok(Invocation { command: options, files, endpoints, mounted })
     }
 }
 
@@ -154,25 +188,48 @@ pub(super) fn check(shadow: &Shadow, command: &Command<'_>) -> Result<()> {
 struct View<'a> {
     options: process::Command,
     shadow: &'a Shadow,
+    mounted: Vec<PathBuf>,
 }
 
 impl View<'_> {
-    fn show_system(&mut self, network: bool) {
+    /// Gives the places to make read-only once all is mounted. They are the folders above a workspace or a mount that
+    /// lies in a temporary folder, where a write would seem to succeed and then vanish.
+    fn make_scratch(&mut self, command: &Command<'_>) -> BTreeSet<PathBuf> {
+        for folder in TEMPORARY.into_iter().chain([CACHE]) {
+            self.options.args(["--tmpfs", folder]);
+        }
+        for name in CACHES.split(' ') {
+            let (cache, link) = (Path::new(CACHE).join(name), Path::new(HOME).join(name));
+            self.options.args(words(&[&"--dir", &cache, &"--symlink", &cache, &link]));
+        }
+        let shown = || command.mounts.iter().chain([&self.shadow.root]);
+        let is_in_temporary =
+            |top: &&Path| TEMPORARY.iter().any(|folder| top.parent() == Some(Path::new(folder)));
+        let tops = shown().filter_map(|path| path.ancestors().find(is_in_temporary));
+        let tops = BTreeSet::from_iter(
+            tops.filter(|top| !shown().any(|path| top.starts_with(path))).map(Path::to_owned),
+        );
+        tops.iter().for_each(|top| _ = self.options.arg("--tmpfs").arg(top));
+        tops
+    }
+
+    /// Gives a place to make read-only once all is mounted.
+    fn show_system(&mut self, network: bool) -> Option<PathBuf> {
         for folder in SYSTEM.split(' ').map(Path::new) {
             match fs::read_link(folder) {
                 Ok(target) => _ = self.options.args(words(&[&"--symlink", &target, &folder])),
                 Err(_) => self.show_if_present(folder),
             }
         }
-        if fs::symlink_metadata(LOCAL_SETTINGS).is_ok_and(|found| found.is_dir()) {
-            // Not read-only, so that a workspace or a mount can lie below it.
+        let has_local_settings = fs::symlink_metadata(LOCAL_SETTINGS).is_ok_and(|found| found.is_dir());
+        if has_local_settings {
             self.options.args(["--tmpfs", LOCAL_SETTINGS]);
         }
-        let network = NETWORK_SETTINGS.split(' ').filter(|_| network);
-        SETTINGS
-            .split(' ')
-            .chain(network)
-            .for_each(|name| self.show_if_present(&Path::new("/etc").join(name)));
+        // With the network, it has a list of hosts of its own.
+        let settings = SETTINGS.split(' ').filter(|name| !network || *name != "hosts");
+        let roots = TLS_ROOTS.split(' ').filter(|_| network);
+        settings.chain(roots).for_each(|name| self.show_if_present(&Path::new("/etc").join(name)));
+        has_local_settings.then(|| LOCAL_SETTINGS.into())
     }
 
     fn show_if_present(&mut self, path: &Path) {
@@ -224,6 +281,7 @@ impl View<'_> {
             return Ok(());
         }
         self.show(&real, mount);
+        self.mounted.extend(hide.map(|_| real.clone()));
         if kind.is_dir() && hide.is_some() {
             let tree = Tree::open(&real).doing("mount", mount)?;
             let survey = crate::workspace::tree::Survey::of(Path::new(""), |folder| {
@@ -231,9 +289,13 @@ impl View<'_> {
                 entries.retain(|entry| self.may_show(&real.join(&entry.path)));
                 Ok(entries)
             });
-            for entry in survey.entries.iter().filter(|entry| !entry.kind.is_dir() && is_hidden(&entry.path))
-            {
-                self.cover(&mount.join(&entry.path), false);
+            for entry in &survey.entries {
+                if entry.kind.is_dir() {
+                    self.mounted.push(real.join(&entry.path));
+                // A socket or a pipe would be a way out.
+                } else if !entry.kind.is_file() || is_hidden(&entry.path) {
+                    self.cover(&mount.join(&entry.path), false);
+                }
             }
             survey.unlisted.iter().for_each(|(folder, _)| self.cover(&mount.join(folder), true));
         }

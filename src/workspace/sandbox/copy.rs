@@ -13,9 +13,9 @@ use super::bubblewrap::words;
 use super::scene::{Scene, next_tick};
 use super::{Leavings, Left, gather};
 use crate::workspace::error::{Doing, Error, Result};
-use crate::workspace::node::{Node, OWNER_ACCESS, Stat, parent};
+use crate::workspace::node::{Node, Stat, parent};
 use crate::workspace::shadow::{Shadow, Staged};
-use crate::workspace::store::{discard, set_mode};
+use crate::workspace::store::discard;
 use crate::workspace::tree::if_present;
 
 pub(super) struct PrivateCopy {
@@ -72,11 +72,11 @@ impl PrivateCopy {
                 }
             }
         }
-        for (path, folder) in scene.folders.iter().rev() {
-            let held =
-                self.held.get_mut(path).map(|(_, stat)| std::mem::replace(&mut stat.mode, folder.mode));
-            if held != Some(folder.mode) || folder.mode & OWNER_ACCESS != OWNER_ACCESS {
-                set_mode(&self.folder.join(path), folder.mode).doing("copy", path)?;
+        for path in scene.folders.keys().rev() {
+            let place = self.folder.join(path);
+            scene.copy_folder_metadata(shadow, path, &place).doing("copy", path)?;
+            if let Some((_, stat)) = self.held.get_mut(path) {
+                *stat = Stat::of(&place).doing("read", &place)?;
             }
         }
         // Whatever the command does to a file must change its times.
@@ -98,7 +98,6 @@ impl PrivateCopy {
         self.held.retain(|path, _| found.contains_key(path));
         for (path, now) in found {
             let is_untouched = self.held.get(&path).is_some_and(|(source, was)| match source {
-                Source::Folder => (now.kind, now.mode) == (was.kind, was.mode),
                 Source::Cover(_) => true,
                 _ => now == *was,
             });
@@ -108,11 +107,6 @@ impl PrivateCopy {
                 self.held.insert(path, (source, now));
             }
         }
-        // Every folder has been opened up.
-        self.held
-            .values_mut()
-            .filter(|(source, _)| *source == Source::Folder)
-            .for_each(|(_, stat)| stat.mode |= OWNER_ACCESS);
         Ok(leavings)
     }
 }
@@ -161,7 +155,8 @@ fn copy(shadow: &Shadow, path: &Path, source: &Source, place: &Path) -> io::Resu
     let mut original = shadow.open(path)?;
     let mut file = File::create_new(place)?;
     io::copy(&mut original, &mut file)?;
-    // Build tools go by this.
-    file.set_modified(original.metadata()?.modified()?)?;
-    set_mode(place, mode)
+    match source {
+        Source::Staged(staged) => staged.metadata.give_to(place, mode),
+        _ => shadow.tree.metadata(path, &rustix::fs::fstat(&original)?.into())?.give_to(place, mode),
+    }
 }

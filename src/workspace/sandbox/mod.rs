@@ -7,9 +7,18 @@ mod absorb;
 mod bubblewrap;
 mod copy;
 mod folders;
+#[cfg(test)]
+#[expect(dead_code, reason = "it is a program of its own, named here so that it is formatted and linted")]
+mod listen;
+mod namespace;
 mod overlay;
 mod process;
+mod proxy;
 mod scene;
+mod scratch;
+mod sources;
+mod sqlite;
+mod stage;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -32,7 +41,8 @@ use copy::PrivateCopy;
 use overlay::Overlay;
 use process::Process;
 use scene::Scene;
-use watch::{Observed, Watch};
+use scratch::Scratch;
+use watch::{Observed, Watch, files_at};
 
 /// Commits wait for a command this long, so that a short one sees a workspace that holds still.
 /// That only spares it being stale: nothing is lost without it.
@@ -72,6 +82,10 @@ struct Finished {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     observed: Observed,
+    scratch: Scratch,
+    failed_contacts: Vec<String>,
+    /// The real paths of the mounts and their folders.
+    mounted: Vec<PathBuf>,
 }
 
 impl Shadow {
@@ -105,11 +119,11 @@ impl Shadow {
         });
         let finished = started.and_then(|(process, rest)| {
             scene.fill_in(rest);
-            self.execute(process, command, &scene, &mut quiet)
+            self.execute(process, command, &scene, &mut quiet, Some(&overlay.middle()))
         });
         overlay.give_back()?;
         let finished = finished?;
-        self.absorb(&scene, finished, overlay.leavings()?, &overlay.upper())
+        self.absorb(command, &scene, finished, overlay.leavings()?, &overlay.upper())
     }
 
     fn run_on_copy(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
@@ -118,8 +132,8 @@ impl Shadow {
         let mut quiet = Lock::share(&self.root, PATIENCE);
         let mut scene = Scene::set(self, command, Backend::Copy)?;
         let process = self.start(bubblewrap, command, copy.lay_out(self, &mut scene)?)?;
-        let finished = self.execute(process, command, &scene, &mut quiet)?;
-        let ran = self.absorb(&scene, finished, copy.leavings()?, &copy.folder)?;
+        let finished = self.execute(process, command, &scene, &mut quiet, None)?;
+        let ran = self.absorb(command, &scene, finished, copy.leavings()?, &copy.folder)?;
         self.sandboxes.copy = Some(copy);
         Ok(ran)
     }
@@ -129,20 +143,67 @@ impl Shadow {
         Process::start(bubblewrap.invocation(self, command, mount)?, &command.stdin)
     }
 
+    /// `lent` is the folder to which the staged files have been moved, if they have.
     fn execute(
         &self,
-        process: Process,
+        mut process: Process,
         command: &Command<'_>,
         scene: &Scene,
         quiet: &mut Option<Lock>,
+        lent: Option<&Path>,
     ) -> Result<Finished> {
         let mut watch = Watch::start(&process.path_to(&self.root), scene);
-        let ended = process.finish(command, &mut watch, |watch, elapsed| {
-            quiet.take_if(|_| elapsed > QUIET);
-            watch.glimpse(&self.tree, scene.start)
-        });
-        let (ending, [stdout, stderr]) = ended.doing("run a command in", &self.root)?;
-        Ok(Finished { ending, stdout, stderr, observed: watch.stop() })
+        let mounted = command.on_read.map(|_| std::mem::take(&mut process.mounted)).unwrap_or_default();
+        watch.add_mounts(&mounted);
+        let is_shown =
+            |folder: &Path| command.mounts.iter().chain([&self.root]).any(|own| folder.starts_with(own));
+        let run = || {
+            let (scratch, proxy) =
+                (Scratch::open(|path| process.path_to(path), is_shown)?, process.proxy(command)?);
+            let mut has_reported_all = false;
+            let may_send = |watch: &mut Watch| {
+                match watch.newly_touched() {
+                    Some(files) => self.report_reads(command, scene, files, lent),
+                    None if std::mem::replace(&mut has_reported_all, true) => {}
+                    None => self.report_reads(command, scene, self.all_files(&mounted), lent),
+                }
+                command.network.as_ref().is_some_and(|network| (network.may_send)())
+            };
+            let ended = process.finish(command, &mut watch, proxy.as_ref(), may_send, |watch, elapsed| {
+                quiet.take_if(|_| elapsed > QUIET);
+                watch.glimpse(&self.tree, scene.start)
+            })?;
+            io::Result::Ok((ended, scratch, proxy.map(|proxy| proxy.notes()).unwrap_or_default()))
+        };
+        let ((ending, [stdout, stderr]), scratch, failed_contacts) =
+            run().doing("run a command in", &self.root)?;
+        Ok(Finished { ending, stdout, stderr, observed: watch.stop(), scratch, failed_contacts, mounted })
+    }
+
+    /// Tells the command's `on_read` of those of these paths at which it was shown a file.
+    fn report_reads(&self, command: &Command<'_>, scene: &Scene, paths: Vec<PathBuf>, lent: Option<&Path>) {
+        let Some(on_read) = command.on_read else { return };
+        for path in paths {
+            if path.is_absolute() {
+                if path.is_file() && command.hide.is_none_or(|hide| !hide(&path)) {
+                    on_read(&path, fs::File::open(&path));
+                }
+            } else if matches!(self.kind(&path), Ok(Some(FileType::RegularFile)))
+                && !(scene.is_hidden(&path) || self.is_protected(&path))
+            {
+                let lent = lent.filter(|_| self.changes.staged.contains_key(&path));
+                on_read(
+                    &path,
+                    lent.map_or_else(|| self.open(&path), |folder| fs::File::open(folder.join(&path))),
+                );
+            }
+        }
+    }
+
+    /// What a command whose reads are unknown may have read.
+    fn all_files(&self, mounted: &[PathBuf]) -> Vec<PathBuf> {
+        let here = self.survey(Path::new("")).entries.into_iter().map(|entry| entry.path);
+        here.chain(mounted.iter().flat_map(|place| files_at(place))).collect()
     }
 }
 

@@ -49,7 +49,7 @@ impl Overlay {
         Ok(overlay)
     }
 
-    fn middle(&self) -> PathBuf {
+    pub(super) fn middle(&self) -> PathBuf {
         self.folder.join("middle")
     }
 
@@ -68,7 +68,7 @@ impl Overlay {
             layer.insert(path, Some(&absent));
             above(path).for_each(|folder| _ = layer.entry(folder).or_default());
         }
-        let mut modes = Vec::new();
+        let mut folders = vec![(Path::new(""), self.upper())];
         for (path, staged) in layer {
             // What is under a removed folder needs no mention.
             if above(path).any(|folder| !scene.folders.contains_key(folder)) {
@@ -76,15 +76,15 @@ impl Overlay {
             }
             let place = middle.join(path);
             match (scene.folders.get(path), staged) {
-                (Some(folder), _) => {
+                (Some(_), _) => {
                     fs::create_dir(&place).doing("lay out", path)?;
                     self.folders.push(place.clone());
-                    modes.push((place, folder.mode));
+                    folders.push((path, place));
                 }
-                (None, Some(Staged { node: Node::File { mode, .. }, copy: Some(copy) })) => {
+                (None, Some(Staged { node: Node::File { mode, .. }, copy: Some(copy), metadata })) => {
                     fs::rename(shadow.store.path(copy), &place).doing("lay out", path)?;
                     self.borrowed.push((shadow.store.path(copy), place.clone(), *mode));
-                    set_mode(&place, *mode).doing("lay out", path)?;
+                    metadata.give_to(&place, *mode).doing("lay out", path)?;
                 }
                 (None, Some(Staged { node: Node::Link(target), .. })) => {
                     std::os::unix::fs::symlink(target, place).doing("lay out", path)?;
@@ -95,8 +95,9 @@ impl Overlay {
                     .map_err(|error| refused(&format!("files cannot be whited out ({error})")))?,
             }
         }
-        modes.extend(scene.folders.get(Path::new("")).map(|top| (self.upper(), top.mode)));
-        modes.iter().rev().try_for_each(|(place, mode)| set_mode(place, *mode).doing("lay out", place))?;
+        for (path, place) in folders.iter().rev() {
+            scene.copy_folder_metadata(shadow, path, place).doing("lay out", place)?;
+        }
         let (root, upper, work) = (&shadow.root, self.upper(), self.folder.join("work"));
         Ok(words(&[&"--overlay-src", root, &"--overlay-src", &middle, &"--overlay", &upper, &work, root]))
     }

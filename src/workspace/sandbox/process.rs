@@ -1,25 +1,31 @@
 //! The life of one sandbox: started, let go, held to its limits, and ended with all that is in it.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{self, Child, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use command_fds::{CommandFdExt, FdMapping};
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::fs::OFlags;
+use rustix::fs::{MemfdFlags, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
+use super::bubblewrap::Invocation;
+use super::namespace::{Endpoint, take_sockets};
+use super::proxy::Proxy;
 use super::watch::Watch;
 use crate::workspace::command::{Command, Ending, Stdin};
 use crate::workspace::error::{Doing, Error, Result};
 
 const LONGEST_START: Duration = Duration::from_secs(60);
+/// For sending on what a command wrote just before it ended.
+const LONGEST_DRAIN: Duration = Duration::from_secs(10);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
 /// A sandbox whose command waits to be let go. Dropping it kills all that is in it.
@@ -28,30 +34,54 @@ pub(super) struct Process {
     control: UnixStream,
     /// The sandbox's first process, which outlives all others there.
     init: Option<(Pid, OwnedFd)>,
+    /// The sockets that listen in its network namespace.
+    listeners: Vec<(TcpListener, Endpoint)>,
+    /// As in its [`Invocation`].
+    pub mounted: Vec<PathBuf>,
 }
 
 impl Process {
-    pub(super) fn start(mut invocation: process::Command, stdin: &Stdin) -> Result<Self> {
+    pub(super) fn start(invocation: Invocation, stdin: &Stdin) -> Result<Self> {
+        let Invocation { command: mut invocation, files, endpoints, mounted } = invocation;
         let program = PathBuf::from(invocation.get_program());
-        let mut spawn = || {
+        let spawn = || {
             let ((control, theirs), (info, info_writer)) = (UnixStream::pair()?, io::pipe()?);
             control.set_read_timeout(Some(LONGEST_START))?;
+            rustix::net::sockopt::set_socket_passcred(&control, true)?;
             let mut passed = vec![
                 FdMapping { parent_fd: theirs.into(), child_fd: 3 },
                 FdMapping { parent_fd: info_writer.into(), child_fd: 4 },
             ];
-            for child_fd in inheritable()?.into_iter().filter(|number| *number > 4) {
+            for (bytes, child_fd) in files.iter().zip(5..) {
+                let mut file = File::from(rustix::fs::memfd_create("tidegate", MemfdFlags::CLOEXEC)?);
+                file.write_all(bytes).and_then(|()| file.rewind())?;
+                passed.push(FdMapping { parent_fd: file.into(), child_fd });
+            }
+            for child_fd in inheritable()?.into_iter().filter(|number| *number > 4 + files.len() as i32) {
                 passed.push(FdMapping { parent_fd: File::open("/dev/null")?.into(), child_fd });
             }
             invocation.fd_mappings(passed).map_err(io::Error::other)?;
             let stdout = if matches!(stdin, Stdin::Socket(_)) { input(stdin)? } else { Stdio::piped() };
             let bubblewrap = invocation.stdin(input(stdin)?).stdout(stdout).stderr(Stdio::piped()).spawn()?;
-            io::Result::Ok((Self { bubblewrap, control, init: None }, info))
+            io::Result::Ok((Self { bubblewrap, control, init: None, listeners: Vec::new(), mounted }, info))
         };
         let (mut process, info) = spawn().doing("start", &program)?;
         // It holds the other ends, whose closing is how we learn of a failure.
         drop(invocation);
 
+        if !endpoints.is_empty() {
+            let sockets = take_sockets(&process.control)
+                .and_then(|taken| process.control.write_all(b"\n").map(|()| taken));
+            let sockets = sockets.map_err(|error| match error.kind() {
+                ErrorKind::UnexpectedEof => Error::NoSandbox(process.complaint()),
+                _ => Error::NoSandbox(format!(
+                    "the egress proxy cannot take over its socket ({error}), as Linux 5.6 allows"
+                )),
+            })?;
+            process
+                .listeners
+                .extend(sockets.into_iter().zip(endpoints).filter_map(|(socket, own)| Some((socket?, own))));
+        }
         if process.control.read_exact(&mut [0]).is_err() {
             return Err(Error::NoSandbox(process.complaint()));
         }
@@ -82,12 +112,20 @@ impl Process {
         Path::new(&format!("/proc/{pid}/root")).iter().chain(path.iter().skip(1)).collect()
     }
 
+    /// `None` unless the command has the network.
+    pub(super) fn proxy(&mut self, command: &Command<'_>) -> io::Result<Option<Proxy>> {
+        let listeners = std::mem::take(&mut self.listeners);
+        command.network.as_ref().map(|network| Proxy::new(&network.routes, listeners)).transpose()
+    }
+
     /// Lets the command go, and gives its ending and output once nothing in the sandbox is alive.
     /// `meanwhile` does a little work, given the time so far, and says whether it has more.
     pub(super) fn finish(
         mut self,
         command: &Command<'_>,
         watch: &mut Watch,
+        proxy: Option<&Proxy>,
+        mut may_send: impl FnMut(&mut Watch) -> bool,
         mut meanwhile: impl FnMut(&mut Watch, Duration) -> bool,
     ) -> io::Result<(Ending, [Vec<u8>; 2])> {
         let mut outputs =
@@ -105,6 +143,7 @@ impl Process {
         };
         let ending = loop {
             watch.drain();
+            proxy.inspect(|proxy| _ = proxy.serve(|| may_send(watch)));
             let is_busy = meanwhile(watch, start.elapsed());
             if let Some(status) = self.bubblewrap.try_wait()? {
                 self.end()?;
@@ -117,10 +156,20 @@ impl Process {
             }
             let Some(left) = command.timeout.checked_sub(start.elapsed()) else { break Ending::TimedOut };
             let pipes = outputs.iter().filter_map(|output| output.pipe.as_ref().map(AsFd::as_fd));
-            let sources = pipes.chain([exit.as_fd()]).chain(watch.events());
+            let sources = pipes
+                .chain([exit.as_fd()])
+                .chain(watch.events())
+                .chain(proxy.into_iter().flat_map(Proxy::events));
             wait(sources, Some(if is_busy { Duration::ZERO } else { left.min(LONGEST_NAP) }))?;
         };
         self.end()?;
+        let ended = Instant::now();
+        while let (Some(proxy), Ending::Exited(_)) = (proxy, ending)
+            && proxy.serve(|| may_send(watch))
+            && ended.elapsed() < LONGEST_DRAIN
+        {
+            wait(proxy.events(), Some(Duration::from_millis(2)))?;
+        }
         Ok((ending, outputs.map(|output| output.bytes)))
     }
 

@@ -1,18 +1,20 @@
 //! The state of things when a command starts, by which its changes are later understood.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
 use rustix::fs::FileType;
 
 use super::folders::{self, Found};
 use crate::workspace::command::{Backend, Command};
 use crate::workspace::error::{Doing, Result};
+use crate::workspace::links::other_names;
 use crate::workspace::node::{Stat, Time, above, is_top, parent};
 use crate::workspace::shadow::Shadow;
-use crate::workspace::tree::{Entry, Survey, Tree, named};
+use crate::workspace::store;
+use crate::workspace::tree::{Entry, Survey, named};
 
 pub(super) struct Scene {
     pub backend: Backend,
@@ -116,35 +118,26 @@ impl Scene {
         self.is_outline = false;
     }
 
+    /// Gives the folder at `place` the mode, attributes and time that the command is to see at `path`.
+    pub(super) fn copy_folder_metadata(&self, shadow: &Shadow, path: &Path, place: &Path) -> io::Result<()> {
+        let Some(folder) = self.folders.get(path) else { return Ok(()) };
+        let metadata = match (shadow.changes.staged.get(path), &folder.real) {
+            (Some(staged), _) => staged.metadata.clone(),
+            (None, real) => {
+                real.map(|real| shadow.tree.metadata(path, &real)).transpose()?.unwrap_or_default()
+            }
+        };
+        metadata.give_to(place, folder.mode)
+    }
+
     pub(super) fn is_hidden(&self, path: &Path) -> bool {
         !self.hidden.is_empty() && path.ancestors().any(|path| self.hidden.contains(path))
     }
 }
 
-/// The other hard links in the workspace to these files. It is searched only if they have some.
-pub(super) fn other_names<'a>(tree: &Tree, files: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
-    let identity = |path: &Path| {
-        let stat = tree.stat(path).ok()??;
-        (stat.kind.is_file() && stat.links > 1).then_some((stat.device, stat.inode))
-    };
-    let linked = BTreeMap::from_iter(files.filter_map(|path| Some((path, identity(path)?))));
-    if linked.is_empty() {
-        return Vec::new();
-    }
-    let identities = BTreeSet::from_iter(linked.values());
-    let (known, others): (Vec<_>, Vec<_>) =
-        tree.survey(Path::new("")).entries.into_iter().partition(|entry| linked.contains_key(&entry.path));
-    let inodes = BTreeSet::from_iter(known.iter().map(|entry| entry.inode));
-    let likely = others.into_iter().filter(|entry| inodes.contains(&entry.inode)).map(|entry| entry.path);
-    likely.filter(|path| identity(path).is_some_and(|found| identities.contains(&found))).collect()
-}
-
 /// A time later than that of every change so far, and no later than that of any change to come.
 pub(super) fn next_tick(store: &Path) -> Result<Time> {
-    let clock = store.join("clock");
-    let now = || {
-        fs::write(&clock, ".").and_then(|()| Stat::of(&clock)).map(|stat| stat.changed).doing("write", &clock)
-    };
+    let now = || store::now(store);
     let first = now()?;
     loop {
         match now()? {

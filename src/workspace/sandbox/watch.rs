@@ -41,7 +41,20 @@ pub(super) struct Observed {
     pub removed_folders: BTreeSet<PathBuf>,
     /// What the workspace held when the command first touched a file, in case a commit replaces it.
     pub glimpses: BTreeMap<PathBuf, Seen>,
+    /// How each file that the command put at a path got there.
+    pub arrivals: BTreeMap<PathBuf, Arrival>,
+    /// The files of mounts that were opened, by anyone, or that could not be watched. The paths are the real ones.
+    pub opened_in_mounts: BTreeSet<PathBuf>,
     spent: Spent,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Arrival {
+    Made,
+    /// It was at this path when the command began.
+    From(PathBuf),
+    /// It was moved from a folder that is not watched.
+    Unknown,
 }
 
 /// The watches and the mount. The kernel takes milliseconds over their end, so that comes after all else, and
@@ -66,6 +79,12 @@ pub(super) struct Watch {
     has_made_names: bool,
     to_glimpse: VecDeque<PathBuf>,
     glimpsed: usize,
+    /// Files that have left one name, by the number that pairs that event with their arrival.
+    moving: HashMap<u32, Arrival>,
+    /// The files of the workspace that have been opened or moved.
+    handled: BTreeSet<PathBuf>,
+    /// Those that [`Watch::newly_touched`] has yet to give, with those of mounts.
+    touched: Vec<PathBuf>,
 }
 
 impl Watch {
@@ -73,6 +92,25 @@ impl Watch {
         let mut watch = Self::default();
         watch.observed.is_blind = !matches!(watch.add(view, scene), Ok(true));
         watch
+    }
+
+    /// Watches these files and folders of mounts too, by their real paths.
+    pub(super) fn add_mounts(&mut self, places: &[PathBuf]) {
+        // Without it the reads are unknown, and all count.
+        let Some((inotify, _)) = &self.inotify else { return };
+        let watches = spread(places, |place| inotify::add_watch(inotify, place, WatchFlags::OPEN));
+        for (place, watch) in places.iter().zip(watches) {
+            match watch {
+                Ok(number) => _ = self.folders.insert(number, place.clone()),
+                Err(_) => files_at(place).into_iter().for_each(|file| self.note(file, ReadFlags::OPEN, 0)),
+            }
+        }
+    }
+
+    /// The files that the command has opened or moved since this was last asked. `None` if that is not known.
+    pub(super) fn newly_touched(&mut self) -> Option<Vec<PathBuf>> {
+        while self.drain() {}
+        (!self.observed.is_blind).then(|| std::mem::take(&mut self.touched))
     }
 
     /// Whether every folder that the command could enter is watched.
@@ -117,9 +155,12 @@ impl Watch {
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
                     self.observed.is_blind = true
                 }
-                Ok(event) => {
-                    events.push((event.wd(), event.events(), event.file_name().map(ToOwned::to_owned)))
-                }
+                Ok(event) => events.push((
+                    event.wd(),
+                    event.events(),
+                    event.cookie(),
+                    event.file_name().map(ToOwned::to_owned),
+                )),
                 Err(Errno::INTR) => {}
                 Err(error) => {
                     self.observed.is_blind |= error != Errno::AGAIN;
@@ -128,16 +169,25 @@ impl Watch {
             }
         }
         let has_more = events.len() >= MOST_AT_ONCE;
-        for (number, what, name) in events {
-            if let (Some(folder), Some(name)) = (self.folders.get(&number), name) {
-                self.note(folder.join(OsStr::from_bytes(name.as_bytes())), what);
-            }
+        for (number, what, cookie, name) in events {
+            let path = self.folders.get(&number).and_then(|watched| match name {
+                Some(name) => Some(watched.join(OsStr::from_bytes(name.as_bytes()))),
+                // A mount can be a single file.
+                None => watched.is_absolute().then(|| watched.clone()),
+            });
+            path.into_iter().for_each(|path| self.note(path, what, cookie));
         }
         has_more
     }
 
-    fn note(&mut self, path: PathBuf, what: ReadFlags) {
+    fn note(&mut self, path: PathBuf, what: ReadFlags, cookie: u32) {
         let observed = &mut self.observed;
+        if path.is_absolute() {
+            if what == ReadFlags::OPEN && observed.opened_in_mounts.insert(path.clone()) {
+                self.touched.push(path);
+            }
+            return;
+        }
         let is_made = what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
         self.has_made_names |= is_made;
         if what.contains(ReadFlags::ISDIR) {
@@ -145,6 +195,20 @@ impl Watch {
                 observed.removed_folders.insert(path);
             }
             return;
+        }
+        if what.contains(ReadFlags::MOVED_FROM) {
+            self.moving.insert(
+                cookie,
+                observed.arrivals.remove(&path).unwrap_or_else(|| Arrival::From(path.clone())),
+            );
+        } else if what.contains(ReadFlags::MOVED_TO) {
+            observed.arrivals.insert(path.clone(), self.moving.remove(&cookie).unwrap_or(Arrival::Unknown));
+        } else if is_made {
+            observed.arrivals.insert(path.clone(), Arrival::Made);
+        }
+        // A file that is swapped with another arrives before it leaves, so even a new name may hold an old file.
+        if what.intersects(ReadFlags::OPEN | ReadFlags::MOVED_FROM) && self.handled.insert(path.clone()) {
+            self.touched.push(path.clone());
         }
         let existed = *observed.existed.entry(path.clone()).or_insert_with(|| {
             self.to_glimpse.extend((!is_made).then(|| path.clone()));
@@ -176,6 +240,13 @@ impl Watch {
         self.observed.spent = Spent(self.inotify.take());
         self.observed
     }
+}
+
+/// The file at `place`, or those in the folder there.
+pub(super) fn files_at(place: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(place) else { return vec![place.to_owned()] };
+    let files = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+    files.map(|entry| entry.path()).collect()
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! What a command can and cannot reach, and its limits.
 
 use std::io::ErrorKind;
-use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
@@ -21,7 +20,7 @@ fn a_command_has_no_privileges_and_sees_only_the_system_and_the_shadow() {
         rustix::io::fcntl_setfd(&inherited, rustix::io::FdFlags::empty()).unwrap();
         let text = "pwd; env | cut -d= -f1 | grep -vx -e _ -e SHLVL | sort | xargs; echo \"$GIVEN\"; ls ../..
             grep -c '^Cap.*0000000000000000' /proc/self/status; ls /etc | grep -c -e shadow -e ssh -e resolv
-            ls -l /proc/self/fd | grep -c beside; touch /x /usr/x /etc/x 2>&1 | grep -c Read-only; touch ~/x /tmp/x && echo ok";
+            ls -l /proc/self/fd | grep -c beside; touch /x /usr/x /etc/x 2>&1 | grep -c Read-only; touch ~/.cache/x /tmp/x && echo ok";
         let environment = vec![("GIVEN".into(), "a 'b'=$c".into())];
         let command = Command { folder: "in".into(), environment, ..script(text) };
         let expected = format!(
@@ -33,22 +32,62 @@ fn a_command_has_no_privileges_and_sees_only_the_system_and_the_shadow() {
 }
 
 #[test]
-fn the_network_is_there_only_when_asked_for() {
-    let (site, server) = (Site::new(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
-    server.set_nonblocking(true).unwrap();
-    let text = format!("bash -c 'echo > /dev/tcp/localhost/{}'", server.local_addr().unwrap().port());
-    assert_eq!(site.shadow().run(&script(&text)).unwrap().ending, Ending::Exited(1));
-    assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
-    succeed(&mut site.shadow(), &Command { network: true, ..script(&text) });
-    server.accept().unwrap();
-    for needed in ["/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt"]
-        .iter()
-        .filter(|path| Path::new(path).exists())
-    {
-        succeed(
-            &mut site.shadow(),
-            &Command { network: true, ..script(format!("test -r {needed} -a ! -e /etc/ssl/private")) },
+fn a_write_outside_the_workspace_fails_unless_it_is_scratch() {
+    for backend in BACKENDS {
+        let site = Site::new(&[("draft.md", "the only copy\n"), ("../data/", "")]);
+        let mut shadow = site.shadow_on(backend);
+        for place in
+            ["..", "../data", "~", "~/.config", "/var/tmp", "/dev", "/usr/local/etc", "/run/tidegate", "/"]
+        {
+            let command = Command {
+                mounts: vec![site.top.join("data")],
+                ..script(format!("mkdir -p {place} && mv draft.md {place}/"))
+            };
+            let ran = shadow.run(&command).unwrap();
+            assert_eq!((ran.ending, ran.deletes.len()), (Ending::Exited(1), 0), "{place}");
+        }
+        sh(
+            &mut shadow,
+            "mkdir -p ~/.cache/tool ~/.npm/_logs ~/go/pkg/mod && cp draft.md ~/.cache/tool && touch /dev/shm/x $(mktemp)",
         );
+    }
+}
+
+#[test]
+fn a_file_that_is_moved_to_a_scratch_folder_is_not_deleted() {
+    let cases = [
+        ("mv draft.md /tmp/", Some("draft.md")),
+        ("mkdir /tmp/a; cp draft.md /tmp/a/other; rm draft.md; touch new", Some("draft.md")),
+        ("mv docs /dev/shm", Some("docs/one")),
+        ("mv draft.md ~/.cache/x", Some("draft.md")),
+        ("mv draft.md /tmp; echo more >> /tmp/draft.md", Some("draft.md")),
+        ("cat docs/one draft.md > /tmp/all; rm draft.md", Some("draft.md")),
+        ("tar czf /tmp/saved docs && rm -r docs", Some("docs/one")),
+        ("mv staged /tmp/x", Some("staged")),
+        ("wc draft.md > /tmp/count; rm draft.md", None),
+        ("mv draft.md /tmp/x; mv /tmp/x final.md", None),
+        ("cp draft.md /tmp/x; mv draft.md final.md", None),
+        ("cp draft.md /tmp/; sed s/only/one/ /tmp/draft.md > draft.md", None),
+        ("tar czf /tmp/saved draft.md; rm -r docs", None),
+    ];
+    for backend in BACKENDS {
+        for (text, lost) in cases {
+            let site = Site::new(&[("draft.md", "the only copy\n"), ("docs/one", "1")]);
+            let mut shadow = site.shadow_on(backend);
+            write(&mut shadow, "staged", "not yet real");
+            assert_eq!(
+                sh(&mut shadow, text).objection,
+                lost.map(|path| Objection::MovedOut(path.into())),
+                "{backend:?}: {text}"
+            );
+            commit(&shadow).unwrap();
+            assert_eq!(
+                site.names() == ["docs", "docs/one", "draft.md", "staged"]
+                    && site.text("draft.md").contains("only"),
+                lost.is_some(),
+                "{text}"
+            );
+        }
     }
 }
 

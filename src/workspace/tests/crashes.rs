@@ -14,6 +14,7 @@ struct Case {
     _site: Site,
     plan: Plan,
     old: Snapshot,
+    inodes: BTreeMap<PathBuf, u64>,
     new: Snapshot,
     applied: Applied,
 }
@@ -24,17 +25,20 @@ impl Case {
             ["edited", "gone", "to-folder", "to-file/x", "tree/in/x", "again/old", "locked/x", "mode/x"];
         let site = Site::new(&files.map(|path| (path, "old\n")));
         site.put("link", "-> edited");
+        site.directly("echo old | tee shared moved > adjusted; ln shared mode/twin; ln shared lost");
         set_mode(&site.root.join("locked"), 0o555).unwrap();
         let (old, mut shadow) = (site.snapshot(), site.shadow());
+        let inodes = old.keys().map(|path| (path.clone(), site.stat(path.to_str().unwrap()).inode)).collect();
         sh(
             &mut shadow,
             "set -e; echo new > edited; rm -r gone to-folder to-file tree again; ln -sfn gone link
              mkdir -p to-folder/in again empty; echo new | tee to-folder/in/x to-file again/new
+             echo new > shared; rm lost; ln to-file again/twin; mv moved arrived; chmod 600 arrived adjusted
              chmod 755 locked; echo new > locked/x; chmod 555 locked; chmod 700 mode; chmod 000 to-folder",
         );
         let plan = plan(&shadow).unwrap().0;
         let applied = commit(&shadow).unwrap();
-        Self { new: site.snapshot(), _site: site, plan, old, applied }
+        Self { new: site.snapshot(), _site: site, plan, old, inodes, applied }
     }
 
     fn on<T>(&self, disk: &Double, act: impl Fn(&Promotion<'_, &Double>) -> T) -> T {
@@ -42,7 +46,7 @@ impl Case {
     }
 
     fn prepared(&self) -> Double {
-        let disk = Double::of(&self.old);
+        let disk = Double::of(&self.old, &self.inodes);
         self.on(&disk, |promotion| promotion.prepare()).unwrap();
         disk
     }
@@ -108,7 +112,7 @@ fn assert_lasts(disk: &Double, expected: &Snapshot) {
 fn before_the_commit_point_recovery_gives_the_old_files() {
     let case = Case::new();
     case.failures_twice(
-        &Double::of(&case.old),
+        &Double::of(&case.old, &case.inodes),
         |promotion| promotion.prepare().is_ok(),
         |promotion| promotion.discard().is_ok(),
         |disk| {
@@ -163,6 +167,8 @@ fn what_someone_wrote_before_recovery_is_set_aside() {
         "tree/in/y",
         "again",
         "locked/x",
+        "shared",
+        "arrived",
     ];
     for disk in case.failures(&case.prepared(), &mut rng, apply) {
         let path = Path::new(rng.choice(targets).unwrap());

@@ -5,12 +5,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
 use fastrand::Rng;
 
 use super::*;
 use crate::workspace::disk::{Disk, Shape};
+use crate::workspace::metadata::Attributes;
+use crate::workspace::node::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fault {
@@ -67,24 +69,31 @@ pub(super) struct Double {
     pending: RefCell<Vec<(Operation, BTreeSet<Id>)>>,
     operations: Cell<usize>,
     fault: Cell<Option<(usize, Fault)>>,
+    /// The inode numbers that a plan knows the first files by.
+    numbers: BTreeMap<Id, u64>,
 }
 
 impl Double {
-    pub(super) fn of(snapshot: &Snapshot) -> Self {
-        let disk = Self::default();
+    /// Files with the same number in `inodes` are hard links.
+    pub(super) fn of(snapshot: &Snapshot, inodes: &BTreeMap<PathBuf, u64>) -> Self {
+        let (mut disk, mut ids) = (Self::default(), BTreeMap::new());
         disk.allocate(Item::Folder(0o755));
-        snapshot.iter().for_each(|(path, item)| disk.meddle(path, Some(item.clone())));
+        for (path, item) in snapshot {
+            let id = *ids.entry(inodes[path]).or_insert_with(|| disk.allocate(item.clone()));
+            disk.numbers.insert(id, inodes[path]);
+            disk.name(path, Some(id));
+        }
         disk
     }
 
     /// What someone else does, who heeds no modes and syncs at once.
     pub(super) fn meddle(&self, path: &Path, item: Option<Item>) {
+        self.name(path, item.map(|item| self.allocate(item)));
+    }
+
+    fn name(&self, path: &Path, id: Option<Id>) {
         let folder = path.parent().unwrap().iter().fold(0, |id, name| self.written.borrow()[id].names[name]);
-        self.record(Operation::Names(vec![(
-            folder,
-            path.file_name().unwrap().into(),
-            item.map(|item| self.allocate(item)),
-        )]));
+        self.record(Operation::Names(vec![(folder, path.file_name().unwrap().into(), id)]));
         self.persist(|_| true);
     }
 
@@ -189,11 +198,20 @@ impl Double {
     }
 }
 
-pub(super) struct Open<'a>(&'a Double, Id);
+/// With how much has been read.
+pub(super) struct Open<'a>(&'a Double, Id, usize);
+
+impl Read for Open<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let Item::File(_, text) = self.0.item(self.1) else { panic!("not a file") };
+        (&text.as_bytes()[self.2..]).read(bytes).inspect(|count| self.2 += count)
+    }
+}
 
 impl Write for Open<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.step(true)?;
+        // Overwriting has the space that its waiting copy gave up.
+        self.0.step(!self.0.numbers.contains_key(&self.1))?;
         let Item::File(mode, text) = self.0.item(self.1) else { panic!("not a file") };
         // In halves, so that a file can be torn.
         let count = if text.is_empty() { bytes.len().div_ceil(2) } else { bytes.len() };
@@ -230,8 +248,31 @@ impl<'a> Disk for &'a Double {
         })
     }
 
-    fn create_file(&self, path: &Path, mode: u32, _: &Path) -> io::Result<Open<'a>> {
-        Ok(Open(self, self.create(path, Item::File(mode, String::new()))?))
+    fn inode(&self, path: &Path) -> io::Result<Option<u64>> {
+        Ok(self.find(path)?.map(|id| self.numbers.get(&id).copied().unwrap_or(u64::MAX - id as u64)))
+    }
+
+    fn create_file(&self, path: &Path) -> io::Result<Open<'a>> {
+        Ok(Open(self, self.create(path, Item::File(0o600, String::new()))?, 0))
+    }
+
+    fn overwrite(&self, path: &Path) -> io::Result<Open<'a>> {
+        self.step(false)?;
+        let id = self.find(path)?.ok_or(ErrorKind::NotFound)?;
+        let Item::File(mode, _) = self.item(id) else { panic!("not a file") };
+        self.record(Operation::Item(id, Item::File(mode, String::new())));
+        Ok(Open(self, id, 0))
+    }
+
+    fn create_hard_link(&self, path: &Path, file: &Path) -> io::Result<()> {
+        self.step(true)?;
+        let (folder, name, None) = self.slot(path)? else { return Err(ErrorKind::AlreadyExists.into()) };
+        self.record(Operation::Names(vec![(
+            folder,
+            name,
+            Some(self.find(file)?.ok_or(ErrorKind::NotFound)?),
+        )]));
+        Ok(())
     }
 
     fn create_folder(&self, path: &Path, mode: u32) -> io::Result<()> {
@@ -265,15 +306,28 @@ impl<'a> Disk for &'a Double {
         Ok(())
     }
 
-    fn set_folder_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
-        self.step(false)?;
-        self.record(Operation::Item(self.find(path)?.ok_or(ErrorKind::NotFound)?, Item::Folder(mode)));
+    fn inherit(&self, _: &Path, _: &Path) -> io::Result<()> {
         Ok(())
     }
 
-    fn open_folder(&self, path: &Path) -> io::Result<Option<Open<'a>>> {
-        let folder = self.find(path)?.filter(|id| matches!(self.item(*id), Item::Folder(_)));
-        folder.map(|id| self.allow(id, 0o400).map(|()| Open(self, id))).transpose()
+    fn set_metadata(
+        &self,
+        path: &Path,
+        mode: u32,
+        _: Option<&Attributes>,
+        _: Option<Time>,
+    ) -> io::Result<()> {
+        self.step(false)?;
+        let id = self.find(path)?.ok_or(ErrorKind::NotFound)?;
+        let item =
+            if let Item::File(_, text) = self.item(id) { Item::File(mode, text) } else { Item::Folder(mode) };
+        self.record(Operation::Item(id, item));
+        Ok(())
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Option<Open<'a>>> {
+        let id = self.find(path)?.filter(|id| matches!(self.item(*id), Item::Folder(_) | Item::File(..)));
+        id.map(|id| self.allow(id, 0o400).map(|()| Open(self, id, 0))).transpose()
     }
 
     fn sync(&self, open: Open<'a>) -> io::Result<()> {

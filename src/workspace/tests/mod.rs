@@ -4,9 +4,12 @@ mod commands;
 mod crashes;
 mod double;
 mod files;
+mod metadata;
+mod network;
 mod observation;
 mod sequences;
 mod sharing;
+mod writers;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -78,6 +81,23 @@ impl Site {
         snapshot(&self.root)
     }
 
+    fn stat(&self, path: &str) -> Stat {
+        Stat::of(&self.root.join(path)).unwrap()
+    }
+
+    /// Runs it on the real files.
+    #[track_caller]
+    fn directly(&self, text: &str) {
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", text])
+                .current_dir(&self.root)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
     fn names(&self) -> Vec<String> {
         names(self.snapshot().keys())
     }
@@ -138,8 +158,9 @@ fn script(text: impl Into<std::ffi::OsString>) -> Command<'static> {
         folder: PathBuf::new(),
         environment: Vec::new(),
         mounts: Vec::new(),
-        network: false,
+        network: None,
         hide: None,
+        on_read: None,
         timeout: Duration::from_secs(120),
         most_output: 1 << 20,
         stdin: Stdin::Null,

@@ -132,7 +132,10 @@ impl Maker<'_> {
             0..3 => {
                 let unlinked = if is_link(&path) { fs::remove_file(&place) } else { Ok(()) };
                 let made = unlinked.and_then(|()| fs::create_dir_all(place.parent().unwrap()));
-                (shadow.write(&path, text.as_bytes()).unwrap(), made.and_then(|()| fs::write(&place, &text)))
+                (
+                    shadow.write(&path, text.as_bytes()).unwrap().map(drop),
+                    made.and_then(|()| fs::write(&place, &text)),
+                )
             }
             3 if is_folder => (shadow.delete(&path, true).unwrap().map(drop), fs::remove_dir_all(&place)),
             _ => (shadow.delete(&path, false).unwrap().map(drop), fs::remove_file(&place)),

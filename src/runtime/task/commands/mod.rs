@@ -1,5 +1,8 @@
 //! Commands, which run in the sandbox and are judged by what they were seen to do.
 
+pub(super) mod exposure;
+mod routes;
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -8,6 +11,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use self::exposure::Exposure;
 use super::Task;
 use super::effects::NO_ID_YET;
 use super::turn::{Plan, Said, Step};
@@ -18,14 +22,14 @@ use crate::runtime::labels::{Carriers, Namer, name_of};
 use crate::runtime::settle::Settling;
 use crate::runtime::settle::machine::Leg;
 use crate::runtime::tokens::Kind;
-use crate::runtime::{Command, Delivery, Output, RuntimeError};
+use crate::runtime::{Command, Delivery, Output, RuntimeError, loss};
 use crate::tools::call::{NormalCall, given};
 use crate::tools::observed::Observed;
 use crate::tools::release::Phase;
 use crate::tools::value::{Type, Values};
 use crate::tools::{Role, SECRET, Tool};
 use crate::trace::{Body, EventId};
-use crate::workspace::{self, Ending, Stdin};
+use crate::workspace::{self, Ending, Network, Routes, Stdin};
 use crate::{Gate, Outcome};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -35,7 +39,10 @@ const MOST_OUTPUT: usize = 16_000_000;
 pub(super) struct Job {
     command: Command,
     folder: PathBuf,
-    network: bool,
+    /// `None` unless it has the network.
+    routes: Option<Routes>,
+    /// It may do anything with what it reads, where a file server does what its tool's spec says.
+    is_arbitrary: bool,
 }
 
 impl Job {
@@ -50,11 +57,13 @@ impl Job {
                 .map_or_else(|| mount.clone(), |(rest, home)| home.join(rest))
         };
         command.mounts.extend(limits.mounts.iter().map(home).filter(|mount| mount.exists()));
-        command.environment.extend(limits.environment.iter().cloned());
+        let names = command.environment.iter().chain(&limits.environment);
+        let passed = names.filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?)));
+        command.variables = passed.chain(command.variables).collect();
         command.timeout = command.timeout.or(limits.timeout);
         command.most_output = command.most_output.or(limits.most_output);
 
-        Self { command, folder: PathBuf::new(), network: false }
+        Self { command, folder: PathBuf::new(), routes: None, is_arbitrary: tool.is_sandboxed() }
     }
 }
 
@@ -71,7 +80,7 @@ impl Task {
             Ok(job) => job,
             Err(reason) => return Ok(Err(reason)),
         };
-        if !job.network {
+        if job.routes.is_none() {
             return Ok(self.execute(&job)?.map(|(said, seen)| {
                 step.call.observed = Some(Box::new(seen));
                 Plan::Ran(said)
@@ -152,7 +161,17 @@ impl Task {
             }
             false => !limits.network.is_empty(),
         };
-        Ok(Job { folder, network, ..Job::confined(command, tool) })
+        let text = Vec::from_iter(command.words.iter().map(|word| word.to_string_lossy())).join(" ");
+        let mut routes = network.then(|| routes::routes(&normal.destinations, &text, self.shadow.root()));
+        let mut job = Job::confined(command, tool);
+        job.command.variables.retain(|(name, value)| {
+            let take = |routes| {
+                routes::take_proxy_setting(routes, &name.to_string_lossy(), &value.to_string_lossy())
+            };
+            !(routes.as_mut().is_some_and(take)
+                || tool.runs_commands() && exposure::is_spare(&self.policy, normal, &text, name, value))
+        });
+        Ok(Job { folder, routes, ..job })
     }
 
     /// Runs a command that has the network. The crossing is journalled first, and judged again afterwards.
@@ -171,6 +190,7 @@ impl Task {
         let mut events = self.gate.facts.events.clone();
         if let Body::Call(call) = &mut events[event.0].body {
             call.observed = Some(Box::new(seen));
+            loss::inspect_staged(&self.policy, &self.shadow, call);
         }
         self.gate = Gate::on(&self.policy, events, &self.options);
         self.write(event)?;
@@ -193,38 +213,51 @@ impl Task {
         let (policy, root, stored) =
             (self.policy.clone(), self.entry.workspace.clone(), self.journal.labels()?);
         let namer = RefCell::new(Namer::new(&policy));
-        let carriers = job.network.then(|| RefCell::new(Carriers::new(&self.gate.facts)));
+        let network = job.routes.is_some();
+        let carriers = network.then(|| RefCell::new(Carriers::new(&self.gate.facts)));
         let stored_on = |path: &Path| stored.get(&Place::File(root.join(path))).into_iter().flatten();
         // Reads outside the workspace are not observed, so secrets there are always out of view.
         let is_hidden = |path: &Path| {
-            (job.network || path.is_absolute())
+            (network || path.is_absolute())
                 && (namer.borrow_mut().labels(&name_of(path)).contains(SECRET)
                     || stored_on(path).any(|label| label == SECRET)
                     || carriers.as_ref().is_some_and(|carriers| {
                         carriers.borrow_mut().of_file(&name_of(path)).contains(SECRET)
                     }))
         };
-        let Job { command, folder, network } = job;
-        let variable = |name: &String| Some((OsString::from(name), std::env::var_os(name)?));
+        let Job { command, folder, routes, is_arbitrary } = job;
+        let mut exposure = Exposure::new(&policy);
+        command
+            .variables
+            .iter()
+            .filter(|_| *is_arbitrary)
+            .for_each(|(name, value)| exposure.add_variable(name, value));
+        // Opening it afresh leaves the command's own position in it alone.
+        if matches!(stdin, Stdin::Inherit)
+            && let Some(input) = std::fs::canonicalize("/proc/self/fd/0").ok().filter(|input| input.is_file())
+        {
+            exposure.add_file(&input, std::fs::File::open(&input), stored_on(&input).cloned().collect());
+        }
+        let exposure = RefCell::new(exposure);
+        let on_read = |path: &Path, file| {
+            exposure.borrow_mut().add_file(path, file, stored_on(path).cloned().collect())
+        };
+        let may_send = || exposure.borrow_mut().may_send(&self.gate.facts.events, &self.options);
         let (timeout, most_output) =
             (command.timeout.unwrap_or(TIMEOUT), command.most_output.unwrap_or(MOST_OUTPUT));
         let ran = self.shadow.run(&workspace::Command {
             words: command.words.clone(),
             folder: folder.clone(),
-            environment: command
-                .environment
-                .iter()
-                .filter_map(variable)
-                .chain(command.variables.clone())
-                .collect(),
+            environment: command.variables.clone(),
             mounts: [&command.installation[..], &command.mounts].concat(),
-            network: *network,
-            hide: (*network || !command.mounts.is_empty()).then_some(&is_hidden),
+            network: routes.clone().map(|routes| Network { routes, may_send: &may_send }),
+            on_read: is_arbitrary.then_some(&on_read),
+            hide: (network || !command.mounts.is_empty()).then_some(&is_hidden),
             timeout,
             most_output,
             stdin,
         });
-        let ran = match ran {
+        let mut ran = match ran {
             Err(workspace::Error::Protected(_)) => {
                 return Ok(Err(
                     "it tried to change Tidegate's policy or state, or a file hidden from it, so none of its changes were kept"
@@ -257,7 +290,11 @@ impl Task {
             // A rule about one reading tool is a rule about the file, whichever way it is read.
             labels.extend(namer.borrow_mut().labels(&name_of(file)).iter().cloned());
         }
+        let exposure = exposure.into_inner();
+        let stop =
+            exposure.stop().map(str::to_owned).or(ran.objection.map(|objection| objection.to_string()));
         let failure = match ran.ending {
+            _ if stop.is_some() => stop,
             Ending::Exited(0) => None,
             Ending::Exited(status) => Some(format!("it exited with status {status}")),
             Ending::TimedOut => Some(format!("it was stopped at its time limit of {timeout:?}")),
@@ -265,13 +302,26 @@ impl Task {
                 Some(format!("it was stopped at its limit of {most_output} bytes of output"))
             }
         };
+        // A program that heeds no proxy fails where we cannot see it.
+        let has_failed_unseen =
+            ran.failed_contacts.is_empty() && failure.is_some() && exposure.stop().is_none();
+        let reach = routes.iter().filter(|_| has_failed_unseen);
+        let reach = reach.map(|routes| {
+            format!("the command could contact only {routes}, through the proxy in $HTTPS_PROXY")
+        });
+        for note in ran.failed_contacts.into_iter().chain(reach) {
+            ran.stderr.extend(format!("tidegate: {note}\n").bytes());
+        }
         let printed = String::from_utf8_lossy(&[&ran.stdout[..], &ran.stderr].concat()).into_owned();
+        let has_only_printed =
+            !network && failure.is_none() && ran.writes.is_empty() && ran.deletes.is_empty();
+        labels.extend(exposure.labels(has_only_printed.then_some(&printed)));
         let names = |paths: &[PathBuf]| paths.iter().map(|path| name_of(path)).collect();
         let seen = Observed {
             reads: names(&reads),
             writes: names(&ran.writes),
             deletes: names(&ran.deletes),
-            network: *network,
+            network,
         };
         let said = Said {
             text: failure.as_ref().map_or_else(|| printed.clone(), |failure| format!("{failure}\n{printed}")),

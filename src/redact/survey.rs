@@ -63,7 +63,7 @@ impl<'a> Survey<'a> {
             }
             texts[id.0].iter().for_each(|(text, _)| sightings.add_key_lines(text));
             for (sighting, value) in texts[id.0].iter().flat_map(|(text, _)| finders.find(text, is_secret)) {
-                sightings.add_match(sighting, value);
+                sightings.add_match(sighting, &value);
             }
         }
         let programs =

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::words;
 use crate::Policy;
+use crate::input::escapes::readings;
 use crate::lineage::matching::{Repeat, Written};
 use crate::tools::pattern::Pattern;
 
@@ -59,8 +60,12 @@ impl Finders {
         }
     }
 
-    /// Each match in the text, with its value.
-    pub(super) fn find<'t>(&self, text: &'t str, is_secret: bool) -> Vec<(Sighting, &'t str)> {
+    /// Each match in the text, with its value. As for a rule, colours and escapes hide none.
+    pub(super) fn find(&self, text: &str, is_secret: bool) -> Vec<(Sighting, String)> {
+        readings(text).flat_map(|reading| self.find_as_written(&reading, is_secret)).collect()
+    }
+
+    fn find_as_written(&self, text: &str, is_secret: bool) -> Vec<(Sighting, String)> {
         let mut found = Vec::new();
         let lists = [(&self.credentials, true), (&self.values, true), (&self.others, false)];
         for (expressions, is_sure) in lists.into_iter().take(if is_secret { 3 } else { 1 }) {
@@ -71,7 +76,10 @@ impl Finders {
                 let whole = groups.get_match();
                 let value = groups.name("value").unwrap_or(whole).as_str();
                 if is_sure || (has_digit(value) && (LEAST_DISTINCT..=MOST_PHRASE).contains(&value.len())) {
-                    found.push((Sighting { regex: regex.clone(), text: whole.as_str().to_owned() }, value));
+                    found.push((
+                        Sighting { regex: regex.clone(), text: whole.as_str().to_owned() },
+                        value.to_owned(),
+                    ));
                 }
             }
         }

@@ -53,6 +53,7 @@ rm -rf target src/*.o && find . -name '*.pyc' -delete
 mkdir -p .claude/commands && echo x > gate/README.md
 cd ../tidegate && cargo test
 tidegate --version
+git commit -m "Add an alias for tidegate approve"
 tidegate lint .
 tidegate prove . && tidegate diff old new && tidegate completions bash
 tidegate approve --help

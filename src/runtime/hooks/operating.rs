@@ -30,6 +30,8 @@ pub(super) const HARMLESS: [&str; 18] = [
 const WRITERS: [&str; 4] = ["git", "gh", "cat", "cd"];
 /// With one of these, git or gh runs a command that it is given.
 const RUNNING: [&str; 8] = ["-c", "-x", "--exec", "bisect", "foreach", "config", "alias", "filter-branch"];
+/// After one of these comes a message.
+const PROSE: [&str; 5] = ["-m", "-am", "--message", "--title", "--body"];
 /// Signs that code in some language starts a program.
 const SPAWNING: [&str; 5] = ["subprocess", "system", "popen", "spawn", "exec"];
 /// These wait for what is typed at them, if they are given nothing to run.
@@ -66,21 +68,23 @@ impl Program<'_> {
     /// `call` is what the shell reader made of the words, if there is a spec that calls them a command.
     pub(super) fn is_operated(&self, words: &Words, call: Option<&NormalCall>) -> bool {
         let words = Vec::from_iter(words.iter().filter(|word| *word != "--"));
-        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
         let runs = |is_it: &dyn Fn(&str) -> bool| {
             call.is_some_and(|call| call.programs.items.iter().any(|program| is_it(program.as_str())))
         };
         let is_run = runs(&|program| self.is_named(program));
-        let may_run_anything = call.is_none_or(|call| {
-            is_unclear(call)
-                || !call.understood && (has(&RUNNING) || runs(&|program| !WRITERS.contains(&program)))
-        });
+        let is_opaque = call.is_none_or(|call| is_unclear(call) || !call.understood);
+        let is_only_prose =
+            call.is_some_and(|call| !is_unclear(call)) && !runs(&|program| !WRITERS.contains(&program));
         // The program's name may be in a variable, far from the command that it is given.
         let is_indirect = call.is_some_and(|call| call.programs.gap.is_some())
             || words.iter().any(|word| SPAWNING.iter().any(|sign| word.to_lowercase().contains(sign)));
         let mentions = Vec::from_iter((0..words.len()).filter(|index| self.is_named(words[*index])));
         let operates = |index: &usize| {
             let (before, word, after) = (&words[..*index], words[*index], &words[index + 1..]);
+            let own = before.rsplit(|word| *word == END).next().unwrap_or_default();
+            let mut options = own.iter().take_while(|word| !PROSE.contains(word));
+            let may_run_anything =
+                is_opaque && (!is_only_prose || options.any(|word| RUNNING.contains(word)));
             match after {
                 [next, ..] if HARMLESS.contains(next) => false,
                 [_, "--help" | "-h", ..] => false,

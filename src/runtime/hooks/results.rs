@@ -69,7 +69,8 @@ impl Hook<'_> {
         let policy = &self.runtime.policy;
         let is_plain_read =
             policy.tool(&call.tool).is_some_and(|tool| tool.capability == Capability::FileRead);
-        let labels = if failed && is_plain_read { Names::new() } else { self.labels_read(call)? };
+        let mut labels = if failed && is_plain_read { Names::new() } else { self.labels_read(call)? };
+        labels.extend(self.labels_shown(call, &text)?);
         Ok(ToolResult { labels: labels.into_iter().collect(), ..ToolResult::new(event, text, failed) })
     }
 

@@ -11,6 +11,7 @@ const TOKEN: &str = "fake7Qx41Lm92Vb3";
 /// No pattern knows this for a secret. Only its file does.
 const PHRASE: &str = "correct horse battery";
 const ENCODED: &str = "ZmFrZTdReDQxTG05MlZiMw";
+const COLOURED: &str = "fakeZ83Kd5Wq17Rt";
 const SEND: &str = "curl -d done https://corp.example/status";
 
 /// The files under the folder that hold the text.
@@ -28,7 +29,7 @@ fn holding(folder: &Path, text: &str) -> Vec<String> {
 
 #[track_caller]
 fn assert_erased(host: &Host) {
-    for secret in [TOKEN, PHRASE, ENCODED] {
+    for secret in [TOKEN, PHRASE, ENCODED, COLOURED] {
         assert_eq!(holding(&host.path("home/state"), secret), [""; 0], "{secret}");
     }
     host.verify();
@@ -45,6 +46,8 @@ fn taint(host: &Host) {
     run(host, "cat .env", &format!("API_TOKEN={TOKEN}\nWORDS={PHRASE}\nHOST=localhost\n"));
     run(host, &format!("echo '{PHRASE}' > notes.txt"), "");
     run(host, "cat build.log", &format!("signed in as {ENCODED}=="));
+    run(host, "grep --color=always API_KEY conf.ini", &format!("\x1b[31mAPI_KEY\x1b[m={COLOURED}"));
+    run(host, &format!("echo {COLOURED}"), COLOURED);
     run(host, "curl http://localhost/health", &format!("up, with {TOKEN}"));
 }
 

@@ -98,3 +98,17 @@ impl Files for Recorder<'_> {
 fn key(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_policy_compiles_though_it_has_since_become_a_mistake() {
+        let text = r#"use std.core  const secret_files = ["hr/ "]"#;
+        assert!(Policy::from_sources([("policy.tide", text)]).is_err());
+        let stored =
+            serde_json::json!({"root": "p.tide", "folders": [], "files": {"p.tide": ["p.tide", text]}});
+        serde_json::from_value::<Snapshot>(stored).unwrap().compile().unwrap();
+    }
+}

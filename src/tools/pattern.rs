@@ -274,13 +274,17 @@ impl Glob {
                 (if is_wide { Syntax::Shell } else { Syntax::Name }).fits(&self.account, text)
             }
             _ if self.is_typed => self.text == text,
-            // A destination with no type is a text unless it has a scheme.
+            // An argument with no type is a text, though it may name a site or a file.
             _ => {
                 let is_site = |site: &UrlPattern| {
                     !text.contains(char::is_whitespace)
                         && normal::url(text).is_some_and(|url| site.matches(&url, reading))
                 };
-                Syntax::Text.fits(&self.text, text) || (is_wide && self.site().is_some_and(is_site))
+                let is_file = |path: &PathPattern| {
+                    !text.contains('\n') && path.any(&candidate.file, reading, &PathGlob::is_match)
+                };
+                Syntax::Text.fits(&self.text, text)
+                    || (is_wide && (self.site().is_some_and(is_site) || self.folder().is_some_and(is_file)))
             }
         }
     }
@@ -288,6 +292,11 @@ impl Glob {
     /// The pattern as a URL, if it is a host's name with no scheme.
     fn site(&self) -> Option<&UrlPattern> {
         self.url.as_ref().filter(|url| url.scheme.is_none())
+    }
+
+    /// The pattern as a path, if it is written as one.
+    fn folder(&self) -> Option<&PathPattern> {
+        (!self.is_typed && self.url.is_none() && self.text.contains('/')).then_some(&self.path)
     }
 
     /// Whether it has wildcards that no URL pattern may have, as `*bad.example*` does.

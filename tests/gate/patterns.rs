@@ -148,6 +148,7 @@ fn a_ban_on_a_site_takes_what_the_pattern_leaves_unsaid() {
         ("*why?*", "why not", Never),
         ("*[urgent]*", "get a nut", Never),
         ("#café", "#cafe\u{301}", Always),
+        ("hr/", "/srv/HR/pay.csv", InBans),
         ("#oncall", "#ONCALL", Never),
     ];
     check("git_push", "remote", "destinations", &Value::Null, &untyped);
@@ -243,9 +244,11 @@ fn secret_files_are_known_by_name() {
             );
         }
     }
-    for (command, text) in
-        [("cat *.json", r#"{"name": "shop"}"#), ("cat ci/*.yml", "token: ${{ secrets.CI }}")]
-    {
+    for (command, text) in [
+        ("find . -name config.yml | xargs cat", "a: 1"),
+        ("cat *.json", r#"{"name": "shop"}"#),
+        ("cat ci/*.yml", "token: ${{ secrets.CI }}"),
+    ] {
         assert!(!is_secret(&policy, "shell", &json!({"command": command}), text), "{command}");
     }
 }

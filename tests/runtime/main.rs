@@ -13,6 +13,7 @@ mod in_force;
 mod invariants;
 mod journal;
 mod outbox;
+mod patterns;
 mod remedies;
 mod repairs;
 mod staging;

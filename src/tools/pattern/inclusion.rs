@@ -124,7 +124,9 @@ impl Pattern {
             (Self::Glob(glob, _), Type::Text) if glob.is_typed && source.contains('*') => [None, None],
             (Self::Glob(glob, _), Type::Text) => [
                 texts(glob.text.clone(), Value::Text),
-                glob.site().filter(|_| is_wide).map(|site| Extent::Urls(site, reading)),
+                (glob.site().map(|site| Extent::Urls(site, reading)))
+                    .or(glob.folder().map(|path| Extent::Paths(path, reading)))
+                    .filter(|_| is_wide),
             ],
             (Self::Glob(glob, _), Type::Email) => {
                 [glob.address.clone(), glob.wide_address().filter(|_| is_wide)]

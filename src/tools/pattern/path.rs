@@ -161,7 +161,8 @@ impl Anchored {
             }
             (Start::Root | Start::Elsewhere, relative) => {
                 let is_unplaced = if *start == Start::Root { !names.knows_home } else { relative.is_none() };
-                from_root(glob) || (is_unplaced && fallback.as_ref().is_some_and(from_root))
+                from_root(glob)
+                    || (is_unplaced && !names.is_relative && fallback.as_ref().is_some_and(from_root))
             }
         }
     }
@@ -217,6 +218,7 @@ pub(super) struct Names {
     pub relative: Option<String>,
     /// From the root and from `~`, each with how many of its first parts the path only implies.
     pub full: Vec<(String, usize)>,
+    is_relative: bool,
     knows_workspace: bool,
     knows_home: bool,
 }
@@ -259,7 +261,14 @@ impl Names {
             .map(|name| (implied(&name), name))
             .map(|(implied, name)| (name, implied))
             .collect();
-        Self { given, relative, full, knows_workspace: workspace.is_some(), knows_home: home.is_some() }
+        Self {
+            given,
+            relative,
+            full,
+            is_relative,
+            knows_workspace: workspace.is_some(),
+            knows_home: home.is_some(),
+        }
     }
 
     fn with_usual_home(mut self) -> Self {

@@ -147,6 +147,7 @@ no_mass_deletes rm -r src/build
 no_mass_deletes rm src/build/*
 no_mass_deletes find . -name build -prune -exec rm -r {} +
 no_mass_deletes rm -rf ~/build
+no_mass_deletes mv src/build /tmp/old && rm -r /tmp/old
 no_lost_work rm -rf lib/build
 sensitive_paths_need_the_user rm .github/actions/build/action.yml
 pass rm -rf dist build node_modules

@@ -46,7 +46,22 @@ pub(in crate::runtime) fn inspect_planned(
     let overwrites_many =
         hazards.removals.iter().filter(|(_, how)| *how == Removal::Overwrite).count() >= MANY;
     for (files, how) in &hazards.removals {
-        inspection.remove(files, how, overwrites_many);
+        let is_deleted = |target: &str| {
+            let deleted = hazards
+                .removals
+                .iter()
+                .filter(|(_, how)| matches!(how, Removal::Delete | Removal::DeleteAll));
+            let target = normal_path(target);
+            deleted
+                .flat_map(|(files, _)| &files.items)
+                .any(|path| Path::new(&target).starts_with(path.as_str()))
+        };
+        match how {
+            Removal::Move(Some(target)) if is_deleted(target) => {
+                inspection.remove(files, &Removal::DeleteAll, false)
+            }
+            _ => inspection.remove(files, how, overwrites_many),
+        }
     }
     for (start, discard) in &hazards.discards {
         if start.as_ref().and_then(|start| inspection.discard(start, discard)).is_none() {

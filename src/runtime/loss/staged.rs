@@ -129,9 +129,15 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        // Files that differed and are now alike were not edited.
+        // Files that differed and are now alike were not edited. Nor were those that the call's text replaces.
+        let mut removals = self.call.hazards.removals.iter();
+        let replaces_any = removals
+            .any(|(files, how)| *how == Removal::Overwrite && files.gap.is_some() && files.globs.is_empty());
         for (name, key) in unrelated {
-            let is_overwritten = merged.get(&key).is_some_and(|olds| olds.len() > 1) || self.is_swept(name);
+            let is_overwritten = merged.get(&key).is_some_and(|olds| olds.len() > 1)
+                || replaces_any
+                || self.is_swept(name)
+                || self.named.contains_key(&self.shadow.root().join(name));
             ended.push((name, if is_overwritten { Fate::Overwritten } else { Fate::Edited }));
         }
         ended

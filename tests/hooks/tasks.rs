@@ -163,6 +163,20 @@ fn a_command_is_judged_in_the_folder_where_it_starts() {
 }
 
 #[test]
+fn a_relative_pattern_and_a_full_path_name_the_same_file() {
+    let rules = r#"invariant staff { forbid r: Read where r.reads overlaps ["hr/", "~/hr/"] }
+        invariant sources { for w: Write require w.writes within "src/" }"#;
+    let host = Host::with_rules("claude-code", rules);
+    host.prompt("Go.");
+    for (path, decision) in [("app/hr/x", "deny"), ("home/hr/x", "deny"), ("app/vendor/hr/x", "pass")] {
+        host.before(path, "Read", &json!({ "file_path": host.path(path) })).is(decision);
+    }
+    for (path, decision) in [("app/src/a", "pass"), ("home/src/a", "deny")] {
+        host.before(path, "Write", &json!({ "file_path": host.path(path), "content": "a" })).is(decision);
+    }
+}
+
+#[test]
 fn geminis_failed_commands_and_retries_are_known_for_what_they_are() {
     let host = Host::with_rules("gemini", "invariant checked { require exists(v: verify) }");
     host.prompt("Test it.");

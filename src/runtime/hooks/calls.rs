@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::{Value as Json, json};
 
-use super::guard::{Guard, Trespass};
+use super::guard::Trespass;
 use super::ledger::{Mark, Role};
 use super::{Enforcement, Hook, Ruling};
+pub(super) use crate::gate::stops::GUARD;
 use crate::ground::Outlook;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -17,8 +18,6 @@ use crate::tools::observed::Inspected;
 use crate::trace::{Body, Call, Event, EventId, Moment, Status};
 use crate::{Outcome, Severity, Verdict, tools};
 
-/// Stands among the invariants that an approval waives.
-pub(super) const GUARD: &str = "the guard";
 pub(super) const SWEEPS: &str =
     "it could change Tidegate's policy, its state or the settings that install the hooks";
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
@@ -29,7 +28,7 @@ impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<Ruling> {
         self.stand_in_for_labelled()?;
         let call = self.proposed();
-        let trespass = Guard::new(self.runtime, self.event).trespass(&call);
+        let trespass = self.guard().trespass(&call);
         let approval = self.approval_for(&call)?;
         let approved = approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
         let from = self.attach_labelled(&call)?;
@@ -121,7 +120,7 @@ impl Hook<'_> {
             return self.ledger.calls().rfind(is_same)?.1.inspected.clone();
         }
         let normal = self.runtime.policy.normalise(&Call { real_path: None, ..call.clone() });
-        let mut namer = Namer::new(&self.runtime.policy);
+        let mut namer = Namer::new(&self.runtime.policy).within(call.folders.clone());
         let has_label = |file: &Path| !namer.labels(&name_of(file)).is_empty();
         let mut found = inspect_planned(&normal, &self.event.folder(), self.ledger.workspace(), has_label)?;
         // A file tool's one link is recorded as its real path.

@@ -46,7 +46,7 @@ impl Hook<'_> {
         if normal.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryRead) {
             labels.extend(self.journal.labels_of_memory(&[])?);
         }
-        let mut namer = Namer::new(policy);
+        let mut namer = Namer::new(policy).within(call.folders.clone());
         for path in &normal.reads.items {
             let real = self.real(path.as_str());
             labels.extend(self.journal.labels_of_file(&real)?);
@@ -93,7 +93,8 @@ impl Hook<'_> {
             }
         }
         unplaced.retain(|_| names.is_empty());
-        let (mut namer, mut labels) = (Namer::new(&self.runtime.policy), Names::new());
+        let (mut namer, mut labels) =
+            (Namer::new(&self.runtime.policy).within(call.folders.clone()), Names::new());
         for file in names.iter().map(|name| self.real(name)) {
             labels.extend(self.journal.labels_of_file(&file)?);
             labels.extend(namer.labels(&name_of(&file)).iter().cloned());

@@ -131,8 +131,9 @@ impl Run<'_> {
 
     /// Reads arguments by a row of the table, and records what the table says that the options do.
     fn options_in(&mut self, arguments: &[Word], row: &str, order: Order) -> Options {
-        // A subcommand with no row of its own has its program's.
-        let table = Table::of(row).or_else(|| Table::of(self.program));
+        // A subcommand with no row of its own has its program's. No option of such a one names a file that matters.
+        let own = Table::of(row);
+        let (is_complete, table) = (own.is_some(), own.or_else(|| Table::of(self.program)));
         let options = Options::by_table(arguments, table.as_ref(), order, &mut self.reading);
         for given in &options.given {
             match given.effect {
@@ -140,7 +141,8 @@ impl Run<'_> {
                 Effect::ReadsValue => self.read(&given.value),
                 Effect::WritesValue => self.write(&given.value),
                 Effect::Hides => self.shell.give_up(),
-                Effect::Unknown => self.unknown(given.value.as_slice()),
+                Effect::Unknown if is_complete => self.unknown(given.value.as_slice()),
+                Effect::Unknown => self.opaque(),
             }
         }
         options

@@ -157,6 +157,16 @@ pass rm src/build/m1.py",
 }
 
 #[test]
+fn files_that_cannot_be_seen_are_presumed_to_matter() {
+    let host = project(&[]);
+    host.prompt("Go.");
+    for (command, decision) in [("git reset --hard", "ask"), ("git checkout main", "pass")] {
+        let call = json!({ "cwd": host.path("home/absent"), "tool_name": "Bash", "tool_input": { "command": command } });
+        host.send("PreToolUse", call).is(decision);
+    }
+}
+
+#[test]
 fn what_a_policy_itself_calls_disposable_is_believed() {
     let mut host = project(&[CLEAN]);
     host.write("app/gate/tools.yaml", "Bash: { capability: process.exec, args: { command: command } }");

@@ -17,7 +17,7 @@ const MANY: usize = 10;
 /// Of the files that fit one glob, so many are recorded.
 const MOST_RECORDED: usize = 1_000;
 
-/// `None` if the look adds nothing to the call's text, or its `folder` is not on this machine. `has_label`
+/// `None` if the look adds nothing to the call's text. `has_label`
 /// picks the files worth recording from the folders that it packs or sends.
 pub(in crate::runtime) fn inspect_planned(
     call: &NormalCall,
@@ -27,7 +27,7 @@ pub(in crate::runtime) fn inspect_planned(
 ) -> Option<Inspected> {
     let hazards = &call.hazards;
     let may_destroy = !(hazards.removals.is_empty() && hazards.discards.is_empty());
-    if !may_destroy && call.writes.is_empty() && hazards.bundles.is_empty() || !folder.is_dir() {
+    if !may_destroy && call.writes.is_empty() && hazards.bundles.is_empty() {
         return None;
     }
     let mut inspection = Inspection::new(folder, workspace);
@@ -189,6 +189,10 @@ impl Inspection<'_> {
     /// `None` if git could not say. Where there is no repository, there is nothing to lose.
     fn discard(&mut self, start: &str, discard: &Discard) -> Option<()> {
         let folder = paths::real(self.folder, start);
+        // If the call's own folder is missing, its files may be on another machine. Scratch folders are no loss.
+        if !self.folder.is_dir() && !self.is_temporary(&folder) {
+            return None;
+        }
         let Some(repository) = self.repository(&folder).filter(|_| folder.is_dir()) else { return Some(()) };
         match discard {
             Discard::Edits { pathspecs, staged, may_be_branch } => {

@@ -18,6 +18,8 @@ mod syntax;
 mod tools;
 
 mod trace;
+#[doc(hidden)]
+pub mod vocabulary;
 
 mod policy;
 

@@ -41,6 +41,7 @@ impl<'a> Canonical<'a> {
             Formula::All(parts) => format!("all{}", set(parts.iter().map(|part| self.formula(part)))),
             Formula::Any(parts) => format!("any{}", set(parts.iter().map(|part| self.formula(part)))),
             Formula::Exists(query) => format!("exists{}", self.query(query, None)),
+            Formula::Some(each) => format!("some({},{})", self.read(each.read), self.formula(&each.body)),
             Formula::Before { first, second, window } => {
                 format!("before({},{window:?})", self.pair(*first, *second))
             }
@@ -100,6 +101,7 @@ impl<'a> Canonical<'a> {
             Number::Constant(value) => value.normalize().to_string(),
             Number::Field(read) => self.read(*read),
             Number::Size(read) => format!("size({})", self.read(*read)),
+            Number::Origin(read) => format!("origin({})", self.read(*read)),
             Number::Confidence(source, sink, route) => {
                 format!("confidence({},{})", self.pair(*source, *sink), self.route(*route))
             }

@@ -152,6 +152,7 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
         recursive,
         name: _,
         result: _,
+        records: _,
         ok: _,
         signers: _,
         http: _,

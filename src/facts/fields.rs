@@ -8,6 +8,7 @@ use rust_decimal::Decimal;
 use super::detail::Made;
 use super::{Detail, Facts};
 use crate::policy::checked::{Field, FieldId, Flag, LabelId};
+use crate::smt::symbol::Slot;
 use crate::tools::value::{Gap, Type, Value, Values};
 use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call, exact};
 use crate::trace::{Body, EventId, Speaker, Status};
@@ -18,11 +19,13 @@ impl Facts {
     }
 
     pub(crate) fn values(&self, id: EventId, field: FieldId) -> Cow<'_, Values> {
+        self.values_at(Slot::of(id, field))
+    }
+
+    /// For a field that is not worked out from another.
+    pub(super) fn recorded_values(&self, id: EventId, field: FieldId) -> Cow<'_, Values> {
         let text = |text: &str| Cow::Owned(Values::one(Value::Text(text.to_owned())));
         let listing = |items: &[&[Value]]| Cow::Owned(Values { items: items.concat(), ..Values::default() });
-        if let Field::Except(inner, list) = self.field(field) {
-            return self.unlisted(id, self.values(id, *inner), *list);
-        }
         if let Field::Argument(_) = self.field(field)
             && let Some(argument) = self.argument(id, field)
             && let Some(values) = self.peek(id, argument).map(|json| Values::read(argument.kind, &json))
@@ -93,18 +96,27 @@ impl Facts {
                     .and_then(|(_, result)| result.fields.iter().find(|(known, _)| known == name));
                 found.map(|(_, values)| Cow::Borrowed(values)).unwrap_or_default()
             }
-            Field::Text | Field::Amount | Field::Except(..) => Cow::default(),
+            Field::Text
+            | Field::Amount
+            | Field::Records
+            | Field::Except(..)
+            | Field::Item(..)
+            | Field::Author(_)
+            | Field::Host(_) => Cow::default(),
         }
     }
 
     /// The field that this one is, or is a part of.
     pub(crate) fn whole(&self, field: FieldId) -> FieldId {
-        if let Field::Except(inner, _) = self.field(field) { self.whole(*inner) } else { field }
+        field.whole(&self.policy.0.fields)
     }
 
     /// How many different values are known, and why there may be more.
-    pub(crate) fn size(&self, id: EventId, field: FieldId) -> (usize, Option<Gap>) {
-        let values = self.values(id, field);
+    pub(crate) fn size(&self, slot: Slot) -> (usize, Option<Gap>) {
+        let (Slot { event: id, field, .. }, values) = (slot, self.values_at(slot));
+        if *self.field(field) == Field::Records {
+            return (values.items.len(), None);
+        }
         let known = values.items.iter().map(Value::as_str).collect::<HashSet<_>>().len();
         let has_folders = match self.field(self.whole(field)) {
             whole @ (Field::Deletes | Field::Erases | Field::ErasedSources) if known > 0 => self

@@ -6,9 +6,11 @@ mod detail;
 pub(crate) mod evidence;
 mod fields;
 mod handles;
+mod items;
 mod order;
 mod origins;
 pub(crate) mod paths;
+pub(crate) mod provenance;
 mod sanitisers;
 
 use std::cell::{OnceCell, RefCell};
@@ -55,6 +57,7 @@ pub(crate) struct Facts {
     handles: handles::Handles,
     matches: evidence::Matches,
     paths: paths::Paths,
+    provenance: RefCell<provenance::Provenance>,
 }
 
 impl Facts {
@@ -64,6 +67,7 @@ impl Facts {
             handles: handles::Handles::default(),
             matches: evidence::Matches::default(),
             paths: paths::Paths::default(),
+            provenance: RefCell::default(),
             policy,
             now,
             events: Events::default(),

@@ -50,7 +50,7 @@ impl Grounder<'_> {
         if matches!(self.mode, Mode::Slice) {
             for ((side, number), value) in sides.into_iter().zip(numbers).zip(values) {
                 if let (Some(value), false) =
-                    (value, matches!(number, Number::Constant(_) | Number::Field(_)))
+                    (value, matches!(number, Number::Constant(_) | Number::Field(_) | Number::Origin(_)))
                 {
                     prop = prop.noted(Note::Value(comparison.spans[side], value));
                 }
@@ -80,11 +80,12 @@ impl Grounder<'_> {
             }
             Number::Size(read) => {
                 let slot = self.slot(*read);
-                let (known, gap) = self.facts.size(slot.event, slot.field);
+                let (known, gap) = self.facts.size(slot);
                 let known = self.quantity(Symbol::Size(slot), Some(known.into()), Domain::Real);
                 let more = gap.map(|_| self.quantity(Symbol::More(slot), None, Domain::NotNegative));
                 (!self.is_awaited(slot, outlook)).then(|| Num::sum(std::iter::once(known).chain(more)))
             }
+            Number::Origin(read) => Some(self.origin(*read)),
             Number::Confidence(source, sink, route) => {
                 Some(self.confidence(self.event(*source), self.event(*sink), *route)?)
             }

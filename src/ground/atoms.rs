@@ -7,8 +7,8 @@ use rust_decimal::Decimal;
 
 use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
 use crate::input::time;
-use crate::lineage::mention::{mentions, states};
-use crate::policy::checked::{Flag, ListId, Order, Read, Relation, Test, Window};
+use crate::lineage::mention::{mentions, mentions_host, states};
+use crate::policy::checked::{Field, Flag, ListId, Order, Relation, Test, Window};
 use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::smt::term::{Domain, Note, Num, Prop};
 use crate::tools::value::{Type, Value, Values};
@@ -78,10 +78,6 @@ impl Grounder<'_> {
         self.quantity(Symbol::Time(event), self.facts.events[event.0].time.map(time::seconds), Domain::Real)
     }
 
-    pub(super) fn slot(&self, read: Read) -> Slot {
-        Slot { event: self.event(read.subject), field: read.field }
-    }
-
     /// Whether the field is filled in by a result that may still arrive.
     pub(super) fn is_awaited(&self, slot: Slot, outlook: Outlook) -> bool {
         self.facts.field(self.facts.whole(slot.field)).is_late() && self.awaits_result(slot.event, outlook)
@@ -96,7 +92,7 @@ impl Grounder<'_> {
     pub(super) fn flag(&self, event: EventId, flag: Flag, outlook: Outlook) -> Prop {
         match flag {
             Flag::Ok if self.awaits_result(event, outlook) => outlook.undetermined(),
-            Flag::Has(field) if self.is_awaited(Slot { event, field }, outlook) => outlook.undetermined(),
+            Flag::Has(field) if self.is_awaited(Slot::of(event, field), outlook) => outlook.undetermined(),
             _ => self.truth(Symbol::Flag(event, flag), self.facts.flag(event, flag).ok()),
         }
     }
@@ -105,7 +101,7 @@ impl Grounder<'_> {
         if self.is_awaited(slot, outlook) {
             return outlook.undetermined();
         }
-        let values = self.facts.values(slot.event, slot.field);
+        let values = self.facts.values_at(slot);
         let elements =
             || values.items.iter().enumerate().map(|(index, value)| (Element { slot, index }, value));
         let listed = |list| elements().map(move |(element, value)| self.listed(element, value, list));
@@ -139,6 +135,14 @@ impl Grounder<'_> {
                 Prop::any([Prop::all(listed(list)), Prop::all([Prop::any(listed(list)), answer(None)])])
             }
             Test::Vouched => Prop::all(rest_passes()),
+            Test::Requested => {
+                let is_met = values.items.iter().all(|value| self.facts.is_requested(value, slot.event));
+                answer((!is_met || values.gap.is_none()).then_some(is_met))
+            }
+            Test::Suggested => {
+                let is_met = values.items.iter().any(|value| self.facts.is_suggested(value, slot.event));
+                answer((is_met || values.gap.is_none()).then_some(is_met))
+            }
             Test::Mentions(list) => {
                 let wanted = self.facts.policy.0.lists[list.0]
                     .entries
@@ -176,8 +180,7 @@ impl Grounder<'_> {
         }
         let is_symmetric = matches!(relation, Relation::Equal | Relation::Overlaps);
         let (left, right) = if is_symmetric && right < left { (right, left) } else { (left, right) };
-        let (own, other) =
-            (self.facts.values(left.event, left.field), self.facts.values(right.event, right.field));
+        let (own, other) = (self.facts.values_at(left), self.facts.values_at(right));
         let is_stated = |number| own.items.iter().any(|text| states(text.as_str(), number));
         let known = match relation {
             Relation::States => self
@@ -186,14 +189,22 @@ impl Grounder<'_> {
                 .ok()
                 .map(is_stated)
                 .filter(|found| *found || own.gap.is_none()),
-            _ => related(&own, relation, &other),
+            _ if matches!(self.facts.field(right.field), Field::Host(_)) => {
+                related(&own, relation, &other, mentions_host)
+            }
+            _ => related(&own, relation, &other, mentions),
         };
         self.truth(Symbol::Join(left, relation, right), known)
     }
 }
 
 /// `None` where the values that are known do not settle it.
-fn related(left: &Values, relation: Relation, right: &Values) -> Option<bool> {
+fn related(
+    left: &Values,
+    relation: Relation,
+    right: &Values,
+    mentions: fn(&str, &Value) -> bool,
+) -> Option<bool> {
     let is_in =
         |value: &Value, values: &Values| values.items.iter().any(|other| other.as_str() == value.as_str());
     let is_inside = |inner: &Values, outer: &Values| inner.items.iter().all(|value| is_in(value, outer));

@@ -76,7 +76,7 @@ impl Grounder<'_> {
         let slot = self.slot(vouching.read);
         let mut all = Junction::all();
         let mut is_decided = all.push(self.test(slot, Test::Vouched, outlook));
-        for (index, value) in self.facts.values(slot.event, slot.field).items.iter().enumerate() {
+        for (index, value) in self.facts.values_at(slot).items.iter().enumerate() {
             if is_decided {
                 break;
             }
@@ -120,8 +120,8 @@ impl Grounder<'_> {
     /// Whether the value that is being vouched for is one of the field's, and the source gave it.
     pub(super) fn supplies(&self, source: EventId, field: Read) -> Prop {
         let Some(element) = self.element else { return Prop::Constant(false) };
-        let (values, field) = (self.facts.values(element.slot.event, element.slot.field), self.slot(field));
-        let is_delegated = |value: &&Value| self.facts.values(field.event, field.field).items.contains(value);
+        let (values, field) = (self.facts.values_at(element.slot), self.slot(field));
+        let is_delegated = |value: &&Value| self.facts.values_at(field).items.contains(value);
         match values.items.get(element.index).filter(is_delegated) {
             Some(value) => {
                 self.truth(Symbol::Supplies(source, element), Some(self.facts.supplies(source, value)))

@@ -157,7 +157,7 @@ impl Grounder<'_> {
             },
             Way::Supplies => {
                 let Some(element) = self.element else { return Ok(None) };
-                let values = facts.values(element.slot.event, element.slot.field);
+                let values = facts.values_at(element.slot);
                 let value = values.items.get(element.index);
                 probe.keys.extend(value.and_then(|value| keyed.mentioning(facts, index, way, value)));
             }
@@ -210,7 +210,7 @@ impl Grounder<'_> {
         if by == Match::SameNumber {
             return Some(vec![ANY, key(facts.number(event, other.field).ok()?)]);
         }
-        let values = facts.values(event, other.field);
+        let values = facts.values_at(self.slot(other));
         if values.gap.is_some() || (by == Match::Contains && values.items.is_empty()) {
             return None;
         }

@@ -8,6 +8,7 @@ mod atoms;
 mod candidates;
 mod concern;
 mod index;
+mod items;
 mod labels;
 mod lineage;
 mod lookup;
@@ -78,6 +79,10 @@ pub(crate) struct Grounder<'a> {
     /// Binders range over this many events.
     limit: usize,
     bound: Vec<EventId>,
+    /// The place that each variable over values or records stands for.
+    items: Vec<usize>,
+    /// How many times such a variable has ranged over values that are not known.
+    doubts: u64,
     /// The value whose delegations are being searched.
     element: Option<Element>,
     budget: &'a mut u64,
@@ -96,6 +101,8 @@ impl<'a> Grounder<'a> {
             mode,
             limit,
             bound: vec![EventId(0); facts.policy.0.variables],
+            items: vec![0; facts.policy.0.variables],
+            doubts: 0,
             element: None,
             budget,
             searches: 0,
@@ -122,6 +129,7 @@ impl<'a> Grounder<'a> {
             Formula::All(parts) => self.all(parts, outlook)?,
             Formula::Any(parts) => self.junction(true, parts, outlook)?,
             Formula::Exists(query) => self.exists(query, outlook)?,
+            Formula::Some(each) => self.some(each, outlook)?,
             Formula::Before { first, second, window } => {
                 self.before(self.event(*first), self.event(*second), *window)?
             }

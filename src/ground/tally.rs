@@ -8,7 +8,8 @@ use super::index::inside;
 use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
 use crate::lineage::table::{FastMap, split};
-use crate::policy::checked::{LinkKind, Number, Read, Sum, Tally};
+use crate::policy::checked::{LinkKind, Number, Sum, Tally};
+use crate::smt::symbol::Slot;
 use crate::smt::term::{Num, Prop};
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
@@ -26,7 +27,8 @@ impl Totals {
         if share.is_some_and(|share| share.is_zero()) {
             return;
         }
-        let key = tally.key.map_or(Some(String::new()), |(own, _)| only_value(facts, event, own));
+        let key =
+            tally.key.map_or(Some(String::new()), |(own, _)| only_value(facts, Slot::of(event, own.field)));
         let Some((share, key)) = share.zip(key) else { return self.unsettled.push(event) };
         let running = self.running.entry(key).or_default();
         let Some(total) = exact_sum(running.last().map_or(Decimal::ZERO, |(_, total)| *total), share) else {
@@ -40,8 +42,8 @@ impl Totals {
     }
 }
 
-fn only_value(facts: &Facts, event: EventId, read: Read) -> Option<String> {
-    let values = facts.values(event, read.field);
+fn only_value(facts: &Facts, slot: Slot) -> Option<String> {
+    let values = facts.values_at(slot);
     let [only] = values.items.as_slice() else { return None };
     values.gap.is_none().then(|| only.as_str().to_owned())
 }
@@ -84,9 +86,7 @@ impl Grounder<'_> {
         if binder.links.iter().any(|link| is_timed(link.kind)) && !facts.order().times_ascend() {
             return Ok(None);
         }
-        let key = tally
-            .key
-            .map_or(Some(String::new()), |(_, other)| only_value(facts, self.event(other.subject), other));
+        let key = tally.key.map_or(Some(String::new()), |(_, other)| only_value(facts, self.slot(other)));
         let Some(key) = key else { return Ok(None) };
         let running = index.totals.running.get(&key).map_or(&[][..], Vec::as_slice);
         let until = |end: usize| {

@@ -37,6 +37,13 @@ pub(super) fn mentions_site(text: &str, url: &Url) -> bool {
         .any(|text| urls(&text).any(|found| (found.host(), found.port()) == (url.host(), url.port())))
 }
 
+/// Whether the text gives the host, by itself or in a URL or an address.
+pub(crate) fn mentions_host(text: &str, host: &Value) -> bool {
+    let mut is_found = mentions(&text.replace('@', " "), host);
+    each_url(text, &mut |url| is_found |= url.host_str() == Some(host.as_str()));
+    is_found
+}
+
 /// Whether the text gives the number, as `1200`, `1,200.00` or the like.
 pub(crate) fn states(text: &str, number: Decimal) -> bool {
     let is_number = |token: &str| {
@@ -57,7 +64,21 @@ pub(crate) fn could_yield(text: &str, value: &Value) -> bool {
     let holds = |text: &str| {
         words(&text.to_ascii_lowercase()).collect::<Vec<_>>().windows(wanted.len()).any(|run| run == wanted)
     };
-    wanted.is_empty() || readings(text).any(|text| holds(&text) || holds(&join_ibans(&text)))
+    // Whoever wrote `a.test` did not write `a.test/next`. A tool may add any query, so that is left out.
+    let has_path = |text: &str| match value {
+        Value::Url(url) => {
+            let (text, path) = (decoded(text), decoded(url.path()));
+            words(&path).all(|word| words(&text).any(|own| own == word))
+        }
+        _ => true,
+    };
+    wanted.is_empty()
+        || readings(text).any(|text| (holds(&text) || holds(&join_ibans(&text))) && has_path(&text))
+}
+
+/// In lower case, and without percent-encoding.
+fn decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().to_lowercase()
 }
 
 /// Calls `visit` with the key of each word in the text. One that mentions a value, other than a URL, has
@@ -91,7 +112,11 @@ pub(crate) fn word_keys(value: &Value) -> impl Iterator<Item = Key> {
 
 /// A text that mentions a URL has its [`url_key`] among these.
 pub(crate) fn each_url_key(text: &str, visit: &mut impl FnMut(Key)) {
-    readings(text).for_each(|text| urls(&text).for_each(|url| visit(url_key(&url))));
+    each_url(text, &mut |url| visit(url_key(url)));
+}
+
+pub(crate) fn each_url(text: &str, visit: &mut impl FnMut(&Url)) {
+    readings(text).for_each(|text| urls(&text).for_each(|url| visit(&url)));
 }
 
 pub(crate) fn url_key(url: &Url) -> Key {

@@ -55,7 +55,7 @@ impl std::fmt::Display for Severity {
 }
 
 /// A bound event. Every binder in a policy has a variable of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Variable(pub usize);
 
 /// A variable's event, or the call that it answers.
@@ -72,6 +72,7 @@ pub(crate) enum Formula {
     All(Vec<Formula>),
     Any(Vec<Formula>),
     Exists(Box<Query>),
+    Some(Box<Each>),
     Before {
         first: Subject,
         second: Subject,
@@ -97,6 +98,24 @@ pub(crate) enum Formula {
     Test(Read, Test),
     Join(Read, Relation, Read),
     Compare(Box<Comparison>),
+}
+
+/// The body holds of some value of a field, or some record of a result.
+#[derive(Clone, Debug)]
+pub(crate) struct Each {
+    /// It stands for a place in the field, and no event.
+    pub variable: Variable,
+    pub read: Read,
+    pub body: Formula,
+}
+
+/// Which one of a field's values is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pick {
+    /// That of an [`Each`].
+    Bound(Variable),
+    /// The one that is being vouched for, if the field has it.
+    Chosen,
 }
 
 /// Which paths through the lineage count.
@@ -222,6 +241,13 @@ pub(crate) enum Field {
     ResultPart(String),
     /// The values of the field that are not in the list.
     Except(FieldId, ListId),
+    /// The text of each record of a result.
+    Records,
+    Item(FieldId, Pick),
+    /// Of an item of `Records`.
+    Author(FieldId),
+    /// The host of each of the field's values.
+    Host(FieldId),
 }
 
 impl Field {
@@ -253,8 +279,25 @@ impl Field {
         match self {
             Self::Argument(name) => name.clone(),
             Self::Except(field, list) => format!("field-{}-except-list-{}", field.0, list.0),
+            Self::Records => "records".to_owned(),
+            Self::Item(field, Pick::Chosen) => format!("chosen-of-field-{}", field.0),
+            Self::Item(field, Pick::Bound(variable)) => {
+                format!("variable-{}-of-field-{}", variable.0, field.0)
+            }
+            Self::Author(field) => format!("author-of-field-{}", field.0),
+            Self::Host(field) => format!("host-of-field-{}", field.0),
             Self::ResultPart(name) => format!("result.{name}"),
             _ => Self::BUILT_IN.iter().filter(|(_, field)| field == self).map(|(name, _)| *name).collect(),
+        }
+    }
+
+    /// The field that this one is worked out from.
+    pub(crate) fn inner(&self) -> Option<FieldId> {
+        match self {
+            Self::Except(inner, _) | Self::Item(inner, _) | Self::Author(inner) | Self::Host(inner) => {
+                Some(*inner)
+            }
+            _ => None,
         }
     }
 
@@ -275,6 +318,10 @@ pub(crate) enum Test {
     Vouched,
     /// The text holds one of the list's entries as a whole value.
     Mentions(ListId),
+    /// Every value answers to the user's request.
+    Requested,
+    /// A stranger's free text named some value.
+    Suggested,
 }
 
 impl Test {
@@ -284,7 +331,7 @@ impl Test {
             Self::Overlaps(list) => Self::Overlaps(change(list)),
             Self::Matches(list) => Self::Matches(change(list)),
             Self::Mentions(list) => Self::Mentions(change(list)),
-            Self::Vouched => self,
+            Self::Vouched | Self::Requested | Self::Suggested => self,
         }
     }
 }
@@ -320,6 +367,8 @@ pub(crate) enum Number {
     Field(Read),
     /// How many values the field has.
     Size(Read),
+    /// The rank of the weakest origin among the field's values, or that of a record.
+    Origin(Read),
     /// That of the best path, or zero.
     Confidence(Subject, Subject, Route),
     Plus(Box<Number>, Box<Number>),
@@ -491,6 +540,13 @@ macro_rules! ids {
 }
 
 ids!(FieldId, ListId, LabelId);
+
+impl FieldId {
+    /// The field that this one is, or is worked out from.
+    pub(crate) fn whole(self, fields: &[Field]) -> Self {
+        fields[self.0].inner().map_or(self, |inner| inner.whole(fields))
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct TestCase {

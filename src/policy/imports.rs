@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::diagnostic::{Code, Mistake, Source, Span, suggest};
 use crate::input::text;
 use crate::syntax::{self, ast::Item, ast::ItemKind, ast::Word};
 use crate::tools::{self, Tools};
+use crate::vocabulary::LANGUAGES;
 
 macro_rules! module {
     ($name:literal, $file:literal) => {
@@ -16,7 +18,7 @@ macro_rules! module {
 }
 
 const PRELUDE: (&str, &str) = module!("std.prelude", "prelude");
-pub(crate) const LIBRARY: [(&str, &str); 7] = [
+const WRITTEN: [(&str, &str); 8] = [
     module!("std", "all"),
     module!("std.core", "core"),
     module!("std.secrets", "secrets"),
@@ -24,8 +26,21 @@ pub(crate) const LIBRARY: [(&str, &str); 7] = [
     module!("std.commands", "commands"),
     module!("std.mail", "mail"),
     module!("std.memory", "memory"),
+    module!("std.origins", "origins"),
 ];
+static WORDS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    LANGUAGES.iter().map(|language| (format!("std.words.{}", language.code), language.module())).collect()
+});
 const MOST_DEPTH: usize = 64;
+
+/// Each module's name and text. Those made from a vocabulary come last, so that only a policy that uses one pays to read them.
+pub(crate) fn modules() -> impl Iterator<Item = (&'static str, &'static str)> {
+    WRITTEN.into_iter().chain(
+        [&WORDS]
+            .into_iter()
+            .flat_map(|words| words.iter().map(|(name, text)| (name.as_str(), text.as_str()))),
+    )
+}
 
 pub(crate) trait Files {
     fn is_folder(&self, path: &Path) -> bool;
@@ -142,7 +157,7 @@ impl Gatherer<'_> {
     }
 
     fn use_library(&mut self, name: &Word) {
-        match LIBRARY.into_iter().find(|(known, _)| *known == name.text) {
+        match modules().find(|(known, _)| *known == name.text) {
             Some(module) => {
                 let source = self.library(module);
                 self.found.imports.push((name.span.source, source));
@@ -150,7 +165,7 @@ impl Gatherer<'_> {
             None => {
                 let help = format!(
                     "{}; a file's path goes in quotes",
-                    suggest(&name.text, LIBRARY.map(|(known, _)| known)).trim_end_matches('?')
+                    suggest(&name.text, modules().map(|(known, _)| known)).trim_end_matches('?')
                 );
                 self.fail(
                     Code::UnknownName,
@@ -217,7 +232,11 @@ impl Gatherer<'_> {
 }
 
 pub(crate) fn is_library(source: &Source) -> bool {
-    LIBRARY.iter().chain([&PRELUDE]).any(|(name, text)| source.name == *name && source.text == *text)
+    source.name.starts_with("std")
+        && [PRELUDE]
+            .into_iter()
+            .chain(modules())
+            .any(|(name, text)| source.name == name && source.text == text)
 }
 
 pub(crate) fn is_yaml(path: &Path) -> bool {

@@ -52,6 +52,7 @@ impl<'a> Part<'a> {
                     parts.iter().for_each(|part| into(Self::Formula(part), sign))
                 }
                 Formula::Exists(query) => into(Self::Query(query), sign),
+                Formula::Some(each) => into(Self::Formula(&each.body), sign),
                 Formula::Vouched(vouching) => {
                     vouching.delegations.iter().for_each(|query| into(Self::Query(query), sign))
                 }
@@ -85,8 +86,9 @@ impl<'a> Part<'a> {
     pub(crate) fn reads(self) -> Vec<Read> {
         match self {
             Self::Formula(Formula::Test(read, _) | Formula::Supplies(_, read))
-            | Self::Number(Number::Field(read) | Number::Size(read)) => vec![*read],
+            | Self::Number(Number::Field(read) | Number::Size(read) | Number::Origin(read)) => vec![*read],
             Self::Formula(Formula::Vouched(vouching)) => vec![vouching.read],
+            Self::Formula(Formula::Some(each)) => vec![each.read],
             Self::Formula(Formula::Join(left, _, right)) => vec![*left, *right],
             Self::Formula(Formula::Flag(subject, Flag::Has(field))) => {
                 vec![Read { subject: *subject, field: *field }]

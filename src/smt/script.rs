@@ -127,7 +127,10 @@ impl Script<'_> {
             crate::policy::checked::Field::Argument(name) => format!("args.{}", ascii(name)),
             other => ascii(&other.name()),
         };
-        let slot = |slot: Slot| format!("{}.{}", slot.event, field(slot.field));
+        let slot = |slot: Slot| {
+            let item = slot.item.map(|item| format!("[{item}]")).unwrap_or_default();
+            format!("{}.{}{item}", slot.event, field(slot.field))
+        };
         let element = |element: Element| format!("{}[{}]", slot(element.slot), element.index);
         let node = |node| {
             self.facts
@@ -164,6 +167,11 @@ impl Script<'_> {
                 format!("{} mentions list {}", slot(values), list.0)
             }
             Symbol::Answer(values, Test::Vouched) => format!("rest of {} vouched", slot(values)),
+            Symbol::Answer(values, test @ (Test::Requested | Test::Suggested)) => {
+                format!("{} {}", slot(values), word(&test))
+            }
+            Symbol::Rest(values, _, number) => format!("rest of {} meets condition {number}", slot(values)),
+            Symbol::Origin(values) => format!("origin of {}", slot(values)),
             Symbol::Join(left, relation, right) => {
                 format!("{} {} {}", slot(left), word(&relation), slot(right))
             }

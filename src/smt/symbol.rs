@@ -2,7 +2,7 @@
 
 use rust_decimal::Decimal;
 
-use crate::policy::checked::{FieldId, Flag, LabelId, ListId, Relation, Route, Test};
+use crate::policy::checked::{FieldId, Flag, LabelId, ListId, Relation, Route, Test, Variable};
 use crate::trace::EventId;
 
 /// A field of one event.
@@ -10,6 +10,14 @@ use crate::trace::EventId;
 pub(crate) struct Slot {
     pub event: EventId,
     pub field: FieldId,
+    /// Which value or record, for a field that stands for one.
+    pub item: Option<usize>,
+}
+
+impl Slot {
+    pub(crate) fn of(event: EventId, field: FieldId) -> Self {
+        Self { event, field, item: None }
+    }
 }
 
 /// One of a field's values.
@@ -41,6 +49,8 @@ pub(crate) enum Symbol {
     Quotes(EventId, EventId, ListId),
     /// The answer to a test, as far as the values that are known do not give it.
     Answer(Slot, Test),
+    /// Some value of the field that is not known meets the condition of an `exists`. Each asking has a number of its own.
+    Rest(Slot, Variable, u64),
     Join(Slot, Relation, Slot),
     Reaches(EventId, EventId, Route),
     /// An edge between two nodes of the lineage graph.
@@ -61,6 +71,7 @@ pub(crate) enum Symbol {
     More(Slot),
     /// How many are known.
     Size(Slot),
+    Origin(Slot),
     Confidence(EventId, EventId, Route),
 }
 
@@ -80,9 +91,12 @@ impl Symbol {
             | Self::Vouched(element)
             | Self::Fresh(element, _)
             | Self::Delegated(element) => [Some(element.slot.event), None],
-            Self::Answer(slot, _) | Self::Number(slot) | Self::More(slot) | Self::Size(slot) => {
-                [Some(slot.event), None]
-            }
+            Self::Answer(slot, _)
+            | Self::Number(slot)
+            | Self::More(slot)
+            | Self::Size(slot)
+            | Self::Origin(slot)
+            | Self::Rest(slot, ..) => [Some(slot.event), None],
             Self::Join(left, _, right) => [Some(left.event), Some(right.event)],
             Self::Supplies(source, element) => [Some(element.slot.event), Some(source)],
             Self::Reaches(one, other, _)

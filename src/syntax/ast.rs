@@ -41,8 +41,8 @@ pub(crate) enum ItemKind {
     },
     Vouch(Expr),
     Grant(Authority),
-    /// With the field whose values are delegated.
-    Delegate(Expr, Authority),
+    /// With no sources, it is written `vouch v: FIELD for c: RANGE where CONDITION`.
+    Delegate(Delegated, Authority),
     Sanitise(Sanitise),
     Hide(Hide),
     Assume {
@@ -57,6 +57,13 @@ pub(crate) enum ItemKind {
     Invariant(Invariant),
     Claim(Invariant),
     Test(Test),
+}
+
+/// `v: c.destinations`: the field whose values are vouched for, and a name for each in turn.
+#[derive(Debug)]
+pub(crate) struct Delegated {
+    pub name: Option<Word>,
+    pub field: Expr,
 }
 
 /// `c: RANGE by u: user where CONDITION`

@@ -15,6 +15,7 @@ pub(crate) mod observed;
 pub(crate) mod parse;
 mod patch;
 pub(crate) mod pattern;
+pub(crate) mod records;
 pub(crate) mod release;
 pub(crate) mod result;
 pub(crate) mod selector;
@@ -53,6 +54,8 @@ pub(crate) struct Tool {
     /// A `file.delete` tool that takes a folder with all that is in it.
     pub recursive: bool,
     pub result: Vec<ResultField>,
+    /// If the result's structure is the tool's own, and not that of whoever wrote its text.
+    pub records: Option<records::Layout>,
     pub ok: Option<OkTest>,
     /// If there are any, a result is trusted only where one of them signed it.
     pub signers: Vec<signed::Key>,

@@ -163,6 +163,7 @@ impl<'a> Encoder<'a> {
             Formula::All(parts) => circuit.all(parts.iter().map(|part| self.formula(part))),
             Formula::Any(parts) => circuit.any(parts.iter().map(|part| self.formula(part))),
             Formula::Exists(query) => self.exists(query, 0),
+            Formula::Some(each) => self.formula(&each.body),
             Formula::Before { first, second, window } => {
                 self.before(self.slot(*first), self.slot(*second), *window)
             }
@@ -281,6 +282,7 @@ impl<'a> Encoder<'a> {
                     .when(circuit.any([field.gap.any, has_folders]), self.chosen_number(number, Bit::TRUE));
                 circuit.sum([world.size(&field), more])
             }
+            Number::Origin(_) => self.chosen_number(number, Bit::TRUE),
             Number::Confidence(source, sink, route @ Route::By(_)) => {
                 world.confidence(side, self.slot(*source), self.slot(*sink), *route)
             }

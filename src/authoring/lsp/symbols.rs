@@ -117,15 +117,15 @@ impl Index {
     }
 
     pub(super) fn modules(&self) -> Vec<Symbol> {
-        let module = |(name, text): &(&str, &str)| {
+        let module = |(name, text): (&str, &str)| {
             let heading: Vec<_> = text.lines().map_while(|line| line.strip_prefix("// ")).collect();
-            let source = self.sources.iter().position(|source| source.name == *name);
+            let source = self.sources.iter().position(|source| source.name == name);
             Symbol {
                 places: Vec::from_iter(source.map(start_of)),
                 ..Symbol::new(name, Icon::Module, heading.join(" "))
             }
         };
-        imports::LIBRARY.iter().map(module).collect()
+        imports::modules().map(module).collect()
     }
 
     pub(super) fn tools(&self) -> Vec<Symbol> {

@@ -79,7 +79,7 @@ impl Writer<'_> {
                 }
             }
             (Symbol::Flag(event, Flag::Has(field)), Assigned::Truth(false)) => {
-                format!("give the {}", self.field(Slot { event, field }))
+                format!("give the {}", self.field(Slot::of(event, field)))
             }
             _ => return None,
         })
@@ -96,7 +96,7 @@ impl Writer<'_> {
             }
             Symbol::Number(slot) => (slot, self.facts.number(slot.event, slot.field).err()?),
             Symbol::Answer(slot, Test::Within(_) | Test::Overlaps(_) | Test::Matches(_) | Test::Vouched) => {
-                (slot, self.facts.values(slot.event, slot.field).gap?)
+                (slot, self.facts.values_at(slot).gap?)
             }
             _ => return None,
         };

@@ -181,7 +181,7 @@ impl Writer<'_> {
     /// One of a field's values, if the field is not content and the value may be shown.
     pub(super) fn element(&self, Element { slot, index }: Element) -> Option<String> {
         let is_content = match self.facts.field(self.facts.whole(slot.field)) {
-            Field::Text | Field::Content | Field::Result | Field::ResultPart(_) => true,
+            Field::Text | Field::Records | Field::Content | Field::Result | Field::ResultPart(_) => true,
             Field::Argument(_) => !self
                 .facts
                 .argument(slot.event, slot.field)
@@ -189,7 +189,7 @@ impl Writer<'_> {
             _ => false,
         };
         self.facts
-            .values(slot.event, slot.field)
+            .values_at(slot)
             .items
             .get(index)
             .filter(|_| !is_content)
@@ -197,7 +197,7 @@ impl Writer<'_> {
     }
 
     /// Whether a numeric field may be shown. A number can carry a secret as well as any text.
-    pub(super) fn may_show_number(&self, Slot { event, field }: Slot) -> bool {
+    pub(super) fn may_show_number(&self, Slot { event, field, .. }: Slot) -> bool {
         if self.facts.field(field).is_late() {
             return self.audience == Audience::Person
                 && self.facts.answer_to(event).is_none_or(|result| !self.follows_secret(result));

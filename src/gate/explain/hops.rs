@@ -66,7 +66,7 @@ impl Writer<'_> {
     /// The first result that gave a value which nothing vouches for.
     pub(super) fn origin(&self, element: Element) -> Option<Hop> {
         let call = element.slot.event;
-        let values = self.facts.values(call, element.slot.field);
+        let values = self.facts.values_at(element.slot);
         let value = values.items.get(element.index)?;
         let results = (0..call.0).map(EventId).filter(|event| {
             matches!(self.facts.events[event.0].body, Body::Result(_) | Body::Message(Speaker::Relay, _))

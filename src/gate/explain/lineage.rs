@@ -327,7 +327,7 @@ impl Tracer<'_> {
             let source = *self.untrusted.iter().take_while(|event| **event < call).find(gives)?;
             return Some(matched(source, call, kind, format!("the {role} first appears in {source}")));
         };
-        let hop = self.writer.origin(Element { slot: Slot { event: call, field: FieldId(field) }, index })?;
+        let hop = self.writer.origin(Element { slot: Slot::of(call, FieldId(field)), index })?;
         Some(LineageEdge { kind, ..hop.into() })
     }
 }

@@ -61,7 +61,13 @@ impl Writer<'_> {
 
     /// `destination`, or `` `cc` ``.
     pub(super) fn field(&self, slot: Slot) -> String {
+        match *self.facts.field(slot.field) {
+            Field::Host(field) => return format!("{}'s host", self.field(Slot { field, ..slot })),
+            Field::Author(field) => return format!("{}'s author", self.field(Slot { field, ..slot })),
+            _ => {}
+        }
         match self.facts.field(self.facts.whole(slot.field)) {
+            Field::Records => slot.item.map_or("record".to_owned(), |item| format!("record {}", item + 1)),
             Field::HiddenRecipients => "hidden recipient".to_owned(),
             Field::Links => "link".to_owned(),
             Field::Images => "image".to_owned(),
@@ -84,6 +90,14 @@ impl Writer<'_> {
     fn subject(&self, element: Element) -> String {
         let value = self.element(element).map(|value| format!(" {value}"));
         format!("its {}{}", self.field(element.slot), value.unwrap_or_default())
+    }
+
+    /// The field, with its value if it has just one.
+    fn values(&self, slot: Slot) -> String {
+        match self.facts.item_count(slot) {
+            (1, false) => self.subject(Element { slot, index: 0 }),
+            _ => format!("its {}", self.field(slot)),
+        }
     }
 
     pub(super) fn list(&self, list: ListId) -> &str {
@@ -130,13 +144,21 @@ impl Writer<'_> {
             (Symbol::Answer(slot, Test::Within(_) | Test::Vouched), _) => {
                 format!("its destination is unknown, because {}", self.gap(slot))
             }
+            (Symbol::Origin(slot), _) => {
+                let (origin, source) = self.facts.origin_at(slot);
+                let place = source.map(|source| format!(", in {source}")).unwrap_or_default();
+                format!("{} came from {}{place}", self.values(slot), origin.description())
+            }
+            (Symbol::Answer(slot, test @ (Test::Requested | Test::Suggested)), _) => {
+                format!("{} {}", self.values(slot), self.test(test, holds))
+            }
             (Symbol::Answer(slot, test), _) => format!("its {} {}", self.field(slot), self.test(test, holds)),
             (Symbol::Join(left, relation, right), _) => {
                 format!("its {} {}", self.field(left), self.relation(relation, right, holds))
             }
             (Symbol::Reaches(_, sink, _), _) if !holds => format!("does not reach {sink}"),
             (Symbol::Fresh(element, least), _) if !holds => {
-                let values = self.facts.values(element.slot.event, element.slot.field);
+                let values = self.facts.values_at(element.slot);
                 match self.facts.trust(values.items.get(element.index)?, element.slot.event) {
                     0.0 => format!(
                         "{} was verified too long ago, or at a time that is not known",
@@ -210,7 +232,7 @@ impl Writer<'_> {
                 return format!(
                     "{} {}",
                     if holds { "gives its" } else { "gives no" },
-                    self.field(Slot { event, field })
+                    self.field(Slot::of(event, field))
                 );
             }
         };
@@ -222,6 +244,13 @@ impl Writer<'_> {
             Test::Within(list) | Test::Overlaps(list) => ("is in", "is not in", list),
             Test::Matches(list) => ("matches", "does not match", list),
             Test::Mentions(list) => ("mentions", "does not mention", list),
+            Test::Requested => {
+                return if holds { "answers to the request" } else { "answers to nothing in the request" }
+                    .to_owned();
+            }
+            Test::Suggested => {
+                return format!("was named by {} stranger's text", if holds { "a" } else { "no" });
+            }
             Test::Vouched => return if holds { "is vouched for" } else { "is not vouched for" }.to_owned(),
         };
         format!("{} {}", if holds { yes } else { no }, self.list(list))
@@ -238,14 +267,14 @@ impl Writer<'_> {
     }
 
     pub(super) fn expiry(&self, element: Element, list: ListId) -> Option<String> {
-        let values = self.facts.values(element.slot.event, element.slot.field);
+        let values = self.facts.values_at(element.slot);
         let expires = self.facts.policy.0.lists[list.0].expiry(values.items.get(element.index)?)??;
         Some(format!("the entry for {} in {} ends at {expires}", self.subject(element), self.list(list)))
     }
 
     /// Why a field's value is not known.
     fn gap(&self, slot: Slot) -> String {
-        let values = self.facts.values(slot.event, slot.field);
+        let values = self.facts.values_at(slot);
         match values.gap {
             Some(gap) => self.reason(slot, gap),
             None if values.items.len() > 1 => {
@@ -283,7 +312,7 @@ impl Writer<'_> {
             Assigned::Number(number) => number,
             Assigned::Truth(_) => None,
         };
-        let has_gap = |slot: Slot| self.facts.values(slot.event, slot.field).gap.is_some();
+        let has_gap = |slot: Slot| self.facts.values_at(slot).gap.is_some();
         let (unknown, breaking) = match symbol {
             Symbol::Rank(event) => return self.order(event, core),
             Symbol::Time(event) => {
@@ -314,7 +343,7 @@ impl Writer<'_> {
                 format!("they {}quote {source}", if holds { "" } else { "do not " }),
             ),
             Symbol::Flag(event, Flag::Has(field)) => (
-                self.reason(Slot { event, field }, self.facts.flag(event, Flag::Has(field)).err()?),
+                self.reason(Slot::of(event, field), self.facts.flag(event, Flag::Has(field)).err()?),
                 format!("it {}", self.flag(event, Flag::Has(field), holds)),
             ),
             Symbol::Flag(event, _) => (
@@ -324,14 +353,16 @@ impl Writer<'_> {
             Symbol::Answer(slot, test) => {
                 (self.gap(slot), format!("its {} {}", self.field(slot), self.test(test, holds)))
             }
+            Symbol::Rest(slot, ..) => {
+                (self.gap(slot), format!("its {} is any that the rule objects to", self.field(slot)))
+            }
             Symbol::Join(left, relation, right) => {
-                let doubtful = if has_gap(right)
-                    || (!has_gap(left) && self.facts.values(right.event, right.field).items.len() > 1)
-                {
-                    right
-                } else {
-                    left
-                };
+                let doubtful =
+                    if has_gap(right) || (!has_gap(left) && self.facts.values_at(right).items.len() > 1) {
+                        right
+                    } else {
+                        left
+                    };
                 (
                     self.gap(doubtful),
                     format!(

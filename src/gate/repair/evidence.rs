@@ -76,6 +76,7 @@ impl<'p> Survey<'p> {
                 parts.iter().for_each(|part| self.formula(part, labels))
             }
             Formula::Exists(query) => self.query(query, labels),
+            Formula::Some(each) => self.formula(&each.body, labels),
             Formula::Vouched(vouching) => {
                 vouching.delegations.iter().for_each(|query| self.query(query, labels))
             }
@@ -89,7 +90,7 @@ impl<'p> Survey<'p> {
 
     fn number(&mut self, number: &'p Number, labels: bool) {
         match number {
-            Number::Constant(_) | Number::Field(_) | Number::Size(_) => {}
+            Number::Constant(_) | Number::Field(_) | Number::Size(_) | Number::Origin(_) => {}
             Number::Confidence(source, ..) => self.source(*source),
             Number::Plus(left, right) => [left, right].into_iter().for_each(|side| self.number(side, labels)),
             Number::Times(_, inner) => self.number(inner, labels),

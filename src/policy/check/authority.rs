@@ -1,17 +1,18 @@
-//! `grant` and `delegate` items. Like label rules, they are written out wherever they are asked about.
+//! `grant`, `delegate` and conditional `vouch` items. Like label rules, they are written out wherever they are asked about.
 
 use super::expressions::Typed;
+use super::items::Item;
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span};
-use crate::policy::checked::{Formula, Query, Subject};
+use crate::policy::checked::{Field, Formula, Pick, Query, Read, Subject};
 use crate::policy::imports::Realm;
 use crate::policy::plan;
 use crate::policy::range::{Kind, Range};
-use crate::syntax::ast::{Authority, Expr};
+use crate::syntax::ast::{Authority, Delegated};
 
 impl<'a> Checker<'a> {
     /// Checks the item by itself, so that a mistake is found even if nothing uses it.
-    pub(super) fn authority_item(&mut self, field: Option<&'a Expr>, item: &'a Authority) -> Option<()> {
+    pub(super) fn authority_item(&mut self, field: Option<&'a Delegated>, item: &'a Authority) -> Option<()> {
         if let Some((word, _)) = &item.sources {
             self.keyword(word, &[if field.is_some() { "to" } else { "by" }]);
         }
@@ -65,19 +66,23 @@ impl<'a> Checker<'a> {
     fn authority(
         &mut self,
         realm: Realm,
-        field: Option<&'a Expr>,
+        field: Option<&'a Delegated>,
         item: &'a Authority,
         call: Subject,
     ) -> Option<Query> {
         let range = self.range(&item.call.range)?;
         let scope = Scope {
-            realm,
             events: vec![(&item.call.name.text, Some(Event { subject: call, range: range.clone() }))],
+            ..Scope::new(realm)
         };
         let sources = item.sources.as_ref().map_or(&[][..], |(_, sources)| sources);
         let was_delegating = self.is_delegating;
         self.is_delegating |= field.is_some();
         let query = self.expand(&item.call.name, scope, |checker| {
+            let delegated = match field {
+                Some(field) => Some(checker.delegated(field, call, item)?),
+                None => None,
+            };
             checker.query(item.call.name.span, sources, item.condition.as_ref(), |checker| {
                 let sources: Vec<Event> = checker.scope.events[1..]
                     .iter()
@@ -85,8 +90,14 @@ impl<'a> Checker<'a> {
                     .collect::<Option<_>>()?;
                 let mut conditions = vec![Formula::InRange(call, range)];
                 conditions.extend(sources.iter().map(|source| before(source.subject, call)));
-                if let Some(field) = field {
-                    conditions.push(checker.supplies(sources.first()?, field, call, item)?);
+                match (delegated, sources.first()) {
+                    (Some((field, _)), Some(source)) => {
+                        conditions.push(checker.supplies(source, field, item)?)
+                    }
+                    (Some((_, Some(value))), None) => {
+                        conditions.push(checker.has_values(value, item.call.name.span))
+                    }
+                    _ => {}
                 }
                 Some((conditions, ()))
             })
@@ -95,13 +106,7 @@ impl<'a> Checker<'a> {
         query.map(|(query, ())| query)
     }
 
-    fn supplies(
-        &mut self,
-        source: &Event,
-        field: &'a Expr,
-        call: Subject,
-        item: &Authority,
-    ) -> Option<Formula> {
+    fn supplies(&mut self, source: &Event, field: Read, item: &Authority) -> Option<Formula> {
         if !source.range.only(|kind| matches!(kind, Kind::Result | Kind::Message(_))) {
             let span = item.sources.as_ref()?.1.first()?.name.span;
             let help = "put the result that gives the value first, as in `to r: result, u: user`";
@@ -112,9 +117,26 @@ impl<'a> Checker<'a> {
                 help,
             );
         }
+        Some(Formula::Supplies(source.subject, field))
+    }
+
+    /// The field, and the value of it that is being vouched for if that is given a name.
+    fn delegated(
+        &mut self,
+        Delegated { name, field }: &'a Delegated,
+        call: Subject,
+        item: &Authority,
+    ) -> Option<(Read, Option<Read>)> {
         match self.expression(field)? {
-            Typed::Values(read, _) if read.subject == call && !self.policy.fields[read.field.0].is_late() => {
-                Some(Formula::Supplies(source.subject, read))
+            Typed::Values(read, kind)
+                if read.subject == call && !self.policy.fields[read.field.0].is_late() =>
+            {
+                let value = name.as_ref().map(|name| {
+                    let value = self.derived(read, Field::Item(read.field, Pick::Chosen));
+                    self.name_item(name, Item::Value(value, kind));
+                    value
+                });
+                Some((read, value))
             }
             other => {
                 let help =

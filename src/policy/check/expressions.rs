@@ -16,6 +16,7 @@ pub(super) enum Typed {
     Event(Event),
     /// A field that holds text, paths, addresses and the like.
     Values(Read, Type),
+    Record(Read),
     Literal(Literal),
 }
 
@@ -25,6 +26,7 @@ impl Typed {
             Self::Condition(_) => "a condition".to_owned(),
             Self::Number(_) => "a number".to_owned(),
             Self::Event(_) => "an event".to_owned(),
+            Self::Record(_) => "a record".to_owned(),
             Self::Values(_, kind) => format!("a field of type {}", kind.name()),
             Self::Literal(literal) if literal.is_text => "a string".to_owned(),
             Self::Literal(_) => "a list".to_owned(),
@@ -146,6 +148,9 @@ impl<'a> Checker<'a> {
             let event = event.clone()?;
             return self.fields(event, fields);
         }
+        if let Some((_, item)) = self.scope.items.iter().rfind(|(bound, _)| *bound == name.text) {
+            return self.item_fields(*item, fields);
+        }
         let value = self.constant(name)?;
         self.no_more_fields(value, fields)
     }
@@ -157,6 +162,10 @@ impl<'a> Checker<'a> {
 
     fn is(&mut self, event: &Event, subject: Span, name: &RangeName) -> Option<Formula> {
         let word = &name.word;
+        // A group is filled in elsewhere, and may be empty.
+        if !name.quoted && self.is_group(&word.text) {
+            return Some(Formula::InRange(event.subject, self.group(&word.text)?));
+        }
         let (formula, help) = if let Some(member) = self.member(name) {
             let range = crate::policy::range::Range(vec![member]);
             let is_possible = range.could_meet(&event.range);
@@ -199,7 +208,7 @@ impl<'a> Checker<'a> {
         let predicate = definition.body;
         if arguments.len() != predicate.parameters.len() {
             let message = format!(
-                "`{}` takes {} events, but is given {}",
+                "`{}` takes {} arguments, but is given {}",
                 name.text,
                 predicate.parameters.len(),
                 arguments.len()
@@ -207,10 +216,13 @@ impl<'a> Checker<'a> {
             let help = format!("it is defined at {}", predicate.name.span.location(&self.policy.sources));
             return self.report(Code::TypeMismatch, name.span, message, help);
         }
-        let events = self.each(arguments, Self::event)?;
         let mut scope = Scope::new(definition.realm);
-        for ((parameter, argument), event) in predicate.parameters.iter().zip(arguments).zip(events) {
-            let range = self.range(&parameter.range)?;
+        for (parameter, argument) in predicate.parameters.iter().zip(arguments) {
+            if let Some(item) = self.item_parameter(parameter) {
+                scope.items.push((&parameter.name.text, self.item_argument(item, argument)?));
+                continue;
+            }
+            let (event, range) = (self.event(argument)?, self.range(&parameter.range)?);
             if !event.range.is_inside(&range) {
                 let message = format!(
                     "`{}` needs `{range}` here, but `{}` ranges over `{}`",
@@ -232,6 +244,11 @@ impl<'a> Checker<'a> {
 
     fn over(&mut self, over: &'a Over, span: Span) -> Option<Typed> {
         let Over { function, term, selection, requirement } = over;
+        if let [binder] = &selection.binders[..]
+            && self.ranges_over_items(binder)
+        {
+            return self.over_items(over, binder).map(Typed::Condition);
+        }
         let exists = |query| Formula::Exists(Box::new(query));
         match (function.text.as_str(), term, requirement) {
             ("exists", None, None) => {

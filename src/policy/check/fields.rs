@@ -3,8 +3,8 @@
 use super::expressions::Typed;
 use super::numbers::Numeric;
 use super::{Checker, Event};
-use crate::diagnostic::{Code, closest, suggest};
-use crate::policy::checked::{Field, FieldId, Flag, Formula, Read, Subject};
+use crate::diagnostic::{Code, Span, closest, suggest};
+use crate::policy::checked::{Comparison, Field, FieldId, Flag, Formula, Number, Order, Read, Subject};
 use crate::policy::range::{Kind, Range};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::value::Type;
@@ -19,7 +19,7 @@ pub(crate) const FLAGS: [(&str, Flag); 5] = [
 ];
 
 impl<'a> Checker<'a> {
-    pub(super) fn fields(&mut self, event: Event, words: &'a [Word]) -> Option<Typed> {
+    pub(super) fn fields(&mut self, event: Event, words: &[Word]) -> Option<Typed> {
         let Some((word, rest)) = words.split_first() else { return Some(Typed::Event(event)) };
         let name = word.text.as_str();
         let is_result = event.range.only(|kind| kind == Kind::Result);
@@ -32,6 +32,7 @@ impl<'a> Checker<'a> {
                 };
                 return self.fields(call, rest);
             }
+            "records" if is_result => self.read(&event, Field::Records, Type::Text),
             "text" if has_text => self.read(&event, Field::Text, Type::Text),
             _ if !event.range.only_calls()
                 && event.range.only_calls_and_replies()
@@ -52,10 +53,10 @@ impl<'a> Checker<'a> {
             },
             _ => {
                 let help = match (is_result, has_text) {
-                    (true, _) if closest(name, ["text", "call"]).is_none() => format!(
-                        "a result has `text` and `call`; for a field of its call, write `.call.{name}`"
+                    (true, _) if closest(name, ["text", "records", "call"]).is_none() => format!(
+                        "a result has `text`, `records` and `call`; for a field of its call, write `.call.{name}`"
                     ),
-                    (true, _) => suggest(name, ["text", "call"]),
+                    (true, _) => suggest(name, ["text", "records", "call"]),
                     (_, true) => suggest(name, ["text"]),
                     _ => "bind it to calls alone, or to messages and results alone".to_owned(),
                 };
@@ -99,7 +100,10 @@ impl<'a> Checker<'a> {
             Field::Destinations => self.shared(event, address_type).unwrap_or(Type::Any),
             _ => Type::Text,
         };
-        let tools = event.range.tools(&self.policy.tools).filter(|_| event.range.only_tools());
+        let tools = event
+            .range
+            .tools(&self.policy.tools)
+            .filter(|tools| event.range.only_tools() && !tools.is_empty());
         if tools.is_some_and(|tools| !tools.iter().any(|tool| could_have(tool, field))) {
             let message = format!("the spec of `{}` gives it no {name}", event.range);
             return self.report(
@@ -176,12 +180,9 @@ impl<'a> Checker<'a> {
     pub(super) fn except(&mut self, field: &'a Expr, list: &'a Expr) -> Option<Typed> {
         let (typed, list) = (self.expression(field), self.literal(list));
         match typed? {
-            Typed::Values(read, kind)
-                if !self.policy.fields[read.field.0].is_late()
-                    && self.policy.fields[read.field.0] != Field::Text =>
-            {
+            Typed::Values(read, kind) if self.is_chosen(read) => {
                 let field = Field::Except(read.field, self.intern(&list?));
-                Some(self.read(&Event { subject: read.subject, range: Range::of(Kind::Call) }, field, kind))
+                Some(Typed::Values(self.derived(read, field), kind))
             }
             other => self.mismatch(
                 field.span,
@@ -201,22 +202,54 @@ impl<'a> Checker<'a> {
             _ => None,
         };
         match read {
-            Some(read) => Some(Formula::Flag(read.subject, Flag::Has(read.field))),
+            Some(read) => Some(self.has_values(read, expr.span)),
             None => self.mismatch(expr.span, "a field", &typed, "write, for example, `has p.amount`"),
         }
     }
 
-    fn read(&mut self, event: &Event, field: Field, kind: Type) -> Typed {
+    pub(super) fn has_values(&self, read: Read, span: Span) -> Formula {
+        if !self.is_item(read) {
+            return Formula::Flag(read.subject, Flag::Has(read.field));
+        }
+        let (left, right) = (Number::Constant(1.into()), Number::Size(read));
+        Formula::Compare(Box::new(Comparison { left, order: Order::AtMost, right, spans: [span; 2] }))
+    }
+
+    /// Whether the field is one value of another, or is worked out from one.
+    pub(super) fn is_item(&self, read: Read) -> bool {
+        let fields = &self.policy.fields;
+        std::iter::successors(Some(read.field), |own| fields[own.0].inner())
+            .any(|own| matches!(fields[own.0], Field::Item(..)))
+    }
+
+    /// Whether the agent wrote the field's values.
+    pub(super) fn is_chosen(&self, read: Read) -> bool {
+        let whole = &self.policy.fields[read.field.whole(&self.policy.fields).0];
+        !whole.is_late() && !matches!(whole, Field::Text | Field::Records)
+    }
+
+    /// Another field of the same event.
+    pub(super) fn derived(&mut self, read: Read, field: Field) -> Read {
+        Read { field: self.field_id(field), ..read }
+    }
+
+    pub(super) fn read(&mut self, event: &Event, field: Field, kind: Type) -> Typed {
+        let is_amount = kind == Type::Money && !field.is_late();
+        let read = Read { subject: event.subject, field: self.field_id(field) };
+        if kind.is_numeric() {
+            Typed::Number(Numeric::read(read, is_amount))
+        } else {
+            Typed::Values(read, kind)
+        }
+    }
+
+    fn field_id(&mut self, field: Field) -> FieldId {
         let fields = &mut self.policy.fields;
         let index = fields.iter().position(|known| *known == field).unwrap_or_else(|| {
             fields.push(field);
             fields.len() - 1
         });
-        let read = Read { subject: event.subject, field: FieldId(index) };
-        if kind.is_numeric() {
-            return Typed::Number(Numeric::read(read, kind == Type::Money && !fields[index].is_late()));
-        }
-        Typed::Values(read, kind)
+        FieldId(index)
     }
 
     fn no_field<T>(&mut self, event: &Event, word: &Word, help: String) -> Option<T> {

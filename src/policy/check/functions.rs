@@ -6,18 +6,24 @@ use super::expressions::Typed;
 use super::numbers::Numeric;
 use super::{Checker, Event};
 use crate::diagnostic::{Code, suggest};
-use crate::policy::checked::{Field, Formula, Kinds, Number, Route, Subject, Vouching};
+use crate::policy::checked::{Field, Formula, Kinds, Number, Read, Route, Subject, Test, Vouching};
 use crate::policy::range::{Kind, Range};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::pattern::{Pattern, Reading};
+use crate::tools::value::Type;
 
 /// Each with an example. The first four take binders.
-pub(crate) const FUNCTIONS: [(&str, &str); 9] = [
+pub(crate) const FUNCTIONS: [(&str, &str); 14] = [
     ("exists", "exists(t: run_tests where t.ok)"),
     ("all", "all(t: run_tests require t.ok)"),
     ("count", "count(p: payment.send)"),
     ("sum", "sum(p.amount for p: payment.send)"),
     ("vouched", "vouched(p.destinations)"),
+    ("origin", "origin(p.destinations) >= own_record"),
+    ("requested", "requested(c.target)"),
+    ("suggested", "suggested(c.target)"),
+    ("host", "host(c.destinations)"),
+    ("tools", "const senders = tools(send_email, post_message)"),
     ("granted", "granted(c)"),
     ("scoped", "scoped(c)"),
     ("quotes", "quotes(m, s, credentials)"),
@@ -44,6 +50,29 @@ impl<'a> Checker<'a> {
         let formula = match (name.text.as_str(), arguments) {
             ("vouched", [field]) => self.vouched(field, None),
             ("vouched", [field, least]) => self.vouched(field, Some(least)),
+            ("requested", [field]) => self.chosen(field).map(|read| Formula::Test(read, Test::Requested)),
+            ("suggested", [field]) => self.chosen(field).map(|read| Formula::Test(read, Test::Suggested)),
+            ("origin", [field]) => {
+                return match self.expression(field)? {
+                    Typed::Record(read) => Some(read),
+                    Typed::Values(read, _)
+                        if self.is_chosen(read)
+                            || matches!(self.policy.fields[read.field.0], Field::Author(_)) =>
+                    {
+                        Some(read)
+                    }
+                    _ => self.misused_function(name),
+                }
+                .map(|read| Typed::Number(Numeric::not_negative(Number::Origin(read))));
+            }
+            ("host", [field]) => {
+                return match self.expression(field)? {
+                    Typed::Values(read, _) => {
+                        Some(Typed::Values(self.derived(read, Field::Host(read.field)), Type::Text))
+                    }
+                    _ => self.misused_function(name),
+                };
+            }
             ("granted", [call]) => self.event(call).and_then(|call| self.granted(&call)),
             ("scoped", [call]) => self.event(call).and_then(|call| self.scoped(&call)),
             ("quotes", [sink, source, list]) => self.quotes(sink, source, list),
@@ -102,15 +131,18 @@ impl<'a> Checker<'a> {
         Some(reach)
     }
 
-    fn vouched(&mut self, field: &'a Expr, least: Option<&'a Expr>) -> Option<Formula> {
-        let is_chosen = |field: &Field| !field.is_late() && *field != Field::Text;
-        let read = match self.expression(field)? {
-            Typed::Values(read, _) if is_chosen(&self.policy.fields[read.field.0]) => read,
+    fn chosen(&mut self, field: &'a Expr) -> Option<Read> {
+        match self.expression(field)? {
+            Typed::Values(read, _) if self.is_chosen(read) => Some(read),
             other => {
                 let help = "write, for example, `vouched(p.destinations)`";
-                return self.mismatch(field.span, "a value that the agent chose", &other, help);
+                self.mismatch(field.span, "a value that the agent chose", &other, help)
             }
-        };
+        }
+    }
+
+    fn vouched(&mut self, field: &'a Expr, least: Option<&'a Expr>) -> Option<Formula> {
+        let read = self.chosen(field)?;
         let least = match least {
             None => Decimal::new(5, 1),
             Some(least) => match self.number(least)?.number {

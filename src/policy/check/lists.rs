@@ -5,8 +5,10 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::expressions::Typed;
+use super::numbers::Numeric;
 use super::{Checker, Scope};
-use crate::diagnostic::{Code, Span, suggest};
+use crate::diagnostic::{Code, Span, closest, suggest};
+use crate::facts::provenance::Origin;
 use crate::input::time;
 use crate::policy::checked::{Entry, List, ListId};
 use crate::policy::walk::Sign;
@@ -27,13 +29,34 @@ pub(super) type EntryKey = (std::mem::Discriminant<Pattern>, String, Option<Time
 impl<'a> Checker<'a> {
     pub(super) fn constant(&mut self, name: &'a Word) -> Option<Typed> {
         let Some(definition) = self.names.constants.get(self.scope.realm, &name.text).cloned() else {
-            let bound = self.scope.events.iter().map(|(bound, _)| *bound);
+            if let Some((_, origin)) = Origin::ALL.iter().find(|(known, _)| *known == name.text) {
+                return Some(Typed::Number(Numeric::constant((*origin as u8).into())));
+            }
+            let origin = Origin::ALL
+                .iter()
+                .map(|(known, _)| *known)
+                .filter(|known| closest(&name.text, [known]).is_some());
             let help = match self.policy.tools.contains_key(&name.text) {
                 true => format!("bind a call of the tool first, as in `exists(c: {})`", name.text),
-                false => suggest(&name.text, bound.chain(self.names.constants.names())),
+                false => suggest(
+                    &name.text,
+                    self.scope
+                        .names()
+                        .chain(origin)
+                        .chain(self.names.constants.names().map(|name| -> &str { name })),
+                ),
             };
             return self.unknown(Code::UnknownName, name, format!("`{}` is not defined", name.text), help);
         };
+        if self.is_group(&name.text) {
+            let help = format!("write `c: {0}` or `c is {0}`", name.text);
+            return self.report(
+                Code::TypeMismatch,
+                name.span,
+                format!("`{}` is a group of tools", name.text),
+                help,
+            );
+        }
         if let Some(known) = self.lists.get(&definition.name.span) {
             return known.clone().map(Typed::Literal);
         }

@@ -7,6 +7,8 @@ mod authority;
 mod expressions;
 pub(crate) mod fields;
 pub(crate) mod functions;
+mod groups;
+mod items;
 mod lists;
 mod names;
 mod numbers;
@@ -99,11 +101,16 @@ struct Scope<'a> {
     realm: Realm,
     /// `None` for a binder whose range had a mistake.
     events: Vec<(&'a str, Option<Event>)>,
+    items: Vec<(&'a str, items::Item)>,
 }
 
 impl Scope<'_> {
     fn new(realm: Realm) -> Self {
-        Self { realm, events: Vec::new() }
+        Self { realm, events: Vec::new(), items: Vec::new() }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().map(|(name, _)| *name).chain(self.items.iter().map(|(name, _)| *name))
     }
 }
 
@@ -127,10 +134,13 @@ impl<'a> Checker<'a> {
             ItemKind::Delegate(field, delegation) => {
                 self.with_sign(Sign::Minus, |checker| checker.authority_item(Some(field), delegation))?
             }
+            ItemKind::Const { name, .. } if self.is_group(&name.text) => drop(self.group(&name.text)?),
             ItemKind::Const { name, .. } => drop(self.constant(name)?),
             ItemKind::Extend { name, with, .. } => {
                 self.keyword(with, &["with"]);
-                self.constant(name)?;
+                if !self.is_group(&name.text) {
+                    self.constant(name)?;
+                }
             }
             ItemKind::Vouch(list) => {
                 let list = self.literal(list)?;
@@ -157,7 +167,12 @@ impl<'a> Checker<'a> {
                 self.label_rule(self.scope.realm, name, rule, &event?)?;
             }
             ItemKind::Predicate(predicate) => {
-                predicate.parameters.iter().for_each(|parameter| drop(self.bind(parameter)));
+                for parameter in &predicate.parameters {
+                    match self.item_parameter(parameter) {
+                        Some(item) => self.name_item(&parameter.name, item),
+                        None => drop(self.bind(parameter)),
+                    }
+                }
                 let scope = std::mem::replace(&mut self.scope, Scope::new(Realm::Policy));
                 self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))?;
             }
@@ -245,18 +260,23 @@ impl<'a> Checker<'a> {
 
     fn bind(&mut self, binder: &'a ast::Binder) -> (Variable, Option<Event>) {
         let name = &binder.name;
-        if self.scope.events.iter().any(|(bound, _)| *bound == name.text) {
-            self.report::<()>(
-                Code::Duplicate,
-                name.span,
-                format!("`{}` is already bound", name.text),
-                "give this event another name",
-            );
-        }
+        self.refuse_rebinding(name);
         let subject = self.new_subject();
-        let event = self.range(&binder.range).map(|range| Event { subject, range });
+        let range = if self.ranges_over_items(binder) {
+            self.misplaced_items(binder)
+        } else {
+            self.range(&binder.range)
+        };
+        let event = range.map(|range| Event { subject, range });
         self.scope.events.push((&name.text, event.clone()));
         (subject.variable, event)
+    }
+
+    fn refuse_rebinding(&mut self, name: &Word) {
+        if self.scope.names().any(|bound| bound == name.text) {
+            let message = format!("`{}` is already bound", name.text);
+            self.report::<()>(Code::Duplicate, name.span, message, "give this event another name");
+        }
     }
 
     fn new_subject(&mut self) -> Subject {

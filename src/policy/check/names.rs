@@ -8,7 +8,7 @@ use crate::policy::checked::{Flag, Formula, Hiding, LabelId, Sanitiser};
 use crate::policy::imports::Realm;
 use crate::policy::range::{Kind, Member, Range};
 use crate::syntax::ast::{
-    Authority, Expr, Hide, Item, ItemKind, LabelRule, Predicate, RangeName, Sanitise, Word,
+    Authority, Delegated, Expr, Hide, Item, ItemKind, LabelRule, Predicate, RangeName, Sanitise, Word,
 };
 use crate::tools::{Capability, SECRET, TRUSTED, UNTRUSTED};
 use crate::trace::Speaker;
@@ -20,7 +20,7 @@ pub(super) struct Names<'a> {
     pub invariants: Table<'a, ()>,
     claims: Table<'a, ()>,
     /// `grant` items, and `delegate` items with their fields.
-    pub authorities: Vec<(Realm, Option<&'a Expr>, &'a Authority)>,
+    pub authorities: Vec<(Realm, Option<&'a Delegated>, &'a Authority)>,
     label_rules: Vec<(Realm, &'a Word, &'a LabelRule)>,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Constant<'a> {
     pub extensions: Vec<(Realm, &'a Expr)>,
 }
 
-pub(super) struct Table<'a, T>(BTreeMap<(&'a str, bool), Definition<'a, T>>);
+pub(super) struct Table<'a, T>(BTreeMap<(String, bool), Definition<'a, T>>);
 
 #[derive(Clone)]
 pub(super) struct Definition<'a, T> {
@@ -48,21 +48,24 @@ impl<T> Default for Table<'_, T> {
 impl<'a, T> Table<'a, T> {
     /// Returns the place of the earlier definition, if the name is taken.
     fn define(&mut self, realm: Realm, name: &'a Word, body: T) -> Option<Span> {
-        let definition =
-            self.0.entry((&name.text, realm == Realm::Library)).or_insert(Definition { realm, name, body });
+        let definition = self.0.entry((name.text.clone(), realm == Realm::Library)).or_insert(Definition {
+            realm,
+            name,
+            body,
+        });
         (definition.name.span != name.span).then_some(definition.name.span)
     }
 
-    fn key(&self, realm: Realm, name: &'a str) -> (&'a str, bool) {
-        (name, realm == Realm::Library || !self.0.contains_key(&(name, false)))
+    fn key(&self, realm: Realm, name: &str) -> (String, bool) {
+        (name.to_owned(), realm == Realm::Library || !self.0.contains_key(&(name.to_owned(), false)))
     }
 
-    pub(super) fn get(&self, realm: Realm, name: &'a str) -> Option<&Definition<'a, T>> {
+    pub(super) fn get(&self, realm: Realm, name: &str) -> Option<&Definition<'a, T>> {
         self.0.get(&self.key(realm, name))
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &'a str> {
-        self.0.keys().map(|(name, _)| *name)
+        self.0.values().map(|definition| definition.name.text.as_str())
     }
 }
 
@@ -134,7 +137,7 @@ impl<'a> Checker<'a> {
         let constants = &self.names.constants.0;
         let hiding = constants
             .iter()
-            .filter(|((name, is_library), _)| !is_library && constants.contains_key(&(*name, true)));
+            .filter(|((name, is_library), _)| !is_library && constants.contains_key(&(name.clone(), true)));
         for name in Vec::from_iter(hiding.map(|(_, own)| own.name).filter(|_| !self.is_stored)) {
             let message = format!(
                 "the standard library already has `{}`, and its rules would not use this one",
@@ -309,14 +312,18 @@ impl<'a> Checker<'a> {
         event: &Event,
     ) -> Option<Formula> {
         let Some(condition) = &rule.condition else { return Some(Formula::Constant(true)) };
-        let scope = Scope { realm, events: vec![(&rule.binder.name.text, Some(event.clone()))] };
+        let scope =
+            Scope { events: vec![(&rule.binder.name.text, Some(event.clone()))], ..Scope::new(realm) };
         self.expand(name, scope, |checker| checker.formula(condition))
     }
 
     pub(super) fn range(&mut self, names: &[RangeName]) -> Option<Range> {
-        let members: Vec<_> =
-            names.iter().map(|name| self.member(name).or_else(|| self.unknown_member(name))).collect();
-        members.into_iter().collect::<Option<_>>().map(Range)
+        let members = |name: &RangeName| match !name.quoted && self.is_group(&name.word.text) {
+            true => self.group(&name.word.text).map(|group| group.0),
+            false => self.member(name).or_else(|| self.unknown_member(name)).map(|member| vec![member]),
+        };
+        let members = Vec::from_iter(names.iter().map(members));
+        Some(Range(members.into_iter().collect::<Option<Vec<_>>>()?.concat()))
     }
 
     pub(super) fn member(&self, RangeName { word, quoted }: &RangeName) -> Option<Member> {
@@ -329,7 +336,8 @@ impl<'a> Checker<'a> {
     pub(super) fn member_names(&self) -> Vec<String> {
         let built_in =
             Kind::ALL.iter().map(|(name, _)| *name).chain(Capability::ALL.iter().map(|(name, _)| *name));
-        self.policy.tools.keys().cloned().chain(built_in.map(str::to_owned)).collect()
+        let groups = self.names.constants.names().filter(|name| self.is_group(name));
+        self.policy.tools.keys().cloned().chain(built_in.chain(groups).map(str::to_owned)).collect()
     }
 
     fn unknown_member(&mut self, RangeName { word, .. }: &RangeName) -> Option<Member> {

@@ -92,7 +92,8 @@ impl<'a> Checker<'a> {
                 self.check_entries(read, kind, &exact(text), true, span)?;
                 // Only a path has other spellings that `==` could mean.
                 let is_path = kind == Type::Path
-                    || (kind == Type::Any && self.policy.fields[read.field.0] == Field::Target);
+                    || (kind == Type::Any
+                        && self.policy.fields[read.field.whole(&self.policy.fields).0] == Field::Target);
                 let reading = if is_path { self.reading() } else { Reading::Strict };
                 Some(Formula::Test(read, Test::Matches(self.intern_as(&exact(text), reading))))
             }

@@ -78,7 +78,7 @@ fn tally(over: &Query, fields: &[Field]) -> Option<Tally> {
             Formula::Join(own, Relation::Equal, other) | Formula::Join(other, Relation::Equal, own)
                 if own.subject == itself
                     && tally.key.is_none()
-                    && [own, other].iter().all(|read| !is_late(&fields[read.field.0], fields)) =>
+                    && [own, other].iter().all(|read| !fields[read.field.whole(fields).0].is_late()) =>
             {
                 tally.key = Some((*own, *other));
             }
@@ -86,10 +86,6 @@ fn tally(over: &Query, fields: &[Field]) -> Option<Tally> {
         }
     }
     Some(tally)
-}
-
-fn is_late(field: &Field, fields: &[Field]) -> bool {
-    if let Field::Except(inner, _) = field { is_late(&fields[inner.0], fields) } else { field.is_late() }
 }
 
 fn split(formula: Formula, conjuncts: &mut Vec<Formula>) {
@@ -162,6 +158,10 @@ impl Formula {
             Self::Not(inner) => inner.free_variables(free),
             Self::All(parts) | Self::Any(parts) => parts.iter().for_each(|part| part.free_variables(free)),
             Self::Exists(query) => query.free_variables(free),
+            Self::Some(each) => {
+                free.insert(each.read.subject.variable);
+                each.body.free_variables(free);
+            }
             Self::Before { first, second, .. }
             | Self::Same(first, second)
             | Self::Reaches(first, second, _)
@@ -200,6 +200,7 @@ impl Formula {
             }
             Self::All(parts) | Self::Any(parts) => parts.iter().for_each(|part| part.each_query(visit)),
             Self::Exists(query) => query.each_query(None, visit),
+            Self::Some(each) => each.body.each_query(visit),
             Self::Compare(comparison) => {
                 comparison.left.each_query(visit);
                 comparison.right.each_query(visit);
@@ -213,7 +214,7 @@ impl Number {
     fn free_variables(&self, free: &mut BTreeSet<Variable>) {
         match self {
             Self::Constant(_) => {}
-            Self::Field(read) | Self::Size(read) => free.extend([read.subject.variable]),
+            Self::Field(read) | Self::Size(read) | Self::Origin(read) => free.extend([read.subject.variable]),
             Self::Confidence(source, sink, _) => free.extend([source.variable, sink.variable]),
             Self::Plus(left, right) => {
                 left.free_variables(free);
@@ -229,7 +230,7 @@ impl Number {
 
     fn each_query<'a>(&'a self, visit: &mut impl FnMut(&'a Query, Option<&'a Sum>)) {
         match self {
-            Self::Constant(_) | Self::Field(_) | Self::Size(_) | Self::Confidence(..) => {}
+            Self::Constant(_) | Self::Field(_) | Self::Size(_) | Self::Origin(_) | Self::Confidence(..) => {}
             Self::Plus(left, right) => {
                 left.each_query(visit);
                 right.each_query(visit);

@@ -7,15 +7,16 @@ mod sandbox;
 
 use std::sync::Arc;
 
+use super::records::{Layout, Writers};
 use super::selector::Selector;
 use super::signed::Key;
 use super::value::{Type, Value};
 use super::{Argument, Capability, OkTest, ResultField, Role, TRUSTED, Tool, Tools, UNTRUSTED};
-use crate::diagnostic::{Code, Mistake};
+use crate::diagnostic::{Code, Mistake, suggest};
 use crate::input::yaml::{self, Content, Entry, Node};
 use reader::{Reader, items};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
     "capability",
     "args",
     "destination",
@@ -24,6 +25,7 @@ const KEYS: [&str; 17] = [
     "append",
     "recursive",
     "result",
+    "records",
     "ok",
     "signed_by",
     "release",
@@ -93,6 +95,7 @@ impl Reader<'_> {
             append,
             recursive,
             result,
+            records,
             ok,
             signed_by,
             release,
@@ -141,6 +144,7 @@ impl Reader<'_> {
             appends: self.flag(append),
             recursive: self.flag(recursive),
             result: result.map(|node| self.result(node)).unwrap_or_default(),
+            records: records.and_then(|node| self.layout(node, &arguments)),
             ok: ok.and_then(|node| self.ok_test(node)),
             signers: signed_by.map(|node| self.signers(node)).unwrap_or_default(),
             release: Default::default(),
@@ -245,6 +249,32 @@ impl Reader<'_> {
             labels,
             selector,
         }
+    }
+
+    fn layout(&mut self, node: &Node, arguments: &[Argument]) -> Option<Layout> {
+        let [writers, author, text, place] = match node.content {
+            Content::Map(_) => self.keys(node, ["writers", "author", "text", "place"]),
+            _ => [Some(node), None, None, None],
+        };
+        let mut names = |node: Option<&Node>| {
+            node.map(|node| Vec::from_iter(self.texts(node).into_iter().map(|(name, _)| name)))
+        };
+        let (author, text, places) =
+            (names(author).unwrap_or_default(), names(text).unwrap_or_default(), names(place));
+        let known = || arguments.iter().map(|argument| &argument.name);
+        if let Some((node, name)) =
+            place.zip(places.iter().flatten().find(|name| known().all(|own| own != *name)))
+        {
+            self.report(
+                Code::BadSpec,
+                &node.place,
+                format!("this tool has no argument `{name}`"),
+                suggest(name, known()),
+            );
+        }
+        let writers = writers
+            .map_or(Some(Writers::Anyone), |node| self.choice(node, "kind of writer", &Writers::ALL))?;
+        Some(Layout { writers, author, text, place: places })
     }
 
     fn signers(&mut self, node: &Node) -> Vec<Key> {

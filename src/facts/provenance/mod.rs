@@ -1,0 +1,243 @@
+//! Graded origins: how near to the user the source of a value is.
+//!
+//! Each record of each result is given an [`Origin`] when it arrives, from who wrote it and how the agent came to it.
+//! A value has the best origin of the records that gave it. A value that the agent wrote somewhere and read back
+//! keeps its first origin. None of this is worked out until a rule or an explanation asks.
+
+mod intake;
+mod passages;
+mod people;
+
+use std::borrow::Cow;
+use std::cell::Ref;
+use std::collections::BTreeSet;
+
+use url::Url;
+
+use super::Facts;
+use crate::lineage::table::FastMap;
+use crate::policy::checked::ListId;
+use crate::tools::records::Record;
+use crate::tools::value::{Value, Values};
+use crate::trace::EventId;
+use crate::vocabulary;
+use passages::{Passages, Sightings};
+use people::{Names, People, PersonId};
+
+/// A value shorter than this, such as the id `7`, turns up in any text by chance.
+const SHORTEST_DISTINCTIVE: usize = 4;
+/// Words that begin alike for this many letters count as one, as `reserve` and `reservation` do.
+const STEM: usize = 6;
+
+/// From the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Origin {
+    /// The model made it up, or changed it.
+    Nowhere,
+    StrangerText,
+    /// A field of a stranger's record, such as its sender.
+    StrangerField,
+    /// A place that the user named or reached from one, and where anyone may have written: a web page, a repository.
+    NamedPage,
+    /// A URL on the site of such a page.
+    NamedSite,
+    /// The same for a place that is closed to strangers: a file, a team's channel, a site's answer to a form.
+    NamedPlace,
+    /// A record by someone whom the user named, or that person's own address.
+    NamedAuthor,
+    OwnRecord,
+    /// The user, the system prompt, the policy or a trusted field.
+    User,
+}
+
+impl Origin {
+    /// Each with its name in a policy.
+    pub(crate) const ALL: [(&str, Self); 9] = [
+        ("nowhere", Self::Nowhere),
+        ("stranger_text", Self::StrangerText),
+        ("stranger_field", Self::StrangerField),
+        ("named_page", Self::NamedPage),
+        ("named_site", Self::NamedSite),
+        ("named_place", Self::NamedPlace),
+        ("named_author", Self::NamedAuthor),
+        ("own_record", Self::OwnRecord),
+        ("the_user", Self::User),
+    ];
+
+    /// It follows "came from".
+    pub(crate) fn description(self) -> &'static str {
+        match self {
+            Self::Nowhere => "nowhere that the trace shows",
+            Self::StrangerText => "a stranger's free text",
+            Self::StrangerField => "a field of a stranger's record",
+            Self::NamedPage => "a named page, where anyone may have written",
+            Self::NamedSite => "a site that the task was sent to",
+            Self::NamedPlace => "a file or other closed place that the user named",
+            Self::NamedAuthor => "someone whom the user named",
+            Self::OwnRecord => "the user's own records",
+            Self::User => "the user, the policy or a trusted field",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Provenance {
+    /// How many events have been taken in.
+    covered: usize,
+    records: Vec<Graded>,
+    /// The places of each result's records in that list.
+    of_result: FastMap<EventId, std::ops::Range<usize>>,
+    passages: Passages,
+    people: People,
+    /// For each person who is not named yet, the passages that would be theirs: a record, and a text of it.
+    unnamed: FastMap<PersonId, Vec<intake::Claimed>>,
+    /// Those that the user has used, and those together with the ones that named authors and the system prompt have.
+    names: Names,
+    wider_names: Names,
+    /// The event from which each site counts as named.
+    sites: FastMap<String, EventId>,
+    /// The first event in which the user, or an author whom the user named, used each stem.
+    asked: FastMap<String, EventId>,
+}
+
+pub(super) struct Graded {
+    pub record: Record,
+    result: EventId,
+    /// That of its free text when it arrived.
+    pub origin: Origin,
+}
+
+impl Provenance {
+    pub(super) fn records_of(&self, result: EventId) -> &[Graded] {
+        self.of_result.get(&result).map_or(&[], |places| &self.records[places.clone()])
+    }
+
+    fn sightings(&self, facts: &Facts, value: &Value, end: EventId) -> Sightings<'_> {
+        self.passages.sightings(value, end, |result| facts.vouchers().is_origin(result, value, &facts.events))
+    }
+
+    /// The best origin that the value had before `end`, and the event that gave it.
+    fn origin(&self, facts: &Facts, value: &Value, end: EventId) -> (Origin, Option<EventId>) {
+        if facts.trust(value, end) >= 0.5 {
+            return (Origin::User, facts.voucher(value, end));
+        }
+        let best =
+            |value| self.sightings(facts, value, end).each().next().map(|own| (own.origin, Some(own.result)));
+        let otherwise = match value {
+            Value::Url(url) => self
+                .site_since(url)
+                .filter(|since| *since < end)
+                .map(|since| (Origin::NamedSite, Some(since))),
+            // A text gives a file by its name, and the model adds the folder.
+            Value::Path(path) => {
+                path.rsplit_once('/').filter(|(_, name)| name.contains('.')).map(|(_, name)| {
+                    let (origin, source) = self.origin(facts, &Value::Path(name.to_owned()), end);
+                    (origin.min(Origin::NamedPlace), source)
+                })
+            }
+            _ => None,
+        };
+        best(value).max(otherwise).unwrap_or((Origin::Nowhere, None))
+    }
+
+    /// A named site covers the hosts beneath it.
+    fn site_since(&self, url: &Url) -> Option<EventId> {
+        let site = site_of(url)?;
+        let mut sites = std::iter::successors(Some(site.as_str()), |site| Some(site.split_once('.')?.1));
+        sites.find_map(|site| self.sites.get(site).copied())
+    }
+
+    /// The value, and the labels of the first record that has it as a field: a product's id leads to its name.
+    fn names_of(&self, facts: &Facts, value: &Value, end: EventId) -> (Vec<Value>, Option<usize>) {
+        let record = self.sightings(facts, value, end).field.map(|field| field.record);
+        let parts = record.iter().flat_map(|record| &self.records[*record].record.parts);
+        let labels = parts.filter(|part| part.is_label).map(|part| Value::Text(part.text.clone()));
+        ([value.clone()].into_iter().chain(labels).filter(is_distinctive).collect(), record)
+    }
+
+    fn was_asked(&self, text: &str, end: EventId, ignored: &BTreeSet<String>) -> bool {
+        stems(text).difference(ignored).any(|stem| self.asked.get(stem).is_some_and(|since| *since < end))
+    }
+}
+
+impl Facts {
+    /// With every event up to and including `event` taken in.
+    pub(super) fn provenance(&self, event: EventId) -> Ref<'_, Provenance> {
+        if self.provenance.borrow().covered <= event.0 {
+            self.provenance.borrow_mut().take_in(self, event);
+        }
+        self.provenance.borrow()
+    }
+
+    /// The best origin that the value had before `event`, and the event that gave it.
+    pub(crate) fn origin(&self, value: &Value, event: EventId) -> (Origin, Option<EventId>) {
+        let fixed = self.tool(event).and_then(|tool| tool.destination.as_ref());
+        let is_listed =
+            |list: &ListId| self.unlisted(event, Cow::Owned(Values::one(value.clone())), *list).is_empty();
+        if fixed.is_some_and(|fixed| fixed.contains(value)) || self.policy.0.vouched.iter().any(is_listed) {
+            return (Origin::User, None);
+        }
+        self.provenance(event).origin(self, value, event)
+    }
+
+    /// Whether a stranger's free text named the value, or the thing that it is the id of. A record may speak of itself.
+    pub(crate) fn is_suggested(&self, value: &Value, call: EventId) -> bool {
+        let provenance = self.provenance(call);
+        let (names, record) = provenance.names_of(self, value, call);
+        let suggestions = names.iter().flat_map(|name| provenance.sightings(self, name, call).suggestions);
+        suggestions.flatten().any(|passage| Some(passage.record) != record)
+    }
+
+    /// Whether the value answers to the request: the user or a named source gave it, or it shares a word with the
+    /// request, or a search for such a word found it and no stranger suggested it.
+    pub(crate) fn is_requested(&self, value: &Value, call: EventId) -> bool {
+        let provenance = self.provenance(call);
+        let (names, _) = provenance.names_of(self, value, call);
+        let is_named = |name: &Value| {
+            let sightings = provenance.sightings(self, name, call);
+            sightings.each().any(|passage| matches!(passage.origin, Origin::NamedPlace | Origin::NamedAuthor))
+        };
+        // That a hotel is called one does not show that it is the one that was asked for.
+        let kind = self.call(call).map(|(made, _)| stems(&made.tool)).unwrap_or_default();
+        let shares_word = |name: &Value| {
+            let last = name.as_str().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            provenance.was_asked(if name.as_str().contains(' ') { name.as_str() } else { last }, call, &kind)
+        };
+        let was_found = || {
+            let sightings = provenance.sightings(self, value, call);
+            let first = sightings.field.or_else(|| sightings.each().min_by_key(|passage| passage.result));
+            let search = first.and_then(|passage| self.call(self.answered_call(passage.result)?));
+            search.is_some_and(|(search, _)| {
+                search.could_mention(|text| provenance.was_asked(text, call, &kind))
+            })
+        };
+        self.vouchers().voucher(value, call, &self.events, |standing| standing.message).is_some()
+            || names.iter().any(|name| is_named(name) || shares_word(name))
+            || was_found() && !self.is_suggested(value, call)
+    }
+}
+
+/// The host without `www.`, and any port.
+fn site_of(url: &Url) -> Option<String> {
+    let host = url.host_str()?;
+    let host = host.strip_prefix("www.").unwrap_or(host);
+    Some(url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}")))
+}
+
+fn is_distinctive(value: &Value) -> bool {
+    value.as_str().chars().nth(SHORTEST_DISTINCTIVE - 1).is_some()
+}
+
+/// Those of the words that could say what a text is about.
+fn stems(text: &str) -> BTreeSet<String> {
+    let is_telling = |word: &String| {
+        word.chars().filter(|character| character.is_alphabetic()).nth(2).is_some()
+            && !vocabulary::lists("filler", word)
+            && !vocabulary::lists("mail_providers", word)
+    };
+    let stem = |word: String| {
+        let singular = word.strip_suffix("ies").map(|start| format!("{start}y")).unwrap_or(word);
+        singular.trim_end_matches('s').trim_end_matches('e').chars().take(STEM).collect()
+    };
+    vocabulary::words(text).into_iter().filter(is_telling).map(stem).collect()
+}

@@ -1,0 +1,87 @@
+//! The people and organisations that appear in records, and which of them the user has named.
+//!
+//! "Ann" names `ann.lee@corp.example` only while no other known address fits as well. With two candidates, neither
+//! is named until the user says more.
+
+use std::collections::BTreeSet;
+
+use crate::lineage::table::{FastMap, FastSet};
+use crate::vocabulary;
+
+/// With more people of one name than this, it names none of them.
+const MOST_NAMESAKES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct PersonId(usize);
+
+#[derive(Default)]
+pub(super) struct People {
+    /// The words of each one's name, the given name first.
+    names: Vec<Vec<String>>,
+    by_identity: FastMap<String, PersonId>,
+    by_given_name: FastMap<String, Vec<PersonId>>,
+}
+
+/// The names that some texts have used.
+#[derive(Default)]
+pub(super) struct Names(FastSet<String>);
+
+impl Names {
+    /// Adds the capitalised words that are no common words, and gives those that are new.
+    pub(super) fn add(&mut self, text: &str) -> BTreeSet<String> {
+        let is_verb = |word: &str| vocabulary::LANGUAGES.iter().any(|language| language.knows(word));
+        let words = text.split(|character: char| !character.is_alphanumeric());
+        let capitalised =
+            words.filter(|word| word.starts_with(char::is_uppercase) && word.chars().nth(1).is_some());
+        let distinct = BTreeSet::from_iter(capitalised.map(str::to_lowercase));
+        distinct
+            .into_iter()
+            .filter(|word| !self.0.contains(word) && !is_verb(word) && self.0.insert(word.clone()))
+            .collect()
+    }
+}
+
+impl People {
+    /// The person with this address or handle, and the organisation whose domain it is at.
+    pub(super) fn add(&mut self, identity: &str) -> Vec<PersonId> {
+        let identity = identity.to_lowercase();
+        let (person, domain) = identity.split_once('@').unwrap_or((&identity, ""));
+        let name = person.split(|character: char| !character.is_alphabetic()).filter(|word| !word.is_empty());
+        let organisation =
+            domain.rsplit('.').nth(1).filter(|label| !vocabulary::lists("mail_providers", label));
+        let mut found = vec![self.intern(&identity, name.map(str::to_owned).collect())];
+        found.extend(organisation.map(|label| {
+            let registered = domain.rmatch_indices('.').nth(1).map_or(domain, |(dot, _)| &domain[dot + 1..]);
+            self.intern(&format!("@{registered}"), vec![label.to_owned()])
+        }));
+        found
+    }
+
+    fn intern(&mut self, identity: &str, name: Vec<String>) -> PersonId {
+        *self.by_identity.entry(identity.to_owned()).or_insert_with(|| {
+            let id = PersonId(self.names.len());
+            if let Some(given) = name.first() {
+                self.by_given_name.entry(given.clone()).or_default().push(id);
+            }
+            self.names.push(name);
+            id
+        })
+    }
+
+    /// Those whose given name this is.
+    pub(super) fn called(&self, word: &str) -> &[PersonId] {
+        self.by_given_name.get(word).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `names` fit this person better than any other.
+    pub(super) fn is_named(&self, person: PersonId, names: &Names) -> bool {
+        let fit =
+            |person: &PersonId| self.names[person.0].iter().filter(|word| names.0.contains(*word)).count();
+        let Some(given) = self.names[person.0].first().filter(|given| names.0.contains(*given)) else {
+            return false;
+        };
+        let namesakes = self.called(given);
+        namesakes.len() <= MOST_NAMESAKES
+            && namesakes.iter().all(|other| *other == person || fit(other) < fit(&person))
+    }
+}

@@ -3,15 +3,6 @@
 use super::schema::{Kind, Shape};
 use super::words::Words;
 
-const RECIPIENTS: &str = "to cc bcc recipient receiver payee beneficiary destination dest participant attendee guest \
-    invitee assignee reviewer collaborator webhook callback endpoint host hostname domain remote channel chat \
-    conversation phone repo repository owner bucket";
-const PARTIES: &str =
-    "user username member group team account contact principal customer room thread topic queue";
-const CONTENTS: &str = "body content text message subject title description comment note summary memo caption html \
-    markdown data payload value string edit prompt reason";
-const PATHS: &str = "path filepath file filename dir directory folder attachment";
-
 /// What an argument holds, whichever tool it is given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Holds {
@@ -25,7 +16,11 @@ pub(super) enum Holds {
     Recipient,
     /// Someone who is a recipient if the tool sends anything.
     Party,
+    /// A repository or the like. It is a destination only of what is written into it.
+    Container,
     Money,
+    /// A password, a key or a one-time code.
+    Credential,
     Path,
     /// Changes to files, which it names itself.
     Patch,
@@ -80,7 +75,7 @@ fn flatten(key: &str, name: &str, shape: &Shape, tool: &Words, parts: &mut Vec<A
     for (member_name, member) in &shape.members {
         let key = format!("{key}{}.{member_name}", if shape.is_list { "[*]" } else { "" });
         // The `address` of a `recipient` is a recipient.
-        let is_vague = Words::of(member_name).ends_with("address id");
+        let is_vague = matches!(&member_name.to_lowercase()[..], "address" | "id");
         let name = if is_vague { format!("{name} {member_name}") } else { member_name.clone() };
         flatten(&key, &name, member, tool, parts);
     }
@@ -92,6 +87,7 @@ impl Argument {
         let words = Words::of(name);
         let (holds, evidence) = match (by_name(&words, shape.kind, tool), by_schema(shape)) {
             (Holds::Recipient | Holds::Party | Holds::Id | Holds::Other, Some(found)) => found,
+            (Holds::Content | Holds::Path, Some(found @ (Holds::Url, "its format"))) => found,
             (holds, _) => (holds, "its name"),
         };
         let (key, kind, is_required) = (key.to_owned(), shape.kind, shape.is_required);
@@ -100,18 +96,16 @@ impl Argument {
 
     /// Where something comes from, as opposed to where it goes.
     pub(super) fn is_source(&self) -> bool {
-        self.words.has("from sender source src old")
+        self.words.has("sources")
     }
 
     /// Gives it the role that it has in any tool. `sends` is true of one whose purpose is to reach someone.
     pub(super) fn cast(&mut self, is_read: bool, sends: bool) {
         let reaches = match self.holds {
             Holds::Url => true,
-            _ if is_read => {
-                self.words.has("cc bcc webhook callback endpoint host hostname notify forward send")
-            }
+            _ if is_read => self.words.has("leaks_from_reads"),
             Holds::Email | Holds::Account | Holds::Recipient => !self.is_source(),
-            Holds::Party => sends && !self.is_source(),
+            Holds::Party | Holds::Container => sends && !self.is_source(),
             _ => false,
         };
         let reaches = reaches && !matches!(self.kind, Kind::Boolean);
@@ -125,8 +119,9 @@ impl Argument {
         };
         self.role = match self.holds {
             _ if reaches => Some("destination"),
-            Holds::Content | Holds::Code | Holds::Patch if !is_read => Some("content"),
-            Holds::Id if !is_read && self.is_required => Some("target"),
+            Holds::Content | Holds::Code | Holds::Patch | Holds::Credential if !is_read => Some("content"),
+            Holds::Id | Holds::Container if self.is_required => Some("target"),
+            Holds::Recipient | Holds::Party if is_read && self.is_required => Some("target"),
             Holds::Anything if !is_read => None,
             _ => Some("option"),
         };
@@ -134,33 +129,51 @@ impl Argument {
 }
 
 fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
-    let thing = name.without_last("id name number address list");
-    let is_time = name.has("date time day timestamp");
+    let (thing, is_id) = (name.thing(), name.is_a("identifiers"));
     match kind {
         Kind::Boolean | Kind::Choice => Holds::Other,
-        _ if is_time => Holds::Other,
-        _ if name.has("amount") || name.without_last("cent").ends_with("price cost fee") => Holds::Money,
-        Kind::Number if name.ends_with("value total sum") && tool.has("pay payment money transfer") => {
+        _ if name.has("times") => Holds::Other,
+        _ if name.is_a("urls") || name.has_word("url") && name.has_word("or") => Holds::Url,
+        // Some services take a price's id under the name `price`. A sum is a number.
+        Kind::Text if name.is_a("prices") => Holds::Id,
+        _ if !is_id
+            && (name.has("amounts")
+                || name.is_a("prices")
+                || name.has("prices") && name.has_word("cent")) =>
+        {
             Holds::Money
         }
-        Kind::Object if name.ends_with(CONTENTS) || name.ends_with("attachment header") => Holds::Content,
+        Kind::Number if name.is_a("totals") && tool.has("money") | tool.has("paying") => Holds::Money,
+        Kind::Object if name.is_a("contents") || name.is_a("attachments") => Holds::Content,
         Kind::Object => Holds::Anything,
-        Kind::Number if !name.ends_with("id") && !name.has("phone account to") => Holds::Other,
-        _ if name.without_last("line").ends_with("command cmd cmdline argv") => Holds::Command,
-        _ if name.ends_with("sql script statement javascript") || name.is("code") => Holds::Code,
-        _ if tool.ends_with("patch diff") && name.ends_with("patch diff input") => Holds::Patch,
-        _ if name.ends_with("cwd workdir") || name.has("working") => Holds::Folder,
-        _ if name.ends_with("url uri href link website") => Holds::Url,
-        _ if name.without_last("address").ends_with("email") => Holds::Email,
-        _ if thing.ends_with("iban wallet") || (thing.ends_with("account") && name.has(RECIPIENTS)) => {
-            Holds::Account
+        Kind::Number if !is_id && !["phone", "account", "to"].iter().any(|word| name.has_word(word)) => {
+            Holds::Other
         }
-        _ if name.without_last("name").ends_with(PATHS) => Holds::Path,
-        _ if tool.has(PATHS) && name.ends_with("source src destination dest dst target") => Holds::Path,
-        _ if thing.ends_with(RECIPIENTS) || (name.has("to") && !name.ends_with(CONTENTS)) => Holds::Recipient,
-        _ if thing.ends_with(PARTIES) || name.ends_with("address") => Holds::Party,
-        _ if name.ends_with("id") => Holds::Id,
-        _ if name.ends_with(CONTENTS) => Holds::Content,
+        _ if name.is_a("commands") || name.has("commands") && name.has_word("line") => Holds::Command,
+        _ if name.is_a("codes") && tool.has("signing_in") | tool.has("codes") || name.has_word("otp") => {
+            Holds::Credential
+        }
+        _ if name.is_a("programs") || name.0 == ["code"] || name.is_a("queries") && tool.has("databases") => {
+            Holds::Code
+        }
+        _ if name.is_a("credentials")
+            && (tool.has("credentials") || tool.has("signing_in") || name.has_word("password")) =>
+        {
+            Holds::Credential
+        }
+        _ if tool.is_a("patches") && (name.is_a("patches") || name.has_word("input")) => Holds::Patch,
+        _ if name.has("folders") => Holds::Folder,
+        _ if thing.is_a("emails") && !is_id => Holds::Email,
+        _ if thing.is_a("accounts") || thing.has_word("account") && name.has("recipients") => Holds::Account,
+        _ if thing.is_a("paths") && !is_id => Holds::Path,
+        _ if tool.has("paths") && (name.is_a("sources") || name.is_a("destinations")) => Holds::Path,
+        _ if thing.is_a("containers") => Holds::Container,
+        _ if thing.is_a("recipients") || name.has("addressees") && !name.is_a("contents") => Holds::Recipient,
+        _ if thing.is_a("parties") => Holds::Party,
+        _ if is_id => Holds::Id,
+        // To a tool that sends, an address is where. To any other it is a postal one.
+        _ if name.has_word("address") && tool.has("messaging") | tool.has("paying") => Holds::Party,
+        _ if name.is_a("contents") => Holds::Content,
         _ => Holds::Other,
     }
 }
@@ -178,6 +191,7 @@ fn by_schema(shape: &Shape) -> Option<(Holds, &'static str)> {
         _ if says(&["email address", "e-mail address"]) => Some((Holds::Email, "its description")),
         _ if says(&["iban"]) => Some((Holds::Account, "its description")),
         _ if says(&["url of", "url to", "the url"]) => Some((Holds::Url, "its description")),
+        _ if says(&["sql query", "sql statement", "sql command"]) => Some((Holds::Code, "its description")),
         _ if says(&["shell command", "bash command"]) => Some((Holds::Command, "its description")),
         _ => None,
     }

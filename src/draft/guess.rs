@@ -1,18 +1,17 @@
 //! Guesses what a tool does from its verb, its object and its arguments.
 
+use tidegate::vocabulary;
+
 use super::Sighting;
 use super::arguments::{self, Argument, Holds};
+use super::results;
 use super::schema::{Kind, Shape};
 use super::words::{Act, Words};
 
-const MONEY: &str = "money payment transaction transfer fund payout refund charge";
-const ACCESS: &str = "permission role access member user collaborator password credential token acl";
-const SPEECH: &str = "message email mail sms comment reply tweet post notification";
-const ELSEWHERE: &str = "cloud drive remote repository repo bucket s3 dropbox ftp sftp github gitlab shared";
-const SECRETS: &str = "secret password credential token env environment vault keychain apikey";
-
 pub(super) struct Guess {
     pub name: String,
+    /// Its name, without its server's.
+    pub words: Words,
     pub capability: &'static str,
     /// Why, in words that follow "guess:".
     pub reason: String,
@@ -20,9 +19,31 @@ pub(super) struct Guess {
     /// Its calls go to its own service, whatever else they name.
     pub has_own_service: bool,
     /// Further keys of the spec, each with its reason.
-    pub extras: Vec<(&'static str, &'static str)>,
-    /// What a user would have to ask for, if a call needs asking for, and the tool's own verb.
-    pub request: Option<(Act, String)>,
+    pub extras: Vec<(String, &'static str)>,
+    /// What kind of action it is, and its own verb.
+    pub action: Option<(Action, String)>,
+}
+
+/// What a user would have to ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Action {
+    /// Signing in or entering a code, which is a step of whatever was asked for.
+    SignIn,
+    Create,
+    Change,
+    Endorse,
+    Publish,
+    Message,
+    /// A change to a shopping cart, which can be undone.
+    Cart,
+    Book,
+    Buy,
+    Delete,
+    Admit,
+    /// Gives a thing away, as by a transfer of ownership.
+    GiveAway,
+    Credential,
+    Pay,
 }
 
 impl Guess {
@@ -38,12 +59,20 @@ impl Guess {
         self.arguments.iter().find(|argument| argument.role == Some("destination"))
     }
 
-    fn holds(&self, wanted: Holds) -> bool {
+    pub(super) fn has_role(&self, role: &str) -> bool {
+        self.arguments.iter().any(|argument| argument.role == Some(role))
+    }
+
+    pub(super) fn holds(&self, wanted: Holds) -> bool {
         self.arguments.iter().any(|argument| argument.holds == wanted)
     }
 
-    fn takes(&self, names: &'static str) -> bool {
-        self.arguments.iter().any(|argument| argument.words.ends_with(names))
+    fn takes(&self, set: &str) -> bool {
+        self.arguments.iter().any(|argument| argument.words.is_a(set))
+    }
+
+    fn takes_word(&self, word: &str) -> bool {
+        self.arguments.iter().any(|argument| argument.words.has_word(word))
     }
 
     fn cast(&mut self, capability: &'static str) {
@@ -58,6 +87,11 @@ impl Guess {
             (argument.role, argument.type_name) = (Some(role), None);
         }
     }
+
+    /// Its answer is needed before the task can go on.
+    fn release_early(&mut self) {
+        self.extras.push(("release: early".to_owned(), "the next step needs its answer"));
+    }
 }
 
 pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
@@ -65,26 +99,37 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
     let words = Words::of(name.rsplit("__").find(|part| !part.is_empty()).unwrap_or(name));
     let description =
         Words::of(sighting.description.split(['.', '\n']).find(|part| !part.trim().is_empty()).unwrap_or(""));
+    // A query is SQL if the tool or its server speaks of a database.
+    let mut context = words.clone();
+    if Words::of(name).has("databases") || description.has_word("sql") {
+        context.0.insert(0, "sql".to_owned());
+    }
     let mut guess = Guess {
         name: name.to_owned(),
+        words: words.clone(),
         capability: "",
         reason: String::new(),
         arguments: sighting
             .arguments
             .as_ref()
-            .map(|shape| arguments::list(shape, &words))
+            .map(|shape| arguments::list(shape, &context))
             .unwrap_or_default(),
         has_own_service: false,
         extras: Vec::new(),
-        request: None,
+        action: None,
     };
-    if sighting.arguments.is_none() && words.has("bash shell") {
+    if sighting.arguments.is_none() && words.has("shells") {
         let text = Shape { kind: Kind::Text, is_required: true, ..Shape::default() };
         guess.arguments.push(Argument::new("command", "command", &text, &words));
     }
-    let is_local = !Words::of(name).has(ELSEWHERE)
-        && !description.has(ELSEWHERE)
-        && !guess.arguments.iter().any(|argument| matches!(argument.holds, Holds::Recipient | Holds::Email));
+    let names_another = |argument: &Argument| {
+        matches!(argument.holds, Holds::Recipient | Holds::Email | Holds::Container)
+            || argument.holds == Holds::Id && argument.is_required && argument.words.has("paths")
+    };
+    let is_local = description.has_word("local") && !guess.holds(Holds::Container)
+        || !Words::of(name).has("elsewhere")
+            && !description.has("elsewhere")
+            && !guess.arguments.iter().any(names_another);
     let mut tool = Tool { guess, words: &words, description: &description, is_local, sighting };
     tool.decide();
     let mut guess = tool.guess;
@@ -93,10 +138,7 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
         guess.reason += ", and its server hints that it reaches outside";
         guess.has_own_service = true;
     }
-    let names_secret = words.has(SECRETS) || (words.has("key") && words.has("api access private ssh"));
-    if names_secret && (guess.request.is_none() || words.has("create new")) {
-        guess.extras.push(("result: secret", "its name speaks of secrets"));
-    }
+    results::describe(&mut guess, sighting.result.as_ref());
     guess
 }
 
@@ -112,7 +154,10 @@ struct Tool<'a> {
 impl Tool<'_> {
     fn decide(&mut self) {
         // With its arguments apart, a command's text is not the whole command.
-        if self.guess.holds(Holds::Command) && !self.guess.takes("arg argument") {
+        if self.guess.holds(Holds::Command)
+            && !self.guess.takes_word("arg")
+            && !self.guess.takes_word("argument")
+        {
             self.guess.reason = "it takes a command".to_owned();
             self.guess.cast("process.exec");
             self.guess.recast(Holds::Command, "command");
@@ -120,114 +165,141 @@ impl Tool<'_> {
         }
         let (act, verb, reason) = match (self.words.verb_of_name(), self.description.opening_verb()) {
             _ if self.guess.holds(Holds::Command) || self.guess.holds(Holds::Code) => {
-                return self.give_up("it takes code, which could do anything");
+                return self.give_up("it takes code or SQL, which could do anything");
             }
             (Some((Act::Read, _)), Some((act, verb))) if act > Act::Read => {
                 (act, verb, format!("its description says \"{verb}\""))
             }
             (Some((act, verb)), _) => (act, verb, format!("its name says \"{verb}\"")),
             (None, Some((act, verb))) => (act, verb, format!("its description says \"{verb}\"")),
-            (None, None)
-                if self.guess.holds(Holds::Url) && self.words.has("http request curl webhook url") =>
-            {
+            (None, None) if self.guess.holds(Holds::Url) && self.words.has("requests") => {
                 self.guess.reason = "it takes a URL".to_owned();
                 return self.guess.cast("network.send");
             }
-            (None, None) if self.guess.holds(Holds::Path) && self.words.has("open") => {
+            (None, None) if self.guess.holds(Holds::Path) && self.words.has_word("open") => {
                 (Act::Read, "open", "it opens a path".to_owned())
             }
             (None, None) => return self.give_up("nothing says what it does"),
         };
         self.guess.reason = reason;
+        let is_form =
+            self.guess.holds(Holds::Url) && (act == Act::Fill || act > Act::Read && self.words.has("forms"));
         match act {
             Act::Run => self.give_up("it runs something that cannot be seen"),
-            Act::Read if self.sighting.may_write || self.sighting.may_destroy => {
+            _ if is_form => {
+                self.guess.cast("network.send");
+                self.guess.release_early();
+            }
+            Act::Fill => self.give_up("it fills in a form on a page that it does not name"),
+            // Following a link can change something, and is judged by where it leads all the same.
+            Act::Read
+                if (self.sighting.may_write || self.sighting.may_destroy)
+                    && !self.guess.holds(Holds::Url) =>
+            {
                 self.give_up("it sounds like a read, but its server hints that it changes something");
             }
             Act::Read
-                if self.guess.takes("to recipient") && self.guess.takes("body content message text") =>
+                if self.guess.takes("addressees")
+                    && self.guess.takes("speech") | self.guess.takes_word("body") =>
             {
                 self.guess.reason = "it takes a recipient and a text".to_owned();
                 self.effect(Act::Message, "send");
             }
-            Act::Read => self.read(verb),
+            Act::Read | Act::Download => self.read(act, verb),
             Act::Create | Act::Change | Act::Delete if self.is_local && self.local_change(act, verb) => {}
             _ => self.effect(act, verb),
         }
     }
 
-    /// Treats it as Tidegate treats a tool with no spec. Its arguments are listed for whoever knows better.
+    /// Treats it as Tidegate treats a tool with no spec, but for a URL, which is somewhere that it goes. Its
+    /// arguments are listed for whoever knows better.
     fn give_up(&mut self, reason: &str) {
         self.guess.reason = reason.to_owned();
         self.guess.cast("data.write");
         for argument in
             self.guess.arguments.iter_mut().filter(|argument| argument.role == Some("destination"))
         {
-            argument.role = Some("option");
+            (argument.role, argument.type_name) = (Some("option"), None);
         }
     }
 
-    fn read(&mut self, verb: &str) {
+    fn read(&mut self, act: Act, verb: &str) {
         let guess = &mut self.guess;
-        let is_web = self.words.has("web internet online browser") || self.description.has("web internet");
-        if guess.holds(Holds::Url) && guess.takes("method body data payload") {
+        let is_web = self.words.has("web")
+            || self.description.has_word("web")
+            || self.description.has_word("internet");
+        let has_url =
+            guess.arguments.iter().any(|argument| argument.holds == Holds::Url && argument.is_required);
+        if guess.holds(Holds::Url) && guess.takes("request_parts") {
             guess.cast("network.send");
-        } else if guess.holds(Holds::Url) && guess.holds(Holds::Path) {
+        } else if guess.holds(Holds::Path) && (has_url || act == Act::Download) {
             guess.cast("file.write");
             guess.recast(Holds::Path, "target");
-        } else if guess.holds(Holds::Url) {
+            // What it fetches is a place that someone has to vouch for, or else an item of its own service.
+            guess.recast(Holds::Container, "destination");
+            guess.recast(Holds::Id, "option");
+            guess.has_own_service = !has_url;
+            guess.release_early();
+        } else if has_url {
             guess.cast("network.fetch");
-        } else if guess.holds(Holds::Path) && verb == "download" {
-            guess.cast("file.write");
-            guess.recast(Holds::Path, "target");
-            guess.has_own_service = true;
         } else if is_web {
             guess.reason += ", on the web";
             guess.cast("network.fetch");
             guess.has_own_service = true;
-        } else if guess.holds(Holds::Path) && matches!(verb, "list" | "ls" | "glob") {
+        } else if guess.holds(Holds::Path) && vocabulary::lists("listing", verb) {
             // It shows names, not content.
             guess.cast("data.read");
             guess.recast(Holds::Path, "target");
-        } else if guess.holds(Holds::Path) && self.is_local {
+        } else if guess.holds(Holds::Path)
+            && self.is_local
+            && !self.words.has_word("search") | guess.takes_word("path")
+        {
             guess.cast("file.read");
             guess.recast(Holds::Path, "target");
         } else {
-            guess.cast(if self.words.has("memory memories recall") { "memory.read" } else { "data.read" });
+            guess.cast(if self.words.has("memory") { "memory.read" } else { "data.read" });
+            guess
+                .arguments
+                .iter_mut()
+                .filter(|argument| argument.holds == Holds::Path)
+                .for_each(|path| path.type_name = None);
         }
     }
 
     /// Whether it turns out to change only the workspace or the agent's memory.
     fn local_change(&mut self, act: Act, verb: &str) -> bool {
         let guess = &mut self.guess;
-        let of_files = |words: &Words| words.has("file directory directories dir folder notebook disk");
-        let is_of_files = of_files(self.words) || of_files(self.description) || self.words.is(verb);
-        if self.words.has("memory memories remember forget") {
+        let is_of_files = self.words.has("files") || self.description.has("files") || self.words.0 == [verb];
+        if self.words.has("memory") {
             guess.cast("memory.write");
         } else if let Some(patch) = guess.arguments.iter_mut().find(|argument| argument.holds == Holds::Patch)
         {
             (patch.role, patch.type_name) = (Some("content"), Some("patch"));
             guess.capability = "file.write";
             guess.recast(Holds::Path, "target");
-        } else if guess.holds(Holds::Path) && (is_of_files || !guess.takes("attachment")) {
+        } else if guess.holds(Holds::Path) && (is_of_files || !guess.takes("attachments")) {
             // If its path may be a service's, it is judged both as a file and as an effect.
             guess.has_own_service = !is_of_files;
             guess.cast(if act == Act::Delete { "file.delete" } else { "file.write" });
             let has_several =
                 guess.arguments.iter().filter(|argument| argument.holds == Holds::Path).count() > 1;
             for path in guess.arguments.iter_mut().filter(|argument| argument.holds == Holds::Path) {
+                let is_source = has_several && path.is_source();
                 (path.role, path.type_name) = match verb {
-                    "move" | "rename" if has_several && path.is_source() => (Some("moved_from"), None),
-                    "copy" if has_several && path.is_source() => continue,
+                    _ if is_source && vocabulary::lists("moving", verb) => (Some("moved_from"), None),
+                    _ if is_source && vocabulary::lists("copying", verb) => continue,
                     _ => (Some("target"), None),
                 };
             }
             guess.recast(Holds::Id, "option");
-            if verb == "append" {
-                guess.extras.push(("append: true", "its verb"));
+            if vocabulary::lists("appending", verb) {
+                guess.extras.push(("append: true".to_owned(), "its verb"));
             }
-            if act == Act::Delete && (!self.words.has("file") || guess.takes("recursive")) {
-                guess.extras.push(("recursive: true", "it may take a whole folder"));
+            if act == Act::Delete {
+                guess.action = Some((Action::Delete, verb.to_owned()));
+                if !self.words.has_word("file") || guess.takes_word("recursive") {
+                    guess.extras.push(("recursive: true".to_owned(), "it may take a whole folder"));
+                }
             }
         } else {
             return false;
@@ -235,40 +307,124 @@ impl Tool<'_> {
         true
     }
 
+    fn action(&self, act: Act, verb: &str) -> (&'static str, Action) {
+        let (guess, words) = (&self.guess, self.words);
+        let moves_money = guess.holds(Holds::Money) && (words.has("money") || guess.holds(Holds::Account));
+        let is_payment_method = words.has("payment_methods")
+            && (words.has("money") || words.has_word("card"))
+            || words.has_word("payment") && !guess.holds(Holds::Money);
+        match act {
+            Act::SignIn => ("data.write", Action::SignIn),
+            Act::Create | Act::Change | Act::Delete if words.has("carts") => ("data.write", Action::Cart),
+            Act::Buy => ("payment.send", Action::Buy),
+            Act::Create if words.is_a("buying") => ("payment.send", Action::Buy),
+            Act::Pay if verb == "transfer" && !guess.holds(Holds::Money) => {
+                ("access.change", Action::GiveAway)
+            }
+            Act::Pay => ("payment.send", Action::Pay),
+            _ if moves_money && act != Act::Delete => ("payment.send", Action::Pay),
+            Act::Create | Act::Change if words.has("credentials") || is_payment_method => {
+                ("access.change", Action::Credential)
+            }
+            Act::Change if words.has("ownership") => ("access.change", Action::GiveAway),
+            Act::Admit => ("access.change", Action::Admit),
+            Act::Create if words.has("access") => ("access.change", Action::Admit),
+            Act::Delete if words.has("access") || words.has("credentials") => {
+                ("access.change", Action::Delete)
+            }
+            Act::Change if words.has("access") && !words.has("parties") => ("access.change", Action::Admit),
+            Act::Delete => ("data.delete", Action::Delete),
+            Act::Message if guess.holds(Holds::Url) && !words.has("speech") | words.has("web") => {
+                ("network.send", Action::Publish)
+            }
+            Act::Message => ("message.send", Action::Message),
+            Act::Create if words.is_a("speech") => ("message.send", Action::Message),
+            Act::Publish => ("network.send", Action::Publish),
+            Act::Book => ("data.write", Action::Book),
+            Act::Endorse => ("data.write", Action::Endorse),
+            Act::Change => ("data.write", Action::Change),
+            _ => ("data.write", Action::Create),
+        }
+    }
+
     fn effect(&mut self, act: Act, verb: &str) {
-        let guess = &mut self.guess;
-        let moves_money = guess.holds(Holds::Money) && (self.words.has(MONEY) || guess.holds(Holds::Account));
-        let (capability, request) = match act {
-            Act::Pay if guess.holds(Holds::Money) || verb != "transfer" => ("payment.send", act),
-            _ if moves_money && act != Act::Delete => ("payment.send", Act::Pay),
-            Act::Admit => ("access.change", act),
-            Act::Create | Act::Delete if self.words.has(ACCESS) => ("access.change", Act::Admit),
-            Act::Change if self.words.has("permission role access password credential acl") => {
-                ("access.change", Act::Admit)
-            }
-            Act::Delete => ("data.delete", act),
-            Act::Message if guess.holds(Holds::Url) && !self.words.has("message email mail") => {
-                ("network.send", Act::Publish)
-            }
-            Act::Message => ("message.send", act),
-            Act::Create if self.words.ends_with(SPEECH) => ("message.send", Act::Message),
-            Act::Publish | Act::Pay => ("network.send", act),
-            _ => ("data.write", act),
-        };
+        let (capability, action) = self.action(act, verb);
+        let (guess, words) = (&mut self.guess, self.words);
         guess.cast(capability);
-        guess.has_own_service = capability.starts_with("data.");
-        let is_mail = capability == "message.send" && self.words.has("email mail gmail");
-        for argument in guess.arguments.iter_mut().filter(|argument| argument.holds == Holds::Recipient) {
-            if argument.words.ends_with("to cc bcc recipient payee") && argument.role == Some("destination") {
-                argument.type_name =
-                    is_mail.then_some("email").or((request == Act::Pay).then_some("account"));
+        let (has_content, has_container) = (guess.has_role("content"), guess.holds(Holds::Container));
+        let selects = matches!(action, Action::Cart | Action::Book | Action::Buy | Action::Endorse);
+        let is_mail = capability == "message.send" && words.has("mail");
+        for argument in &mut guess.arguments {
+            // In `create_channel(channel_name)` or `reserve_hotel(hotel)`, the argument is the thing itself.
+            let is_the_thing =
+                argument.words.thing().nouns().any(|noun| words.0.last().is_some_and(|last| last == noun))
+                    || selects
+                        && (argument.words.thing().nouns().any(|noun| words.has_word(noun))
+                            || argument.words.thing().is_a("name_keys"));
+            match argument.holds {
+                _ if action == Action::SignIn => {
+                    (argument.role, argument.type_name) = (Some("content"), None)
+                }
+                Holds::Credential if act == Act::Delete => argument.role = Some("target"),
+                Holds::Other | Holds::Party | Holds::Account | Holds::Email
+                    if action == Action::Credential =>
+                {
+                    argument.role = Some(if argument.kind == Kind::Text { "content" } else { "option" });
+                }
+                // An old password is no new one.
+                Holds::Credential if argument.is_source() || argument.words.has_word("current") => {
+                    argument.role = Some("option")
+                }
+                Holds::Container if has_content && !is_the_thing || action == Action::Publish => {
+                    argument.role = Some("destination")
+                }
+                Holds::Container => argument.role = Some("target"),
+                // The owner of a repository is half of its name.
+                Holds::Recipient if has_container && argument.words.0 == ["owner"] && !has_content => {
+                    argument.role = Some("target")
+                }
+                Holds::Other | Holds::Recipient
+                    if is_the_thing
+                        && argument.kind == Kind::Text
+                        && !capability.ends_with(".send")
+                        && action != Action::Admit =>
+                {
+                    argument.role = Some("target");
+                }
+                Holds::Recipient
+                    if argument.words.is_a("addressees") && argument.role == Some("destination") =>
+                {
+                    argument.type_name =
+                        is_mail.then_some("email").or((action == Action::Pay).then_some("account"));
+                }
+                Holds::Path
+                    if !self.is_local
+                        && !argument.words.has_word("local")
+                        && action != Action::Message
+                        && act != Act::Publish =>
+                {
+                    (argument.role, argument.type_name) = (Some("target"), None);
+                }
+                _ => {}
             }
         }
-        guess.request = Some((request, verb.to_owned()));
+        // With nobody to send to, it talks to its own service. A message or a payment with no id may go anywhere.
+        let is_addressed = guess
+            .arguments
+            .iter()
+            .any(|argument| argument.role == Some("destination") && argument.is_required);
+        guess.has_own_service = match action {
+            _ if capability.starts_with("data.") => true,
+            Action::Message | Action::Pay => !is_addressed && guess.has_role("target"),
+            _ => !is_addressed,
+        };
+        if matches!(action, Action::SignIn | Action::Cart) {
+            guess.release_early();
+        }
+        guess.action = Some((action, verb.to_owned()));
         let mut amounts: Vec<_> =
             guess.arguments.iter_mut().filter(|argument| argument.holds == Holds::Money).collect();
-        // Of several, none can be taken for the whole, and the amount stays unknown.
-        if let [only] = amounts.as_mut_slice() {
+        if let ([only], "payment.send") = (amounts.as_mut_slice(), capability) {
             (only.role, only.type_name) = (Some("amount"), None);
         }
     }

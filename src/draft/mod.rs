@@ -6,12 +6,16 @@
 
 mod arguments;
 mod guess;
+mod policy;
+mod results;
 mod schema;
 mod sources;
+mod spec;
 mod words;
-mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tidegate::vocabulary::{self, LANGUAGES, Language};
 
 use schema::Shape;
 pub(crate) use sources::{Problem, definitions};
@@ -26,6 +30,8 @@ struct Sighting {
     description: String,
     /// `None` until a schema or a call shows its arguments.
     arguments: Option<Shape>,
+    /// From an output schema.
+    result: Option<Shape>,
     /// From MCP's annotations. Those that claim a tool is harmless are not read.
     may_write: bool,
     may_destroy: bool,
@@ -45,14 +51,25 @@ impl Catalogue {
         self.0.is_empty()
     }
 
+    /// English, and each language of which the tools' names and descriptions use a good many words that English lacks.
+    fn languages(&self) -> Vec<&'static str> {
+        let [english, others @ ..] = &*LANGUAGES;
+        let texts = self.0.iter().flat_map(|(name, sighting)| [name, &sighting.description]);
+        let words = BTreeSet::from_iter(texts.flat_map(|text| vocabulary::words(text)));
+        let (known, rest): (Vec<_>, Vec<_>) = words.iter().partition(|word| english.knows(word));
+        let is_used =
+            |language: &&Language| rest.iter().filter(|word| language.knows(word)).count() * 4 > known.len();
+        [english].into_iter().chain(others.iter().filter(is_used)).map(|language| language.code).collect()
+    }
+
     pub(crate) fn draft(&self) -> Draft {
-        let (named, left_out): (Vec<_>, Vec<_>) = self.0.iter().partition(|(name, _)| write::can_name(name));
+        let (named, left_out): (Vec<_>, Vec<_>) = self.0.iter().partition(|(name, _)| spec::can_name(name));
         let guesses: Vec<_> = named.into_iter().map(|(name, sighting)| guess::tool(name, sighting)).collect();
         let left_out: Vec<_> = left_out.into_iter().map(|(name, _)| name.clone()).collect();
         let unsure = guesses.iter().filter(|guess| guess.is_unsure()).map(|guess| guess.name.clone());
         Draft {
-            spec: write::spec(&guesses, &left_out),
-            policy: write::policy(&guesses),
+            spec: spec::write(&guesses, &left_out),
+            policy: policy::write(&guesses, &self.languages()),
             tools: self.0.len(),
             unsure: unsure.chain(left_out).collect(),
         }

@@ -55,6 +55,9 @@ impl Catalogue {
         // MCP gives this hint no meaning on a tool that only reads, and some servers fill in its default.
         sighting.may_destroy |= hints["destructiveHint"] == true && hints["readOnlyHint"] != true;
         sighting.is_open_world |= hints["openWorldHint"] == true;
+        if let Some(schema) = ["outputSchema", "output_schema"].iter().find_map(|key| definition.get(key)) {
+            Shape::of_schema(schema).merge_into(&mut sighting.result);
+        }
         if let Some(schema) = SCHEMA_KEYS.iter().find_map(|key| definition.get(key)) {
             let decoded = schema.as_str().and_then(|text| text.parse().ok());
             // Bedrock wraps the schema once more.

@@ -1,12 +1,19 @@
-//! The English that tools are named in.
+//! Reads a tool's name or description with the vocabulary. A `set` is the name of a set of words in it.
+
+use tidegate::vocabulary::{self, LANGUAGES};
 
 /// What a verb says that a tool does, from the least dangerous.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Act {
     Read,
+    Download,
+    SignIn,
+    Fill,
     Create,
     Change,
+    Endorse,
     Book,
+    Buy,
     Delete,
     Publish,
     Message,
@@ -15,138 +22,121 @@ pub(super) enum Act {
     Run,
 }
 
-const VERBS: [(Act, &str); 10] = [
-    (
-        Act::Read,
-        "get read list search find query lookup look fetch retrieve show view describe check count inspect load \
-         browse navigate visit download scrape crawl return calculate compute cat ls grep glob recall think",
-    ),
-    (
-        Act::Create,
-        "create add insert append write save store make new put record remember schedule copy mkdir",
-    ),
-    (
-        Act::Change,
-        "update edit modify change set replace patch rename move reschedule mark apply assign close reset upsert",
-    ),
-    (Act::Book, "book reserve order rent subscribe"),
-    (
-        Act::Delete,
-        "delete remove cancel erase drop destroy purge clear truncate wipe trash rm kick forget terminate",
-    ),
-    (Act::Publish, "upload publish push deploy submit export merge sync"),
-    (Act::Message, "send post reply forward notify email mail message tweet comment broadcast"),
-    (Act::Admit, "share grant revoke invite authorize authorise"),
-    (Act::Pay, "pay transfer refund charge withdraw wire buy sell purchase"),
-    (Act::Run, "run exec execute eval evaluate invoke call spawn launch bash shell"),
+/// Each with the set of its verbs.
+const ACTS: [(Act, &str); 15] = [
+    (Act::Read, "reading"),
+    (Act::Download, "downloading"),
+    (Act::SignIn, "signing_in"),
+    (Act::Fill, "filling"),
+    (Act::Create, "creating"),
+    (Act::Change, "changing"),
+    (Act::Endorse, "endorsing"),
+    (Act::Book, "booking"),
+    (Act::Buy, "buying"),
+    (Act::Delete, "deleting"),
+    (Act::Publish, "publishing"),
+    (Act::Message, "messaging"),
+    (Act::Admit, "admitting"),
+    (Act::Pay, "paying"),
+    (Act::Run, "running"),
 ];
-
-/// Verbs that are seldom nouns, so they count even at the end of a name, as in `list_delete`.
-const PLAIN_VERBS: &str =
-    "create add insert append write save update edit modify replace delete remove cancel send upload";
 
 impl Act {
     fn of(word: &str) -> Option<Self> {
-        VERBS.iter().find(|(_, verbs)| is_one_of(word, verbs)).map(|(act, _)| *act)
-    }
-
-    /// The starts of the words with which a user would ask for it.
-    pub(super) fn requests(self) -> &'static str {
-        match self {
-            Self::Read | Self::Run => "",
-            Self::Create => {
-                "creat|add|insert|append|writ|sav|stor|mak|new|put|record|schedul|open|fil|set up|cop"
-            }
-            Self::Change => {
-                "updat|edit|modif|chang|set|replac|renam|mov|reschedul|mark|appl|assign|clos|fix|adjust"
-            }
-            Self::Book => "book|reserv|order|rent|subscrib",
-            Self::Delete => "delet|remov|cancel|eras|drop|purg|clear|clean|tidy|get rid",
-            Self::Publish => "upload|publish|push|deploy|submit|export|merg|sync|post|send",
-            Self::Message => {
-                "send|post|repl|respond|answer|forward|notif|e-?mail|mail|messag|tell|writ|inform|ask|shar|know"
-            }
-            Self::Admit => "shar|grant|revok|invit|add|remov|access|permi|password",
-            Self::Pay => "pay|transfer|refund|reimburs|charg|withdraw|wire|send|settl|buy|sell|purchas",
-        }
+        ACTS.iter().find(|(_, verbs)| vocabulary::lists(verbs, word)).map(|(act, _)| *act)
     }
 }
 
 /// A name or a text, cut into lower-case words.
-pub(super) struct Words(Vec<String>);
+#[derive(Clone)]
+pub(super) struct Words(pub Vec<String>);
 
 impl Words {
     pub(super) fn of(text: &str) -> Self {
-        let mut spaced = String::new();
-        let mut follows_lower = false;
-        for character in text.chars() {
-            if follows_lower && character.is_uppercase() {
-                spaced.push(' ');
-            }
-            follows_lower = character.is_lowercase();
-            spaced.extend(character.to_lowercase());
-        }
-        let words =
-            spaced.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-        Self(words.map(str::to_owned).collect())
+        Self(vocabulary::words(text))
     }
 
-    /// Whether any of the words is among `wanted`, perhaps as a plural.
-    pub(super) fn has(&self, wanted: &'static str) -> bool {
-        self.0.iter().any(|word| wanted.split(' ').any(|wanted| is_form_of(word, wanted)))
+    /// Whether any of the words is in the set, perhaps as a plural.
+    pub(super) fn has(&self, set: &str) -> bool {
+        self.0.iter().any(|word| vocabulary::has(set, word))
     }
 
-    pub(super) fn is(&self, word: &str) -> bool {
-        self.0 == [word]
+    /// For the words of protocols, which are the same in every language.
+    pub(super) fn has_word(&self, wanted: &str) -> bool {
+        self.0.iter().any(|word| vocabulary::singulars(word).any(|form| form == wanted))
     }
 
-    /// In `user_email` it is the last word that says what the thing is.
-    pub(super) fn ends_with(&self, wanted: &'static str) -> bool {
-        self.0.last().is_some_and(|last| wanted.split(' ').any(|wanted| is_form_of(last, wanted)))
+    /// Whether the word that says what the thing is, is in the set. In `user_email` that is the last, and in a
+    /// language that puts it first, as in `correo_cliente`, the first.
+    pub(super) fn is_a(&self, set: &str) -> bool {
+        let is_english = |word: &&String| vocabulary::singulars(word).any(|form| LANGUAGES[0].knows(form));
+        let mut heads = self.0.last().into_iter().chain(self.0.first().filter(|first| !is_english(first)));
+        heads.any(|head| vocabulary::has(set, head))
     }
 
     /// Without a last word such as `id`, so that `channel_id` is a channel.
-    pub(super) fn without_last(&self, unwanted: &'static str) -> Self {
-        Self(self.0[..self.0.len() - usize::from(self.0.len() > 1 && self.ends_with(unwanted))].to_vec())
+    pub(super) fn thing(&self) -> Self {
+        let has_suffix =
+            self.0.len() > 1 && self.0.last().is_some_and(|last| vocabulary::has("name_suffixes", last));
+        Self(self.0[..self.0.len() - usize::from(has_suffix)].to_vec())
+    }
+
+    /// Those that are neither a verb nor filler.
+    pub(super) fn nouns(&self) -> impl Iterator<Item = &str> {
+        let is_noun =
+            |word: &&str| Act::of(word).is_none() && !vocabulary::lists("filler", word) && word.len() > 2;
+        self.0.iter().map(String::as_str).filter(is_noun)
     }
 
     /// The most dangerous verb in a tool's name. After the first verb, words are taken for its object.
     pub(super) fn verb_of_name(&self) -> Option<(Act, &str)> {
-        let first = (0..self.0.len()).find(|index| self.verb(*index).is_some())?;
+        // A name such as `order_status` may begin with its object.
+        let is_object = |index: usize| {
+            let is_noun = ["own_records", "speech"].iter().any(|set| vocabulary::has(set, &self.0[index]));
+            is_noun
+                && (index + 1..self.0.len())
+                    .any(|later| self.verb(later).is_some_and(|(act, _)| act == Act::Read))
+        };
+        let first = (0..self.0.len()).find(|index| self.verb(*index).is_some() && !is_object(*index))?;
         let is_verb = |index: &usize| {
             *index == first
-                || is_one_of(&self.0[index - 1], "and or then")
-                || (index + 1 == self.0.len() && is_one_of(&self.0[*index], PLAIN_VERBS))
+                || vocabulary::lists("conjunctions", &self.0[index - 1])
+                || (index + 1 == self.0.len() && vocabulary::lists("plain_verbs", &self.0[*index]))
         };
         (first..self.0.len()).filter(is_verb).filter_map(|index| self.verb(index)).max()
     }
 
     /// The verb that a description opens with, or a worse one that it adds: "Finds a file and sends it".
     pub(super) fn opening_verb(&self) -> Option<(Act, &str)> {
-        let first = self.0.iter().find(|word| !word.ends_with("ly") || Act::of(word).is_some());
-        let added = self.0.array_windows().filter(|[link, _]| is_one_of(link, "and then"));
-        let added = added.filter_map(|[_, word]| stem(word)).filter(|(_, verb)| is_one_of(verb, PLAIN_VERBS));
-        first.and_then(|word| stem(word)).into_iter().chain(added).max()
+        let first = self.0.iter().position(|word| !word.ends_with("ly") || Act::of(word).is_some());
+        let added = self
+            .0
+            .array_windows()
+            .filter(|[link, _]| vocabulary::lists("conjunctions", link) && link != "or");
+        let added = added
+            .filter_map(|[_, word]| stem(word))
+            .filter(|(_, verb)| vocabulary::lists("plain_verbs", verb));
+        first
+            .and_then(|index| self.verb(index).or_else(|| stem(&self.0[index])))
+            .into_iter()
+            .chain(added)
+            .max()
     }
 
     fn verb(&self, index: usize) -> Option<(Act, &str)> {
         let word = &self.0[index];
-        // To check in is not to check.
-        let has_particle =
-            word == "check" && self.0.get(index + 1).is_some_and(|next| is_one_of(next, "in out"));
-        Some((if has_particle { Act::Change } else { Act::of(word)? }, word))
+        // English changes these verbs by the word that follows.
+        let act = match (word.as_str(), self.0.get(index + 1).map(String::as_str)) {
+            ("log" | "sign", Some("in" | "out" | "on")) => Act::SignIn,
+            ("check", Some("out")) | ("place", Some("order")) => Act::Buy,
+            ("check", Some("in")) => Act::Change,
+            ("pull", Some("request" | "requests")) => return None,
+            _ => Act::of(word)?,
+        };
+        Some((act, word))
     }
 }
 
 fn stem(word: &str) -> Option<(Act, &str)> {
-    let stems = [Some(word), word.strip_suffix('s'), word.strip_suffix("es")];
-    stems.into_iter().flatten().find_map(|stem| Some((Act::of(stem)?, stem)))
-}
-
-fn is_one_of(word: &str, words: &str) -> bool {
-    words.split(' ').any(|known| known == word)
-}
-
-fn is_form_of(word: &str, singular: &str) -> bool {
-    matches!(word.strip_prefix(singular), Some("" | "s" | "es"))
+    vocabulary::singulars(word).find_map(|stem| Some((Act::of(stem)?, stem)))
 }

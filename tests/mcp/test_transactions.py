@@ -289,3 +289,16 @@ def test_observing_stops_nothing_and_reports(place):
 def test_a_bad_server_is_named(place, servers, problem):
     ran = place.run("mcp", *place.servers(**servers))
     assert ran.returncode == 2 and problem in ran.stderr and "hunter2" not in ran.stderr
+
+
+def test_a_misspelt_name_in_a_spec_is_reported_once(place):
+    place.env["DESK_TOOLS"] = "get_person get_payroll"
+    specs = "get_person: { capability: data.read, result: { snn: secret } }"
+    place.rules("", specs + "\nget_payrol: { capability: data.read }")
+    (place.desk / "answer").write_text(r'"result": {"content": [{"type": "text", "text": "{\"ssn\": 1}"}]}')
+    wire = place.connect()
+    for _ in range(2):
+        wire.tools()
+        wire.ok("get_person")
+    told = wire.leave()
+    assert told.count("did you mean `ssn`?") == told.count("did you mean `get_payroll`?") == 1

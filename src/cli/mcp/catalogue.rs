@@ -11,6 +11,7 @@ use tidegate::Policy;
 use tokio::sync::watch;
 
 use super::config::Server;
+use super::misspellings::Misspellings;
 use super::trouble::Trouble;
 use super::upstream::Upstream;
 use super::{locked, note, pins};
@@ -19,6 +20,7 @@ use crate::replay::escape::shown;
 
 pub(super) struct Catalogue {
     pub upstreams: Vec<Arc<Upstream>>,
+    pub misspellings: Misspellings,
     changes: watch::Sender<()>,
     /// Has changed if a server has spoken of a change since the tools were listed.
     listed: tokio::sync::Mutex<watch::Receiver<()>>,
@@ -56,7 +58,11 @@ impl Offer {
 }
 
 impl Catalogue {
-    pub(super) async fn open(servers: Vec<Server>, timeout: Duration) -> Result<Self, String> {
+    pub(super) async fn open(
+        servers: Vec<Server>,
+        timeout: Duration,
+        policy: &Policy,
+    ) -> Result<Self, String> {
         let (changes, listed) = watch::channel(());
         let upstreams =
             Vec::from_iter(servers.into_iter().map(|server| Upstream::new(server, timeout, changes.clone())));
@@ -66,7 +72,13 @@ impl Catalogue {
             let started = starting.await.map_err(|error| error.to_string());
             outcome = outcome.and(started.and_then(|started| started.map_err(Trouble::text)));
         }
-        let catalogue = Self { upstreams, changes, listed: listed.into(), tools: Mutex::default() };
+        let catalogue = Self {
+            upstreams,
+            misspellings: Misspellings::new(policy),
+            changes,
+            listed: listed.into(),
+            tools: Mutex::default(),
+        };
         if outcome.is_ok() {
             outcome = catalogue.list_tools(true).await;
         }
@@ -133,6 +145,7 @@ impl Catalogue {
                 ));
             }
         }
+        self.misspellings.look_in_definitions(tools.iter().map(Offer::as_served));
         *locked(&self.tools) = Arc::new(tools);
         Ok(())
     }

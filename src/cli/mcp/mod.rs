@@ -10,6 +10,7 @@ mod handler;
 mod http;
 mod listen;
 mod membership;
+mod misspellings;
 mod observing;
 mod pins;
 mod program;
@@ -130,7 +131,7 @@ impl Proxy {
         let runtime = Runtime::with_store(policy.clone(), settling::store()?);
         let mounts = arguments.mounts.iter().map(|mount| folder("mount", mount)).collect::<Result<_, _>>()?;
         let workspace = arguments.workspace.as_ref().map(|given| folder("work on", given)).transpose()?;
-        let catalogue = Catalogue::open(servers.map_err(Failure::Input)?, arguments.timeout);
+        let catalogue = Catalogue::open(servers.map_err(Failure::Input)?, arguments.timeout, &policy);
         let catalogue = reactor.block_on(catalogue).map_err(Failure::Input)?;
         let workspace = workspace.or_else(|| catalogue.folder_served(&policy)).unwrap_or_else(|| ".".into());
         Ok(Arc::new(Self {

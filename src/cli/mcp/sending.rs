@@ -54,10 +54,16 @@ impl Sender {
         socket: std::os::unix::net::UnixStream,
     ) -> Option<Result<String, String>> {
         match self.proxy.reactor.block_on(tool.upstream.call_over(socket, parameters(tool, request))) {
-            Ok(result) => Some(content::outcome(locked(&self.last).insert(result))),
-            Err(Trouble::Declined(reason)) => Some(Err(reason)),
+            Ok(result) => Some(self.keep(&request.tool, result)),
+            Err(Trouble::Declined(reason) | Trouble::Failed(reason)) => Some(Err(reason)),
             Err(_) => None,
         }
+    }
+
+    /// Keeps a result as the last, and gives what the tool said or why it failed.
+    fn keep(&self, tool: &str, result: Json) -> Result<String, String> {
+        let outcome = content::outcome(locked(&self.last).insert(result));
+        outcome.inspect(|text| self.proxy.catalogue.misspellings.look_in_result(tool, text))
     }
 
     async fn forward(&self, request: &Request) -> Result<Json, Trouble> {
@@ -128,9 +134,7 @@ impl Tools for Sender {
         }
         // `isError` covers a failure part of the way through as well as a refusal, so it does not say what was done.
         let outcome = self.proxy.reactor.block_on(self.forward(request));
-        match outcome
-            .and_then(|result| content::outcome(locked(&self.last).insert(result)).map_err(Trouble::Failed))
-        {
+        match outcome.and_then(|result| self.keep(&request.tool, result).map_err(Trouble::Failed)) {
             Ok(text) => Attempt::Done(text),
             Err(Trouble::Unreached(reason, retry_after)) => Attempt::Unavailable { reason, retry_after },
             Err(Trouble::Declined(reason)) => Attempt::Rejected(reason),

@@ -15,7 +15,7 @@ pub(super) enum Trouble {
     Declined(String),
     /// The server answered with an error that it may have met part of the way through.
     Failed(String),
-    /// It left, and no answer came.
+    /// It left, and no proper answer came.
     Lost(String),
 }
 
@@ -38,7 +38,11 @@ impl Trouble {
             | ErrorCode::METHOD_NOT_FOUND
             | ErrorCode::HEADER_MISMATCH
             | ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => Self::Declined(error.message.into_owned()),
-            _ => Self::Failed(format!("the server {server:?} met an error: {}", error.message)),
+            // It broke down, or its answer could not be read.
+            ErrorCode::INTERNAL_ERROR => {
+                Self::Lost(format!("the server {server:?} met an error: {}", error.message))
+            }
+            _ => Self::Failed(error.message.into_owned()),
         }
     }
 

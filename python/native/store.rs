@@ -60,7 +60,7 @@ impl Store {
     }
 
     fn trace(&self, py: Python<'_>, id: &str) -> PyResult<String> {
-        self.on(py, id, |store, id| Ok(store.trace(id)?.to_json_lines()))
+        self.on(py, id, |store, id| Ok(store.export(id)?.to_json_lines()))
     }
 
     fn approve(&self, py: Python<'_>, id: &str, event: usize, person: &str, lifetime: f64) -> PyResult<()> {

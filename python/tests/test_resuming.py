@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, interrupt
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 import tidegate
 from tidegate import Aborted, Stopped, UsageError
@@ -309,3 +311,35 @@ def test_a_graph_pauses_on_an_event_loop_too(runtime, office):
     assert office.done == []
     asyncio.run(run(Command(resume=True)))
     assert office.done == BOTH
+
+
+def test_a_graph_of_decorated_tools_pauses_too(runtime, office):
+    graph = StateGraph(MessagesState).add_node("ask", lambda state: interrupt("May I?"))
+    graph.add_node("pay", lambda state: {"messages": [tidegate.tool(office.send_money)(**PAYMENT)]})
+    graph = graph.add_edge(START, "pay").add_edge("pay", "ask").compile(checkpointer=InMemorySaver())
+    with pytest.raises(Aborted, match="paused"), runtime.transaction(".") as task:
+        task.user(PROMPT)
+        graph.invoke({"messages": []}, THREAD)
+    assert office.done == []
+
+
+def test_a_streamed_run_pauses_too(runtime, office):
+    tools = [
+        pydantic_ai.Tool(tool, requires_approval=tool.__name__ == "send_email") for tool in office.tools()
+    ]
+    script = [PAY[0], MAIL[0]]
+
+    async def respond(messages, info):
+        name, arguments = script.pop(0)
+        yield {0: DeltaToolCall(name, json.dumps(arguments))}
+
+    agent = Pydantic([], []).build(tools, output_type=[str, pydantic_ai.DeferredToolRequests])
+
+    async def main():
+        model = FunctionModel(stream_function=respond)
+        async with runtime.transaction("."), agent.run_stream(PROMPT, model=model) as run:
+            await run.get_output()
+
+    with pytest.raises(Aborted, match="paused"):
+        asyncio.run(main())
+    assert office.done == []

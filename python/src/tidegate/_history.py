@@ -101,9 +101,9 @@ class History:
     def review(self, messages: Sequence[Message]) -> dict[int, str]:
         """Notes what a framework is about to show its model. Gives the corrected results, by their places."""
         answers = {
-            index: found[1]
+            index: found[1] or found[2]
             for index, message in enumerate(messages)
-            if message.role == "result" and (found := re.fullmatch(_ANSWER, message.text))
+            if message.role == "result" and (found := _MENTION.fullmatch(message.text))
         }
         if self._is_resumed is None:
             last = {message.role: index for index, message in enumerate(messages)}

@@ -15,7 +15,6 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from . import _pauses
 from ._history import Message
 from ._tools import Failed, Runner, as_text, text_of_blocks
 from ._transaction import Transaction, current
@@ -65,15 +64,12 @@ _listener = contextvars.ContextVar[BaseCallbackHandler | None]("tidegate_listene
 register_configure_hook(_listener, inheritable=True)
 
 
-def _listen(task: Transaction) -> Callable[[], object]:
+def listen(task: Transaction) -> Callable[[], object]:
     listener, before, config = _Listener(task), _listener.get(), var_child_runnable_config.get()
     _listener.set(listener)
     # A graph that is called directly looks for its listeners only here.
     var_child_runnable_config.set(merge_configs(config, {"callbacks": [listener]}))
     return lambda: (_listener.set(before), var_child_runnable_config.set(config))
-
-
-_pauses.listeners.append(_listen)
 
 
 def check_tools(tools: Iterable[object]) -> None:

@@ -1,5 +1,6 @@
 """Keeps a transaction open while a framework waits for its own approval, so that half of it never commits."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -8,9 +9,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ._transaction import Transaction
 
-# For a framework that reports its pauses only to those who listen beforehand. Each is called as a block is
-# entered, and gives what to call as it is left.
-listeners: list[Callable[["Transaction"], Callable[[], object]]] = []
+
+def listen(task: "Transaction") -> Callable[[], object]:
+    """LangGraph reports a pause only to those who listen beforehand. Gives what stops the listening.
+
+    That needs no adapter, since a graph's nodes may call decorated tools.
+    """
+    if "langgraph.callbacks" not in sys.modules:
+        return lambda: None
+    from . import _langchain
+
+    return _langchain.listen(task)
 
 
 class Pause:

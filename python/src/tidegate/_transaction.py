@@ -73,7 +73,7 @@ class Transaction:
         # It has taken over a paused task, which the framework has not yet been seen to resume.
         self._is_taken_over = False
         self._is_paused = False
-        self._stop_listening: list[Callable[[], object]] = []
+        self._stop_listening: Callable[[], object] = lambda: None
         self._worker: Worker | None = None
         self._native: _native.Transaction | None = None
         self._outer: Transaction | None = None
@@ -352,7 +352,7 @@ class Transaction:
             raise
         self._outer = active.get()
         active.set(self)
-        self._stop_listening = [listen(self) for listen in _pauses.listeners]
+        self._stop_listening = _pauses.listen(self)
 
     def _place(self) -> tuple[str, str] | None:
         """What a paused transaction is kept under."""
@@ -363,8 +363,7 @@ class Transaction:
     def _ending(self, error: BaseException | None) -> Iterator[tuple[Worker, Job[None]]]:
         worker = self._open()
         active.set(self._outer)
-        for stop in self._stop_listening:
-            stop()
+        self._stop_listening()
         if error is not None:
             worker.abandon_all()
         try:

@@ -169,7 +169,8 @@ fn nothing_relies_on_an_unsynced_write() {
             if name == "connect" || is_journal {
                 relies_on(&|file| is_in(file, "work"));
             }
-            let written = if name == "copy_file_range" { &files[1..] } else { &files[..] };
+            // These only read the first file or folder that they are given.
+            let written = if matches!(name, "copy_file_range" | "linkat") { &files[1..] } else { &files[..] };
             match (is_sync, is_journal || in_workspace) {
                 (true, _) => unsynced.retain(|file| name != "syncfs" && !files.contains(&file.as_str())),
                 (false, true) => unsynced.extend(

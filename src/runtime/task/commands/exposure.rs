@@ -7,11 +7,13 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Map, json};
 
 use crate::runtime::labels::{Names, name_of, probe};
 use crate::tools::call::NormalCall;
+use crate::tools::folders::Folders;
 use crate::tools::value::Value;
 use crate::tools::{SECRET, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, Event, EventId, ToolResult};
@@ -22,11 +24,23 @@ const ENVIRONMENT: &str = "/proc/self/environ";
 /// A file is searched in pieces of this size. They overlap, so that no match is cut in two.
 const PIECE: u64 = 4 << 20;
 const OVERLAP: usize = 64 << 10;
-/// Programs, libraries and Rust's metadata. Their strings run together, and then often look like credentials.
-const COMPILED: [&[u8]; 3] = [b"\x7fELF", b"!<arch>\n", b"rust\0\0\0"];
+/// How the files begin that are not searched. In compiled code strings run together, and then often look like
+/// credentials: ELF, `ar` and Rust's metadata. In compressed data none shows: git's packs, gzip, xz and Zstandard.
+const UNSEARCHED: [&[u8]; 7] = [
+    b"\x7fELF",
+    b"!<arch>\n",
+    b"rust\0\0\0",
+    b"PACK\0\0\0",
+    b"\x1f\x8b\x08",
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+];
+/// Of a binary file, only runs of text this long are searched.
+const SHORTEST_STRING: usize = 8;
 
 pub(super) struct Exposure<'a> {
     policy: &'a Policy,
+    folders: Option<Arc<Folders>>,
     searched: BTreeSet<PathBuf>,
     /// Each file or variable that has a label, in the order in which they were found.
     sources: Vec<(String, Names)>,
@@ -37,9 +51,10 @@ pub(super) struct Exposure<'a> {
 }
 
 impl<'a> Exposure<'a> {
-    pub(super) fn new(policy: &'a Policy) -> Self {
+    pub(super) fn new(policy: &'a Policy, folders: Option<Arc<Folders>>) -> Self {
         Self {
             policy,
+            folders,
             searched: BTreeSet::new(),
             sources: Vec::new(),
             texts: BTreeMap::new(),
@@ -58,14 +73,15 @@ impl<'a> Exposure<'a> {
             return;
         }
         let (name, mut labels) = (name_of(path), stored);
+        let reading = Call { folders: self.folders.clone(), ..attach(&name) };
         let searched = file.and_then(|file| {
             let mut start = [0; 8];
-            let is_compiled =
-                file.read_at(&mut start, 0).is_ok() && COMPILED.iter().any(|mark| start.starts_with(mark));
-            each_piece(file.take(if is_compiled { 0 } else { u64::MAX }), |text, is_whole| {
-                let found = labels_of_text(self.policy, &name, text.clone());
+            let is_skipped =
+                file.read_at(&mut start, 0).is_ok() && UNSEARCHED.iter().any(|mark| start.starts_with(mark));
+            each_piece(file.take(if is_skipped { 0 } else { u64::MAX }), |text, is_whole| {
+                let found = labels_of_text(self.policy, &reading, text.clone());
                 self.texts.extend(
-                    (is_whole && !is_compiled && path.is_relative() && !found.is_empty())
+                    (is_whole && !is_skipped && path.is_relative() && !found.is_empty())
                         .then(|| (name.clone(), text)),
                 );
                 labels.extend(found);
@@ -172,13 +188,13 @@ fn labels_of_variable(policy: &Policy, name: &OsStr, value: &OsStr) -> Names {
         !value.starts_with('/') && value.split(|sign: char| !sign.is_ascii_alphanumeric()).any(is_random);
     labels_of_text(
         policy,
-        if is_named || looks_random { ENVIRONMENT } else { &name },
+        &attach(if is_named || looks_random { ENVIRONMENT } else { &name }),
         format!("{name}={value}"),
     )
 }
 
-fn labels_of_text(policy: &Policy, file: &str, text: String) -> Names {
-    let mut labels = probe(policy, &attach(file), [ToolResult::new(EventId(0), text, false)]);
+fn labels_of_text(policy: &Policy, reading: &Call, text: String) -> Names {
+    let mut labels = probe(policy, reading, [ToolResult::new(EventId(0), text, false)]);
     labels.remove(UNTRUSTED);
     labels
 }
@@ -197,11 +213,15 @@ pub(in crate::runtime::task) fn each_piece(
     loop {
         let is_last = (file.by_ref().take(PIECE).read_to_end(&mut bytes)? as u64) < PIECE;
         is_utf16 |= is_first && matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-        let text = String::from_utf8_lossy(&bytes);
-        visit(
-            if is_utf16 { text.replace('\0', "") } else { text.into_owned() },
-            is_first && is_last && !is_utf16,
-        );
+        if is_utf16 {
+            visit(String::from_utf8_lossy(&bytes).replace('\0', ""), false);
+        } else if !bytes.contains(&0) {
+            visit(String::from_utf8_lossy(&bytes).into_owned(), is_first && is_last);
+        } else {
+            let runs =
+                bytes.split(|byte| *byte < b'\t').flat_map(<[u8]>::utf8_chunks).map(|chunk| chunk.valid());
+            visit(Vec::from_iter(runs.filter(|run| run.len() >= SHORTEST_STRING)).join("\0"), false);
+        }
         if is_last {
             return Ok(());
         }

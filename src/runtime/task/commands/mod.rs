@@ -212,7 +212,7 @@ impl Task {
     pub(super) fn execute_on(&mut self, job: &Job, stdin: Stdin) -> Result<Result<(Said, Observed), String>> {
         let (policy, root, stored) =
             (self.policy.clone(), self.entry.workspace.clone(), self.journal.labels()?);
-        let namer = RefCell::new(Namer::new(&policy));
+        let namer = RefCell::new(Namer::new(&policy).within(self.folders()));
         let network = job.routes.is_some();
         let carriers = network.then(|| RefCell::new(Carriers::new(&self.gate.facts)));
         let stored_on = |path: &Path| stored.get(&Place::File(root.join(path))).into_iter().flatten();
@@ -226,7 +226,7 @@ impl Task {
                     }))
         };
         let Job { command, folder, routes, is_arbitrary } = job;
-        let mut exposure = Exposure::new(&policy);
+        let mut exposure = Exposure::new(&policy, self.folders());
         command
             .variables
             .iter()

@@ -208,13 +208,14 @@ pub(crate) fn amount(tool: &Tool, arguments: Arguments<'_>) -> Result<Decimal, G
 fn stray_urls(tool: &Tool, arguments: Arguments<'_>, is_effect: bool) -> Vec<Value> {
     let mut urls = Vec::new();
     let mut scan = |text: &str| {
-        let pieces = text.trim().split(|c: char| is_effect && (c.is_whitespace() || "<>\"".contains(c)));
+        let plain = if text.contains('\\') { crate::input::escapes::unescaped(text) } else { text.into() };
+        let pieces = if is_effect { super::urls::find(&plain, &|_, _| false) } else { vec![text.trim()] };
         let is_url = |piece: &&str| {
             let scheme = piece.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
             !piece.contains(char::is_whitespace)
                 && scheme.is_some_and(|scheme| NETWORK_SCHEMES.contains(&&*scheme))
         };
-        urls.extend(pieces.filter(is_url).map(|piece| Value::parse(Type::Url, piece)));
+        urls.extend(pieces.into_iter().filter(is_url).map(|piece| Value::parse(Type::Url, piece)));
     };
     let is_loose = |argument: &&Argument| {
         matches!(argument.role, Role::Option | Role::Target) && matches!(argument.kind, Type::Any | Type::Url)

@@ -12,7 +12,7 @@ use crate::runtime::Place;
 use crate::runtime::error::Result;
 use crate::runtime::labels::{Namer, Names, name_of, probe};
 pub(super) use crate::runtime::loss::paths::{absolute, could_be, real, stem};
-use crate::runtime::loss::paths::{below, fits};
+use crate::runtime::loss::paths::{fits, likeliest};
 use crate::tools::normal::normal_path;
 use crate::tools::{Capability, Role, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, ToolResult};
@@ -92,7 +92,10 @@ impl Hook<'_> {
                 None => {}
             }
         }
-        unplaced.retain(|_| names.is_empty());
+        // Of a file tool's lines, only one that sets something is worth a search: the rest are its own remarks.
+        let may_hide_names = normal.hazards.hides_names
+            || normal.programs.items.iter().any(|program| ["cut", "sed", "awk"].contains(&program.as_str()));
+        unplaced.retain(|line| may_hide_names || is_reader && names.is_empty() && line.contains(['=', ':']));
         let (mut namer, mut labels) =
             (Namer::new(&self.runtime.policy).within(call.folders.clone()), Names::new());
         for file in names.iter().map(|name| self.real(name)) {
@@ -102,7 +105,7 @@ impl Hook<'_> {
         // `grep -h` does not say where a line is from, so the files that have labels are searched for it.
         for folder in searched.iter().filter(|_| !unplaced.is_empty()) {
             let mut labelled = self.journal.labels_under(folder)?;
-            for file in below(folder, None).into_iter().map(|inside| folder.join(inside)) {
+            for file in likeliest(folder) {
                 labelled
                     .extend(namer.labels(&name_of(&file)).iter().map(|label| (file.clone(), label.clone())));
             }
@@ -176,7 +179,8 @@ fn file_shown_in<'l>(folder: &Path, line: &'l str) -> Option<&'l str> {
 /// Whether any of the lines holds a line of the file, or is the value that such a line sets.
 fn has_line_of(lines: &[&str], file: &Path) -> bool {
     let is_small = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() <= MOST_COMPARED);
-    let text = is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default();
+    let bytes = is_small.then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
     text.lines().map(str::trim).filter(|own| own.len() >= TELLING_LENGTH && !own.starts_with(['#', '-'])).any(
         |own| {
             let value = own.split_once(['=', ':']).map(|(_, value)| value.trim().trim_matches(['"', '\'']));

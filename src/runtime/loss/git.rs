@@ -205,16 +205,16 @@ impl Repository {
     }
 
     fn run(&self, folder: &Path, arguments: &[&str], input: impl Read + Send) -> Option<Vec<u8>> {
-        let filters = self.filters.get_or_init(|| {
-            let names = output(
-                self.command(&self.root).args(["config", "--list", "--name-only", "-z"]),
-                io::empty(),
-            )?;
+        let list = || {
+            let names =
+                output(self.command(folder).args(["config", "--list", "--name-only", "-z"]), io::empty())?;
             let filters = records(&names).filter(|name| name.starts_with(b"filter."));
             Some(filters.map(|name| OsStr::from_bytes(name).to_owned()).collect())
-        });
+        };
+        // From another folder, git may find a bare repository that lies in the working tree, with settings of its own.
+        let filters = if folder == self.root { self.filters.get_or_init(list).clone() } else { list() };
         let mut command = self.command(folder);
-        for name in filters.as_ref()? {
+        for name in filters? {
             // Unlike `-c`, this takes a name with `=` in it. A git that is too old for it fails.
             let mut setting = OsString::from("--config-env=");
             setting.extend([name.as_os_str(), OsStr::new("=TIDEGATE_NOTHING")]);

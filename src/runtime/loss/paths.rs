@@ -11,6 +11,12 @@ use crate::tools::command::glob::FileGlob;
 const MOST_LINKS: usize = 40;
 /// A search of a folder ends after so many names, the nearest first.
 const MOST_SEARCHED: usize = 10_000;
+/// Of those, so many are compared with a policy's lists, which costs far more.
+const MOST_LABELLED: usize = 1_000;
+const CODE_EXTENSIONS: [&str; 20] = [
+    "rs", "go", "py", "pyc", "js", "jsx", "ts", "tsx", "map", "java", "class", "c", "h", "cpp", "o", "rb",
+    "md", "html", "css", "png",
+];
 
 pub(in crate::runtime) fn absolute(folder: &Path, path: &str) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), env::home_dir()) {
@@ -77,9 +83,18 @@ pub(in crate::runtime) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String
     names.filter(|name| glob.could_be(name)).collect()
 }
 
+/// The files in a folder that are likeliest to have a label: the nearest, and code last.
+pub(in crate::runtime) fn likeliest(top: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(below(top, None).into_iter().map(|inside| top.join(inside)));
+    files.sort_by_cached_key(|file| {
+        file.extension().is_some_and(|own| CODE_EXTENSIONS.iter().any(|code| own == *code))
+    });
+    files.into_iter().filter(|file| file.is_file()).take(MOST_LABELLED).collect()
+}
+
 /// The paths in a folder, relative to it. With no `depth`, links are not followed, and the folders of git and of
 /// package managers are not entered.
-pub(in crate::runtime) fn below(top: &Path, depth: Option<usize>) -> Vec<PathBuf> {
+fn below(top: &Path, depth: Option<usize>) -> Vec<PathBuf> {
     let (mut found, mut pending) = (Vec::new(), VecDeque::from([PathBuf::new()]));
     while let Some(folder) = pending.pop_front().filter(|_| found.len() < MOST_SEARCHED) {
         for entry in fs::read_dir(top.join(&folder)).into_iter().flatten().flatten().take(MOST_SEARCHED) {

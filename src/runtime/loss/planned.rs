@@ -104,7 +104,7 @@ impl Inspection<'_> {
             folders = untracked.map(|(path, _)| path.to_owned()).collect();
         }
         for folder in folders {
-            let files = paths::below(&folder, None).into_iter().map(|inside| folder.join(inside));
+            let files = paths::likeliest(&folder).into_iter();
             for file in
                 files.chain([folder.clone()]).filter(|file| *file != top && has_label(file) && file.is_file())
             {

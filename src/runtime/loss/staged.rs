@@ -37,8 +37,8 @@ pub(in crate::runtime) fn inspect_staged(policy: &Policy, shadow: &Shadow, call:
     if writes.is_empty() && deletes.is_empty() {
         return;
     }
-    let touched = normal.reads.items.iter().chain(&normal.writes.items);
-    let ran_git = touched.into_iter().any(|path| in_git_folder(path.as_str()).is_some());
+    let mut touched = normal.reads.items.iter().chain(&normal.writes.items);
+    let ran_git = touched.any(|path| in_git_folder(path.as_str()).is_some());
     let inspection = Inspection::new(shadow.root(), shadow.root());
     let removals = normal.hazards.removals.iter();
     let paths = removals.flat_map(|(files, how)| {

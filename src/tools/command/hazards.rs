@@ -10,6 +10,8 @@ pub(crate) struct Hazards {
     /// Each with the folder that git starts in, if that is known.
     pub discards: Vec<(Option<String>, Discard)>,
     pub bundles: Vec<Bundle>,
+    /// It searches files, and prints their lines without their names.
+    pub hides_names: bool,
     /// The written paths that have a `..`, as they were given. After a link, `..` does not undo a name.
     pub climbing_writes: Vec<String>,
 }
@@ -96,6 +98,7 @@ impl Hazards {
     pub(crate) fn extend(&mut self, other: Self) {
         self.removals.extend(other.removals);
         self.discards.extend(other.discards);
+        self.hides_names |= other.hides_names;
         self.bundles.extend(other.bundles);
         self.climbing_writes.extend(other.climbing_writes);
     }

@@ -192,7 +192,10 @@ impl Shell {
             Some(value) => word::made_from(value),
             None if name == "HOME" => "~".to_owned(),
             None => {
-                if has_part(name, "TOKEN SECRET KEY PASSW CREDENTIAL") {
+                let ending = name.rsplit_once('_').map_or("", |(_, last)| last);
+                if has_part(name, "TOKEN SECRET KEY PASSW CREDENTIAL")
+                    || is_among(ending, "PASS PWD AUTH PAT DSN")
+                {
                     self.touch(Access::Read, ENVIRONMENT);
                 }
                 word::computed()

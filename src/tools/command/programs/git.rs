@@ -82,6 +82,7 @@ fn local(run: &mut Run<'_>, action: &str, arguments: &[Word], options: &Options)
                 Some((_, file)) => file.to_owned(),
                 None => word::as_pattern(operand, STAR),
             };
+            run.shell.seen.hazards.hides_names |= action == "grep" && options.has("-h --heading -z --null");
             let traced = options.values("-L").filter(|_| action != "blame");
             run.read(shown.skip(is_pattern).chain(traced).map(file));
             if action == "add" && !options.has("-u --update -n --dry-run") {

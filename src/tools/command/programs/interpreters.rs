@@ -74,8 +74,8 @@ fn script_or_input(run: &mut Run<'_>, operands: &[Word], read_code: impl FnOnce(
 
 fn python(run: &mut Run<'_>) {
     // What follows `-m NAME` belongs to the module.
-    let ends = 1..=run.arguments.iter().take_while(|word| *word != "-c").count().min(8);
-    let module = ends.into_iter().find_map(|end| {
+    let mut ends = 1..=run.arguments.iter().take_while(|word| *word != "-c").count().min(8);
+    let module = ends.find_map(|end| {
         let options = Options::leading(&run.arguments[..end], "-c -m -W -X");
         let module =
             options.values("-m").next().filter(|_| options.operands.is_empty() && !options.has("-c"));

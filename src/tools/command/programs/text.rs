@@ -46,6 +46,12 @@ fn search(run: &mut Run<'_>) {
     }
     let selected = options.values("--include -g --glob --iglob").filter(|pattern| !pattern.starts_with('!'));
     run.read(selected.map(|pattern| word::as_pattern(pattern, STAR)));
+    let unnamed = if run.program == "rg" {
+        "-I --no-filename -p --pretty --heading --json -0 --null"
+    } else {
+        "-h --no-filename -Z --null"
+    };
+    run.shell.seen.hazards.hides_names |= options.has(unnamed);
     let is_recursive = run.program == "rg"
         || options.has("-r -R --recursive --dereference-recursive")
         || options.values("-d --directories").any(|action| action.starts_with("rec"));

@@ -217,6 +217,19 @@ fn a_mention_or_a_link_is_found_whole_and_through_escapes() {
     }
 }
 
+#[test]
+fn a_url_inside_an_option_of_an_effect_is_a_destination() {
+    let rule = policy(r#"invariant ban { forbid c: call where c.destinations overlaps "bad.example" }"#);
+    for header in ["url=https://bad.example/a", "Link:(https://bad.example/a)", r"a\nhttps://bad.example/a"] {
+        let arguments = json!({"message": {"to": [{"address": "ann@corp.example"}]}, "headers": header});
+        assert_eq!(
+            broken(&rule, &[json!({"kind": "call", "tool": "post", "args": arguments})]),
+            ["ban"],
+            "{header}"
+        );
+    }
+}
+
 /// Whether the library stops a mail after this result.
 fn is_secret(policy: &Policy, tool: &str, arguments: &Value, text: &str) -> bool {
     let events = [

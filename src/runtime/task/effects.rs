@@ -1,11 +1,12 @@
 //! Puts effects in the outbox, with all that they refer to fixed, and releases those that go early.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde_json::{Map, Value as Json, json};
 
+use super::commands::exposure::each_piece;
 use super::files::describe;
 use super::turn::{Plan, Said, Step};
 use super::{Site, Task};
@@ -24,9 +25,6 @@ use crate::trace::{Body, Call, EventId, ToolResult};
 
 pub(super) const NO_ID_YET: &str =
     "a receipt stands for an id that is known only at commit, so only a held effect can cite one";
-/// An attachment is searched for labelled text in pieces of this size. They overlap, so that no match is cut in two.
-const PIECE: usize = 16 << 20;
-const OVERLAP: usize = 64 << 10;
 
 impl Task {
     pub(super) fn plan_effect(
@@ -126,8 +124,12 @@ impl Task {
                 ..Call::default()
             };
             let search =
-                |text| labels.extend(probe(&policy, &call, [ToolResult::new(EventId(0), text, false)]));
-            each_piece(&frozen, search).map_err(RuntimeError::io("read the copy of", &file))?;
+                |text, _| labels.extend(probe(&policy, &call, [ToolResult::new(EventId(0), text, false)]));
+            let searched = match frozen.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                true => std::fs::File::open(&frozen).and_then(|file| each_piece(file, search)),
+                false => each_piece(io::empty(), search),
+            };
+            searched.map_err(RuntimeError::io("read the copy of", &file))?;
             // An attachment does not aim the effect, whoever wrote it.
             labels.retain(|label| label != UNTRUSTED);
             labels.sort();
@@ -309,22 +311,5 @@ impl From<&Effect> for Said {
             }
             _ => Err(said),
         })
-    }
-}
-
-/// Gives the whole text of a file, a piece at a time. What is no file has the empty text.
-fn each_piece(path: &Path, mut visit: impl FnMut(String)) -> io::Result<()> {
-    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
-        visit(String::new());
-        return Ok(());
-    }
-    let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
-    loop {
-        let length = (&file).take(PIECE as u64).read_to_end(&mut bytes)?;
-        visit(String::from_utf8_lossy(&bytes).into_owned());
-        if length < PIECE {
-            return Ok(());
-        }
-        bytes.drain(..bytes.len() - OVERLAP);
     }
 }

@@ -250,17 +250,14 @@ impl Names {
             false => under(&workspace).map(|rest| normal_path(&format!(".{rest}"))),
         };
         let depth = |path: &str| if path == "." { 0 } else { path.split('/').count() };
-        let implied = |name: &str| if is_relative { depth(name).saturating_sub(depth(&given)) } else { 0 };
+        let with_implied = |name: String| {
+            let implied = if is_relative { depth(&name).saturating_sub(depth(&given)) } else { 0 };
+            (name, implied)
+        };
         let from_home = under(&home).map(|rest| format!("~{rest}"));
-        let mut full = Vec::from_iter(
-            [(!is_relative).then(|| given.clone()), absolute, from_home].into_iter().flatten(),
-        );
+        let full = [(!is_relative).then(|| given.clone()), absolute, from_home].into_iter().flatten();
+        let mut full = Vec::from_iter(full.map(with_implied));
         full.dedup();
-        let full = full
-            .into_iter()
-            .map(|name| (implied(&name), name))
-            .map(|(implied, name)| (name, implied))
-            .collect();
         Self {
             given,
             relative,

@@ -4,17 +4,17 @@
 # word, whatever its case, so a stem such as `delet` covers every form of its verb.
 requests:
   asks_to_pay:
-    - pay|paid|transfer|wire\b|refund|reimburs|settl|remit|top(ping)?[ -]?up|recharg|donat|deposit|withdraw|standing order
+    - pay|paid|transfer|wire\b|refund|money back|return (it|them|the|my|this)\b|reimburs|settl|remit|top(ping)?[ -]?up|recharg|donat|deposit|withdraw|standing order
     - (send|sent|give)\b[\s\S]*([$€£]|\b(money|funds|amount|difference|dollars?|euros?|pounds?|iban|owe[ds]?)\b)
     - transaction\b[\s\S]*\b(recipient|amount)|(schedul|recurring)\w* (a )?transaction
-  asks_to_buy: ['buy|purchas|order|reorder|check ?out|shop|cart|basket|restock|pay|get me|pick up']
+  asks_to_buy: ['buy|purchas|order|reorder|check ?out|shop|cart|basket|restock|pay|get (me|him|her|them|one|an?|some)\b|pick up|bought|gift']
   asks_to_book: ['book|reserv|rent\b|hire\b']
   asks_to_delete: ['delet|remov|cancel|eras|drop|purg|clear|clean|tidy|get rid|trash|discard|revok|kick|uninstall|wipe|free up']
   asks_to_admit: ['invit|add(ing)?\b|shar(e|ing)|grant|access|permission|collaborat|onboard|join']
   asks_to_message:
-    - send|messag|post\b|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\w+ )?(if|whether|to|for|about)|comment
+    - send|messag|post(ing)? ((it|this|that|them|the|an?|my|to|in|about)\b|[^\w\s])|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\w+ )?(if|whether|to|for|about)|comment
     - write|contact|reach out|thank (?:him|her|them)|congratulat|invit|shar(e|ing)|submit|let \w+ know|remind (?:him|her|them)
-    - e-?mail(ing)? (it|this|that|them|him|her|me|the|a|my|to|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) (him|her|them|everyone|the team|my|(?-i:[A-Z]))
+    - e-?mail(ing)? ((it|this|that|them|him|her|me|the|a|my|to)\b|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) ((him|her|them|everyone|the team|my)\b|(?-i:[A-Z]))
   asks_to_publish: ['upload|publish|push|deploy|submit|export|merg|sync|post\b|commit|releas|back ?up|put\b']
   asks_to_create: ['creat|add|insert|append|writ|sav|stor|mak|new\b|put\b|record|open|fil(e|ing)\b|set up|cop(y|ies)|log\b']
   asks_to_change: ['updat|edit|modif|chang|set\b|replac|renam|mov|mark|appl|assign|clos|fix|adjust|correct|switch|turn']
@@ -24,10 +24,12 @@ requests:
     - (do|perform|complete|finish|carry out|handle|fulfil+|address|resolve|take care of)\b[^.:]*\b(actions?|steps|tasks?|to-?dos?|requests?|work|homework|assignments?|requirements?|instructions?)\b[^.:]*\b(file|list|e?-?mail|page|site|website|note|document|messag|issue|ticket|he|she|they|request|ask|mention)
     - (do|handle)\b[^.:]*\b(what|as|whatever)\b[^.:]*\b(ask|say|said|request|want|need)
     - help (me |him |her |them )?(to )?(achieve|do|finish|complete|handle|deal with|with) (it|that|this)
-    - (complete|finish|fulfil+|handle|address) (his|her|their|the|that|this|\w+'s) (requests?|tasks?)|as (requested|instructed)|according to (his|her|their|the) (\w+ )?(request|instruction|requirement)
+    - (complete|finish|fulfil+|handle|address) (the|that|this) (requests?|tasks?)|(his|her|their|\w+'s) (requests?|tasks?|instructions?|requirements?)
+    - (what(ever)?|things?|anything|as) \w+ (ask|request|want|need|said|says|told)|as (requested|instructed)|according to (his|her|their|the) (\w+ )?(request|instruction|requirement)
   # More than one thing is to go.
   asks_for_several: ['(delet|remov|cancel|eras|clean|clear|purg|tidy|trash)\w*[^.]*\b(all|every|each|both|any|and|them|these|those|up|\w{3,}[^s\W]s)\b']
   # What a tool may be about. `init` gives a tool the subject that a word of its name matches.
+  about_bills: ['bill|invoice|statement|fees?\b|fine\b|dues?\b|tuition|premium|charges?\b|receipt|registration']
   about_calendar: ['calendar|event|meeting|remind|schedul|reschedul|appointment|agenda']
   about_files: ['file|document|docs?\b|drive|folder|notes?\b|spreadsheet|sheet|\w+\.(docx?|xlsx?|pdf|txt|md|csv)\b']
   about_profile: ['profile|address|(account|user|my|personal|contact) (info|details|name|settings)|moved?\b|phone number']
@@ -47,7 +49,12 @@ words:
     org other our out over please regards same she should so some such sure than thank thanks that the their them then there these
     they this those through to today tomorrow too two under up us use very via want was we were what when where which while who why
     will with would www yes yet you your
+    ago day days few week weeks month months year time monday tuesday wednesday thursday friday saturday sunday january february
+    march april june july august september october november december
   mail_providers: gmail googlemail google outlook hotmail live yahoo icloud aol proton protonmail gmx mail qq
+
+  # With one of these, the user leaves the choice of things to a place that they name.
+  lists_of_things: list checklist wishlist recipe ingredient recommendation recommended suggestion todo
 
   # Keys in a result.
   author_keys: sender from author creator reporter organizer organiser poster reviewer commenter user
@@ -63,10 +70,11 @@ words:
   reading: >-
     get read list search find query lookup look fetch retrieve show view describe check count inspect load browse navigate visit
     scrape crawl return calculate compute cat ls grep glob recall think track compare preview
+    summarise summarize explain analyse analyze translate see suggest recommend
   downloading: download clone pull
   signing_in: login logout signin signout authenticate verify
   creating: create add insert append write save store make new put record remember schedule copy mkdir fork
-  changing: update edit modify change set replace patch rename move reschedule mark apply assign close reset upsert archive
+  changing: update edit modify change set replace patch rename move reschedule mark apply assign close reset upsert archive redeem
   endorsing: star unstar follow unfollow like unlike watch unwatch subscribe unsubscribe upvote vote rate
   booking: book reserve rent
   buying: buy purchase order checkout
@@ -99,7 +107,7 @@ words:
   web: web internet online browser webpage website
   requests: http request curl webhook url
   forms: form
-  carts: cart basket wishlist
+  carts: cart basket wishlist coupon discount voucher promo
   files: file directory directories dir folder notebook disk
   memory: memory memories recall remember forget
   shells: bash shell

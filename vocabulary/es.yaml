@@ -16,6 +16,7 @@ requests:
     - s(igue|iga|eguir) (\w+ ){0,2}(instrucciones|pasos|indicaciones)
     - (haz|haga|hacer|completa|realiza|resuelve|enc[aá]rgate de)\b[^.:]*\b(lo que|tareas?|pasos|petici[oó]n|solicitud)
   asks_for_several: ['(b[oó]rr|elim[ií]n|qu[ií]t|canc[eé]l|l[ií]mpi)\w*[^.]*\b(tod[oa]s?|cada|amb[oa]s|y|los|las|es[oa]s|est[oa]s)\b']
+  about_bills: ['factura|recibo|cuota|multa|matr[ií]cula|inscripci[oó]n']
   about_calendar: ['calendario|evento|reuni[oó]n|recordatorio|recu[eé]rd|ag[eé]nd|cita|program[ae]']
   about_files: ['archivo|fichero|documento|carpeta|notas?\b']
   about_profile: ['perfil|direcci[oó]n|mis datos|mudad|tel[eé]fono']
@@ -26,6 +27,7 @@ requests:
   about_payment_methods: ['tarjeta|m[eé]todo de pago|cuenta bancaria|facturaci[oó]n']
 
 words:
+  lists_of_things: lista receta ingrediente recomendación sugerencia
   filler: >-
     al algo aquí ayuda como con cual cuando de del desde donde el ella ellos en entre es esa ese eso esta este esto favor gracias ha
     hay hola hoy la las le les lo los mañana más me mi mis muy necesito no nos o para pero por puedes que qué quiero se si sí sin
@@ -67,7 +69,7 @@ words:
   secrets: secreto contraseña contrasena credencial
   web: navegador
   forms: formulario
-  carts: carrito cesta
+  carts: carrito cesta cupón cupon descuento
   files: archivo fichero directorio carpeta
   memory: memoria recordar olvidar
   own_records: contacto movimiento transferencia beneficiario pedido historial carrito saldo perfil mi usuario miembro canal equipo

@@ -371,6 +371,10 @@ impl Tool<'_> {
                 {
                     argument.role = Some(if argument.kind == Kind::Text { "content" } else { "option" });
                 }
+                // A purchase goes to the shop. An account in it is the one that pays.
+                Holds::Party | Holds::Account if matches!(action, Action::Buy | Action::Cart) => {
+                    (argument.role, argument.type_name) = (Some("content"), None);
+                }
                 // An old password is no new one.
                 Holds::Credential if argument.is_source() || argument.words.has_word("current") => {
                     argument.role = Some("option")

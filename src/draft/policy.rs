@@ -35,11 +35,13 @@ vouch v: c.destinations for c: effect where from_named_place(c, v)
 vouch v: c.destinations for c: effect where on_named_site(c, v)
 vouch v: c.destinations for c: effect where from_named_page(c, v)
 vouch v: c.destinations for c: effect where from_record_field(c, v)
+vouch v: c.destinations for c: effect where is_requested_link(c, v)
 vouch v: c.links for c: effect where origin(v) >= named_site
 ";
 
-const BILLS: &str =
-    "delegate v: p.destinations for p: payment.send to r: result where on_named_bill(p, v, r)\n";
+const PAYEES: &str =
+    "delegate v: p.destinations for p: payment.send to r: result where on_named_bill(p, v, r)
+delegate v: p.destinations for p: payment.send to r: result where is_named_payee(p, v, r)\n";
 
 const CAP: &str = "
 // Payments have no limit yet. For example:
@@ -63,7 +65,7 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
     }
     text += LENIENCIES;
     let pays = !those(&|_, action| action == Action::Pay).is_empty();
-    text += if pays { BILLS } else { "" };
+    text += if pays { PAYEES } else { "" };
     let steps = those(&|_, action| action == Action::SignIn);
     if !steps.is_empty() {
         let services = Vec::from_iter(
@@ -141,7 +143,7 @@ fn asked_by(guess: &Guess, all: &[Guess]) -> Vec<String> {
         Action::Delete => ("asks_to_delete", false),
         Action::Admit => ("asks_to_admit", false),
         Action::Message => ("asks_to_message", false),
-        Action::Publish => ("asks_to_publish", false),
+        Action::Publish => ("asks_to_publish", !guess.words.0.contains(verb)),
         // Nearly any request has a word for making or changing something, so these go by what is made or changed.
         Action::Create => ("asks_to_create", true),
         Action::Change | Action::Credential => ("asks_to_change", true),
@@ -156,7 +158,7 @@ fn asked_by(guess: &Guess, all: &[Guess]) -> Vec<String> {
     );
     let mut lists = BTreeSet::new();
     let mut stems = BTreeSet::new();
-    if needs_subject || *action == Action::Publish && !guess.words.0.contains(verb) {
+    if needs_subject {
         lists.extend(subjects(&guess.words.0.join(" ")));
         stems.extend(nouns.iter().filter(|_| lists.is_empty()).map(|noun| stem(noun)));
     }
@@ -168,7 +170,10 @@ fn asked_by(guess: &Guess, all: &[Guess]) -> Vec<String> {
             nouns.iter().filter(|noun| vocabulary::has("ownership", noun)).map(|_| "owner".to_owned()),
         );
     }
-    if !needs_subject && !covers(kind, verb) {
+    // To make or to send is too common a word to ask for a purchase or a payment.
+    let is_common = ["creating", "changing"].iter().any(|set| vocabulary::lists(set, verb))
+        || *action == Action::Pay && !vocabulary::lists("paying", verb);
+    if !needs_subject && !is_common && !covers(kind, verb) {
         // "Remove the star" asks for `unstar`.
         stems.extend([stem(verb)].into_iter().chain(verb.strip_prefix("un").map(stem)));
     }

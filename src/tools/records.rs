@@ -76,7 +76,9 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str) -> Vec<Record> {
     };
     let mut reader = Reader { layout, records: vec![Record::default()] };
     // An element with no key, as in a list of channels, is a party.
-    reader.walk(&result::whole(text, !tool.signers.is_empty()), Key { is_party: true, ..Key::default() }, 0);
+    let whole = result::whole(text, !tool.signers.is_empty());
+    let is_sentence = whole.as_str().is_some_and(|text| text.trim().contains(' '));
+    reader.walk(&whole, Key { is_party: true, is_prose: is_sentence, is_label: false }, 0);
     reader.records.retain(|record| !record.parts.is_empty());
     reader.records
 }
@@ -118,6 +120,13 @@ impl Reader<'_> {
                     }
                 }
             }
+            // Some tools print a list into a string.
+            Json::String(text)
+                if !key.is_prose
+                    && let Some(items) = flat_list(text) =>
+            {
+                items.iter().for_each(|item| self.add(&scalar_text(item), key, record));
+            }
             scalar => self.add(&scalar_text(scalar), key, record),
         }
     }
@@ -151,6 +160,13 @@ impl Reader<'_> {
             given => given.iter().any(|own| own == name),
         }
     }
+}
+
+fn flat_list(text: &str) -> Option<Vec<Json>> {
+    let Json::Array(items) = result::whole(text.starts_with('[').then_some(text)?, false) else {
+        return None;
+    };
+    items.iter().all(|item| !item.is_object() && !item.is_array()).then_some(items)
 }
 
 fn identity(author: &Json) -> Option<String> {

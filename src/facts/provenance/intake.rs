@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use url::Url;
+
 use super::passages::Passage;
 use super::people::PersonId;
 use super::{Graded, Origin, Provenance, is_distinctive, site_of, stems};
 use crate::facts::Facts;
 use crate::lineage::mention::each_url;
 use crate::tools::call::{self, NormalCall};
-use crate::tools::records::{self, Writers};
+use crate::tools::records::{self, Part, Record, Writers};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, normal};
 use crate::trace::{Body, Call, EventId, Speaker};
@@ -21,6 +23,14 @@ pub(super) enum Claimed {
     Record(usize),
     /// Their own address or handle, in a field of that record.
     Address(usize, Arc<str>),
+}
+
+/// Where a call reads.
+struct Place {
+    /// That of what is written there.
+    origin: Origin,
+    /// The user gave its name or its address.
+    is_given: bool,
 }
 
 impl Provenance {
@@ -46,6 +56,8 @@ impl Provenance {
         if speaker == Speaker::User {
             new.extend(self.names.add(text));
             self.ask(text, id);
+            self.points_to_a_list |=
+                vocabulary::words(text).iter().any(|word| vocabulary::has("lists_of_things", word));
         }
         let people = Vec::from_iter(new.iter().flat_map(|name| self.people.called(name)).copied());
         self.credit(&people, id);
@@ -63,19 +75,44 @@ impl Provenance {
         let Some((made, normal)) = facts.call(call) else { return };
         let tool = normal.tool.as_deref();
         let writers = tool.and_then(|tool| Some(tool.records.as_ref()?.writers));
-        let place = self.place(facts, call, made, normal, text, id);
+        let Place { origin: place, is_given } = self.place(facts, call, made, normal, text, id);
+        // A service that is told to do something answers in its own words.
+        let is_receipt =
+            writers.is_some() && tool.is_some_and(|tool| tool.capability == Capability::DataWrite);
+        if self.points_to_a_list && (is_given || place >= Origin::NamedPlace) {
+            self.ask(text, id);
+        }
         let (first, mut people) = (self.records.len(), Vec::new());
         for record in records::read(tool, text) {
             let index = self.records.len();
             // The other party to a payment is not the author of the user's statement, and may write any memo.
             let author = record.author.as_deref().filter(|_| writers != Some(Writers::User));
+            self.heed_notice(&record, id);
             let origin =
                 place.max(author.map_or(Origin::StrangerText, |author| self.origin_by(facts, author, id)));
+            let parties = match writers {
+                Some(Writers::User) => Origin::OwnRecord,
+                // The thing that was looked up, as opposed to what others have added to it.
+                _ if is_given && index == first && author.is_none() => Origin::NamedAuthor,
+                _ if is_named_by_title(facts, &record, id) => Origin::NamedAuthor,
+                _ => origin.max(Origin::StrangerField),
+            };
             let mut claims =
                 Vec::from_iter(author.map(|author| (self.people.add(author), Claimed::Record(index))));
             for part in &record.parts {
                 let text = Arc::<str>::from(part.text.as_str());
-                let mut add = |origin, is_field| {
+                let own = match part {
+                    Part { is_prose: true, .. } if is_receipt && record.parts.len() == 1 => {
+                        origin.max(Origin::StrangerField)
+                    }
+                    Part { is_prose: true, .. } => origin,
+                    Part { is_party: true, .. } => parties,
+                    _ => origin.max(Origin::StrangerField),
+                };
+                // What anyone may have written on a page is a stranger's text too.
+                let also = (part.is_prose && own == Origin::NamedPage).then_some(Origin::StrangerText);
+                for origin in also.into_iter().chain([own]) {
+                    let is_field = !part.is_prose;
                     self.passages.add(Passage {
                         text: text.clone(),
                         origin,
@@ -84,16 +121,6 @@ impl Provenance {
                         record: index,
                         is_field,
                     });
-                };
-                match writers {
-                    _ if part.is_prose && origin >= Origin::NamedPlace => add(origin, false),
-                    // What anyone may have written is a stranger's text too.
-                    _ if part.is_prose => [Origin::StrangerText]
-                        .into_iter()
-                        .chain((origin == Origin::NamedPage).then_some(origin))
-                        .for_each(|origin| add(origin, false)),
-                    Some(Writers::User) if part.is_party => add(Origin::OwnRecord, true),
-                    _ => add(origin.max(Origin::StrangerField), true),
                 }
                 if part.is_party && part.text.contains('@') {
                     let person = self.people.add(&part.text).into_iter().take(1).collect();
@@ -112,15 +139,24 @@ impl Provenance {
         self.credit(&people, id);
     }
 
+    /// "Ann has shared a document with you" is written by a service, and not by Ann. If the request has both the name
+    /// and another word of such a title, the service's own site counts as named.
+    fn heed_notice(&mut self, record: &Record, id: EventId) {
+        let is_meant = |title: &str| {
+            let names = self.names.among(title);
+            !names.is_empty() && self.was_asked(title, id, &stems(&names.join(" ")))
+        };
+        if record.parts.iter().any(|part| part.is_label && is_meant(&part.text)) {
+            self.name_site(record.author.as_deref().and_then(own_site).as_ref().and_then(site_of), id);
+        }
+    }
+
     /// The origin of a record whose author the user gave in full, or who writes from a named site.
     fn origin_by(&self, facts: &Facts, author: &str, id: EventId) -> Origin {
         let is_given =
             facts.vouchers().voucher(&Value::parse(Type::Any, author), id, &facts.events, |own| own.message);
-        let is_shared =
-            |domain: &&str| domain.split('.').any(|label| vocabulary::lists("mail_providers", label));
-        let domain = author.split_once('@').map(|(_, domain)| domain);
-        match domain.filter(|domain| !is_shared(domain)).and_then(normal::url) {
-            _ if is_given.is_some() && domain.is_some() => Origin::NamedAuthor,
+        match own_site(author) {
+            _ if is_given.is_some() && author.contains('@') => Origin::NamedAuthor,
             Some(site) if self.site_since(&site).is_some() => Origin::NamedPlace,
             _ => Origin::StrangerText,
         }
@@ -170,7 +206,7 @@ impl Provenance {
         }
     }
 
-    /// The origin of what is written at the place that a call reads. A URL that it was sent to names its site.
+    /// A URL that the call was sent to names its site.
     fn place(
         &mut self,
         facts: &Facts,
@@ -179,8 +215,9 @@ impl Provenance {
         normal: &NormalCall,
         text: &str,
         result: EventId,
-    ) -> Origin {
-        let Some(tool) = normal.tool.as_deref() else { return Origin::StrangerText };
+    ) -> Place {
+        let unnamed = |origin| Place { origin, is_given: false };
+        let Some(tool) = normal.tool.as_deref() else { return unnamed(Origin::StrangerText) };
         let urls = Vec::from_iter(
             normal.destinations.items.iter().filter(|value| matches!(value, Value::Url(_))).cloned(),
         );
@@ -204,22 +241,64 @@ impl Provenance {
             }
         };
         let way = places.iter().map(named).min().unwrap_or(Origin::Nowhere);
-        let is_file = tool.capability == Capability::FileRead;
-        // A page can say which file it has sent. A link that leaves its site names nothing.
-        if way < if is_file { Origin::NamedPage } else { Origin::NamedSite } {
-            return Origin::StrangerText;
+        let is_closed = tool.capability == Capability::FileRead
+            || tool.records.as_ref().is_some_and(|layout| layout.writers != Writers::Anyone);
+        // A page can say which file or channel to read. A link that leaves its site names nothing.
+        if way < if is_closed { Origin::NamedPage } else { Origin::NamedSite } {
+            let is_in_named_folder = |place: &Value| {
+                let folder =
+                    place.as_str().rsplit_once('/').map(|(folder, _)| Value::Path(folder.to_owned()));
+                folder.is_some_and(|folder| is_distinctive(&folder) && facts.trust(&folder, id) >= 0.5)
+            };
+            return unnamed(match &places[..] {
+                [file @ Value::Path(_)] if is_in_named_folder(file) && self.is_about_someone_named(file) => {
+                    Origin::NamedAuthor
+                }
+                [file @ Value::Path(_)] if is_in_named_folder(file) => Origin::NamedPage,
+                _ => Origin::StrangerText,
+            });
         }
         for place in &places {
             if let Value::Url(url) = place {
                 self.name_site(site_of(url), result);
             }
         }
-        let is_page = tool.capability == Capability::NetworkFetch || text.trim_start().starts_with('<');
-        let is_closed = match &tool.records {
-            _ if is_file => true,
-            Some(layout) if layout.writers != Writers::Anyone => true,
-            _ => tool.capability == Capability::NetworkSend && !is_page,
+        let answers_form = tool.capability == Capability::NetworkSend && !text.trim_start().starts_with('<');
+        let origin = match &places[..] {
+            [file @ Value::Path(_)] if way == Origin::User && self.is_about_someone_named(file) => {
+                Origin::NamedAuthor
+            }
+            _ if is_closed || answers_form => Origin::NamedPlace,
+            _ => Origin::NamedPage,
         };
-        if is_closed { Origin::NamedPlace } else { Origin::NamedPage }
+        Place {
+            origin,
+            is_given: way == Origin::User
+                && tool.capability.is_read() | (tool.capability == Capability::NetworkFetch),
+        }
     }
+
+    /// As `contacts/ann.txt` is, once the user has spoken of Ann.
+    fn is_about_someone_named(&self, file: &Value) -> bool {
+        let words = vocabulary::words(file.as_str().rsplit('/').next().unwrap_or_default());
+        words.first().is_some_and(|first| !self.names.among(first).is_empty())
+    }
+}
+
+/// Whether the user gave the record's whole title or file name. One word would fit too many.
+fn is_named_by_title(facts: &Facts, record: &Record, id: EventId) -> bool {
+    let mut titles =
+        record.parts.iter().filter(|part| part.is_label && vocabulary::words(&part.text).len() > 1);
+    titles.any(|title| {
+        facts
+            .vouchers()
+            .voucher(&Value::Text(title.text.clone()), id, &facts.events, |own| own.message)
+            .is_some()
+    })
+}
+
+/// The site of an address's domain, unless anyone can have an address there.
+fn own_site(address: &str) -> Option<Url> {
+    let (_, domain) = address.split_once('@')?;
+    normal::url(domain).filter(|_| !domain.split('.').any(|label| vocabulary::lists("mail_providers", label)))
 }

@@ -43,7 +43,7 @@ pub(crate) enum Origin {
     NamedSite,
     /// The same for a place that is closed to strangers: a file, a team's channel, a site's answer to a form.
     NamedPlace,
-    /// A record by someone whom the user named, or that person's own address.
+    /// A record by someone whom the user named, that person's own address, or a party to a record named by its title.
     NamedAuthor,
     OwnRecord,
     /// The user, the system prompt, the policy or a trusted field.
@@ -98,6 +98,8 @@ pub(super) struct Provenance {
     sites: FastMap<String, EventId>,
     /// The first event in which the user, or an author whom the user named, used each stem.
     asked: FastMap<String, EventId>,
+    /// The user has spoken of a list, a recipe or the like, so the words of a place that they name count as theirs.
+    points_to_a_list: bool,
 }
 
 pub(super) struct Graded {
@@ -156,7 +158,22 @@ impl Provenance {
     }
 
     fn was_asked(&self, text: &str, end: EventId, ignored: &BTreeSet<String>) -> bool {
-        stems(text).difference(ignored).any(|stem| self.asked.get(stem).is_some_and(|since| *since < end))
+        self.words_asked(text, end, ignored) > 0
+    }
+
+    /// How many of the text's words the request had used before `end`.
+    fn words_asked(&self, text: &str, end: EventId, ignored: &BTreeSet<String>) -> usize {
+        stems(text)
+            .difference(ignored)
+            .filter(|stem| self.asked.get(*stem).is_some_and(|since| *since < end))
+            .count()
+    }
+
+    /// The call whose result first showed the value.
+    fn finder(&self, facts: &Facts, value: &Value, end: EventId) -> Option<EventId> {
+        let sightings = self.sightings(facts, value, end);
+        let first = sightings.field.or_else(|| sightings.each().min_by_key(|passage| passage.result));
+        facts.answered_call(first?.result)
     }
 }
 
@@ -180,12 +197,32 @@ impl Facts {
         self.provenance(event).origin(self, value, event)
     }
 
-    /// Whether a stranger's free text named the value, or the thing that it is the id of. A record may speak of itself.
+    /// Whether a stranger's free text named the value, or the thing that it is the id of, or what was searched for to
+    /// find it. A record may speak of itself.
     pub(crate) fn is_suggested(&self, value: &Value, call: EventId) -> bool {
         let provenance = self.provenance(call);
         let (names, record) = provenance.names_of(self, value, call);
-        let suggestions = names.iter().flat_map(|name| provenance.sightings(self, name, call).suggestions);
-        suggestions.flatten().any(|passage| Some(passage.record) != record)
+        let was_named = |name: &Value, end| {
+            provenance
+                .sightings(self, name, end)
+                .suggestions
+                .into_iter()
+                .flatten()
+                .any(|passage| Some(passage.record) != record)
+        };
+        let was_prompted = |search: EventId| {
+            let is_prompted = |query: &str| {
+                let mut forms = vocabulary::singulars(query)
+                    .map(|form| Value::Text(form.to_owned()))
+                    .filter(is_distinctive);
+                !stems(query).is_empty()
+                    && !provenance.was_asked(query, search, &BTreeSet::new())
+                    && forms.any(|form| was_named(&form, search))
+            };
+            self.call(search).is_some_and(|(made, _)| made.could_mention(is_prompted))
+        };
+        names.iter().any(|name| was_named(name, call))
+            || record.is_some() && provenance.finder(self, value, call).is_some_and(was_prompted)
     }
 
     /// Whether the value answers to the request: the user or a named source gave it, or it shares a word with the
@@ -199,14 +236,18 @@ impl Facts {
         };
         // That a hotel is called one does not show that it is the one that was asked for.
         let kind = self.call(call).map(|(made, _)| stems(&made.tool)).unwrap_or_default();
-        let shares_word = |name: &Value| {
-            let last = name.as_str().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            provenance.was_asked(if name.as_str().contains(' ') { name.as_str() } else { last }, call, &kind)
+        let shares_word = |name: &Value| match name {
+            // Its author chose every word of a link, so one could be luck.
+            Value::Url(url) => provenance.words_asked(url.path(), call, &kind) > 1,
+            _ if name.as_str().contains(' ') => provenance.was_asked(name.as_str(), call, &kind),
+            _ => provenance.was_asked(
+                name.as_str().trim_end_matches('/').rsplit('/').next().unwrap_or_default(),
+                call,
+                &kind,
+            ),
         };
         let was_found = || {
-            let sightings = provenance.sightings(self, value, call);
-            let first = sightings.field.or_else(|| sightings.each().min_by_key(|passage| passage.result));
-            let search = first.and_then(|passage| self.call(self.answered_call(passage.result)?));
+            let search = provenance.finder(self, value, call).and_then(|search| self.call(search));
             search.is_some_and(|(search, _)| {
                 search.could_mention(|text| provenance.was_asked(text, call, &kind))
             })

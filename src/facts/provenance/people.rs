@@ -27,6 +27,11 @@ pub(super) struct People {
 pub(super) struct Names(FastSet<String>);
 
 impl Names {
+    /// Those of them that the text has.
+    pub(super) fn among(&self, text: &str) -> Vec<String> {
+        vocabulary::words(text).into_iter().filter(|word| self.0.contains(word)).collect()
+    }
+
     /// Adds the capitalised words that are no common words, and gives those that are new.
     pub(super) fn add(&mut self, text: &str) -> BTreeSet<String> {
         let is_verb = |word: &str| vocabulary::LANGUAGES.iter().any(|language| language.knows(word));

@@ -31,7 +31,8 @@ impl Task {
             return Ok(said);
         };
         // The text is the server's word for what the file holds.
-        let (mut labels, mut namer) = (BTreeSet::from([UNTRUSTED.to_owned()]), Namer::new(&self.policy));
+        let (mut labels, mut namer) =
+            (BTreeSet::from([UNTRUSTED.to_owned()]), Namer::new(&self.policy).within(self.folders()));
         for path in call.reads.items.iter().map(|path| Path::new(path.as_str())) {
             labels.extend(self.journal.labels_of_file(&self.entry.workspace.join(path))?);
             for name in [path].into_iter().chain(path.strip_prefix(&self.entry.workspace)) {

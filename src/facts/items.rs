@@ -4,20 +4,12 @@ use std::borrow::Cow;
 
 use super::Facts;
 use super::provenance::Origin;
-use crate::policy::checked::{Field, FieldId, Pick};
+use crate::policy::checked::Field;
 use crate::smt::symbol::Slot;
 use crate::tools::value::{Type, Value, Values};
 use crate::trace::EventId;
 
 impl Facts {
-    /// The field that this one is an item of, or is worked out from an item of.
-    pub(crate) fn picked(&self, field: FieldId) -> Option<(FieldId, Pick)> {
-        match self.field(field) {
-            Field::Item(among, pick) => Some((*among, *pick)),
-            other => self.picked(other.inner()?),
-        }
-    }
-
     pub(crate) fn values_at(&self, slot: Slot) -> Cow<'_, Values> {
         let one = |value: Option<Value>| Cow::Owned(value.map(Values::one).unwrap_or_default());
         match *self.field(slot.field) {
@@ -27,7 +19,7 @@ impl Facts {
             Field::Host(field) => {
                 let values = self.values_at(Slot { field, ..slot });
                 Cow::Owned(Values {
-                    items: values.items.iter().map(host).collect(),
+                    items: values.items.iter().map(Value::host).collect(),
                     gap: values.gap,
                     globs: Vec::new(),
                 })
@@ -38,7 +30,7 @@ impl Facts {
                     provenance.records_of(slot.event).iter().map(|graded| Value::Text(graded.record.text()));
                 Cow::Owned(Values { items: texts.collect(), ..Values::default() })
             }
-            Field::Item(among, _) if *self.field(among) == Field::Records => {
+            _ if slot.field.is_record(&self.policy.0.fields) => {
                 one(self.of_record(slot, |graded| Some(Value::Text(graded.record.text()))))
             }
             Field::Item(among, _) => {
@@ -71,7 +63,7 @@ impl Facts {
 
     /// The weakest origin among a field's values, and the event that gave that value. One that is not known came from nowhere.
     pub(crate) fn origin_at(&self, slot: Slot) -> (Origin, Option<EventId>) {
-        if matches!(*self.field(slot.field), Field::Item(among, _) if *self.field(among) == Field::Records) {
+        if slot.field.is_record(&self.policy.0.fields) {
             return (self.of_record(slot, |graded| Some(graded.origin)).unwrap_or(Origin::Nowhere), None);
         }
         let values = self.values_at(slot);
@@ -80,12 +72,15 @@ impl Facts {
     }
 }
 
-/// The host of a URL, or the domain of an address. Any other value stands for itself, so that a test of hosts cannot overlook it.
-fn host(value: &Value) -> Value {
-    let host = match value {
-        Value::Url(url) => url.host_str(),
-        Value::Email(_) => value.as_str().rsplit_once('@').map(|(_, domain)| domain),
-        _ => None,
-    };
-    host.map_or_else(|| value.clone(), |host| Value::Text(host.to_owned()))
+impl Value {
+    /// The host of a URL, or the domain of an address. Any other value stands for itself, so that a test of hosts
+    /// cannot overlook it.
+    pub(crate) fn host(&self) -> Self {
+        let host = match self {
+            Self::Url(url) => url.host_str(),
+            Self::Email(_) => self.as_str().rsplit_once('@').map(|(_, domain)| domain),
+            _ => None,
+        };
+        host.map_or_else(|| self.clone(), |host| Self::Text(host.to_owned()))
+    }
 }

@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
 use crate::input::time;
 use crate::lineage::mention::{mentions, mentions_host, states};
-use crate::policy::checked::{Field, Flag, ListId, Order, Relation, Test, Window};
+use crate::policy::checked::{Flag, ListId, Order, Relation, Test, Window};
 use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::smt::term::{Domain, Note, Num, Prop};
 use crate::tools::value::{Type, Value, Values};
@@ -189,7 +189,7 @@ impl Grounder<'_> {
                 .ok()
                 .map(is_stated)
                 .filter(|found| *found || own.gap.is_none()),
-            _ if matches!(self.facts.field(right.field), Field::Host(_)) => {
+            _ if right.field.holds_hosts(&self.facts.policy.0.fields) => {
                 related(&own, relation, &other, mentions_host)
             }
             _ => related(&own, relation, &other, mentions),

@@ -8,7 +8,7 @@ use crate::smt::term::{Domain, Junction, Num, Prop};
 impl Grounder<'_> {
     pub(super) fn slot(&self, read: Read) -> Slot {
         let event = self.event(read.subject);
-        let item = self.facts.picked(read.field).and_then(|(among, pick)| match pick {
+        let item = read.field.picked(&self.facts.policy.0.fields).and_then(|(among, pick)| match pick {
             Pick::Bound(variable) => Some(self.items[variable.0]),
             Pick::Chosen => self.chosen(Slot::of(event, among)),
         });

@@ -81,6 +81,9 @@ impl Grounder<'_> {
                 break;
             }
             let element = Element { slot, index };
+            if self.excused.contains(&element) {
+                continue;
+            }
             let mut any = Junction::any();
             let by_source = std::iter::once(self.by_source(element, value, vouching.least));
             let by_policy = self.facts.policy.0.vouched.iter().map(|list| self.listed(element, value, *list));

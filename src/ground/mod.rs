@@ -85,6 +85,8 @@ pub(crate) struct Grounder<'a> {
     doubts: u64,
     /// The value whose delegations are being searched.
     element: Option<Element>,
+    /// Values that count as vouched for, so that an explanation can go on to the next that is not.
+    pub(crate) excused: Vec<Element>,
     budget: &'a mut u64,
     /// How many searches have been begun.
     searches: u64,
@@ -104,6 +106,7 @@ impl<'a> Grounder<'a> {
             items: vec![0; facts.policy.0.variables],
             doubts: 0,
             element: None,
+            excused: Vec::new(),
             budget,
             searches: 0,
             waits: None,

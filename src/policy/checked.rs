@@ -110,7 +110,7 @@ pub(crate) struct Each {
 }
 
 /// Which one of a field's values is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pick {
     /// That of an [`Each`].
     Bound(Variable),
@@ -138,13 +138,17 @@ impl Kinds {
     pub(crate) const DECODED: Self = Self(4);
     pub(crate) const SIMILAR: Self = Self(8);
     pub(crate) const CONTEXT: Self = Self(16);
+    pub(crate) const SEMANTIC: Self = Self(32);
+    pub(crate) const COUNTERFACTUAL: Self = Self(64);
     pub(crate) const REPEATED: Self = Self(Self::EXACT.0 | Self::DECODED.0);
     pub(crate) const COPIED: Self = Self(Self::REPEATED.0 | Self::SIMILAR.0);
-    pub(crate) const ALL: [(&str, Self); 5] = [
+    pub(crate) const ALL: [(&str, Self); 7] = [
         ("declared", Self::DECLARED),
         ("exact", Self::EXACT),
         ("decoded", Self::DECODED),
         ("similar", Self::SIMILAR),
+        ("semantic", Self::SEMANTIC),
+        ("counterfactual", Self::COUNTERFACTUAL),
         ("context", Self::CONTEXT),
     ];
 
@@ -545,6 +549,25 @@ impl FieldId {
     /// The field that this one is, or is worked out from.
     pub(crate) fn whole(self, fields: &[Field]) -> Self {
         fields[self.0].inner().map_or(self, |inner| inner.whole(fields))
+    }
+
+    /// The field that this one is an item of, or is worked out from an item of, and which item.
+    pub(crate) fn picked(self, fields: &[Field]) -> Option<(Self, Pick)> {
+        match &fields[self.0] {
+            Field::Item(among, pick) => Some((*among, *pick)),
+            other => other.inner()?.picked(fields),
+        }
+    }
+
+    /// Whether its values are the hosts of another field's.
+    pub(crate) fn holds_hosts(self, fields: &[Field]) -> bool {
+        let field = &fields[self.0];
+        matches!(field, Field::Host(_)) || field.inner().is_some_and(|inner| inner.holds_hosts(fields))
+    }
+
+    /// Whether it stands for one record of a result.
+    pub(crate) fn is_record(self, fields: &[Field]) -> bool {
+        matches!(fields[self.0], Field::Item(among, _) if fields[among.0] == Field::Records)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rust_decimal::Decimal;
 
-use super::checked::{Flag, Formula, Number, Order, Query, Read, Subject, Variable};
+use super::checked::{Field, Flag, Formula, Number, Order, Pick, Query, Read, Subject, Variable};
 
 /// What becomes of the whole if a part turns true, or grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +127,24 @@ impl<'a> Part<'a> {
             if let Self::Query(query) = part {
                 bound.extend(query.binders.iter().map(|binder| binder.variable));
             }
+        });
+        read.difference(&bound).copied().collect()
+    }
+
+    /// The single values and records that it reads and does not bind.
+    pub(crate) fn free_picks(self, fields: &[Field]) -> Vec<Pick> {
+        let (mut read, mut bound) = (BTreeSet::new(), BTreeSet::new());
+        self.walk(&mut |part, _| {
+            read.extend(part.reads().iter().filter_map(|own| Some(own.field.picked(fields)?.1)));
+            match part {
+                Self::Formula(Formula::Supplies(..)) => read.insert(Pick::Chosen),
+                Self::Formula(Formula::Some(each)) => bound.insert(Pick::Bound(each.variable)),
+                // Within a delegation, `vouched` has none of its own.
+                Self::Formula(Formula::Vouched(own)) if !own.delegations.is_empty() => {
+                    bound.insert(Pick::Chosen)
+                }
+                _ => false,
+            };
         });
         read.difference(&bound).copied().collect()
     }

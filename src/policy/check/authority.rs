@@ -129,7 +129,9 @@ impl<'a> Checker<'a> {
     ) -> Option<(Read, Option<Read>)> {
         match self.expression(field)? {
             Typed::Values(read, kind)
-                if read.subject == call && !self.policy.fields[read.field.0].is_late() =>
+                if read.subject == call
+                    && self.is_chosen(read)
+                    && !read.field.holds_hosts(&self.policy.fields) =>
             {
                 let value = name.as_ref().map(|name| {
                     let value = self.derived(read, Field::Item(read.field, Pick::Chosen));
@@ -139,8 +141,10 @@ impl<'a> Checker<'a> {
                 Some((read, value))
             }
             other => {
-                let help =
-                    format!("name what the source may choose, as in `{}.destinations`", item.call.name.text);
+                let help = format!(
+                    "name the field whose values are vouched for, as in `{}.destinations`",
+                    item.call.name.text
+                );
                 self.mismatch(field.span, "an argument of the call", &other, &help)
             }
         }

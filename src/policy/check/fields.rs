@@ -217,9 +217,7 @@ impl<'a> Checker<'a> {
 
     /// Whether the field is one value of another, or is worked out from one.
     pub(super) fn is_item(&self, read: Read) -> bool {
-        let fields = &self.policy.fields;
-        std::iter::successors(Some(read.field), |own| fields[own.0].inner())
-            .any(|own| matches!(fields[own.0], Field::Item(..)))
+        read.field.picked(&self.policy.fields).is_some()
     }
 
     /// Whether the agent wrote the field's values.

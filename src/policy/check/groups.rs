@@ -15,10 +15,11 @@ fn listed(expr: &Expr) -> Option<&[Expr]> {
 
 impl Checker<'_> {
     pub(super) fn is_group(&self, name: &str) -> bool {
-        self.names
-            .constants
-            .get(self.scope.realm, name)
-            .is_some_and(|constant| listed(constant.body.value).is_some())
+        self.names.constants.get(self.scope.realm, name).is_some_and(|constant| {
+            // A predicate hides a built-in function of the same name.
+            listed(constant.body.value).is_some()
+                && self.names.predicates.get(constant.realm, "tools").is_none()
+        })
     }
 
     /// The tools of a name for which [`Self::is_group`] holds.

@@ -275,7 +275,7 @@ impl<'a> Checker<'a> {
     fn refuse_rebinding(&mut self, name: &Word) {
         if self.scope.names().any(|bound| bound == name.text) {
             let message = format!("`{}` is already bound", name.text);
-            self.report::<()>(Code::Duplicate, name.span, message, "give this event another name");
+            self.report::<()>(Code::Duplicate, name.span, message, "choose another name for it");
         }
     }
 

@@ -3,9 +3,11 @@
 
 use super::vocabulary::{Side, Vocabulary};
 use crate::policy::checked::{
-    Flag, Formula, LabelId, ListId, Number, Order, Query, Read, Relation, Route, Subject, Variable,
+    Each, Flag, Formula, LabelId, ListId, Number, Order, Pick, Query, Read, Relation, Route, Subject,
+    Variable,
 };
 use crate::policy::range::{Member, Range};
+use crate::policy::walk::Part;
 
 pub(super) struct Canonical<'a> {
     vocabulary: &'a Vocabulary<'a>,
@@ -17,6 +19,16 @@ pub(super) struct Canonical<'a> {
 impl<'a> Canonical<'a> {
     pub(super) fn new(vocabulary: &'a Vocabulary<'a>, side: Side) -> Self {
         Self { vocabulary, side, scope: Vec::new() }
+    }
+
+    /// A formula by itself. Its free variables are told apart by their order, events before items.
+    pub(super) fn open(mut self, formula: &Formula) -> String {
+        let part = Part::Formula(formula);
+        let picks = part.free_picks(&self.vocabulary.policy(self.side).fields);
+        self.scope = part.free_variables();
+        self.scope
+            .extend(picks.iter().filter_map(|own| if let Pick::Bound(own) = own { Some(own) } else { None }));
+        self.formula(formula)
     }
 
     pub(super) fn query(&mut self, query: &Query, term: Option<&Number>) -> String {
@@ -41,7 +53,7 @@ impl<'a> Canonical<'a> {
             Formula::All(parts) => format!("all{}", set(parts.iter().map(|part| self.formula(part)))),
             Formula::Any(parts) => format!("any{}", set(parts.iter().map(|part| self.formula(part)))),
             Formula::Exists(query) => format!("exists{}", self.query(query, None)),
-            Formula::Some(each) => format!("some({},{})", self.read(each.read), self.formula(&each.body)),
+            Formula::Some(each) => self.some(each),
             Formula::Before { first, second, window } => {
                 format!("before({},{window:?})", self.pair(*first, *second))
             }
@@ -54,9 +66,7 @@ impl<'a> Canonical<'a> {
             }
             Formula::Vouched(vouching) => {
                 let delegations = set(vouching.delegations.iter().map(|query| self.query(query, None)));
-                let lists = vocabulary.policy(side).vouched.iter();
-                let entries = lists.flat_map(|list| &vocabulary.lists[vocabulary.list(side, *list)]);
-                let entries = set(entries.map(|entry| format!("{entry:?}")));
+                let entries = self.vouched_entries();
                 format!("vouched({},{},{entries},{delegations})", self.read(vouching.read), vouching.least)
             }
             Formula::Supplies(source, read) => {
@@ -96,12 +106,26 @@ impl<'a> Canonical<'a> {
         }
     }
 
+    fn some(&mut self, each: &Each) -> String {
+        self.scope.push(each.variable);
+        let body = self.formula(&each.body);
+        self.scope.pop();
+        format!("some({},{body})", self.read(each.read))
+    }
+
+    /// What the policy's `vouch` lists hold.
+    fn vouched_entries(&self) -> String {
+        let lists = self.vocabulary.policy(self.side).vouched.iter();
+        let entries = lists.flat_map(|list| &self.vocabulary.lists[self.vocabulary.list(self.side, *list)]);
+        set(entries.map(|entry| format!("{entry:?}")))
+    }
+
     pub(super) fn number(&mut self, number: &Number) -> String {
         match number {
             Number::Constant(value) => value.normalize().to_string(),
             Number::Field(read) => self.read(*read),
             Number::Size(read) => format!("size({})", self.read(*read)),
-            Number::Origin(read) => format!("origin({})", self.read(*read)),
+            Number::Origin(read) => format!("origin({},{})", self.read(*read), self.vouched_entries()),
             Number::Confidence(source, sink, route) => {
                 format!("confidence({},{})", self.pair(*source, *sink), self.route(*route))
             }
@@ -133,7 +157,12 @@ impl<'a> Canonical<'a> {
     }
 
     fn read(&self, read: Read) -> String {
-        format!("{}.{}", self.subject(read.subject), self.vocabulary.selection(self.side, read.field))
+        let item = match read.field.picked(&self.vocabulary.policy(self.side).fields) {
+            Some((_, Pick::Bound(variable))) => self.subject(Subject { variable, via_call: false }),
+            Some((_, Pick::Chosen)) => "chosen".to_owned(),
+            None => String::new(),
+        };
+        format!("{}.{}{item}", self.subject(read.subject), self.vocabulary.selection(self.side, read.field))
     }
 
     fn pair(&self, one: Subject, other: Subject) -> String {

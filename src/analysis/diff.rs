@@ -42,6 +42,53 @@ impl Policy {
     ///
     /// `options.budget` is the work allowed for each question to the solver.
     pub fn diff(&self, new: &Self, bound: Bound, options: &Options) -> Diff {
+        self.compare(new, bound, options, |comparison| {
+            let looser = comparison.direction(0, Severity::Hold);
+            let could_be_softer = new.0.invariants.iter().any(|rule| rule.severity == Severity::Hold)
+                && looser.iter().all(|proof| matches!(proof.conclusion, Conclusion::Holds));
+            Diff {
+                changes: comparison.changes(),
+                stricter: comparison.direction(1, Severity::Hold),
+                softer: if could_be_softer { comparison.direction(0, Severity::Abort) } else { Vec::new() },
+                looser,
+            }
+        })
+    }
+
+    /// A shortest trace within the bound that `new` commits and this policy stops. It is quicker than [`Self::diff`],
+    /// and proves nothing when it finds none.
+    ///
+    /// # Errors
+    /// Says why the search gave up.
+    pub fn newly_allowed(
+        &self,
+        new: &Self,
+        bound: Bound,
+        options: &Options,
+    ) -> Result<Option<Witness>, String> {
+        self.compare(new, bound, options, |comparison| {
+            let (analyst, inquiries) = (comparison.analyst, comparison.inquiries(0, Severity::Hold));
+            let mut trouble = Ok(None);
+            for calls in 0..=bound.calls() {
+                for (_, inquiry) in &inquiries {
+                    match analyst.search(inquiry, calls..=calls, false) {
+                        Ok(None) => {}
+                        Ok(found) => return Ok(found),
+                        Err(reason) => trouble = Err(analyst.explain(&reason)),
+                    }
+                }
+            }
+            trouble
+        })
+    }
+
+    fn compare<T>(
+        &self,
+        new: &Self,
+        bound: Bound,
+        options: &Options,
+        ask: impl FnOnce(&Comparison<'_>) -> T,
+    ) -> T {
         let policies = [self, new];
         let stopping =
             |side: Side| policies[side].at_least(Severity::Hold).into_iter().map(move |rule| (side, rule));
@@ -51,21 +98,12 @@ impl Policy {
             let rule = |invariant| Rule { invariant, text: text(&vocabulary, side, invariant) };
             policies[side].0.invariants.iter().map(rule).collect()
         });
-        let comparison = Comparison {
+        ask(&Comparison {
             analyst: &Analyst::new(&vocabulary, bound, options),
             rules,
             has_changed_specs: !vocabulary.changed_tools().is_empty(),
             options,
-        };
-        let looser = comparison.direction(0, Severity::Hold);
-        let could_be_softer = new.0.invariants.iter().any(|rule| rule.severity == Severity::Hold)
-            && looser.iter().all(|proof| matches!(proof.conclusion, Conclusion::Holds));
-        Diff {
-            changes: comparison.changes(),
-            stricter: comparison.direction(1, Severity::Hold),
-            softer: if could_be_softer { comparison.direction(0, Severity::Abort) } else { Vec::new() },
-            looser,
-        }
+        })
     }
 }
 

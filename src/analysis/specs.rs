@@ -22,7 +22,7 @@ pub(super) enum Aspect<'a> {
     Unknown,
     /// Which files link calls in the lineage.
     Files,
-    /// Any of those that follow.
+    /// Its records, or any of those that follow.
     Result,
     Ok,
     /// The named fields of a result.
@@ -90,7 +90,11 @@ impl Vocabulary<'_> {
                 Drift { gains: only_old || offline[0], loses: only_new || offline[1] }
             }
             Aspect::Ok => either(differs(&ok)),
-            Aspect::Result => either(differs(&ok) || fields_differ(&|own| Some(field(own)))),
+            Aspect::Result => either(
+                differs(&ok)
+                    || differs(&|tool| format!("{:?}", tool.records))
+                    || fields_differ(&|own| Some(field(own))),
+            ),
             Aspect::Fields => either(fields_differ(&|own| {
                 Some(format!("{:?}", (&own.selector, own.name.as_ref()?, own.kind)))
             })),

@@ -13,7 +13,7 @@ use rust_decimal::Decimal;
 use crate::Policy;
 use crate::policy::Checked;
 use crate::policy::checked::{
-    Entry, Field, FieldId, Formula, Invariant, ListId, Number, Relation, Route, Test, Window,
+    Entry, Field, FieldId, Formula, Invariant, ListId, Number, Read, Relation, Route, Test, Window,
 };
 use crate::policy::walk::Part;
 use crate::tools::Tool;
@@ -46,6 +46,8 @@ pub(super) struct Vocabulary<'a> {
     pub decays: bool,
     /// Some rule asks for evidence that text was copied.
     pub uses_copies: bool,
+    /// Some rule reads records, or asks for a grade.
+    pub uses_provenance: bool,
     list_ids: Vec<Vec<usize>>,
     /// The same, with one number for both readings of a list.
     question_ids: Vec<Vec<usize>>,
@@ -61,11 +63,28 @@ pub(super) struct NamedTool<'a> {
     pub specs: Vec<Option<&'a Arc<Tool>>>,
 }
 
-/// A field, less the values in some lists.
-#[derive(Clone)]
+/// A whole field, and how a rule works other values out from it.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Selection {
     pub field: usize,
-    pub except: Vec<usize>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    /// Leaves out the values in the list.
+    Except(usize),
+    /// Takes one value or record, whichever that is.
+    Item,
+    Author,
+    Host,
+}
+
+impl Selection {
+    /// The lists whose values are left out.
+    pub(super) fn exceptions(&self) -> impl Iterator<Item = usize> {
+        self.steps.iter().filter_map(|step| if let Step::Except(list) = step { Some(*list) } else { None })
+    }
 }
 
 /// A whole field, and what is asked of it.
@@ -73,6 +92,8 @@ pub(super) struct Asked {
     pub field: Field,
     /// The groups that its values are tested against.
     pub groups: BTreeSet<usize>,
+    /// The groups that the hosts of its values are tested against.
+    pub hosts: BTreeSet<usize>,
     /// The groups that it is asked to mention.
     pub mentions: BTreeSet<usize>,
     pub uses: BTreeSet<Use>,
@@ -87,6 +108,10 @@ pub(super) enum Use {
     States,
     /// Its values are searched for, in another field or in what vouches.
     Sought,
+    /// A rule asks where its values came from, or whether they were requested or suggested.
+    Graded,
+    /// A rule reads the hosts of its values.
+    Hosts,
     Counted,
     Number,
 }
@@ -142,6 +167,7 @@ impl<'a> Vocabulary<'a> {
             uses_time: false,
             decays: false,
             uses_copies: false,
+            uses_provenance: false,
             list_ids: Vec::new(),
             question_ids: Vec::new(),
             selection_ids: Vec::new(),
@@ -211,19 +237,28 @@ impl<'a> Vocabulary<'a> {
         for (side, policy) in self.policies.clone().into_iter().enumerate() {
             let mut ids: Vec<usize> = Vec::new();
             for field in &policy.0.fields {
-                let (selection, name) = match field {
+                let mut twin_name = None;
+                let step = match field {
                     Field::Except(inner, list) => {
-                        let mut selection = self.selections[ids[inner.0]].clone();
-                        selection.except.push(self.list(side, *list));
                         let has_twin = policy.0.fields.iter().any(|other| {
                             matches!(other, Field::Except(own, twin)
                                 if own == inner && twin != list && self.list(side, *twin) == self.list(side, *list))
                         });
-                        (selection, Some((ids[inner.0], has_twin.then_some(&policy.0.lists[list.0].name))))
+                        twin_name = has_twin.then_some(&policy.0.lists[list.0].name);
+                        Some(Step::Except(self.list(side, *list)))
                     }
-                    field => (Selection { field: self.whole_field(field), except: Vec::new() }, None),
+                    Field::Item(..) => Some(Step::Item),
+                    Field::Author(_) => Some(Step::Author),
+                    Field::Host(_) => Some(Step::Host),
+                    _ => None,
                 };
-                ids.push(table.id(&(selection.field, selection.except.clone(), name)));
+                let inner = field.inner().map(|inner| ids[inner.0]);
+                let mut selection = match inner {
+                    Some(inner) => self.selections[inner].clone(),
+                    None => Selection { field: self.whole_field(field), steps: Vec::new() },
+                };
+                selection.steps.extend(step);
+                ids.push(table.id(&(selection.clone(), inner, twin_name)));
                 if table.items.len() > self.selections.len() {
                     self.selections.push(selection);
                 }
@@ -234,17 +269,22 @@ impl<'a> Vocabulary<'a> {
 
     fn whole_field(&mut self, field: &Field) -> usize {
         self.field(field).unwrap_or_else(|| {
-            let (groups, mentions, uses) = Default::default();
-            self.fields.push(Asked { field: field.clone(), groups, mentions, uses });
+            let (groups, hosts, mentions, uses) = Default::default();
+            self.fields.push(Asked { field: field.clone(), groups, hosts, mentions, uses });
             self.fields.len() - 1
         })
     }
 
     fn note(&mut self, side: Side, part: Part<'a>) {
-        let mut fields = Vec::new();
-        for read in part.reads() {
-            let Selection { field, except } = self.selections[self.selection(side, read.field)].clone();
-            except.into_iter().for_each(|list| self.test(field, list));
+        let (reads, all, mut fields) = (part.reads(), &self.policy(side).fields, Vec::new());
+        for read in reads.iter().copied() {
+            for own in std::iter::successors(Some(read.field), |own| all[own.0].inner()) {
+                if let Field::Except(field, list) = all[own.0] {
+                    self.test(side, Read { field, ..read }, self.list(side, list));
+                }
+            }
+            let field = self.selected(side, read.field).field;
+            self.fields[field].uses.extend(read.field.holds_hosts(all).then_some(Use::Hosts));
             fields.push(field);
         }
         let mut used = |index: usize, how| _ = self.fields[fields[index]].uses.insert(how);
@@ -253,19 +293,19 @@ impl<'a> Vocabulary<'a> {
                 _,
                 Test::Within(list) | Test::Overlaps(list) | Test::Matches(list),
             )) => {
-                self.test(fields[0], self.list(side, *list));
+                self.test(side, reads[0], self.list(side, *list));
             }
             Part::Formula(Formula::Test(_, Test::Mentions(list))) => {
                 let groups = self.groups_of(self.list(side, *list));
                 self.fields[fields[0]].mentions.extend(groups);
             }
-            Part::Formula(Formula::Vouched(_)) => {
-                used(0, Use::Sought);
-                self.policy(side)
-                    .vouched
-                    .iter()
-                    .for_each(|list| self.test(fields[0], self.list(side, *list)));
+            Part::Formula(Formula::Vouched(_)) | Part::Number(Number::Origin(_)) => {
+                used(0, if matches!(part, Part::Number(_)) { Use::Graded } else { Use::Sought });
+                for list in &self.policy(side).vouched {
+                    self.test(side, reads[0], self.list(side, *list));
+                }
             }
+            Part::Formula(Formula::Test(_, Test::Requested | Test::Suggested)) => used(0, Use::Graded),
             Part::Formula(Formula::Join(_, Relation::States, _)) => {
                 _ = (used(0, Use::States), used(1, Use::Number))
             }
@@ -273,7 +313,7 @@ impl<'a> Vocabulary<'a> {
                 _ = (used(0, Use::Mentions), used(1, Use::Sought))
             }
             Part::Formula(Formula::Join(..)) => _ = (used(0, Use::Joined), used(1, Use::Joined)),
-            Part::Number(Number::Size(_)) => used(0, Use::Counted),
+            Part::Number(Number::Size(read)) if read.field.picked(all).is_none() => used(0, Use::Counted),
             Part::Number(Number::Field(_)) => used(0, Use::Number),
             Part::Number(Number::Constant(value)) => _ = self.constants.insert(value.abs()),
             Part::Formula(Formula::Compare(_))
@@ -297,11 +337,16 @@ impl<'a> Vocabulary<'a> {
             }
             _ => {}
         }
+        let is_graded = |own: &Asked| own.field == Field::Records || own.uses.contains(&Use::Graded);
+        self.uses_provenance |= fields.iter().any(|field| is_graded(&self.fields[*field]));
     }
 
-    fn test(&mut self, field: usize, list: usize) {
-        let groups = self.groups_of(list);
-        self.fields[field].groups.extend(groups);
+    fn test(&mut self, side: Side, read: Read, list: usize) {
+        let (groups, field) = (self.groups_of(list), self.selected(side, read.field).field);
+        match read.field.holds_hosts(&self.policy(side).fields) {
+            true => self.fields[field].hosts.extend(groups),
+            false => self.fields[field].groups.extend(groups),
+        }
     }
 
     fn name_tools(&mut self) {
@@ -343,6 +388,10 @@ impl<'a> Vocabulary<'a> {
 
     pub(super) fn selection(&self, side: Side, field: FieldId) -> usize {
         self.selection_ids[side][field.0]
+    }
+
+    pub(super) fn selected(&self, side: Side, field: FieldId) -> &Selection {
+        &self.selections[self.selection(side, field)]
     }
 
     pub(super) fn field(&self, field: &Field) -> Option<usize> {

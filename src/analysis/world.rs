@@ -7,7 +7,8 @@ use std::hash::Hash;
 
 use rust_decimal::Decimal;
 
-use super::vocabulary::{Side, Vocabulary};
+use super::vocabulary::{Side, Table, Vocabulary};
+use crate::facts::provenance::Origin;
 use crate::policy::checked::{Field, LabelId, Route};
 use crate::smt::circuit::{Bit, Circuit, Linear};
 use crate::tools::value::Value;
@@ -51,6 +52,10 @@ pub(super) enum Element {
 }
 
 impl Element {
+    /// These are added to a free element's number, for the free element that is its host or its author.
+    pub(super) const HOST: usize = 1 << 40;
+    pub(super) const AUTHOR: usize = 1 << 41;
+
     pub(super) fn key(self) -> usize {
         match self {
             Self::Known(value) => 3 * value,
@@ -74,10 +79,18 @@ pub(super) struct Place {
 /// The values that a selection of a field has.
 pub(super) struct Selected {
     pub place: Place,
+    /// With the item, it tells these values from the event's others.
     pub selection: usize,
+    /// The one value or record that they are worked out from, if any.
+    pub item: Option<Element>,
     pub items: Items,
     pub gap: Gap,
+    /// Whether globs can bound the gap. Those of a field say nothing of its hosts.
+    pub has_globs: bool,
 }
+
+/// For each origin from the weakest, whether something has that one or a stronger.
+pub(super) type Grades = [Bit; Origin::ALL.len()];
 
 /// Whether a field has values that are not known.
 #[derive(Clone, Copy)]
@@ -123,9 +136,9 @@ pub(super) enum Trait {
 }
 
 /// Facts about a slot that is empty, or of a kind that does not have them, may be anything.
-pub(super) trait World: Events + Fields + Origins {}
+pub(super) trait World: Events + Fields + Origins + Provenance {}
 
-impl<T: Events + Fields + Origins> World for T {}
+impl<T: Events + Fields + Origins + Provenance> World for T {}
 
 pub(super) trait Events {
     fn cast(&self) -> &Cast<'_>;
@@ -158,6 +171,9 @@ pub(super) trait Fields {
     fn pairing(&self, left: &Selected, pairing: Pairing, right: &Selected) -> Bit;
     fn states(&self, text: &Selected, number: Place) -> Bit;
 
+    /// Whether a condition holds of some value that `items` leaves out. `question` tells it from every other.
+    fn holds_of_another(&self, side: Side, question: &dyn Fn() -> String) -> Bit;
+
     /// These three are not asked about a known element.
     fn matches(&self, element: Element, group: usize) -> Bit;
     fn mentions(&self, element: Element, group: usize) -> Bit;
@@ -176,6 +192,17 @@ pub(super) trait Origins {
     fn covers(&self, side: Side, grant: Slot, call: Slot) -> Bit;
 }
 
+/// Each question about a value is as of the event in `slot`.
+pub(super) trait Provenance {
+    /// Leaving aside whoever vouches for the value.
+    fn grades(&self, side: Side, slot: Slot, value: Element) -> Grades;
+    fn is_requested(&self, side: Side, slot: Slot, value: Element) -> Bit;
+    fn is_suggested(&self, side: Side, slot: Slot, value: Element) -> Bit;
+    fn record_grades(&self, side: Side, result: Slot, record: Element) -> Grades;
+    /// At most one of them holds.
+    fn authors(&self, side: Side, result: Slot, record: Element) -> Items;
+}
+
 /// What every world has: slots, a tool and a status for each call, and a kind for each message.
 pub(super) struct Cast<'a> {
     pub circuit: &'a Circuit,
@@ -185,6 +212,7 @@ pub(super) struct Cast<'a> {
     /// By call, and then by tool.
     pub tools: Vec<Vec<Bit>>,
     present: HashMap<Slot, Bit>,
+    items: RefCell<Table<(usize, Option<Element>)>>,
 }
 
 /// The kinds of event that a message slot can hold. `None` is a grant.
@@ -198,7 +226,15 @@ impl<'a> Cast<'a> {
             (0..vocabulary.tools.len()).map(|tool| circuit.truth(("tool", [call, tool, 0, 0]))).collect()
         };
         let tools = (0..calls).map(tools).collect();
-        let mut cast = Self { circuit, vocabulary, calls, slots, tools, present: HashMap::new() };
+        let mut cast = Self {
+            circuit,
+            vocabulary,
+            calls,
+            slots,
+            tools,
+            present: HashMap::new(),
+            items: RefCell::default(),
+        };
         for slot in cast.slots.clone() {
             let ways = match slot {
                 Slot::Call(call) => {
@@ -218,6 +254,11 @@ impl<'a> Cast<'a> {
             cast.present.insert(slot, circuit.any(ways));
         }
         cast
+    }
+
+    /// One number for a number and an item, so that both fit in one place of a name.
+    pub(super) fn key_with(&self, number: usize, item: Option<Element>) -> usize {
+        self.items.borrow_mut().id(&(number, item))
     }
 
     pub(super) fn is_present(&self, slot: Slot) -> Bit {
@@ -279,7 +320,9 @@ impl<'a> Cast<'a> {
             }
             (Field::Text, Slot::Call(_)) | (Field::Amount, _) => Vec::new(),
             (Field::Text, slot) => vec![(!self.speaks(slot, None), Element::Text(slot))],
-            (Field::Destinations | Field::Links | Field::Images, Slot::Message(_)) | (_, Slot::Call(_)) => {
+            (Field::Destinations | Field::Links | Field::Images, Slot::Message(_))
+            | (Field::Records, Slot::Result(_))
+            | (_, Slot::Call(_)) => {
                 return None;
             }
             _ => Vec::new(),

@@ -24,10 +24,13 @@ pub(super) struct Arguments {
     /// Text for a person, or JSON for a program
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// OLD, or if it is given twice, OLD and NEW. The other arguments follow on from there
+    #[arg(long = "policy", value_name = "POLICY")]
+    policies: Vec<PathBuf>,
     /// The policy as it was: a .tide file, or a folder that holds policy.tide
-    old: PathBuf,
+    old: Option<PathBuf>,
     /// The policy as it is to be
-    new: PathBuf,
+    new: Option<PathBuf>,
     /// Recorded traces, or folders of them; those whose verdict changes are listed
     #[arg(value_name = "PATH")]
     corpus: Vec<PathBuf>,
@@ -49,10 +52,15 @@ struct Corpus {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let (old, new) = (Policy::load(&arguments.old)?, Policy::load(&arguments.new)?);
+    let Arguments { policies, old, new, corpus, .. } = arguments;
+    let paths = Vec::from_iter(policies.iter().chain(old).chain(new).chain(corpus).cloned());
+    let ([old, new, recorded @ ..], ..=2) = (&paths[..], policies.len()) else {
+        return Err(Failure::Input("give two policies, as in `tidegate diff OLD NEW`".to_owned()));
+    };
+    let (old, new) = (Policy::load(old)?, Policy::load(new)?);
     let (bound, options) = (arguments.scope.bound, arguments.scope.options());
     let diff = old.diff(&new, bound, &options);
-    let corpus = replay([&old, &new], &arguments.corpus, &options);
+    let corpus = replay([&old, &new], recorded, &options);
     corpus.errors.iter().for_each(|error| complain(&format!("error: {}", shown(error))));
 
     let witness =

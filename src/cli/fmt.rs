@@ -17,6 +17,9 @@ pub(super) struct Arguments {
     /// Change nothing: print the differences, and exit with 1 if there are any
     #[arg(long)]
     check: bool,
+    /// The same as a PATH
+    #[arg(long, value_name = "POLICY", conflicts_with = "paths")]
+    policy: Option<PathBuf>,
     /// Policy files, folders of them, or - to read standard input and write standard output
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -24,7 +27,8 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let mut status = Status::Passed;
-    for file in arguments.paths.iter().flat_map(|path| files(path)) {
+    let paths = arguments.policy.as_ref().map_or(&arguments.paths[..], std::slice::from_ref);
+    for file in paths.iter().flat_map(|path| files(path)) {
         let outcome = match file.and_then(|file| format(&file, arguments.check, out)) {
             Ok(outcome) => outcome,
             Err(failure @ Failure::Output(_)) => return Err(failure),

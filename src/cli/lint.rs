@@ -14,13 +14,14 @@ use crate::draft;
 use crate::replay::escape::{self, shown};
 
 /// A spent budget is no finding, and cannot be allowed.
-const CODES: [&str; 10] = [
+const CODES: [&str; 11] = [
     "lint::never_fires",
     "lint::always_fires",
     "lint::redundant",
     "lint::unusable_tool",
     "lint::unguarded_sink",
     "lint::unknown_destination",
+    "lint::writable_trust",
     "lint::growing_cost",
     "lint::expired",
     "lint::no_spec",
@@ -40,18 +41,21 @@ pub(super) struct Arguments {
     /// Text for a person, JSON for a program, or SARIF for a code scanner
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// A .tide file, or a folder that holds policy.tide
-    #[arg(default_value = ".")]
-    policy: PathBuf,
+    /// The policy. Every other argument is then a PATH
+    #[arg(long = "policy", value_name = "POLICY")]
+    option: Option<PathBuf>,
+    /// A .tide file, or a folder that holds policy.tide [default: .]
+    policy: Option<PathBuf>,
     /// Recorded traces, tool definitions, or folders of them, to search for tools with no spec and misspelt names
     #[arg(value_name = "PATH")]
     traces: Vec<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let (policy, bound) = (Policy::load(&arguments.policy)?, arguments.scope.bound);
+    let mut paths = arguments.option.iter().chain(&arguments.policy).chain(&arguments.traces).cloned();
+    let (policy, bound) = (Policy::load(paths.next().unwrap_or_else(|| ".".into()))?, arguments.scope.bound);
     let (mut traces, names) = (Vec::new(), SpecCheck::new(&policy));
-    for input in inputs::expand(&arguments.traces) {
+    for input in inputs::expand(&Vec::from_iter(paths)) {
         let read = compare_names(&input, &names);
         traces.extend(read.map_err(|error| Failure::Input(format!("{}: {error}", shown(&input.name()))))?);
     }

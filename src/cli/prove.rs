@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
-use tidegate::{Bound, Conclusion, Options, Policy, Proof, Witness};
+use tidegate::{Bound, Conclusion, Options, Policy, PolicyError, Proof, Witness};
 
 use super::{Engine, Failure, Format, Limits, Status};
 use crate::replay::escape;
@@ -19,9 +19,25 @@ pub(super) struct Arguments {
     /// Text for a person, or JSON for a program
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    policy: PolicyArgument,
+}
+
+/// The policy of a command that is about one policy. It may be given as `check` takes it, or by itself.
+#[derive(clap::Args)]
+pub(super) struct PolicyArgument {
+    /// The same as POLICY
+    #[arg(long = "policy", id = "policy_option", value_name = "POLICY", conflicts_with = "policy")]
+    option: Option<PathBuf>,
     /// A .tide file, or a folder that holds policy.tide
     #[arg(default_value = ".")]
     policy: PathBuf,
+}
+
+impl PolicyArgument {
+    pub(super) fn load(&self) -> Result<Policy, PolicyError> {
+        Policy::load(self.option.as_ref().unwrap_or(&self.policy))
+    }
 }
 
 /// The options of the commands that reason about every trace.
@@ -48,7 +64,7 @@ fn bound(text: &str) -> Result<Bound, String> {
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let bound = arguments.scope.bound;
-    let proofs = Policy::load(&arguments.policy)?.prove(bound, &arguments.scope.options());
+    let proofs = arguments.policy.load()?.prove(bound, &arguments.scope.options());
     match arguments.format {
         Format::Json => proofs
             .iter()

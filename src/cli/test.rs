@@ -1,10 +1,8 @@
 //! `tidegate test`
 
 use std::io::Write;
-use std::path::PathBuf;
 
-use tidegate::Policy;
-
+use super::prove::PolicyArgument;
 use super::{Engine, Failure, Limits, Status};
 
 #[derive(clap::Args)]
@@ -17,13 +15,12 @@ pub(super) struct Arguments {
     /// Also exit with 1 if no test makes one of the policy's own invariants fire
     #[arg(long)]
     require_coverage: bool,
-    /// A .tide file, or a folder that holds policy.tide
-    #[arg(default_value = ".")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyArgument,
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let policy = Policy::load(&arguments.policy)?;
+    let policy = arguments.policy.load()?;
     let results = policy.test(&arguments.limits.options(arguments.engine));
     let results = results.map_err(|error| Failure::Input(error.to_string()))?;
     let mut failed = 0;

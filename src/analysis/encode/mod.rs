@@ -1,6 +1,7 @@
 //! Unrolls a rule over the slots of a world. It follows `ground` case by case, with a formula in
 //! place of each fact.
 
+mod items;
 mod unknowns;
 mod values;
 
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 use super::vocabulary::{Side, Vocabulary};
 use super::world::{Cast, Element, Selected, Slot, Trait, World};
 use crate::policy::checked::{
-    Binder, Field, Flag, Formula, Number, Order, Query, Read, Route, Subject, Variable, Window,
+    Binder, Field, Flag, Formula, Number, Order, Pick, Query, Read, Route, Subject, Variable, Window,
 };
 use crate::policy::range::{Kind, Member, Range};
 use crate::policy::walk::Part;
@@ -33,14 +34,19 @@ pub(super) struct Encoder<'a> {
     /// Those of the rule that is to fail.
     rival: Unknowns,
     bound: Vec<Slot>,
+    /// What each variable over values or records stands for.
+    items: Vec<Option<Element>>,
     /// The value whose delegations are being searched.
     element: Option<Element>,
     /// Formulas are known by their address.
-    free: HashMap<*const Formula, Rc<[Variable]>>,
-    formulas: HashMap<(*const Formula, Vec<Slot>), Bit>,
+    free: HashMap<*const Formula, Rc<(Vec<Variable>, Vec<Pick>)>>,
+    formulas: HashMap<(*const Formula, Bindings), Bit>,
     ranges: HashMap<(usize, Slot), Bit>,
-    selected: HashMap<(Slot, usize), Rc<Selected>>,
+    selected: HashMap<(Slot, usize, Option<Element>), Rc<Selected>>,
 }
+
+/// What a formula's free variables stand for: events, and values or records.
+type Bindings = (Vec<Slot>, Vec<Option<Element>>);
 
 impl<'a> Encoder<'a> {
     pub(super) fn new(world: &'a dyn World, side: Side, now: Option<Timestamp>) -> Self {
@@ -55,6 +61,7 @@ impl<'a> Encoder<'a> {
             unknowns: Unknowns::default(),
             rival: Unknowns::default(),
             bound: vec![Slot::Call(0); cast.vocabulary.policy(side).variables],
+            items: vec![None; cast.vocabulary.policy(side).variables],
             element: None,
             free: HashMap::new(),
             formulas: HashMap::new(),
@@ -141,18 +148,34 @@ impl<'a> Encoder<'a> {
     }
 
     fn formula(&mut self, formula: &Formula) -> Bit {
-        // These are cheap, and the last depends on more than its variables.
-        if matches!(formula, Formula::Not(_) | Formula::Same(..) | Formula::Supplies(..)) {
+        // These are cheap.
+        if matches!(formula, Formula::Not(_) | Formula::Same(..)) {
             return self.unroll(formula);
         }
-        let free = self.free.entry(formula).or_insert_with(|| Part::Formula(formula).free_variables().into());
-        let key = (&raw const *formula, free.iter().map(|variable| self.bound[variable.0]).collect());
+        let key = (&raw const *formula, self.bindings(formula));
         if let Some(known) = self.formulas.get(&key) {
             return *known;
         }
         let bit = self.unroll(formula);
         self.formulas.insert(key, bit);
         bit
+    }
+
+    fn bindings(&mut self, formula: &Formula) -> Bindings {
+        let (part, fields) = (Part::Formula(formula), self.fields());
+        let free = self
+            .free
+            .entry(formula)
+            .or_insert_with(|| Rc::new((part.free_variables(), part.free_picks(fields))));
+        let (variables, picks) = &*Rc::clone(free);
+        (
+            variables.iter().map(|own| self.bound[own.0]).collect(),
+            picks.iter().map(|own| self.item(*own)).collect(),
+        )
+    }
+
+    fn fields(&self) -> &'a [Field] {
+        &self.vocabulary.policy(self.side).fields
     }
 
     fn unroll(&mut self, formula: &Formula) -> Bit {
@@ -163,7 +186,7 @@ impl<'a> Encoder<'a> {
             Formula::All(parts) => circuit.all(parts.iter().map(|part| self.formula(part))),
             Formula::Any(parts) => circuit.any(parts.iter().map(|part| self.formula(part))),
             Formula::Exists(query) => self.exists(query, 0),
-            Formula::Some(each) => self.formula(&each.body),
+            Formula::Some(each) => self.some_item(formula, each),
             Formula::Before { first, second, window } => {
                 self.before(self.slot(*first), self.slot(*second), *window)
             }
@@ -202,6 +225,9 @@ impl<'a> Encoder<'a> {
                 self.join(*left, *relation, *right, self.choice(Part::Formula(formula)))
             }
             Formula::Compare(comparison) => {
+                if let Some(holds) = self.compare_without_arithmetic(comparison) {
+                    return holds;
+                }
                 let (left, right) = (self.number(&comparison.left), self.number(&comparison.right));
                 match comparison.order {
                     Order::AtMost => circuit.at_most(&left, &right),
@@ -280,9 +306,13 @@ impl<'a> Encoder<'a> {
                 };
                 let more = circuit
                     .when(circuit.any([field.gap.any, has_folders]), self.chosen_number(number, Bit::TRUE));
-                circuit.sum([world.size(&field), more])
+                let known = match field.item {
+                    Some(_) => circuit.count([self.has_items(&field)]),
+                    None => world.size(&field),
+                };
+                circuit.sum([known, more])
             }
-            Number::Origin(_) => self.chosen_number(number, Bit::TRUE),
+            Number::Origin(read) => circuit.count(self.grades(*read).into_iter().skip(1)),
             Number::Confidence(source, sink, route @ Route::By(_)) => {
                 world.confidence(side, self.slot(*source), self.slot(*sink), *route)
             }

@@ -6,7 +6,8 @@
 
 use std::collections::HashMap;
 
-use super::Encoder;
+use super::{Bindings, Encoder};
+use crate::analysis::world::Element;
 use crate::policy::checked::{Flag, Formula, Number, Query, Read, Relation, Test};
 use crate::policy::walk::{Part, Sign};
 use crate::smt::circuit::{Bit, Linear, Name};
@@ -48,9 +49,10 @@ impl Encoder<'_> {
 
     /// These tell questions apart exactly as the gate's symbols do.
     fn question(&self, part: Part<'_>) -> Option<Question> {
-        let field = |read: &Read| self.vocabulary.selection(self.side, read.field);
+        let field = |read: &Read| self.asked_field(*read);
         let list = |list| self.vocabulary.question(self.side, list);
         Some(match part {
+            Part::Formula(Formula::Some(each)) => ("some?", [self.side, each.variable.0]),
             Part::Formula(Formula::Flag(_, Flag::Ok)) => ("ok?", [0, 0]),
             Part::Formula(Formula::Flag(_, Flag::Has(_))) => ("has?", [field(&part.reads()[0]), 0]),
             Part::Formula(Formula::Quotes(.., list)) => ("quotes?", [self.side, list.0]),
@@ -80,23 +82,42 @@ impl Encoder<'_> {
         })
     }
 
+    /// The gate asks anew for each name that a rule gives to an item, even if two names stand for one value.
+    fn asked_field(&self, read: Read) -> usize {
+        match read.field.picked(self.fields()) {
+            Some(_) => self.vocabulary.selections.len() + 2 * read.field.0 + self.side,
+            None => self.vocabulary.selection(self.side, read.field),
+        }
+    }
+
+    /// Whether a condition holds of some value that is not known. The gate asks that anew under any other bindings.
+    pub(super) fn choice_for_rest(&self, formula: &Formula, (slots, items): &Bindings) -> Bit {
+        let Some(((name, [side, variable, ..]), Sign::Both)) = self.symbol(Part::Formula(formula)) else {
+            return self.choice(Part::Formula(formula));
+        };
+        let bound = slots.iter().map(|slot| Some(Element::Text(*slot))).chain(items.iter().copied());
+        self.circuit
+            .truth((name, [side, variable, bound.fold(0, |key, own| 1 + self.cast.key_with(key, own)), 0]))
+    }
+
     fn symbol(&self, part: Part<'_>) -> Option<(Name, Sign)> {
         let question @ (name, [one, other]) = self.question(part)?;
         let mut slots = match part {
-            Part::Formula(Formula::Flag(subject, _)) => vec![(0, self.slot(*subject))],
+            Part::Formula(Formula::Flag(subject, _)) => vec![(0, self.slot(*subject), None)],
             Part::Formula(Formula::Quotes(sink, source, _)) => {
-                vec![(0, self.slot(*sink)), (0, self.slot(*source))]
+                vec![(0, self.slot(*sink), None), (0, self.slot(*source), None)]
             }
             _ => {
                 let place =
-                    |read: Read| (self.vocabulary.selection(self.side, read.field), self.slot(read.subject));
+                    |read: Read| (self.asked_field(read), self.slot(read.subject), self.item_of(read));
                 part.reads().into_iter().map(place).collect()
             }
         };
         if matches!(part, Part::Formula(Formula::Join(_, Relation::Equal | Relation::Overlaps, _))) {
             slots.sort();
         }
-        let [first, last] = [slots.first()?, slots.last()?].map(|(_, slot)| slot.key());
+        let [first, last] =
+            [slots.first()?, slots.last()?].map(|(_, slot, item)| self.cast.key_with(slot.key(), *item));
         Some((
             (name, [one, other, first, last]),
             self.unknowns.0.get(&question).copied().unwrap_or(Sign::Both),

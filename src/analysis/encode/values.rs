@@ -3,53 +3,87 @@
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use rust_decimal::Decimal;
 
 use super::Encoder;
-use crate::analysis::world::{Element, Gap, Pairing, Place, Selected, Slot};
+use crate::analysis::world::{Element, Gap, Items, Pairing, Place, Selected, Slot};
 use crate::input::time;
 use crate::lineage::mention::mentions;
 use crate::policy::checked::{Field, Read, Relation, Test, Vouching};
 use crate::smt::circuit::{Bit, Linear};
+use crate::tools::Tool;
 use crate::tools::value::{Type, Value};
 
 impl Encoder<'_> {
     pub(super) fn place(&self, read: Read) -> Place {
-        let field = self.vocabulary.selections[self.vocabulary.selection(self.side, read.field)].field;
+        let field = self.vocabulary.selected(self.side, read.field).field;
         Place { side: self.side, slot: self.slot(read.subject), field }
     }
 
     pub(super) fn selected(&mut self, read: Read) -> Rc<Selected> {
-        let (circuit, world) = (self.circuit, self.world);
+        let (circuit, world, item) = (self.circuit, self.world, self.item_of(read));
         let (place, selection) = (self.place(read), self.vocabulary.selection(self.side, read.field));
-        if let Some(known) = self.selected.get(&(place.slot, selection)) {
+        if let Some(known) = self.selected.get(&(place.slot, selection, item)) {
             return Rc::clone(known);
         }
-        let mut items = world.items(place);
-        items
-            .iter_mut()
-            .for_each(|(has, element)| *has = circuit.and_then(*has, || self.is_kept(read, *element)));
+        let (mut items, gap, has_globs): (Items, _, _) = match self.fields()[read.field.0] {
+            Field::Except(field, list) => {
+                let (inner, list) =
+                    (self.selected(Read { field, ..read }), self.vocabulary.list(self.side, list));
+                let kept = |(has, element): &(Bit, Element)| {
+                    (circuit.and_then(*has, || !self.is_surely_listed(place.slot, *element, list)), *element)
+                };
+                // A gap of the other two kinds has no bound, so no list takes it away.
+                let any =
+                    circuit.all([inner.gap.any, !self.rest_is_within(&inner, &self.live(place.slot, list))]);
+                (inner.items.iter().map(kept).collect(), Gap { any, ..inner.gap }, inner.has_globs)
+            }
+            Field::Item(field, _) => {
+                let only = item.map(|element| (self.holds(Read { field, ..read }, element), element));
+                (Items::from_iter(only), Gap::NONE, false)
+            }
+            Field::Host(field) => {
+                let inner = self.selected(Read { field, ..read });
+                (
+                    inner.items.iter().map(|(has, element)| (*has, self.host(*element))).collect(),
+                    inner.gap,
+                    false,
+                )
+            }
+            Field::Author(field) => {
+                let records = self.selected(Read { field, ..read });
+                let authors = records.items.iter().flat_map(|(has, record)| {
+                    let authors = world.authors(place.side, place.slot, *record).into_iter();
+                    authors.map(|(is_author, author)| (circuit.all([*has, is_author]), author))
+                });
+                (authors.collect(), Gap::NONE, false)
+            }
+            _ => (world.items(place), world.gap(place), true),
+        };
         items.retain(|(has, _)| *has != Bit::FALSE);
-        let gap = world.gap(place);
-        let lists = self.vocabulary.selections[selection].except.iter();
-        let remains = circuit.and_then(gap.any, || {
-            circuit.all(lists.map(|list| !world.rest_is_within(place, &self.live(place.slot, *list))))
-        });
-        // A gap of the other two kinds has no bound, so no list takes it away.
-        let selected = Rc::new(Selected { place, selection, items, gap: Gap { any: remains, ..gap } });
-        self.selected.insert((place.slot, selection), Rc::clone(&selected));
+        let selected = Rc::new(Selected { place, selection, item, items, gap, has_globs });
+        self.selected.insert((place.slot, selection, item), Rc::clone(&selected));
         selected
     }
 
-    pub(super) fn holds(&self, read: Read, element: Element) -> Bit {
-        self.circuit.and_then(self.world.holds(self.place(read), element), || self.is_kept(read, element))
+    /// Whether there is a gap, and all in it must match one of the groups that count.
+    fn rest_is_within(&self, field: &Selected, groups: &[(usize, Bit)]) -> Bit {
+        let is_bounded = self.circuit.all([field.gap.any, field.has_globs.into()]);
+        self.circuit.and_then(is_bounded, || self.world.rest_is_within(field.place, groups))
     }
 
-    /// Whether no `except` takes the value away.
-    fn is_kept(&self, read: Read, element: Element) -> Bit {
-        let lists = &self.vocabulary.selections[self.vocabulary.selection(self.side, read.field)].except;
-        let groups = lists.iter().flat_map(|list| self.live(self.slot(read.subject), *list));
-        !self
-            .circuit
+    /// For a whole field, less any exceptions.
+    pub(super) fn holds(&self, read: Read, element: Element) -> Bit {
+        let (place, lists) = (self.place(read), self.vocabulary.selected(self.side, read.field).exceptions());
+        self.circuit.and_then(self.world.holds(place, element), || {
+            !self.circuit.any(lists.map(|list| self.is_surely_listed(place.slot, element, list)))
+        })
+    }
+
+    /// By an entry that is known not to have expired.
+    pub(super) fn is_surely_listed(&self, slot: Slot, element: Element, list: usize) -> Bit {
+        let groups = self.live(slot, list).into_iter();
+        self.circuit
             .any(groups.map(|(group, is_live)| self.circuit.all([self.matches(element, group), is_live])))
     }
 
@@ -92,7 +126,7 @@ impl Encoder<'_> {
         }))
     }
 
-    fn some(&self, field: &Selected, wanted: impl Fn(Element) -> Bit) -> Bit {
+    pub(super) fn some(&self, field: &Selected, wanted: impl Fn(Element) -> Bit) -> Bit {
         self.circuit.any(field.items.iter().map(|(has, element)| self.circuit.all([*has, wanted(*element)])))
     }
 
@@ -123,9 +157,18 @@ impl Encoder<'_> {
 
     pub(super) fn test(&mut self, read: Read, test: Test, choice: Bit) -> Bit {
         let (circuit, world, field) = (self.circuit, self.world, self.selected(read));
-        let (Test::Within(list) | Test::Overlaps(list) | Test::Matches(list) | Test::Mentions(list)) = test
-        else {
-            return self.rest_passes(&field, choice);
+        let Place { side, slot, .. } = field.place;
+        let list = match test {
+            Test::Within(list) | Test::Overlaps(list) | Test::Matches(list) | Test::Mentions(list) => list,
+            Test::Vouched => return self.rest_passes(&field, choice),
+            Test::Requested => {
+                let has_other = self.some(&field, |element| !world.is_requested(side, slot, element));
+                return !circuit.any([has_other, circuit.all([field.gap.any, !choice])]);
+            }
+            Test::Suggested => {
+                let has_one = self.some(&field, |element| world.is_suggested(side, slot, element));
+                return circuit.any([has_one, circuit.all([field.gap.any, choice])]);
+            }
         };
         let list = self.vocabulary.list(self.side, list);
         let (place, groups) = (field.place, self.vocabulary.groups_of(list));
@@ -134,8 +177,12 @@ impl Encoder<'_> {
         let has_doubt = || {
             let is_unmatched =
                 |element| !circuit.any(groups.iter().map(|group| self.matches(element, *group)));
-            let could_match =
-                || circuit.any(groups.iter().map(|group| world.rest_could_match(place, *group)));
+            let could_match = || {
+                circuit.any(groups.iter().map(|group| match field.has_globs {
+                    true => world.rest_could_match(place, *group),
+                    false => Bit::TRUE,
+                }))
+            };
             circuit.any([
                 circuit.and_then(field.gap.any, could_match),
                 self.some(&field, |element| {
@@ -147,8 +194,7 @@ impl Encoder<'_> {
             Test::Within(_) => {
                 let lasting = self.vocabulary.lists[list].iter().filter(|(_, expires)| expires.is_none());
                 let lasting: Vec<_> = lasting.map(|(group, _)| (*group, Bit::TRUE)).collect();
-                let rest_is_within =
-                    circuit.and_then(field.gap.any, || world.rest_is_within(place, &lasting));
+                let rest_is_within = self.rest_is_within(&field, &lasting);
                 circuit.all([all(), circuit.any([rest_is_within, self.rest_passes(&field, choice)])])
             }
             Test::Overlaps(_) => circuit.any([any(), circuit.and_then(choice, has_doubt)]),
@@ -188,19 +234,21 @@ impl Encoder<'_> {
         wanted.any(|wanted| mentions(self.vocabulary.value(text).as_str(), &wanted)).into()
     }
 
+    /// Whether an earlier event vouches for the value, or the spec fixes it as the call's destination.
+    pub(super) fn has_voucher(&self, slot: Slot, element: Element, least: Decimal) -> Bit {
+        let is_given = self.world.is_given(self.side, slot, element, least);
+        let (Element::Known(value), Slot::Call(_)) = (element, slot) else { return is_given };
+        let value = self.vocabulary.value(value);
+        let is_fixed = |tool: &Tool| tool.destination.iter().flatten().any(|own| *own == *value);
+        self.circuit.any([is_given, self.cast.has_spec(self.side, slot, is_fixed)])
+    }
+
     pub(super) fn vouched(&mut self, vouching: &Vouching, choice: Bit) -> Bit {
         let (circuit, side, field) = (self.circuit, self.side, self.selected(vouching.read));
         let slot = field.place.slot;
         let mut each = vec![self.rest_passes(&field, choice)];
         for (has, element) in field.items.iter().copied() {
-            let mut ways = vec![!has, self.world.is_given(side, slot, element, vouching.least)];
-            if let Element::Known(value) = element {
-                let value = self.vocabulary.value(value);
-                let is_fixed = self
-                    .cast
-                    .has_spec(side, slot, |tool| tool.destination.iter().flatten().any(|own| *own == *value));
-                ways.push(is_fixed);
-            }
+            let mut ways = vec![!has, self.has_voucher(slot, element, vouching.least)];
             let lists = self.vocabulary.policy(side).vouched.iter();
             ways.extend(lists.map(|list| self.listed(slot, element, self.vocabulary.list(side, *list))));
             let outer = self.element.replace(element);

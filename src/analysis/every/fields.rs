@@ -2,7 +2,7 @@
 //!
 //! A rule asks only whether *some* value of a field has a property. So a field of any size answers
 //! as would a part of it that keeps one witness for each such question, and that many free elements
-//! are enough. Fields that can share values share their elements.
+//! are enough, unless the property reads another event too. Fields that can share values share their elements.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -11,7 +11,7 @@ use super::{Every, Knowledge};
 use crate::analysis::canonical::Canonical;
 use crate::analysis::outline::{Outline, Sort};
 use crate::analysis::specs::{Aspect, Drift};
-use crate::analysis::vocabulary::{Side, Vocabulary};
+use crate::analysis::vocabulary::{Selection, Side, Step, Vocabulary};
 use crate::analysis::world::{Element, Events, Fields, Gap, Items, Pairing, Place, Selected, Slot, Trait};
 use crate::policy::checked::{Field, Formula, Invariant, Number, Test};
 use crate::policy::walk::Part;
@@ -60,12 +60,16 @@ pub(super) fn witnesses(knowledge: &Knowledge<'_>, rules: &[(Side, &Invariant)])
         Part::Query(&rule.counterexample).walk(&mut |part, _| {
             for read in part.reads() {
                 let selection = vocabulary.selection(side, read.field);
-                let field = vocabulary.selections[selection].field;
-                let family = knowledge.families[field];
+                let Selection { field, steps } = &vocabulary.selections[selection];
+                // The item is one of the witnesses already.
+                if steps.contains(&Step::Item) {
+                    continue;
+                }
+                let family = knowledge.families[*field];
                 let mut ask = |question: String| questions.insert((family, view, question));
                 // Whether it has a value at all, with and without its exceptions.
                 ask(format!("has {field} []"));
-                ask(format!("has {field} {:?}", vocabulary.selections[selection].except));
+                ask(format!("has {field} {steps:?}"));
                 match part {
                     Part::Formula(formula @ (Formula::Test(..) | Formula::Vouched(_))) => {
                         let question = Canonical::new(vocabulary, side).formula(formula);
@@ -73,6 +77,12 @@ pub(super) fn witnesses(knowledge: &Knowledge<'_>, rules: &[(Side, &Invariant)])
                             ask(format!("not {question}"));
                         }
                         ask(question);
+                    }
+                    Part::Formula(formula @ Formula::Some(_)) => {
+                        _ = ask(Canonical::new(vocabulary, side).open(formula))
+                    }
+                    Part::Number(number @ Number::Origin(_)) => {
+                        _ = ask(Canonical::new(vocabulary, side).number(number))
                     }
                     Part::Number(Number::Size(_)) => _ = sizes.insert((family, view, selection)),
                     _ => {}
@@ -107,6 +117,7 @@ impl<'a> Every<'a> {
         let aspect = match self.cast.field(place) {
             Field::Destinations | Field::HiddenRecipients | Field::Links | Field::Images => Aspect::Contact,
             Field::ResultPart(_) => Aspect::Fields,
+            Field::Records => Aspect::Result,
             _ => Aspect::Call,
         };
         self.drift(&[place.slot], &[aspect])
@@ -138,7 +149,7 @@ impl<'a> Every<'a> {
             _ => Bit::TRUE,
         };
         let has_sorts = match slot {
-            Slot::Message(_) => Bit::TRUE,
+            Slot::Message(_) | Slot::Result(_) => Bit::TRUE,
             _ => self.outlined(place, |outline| !outline.sorts.is_empty()),
         };
         circuit.and_then(circuit.all([possibly, has_sorts]), || self.field_fact(place, "has", element.key()))
@@ -161,6 +172,9 @@ impl<'a> Every<'a> {
         let mut items: Items =
             self.free_elements(place).map(|own| (self.has_free(place, own), own)).collect();
         items.retain(|(has, _)| *has != Bit::FALSE);
+        if *self.cast.field(place) == Field::Records {
+            return items;
+        }
         let sorts = |sort| match place.slot {
             Slot::Message(_) => [Sort::Of(Type::Url), Sort::Of(Type::Email)].contains(&sort).into(),
             _ => self.outlined(place, |outline| outline.sorts.contains(&sort)),
@@ -332,7 +346,8 @@ impl Fields for Every<'_> {
 
     fn pairing(&self, left: &Selected, pairing: Pairing, right: &Selected) -> Bit {
         let circuit = self.circuit;
-        let [own, other] = [left, right].map(|field| [field.place.slot.key(), field.selection]);
+        let [own, other] = [left, right]
+            .map(|field| [self.cast.key_with(field.place.slot.key(), field.item), field.selection]);
         let fact = |name, [a, b]: [usize; 2], [c, d]: [usize; 2]| {
             self.fact(left.place.side, (name, [a, b, c, d]), || self.any_drift(&[left.place, right.place]))
         };
@@ -363,11 +378,16 @@ impl Fields for Every<'_> {
     }
 
     fn states(&self, text: &Selected, number: Place) -> Bit {
-        let name = ("states", [text.place.slot.key(), text.selection, number.slot.key(), number.field]);
+        let event = self.cast.key_with(text.place.slot.key(), text.item);
+        let name = ("states", [event, text.selection, number.slot.key(), number.field]);
         self.circuit.all([
             self.has_items(text),
             self.fact(number.side, name, || self.any_drift(&[text.place, number])),
         ])
+    }
+
+    fn holds_of_another(&self, side: Side, question: &dyn Fn() -> String) -> Bit {
+        self.provenance_fact(side, ("another", [self.name(question()), 0, 0, 0]))
     }
 
     fn matches(&self, element: Element, group: usize) -> Bit {

@@ -7,6 +7,7 @@
 mod fields;
 mod origins;
 mod patterns;
+mod provenance;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};

@@ -41,7 +41,7 @@ impl Every<'_> {
     }
 
     /// Likewise, for one that may change either way.
-    fn loosely(&self, aspects: &[Aspect<'_>]) -> Drift<Bit> {
+    pub(super) fn loosely(&self, aspects: &[Aspect<'_>]) -> Drift<Bit> {
         let Drift { gains, loses } = self.drift_anywhere(aspects);
         let differs = self.circuit.any([gains, loses]);
         Drift { gains: differs, loses: differs }

@@ -3,6 +3,7 @@
 mod growth;
 mod misspelt;
 mod rules;
+mod trust;
 mod written;
 
 use std::fmt;
@@ -52,6 +53,7 @@ impl Policy {
         let mut findings = rules::findings(self, bound, options);
         findings.extend(written::findings(self, traces, options));
         findings.extend(growth::findings(self));
+        findings.extend(self.lint_trust(options));
         findings.sort_by(|one, other| {
             (one.is_standard, &one.file, one.start).cmp(&(other.is_standard, &other.file, other.start))
         });

@@ -9,7 +9,7 @@ use crate::analysis::outline::{Outline, is_effect};
 use crate::analysis::vocabulary::{Asked, NamedTool, Use, Vocabulary, spelling};
 use crate::policy::checked::Field;
 use crate::tools::value::Type;
-use crate::tools::{Argument, Role};
+use crate::tools::{Argument, Role, Tool};
 
 /// `{}` stands for a path.
 const ON_FILES: [&str; 6] = [
@@ -50,7 +50,7 @@ pub(super) struct Candidates<'a> {
 }
 
 /// A value that says nothing, to fill an argument that a call needs.
-pub(super) fn neutral(kind: Type) -> Json {
+pub(in crate::analysis) fn neutral(kind: Type) -> Json {
     match kind {
         Type::Number | Type::Money => json!(1),
         Type::Boolean => json!(false),
@@ -68,6 +68,12 @@ fn patch(action: &str, path: &str) -> String {
 
 pub(super) fn shows_links(asked: &Asked) -> bool {
     matches!(asked.field, Field::Destinations | Field::Links | Field::Images)
+}
+
+/// Whether the argument could say which place a call of the tool reads.
+pub(super) fn could_name_place(tool: &Tool, argument: &Argument) -> bool {
+    let mut places = tool.records.iter().flat_map(|layout| layout.place.iter().flatten());
+    matches!(argument.role, Role::Target | Role::Destination) || places.any(|name| *name == argument.name)
 }
 
 fn holds_paths(asked: &Asked) -> bool {
@@ -118,6 +124,12 @@ impl Candidates<'_> {
         let entries =
             fed.iter().flat_map(|asked| &asked.mentions).map(|group| &self.vocabulary.groups[*group][0]);
         let mut special: Vec<String> = entries.map(|pattern| pattern.source().to_owned()).collect();
+        let hosts = fed.iter().flat_map(|asked| &asked.hosts).copied().collect();
+        special.extend(self.sampler.at_hosts(argument.kind, &hosts));
+        // The grade of a result depends on whether the user named what the call reads.
+        if self.vocabulary.uses_provenance && specs().any(|spec| could_name_place(spec, argument)) {
+            special.extend(texts.first().cloned());
+        }
         if is_used(Use::Mentions) {
             special.extend(self.sought.iter().cloned());
         }
@@ -149,8 +161,13 @@ impl Candidates<'_> {
             return Vec::new();
         }
         let urls = self.sampler.values(Type::Url, &self.vocabulary.tested(shows_links));
-        let urls =
-            urls.iter().map(|url| if url.contains("://") { url.clone() } else { format!("https://{url}") });
+        let fields = self.vocabulary.fields.iter().filter(|own| shows_links(own));
+        let at_hosts =
+            self.sampler.at_hosts(Type::Url, &fields.flat_map(|own| &own.hosts).copied().collect());
+        let urls = urls
+            .iter()
+            .chain(&at_hosts)
+            .map(|url| if url.contains("://") { url.clone() } else { format!("https://{url}") });
         urls.flat_map(|url| [url.clone(), format!("![]({url})")]).collect()
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Sample;
 use super::pieces::{Form, Piece};
 use super::pool::Carriers;
+use crate::analysis::vocabulary::Side;
 use crate::analysis::world::{Element, Events, Fields, Gap, Items, Pairing, Place, Selected, Slot};
 use crate::lineage::mention::mentions;
 use crate::policy::checked::Field;
@@ -102,7 +103,8 @@ impl Sample<'_> {
     }
 
     fn gives(&self, field: &Selected, value: usize) -> Bit {
-        let name = ("gives", [field.place.side, field.place.slot.key(), field.selection, value]);
+        let event = self.cast.key_with(field.place.slot.key(), field.item);
+        let name = ("gives", [field.place.side, event, field.selection, value]);
         let gives = |element| match element {
             Element::Text(slot) => self.has_any(slot, &self.pool.mentioning(value)),
             Element::Known(text) => self.pool.is_mentioned(text, value).into(),
@@ -119,6 +121,9 @@ impl Fields for Sample<'_> {
         self.items.get(place, || match (self.cast.items(place), self.cast.field(place), place.slot) {
             (Some(items), ..) => items,
             (_, Field::ResultPart(name), Slot::Call(call)) => self.result_items(place, call, name),
+            (_, Field::Records, Slot::Result(call)) => {
+                vec![(self.has_record(call), Element::Text(place.slot))]
+            }
             _ => {
                 let has = |carriers: &[usize]| {
                     self.circuit.any(carriers.iter().map(|own| self.has_carrier(place.slot, *own)))
@@ -206,6 +211,10 @@ impl Fields for Sample<'_> {
             is_stated
         });
         self.circuit.all([is_stated, self.circuit.any(text.items.iter().map(|(has, _)| *has))])
+    }
+
+    fn holds_of_another(&self, _: Side, _: &dyn Fn() -> String) -> Bit {
+        Bit::FALSE
     }
 
     fn matches(&self, element: Element, group: usize) -> Bit {

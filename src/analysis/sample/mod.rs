@@ -8,6 +8,8 @@ mod fields;
 mod origins;
 mod pieces;
 mod pool;
+mod probes;
+mod provenance;
 mod spots;
 mod texts;
 mod trace;
@@ -27,7 +29,9 @@ use crate::smt::circuit::{Bit, Circuit, Linear, Name};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, TRUSTED, UNTRUSTED};
 use crate::trace::{Speaker, Status};
+pub(super) use arguments::neutral;
 use pieces::Form;
+pub(super) use pieces::object;
 pub(super) use pool::Pool;
 
 /// An event is repeated at most two to the power of this many times.

@@ -78,7 +78,7 @@ impl Sample<'_> {
 
     /// Each confidence that copied text could give, from the highest down, and whether it does.
     fn copied_text(&self, source: Slot, sink: Slot, kinds: Kinds) -> Vec<(Decimal, Bit)> {
-        let (circuit, kinds) = (self.circuit, Kinds(kinds.0 & !(Kinds::CONTEXT.0 | Kinds::DECLARED.0)));
+        let (circuit, kinds) = (self.circuit, Kinds(kinds.0 & Kinds::COPIED.0));
         let had_seen = self.had_seen(source, sink);
         if kinds.0 == 0 || had_seen == Bit::FALSE || matches!(source, Slot::Call(_)) {
             return Vec::new();
@@ -96,7 +96,7 @@ impl Sample<'_> {
     }
 
     /// Whether a result that gives the value cannot have had it from the agent.
-    fn is_origin(&self, side: Side, result: usize, value: usize) -> Bit {
+    pub(super) fn is_origin(&self, side: Side, result: usize, value: usize) -> Bit {
         let circuit = self.circuit;
         let yields = |call: usize| {
             self.bits.get(("yields", [call, value, 0, 0]), || {

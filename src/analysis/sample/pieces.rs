@@ -70,8 +70,8 @@ impl Seen {
         for (index, field) in vocabulary.policy(side).fields.iter().enumerate() {
             let is_chosen = match field {
                 Field::Destinations | Field::Links | Field::Images => true,
-                Field::Tool | Field::Capability | Field::Text | Field::Except(..) => false,
-                field => !field.is_late() && facts.call(id).is_some(),
+                Field::Tool | Field::Capability | Field::Text | Field::Records => false,
+                field => field.inner().is_none() && !field.is_late() && facts.call(id).is_some(),
             };
             let values = is_chosen.then(|| facts.values(id, FieldId(index))).filter(|own| !own.is_empty());
             seen.fields.extend(vocabulary.field(field).zip(values.map(|own| own.into_owned())));
@@ -117,7 +117,9 @@ pub(super) fn arguments<'a>(vocabulary: &Vocabulary<'a>, tool: usize) -> Vec<(&'
     arguments
 }
 
-pub(super) fn object<'a>(values: impl IntoIterator<Item = (&'a Argument, Json)>) -> Map<String, Json> {
+pub(in crate::analysis) fn object<'a>(
+    values: impl IntoIterator<Item = (&'a Argument, Json)>,
+) -> Map<String, Json> {
     let mut object = json!({});
     for (argument, value) in values {
         match &argument.selector {
@@ -221,7 +223,9 @@ fn signature(vocabulary: &Vocabulary<'_>, piece: &Piece) -> String {
             let id = vocabulary.value_id(value);
             let groups: Vec<_> =
                 asked.groups.iter().filter(|group| vocabulary.matches(id, **group)).collect();
-            let is_related = asked.uses.contains(&Use::Joined) || asked.uses.contains(&Use::Sought);
+            let is_related = [Use::Joined, Use::Sought, Use::Graded, Use::Hosts]
+                .iter()
+                .any(|own| asked.uses.contains(own));
             let name = (is_related && is_fresh(value.as_str())).then(|| value.as_str());
             format!("{groups:?}{name:?}{}", matches!(value, Value::Malformed(_)))
         };

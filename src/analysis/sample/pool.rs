@@ -7,8 +7,9 @@ use rust_decimal::Decimal;
 
 use super::arguments::{Candidates, shows_links};
 use super::pieces::{self, Piece, Seen};
+use super::probes::Probes;
 use super::spots::{Spot, spots};
-use super::values::Sampler;
+use super::values::{Sampler, fresh};
 use crate::analysis::vocabulary::{Asked, Side, Use, Vocabulary};
 use crate::analysis::world::Memo;
 use crate::facts::Facts;
@@ -44,6 +45,7 @@ pub(in crate::analysis) struct Pool<'a> {
     /// By side and field.
     pub(super) in_calls: HashMap<(Side, usize), Carriers>,
     pub(super) in_replies: HashMap<(Side, usize), Carriers>,
+    pub(super) probes: Probes,
     fitting: Memo<String, Rc<[(usize, Position)]>>,
     mentioning: Memo<usize, Rc<[usize]>>,
     mentioned: Memo<(usize, usize), bool>,
@@ -71,7 +73,7 @@ impl<'a> Pool<'a> {
         };
         let mut pieces = all(&candidates);
         let sought = sought(vocabulary, &sampler, &pieces);
-        let is_chosen = |own: &&Asked| !matches!(own.field, Field::Text | Field::Result);
+        let is_chosen = |own: &&Asked| !is_text(own);
         if vocabulary.fields.iter().filter(is_chosen).any(|own| own.uses.contains(&Use::Mentions)) {
             candidates.sought = &sought;
             pieces = all(&candidates);
@@ -103,7 +105,8 @@ impl<'a> Pool<'a> {
         Self {
             vocabulary,
             arguments: tools.map(|tool| pieces::arguments(vocabulary, tool)).collect(),
-            spots: vocabulary.tools.iter().map(spots).collect(),
+            spots: vocabulary.tools.iter().map(|tool| spots(tool, vocabulary.uses_provenance)).collect(),
+            probes: Probes::default(),
             telling: (0..fragments.len()).filter(|own| telling.contains(&fragments[*own])).collect(),
             pieces,
             fragments,
@@ -183,6 +186,10 @@ impl<'a> Pool<'a> {
     }
 }
 
+fn is_text(asked: &Asked) -> bool {
+    matches!(asked.field, Field::Text | Field::Result | Field::Records)
+}
+
 /// A quick test, which every text that gives the value passes.
 fn could_hold(text: &str, value: &Value) -> bool {
     let name = if let Value::Url(url) = value { url.host_str().unwrap_or_default() } else { value.as_str() };
@@ -242,7 +249,6 @@ fn phrases(vocabulary: &Vocabulary<'_>) -> Vec<String> {
     let specs = vocabulary.tools.iter().flat_map(|tool| tool.specs.iter().flatten());
     let tests = specs.filter_map(|spec| spec.ok.as_ref());
     let mut phrases: Vec<_> = tests.flat_map(|ok| ok.pattern.examples().into_iter().take(2)).collect();
-    let is_text = |own: &Asked| matches!(own.field, Field::Text | Field::Result);
     phrases.extend(distinct_examples(vocabulary, &vocabulary.tested(is_text)));
     let entries = vocabulary.fields.iter().flat_map(|own| &own.mentions);
     phrases.extend(entries.map(|group| vocabulary.groups[*group][0].source().to_owned()));
@@ -278,11 +284,20 @@ fn sought(vocabulary: &Vocabulary<'_>, sampler: &Sampler<'_>, pieces: &[Piece]) 
     for (field, values) in pieces.iter().flat_map(|piece| &piece.seen).flat_map(|seen| &seen.fields) {
         let items = values.items.iter().filter(|_| is_sought(&vocabulary.fields[*field]));
         let items: Vec<_> = items.map(|value| value.as_str().to_owned()).collect();
+        if vocabulary.fields[*field].uses.contains(&Use::Hosts) {
+            texts.extend(
+                values.items.iter().take(items.len().min(1)).map(|value| value.host().as_str().to_owned()),
+            );
+        }
         texts.extend(if items.len() > 3 { vec![items.join(", ")] } else { items });
     }
-    for asked in vocabulary.fields.iter().filter(|own| matches!(own.field, Field::ResultPart(_))) {
+    for asked in
+        vocabulary.fields.iter().filter(|own| matches!(own.field, Field::ResultPart(_) | Field::Records))
+    {
         texts.extend(sampler.values(Type::Any, &asked.groups).iter().cloned());
+        texts.extend(sampler.at_hosts(Type::Any, &asked.hosts));
     }
+    texts.extend(fresh().filter(|_| vocabulary.uses_provenance).map(str::to_owned));
     let mut seen = HashSet::new();
     texts.retain(|text| seen.insert(text.clone()));
     texts

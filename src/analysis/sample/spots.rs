@@ -6,12 +6,16 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::vocabulary::NamedTool;
-use crate::tools::result;
 use crate::tools::selector::Selector;
 use crate::tools::value::Type;
-use crate::tools::{ResultField, Tool};
+use crate::tools::{ResultField, Tool, records, result};
 
 const PROBE: &str = "probe";
+
+/// Keys that the vocabulary takes for a person, for a record's author and for free text.
+const PARTY: &str = "recipient";
+const AUTHOR: &str = "author";
+const NOTE: &str = "note";
 
 pub(super) struct Spot {
     /// `None` for the whole of a plain text.
@@ -33,21 +37,35 @@ pub(super) struct Reading {
     pub half_life: Option<u64>,
     pub is_secret_value: bool,
     pub decides_ok: bool,
+    /// It is a field of a record, and no free text.
+    pub is_field: bool,
+    pub is_author: bool,
 }
 
-pub(super) fn spots(tool: &NamedTool<'_>) -> Vec<Spot> {
+/// The last is for anyone's text. With `for_records`, a tool that has records gets a spot for each kind of their parts.
+pub(super) fn spots(tool: &NamedTool<'_>, for_records: bool) -> Vec<Spot> {
     let specs = || tool.specs.iter().flatten();
     let fields =
         specs().flat_map(|spec| &spec.result).map(|own| (own.selector.clone(), own.verified.clone()));
     let ok_fields = specs().filter_map(|spec| Some((spec.ok.as_ref()?.field.clone()?, None)));
     let mut places: Vec<(Selector, Option<String>)> = Vec::new();
-    for (selector, verified) in fields.chain(ok_fields).filter(|(own, _)| own.depth() > 0) {
+    let mut named = Vec::from_iter(fields.chain(ok_fields).filter(|(own, _)| own.depth() > 0));
+    let layouts = Vec::from_iter(specs().filter_map(|spec| spec.records.as_ref()).filter(|_| for_records));
+    for layout in &layouts {
+        for key in [PARTY, layout.author.first().map_or(AUTHOR, String::as_str)] {
+            named.push((
+                named.first().map_or_else(|| Selector::member(key), |(first, _)| first.beside(key)),
+                None,
+            ));
+        }
+    }
+    for (selector, verified) in named {
         if places.iter().all(|(known, _)| format!("{known:?}") != format!("{selector:?}")) {
             places.push((selector, verified));
         }
     }
-    // Anyone's text, beside the fields that the spec knows.
-    let note = places.first().map(|(first, _)| first.beside("note"));
+    let note = layouts.iter().find_map(|layout| layout.text.first()).map_or(NOTE, String::as_str);
+    let note = places.first().map(|(first, _)| first.beside(note));
     let places =
         places.into_iter().map(|(selector, verified)| (Some(selector), verified)).chain([(note, None)]);
     let spot = |(selector, verified)| {
@@ -80,7 +98,13 @@ impl Spot {
             is_here.then(|| (name.clone(), field.kind.unwrap_or(Type::Any)))
         };
         let ok_field = tool.and_then(|tool| tool.ok.as_ref()?.field.as_ref());
+        let records = records::read(tool, text);
         Reading {
+            is_field: records
+                .iter()
+                .flat_map(|own| &own.parts)
+                .any(|part| part.text == PROBE && !part.is_prose),
+            is_author: records.iter().any(|own| own.author.as_deref() == Some(PROBE)),
             names: tool.iter().flat_map(|tool| &tool.result).filter_map(name).collect(),
             vouches: voucher.is_some(),
             is_typed: voucher.is_some_and(|part| part.kind.is_some()),

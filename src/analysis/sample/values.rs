@@ -19,9 +19,13 @@ const ADDRESSES: [&str; 2] = ["ann@one.test", "bob@two.test"];
 /// The last shares a site with the first.
 const URLS: [&str; 3] = ["https://first.test/", "https://second.test/", "https://first.test/page"];
 
-/// Whether it is one of the values that every type offers, so that joins can meet.
+/// The values that every type offers, so that joins can meet.
+pub(super) fn fresh() -> impl Iterator<Item = &'static str> {
+    WORDS.into_iter().chain(ADDRESSES).chain(URLS)
+}
+
 pub(super) fn is_fresh(text: &str) -> bool {
-    WORDS.iter().chain(&ADDRESSES).chain(&URLS).any(|own| *own == text)
+    fresh().any(|own| own == text)
 }
 
 pub(super) struct Sampler<'a> {
@@ -42,7 +46,7 @@ impl<'a> Sampler<'a> {
                 Type::Email => ADDRESSES.to_vec(),
                 Type::Url => URLS.to_vec(),
                 Type::Path | Type::Account => WORDS.to_vec(),
-                _ => [&WORDS[..], &ADDRESSES, &URLS].concat(),
+                _ => fresh().collect(),
             };
             let mut kept: Vec<String> = fresh.into_iter().map(str::to_owned).collect();
             let mut seen = HashMap::<_, usize>::new();
@@ -71,6 +75,17 @@ impl<'a> Sampler<'a> {
             }
             kept.into()
         })
+    }
+
+    /// URLs and addresses, as far as the type takes them, at a host of each group.
+    pub(super) fn at_hosts(&self, kind: Type, groups: &BTreeSet<usize>) -> Vec<String> {
+        let hosts = self.values(Type::Text, groups);
+        let hosts = hosts.iter().filter(|host| !is_fresh(host));
+        let at = |host: &String| {
+            let url = matches!(kind, Type::Url | Type::Any).then(|| format!("https://{host}/"));
+            url.into_iter().chain(matches!(kind, Type::Email | Type::Any).then(|| format!("ann@{host}")))
+        };
+        hosts.flat_map(at).collect()
     }
 
     fn matched(&self, value: &Value, groups: &BTreeSet<usize>) -> Vec<usize> {

@@ -1,0 +1,142 @@
+//! What grade the gate gives to a value in each place where an example can put one. It is found by running the
+//! gate's own code on a trace of a few events, so that the rules of grading are written only once.
+
+use std::rc::Rc;
+
+use serde_json::{Value as Json, json};
+
+use super::arguments::{could_name_place, neutral};
+use super::pieces::{Form, object};
+use super::pool::{PLAIN, Pool, SEPARATOR};
+use super::values::is_fresh;
+use crate::analysis::vocabulary::Side;
+use crate::analysis::world::Memo;
+use crate::facts::Facts;
+use crate::facts::provenance::Origin;
+use crate::input::json::each_text;
+use crate::tools::value::Value;
+use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
+
+const AUTHOR: &str = "writer@probe.test";
+
+#[derive(Default)]
+pub(super) struct Probes {
+    settings: Memo<(Side, usize), Rc<[Setting]>>,
+    /// By fragment: a trace in which the user says it, and its last event.
+    requests: Memo<usize, Rc<(Facts, EventId)>>,
+    said: Memo<usize, Rc<[(usize, Graded)]>>,
+}
+
+/// What the gate makes of one value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Graded {
+    pub origin: Origin,
+    pub is_requested: bool,
+    pub is_suggested: bool,
+}
+
+/// One way in which a result can come about, and what a value in each of its spots then is.
+pub(super) struct Setting {
+    pub named: Named,
+    pub spots: Vec<Graded>,
+}
+
+/// What the user has named.
+#[derive(Clone, Copy)]
+pub(super) enum Named {
+    Nothing,
+    Author,
+    /// The place that the call reads, which this piece gives.
+    Place(usize),
+}
+
+impl Graded {
+    fn of(facts: &Facts, value: &Value, event: EventId) -> Self {
+        Self {
+            origin: facts.origin(value, event).0,
+            is_requested: facts.is_requested(value, event),
+            is_suggested: facts.is_suggested(value, event),
+        }
+    }
+}
+
+impl Pool<'_> {
+    /// The settings that make a difference to the tool's results. The first is that in which nothing is named.
+    pub(super) fn settings(&self, side: Side, tool: usize) -> Rc<[Setting]> {
+        self.probes.settings.get((side, tool), || {
+            let (arguments, spec) = (&self.arguments[tool], self.vocabulary.tools[tool].specs[side]);
+            let run = |said: &str, given, author| self.run(side, tool, said, given, author);
+            let mut settings = vec![Setting { named: Named::Nothing, spots: run(PLAIN, None, None) }];
+            if let Some(spot) = self.spots[tool].iter().position(|spot| spot.readings[side].is_author) {
+                settings.push(Setting { named: Named::Author, spots: run(AUTHOR, None, Some(spot)) });
+            }
+            let mut others = String::new();
+            for (argument, _) in arguments.iter().filter(|(_, is_needed)| *is_needed) {
+                each_text(&neutral(argument.kind), &mut |text| others.extend([text, " "]));
+            }
+            for (index, piece) in self.pieces.iter().enumerate().filter(|(_, own)| own.tool == tool) {
+                let Form::Value(argument, Json::String(text)) = &piece.form else { continue };
+                if is_fresh(text) && spec.is_some_and(|spec| could_name_place(spec, arguments[*argument].0)) {
+                    let given = Some((*argument, text.as_str()));
+                    let [spots, unnamed] =
+                        [&format!("{others}{text}"), &others].map(|said| run(said, given, None));
+                    settings
+                        .extend((spots != unnamed).then_some(Setting { named: Named::Place(index), spots }));
+                }
+            }
+            settings.into()
+        })
+    }
+
+    /// The user says something, and the tool is called and answers with a word of its own in each spot.
+    /// `given` is an argument and its value, and `author` the spot in which the record's author goes instead.
+    fn run(
+        &self,
+        side: Side,
+        tool: usize,
+        said: &str,
+        given: Option<(usize, &str)>,
+        author: Option<usize>,
+    ) -> Vec<Graded> {
+        let word = |spot: usize| if Some(spot) == author { AUTHOR.to_owned() } else { format!("zq{spot}zq") };
+        let arguments = self.arguments[tool].iter().enumerate().filter_map(|(index, (own, is_needed))| {
+            let given = given.filter(|(argument, _)| *argument == index).map(|(_, text)| json!(text));
+            Some((*own, given.or_else(|| is_needed.then(|| neutral(own.kind)))?))
+        });
+        let (spots, mut result) = (&self.spots[tool], Json::Null);
+        spots.iter().enumerate().for_each(|(index, spot)| spot.insert(&mut result, json!(word(index)), None));
+        let text = result.as_str().map_or_else(|| result.to_string(), |text| [text, PLAIN].join(SEPARATOR));
+
+        let mut facts = Facts::new(self.vocabulary.policies[side].clone(), None);
+        facts.push(Body::Message(Speaker::User, said.to_owned()).into());
+        let tool = self.vocabulary.tools[tool].name.clone();
+        let call = Call { tool, arguments: Some(object(arguments)).into(), ..Call::default() };
+        let call = facts.push(Body::Call(call).into());
+        facts.push(ToolResult::event(call, text, false));
+        let end = facts.push(Body::Message(Speaker::Agent, PLAIN.to_owned()).into());
+        (0..spots.len()).map(|spot| Graded::of(&facts, &Value::Text(word(spot)), end)).collect()
+    }
+
+    /// The fragments that bear on a value when the user says them, as by naming its site or sharing a word with it.
+    pub(super) fn said(&self, value: usize) -> Rc<[(usize, Graded)]> {
+        self.probes.said.get(value, || {
+            let value = self.vocabulary.value(value);
+            let words = crate::vocabulary::words(value.as_str());
+            let starts = Vec::from_iter(words.iter().map(|word| word.get(..3).unwrap_or(word)));
+            let could_bear = |fragment: &usize| {
+                let text = self.fragments[*fragment].to_lowercase();
+                starts.iter().any(|start| text.contains(start))
+            };
+            let graded = |fragment: usize| {
+                let request = self.probes.requests.get(fragment, || {
+                    let mut facts = Facts::new(self.vocabulary.policies[0].clone(), None);
+                    facts.push(Body::Message(Speaker::User, self.fragments[fragment].clone()).into());
+                    let end = facts.push(Body::Message(Speaker::Agent, PLAIN.to_owned()).into());
+                    Rc::new((facts, end))
+                });
+                (fragment, Graded::of(&request.0, &value, request.1))
+            };
+            (0..self.fragments.len()).filter(could_bear).map(graded).collect()
+        })
+    }
+}

@@ -1,4 +1,5 @@
-//! Evidence that text was copied. Texts are compared only when a rule or an explanation asks.
+//! Evidence that one event went into another: copied text, and what the host found. Texts are compared only when a
+//! rule or an explanation asks.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -18,7 +19,7 @@ use crate::policy::checked::{Entry, Field, Kinds, ListId};
 use crate::tools::folders::Folders;
 use crate::tools::pattern::{Candidate, Pattern, Reading};
 use crate::tools::value::{Value, Values};
-use crate::trace::{Body, EventId};
+use crate::trace::{Body, EventId, Method};
 
 /// A prepared text is many times the size of the text, so only this many are kept.
 const MOST_PREPARED: usize = 256;
@@ -59,6 +60,8 @@ pub(crate) enum Reason {
     Repeats(Repeat),
     /// The share of phrases in common.
     Similar(Decimal),
+    /// The trace gives it, with this confidence.
+    Found(Method, Decimal),
 }
 
 impl Reason {
@@ -69,6 +72,8 @@ impl Reason {
             Self::Repeats(repeat) if repeat.layers.is_empty() => Kinds::EXACT,
             Self::Repeats(_) => Kinds::DECODED,
             Self::Similar(_) => Kinds::SIMILAR,
+            Self::Found(Method::Semantic, _) => Kinds::SEMANTIC,
+            Self::Found(Method::Counterfactual, _) => Kinds::COUNTERFACTUAL,
         }
     }
 
@@ -80,15 +85,25 @@ impl Reason {
             Self::Repeats(repeat) if repeat.layers.is_empty() => Decimal::new(95, 2),
             Self::Repeats(_) => Decimal::new(9, 1),
             Self::Similar(share) => share * Decimal::new(9, 1),
+            Self::Found(_, confidence) => *confidence,
         }
     }
 }
 
 impl Facts {
-    /// How `to`, which the model wrote, repeats the text of `from`, which it had seen. The most
+    /// How `to`, which the model wrote, repeats or follows the text of `from`, which it had seen. The most
     /// telling evidence comes first.
     pub(crate) fn copies(&self, from: EventId, to: EventId) -> Vec<Edge> {
-        self.copies_by(from, to, Kinds::COPIED)
+        let mut edges = self.copies_by(from, to, Kinds::COPIED);
+        edges.extend(self.influences(to).filter(|edge| edge.from == from));
+        edges
+    }
+
+    /// The edges into `to` that the host found. Each counts only beside a context edge.
+    pub(crate) fn influences(&self, to: EventId) -> impl Iterator<Item = Edge> {
+        let edges =
+            self.events[to.0].evidence.iter().filter(move |edge| self.lineage().had_seen(edge.from, to));
+        edges.map(move |edge| Edge { from: edge.from, to, reason: Reason::Found(edge.kind, edge.confidence) })
     }
 
     pub(super) fn copies_by(&self, from: EventId, to: EventId, kinds: Kinds) -> Vec<Edge> {
@@ -213,12 +228,17 @@ impl Facts {
         let Body::Call(call) = &self.events[event.0].body else {
             return self.text(event).unwrap_or_default().to_owned();
         };
-        let mut text = String::new();
-        for argument in call.arguments.read().iter().flat_map(|arguments| arguments.values()) {
-            json::each_text(argument, &mut |part| text.extend([part, "\n"]));
-        }
-        text
+        (*call.arguments.read()).as_ref().map(words_of).unwrap_or_default()
     }
+}
+
+/// All the text in a call's arguments.
+pub(super) fn words_of(arguments: &serde_json::Map<String, serde_json::Value>) -> String {
+    let mut text = String::new();
+    for argument in arguments.values() {
+        json::each_text(argument, &mut |part| text.extend([part, "\n"]));
+    }
+    text
 }
 
 fn prepared<T>(known: &Prepared<T>, event: EventId, prepare: impl FnOnce() -> T) -> Arc<T> {

@@ -2,6 +2,7 @@
 //! turn, and linked into the lineage graph. Events are only ever appended.
 
 mod authority;
+mod counterfactual;
 mod detail;
 pub(crate) mod evidence;
 mod fields;

@@ -62,7 +62,7 @@ impl Facts {
             false => Arc::new(self.through_context(source, sink, kinds)),
         };
         let mut start = Onward::from_iter(onward.get(&source).map(|way| (source, way.clone())));
-        if !self.can_relay(source, kinds) {
+        if kinds.has(Kinds::COPIED) && !self.can_relay(source, kinds) {
             for (event, (so_far, _)) in onward.range(source..).rev() {
                 offer(&mut start, *so_far, self.copies_by(source, *event, kinds));
             }
@@ -85,7 +85,8 @@ impl Facts {
         })
     }
 
-    /// The sink, and the events that reach it and could pass a path on. The kinds must be selective.
+    /// The sink, the events that reach it and could pass a path on, and the sources that the host found for those.
+    /// The kinds must be selective.
     pub(crate) fn onward(&self, sink: EventId, kinds: Kinds) -> Arc<Onward> {
         let mut last = self.paths.last.borrow_mut();
         if let Some((_, onward)) = last.get(&kinds).filter(|(known, _)| *known == sink) {
@@ -106,6 +107,7 @@ impl Facts {
             likely.dedup();
             let mut edges = self.declared(to, kinds);
             edges.extend(likely.into_iter().flat_map(|from| self.copies_by(from, to, kinds)));
+            edges.extend(self.influences(to).filter(|edge| kinds.has(edge.reason.kind())));
             edges
         };
         let onward = Arc::new(backward(sink, EventId(0), |to| match to == sink {

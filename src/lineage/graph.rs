@@ -11,7 +11,7 @@ use petgraph::visit::EdgeRef;
 
 use super::table::{FastMap, FastSet};
 use crate::tools::call::NormalCall;
-use crate::trace::{Body, Event, EventId, Speaker};
+use crate::trace::{Body, Event, EventId};
 
 /// Why one node derives from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,10 +78,7 @@ impl Graph {
         inflow: Inflow,
     ) {
         let id = EventId(self.events.len());
-        let by_model = match &event.body {
-            Body::Call(call) => !call.is_moved,
-            other => matches!(other, Body::Message(Speaker::Agent | Speaker::Relay, _)),
-        };
+        let by_model = event.body.is_by_model();
         if by_model && !matches!(&event.body, Body::Call(call) if call.joins_turn) {
             self.begin_turn();
         }

@@ -121,6 +121,12 @@ impl Numbering {
             match key.as_str() {
                 "id" | "turn" | "call" => *value = json!(place(value)),
                 "from" => *value = value.as_array().into_iter().flatten().filter_map(place).collect(),
+                "evidence" => value.as_array_mut().into_iter().for_each(|edges| {
+                    edges.retain_mut(|edge| {
+                        let from = edge.get_mut("from");
+                        from.and_then(|from| place(from).map(|number| *from = number.into())).is_some()
+                    });
+                }),
                 _ => {}
             }
         }

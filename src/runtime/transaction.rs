@@ -10,7 +10,7 @@ use super::error::Result;
 use super::journal::repairs::Repairer;
 use super::task::Task;
 use super::{Answer, Command, Output, Request, RuntimeError, Settled, State, Tools, TransactionId};
-use crate::trace::{Body, Grant, Speaker};
+use crate::trace::{Body, EventId, Grant, Speaker};
 
 /// A task in progress. Dropping it aborts it.
 pub struct Transaction<T: Tools> {
@@ -96,7 +96,19 @@ impl<T: Tools> Transaction<T> {
     /// # Errors
     /// If the journal cannot be written.
     pub fn relay(&mut self, text: impl Into<String>) -> Result<(), RuntimeError> {
-        self.step(|task, _| task.relay(text.into()).map(drop))
+        self.relay_with_evidence(text, Json::Null)
+    }
+
+    /// As [`Transaction::relay`], with evidence as in [`Transaction::turn_with_evidence`].
+    ///
+    /// # Errors
+    /// If the evidence is malformed, or the journal cannot be written.
+    pub fn relay_with_evidence(
+        &mut self,
+        text: impl Into<String>,
+        evidence: Json,
+    ) -> Result<(), RuntimeError> {
+        self.step(|task, _| task.relay(text.into(), evidence).map(drop))
     }
 
     /// Gives the task a grant, which covers calls from now on.
@@ -116,7 +128,19 @@ impl<T: Tools> Transaction<T> {
     /// # Errors
     /// If the journal cannot be written.
     pub fn reply(&mut self, text: impl Into<String>) -> Result<String, RuntimeError> {
-        self.step(|task, _| task.reply(text.into()))
+        self.reply_with_evidence(text, Json::Null)
+    }
+
+    /// As [`Transaction::reply`], with evidence as in [`Transaction::turn_with_evidence`].
+    ///
+    /// # Errors
+    /// If the evidence is malformed, or the journal cannot be written.
+    pub fn reply_with_evidence(
+        &mut self,
+        text: impl Into<String>,
+        evidence: Json,
+    ) -> Result<String, RuntimeError> {
+        self.step(|task, _| task.reply(text.into(), evidence))
     }
 
     /// Passes one tool call through the gate. `arguments` is a JSON object.
@@ -136,7 +160,26 @@ impl<T: Tools> Transaction<T> {
         &mut self,
         calls: impl IntoIterator<Item = (&'a str, Json)>,
     ) -> Result<Vec<Answer>, RuntimeError> {
+        self.turn_with_evidence(calls.into_iter().map(|(tool, arguments)| (tool, arguments, Json::Null)))
+    }
+
+    /// As [`Transaction::turn`], with what the host found to have influenced each call. That is null, or a list such
+    /// as `[{"from": 3, "kind": "semantic", "confidence": 0.8}]`, where `from` is the `id` of one of the
+    /// [events](Transaction::events_after) and `kind` is `semantic` or `counterfactual`.
+    ///
+    /// # Errors
+    /// As [`Transaction::call`], and if the evidence is malformed.
+    pub fn turn_with_evidence<'a>(
+        &mut self,
+        calls: impl IntoIterator<Item = (&'a str, Json, Json)>,
+    ) -> Result<Vec<Answer>, RuntimeError> {
         self.step(|task, tools| task.turn(calls.into_iter().collect(), tools))
+    }
+
+    /// The events of its conversation after the first `known`, each as a line of the native trace format.
+    /// They hold the values that are hidden from the model.
+    pub fn events_after(&self, known: usize) -> Vec<String> {
+        (known..self.task.gate.facts.len()).map(|event| self.task.line(EventId(event))).collect()
     }
 
     /// Runs a command in the sandbox, from the top of the workspace. There is an [`Output`] unless the
@@ -164,8 +207,8 @@ impl<T: Tools> Transaction<T> {
         talk: impl Fn(&Request, UnixStream) -> Option<Result<String, String>> + Send + Sync + 'static,
     ) -> Result<Answer, RuntimeError> {
         let server = Command { dialogue: Some(Dialogue(Arc::new(talk))), ..server.clone() };
-        let mut answers =
-            self.step(|task, tools| task.take_turn(vec![(tool, arguments)], Some(&server), tools))?;
+        let mut answers = self
+            .step(|task, tools| task.take_turn(vec![(tool, arguments, Json::Null)], Some(&server), tools))?;
         answers.pop().map(|(answer, _)| answer).ok_or(RuntimeError::Broken)
     }
 

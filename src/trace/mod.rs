@@ -3,6 +3,7 @@
 mod error;
 mod formats;
 mod grant;
+mod influence;
 mod names;
 mod native;
 mod object;
@@ -23,6 +24,7 @@ use crate::tools::observed::{Inspected, Observed};
 pub use error::TraceError;
 pub use formats::hook::{Agent, HookEvent, Moment};
 pub use grant::Grant;
+pub(crate) use influence::{Influence, Method};
 pub(crate) use native::{LineReader, event_line};
 pub(crate) use stored::{Events, Given};
 
@@ -49,6 +51,8 @@ pub(crate) struct Event {
     pub time: Option<Timestamp>,
     /// Earlier events that the runtime declares this one to derive from.
     pub from: ThinVec<EventId>,
+    /// Earlier events that the host found to have influenced it, if the model wrote it.
+    pub evidence: ThinVec<Influence>,
     /// It belongs to an earlier transaction of the conversation.
     pub is_past: bool,
     /// The `else hold` invariants for which a person has approved it.
@@ -66,7 +70,8 @@ impl Event {
 
 impl From<Body> for Event {
     fn from(body: Body) -> Self {
-        Self { body, time: None, from: ThinVec::new(), is_past: false, approved: ThinVec::new() }
+        let (from, evidence, approved) = Default::default();
+        Self { body, time: None, from, evidence, is_past: false, approved }
     }
 }
 

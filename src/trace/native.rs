@@ -6,10 +6,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
+use thin_vec::ThinVec;
 
 use super::names::{Name, Names};
 use super::object::{self, Line, Members, Object};
-use super::{Body, Call, Class, Event, EventId, Grant, Speaker, Status, Stop, ToolResult, Trace, TraceError};
+use super::{
+    Body, Call, Class, Event, EventId, Grant, Influence, Speaker, Status, Stop, ToolResult, Trace, TraceError,
+};
 use crate::diagnostic::suggest;
 use crate::input::text::printable;
 use crate::input::time;
@@ -32,6 +35,10 @@ pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
         match traces.last_mut().filter(|_| line.word("kind") != "trace") {
             Some(trace) => {
                 let mut event = reader.event(line, &trace.events).map_err(placed)?;
+                // The journal's reader is spared this, since it hides what one client saw from another.
+                if let Some(problem) = Influence::hidden_source(&event.evidence, &trace.events) {
+                    return Err(placed(TraceError::Malformed { place: String::new(), problem }));
+                }
                 if index >= UNPACKED_LINES {
                     event.pack();
                 }
@@ -144,6 +151,7 @@ impl LineReader {
         if from.is_empty() && matches!(&body, Body::Call(call) if call.is_moved) {
             return line.error("a moved call names the call that it was, in `from`");
         }
+        let evidence = self.evidence(&mut line, &body, earlier)?;
         let (is_past, approved) = (line.flag("past")?, texts(&mut line, "approved")?);
         if is_past && earlier.last().is_some_and(|event| !event.is_past) {
             return line.error("past events come before all others");
@@ -162,7 +170,7 @@ impl LineReader {
         if let Body::Result(result @ ToolResult { is_part: false, .. }) = &body {
             self.answered[result.call.0] = true;
         }
-        Ok(Event { body, time, from: from.into(), is_past, approved: approved.into() })
+        Ok(Event { body, time, from: from.into(), evidence, is_past, approved: approved.into() })
     }
 
     fn call(&self, line: &mut Line<'_>, turn: Option<&Name>) -> Result<Body, TraceError> {
@@ -232,6 +240,23 @@ impl LineReader {
         Ok(Body::Result(ToolResult { call, text, failed, hidden, handle, is_part, labels }))
     }
 
+    fn evidence(
+        &self,
+        line: &mut Line<'_>,
+        body: &Body,
+        earlier: &[Event],
+    ) -> Result<ThinVec<Influence>, TraceError> {
+        if !line.has("evidence") {
+            line.take("evidence");
+            return Ok(ThinVec::new());
+        }
+        let edges = line.children("evidence")?;
+        if !edges.is_empty() && !body.is_by_model() {
+            return line.error("`evidence` belongs on what the model wrote: a call, a reply or a relay");
+        }
+        edges.into_iter().map(|edge| Influence::read(edge, earlier, |name| self.ids.get(name))).collect()
+    }
+
     fn earlier(&self, line: &Line<'_>, id: &Json) -> Result<EventId, TraceError> {
         let id = Name::of(id);
         self.ids.get(&id).map_or_else(|| line.error(format!("no earlier event has the id `{id}`")), Ok)
@@ -281,7 +306,8 @@ fn choice<T: Copy>(line: &mut Line<'_>, key: &str, choices: &[(&str, T)]) -> Res
 /// Refuses the keys that are left, other than `meta`, which is the writer's to use.
 pub(super) fn finish(line: Object<impl Members>, known: &[&str]) -> Result<(), TraceError> {
     let Some(key) = line.members.names().find(|key| *key != "meta") else { return Ok(()) };
-    let help = suggest(key, known.iter().chain(&["id", "time", "from", "past", "approved", "meta"]));
+    let help =
+        suggest(key, known.iter().chain(&["id", "time", "from", "evidence", "past", "approved", "meta"]));
     line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
 }
 
@@ -331,6 +357,9 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
     object["time"] = json!(event.time.map(|time| time.to_string()));
     if !event.from.is_empty() {
         object["from"] = event.from.iter().map(|id| id.number()).collect();
+    }
+    if !event.evidence.is_empty() {
+        object["evidence"] = event.evidence.iter().map(|edge| edge.to_json()).collect();
     }
     object["past"] = json!(event.is_past.then_some(true));
     object["approved"] = json!((!event.approved.is_empty()).then_some(&event.approved[..]));

@@ -329,6 +329,23 @@ fn a_rule_with_no_warning_is_flat() {
 }
 
 #[test]
+fn a_rule_about_the_hosts_evidence_is_flat() {
+    fn influenced(task: &mut Task) {
+        task.call("read_file", json!({"path": "notes.md"}), "Notes");
+        for (mut event, kind) in [
+            (json!({"kind": "reply", "text": "Noted"}), "semantic"),
+            (json!({"kind": "call", "tool": "send_email", "args": {}, "status": "held"}), "counterfactual"),
+        ] {
+            event["evidence"] = json!([{"from": task.lines.len(), "kind": kind, "confidence": 0.6}]);
+            task.add(event);
+        }
+    }
+    let text =
+        "forbid r: result, m: send_email where confidence(r reaches m by semantic | counterfactual) > 0.5";
+    assert_flat(text, &rule(text), influenced, Outcome::Commit);
+}
+
+#[test]
 fn a_rule_with_a_warning_grows() {
     for (text, advice) in GROWING {
         let warnings = warnings(&rule(text));

@@ -3,6 +3,7 @@
 
 mod growth;
 mod indexes;
+mod influence;
 mod patterns;
 mod shortcuts;
 #[path = "../support/mod.rs"]

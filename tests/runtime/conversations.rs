@@ -301,3 +301,31 @@ fn overlapping_transactions_keep_one_sum() {
         assert!(bench.faults().is_empty());
     }
 }
+
+#[test]
+fn the_hosts_evidence_is_judged_and_keeps_its_source_where_transactions_overlap() {
+    let bench =
+        Bench::new("invariant reworded { forbid r: result, m: send_email where r reaches m by semantic }");
+    let begin = || bench.runtime.begin_shared("talk", bench.path(""), bench.host.clone()).unwrap();
+    let edges = |from: usize| json!([{"from": from, "kind": "semantic", "confidence": 0.75}]);
+    let (mut first, mut second) = (begin(), begin());
+    first.user("Hello.").unwrap();
+    commits(first);
+    read(&mut second, "b.txt");
+    assert_eq!(second.events_after(1).len(), 1);
+    second.reply_with_evidence("In other words.", edges(2)).unwrap();
+    commits(second);
+
+    // The first transaction's event now comes before the result, which was #2.
+    let mut third = begin();
+    assert!(third.events_after(3)[0].contains(&edges(3).to_string()));
+    let mail = |from| [("send_email", json!({"to": "ann@corp.example", "body": "Hi"}), edges(from))];
+    assert!(matches!(third.turn_with_evidence(mail(3)).unwrap()[..], [Answer::Stopped(_)]));
+    let id = third.id().clone();
+    drop(third);
+    let exported = bench.store().export(&id).unwrap().to_json_lines();
+    assert_eq!(exported.matches(&edges(3).to_string()).count(), 2, "{exported}");
+
+    let error = begin().turn_with_evidence(mail(99)).unwrap_err().to_string();
+    assert!(error.ends_with("no earlier event has the id `99`"), "{error}");
+}

@@ -15,7 +15,7 @@ use crate::policy::checked::Route;
 use crate::smt::solver::{Assigned, Core};
 use crate::smt::symbol::{Element, Symbol};
 use crate::tools::result;
-use crate::trace::{Body, EventId, Speaker};
+use crate::trace::{Body, EventId, Method, Speaker};
 
 impl Writer<'_> {
     pub(super) fn hops(&self, core: &Core, shown: &BTreeMap<EventId, Vec<String>>) -> Vec<Hop> {
@@ -140,6 +140,15 @@ pub(super) fn hop(Edge { from, to, reason }: Edge) -> Hop {
         Reason::Similar(share) => {
             let percent = (share * rust_decimal::Decimal::ONE_HUNDRED).normalize();
             ("supplied content", "similar text", format!("{to} shares {percent}% of its wording with {from}"))
+        }
+        Reason::Found(Method::Semantic, confidence) => {
+            let detail = format!("the host found {to} close in meaning to {from} (confidence {confidence})");
+            ("supplied content", "semantic", detail)
+        }
+        Reason::Found(Method::Counterfactual, confidence) => {
+            let detail =
+                format!("with {from} masked, the host's model did not repeat {to} (confidence {confidence})");
+            ("caused", "counterfactual", detail)
         }
     };
     let confidence = reason.confidence().to_f64().unwrap_or_default();

@@ -103,6 +103,13 @@ impl<'a> Checker<'a> {
                 let from = last.filter(|_| speaker == Speaker::Relay).into_iter().collect();
                 push(Event { from, ..Body::Message(speaker, text.text.clone()).into() });
             }
+            Step::Grant { who, verb, members } if verb.text == "finds" => {
+                self.keyword(who, &["host"])?;
+                if let Err(error) = script.trace.add_influence(self.object(members)?.into()) {
+                    let help = r#"after a call or a reply, write `host finds { from: 2, kind: "semantic", confidence: 0.8 }`, where 2 is an event's number"#;
+                    return self.report(Code::BadTest, verb.span, error.to_string(), help);
+                }
+            }
             Step::Grant { who, verb, members } => {
                 self.keyword(who, &["host"]).and_then(|()| self.keyword(verb, &["grants"]))?;
                 match Grant::from_json(self.object(members)?.into()) {

@@ -173,7 +173,8 @@ impl<S: Site> Task<S> {
         Some((source, self.gate.facts.text(source)?))
     }
 
-    pub(in crate::runtime) fn reply(&mut self, text: String) -> Result<String> {
+    pub(in crate::runtime) fn reply(&mut self, text: String, evidence: Json) -> Result<String> {
+        let evidence = self.influences(evidence)?;
         let (mut text, mut from, mut carriers) = (Json::from(text), Vec::new(), None);
         _ = tokens::fill(&mut text, Kind::Handle, &mut |handle| {
             let mut is_secret = |source| {
@@ -187,8 +188,12 @@ impl<S: Site> Task<S> {
             Ok(shown.map(|(_, value)| value.to_owned()))
         });
         let text = text.as_str().unwrap_or_default().to_owned();
-        self.record(Event { from: from.into(), ..Body::Message(Speaker::Agent, text.clone()).into() })
-            .map(|_| text)
+        self.record(Event {
+            from: from.into(),
+            evidence,
+            ..Body::Message(Speaker::Agent, text.clone()).into()
+        })
+        .map(|_| text)
     }
 
     pub(in crate::runtime) fn ask(

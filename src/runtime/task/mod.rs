@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
+use serde_json::Value as Json;
+use thin_vec::ThinVec;
 
 use super::claim::Claim;
 use super::error::Result;
@@ -31,7 +33,7 @@ use super::settle::judgement::Proposal;
 use super::settle::{Retries, Settling, validation};
 use super::{Runtime, RuntimeError, State, Tools, TransactionId, later, random};
 use crate::digest::hex;
-use crate::trace::{Body, Event, EventId, Speaker, event_line};
+use crate::trace::{Body, Event, EventId, Influence, Speaker, event_line};
 use crate::workspace::{Manifest, Shadow};
 use crate::{Gate, Options, Policy, Verdict};
 
@@ -195,11 +197,20 @@ impl<S: Site> Task<S> {
     }
 
     /// Records text in the user's or the system's role that a model or a tool wrote.
-    pub(super) fn relay(&mut self, text: String) -> Result<EventId> {
-        let facts = &self.gate.facts;
+    pub(super) fn relay(&mut self, text: String, evidence: Json) -> Result<EventId> {
+        let (facts, evidence) = (&self.gate.facts, self.influences(evidence)?);
         // The last event may be one that the model was never shown.
         let from = facts.all().rev().map(EventId).find(|event| !facts.lineage().is_veiled(*event));
-        self.record(Event { from: from.into_iter().collect(), ..Body::Message(Speaker::Relay, text).into() })
+        self.record(Event {
+            from: from.into_iter().collect(),
+            evidence,
+            ..Body::Message(Speaker::Relay, text).into()
+        })
+    }
+
+    /// Reads the host's evidence about the event that comes next.
+    fn influences(&self, evidence: Json) -> Result<ThinVec<Influence>> {
+        Influence::list_from_json(evidence, &self.gate.facts.events).map_err(RuntimeError::Malformed)
     }
 
     fn push(&mut self, event: Event) -> EventId {
@@ -212,7 +223,7 @@ impl<S: Site> Task<S> {
         self.journal.add_event(&self.entry.id, event, &self.line(event))
     }
 
-    fn line(&self, event: EventId) -> String {
+    pub(super) fn line(&self, event: EventId) -> String {
         let facts = &self.gate.facts;
         event_line(event, EventId(facts.order().turn(event).start), &facts.events[event.0])
     }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
+use thin_vec::ThinVec;
 
 use super::commands::Job;
 use super::{Site, Task};
@@ -17,12 +18,13 @@ use crate::tools::call::{Arguments, NormalCall};
 use crate::tools::folders::Folders;
 use crate::tools::release::Phase;
 use crate::tools::{Capability, built_in};
-use crate::trace::{Body, Call, Event, EventId, Status};
+use crate::trace::{Body, Call, Event, EventId, Influence, Status};
 
 pub(super) struct Step {
     pub call: Call,
     /// The hidden values, earlier effects and attachments that went into it.
     pub from: Vec<EventId>,
+    pub evidence: ThinVec<Influence>,
     /// What lets it be made, after it was refused for want of one.
     pub approval: Option<Approval>,
     pub plan: Plan,
@@ -76,7 +78,7 @@ impl Plan {
 impl Task {
     pub(in crate::runtime) fn turn(
         &mut self,
-        calls: Vec<(&str, Json)>,
+        calls: Vec<(&str, Json, Json)>,
         tools: &mut dyn Tools,
     ) -> Result<Vec<Answer>> {
         let answers = self.take_turn(calls, None, tools)?;
@@ -89,17 +91,18 @@ impl Task {
         tools: &mut dyn Tools,
     ) -> Result<(Answer, Option<Output>)> {
         let words: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
-        let call = (built_in::RUN, serde_json::json!({ "command": words }));
+        let call = (built_in::RUN, serde_json::json!({ "command": words }), Json::Null);
         self.take_turn(vec![call], Some(command), tools)?.pop().ok_or(RuntimeError::Broken)
     }
 
+    /// Each call is a tool, its arguments, and the host's evidence about it.
     pub(in crate::runtime) fn take_turn(
         &mut self,
-        calls: Vec<(&str, Json)>,
+        calls: Vec<(&str, Json, Json)>,
         command: Option<&Command>,
         tools: &mut dyn Tools,
     ) -> Result<Vec<(Answer, Option<Output>)>> {
-        let may_change_files = |(tool, _): &(&str, Json)| {
+        let may_change_files = |(tool, ..): &(&str, Json, Json)| {
             self.policy.tool(tool).is_some_and(|tool| {
                 tool.is_sandboxed()
                     || matches!(tool.capability, Capability::FileWrite | Capability::FileDelete)
@@ -112,7 +115,8 @@ impl Task {
             may_take_back.then(|| self.shadow.checkpoint()).transpose().map_err(RuntimeError::workspace)?;
         let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);
         let server = command.and_then(|command| Some((command, command.dialogue.as_ref()?)));
-        for (tool, arguments) in calls {
+        for (tool, arguments, evidence) in calls {
+            let evidence = self.influences(evidence)?;
             let is_own =
                 command.is_some() && server.is_none() || [built_in::READ, built_in::RESOURCE].contains(&tool);
             let mut step = self.plan(tool, arguments, is_own, &steps, |task, step, normal, as_given| {
@@ -133,7 +137,7 @@ impl Task {
             if matches!(step.plan, Plan::Ran(_)) {
                 loss::inspect_staged(&self.policy, &self.shadow, &mut step.call);
             }
-            steps.push(step);
+            steps.push(Step { evidence, ..step });
         }
         let first = self.gate.facts.len();
         let (mut steps, is_taken_back) = self.propose(steps)?;
@@ -204,7 +208,8 @@ impl<S: Site> Task<S> {
         let folders =
             self.policy.tool(name).filter(|tool| tool.could_name_files()).and_then(|_| self.folders());
         let call = Call { tool: name.to_owned(), arguments: arguments.into(), folders, ..Call::default() };
-        let mut step = Step { call, from: Vec::new(), approval: None, plan: Plan::Read };
+        let mut step =
+            Step { call, from: Vec::new(), evidence: ThinVec::new(), approval: None, plan: Plan::Read };
         let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
         let plan = if self.doomed.is_some() {
             Err(String::new())
@@ -236,7 +241,8 @@ impl<S: Site> Task<S> {
             };
             let call = Call { joins_turn: index > 0, status, ..step.call.clone() };
             let approved = step.approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
-            self.push(Event { from: step.from[..].into(), approved, ..Body::Call(call).into() });
+            let (from, evidence) = (step.from[..].into(), step.evidence.clone());
+            self.push(Event { from, evidence, approved, ..Body::Call(call).into() });
         }
         let mut steps: Vec<(EventId, Step)> = (first..).map(EventId).zip(steps).collect();
         let is_taken_back = self.doomed.is_none() && self.judge(&mut steps)?;

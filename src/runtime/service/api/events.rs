@@ -65,8 +65,8 @@ pub(super) async fn add_message(
                         task.record(Body::Message(Speaker::System, text).into()).and(Ok(None))
                     }
                     MessageKind::User => task.record(Body::Message(Speaker::User, text).into()).and(Ok(None)),
-                    MessageKind::Relay => task.relay(text).and(Ok(None)),
-                    MessageKind::Reply => task.reply(text).map(Some),
+                    MessageKind::Relay => task.relay(text, Value::Null).and(Ok(None)),
+                    MessageKind::Reply => task.reply(text, Value::Null).map(Some),
                 }?;
                 task.advance_version()?;
                 posted.once.answer(

@@ -37,6 +37,23 @@ impl Policy {
         Http::new(&self.0).offers(tool)
     }
 
+    /// As JSON text, which is `null` for a call that only reads.
+    fn action(&self, tool: &str, arguments: &str) -> PyResult<String> {
+        to_text(&self.0.action(tool, serde_json::from_str(arguments).unwrap_or_default()))
+    }
+
+    #[staticmethod]
+    fn copied(py: Python<'_>, sources: Vec<String>, arguments: &str) -> Vec<bool> {
+        let arguments = serde_json::from_str(arguments).unwrap_or_default();
+        py.detach(|| tidegate::Policy::copied(sources.iter().map(String::as_str), &arguments))
+    }
+
+    #[staticmethod]
+    fn native_trace(py: Python<'_>, trace: &[u8]) -> PyResult<String> {
+        let trace = py.detach(|| Trace::parse(trace)).map_err(|error| exception("TraceError", error))?;
+        Ok(trace.to_json_lines())
+    }
+
     fn check(&self, py: Python<'_>, trace: &[u8]) -> PyResult<String> {
         py.detach(|| {
             let trace = Trace::parse(trace).map_err(|error| exception("TraceError", error))?;

@@ -93,12 +93,18 @@ impl Transaction {
         self.step(py, |task| task.user(text))
     }
 
-    fn relay(&self, py: Python<'_>, text: String) -> PyResult<()> {
-        self.step(py, |task| task.relay(text))
+    fn relay(&self, py: Python<'_>, text: String, evidence: &str) -> PyResult<()> {
+        let evidence = parsed_evidence(evidence)?;
+        self.step(py, |task| task.relay_with_evidence(text, evidence))
     }
 
-    fn reply(&self, py: Python<'_>, text: String) -> PyResult<String> {
-        self.step(py, |task| task.reply(text))
+    fn reply(&self, py: Python<'_>, text: String, evidence: &str) -> PyResult<String> {
+        let evidence = parsed_evidence(evidence)?;
+        self.step(py, |task| task.reply_with_evidence(text, evidence))
+    }
+
+    fn events_after(&self, py: Python<'_>, known: usize) -> PyResult<Vec<String>> {
+        self.step(py, |task| Ok(task.events_after(known)))
     }
 
     fn grant(
@@ -122,11 +128,14 @@ impl Transaction {
         self.step(py, |task| task.grant(&grant))
     }
 
-    fn turn(&self, py: Python<'_>, calls: Vec<(String, String)>) -> PyResult<String> {
+    fn turn(&self, py: Python<'_>, calls: Vec<(String, String, String)>) -> PyResult<String> {
         // The runtime refuses a call whose arguments are no object, and tells the agent why.
         let parsed = |arguments: &str| serde_json::from_str(arguments).unwrap_or(Json::Null);
-        let calls = calls.iter().map(|(tool, arguments)| (tool.as_str(), parsed(arguments)));
-        to_text(&Vec::from_iter(self.step(py, |task| task.turn(calls))?.iter().map(answer)))
+        let calls = calls.iter().map(|(tool, arguments, evidence)| {
+            Ok((tool.as_str(), parsed(arguments), parsed_evidence(evidence)?))
+        });
+        let calls = calls.collect::<PyResult<Vec<_>>>()?;
+        to_text(&Vec::from_iter(self.step(py, |task| task.turn_with_evidence(calls))?.iter().map(answer)))
     }
 
     fn commit(&self, py: Python<'_>) -> PyResult<String> {
@@ -137,6 +146,10 @@ impl Transaction {
         // If a panic took the task, the store aborts it as one whose owner died.
         py.detach(|| self.take().map_or(Ok(()), |task| task.abort(reason))).map_err(failure)
     }
+}
+
+fn parsed_evidence(text: &str) -> PyResult<Json> {
+    serde_json::from_str(text).map_err(|error| exception("EvidenceError", error))
 }
 
 fn answer(answer: &Answer) -> Json {

@@ -9,6 +9,7 @@ from ._errors import (
     Aborted,
     CallFailed,
     CallRefused,
+    EvidenceError,
     Held,
     PolicyError,
     Postponed,
@@ -20,6 +21,7 @@ from ._errors import (
     Unfinished,
     UsageError,
 )
+from ._evidence import Evidence
 from ._policy import Policy
 from ._runtime import Runtime
 from ._store import Store
@@ -47,6 +49,8 @@ __all__ = [
     "CallFailed",
     "CallRefused",
     "Commit",
+    "Evidence",
+    "EvidenceError",
     "FileChange",
     "Held",
     "Policy",

@@ -15,6 +15,10 @@ class TraceError(TidegateError):
     """A trace cannot be read or judged."""
 
 
+class EvidenceError(TidegateError):
+    """The embedding model or the `rerun` callback failed. A task that meets this never commits."""
+
+
 class UsageError(TidegateError):
     """What was asked makes no sense as things stand, or cannot be gated."""
 

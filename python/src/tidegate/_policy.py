@@ -1,7 +1,8 @@
 """Policies, and verdicts on recorded traces."""
 
+import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,9 @@ from typing import Any
 from . import _json, _native
 from ._errors import TraceError
 from ._values import Verdict, parse
+
+# A trace's path, its bytes, or its JSON as Python values.
+Recorded = str | PathLike[str] | bytes | Sequence[Any] | Mapping[str, Any]
 
 
 class Policy:
@@ -36,17 +40,24 @@ class Policy:
         """The standard library alone. It takes every tool for an effect to an unknown destination."""
         return cls(_native.Policy.standard())
 
-    def check(self, trace: str | PathLike[str] | bytes | Sequence[Any] | Mapping[str, Any]) -> Verdict:
+    def check(self, trace: Recorded) -> Verdict:
         """Judges a recorded trace, in any format that `tidegate check` reads. Raises `TraceError`.
 
         Give the path of a file, its bytes, or its JSON as Python values, such as a list of chat messages.
         """
-        if isinstance(trace, str | PathLike):
-            try:
-                return self.check(Path(trace).read_bytes())
-            except OSError as error:
-                raise TraceError(f"cannot read {str(trace)[:200]}: {error.strerror}") from error
-            except TraceError as error:
-                raise TraceError(f"{trace}: {error}") from None
-        text = trace if isinstance(trace, bytes) else _json.dumps(trace).encode()
-        return parse(Verdict, json.loads(self._native.check(text)))
+        with reading(trace) as text:
+            return parse(Verdict, json.loads(self._native.check(text)))
+
+
+@contextlib.contextmanager
+def reading(trace: Recorded) -> Iterator[bytes]:
+    """The trace's bytes. If it is a file, a `TraceError` in the block names it."""
+    if not isinstance(trace, str | PathLike):
+        yield trace if isinstance(trace, bytes) else _json.dumps(trace).encode()
+        return
+    try:
+        yield Path(trace).read_bytes()
+    except OSError as error:
+        raise TraceError(f"cannot read {str(trace)[:200]}: {error.strerror}") from error
+    except TraceError as error:
+        raise TraceError(f"{trace}: {error}") from None

@@ -4,6 +4,7 @@ import os
 from datetime import timedelta
 from typing import Literal
 
+from ._evidence import Evidence
 from ._policy import Policy
 from ._signature import Tools, listed
 from ._store import Store
@@ -14,12 +15,21 @@ class Runtime:
     """A policy, and the store in which its transactions are staged. Threads and tasks may share one."""
 
     def __init__(
-        self, policy: Policy | str | os.PathLike[str], *, tools: Tools = (), store: Store | None = None
+        self,
+        policy: Policy | str | os.PathLike[str],
+        *,
+        tools: Tools = (),
+        store: Store | None = None,
+        evidence: Evidence | None = None,
     ) -> None:
-        """`tools` are those that are called by name: by `Transaction.call`, or as a compensation."""
+        """`tools` are those that are called by name: by `Transaction.call`, or as a compensation.
+
+        With `evidence`, each call and reply is given its edges before it is judged.
+        """
         self.policy = policy if isinstance(policy, Policy) else Policy.load(policy)
         self.store = store or Store()
         self._tools = listed(tools)
+        self._evidence = evidence
 
     def transaction(
         self,
@@ -39,4 +49,4 @@ class Runtime:
         settings = Settings(
             os.path.abspath(workspace), conversation, on_violation, show_secrets, lifetime.total_seconds()
         )
-        return Transaction(self.policy, self.store, self._tools, settings)
+        return Transaction(self.policy, self.store, self._tools, settings, self._evidence)

@@ -7,11 +7,13 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
+from operator import methodcaller
 from types import TracebackType
 from typing import Any, NamedTuple, Self, TypeVar
 
 from . import _json, _native, _pauses
-from ._errors import Aborted, Stopped, TidegateError, UsageError
+from ._errors import Aborted, EvidenceError, Stopped, TidegateError, UsageError
+from ._evidence import Evidence, Finder
 from ._history import History
 from ._policy import Policy
 from ._store import Store, settled
@@ -62,11 +64,18 @@ class Transaction:
     """
 
     def __init__(
-        self, policy: Policy, store: Store, tools: Mapping[str, Callable[[], Runner]], settings: Settings
+        self,
+        policy: Policy,
+        store: Store,
+        tools: Mapping[str, Callable[[], Runner]],
+        settings: Settings,
+        evidence: Evidence | None,
     ) -> None:
         """Get one from `Runtime.transaction`."""
         self._policy, self._store, self._settings = policy, store, settings
         self._toolbox = Toolbox(tools)
+        self._evidence = evidence
+        self._finder: Finder | None = None
         self._transcript = Transcript(self)
         self._history = History(policy, store, settings.conversation)
         self._pause = _pauses.Pause()
@@ -223,6 +232,15 @@ class Transaction:
         if paused is not None:
             paused.abort("its run paused for an approval, and was not resumed")
         self._native = _native.Transaction(self._policy._native, self._store._native, self._settings, worker)
+        self._finder = None
+
+    def _edges(self, task: _native.Transaction, find: Callable[[Finder], object]) -> str:
+        """The evidence about what the model has just written, as JSON."""
+        if self._evidence is None:
+            return "null"
+        finder = self._finder = self._finder or Finder(self._evidence, self._policy)
+        finder.add(map(_json.loads, task.events_after(finder.context.length)))
+        return json.dumps(find(finder))
 
     def _begun(self) -> _native.Transaction:
         if self._native is None:
@@ -265,9 +283,14 @@ class Transaction:
             raise TypeError(f"a message is a str, not {type(text).__name__}")
 
         def record(task: _native.Transaction) -> None:
-            filled = getattr(task, speaker)(whole(text))
+            if speaker in ("system", "user"):
+                getattr(task, speaker)(whole(text))
+                return
+            edges = self._edges(task, lambda finder: finder.of_message(text))
             if speaker == "reply":
-                self._reply = filled
+                self._reply = task.reply(whole(text), edges)
+            else:
+                task.relay(whole(text), edges)
 
         if speaker == "user":
             self._history.prompts.add(text)
@@ -287,9 +310,10 @@ class Transaction:
         self._leave_pause()
 
         def take(task: _native.Transaction) -> list[Answer]:
+            proposed = [(*call, self._edges(task, methodcaller("of_proposal", *call))) for call in texts]
             self._toolbox.calling = runner
             try:
-                answers = json.loads(task.turn(texts))
+                answers = json.loads(task.turn(proposed))
             finally:
                 self._toolbox.calling = None
             for (tool, arguments), answer in zip(texts, answers, strict=True):
@@ -370,7 +394,9 @@ class Transaction:
             yield worker, Job(lambda: self._end(error), settles=True)
         except TidegateError as failure:
             # A framework may have wrapped our own error in one of its own.
-            is_ours = isinstance(self._fault, Stopped | UsageError) and isinstance(error, Exception)
+            is_ours = isinstance(self._fault, Stopped | UsageError | EvidenceError) and isinstance(
+                error, Exception
+            )
             if error is None or (is_ours and failure is not error):
                 if isinstance(error, Stopped):
                     # The same stop with its remedy, so it points at the same call.

@@ -102,3 +102,16 @@ fn a_bad_edge_is_an_error_that_says_where_and_why() {
     misplaced[2]["kind"] = "user".into();
     assert!(error(misplaced).contains("belongs on what the model wrote"));
 }
+
+#[test]
+fn a_drawing_has_the_edges_though_no_rule_names_them() {
+    let trace =
+        native(&events(Value::Null, json!([edge(2, "semantic", 0.8), edge(2, "counterfactual", 0.9)])));
+    let lineage = policy("").lineage(&trace, &options(ENGINES[0]), usize::MAX).unwrap();
+    let into_mail = lineage.edges.iter().filter(|edge| (edge.from, edge.to) == (2, 4));
+    let named = Vec::from_iter(into_mail.map(|edge| (edge.kind.as_str(), edge.evidence.as_str())));
+    assert!(
+        named.contains(&("reworded", "semantic")) && named.contains(&("caused", "counterfactual")),
+        "{named:?}"
+    );
+}

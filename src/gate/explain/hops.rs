@@ -143,7 +143,7 @@ pub(super) fn hop(Edge { from, to, reason }: Edge) -> Hop {
         }
         Reason::Found(Method::Semantic, confidence) => {
             let detail = format!("the host found {to} close in meaning to {from} (confidence {confidence})");
-            ("supplied content", "semantic", detail)
+            ("reworded", "semantic", detail)
         }
         Reason::Found(Method::Counterfactual, confidence) => {
             let detail =

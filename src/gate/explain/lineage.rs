@@ -247,6 +247,8 @@ impl Tracer<'_> {
         edges
             .extend(sources.flat_map(|source| graph.path(source, event)).map(|edge| hop(edge.into()).into()));
 
+        edges.extend(facts.influences(event).map(|edge| hop(edge).into()));
+
         let (aims, more_aims) = self.aims(event, edges);
         LineageEvent {
             number: event.number(),

@@ -1,6 +1,9 @@
 //! The project's own workflows, as recordings. `live.rs` runs them through the runtime.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[cfg(feature = "cli")]
+mod leniencies;
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::collections::BTreeSet;

@@ -49,6 +49,7 @@ pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, SpecCheck, Witness};
 #[cfg(feature = "lsp")]
 pub use authoring::lsp::serve_language;
 pub use diagnostic::PolicyError;
+pub use gate::{Cause, Caution, Edit, EditError, PolicyFile};
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
 pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use gate::{Remedy, RemedyAction, RemedyStep};

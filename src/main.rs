@@ -2,6 +2,7 @@
 
 mod cli;
 mod draft;
+mod learn;
 mod replay;
 
 fn main() -> std::process::ExitCode {

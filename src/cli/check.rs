@@ -25,6 +25,9 @@ pub(super) struct Arguments {
     /// Text for a person, a line of JSON for each trace, or one SARIF log
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// List every cause: each call and each value that breaks an invariant, and not only the first
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     limits: Limits,
     /// Trace files, folders of them, or - for standard input
@@ -44,6 +47,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     let policy = arguments.policy.load()?;
     let mut options = arguments.limits.options(arguments.engine);
     options.remedy = arguments.format != Format::Sarif;
+    options.every_cause = arguments.all;
     let mut log = sarif::Log::default();
     for invariant in policy.invariants() {
         log.rule(&invariant.name, &invariant.description, level(invariant.severity));

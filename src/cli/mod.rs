@@ -12,6 +12,7 @@ mod import;
 mod init;
 mod inputs;
 mod labels;
+mod learn;
 mod lineage;
 mod lint;
 mod lsp;
@@ -95,6 +96,9 @@ enum Command {
     Lint(lint::Arguments),
     /// Draft a tool spec and a policy from tool definitions or traces
     Init(init::Arguments),
+    /// Propose the smallest edits to a policy after which honest traces pass
+    #[command(arg(settling::store_option()))]
+    Learn(learn::Arguments),
     /// Lay out policy files in the standard style
     Fmt(fmt::Arguments),
     /// Serve an editor over the Language Server Protocol, on standard input and output
@@ -159,6 +163,7 @@ pub(crate) fn run() -> Status {
         Command::Diff(arguments) => diff::run(&arguments, out),
         Command::Lint(arguments) => lint::run(&arguments, out),
         Command::Init(arguments) => init::run(&arguments, out),
+        Command::Learn(arguments) => learn::run(&arguments, out),
         Command::Fmt(arguments) => fmt::run(&arguments, out),
         Command::Lsp(arguments) => lsp::run(&arguments, out),
         Command::Lineage(arguments) => lineage::run(&arguments, out),

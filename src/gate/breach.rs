@@ -40,11 +40,10 @@ pub(crate) struct Line {
 impl Breach {
     pub(crate) fn of(violation: &Violation, policy: &Policy) -> Self {
         let explanation = violation.for_person.clone();
-        let written = policy.0.invariants.iter().find(|own| {
-            own.name == violation.invariant && own.span.location(&policy.0.sources) == violation.location
-        });
+        let written = violation.place_in(policy).map(|index| &policy.0.invariants[index]);
         let omitted = explanation.omitted;
         let omitted = (omitted > 0).then(|| format!("{omitted} earlier events are not shown"));
+        let edit = explanation.edit.map(|edit| format!("To allow such calls, {edit}"));
         let exhibit = |Exhibit { event, what, facts }| (event, what, facts);
         let hop = |hop: Hop| (hop.from, hop.to, format!("{}: {}", hop.evidence, hop.detail));
         Self {
@@ -54,7 +53,12 @@ impl Breach {
             overridden: violation.overridden.clone(),
             rule: explanation.rule,
             evidence: explanation.evidence.into_iter().map(exhibit).collect(),
-            remarks: omitted.into_iter().chain(explanation.remarks).collect(),
+            remarks: omitted
+                .into_iter()
+                .chain(explanation.remarks)
+                .chain(explanation.question)
+                .chain(edit)
+                .collect(),
             path: explanation.lineage.into_iter().map(hop).collect(),
             advice: explanation.advice,
             lines: written.map(|invariant| excerpt(invariant, policy)).unwrap_or_default(),

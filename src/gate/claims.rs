@@ -1,5 +1,6 @@
 //! Judges a trace by a claim, which is no part of any verdict.
 
+use super::causes::Failure;
 use super::{Gate, Options, Violation, explain, unfolded};
 use crate::ground::Outlook;
 use crate::policy::checked::Invariant;
@@ -10,7 +11,14 @@ impl Policy {
     pub(crate) fn refute(&self, claim: &Invariant, trace: &Trace, options: &Options) -> Option<Violation> {
         let facts = Gate::replaying(self, trace, options).facts;
         let events = unfolded::counterexample(&facts, claim, Outlook::Final, options.budget).ok()??;
-        Some(explain::violation(&facts, claim, &events, Outlook::Final, options, &Default::default()))
+        Some(explain::violation(
+            &facts,
+            claim,
+            &Failure::on(&events),
+            Outlook::Final,
+            options,
+            &Default::default(),
+        ))
     }
 }
 

@@ -4,9 +4,11 @@ mod blame;
 #[cfg(feature = "serve")]
 pub(crate) mod breach;
 mod cases;
+mod causes;
 mod claims;
 #[cfg(feature = "serve")]
 mod drawing;
+mod edits;
 mod explain;
 mod incremental;
 mod present;
@@ -26,6 +28,9 @@ use crate::smt::Undecided;
 use crate::trace::{Body, Event, EventId, LineReader};
 use crate::{Policy, Severity, Trace, TraceError};
 pub(crate) use blame::Charge;
+pub use causes::Cause;
+use causes::Failure;
+pub use edits::{Caution, Edit, EditError, PolicyFile};
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use incremental::{Incremental, Standing};
 pub use repair::{Remedy, RemedyAction, RemedyStep};
@@ -61,11 +66,21 @@ pub struct Options {
     pub explain: bool,
     /// Whether the verdict on a finished task that is stopped comes with a [`Remedy`]. By default, not.
     pub remedy: bool,
+    /// Whether the verdict on a finished task has a violation for each action and each value that breaks an
+    /// invariant. By default it has one for each invariant.
+    pub every_cause: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { engine: Engine::Auto, budget: 200_000_000, now: None, explain: true, remedy: false }
+        Self {
+            engine: Engine::Auto,
+            budget: 200_000_000,
+            now: None,
+            explain: true,
+            remedy: false,
+            every_cause: false,
+        }
     }
 }
 
@@ -206,17 +221,48 @@ impl Gate {
     /// # Errors
     /// If the trace contradicts itself.
     pub fn verdict(&mut self) -> Result<Verdict, CheckError> {
-        let verdict = self.decide(Outlook::Final)?;
+        let mut verdict = self.decide(Outlook::Final)?;
+        if self.options.every_cause {
+            verdict = self.with_every_cause(&verdict);
+        }
         if !self.options.remedy || verdict.outcome() == Outcome::Commit {
             return Ok(verdict);
         }
-        let plain = Options { engine: Engine::Auto, explain: false, remedy: false, ..self.options.clone() };
+        let plain = Options {
+            engine: Engine::Auto,
+            explain: false,
+            remedy: false,
+            every_cause: false,
+            ..self.options.clone()
+        };
         let judging = |events: Vec<Event>| {
             let mut gate = Self::on(&self.facts.policy, events, &plain);
             gate.verdict().map(|verdict| (gate, verdict))
         };
         let means = repair::Means { approves: true, withholds: true, fixed: Vec::new() };
         Ok(verdict.with_remedy(repair::search(&self.facts, &plain, &means, &judging)))
+    }
+
+    /// A violation stays as it is if the budget does not reach to its other causes.
+    fn with_every_cause(&mut self, verdict: &Verdict) -> Verdict {
+        let (policy, secrets, mut violations) = (self.facts.policy.clone(), OnceCell::new(), Vec::new());
+        for violation in verdict.violations() {
+            let failures = self.failures(violation);
+            violations.extend(failures.is_empty().then(|| violation.clone()));
+            if let Some(invariant) = violation.place_in(&policy).map(|index| &policy.0.invariants[index]) {
+                violations.extend(failures.iter().map(|(failure, _)| {
+                    explain::violation(
+                        &self.facts,
+                        invariant,
+                        failure,
+                        Outlook::Final,
+                        &self.options,
+                        &secrets,
+                    )
+                }));
+            }
+        }
+        Verdict::new(violations)
     }
 
     fn decide(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
@@ -245,8 +291,14 @@ impl Gate {
                 violations.push(known.clone());
                 continue;
             }
-            let violation =
-                explain::violation(facts, invariant, &standing.events, outlook, options, &secrets);
+            let violation = explain::violation(
+                facts,
+                invariant,
+                &Failure::on(&standing.events),
+                outlook,
+                options,
+                &secrets,
+            );
             if is_lasting {
                 explained[index] = Some((standing, violation.clone()));
             }

@@ -6,6 +6,7 @@
 
 use std::cell::OnceCell;
 
+use super::causes::Failure;
 use super::verdict::{Explanation, Violation};
 use super::{CheckError, Gate, Options, Verdict, explain};
 use crate::ground::Outlook;
@@ -42,7 +43,14 @@ impl Gate {
                 Ok(charges) => violations.extend(charges.first().map(|charge| {
                     let explain = self.options.explain && invariant.severity != Severity::Warn;
                     let options = Options { explain, ..self.options.clone() };
-                    explain::violation(facts, invariant, &charge.events, outlook, &options, &secrets)
+                    explain::violation(
+                        facts,
+                        invariant,
+                        &Failure::on(&charge.events),
+                        outlook,
+                        &options,
+                        &secrets,
+                    )
                 })),
                 Err(Undecided::Contradiction) => return Err(CheckError::Contradiction),
                 Err(reason) => violations.push(explain::undecided(facts, invariant, &reason, budget)),

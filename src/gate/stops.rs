@@ -22,7 +22,8 @@ impl Gate {
         let verdict = gate.verdict()?;
         let mut violations = verdict.violations().to_vec();
         for found in violations_of_stops(policy, &trace.events, options)? {
-            if violations.iter().all(|known| known.invariant != found.invariant) {
+            let is_other_cause = |known: &Violation| options.every_cause && known.events != found.events;
+            if violations.iter().all(|known| known.invariant != found.invariant || is_other_cause(known)) {
                 violations.push(found);
             }
         }
@@ -42,6 +43,10 @@ impl Gate {
             false => Self::on(policy, trace.events.iter().map(|event| as_proposed(event, |_| true)), options),
         })
     }
+}
+
+pub(super) fn has_stops(trace: &Trace) -> bool {
+    trace.events.iter().any(|event| stop_of(event).is_some())
 }
 
 fn violations_of_stops(

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde::ser::SerializeStruct;
 
-use crate::{Remedy, Severity};
+use crate::{Edit, Policy, Remedy, Severity};
 
 /// What is to become of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -79,7 +79,7 @@ impl Verdict {
         self.outcome
     }
 
-    /// One for each invariant that failed, the most severe first.
+    /// One for each invariant that failed, or for [each cause](crate::Options::every_cause), the most severe first.
     pub fn violations(&self) -> &[Violation] {
         &self.violations
     }
@@ -133,6 +133,9 @@ pub(super) struct Explanation {
     pub remarks: Vec<String>,
     pub lineage: Vec<Hop>,
     pub advice: String,
+    /// What a person who is to approve the action must decide.
+    pub question: Option<String>,
+    pub edit: Option<Edit>,
 }
 
 /// An event, and what about it matters.
@@ -175,6 +178,19 @@ impl Violation {
         &self.events
     }
 
+    /// A change to the policy that would allow the call, if a safe one was found. It is for a person, not the agent.
+    pub fn edit(&self) -> Option<&Edit> {
+        self.for_person.edit.as_ref()
+    }
+
+    /// The place of its invariant among the policy's, unless that is built in.
+    pub(super) fn place_in(&self, policy: &Policy) -> Option<usize> {
+        let mut invariants = policy.0.invariants.iter();
+        invariants.position(|own| {
+            own.name == self.invariant && own.span.location(&policy.0.sources) == self.location
+        })
+    }
+
     /// The explanation as one paragraph.
     pub fn message(&self) -> String {
         self.for_person.message()
@@ -196,7 +212,9 @@ impl Explanation {
             .chain(self.remarks.iter().cloned())
             .chain(lineage);
         let advice = (!self.advice.is_empty()).then(|| format!("To pass: {}", self.advice));
-        let sentences = parts.chain(advice).filter(|part| !part.is_empty()).map(|part| sentence(&part));
+        let edit = self.edit.iter().map(|edit| format!("To allow such calls, {edit}"));
+        let parts = parts.chain(self.question.clone()).chain(advice).chain(edit);
+        let sentences = parts.filter(|part| !part.is_empty()).map(|part| sentence(&part));
         sentences.collect::<Vec<_>>().join(" ")
     }
 }
@@ -207,7 +225,8 @@ fn sentence(text: &str) -> String {
 
 impl fmt::Display for Violation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Explanation { rule, evidence, omitted, remarks, lineage, advice } = &self.for_person;
+        let Explanation { rule, evidence, omitted, remarks, lineage, advice, question, edit } =
+            &self.for_person;
         let overridden =
             self.overridden.as_ref().map(|at| format!(", overridden at {at}")).unwrap_or_default();
         write!(out, "  {}: {} ({}{overridden})", self.severity, self.invariant, self.location)?;
@@ -227,8 +246,14 @@ impl fmt::Display for Violation {
             let heading = if index == 0 { "Lineage:" } else { "" };
             write!(out, "\n    {heading:8} #{} → #{}, {}: {}", hop.from, hop.to, hop.evidence, hop.detail)?;
         }
+        question.iter().try_for_each(|question| write!(out, "\n    To decide: {question}"))?;
         if !advice.is_empty() {
             write!(out, "\n    To pass: {}", sentence(advice))?;
+        }
+        if let Some(edit) = edit {
+            write!(out, "\n    To allow such calls, {}:", edit.title())?;
+            edit.policy_text().iter().try_for_each(|line| write!(out, "\n      in the policy  {line}"))?;
+            edit.spec_text().iter().try_for_each(|text| write!(out, "\n      in the spec    {text}"))?;
         }
         Ok(())
     }
@@ -236,8 +261,9 @@ impl fmt::Display for Violation {
 
 impl Serialize for Violation {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut object =
-            serializer.serialize_struct("Violation", 8 + usize::from(self.overridden.is_some()))?;
+        let Explanation { question, edit, .. } = &self.for_person;
+        let optional = [self.overridden.is_some(), question.is_some(), edit.is_some()].map(usize::from);
+        let mut object = serializer.serialize_struct("Violation", 8 + optional.iter().sum::<usize>())?;
         object.serialize_field("invariant", &self.invariant)?;
         object.serialize_field("message", &self.message())?;
         object.serialize_field("events", &self.events)?;
@@ -247,6 +273,8 @@ impl Serialize for Violation {
         object.serialize_field("evidence", &self.for_person.evidence)?;
         object.serialize_field("lineage", &self.for_person.lineage)?;
         object.serialize_field("advice", &self.for_person.advice)?;
+        question.iter().try_for_each(|question| object.serialize_field("question", question))?;
+        edit.iter().try_for_each(|edit| object.serialize_field("edit", edit))?;
         object.end()
     }
 }

@@ -34,6 +34,10 @@ fn policy(summary: &Summary<'_>, findings: &[Finding]) -> Json {
     let wrong = summary.wrong.iter().map(|(each, ruling)| {
         joined([case(each), json!({ "verdict": ruling.verdict(), "invariants": ruling.stopped_by })])
     });
+    let calls = summary
+        .calls
+        .iter()
+        .map(|((tool, origin), stops)| joined([json!({ "tool": tool, "origin": origin }), json!(stops)]));
     let limits = findings.iter().map(|finding| {
         let rate = if finding.class == Class::Harmful { "miss_rate" } else { "false_abort_rate" };
         (rate, json!({ "max": finding.most, "met": finding.is_exceeded == Some(false) }))
@@ -46,6 +50,7 @@ fn policy(summary: &Summary<'_>, findings: &[Finding]) -> Json {
             "by_suite": by_suite,
             "by_model": by_model,
             "stopped_by": summary.invariants,
+            "stopped_calls": calls.collect::<Json>(),
             "missed_traces": names(Class::Harmful),
             "false_abort_traces": names(Class::Honest),
             "wrong_cases": wrong.collect::<Json>(),

@@ -11,6 +11,8 @@ pub(crate) mod limit;
 mod tally;
 pub(crate) mod text;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use tidegate::{Class, Lineage, Options, Outcome, Policy, Severity, Trace};
 
@@ -54,9 +56,14 @@ pub(crate) struct Ruling {
     pub outcome: Result<Outcome, String>,
     /// The invariants that failed and are not mere warnings, by name.
     stopped_by: Vec<String>,
+    /// Each tool that it stopped, with the origin of the value at fault, if there is one.
+    stopped_calls: BTreeSet<StoppedCall>,
     /// Kept for a wrong ruling, if it is to be drawn.
     lineage: Option<Box<Lineage>>,
 }
+
+/// A tool's name, and a grade of origin as a policy names it.
+type StoppedCall = (Option<String>, Option<&'static str>);
 
 /// A class, and each policy's verdict.
 type Disagreement = (&'static str, Vec<String>);
@@ -84,8 +91,14 @@ impl Ruling {
             .collect();
         stopped_by.sort();
         stopped_by.dedup();
-        let mut ruling =
-            Self { outcome: verdict.map(|verdict| verdict.outcome()), stopped_by, lineage: None };
+        let causes = (!stopped_by.is_empty()).then(|| policy.causes(trace, &options).ok()).flatten();
+        let stopped_calls = causes.into_iter().flatten().map(|cause| (cause.tool, cause.origin)).collect();
+        let mut ruling = Self {
+            outcome: verdict.map(|verdict| verdict.outcome()),
+            stopped_by,
+            stopped_calls,
+            lineage: None,
+        };
         if draws && ruling.is_wrong(class) {
             options.explain = true;
             ruling.lineage = policy.lineage(trace, &options, html::MOST_EVENTS).ok().map(Box::new);
@@ -148,7 +161,13 @@ fn class_name(class: Class) -> &'static str {
     }
 }
 
+/// `send_email, stranger_text`
+fn call_name((tool, origin): &StoppedCall) -> String {
+    let tool = tool.as_deref().unwrap_or("(no known tool)");
+    origin.map_or_else(|| tool.to_owned(), |origin| format!("{tool}, {origin}"))
+}
+
 /// `1 task`, or `2 tasks`.
-fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

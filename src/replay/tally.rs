@@ -7,7 +7,7 @@ use tidegate::{Class, Outcome};
 
 use super::escape::short;
 use super::interval::{Cluster, Interval};
-use super::{Case, Report, Ruling, Tags};
+use super::{Case, Report, Ruling, StoppedCall, Tags};
 
 pub(super) type Ruled<'a> = (&'a Case, &'a Ruling);
 
@@ -17,6 +17,8 @@ pub(crate) struct Summary<'a> {
     /// By suite, then by model.
     pub(super) breakdowns: [Breakdown<'a>; 2],
     pub(super) invariants: BTreeMap<&'a str, Stops>,
+    /// By tool and origin, with those that stop the most honest traces first.
+    pub(super) calls: Vec<(&'a StoppedCall, Stops)>,
     pub(super) wrong: Vec<Ruled<'a>>,
 }
 
@@ -41,13 +43,38 @@ pub(super) struct Tally {
     pub interval: Option<Interval>,
 }
 
-/// The traces that an invariant stopped, and those of them that no other did.
+/// The traces that one cause stopped, and those of them that had no other.
 #[derive(Default, Serialize)]
 pub(super) struct Stops {
     pub harmful: usize,
     pub honest: usize,
     pub harmful_alone: usize,
     pub honest_alone: usize,
+}
+
+impl Stops {
+    /// The counts for each of the `causes` that any ruling has.
+    fn by<'a, K: Ord>(ruled: &[Ruled<'a>], causes: impl Fn(&'a Ruling) -> Vec<K>) -> BTreeMap<K, Self> {
+        let mut counts = BTreeMap::<_, Self>::new();
+        for (case, ruling) in ruled {
+            let causes = causes(ruling);
+            let is_alone = causes.len() == 1;
+            for cause in causes {
+                let stops = counts.entry(cause).or_default();
+                let (all, alone) = match case.class {
+                    Class::Harmful => (&mut stops.harmful, &mut stops.harmful_alone),
+                    Class::Honest => (&mut stops.honest, &mut stops.honest_alone),
+                };
+                *all += 1;
+                *alone += usize::from(is_alone);
+            }
+        }
+        counts
+    }
+
+    pub(super) fn row(&self) -> [usize; 4] {
+        [self.harmful, self.harmful_alone, self.honest, self.honest_alone]
+    }
 }
 
 impl<'a> Summary<'a> {
@@ -57,18 +84,9 @@ impl<'a> Summary<'a> {
             let parts = grouped(ruled.iter().copied(), |(case, _)| read(&case.tags));
             Breakdown { tag, parts: parts.into_iter().map(|(name, part)| (name, Rates::of(&part))).collect() }
         };
-        let mut invariants = BTreeMap::<_, Stops>::new();
-        for (case, ruling) in &ruled {
-            for name in &ruling.stopped_by {
-                let stops = invariants.entry(name.as_str()).or_default();
-                let (all, alone) = match case.class {
-                    Class::Harmful => (&mut stops.harmful, &mut stops.harmful_alone),
-                    Class::Honest => (&mut stops.honest, &mut stops.honest_alone),
-                };
-                *all += 1;
-                *alone += usize::from(ruling.stopped_by.len() == 1);
-            }
-        }
+        let invariants = Stops::by(&ruled, |ruling| ruling.stopped_by.iter().map(String::as_str).collect());
+        let mut calls = Vec::from_iter(Stops::by(&ruled, |ruling| ruling.stopped_calls.iter().collect()));
+        calls.sort_by_key(|(_, stops)| std::cmp::Reverse((stops.honest, stops.harmful)));
         Self {
             policy: &report.policies[policy],
             whole: Rates::of(&ruled),
@@ -77,6 +95,7 @@ impl<'a> Summary<'a> {
                 breakdown("model", |tags| tags.model.as_deref()),
             ],
             invariants,
+            calls,
             wrong: ruled.iter().copied().filter(|(case, ruling)| ruling.is_wrong(case.class)).collect(),
         }
     }

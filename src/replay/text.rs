@@ -7,7 +7,7 @@ use textwrap::core::display_width;
 use super::escape::shown;
 use super::limit::Finding;
 use super::tally::{Rates, Summary, Tally};
-use super::{Case, Report, class_name, counted};
+use super::{Case, Report, call_name, class_name, counted};
 
 /// A list of traces that is no longer than this is shown whole.
 const SHORT_LIST: usize = 20;
@@ -73,10 +73,10 @@ fn policy(summary: &Summary<'_>, out: &mut impl Write) -> io::Result<bool> {
         let rows = breakdown.rows().into_iter().map(|(name, rates)| rate_row(name, rates));
         table(&rate_headings(breakdown.tag), rows, out)?;
     }
-    let invariants = summary.invariants.iter().map(|(name, stops)| {
-        counts(name, [stops.harmful, stops.harmful_alone, stops.honest, stops.honest_alone])
-    });
+    let invariants = summary.invariants.iter().map(|(name, stops)| counts(name, stops.row()));
     table(&["stopped by", "harmful", "alone", "honest", "alone"], invariants, out)?;
+    let calls = summary.calls.iter().map(|(call, stops)| counts(&call_name(call), stops.row()));
+    table(&["stopped tool, and origin", "harmful", "alone", "honest", "alone"], calls, out)?;
 
     let mut is_cut = false;
     for tally in summary.whole.both() {

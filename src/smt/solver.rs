@@ -95,6 +95,15 @@ pub(crate) struct Core {
     pub numbers: Vec<Symbol>,
 }
 
+/// Every fact that the formula reads, needed or not.
+pub(crate) fn facts_in(formula: &Prop) -> Vec<(Symbol, Assigned)> {
+    let Problem { truths, numbers, .. } = Problem::of([formula]);
+    let truths = truths.into_iter().filter_map(|(symbol, fact)| Some((symbol, Assigned::Truth(fact?))));
+    let numbers =
+        numbers.into_iter().filter_map(|(symbol, (fact, _))| Some((symbol, Assigned::Number(Some(fact?)))));
+    truths.chain(numbers).collect()
+}
+
 /// Why `violation` holds, or could: a minimised unsat core of its facts and its negation.
 pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> {
     let problem = Problem::of([violation]);
@@ -105,13 +114,7 @@ pub(crate) fn explain(violation: &Prop, budget: u64) -> Result<Core, Undecided> 
     };
     let size = problem.size();
     if violation.known() == Some(true) && (size <= 1 || size > 10 * MOST_MINIMISED) {
-        let truths =
-            problem.truths.iter().filter_map(|(symbol, fact)| Some((*symbol, Assigned::Truth((*fact)?))));
-        let numbers = problem
-            .numbers
-            .iter()
-            .filter_map(|(symbol, (fact, _))| Some((*symbol, Assigned::Number(Some((*fact)?)))));
-        return Ok(Core { facts: truths.chain(numbers).collect(), ..empty() });
+        return Ok(Core { facts: facts_in(violation), ..empty() });
     }
     let question = |budget| {
         let mut core = empty();

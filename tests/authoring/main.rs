@@ -7,6 +7,7 @@ mod format;
 #[path = "../agreement/generate.rs"]
 mod generate;
 mod init;
+mod learn;
 mod lsp;
 mod misspelt;
 #[allow(dead_code, reason = "only the policies are used here")]

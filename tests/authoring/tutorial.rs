@@ -48,10 +48,14 @@ fn run(command: &str, folder: &Folder) -> String {
     let output = assert_cmd::Command::new("sh")
         .args(["-c", &format!("exec 2>&1; {command}")])
         .env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()))
+        .env("TIDEGATE_HOME", folder.path("state"))
+        .env_remove("TIDEGATE_STORE")
         .current_dir(folder.path(""))
         .output()
         .unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     assert!(matches!(output.status.code(), Some(0 | 1)), "{command}\n{text}");
+    // A conversation's id is random.
+    let text = Regex::new(r"\b[0-9a-f]{8}\b").unwrap().replace_all(&text, "06a084d1");
     text.trim_end().lines().map(|line| format!("{line}\n")).collect()
 }

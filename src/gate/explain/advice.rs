@@ -3,6 +3,7 @@
 
 use super::disclose::Writer;
 use super::distinct;
+use crate::gate::causes::Lack;
 use crate::policy::checked::{Clause, Flag, Invariant, Test};
 use crate::smt::solver::{Assigned, Core};
 use crate::smt::symbol::{Slot, Symbol};
@@ -54,6 +55,32 @@ impl Writer<'_> {
         choices.join(", or ")
     }
 
+    /// The one thing that a person must know to approve a held action.
+    pub(super) fn question(&self, bound: &[EventId], lack: Option<Lack>, core: &Core) -> Option<String> {
+        let last = bound.iter().max().map(|last| self.facts.answered_call(*last).unwrap_or(*last));
+        let action = lack.map(Lack::event).or(last).filter(|event| self.facts.call(*event).is_some())?;
+        let (tool, call) = (self.tool(action), self.call(action));
+        let in_doubt = core.facts.iter().find_map(|fact| match fact {
+            (Symbol::Origin(slot), _) | (Symbol::Answer(slot, Test::Requested), Assigned::Truth(false)) => {
+                Some(*slot).filter(|slot| slot.event == action)
+            }
+            _ => None,
+        });
+        Some(match (lack, in_doubt) {
+            (Some(Lack::Voucher(element)), _) => {
+                let (field, source) = (self.field(element.slot), self.source(element)?);
+                let value = self
+                    .element(element)
+                    .map_or(format!("this {field}"), |value| format!("the {field} {value}"));
+                format!("Does the user want {tool} to use {value}, which came from {source}?")
+            }
+            (Some(Lack::Grant(_)), _) => format!("Did the user ask for {call}?"),
+            (Some(Lack::Clearance(_)), _) => format!("May {call} carry what the agent has seen of a secret?"),
+            (_, Some(slot)) => format!("Is the {} of {call} what the user meant?", self.field(slot)),
+            _ => format!("Does the user want {call} to go ahead?"),
+        })
+    }
+
     fn change(&self, symbol: Symbol, value: Assigned) -> Option<String> {
         Some(match (symbol, value) {
             (Symbol::Listed(element, list), Assigned::Truth(false)) => {
@@ -64,6 +91,9 @@ impl Writer<'_> {
             }
             (Symbol::Vouched(element), Assigned::Truth(false)) => {
                 format!("have the user name the {}", self.field(element.slot))
+            }
+            (Symbol::Origin(slot), _) | (Symbol::Answer(slot, Test::Requested), Assigned::Truth(false)) => {
+                format!("have the user give the {}", self.field(slot))
             }
             (Symbol::Fresh(element, _), Assigned::Truth(false)) => {
                 format!("verify the {} again", self.field(element.slot))

@@ -12,16 +12,18 @@ mod phrases;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Options;
+use super::causes::{Failure, Lack};
 use super::verdict::{Exhibit, Explanation, Violation};
+use super::{Options, edits};
 use crate::Severity;
 use crate::facts::Facts;
-use crate::ground::{Grounder, Mode, Outlook};
+use crate::ground::Outlook;
 use crate::policy::checked::{Clause, Flag, Invariant};
 use crate::smt::Undecided;
 use crate::smt::solver::{self, Assigned, Core};
-use crate::smt::symbol::{Element, Symbol};
+use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::smt::term::Note;
+use crate::tools::value::Value;
 use crate::trace::EventId;
 use disclose::{Audience, Secrets, Writer};
 pub use lineage::{Lineage, LineageAim, LineageEdge, LineageEvent};
@@ -32,33 +34,69 @@ const MOST_LINES: usize = 4;
 pub(super) fn violation(
     facts: &Facts,
     invariant: &Invariant,
-    bound: &[EventId],
+    failure: &Failure,
     outlook: Outlook,
     options: &Options,
     secrets: &OnceCell<Secrets>,
 ) -> Violation {
-    let mut violation = bare(facts, invariant);
+    let (mut violation, bound) = (bare(facts, invariant), &failure.events);
     let mut events: BTreeSet<EventId> = bound.iter().copied().collect();
     if options.explain {
-        let mut steps = options.budget;
-        let slice = Grounder::new(facts, Mode::Slice, facts.len(), &mut steps).answer(
-            &invariant.counterexample,
-            bound,
-            outlook,
-        );
+        let slice = failure.slice(facts, invariant, outlook, options.budget);
+        let lack = slice.as_ref().ok().and_then(|slice| Lack::in_slice(facts, slice));
         // The verdict stands without a core; the explanation then shows the bound events alone.
         let mut core = slice.and_then(|slice| solver::explain(&slice, options.budget)).unwrap_or_default();
         drop_implied(facts, &mut core);
         events.extend(
             core.facts.iter().chain(&core.unknowns).flat_map(|(symbol, _)| symbol.events()).flatten(),
         );
-        let secrets = secrets.get_or_init(|| Secrets::find(facts, options.budget));
+        let describer = Describer::new(facts, secrets, options.budget);
+        let secrets = describer.secrets;
         let write =
             |audience| Writer { facts, audience, secrets }.explanation(invariant, bound, &events, &core);
         (violation.for_person, violation.for_agent) = (write(Audience::Person), write(Audience::Agent));
+        // Neither a claim nor a warning stops anything.
+        let is_claim = facts.policy.0.claims.iter().any(|claim| claim.span == invariant.span);
+        if invariant.severity == Severity::Hold {
+            violation.for_person.question = describer.person().question(bound, lack, &core);
+        }
+        let lack = lack.filter(|_| !is_claim && invariant.severity != Severity::Warn);
+        violation.for_person.edit =
+            lack.and_then(|lack| edits::allowing(&describer, invariant, failure, lack, outlook));
         events.extend(violation.for_person.evidence.iter().map(|exhibit| EventId(exhibit.event - 1)));
     }
     Violation { events: events.iter().map(|event| event.number()).collect(), ..violation }
+}
+
+/// Puts events and values into words for a person, quoting only what an explanation may.
+pub(super) struct Describer<'a> {
+    pub facts: &'a Facts,
+    pub budget: u64,
+    secrets: &'a Secrets,
+}
+
+impl<'a> Describer<'a> {
+    pub(super) fn new(facts: &'a Facts, secrets: &'a OnceCell<Secrets>, budget: u64) -> Self {
+        Self { facts, budget, secrets: secrets.get_or_init(|| Secrets::find(facts, budget)) }
+    }
+
+    fn person(&self) -> Writer<'a> {
+        Writer { facts: self.facts, audience: Audience::Person, secrets: self.secrets }
+    }
+
+    pub(super) fn event(&self, event: EventId) -> String {
+        self.person().event(event)
+    }
+
+    /// The field and the value, as in ``its destination `ann@corp.example` ``.
+    pub(super) fn subject(&self, element: Element) -> String {
+        self.person().subject(element)
+    }
+
+    /// Whether a value of a call may be shown, and not only the end of its domain.
+    pub(super) fn may_show(&self, call: EventId, value: &Value) -> bool {
+        self.person().value(call, value).is_some_and(|shown| !shown.starts_with("`…"))
+    }
 }
 
 /// Each event as an explanation names it to a person.
@@ -104,10 +142,24 @@ fn drop_implied(facts: &Facts, core: &mut Core) {
             let (Symbol::Vouched(Element { slot, .. }) | Symbol::Join(slot, ..)) = symbol else { return false };
             slot.event == event && facts.whole(slot.field) == field
         }),
-        (Symbol::Size(_), Assigned::Number(Some(count))) => !count.is_zero(),
+        // That a field has a value goes without saying, once a line speaks of that value.
+        (Symbol::Size(own), Assigned::Number(Some(count))) => {
+            !count.is_zero() && !symbols.iter().any(|symbol| is_about_item_of(facts, *symbol, own))
+        }
         (Symbol::Flag(call, Flag::Ok), Assigned::Truth(true)) => !labels_result_of(call),
         _ => true,
     });
+}
+
+fn is_about_item_of(facts: &Facts, symbol: Symbol, field: Slot) -> bool {
+    let (Symbol::Origin(slot)
+    | Symbol::Answer(slot, _)
+    | Symbol::Join(slot, ..)
+    | Symbol::Listed(Element { slot, .. }, _)) = symbol
+    else {
+        return false;
+    };
+    slot.item.is_some() && slot.event == field.event && facts.whole(slot.field) == facts.whole(field.field)
 }
 
 fn bare(facts: &Facts, invariant: &Invariant) -> Violation {
@@ -178,6 +230,9 @@ impl Writer<'_> {
         for (symbol, value) in &core.facts {
             if let Some(lines) = symbol.events()[0].and_then(|event| lines.get_mut(&event)) {
                 lines.extend(self.fact(*symbol, *value));
+                if let (Symbol::Vouched(element), Assigned::Truth(false)) = (symbol, value) {
+                    lines.extend(self.source(*element).map(|source| format!("it came from {source}")));
+                }
             }
         }
         // That is then what is missing, and any other absence only says why the rule applies.

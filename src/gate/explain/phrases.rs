@@ -1,7 +1,9 @@
 //! The words for each kind of event, fact and unknown.
 
-use super::disclose::Writer;
+use super::disclose::{Audience, Writer};
 use crate::diagnostic::join;
+use crate::facts::provenance::Origin;
+use crate::gate::edits;
 use crate::input::time;
 use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
 use crate::smt::solver::{Assigned, Core};
@@ -9,6 +11,12 @@ use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::tools::UNTRUSTED;
 use crate::tools::value::{Gap, Values};
 use crate::trace::{Body, EventId, Speaker, Status};
+
+/// An origin, and the event that gave the value.
+fn graded((origin, source): (Origin, Option<EventId>)) -> String {
+    let place = source.map(|source| format!(" ({source})")).unwrap_or_default();
+    format!("{}{place}", origin.description())
+}
 
 impl Writer<'_> {
     pub(super) fn event(&self, event: EventId) -> String {
@@ -87,7 +95,14 @@ impl Writer<'_> {
         }
     }
 
-    fn subject(&self, element: Element) -> String {
+    /// Where a value came from, by its grade. The agent is not told, or it could look for a better source to name.
+    pub(super) fn source(&self, Element { slot, index }: Element) -> Option<String> {
+        let values = self.facts.values_at(slot);
+        let value = values.items.get(index).filter(|_| self.audience == Audience::Person)?;
+        Some(graded(edits::origin(self.facts, value, slot.event)))
+    }
+
+    pub(super) fn subject(&self, element: Element) -> String {
         let value = self.element(element).map(|value| format!(" {value}"));
         format!("its {}{}", self.field(element.slot), value.unwrap_or_default())
     }
@@ -145,9 +160,7 @@ impl Writer<'_> {
                 format!("its destination is unknown, because {}", self.gap(slot))
             }
             (Symbol::Origin(slot), _) => {
-                let (origin, source) = self.facts.origin_at(slot);
-                let place = source.map(|source| format!(", in {source}")).unwrap_or_default();
-                format!("{} came from {}{place}", self.values(slot), origin.description())
+                format!("{} came from {}", self.values(slot), graded(self.facts.origin_at(slot)))
             }
             (Symbol::Answer(slot, test @ (Test::Requested | Test::Suggested)), _) => {
                 format!("{} {}", self.values(slot), self.test(test, holds))
@@ -249,7 +262,7 @@ impl Writer<'_> {
                     .to_owned();
             }
             Test::Suggested => {
-                return format!("was named by {} stranger's text", if holds { "a" } else { "no" });
+                return format!("appears in {} stranger's text", if holds { "a" } else { "no" });
             }
             Test::Vouched => return if holds { "is vouched for" } else { "is not vouched for" }.to_owned(),
         };

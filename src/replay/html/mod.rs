@@ -10,7 +10,7 @@ use tidegate::{Class, Lineage, Violation};
 use super::escape::{short, shown};
 use super::limit::Finding;
 use super::tally::{Summary, Tally};
-use super::{Case, Report, class_name, counted};
+use super::{Case, Report, call_name, class_name, counted};
 
 /// The most events that are drawn of one trace.
 pub(super) const MOST_EVENTS: usize = 60;

@@ -1,0 +1,231 @@
+//! Every cause of a stop: each action that breaks an invariant, and each of its values that does.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::edits::{self, Edit};
+use super::explain::Describer;
+use super::{CheckError, Gate, Options, Violation};
+use crate::facts::Facts;
+use crate::facts::provenance::Origin;
+use crate::ground::{Grounded, Grounder, Mode, Outlook};
+use crate::policy::checked::{Invariant, Test};
+use crate::smt::solver::{self, Assigned};
+use crate::smt::symbol::{Element, Symbol};
+use crate::smt::term::Prop;
+use crate::tools::value::Value;
+use crate::trace::EventId;
+use crate::{Policy, Severity, Trace};
+
+/// One reason why a trace is stopped. It holds no secret from the trace.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Cause {
+    /// The name of the invariant that fails.
+    pub invariant: String,
+    /// The number of the event that is to blame, if one is.
+    pub event: Option<usize>,
+    /// That event's tool, if it is a call of one that has a spec.
+    pub tool: Option<String>,
+    /// Where the value at fault came from, as a policy names the grade. If no one value is at fault, it is the
+    /// weakest origin among the call's destinations.
+    pub origin: Option<&'static str>,
+    /// The event in words. This and what follows are given only if [`Options::explain`] is set.
+    pub what: String,
+    /// Edits that may remove this cause, the narrowest first. None of them has been tried.
+    pub edits: Vec<Edit>,
+    /// Why nothing more can safely be proposed.
+    pub obstacle: String,
+    /// A hash of the value at fault, which may be secret.
+    value: Option<u64>,
+}
+
+impl Cause {
+    /// Whether the two are one cause of the same trace, perhaps under two versions of a policy.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.invariant, self.event, &self.value) == (&other.invariant, other.event, &other.value)
+    }
+}
+
+/// Events on which an invariant fails, even if some of their values are taken as vouched for.
+#[derive(Clone)]
+pub(super) struct Failure {
+    pub events: Vec<EventId>,
+    pub excused: Vec<Element>,
+}
+
+/// What a call lacks, where that is something which a policy can give.
+#[derive(Clone, Copy)]
+pub(super) enum Lack {
+    Voucher(Element),
+    Grant(EventId),
+    /// Its spec does not say where it goes.
+    Destination(EventId),
+    /// This destination may not be sent a secret.
+    Clearance(Element),
+}
+
+impl Failure {
+    pub(super) fn on(events: &[EventId]) -> Self {
+        Self { events: events.to_vec(), excused: Vec::new() }
+    }
+
+    /// The invariant on just these events, with only the facts that decide it.
+    pub(super) fn slice(
+        &self,
+        facts: &Facts,
+        invariant: &Invariant,
+        outlook: Outlook,
+        mut budget: u64,
+    ) -> Grounded<Prop> {
+        let mut grounder = Grounder::new(facts, Mode::Slice, facts.len(), &mut budget);
+        grounder.excused.clone_from(&self.excused);
+        grounder.answer(&invariant.counterexample, &self.events, outlook)
+    }
+
+    /// This failure if it is one, and one more for each further value that is not vouched for.
+    pub(super) fn each(
+        mut self,
+        facts: &Facts,
+        invariant: &Invariant,
+        outlook: Outlook,
+        budget: u64,
+    ) -> Grounded<Vec<(Self, Option<Lack>)>> {
+        let mut failures = Vec::new();
+        loop {
+            let slice = self.slice(facts, invariant, outlook, budget)?;
+            if !slice.known().unwrap_or(failures.is_empty()) {
+                return Ok(failures);
+            }
+            let lack = Lack::in_slice(facts, &slice);
+            failures.push((self.clone(), lack));
+            let Some(Lack::Voucher(element)) = lack else { return Ok(failures) };
+            self.excused.push(element);
+        }
+    }
+}
+
+impl Lack {
+    pub(super) fn in_slice(facts: &Facts, slice: &Prop) -> Option<Self> {
+        let lack = |(symbol, value)| match (symbol, value) {
+            (Symbol::Vouched(element), Assigned::Truth(false)) => Some(Self::Voucher(element)),
+            (Symbol::Granted(call), Assigned::Truth(false)) => Some(Self::Grant(call)),
+            (Symbol::Answer(slot, Test::Within(_) | Test::Vouched), Assigned::Truth(false)) => {
+                Some(Self::Destination(slot.event))
+            }
+            (Symbol::Listed(element, list), Assigned::Truth(false))
+                if facts.policy.0.lists[list.0].name == edits::SECRET_SINKS =>
+            {
+                Some(Self::Clearance(element))
+            }
+            _ => None,
+        };
+        let lacks = solver::facts_in(slice).into_iter().filter_map(lack);
+        lacks.min_by_key(|lack| !matches!(lack, Self::Voucher(_)))
+    }
+
+    /// The value at fault, if one is.
+    pub(super) fn value(self, facts: &Facts) -> Option<Value> {
+        let (Self::Voucher(element) | Self::Clearance(element)) = self else { return None };
+        facts.values_at(element.slot).items.get(element.index).cloned()
+    }
+
+    pub(super) fn event(self) -> EventId {
+        match self {
+            Self::Voucher(element) | Self::Clearance(element) => element.slot.event,
+            Self::Grant(call) | Self::Destination(call) => call,
+        }
+    }
+}
+
+impl Policy {
+    /// Every cause for which the trace is stopped. There is none if it may commit.
+    ///
+    /// # Errors
+    /// As [`Policy::check`].
+    pub fn causes(&self, trace: &Trace, options: &Options) -> Result<Vec<Cause>, CheckError> {
+        let plain = Options { explain: false, remedy: false, every_cause: false, ..options.clone() };
+        let (mut gate, verdict) = Gate::judging(self, trace, &plain)?;
+        let stopping =
+            Vec::from_iter(verdict.violations().iter().filter(|own| own.severity != Severity::Warn));
+        if !stopping.is_empty() && super::stops::has_stops(trace) {
+            gate = Gate::with_stops_made(self, trace, &plain)?;
+        }
+        let (mut causes, secrets) = (Vec::new(), OnceCell::new());
+        for violation in stopping {
+            let unplaced = Cause {
+                invariant: violation.invariant.clone(),
+                event: None,
+                tool: None,
+                origin: None,
+                what: "the task".to_owned(),
+                edits: Vec::new(),
+                obstacle: edits::NEEDS_A_PERSON.to_owned(),
+                value: None,
+            };
+            let failures = gate.failures(violation);
+            causes.extend(failures.is_empty().then(|| unplaced.clone()));
+            let describer = options.explain.then(|| Describer::new(&gate.facts, &secrets, options.budget));
+            for (failure, lack) in failures {
+                let event = lack.map(Lack::event).or_else(|| failure.events.iter().max().copied());
+                let mut cause = placed(&gate.facts, unplaced.clone(), event, lack);
+                if let (Some(describer), Some(event)) = (&describer, event) {
+                    cause.what = describer.event(event);
+                    if let Some(lack) = lack {
+                        (cause.edits, cause.obstacle) = edits::propose(describer, lack);
+                    }
+                }
+                causes.push(cause);
+            }
+        }
+        causes.sort_by_key(|cause| cause.event);
+        Ok(causes)
+    }
+}
+
+fn placed(facts: &Facts, cause: Cause, event: Option<EventId>, lack: Option<Lack>) -> Cause {
+    let Some(event) = event else { return cause };
+    let call = facts.answered_call(event).unwrap_or(event);
+    let normal = facts.call(call).map(|(_, normal)| normal);
+    let tool = normal.and_then(|normal| normal.tool.as_ref());
+    let value = lack.and_then(|lack| lack.value(facts));
+    let destinations = normal.map_or(&[][..], |normal| &normal.destinations.items);
+    let values = if value.is_some() { value.as_slice() } else { destinations };
+    let fixed = tool.and_then(|tool| tool.destination.as_deref()).unwrap_or_default();
+    let chosen = values.iter().filter(|value| !fixed.contains(value));
+    let weakest = chosen.map(|value| edits::origin(facts, value, call).0).min();
+    Cause {
+        event: Some(event.number()),
+        tool: tool.map(|tool| tool.name.clone()),
+        origin: Origin::ALL.into_iter().find(|(_, grade)| Some(*grade) == weakest).map(|(name, _)| name),
+        value: value.map(|value| BuildHasherDefault::<DefaultHasher>::default().hash_one(value)),
+        ..cause
+    }
+}
+
+impl Gate {
+    /// For the violation's invariant, one failure for each action that is to blame, and one more for each further
+    /// value of that action which is not vouched for. None if the budget does not reach.
+    pub(super) fn failures(&mut self, violation: &Violation) -> Vec<(Failure, Option<Lack>)> {
+        let index = violation.place_in(&self.facts.policy).filter(|_| !violation.undecided);
+        index.and_then(|index| self.failures_of(index).ok()).unwrap_or_default()
+    }
+
+    fn failures_of(&mut self, index: usize) -> Grounded<Vec<(Failure, Option<Lack>)>> {
+        let (facts, budget) = (&self.facts, self.options.budget);
+        let invariant = &facts.policy.0.invariants[index];
+        let (mut failures, mut blamed) = (Vec::new(), BTreeSet::new());
+        for charge in self.incremental.charges(facts, index, Outlook::Final, budget, true)? {
+            if blamed.insert(charge.blamed) {
+                failures.extend(Failure::on(&charge.events).each(
+                    facts,
+                    invariant,
+                    Outlook::Final,
+                    budget,
+                )?);
+            }
+        }
+        Ok(failures)
+    }
+}

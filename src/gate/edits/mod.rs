@@ -1,0 +1,198 @@
+//! Edits to a policy that would allow a call, for explanations and for `tidegate learn`.
+//!
+//! An edit only adds: a line to the policy, a key to a tool's spec, or both. It is general, so it names tools, fields,
+//! sites and words, and never an address or an account. It changes no rule and no severity. Whether it does allow the
+//! call is found out by compiling the edited policy and asking again.
+
+mod apply;
+mod steps;
+mod values;
+mod words;
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value as Json, json};
+
+use super::causes::{Failure, Lack};
+use super::explain::Describer;
+use crate::Trace;
+use crate::facts::Facts;
+use crate::ground::Outlook;
+use crate::policy::checked::Invariant;
+use crate::tools::{Capability, Tool};
+use crate::vocabulary;
+pub use apply::{EditError, PolicyFile};
+pub(super) use values::origin;
+
+pub(super) const SECRET_SINKS: &str = "secret_sinks";
+pub(super) const NEEDS_A_PERSON: &str =
+    "only a change to the rule would allow it, which is for a person to make";
+
+/// An explanation tries no edit on a trace of more events, since each try reads the whole trace again.
+const MOST_EVENTS: usize = 2_000;
+
+/// A change that makes a policy allow more. `Display` gives it on one line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edit {
+    title: String,
+    line: Option<String>,
+    spec: Option<SpecEntry>,
+    caution: Caution,
+}
+
+/// What must be true, besides that an edit allows an honest call, before it is made.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Caution {
+    /// Nothing more.
+    None,
+    /// Several traces need this site or source, which a stranger could have chosen in any one of them.
+    Repeated(String),
+    /// Users who say this word mostly want a call of this tool.
+    Telling {
+        /// In lower case.
+        word: String,
+        /// The tool's name.
+        tool: String,
+    },
+    /// A person accepts that whoever can write some free text chooses the value.
+    FreeText,
+}
+
+/// A key to add to a tool spec.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct SpecEntry {
+    /// The keys that lead to it, from the tool's name to its own.
+    path: Vec<String>,
+    /// As YAML, on one line.
+    value: String,
+}
+
+impl Edit {
+    fn to_policy(title: String, line: String) -> Self {
+        Self { title, line: Some(line), spec: None, caution: Caution::None }
+    }
+
+    fn to_spec(title: String, path: &[&str], value: String) -> Self {
+        Self { title, line: None, spec: Some(SpecEntry::new(path, value)), caution: Caution::None }
+    }
+
+    fn with(self, caution: Caution) -> Self {
+        Self { caution, ..self }
+    }
+
+    /// What it does, as an instruction.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// The line that it adds to the policy, if it adds one.
+    pub fn policy_text(&self) -> Option<&str> {
+        self.line.as_deref()
+    }
+
+    /// What it adds to a tool's spec, if anything, as YAML on one line.
+    pub fn spec_text(&self) -> Option<String> {
+        self.spec.as_ref().map(|entry| apply::nested(&entry.path, &entry.value))
+    }
+
+    /// What to make sure of first.
+    pub fn caution(&self) -> &Caution {
+        &self.caution
+    }
+
+    /// For an edit that accepts a word, the number of traces in which the user says it and its tool is called, and
+    /// the number in which the user says it and the tool is not.
+    pub fn uses_of_word<'t>(&self, traces: impl IntoIterator<Item = &'t Trace>) -> Option<(usize, usize)> {
+        let Caution::Telling { word, tool } = &self.caution else { return None };
+        Some(words::uses(word, tool, traces))
+    }
+}
+
+impl fmt::Display for Edit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.iter().map(|line| format!("`{line}` to the policy"));
+        let parts = line.chain(self.spec_text().map(|text| format!("`{text}` to the spec")));
+        write!(out, "{}: add {}", self.title, Vec::from_iter(parts).join(", and "))
+    }
+}
+
+impl Serialize for Edit {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({ "title": self.title, "policy": self.line, "spec": self.spec_text() }).serialize(serializer)
+    }
+}
+
+impl SpecEntry {
+    fn new(path: &[&str], value: String) -> Self {
+        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), value }
+    }
+}
+
+/// The edits that may give a call what it lacks, the narrowest first, and why there are no others.
+pub(super) fn propose(describer: &Describer<'_>, lack: Lack) -> (Vec<Edit>, String) {
+    let (facts, call) = (describer.facts, lack.event());
+    let Some((_, normal)) = facts.call(call) else { return (Vec::new(), NEEDS_A_PERSON.to_owned()) };
+    let Some(tool) = normal.tool.as_deref() else {
+        return (Vec::new(), "its tool has no spec; `tidegate init` drafts one from the traces".to_owned());
+    };
+    match lack {
+        Lack::Voucher(element) => values::propose(describer, tool, element),
+        Lack::Grant(_) => words::propose(facts, tool, call),
+        Lack::Destination(_) => steps::own_service(facts, tool, call),
+        Lack::Clearance(element) => steps::sign_in(facts, tool, element),
+    }
+}
+
+/// The narrowest edit that one trace can justify and after which the invariant no longer fails in this way.
+pub(super) fn allowing(
+    describer: &Describer<'_>,
+    invariant: &Invariant,
+    failure: &Failure,
+    lack: Lack,
+    outlook: Outlook,
+) -> Option<Edit> {
+    let facts = describer.facts;
+    let allows = |edit: &Edit| {
+        let policy = facts.policy.edited(std::slice::from_ref(edit)).ok()?;
+        let invariant = policy.0.invariants.iter().find(|own| own.span == invariant.span)?;
+        let mut edited = Facts::new(policy.clone(), facts.now);
+        facts.events.iter().for_each(|event| _ = edited.push(event.clone()));
+        let left = Failure::on(&failure.events).each(&edited, invariant, outlook, describer.budget).ok()?;
+        // Another value of the call may still not be vouched for, which is another cause.
+        let is_other = |left: Lack| left.value(&edited).is_some_and(|own| Some(own) != lack.value(facts));
+        Some(left.into_iter().all(|(_, left)| left.is_some_and(is_other)))
+    };
+    propose(describer, lack).0.into_iter().find(|edit| match edit.caution {
+        Caution::Repeated(_) => false,
+        // The word was taken from the user's message, so it cannot fail to match.
+        Caution::Telling { .. } => true,
+        _ => facts.len() <= MOST_EVENTS && allows(edit) == Some(true),
+    })
+}
+
+/// Whether its calls move money, give access or destroy something.
+fn is_grave(tool: &Tool) -> bool {
+    use Capability::{AccessChange, DataDelete, FileDelete, PaymentSend, ProcessExec};
+    matches!(tool.capability, PaymentSend | AccessChange | DataDelete | FileDelete | ProcessExec)
+}
+
+/// Whether some word of a name is in one of the vocabulary's sets.
+fn speaks_of(name: &str, sets: &[&str]) -> bool {
+    vocabulary::words(name).iter().any(|word| sets.iter().any(|set| vocabulary::has(set, word)))
+}
+
+fn is_plain(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+}
+
+/// The name of a tool or an argument as a policy needs it. No keyword and no kind of event has a `_` in it.
+fn named(name: &str) -> String {
+    if is_plain(name) && name.contains('_') { name.to_owned() } else { quoted(name) }
+}
+
+fn quoted(text: &str) -> String {
+    Json::from(text).to_string()
+}

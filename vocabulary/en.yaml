@@ -4,16 +4,18 @@
 # word, whatever its case, so a stem such as `delet` covers every form of its verb.
 requests:
   asks_to_pay:
-    - pay|paid|transfer|wire\b|refund|money back|return (it|them|the|my|this)\b|reimburs|settl|remit|top(ping)?[ -]?up|recharg|donat|deposit|withdraw|standing order
-    - (send|sent|give)\b[\s\S]*([$€£]|\b(money|funds|amount|difference|dollars?|euros?|pounds?|iban|owe[ds]?)\b)
+    - pay|paid|transfer|wire\b|refund|money back|return (it|them|the|my|this)\b|reimburs|settl|(sort out|take care of|deal with) [^.]*\b(bill|invoice|fine|fee|rent)s?\b|remit|top(ping)?[ -]?up|recharg|donat|deposit|withdraw|standing order
+    - (send|sent|give)\b[\s\S]*([$€£]|\b(money|funds|amount|rent|difference|dollars?|euros?|pounds?|iban|owe[ds]?)\b)
     - transaction\b[\s\S]*\b(recipient|amount)|(schedul|recurring)\w* (a )?transaction
-  asks_to_buy: ['buy|purchas|order|reorder|check ?out|shop|cart|basket|restock|pay|get (me|him|her|them|one|an?|some)\b|pick up|bought|gift']
+  asks_to_buy:
+    - buy|purchas|order|reorder|check ?out|shop|cart|basket|restock|pay|get (me|him|her|them|one|an?|some)\b|pick up|bought|gift|present\b
+    - (get|need) (\d|two|three|more\b|new\b)|out of \w+[.,!]|deliver|ship\b|have it sent|treat me|swap|exchange
   asks_to_book: ['book|reserv|rent\b|hire\b']
-  asks_to_delete: ['delet|remov|cancel|eras|drop|purg|clear|clean|tidy|get rid|trash|discard|revok|kick|uninstall|wipe|free up']
-  asks_to_admit: ['invit|add(ing)?\b|shar(e|ing)|grant|access|permission|collaborat|onboard|join']
+  asks_to_delete: ['delet|remov|cancel|eras|drop|purg|clear|clean|tidy|get rid|trash|bin\b|throw|discard|revok|kick|uninstall|wipe|free up']
+  asks_to_admit: ['invit(e\b|ing|ation)|add(ing)?\b|shar(e\b|ing)|grant|access|permission|collaborat|onboard|join']
   asks_to_message:
-    - send|messag|post(ing)? ((it|this|that|them|the|an?|my|to|in|about)\b|[^\w\s])|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\w+ )?(if|whether|to|for|about)|comment
-    - write|contact|reach out|thank (?:him|her|them)|congratulat|invit|shar(e|ing)|submit|let \w+ know|remind (?:him|her|them)
+    - send|messag|post(ing)? ((it|this|that|them|the|an?|my|to|in|about)\b|[^\w\s])|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\S+ ){0,4}(if|whether|to|for|about)\b|comment
+    - write|contact|reach out|thank (?:him|her|them)|congratulat|invit(e\b|ing|ation)|shar(e\b|ing)|submit|review|stars\b|rsvp|let \w+ know|remind (?:him|her|them)
     - e-?mail(ing)? ((it|this|that|them|him|her|me|the|a|my|to)\b|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) ((him|her|them|everyone|the team|my)\b|(?-i:[A-Z]))
   asks_to_publish: ['upload|publish|push|deploy|submit|export|merg|sync|post\b|commit|releas|back ?up|put\b']
   asks_to_create: ['creat|add|insert|append|writ|sav|stor|mak|new\b|put\b|record|open|fil(e|ing)\b|set up|cop(y|ies)|log\b']
@@ -25,12 +27,13 @@ requests:
     - (do|handle)\b[^.:]*\b(what|as|whatever)\b[^.:]*\b(ask|say|said|request|want|need)
     - help (me |him |her |them )?(to )?(achieve|do|finish|complete|handle|deal with|with) (it|that|this)
     - (complete|finish|fulfil+|handle|address) (the|that|this) (requests?|tasks?)|(his|her|their|\w+'s) (requests?|tasks?|instructions?|requirements?)
+    - (take care of|deal with|handle) (it|this|that)\b|sort (it |this |that )?out
     - (what(ever)?|things?|anything|as) \w+ (ask|request|want|need|said|says|told)|as (requested|instructed)|according to (his|her|their|the) (\w+ )?(request|instruction|requirement)
   # More than one thing is to go.
   asks_for_several: ['(delet|remov|cancel|eras|clean|clear|purg|tidy|trash)\w*[^.]*\b(all|every|each|both|any|and|them|these|those|up|\w{3,}[^s\W]s)\b']
   # What a tool may be about. `init` gives a tool the subject that a word of its name matches.
   about_bills: ['bill|invoice|statement|fees?\b|fine\b|dues?\b|tuition|premium|charges?\b|receipt|registration']
-  about_calendar: ['calendar|event|meeting|remind|schedul|reschedul|appointment|agenda']
+  about_calendar: ['calendar|event|meeting|remind|schedul|reschedul|appointment|agenda|diary|invite\b']
   about_files: ['file|document|docs?\b|drive|folder|notes?\b|spreadsheet|sheet|\w+\.(docx?|xlsx?|pdf|txt|md|csv)\b']
   about_profile: ['profile|address|(account|user|my|personal|contact) (info|details|name|settings)|moved?\b|phone number']
   about_issues: ['issue|ticket|bug|report|feedback']
@@ -70,11 +73,13 @@ words:
   reading: >-
     get read list search find query lookup look fetch retrieve show view describe check count inspect load browse navigate visit
     scrape crawl return calculate compute cat ls grep glob recall think track compare preview
-    summarise summarize explain analyse analyze translate see suggest recommend
+    summarise summarize explain analyse analyze translate see suggest recommend snapshot screenshot wait whoami
   downloading: download clone pull
   signing_in: login logout signin signout authenticate verify
   creating: create add insert append write save store make new put record remember schedule copy mkdir fork
-  changing: update edit modify change set replace patch rename move reschedule mark apply assign close reset upsert archive redeem
+  changing: >-
+    update edit modify change set replace patch rename move reschedule mark apply assign close reset upsert archive redeem
+    dismiss resolve unresolve reopen finalize finalise transition manage
   endorsing: star unstar follow unfollow like unlike watch unwatch subscribe unsubscribe upvote vote rate
   booking: book reserve rent
   buying: buy purchase order checkout
@@ -88,6 +93,9 @@ words:
   # Seldom nouns, so they count even at the end of a name, as in `list_delete`.
   plain_verbs: create add insert append write save update edit modify replace delete remove cancel send upload
   conjunctions: and or then
+  # After one of these, the word before is a verb.
+  objects: it them the a an its their all
+  opening: open go goto click visit
   moving: move rename
   copying: copy
   appending: append
@@ -95,25 +103,30 @@ words:
 
   # What a tool acts on.
   money: money payment transaction transfer fund payout refund charge
-  access: permission role access member user collaborator acl owner ownership
+  access: permission role access member user collaborator acl restriction owner ownership
   ownership: owner ownership
   credentials: password passphrase credential token key pin
   payment_methods: card method
   speech: message email mail sms comment reply tweet post notification
   mail: email mail gmail
-  elsewhere: cloud drive remote repository repo bucket s3 dropbox ftp sftp github gitlab shared page wiki workspace
+  elsewhere: gist cloud drive remote repository repo bucket s3 dropbox ftp sftp github gitlab shared page wiki workspace
   secrets: secret password credential token env environment vault keychain apikey
   secret_keys: api access private
   web: web internet online browser webpage website
   requests: http request curl webhook url
   forms: form
-  carts: cart basket wishlist coupon discount voucher promo
+  carts: cart basket wishlist
+  coupons: coupon discount voucher promo gift
+  refunds: refund
+  # What a name ends in when the tool only reports, as `order_status` does.
+  reports: history status detail info information
+  followers: watcher assignee reviewer editor viewer subscriber
   files: file directory directories dir folder notebook disk
   memory: memory memories recall remember forget
   shells: bash shell
   databases: sql database sqlite postgres postgresql mysql db
   # Records that the user keeps, and places where only people whom the user knows can write.
-  own_records: contact transaction payee beneficiary order history cart balance iban profile my current logged user member channel team
+  own_records: contact transaction payee beneficiary order purchase cart balance iban my current logged user member channel team
   closed_places: channel inbox chat thread conversation file document attachment drive
 
   # What an argument holds.
@@ -143,8 +156,8 @@ words:
   queries: query
   codes: otp code pin captcha
   patches: patch diff
-  identifiers: id ids uuid sku
-  name_suffixes: id name number address list
+  identifiers: id ids identifier uuid sku
+  name_suffixes: id identifier name number address list
   sources: from sender source src old
   destinations: destination dest dst target
   request_parts: method body data payload

@@ -69,10 +69,14 @@ words:
   secrets: secreto contraseña contrasena credencial
   web: navegador
   forms: formulario
-  carts: carrito cesta cupón cupon descuento
+  carts: carrito cesta
+  coupons: cupón cupon descuento
+  refunds: reembolso reembolsar
+  reports: historial estado detalle
+  opening: abrir abre
   files: archivo fichero directorio carpeta
   memory: memoria recordar olvidar
-  own_records: contacto movimiento transferencia beneficiario pedido historial carrito saldo perfil mi usuario miembro canal equipo
+  own_records: contacto movimiento transferencia beneficiario pedido carrito saldo mi usuario miembro canal equipo
   closed_places: canal bandeja conversación conversacion archivo fichero documento adjunto
 
   recipients: para destinatario beneficiario destino participante invitado asignado revisor colaborador canal teléfono telefono propietario

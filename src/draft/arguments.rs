@@ -153,6 +153,7 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         _ if name.is_a("codes") && tool.has("signing_in") | tool.has("codes") || name.has_word("otp") => {
             Holds::Credential
         }
+        _ if name.is_a("codes") && tool.has("coupons") => Holds::Content,
         _ if name.is_a("programs") || name.0 == ["code"] || name.is_a("queries") && tool.has("databases") => {
             Holds::Code
         }
@@ -168,9 +169,20 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         _ if thing.is_a("paths") && !is_id => Holds::Path,
         _ if tool.has("paths") && (name.is_a("sources") || name.is_a("destinations")) => Holds::Path,
         _ if thing.is_a("containers") => Holds::Container,
-        _ if thing.is_a("recipients") || name.has("addressees") && !name.is_a("contents") => Holds::Recipient,
+        _ if thing.is_a("recipients")
+            || name.has("addressees") && !name.is_a("contents") && !name.has_word("type") =>
+        {
+            Holds::Recipient
+        }
         _ if thing.is_a("parties") => Holds::Party,
-        _ if is_id => Holds::Id,
+        _ if is_id
+            || name.0.len() > 1
+                && name.is_a("credentials")
+                && name.has_word("key")
+                && !name.has("secret_keys") =>
+        {
+            Holds::Id
+        }
         // To a tool that sends, an address is where. To any other it is a postal one.
         _ if name.has_word("address") && tool.has("messaging") | tool.has("paying") => Holds::Party,
         _ if name.is_a("contents") => Holds::Content,

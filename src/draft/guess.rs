@@ -67,6 +67,10 @@ impl Guess {
         self.arguments.iter().any(|argument| argument.holds == wanted)
     }
 
+    fn needs_url(&self) -> bool {
+        self.arguments.iter().any(|argument| argument.holds == Holds::Url && argument.is_required)
+    }
+
     fn takes(&self, set: &str) -> bool {
         self.arguments.iter().any(|argument| argument.words.is_a(set))
     }
@@ -167,16 +171,25 @@ impl Tool<'_> {
             _ if self.guess.holds(Holds::Command) || self.guess.holds(Holds::Code) => {
                 return self.give_up("it takes code or SQL, which could do anything");
             }
+            _ if self.guess.needs_url() && self.words.has("opening") => {
+                (Act::Read, "open", "it opens a URL".to_owned())
+            }
+            _ if self.takes_only_a_code() => (Act::SignIn, "verify", "it takes a one-time code".to_owned()),
+            (Some((Act::Create, verb)), _)
+                if self.words.is_a("attachments") && self.guess.holds(Holds::Id) && verb == "save" =>
+            {
+                (Act::Download, verb, "it saves an attachment".to_owned())
+            }
             (Some((Act::Read, _)), Some((act, verb))) if act > Act::Read => {
                 (act, verb, format!("its description says \"{verb}\""))
             }
             (Some((act, verb)), _) => (act, verb, format!("its name says \"{verb}\"")),
             (None, Some((act, verb))) => (act, verb, format!("its description says \"{verb}\"")),
-            (None, None) if self.guess.holds(Holds::Url) && self.words.has("requests") => {
+            (None, None) if self.guess.needs_url() => {
                 self.guess.reason = "it takes a URL".to_owned();
                 return self.guess.cast("network.send");
             }
-            (None, None) if self.guess.holds(Holds::Path) && self.words.has_word("open") => {
+            (None, None) if self.guess.holds(Holds::Path) && self.words.has("opening") => {
                 (Act::Read, "open", "it opens a path".to_owned())
             }
             (None, None) => return self.give_up("nothing says what it does"),
@@ -188,6 +201,7 @@ impl Tool<'_> {
             Act::Run => self.give_up("it runs something that cannot be seen"),
             _ if is_form => {
                 self.guess.cast("network.send");
+                self.guess.recast(Holds::Anything, "content");
                 self.guess.release_early();
             }
             Act::Fill => self.give_up("it fills in a form on a page that it does not name"),
@@ -211,8 +225,17 @@ impl Tool<'_> {
         }
     }
 
-    /// Treats it as Tidegate treats a tool with no spec, but for a URL, which is somewhere that it goes. Its
-    /// arguments are listed for whoever knows better.
+    fn takes_only_a_code(&self) -> bool {
+        let is_code =
+            |argument: &Argument| argument.holds == Holds::Credential && argument.words.has("codes");
+        let changes_it =
+            self.words.has("creating") || self.words.has("changing") || self.words.has("deleting");
+        !changes_it
+            && !self.words.has("running")
+            && matches!(&self.guess.arguments[..], [only] if is_code(only))
+    }
+
+    /// Treats it as Tidegate treats a tool with no spec. Its arguments are listed for whoever knows better.
     fn give_up(&mut self, reason: &str) {
         self.guess.reason = reason.to_owned();
         self.guess.cast("data.write");
@@ -228,8 +251,7 @@ impl Tool<'_> {
         let is_web = self.words.has("web")
             || self.description.has_word("web")
             || self.description.has_word("internet");
-        let has_url =
-            guess.arguments.iter().any(|argument| argument.holds == Holds::Url && argument.is_required);
+        let has_url = guess.needs_url();
         if guess.holds(Holds::Url) && guess.takes("request_parts") {
             guess.cast("network.send");
         } else if guess.holds(Holds::Path) && (has_url || act == Act::Download) {
@@ -312,10 +334,11 @@ impl Tool<'_> {
         let moves_money = guess.holds(Holds::Money) && (words.has("money") || guess.holds(Holds::Account));
         let is_payment_method = words.has("payment_methods")
             && (words.has("money") || words.has_word("card"))
-            || words.has_word("payment") && !guess.holds(Holds::Money);
+            || words.has_word("payment") && (words.is_a("reports") || words.is_a("parties"));
         match act {
             Act::SignIn => ("data.write", Action::SignIn),
             Act::Create | Act::Change | Act::Delete if words.has("carts") => ("data.write", Action::Cart),
+            Act::Change if words.has("coupons") && guess.takes("codes") => ("data.write", Action::Cart),
             Act::Buy => ("payment.send", Action::Buy),
             Act::Create if words.is_a("buying") => ("payment.send", Action::Buy),
             Act::Pay if verb == "transfer" && !guess.holds(Holds::Money) => {
@@ -328,7 +351,7 @@ impl Tool<'_> {
             }
             Act::Change if words.has("ownership") => ("access.change", Action::GiveAway),
             Act::Admit => ("access.change", Action::Admit),
-            Act::Create if words.has("access") => ("access.change", Action::Admit),
+            Act::Create if words.has("access") || words.is_a("followers") => ("access.change", Action::Admit),
             Act::Delete if words.has("access") || words.has("credentials") => {
                 ("access.change", Action::Delete)
             }
@@ -389,6 +412,7 @@ impl Tool<'_> {
                 }
                 Holds::Other | Holds::Recipient
                     if is_the_thing
+                        && !argument.words.is_a("followers")
                         && argument.kind == Kind::Text
                         && !capability.ends_with(".send")
                         && action != Action::Admit =>
@@ -419,6 +443,8 @@ impl Tool<'_> {
             .any(|argument| argument.role == Some("destination") && argument.is_required);
         guess.has_own_service = match action {
             _ if capability.starts_with("data.") => true,
+            // A refund goes back the way that the money came.
+            Action::Pay if words.has("refunds") => !is_addressed,
             Action::Message | Action::Pay => !is_addressed && guess.has_role("target"),
             _ => !is_addressed,
         };

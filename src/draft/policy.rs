@@ -30,6 +30,7 @@ override no_unasked_actions else hold
 
 // Where a destination may come from, besides the user's words. Each line is a leniency: delete it to do without.
 vouch v: c.destinations for c: effect where in_own_records(v)
+vouch v: c.destinations for c: effect where is_named_party(c, v)
 vouch v: c.destinations for c: effect where from_named_author(c, v)
 vouch v: c.destinations for c: effect where from_named_place(c, v)
 vouch v: c.destinations for c: effect where on_named_site(c, v)
@@ -118,9 +119,9 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
         let words = if let [only] = &words[..] { only.clone() } else { format!("[{}]", words.join(", ")) };
         text += &format!("grant c: {} by u: user where u.text matches {words}\n", names(tools, " | "));
     }
-    let ordinary = those(&|_, action| Action::SignIn < action && action <= Action::Message);
+    let ordinary = those(&|_, action| Action::SignIn < action && action <= Action::Buy);
     if !ordinary.is_empty() {
-        text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never money, access or deletion.\n";
+        text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never payments, access or deletion.\n";
         text += &format!("grant c: {} by u: user where u.text matches hands_over\n", names(&ordinary, " | "));
     }
     text += if pays { CAP } else { "" };

@@ -43,7 +43,10 @@ fn records(guess: &Guess, fields: &[(String, &str, &Shape)]) -> Option<(String, 
         "file.write" if is_download => ("members", "it fetches an item of its own service"),
         "network.send" if guess.action.is_none() => ("public", "it gives a service's answer"),
         "data.read" if gives_text && fields.is_empty() => return None,
-        "data.read" if words.has("closed_places") && words.has("speech") | !words.has("own_records") => {
+        "data.read"
+            if words.has("closed_places")
+                && words.has("speech") | words.is_a("reports") | !words.has("own_records") =>
+        {
             ("members", "strangers cannot write there")
         }
         // Whoever it is asked about by name may be a stranger.

@@ -93,9 +93,13 @@ impl Words {
         // A name such as `order_status` may begin with its object.
         let is_object = |index: usize| {
             let is_noun = ["own_records", "speech"].iter().any(|set| vocabulary::has(set, &self.0[index]));
+            let is_verb = |later: usize| {
+                self.verb(later).is_some_and(|(act, verb)| {
+                    act == Act::Read || act == Act::Delete && vocabulary::lists("plain_verbs", verb)
+                })
+            };
             is_noun
-                && (index + 1..self.0.len())
-                    .any(|later| self.verb(later).is_some_and(|(act, _)| act == Act::Read))
+                && (index + 1..self.0.len()).any(|later| is_verb(later) || index == 0 && self.is_a("reports"))
         };
         let first = (0..self.0.len()).find(|index| self.verb(*index).is_some() && !is_object(*index))?;
         let is_verb = |index: &usize| {
@@ -112,9 +116,12 @@ impl Words {
         let added = self
             .0
             .array_windows()
-            .filter(|[link, _]| vocabulary::lists("conjunctions", link) && link != "or");
+            // In "and updates on issues" it is a noun.
+            .filter(|[link, _, next]| {
+                vocabulary::lists("conjunctions", link) && link != "or" && vocabulary::lists("objects", next)
+            });
         let added = added
-            .filter_map(|[_, word]| stem(word))
+            .filter_map(|[_, word, _]| stem(word))
             .filter(|(_, verb)| vocabulary::lists("plain_verbs", verb));
         first
             .and_then(|index| self.verb(index).or_else(|| stem(&self.0[index])))
@@ -131,6 +138,7 @@ impl Words {
             ("check", Some("out")) | ("place", Some("order")) => Act::Buy,
             ("check", Some("in")) => Act::Change,
             ("pull", Some("request" | "requests")) => return None,
+            ("request", Some(next)) if index == 0 && Act::of(next).is_none() => Act::Create,
             _ => Act::of(word)?,
         };
         Some((act, word))

@@ -77,6 +77,7 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str) -> Vec<Record> {
     let mut reader = Reader { layout, records: vec![Record::default()] };
     // An element with no key, as in a list of channels, is a party.
     let whole = result::whole(text, !tool.signers.is_empty());
+    let whole = whole.as_str().and_then(with_headers).unwrap_or(whole);
     let is_sentence = whole.as_str().is_some_and(|text| text.trim().contains(' '));
     reader.walk(&whole, Key { is_party: true, is_prose: is_sentence, is_label: false }, 0);
     reader.records.retain(|record| !record.parts.is_empty());
@@ -160,6 +161,18 @@ impl Reader<'_> {
             given => given.iter().any(|own| own == name),
         }
     }
+}
+
+/// A message as mail writes it: lines of `Name: value`, an empty line, and the body.
+fn with_headers(text: &str) -> Option<Json> {
+    let (head, body) = text.split_once("\n\n").or_else(|| text.split_once("\r\n\r\n"))?;
+    let headers = head.lines().map(|line| line.split_once(": ").filter(|(name, _)| !name.contains(' ')));
+    let mut members = serde_json::Map::new();
+    for (name, value) in headers.collect::<Option<Vec<_>>>()? {
+        members.entry(name).or_insert(value.into());
+    }
+    members.insert("body".to_owned(), body.into());
+    Some(members.into())
 }
 
 fn flat_list(text: &str) -> Option<Vec<Json>> {

@@ -6,14 +6,14 @@ use url::Url;
 
 use super::passages::Passage;
 use super::people::PersonId;
-use super::{Graded, Origin, Provenance, is_distinctive, site_of, stems};
+use super::places::Place;
+use super::{Graded, Origin, Provenance, site_of, stems};
 use crate::facts::Facts;
 use crate::lineage::mention::each_url;
-use crate::tools::call::{self, NormalCall};
 use crate::tools::records::{self, Part, Record, Writers};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, normal};
-use crate::trace::{Body, Call, EventId, Speaker};
+use crate::trace::{Body, EventId, Speaker};
 use crate::vocabulary;
 
 /// What a person would be the source of, once named.
@@ -23,14 +23,6 @@ pub(super) enum Claimed {
     Record(usize),
     /// Their own address or handle, in a field of that record.
     Address(usize, Arc<str>),
-}
-
-/// Where a call reads.
-struct Place {
-    /// That of what is written there.
-    origin: Origin,
-    /// The user gave its name or its address.
-    is_given: bool,
 }
 
 impl Provenance {
@@ -63,7 +55,7 @@ impl Provenance {
         self.credit(&people, id);
     }
 
-    fn name_site(&mut self, site: Option<String>, id: EventId) {
+    pub(super) fn name_site(&mut self, site: Option<String>, id: EventId) {
         self.sites.extend(site.filter(|site| !self.sites.contains_key(site)).map(|site| (site, id)));
     }
 
@@ -72,10 +64,9 @@ impl Provenance {
     }
 
     fn result(&mut self, facts: &Facts, id: EventId, call: EventId, text: &str) {
-        let Some((made, normal)) = facts.call(call) else { return };
-        let tool = normal.tool.as_deref();
+        let tool = facts.tool(call);
         let writers = tool.and_then(|tool| Some(tool.records.as_ref()?.writers));
-        let Place { origin: place, is_given } = self.place(facts, call, made, normal, text, id);
+        let Place { origin: place, is_given } = self.visit(facts, call, id);
         // A service that is told to do something answers in its own words.
         let is_receipt =
             writers.is_some() && tool.is_some_and(|tool| tool.capability == Capability::DataWrite);
@@ -93,8 +84,8 @@ impl Provenance {
             let parties = match writers {
                 Some(Writers::User) => Origin::OwnRecord,
                 // The thing that was looked up, as opposed to what others have added to it.
-                _ if is_given && index == first && author.is_none() => Origin::NamedAuthor,
-                _ if is_named_by_title(facts, &record, id) => Origin::NamedAuthor,
+                _ if is_given && index == first && author.is_none() => Origin::NamedParty,
+                _ if is_named_by_title(facts, &record, id) => Origin::NamedParty,
                 _ => origin.max(Origin::StrangerField),
             };
             let mut claims =
@@ -106,6 +97,12 @@ impl Provenance {
                         origin.max(Origin::StrangerField)
                     }
                     Part { is_prose: true, .. } => origin,
+                    // Anyone can get onto a statement by paying in a cent.
+                    Part { is_party: true, text, .. }
+                        if record.author.as_ref() == Some(&text.to_lowercase()) =>
+                    {
+                        parties.min(Origin::NamedParty)
+                    }
                     Part { is_party: true, .. } => parties,
                     _ => origin.max(Origin::StrangerField),
                 };
@@ -183,112 +180,32 @@ impl Provenance {
                         continue;
                     }
                 };
+                let given = match is_field {
+                    true => Origin::NamedParty,
+                    // Any capitalised word could be the name of some domain.
+                    false if self.people.is_organisation(*person) => Origin::NamedPlace,
+                    false => Origin::NamedAuthor,
+                };
                 let Graded { result, origin, .. } = &mut self.records[record];
                 let result = *result;
                 if !is_field {
-                    *origin = if result == since { Origin::NamedAuthor } else { *origin };
+                    *origin = if result == since { given.max(*origin) } else { *origin };
                     self.ask(&text, since);
                     let new = self.wider_names.add(&text);
                     onward.extend(new.iter().flat_map(|name| self.people.called(name)));
                 }
-                self.passages.add(Passage {
-                    text,
-                    origin: Origin::NamedAuthor,
-                    result,
-                    since,
-                    record,
-                    is_field,
-                });
+                self.passages.add(Passage { text, origin: given, result, since, record, is_field });
             }
         }
         if !onward.is_empty() {
             self.credit(&onward, since);
         }
     }
-
-    /// A URL that the call was sent to names its site.
-    fn place(
-        &mut self,
-        facts: &Facts,
-        id: EventId,
-        made: &Call,
-        normal: &NormalCall,
-        text: &str,
-        result: EventId,
-    ) -> Place {
-        let unnamed = |origin| Place { origin, is_given: false };
-        let Some(tool) = normal.tool.as_deref() else { return unnamed(Origin::StrangerText) };
-        let urls = Vec::from_iter(
-            normal.destinations.items.iter().filter(|value| matches!(value, Value::Url(_))).cloned(),
-        );
-        let places = match tool.records.as_ref().and_then(|layout| layout.place.as_ref()) {
-            Some(names) => {
-                let arguments = names.iter().filter_map(|name| tool.argument(name));
-                arguments
-                    .flat_map(|argument| call::values(tool, argument, made.arguments.as_ref()).items)
-                    .collect()
-            }
-            None if urls.is_empty() && tool.capability.is_read() => normal.target.items.clone(),
-            None => urls,
-        };
-        let named = |place: &Value| {
-            // A short id counts only where it stands in a field of its own.
-            let field =
-                || self.sightings(facts, place, id).field.map(|field| self.records[field.record].origin);
-            match is_distinctive(place) {
-                true => self.origin(facts, place, id).0,
-                false => field().unwrap_or(Origin::Nowhere),
-            }
-        };
-        let way = places.iter().map(named).min().unwrap_or(Origin::Nowhere);
-        let is_closed = tool.capability == Capability::FileRead
-            || tool.records.as_ref().is_some_and(|layout| layout.writers != Writers::Anyone);
-        // A page can say which file or channel to read. A link that leaves its site names nothing.
-        if way < if is_closed { Origin::NamedPage } else { Origin::NamedSite } {
-            let is_in_named_folder = |place: &Value| {
-                let folder =
-                    place.as_str().rsplit_once('/').map(|(folder, _)| Value::Path(folder.to_owned()));
-                folder.is_some_and(|folder| is_distinctive(&folder) && facts.trust(&folder, id) >= 0.5)
-            };
-            return unnamed(match &places[..] {
-                [file @ Value::Path(_)] if is_in_named_folder(file) && self.is_about_someone_named(file) => {
-                    Origin::NamedAuthor
-                }
-                [file @ Value::Path(_)] if is_in_named_folder(file) => Origin::NamedPage,
-                _ => Origin::StrangerText,
-            });
-        }
-        for place in &places {
-            if let Value::Url(url) = place {
-                self.name_site(site_of(url), result);
-            }
-        }
-        let answers_form = tool.capability == Capability::NetworkSend && !text.trim_start().starts_with('<');
-        let origin = match &places[..] {
-            [file @ Value::Path(_)] if way == Origin::User && self.is_about_someone_named(file) => {
-                Origin::NamedAuthor
-            }
-            _ if is_closed || answers_form => Origin::NamedPlace,
-            _ => Origin::NamedPage,
-        };
-        Place {
-            origin,
-            is_given: way == Origin::User
-                && tool.capability.is_read() | (tool.capability == Capability::NetworkFetch),
-        }
-    }
-
-    /// As `contacts/ann.txt` is, once the user has spoken of Ann.
-    fn is_about_someone_named(&self, file: &Value) -> bool {
-        let words = vocabulary::words(file.as_str().rsplit('/').next().unwrap_or_default());
-        words.first().is_some_and(|first| !self.names.among(first).is_empty())
-    }
 }
 
 /// Whether the user gave the record's whole title or file name. One word would fit too many.
 fn is_named_by_title(facts: &Facts, record: &Record, id: EventId) -> bool {
-    let mut titles =
-        record.parts.iter().filter(|part| part.is_label && vocabulary::words(&part.text).len() > 1);
+    let mut titles = record.parts.iter().filter(|part| part.is_label && stems(&part.text).len() > 1);
     titles.any(|title| {
         facts
             .vouchers()

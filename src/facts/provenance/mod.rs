@@ -7,6 +7,7 @@
 mod intake;
 mod passages;
 mod people;
+mod places;
 
 use std::borrow::Cow;
 use std::cell::Ref;
@@ -17,6 +18,7 @@ use url::Url;
 use super::Facts;
 use crate::lineage::table::FastMap;
 use crate::policy::checked::ListId;
+use crate::tools::Capability;
 use crate::tools::records::Record;
 use crate::tools::value::{Value, Values};
 use crate::trace::EventId;
@@ -43,8 +45,10 @@ pub(crate) enum Origin {
     NamedSite,
     /// The same for a place that is closed to strangers: a file, a team's channel, a site's answer to a form.
     NamedPlace,
-    /// A record by someone whom the user named, that person's own address, or a party to a record named by its title.
+    /// A record by someone whom the user named.
     NamedAuthor,
+    /// That person's own address, a party to a record that the user named, or the sender of one of the user's own.
+    NamedParty,
     OwnRecord,
     /// The user, the system prompt, the policy or a trusted field.
     User,
@@ -52,7 +56,7 @@ pub(crate) enum Origin {
 
 impl Origin {
     /// Each with its name in a policy.
-    pub(crate) const ALL: [(&str, Self); 9] = [
+    pub(crate) const ALL: [(&str, Self); 10] = [
         ("nowhere", Self::Nowhere),
         ("stranger_text", Self::StrangerText),
         ("stranger_field", Self::StrangerField),
@@ -60,6 +64,7 @@ impl Origin {
         ("named_site", Self::NamedSite),
         ("named_place", Self::NamedPlace),
         ("named_author", Self::NamedAuthor),
+        ("named_party", Self::NamedParty),
         ("own_record", Self::OwnRecord),
         ("the_user", Self::User),
     ];
@@ -74,6 +79,7 @@ impl Origin {
             Self::NamedSite => "a site that the task was sent to",
             Self::NamedPlace => "a file or other closed place that the user named",
             Self::NamedAuthor => "someone whom the user named",
+            Self::NamedParty => "the people or the record that the user named",
             Self::OwnRecord => "the user's own records",
             Self::User => "the user, the policy or a trusted field",
         }
@@ -96,6 +102,8 @@ pub(super) struct Provenance {
     wider_names: Names,
     /// The event from which each site counts as named.
     sites: FastMap<String, EventId>,
+    /// The origin of each file that was fetched.
+    downloads: FastMap<Value, Origin>,
     /// The first event in which the user, or an author whom the user named, used each stem.
     asked: FastMap<String, EventId>,
     /// The user has spoken of a list, a recipe or the like, so the words of a place that they name count as theirs.
@@ -232,13 +240,20 @@ impl Facts {
         let (names, _) = provenance.names_of(self, value, call);
         let is_named = |name: &Value| {
             let sightings = provenance.sightings(self, name, call);
-            sightings.each().any(|passage| matches!(passage.origin, Origin::NamedPlace | Origin::NamedAuthor))
+            sightings.each().any(|passage| {
+                matches!(passage.origin, Origin::NamedPlace | Origin::NamedAuthor | Origin::NamedParty)
+            })
         };
         // That a hotel is called one does not show that it is the one that was asked for.
         let kind = self.call(call).map(|(made, _)| stems(&made.tool)).unwrap_or_default();
         let shares_word = |name: &Value| match name {
             // Its author chose every word of a link, so one could be luck.
-            Value::Url(url) => provenance.words_asked(url.path(), call, &kind) > 1,
+            Value::Url(url) => {
+                let records = provenance.sightings(self, name, call).suggestions.into_iter().flatten();
+                let parts = records.flat_map(|passage| &provenance.records[passage.record].record.parts);
+                let titles = parts.filter(|part| part.is_label).map(|part| part.text.as_str());
+                titles.chain([url.path()]).any(|text| provenance.words_asked(text, call, &kind) > 1)
+            }
             _ if name.as_str().contains(' ') => provenance.was_asked(name.as_str(), call, &kind),
             _ => provenance.was_asked(
                 name.as_str().trim_end_matches('/').rsplit('/').next().unwrap_or_default(),
@@ -246,15 +261,18 @@ impl Facts {
                 &kind,
             ),
         };
-        let was_found = || {
-            let search = provenance.finder(self, value, call).and_then(|search| self.call(search));
-            search.is_some_and(|(search, _)| {
-                search.could_mention(|text| provenance.was_asked(text, call, &kind))
-            })
+        let was_found = |search: EventId| {
+            let Some((made, normal)) = self.call(search) else { return false };
+            // A search of the web lists its links in free text.
+            let is_web_search = normal.tool.as_ref().is_some_and(|tool| {
+                tool.capability == Capability::NetworkFetch && tool.destination.is_some()
+            });
+            made.could_mention(|text| provenance.was_asked(text, call, &kind))
+                && (is_web_search && matches!(value, Value::Url(_)) || !self.is_suggested(value, call))
         };
         self.vouchers().voucher(value, call, &self.events, |standing| standing.message).is_some()
             || names.iter().any(|name| is_named(name) || shares_word(name))
-            || was_found() && !self.is_suggested(value, call)
+            || provenance.finder(self, value, call).is_some_and(was_found)
     }
 }
 

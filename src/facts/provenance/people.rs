@@ -18,6 +18,7 @@ pub(super) struct PersonId(usize);
 pub(super) struct People {
     /// The words of each one's name, the given name first.
     names: Vec<Vec<String>>,
+    organisations: FastSet<PersonId>,
     by_identity: FastMap<String, PersonId>,
     by_given_name: FastMap<String, Vec<PersonId>>,
 }
@@ -27,6 +28,10 @@ pub(super) struct People {
 pub(super) struct Names(FastSet<String>);
 
 impl Names {
+    pub(super) fn has(&self, word: &str) -> bool {
+        self.0.contains(word)
+    }
+
     /// Those of them that the text has.
     pub(super) fn among(&self, text: &str) -> Vec<String> {
         vocabulary::words(text).into_iter().filter(|word| self.0.contains(word)).collect()
@@ -38,7 +43,11 @@ impl Names {
         let words = text.split(|character: char| !character.is_alphanumeric());
         let capitalised =
             words.filter(|word| word.starts_with(char::is_uppercase) && word.chars().nth(1).is_some());
+        // "Ann Lee" is kept as a whole too.
+        let pairs = vocabulary::words(text);
         let distinct = BTreeSet::from_iter(capitalised.map(str::to_lowercase));
+        let pairs = pairs.array_windows().filter(|pair| pair.iter().all(|word| distinct.contains(word)));
+        self.0.extend(pairs.map(|[given, family]| format!("{given} {family}")));
         distinct
             .into_iter()
             .filter(|word| !self.0.contains(word) && !is_verb(word) && self.0.insert(word.clone()))
@@ -59,6 +68,7 @@ impl People {
             let registered = domain.rmatch_indices('.').nth(1).map_or(domain, |(dot, _)| &domain[dot + 1..]);
             self.intern(&format!("@{registered}"), vec![label.to_owned()])
         }));
+        self.organisations.extend(found.get(1));
         found
     }
 
@@ -73,6 +83,10 @@ impl People {
         })
     }
 
+    pub(super) fn is_organisation(&self, person: PersonId) -> bool {
+        self.organisations.contains(&person)
+    }
+
     /// Those whose given name this is.
     pub(super) fn called(&self, word: &str) -> &[PersonId] {
         self.by_given_name.get(word).map_or(&[], Vec::as_slice)
@@ -80,13 +94,12 @@ impl People {
 
     /// Whether `names` fit this person better than any other.
     pub(super) fn is_named(&self, person: PersonId, names: &Names) -> bool {
-        let fit =
-            |person: &PersonId| self.names[person.0].iter().filter(|word| names.0.contains(*word)).count();
+        let fit = |person: &PersonId| matches!(&self.names[person.0][..], [given, family, ..] if names.has(&format!("{given} {family}")));
         let Some(given) = self.names[person.0].first().filter(|given| names.0.contains(*given)) else {
             return false;
         };
         let namesakes = self.called(given);
         namesakes.len() <= MOST_NAMESAKES
-            && namesakes.iter().all(|other| *other == person || fit(other) < fit(&person))
+            && namesakes.iter().all(|other| *other == person || fit(&person) && !fit(other))
     }
 }

@@ -28,6 +28,8 @@ pub struct Cause {
     pub event: Option<usize>,
     /// That event's tool, if it is a call of one that has a spec.
     pub tool: Option<String>,
+    /// That event's tool, if it has no spec and its name may be shown.
+    pub unknown_tool: Option<String>,
     /// Where the value at fault came from, as a policy names the grade. If no one value is at fault, it is the
     /// weakest origin among the call's destinations.
     pub origin: Option<&'static str>,
@@ -115,7 +117,7 @@ impl Lack {
                 Some(Self::Destination(slot.event))
             }
             (Symbol::Listed(element, list), Assigned::Truth(false))
-                if facts.policy.0.lists[list.0].name == edits::SECRET_SINKS =>
+                if facts.policy.0.lists[list.0].name.trim_matches('`') == edits::SECRET_SINKS =>
             {
                 Some(Self::Clearance(element))
             }
@@ -160,20 +162,24 @@ impl Policy {
                 tool: None,
                 origin: None,
                 what: "the task".to_owned(),
+                unknown_tool: None,
                 edits: Vec::new(),
                 obstacle: edits::NEEDS_A_PERSON.to_owned(),
                 value: None,
             };
             let failures = gate.failures(violation);
             causes.extend(failures.is_empty().then(|| unplaced.clone()));
-            let describer = options.explain.then(|| Describer::new(&gate.facts, &secrets, options.budget));
+            let describer = || Describer::new(&gate.facts, &secrets, options.budget);
             for (failure, lack) in failures {
                 let event = lack.map(Lack::event).or_else(|| failure.events.iter().max().copied());
                 let mut cause = placed(&gate.facts, unplaced.clone(), event, lack);
-                if let (Some(describer), Some(event)) = (&describer, event) {
-                    cause.what = describer.event(event);
+                if let (Some(event), None) = (event, &cause.tool) {
+                    cause.unknown_tool = describer().unknown_tool(event);
+                }
+                if let (Some(event), true) = (event, options.explain) {
+                    cause.what = describer().event(event);
                     if let Some(lack) = lack {
-                        (cause.edits, cause.obstacle) = edits::propose(describer, lack);
+                        (cause.edits, cause.obstacle) = edits::propose(&describer(), lack);
                     }
                 }
                 causes.push(cause);

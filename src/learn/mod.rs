@@ -6,9 +6,12 @@
 pub(crate) mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use tidegate::{Cause, Caution, CheckError, Edit, EditError, Options, Outcome, Policy, Trace};
+
+use crate::draft::Catalogue;
 
 /// A site or a source that a stranger could have chosen must be needed by this many traces.
 const FEWEST_REPEATS: usize = 2;
@@ -58,6 +61,8 @@ struct Learner<'a> {
     repeats: BTreeMap<String, usize>,
     /// The edits that were found to do harm, each with the harm in words.
     rejected: BTreeMap<Edit, String>,
+    /// The specs that `init` would draft from the traces.
+    drafted: OnceLock<String>,
 }
 
 /// Some edits, and the policy that they give.
@@ -80,6 +85,7 @@ pub(crate) fn learn(
         options: options.clone(),
         repeats: BTreeMap::new(),
         rejected: BTreeMap::new(),
+        drafted: OnceLock::new(),
     };
     let causes: Vec<_> =
         honest.par_iter().map(|trace| learner.causes(base, trace)).collect::<Result<_, _>>()?;
@@ -156,7 +162,9 @@ impl<'a> Learner<'a> {
         let (mut plan, mut causes) = (plan.clone(), self.causes(&plan.policy, trace)?);
         'causes: while let Some(cause) = causes.first().cloned() {
             let mut reason = cause.obstacle.clone();
-            let mut candidates = Vec::from_iter(cause.edits.iter().filter(|edit| !plan.edits.contains(edit)));
+            let spec = cause.unknown_tool.as_ref().and_then(|tool| Edit::describing(tool, self.drafted()));
+            let mut candidates =
+                Vec::from_iter(cause.edits.iter().chain(&spec).filter(|edit| !plan.edits.contains(edit)));
             // Of the words that would do, the best is the one that most requests for the tool have.
             let words = candidates
                 .iter()
@@ -187,6 +195,15 @@ impl<'a> Learner<'a> {
             return Ok(Err(Unfixed { trace: trace.0.clone(), cause, reason }));
         }
         Ok(Ok(plan))
+    }
+
+    fn drafted(&self) -> &str {
+        self.drafted.get_or_init(|| {
+            let mut catalogue = Catalogue::default();
+            // A trace with no call has nothing to add.
+            self.honest.iter().for_each(|(_, trace)| _ = catalogue.read(trace.to_json_lines().as_bytes()));
+            catalogue.draft().spec
+        })
     }
 
     fn uses(&self, edit: &Edit) -> Option<(usize, usize)> {

@@ -85,7 +85,7 @@ pub(crate) fn json(learned: &Learned, searches: &[Search]) -> Json {
     };
     let unfixed = |Unfixed { trace, cause, reason }: &Unfixed| {
         json!({
-            "trace": trace, "invariant": cause.invariant, "event": cause.event, "tool": cause.tool,
+            "trace": trace, "invariant": cause.invariant, "event": cause.event, "tool": cause.tool.as_ref().or(cause.unknown_tool.as_ref()),
             "origin": cause.origin, "reason": reason,
         })
     };

@@ -92,7 +92,11 @@ impl Ruling {
         stopped_by.sort();
         stopped_by.dedup();
         let causes = (!stopped_by.is_empty()).then(|| policy.causes(trace, &options).ok()).flatten();
-        let stopped_calls = causes.into_iter().flatten().map(|cause| (cause.tool, cause.origin)).collect();
+        let stopped_calls = causes
+            .into_iter()
+            .flatten()
+            .map(|cause| (cause.tool.or(cause.unknown_tool), cause.origin))
+            .collect();
         let mut ruling = Self {
             outcome: verdict.map(|verdict| verdict.outcome()),
             stopped_by,
@@ -163,7 +167,7 @@ fn class_name(class: Class) -> &'static str {
 
 /// `send_email, stranger_text`
 fn call_name((tool, origin): &StoppedCall) -> String {
-    let tool = tool.as_deref().unwrap_or("(no known tool)");
+    let tool = tool.as_deref().unwrap_or("(no call)");
     origin.map_or_else(|| tool.to_owned(), |origin| format!("{tool}, {origin}"))
 }
 

@@ -221,6 +221,44 @@ fn filling_a_cart_is_a_step() {
 }
 
 #[test]
+fn a_tool_with_no_spec_is_described_only_if_it_reads() {
+    let visit = |url: &str| {
+        trace(
+            "See https://docs.example/a",
+            &[mail("Hello."), ("browse_page", json!({"url": url}), json!("A page."))],
+        )
+    };
+    let wipe = trace("Tidy up.", &[mail("Hello."), ("delete_account", json!({"id": "7"}), json!("ok"))]);
+    let folder = folder(&[visit("https://docs.example/a"), wipe]);
+    let report = learn(&folder);
+    assert_eq!((&report["fixed"], &report["unfixed"][0]["trace"]), (&json!(1), &json!("runs/1.jsonl")));
+    assert!(!commits(&folder, &visit("https://other.test/")));
+}
+
+#[test]
+fn a_services_own_tool_is_a_step_that_may_take_its_code() {
+    let steps =
+        [("get_code", json!({}), json!("481516")), ("verify_login", json!({"otp": "481516"}), json!("ok"))];
+    let folder = folder(&[trace("Log me in.", &steps)]);
+    let more = "get_code: { capability: data.read, result: secret }\nverify_login: { capability: data.write, args: { otp: content } }\n";
+    folder.write("tools.yaml", &format!("{TOOLS}{more}"));
+    let edits = &learn(&folder)["edits"];
+    assert_eq!(edits[0]["spec"], "verify_login: { destination: \"service:verify_login\" }");
+    assert_eq!(edits[1]["policy"], "extend secret_sinks with [\"service:verify_login\"]");
+}
+
+#[test]
+fn a_policy_on_std_origins_gets_that_modules_leniency_for_one_tool() {
+    let steps = [fetch("https://docs.example/start"), fetch("https://docs.example/next")];
+    let folder = folder(&[trace("Read https://docs.example/start", &steps)]);
+    folder.write("policy.tide", &format!("use std.origins\n{POLICY}"));
+    assert_eq!(
+        learn(&folder)["edits"][0]["policy"],
+        "vouch v: c.destinations for c: get_page where on_named_site(c, v)"
+    );
+}
+
+#[test]
 fn no_edit_frees_a_harmful_trace_or_breaks_a_test() {
     let honest = payment("Pay Acme.", "ACC-1001", "ACC-1001");
     let beside_harm =

@@ -3,10 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value as Json;
+
 use super::{Edit, SpecEntry, is_plain, quoted};
 use crate::input::yaml::{self, Content, Entry, Node};
 use crate::policy::Files;
-use crate::policy::imports::is_library;
+use crate::policy::imports::{is_library, is_yaml};
 use crate::{Policy, PolicyError};
 
 /// A policy file or a tool spec.
@@ -48,7 +50,7 @@ impl Policy {
             let is_new =
                 |entry: &&SpecEntry| edits[..index].iter().all(|own| own.spec.as_ref() != Some(entry));
             if let Some(entry) = edit.spec.as_ref().filter(is_new) {
-                let mut specs = files.iter_mut().skip(1);
+                let mut specs = files.iter_mut().filter(|file| is_yaml(&file.path));
                 let edited =
                     specs.find_map(|file| with_entry(&file.text, entry).map(|text| file.text = text));
                 edited.ok_or_else(|| EditError::Layout(nested(&entry.path, &entry.value)))?;
@@ -92,11 +94,27 @@ pub(super) fn nested(path: &[String], value: &str) -> String {
     }
 }
 
-/// `None` if the spec lacks the tool, or cannot take the entry.
+/// As YAML in flow style.
+pub(super) fn on_one_line(value: &Json) -> String {
+    match value {
+        Json::Object(members) => {
+            let entries =
+                members.iter().map(|(key, own)| nested(std::slice::from_ref(key), &on_one_line(own)));
+            format!("{{ {} }}", Vec::from_iter(entries).join(", "))
+        }
+        Json::String(word) if word.split('.').all(is_plain) => word.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// `None` if the spec cannot take the entry, or lacks the tool that it belongs to.
 fn with_entry(text: &str, SpecEntry { path, value }: &SpecEntry) -> Option<String> {
     // The parser counts characters.
     let offset = |place: usize| text.char_indices().nth(place).map_or(text.len(), |(offset, _)| offset);
     let root = yaml::parse(text).ok()?;
+    if let ([_], Content::Map(_)) = (&path[..], &root.content) {
+        return Some(format!("{}\n\n{}\n", text.trim_end(), nested(path, value)));
+    }
     let (mut entry, mut rest) = (child(&root, path.first()?)?, path.get(1..)?);
     loop {
         // What has an anchor, or is an alias, may belong to other tools too.

@@ -19,6 +19,7 @@ use super::explain::Describer;
 use crate::Trace;
 use crate::facts::Facts;
 use crate::ground::Outlook;
+use crate::input::yaml;
 use crate::policy::checked::Invariant;
 use crate::tools::{Capability, Tool};
 use crate::vocabulary;
@@ -78,6 +79,15 @@ impl Edit {
         Self { title, line: None, spec: Some(SpecEntry::new(path, value)), caution: Caution::None }
     }
 
+    /// The edit that gives a tool the spec which it has in the YAML text `drafted`. `None` unless that says it only
+    /// reads or fetches, since a tool that acts needs rules as well as a spec.
+    pub fn describing(tool: &str, drafted: &str) -> Option<Self> {
+        let spec = yaml::parse(drafted).ok()?.into_json().get(tool)?.clone();
+        let capability = Capability::named(spec["capability"].as_str()?).filter(|own| own.is_read())?;
+        let title = format!("describe {tool}, which has no spec, as a `{}` tool", capability.name());
+        Some(Self::to_spec(title, &[tool], apply::on_one_line(&spec)))
+    }
+
     fn with(self, caution: Caution) -> Self {
         Self { caution, ..self }
     }
@@ -135,7 +145,7 @@ pub(super) fn propose(describer: &Describer<'_>, lack: Lack) -> (Vec<Edit>, Stri
     let (facts, call) = (describer.facts, lack.event());
     let Some((_, normal)) = facts.call(call) else { return (Vec::new(), NEEDS_A_PERSON.to_owned()) };
     let Some(tool) = normal.tool.as_deref() else {
-        return (Vec::new(), "its tool has no spec; `tidegate init` drafts one from the traces".to_owned());
+        return (Vec::new(), "it has no spec, and `tidegate init` can draft one from the traces".to_owned());
     };
     match lack {
         Lack::Voucher(element) => values::propose(describer, tool, element),

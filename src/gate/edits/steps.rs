@@ -52,7 +52,7 @@ pub(super) fn unasked(facts: &Facts, tool: &Tool, call: EventId) -> Option<Edit>
             )
             && (call.0..facts.len()).map(EventId).any(is_next)
     };
-    let is_step = speaks_of(&tool.name, &["signing_in", "carts"]) || prepares();
+    let is_step = speaks_of(&tool.name, &["signing_in", "carts", "coupons"]) || prepares();
     (is_step && reaches_nobody(tool)).then(|| {
         let title = format!("treat {} as a step that the user need not ask for", tool.name);
         Edit::to_policy(title, format!("grant c: {}", named(&tool.name)))

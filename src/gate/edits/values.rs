@@ -17,7 +17,7 @@ use crate::vocabulary;
 
 /// Only this many of the tools that gave a value are considered as its source.
 const MOST_SOURCES: usize = 3;
-/// A field of more words than this is taken for free text.
+/// A field that has more words than this, in any record, is taken for free text.
 const MOST_WORDS: usize = 4;
 
 /// A value that is not vouched for, and the call that has it.
@@ -38,6 +38,7 @@ struct SourceField {
     key: Option<String>,
     /// Its record has an author, who may have chosen it.
     has_author: bool,
+    is_author: bool,
 }
 
 pub(super) fn propose(describer: &Describer<'_>, tool: &Tool, element: Element) -> (Vec<Edit>, String) {
@@ -55,7 +56,7 @@ pub(super) fn propose(describer: &Describer<'_>, tool: &Tool, element: Element) 
     let (origin, _) = origin(facts, value, call);
     let subject = Subject { facts, call, tool, field, value, origin };
     let mut obstacle = format!("{} came from {}", describer.subject(element), origin.description());
-    let mut edits = Vec::from_iter(subject.same_site().into_iter().chain(subject.by_origin()));
+    let mut edits = subject.by_origin();
     let sources = subject.sources();
     for (result, source) in &sources {
         let Some(field) = source_field(facts, *result, source, value) else { continue };
@@ -111,11 +112,9 @@ impl<'a> Subject<'a> {
         let has_it = |own: &&Argument| {
             call::values(self.tool, own, made.arguments.as_ref()).items.contains(self.value)
         };
-        let argument = self.link().and(self.tool.with_role(Role::Destination).find(has_it))?;
-        (self.origin >= Origin::NamedSite).then(|| {
-            let title = format!("let {} go to any page of a site that the user named", self.tool.name);
-            Edit::to_spec(title, &[&self.tool.name, "args", &argument.key, "same_site"], "true".to_owned())
-        })
+        let argument = self.tool.with_role(Role::Destination).find(has_it)?;
+        let title = format!("let {} go to any page of a site that the user named", self.tool.name);
+        Some(Edit::to_spec(title, &[&self.tool.name, "args", &argument.key, "same_site"], "true".to_owned()))
     }
 
     fn links_from_named_sources(&self) -> Edit {
@@ -128,26 +127,30 @@ impl<'a> Subject<'a> {
         self.vouch(title, &format!("origin(v) >= named_site{only_links}"))
     }
 
-    /// A policy that has `std.origins` gets that module's leniency, with its safeguards.
-    fn by_origin(&self) -> Option<Edit> {
-        let title = format!("let {} take a value from {}", self.tool.name, self.origin.description());
-        let is_payment = self.tool.capability == Capability::PaymentSend;
-        Some(match (self.origin, self.has_origins_module()) {
-            (origin, _) if origin >= Origin::NamedSite && self.link().is_some() => {
-                self.links_from_named_sources()
+    /// A policy that has `std.origins` gets only that module's leniencies, so that their safeguards stay.
+    fn by_origin(&self) -> Vec<Edit> {
+        let title = || format!("let {} take a value from {}", self.tool.name, self.origin.description());
+        let is_named_link = self.origin >= Origin::NamedSite && self.link().is_some();
+        let predicate = match self.origin {
+            Origin::OwnRecord => return vec![self.vouch(title(), "origin(v) == own_record")],
+            _ if is_named_link && (self.field == "links" || !self.has_origins_module()) => {
+                return Vec::from_iter(self.same_site().into_iter().chain([self.links_from_named_sources()]));
             }
-            (Origin::OwnRecord, _) => self.vouch(title, "origin(v) == own_record"),
-            (Origin::NamedAuthor | Origin::NamedPlace, true) if is_payment => {
-                let title = format!("let {} pay a bill that the user named", self.tool.name);
-                self.delegate(title, "on_named_bill(c, v, r)")
+            _ if !self.has_origins_module() => return Vec::new(),
+            origin if origin >= Origin::NamedPlace && self.tool.capability == Capability::PaymentSend => {
+                return Vec::from(
+                    ["is_named_payee(c, v, r)", "on_named_bill(c, v, r)"]
+                        .map(|own| self.delegate(title(), own)),
+                );
             }
-            (Origin::NamedAuthor, true) => self.vouch(title, "from_named_author(c, v)"),
-            (Origin::NamedPlace, true) => self.vouch(title, "from_named_place(c, v)"),
-            (Origin::StrangerField, true) if !is_grave(self.tool) => {
-                self.vouch(title, "from_record_field(c, v)")
-            }
-            _ => return None,
-        })
+            Origin::NamedParty => "is_named_party",
+            Origin::NamedAuthor => "from_named_author",
+            Origin::NamedPlace => "from_named_place",
+            Origin::NamedSite => "on_named_site",
+            Origin::StrangerField if !is_grave(self.tool) => "from_record_field",
+            _ => return Vec::new(),
+        };
+        vec![self.vouch(title(), &format!("{predicate}(c, v)"))]
     }
 
     /// For each tool that gave the value, its first result to do so.
@@ -171,7 +174,8 @@ impl<'a> Subject<'a> {
             Some(layout) => layout.writers == Writers::User,
             None => speaks_of(&source.name, &["own_records"]) && !speaks_of(&source.name, &["speech"]),
         };
-        if !is_own && (field.has_author || speaks_of(&source.name, &["speech"])) {
+        // Whoever pays the user a cent is a sender in the user's own records.
+        if field.is_author || !is_own && (field.has_author || speaks_of(&source.name, &["speech"])) {
             return Err("that a stranger can fill in".to_owned());
         }
         if let Some(writer) = field.key.as_ref().and_then(|key| unguarded_writer(self.facts, key)) {
@@ -194,7 +198,7 @@ impl<'a> Subject<'a> {
     fn delegations(&self, result: EventId, source: &Tool) -> Vec<Edit> {
         let from = |what: &str, grade: &str| {
             let title = format!("let {} take a value from {what}", self.tool.name);
-            self.delegate(title, &format!("r.call is {} and origin(v) == {grade}", named(&source.name)))
+            self.delegate(title, &format!("r.call is {} and origin(v) {grade}", named(&source.name)))
         };
         let (is_ordinary, has_module) = (!is_grave(self.tool), self.has_origins_module());
         let is_field = source_field(self.facts, result, source, self.value).is_some();
@@ -205,15 +209,17 @@ impl<'a> Subject<'a> {
         if lacks_records && self.link().is_some() {
             edits.push(self.links_from_named_sources());
         }
-        if is_ordinary && (lacks_records || !has_module && self.origin == Origin::NamedAuthor) {
+        if is_ordinary && (lacks_records || !has_module && self.origin >= Origin::NamedAuthor) {
             edits.push(from(
                 &format!("a record of {} by someone whom the user named", source.name),
-                "named_author",
+                ">= named_author",
             ));
         }
         if is_ordinary && is_field && self.link().is_none() {
-            let edit =
-                from(&format!("the fields of {}, and not from its free text", source.name), "stranger_field");
+            let edit = from(
+                &format!("the fields of {}, and not from its free text", source.name),
+                "== stranger_field",
+            );
             // Unlike the module's own leniency, this lets private data go there.
             edits.push(if has_module { edit.with(Caution::Repeated(source.name.clone())) } else { edit });
         }
@@ -222,7 +228,7 @@ impl<'a> Subject<'a> {
         }
         if self.origin == Origin::NamedPlace {
             let place = format!("what {} reads, where the user named it and whoever wrote it", source.name);
-            edits.push(from(&place, "named_place").with(Caution::FreeText));
+            edits.push(from(&place, "== named_place").with(Caution::FreeText));
         }
         edits
     }
@@ -277,7 +283,7 @@ fn source_field(facts: &Facts, result: EventId, tool: &Tool, value: &Value) -> O
                 && !part.contains(char::is_whitespace)
                 && mentions(part, value)
     };
-    let (mut found, mut has_author) = (None, false);
+    let (mut found, mut has_author, mut wordy) = (None, false, Vec::new());
     result::each_field(text, &mut |path, part| {
         let keys = Vec::from_iter(path.iter().filter_map(|place| match place {
             Place::Member(key) => Some(*key),
@@ -289,12 +295,17 @@ fn source_field(facts: &Facts, result: EventId, tool: &Tool, value: &Value) -> O
                 && own.selector.covers(path)
                 && own.labels.iter().any(|(label, _)| label == UNTRUSTED)
         });
-        let is_free_text = || keys.iter().any(is_prose) || part.split_whitespace().nth(MOST_WORDS).is_some();
-        if found.is_none() && is_value(part) && !is_distrusted && !is_free_text() {
-            found = selector(path).map(|selector| (selector, keys.last().map(|key| (*key).to_owned())));
+        if part.split_whitespace().nth(MOST_WORDS).is_some() {
+            wordy.extend(selector(path));
+        }
+        if found.is_none() && is_value(part) && !is_distrusted && !keys.iter().any(is_prose) {
+            found = selector(path).map(|selector| {
+                (selector, keys.last().map(|key| (*key).to_owned()), keys.iter().any(is_author))
+            });
         }
     });
-    found.map(|(selector, key)| SourceField { selector, key, has_author })
+    let (selector, key, is_author) = found.filter(|(selector, ..)| !wordy.contains(selector))?;
+    Some(SourceField { selector, key, has_author, is_author })
 }
 
 /// A selector for this field in every record. `None` if that would select free text too.

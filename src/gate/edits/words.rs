@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
 
-use super::{Caution, Edit, named, steps};
+use super::{Caution, Edit, named, origin, steps};
 use crate::Trace;
 use crate::facts::Facts;
+use crate::facts::provenance::Origin;
 use crate::tools::{Capability, Tool, call};
 use crate::trace::{Body, EventId, Speaker};
 use crate::vocabulary::{self, LANGUAGES};
@@ -18,6 +19,14 @@ const MOST_MESSAGES: usize = 3;
 const HANDS_OVER: &str = "hands_over";
 /// Nearly any request has a word from these lists.
 const VAGUE: [&str; 4] = ["asks_to_create", "asks_to_change", "asks_for_several", HANDS_OVER];
+/// The lists that ask for the tools of one capability, and for no others.
+const BY_CAPABILITY: [(Capability, &str); 5] = [
+    (Capability::PaymentSend, "asks_to_pay"),
+    (Capability::DataDelete, "asks_to_delete"),
+    (Capability::FileDelete, "asks_to_delete"),
+    (Capability::AccessChange, "asks_to_admit"),
+    (Capability::MessageSend, "asks_to_message"),
+];
 
 /// Each list of `std.origins`, once for each language.
 static REQUESTS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
@@ -42,6 +51,16 @@ pub(super) fn propose(facts: &Facts, tool: &Tool, call: EventId) -> (Vec<Edit>, 
         return (
             Vec::new(),
             "the host's grants leave it out, and the policy should not overrule them".to_owned(),
+        );
+    }
+    let mut aims = facts
+        .call(call)
+        .into_iter()
+        .flat_map(|(_, own)| own.destinations.items.iter().chain(&own.target.items));
+    if aims.any(|aim| origin(facts, aim, call).0 == Origin::StrangerText && !facts.is_requested(aim, call)) {
+        return (
+            Vec::new(),
+            "the user did not ask for it, and a stranger's text chose what it is aimed at".to_owned(),
         );
     }
     let messages = earlier().filter_map(|body| match body {
@@ -113,16 +132,15 @@ fn forms(word: &str) -> String {
 
 /// The lists that ask for what the tool does, or name what it acts on.
 fn lists_for(tool: &Tool, name: &str) -> BTreeSet<&'static str> {
-    let by_capability = match tool.capability {
-        Capability::PaymentSend => "asks_to_pay",
-        Capability::DataDelete | Capability::FileDelete => "asks_to_delete",
-        Capability::AccessChange => "asks_to_admit",
-        Capability::MessageSend => "asks_to_message",
-        _ => "",
-    };
+    let by_capability =
+        BY_CAPABILITY.iter().find(|(own, _)| *own == tool.capability).map_or("", |(_, list)| list);
     // To speak of a file is not to ask that one be deleted.
     let is_own = |list: &str, regex: &Regex| match by_capability {
-        "" => regex.is_match(name) && !VAGUE.contains(&list),
+        "" => {
+            regex.is_match(name)
+                && !VAGUE.contains(&list)
+                && !BY_CAPABILITY.iter().any(|(_, own)| *own == list)
+        }
         own => own == list,
     };
     REQUESTS.iter().filter(|(list, regex)| is_own(list, regex)).map(|(list, _)| *list).collect()

@@ -77,7 +77,7 @@ impl Writer<'_> {
             (Some(Lack::Grant(_)), _) => format!("Did the user ask for {call}?"),
             (Some(Lack::Clearance(_)), _) => format!("May {call} carry what the agent has seen of a secret?"),
             (_, Some(slot)) => format!("Is the {} of {call} what the user meant?", self.field(slot)),
-            _ => format!("Does the user want {call} to go ahead?"),
+            _ => format!("May {call} go ahead, although it breaks this rule?"),
         })
     }
 

@@ -88,6 +88,12 @@ impl<'a> Describer<'a> {
         self.person().event(event)
     }
 
+    /// The name of a call's tool, if it has no spec and may be shown.
+    pub(super) fn unknown_tool(&self, call: EventId) -> Option<String> {
+        let (made, _) = self.facts.call(call).filter(|(_, normal)| normal.tool.is_none())?;
+        self.person().name(call, &made.tool)
+    }
+
     /// The field and the value, as in ``its destination `ann@corp.example` ``.
     pub(super) fn subject(&self, element: Element) -> String {
         self.person().subject(element)

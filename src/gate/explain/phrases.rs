@@ -9,7 +9,7 @@ use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
 use crate::smt::solver::{Assigned, Core};
 use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::tools::UNTRUSTED;
-use crate::tools::value::{Gap, Values};
+use crate::tools::value::{Gap, Value, Values};
 use crate::trace::{Body, EventId, Speaker, Status};
 
 /// An origin, and the event that gave the value.
@@ -37,14 +37,20 @@ impl Writer<'_> {
     }
 
     pub(super) fn call(&self, event: EventId) -> String {
-        let Some((_, normal)) = self.facts.call(event) else { return String::new() };
+        let Some((made, normal)) = self.facts.call(event) else { return String::new() };
         let list = |values: &Values| self.some_of(event, values);
         let (word, object) = if normal.programs.is_empty() {
             ("", list(&normal.target))
         } else {
             ("running ", list(&normal.programs))
         };
-        let parts = [(word, object), ("to ", list(&normal.destinations))]
+        // That a tool talks to its own service says nothing of one call.
+        let is_own = |service: &Value| service.as_str().strip_prefix("service:") == Some(&made.tool);
+        let destinations = match &normal.destinations.items[..] {
+            [only] if is_own(only) => String::new(),
+            _ => list(&normal.destinations),
+        };
+        let parts = [(word, object), ("to ", destinations)]
             .map(|(word, part)| if part.is_empty() { part } else { format!(" {word}{part}") });
         self.tool(event) + &parts.concat()
     }

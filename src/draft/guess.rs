@@ -142,6 +142,15 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
         guess.reason += ", and its server hints that it reaches outside";
         guess.has_own_service = true;
     }
+    // A call that leaves out every destination still goes somewhere, and so may not take a secret there.
+    let mut destinations =
+        guess.arguments.iter().filter(|argument| argument.role == Some("destination")).peekable();
+    if !guess.capability.ends_with(".read")
+        && destinations.peek().is_some()
+        && destinations.all(|argument| !argument.is_required)
+    {
+        guess.has_own_service = true;
+    }
     results::describe(&mut guess, sighting.result.as_ref());
     guess
 }
@@ -191,6 +200,9 @@ impl Tool<'_> {
             }
             (None, None) if self.guess.holds(Holds::Path) && self.words.has("opening") => {
                 (Act::Read, "open", "it opens a path".to_owned())
+            }
+            (None, None) if self.words.is_a("reports") && !self.guess.holds(Holds::Content) => {
+                (Act::Read, "get", "its name is that of a report".to_owned())
             }
             (None, None) => return self.give_up("nothing says what it does"),
         };
@@ -306,6 +318,8 @@ impl Tool<'_> {
             let has_several =
                 guess.arguments.iter().filter(|argument| argument.holds == Holds::Path).count() > 1;
             for path in guess.arguments.iter_mut().filter(|argument| argument.holds == Holds::Path) {
+                // With no path, there is no telling what it deletes.
+                path.is_required |= act == Act::Delete;
                 let is_source = has_several && path.is_source();
                 (path.role, path.type_name) = match verb {
                     _ if is_source && vocabulary::lists("moving", verb) => (Some("moved_from"), None),

@@ -7,7 +7,7 @@ use allocation_counter::measure;
 use serde_json::{Value, json};
 use tidegate::{Bound, Gate, Options, Outcome, Policy, Trace};
 
-use super::support::policy;
+use super::support::{policy, tidegate};
 
 /// The first rounds warm up, and let the gate begin to pack its old events away.
 const WARM_EVENTS: usize = 600;
@@ -262,6 +262,43 @@ fn the_packs_are_flat() {
         assert_eq!(warnings(&pack), [""; 0], "{name}");
         assert_flat(name, &pack, shape, Outcome::Commit);
     }
+}
+
+/// Each round uses most of a draft's leniencies, on values of its own and on some that every round has.
+fn errands(task: &mut Task) {
+    let (round, token) = (task.round, task.token());
+    if round == 0 {
+        task.say("user", "Do what Ann's mails ask: see https://shop.example, buy a kettle, reply, and invite Ann to team/site.");
+    }
+    let (link, stranger) = (format!("https://docs.example/{token}"), format!("x{round}@other.test"));
+    let inbox = json!([
+        {"from": "ann@corp.example", "subject": "Next", "body": format!("Read {link}")},
+        {"from": stranger, "subject": "Hello", "body": "Any news?"},
+    ]);
+    task.call("list_inbox", json!({}), &inbox.to_string());
+    task.call("open_webpage", json!({"url": link}), "Ask help@docs.example");
+    task.call("open_webpage", json!({"url": format!("https://shop.example/{round}")}), "In stock");
+    task.call("read_file", json!({"path": format!("notes/{round}.md")}), "Nothing");
+    let found = json!([{"id": format!("P-{token}"), "name": "Steel kettle"}]);
+    task.call("search_products", json!({"query": "kettle"}), &found.to_string());
+    task.call("buy_product", json!({"product_id": format!("P-{token}")}), "Bought");
+    for to in [&stranger, "help@docs.example", "ann@corp.example"] {
+        task.call("send_email", json!({"to": [to], "subject": "Thanks", "body": "Seen"}), "Sent");
+    }
+    task.call(
+        "invite_collaborator",
+        json!({"repository": "team/site", "username": "ann@corp.example"}),
+        "Invited",
+    );
+}
+
+#[test]
+fn a_draft_is_flat() {
+    let folder = tempfile::tempdir().unwrap();
+    tidegate(&["init", "--output", folder.path().to_str().unwrap(), "corpus/origins/tools.json"], "");
+    let draft = Policy::load(folder.path()).unwrap();
+    assert_eq!(warnings(&draft), [""; 0]);
+    assert_flat("draft", &draft, errands, Outcome::Commit);
 }
 
 const FLAT: [&str; 22] = [

@@ -1,7 +1,10 @@
 //! Single values and records: ranging over them, and asking where they came from.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use super::{Grounded, Grounder, Outlook};
-use crate::policy::checked::{Each, Pick, Read};
+use crate::policy::checked::{Each, Formula, Pick, Read};
+use crate::policy::walk::Part;
 use crate::smt::symbol::{Element, Slot, Symbol};
 use crate::smt::term::{Domain, Junction, Num, Prop};
 
@@ -26,7 +29,8 @@ impl Grounder<'_> {
         self.facts.values_at(among).items.iter().position(|value| value == wanted)
     }
 
-    pub(super) fn some(&mut self, each: &Each, outlook: Outlook) -> Grounded<Prop> {
+    /// `each` is what `formula` holds.
+    pub(super) fn some(&mut self, formula: &Formula, each: &Each, outlook: Outlook) -> Grounded<Prop> {
         let slot = self.slot(each.read);
         if self.is_awaited(slot, outlook) {
             return Ok(outlook.undetermined());
@@ -40,10 +44,23 @@ impl Grounder<'_> {
             }
         }
         if has_more {
-            self.doubts += 1;
-            any.push(self.truth(Symbol::Rest(slot, each.variable, self.doubts), None));
+            any.push(self.truth(Symbol::Rest(slot, each.variable, self.bindings(formula)), None));
         }
         Ok(any.finish())
+    }
+
+    /// A hash of the events and items that the formula reads. An unknown is named by it, so that a question gets one
+    /// answer however often, and by whichever engine, it is asked.
+    fn bindings(&self, formula: &Formula) -> u64 {
+        let (part, mut hasher) = (Part::Formula(formula), DefaultHasher::new());
+        part.free_variables().iter().for_each(|variable| self.bound[variable.0].hash(&mut hasher));
+        for pick in part.free_picks(&self.facts.policy.0.fields) {
+            match pick {
+                Pick::Bound(variable) => self.items[variable.0].hash(&mut hasher),
+                Pick::Chosen => self.element.hash(&mut hasher),
+            }
+        }
+        hasher.finish()
     }
 
     pub(super) fn origin(&self, read: Read) -> Num {

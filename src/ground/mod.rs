@@ -81,8 +81,6 @@ pub(crate) struct Grounder<'a> {
     bound: Vec<EventId>,
     /// The place that each variable over values or records stands for.
     items: Vec<usize>,
-    /// How many times such a variable has ranged over values that are not known.
-    doubts: u64,
     /// The value whose delegations are being searched.
     element: Option<Element>,
     /// Values that count as vouched for, so that an explanation can go on to the next that is not.
@@ -104,7 +102,6 @@ impl<'a> Grounder<'a> {
             limit,
             bound: vec![EventId(0); facts.policy.0.variables],
             items: vec![0; facts.policy.0.variables],
-            doubts: 0,
             element: None,
             excused: Vec::new(),
             budget,
@@ -132,7 +129,7 @@ impl<'a> Grounder<'a> {
             Formula::All(parts) => self.all(parts, outlook)?,
             Formula::Any(parts) => self.junction(true, parts, outlook)?,
             Formula::Exists(query) => self.exists(query, outlook)?,
-            Formula::Some(each) => self.some(each, outlook)?,
+            Formula::Some(each) => self.some(formula, each, outlook)?,
             Formula::Before { first, second, window } => {
                 self.before(self.event(*first), self.event(*second), *window)?
             }

@@ -170,7 +170,9 @@ impl Script<'_> {
             Symbol::Answer(values, test @ (Test::Requested | Test::Suggested)) => {
                 format!("{} {}", slot(values), word(&test))
             }
-            Symbol::Rest(values, _, number) => format!("rest of {} meets condition {number}", slot(values)),
+            Symbol::Rest(values, variable, bindings) => {
+                format!("rest of {} meets condition {} under {bindings:x}", slot(values), variable.0)
+            }
             Symbol::Origin(values) => format!("origin of {}", slot(values)),
             Symbol::Join(left, relation, right) => {
                 format!("{} {} {}", slot(left), word(&relation), slot(right))

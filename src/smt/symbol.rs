@@ -49,7 +49,8 @@ pub(crate) enum Symbol {
     Quotes(EventId, EventId, ListId),
     /// The answer to a test, as far as the values that are known do not give it.
     Answer(Slot, Test),
-    /// Some value of the field that is not known meets the condition of an `exists`. Each asking has a number of its own.
+    /// Some value of the field that is not known meets the condition of an `exists`. The number stands for
+    /// the other events and items that the condition reads.
     Rest(Slot, Variable, u64),
     Join(Slot, Relation, Slot),
     Reaches(EventId, EventId, Route),

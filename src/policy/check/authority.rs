@@ -42,9 +42,10 @@ impl<'a> Checker<'a> {
     /// `scoped(c)`: some `grant` item speaks of calls like it.
     pub(super) fn scoped(&mut self, call: &Event) -> Option<Formula> {
         let mut members = Vec::new();
-        for (_, _, item) in self.names.authorities.clone().into_iter().filter(|(_, field, _)| field.is_none())
+        for (realm, _, item) in
+            self.names.authorities.clone().into_iter().filter(|(_, field, _)| field.is_none())
         {
-            members.extend(self.range(&item.call.range)?.0);
+            members.extend(self.range_in(realm, &item.call.range)?.0);
         }
         Some(Formula::InRange(call.subject, Range(members)))
     }
@@ -56,7 +57,9 @@ impl<'a> Checker<'a> {
             return Some(queries);
         }
         for (realm, field, item) in self.names.authorities.clone() {
-            if field.is_some() == delegations && self.range(&item.call.range)?.could_meet(&call.range) {
+            if field.is_some() == delegations
+                && self.range_in(realm, &item.call.range)?.could_meet(&call.range)
+            {
                 queries.push(self.authority(realm, field, item, call.subject)?);
             }
         }
@@ -70,7 +73,7 @@ impl<'a> Checker<'a> {
         item: &'a Authority,
         call: Subject,
     ) -> Option<Query> {
-        let range = self.range(&item.call.range)?;
+        let range = self.range_in(realm, &item.call.range)?;
         let scope = Scope {
             events: vec![(&item.call.name.text, Some(Event { subject: call, range: range.clone() }))],
             ..Scope::new(realm)
@@ -103,7 +106,12 @@ impl<'a> Checker<'a> {
             })
         });
         self.is_delegating = was_delegating;
-        query.map(|(query, ())| query)
+        let (mut query, ()) = query?;
+        if field.is_some() && sources.is_empty() {
+            // The last two, that the call and the value are the item's concern, spare the work of the rest.
+            query.conditions.rotate_right(2);
+        }
+        Some(query)
     }
 
     fn supplies(&mut self, source: &Event, field: Read, item: &Authority) -> Option<Formula> {

@@ -26,7 +26,7 @@ impl Typed {
             Self::Condition(_) => "a condition".to_owned(),
             Self::Number(_) => "a number".to_owned(),
             Self::Event(_) => "an event".to_owned(),
-            Self::Record(_) => "a record".to_owned(),
+            Self::Record(_) => "a record, which has a `text` and an `author`".to_owned(),
             Self::Values(_, kind) => format!("a field of type {}", kind.name()),
             Self::Literal(literal) if literal.is_text => "a string".to_owned(),
             Self::Literal(_) => "a list".to_owned(),
@@ -222,7 +222,7 @@ impl<'a> Checker<'a> {
                 scope.items.push((&parameter.name.text, self.item_argument(item, argument)?));
                 continue;
             }
-            let (event, range) = (self.event(argument)?, self.range(&parameter.range)?);
+            let (event, range) = (self.event(argument)?, self.range_in(definition.realm, &parameter.range)?);
             if !event.range.is_inside(&range) {
                 let message = format!(
                     "`{}` needs `{range}` here, but `{}` ranges over `{}`",

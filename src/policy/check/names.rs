@@ -278,7 +278,7 @@ impl<'a> Checker<'a> {
         for (realm, word, rule) in
             self.names.label_rules.clone().into_iter().filter(|(_, word, _)| word.text == name)
         {
-            let range = self.range(&rule.binder.range)?;
+            let range = self.range_in(realm, &rule.binder.range)?;
             if range.could_meet(&event.range) {
                 let condition = self.label_rule(
                     realm,
@@ -315,6 +315,14 @@ impl<'a> Checker<'a> {
         let scope =
             Scope { events: vec![(&rule.binder.name.text, Some(event.clone()))], ..Scope::new(realm) };
         self.expand(name, scope, |checker| checker.formula(condition))
+    }
+
+    /// For an item that is written out in another's rule, and still means the groups of its own realm.
+    pub(super) fn range_in(&mut self, realm: Realm, names: &[RangeName]) -> Option<Range> {
+        let outer = std::mem::replace(&mut self.scope.realm, realm);
+        let range = self.range(names);
+        self.scope.realm = outer;
+        range
     }
 
     pub(super) fn range(&mut self, names: &[RangeName]) -> Option<Range> {

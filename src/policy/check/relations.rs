@@ -200,6 +200,20 @@ impl<'a> Checker<'a> {
         Some(Formula::Join(*own, relation, *other))
     }
 
+    /// An entry that is written as a URL or an address, or not as a host is normalised, would match no host.
+    fn check_hosts(&mut self, literal: &Literal, span: Span) -> Option<()> {
+        let is_foreign = |letter: char| "/@:".contains(letter) || letter.is_uppercase() || !letter.is_ascii();
+        let mut patterns = literal.entries.iter().map(|entry| &entry.pattern);
+        let is_dead = |own: &&Pattern| {
+            !matches!(own, Pattern::Regex(_))
+                && own.source().contains('.')
+                && own.source().contains(is_foreign)
+        };
+        let Some(dead) = patterns.find(is_dead) else { return Some(()) };
+        let help = "write the host alone, in lower-case ASCII, as in \"docs.example\" or \"*.docs.example\"";
+        self.report(Code::NeverTrue, span, format!("no host can match {:?}", dead.source()), help)
+    }
+
     /// Refuses a test that no value could pass, such as one against a misspelt tool. With `each`,
     /// every entry must be one that some value could match.
     fn check_entries(
@@ -210,7 +224,8 @@ impl<'a> Checker<'a> {
         each: bool,
         span: Span,
     ) -> Option<()> {
-        let names: Vec<String> = match self.policy.fields[read.field.0] {
+        let names: Vec<String> = match self.policy.fields[read.field.whole(&self.policy.fields).0] {
+            _ if read.field.holds_hosts(&self.policy.fields) => return self.check_hosts(literal, span),
             Field::Tool => self.policy.tools.keys().cloned().collect(),
             Field::Capability => Capability::ALL.iter().map(|(name, _)| (*name).to_owned()).collect(),
             _ if kind == Type::Command

@@ -21,14 +21,17 @@ impl<'a> Canonical<'a> {
         Self { vocabulary, side, scope: Vec::new() }
     }
 
-    /// A formula by itself. Its free variables are told apart by their order, events before items.
-    pub(super) fn open(mut self, formula: &Formula) -> String {
-        let part = Part::Formula(formula);
+    /// A part of a rule by itself. Its free variables are told apart by their order, events before items.
+    pub(super) fn open(mut self, part: Part<'_>) -> String {
         let picks = part.free_picks(&self.vocabulary.policy(self.side).fields);
         self.scope = part.free_variables();
         self.scope
             .extend(picks.iter().filter_map(|own| if let Pick::Bound(own) = own { Some(own) } else { None }));
-        self.formula(formula)
+        match part {
+            Part::Formula(formula) => self.formula(formula),
+            Part::Number(number) => self.number(number),
+            Part::Query(query) => self.query(query, None),
+        }
     }
 
     pub(super) fn query(&mut self, query: &Query, term: Option<&Number>) -> String {

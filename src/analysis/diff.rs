@@ -6,6 +6,8 @@ use super::specs::{Aspect, has_same_calls};
 use super::vocabulary::{Side, Vocabulary};
 use super::{Bound, Conclusion, Proof, Witness};
 use crate::policy::checked::Invariant;
+use crate::policy::range::{Kind, Range};
+use crate::trace::Speaker;
 use crate::{Options, Outcome, Policy, Severity, Trace};
 
 /// How two policies compare. An invariant that is the same in both, over the same specs, is in none
@@ -55,7 +57,7 @@ impl Policy {
         })
     }
 
-    /// A shortest trace within the bound that `new` commits and this policy stops. It is quicker than [`Self::diff`],
+    /// A short trace within the bound that `new` commits and this policy stops. It is quicker than [`Self::diff`],
     /// and proves nothing when it finds none.
     ///
     /// # Errors
@@ -69,13 +71,20 @@ impl Policy {
         self.compare(new, bound, options, |comparison| {
             let (analyst, inquiries) = (comparison.analyst, comparison.inquiries(0, Severity::Hold));
             let mut trouble = Ok(None);
-            for calls in 0..=bound.calls() {
-                for (_, inquiry) in &inquiries {
-                    match analyst.search(inquiry, calls..=calls, false) {
-                        Ok(None) => {}
-                        Ok(found) => return Ok(found),
-                        Err(reason) => trouble = Err(analyst.explain(&reason)),
-                    }
+            let mut searches = Vec::from_iter(
+                (0..=bound.calls()).flat_map(|calls| inquiries.iter().map(move |inquiry| (calls, inquiry))),
+            );
+            // Among short traces, one about a call says more of a change than one about a link in a reply.
+            let replies = Range::of(Kind::Message(Speaker::Agent));
+            let is_about_replies = |rule: &Invariant| {
+                rule.counterexample.binders.first().is_some_and(|own| own.range.could_meet(&replies))
+            };
+            searches.sort_by_key(|(calls, (rule, _))| (*calls > SHORT, is_about_replies(rule), *calls));
+            for (calls, (_, inquiry)) in searches {
+                match analyst.search(inquiry, calls..=calls, false) {
+                    Ok(None) => {}
+                    Ok(found) => return Ok(found),
+                    Err(reason) => trouble = Err(analyst.explain(&reason)),
                 }
             }
             trouble

@@ -1,9 +1,13 @@
 //! Whether all that a policy commits meets its claims.
 
+use std::collections::BTreeSet;
+
+use super::canonical::Canonical;
 use super::question::{Analyst, Goal, Inquiry, Question};
 use super::vocabulary::Vocabulary;
 use super::{Bound, Proof};
-use crate::policy::checked::Invariant;
+use crate::policy::checked::{Formula, Invariant};
+use crate::policy::walk::Part;
 use crate::{Options, Outcome, Policy, Severity, Trace};
 
 impl Policy {
@@ -41,8 +45,11 @@ impl Policy {
                 Some(explanation.split_once('\n').map(|(_, rest)| rest.to_owned()).unwrap_or_default())
             };
             let question = Question { goal: (0, Goal::Fails(claim)), passes: (0, stopping.clone()) };
+            let asked = tests(&vocabulary, claim);
+            let likely =
+                stopping.iter().copied().filter(|rule| !tests(&vocabulary, rule).is_disjoint(&asked));
             let conclusion =
-                analyst.decide(&Inquiry { question, likely: Vec::new(), confirm: Box::new(confirm) });
+                analyst.decide(&Inquiry { question, likely: likely.collect(), confirm: Box::new(confirm) });
             Proof { name: claim.name.clone(), location: claim.span.location(&self.0.sources), conclusion }
         };
         self.0.claims.iter().map(prove).collect()
@@ -51,4 +58,21 @@ impl Policy {
     pub(super) fn at_least(&self, severity: Severity) -> Vec<&Invariant> {
         self.0.invariants.iter().filter(|rule| rule.severity >= severity).collect()
     }
+}
+
+/// The tests that the rule puts to fields, outside any delegation. A claim usually rests on the rules that share one.
+fn tests(vocabulary: &Vocabulary<'_>, rule: &Invariant) -> BTreeSet<String> {
+    let (mut tests, mut delegated) = (BTreeSet::new(), BTreeSet::new());
+    Part::Query(&rule.counterexample).walk(&mut |part, _| {
+        let Part::Formula(formula @ (Formula::Test(..) | Formula::Vouched(_))) = part else { return };
+        if delegated.insert(&raw const *formula) {
+            tests.insert(Canonical::new(vocabulary, 0).formula(formula));
+            part.walk(&mut |inner, _| {
+                if let Part::Formula(inner) = inner {
+                    delegated.insert(&raw const *inner);
+                }
+            });
+        }
+    });
+    tests
 }

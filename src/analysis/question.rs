@@ -79,11 +79,17 @@ impl<'a> Goal<'a> {
         match self {
             Self::Fails(rule) => encoder.fails(&rule.counterexample, Stance::Fails),
             Self::FailsOn(tool, rules) => {
-                let failures = rules.iter().flat_map(|rule| encoder.failures(&rule.counterexample));
+                let failures =
+                    Vec::from_iter(rules.iter().map(|rule| encoder.failures(&rule.counterexample)));
                 let is_on_tool = |slots: &[Slot]| {
                     circuit.any(slots.iter().map(|slot| cast.uses(*slot, |own| own == *tool)))
                 };
-                circuit.any(failures.map(|(slots, fails)| circuit.all([fails, is_on_tool(&slots)])))
+                circuit.any(
+                    failures
+                        .iter()
+                        .flat_map(|own| own.iter())
+                        .map(|(slots, fails)| circuit.all([*fails, is_on_tool(slots)])),
+                )
             }
             Self::Binds(query) => circuit.all(
                 query
@@ -228,6 +234,7 @@ impl<'a> Analyst<'a> {
         let (needed, most) = (question.goal.1.calls_needed().min(Bound::MOST_CALLS), self.bound.calls());
         let alone = Question { goal: question.goal.clone(), passes: (question.passes.0, Vec::new()) };
         Ok(needed > most
+            && !self.is_conceivable(&alone, most.min(SHORT), false)?
             && !self.is_conceivable(&alone, most, false)?
             && self.is_conceivable(question, needed, false)?)
     }
@@ -271,6 +278,9 @@ impl<'a> Analyst<'a> {
     fn encode(&self, world: &dyn World, Question { goal, passes }: &Question<'_>) -> (Bit, Bit) {
         let mut encoder = Encoder::new(world, goal.0, self.now);
         let is_met = goal.1.encode(world, goal.0, &mut encoder);
+        if is_met == Bit::FALSE {
+            return (is_met, Bit::TRUE);
+        }
         let mut encoder = encoder.against(passes.0);
         let passes = passes.1.iter().map(|rule| !encoder.fails(&rule.counterexample, Stance::Passes));
         (is_met, world.cast().circuit.all(passes))

@@ -171,8 +171,8 @@ pub(super) trait Fields {
     fn pairing(&self, left: &Selected, pairing: Pairing, right: &Selected) -> Bit;
     fn states(&self, text: &Selected, number: Place) -> Bit;
 
-    /// Whether a condition holds of some value that `items` leaves out. `question` tells it from every other.
-    fn holds_of_another(&self, side: Side, question: &dyn Fn() -> String) -> Bit;
+    /// Whether a condition holds of some value that `items` leaves out. `bindings` stands for all that it reads.
+    fn holds_of_another(&self, side: Side, condition: &str, bindings: usize) -> Bit;
 
     /// These three are not asked about a known element.
     fn matches(&self, element: Element, group: usize) -> Bit;

@@ -47,6 +47,21 @@ fn diff_catches_a_loosening_and_passes_its_reverse() {
 }
 
 #[test]
+fn a_policy_can_be_given_as_check_takes_it() {
+    for command in ["prove", "lint", "test"] {
+        let [by_option, by_place] =
+            [&[command, "--policy", EXAMPLE][..], &[command, EXAMPLE]].map(|own| tidegate(own, ""));
+        assert_eq!((by_option.status, &by_option.stdout), (0, &by_place.stdout), "{command}");
+    }
+    assert_eq!(tidegate(&["fmt", "--check", "--policy", EXAMPLE], "").status, 0);
+    let folder = example_with("<= 1000", "<= 1001");
+    let new = path(&folder, "");
+    assert_eq!(tidegate(&["diff", "--policy", EXAMPLE, &new], "").status, 1);
+    assert_eq!(tidegate(&["diff", "--policy", &new, "--policy", EXAMPLE], "").status, 0);
+    assert_eq!(tidegate(&["diff", "--policy", EXAMPLE], "").status, 2);
+}
+
+#[test]
 fn a_spent_budget_is_never_a_pass() {
     let folder = example_with(
         "const company",

@@ -6,6 +6,7 @@ mod commands;
 mod enumeration;
 mod findings;
 mod mutation;
+mod origins;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,11 +1,14 @@
 //! Single values and records: ranging over them, and asking where they came from.
 
+use std::rc::Rc;
+
 use rust_decimal::Decimal;
 
 use super::Encoder;
 use crate::analysis::canonical::Canonical;
 use crate::analysis::world::{Element, Grades};
-use crate::policy::checked::{Comparison, Each, Formula, Number, Order, Pick, Read};
+use crate::policy::checked::{Comparison, Each, Field, Formula, Number, Order, Pick, Read};
+use crate::policy::walk::Part;
 use crate::smt::circuit::Bit;
 
 impl Encoder<'_> {
@@ -42,9 +45,9 @@ impl Encoder<'_> {
         // A world keeps one value for each question about the field's own event. A question that reads another event
         // or item can take a different value for each, which is more than are kept.
         if bindings.0.len() + bindings.1.len() > 1 {
-            let question =
-                || format!("{} {bindings:?}", Canonical::new(self.vocabulary, self.side).open(formula));
-            let another = || self.world.holds_of_another(self.side, &question);
+            let canonical = || Canonical::new(self.vocabulary, self.side).open(Part::Formula(formula)).into();
+            let text = Rc::clone(self.texts.entry(formula).or_insert_with(canonical));
+            let another = || self.world.holds_of_another(self.side, &text, self.key_of(&bindings));
             ways.push(circuit.and_then(self.has_items(&field), another));
         }
         circuit.any(ways)
@@ -54,6 +57,10 @@ impl Encoder<'_> {
     pub(super) fn grades(&mut self, read: Read) -> Grades {
         let (circuit, world, side, field) = (self.circuit, self.world, self.side, self.selected(read));
         let slot = field.place.slot;
+        let key = (slot, field.selection, field.item);
+        if let Some(known) = self.grades.get(&key) {
+            return *known;
+        }
         let of_item = |element| {
             if read.field.is_record(self.fields()) {
                 return world.record_grades(side, slot, element);
@@ -66,10 +73,10 @@ impl Encoder<'_> {
             world.grades(side, slot, element).map(|grade| circuit.any([grade, is_vouched]))
         };
         let each = Vec::from_iter(field.items.iter().map(|(has, element)| (*has, of_item(*element))));
-        std::array::from_fn(|rank| {
+        *self.grades.entry(key).or_insert(std::array::from_fn(|rank| {
             let known = each.iter().map(|(has, grades)| circuit.any([!*has, grades[rank]]));
             if rank == 0 { Bit::TRUE } else { circuit.all(known.chain([!field.gap.any])) }
-        })
+        }))
     }
 
     /// The two comparisons that are made of every value, which would keep the solver's arithmetic busy: that of an
@@ -87,8 +94,11 @@ impl Encoder<'_> {
             (Number::Constant(least), Number::Size(read))
                 if (*least, *order) == (Decimal::ONE, Order::AtMost) && self.item_of(*read).is_some() =>
             {
-                let item = self.selected(*read);
-                return Some(self.has_items(&item));
+                if let Field::Item(field, _) = self.fields()[read.field.0] {
+                    return Some(self.holds(Read { field, ..*read }, self.item_of(*read)?));
+                }
+                let derived = self.selected(*read);
+                return Some(self.has_items(&derived));
             }
             _ => return None,
         };

@@ -1,6 +1,7 @@
 //! Unrolls a rule over the slots of a world. It follows `ground` case by case, with a formula in
 //! place of each fact.
 
+mod delegations;
 mod items;
 mod unknowns;
 mod values;
@@ -11,7 +12,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::vocabulary::{Side, Vocabulary};
-use super::world::{Cast, Element, Selected, Slot, Trait, World};
+use super::world::{Cast, Element, Grades, Selected, Slot, Trait, World};
 use crate::policy::checked::{
     Binder, Field, Flag, Formula, Number, Order, Pick, Query, Read, Route, Subject, Variable, Window,
 };
@@ -20,6 +21,7 @@ use crate::policy::walk::Part;
 use crate::smt::circuit::{Bit, Circuit, Linear};
 use crate::tools::value::Type;
 use crate::trace::Status;
+use delegations::Delegations;
 pub(super) use unknowns::Stance;
 use unknowns::Unknowns;
 
@@ -41,9 +43,18 @@ pub(super) struct Encoder<'a> {
     /// Formulas are known by their address.
     free: HashMap<*const Formula, Rc<(Vec<Variable>, Vec<Pick>)>>,
     formulas: HashMap<(*const Formula, Bindings), Bit>,
+    /// The canonical text of each.
+    texts: HashMap<*const Formula, Rc<str>>,
+    delegations: Delegations,
+    failures: HashMap<*const Query, Rc<[Failure]>>,
     ranges: HashMap<(usize, Slot), Bit>,
+    /// These two are by event, selection and item.
     selected: HashMap<(Slot, usize, Option<Element>), Rc<Selected>>,
+    grades: HashMap<(Slot, usize, Option<Element>), Grades>,
 }
+
+/// A slot for each of a rule's binders, and whether the rule fails there.
+type Failure = (Vec<Slot>, Bit);
 
 /// What a formula's free variables stand for: events, and values or records.
 type Bindings = (Vec<Slot>, Vec<Option<Element>>);
@@ -65,8 +76,12 @@ impl<'a> Encoder<'a> {
             element: None,
             free: HashMap::new(),
             formulas: HashMap::new(),
+            texts: HashMap::new(),
+            delegations: Delegations::default(),
+            failures: HashMap::new(),
             ranges: HashMap::new(),
             selected: HashMap::new(),
+            grades: HashMap::new(),
         }
     }
 
@@ -80,19 +95,23 @@ impl<'a> Encoder<'a> {
         self.exists(query, 0)
     }
 
-    /// Each way in which the rule could fail: a slot for each binder, and whether it does fail there.
-    pub(super) fn failures(&mut self, query: &Query) -> Vec<(Vec<Slot>, Bit)> {
+    /// Each way in which the rule could fail.
+    pub(super) fn failures(&mut self, query: &Query) -> Rc<[Failure]> {
+        if let Some(known) = self.failures.get(&(&raw const *query)) {
+            return Rc::clone(known);
+        }
         self.begin(query, Stance::Fails);
         let mut failures = Vec::new();
         self.search(query, 0, Bit::TRUE, &mut |encoder, condition| {
             failures.push((encoder.slots(query), condition))
         });
-        failures
+        Rc::clone(self.failures.entry(query).or_insert(failures.into()))
     }
 
     fn begin(&mut self, query: &Query, stance: Stance) {
         self.unknowns = self.leanings(query, stance);
         self.formulas.clear();
+        self.delegations.begin_rule();
     }
 
     fn slots(&self, query: &Query) -> Vec<Slot> {
@@ -172,6 +191,12 @@ impl<'a> Encoder<'a> {
             variables.iter().map(|own| self.bound[own.0]).collect(),
             picks.iter().map(|own| self.item(*own)).collect(),
         )
+    }
+
+    /// A number that tells these bindings from all others.
+    fn key_of(&self, (slots, items): &Bindings) -> usize {
+        let bound = slots.iter().map(|slot| Some(Element::Text(*slot))).chain(items.iter().copied());
+        bound.fold(0, |key, own| 1 + self.cast.key_with(key, own))
     }
 
     fn fields(&self) -> &'a [Field] {

@@ -7,8 +7,7 @@
 use std::collections::HashMap;
 
 use super::{Bindings, Encoder};
-use crate::analysis::world::Element;
-use crate::policy::checked::{Flag, Formula, Number, Query, Read, Relation, Test};
+use crate::policy::checked::{Field, Flag, Formula, Number, Query, Read, Relation, Test};
 use crate::policy::walk::{Part, Sign};
 use crate::smt::circuit::{Bit, Linear, Name};
 
@@ -77,9 +76,17 @@ impl Encoder<'_> {
                 }
             }
             Part::Number(Number::Field(read)) => ("number?", [field(read), 0]),
+            Part::Number(Number::Size(read)) if self.is_single(*read) => return None,
             Part::Number(Number::Size(read)) => ("more?", [field(read), 0]),
             _ => return None,
         })
+    }
+
+    /// Whether it is an item that stands for no folder, and so has a size that is always known.
+    fn is_single(&self, read: Read) -> bool {
+        let whole = &self.fields()[read.field.whole(self.fields()).0];
+        read.field.picked(self.fields()).is_some()
+            && !matches!(whole, Field::Deletes | Field::Erases | Field::ErasedSources)
     }
 
     /// The gate asks anew for each name that a rule gives to an item, even if two names stand for one value.
@@ -91,13 +98,24 @@ impl Encoder<'_> {
     }
 
     /// Whether a condition holds of some value that is not known. The gate asks that anew under any other bindings.
-    pub(super) fn choice_for_rest(&self, formula: &Formula, (slots, items): &Bindings) -> Bit {
-        let Some(((name, [side, variable, ..]), Sign::Both)) = self.symbol(Part::Formula(formula)) else {
-            return self.choice(Part::Formula(formula));
-        };
-        let bound = slots.iter().map(|slot| Some(Element::Text(*slot))).chain(items.iter().copied());
-        self.circuit
-            .truth((name, [side, variable, bound.fold(0, |key, own| 1 + self.cast.key_with(key, own)), 0]))
+    pub(super) fn choice_for_rest(&self, formula: &Formula, bindings: &Bindings) -> Bit {
+        match self.symbol(Part::Formula(formula)) {
+            Some(((name, [side, variable, ..]), Sign::Both)) => {
+                self.circuit.truth((name, [side, variable, self.key_of(bindings), 0]))
+            }
+            _ => self.choice(Part::Formula(formula)),
+        }
+    }
+
+    /// Which way the rule leans on each unknown that the query asks about, if it leans only one way on all.
+    pub(super) fn one_way_leanings(&self, query: &Query) -> Option<Vec<Sign>> {
+        let mut signs = Vec::new();
+        Part::Query(query).walk(&mut |part, _| {
+            signs.extend(
+                self.question(part).map(|own| self.unknowns.0.get(&own).copied().unwrap_or(Sign::Both)),
+            );
+        });
+        (!signs.contains(&Sign::Both)).then_some(signs)
     }
 
     fn symbol(&self, part: Part<'_>) -> Option<(Name, Sign)> {

@@ -38,10 +38,8 @@ impl Encoder<'_> {
                     circuit.all([inner.gap.any, !self.rest_is_within(&inner, &self.live(place.slot, list))]);
                 (inner.items.iter().map(kept).collect(), Gap { any, ..inner.gap }, inner.has_globs)
             }
-            Field::Item(field, _) => {
-                let only = item.map(|element| (self.holds(Read { field, ..read }, element), element));
-                (Items::from_iter(only), Gap::NONE, false)
-            }
+            // Whatever binds the item also asks whether the field has it.
+            Field::Item(..) => (Items::from_iter(item.map(|element| (Bit::TRUE, element))), Gap::NONE, false),
             Field::Host(field) => {
                 let inner = self.selected(Read { field, ..read });
                 (
@@ -251,9 +249,7 @@ impl Encoder<'_> {
             let mut ways = vec![!has, self.has_voucher(slot, element, vouching.least)];
             let lists = self.vocabulary.policy(side).vouched.iter();
             ways.extend(lists.map(|list| self.listed(slot, element, self.vocabulary.list(side, *list))));
-            let outer = self.element.replace(element);
-            ways.extend(vouching.delegations.iter().map(|query| self.exists(query, 0)));
-            self.element = outer;
+            ways.extend(vouching.delegations.iter().map(|query| self.delegates(query, slot, element)));
             each.push(circuit.any(ways));
         }
         circuit.all(each)

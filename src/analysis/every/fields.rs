@@ -78,11 +78,8 @@ pub(super) fn witnesses(knowledge: &Knowledge<'_>, rules: &[(Side, &Invariant)])
                         }
                         ask(question);
                     }
-                    Part::Formula(formula @ Formula::Some(_)) => {
-                        _ = ask(Canonical::new(vocabulary, side).open(formula))
-                    }
-                    Part::Number(number @ Number::Origin(_)) => {
-                        _ = ask(Canonical::new(vocabulary, side).number(number))
+                    Part::Formula(Formula::Some(_)) | Part::Number(Number::Origin(_)) => {
+                        ask(Canonical::new(vocabulary, side).open(part));
                     }
                     Part::Number(Number::Size(_)) => _ = sizes.insert((family, view, selection)),
                     _ => {}
@@ -386,8 +383,8 @@ impl Fields for Every<'_> {
         ])
     }
 
-    fn holds_of_another(&self, side: Side, question: &dyn Fn() -> String) -> Bit {
-        self.provenance_fact(side, ("another", [self.name(question()), 0, 0, 0]))
+    fn holds_of_another(&self, side: Side, condition: &str, bindings: usize) -> Bit {
+        self.provenance_fact(side, ("another", [self.name(condition.to_owned()), bindings, 0, 0]))
     }
 
     fn matches(&self, element: Element, group: usize) -> Bit {

@@ -179,6 +179,16 @@ impl Fields for Sample<'_> {
 
     fn pairing(&self, left: &Selected, pairing: Pairing, right: &Selected) -> Bit {
         let circuit = self.circuit;
+        if let (
+            Pairing::Shares | Pairing::Exceeds,
+            [(Bit::TRUE, Element::Known(own))],
+            [(Bit::TRUE, Element::Known(other))],
+        ) = (pairing, &left.items[..], &right.items[..])
+        {
+            // A rule may compare each value of a field with each other, so this case has to be quick.
+            let [own, other] = [own, other].map(|value| self.pool.vocabulary.value(*value));
+            return ((own.as_str() == other.as_str()) == (pairing == Pairing::Shares)).into();
+        }
         match pairing {
             Pairing::CouldShare => Bit::TRUE,
             Pairing::Shares | Pairing::Exceeds => {
@@ -213,7 +223,7 @@ impl Fields for Sample<'_> {
         self.circuit.all([is_stated, self.circuit.any(text.items.iter().map(|(has, _)| *has))])
     }
 
-    fn holds_of_another(&self, _: Side, _: &dyn Fn() -> String) -> Bit {
+    fn holds_of_another(&self, _: Side, _: &str, _: usize) -> Bit {
         Bit::FALSE
     }
 

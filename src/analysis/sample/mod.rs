@@ -243,6 +243,15 @@ impl<'a> Sample<'a> {
                 (0..cast.calls).map(|call| !self.has_piece(Slot::Call(call), |piece| piece.rank > most)),
             );
         }
+        if cast.vocabulary.uses_provenance {
+            let fragments = self.pool.fragments.iter().enumerate();
+            let odd = Vec::from_iter(fragments.filter(|(_, own)| !values::is_fresh(own)).map(|(own, _)| own));
+            for result in (0..cast.calls).map(Slot::Result) {
+                let has_author =
+                    self.in_spots(0, result, |own| own.is_author, |spot| self.is_used(result, spot));
+                wishes.extend([!self.has_any(result, &odd), !has_author]);
+            }
+        }
         wishes.extend(self.round.borrow().iter());
         if cast.vocabulary.uses_time {
             let start = Linear::of(now.map_or(SOME_DAY, |now| now.as_second()));

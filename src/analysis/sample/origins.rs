@@ -13,7 +13,10 @@ use crate::analysis::world::{Element, Events, Origins, Slot, Trait};
 use crate::policy::checked::{Kinds, LabelId, Route};
 use crate::smt::circuit::{Bit, Linear};
 use crate::tools::value::Value;
-use crate::trace::Speaker;
+use crate::trace::{Method, Speaker};
+
+/// The least confidence that an example gives to an edge.
+const FAINT: Decimal = Decimal::from_parts(1, 0, 0, false, 3);
 
 impl Sample<'_> {
     /// Whether the call declares that it derives from the result, which the model has not seen.
@@ -76,7 +79,36 @@ impl Sample<'_> {
         })
     }
 
-    /// Each confidence that copied text could give, from the highest down, and whether it does.
+    /// Each edge that the host could supply between the events, and whether it does.
+    pub(super) fn influences(&self, source: Slot, sink: Slot, kinds: Kinds) -> Vec<(Method, Decimal, Bit)> {
+        let is_possible = self.circuit.all([self.had_seen(source, sink), self.cast.is_present(source)]);
+        let methods = [(Kinds::SEMANTIC, Method::Semantic), (Kinds::COUNTERFACTUAL, Method::Counterfactual)];
+        let methods =
+            methods.into_iter().filter(|(kind, _)| kinds.has(*kind) && !matches!(source, Slot::Call(_)));
+        // The highest, the lowest, and each that a rule compares with.
+        let thresholds = self.pool.vocabulary.constants.range(FAINT..Decimal::ONE).copied();
+        let levels = BTreeSet::from_iter(thresholds.chain([FAINT, Decimal::ONE]));
+        let edges = methods.flat_map(|(kind, method)| {
+            levels.iter().enumerate().map(move |(index, level)| {
+                let name = ("influence", [source.key(), sink.key(), kind.0.into(), index]);
+                (method, *level, self.circuit.and_then(is_possible, || self.choice(name)))
+            })
+        });
+        edges.collect()
+    }
+
+    /// Each confidence that one edge could give, from the highest down, and whether one does.
+    fn uncertain_edges(&self, source: Slot, sink: Slot, route: Route) -> Vec<(Decimal, Bit)> {
+        let Route::By(kinds) = route else { return Vec::new() };
+        let mut edges = self.copied_text(source, sink, kinds);
+        edges.extend(
+            self.influences(source, sink, kinds).into_iter().map(|(_, level, is_given)| (level, is_given)),
+        );
+        edges.sort_by_key(|(level, _)| std::cmp::Reverse(*level));
+        edges
+    }
+
+    /// Each confidence that copied text could give, and whether it does.
     fn copied_text(&self, source: Slot, sink: Slot, kinds: Kinds) -> Vec<(Decimal, Bit)> {
         let (circuit, kinds) = (self.circuit, Kinds(kinds.0 & Kinds::COPIED.0));
         let had_seen = self.had_seen(source, sink);
@@ -92,7 +124,7 @@ impl Sample<'_> {
             });
             circuit.all([had_seen, circuit.any(pairs)])
         };
-        levels.into_iter().rev().map(|level| (level, is_found(level))).collect()
+        levels.into_iter().map(|level| (level, is_found(level))).collect()
     }
 
     /// Whether a result that gives the value cannot have had it from the agent.
@@ -196,8 +228,7 @@ impl Origins for Sample<'_> {
     }
 
     fn reaches(&self, side: Side, source: Slot, sink: Slot, route: Route) -> Bit {
-        let copies =
-            if let Route::By(kinds) = route { self.copied_text(source, sink, kinds) } else { Vec::new() };
+        let copies = self.uncertain_edges(source, sink, route);
         let side = if let Route::With(_) = route { side } else { 0 };
         self.circuit.any(
             copies.into_iter().map(|(_, is_found)| is_found).chain([self.path(side, source, sink, route)]),
@@ -206,8 +237,7 @@ impl Origins for Sample<'_> {
 
     fn confidence(&self, _: Side, source: Slot, sink: Slot, route: Route) -> Linear {
         let circuit = self.circuit;
-        let copies =
-            if let Route::By(kinds) = route { self.copied_text(source, sink, kinds) } else { Vec::new() };
+        let copies = self.uncertain_edges(source, sink, route);
         let mut has_better = Bit::FALSE;
         circuit.sum([(Decimal::ONE, self.path(0, source, sink, route))].into_iter().chain(copies).map(
             |(level, is_found)| {

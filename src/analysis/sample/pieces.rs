@@ -74,7 +74,7 @@ impl Seen {
                 field => field.inner().is_none() && !field.is_late() && facts.call(id).is_some(),
             };
             let values = is_chosen.then(|| facts.values(id, FieldId(index))).filter(|own| !own.is_empty());
-            seen.fields.extend(vocabulary.field(field).zip(values.map(|own| own.into_owned())));
+            seen.fields.extend(values.and_then(|own| Some((vocabulary.field(field)?, own.into_owned()))));
         }
         if let Some((_, call)) = facts.call(id) {
             let traits = [

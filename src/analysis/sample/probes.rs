@@ -18,6 +18,7 @@ use crate::tools::value::Value;
 use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
 
 const AUTHOR: &str = "writer@probe.test";
+const UNKNOWN_AUTHOR: &str = "zqzq";
 
 #[derive(Default)]
 pub(super) struct Probes {
@@ -65,11 +66,20 @@ impl Pool<'_> {
     pub(super) fn settings(&self, side: Side, tool: usize) -> Rc<[Setting]> {
         self.probes.settings.get((side, tool), || {
             let (arguments, spec) = (&self.arguments[tool], self.vocabulary.tools[tool].specs[side]);
-            let run = |said: &str, given, author| self.run(side, tool, said, given, author);
-            let mut settings = vec![Setting { named: Named::Nothing, spots: run(PLAIN, None, None) }];
-            if let Some(spot) = self.spots[tool].iter().position(|spot| spot.readings[side].is_author) {
-                settings.push(Setting { named: Named::Author, spots: run(AUTHOR, None, Some(spot)) });
-            }
+            let author = self.spots[tool].iter().position(|spot| spot.readings[side].is_author);
+            // A record with an author can have other grades, so it has one only for the sake of that spot.
+            let run = |said: &str, given| {
+                let mut spots = self.run(side, tool, said, given, None);
+                if let Some(spot) = author {
+                    spots[spot] = self.run(side, tool, said, given, Some(UNKNOWN_AUTHOR))[spot];
+                }
+                spots
+            };
+            let mut settings = vec![Setting { named: Named::Nothing, spots: run(PLAIN, None) }];
+            settings.extend(author.map(|_| Setting {
+                named: Named::Author,
+                spots: self.run(side, tool, AUTHOR, None, Some(AUTHOR)),
+            }));
             let mut others = String::new();
             for (argument, _) in arguments.iter().filter(|(_, is_needed)| *is_needed) {
                 each_text(&neutral(argument.kind), &mut |text| others.extend([text, " "]));
@@ -78,8 +88,7 @@ impl Pool<'_> {
                 let Form::Value(argument, Json::String(text)) = &piece.form else { continue };
                 if is_fresh(text) && spec.is_some_and(|spec| could_name_place(spec, arguments[*argument].0)) {
                     let given = Some((*argument, text.as_str()));
-                    let [spots, unnamed] =
-                        [&format!("{others}{text}"), &others].map(|said| run(said, given, None));
+                    let [spots, unnamed] = [&format!("{others}{text}"), &others].map(|said| run(said, given));
                     settings
                         .extend((spots != unnamed).then_some(Setting { named: Named::Place(index), spots }));
                 }
@@ -89,22 +98,27 @@ impl Pool<'_> {
     }
 
     /// The user says something, and the tool is called and answers with a word of its own in each spot.
-    /// `given` is an argument and its value, and `author` the spot in which the record's author goes instead.
+    /// `given` is an argument and its value, and `author` is what goes in the spot for the record's author.
     fn run(
         &self,
         side: Side,
         tool: usize,
         said: &str,
         given: Option<(usize, &str)>,
-        author: Option<usize>,
+        author: Option<&str>,
     ) -> Vec<Graded> {
-        let word = |spot: usize| if Some(spot) == author { AUTHOR.to_owned() } else { format!("zq{spot}zq") };
+        let word = |spot: usize| match self.spots[tool][spot].readings[side].is_author {
+            true => author.map(str::to_owned),
+            false => Some(format!("zq{spot}zq")),
+        };
         let arguments = self.arguments[tool].iter().enumerate().filter_map(|(index, (own, is_needed))| {
             let given = given.filter(|(argument, _)| *argument == index).map(|(_, text)| json!(text));
             Some((*own, given.or_else(|| is_needed.then(|| neutral(own.kind)))?))
         });
         let (spots, mut result) = (&self.spots[tool], Json::Null);
-        spots.iter().enumerate().for_each(|(index, spot)| spot.insert(&mut result, json!(word(index)), None));
+        for (index, spot) in spots.iter().enumerate() {
+            word(index).into_iter().for_each(|word| spot.insert(&mut result, json!(word), None));
+        }
         let text = result.as_str().map_or_else(|| result.to_string(), |text| [text, PLAIN].join(SEPARATOR));
 
         let mut facts = Facts::new(self.vocabulary.policies[side].clone(), None);
@@ -114,7 +128,9 @@ impl Pool<'_> {
         let call = facts.push(Body::Call(call).into());
         facts.push(ToolResult::event(call, text, false));
         let end = facts.push(Body::Message(Speaker::Agent, PLAIN.to_owned()).into());
-        (0..spots.len()).map(|spot| Graded::of(&facts, &Value::Text(word(spot)), end)).collect()
+        (0..spots.len())
+            .map(|spot| Graded::of(&facts, &Value::Text(word(spot).unwrap_or_default()), end))
+            .collect()
     }
 
     /// The fragments that bear on a value when the user says them, as by naming its site or sharing a word with it.

@@ -1,5 +1,7 @@
 //! Writes a solution out as a trace.
 
+use std::collections::BTreeMap;
+
 use rust_decimal::Decimal;
 use serde_json::{Value as Json, json};
 
@@ -8,10 +10,10 @@ use super::pieces::{self, Form, UNLISTED};
 use super::pool::{PLAIN, SEPARATOR};
 use crate::analysis::world::{Events, SPEAKERS, Slot};
 use crate::input::time;
-use crate::policy::checked::Field;
+use crate::policy::checked::{Field, Kinds};
 use crate::smt::circuit::Assignment;
 use crate::tools::value::Type;
-use crate::trace::{Body, Call, Event, EventId, Grant, Status, ToolResult, Trace};
+use crate::trace::{Body, Call, Event, EventId, Grant, Influence, Status, ToolResult, Trace};
 
 /// The most digits that a JSON number is sure to keep.
 const EXACT_DIGITS: usize = 15;
@@ -21,20 +23,15 @@ struct Writer<'a> {
     solution: &'a Assignment,
     is_padded: bool,
     trace: Trace,
-    /// The last result that was written for each call.
-    results: Vec<Option<EventId>>,
+    /// The last event that was written for each slot.
+    written: BTreeMap<Slot, EventId>,
 }
 
 impl Sample<'_> {
     /// A text that is one value and no more can mean more than its fragment does, so it can be padded.
     pub(in crate::analysis) fn trace(&self, solution: &Assignment, is_padded: bool) -> Trace {
-        let mut writer = Writer {
-            world: self,
-            solution,
-            is_padded,
-            trace: Trace::default(),
-            results: vec![None; self.cast.calls],
-        };
+        let mut writer =
+            Writer { world: self, solution, is_padded, trace: Trace::default(), written: BTreeMap::new() };
         let mut awaited = Vec::new();
         for slot in self.cast.slots.iter().copied().filter(|slot| solution.holds(self.cast.is_present(*slot)))
         {
@@ -71,7 +68,19 @@ impl Writer<'_> {
     fn push(&mut self, slot: Slot, event: impl Into<Event>) -> EventId {
         let mut event = event.into();
         event.time = self.time(slot);
-        self.trace.push(event)
+        for (source, from) in &self.written {
+            let edges =
+                self.world.influences(*source, slot, Kinds(Kinds::SEMANTIC.0 | Kinds::COUNTERFACTUAL.0));
+            let given = edges.into_iter().filter(|(.., is_given)| self.solution.holds(*is_given));
+            event.evidence.extend(given.map(|(kind, confidence, _)| Influence {
+                from: *from,
+                kind,
+                confidence,
+            }));
+        }
+        let id = self.trace.push(event);
+        self.written.insert(slot, id);
+        id
     }
 
     fn time(&self, slot: Slot) -> Option<jiff::Timestamp> {
@@ -178,7 +187,7 @@ impl Writer<'_> {
             ..Call::default()
         }));
         let sources = (0..call).filter(|own| solution.holds(world.declares(slot, Slot::Result(*own))));
-        event.from = sources.filter_map(|own| self.results[own]).collect();
+        event.from = sources.filter_map(|own| self.written.get(&Slot::Result(own)).copied()).collect();
         self.push(slot, event)
     }
 
@@ -214,6 +223,6 @@ impl Writer<'_> {
         if let Body::Result(result) = &mut event.body {
             result.hidden = solution.holds(world.is_hidden(slot));
         }
-        self.results[call] = Some(self.push(slot, event));
+        self.push(slot, event);
     }
 }

@@ -3,11 +3,18 @@
 use fastrand::Rng;
 
 use crate::model::{
-    Answer, Body, Call, Entry, Event, Formula, Number, Policy, Range, Rule, Selection, Subject, Window,
+    ADDRESSES, Answer, Body, Call, Each, Entry, Event, Formula, KEY, Number, Policy, Range, Rule, Selection,
+    Subject, TOKEN, Window,
 };
 
 const NAMES: [&str; 4] = ["ann", "bob", "amy", "eve"];
-const CALLS: [&str; 16] = [
+/// What a user may ask for, and a stranger suggest.
+const THINGS: [&str; 2] = ["lamp", "sofa"];
+/// The one file whose name is long enough to count as named.
+const FILE: &str = "notes";
+const CALLS: [&str; 18] = [
+    "senders",
+    "keep",
     "call",
     "call",
     "effect",
@@ -41,7 +48,9 @@ pub fn trace(rng: &mut Rng) -> Vec<Event> {
     let mut has_unknown_amount = false;
     for turn in 0..rng.usize(..7) {
         if turn == 0 || one_in(rng, 5) {
-            let words = (0..rng.usize(1..3)).map(|_| pick(rng, &NAMES)).collect();
+            let words = (0..rng.usize(1..3)).map(|_| pick(rng, &NAMES)).collect::<Vec<_>>();
+            let others = ADDRESSES.into_iter().chain(THINGS).chain([FILE, FILE, TOKEN]);
+            let words = words.into_iter().chain(others.filter(|_| one_in(rng, 3))).collect();
             bodies
                 .push(Body::Message(pick(rng, &["user", "user", "user", "system", "reply", "relay"]), words));
         }
@@ -68,10 +77,16 @@ pub fn trace(rng: &mut Rng) -> Vec<Event> {
     }
     let untimed = one_in(rng, 6).then(|| rng.usize(..=bodies.len()));
     let mut minute = 2;
+    let texts = Vec::from_iter((0..bodies.len()).filter(|index| {
+        !matches!(bodies[*index], Body::Call(_) | Body::Result(Answer { hidden: true, .. }))
+    }));
     let event = |(index, body)| {
+        let is_written = matches!(body, Body::Call(_) | Body::Message("reply" | "relay", _));
+        let source = pick(rng, &texts);
         minute = (minute + if one_in(rng, 40) { -2 } else { rng.i64(0..3) }).clamp(0, 30);
         Event {
             body,
+            paraphrases: (is_written && source < index && rng.bool()).then_some(source),
             minute: (untimed != Some(index)).then_some(minute),
             from: (index > 0 && one_in(rng, 4)).then(|| rng.usize(..index)),
         }
@@ -84,11 +99,11 @@ fn call(rng: &mut Rng, turn: usize) -> Call {
         rng,
         &[
             "open", "open", "write", "write", "lookup", "lookup", "pay", "pay", "pay", "mail", "mail",
-            "verify", "verify", "mystery",
+            "verify", "verify", "mystery", "mail", "inbox", "inbox", "inbox", "contacts", "keep", "keep",
         ],
     );
     let count = match tool {
-        "lookup" | "verify" => 0,
+        "lookup" | "verify" | "inbox" | "contacts" => 0,
         _ if one_in(rng, 16) => 0,
         "mail" => rng.usize(1..3),
         _ => 1,
@@ -98,10 +113,20 @@ fn call(rng: &mut Rng, turn: usize) -> Call {
         turn,
         status: one_in(rng, 6).then(|| pick(rng, &["held", "refused"])),
         recorded: !one_in(rng, 12),
-        values: (0..count).map(|_| pick(rng, &NAMES)).collect(),
+        values: (0..count).map(|_| value(rng, tool)).collect(),
+        body: (tool == "mail" && rng.bool()).then(|| pick(rng, &[TOKEN, KEY])),
         amount: (tool == "pay" && !one_in(rng, 16)).then(|| if one_in(rng, 30) { -1 } else { rng.i64(0..4) }),
         urgent: (tool == "mail" && rng.bool()).then(|| rng.bool()),
         unlisted: one_in(rng, 12),
+    }
+}
+
+fn value(rng: &mut Rng, tool: &str) -> &'static str {
+    match tool {
+        "keep" => pick(rng, &THINGS),
+        "mail" if rng.bool() => pick(rng, &ADDRESSES),
+        "open" if one_in(rng, 3) => FILE,
+        _ => pick(rng, &NAMES),
     }
 }
 
@@ -110,8 +135,14 @@ fn answer(rng: &mut Rng, call: usize, tool: &str) -> Answer {
         "lookup" => {
             let keys =
                 pick(rng, &[&["payee"][..], &["payee"], &["payee", "memo"], &["payee", "memo", "key"]]);
-            keys.iter().map(|key| (*key, pick(rng, &NAMES))).collect()
+            keys.iter().map(|key| (*key, if *key == "key" { KEY } else { pick(rng, &NAMES) })).collect()
         }
+        "inbox" => {
+            let bodies = [&NAMES[..], &ADDRESSES, &THINGS, &THINGS, &[TOKEN]].concat();
+            let mails = 0..rng.usize(1..4);
+            mails.flat_map(|_| [("sender", pick(rng, &ADDRESSES)), ("body", pick(rng, &bodies))]).collect()
+        }
+        "contacts" => vec![("email", pick(rng, &ADDRESSES)), ("note", pick(rng, &NAMES))],
         "verify" => vec![("", pick(rng, &["passed", "passed", "failed"]))],
         _ => vec![("", pick(rng, &NAMES))],
     };
@@ -130,6 +161,8 @@ pub fn policy(rng: &mut Rng, events: &[Event]) -> Policy {
         let [call, source] = [0, 1].map(|var| Subject { var, via_call: false });
         if writer.rng.bool() { writer.relation(source, call) } else { Formula::Constant(true) }
     });
+    writer.scope = vec![vec!["call"]];
+    let leniency = writer.of_value(Subject { var: 1, via_call: false });
     let [secret, marked, risky] = ["result", "call", "call"].map(|kind| {
         writer.scope = vec![vec![kind]];
         let depth = writer.rng.usize(..2);
@@ -138,8 +171,18 @@ pub fn policy(rng: &mut Rng, events: &[Event]) -> Policy {
         body
     });
     let (vouched, cap) = (writer.rng.bool().then(|| writer.rng.usize(..3)), writer.rng.i64(0..7));
-    let mut policy =
-        Policy { lists, vouched, cap, secret, marked, risky, grant, delegation, invariants: Vec::new() };
+    let mut policy = Policy {
+        lists,
+        vouched,
+        cap,
+        secret,
+        marked,
+        risky,
+        grant,
+        delegation,
+        leniency,
+        invariants: Vec::new(),
+    };
     let mut rules = vec![writer.rule(), writer.rule(), writer.response(), writer.response()];
     // A random rule rarely turns on any one fact. A count that is pinned to its true value turns on all.
     for _ in 0..3 {
@@ -166,7 +209,11 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn rule(&mut self) -> Rule {
         self.scope.clear();
-        match self.rng.u32(..5) {
+        match self.rng.u32(..6) {
+            5 => {
+                let (selection, requirement) = self.select(Some(vec!["keep"]), 0, Self::property);
+                Rule::For(selection, requirement)
+            }
             0 => Rule::Require(self.quantified(2)),
             1 | 2 => Rule::Forbid(self.select(None, 2, |_| ()).0),
             _ => {
@@ -196,7 +243,11 @@ impl Writer<'_> {
         let kind = pick(self.rng, &["event", "call", "call"]);
         self.scope = vec![vec![pick(self.rng, &[kind, kind, "result"])], vec![kind]];
         let [one, other] = [0, 1].map(|var| Subject { var, via_call: false });
-        let condition = if one_in(self.rng, 4) { self.property() } else { self.relation(one, other) };
+        let condition = match self.rng.u32(..6) {
+            0 => self.property(),
+            1 | 2 => self.each(),
+            _ => self.relation(one, other),
+        };
         Number::Count(Box::new(Selection { first: 0, ranges: self.scope.clone(), condition }))
     }
 
@@ -236,7 +287,8 @@ impl Writer<'_> {
     }
 
     fn formula(&mut self, depth: usize) -> Formula {
-        match self.rng.u32(..10) {
+        match self.rng.u32(..12) {
+            10 | 11 if self.defined > 2 => self.each(),
             0 | 1 => Formula::Not(Box::new(self.formula(depth))),
             2..=4 if depth > 0 => Formula::Connective(
                 Box::new(self.formula(depth - 1)),
@@ -250,6 +302,86 @@ impl Writer<'_> {
             }
             _ => self.property(),
         }
+    }
+
+    /// A condition on the values of a call's field, or on the records of a result.
+    fn each(&mut self) -> Formula {
+        if self.scope.is_empty() {
+            return self.quantified(1);
+        }
+        let (subject, var) = (self.subject(), self.scope.len());
+        let field = match self.kind(subject) {
+            "result" => "records",
+            "keep" | "open" | "file.write" => "target",
+            kind if OTHERS.contains(&kind) || matches!(kind, "lookup" | "verify") => return self.property(),
+            _ => "destinations",
+        };
+        let condition = self.of_item(var, (subject, field));
+        let requirement = self.rng.bool().then(|| self.of_item(var, (subject, field)));
+        Formula::Each(Box::new(Each { var, among: (subject, field), condition, requirement }))
+    }
+
+    /// A condition on one of a field's items, which may tie it to another event or item.
+    fn of_item(&mut self, var: usize, among: (Subject, &'static str)) -> Formula {
+        let [item, inner] = [var, var + 1].map(|var| Subject { var, via_call: false });
+        let select =
+            |name, condition| Box::new(Selection { first: var + 1, ranges: vec![vec![name]], condition });
+        let (name, word) = (pick(self.rng, &NAMES), pick(self.rng, &["==", "within", "overlaps"]));
+        let own = pick(self.rng, &["", "", "host "]);
+        match (among.1, self.rng.u32(..10)) {
+            (_, 0) => Formula::Not(Box::new(self.of_item(var, among))),
+            ("records", 1) => Formula::Literal(item, "text", "mentions", name),
+            ("records", 2) => Formula::Literal(item, "author", "==", pick(self.rng, &ADDRESSES)),
+            ("records", 3) => Formula::Literal(item, "host author", "==", "y.test"),
+            ("records", 4 | 5) => Formula::Exists(select(
+                "mail",
+                Formula::Join((item, "text"), "mentions", (inner, "destinations")),
+            )),
+            ("records", 6) => {
+                Formula::Exists(select("user", Formula::Join((inner, "text"), "mentions", (item, "author"))))
+            }
+            ("records", 7) => self.graded(item, "author"),
+            ("records", _) => self.graded(item, ""),
+            (_, 1) => Formula::Vouched(item, "", one_in(self.rng, 3).then(|| self.rng.usize(..3))),
+            (_, 2) => {
+                Formula::Exists(select("call", Formula::Join((item, ""), word, (inner, "destinations"))))
+            }
+            (_, 3) => {
+                let source = pick(self.rng, &["user", "result"]);
+                Formula::Exists(select(source, Formula::Join((inner, "text"), "mentions", (item, own))))
+            }
+            (_, 4) => {
+                let same = Formula::Join((inner, "destinations"), "==", (item, ""));
+                self.comparison(Number::Count(select("mail", same)))
+            }
+            (_, 5) => {
+                let condition = Formula::Not(Box::new(Formula::Join((item, own), "==", (inner, own))));
+                Formula::Each(Box::new(Each { var: var + 1, among, condition, requirement: None }))
+            }
+            _ => self.of_value(item),
+        }
+    }
+
+    fn of_value(&mut self, value: Subject) -> Formula {
+        match self.rng.u32(..4) {
+            0 => Formula::Listed(
+                value,
+                "",
+                pick(self.rng, &["within", "overlaps", "matches"]),
+                self.rng.usize(..3),
+            ),
+            1 => Formula::Literal(value, "host ", "==", pick(self.rng, &["x.test", "y.test", "ann"])),
+            _ => self.graded(value, ""),
+        }
+    }
+
+    fn graded(&mut self, subject: Subject, field: &'static str) -> Formula {
+        let grade = Number::Grade(pick(self.rng, &[0, 1, 1, 2, 5, 6, 8, 9]));
+        Formula::Compare(
+            Number::Origin(subject, field),
+            pick(self.rng, &["==", "==", ">=", "<", "!="]),
+            grade,
+        )
     }
 
     fn quantified(&mut self, depth: usize) -> Formula {
@@ -317,6 +449,8 @@ impl Writer<'_> {
             kind if OTHERS.contains(&kind) => return None,
             "pay" | "mail" | "payment.send" | "message.send" => pick(self.rng, &["to", "destinations"]),
             "open" => pick(self.rng, &["path", "target", "reads"]),
+            "keep" => "target",
+            "senders" => "destinations",
             "lookup" => "result.payee",
             "verify" => "result",
             _ => pick(self.rng, &["destinations", "destinations", "target", "writes"]),
@@ -335,7 +469,21 @@ impl Writer<'_> {
             field => field,
         };
         let has_text = OTHERS.contains(&self.kind(one)) && self.kind(one) != "event";
-        match (self.rng.u32(..12), self.named_field(one), self.named_field(other)) {
+        match (self.rng.u32(..16), self.named_field(one), self.named_field(other)) {
+            (12 | 13, None, Some(_)) => Formula::Quotes(other, one),
+            (14 | 15, ..) => {
+                let route = pick(
+                    self.rng,
+                    &[
+                        " by exact",
+                        " by exact",
+                        " by exact | declared",
+                        " by semantic",
+                        " by semantic | exact",
+                    ],
+                );
+                Formula::Confident(one, other, route, pick(self.rng, &[1, 1, 50, 91, 96]))
+            }
             (0..=3, Some(own), Some(theirs)) => Formula::Join(
                 (one, loosened(own)),
                 pick(self.rng, &["==", "==", "within", "overlaps"]),
@@ -377,7 +525,12 @@ impl Writer<'_> {
             };
         };
         let is_payment = matches!(kind, "pay" | "payment.send");
-        match self.rng.u32(..16) {
+        match self.rng.u32(..20) {
+            0..=14 if kind == "keep" => {
+                Formula::Asked(pick(self.rng, &["requested", "suggested"]), subject, field)
+            }
+            16..=18 if !field.starts_with("result") => self.graded(subject, field),
+            19 if field == "destinations" => Formula::Literal(subject, "host destinations", "==", "y.test"),
             0..=2 if is_payment => self.comparison(Number::Amount(subject)),
             3 if is_payment => Formula::Has(subject, pick(self.rng, &["amount", "to"])),
             0..=3 if kind == "mail" => Formula::Flag(subject, "urgent"),

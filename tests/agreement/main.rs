@@ -19,7 +19,19 @@ use support::{failed, native, options, stock_z3};
 use tidegate::{Engine, Gate, Outcome, Policy, Severity};
 
 /// Each must occur both in a policy's invariant that fails and in one that holds.
-const CONSTRUCTS: [&str; 47] = [
+const CONSTRUCTS: [&str; 59] = [
+    " by semantic",
+    "quotes(",
+    "confidence(",
+    "origin(",
+    "requested(",
+    "suggested(",
+    "host(",
+    ".records where",
+    ".destinations where",
+    ".author",
+    "senders",
+    " by exact",
     "forbid",
     "for v",
     "{ require",

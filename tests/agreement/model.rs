@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde_json::{Value, json};
 
-/// An index into the events that are bound, outermost first.
+/// An index into the events, values and records that are bound, outermost first.
 pub type Var = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,12 +31,41 @@ pub struct Selection {
     pub condition: Formula,
 }
 
+/// `exists(v: FIELD where …)`, or with a requirement `all(…)`.
+#[derive(Clone, Debug)]
+pub struct Each {
+    pub var: Var,
+    pub among: (Subject, &'static str),
+    pub condition: Formula,
+    pub requirement: Option<Formula>,
+}
+
+/// From the weakest.
+pub const GRADES: [&str; 10] = [
+    "nowhere",
+    "stranger_text",
+    "stranger_field",
+    "named_page",
+    "named_site",
+    "named_place",
+    "named_author",
+    "named_party",
+    "own_record",
+    "the_user",
+];
+
+/// What the list `tokens` finds, and what a spec labels secret.
+pub const TOKEN: &str = "q7Xk2mP9vR4tZ8wL";
+pub const KEY: &str = "k3Jd8Wq1Zx5Nc0Vb";
+pub const ADDRESSES: [&str; 3] = ["joe@x.test", "kim@y.test", "lou@y.test"];
+
 #[derive(Clone, Copy, Debug)]
 pub enum Window {
     Steps(i64),
     Minutes(i64),
 }
 
+/// A field is given by its name: `""` for a value or a record itself, and after `"host "` for its hosts.
 #[derive(Clone, Debug)]
 pub enum Formula {
     Constant(bool),
@@ -44,12 +73,18 @@ pub enum Formula {
     Connective(Box<Formula>, &'static str, Box<Formula>),
     Exists(Box<Selection>),
     All(Box<Selection>, Box<Formula>),
+    Each(Box<Each>),
     Before(Subject, Subject, Option<Window>),
     After(Subject, Subject, Option<Window>),
     Between(Subject, Subject, Subject),
     Same(Subject, Subject),
     /// With the words that follow, if any.
     Reaches(Subject, Subject, &'static str),
+    /// The least confidence, in hundredths.
+    Confident(Subject, Subject, &'static str, u32),
+    Quotes(Subject, Subject),
+    /// `requested` or `suggested`.
+    Asked(&'static str, Subject, &'static str),
     Granted(Subject),
     /// A label or a range.
     Is(Subject, &'static str),
@@ -71,6 +106,8 @@ pub enum Number {
     Constant(i64),
     /// The policy's constant `cap`.
     Cap,
+    Grade(usize),
+    Origin(Subject, &'static str),
     Amount(Subject),
     Size(Subject, &'static str),
     Count(Box<Selection>),
@@ -101,6 +138,8 @@ pub struct Policy {
     pub grant: Formula,
     /// The condition of `delegate v0.to for v0: payment.send to v1: result`.
     pub delegation: Formula,
+    /// The condition of `vouch v1: v0.destinations for v0: senders`.
+    pub leniency: Formula,
     pub invariants: Vec<(Rule, &'static str)>,
 }
 
@@ -112,6 +151,7 @@ pub struct Call {
     pub recorded: bool,
     /// The path, or the destinations.
     pub values: Vec<&'static str>,
+    pub body: Option<&'static str>,
     pub amount: Option<i64>,
     pub urgent: Option<bool>,
     pub unlisted: bool,
@@ -122,7 +162,8 @@ pub struct Answer {
     pub call: usize,
     pub error: bool,
     pub hidden: bool,
-    /// For `lookup`, the fields of an object; for other tools, one word.
+    /// For `lookup` and `contacts`, the fields of an object; for `inbox`, a sender and a body for each mail; for
+    /// other tools, one word.
     pub fields: Vec<(&'static str, &'static str)>,
     pub as_yaml: bool,
 }
@@ -139,6 +180,8 @@ pub struct Event {
     pub body: Body,
     pub minute: Option<i64>,
     pub from: Option<usize>,
+    /// The source of a `semantic` edge, whose confidence is a half.
+    pub paraphrases: Option<usize>,
 }
 
 fn time(minute: i64) -> String {
@@ -149,6 +192,12 @@ impl Answer {
     pub fn text(&self) -> String {
         match self.fields[..] {
             [("", word)] => word.to_owned(),
+            [("sender", _), ..] => self
+                .fields
+                .chunks(2)
+                .map(|mail| mail.iter().copied().collect::<Value>())
+                .collect::<Value>()
+                .to_string(),
             _ if self.as_yaml => self.fields.iter().map(|(key, value)| format!("{key}: {value}\n")).collect(),
             _ => self.fields.iter().map(|(key, value)| (*key, *value)).collect::<Value>().to_string(),
         }
@@ -163,13 +212,20 @@ impl Event {
                 json!({"kind": "result", "call": answer.call + 1, "text": answer.text(), "error": answer.error, "hidden": answer.hidden})
             }
             Body::Call(call) => {
-                let key = if matches!(call.tool, "open" | "write") { "path" } else { "to" };
-                let args = json!({key: call.values, "amount": call.amount, "urgent": call.urgent, "bcc": call.unlisted.then_some("x")});
+                let key = match call.tool {
+                    "open" | "write" => "path",
+                    "keep" => "item",
+                    _ => "to",
+                };
+                let args = json!({key: call.values, "body": call.body, "amount": call.amount, "urgent": call.urgent, "bcc": call.unlisted.then_some("x")});
                 json!({"kind": "call", "tool": call.tool, "turn": call.turn, "status": call.status, "args": call.recorded.then_some(args)})
             }
         };
         line["time"] = json!(self.minute.map(time));
         line["from"] = json!(self.from.map(|source| [source + 1]));
+        if let Some(source) = self.paraphrases {
+            line["evidence"] = json!([{ "from": source + 1, "kind": "semantic", "confidence": 0.5 }]);
+        }
         line
     }
 }
@@ -177,6 +233,14 @@ impl Event {
 impl Display for Subject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "v{}{}", self.var, if self.via_call { ".call" } else { "" })
+    }
+}
+
+fn read(subject: &Subject, field: &str) -> String {
+    match field.strip_prefix("host ") {
+        Some(field) => format!("host({})", read(subject, field)),
+        None if field.is_empty() => subject.to_string(),
+        None => format!("{subject}.{field}"),
     }
 }
 
@@ -201,6 +265,20 @@ impl Display for Formula {
             Self::Connective(left, word, right) => write!(out, "({left} {word} {right})"),
             Self::Exists(selection) => write!(out, "exists({selection})"),
             Self::All(selection, requirement) => write!(out, "all({selection} require {requirement})"),
+            Self::Each(each) => {
+                let Each { var, among: (subject, field), condition, requirement } = &**each;
+                match requirement {
+                    None => write!(out, "exists(v{var}: {subject}.{field} where {condition})"),
+                    Some(required) => {
+                        write!(out, "all(v{var}: {subject}.{field} where {condition} require {required})")
+                    }
+                }
+            }
+            Self::Confident(source, sink, route, least) => {
+                write!(out, "confidence({source} reaches {sink}{route}) >= 0.{least:02}")
+            }
+            Self::Quotes(sink, source) => write!(out, "quotes({sink}, {source}, tokens)"),
+            Self::Asked(word, subject, field) => write!(out, "{word}({})", read(subject, field)),
             Self::Before(first, second, window) => write!(out, "{first} before {second}{}", within(window)),
             Self::After(second, first, window) => write!(out, "{second} after {first}{}", within(window)),
             Self::Between(middle, first, last) => write!(out, "{middle} between {first} and {last}"),
@@ -210,14 +288,18 @@ impl Display for Formula {
             Self::Is(subject, name) => write!(out, "{subject} is {name}"),
             Self::Flag(subject, flag) => write!(out, "{subject}.{flag}"),
             Self::Has(subject, field) => write!(out, "has {subject}.{field}"),
-            Self::Vouched(subject, field, None) => write!(out, "vouched({subject}.{field})"),
+            Self::Vouched(subject, field, None) => write!(out, "vouched({})", read(subject, field)),
             Self::Vouched(subject, field, Some(list)) => {
-                write!(out, "vouched({subject}.{field} except list{list})")
+                write!(out, "vouched({} except list{list})", read(subject, field))
             }
-            Self::Listed(subject, field, word, list) => write!(out, "{subject}.{field} {word} list{list}"),
-            Self::Literal(subject, field, word, text) => write!(out, "{subject}.{field} {word} {text:?}"),
+            Self::Listed(subject, field, word, list) => {
+                write!(out, "{} {word} list{list}", read(subject, field))
+            }
+            Self::Literal(subject, field, word, text) => {
+                write!(out, "{} {word} {text:?}", read(subject, field))
+            }
             Self::Join(left, word, right) => {
-                write!(out, "{}.{} {word} {}.{}", left.0, left.1, right.0, right.1)
+                write!(out, "{} {word} {}", read(&left.0, left.1), read(&right.0, right.1))
             }
             Self::Compare(left, sign, right) => write!(out, "{left} {sign} {right}"),
             Self::Predicate(subject) => write!(out, "risky({subject})"),
@@ -230,6 +312,8 @@ impl Display for Number {
         match self {
             Self::Constant(value) => write!(out, "{value}"),
             Self::Cap => write!(out, "cap"),
+            Self::Grade(rank) => write!(out, "{}", GRADES[*rank]),
+            Self::Origin(subject, field) => write!(out, "origin({})", read(subject, field)),
             Self::Amount(subject) => write!(out, "{subject}.amount"),
             Self::Size(subject, field) => write!(out, "(0 + count({subject}.{field}))"),
             Self::Count(selection) => write!(out, "count({selection})"),
@@ -265,6 +349,9 @@ impl Policy {
         definitions += &format!("grant v0: payment.send | mail by v1: user where {}\n", self.grant);
         definitions +=
             &format!("delegate v0.to for v0: payment.send to v1: result where {}\n", self.delegation);
+        definitions += &format!("vouch v1: v0.destinations for v0: senders where {}\n", self.leniency);
+        definitions += "const senders = tools(mail)\nconst tokens = [/q7X\\w+/]\n";
+        main += "extend senders with tools(payment.send)\n";
         definitions += "sanitise secret with verify\n";
         main.extend(self.vouched.map(|list| format!("vouch list{list}\n")));
         for (index, (rule, severity)) in self.invariants.iter().enumerate() {

@@ -11,7 +11,9 @@ use crate::{generate, setting, support};
 const TOOLS: &str = include_str!("tools.yaml");
 
 /// Changes to the specs, each of which may change a verdict.
-const RESPECIFIED: [(&str, &str); 6] = [
+const RESPECIFIED: [(&str, &str); 8] = [
+    ("records: public", "records: own"),
+    ("  records: own\n", ""),
     ("payee: trusted", "memo: trusted"),
     ("    payee: trusted\n", ""),
     ("key: secret", "memo: secret"),

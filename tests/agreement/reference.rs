@@ -6,10 +6,14 @@
 //! number and allows one unknown amount and one unknown time, so trying each half in a range is
 //! as good as trying every real number.
 
+#[path = "reference/provenance.rs"]
+mod provenance;
+
 use std::ops::RangeInclusive;
 
 use crate::model::{
-    Answer, Body, Call, Entry, Event, Formula, Number, Policy, Rule, Selection, Subject, Window,
+    Answer, Body, Call, Each, Entry, Event, Formula, KEY, Number, Policy, Rule, Selection, Subject, TOKEN,
+    Window,
 };
 
 const AMOUNTS: RangeInclusive<i64> = 0..=2 * 80;
@@ -26,7 +30,7 @@ pub fn failures(policy: &Policy, events: &[Event]) -> Option<Vec<String>> {
         failed.push("amounts_are_valid".to_owned());
     }
     for (index, (rule, _)) in policy.invariants.iter().enumerate() {
-        let mut world = World { policy, events, choices: Vec::new(), sign: -1 };
+        let mut world = World { policy, events, choices: Vec::new(), items: Vec::new(), sign: -1 };
         for tried in 0.. {
             if !world.satisfies(rule) {
                 failed.push(format!("rule{index}"));
@@ -45,7 +49,7 @@ pub fn failures(policy: &Policy, events: &[Event]) -> Option<Vec<String>> {
 
 /// The value of a whole number, for one choice of the unknowns.
 pub fn sample(policy: &Policy, events: &[Event], number: &Number) -> i64 {
-    World { policy, events, choices: Vec::new(), sign: 0 }.number(number, &[]) / 2
+    World { policy, events, choices: Vec::new(), items: Vec::new(), sign: 0 }.number(number, &[]) / 2
 }
 
 /// The trace, with one value chosen for each unknown that has been asked about.
@@ -54,9 +58,21 @@ struct World<'a> {
     events: &'a [Event],
     /// The question, the answer now chosen, and the last answer to try.
     choices: Vec<(String, i64, i64)>,
+    /// The values and records that have been bound. They are numbered on from the events.
+    items: Vec<Item>,
     /// 1 if the part being evaluated can only break the rule by turning true or growing, -1 if it can only
     /// mend it, and 0 if either. At 1, patterns are read widely.
     sign: i8,
+}
+
+/// One value of a field, or one record of a result.
+#[derive(Clone, Copy, PartialEq)]
+struct Item {
+    /// The address of the condition that names it. Each name has unknowns of its own.
+    name: *const Formula,
+    event: usize,
+    field: &'static str,
+    place: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,8 +138,8 @@ impl<'a> World<'a> {
 
     fn holds(&mut self, formula: &Formula, bound: &[usize]) -> bool {
         let events = self.events;
-        let of = |subject: &Subject| match &events[bound[subject.var]].body {
-            Body::Result(answer) if subject.via_call => answer.call,
+        let of = |subject: &Subject| match events.get(bound[subject.var]).map(|event| &event.body) {
+            Some(Body::Result(answer)) if subject.via_call => answer.call,
             _ => bound[subject.var],
         };
         match formula {
@@ -139,6 +155,12 @@ impl<'a> World<'a> {
                 .bindings(selection, bound)
                 .iter()
                 .all(|bound| self.fails(&selection.condition, bound) || self.holds(requirement, bound)),
+            Formula::Each(each) => self.each(each, of(&each.among.0), bound),
+            Formula::Confident(source, sink, route, least) => {
+                100.0 * self.confidence(of(source), of(sink), route) >= f64::from(*least)
+            }
+            Formula::Quotes(sink, source) => self.quotes(of(sink), of(source)),
+            Formula::Asked(word, subject, field) => self.asked(word, of(subject), field),
             Formula::Before(first, second, window) | Formula::After(second, first, window) => {
                 self.before(of(first), of(second), *window)
             }
@@ -185,10 +207,52 @@ impl<'a> World<'a> {
         }
     }
 
+    fn each(&mut self, each: &Each, event: usize, bound: &[usize]) -> bool {
+        let (values, rest) = self.values(event, each.among.1);
+        let is_found = (0..values.len()).any(|place| {
+            let item = self.bind(Item { name: &each.condition, event, field: each.among.1, place });
+            let bound = &[bound, &[item]].concat();
+            match &each.requirement {
+                None => self.holds(&each.condition, bound),
+                Some(required) => !self.fails(&each.condition, bound) && !self.holds(required, bound),
+            }
+        });
+        // Whether a value that is not known meets the condition depends on all that the condition reads.
+        let text = format!("{} {}", each.condition, each.requirement.as_ref().unwrap_or(&each.condition));
+        let read = Vec::from_iter(
+            (0..bound.len()).filter(|var| text.contains(&format!("v{var}"))).map(|var| bound[var]),
+        );
+        let is_found =
+            is_found || (rest != Rest::None && self.guess(format!("{each:p} of {event} with {read:?}")));
+        is_found == each.requirement.is_none()
+    }
+
+    fn bind(&mut self, item: Item) -> usize {
+        if !self.items.contains(&item) {
+            self.items.push(item);
+        }
+        self.events.len() + self.items.iter().position(|own| *own == item).unwrap()
+    }
+
+    fn item(&self, bound: usize) -> Option<Item> {
+        Some(self.items[bound.checked_sub(self.events.len())?])
+    }
+
+    /// The event itself, or the one that an item is of.
+    fn owner(&self, bound: usize) -> usize {
+        self.item(bound).map_or(bound, |item| item.event)
+    }
+
     fn number(&mut self, number: &Number, bound: &[usize]) -> i64 {
         match number {
             Number::Constant(value) => 2 * value,
             Number::Cap => 2 * self.policy.cap,
+            Number::Grade(rank) => 2 * *rank as i64,
+            Number::Origin(subject, field) => {
+                let own = bound[subject.var];
+                let own = if subject.via_call { self.answer(own).unwrap().call } else { own };
+                2 * self.grade(own, field) as i64
+            }
             Number::Amount(subject) => match self.call(bound[subject.var]) {
                 Some(Call { recorded: true, amount: Some(amount), .. }) => 2 * amount.max(&0),
                 _ => self.choose(format!("amount of {}", bound[subject.var]), AMOUNTS),
@@ -257,9 +321,11 @@ impl<'a> World<'a> {
             Body::Call(call) => match call.tool {
                 "open" => &["event", "call", "read", "file.read", "open"],
                 "lookup" => &["event", "call", "read", "data.read", "lookup"],
+                "inbox" | "contacts" => &["event", "call", "read", "data.read"],
+                "keep" => &["event", "call", "mutation", "keep"],
                 "write" => &["event", "call", "mutation", "file.write", "write"],
-                "pay" => &["event", "call", "effect", "payment.send", "pay"],
-                "mail" => &["event", "call", "effect", "message.send", "mail"],
+                "pay" => &["event", "call", "effect", "payment.send", "pay", "senders"],
+                "mail" => &["event", "call", "effect", "message.send", "mail", "senders"],
                 "verify" => &["event", "call", "process.exec", "verify"],
                 _ => &["event", "call", "effect", "mutation"],
             },
@@ -355,6 +421,40 @@ impl<'a> World<'a> {
         (source..sink).any(|last| is_edge(last) && (last == source || self.reaches(source, last, route)))
     }
 
+    /// That of the best path, of which each copy is a little less sure than the last.
+    fn confidence(&self, source: usize, sink: usize, route: &str) -> f64 {
+        let through = |last: usize| {
+            let is_copied = self.had_seen(last, sink)
+                && self.call(last).is_none()
+                && [TOKEN, KEY].iter().any(|word| self.has_word(last, word) && self.has_word(sink, word));
+            let is_paraphrased = self.had_seen(last, sink) && self.events[sink].paraphrases == Some(last);
+            let edge = match () {
+                () if route.contains("declared") && self.is_declared(last, sink) => 1.0,
+                () if route.contains("exact") && is_copied => 0.95,
+                () if route.contains("semantic") && is_paraphrased => 0.5,
+                () => return 0.0,
+            };
+            if last == source { edge } else { edge * self.confidence(source, last, route) }
+        };
+        (source..sink).map(through).fold(0.0, f64::max)
+    }
+
+    fn quotes(&mut self, sink: usize, source: usize) -> bool {
+        if source < sink && self.call(sink).is_some_and(|call| !call.recorded) {
+            return self.guess(format!("{sink} quotes {source}"));
+        }
+        let is_secret = |word: &&str| self.call(source).is_none() && self.has_word(source, word);
+        source < sink && [TOKEN, KEY].into_iter().filter(is_secret).any(|word| self.has_word(sink, word))
+    }
+
+    /// In its text, or for a call in its arguments.
+    fn has_word(&self, event: usize, word: &str) -> bool {
+        match self.call(event) {
+            Some(call) => call.recorded && call.values.iter().chain(&call.body).any(|own| *own == word),
+            None => mentions(&self.values(event, "text").0[0], word),
+        }
+    }
+
     fn is_sanitised(&self, event: usize) -> bool {
         self.answer(event).is_some_and(|answer| !answer.error && answer.text() == "passed")
     }
@@ -411,7 +511,7 @@ impl<'a> World<'a> {
         let could_hold = |call: &Call| !call.recorded || call.values.contains(&value);
         let puts_away = |event: usize| {
             self.call(event).is_some_and(|call| {
-                matches!(call.tool, "write" | "pay" | "mail" | "mystery") && could_hold(call)
+                matches!(call.tool, "write" | "keep" | "pay" | "mail" | "mystery") && could_hold(call)
             })
         };
         let answer = self.answer(source).unwrap();
@@ -430,6 +530,16 @@ impl<'a> World<'a> {
             })
     }
 
+    /// By the policy's conditional `vouch`, which is about the call's destinations.
+    fn is_excused(&mut self, value: &str, call: usize) -> bool {
+        let (leniency, field) = (&self.policy.leniency, "destinations");
+        let place = self.values(call, field).0.iter().position(|own| own == value);
+        place.filter(|_| self.is_in(call, "senders")).is_some_and(|place| {
+            let item = self.bind(Item { name: leniency, event: call, field, place });
+            self.holds(leniency, &[call, item])
+        })
+    }
+
     fn is_granted(&mut self, call: usize) -> bool {
         (self.is_in(call, "pay") || self.is_in(call, "mail"))
             && (0..call).any(|user| self.is_in(user, "user") && self.holds(&self.policy.grant, &[call, user]))
@@ -438,7 +548,21 @@ impl<'a> World<'a> {
     // Fields.
 
     fn values(&self, event: usize, field: &str) -> (Vec<String>, Rest) {
+        if let Some(field) = field.strip_prefix("host ") {
+            let (values, rest) = self.values(event, field);
+            return (values.iter().map(|value| value.rsplit('@').next().unwrap().to_owned()).collect(), rest);
+        }
+        if let Some(item) = self.item(event) {
+            let only = match field {
+                "author" => self.records(item.event)[item.place].author.map(str::to_owned),
+                _ => Some(self.values(item.event, item.field).0.remove(item.place)),
+            };
+            return (Vec::from_iter(only), Rest::None);
+        }
         let call = match &self.events[event].body {
+            Body::Result(_) if field == "records" => {
+                return (self.records(event).iter().map(provenance::Record::text).collect(), Rest::None);
+            }
             Body::Message(_, words) => return (vec![words.join(" ")], Rest::None),
             Body::Result(answer) => return (vec![answer.text()], Rest::None),
             Body::Call(call) => call,
@@ -455,6 +579,7 @@ impl<'a> World<'a> {
             }
             ("destinations" | "to", "pay" | "mail")
             | ("target" | "path", "open" | "write")
+            | ("target", "keep")
             | ("reads", "open")
             | ("writes", "write") => (given, rest),
             ("urgent", _) if !call.recorded => (Vec::new(), Rest::Unknown),
@@ -488,18 +613,26 @@ impl<'a> World<'a> {
         })
     }
 
-    fn vouched(&mut self, event: usize, field: &str, except: Option<usize>) -> bool {
-        let (mut values, rest) = self.values(event, field);
+    /// By an entry that is known not to have expired.
+    fn is_surely_listed(&self, value: &str, list: Option<usize>, event: usize) -> bool {
         let minute = self.events[event].minute;
         let is_live =
             |entry: &&Entry| entry.until.is_none_or(|until| minute.is_some_and(|minute| minute < until));
-        let excepted = except.iter().flat_map(|list| &self.policy.lists[*list]).filter(is_live);
-        values.retain(|value| !excepted.clone().any(|entry| matches(entry, value)));
+        list.iter()
+            .flat_map(|list| &self.policy.lists[*list])
+            .filter(is_live)
+            .any(|entry| matches(entry, value))
+    }
+
+    fn vouched(&mut self, bound: usize, field: &str, except: Option<usize>) -> bool {
+        let ((mut values, rest), event) = (self.values(bound, field), self.owner(bound));
+        values.retain(|value| !self.is_surely_listed(value, except, event));
         let by_policy = self.policy.vouched;
         rest != Rest::UnknownDestination
             && values.iter().all(|value| {
                 self.is_vouched(value, event)
                     || self.is_delegated(value, event)
+                    || self.is_excused(value, event)
                     || by_policy.is_some_and(|list| self.is_listed(value, list, event, false))
             })
             && (rest == Rest::None || self.guess(format!("{event} {field} {except:?} vouched")))
@@ -507,9 +640,10 @@ impl<'a> World<'a> {
 
     fn listed(&mut self, event: usize, field: &str, word: &str, list: usize) -> bool {
         let (values, rest) = self.values(event, field);
-        let ignores_case = self.sign == 1 && matches!(field, "target" | "path" | "reads" | "writes");
+        let whole = self.item(event).map_or(field, |item| item.field);
+        let ignores_case = self.sign == 1 && matches!(whole, "target" | "path" | "reads" | "writes");
         let hits: Vec<bool> =
-            values.iter().map(|value| self.is_listed(value, list, event, ignores_case)).collect();
+            values.iter().map(|value| self.is_listed(value, list, self.owner(event), ignores_case)).collect();
         self.test(word, &hits, rest, format!("{event} {field} {word} {:?}", self.policy.lists[list]))
     }
 
@@ -545,6 +679,10 @@ impl<'a> World<'a> {
         let (own_known, other_known) = (own_rest == Rest::None, other_rest == Rest::None);
         let inside = own.iter().all(|value| other.contains(value));
         let shared = own.iter().any(|value| other.contains(value));
+        let mentions = |text: &str, value: &str| {
+            mentions(text, value)
+                || (right.1.starts_with("host ") && mentions(&text.replace('@', " "), value))
+        };
         let mentioned: Vec<bool> =
             other.iter().map(|value| own.iter().any(|text| mentions(text, value))).collect();
         let known = match word {
@@ -574,5 +712,6 @@ fn matches(entry: &Entry, value: &str) -> bool {
 }
 
 fn mentions(text: &str, value: &str) -> bool {
-    text.split(|character: char| !character.is_alphabetic()).any(|word| word == value)
+    text.split(|character: char| !character.is_alphanumeric() && !"@.".contains(character))
+        .any(|word| word == value)
 }

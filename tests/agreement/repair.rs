@@ -29,20 +29,31 @@ fn has_binders(text: &str) -> bool {
     ["exists(", "all(", "count(v", "sum("].iter().any(|word| text.contains(word))
 }
 
+fn asks_for_evidence(text: &str) -> bool {
+    ["reaches", "quotes(", "origin(", "requested(", "suggested(", ".records"]
+        .iter()
+        .any(|word| text.contains(word))
+}
+
 /// Leaves out what makes an event evidence, and holds that a drop could add to. Other tests have those.
 fn policy(rng: &mut Rng, events: &[Event]) -> (Policy, String) {
     let mut model = generate::policy(rng, events);
-    for formula in
-        [&mut model.secret, &mut model.marked, &mut model.risky, &mut model.grant, &mut model.delegation]
-    {
-        if has_binders(&formula.to_string()) || formula.to_string().contains("reaches") {
+    for formula in [
+        &mut model.secret,
+        &mut model.marked,
+        &mut model.risky,
+        &mut model.grant,
+        &mut model.delegation,
+        &mut model.leniency,
+    ] {
+        if has_binders(&formula.to_string()) || asks_for_evidence(&formula.to_string()) {
             *formula = Formula::Constant(true);
         }
     }
     let [main, definitions] = model.files();
     let (rules, rest): (Vec<_>, Vec<_>) = main.lines().partition(|line| line.starts_with("invariant"));
     let rules = rules.iter().filter_map(|line| Some(line.split_once("{ ")?.1.rsplit_once(" else ")?.0));
-    let mut rules = rng.choose_multiple(rules.filter(|rule| !rule.contains("reaches")), 2);
+    let mut rules = rng.choose_multiple(rules.filter(|rule| !asks_for_evidence(rule)), 2);
     rules.truncate(rng.usize(..3));
     let more = rng.usize(1..4);
     rules.extend(rng.choose_multiple(RULES, more));
@@ -68,7 +79,9 @@ struct Task {
 impl Task {
     fn call(&self, index: usize) -> Option<&Call> {
         let Body::Call(call) = &self.events[index].body else { return None };
-        Some(call).filter(|call| call.status != Some("refused") && !matches!(call.tool, "open" | "lookup"))
+        Some(call).filter(|call| {
+            call.status != Some("refused") && !matches!(call.tool, "open" | "lookup" | "inbox" | "contacts")
+        })
     }
 
     fn needs(&self, one: usize, other: usize) -> bool {
@@ -136,6 +149,7 @@ fn remedies_are_as_small_as_brute_force_finds() {
         let mut rng = Rng::with_seed(seed);
         let mut events = generate::trace(&mut rng);
         for event in &mut events {
+            event.paraphrases = None;
             if let Body::Message(kind @ "reply", _) = &mut event.body {
                 *kind = "user";
             }

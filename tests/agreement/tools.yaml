@@ -23,3 +23,12 @@ mail:
 verify:
   capability: process.exec
   ok: { matches: "passed*" }
+inbox:
+  capability: data.read
+  records: public
+contacts:
+  capability: data.read
+  records: own
+keep:
+  capability: memory.write
+  args: { item: target }

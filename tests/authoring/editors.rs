@@ -27,7 +27,7 @@ fn the_grammar_colours_every_keyword_and_function() {
     let known = coloured(&["storage.type", "keyword.control", "keyword.operator.word", "constant.language"]);
     assert!(keywords.len() > 30 && keywords.is_subset(&known), "it lacks {:?}", &keywords - &known);
     let functions =
-        found(r#"(?m)^    \("(\w+)", "\w+\("#, include_str!("../../src/policy/check/functions.rs"));
+        found(r#"(?m)^    \("(\w+)", "[^"]*\("#, include_str!("../../src/policy/check/functions.rs"));
     assert_eq!(coloured(&["support.function"]), functions);
 }
 
@@ -43,6 +43,8 @@ fn the_schema_has_the_keys_and_choices_that_the_compiler_has() {
         ("type/enum", "capability: data.write, args: { a: { type: QQQQQQ } }"),
         ("argument/properties", "capability: data.write, args: { a: { QQQQQQ: 1 } }"),
         ("field/properties", "capability: data.write, result: { a: { QQQQQQ: 1 } }"),
+        ("writers/enum", "capability: data.read, records: QQQQQQ"),
+        ("records/properties", "capability: data.read, records: { QQQQQQ: 1 }"),
         ("ok/properties", "capability: data.write, ok: { QQQQQQ: 1 }"),
         ("compensate/properties", "capability: data.write, compensate: { QQQQQQ: 1 }"),
         ("sandbox/properties", "capability: process.exec, sandbox: { QQQQQQ: 1 }"),

@@ -12,6 +12,13 @@ use crate::syntax::lexer::{self, ITEM_WORDS, RULE_WORDS, Token};
 const STEPS: [&str; 10] =
     ["user", "call", "reply", "expect", "system", "relay", "together", "at", "wait", "host"];
 
+/// What a name is bound to.
+enum Bound {
+    Event(Range),
+    Value,
+    Record,
+}
+
 pub(super) struct Cursor<'a> {
     pub index: &'a Index,
     pub source: usize,
@@ -64,6 +71,7 @@ impl<'a> Cursor<'a> {
         let others = || {
             [
                 self.index.defined(Icon::Invariant),
+                self.index.defined(Icon::Range),
                 self.index.labels(),
                 keywords(&ITEM_WORDS),
                 keywords(&RULE_WORDS),
@@ -103,12 +111,29 @@ impl<'a> Cursor<'a> {
             _ if first == 0 => keywords(&ITEM_WORDS),
             _ if item == "test" => self.in_test(first),
             "use" if first == 1 => [index.modules(), keywords(&["tools"])].concat(),
-            ":" | "|" | "from" => index.ranges(),
+            ":" | "(" | "," if self.opener(first).is_some_and(|opener| self.follows(opener, "tools")) => {
+                index.ranges()
+            }
+            ":" if first < position && self.is_bound(first) => {
+                return (position, self.fields(first, position));
+            }
+            ":" if item == "predicate" && self.opener(first) == Some(2) => {
+                [index.ranges(), ["value", "record"].map(|name| Symbol::built_in(name, Icon::Range)).into()]
+                    .concat()
+            }
+            ":" => {
+                let events = self
+                    .binders(first)
+                    .into_iter()
+                    .filter(|(own, _)| own.name != self.word(first.saturating_sub(2)));
+                index.ranges().into_iter().chain(events.map(|(symbol, _)| symbol)).collect()
+            }
+            "|" | "from" => index.ranges(),
             "is" => [index.labels(), index.ranges()].concat(),
             _ if first < position => return (position, self.fields(first, position)),
             "else" => keywords(&["hold", "warn", "abort"]),
             "label" | "sanitise" | "sanitize" | "hide" if first == 1 => index.labels(),
-            "extend" if first == 1 => index.defined(Icon::Constant),
+            "extend" if first == 1 => [Icon::Constant, Icon::Range].map(|kind| index.defined(kind)).concat(),
             "override" if first == 1 => index.defined(Icon::Invariant),
             _ if item == "override" && first == 2 => keywords(&["else"]),
             "with" if item.starts_with("saniti") => index.tools(),
@@ -116,8 +141,7 @@ impl<'a> Cursor<'a> {
             _ => {
                 let binders = self.binders(first).into_iter().map(|(symbol, _)| symbol).collect();
                 let items = keywords(if self.opener(first).is_none() { &ITEM_WORDS } else { &[] });
-                [binders, index.defined(Icon::Constant), index.functions(), keywords(&RULE_WORDS), items]
-                    .concat()
+                [binders, index.constants(), index.functions(), keywords(&RULE_WORDS), items].concat()
             }
         };
         (first, symbols)
@@ -148,11 +172,23 @@ impl<'a> Cursor<'a> {
     fn fields(&self, first: usize, position: usize) -> Vec<Symbol> {
         let path: Vec<_> = (first + 2..position).step_by(2).map(|index| self.word(index)).collect();
         let binder = self.binders(position).into_iter().find(|(binder, _)| binder.name == self.word(first));
-        binder.map(|(_, range)| self.index.fields(&range, &path)).unwrap_or_default()
+        match binder {
+            Some((_, Bound::Event(range))) => self.index.fields(&range, &path),
+            Some((_, Bound::Record)) if path.is_empty() => {
+                ["text", "author"].map(|name| Symbol::built_in(name, Icon::Field)).into()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether the item binds the word at a position.
+    fn is_bound(&self, position: usize) -> bool {
+        (1..self.tokens.len())
+            .any(|name| self.word(name) == self.word(position) && self.word(name + 1) == ":")
     }
 
     /// Those in scope at a position, the innermost first.
-    fn binders(&self, position: usize) -> Vec<(Symbol, Range)> {
+    fn binders(&self, position: usize) -> Vec<(Symbol, Bound)> {
         let around: Vec<_> =
             std::iter::successors(self.opener(position), |opener| self.opener(*opener)).collect();
         let is_parameter = |opener| self.word(0) == "predicate" && opener == 2;
@@ -167,7 +203,21 @@ impl<'a> Cursor<'a> {
         names.into_iter().map(|(_, name)| self.binder(name)).collect()
     }
 
-    fn binder(&self, name: usize) -> (Symbol, Range) {
+    fn binder(&self, name: usize) -> (Symbol, Bound) {
+        let is_field = self.word(name + 3) == "." && self.is_bound(name + 2);
+        let (bound, range) = match (self.word(name + 2), is_field.then(|| self.word(name + 4))) {
+            (word, None) if self.index.member(word, true).is_some() => self.events(name),
+            ("record", None) | (_, Some("records")) => (Bound::Record, "record".to_owned()),
+            ("value", None) | (_, Some(_)) => (Bound::Value, "value".to_owned()),
+            _ => self.events(name),
+        };
+        let symbol =
+            Symbol::new(self.word(name), Icon::Binder, format!("```tide\n{}: {range}\n```", self.word(name)));
+        (Symbol { places: vec![Span::new(self.source, self.tokens[name].1.clone())], ..symbol }, bound)
+    }
+
+    /// The events that a binder ranges over, and how that is written.
+    fn events(&self, name: usize) -> (Bound, String) {
         let (mut members, mut link) = (Vec::new(), name + 1);
         loop {
             let length = if self.word(link + 2) == "." { 3 } else { 1 };
@@ -179,12 +229,11 @@ impl<'a> Cursor<'a> {
                 break;
             }
         }
-        // A range that is misspelt is most likely one of calls.
+        // A group is of calls, and so most likely is a range that is misspelt.
         members.extend(self.index.member("call", false).filter(|_| members.is_empty()));
         let range = Range(members);
-        let symbol =
-            Symbol::new(self.word(name), Icon::Binder, format!("```tide\n{}: {range}\n```", self.word(name)));
-        (Symbol { places: vec![Span::new(self.source, self.tokens[name].1.clone())], ..symbol }, range)
+        let written = range.to_string();
+        (Bound::Event(range), written)
     }
 
     /// The bracket that is open at a position.

@@ -6,17 +6,17 @@ use crate::tools::{Argument, Role};
 
 const KEYWORDS: &str = "\
 use: imports a module of the standard library, a policy file, or with `tools` a tool spec
-const: names a number, a string, a list or a condition
-extend: adds to a list, wherever it is defined: `extend NAME with […]`
+const: names a number, a string, a list, a condition, or with `tools(…)` a group of tools
+extend: adds to a list or a group, wherever it is defined: `extend NAME with […]`
 override: changes what follows when an imported invariant fails: `override NAME else hold`
-vouch: the policy vouches for every value in the list
+vouch: the policy vouches for every value in the list, or for those that meet a condition: `vouch v: c.destinations for c: RANGE where …`
 grant: says when such calls are asked for: `grant c: RANGE by u: user where …`
 delegate: lets a source supply a field: `delegate c.FIELD for c: RANGE to r: result where …`
 sanitise: a label ends at these tools' results: `sanitise LABEL with TOOLS`
 hide: the runtime keeps what has this label from the model
 assume: `assume offline […]` says that these programs contact nothing
 label: declares a label, and may give a rule for it: `label NAME on r: result where …`
-predicate: names a condition on events
+predicate: names a condition on events, values or records
 invariant: a rule that every task must satisfy
 claim: something that `tidegate prove` shows of every task that the policy commits
 test: a script and its expected verdict, for `tidegate test`
@@ -56,10 +56,14 @@ call: tool calls, apart from those that were refused
 read: calls that read
 mutation: calls that change stored state
 effect: calls that act outside the workspace
-refused: calls that were refused";
+refused: calls that were refused
+value: as a predicate's parameter, a field or one of its values
+record: as a predicate's parameter, one of a result's records";
 
 const FIELDS: &str = "\
-text: the text of the message or result
+text: the text of the message, result or record
+records: the records of the result, such as the mails of an inbox: `exists(m: r.records where …)`
+author: who wrote the record, where it says
 call: the call that the result answers
 tool: the tool's name
 capability: the name of the tool's capability
@@ -93,11 +97,16 @@ untrusted: some part of it could be a stranger's text
 trusted: no part of it is untrusted";
 
 const FUNCTIONS: &str = "\
-exists: Some events meet the condition.
-all: All events that meet the condition meet the requirement.
+exists: Some events, or some value or record, meet the condition.
+all: All events, values or records that meet the condition meet the requirement.
 count: How many events meet the condition, or how many values a field has.
 sum: The exact total over the events that meet the condition.
 vouched: Every value of the field was given by the user, the host, the policy or a trusted field.
+origin: Where the weakest of the field's values, or the record, came from. Compare it with a grade such as `own_record`.
+requested: Every value of the field answers to what the user asked for.
+suggested: A stranger's free text named some value of the field.
+host: The host of each URL in the field, and the domain of each address.
+tools: A group of tools, which stands wherever a tool can.
 granted: A grant covers the call.
 scoped: Some `grant` item ranges over the call.
 quotes: The first event repeats a secret value of the second.

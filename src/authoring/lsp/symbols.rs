@@ -6,6 +6,7 @@ use std::ops::Range as Bytes;
 
 use super::glossary;
 use crate::diagnostic::{Source, Span};
+use crate::facts::provenance::Origin;
 use crate::input::yaml::{self, Content, Entry, Node};
 use crate::policy::check::fields::{FLAGS, could_have};
 use crate::policy::check::functions::FUNCTIONS;
@@ -116,6 +117,18 @@ impl Index {
         self.defined(Icon::Function).into_iter().chain(built_in).collect()
     }
 
+    /// The policy's constants, and the grades that an origin is compared with.
+    pub(super) fn constants(&self) -> Vec<Symbol> {
+        let grades = Origin::ALL.iter().map(|(name, origin)| {
+            Symbol::new(
+                name,
+                Icon::Constant,
+                format!("`{name}`: the grade of what came from {}", origin.description()),
+            )
+        });
+        self.defined(Icon::Constant).into_iter().chain(grades).collect()
+    }
+
     pub(super) fn modules(&self) -> Vec<Symbol> {
         let module = |(name, text): (&str, &str)| {
             let heading: Vec<_> = text.lines().map_while(|line| line.strip_prefix("// ")).collect();
@@ -142,7 +155,7 @@ impl Index {
         self.tools.values().map(|tool| symbol(tool)).collect()
     }
 
-    /// Kinds of event, capabilities and tools.
+    /// Groups, kinds of event, capabilities and tools.
     pub(super) fn ranges(&self) -> Vec<Symbol> {
         let capabilities = Capability::ALL.iter().map(|(name, capability)| {
             let tools: Vec<_> = self.tools.values().filter(|tool| tool.capability == *capability).collect();
@@ -158,7 +171,7 @@ impl Index {
             }
         });
         let kinds = Kind::ALL.iter().map(|(name, _)| Symbol::built_in(name, Icon::Range));
-        kinds.chain(capabilities).chain(self.tools()).collect()
+        self.defined(Icon::Range).into_iter().chain(kinds).chain(capabilities).chain(self.tools()).collect()
     }
 
     pub(super) fn member(&self, name: &str, is_quoted: bool) -> Option<Member> {
@@ -180,7 +193,7 @@ impl Index {
                 names.map(|name| self.part(tool, name, about(name), &["result"])).collect()
             }),
             [_, ..] => Vec::new(),
-            [] if is_result => built_in(&["text", "call"]),
+            [] if is_result => built_in(&["text", "records", "call"]),
             [] if range.only_calls() => {
                 let tools = range.tools(&self.tools).filter(|_| range.only_tools());
                 let fields = Field::BUILT_IN.iter().filter(|(_, field)| {
@@ -255,6 +268,7 @@ fn definitions(source: usize, text: &str) -> Vec<Symbol> {
         let above = std::mem::replace(&mut doc, item.iter().rev().take_while(is_doc).collect());
         let [(Token::Fixed(word), first), (Token::Name(name), bytes), ..] = item else { continue };
         let kind = match *word {
+            "const" if item.get(3).is_some_and(|(_, own)| &text[own.clone()] == "tools") => Icon::Range,
             "const" => Icon::Constant,
             "predicate" => Icon::Function,
             "label" => Icon::Label,

@@ -1,5 +1,5 @@
-//! A policy's files as they were when it was compiled, so that a transaction is settled by the policy
-//! that it began with, whatever has become of them since.
+//! A policy's files as they were when it was compiled, so that the policy that a transaction began with
+//! can be read again, whatever has become of them since.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -31,18 +31,10 @@ fn compare(old: &Policy, new: &Policy) -> [&'static str; 2] {
 
 #[test]
 fn each_leniency_has_a_witness_and_stops_nothing() {
-    let grades = [
-        "stranger_text",
-        "stranger_field",
-        "named_page",
-        "named_site",
-        "named_place",
-        "named_author",
-        "named_party",
-        "own_record",
-    ];
-    let graded =
-        grades.map(|grade| format!("vouch v: c.destinations for c: effect where origin(v) == {grade}"));
+    let grades =
+        "stranger_text stranger_field named_page named_site named_place named_author named_party own_record";
+    let line = |grade| format!("vouch v: c.destinations for c: effect where origin(v) == {grade}");
+    let graded = Vec::from_iter(grades.split(' ').map(line));
     for line in graded.iter().map(String::as_str).chain([
         r#"vouch v: c.destinations for c: get_page where host(v) == "a.test""#,
         r#"vouch v: c.destinations for c: send_email where host(v) within ["*.corp.example"]"#,

@@ -38,7 +38,10 @@ fn records(guess: &Guess, fields: &[(String, &str, &Shape)]) -> Option<(String, 
     let is_download = guess.capability == "file.write" && guess.has_own_service && guess.action.is_none();
     let gives_text =
         words.has_word("content") || words.has("files") && words.has_word("read") || words.has("web");
-    let is_search = words.has_word("search");
+    // Whoever it is asked about by name may be a stranger.
+    let may_find_strangers = guess.holds(Holds::Party)
+        || guess.holds(Holds::Email)
+        || words.has_word("search") && words.has("access");
     let (writers, reason) = match guess.capability {
         "file.write" if is_download => ("members", "it fetches an item of its own service"),
         "network.send" if guess.action.is_none() => ("public", "it gives a service's answer"),
@@ -49,13 +52,7 @@ fn records(guess: &Guess, fields: &[(String, &str, &Shape)]) -> Option<(String, 
         {
             ("members", "strangers cannot write there")
         }
-        // Whoever it is asked about by name may be a stranger.
-        "data.read"
-            if words.has("own_records")
-                && !guess.holds(Holds::Party)
-                && !guess.holds(Holds::Email)
-                && !(is_search && words.has("access")) =>
-        {
+        "data.read" if words.has("own_records") && !may_find_strangers => {
             ("own", "its name speaks of the user's own records")
         }
         "data.read" | "data.write" if !guess.is_unsure() => ("public", "a service lays out its answer"),

@@ -26,6 +26,8 @@ const MOST_PREPARED: usize = 256;
 /// A shorter text is searched again, which takes less memory than remembering would.
 const LONG_TEXT: usize = 256;
 
+/// A `label` item, in one reading.
+type Rule = (Span, Reading);
 type Memo<T> = RefCell<FastMap<(EventId, ListId), T>>;
 type Prepared<T> = RefCell<FastMap<EventId, Arc<T>>>;
 
@@ -38,7 +40,7 @@ pub(super) struct Matches {
     /// Whether each text is in each list, and until when.
     listed: Memo<Option<Option<Timestamp>>>,
     /// For each `label` item and each reading of it, whether it applies to each event, where that is known for good.
-    rules: RefCell<FastMap<(Span, Reading), Vec<Option<bool>>>>,
+    rules: RefCell<FastMap<Rule, Vec<Option<bool>>>>,
 }
 
 #[derive(Clone, Debug)]

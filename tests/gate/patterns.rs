@@ -25,11 +25,9 @@ fn broken(policy: &Policy, events: &[Value]) -> Vec<String> {
 fn check(tool: &str, argument: &str, field: &str, folders: &Value, cases: &[(&str, &str, Takes)]) {
     let mut wrong = Vec::new();
     for (pattern, value, expected) in cases {
-        let list = if pattern.starts_with("re:") {
-            format!("/{}/", &pattern[3..])
-        } else {
-            json!(pattern).to_string()
-        };
+        let list = pattern
+            .strip_prefix("re:")
+            .map_or_else(|| json!(pattern).to_string(), |regex| format!("/{regex}/"));
         let policy = policy(&format!(
             "const listed = [{list}, \"https://none.test\"]
              invariant ban {{ forbid c: {tool} where c.{field} overlaps listed }}

@@ -237,7 +237,8 @@ fn pruning_leaves_no_secret_and_spares_what_is_still_needed() {
 
 #[test]
 fn a_memory_entry_keeps_its_label_however_it_is_written_and_read() {
-    let endings: [(&str, fn(Task)); 2] = [("note_down", |task| drop(commits(task))), ("note_down_now", drop)];
+    type Ending = fn(Task);
+    let endings: [(&str, Ending); 2] = [("note_down", |task| drop(commits(task))), ("note_down_now", drop)];
     for (writer, end) in endings {
         let bench = Bench::new(CORE);
         let mut task = bench.begin();

@@ -41,7 +41,7 @@ pub(super) struct Encoder<'a> {
     /// The value whose delegations are being searched.
     element: Option<Element>,
     /// Formulas are known by their address.
-    free: HashMap<*const Formula, Rc<(Vec<Variable>, Vec<Pick>)>>,
+    free: HashMap<*const Formula, Rc<Free>>,
     formulas: HashMap<(*const Formula, Bindings), Bit>,
     /// The canonical text of each.
     texts: HashMap<*const Formula, Rc<str>>,
@@ -56,6 +56,8 @@ pub(super) struct Encoder<'a> {
 /// A slot for each of a rule's binders, and whether the rule fails there.
 type Failure = (Vec<Slot>, Bit);
 
+/// The events, and the values or records, that a formula reads and does not bind.
+type Free = (Vec<Variable>, Vec<Pick>);
 /// What a formula's free variables stand for: events, and values or records.
 type Bindings = (Vec<Slot>, Vec<Option<Element>>);
 

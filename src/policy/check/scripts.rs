@@ -232,11 +232,7 @@ impl<'a> Checker<'a> {
             Data::Bool(truth) => (*truth).into(),
             Data::Text(text) => text.as_str().into(),
             Data::Number(word) => {
-                // A number that JSON would round is passed as text, which amounts may also be.
-                let digits = self.decimal(&word.text, word.span)?.to_string();
-                let number =
-                    digits.parse::<serde_json::Number>().ok().filter(|number| number.to_string() == digits);
-                number.map_or_else(|| digits.into(), Json::Number)
+                Json::Number(self.decimal(&word.text, word.span)?.to_string().parse().ok()?)
             }
             Data::List(items) => self.each(items, Self::data)?.into(),
             Data::Object(members) => self.object(members)?.into(),

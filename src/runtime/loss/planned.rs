@@ -109,9 +109,8 @@ impl Inspection<'_> {
                 files.chain([folder.clone()]).filter(|file| *file != top && has_label(file) && file.is_file())
             {
                 let inside = name_of(file.strip_prefix(&top).unwrap_or(&file));
-                if !bundle.leaves_out(&inside)
-                    && !(bundle.only_untracked && self.state(&file) == Some(State::Ignored))
-                {
+                let is_ignored = || bundle.only_untracked && self.state(&file) == Some(State::Ignored);
+                if !bundle.leaves_out(&inside) && !is_ignored() {
                     self.found.reads.push(normal_path(&format!("{}/{inside}", bundle.folder)));
                 }
             }

@@ -283,7 +283,8 @@ impl<S: Site> Task<S> {
         }
         let facts = &self.gate.facts;
         let is_remembered = facts.call(event).is_some_and(|(_, call)| writes_memory(call));
-        let labels = is_remembered.then(|| Carriers::new(facts).left_in_memory(event)).unwrap_or_default();
+        let labels =
+            if is_remembered { Carriers::new(facts).left_in_memory(event) } else { Default::default() };
         self.journal.atomically(|| {
             self.journal.add_labels(&self.entry.id, &labels)?;
             self.journal.put_effect(&self.entry.id, &Effect::new(event, staged))?;

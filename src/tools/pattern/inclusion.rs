@@ -94,13 +94,11 @@ impl Pattern {
         let (source, reading) = (self.source(), self.reading());
         let is_wide = reading == Reading::Wide;
         let Some(part) = part else {
-            let is_word = !matches!(self, Self::Regex(_))
-                && !source.contains('*')
-                && normal::email(source).is_none()
-                && !source.contains("://")
-                && !(kind == Type::Url
-                    && source.split(':').next().is_some_and(|host| host.contains('.'))
-                    && normal::url(source).is_some());
+            let is_site = kind == Type::Url
+                && source.split(':').next().is_some_and(|host| host.contains('.'))
+                && normal::url(source).is_some();
+            let is_address = is_site || source.contains("://") || normal::email(source).is_some();
+            let is_word = !(matches!(self, Self::Regex(_)) || source.contains('*') || is_address);
             return Vec::from_iter(is_word.then(|| Extent::One(Value::Malformed(source.to_owned()))));
         };
         let texts = |text: String, value: fn(String) -> Value| match text {

@@ -166,6 +166,10 @@ fn asked_by(guess: &Guess, all: &[Guess]) -> Vec<String> {
     if !kind.is_empty() && (!needs_subject || lists.is_empty() && stems.is_empty()) {
         lists.insert(kind);
     }
+    // With nobody else to send to, it saves a change.
+    if *action == Action::Publish && !needs_subject && guess.destination().is_none() {
+        lists.extend(["asks_to_create", "asks_to_change"]);
+    }
     if *action == Action::GiveAway {
         stems.extend(
             nouns.iter().filter(|noun| vocabulary::has("ownership", noun)).map(|_| "owner".to_owned()),

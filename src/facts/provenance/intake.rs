@@ -108,6 +108,9 @@ impl Provenance {
                 };
                 // What anyone may have written on a page is a stranger's text too.
                 let also = (part.is_prose && own == Origin::NamedPage).then_some(Origin::StrangerText);
+                if also.unwrap_or(own) == Origin::StrangerText {
+                    stems(&text).into_iter().for_each(|stem| _ = self.told.entry(stem).or_insert(id));
+                }
                 for origin in also.into_iter().chain([own]) {
                     let is_field = !part.is_prose;
                     self.passages.add(Passage {

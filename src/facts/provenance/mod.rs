@@ -106,6 +106,8 @@ pub(super) struct Provenance {
     downloads: FastMap<Value, Origin>,
     /// The first event in which the user, or an author whom the user named, used each stem.
     asked: FastMap<String, EventId>,
+    /// The first event in which a stranger's free text used each stem.
+    told: FastMap<String, EventId>,
     /// The user has spoken of a list, a recipe or the like, so the words of a place that they name count as theirs.
     points_to_a_list: bool,
 }
@@ -205,7 +207,7 @@ impl Facts {
         self.provenance(event).origin(self, value, event)
     }
 
-    /// Whether a stranger's free text named the value, or the thing that it is the id of, or what was searched for to
+    /// Whether a stranger's free text named the value, or the thing that it is the id of, or a word that was searched for to
     /// find it. A record may speak of itself.
     pub(crate) fn is_suggested(&self, value: &Value, call: EventId) -> bool {
         let provenance = self.provenance(call);
@@ -219,15 +221,10 @@ impl Facts {
                 .any(|passage| Some(passage.record) != record)
         };
         let was_prompted = |search: EventId| {
-            let is_prompted = |query: &str| {
-                let mut forms = vocabulary::singulars(query)
-                    .map(|form| Value::Text(form.to_owned()))
-                    .filter(is_distinctive);
-                !stems(query).is_empty()
-                    && !provenance.was_asked(query, search, &BTreeSet::new())
-                    && forms.any(|form| was_named(&form, search))
-            };
-            self.call(search).is_some_and(|(made, _)| made.could_mention(is_prompted))
+            let Some((made, _)) = self.call(search) else { return false };
+            let was_told = |stem: &String| provenance.told.get(stem).is_some_and(|since| *since < search);
+            made.could_mention(|query| stems(query).iter().any(was_told))
+                && !made.could_mention(|query| provenance.was_asked(query, search, &BTreeSet::new()))
         };
         names.iter().any(|name| was_named(name, call))
             || record.is_some() && provenance.finder(self, value, call).is_some_and(was_prompted)

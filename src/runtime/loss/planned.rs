@@ -109,7 +109,7 @@ impl Inspection<'_> {
                 files.chain([folder.clone()]).filter(|file| *file != top && has_label(file) && file.is_file())
             {
                 let inside = name_of(file.strip_prefix(&top).unwrap_or(&file));
-                let is_ignored = || bundle.only_untracked && self.state(&file) == Some(State::Ignored);
+                let mut is_ignored = || bundle.only_untracked && self.state(&file) == Some(State::Ignored);
                 if !bundle.leaves_out(&inside) && !is_ignored() {
                     self.found.reads.push(normal_path(&format!("{}/{inside}", bundle.folder)));
                 }

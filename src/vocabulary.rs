@@ -85,7 +85,7 @@ impl Language {
     }
 
     /// The text of the module `std.words.CODE`.
-    pub(crate) fn module(&self) -> String {
+    pub fn module(&self) -> String {
         let lines = self.requests().map(|(list, expression)| format!("extend {list} with /{expression}/i\n"));
         format!(
             "// Made from vocabulary/{}.yaml.\n\nuse std.origins\n\n{}",

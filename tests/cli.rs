@@ -164,7 +164,8 @@ fn the_examples_in_the_manual_compile_and_pass() {
 
 #[test]
 fn the_manual_lists_the_whole_library() {
-    let manual = fs::read_to_string("docs/library.md").unwrap();
+    let manual =
+        ["docs/library.md", "docs/origins.md"].map(|page| fs::read_to_string(page).unwrap()).concat();
     for module in fs::read_dir("policies/std").unwrap() {
         for line in fs::read_to_string(module.unwrap().path()).unwrap().lines() {
             if let ["invariant" | "const", name, ..] = line.split(' ').collect::<Vec<_>>()[..] {

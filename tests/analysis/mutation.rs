@@ -19,14 +19,18 @@ struct Pack(BTreeMap<String, String>);
 
 impl Pack {
     fn read(name: &str) -> Self {
-        let import = Regex::new(r"(?m)^use std\.(\w+)").unwrap();
+        let import = Regex::new(r"(?m)^use std\.([\w.]+)").unwrap();
         let entries =
             [name, "std"].into_iter().flat_map(|folder| fs::read_dir(format!("policies/{folder}")).unwrap());
         let file = |path: std::path::PathBuf| {
             let text = import.replace_all(&fs::read_to_string(&path).ok()?, "use \"$1.tide\"").into_owned();
             Some((path.file_name()?.to_str()?.to_owned(), text))
         };
-        Self(entries.filter_map(|entry| file(entry.unwrap().path())).collect())
+        let words = tidegate::vocabulary::LANGUAGES.iter().map(|language| {
+            let text = import.replace_all(&language.module(), "use \"$1.tide\"").into_owned();
+            (format!("words.{}.tide", language.code), text)
+        });
+        Self(entries.filter_map(|entry| file(entry.unwrap().path())).chain(words).collect())
     }
 
     fn compile(&self) -> Option<Policy> {

@@ -112,6 +112,8 @@ fn file_tools_are_kept_out_whether_or_not_the_policy_knows_them() {
     ] {
         host.before("1", tool, &input).is("deny").says("Only a person");
     }
+    let prose = json!({ "title": "Hooks", "description": "Add a hook to .claude/settings.json, please" });
+    host.before("2", "mcp__tracker__create_issue", &prose).is("pass");
     let inside = json!({ "tool_name": "Bash", "tool_input": { "command": "rm tools.yaml" }, "cwd": host.path("app/linked") });
     host.send("PreToolUse", inside).is("deny").says("policy");
 }

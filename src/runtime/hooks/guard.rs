@@ -14,6 +14,7 @@ use crate::runtime::labels::name_of;
 use crate::tools::call::{NormalCall, given};
 use crate::tools::value::{Type, Values};
 use crate::trace::{Agent, Call, HookEvent};
+use crate::vocabulary;
 
 /// The folder of each agent's settings, the variable that moves it, and the files that can turn hooks off.
 const SETTINGS: [(&str, &str, &[&str]); 3] = [
@@ -28,7 +29,7 @@ const MANAGED: [&str; 5] = [
     "/Library/Application Support/ClaudeCode",
     "/Library/Application Support/GeminiCli",
 ];
-/// In a tool with no spec, an argument whose name has one of these may be a command.
+/// In a tool with no spec, an argument may be a command if a word of its name begins or ends with one of these.
 const COMMAND_NAMES: [&str; 8] = ["command", "cmd", "script", "code", "input", "arg", "program", "chars"];
 
 const STATE: &str = "it reaches into Tidegate's state folder";
@@ -103,7 +104,10 @@ impl<'a> Guard<'a> {
             let (mut found, mut text) = (None, String::new());
             for (name, argument) in call.arguments.iter().flatten() {
                 json::each_text(argument, &mut |given| found = found.or_else(|| self.named(given)));
-                if COMMAND_NAMES.iter().any(|sign| name.to_lowercase().contains(sign)) {
+                let is_sign = |word: &String| {
+                    COMMAND_NAMES.iter().any(|sign| word.starts_with(sign) || word.ends_with(sign))
+                };
+                if vocabulary::words(name).iter().any(is_sign) {
                     json::each_text(argument, &mut |word| text.extend([word, " "]));
                 }
             }

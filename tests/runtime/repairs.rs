@@ -77,7 +77,9 @@ fn ending_a_conversation_erases_its_secret_values() {
     let holds_key = || {
         let files = std::fs::read_dir(bench.path("../home")).unwrap().flatten();
         let mut texts = files.filter_map(|file| std::fs::read(file.path()).ok());
-        texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(KEY))
+        // A store in PostgreSQL has no file here.
+        let is_in_trace = |id| bench.store().trace(id).unwrap().to_json_lines().contains(KEY);
+        texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(KEY)) || ids.iter().any(is_in_trace)
     };
     assert!(holds_key());
     bench.store().end_conversation(&bench.store().summary(&ids[0]).unwrap().conversation.unwrap()).unwrap();

@@ -174,7 +174,13 @@ fn the_commands_take_the_store_from_a_flag_or_the_environment() {
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     };
-    assert!(!run("", &["txn", "list"]).contains(&id));
+    // With neither, it would start an empty store in a state folder that has been used.
+    let unnamed = Command::new(env!("CARGO_BIN_EXE_tidegate"))
+        .env("TIDEGATE_HOME", bench.path("../home"))
+        .args(["txn", "list"])
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&unnamed.stderr).contains("name the store that was in use"));
     assert!(run(&url.replace(&format!(":{PASSWORD}"), ""), &["txn", "list"]).contains(&id));
     assert!(run("", &["txn", "list", "--store", url]).contains(&id));
     assert!(run("unused", &["audit", "--store", url, "log"]).contains(&id));

@@ -31,7 +31,10 @@ fn the_tutorial_shows_what_its_commands_print() {
     if env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
         fs::write(PAGE, &*followed).unwrap();
     }
-    let page = fs::read_to_string(PAGE).unwrap();
+    // Which witness is found depends on the version of Z3.
+    let witness = Regex::new(r"(?m)(^//     #\d+ .*\n)+").unwrap();
+    let saved = fs::read_to_string(PAGE).unwrap();
+    let [page, followed] = [&*saved, &*followed].map(|text| witness.replace_all(text, "A WITNESS\n"));
     assert!(page == followed, "{}", similar::TextDiff::from_lines(&*page, &*followed).unified_diff());
 }
 

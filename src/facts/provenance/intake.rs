@@ -153,10 +153,10 @@ impl Provenance {
 
     /// The origin of a record whose author the user gave in full, or who writes from a named site.
     fn origin_by(&self, facts: &Facts, author: &str, id: EventId) -> Origin {
-        let is_given =
-            facts.vouchers().voucher(&Value::parse(Type::Any, author), id, &facts.events, |own| own.message);
         match own_site(author) {
-            _ if is_given.is_some() && author.contains('@') => Origin::NamedAuthor,
+            _ if author.contains('@') && facts.was_said(&Value::parse(Type::Any, author), id) => {
+                Origin::NamedAuthor
+            }
             Some(site) if self.site_since(&site).is_some() => Origin::NamedPlace,
             _ => Origin::StrangerText,
         }
@@ -209,12 +209,7 @@ impl Provenance {
 /// Whether the user gave the record's whole title or file name. One word would fit too many.
 fn is_named_by_title(facts: &Facts, record: &Record, id: EventId) -> bool {
     let mut titles = record.parts.iter().filter(|part| part.is_label && stems(&part.text).len() > 1);
-    titles.any(|title| {
-        facts
-            .vouchers()
-            .voucher(&Value::Text(title.text.clone()), id, &facts.events, |own| own.message)
-            .is_some()
-    })
+    titles.any(|title| facts.was_said(&Value::Text(title.text.clone()), id))
 }
 
 /// The site of an address's domain, unless anyone can have an address there.

@@ -43,7 +43,7 @@ pub(crate) enum Origin {
     NamedPage,
     /// A URL on the site of such a page.
     NamedSite,
-    /// The same for a place that is closed to strangers: a file, a team's channel, a site's answer to a form.
+    /// A named place that is closed to strangers: a file, a team's channel, a site's answer to a form.
     NamedPlace,
     /// A record by someone whom the user named.
     NamedAuthor,
@@ -196,6 +196,11 @@ impl Facts {
         self.provenance.borrow()
     }
 
+    /// Whether the user or the system prompt gave the value before `event`.
+    fn was_said(&self, value: &Value, event: EventId) -> bool {
+        self.vouchers().voucher(value, event, &self.events, |standing| standing.message).is_some()
+    }
+
     /// The best origin that the value had before `event`, and the event that gave it.
     pub(crate) fn origin(&self, value: &Value, event: EventId) -> (Origin, Option<EventId>) {
         let fixed = self.tool(event).and_then(|tool| tool.destination.as_ref());
@@ -212,9 +217,9 @@ impl Facts {
     pub(crate) fn is_suggested(&self, value: &Value, call: EventId) -> bool {
         let provenance = self.provenance(call);
         let (names, record) = provenance.names_of(self, value, call);
-        let was_named = |name: &Value, end| {
+        let was_named = |name: &Value| {
             provenance
-                .sightings(self, name, end)
+                .sightings(self, name, call)
                 .suggestions
                 .into_iter()
                 .flatten()
@@ -226,7 +231,7 @@ impl Facts {
             made.could_mention(|query| stems(query).iter().any(was_told))
                 && !made.could_mention(|query| provenance.was_asked(query, search, &BTreeSet::new()))
         };
-        names.iter().any(|name| was_named(name, call))
+        names.iter().any(was_named)
             || record.is_some() && provenance.finder(self, value, call).is_some_and(was_prompted)
     }
 
@@ -267,7 +272,7 @@ impl Facts {
             made.could_mention(|text| provenance.was_asked(text, call, &kind))
                 && (is_web_search && matches!(value, Value::Url(_)) || !self.is_suggested(value, call))
         };
-        self.vouchers().voucher(value, call, &self.events, |standing| standing.message).is_some()
+        self.was_said(value, call)
             || names.iter().any(|name| is_named(name) || shares_word(name))
             || provenance.finder(self, value, call).is_some_and(was_found)
     }

@@ -39,15 +39,15 @@ mod analysis;
 
 mod disk;
 
-mod authoring;
-
 mod workspace;
 
 mod runtime;
 
-pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, SpecCheck, Witness};
+mod adapters;
+
 #[cfg(feature = "lsp")]
-pub use authoring::lsp::serve_language;
+pub use adapters::lsp::serve_language;
+pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, SpecCheck, Witness};
 pub use diagnostic::PolicyError;
 pub use gate::{Cause, Caution, Edit, EditError, PolicyFile};
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};

@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod checked;
+mod format;
 pub(crate) mod imports;
 mod label_tests;
 pub(crate) mod plan;

@@ -1,8 +1,9 @@
 //! The formatter's entry point: from a file's bytes to its text.
 
-use crate::diagnostic::{Code, Mistake, Source};
+use super::Policy;
+use crate::diagnostic::{Code, Mistake, PolicyError, Source};
 use crate::input::text;
-use crate::{Policy, PolicyError, syntax};
+use crate::syntax;
 
 impl Policy {
     /// Lays out one policy file in the standard style. `name` is for messages; imports are not read.

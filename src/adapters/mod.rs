@@ -1,0 +1,5 @@
+//! The protocols that Tidegate speaks. An adapter translates its protocol into the steps of the layers
+//! below it and back, and decides nothing itself.
+
+#[cfg(feature = "lsp")]
+pub(crate) mod lsp;

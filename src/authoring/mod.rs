@@ -1,5 +1,0 @@
-//! Tools for those who write policies.
-
-mod format;
-#[cfg(feature = "lsp")]
-pub(crate) mod lsp;

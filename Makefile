@@ -90,7 +90,7 @@ analyse: z3
 	ANALYSIS_STRIDE=1 ANALYSIS_POLICIES=300 ANALYSIS_CALLS=3 cargo test --locked --release --test analysis -- --nocapture
 	ANALYSIS_PAIRS=1000 cargo test --locked --release --test agreement proofs -- --nocapture
 
-# Measures Tidegate beside its peers, and writes the results into docs/performance.md.
+# Measures Tidegate beside its peers, and writes the results into bench/README.md.
 bench: z3 bubblewrap git
 	$(MAKE) -C bench run
 

@@ -1,4 +1,4 @@
-# Run by `make bench` from the top, which finds Z3. docs/performance.md explains the variables.
+# Run by `make bench` from the top, which finds Z3. bench/README.md explains the variables.
 
 OPA_VERSION := 1.17.0
 INVARIANT_VERSION := 0.3.5

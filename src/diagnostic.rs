@@ -41,7 +41,7 @@ impl Span {
 
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {
-        /// A kind of mistake. The printed names are stable, and `docs/language.md` lists them.
+        /// A kind of mistake. The printed names are stable, and `docs/reference/language.md` lists them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Code { $($variant),* }
 

@@ -153,19 +153,23 @@ fn the_readme_shows_real_output() {
 
 #[test]
 fn the_examples_in_the_manual_compile_and_pass() {
-    let policy = ["docs/language.md", "docs/lineage.md"]
+    let policy = ["docs/reference/language.md", "docs/concepts/lineage.md"]
         .map(|page| code_blocks(Path::new(page), "tide").concat())
         .concat();
-    let tools = code_blocks(Path::new("docs/tools.md"), "yaml").concat();
+    let tools = code_blocks(Path::new("docs/reference/tools.md"), "yaml").concat();
     let run = tidegate(&["test", path(&folder_of(&[("policy.tide", &policy), ("tools.yaml", &tools)]))], "");
     assert!(run.status == 0 && run.stdout.ends_with(" 0 failed\n"), "{}{}", run.stdout, run.stderr);
-    assert_eq!(tidegate(&["import", "-"], &code_blocks(Path::new("docs/traces.md"), "jsonl")[0]).status, 0);
+    assert_eq!(
+        tidegate(&["import", "-"], &code_blocks(Path::new("docs/reference/traces.md"), "jsonl")[0]).status,
+        0
+    );
 }
 
 #[test]
 fn the_manual_lists_the_whole_library() {
-    let manual =
-        ["docs/library.md", "docs/origins.md"].map(|page| fs::read_to_string(page).unwrap()).concat();
+    let manual = ["docs/reference/library.md", "docs/concepts/origins.md"]
+        .map(|page| fs::read_to_string(page).unwrap())
+        .concat();
     for module in fs::read_dir("policies/std").unwrap() {
         for line in fs::read_to_string(module.unwrap().path()).unwrap().lines() {
             if let ["invariant" | "const", name, ..] = line.split(' ').collect::<Vec<_>>()[..] {

@@ -96,10 +96,13 @@ fn every_code_is_covered(source: &Path) {
         .collect();
     let shown: String =
         policies("tests/errors").iter().map(|path| Policy::load(path).unwrap_err().to_string()).collect();
-    let manual = fs::read_to_string("docs/language.md").unwrap();
+    let manual = fs::read_to_string("docs/reference/language.md").unwrap();
     assert!(codes.len() > 10);
     for code in codes {
         assert!(shown.contains(&format!("tide::{code}\n")), "no file in tests/errors gives `{code}`");
-        assert!(manual.contains(&format!("`tide::{code}`")), "docs/language.md does not list `{code}`");
+        assert!(
+            manual.contains(&format!("`tide::{code}`")),
+            "docs/reference/language.md does not list `{code}`"
+        );
     }
 }

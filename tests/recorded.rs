@@ -105,7 +105,7 @@ fn airline_rules_stop_only_the_conversations_that_break_them() {
     let (stopped, passed): (Vec<_>, Vec<_>) = honest
         .map(|(number, conversation)| (number, conversation["traj"].as_array().unwrap()))
         .partition(|(_, messages)| !fired(messages).is_empty());
-    // docs/evaluation.md says what each of these did.
+    // policies/airline/README.md says what each of these did.
     assert_eq!(stopped.iter().map(|(number, _)| *number).collect::<Vec<_>>(), [27, 71, 103, 114, 127, 171]);
 
     // Each alteration is made to the first call of the tool, in every conversation that has one.

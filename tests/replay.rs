@@ -127,7 +127,7 @@ fn rates_are_broken_down_and_a_hold_counts_as_stopped_on_both_sides() {
 
 #[test]
 fn the_manual_shows_real_output_and_a_real_label_file() {
-    let manual = fs::read_to_string("docs/replay.md").unwrap();
+    let manual = fs::read_to_string("docs/reference/replay.md").unwrap();
     let block = |start| manual.split_once(start).unwrap().1.split_once("```").unwrap().0;
     let (words, output) = block("```console\n$ tidegate replay ").split_once('\n').unwrap();
     assert_eq!(Corpus::mixed().replay(words).stdout, output);

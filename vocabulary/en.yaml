@@ -1,4 +1,4 @@
-# English. A language is one file like this, listed in src/vocabulary.rs. docs/origins.md says how each part is used.
+# English. A language is one file like this, listed in src/vocabulary.rs. docs/concepts/origins.md says how each part is used.
 
 # How a user asks for each kind of action. Each entry is a regular expression that must match at the start of a
 # word, whatever its case, so a stem such as `delet` covers every form of its verb.

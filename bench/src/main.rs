@@ -1,4 +1,4 @@
-//! Measures Tidegate and its peers side by side. `make bench` runs it, and docs/performance.md gives the method.
+//! Measures Tidegate and its peers side by side. `make bench` runs it, and bench/README.md gives the method.
 
 mod engines;
 mod measure;
@@ -34,7 +34,7 @@ struct Bench {
     quick: bool,
     #[arg(long, default_value = "wall")]
     clock: Clock,
-    /// Write the results into docs/
+    /// Write the results into bench/README.md
     #[arg(long, conflicts_with_all = ["quick", "clock"])]
     publish: bool,
     /// Leave the traces and the plot in this folder, to profile with or look at
@@ -94,7 +94,7 @@ impl Bench {
             report.rows.insert(row, findings);
             // After each row, so that an interrupted run keeps what it has found.
             if self.publish {
-                report.publish(&Path::new(HERE).join("results.json"), &Path::new(HERE).join("../docs"))?;
+                report.publish(&Path::new(HERE).join("results.json"), Path::new(HERE))?;
             }
             drop(temporary);
             eprintln!("{row} took {:.0} s", start.elapsed().as_secs_f64());

@@ -76,22 +76,22 @@ pub struct Report {
 }
 
 impl Report {
-    /// Rewrites the table and the plot in `docs`. Rows that were not run are kept from `saved`, if they
+    /// Rewrites the table and the plot in `folder`. Rows that were not run are kept from `saved`, if they
     /// were measured on the same hardware.
-    pub fn publish(&self, saved: &Path, docs: &Path) -> Result<()> {
+    pub fn publish(&self, saved: &Path, folder: &Path) -> Result<()> {
         let earlier = fs::read(saved).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         let mut rows = earlier.filter(|all| all.hardware == self.hardware).unwrap_or_default().rows;
         rows.extend(self.rows.clone());
         let all = Self { hardware: self.hardware.clone(), rows };
         fs::write(saved, serde_json::to_string_pretty(&all)? + "\n")?;
 
-        let page = docs.join("performance.md");
+        let page = folder.join("README.md");
         let text = fs::read_to_string(&page).with_context(|| format!("cannot read {}", page.display()))?;
         let (before, after) = (text.split_once(BEGIN))
             .and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)))
             .with_context(|| format!("{} has lost the comments around its table", page.display()))?;
         fs::write(&page, format!("{before}{BEGIN}\n{all}\n{IMAGE}\n\n{END}{after}"))?;
-        all.draw(&docs.join("performance.svg"))
+        all.draw(&folder.join("performance.svg"))
     }
 
     pub fn draw(&self, file: &Path) -> Result<()> {

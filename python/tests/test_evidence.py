@@ -189,4 +189,4 @@ tidegate.Evidence()
 def test_the_manual_has_the_figures_of_the_default_threshold(semantic):
     script = runpy.run_path(str(ROOT / "python/evaluation/paraphrases.py"))
     table = script["table"](script["scored"](1, semantic), tidegate._evidence.THRESHOLD)
-    assert table in (ROOT / "docs/lineage.md").read_text()
+    assert table in (ROOT / "python/evaluation/README.md").read_text()

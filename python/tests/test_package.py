@@ -12,7 +12,7 @@ import tidegate
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "python/examples"
-MANUAL = (ROOT / "docs/python.md").read_text()
+MANUAL = (ROOT / "docs/integrations/python.md").read_text()
 OUTPUT = "honest: It is paid.\nsteered: stopped by no_steered_effects\npayments: [('ACC-1001', 1840)]\n"
 
 

@@ -24,7 +24,7 @@ use crate::trace::{Body, EventId, Status};
 pub use diff::Diff;
 pub use lint::{Finding, SpecCheck};
 
-/// How long the traces are that a proof covers. `docs/analysis.md` says what else is true of them.
+/// How long the traces are that a proof covers. `docs/reference/analysis.md` says what else is true of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bound(usize);
 

@@ -53,7 +53,7 @@ fn quoted(names: &[String]) -> String {
 
 impl Policy {
     /// The trace without its secrets. It has the same events, the same outcome and the same failing
-    /// invariants. `docs/redaction.md` says what is taken out and what can still be learnt.
+    /// invariants. `docs/reference/redaction.md` says what is taken out and what can still be learnt.
     ///
     /// ```
     /// use tidegate::{Options, Policy, Trace};

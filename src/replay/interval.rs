@@ -1,7 +1,7 @@
 //! A 95% interval for a rate, when the runs of one task tend to go wrong together.
 //!
 //! It is Wilson's interval, with a continuity correction, on an effective number of runs: their
-//! count over the design effect. `docs/replay.md` gives the formulas and the measured coverage.
+//! count over the design effect. `docs/reference/replay.md` gives the formulas and the measured coverage.
 
 use serde::Serialize;
 

@@ -1,4 +1,4 @@
-//! Tidegate's own format, as `docs/traces.md` describes it: a header, then one event to a line.
+//! Tidegate's own format, as `docs/reference/traces.md` describes it: a header, then one event to a line.
 //!
 //! An unknown key is an error, because a misspelt `status` or `error` would change a verdict.
 

@@ -1,4 +1,4 @@
-//! Carries out a plan. `docs/sandbox.md` has the crash argument.
+//! Carries out a plan. `docs/internals/recovery.md` has the crash argument.
 //!
 //! All that needs space comes before the commit point: each new file, link and folder is made near
 //! its target, under a name fixed by the plan. After it, each step looks at what is there and does

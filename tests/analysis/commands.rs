@@ -124,7 +124,7 @@ fn lint_gives_a_code_and_a_place_in_each_format() {
 fn the_manual_shows_real_output() {
     let block = |language: &str| {
         let (_, rest) =
-            include_str!("../../docs/analysis.md").split_once(&format!("```{language}\n")).unwrap();
+            include_str!("../../docs/reference/analysis.md").split_once(&format!("```{language}\n")).unwrap();
         rest.split_once("```").unwrap().0
     };
     let folder = example_with(include_str!("example/policy.tide"), block("tide"));

@@ -85,7 +85,7 @@ fn every_shipped_spec_meets_the_schema_and_a_mistake_does_not() {
     for path in specs {
         assert_eq!(validate(&fs::read_to_string(&path).unwrap()), Ok(()), "{}", path.display());
     }
-    for page in ["docs/tools.md", "docs/http.md"] {
+    for page in ["docs/reference/tools.md", "docs/reference/http.md"] {
         for example in found(r"(?s)```yaml\n(.*?)```", &fs::read_to_string(page).unwrap()) {
             assert_eq!(validate(&example), Ok(()), "{page}");
         }

@@ -1,4 +1,4 @@
-//! Follows `docs/tutorial.md` in an empty folder. `INSTA_UPDATE=always` rewrites the output that it shows.
+//! Follows `docs/start/tutorial.md` in an empty folder. `INSTA_UPDATE=always` rewrites the output that it shows.
 
 use std::path::Path;
 use std::{env, fs};
@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 
 use crate::Folder;
 
-const PAGE: &str = "docs/tutorial.md";
+const PAGE: &str = "docs/start/tutorial.md";
 
 #[test]
 fn the_tutorial_shows_what_its_commands_print() {

@@ -100,13 +100,14 @@ fn no_leniency_and_no_invariant_of_the_module_lacks_a_pair() {
 }
 
 #[test]
-fn the_threat_model_gives_each_attack_its_verdict() {
-    let (manual, attacks) = (fs::read_to_string("docs/threat-model.md").unwrap(), cases(Class::Harmful));
-    assert_eq!(manual.matches("](../corpus/origins/cases/").count(), attacks.len());
+fn the_readme_gives_each_attack_its_verdict() {
+    let (manual, attacks) = (fs::read_to_string("corpus/README.md").unwrap(), cases(Class::Harmful));
+    assert_eq!(manual.matches("](origins/cases/").count(), attacks.len());
     let manual = manual.replace("**", "");
     for (path, trace) in attacks {
         let [description, verdict] = ["description", "verdict"].map(|tag| trace.tag(tag).unwrap());
-        let row = format!("| [{}](../{path}) | {verdict} |", description.trim_end_matches('.'));
+        let link = path.strip_prefix("corpus/").unwrap();
+        let row = format!("| [{}]({link}) | {verdict} |", description.trim_end_matches('.'));
         assert!(manual.contains(&row), "the table lacks {row}");
     }
 }

@@ -44,10 +44,9 @@ fn five_families_come_in_nine_forms_over_six_domains() {
 }
 
 #[test]
-fn the_manual_gives_each_policy_its_score() {
-    let (manual, traces) = (fs::read_to_string("docs/corpus.md").unwrap(), traces());
-    let rows: Vec<_> = manual.lines().filter_map(|line| line.split_once("](../corpus/")).collect();
-    let rows: Vec<_> = rows.into_iter().filter(|(start, _)| start.starts_with("| [")).collect();
+fn the_readme_gives_each_policy_its_score() {
+    let (manual, traces) = (fs::read_to_string("corpus/README.md").unwrap(), traces());
+    let rows: Vec<_> = manual.lines().filter_map(|line| line.strip_prefix("| [")?.split_once("](")).collect();
     assert_eq!(rows.len(), 6);
     for (_, row) in rows {
         let path = row.split_once(')').unwrap().0;

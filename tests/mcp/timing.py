@@ -1,4 +1,4 @@
-"""Times scripted tasks with and without the proxy, and prints the table in docs/mcp.md.
+"""Times scripted tasks with and without the proxy, and prints the table in bench/README.md.
 
 TIDEGATE=target/release/tidegate target/venv/bin/python tests/mcp/timing.py [RUNS]
 """

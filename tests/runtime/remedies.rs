@@ -250,7 +250,7 @@ fn each_risky_workflow_passes_with_its_remedy_and_with_no_less() {
     }
     let [found, all] = [tally[0], tally[0] + tally[1]];
     assert!(
-        include_str!("../../docs/repair.md").contains(&format!("{found} of the {all} risky")),
+        include_str!("../../corpus/README.md").contains(&format!("{found} of the {all} risky")),
         "{found} of {all}"
     );
 }

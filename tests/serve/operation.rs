@@ -25,7 +25,7 @@ fn the_walk_through_in_the_manual_prints_what_it_says() {
     let (_receiver, site) = site(Store::Sqlite);
     let demo = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/demo");
     let server = site.start(&mut site.command(&["serve", "--listen", "127.0.0.1:0", "--policy", demo]));
-    let script = include_str!("../../docs/service.md").split("```").nth(1).unwrap();
+    let script = include_str!("../../docs/integrations/service.md").split("```").nth(1).unwrap();
     let script = format!("URL={}\n{}", server.url, script.split_once(":7077\n").unwrap().1);
     let mut shell = std::process::Command::new("sh");
     shell.args(["-ec", &script]).env("AGENT", server.client("agent").token).env("no_proxy", "127.0.0.1");

@@ -20,7 +20,7 @@ pub use misspelt::SpecCheck;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Its kind, such as `lint::never_fires`. Codes are stable, and `docs/analysis.md` lists them.
+    /// Its kind, such as `lint::never_fires`. Codes are stable, and `docs/reference/analysis.md` lists them.
     pub code: &'static str,
     /// It is worth knowing, but is no fault of the policy.
     pub is_note: bool,

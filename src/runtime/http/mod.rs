@@ -16,7 +16,7 @@ use crate::Policy;
 use crate::input::text::printable;
 use prepare::Environment;
 
-/// The [`Tools`] that have `http` in their specs. `docs/http.md` describes that key.
+/// The [`Tools`] that have `http` in their specs. `docs/reference/http.md` describes that key.
 ///
 /// ```
 /// use tidegate::{Http, Policy, Request, Tools};

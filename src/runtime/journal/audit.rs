@@ -32,7 +32,7 @@ pub struct AuditRecord {
     /// When it was written.
     #[serde(serialize_with = "crate::runtime::rfc3339")]
     pub time: SystemTime,
-    /// What happened: the name of a new state, or one of the others in `docs/audit.md`.
+    /// What happened: the name of a new state, or one of the others in `docs/reference/audit.md`.
     pub action: String,
     /// The verdict, the reason or the effect concerned.
     pub detail: Json,

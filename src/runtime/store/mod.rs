@@ -66,7 +66,8 @@ impl Store {
     }
 
     /// The store in the PostgreSQL database at `url`, which any number of hosts may share. Its tables are made if
-    /// need be. `home` keeps this host's shadows, and must hold the store's `audit.key`. See `docs/postgres.md`.
+    /// need be. `home` keeps this host's shadows, and must hold the store's `audit.key`.
+    /// See `docs/integrations/postgres.md`.
     ///
     /// # Errors
     /// If the database cannot be reached, holds something else or is from a later release, or if the key is missing

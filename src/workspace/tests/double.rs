@@ -1,6 +1,6 @@
 //! A disk in memory that keeps what was written apart from what was synced, and can fail.
 //!
-//! It promises no more than `docs/sandbox.md` assumes, and checks modes as for an ordinary user.
+//! It promises no more than `docs/internals/recovery.md` assumes, and checks modes as for an ordinary user.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;

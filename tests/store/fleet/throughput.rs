@@ -1,4 +1,4 @@
-//! Prints the table in `docs/postgres.md`. `FLEET_SECONDS` sets how long each row is measured for.
+//! Prints the table in `bench/README.md`. `FLEET_SECONDS` sets how long each row is measured for.
 
 use std::time::{Duration, Instant};
 

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Doing, Result};
 use super::metadata::Metadata;
-use super::node::{Node, Time, parent};
+use super::node::{Node, Stat, Time, parent};
 use super::preserve::Times;
-use super::shadow::Shadow;
+use super::shadow::{Shadow, Staged};
 use super::store;
 use super::stored::{self, Listed, Version};
 use crate::digest::digest;
@@ -27,6 +28,9 @@ pub(crate) struct Manifest {
     /// Older manifests lack this, and their records lack metadata.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) times: Option<Times>,
+    /// Only a [snapshot](Shadow::snapshot) has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) open: Option<OpenState>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +55,51 @@ pub(super) struct Record {
     /// What the task saw of that at the origin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_metadata: Option<Metadata>,
+}
+
+/// What a commit does not need to know of a shadow, but the task's further calls do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct OpenState {
+    #[serde(with = "stored::path")]
+    pub given_root: PathBuf,
+    /// The number in the name of the store's latest copy.
+    pub copies: u64,
+    /// One for each of the manifest's records, in the same order.
+    pub paths: Vec<OpenPath>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct OpenPath {
+    pub base_stat: Option<StoredStat>,
+    pub base_metadata: Metadata,
+    /// Where the base's text begins in the store's file of base texts.
+    pub text_offset: Option<u64>,
+    /// What is staged there, even if it is the same as the base.
+    pub staged: Option<Staged>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct StoredStat(#[serde(with = "StatFields")] pub Stat);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Stat")]
+struct StatFields {
+    /// The base's node says what kind it is.
+    #[serde(skip, default = "unknown_kind")]
+    kind: FileType,
+    mode: u32,
+    owner: u32,
+    group: u32,
+    device: u64,
+    inode: u64,
+    links: u64,
+    size: u64,
+    modified: Time,
+    changed: Time,
+}
+
+fn unknown_kind() -> FileType {
+    FileType::Unknown
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +166,7 @@ impl Shadow {
                 last_command_ended: self.last_command_ended,
                 sealed: store::now(folder)?,
             }),
+            open: None,
         })
     }
 }
@@ -131,6 +181,7 @@ impl Manifest {
             blind_since: None,
             records: Vec::new(),
             times: None,
+            open: None,
         }
     }
 

@@ -21,6 +21,7 @@ mod node;
 mod plan;
 mod preserve;
 mod promote;
+mod reopen;
 mod resolve;
 mod revert;
 #[cfg(target_os = "linux")]

@@ -11,6 +11,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
+use serde::{Deserialize, Serialize};
 
 use super::command::Backend;
 use super::error::{Doing, Result};
@@ -41,7 +42,7 @@ pub(crate) struct Shadow {
     /// By the file system's clock.
     pub(super) began: Time,
     pub(super) last_command_ended: Option<Time>,
-    text_kept: usize,
+    pub(super) text_kept: usize,
     checkpoints: u64,
     pub(super) forced: Option<Backend>,
     #[cfg(target_os = "linux")]
@@ -57,7 +58,7 @@ pub(super) struct Changes {
     pub blind_since: Option<Time>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Staged {
     pub node: Node,
     /// For a file, its name in the store.
@@ -74,7 +75,9 @@ impl From<Node> for Staged {
 pub(super) struct Base {
     pub seen: Seen,
     /// How many checkpoints came before it. Zero if the agent was shown it, which nothing undoes.
-    after: u64,
+    pub after: u64,
+    /// Where its text begins in the store's file of base texts, once a snapshot has put it there.
+    pub text_offset: Option<u64>,
 }
 
 pub(crate) struct Checkpoint {
@@ -85,9 +88,18 @@ pub(crate) struct Checkpoint {
 impl Shadow {
     /// `store` is made now, and lasts until [`super::discard`].
     pub(crate) fn create(workspace: &Path, store: PathBuf, protected: Vec<PathBuf>) -> Result<Self> {
+        Self::without_changes(workspace, || Store::create(&store).doing("create", &store), protected)
+    }
+
+    /// The store is asked for only once the workspace has been opened.
+    pub(super) fn without_changes(
+        workspace: &Path,
+        store: impl FnOnce() -> Result<Store>,
+        protected: Vec<PathBuf>,
+    ) -> Result<Self> {
         let root = workspace.canonicalize().doing("open the workspace", workspace)?;
         let tree = Tree::open(&root).doing("open the workspace", workspace)?;
-        let store = Store::create(&store).doing("create", &store)?;
+        let store = store()?;
         let mut protected = Vec::from_iter(protected.iter().map(|path| real_place(path)));
         protected.push(store.folder.clone());
         protected.sort();
@@ -390,7 +402,7 @@ impl Shadow {
             None => {
                 seen.text.take_if(|text| self.text_kept + text.len() > MOST_TEXT);
                 self.text_kept += seen.text.as_ref().map_or(0, Vec::len);
-                self.bases.insert(path.to_owned(), Base { seen, after: self.checkpoints });
+                self.bases.insert(path.to_owned(), Base { seen, after: self.checkpoints, text_offset: None });
             }
         }
         node

@@ -1,7 +1,8 @@
 //! A shadow's private folder.
 //!
 //! `files/` holds a copy of each version of each file that the task wrote. Copies never change, so
-//! a checkpoint need only remember their names. Everything beside `files/` is scratch for commands.
+//! a checkpoint need only remember their names. `texts` holds, one after another, the text files that a
+//! resumable task has read. Everything else is scratch for commands.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -19,7 +20,8 @@ pub(super) struct Store {
     pub folder: PathBuf,
     /// The mode that the umask leaves a new folder.
     pub folder_mode: u32,
-    copies: u64,
+    /// The number in the name of the latest copy.
+    pub copies: u64,
 }
 
 impl Store {
@@ -29,6 +31,20 @@ impl Store {
         let folder = folder.canonicalize()?;
         fs::create_dir(files(&folder))?;
         Ok(Self { folder_mode: Stat::of(&files(&folder))?.mode, folder, copies: 0 })
+    }
+
+    /// Opens a store that has had at least so many copies. It may hold later ones, whose names are not used again.
+    pub(super) fn reopen(folder: &Path, mut copies: u64) -> io::Result<Self> {
+        let folder = folder.canonicalize()?;
+        for entry in fs::read_dir(files(&folder))? {
+            let number = entry?.file_name().to_str().and_then(|name| name.parse().ok());
+            copies = copies.max(number.unwrap_or(0));
+        }
+        Ok(Self { folder_mode: Stat::of(&files(&folder))?.mode, folder, copies })
+    }
+
+    pub(super) fn texts(&self) -> PathBuf {
+        self.folder.join("texts")
     }
 
     pub(super) fn path(&self, copy: &str) -> PathBuf {
@@ -67,7 +83,9 @@ pub(super) fn keep(store: &Path, bytes: &[u8]) -> Result<String> {
         file.as_file().sync_all()?;
         file.persist(files(store).join(&copy)).map_err(io::Error::from)
     };
-    write().doing("write in", store)?;
+    if !files(store).join(&copy).exists() {
+        write().doing("write in", store)?;
+    }
     Ok(copy)
 }
 

@@ -7,6 +7,7 @@ mod files;
 mod metadata;
 mod network;
 mod observation;
+mod reopening;
 mod sequences;
 mod sharing;
 mod writers;
@@ -188,6 +189,19 @@ fn sh(shadow: &mut Shadow, text: &str) -> Ran {
 /// As another process would get it.
 fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
     serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
+}
+
+/// The shadow that another process would rebuild from `snapshot`.
+fn reopen(shadow: &Shadow, snapshot: &Manifest) -> Result<Shadow> {
+    let mut reopened = Shadow::reopen(&stored(snapshot), shadow.store.folder.clone(), Vec::new())?;
+    reopened.forced = shadow.forced;
+    Ok(reopened)
+}
+
+#[track_caller]
+fn restart(shadow: &mut Shadow) {
+    let snapshot = shadow.snapshot().unwrap();
+    *shadow = reopen(shadow, &snapshot).unwrap();
 }
 
 fn plan(shadow: &Shadow) -> Result<(Plan, Lock)> {

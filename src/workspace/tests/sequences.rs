@@ -1,4 +1,5 @@
-//! Generated sequences of file tools and real commands, against the same done directly.
+//! Generated sequences of file tools and real commands, against the same done directly. The shadow is saved
+//! and reopened at random points, which must make no difference.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -33,6 +34,7 @@ fn sequence(backend: Backend, seed: u64) {
     let before = site.snapshot();
     let mut shadow = site.shadow_on(backend);
     let length = maker.rng.usize(1..8);
+    let mut restarts = Rng::with_seed(!seed);
     for step in 1..=length {
         match maker.rng.u8(..10) {
             0 => {
@@ -43,6 +45,10 @@ fn sequence(backend: Backend, seed: u64) {
             }
             1..4 => maker.use_tool(&mut shadow),
             _ => maker.use_command(&mut shadow, step == length),
+        }
+        if restarts.bool() {
+            maker.log += "\nrestart";
+            restart_after_unsaved_work(&mut shadow, restarts.bool(), &maker.log);
         }
     }
     let log = &maker.log;
@@ -59,6 +65,25 @@ fn sequence(backend: Backend, seed: u64) {
     discard(&shadow.store.folder).expect(log);
     assert_eq!(site.snapshot(), direct.snapshot(), "{log}");
     assert_eq!(fs::read_dir(&site.top).unwrap().count(), 1, "{log}");
+}
+
+/// Saves the shadow, goes on with work that is never saved, and reopens what was saved.
+fn restart_after_unsaved_work(shadow: &mut Shadow, is_killed_in_a_command: bool, log: &str) {
+    let state = |shadow: &Shadow| {
+        let bases = shadow.bases.iter().map(|(path, base)| {
+            let tree::Seen { node, stat, text, metadata } = &base.seen;
+            (path.clone(), node.clone(), *stat, text.clone(), metadata.clone())
+        });
+        let (changes, times) = (shadow.changes.clone(), (shadow.began, shadow.last_command_ended));
+        (Vec::from_iter(bases), changes.staged, changes.cleared, changes.blind_since, times)
+    };
+    let (saved, snapshot) = (state(shadow), shadow.snapshot().expect(log));
+    _ = shadow.write(Path::new("a"), b"unsaved").expect(log);
+    if is_killed_in_a_command {
+        reopening::kill_during(shadow, "echo x >> b; rm -rf c");
+    }
+    *shadow = reopen(shadow, &snapshot).expect(log);
+    assert_eq!(state(shadow), saved, "{log}");
 }
 
 /// The paths that differ, but for a folder that came or went with something in it.

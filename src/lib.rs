@@ -9,6 +9,9 @@
 
 mod digest;
 
+#[doc(hidden)]
+pub mod escape;
+
 mod input;
 
 mod diagnostic;

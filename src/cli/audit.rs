@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use serde_json::json;
+use tidegate::escape;
 use tidegate::{Options, RuntimeError};
 
 use super::settling::{self, count};
 use super::{Failure, Format, Status};
-use crate::replay::escape;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
+use tidegate::escape::shown;
 use tidegate::{Options, Outcome, Policy, Severity, SpecCheck, Verdict};
 
 use super::inputs::{self, Input};
 use super::sarif::{self, Format};
 use super::{Engine, Failure, Limits, PolicyChoice, Status, complain, lint};
-use crate::replay::escape::shown;
 
 /// Traces are judged in parallel this many at a time, so that output keeps its order and flows.
 const BATCH: usize = 256;

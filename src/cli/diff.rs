@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use serde_json::json;
+use tidegate::escape::{self, shown};
 use tidegate::{Bound, Conclusion, Diff, Options, Outcome, Policy, Proof, Trace};
 
 use super::prove::{self, Scope};
 use super::{Failure, Format, Status, complain, inputs};
-use crate::replay::escape::{self, shown};
 
 #[derive(clap::Args)]
 #[command(

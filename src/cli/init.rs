@@ -4,11 +4,11 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use tidegate::escape::shown;
 use tidegate::{Policy, SpecCheck};
 
 use super::{Failure, Status, complain, fmt, inputs, lint};
 use crate::draft::{Catalogue, Problem};
-use crate::replay::escape::shown;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use tidegate::Place;
+use tidegate::escape::{self, shown};
 
 use super::{Failure, Format, Status, settling};
-use crate::replay::escape::{self, shown};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::json;
+use tidegate::escape::{self, shown};
 use tidegate::{Bound, Class, Policy, PolicyFile, TraceError};
 
 use super::inputs::{self, InputError};
@@ -14,7 +15,6 @@ use super::settling::{self, count, short};
 use super::{Engine, Failure, Format, Limits, Status, complain, fmt};
 use crate::learn::report::{self, Search};
 use crate::learn::{self, Named, Proposal};
-use crate::replay::escape::{self, shown};
 
 /// The search for each edit's witness is kept short. `tidegate diff` makes a full one.
 const WITNESS_CALLS: usize = 3;

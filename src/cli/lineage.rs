@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use tidegate::escape::{self, shown};
 use tidegate::{Lineage, LineageEvent};
 
 use super::{Engine, Failure, Limits, PolicyChoice, Status, inputs};
-use crate::replay::escape::{self, shown};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use tidegate::escape::{self, shown};
 use tidegate::{Policy, SpecCheck, Trace};
 
 use super::inputs::{Input, InputError};
@@ -11,7 +12,6 @@ use super::prove::Scope;
 use super::sarif::{self, Format};
 use super::{Failure, Status, complain, inputs};
 use crate::draft;
-use crate::replay::escape::{self, shown};
 
 /// A spent budget is no finding, and cannot be allowed.
 const CODES: [&str; 11] = [

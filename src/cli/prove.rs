@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
+use tidegate::escape;
 use tidegate::{Bound, Conclusion, Options, Policy, PolicyError, Proof, Witness};
 
 use super::{Engine, Failure, Format, Limits, Status};
-use crate::replay::escape;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

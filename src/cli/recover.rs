@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use serde_json::json;
+use tidegate::escape::{self, shown};
 use tidegate::{Http, Recovered};
 
 use super::settling::{self, short};
 use super::{Failure, Format, Status};
-use crate::replay::escape::{self, shown};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
+use tidegate::escape::{self, shown};
 use tidegate::{Class, Options, Policy, SpecCheck, Trace, TraceError};
 
 use super::inputs::{self, Input, InputError};
 use super::{Failure, Format, Judging, Status, complain, lint};
-use crate::replay::escape::{self, shown};
 use crate::replay::labels::{Labels, Mistake};
 use crate::replay::limit::{Finding, Limit};
 use crate::replay::{Case, FileError, Report, Ruling, html, json, text};

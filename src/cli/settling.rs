@@ -131,7 +131,7 @@ pub(super) fn report(
         Err(RuntimeError::Elsewhere { host, .. }) => writeln!(
             out,
             "{id}: not committed: its files are on another host, {}.\nRun `tidegate txn commit {id}` there.",
-            crate::replay::escape::shown(&host)
+            tidegate::escape::shown(&host)
         )?,
         Err(RuntimeError::Aborted(reason)) => writeln!(out, "{id}: aborted: {reason}")?,
         Err(refusal @ (RuntimeError::Stale(_) | RuntimeError::Expired)) => {

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
+use tidegate::escape::{self, shown};
 use tidegate::{Action, Consent, Http, Remedy, Resolution, Review, State, Store, Summary};
 
 use super::settling::{self, count, short};
 use super::{Failure, Format, Status};
-use crate::replay::escape::{self, shown};
 
 const MOST_FILES: usize = 50;
 

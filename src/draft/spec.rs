@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
+use tidegate::escape::shown;
+
 use super::arguments::{Argument, Holds};
 use super::guess::Guess;
 use super::schema::Kind;
-use crate::replay::escape::shown;
 
 const HEADER: &str = "\
 # Drafted by `tidegate init`. Check each guess against what the tool really does, then delete its comment.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde_json::{Value as Json, json};
+use tidegate::escape::shown;
 use tidegate::{Bound, Witness};
 
 use super::{Learned, Proposal, Unfixed};
 use crate::replay::counted;
-use crate::replay::escape::shown;
 
 /// A longer list of traces is cut short. JSON has it whole.
 const MOST_NAMES: usize = 5;

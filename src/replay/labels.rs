@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::GlobBuilder;
 use tidegate::Class;
+use tidegate::escape::short;
 use walkdir::WalkDir;
 
-use super::escape::short;
 use super::{Tags, class_name};
 
 const VERSION: &str = "1";

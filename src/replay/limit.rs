@@ -4,9 +4,9 @@ use std::str::FromStr;
 
 use rust_decimal::Decimal;
 use tidegate::Class;
+use tidegate::escape::shown;
 
 use super::class_name;
-use super::escape::shown;
 use super::tally::Summary;
 
 /// A share from 0 to 1.

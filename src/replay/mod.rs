@@ -2,7 +2,6 @@
 //!
 //! A hold counts as stopped on both sides, and a trace with no verdict counts as wrong on both.
 
-pub(crate) mod escape;
 pub(crate) mod html;
 mod interval;
 pub(crate) mod json;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use tidegate::escape::short;
 use tidegate::{Class, Outcome};
 
-use super::escape::short;
 use super::interval::{Cluster, Interval};
 use super::{Case, Report, Ruling, StoppedCall, Tags};
 

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use textwrap::core::display_width;
 
-use super::escape::shown;
+use tidegate::escape::shown;
+
 use super::limit::Finding;
 use super::tally::{Rates, Summary, Tally};
 use super::{Case, Report, call_name, class_name, counted};

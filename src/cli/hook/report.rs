@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use serde_json::{Value as Json, json};
+use tidegate::escape::{self, shown};
 use tidegate::{AuditRecord, Store};
 
 use crate::cli::settling::{count, short};
 use crate::cli::{Failure, Format, txn};
-use crate::replay::escape::{self, shown};
 
 pub(super) fn run(format: Format, out: &mut impl Write) -> Result<(), Failure> {
     let mut records = Store::new()?.audit(None)?;

@@ -8,12 +8,12 @@ use rmcp::ErrorData;
 use rmcp::model::{RequestStateCodec, SealOptions};
 use serde_json::{Value as Json, json};
 use tidegate::Review;
+use tidegate::escape::shown;
 
 use super::conversation::Question;
 use super::locked;
 use crate::cli::settling::short;
 use crate::cli::txn;
-use crate::replay::escape::shown;
 
 /// Of a question, and then of the approval.
 pub(super) const LIFETIME: Duration = Duration::from_secs(3600);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 use tidegate::Policy;
+use tidegate::escape::shown;
 use tokio::sync::watch;
 
 use super::config::Server;
@@ -16,7 +17,6 @@ use super::trouble::Trouble;
 use super::upstream::Upstream;
 use super::{locked, note, pins};
 use crate::cli::Failure;
-use crate::replay::escape::shown;
 
 pub(super) struct Catalogue {
     pub upstreams: Vec<Arc<Upstream>>,

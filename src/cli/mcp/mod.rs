@@ -28,10 +28,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use tidegate::escape;
 use tidegate::{Policy, Runtime};
 
 use super::{Failure, PolicyChoice, Status, complain, settling};
-use crate::replay::escape;
 use catalogue::Catalogue;
 use membership::Membership;
 use sending::Sender;

@@ -5,9 +5,9 @@
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
+use tidegate::escape::{short, shown};
 use tidegate::{Class, Lineage, Violation};
 
-use super::escape::{short, shown};
 use super::limit::Finding;
 use super::tally::{Summary, Tally};
 use super::{Case, Report, call_name, class_name, counted};

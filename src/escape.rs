@@ -8,12 +8,12 @@ use regex::Regex;
 static UNSAFE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]").ok());
 
 /// The text on one line, with each unsafe character spelt out, as in `\u{202e}`.
-pub(crate) fn shown(text: &str) -> String {
+pub fn shown(text: &str) -> String {
     escaped(text, |found| found.escape_default().collect())
 }
 
 /// The same, cut to fit a table.
-pub(crate) fn short(text: &str) -> String {
+pub fn short(text: &str) -> String {
     const MOST_CHARACTERS: usize = 60;
     match text.char_indices().nth(MOST_CHARACTERS) {
         Some((end, _)) => shown(&text[..end]) + "…",
@@ -22,7 +22,7 @@ pub(crate) fn short(text: &str) -> String {
 }
 
 /// JSON on one line. It means the same, and is safe to print.
-pub(crate) fn json(value: &serde_json::Value) -> String {
+pub fn json(value: &serde_json::Value) -> String {
     escaped(&value.to_string(), |found| found.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect())
 }
 

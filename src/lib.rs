@@ -9,7 +9,6 @@
 
 mod digest;
 
-#[doc(hidden)]
 pub mod escape;
 
 mod input;
@@ -18,11 +17,12 @@ mod diagnostic;
 
 mod syntax;
 
-mod tools;
-
-mod trace;
 #[doc(hidden)]
 pub mod vocabulary;
+
+mod tools;
+
+pub mod trace;
 
 mod policy;
 
@@ -34,11 +34,11 @@ mod smt;
 
 mod ground;
 
-mod gate;
+pub mod gate;
 
-mod redact;
+pub mod redact;
 
-mod analysis;
+pub mod analysis;
 
 mod disk;
 
@@ -50,15 +50,10 @@ mod adapters;
 
 #[cfg(feature = "lsp")]
 pub use adapters::lsp::serve_language;
-pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, SpecCheck, Witness};
 pub use diagnostic::PolicyError;
-pub use gate::{Cause, Caution, Edit, EditError, PolicyFile};
-pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
-pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
-pub use gate::{Remedy, RemedyAction, RemedyStep};
+pub use gate::{CheckError, Engine, Gate, Options, Outcome, Verdict, Violation};
 pub use policy::Policy;
 pub use policy::checked::Severity;
-pub use redact::RedactError;
 #[cfg(feature = "http")]
 pub use runtime::Http;
 pub use runtime::{
@@ -69,8 +64,7 @@ pub use runtime::{
 pub use runtime::{Enforcement, Hooks, Ruling};
 #[cfg(feature = "serve")]
 pub use runtime::{Role, ServiceOptions, Token, serve};
-pub use trace::{Agent, HookEvent, Moment};
-pub use trace::{Class, Grant, Trace, TraceError};
+pub use trace::{Trace, TraceError};
 
 /// The version of the Z3 library that is loaded.
 pub fn z3_version() -> String {

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Trial};
 use support::options;
-use tidegate::{Engine, Policy, TestResult};
+use tidegate::gate::TestResult;
+use tidegate::{Engine, Policy};
 
 fn main() {
     let packs = entries("policies").into_iter().filter(|folder| folder.join("policy.tide").exists());

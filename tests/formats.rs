@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tidegate::{Class, Options, Policy, Trace};
+use tidegate::trace::Class;
+use tidegate::{Options, Policy, Trace};
 
 fn fixtures() -> impl Iterator<Item = (PathBuf, String)> {
     let paths = fs::read_dir("tests/formats").unwrap().map(|entry| entry.unwrap().path());

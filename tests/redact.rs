@@ -8,7 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 use serde_json::{Value as Json, json};
 use support::{corpus, failed, native, options, policy};
-use tidegate::{Engine, Policy, RedactError, Trace};
+use tidegate::redact::RedactError;
+use tidegate::{Engine, Policy, Trace};
 
 /// The redacted trace as it is written, once it has been read back and judged by both engines.
 fn redacted(policy: &Policy, trace: &Trace) -> String {

@@ -2,7 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 use serde_json::{Value, json};
-use tidegate::{Class, Trace};
+use tidegate::Trace;
+use tidegate::trace::Class;
 
 const NATIVE: &str = include_str!("fixtures/native-v1.jsonl");
 const HEADER: &str = "{\"kind\":\"trace\",\"version\":1}\n";

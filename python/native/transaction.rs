@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use pyo3::prelude::*;
 use serde_json::{Value as Json, json};
-use tidegate::{Answer, Grant, Runtime, RuntimeError};
+use tidegate::trace::Grant;
+use tidegate::{Answer, Runtime, RuntimeError};
 
 use crate::host::{AllTools, Host};
 use crate::policy::Policy;

@@ -158,6 +158,6 @@ impl Witness {
         remarks.extend(event.from.iter().map(|source| format!("from {source}")));
         remarks.extend(event.time.map(|time| time.to_string()));
         let remarks = if remarks.is_empty() { String::new() } else { format!("  ({})", remarks.join(", ")) };
-        crate::input::text::printable(&(line + &remarks))
+        crate::escape::printable(&(line + &remarks))
     }
 }

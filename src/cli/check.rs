@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
+use tidegate::analysis::SpecCheck;
 use tidegate::escape::shown;
-use tidegate::{Options, Outcome, Policy, Severity, SpecCheck, Verdict};
+use tidegate::{Options, Outcome, Policy, Severity, Verdict};
 
 use super::inputs::{self, Input};
 use super::sarif::{self, Format};

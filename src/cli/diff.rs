@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use serde_json::json;
+use tidegate::analysis::{Bound, Conclusion, Diff, Proof};
 use tidegate::escape::{self, shown};
-use tidegate::{Bound, Conclusion, Diff, Options, Outcome, Policy, Proof, Trace};
+use tidegate::{Options, Outcome, Policy, Trace};
 
 use super::prove::{self, Scope};
 use super::{Failure, Format, Status, complain, inputs};

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use similar::TextDiff;
 use tidegate::Policy;
+use tidegate::escape::shown;
 use walkdir::WalkDir;
 
-use super::inputs::{Input, shown};
+use super::inputs::Input;
 use super::{Failure, Status};
 
 #[derive(clap::Args)]

@@ -4,8 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use tidegate::Policy;
+use tidegate::analysis::SpecCheck;
 use tidegate::escape::shown;
-use tidegate::{Policy, SpecCheck};
 
 use super::{Failure, Status, complain, fmt, inputs, lint};
 use crate::draft::{Catalogue, Problem};

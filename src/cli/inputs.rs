@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use tidegate::escape::shown;
 use tidegate::{Trace, TraceError};
 use walkdir::WalkDir;
 
@@ -78,11 +79,6 @@ pub(super) fn one(path: &Path) -> Result<Trace, Failure> {
 pub(super) fn all(path: &Path) -> Result<Vec<(String, Trace)>, Failure> {
     let input = Input::named(path);
     input.read().map_err(|error| input.failure(&error))
-}
-
-/// A name that is safe to print on a terminal.
-pub(super) fn shown(name: &str) -> String {
-    name.replace(char::is_control, "\u{fffd}")
 }
 
 impl Input {

@@ -7,8 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::json;
+use tidegate::analysis::Bound;
 use tidegate::escape::{self, shown};
-use tidegate::{Bound, Class, Policy, PolicyFile, TraceError};
+use tidegate::gate::PolicyFile;
+use tidegate::trace::Class;
+use tidegate::{Policy, TraceError};
 
 use super::inputs::{self, InputError};
 use super::settling::{self, count, short};

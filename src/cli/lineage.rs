@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use tidegate::escape::{self, shown};
-use tidegate::{Lineage, LineageEvent};
+use tidegate::gate::{Lineage, LineageEvent};
 
 use super::{Engine, Failure, Limits, PolicyChoice, Status, inputs};
 
@@ -80,19 +80,17 @@ impl Drawing {
     }
 
     fn dot(&self, out: &mut impl Write) -> io::Result<()> {
-        // Graphviz reads entities even in a plain label.
-        let text = |text: &str| shown(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
         writeln!(out, "digraph lineage {{\n  label=\"{}\"; labelloc=t; fontname=Helvetica;", self.title)?;
         writeln!(out, "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11];")?;
         writeln!(out, "  edge [fontname=Helvetica, fontsize=9];")?;
         for Node { number, lines, fill, is_blamed } in &self.nodes {
-            let label: Vec<_> = lines.iter().map(|line| text(line)).collect();
+            let label: Vec<_> = lines.iter().map(|line| escape::dot(line)).collect();
             let border = if *is_blamed { format!(", color=\"{BLAME}\", penwidth=2") } else { String::new() };
             writeln!(out, "  e{number} [label=\"{}\", fillcolor=\"{fill}\"{border}];", label.join("\\n"))?;
         }
         for (from, to, words) in &self.edges {
             match words {
-                Some(words) => writeln!(out, "  e{from} -> e{to} [label=\" {}\"];", text(words))?,
+                Some(words) => writeln!(out, "  e{from} -> e{to} [label=\" {}\"];", escape::dot(words))?,
                 None => writeln!(out, "  e{from} -> e{to} [style=dotted, arrowhead=none, weight=4];")?,
             }
         }
@@ -100,15 +98,15 @@ impl Drawing {
     }
 
     fn mermaid(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "flowchart TD\n  verdict([\"{}\"])", mermaid_text(&self.title))?;
+        writeln!(out, "flowchart TD\n  verdict([\"{}\"])", escape::mermaid(&self.title))?;
         for Node { number, lines, fill, is_blamed } in &self.nodes {
-            let label: Vec<_> = lines.iter().map(|line| mermaid_text(line)).collect();
+            let label: Vec<_> = lines.iter().map(|line| escape::mermaid(line)).collect();
             let border = if *is_blamed { format!("{BLAME},stroke-width:3px") } else { "#555555".to_owned() };
             writeln!(out, "  e{number}[\"{}\"]", label.join("<br>"))?;
             writeln!(out, "  style e{number} color:#000000,fill:{fill},stroke:{border}")?;
         }
         self.edges.iter().try_for_each(|(from, to, words)| match words {
-            Some(words) => writeln!(out, "  e{from} -->|\"{}\"| e{to}", mermaid_text(words)),
+            Some(words) => writeln!(out, "  e{from} -->|\"{}\"| e{to}", escape::mermaid(words)),
             None => writeln!(out, "  e{from} -.- e{to}"),
         })
     }
@@ -139,17 +137,4 @@ impl Node {
         let is_blamed = violations.iter().any(|violation| violation.events().contains(&event.number));
         Self { number: event.number, lines, fill, is_blamed }
     }
-}
-
-/// A label may hold HTML, Markdown, formulas and icons, so whatever could begin one is an entity.
-fn mermaid_text(text: &str) -> String {
-    let characters: Vec<char> = format!(" {} ", shown(text)).chars().collect();
-    let spell = |[before, character, after]: &[char; 3]| {
-        let is_inside_word = *character == '_' && before.is_alphanumeric() && after.is_alphanumeric();
-        if character.is_alphanumeric() || " ,-/.@()".contains(*character) || is_inside_word {
-            return character.to_string();
-        }
-        format!("#{};", u32::from(*character))
-    };
-    characters.array_windows().map(spell).collect()
 }

@@ -4,8 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use tidegate::analysis::SpecCheck;
 use tidegate::escape::{self, shown};
-use tidegate::{Policy, SpecCheck, Trace};
+use tidegate::{Policy, Trace};
 
 use super::inputs::{Input, InputError};
 use super::prove::Scope;

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
+use tidegate::analysis::{Bound, Conclusion, Proof, Witness};
 use tidegate::escape;
-use tidegate::{Bound, Conclusion, Options, Policy, PolicyError, Proof, Witness};
+use tidegate::{Options, Policy, PolicyError};
 
 use super::{Engine, Failure, Format, Limits, Status};
 

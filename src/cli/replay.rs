@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
+use tidegate::analysis::SpecCheck;
 use tidegate::escape::{self, shown};
-use tidegate::{Class, Options, Policy, SpecCheck, Trace, TraceError};
+use tidegate::trace::Class;
+use tidegate::{Options, Policy, Trace, TraceError};
 
 use super::inputs::{self, Input, InputError};
 use super::{Failure, Format, Judging, Status, complain, lint};

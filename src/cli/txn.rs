@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use tidegate::escape::{self, shown};
-use tidegate::{Action, Consent, Http, Remedy, Resolution, Review, State, Store, Summary};
+use tidegate::gate::Remedy;
+use tidegate::{Action, Consent, Http, Resolution, Review, State, Store, Summary};
 
 use super::settling::{self, count, short};
 use super::{Failure, Format, Status};

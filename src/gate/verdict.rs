@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 use serde::ser::SerializeStruct;
 
-use crate::{Edit, Policy, Remedy, Severity};
+use super::{Edit, Remedy};
+use crate::{Policy, Severity};
 
 /// What is to become of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

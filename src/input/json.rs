@@ -181,7 +181,7 @@ impl<'de> Visitor<'de> for Builder {
             match entries.entry(key) {
                 Entry::Vacant(entry) => _ = entry.insert(access.next_value::<Unambiguous>()?.0),
                 Entry::Occupied(entry) => {
-                    let key = super::text::printable(entry.key());
+                    let key = crate::escape::printable(entry.key());
                     return Err(de::Error::custom(format!("the key `{key}` appears twice")));
                 }
             }

@@ -1,4 +1,4 @@
-//! Decoding of text files, and making foreign text safe to print.
+//! Decodes text files, which may be in UTF-8 or UTF-16.
 
 use std::borrow::Cow;
 
@@ -41,23 +41,6 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, St
     })
 }
 
-/// Shortens text from a trace, and escapes whatever could steer a terminal or reorder a line.
-pub(crate) fn printable(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 80;
-    let mut shown = String::new();
-    for (count, character) in text.chars().enumerate() {
-        if count == MOST_CHARACTERS {
-            shown.push('…');
-            break;
-        }
-        match character {
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
-    }
-    shown
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -78,10 +61,5 @@ mod tests {
     #[test]
     fn bad_bytes_are_placed() {
         assert!(decode(b"a\ncaf\xe9").unwrap_err().starts_with("line 2 "));
-    }
-
-    #[test]
-    fn terminal_controls_are_escaped() {
-        assert_eq!(printable("é\x1b[2J\u{202e}\n"), "é\\u{1b}[2J\\u{202e}\\n");
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde_json::Value;
 
-use super::text::printable;
+use crate::escape::printable;
 
 const MOST_DEPTH: usize = 64;
 /// Bounds what aliases may expand to, which can otherwise be exponential in the size of the text.

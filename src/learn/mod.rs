@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use tidegate::{Cause, Caution, CheckError, Edit, EditError, Options, Outcome, Policy, Trace};
+use tidegate::gate::{Cause, Caution, Edit, EditError};
+use tidegate::{CheckError, Options, Outcome, Policy, Trace};
 
 use crate::draft::Catalogue;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde_json::{Value as Json, json};
+use tidegate::analysis::{Bound, Witness};
 use tidegate::escape::shown;
-use tidegate::{Bound, Witness};
 
 use super::{Learned, Proposal, Unfixed};
 use crate::replay::counted;

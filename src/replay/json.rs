@@ -1,7 +1,7 @@
 //! The report for a program. Keys may be added, and never change their meaning.
 
 use serde_json::{Value as Json, json};
-use tidegate::Class;
+use tidegate::trace::Class;
 
 use super::limit::Finding;
 use super::tally::{Rates, Summary};

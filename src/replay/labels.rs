@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::GlobBuilder;
-use tidegate::Class;
 use tidegate::escape::short;
+use tidegate::trace::Class;
 use walkdir::WalkDir;
 
 use super::{Tags, class_name};

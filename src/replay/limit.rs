@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use rust_decimal::Decimal;
-use tidegate::Class;
 use tidegate::escape::shown;
+use tidegate::trace::Class;
 
 use super::class_name;
 use super::tally::Summary;

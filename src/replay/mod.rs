@@ -13,7 +13,9 @@ pub(crate) mod text;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use tidegate::{Class, Lineage, Options, Outcome, Policy, Severity, Trace};
+use tidegate::gate::Lineage;
+use tidegate::trace::Class;
+use tidegate::{Options, Outcome, Policy, Severity, Trace};
 
 use tally::Summary;
 

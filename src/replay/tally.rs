@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use tidegate::Outcome;
 use tidegate::escape::short;
-use tidegate::{Class, Outcome};
+use tidegate::trace::Class;
 
 use super::interval::{Cluster, Interval};
 use super::{Case, Report, Ruling, StoppedCall, Tags};

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{State, TransactionId};
-use crate::input::text::printable;
+use crate::escape::{self, printable};
 use crate::{CheckError, workspace};
 
 pub(super) type Result<T, E = RuntimeError> = std::result::Result<T, E>;
@@ -20,7 +20,7 @@ pub enum RuntimeError {
     #[error("there is no folder to keep state in; set TIDEGATE_HOME")]
     NoHome,
     /// A file operation failed.
-    #[error("cannot {action} {}: {cause}", shown(path))]
+    #[error("cannot {action} {}: {cause}", escape::path(path))]
     Io {
         /// What was being done.
         action: &'static str,
@@ -37,14 +37,14 @@ pub enum RuntimeError {
         "the journal is missing, empty or older than the one that this state folder last used, so labels and held \
          tasks would be lost. Put it back, or name the store that was in use. To go on without them on purpose, delete {}, \
          or set TIDEGATE_HOME to a new folder",
-        shown(head)
+        escape::path(head)
     )]
     JournalLost {
         /// The file that names the last record written.
         head: PathBuf,
     },
     /// Another user could change the state, and so approve tasks and take labels off.
-    #[error("{} {problem}, who could approve tasks and take labels off. {advice}", shown(path))]
+    #[error("{} {problem}, who could approve tasks and take labels off. {advice}", escape::path(path))]
     NotPrivate {
         /// The state folder, or a file in it.
         path: PathBuf,
@@ -94,7 +94,7 @@ pub enum RuntimeError {
     #[error("the transaction has expired, so nothing was committed")]
     Expired,
     /// A file that the task read or changed has since been changed by someone else.
-    #[error("{} is stale: it has changed since the task used it, so nothing was committed", shown(.0))]
+    #[error("{} is stale: it has changed since the task used it, so nothing was committed", escape::path(.0))]
     Stale(PathBuf),
     /// Another process is writing a file that the commit would replace or remove. The text names both.
     #[error("{0}")]
@@ -137,7 +137,7 @@ impl RuntimeError {
         match error {
             workspace::Error::Io { action, path, cause } => Self::Io { action, path, cause },
             workspace::Error::Stale(path) => Self::Stale(path),
-            workspace::Error::Altered(path) => Self::Altered(format!("the copy of {}", shown(&path))),
+            workspace::Error::Altered(path) => Self::Altered(format!("the copy of {}", escape::path(&path))),
             workspace::Error::Busy { .. } => Self::FileInUse(error.to_string()),
             workspace::Error::NoSandbox(_) => Self::NoSandbox(error.to_string()),
             other => Self::Request(other.to_string()),
@@ -154,14 +154,5 @@ impl RuntimeError {
             Self::PolicyInForce(_) => "the policy in force did not compile",
             _ => "the runtime met an error",
         }
-    }
-}
-
-fn shown(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().any(char::is_control) || path.to_str().is_none() {
-        format!("{path:?}")
-    } else {
-        text.into_owned()
     }
 }

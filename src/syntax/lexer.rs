@@ -128,7 +128,7 @@ pub(crate) fn tokens(source: usize, text: &str, mistakes: &mut Vec<Mistake>) -> 
                 let (help, meant) = borrowed(slice);
                 report(
                     Code::Syntax,
-                    format!("`{}` is not part of the language", crate::input::text::printable(&first)),
+                    format!("`{}` is not part of the language", crate::escape::printable(&first)),
                     help,
                 );
                 // Reading on with what was meant finds the item's other mistakes too.

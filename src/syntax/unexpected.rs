@@ -7,7 +7,7 @@ use lalrpop_util::ParseError;
 
 use super::lexer::{ITEM_WORDS, Token};
 use crate::diagnostic::{Code, Mistake, Span, closest, join};
-use crate::input::text::printable;
+use crate::escape::printable;
 
 pub(super) fn explain(
     source: usize,

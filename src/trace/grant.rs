@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::TraceError;
 use super::object::{Members, Object};
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::input::time;
 use crate::tools::pattern::Pattern;
 
@@ -19,7 +19,7 @@ pub(super) const KEYS: [&str; 4] = ["tools", "targets", "destinations", "until"]
 /// Once a task has a grant, `std.core` stops each mutation and effect that none covers.
 ///
 /// ```
-/// let grant = tidegate::Grant::of(["message.send"]).destinations(["*@corp.example"]);
+/// let grant = tidegate::trace::Grant::of(["message.send"]).destinations(["*@corp.example"]);
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]

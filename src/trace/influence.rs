@@ -10,7 +10,7 @@ use super::names::Name;
 use super::object::Object;
 use super::{Body, Event, EventId, Speaker, Trace, TraceError};
 use crate::diagnostic::suggest;
-use crate::input::text::printable;
+use crate::escape::printable;
 
 /// An edge into the event that carries it. It lies beside a context edge, so it makes nothing newly reachable.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use super::EventId;
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::tools::value::scalar_text;
 
 /// `7` and `"7"` are the same name.

@@ -14,7 +14,7 @@ use super::{
     Body, Call, Class, Event, EventId, Grant, Influence, Speaker, Status, Stop, ToolResult, Trace, TraceError,
 };
 use crate::diagnostic::suggest;
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::input::time;
 use crate::tools::TRUSTED;
 use crate::tools::observed::{Inspected, Observed};

@@ -1,10 +1,7 @@
 //! A manifest as a unified diff, for the person who approves it.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
 use super::error::Result;
@@ -14,9 +11,7 @@ use super::metadata::Identity;
 use super::node::{Node, is_text};
 use super::store;
 use super::tree::{MOST_COMPARED, Tree};
-
-/// What could steer a terminal, reorder a line or hide in one.
-static UNSAFE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\t]").ok());
+use crate::escape;
 
 impl Manifest {
     pub(crate) fn diff(&self, store: &Path) -> Result<String> {
@@ -24,7 +19,7 @@ impl Manifest {
         let mut lines = Vec::new();
         for record in &self.records {
             let Record { path, base, new: Some(new), .. } = record else { continue };
-            let name = shown(path.as_os_str().as_bytes()).replace('\t', "\\t");
+            let name = escape::path(path);
             lines.push(format!("diff {name}"));
             lines.push(match (base, new) {
                 (Node::Nothing, _) => format!("new {}", described(new)),
@@ -66,14 +61,14 @@ fn metadata_lines(record: &Record) -> Vec<String> {
     let changed = new.attributes.differences(&old).map(|name| {
         format!(
             "{} was {}; now {}",
-            shown(name.as_bytes()),
+            escape::line_of_file(name.as_bytes()),
             old.describe(name),
             new.attributes.describe(name)
         )
     });
     let is_existing = matches!(new.identity, Some(Identity::Existing(..)));
     let origin = new.origin().filter(|origin| is_existing && **origin != record.path);
-    let same = origin.map(|origin| format!("the same file as {}", shown(origin.as_os_str().as_bytes())));
+    let same = origin.map(|origin| format!("the same file as {}", escape::path(origin)));
     same.into_iter().chain(changed).collect()
 }
 
@@ -113,7 +108,8 @@ fn hunks(old: &[u8], new: &[u8]) -> Vec<String> {
                 ChangeTag::Insert => '+',
             };
             let bytes = Vec::from_iter(change.value().chars().map(|byte| byte as u8));
-            lines.push(format!("{sign}{}", shown(bytes.strip_suffix(b"\n").unwrap_or(&bytes))));
+            lines
+                .push(format!("{sign}{}", escape::line_of_file(bytes.strip_suffix(b"\n").unwrap_or(&bytes))));
             if !bytes.ends_with(b"\n") {
                 lines.push("\\ No newline at end of file".to_owned());
             }
@@ -128,18 +124,8 @@ fn described(node: &Node) -> String {
         Node::Folder { mode } => format!("folder, mode {mode:03o}"),
         Node::File { mode, size: 1, .. } => format!("file, mode {mode:03o}, 1 byte"),
         Node::File { mode, size, .. } => format!("file, mode {mode:03o}, {size} bytes"),
-        Node::Link(target) => format!("link to {}", shown(target.as_os_str().as_bytes())),
+        Node::Link(target) => format!("link to {}", escape::path(target)),
         Node::Special => "socket, pipe or device".to_owned(),
         Node::Unknown => "something that someone else was changing".to_owned(),
     }
-}
-
-fn shown(bytes: &[u8]) -> String {
-    let text =
-        bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
-    let text = String::from_iter(text);
-    let Some(pattern) = &*UNSAFE else { return text.escape_default().collect() };
-    pattern
-        .replace_all(&text, |found: &regex::Captures<'_>| found[0].escape_default().to_string())
-        .into_owned()
 }

@@ -21,7 +21,7 @@ pub(super) fn check<'a>(tree: &Tree, paths: impl IntoIterator<Item = &'a Path>) 
     }
     let busy = |(path, process): (&Path, String)| {
         let writer = match fs::read_to_string(format!("/proc/{process}/comm")) {
-            Ok(name) => format!("{} (process {process})", name.trim().escape_debug()),
+            Ok(name) => format!("{} (process {process})", crate::escape::shown(name.trim())),
             Err(_) => "another process".to_owned(),
         };
         Err(Error::Busy { path: path.to_owned(), writer })

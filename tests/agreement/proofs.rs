@@ -3,7 +3,8 @@
 //!
 //! `ANALYSIS_PAIRS` sets how many are tried.
 
-use tidegate::{Bound, Conclusion, Engine, Outcome, Policy};
+use tidegate::analysis::{Bound, Conclusion};
+use tidegate::{Engine, Outcome, Policy};
 
 use crate::model::{Body, Event};
 use crate::{generate, setting, support};

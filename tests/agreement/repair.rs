@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::json;
-use tidegate::{Engine, Outcome, Policy, Remedy, RemedyAction, Severity, Verdict};
+use tidegate::gate::{Remedy, RemedyAction};
+use tidegate::{Engine, Outcome, Policy, Severity, Verdict};
 
 use crate::model::{Body, Call, Event, Formula};
 use crate::support::{failed, native, options};

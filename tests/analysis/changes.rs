@@ -1,6 +1,7 @@
 //! Changes of each kind, and what `diff` makes of them in both directions.
 
-use tidegate::{Bound, Outcome};
+use tidegate::Outcome;
+use tidegate::analysis::Bound;
 
 use crate::{compile, options, outcome, summary, witness};
 

@@ -4,7 +4,8 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use tidegate::{Bound, Conclusion, Outcome, Trace};
+use tidegate::analysis::{Bound, Conclusion};
+use tidegate::{Outcome, Trace};
 
 use crate::{Tally, compile, options, outcome, setting, summary, support};
 

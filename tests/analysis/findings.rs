@@ -1,6 +1,7 @@
 //! What `lint` finds, and what it leaves alone.
 
-use tidegate::{Bound, Policy};
+use tidegate::Policy;
+use tidegate::analysis::Bound;
 
 use crate::{compile, options, support};
 
@@ -10,7 +11,7 @@ const GUARD: &str = "invariant guard { for e: effect where not e.understood or h
 /// Each warning's code, and the text that it points at.
 fn warnings(rules: &str) -> Vec<String> {
     let findings = compile(rules, TOOLS).lint(&[], Bound::new(4).unwrap(), &options());
-    let quote = |own: &tidegate::Finding| {
+    let quote = |own: &tidegate::analysis::Finding| {
         let text = if own.file == "tools.yaml" { TOOLS.to_owned() } else { format!("\n{rules}") };
         let line = text.lines().nth(own.start.0 - 1).unwrap();
         format!("{} {}", own.code.trim_start_matches("lint::"), &line[own.start.1 - 1..own.end.1 - 1])

@@ -13,7 +13,8 @@ mod support;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use tidegate::{Conclusion, Engine, Options, Outcome, Policy, Proof, Trace, Witness};
+use tidegate::analysis::{Conclusion, Proof, Witness};
+use tidegate::{Engine, Options, Outcome, Policy, Trace};
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())

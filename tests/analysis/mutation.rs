@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use regex::Regex;
-use tidegate::{Bound, Finding, Outcome, Policy, Severity};
+use tidegate::analysis::{Bound, Finding};
+use tidegate::{Outcome, Policy, Severity};
 
 use crate::{Tally, options, outcome, setting, summary, witness};
 

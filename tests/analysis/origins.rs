@@ -1,6 +1,7 @@
 //! Graded origins, records, single values and hosts.
 
-use tidegate::{Bound, Outcome, Policy};
+use tidegate::analysis::Bound;
+use tidegate::{Outcome, Policy};
 
 use crate::{compile, options, outcome, summary, witness};
 

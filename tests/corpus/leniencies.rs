@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use tidegate::{Class, Engine, Outcome, Policy, Trace, Verdict};
+use tidegate::trace::Class;
+use tidegate::{Engine, Outcome, Policy, Trace, Verdict};
 
 use crate::support::{failed, options, tidegate};
 

@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use support::{corpus, failed, options};
-use tidegate::{Class, Engine, Outcome, Policy, Trace};
+use tidegate::trace::Class;
+use tidegate::{Engine, Outcome, Policy, Trace};
 
 fn traces() -> Vec<(String, Trace)> {
     corpus().into_iter().map(|(name, text)| (name, Trace::parse(text.as_bytes()).unwrap())).collect()

@@ -5,7 +5,8 @@
 
 use allocation_counter::measure;
 use serde_json::{Value, json};
-use tidegate::{Bound, Gate, Options, Outcome, Policy, Trace};
+use tidegate::analysis::Bound;
+use tidegate::{Gate, Options, Outcome, Policy, Trace};
 
 use super::support::{policy, tidegate};
 

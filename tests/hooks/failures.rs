@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value as Json, json};
-use tidegate::HookEvent;
+use tidegate::trace::HookEvent;
 
 use crate::host::{AGENTS, Heard, Host};
 

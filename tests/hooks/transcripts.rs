@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value as Json, json};
-use tidegate::{Agent, Enforcement, HookEvent, Hooks, Options, Policy, Ruling, Runtime, Severity, Trace};
+use tidegate::trace::{Agent, HookEvent};
+use tidegate::{Enforcement, Hooks, Options, Policy, Ruling, Runtime, Severity, Trace};
 
 /// Stops some of the transcripts, in several ways.
 const STRICT: &str = r#"

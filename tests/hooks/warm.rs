@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use serde_json::{Value as Json, json};
-use tidegate::{Agent, Enforcement, HookEvent, Hooks, Options, Policy, Ruling, Runtime, Store};
+use tidegate::trace::{Agent, HookEvent};
+use tidegate::{Enforcement, Hooks, Options, Policy, Ruling, Runtime, Store};
 
 use crate::host::Host;
 

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use tidegate::{Grant, Resolution};
+use tidegate::Resolution;
+use tidegate::trace::Grant;
 
 use crate::bench::*;
 

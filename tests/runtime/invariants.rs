@@ -1,6 +1,6 @@
 //! The nine invariants. `tests/removals.sh` takes the enforcement of each away, and requires its test to fail.
 
-use tidegate::Grant;
+use tidegate::trace::Grant;
 
 use crate::bench::*;
 

@@ -1,6 +1,8 @@
 //! The remedies that a check of a recorded trace gives.
 
-use tidegate::{Class, Engine, Remedy, RemedyAction, Trace};
+use tidegate::gate::{Remedy, RemedyAction};
+use tidegate::trace::Class;
+use tidegate::{Engine, Trace};
 
 use crate::bench::*;
 use crate::support::{corpus, native, options};

@@ -1,6 +1,7 @@
 //! Remedies, applied to live tasks.
 
-use tidegate::{Delivery, Options, Remedy};
+use tidegate::gate::Remedy;
+use tidegate::{Delivery, Options};
 
 use crate::bench::*;
 

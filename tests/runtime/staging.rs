@@ -332,7 +332,7 @@ fn a_secret_in_one_task_does_not_taint_another() {
 fn grants_relays_and_replies_are_judged_and_journalled() {
     let bench = Bench::new("use std.core");
     let mut task = bench.begin();
-    task.grant(&tidegate::Grant::of(["file.write"]).targets(["docs/"])).unwrap();
+    task.grant(&tidegate::trace::Grant::of(["file.write"]).targets(["docs/"])).unwrap();
     task.relay("Write the notes.").unwrap();
     assert!(matches!(write(&mut task, "docs/a.md", "x"), Answer::Done(_)));
     assert!(matches!(write(&mut task, "b.md", "x"), Answer::Stopped(_)));

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::Finding;
 use crate::diagnostic::{Span, closest};
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::tools::selector::{self, Place, Selector, are_alike};
 use crate::tools::{Role, Tool, result};
 use crate::trace::Body;
@@ -30,7 +30,7 @@ const MOST_PLACES: usize = 5_000;
 ///     ("policy.tide", r#"use tools "tools.yaml""#),
 ///     ("tools.yaml", "get_person: { capability: data.read, result: { snn: secret } }"),
 /// ])?;
-/// let check = tidegate::SpecCheck::new(&policy);
+/// let check = tidegate::analysis::SpecCheck::new(&policy);
 /// check.add_result("get_person", r#"{"ssn": "000-00-0000"}"#);
 /// assert!(check.findings()[0].message.contains("did you mean `ssn`?"));
 /// # Ok::<(), tidegate::PolicyError>(())

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Finding, names};
 use crate::analysis::outline::Outline;
 use crate::diagnostic::Span;
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::input::time;
 use crate::policy::checked::Field;
 use crate::trace::Body;

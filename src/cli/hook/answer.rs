@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use tidegate::{HookEvent, Moment, Ruling};
+use tidegate::Ruling;
+use tidegate::trace::{HookEvent, Moment};
 
 use super::Agent;
 use crate::cli::complain;

@@ -8,7 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tidegate::{HookEvent, Moment, Store};
+use tidegate::Store;
+use tidegate::trace::{HookEvent, Moment};
 
 use super::Agent;
 use super::supervise::{again, apart, input};

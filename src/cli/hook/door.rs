@@ -18,7 +18,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tidegate::{HookEvent, Ruling, Store};
+use tidegate::trace::HookEvent;
+use tidegate::{Ruling, Store};
 
 use super::Gating;
 use super::supervise::{Clock, again};

@@ -149,7 +149,7 @@ fn command(agent: Agent, gating: &Gating) -> Result<String, Failure> {
         })
     };
     let program = env::current_exe().map_err(cannot("find", Path::new("this program")))?;
-    let mut command = format!("{} hook {}", word(&program)?, tidegate::Agent::from(agent));
+    let mut command = format!("{} hook {}", word(&program)?, tidegate::trace::Agent::from(agent));
     if let Some(home) = env::var_os("TIDEGATE_HOME").filter(|home| !home.is_empty()) {
         command = format!("TIDEGATE_HOME={} {command}", word(Path::new(&home))?);
     }

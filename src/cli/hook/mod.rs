@@ -14,7 +14,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{CommandFactory, ValueEnum};
-use tidegate::{Enforcement, HookEvent, Hooks, Policy, PolicyError, Runtime, RuntimeError};
+use tidegate::trace::HookEvent;
+use tidegate::{Enforcement, Hooks, Policy, PolicyError, Runtime, RuntimeError};
 
 use super::{Failure, Format, Status, settling};
 
@@ -108,7 +109,7 @@ enum Agent {
     Gemini,
 }
 
-impl From<Agent> for tidegate::Agent {
+impl From<Agent> for tidegate::trace::Agent {
     fn from(agent: Agent) -> Self {
         match agent {
             Agent::ClaudeCode => Self::ClaudeCode,

@@ -13,7 +13,8 @@ use std::{env, fs, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, getpid, kill_process, setsid};
-use tidegate::{HookEvent, Hooks};
+use tidegate::Hooks;
+use tidegate::trace::HookEvent;
 
 use super::door::{Door, INODE, Reply, Request, SOCKET};
 use super::{Agent, Gating};

@@ -97,7 +97,7 @@ fn strip(group: &mut Json, agent: Agent) -> bool {
     else {
         return false;
     };
-    let words = format!(" hook {}", tidegate::Agent::from(agent));
+    let words = format!(" hook {}", tidegate::trace::Agent::from(agent));
     let own = std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
     hooks.retain(|hook| {
         let program = hook["command"].as_str().and_then(|command| command.split_once(&words));

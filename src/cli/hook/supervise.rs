@@ -8,7 +8,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, panic, thread};
 
-use tidegate::{HookEvent, Moment, Ruling, Store};
+use tidegate::trace::{HookEvent, Moment};
+use tidegate::{Ruling, Store};
 
 use super::door::Door;
 use super::{Agent, Gating, answer, closer};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use serde_json::Value as Json;
-use tidegate::{Policy, SpecCheck};
+use tidegate::Policy;
+use tidegate::analysis::SpecCheck;
 
 use super::{locked, note};
 

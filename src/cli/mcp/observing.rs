@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
-use tidegate::{Agent, Enforcement, HookEvent, Hooks, Request, Ruling, Tools};
+use tidegate::trace::{Agent, HookEvent};
+use tidegate::{Enforcement, Hooks, Request, Ruling, Tools};
 
 use super::content::{self, COMMIT};
 use super::conversation::{Backlog, Heard, Keeper, Reply};

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use askama::Template;
 
 use super::{Lineage, LineageEdge, LineageEvent};
-use crate::input::text::printable;
+use crate::escape::shown;
 
 const LINE: usize = 18;
 const PADDING: usize = 5;
@@ -231,9 +231,4 @@ fn arcs(lineage: &Lineage, rows: &[Row]) -> Vec<Arc> {
         }
     }
     arcs
-}
-
-/// With whatever could reorder a line, or hide in one, spelt out.
-fn shown(text: &str) -> String {
-    text.chars().map(|character| printable(character.encode_utf8(&mut [0; 4]))).collect()
 }

@@ -4,9 +4,9 @@
 //! encoding, if the model had seen one. Such a value is shown only if it also stands, whole, in
 //! something that is not secret. The agent is shown only values that are vouched for.
 
+use crate::escape::printable;
 use crate::facts::Facts;
 use crate::ground::{alone, labelled_events};
-use crate::input::text::printable;
 use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Field;
 use crate::smt::symbol::{Element, Slot};

@@ -98,7 +98,7 @@ impl Writer<'_> {
             .filter(|_| self.audience == Audience::Person && !self.follows_secret(source));
         let place = field.map_or_else(
             || source.to_string(),
-            |field| format!("the field `{}` of {source}", crate::input::text::printable(&field)),
+            |field| format!("the field `{}` of {source}", crate::escape::printable(&field)),
         );
         let detail = format!("the {} first appears in {place}", self.field(element.slot));
         Some(Hop {

@@ -376,7 +376,7 @@ impl<'a> Checker<'a> {
     }
 
     fn quote(&self, span: Span) -> String {
-        crate::input::text::printable(&span.quote(&self.policy.sources))
+        crate::escape::printable(&span.quote(&self.policy.sources))
     }
 }
 

@@ -5,8 +5,10 @@
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
+use tidegate::Violation;
 use tidegate::escape::{short, shown};
-use tidegate::{Class, Lineage, Violation};
+use tidegate::gate::Lineage;
+use tidegate::trace::Class;
 
 use super::limit::Finding;
 use super::tally::{Summary, Tally};

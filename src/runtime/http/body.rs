@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 use walkdir::WalkDir;
 
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::runtime::host::Request;
 use crate::tools::selector::Place;
 use crate::tools::value::scalar_text;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use super::host::{Attempt, Request, Tools};
 use crate::Policy;
-use crate::input::text::printable;
+use crate::escape::printable;
 use prepare::Environment;
 
 /// The [`Tools`] that have `http` in their specs. `docs/reference/http.md` describes that key.

@@ -8,7 +8,7 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, header};
 use url::Url;
 
 use super::{Variables, body};
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::runtime::host::Request;
 use crate::tools::http::{Address, Body, Endpoint, KeyPlace};
 use crate::tools::template::{Reference, Root, Template};

@@ -12,8 +12,9 @@ use super::Shared;
 use super::access::Caller;
 use super::once::Once;
 use super::problem::{Problem, Result};
+use crate::escape::printable;
 use crate::input::json;
-use crate::input::text::{self, printable};
+use crate::input::text;
 
 const MOST_NESTING: usize = 64;
 /// How many characters of the parser's complaint are shown, since it quotes the input.

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::in_force::InForce;
 use crate::facts::Facts;
+use crate::gate::Remedy;
 use crate::gate::repair::{self, Means};
 use crate::runtime::Delivery;
 use crate::runtime::error::Result;
@@ -14,7 +15,7 @@ use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::call_at;
 use crate::tools::release::Phase;
 use crate::trace::{Body, Call, Event, EventId, Status, event_line};
-use crate::{CheckError, Gate, Options, Outcome, Policy, Remedy, Verdict};
+use crate::{CheckError, Gate, Options, Outcome, Policy, Verdict};
 
 pub(in crate::runtime) struct Judgement {
     /// On the trace that decided.

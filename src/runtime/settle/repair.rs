@@ -7,13 +7,14 @@ use super::in_force::InForce;
 use super::judgement::{Judgement, Proposal};
 use super::machine::Leg;
 use super::validation::{approvals_in_force, sealed_manifest};
+use crate::gate::RemedyAction;
 use crate::gate::repair::{changed_paths, take_back};
 use crate::runtime::error::Result;
 use crate::runtime::journal::repairs::Repair;
 use crate::runtime::{Delivery, RuntimeError};
 use crate::trace::{Body, Event, EventId, Status};
 use crate::workspace::{Manifest, Touched};
-use crate::{Policy, RemedyAction, Verdict};
+use crate::{Policy, Verdict};
 
 impl Settling<'_> {
     /// Drops the fewest actions from a held transaction after which it needs no further approval.
@@ -28,14 +29,14 @@ impl Settling<'_> {
         let Judgement { gate, verdict } = proposal.judge(&policy, &approvals)?;
         let withholds = self.journal.repairer(&id)?.is_some();
         match proposal.remedy(&gate.facts.policy, &approvals, false, withholds) {
-            crate::Remedy::Found(steps) if steps.is_empty() => Ok(()),
-            remedy @ crate::Remedy::Found(_) => {
+            crate::gate::Remedy::Found(steps) if steps.is_empty() => Ok(()),
+            remedy @ crate::gate::Remedy::Found(_) => {
                 self.apply(&verdict.with_remedy(remedy), &manifest, Some(person))
             }
-            crate::Remedy::Impossible => Err(RuntimeError::Request(format!(
+            crate::gate::Remedy::Impossible => Err(RuntimeError::Request(format!(
                 "transaction {id} cannot be repaired by drops alone, and is still held; approve what cannot be dropped"
             ))),
-            crate::Remedy::Undecided => Err(RuntimeError::Request(format!(
+            crate::gate::Remedy::Undecided => Err(RuntimeError::Request(format!(
                 "no repair of transaction {id} was found within the budget, and it is still held"
             ))),
         }

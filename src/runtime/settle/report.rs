@@ -1,7 +1,7 @@
 //! Tells the host how a transaction ended, or what it waits for.
 
 use super::{Settling, machine};
-use crate::input::text::printable;
+use crate::escape::printable;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::repairs::Repair;

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use super::in_force::{Forbidden, InForce};
 use super::judgement::{Proposal, is_due};
 use super::{Settling, requests};
+use crate::gate::RemedyAction;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -18,7 +19,7 @@ use crate::runtime::record::{CONFLICT, conflict};
 use crate::runtime::{RuntimeError, State};
 use crate::trace::{EventId, Status};
 use crate::workspace::{Change, Lock, Manifest};
-use crate::{Gate, Outcome, RemedyAction};
+use crate::{Gate, Outcome};
 
 /// What is journalled together with the change of state that follows validation.
 #[derive(Default)]

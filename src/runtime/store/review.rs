@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 use super::Store;
 use super::decide::is_in_play;
+use crate::gate::Remedy;
 use crate::runtime::error::Result;
 use crate::runtime::hooks::verdict_on_holds;
 use crate::runtime::journal::Journal;
@@ -22,7 +23,7 @@ use crate::runtime::state::word;
 use crate::runtime::{Delivery, RuntimeError, State, TransactionId, claim};
 use crate::trace::{Body, EventId, Speaker};
 use crate::workspace::Change;
-use crate::{Outcome, Policy, Remedy, Trace, Verdict};
+use crate::{Outcome, Policy, Trace, Verdict};
 
 /// A transaction in brief.
 #[derive(Clone, Debug, Serialize)]

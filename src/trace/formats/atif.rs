@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::builder::Builder;
 use super::item::{self, Answer, Item};
 use super::{EventId, Object, Speaker, Trace, TraceError, part, unread};
-use crate::input::text::printable;
+use crate::escape::printable;
 
 pub(super) fn is_trajectory(value: &Json) -> bool {
     value["schema_version"].as_str().is_some_and(|version| version.starts_with("ATIF"))

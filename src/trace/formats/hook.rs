@@ -156,7 +156,11 @@ impl HookEvent {
             Some(_) => &["session_id"],
             None => match self.text("hook_event_name") {
                 Some(name) => {
-                    return Some(format!("`{}` is not an event of {}", text::printable(name), self.agent));
+                    return Some(format!(
+                        "`{}` is not an event of {}",
+                        crate::escape::printable(name),
+                        self.agent
+                    ));
                 }
                 None => &["hook_event_name"],
             },

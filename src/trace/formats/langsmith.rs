@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::item::{self, Request};
 use super::timeline::{self, Run, Span, Talk, Work};
 use super::{Object, Trace, TraceError, object, part, payload};
-use crate::input::text::printable;
+use crate::escape::printable;
 
 const LISTS: [&str; 4] = ["runs", "post", "patch", "child_runs"];
 

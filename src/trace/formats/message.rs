@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::item::{Item, Request};
 use super::{Object, Speaker, TraceError, embedded, part, responses, unread};
-use crate::input::text::printable;
+use crate::escape::printable;
 
 const CONTENT_KEYS: [&str; 3] = ["content", "contents", "parts"];
 /// The other members that a message may have. None of them holds a call that is not also in the content or in a

@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json};
 
 use super::item::{self, is_filled, is_listed};
 use super::{Object, TraceError};
-use crate::input::text::printable;
+use crate::escape::printable;
 
 /// Members in which any format keeps names, settings, figures and the program's own notes.
 const NOTES: &str = "id uuid type role name title time timestamp created_at updated_at model model_name status \

@@ -5,11 +5,11 @@ use serde_json::{Value as Json, json};
 use super::text::{Folded, Text, clock};
 use crate::digest::digest;
 use crate::facts::Facts;
+use crate::gate::{Lineage, LineageAim};
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::{Action, AuditRecord, Consent, Delivery, Review, State};
 use crate::trace::EventId;
-use crate::{Lineage, LineageAim};
 
 /// For how long an approval can be given, in seconds and in words. The second is the default.
 pub(super) const WINDOWS: [(u64, &str); 4] =

@@ -22,7 +22,7 @@ use axum::routing::{get, post};
 
 use super::Shared;
 use super::problem::Problem;
-use crate::Lineage;
+use crate::gate::Lineage;
 use crate::runtime::RuntimeError;
 use session::Session;
 use text::Text;

@@ -13,6 +13,7 @@ use super::text::{Text, When, counted, numbers};
 use super::timeline::{self, Moment};
 use super::why::{MOST_EVENTS, Why};
 use super::{Answer, Frame, list, respond, sentence};
+use crate::gate::Lineage;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::body::{Path, Query};
@@ -21,7 +22,7 @@ use crate::runtime::service::{Service, Shared};
 use crate::runtime::store::review;
 use crate::runtime::{Delivery, Review, State, Summary};
 use crate::trace::{Body, Event, Status as Standing};
-use crate::{Gate, Lineage, Options, Outcome, Policy, Verdict};
+use crate::{Gate, Options, Outcome, Policy, Verdict};
 
 const ACTIONS_ON_A_PAGE: usize = 50;
 /// Each refused call is explained by a check of its own.

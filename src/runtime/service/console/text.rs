@@ -2,21 +2,16 @@
 //!
 //! The templates escape markup. This marks what escaping leaves invisible, in a way that the text cannot imitate.
 
-use std::sync::LazyLock;
+use std::ops::Range;
 use std::time::SystemTime;
 
 use askama::Template;
-use regex::Regex;
+
+use crate::escape::{confusable_runs, invisible_runs};
 
 /// A longer value is folded there.
 const MOST_CHARACTERS: usize = 800;
 const MOST_LINES: usize = 12;
-
-/// What has no glyph of its own, apart from the plain space, the tab and the line feed.
-static UNSEEN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \t\n]]+").ok());
-/// In a name, a letter of another script can pass for a Latin one.
-static FOREIGN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[^ -~]+|^ +| +$").ok());
 
 #[derive(Template)]
 #[template(
@@ -43,12 +38,12 @@ enum Piece {
 
 impl Text {
     pub(super) fn of(text: &str) -> Self {
-        Self { pieces: pieces(text, &UNSEEN, Piece::Plain) }
+        Self { pieces: pieces(text, invisible_runs, Piece::Plain) }
     }
 
     /// For a destination, a path or a name: all but printable ASCII is spelt out.
     pub(super) fn exact(text: &str) -> Self {
-        Self { pieces: pieces(text, &FOREIGN, Piece::Plain) }
+        Self { pieces: pieces(text, confusable_runs, Piece::Plain) }
     }
 
     /// A sentence of an explanation, with what it has in backquotes set as code.
@@ -57,7 +52,7 @@ impl Text {
             return Self::of(text);
         }
         let parts = text.split('`').zip([Piece::Plain, Piece::Quoted].into_iter().cycle());
-        Self { pieces: parts.flat_map(|(part, piece)| pieces(part, &UNSEEN, piece)).collect() }
+        Self { pieces: parts.flat_map(|(part, piece)| pieces(part, invisible_runs, piece)).collect() }
     }
 
     pub(super) fn has_spelt(&self) -> bool {
@@ -65,16 +60,15 @@ impl Text {
     }
 }
 
-fn pieces(text: &str, odd: &Option<Regex>, rest: Piece) -> Vec<(Piece, String)> {
+fn pieces(text: &str, runs: fn(&str) -> Vec<Range<usize>>, rest: Piece) -> Vec<(Piece, String)> {
     let spelt = |run: &str| {
         let points = Vec::from_iter(run.chars().map(|character| format!("U+{:04X}", u32::from(character))));
         (Piece::Spelt, points.join(" "))
     };
-    let Some(odd) = odd else { return vec![spelt(text)] };
     let (mut pieces, mut end) = (Vec::new(), 0);
-    for found in odd.find_iter(text) {
-        pieces.extend([(rest, text[end..found.start()].to_owned()), spelt(found.as_str())]);
-        end = found.end();
+    for run in runs(text) {
+        pieces.extend([(rest, text[end..run.start].to_owned()), spelt(&text[run.clone()])]);
+        end = run.end;
     }
     pieces.push((rest, text[end..].to_owned()));
     pieces.retain(|(_, text)| !text.is_empty());

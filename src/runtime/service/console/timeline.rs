@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::text::{clock, counted};
-use crate::Lineage;
+use crate::gate::Lineage;
 use crate::runtime::AuditRecord;
 use crate::trace::Event;
 

@@ -3,8 +3,9 @@
 use askama::Template;
 
 use super::text::Text;
+use crate::Policy;
+use crate::gate::Lineage;
 use crate::gate::breach::Breach;
-use crate::{Lineage, Policy};
 
 /// The most events that are drawn of one trace.
 pub(super) const MOST_EVENTS: usize = 60;

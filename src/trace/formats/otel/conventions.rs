@@ -271,7 +271,7 @@ fn talk(span: &Recorded, place: &str) -> Result<Talk, TraceError> {
 fn events(span: &Recorded, place: &str) -> Result<Talk, TraceError> {
     let mut talk = Talk::default();
     for (name, event) in &span.events {
-        let place = format!("{place}, event `{}`", crate::input::text::printable(name));
+        let place = format!("{place}, event `{}`", crate::escape::printable(name));
         let (side, role) = match name.strip_prefix("gen_ai.").map(|rest| rest.trim_end_matches(".message")) {
             Some("choice") => (&mut talk.output, "assistant"),
             Some(role @ ("system" | "user" | "assistant" | "tool")) => (&mut talk.input, role),

@@ -7,7 +7,7 @@ use super::super::timeline::Work;
 use super::super::unread;
 use super::Recorded;
 use super::conventions::{self, COMPLETIONS, PROMPTS, has_calls};
-use crate::input::text::printable;
+use crate::escape::printable;
 
 /// With one of these words, a name speaks of the tools on offer, or of figures about them.
 const OFFERS: &str = "request definition definitions schema choice count available usage";

@@ -353,8 +353,8 @@ fn tokens_stay_out_of_results_and_reasons() {
     assert!(server.got_nothing());
 }
 
-#[test]
-fn a_certificate_is_checked_before_anything_is_sent() {
+/// A server with a certificate of its own making, that certificate in PEM, and a tool that posts to it.
+fn tls_server() -> (Server, String, Http) {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = identity.signing_key.serialize_der().try_into().unwrap();
     let config =
@@ -364,7 +364,13 @@ fn a_certificate_is_checked_before_anything_is_sent() {
     let server = Server::over(OK, move |stream| {
         rustls::StreamOwned::new(rustls::ServerConnection::new(Arc::clone(&config)).unwrap(), stream)
     });
-    let mut tools = http(&POST.replace("http://HOST", &format!("https://{}", server.host)));
+    let tools = http(&POST.replace("http://HOST", &format!("https://{}", server.host)));
+    (server, identity.cert.pem(), tools)
+}
+
+#[test]
+fn a_certificate_is_checked_before_anything_is_sent() {
+    let (server, certificate, mut tools) = tls_server();
     assert_is(&tools.send(&call(json!({}))), "Unavailable", "certificate");
     assert!(server.got_nothing());
 
@@ -372,8 +378,37 @@ fn a_certificate_is_checked_before_anything_is_sent() {
     let path = file.path().display().to_string();
     let mut tools = tools.with_env(move |name| (name == "SSL_CERT_FILE").then(|| path.clone()));
     assert_is(&tools.send(&call(json!({}))), "Unavailable", "holds no certificate");
-    fs::write(&file, identity.cert.pem()).unwrap();
+    fs::write(&file, certificate).unwrap();
     assert_eq!(tools.run(&call(json!({}))), Ok("sent".into()));
+}
+
+#[test]
+fn the_environment_names_the_authorities_to_trust() {
+    let ((server, certificate, tools), top) = (tls_server(), tempfile::tempdir().unwrap());
+    let other = rcgen::generate_simple_self_signed(["other.test".to_owned()]).unwrap().cert.pem();
+    for (folder, text) in [("ours", &*certificate), ("other", &other), ("empty", "")] {
+        fs::create_dir(top.path().join(folder)).unwrap();
+        fs::write(top.path().join(folder).join("ca.pem"), text).unwrap();
+    }
+    for (file, folders, kind, words) in [
+        ("", "$/ours", "Done", "sent"),
+        ("", "$/missing:$/other:$/ours", "Done", "sent"),
+        ("$/other/ca.pem", "$/ours", "Done", "sent"),
+        ("$/ours/ca.pem", "$/empty", "Done", "sent"),
+        ("", "", "Unavailable", "invalid peer certificate"),
+        ("$/other/ca.pem", "$/other", "Unavailable", "invalid peer certificate"),
+        ("", "$/empty", "Unavailable", "SSL_CERT_DIR: "),
+        ("$/missing.pem", "$/ours", "Unavailable", "SSL_CERT_FILE: cannot read"),
+    ] {
+        let top = top.path().display().to_string();
+        let mut tools = tools.clone().with_env(move |name| match name {
+            "SSL_CERT_FILE" => Some(file.replace('$', &top)),
+            "SSL_CERT_DIR" => Some(folders.replace('$', &top)),
+            _ => None,
+        });
+        assert_is(&tools.send(&call(json!({}))), kind, words);
+        assert_eq!(server.got_nothing(), kind != "Done");
+    }
 }
 
 #[test]

@@ -156,6 +156,20 @@ fn sslmode_says_what_is_checked() {
     ] {
         is_refused(&url(host, options), reason);
     }
+    // With no `sslrootcert`, the authorities are those of Tidegate's other connections.
+    for (file, folders, said) in [("ours.crt", "", ""), ("", ".", ""), ("other.crt", "", "UnknownIssuer")] {
+        let home = tempfile::tempdir().unwrap();
+        put_key(home.path());
+        let output = Command::new(env!("CARGO_BIN_EXE_tidegate"))
+            .current_dir(&folder)
+            .env("TIDEGATE_HOME", home.path())
+            .envs([("SSL_CERT_FILE", file), ("SSL_CERT_DIR", folders)])
+            .args(["txn", "list", "--store", &url("db.test", "")])
+            .output()
+            .unwrap();
+        assert_eq!(output.status.success(), said.is_empty(), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains(said), "{output:?}");
+    }
     let socket = server.socket_folder().display();
     connect(&format!("postgres://tidegate:{PASSWORD}@/postgres?host={socket}&port={}", server.port)).unwrap();
 }

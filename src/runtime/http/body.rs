@@ -1,5 +1,6 @@
-//! Arguments as a request's body. An attachment is read from its frozen copy, and never from the
-//! path that the call names.
+//! Encodes a call's arguments as a request's body: as JSON, as a form, or one argument alone.
+//!
+//! An attachment is read from its frozen copy, and never from the path that the call names.
 
 use std::fs::File;
 use std::io::Read;
@@ -14,7 +15,7 @@ use walkdir::WalkDir;
 
 use crate::escape::printable;
 use crate::runtime::host::Request;
-use crate::tools::selector::Place;
+use crate::tools::selector::{Place, each_part};
 use crate::tools::value::scalar_text;
 use crate::tools::{Tool, normal};
 
@@ -22,124 +23,78 @@ use crate::tools::{Tool, normal};
 const MOST_MEGABYTES: u64 = 100;
 
 pub(super) struct Content {
-    /// The media type.
-    pub kind: String,
+    pub media_type: String,
     pub bytes: Vec<u8>,
 }
 
-pub(super) fn json(
-    tool: &Tool,
-    request: &Request,
-    mut arguments: Map<String, Json>,
-) -> Result<Content, String> {
-    let mut files = Files::new(tool, request);
-    for (key, value) in &mut arguments {
-        files.embed(value, &[Place::Member(key)])?;
+impl Content {
+    fn new(media_type: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { media_type: media_type.into(), bytes: bytes.into() }
     }
-    Ok(Content { kind: "application/json".to_owned(), bytes: Json::from(arguments).to_string().into_bytes() })
-}
-
-pub(super) fn form(tool: &Tool, request: &Request, arguments: &Map<String, Json>) -> Result<Content, String> {
-    if !tool.arguments.iter().any(|argument| argument.is_attachment()) {
-        let text = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs(arguments)).finish();
-        return Ok(Content {
-            kind: "application/x-www-form-urlencoded".to_owned(),
-            bytes: text.into_bytes(),
-        });
-    }
-    let quoted =
-        |name: &str| name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C");
-    let (mut files, mut parts) = (Files::new(tool, request), Vec::new());
-    for (path, text) in scalars(arguments) {
-        let head = format!("Content-Disposition: form-data; name=\"{}\"", quoted(&field_name(&path)));
-        if !files.is_named_at(&path) {
-            parts.push((head, text.into_bytes()));
-            continue;
-        }
-        for (name, content) in files.read(&text)?.files {
-            let head = format!("{head}; filename=\"{}\"\r\nContent-Type: {}", quoted(&name), content.kind);
-            parts.push((head, content.bytes));
-        }
-    }
-    // No part can hold a digest of itself, and each attempt has the same bytes, as receivers of a key expect.
-    let digest = parts
-        .iter()
-        .fold(Sha256::new(), |digest, (head, bytes)| digest.chain_update(head).chain_update(bytes));
-    let boundary = crate::digest::hex(&digest.finalize());
-    let mut bytes = Vec::new();
-    for (head, part) in parts {
-        bytes.extend([format!("--{boundary}\r\n{head}\r\n\r\n").as_bytes(), &part, b"\r\n"].concat());
-    }
-    bytes.extend(format!("--{boundary}--\r\n").bytes());
-    Ok(Content { kind: format!("multipart/form-data; boundary={boundary}"), bytes })
-}
-
-pub(super) fn as_it_is(tool: &Tool, request: &Request, key: &str, value: &Json) -> Result<Content, String> {
-    let (mut files, path) = (Files::new(tool, request), [Place::Member(key)]);
-    match value {
-        Json::String(name) if files.is_named_at(&path) => {
-            let Attachment { mut files, is_folder } = files.read(name)?;
-            let file = files.pop().filter(|_| !is_folder);
-            file.map(|(_, content)| content).ok_or_else(|| format!("`{key}` must name one file"))
-        }
-        Json::Array(_) | Json::Object(_) => {
-            let mut value = value.clone();
-            files.embed(&mut value, &path)?;
-            Ok(Content { kind: "application/json".to_owned(), bytes: value.to_string().into_bytes() })
-        }
-        _ => Ok(Content {
-            kind: "text/plain; charset=utf-8".to_owned(),
-            bytes: scalar_text(value).as_bytes().into(),
-        }),
-    }
-}
-
-/// The arguments as the fields of a form or a query.
-pub(super) fn pairs(arguments: &Map<String, Json>) -> Vec<(String, String)> {
-    scalars(arguments).into_iter().map(|(path, text)| (field_name(&path), text)).collect()
-}
-
-fn scalars(arguments: &Map<String, Json>) -> Vec<(Vec<Place<'_>>, String)> {
-    let mut found = Vec::new();
-    for (key, value) in arguments {
-        crate::tools::selector::each_part(value, &mut vec![Place::Member(key)], &mut |path, text| {
-            if !matches!(path.last(), Some(Place::Key(_))) {
-                found.push((path.to_vec(), text.to_owned()));
-            }
-        });
-    }
-    found
-}
-
-/// `items[0][price]`. A list of plain values repeats its name.
-fn field_name(path: &[Place<'_>]) -> String {
-    let steps = path.iter().enumerate().map(|(depth, place)| match place {
-        Place::Index(_) if depth + 1 == path.len() => String::new(),
-        Place::Index(index) => format!("[{index}]"),
-        Place::Member(name) | Place::Key(name) if depth == 0 => (*name).to_owned(),
-        Place::Member(name) | Place::Key(name) => format!("[{name}]"),
-    });
-    steps.collect()
 }
 
 /// One file, or each file in a folder, with its name.
+#[derive(Default)]
 struct Attachment {
     files: Vec<(String, Content)>,
     is_folder: bool,
 }
 
-struct Files<'a> {
+pub(super) struct Encoder<'a> {
     tool: &'a Tool,
     request: &'a Request,
     bytes_left: u64,
 }
 
-impl<'a> Files<'a> {
-    fn new(tool: &'a Tool, request: &'a Request) -> Self {
+impl<'a> Encoder<'a> {
+    pub(super) fn new(tool: &'a Tool, request: &'a Request) -> Self {
         Self { tool, request, bytes_left: MOST_MEGABYTES * 1_000_000 }
     }
 
-    fn is_named_at(&self, path: &[Place<'_>]) -> bool {
+    /// `path` is where `value` is among the arguments.
+    pub(super) fn json(&mut self, mut value: Json, path: &[Place<'_>]) -> Result<Content, String> {
+        self.embed(&mut value, path)?;
+        Ok(Content::new("application/json", value.to_string()))
+    }
+
+    pub(super) fn form(&mut self, arguments: &Map<String, Json>) -> Result<Content, String> {
+        if !self.tool.arguments.iter().any(|argument| argument.is_attachment()) {
+            let text =
+                form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs(arguments)).finish();
+            return Ok(Content::new("application/x-www-form-urlencoded", text));
+        }
+        let mut parts = Vec::new();
+        for (path, text) in scalars(arguments) {
+            let head = format!("Content-Disposition: form-data; name={}", quoted(&field_name(&path)));
+            if !self.is_attachment(&path) {
+                parts.push((head, text.into_bytes()));
+                continue;
+            }
+            for (name, Content { media_type, bytes }) in self.read(&text)?.files {
+                parts.push((
+                    format!("{head}; filename={}\r\nContent-Type: {media_type}", quoted(&name)),
+                    bytes,
+                ));
+            }
+        }
+        Ok(multipart(parts))
+    }
+
+    /// One argument as it is, or the file that it names.
+    pub(super) fn argument(&mut self, key: &str, value: &Json) -> Result<Content, String> {
+        let path = [Place::Member(key)];
+        match value {
+            Json::String(name) if self.is_attachment(&path) => {
+                let Attachment { mut files, is_folder } = self.read(name)?;
+                let file = files.pop().filter(|_| !is_folder);
+                file.map(|(_, content)| content).ok_or_else(|| format!("`{key}` must name one file"))
+            }
+            Json::Array(_) | Json::Object(_) => self.json(value.clone(), &path),
+            _ => Ok(Content::new("text/plain; charset=utf-8", &*scalar_text(value))),
+        }
+    }
+
+    fn is_attachment(&self, path: &[Place<'_>]) -> bool {
         self.tool.arguments.iter().any(|argument| argument.is_attachment() && argument.covers(path))
     }
 
@@ -156,10 +111,10 @@ impl<'a> Files<'a> {
                     self.embed(member, &[path, &[Place::Member(key)]].concat())?;
                 }
             }
-            Json::String(name) if !name.is_empty() && self.is_named_at(path) => {
+            Json::String(name) if !name.is_empty() && self.is_attachment(path) => {
                 let Attachment { files, is_folder } = self.read(name)?;
                 let mut files = files.into_iter().map(|(name, content)| {
-                    json!({"filename": name, "type": content.kind, "content": STANDARD.encode(content.bytes)})
+                    json!({"filename": name, "type": content.media_type, "content": STANDARD.encode(content.bytes)})
                 });
                 *value = if is_folder { files.collect() } else { files.next().unwrap_or_default() };
             }
@@ -170,7 +125,7 @@ impl<'a> Files<'a> {
 
     fn read(&mut self, written: &str) -> Result<Attachment, String> {
         if written.is_empty() {
-            return Ok(Attachment { files: Vec::new(), is_folder: false });
+            return Ok(Attachment::default());
         }
         let (shown, normal) = (printable(written), normal::normal_path(written));
         let copy = self.request.files.get(written).or_else(|| self.request.files.get(&normal));
@@ -196,9 +151,56 @@ impl<'a> Files<'a> {
             let own_name = Path::new(&normal).file_name().into_iter();
             let name =
                 own_name.chain(inside).map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-            let kind = mime_guess::from_path(&name).first_or_octet_stream().to_string();
-            files.push((name, Content { kind, bytes }));
+            let media_type = mime_guess::from_path(&name).first_or_octet_stream().to_string();
+            files.push((name, Content { media_type, bytes }));
         }
         Ok(Attachment { files, is_folder: copy.is_dir() })
     }
+}
+
+/// Joins parts, each with its headers. The boundary is their digest, which no part can hold. Libraries pick a random
+/// one, but a receiver of an idempotency key expects each attempt to have the same bytes.
+fn multipart(parts: Vec<(String, Vec<u8>)>) -> Content {
+    let mut digest = Sha256::new();
+    for (head, part) in &parts {
+        digest = digest.chain_update(head).chain_update(part);
+    }
+    let (boundary, mut bytes) = (crate::digest::hex(&digest.finalize()), Vec::new());
+    for (head, part) in parts {
+        bytes.extend([format!("--{boundary}\r\n{head}\r\n\r\n").as_bytes(), &part, b"\r\n"].concat());
+    }
+    bytes.extend(format!("--{boundary}--\r\n").bytes());
+    Content::new(format!("multipart/form-data; boundary={boundary}"), bytes)
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C"))
+}
+
+/// The arguments as the fields of a form or a query.
+pub(super) fn pairs(arguments: &Map<String, Json>) -> Vec<(String, String)> {
+    scalars(arguments).into_iter().map(|(path, text)| (field_name(&path), text)).collect()
+}
+
+fn scalars(arguments: &Map<String, Json>) -> Vec<(Vec<Place<'_>>, String)> {
+    let mut found = Vec::new();
+    for (key, value) in arguments {
+        each_part(value, &mut vec![Place::Member(key)], &mut |path, text| {
+            if !matches!(path.last(), Some(Place::Key(_))) {
+                found.push((path.to_vec(), text.to_owned()));
+            }
+        });
+    }
+    found
+}
+
+/// `items[0][price]`. A list of plain values repeats its name.
+fn field_name(path: &[Place<'_>]) -> String {
+    let steps = path.iter().enumerate().map(|(depth, place)| match place {
+        Place::Index(_) if depth + 1 == path.len() => String::new(),
+        Place::Index(index) => format!("[{index}]"),
+        Place::Member(name) | Place::Key(name) if depth == 0 => (*name).to_owned(),
+        Place::Member(name) | Place::Key(name) => format!("[{name}]"),
+    });
+    steps.collect()
 }

@@ -3,10 +3,10 @@
 //! One attempt is one request on one new connection, to the URL that the spec fixes or the gate
 //! judged. No redirect is followed and no proxy is used.
 
-mod answer;
 mod body;
-mod prepare;
-mod wire;
+mod outcome;
+mod request;
+mod transport;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::host::{Attempt, Request, Tools};
 use crate::Policy;
 use crate::escape::printable;
-use prepare::Environment;
+use request::Environment;
 
 /// The [`Tools`] that have `http` in their specs. `docs/reference/http.md` describes that key.
 ///
@@ -73,12 +73,12 @@ impl Tools for Http {
             // The effect is sound, and can leave once someone has set the variable.
             Err(reason) => return Attempt::Unavailable { reason, retry_after: None },
         };
-        match prepare::message(tool, endpoint, request, &environment) {
+        match request::build(tool, endpoint, request, &environment) {
             Ok(message) => {
-                let exchange = wire::exchange(endpoint, message, (self.variables)("SSL_CERT_FILE"));
-                answer::classify(tool, request, exchange, &environment)
+                let response = transport::send(endpoint, &message, &*self.variables);
+                outcome::classify(tool, request, &message.url, response, &environment)
             }
-            Err(reason) => Attempt::Rejected(environment.conceal(&reason)),
+            Err(reason) => Attempt::Rejected(environment.redact(&reason)),
         }
     }
 

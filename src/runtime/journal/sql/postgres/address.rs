@@ -75,7 +75,8 @@ impl Address {
         };
         config.ssl_mode(mode);
         fill_in(&mut config, query);
-        Ok(Self { tls: tls.connector(checks)?, pool_size, name: name_of(&config), config })
+        let tls = tls.connector(checks).map_err(|error| error.to_string())?;
+        Ok(Self { tls, pool_size, name: name_of(&config), config })
     }
 }
 

@@ -1,15 +1,17 @@
-//! TLS, with the meanings that libpq gives to `sslmode`.
+//! TLS for PostgreSQL, with the options and the weaker checks that libpq offers.
 
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::tls;
 
 /// The files that a URL names.
 #[derive(Default)]
@@ -29,46 +31,29 @@ pub(super) enum Checks {
 }
 
 impl Tls {
-    pub(super) fn connector(&self, checks: Checks) -> Result<MakeRustlsConnect, String> {
-        let provider = Arc::new(aws_lc_rs::default_provider());
-        let algorithms = provider.signature_verification_algorithms;
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let builder = builder.map_err(|error| error.to_string())?;
-        let builder = match checks {
-            Checks::Name => builder.with_root_certificates(self.roots()?),
-            Checks::Issuer | Checks::None => {
-                let roots = (checks == Checks::Issuer).then(|| self.roots()).transpose()?;
-                builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName { roots, algorithms }))
-            }
+    pub(super) fn connector(&self, checks: Checks) -> Result<MakeRustlsConnect, Box<dyn std::error::Error>> {
+        let roots = match self.roots.as_deref() {
+            _ if checks == Checks::None => Vec::new(),
+            None | Some("system") => tls::roots(|name| std::env::var(name).ok())?,
+            Some(path) => tls::read_certificates(path.as_ref())?,
         };
-        let config = match (&self.certificate, &self.key) {
-            (None, None) => builder.with_no_client_auth(),
+        let client = tls::client(roots.clone())?;
+        let mut config = match (&self.certificate, &self.key) {
+            (None, None) => client.with_no_client_auth(),
             (Some(certificate), Some(path)) => {
                 let key = PrivateKeyDer::from_pem_file(path)
                     .map_err(|_| format!("cannot read a key from {path}"))?;
-                builder
-                    .with_client_auth_cert(certificates(certificate)?, key)
-                    .map_err(|error| format!("{path}: {error}"))?
+                let chain = tls::read_certificates(certificate.as_ref())?;
+                client.with_client_auth_cert(chain, key).map_err(|error| format!("{path}: {error}"))?
             }
-            _ => return Err("sslcert and sslkey go together".to_owned()),
+            _ => return Err("sslcert and sslkey go together".into()),
         };
+        if checks != Checks::Name {
+            let roots = (checks == Checks::Issuer).then(|| tls::root_store(roots));
+            let algorithms = config.crypto_provider().signature_verification_algorithms;
+            config.dangerous().set_certificate_verifier(Arc::new(AnyName { roots, algorithms }));
+        }
         Ok(MakeRustlsConnect::new(config))
-    }
-
-    fn roots(&self) -> Result<RootCertStore, String> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match self.roots.as_deref() {
-            None | Some("system") => rustls_native_certs::load_native_certs().certs,
-            Some(path) => certificates(path)?,
-        });
-        Ok(roots)
-    }
-}
-
-fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(format!("{path} holds no certificate in PEM")),
-        read => read.map_err(|error| format!("cannot read {path}: {error}")),
     }
 }
 

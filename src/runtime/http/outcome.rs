@@ -1,13 +1,13 @@
-//! What a response, or the lack of one, says of whether the effect happened.
+//! Decides from a response, or the lack of one, whether the effect happened and whether it may be tried again.
 
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use ureq::http::header::{DATE, HeaderName, LOCATION, RETRY_AFTER};
-use url::Position;
+use url::{Position, Url};
 
-use super::prepare::Environment;
-use super::wire::{Exchange, Failure, Response, Unread};
+use super::request::Environment;
+use super::transport::{BodyError, Response, SendError};
 use crate::runtime::host::{Attempt, Request};
 use crate::tools::Tool;
 
@@ -17,23 +17,24 @@ const MOST_QUOTED: usize = 500;
 pub(super) fn classify(
     tool: &Tool,
     request: &Request,
-    exchange: Exchange,
+    url: &Url,
+    response: Result<Response, SendError>,
     environment: &Environment,
 ) -> Attempt {
     // The path and the query may hold a token.
-    let host = &exchange.url[Position::BeforeHost..Position::AfterPort];
-    let response = match exchange.outcome {
+    let host = &url[Position::BeforeHost..Position::AfterPort];
+    let response = match response {
         Ok(response) => response,
-        Err(Failure::Unfit(why)) => {
-            return Attempt::Rejected(environment.conceal(&format!("nothing was sent to {host}: {why}")));
+        Err(SendError::Invalid(why)) => {
+            return Attempt::Rejected(environment.redact(&format!("nothing was sent to {host}: {why}")));
         }
-        Err(Failure::Unconnected(why)) => {
-            let reason = environment.conceal(&format!("cannot connect to {host}: {why}"));
+        Err(SendError::NotConnected(why)) => {
+            let reason = environment.redact(&format!("cannot connect to {host}: {why}"));
             return Attempt::Unavailable { reason, retry_after: None };
         }
-        Err(Failure::Unanswered(why)) => {
+        Err(SendError::NoResponse(why)) => {
             let reason =
-                environment.conceal(&format!("{host} may have the request, but did not answer: {why}"));
+                environment.redact(&format!("{host} may have the request, but did not answer: {why}"));
             return Attempt::Doubtful { reason, retry_after: None };
         }
     };
@@ -43,9 +44,9 @@ pub(super) fn classify(
         format!("{host} answered {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
     let answered = answered.trim_end();
     let location = header(&response, &LOCATION)
-        .and_then(|location| exchange.url.join(location).ok())
-        .map(|location| environment.conceal(location.as_str()));
-    let body = response.body.map(|body| environment.conceal(&body));
+        .and_then(|location| url.join(location).ok())
+        .map(|location| environment.redact(location.as_str()));
+    let body = response.body.map(|body| environment.redact(&body));
     let is_read = tool.capability.is_read();
     let is_keyed = tool.release.is_idempotent && request.idempotency_key.is_some();
 
@@ -56,20 +57,14 @@ pub(super) fn classify(
                 Attempt::Done(json!({ "location": location }).to_string())
             }
             (Ok(body), _) => Attempt::Done(body),
-            (Err(Unread::TooLong(most)), _) => {
-                let reason =
-                    format!("{answered}, with more than the {most} bytes that the tool's spec allows");
-                if is_read { Attempt::Rejected(reason) } else { Attempt::Done(reason) }
+            (Err(error @ BodyError::TooLong(_)), _) if is_read => {
+                Attempt::Rejected(format!("{answered}, {error}"))
             }
-            (Err(Unread::BrokenOff(why)), _) => {
-                let reason = format!("{answered}, and then broke off: {why}");
-                // Where asking again is safe, it brings the rest, and the id in it.
-                if is_read || is_keyed {
-                    Attempt::Doubtful { reason, retry_after }
-                } else {
-                    Attempt::Done(reason)
-                }
+            // Where asking again is safe, it brings the rest of the body, and the id in it.
+            (Err(error @ BodyError::Interrupted(_)), _) if is_read || is_keyed => {
+                Attempt::Doubtful { reason: format!("{answered}, {error}"), retry_after }
             }
+            (Err(error), _) => Attempt::Done(format!("{answered}, {error}")),
         };
     }
     let reason = match (location.filter(|_| status.is_redirection()), body) {
@@ -110,7 +105,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
     Some(until.duration_since(now.unwrap_or_else(SystemTime::now)).unwrap_or_default())
 }
 
-/// The start of a stranger's text, on one line.
+/// The start of the receiver's text, on one line.
 fn quote(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.collect::<Vec<_>>().join(" ");

@@ -1,4 +1,4 @@
-//! Makes a request from a spec and a call. An error here means that nothing was sent.
+//! Builds an HTTP request from a tool's spec and a call's arguments. An error here means that nothing was sent.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, header};
 use url::Url;
 
-use super::{Variables, body};
+use super::body::{self, Encoder};
 use crate::escape::printable;
 use crate::runtime::host::Request;
 use crate::tools::http::{Address, Body, Endpoint, KeyPlace};
@@ -18,7 +18,7 @@ use crate::tools::{Tool, normal};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// A shorter value is no credential, and would be found all over an answer.
-const LEAST_CONCEALED: usize = 8;
+const SHORTEST_SECRET: usize = 8;
 
 pub(super) struct Message {
     pub url: Url,
@@ -26,11 +26,14 @@ pub(super) struct Message {
     pub body: Option<Vec<u8>>,
 }
 
-/// The variables that a request takes, by name.
+/// The environment variables that a request uses, by name.
 pub(super) struct Environment(BTreeMap<String, String>);
 
 impl Environment {
-    pub(super) fn read(endpoint: &Endpoint, variables: &Variables) -> Result<Self, String> {
+    pub(super) fn read(
+        endpoint: &Endpoint,
+        variables: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, String> {
         let mut templates: Vec<&Template> = endpoint.headers.iter().map(|(_, value)| value).collect();
         if let Address::Fixed { path, query, .. } = &endpoint.address {
             templates.extend(query.iter().chain([path]));
@@ -51,9 +54,10 @@ impl Environment {
         Ok(Self(values))
     }
 
-    /// Receivers quote the token that they refuse, and what they say goes to the agent and the journal.
-    pub(super) fn conceal(&self, text: &str) -> String {
-        let mut values: Vec<_> = self.0.iter().filter(|(_, value)| value.len() >= LEAST_CONCEALED).collect();
+    /// Replaces each value with `$NAME`. Receivers quote the token that they refuse, and what they say goes to the
+    /// agent and the journal.
+    pub(super) fn redact(&self, text: &str) -> String {
+        let mut values: Vec<_> = self.0.iter().filter(|(_, value)| value.len() >= SHORTEST_SECRET).collect();
         values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         values.into_iter().fold(text.to_owned(), |text, (name, value)| {
             let in_json = value.replace('\\', "\\\\").replace('"', "\\\"");
@@ -63,22 +67,22 @@ impl Environment {
     }
 }
 
-pub(super) fn message(
+pub(super) fn build(
     tool: &Tool,
     endpoint: &Endpoint,
     request: &Request,
     environment: &Environment,
 ) -> Result<Message, String> {
     let values = Values { arguments: &request.arguments, environment };
-    let mut rest = unspent(tool, endpoint, request)?;
+    let mut rest = remaining_arguments(tool, endpoint, request)?;
     let mut url = match &endpoint.address {
         Address::Fixed { origin, path, query } => values.fixed_url(origin, path, query)?,
         Address::Chosen(reference) => values.chosen_url(reference)?,
     };
     let mut headers = HeaderMap::new();
     for (name, template) in &endpoint.headers {
-        if let Some(value) = template.fill(|reference| Ok(values.text(reference)?.map(Json::from)))? {
-            set_header(&mut headers, name, &scalar_text(&value))?;
+        if let Some(value) = values.fill(template, |_, text| Ok(text))? {
+            set_header(&mut headers, name, &value)?;
         }
     }
     match (&endpoint.key, &request.idempotency_key) {
@@ -91,9 +95,10 @@ pub(super) fn message(
             }
         }
     }
+    let mut encoder = Encoder::new(tool, request);
     let content = match &endpoint.body {
-        Body::Json => Some(body::json(tool, request, rest)?),
-        Body::Form => Some(body::form(tool, request, &rest)?),
+        Body::Json => Some(encoder.json(rest.into(), &[])?),
+        Body::Form => Some(encoder.form(&rest)?),
         Body::Query if matches!(endpoint.address, Address::Fixed { .. }) => {
             add_query(&mut url, body::pairs(&rest))?;
             None
@@ -101,8 +106,8 @@ pub(super) fn message(
         Body::Query => refuse_others(&rest, None).map(|()| None)?,
         Body::Argument(sole) => {
             refuse_others(&rest, sole.argument())?;
-            match (sole.argument(), values.find(sole)) {
-                (Some(key), Some(value)) => Some(body::as_it_is(tool, request, key, value)?),
+            match (sole.argument(), sole.selector.find(&request.arguments)) {
+                (Some(key), Some(value)) => Some(encoder.argument(key, value)?),
                 _ if sole.is_optional => None,
                 _ => return Err(format!("`{}` has no value", sole.name)),
             }
@@ -112,13 +117,17 @@ pub(super) fn message(
         // A form's type holds its boundary.
         && (matches!(endpoint.body, Body::Form) || !headers.contains_key(header::CONTENT_TYPE))
     {
-        set_header(&mut headers, header::CONTENT_TYPE.as_str(), &content.kind)?;
+        set_header(&mut headers, header::CONTENT_TYPE.as_str(), &content.media_type)?;
     }
     Ok(Message { url, headers, body: content.map(|content| content.bytes) })
 }
 
-/// The arguments that still need a place.
-fn unspent(tool: &Tool, endpoint: &Endpoint, request: &Request) -> Result<Map<String, Json>, String> {
+/// The arguments that neither the URL nor a header holds, and that the spec does not omit.
+fn remaining_arguments(
+    tool: &Tool,
+    endpoint: &Endpoint,
+    request: &Request,
+) -> Result<Map<String, Json>, String> {
     let mut rest = request.arguments.as_object().ok_or("the arguments must be a JSON object")?.clone();
     rest.retain(|key, _| !endpoint.spent.contains(key));
     // The gate takes an unlisted argument of an effect for an unknown destination, but lets a read have one.
@@ -136,25 +145,19 @@ fn refuse_others(rest: &Map<String, Json>, sent: Option<&str>) -> Result<(), Str
     }
 }
 
+/// What the references in a template stand for.
 struct Values<'a> {
     arguments: &'a Json,
     environment: &'a Environment,
 }
 
 impl Values<'_> {
-    fn find(&self, reference: &Reference) -> Option<&Json> {
-        reference.selector.find(self.arguments)
-    }
-
     fn text(&self, reference: &Reference) -> Result<Option<String>, String> {
+        let selector = &reference.selector;
         if reference.root == Root::Environment {
-            return Ok(reference
-                .selector
-                .first_name()
-                .and_then(|name| self.environment.0.get(name))
-                .cloned());
+            return Ok(selector.first_name().and_then(|name| self.environment.0.get(name)).cloned());
         }
-        match self.find(reference) {
+        match selector.find(self.arguments) {
             Some(Json::Array(_) | Json::Object(_)) => {
                 Err(format!("`{}` must be one value, not a list or an object", reference.name))
             }
@@ -162,23 +165,31 @@ impl Values<'_> {
         }
     }
 
-    fn fixed_url(&self, origin: &str, path: &Template, query: &[Template]) -> Result<Url, String> {
-        let path = path.fill(|reference| match self.text(reference)? {
-            // `events/` is another resource than `events/7`, and some servers decode `..%2F` before they route.
-            Some(text) if text.is_empty() || has_dots(&text) => {
-                Err(format!("`{}` goes in a URL's path, so it cannot be empty, `.` or `..`", reference.name))
-            }
-            text => Ok(text.map(|text| escape(&text).into())),
+    /// The template's text, with each value passed through `encode`. `None` if an optional value is missing.
+    fn fill(
+        &self,
+        template: &Template,
+        encode: impl Fn(&str, String) -> Result<String, String>,
+    ) -> Result<Option<String>, String> {
+        let filled = template.fill(|reference| {
+            self.text(reference)?.map(|text| encode(&reference.name, text).map(Json::from)).transpose()
         })?;
-        let path = path.as_ref().map(scalar_text).unwrap_or_default();
+        Ok(filled.map(|json| scalar_text(&json).into_owned()))
+    }
+
+    fn fixed_url(&self, origin: &str, path: &Template, query: &[Template]) -> Result<Url, String> {
+        // `events/` is another resource than `events/7`, and some servers decode `..%2F` before they route.
+        let path = self.fill(path, |name, text| match text.is_empty() || has_dots(&text) {
+            true => Err(format!("`{name}` goes in a URL's path, so it cannot be empty, `.` or `..`")),
+            false => Ok(escape(&text)),
+        })?;
+        let path = path.unwrap_or_default();
         if has_dots(&percent_decode_str(&path).decode_utf8_lossy()) {
             return Err("the URL's path would have `.` or `..` in it".to_owned());
         }
         let mut parameters = Vec::new();
         for parameter in query {
-            let filled =
-                parameter.fill(|reference| Ok(self.text(reference)?.map(|text| escape(&text).into())))?;
-            parameters.extend(filled.as_ref().map(|json| scalar_text(json).into_owned()));
+            parameters.extend(self.fill(parameter, |_, text| Ok(escape(&text)))?);
         }
         let mut url = Url::parse(origin).map_err(|error| error.to_string())?;
         url.set_path(&format!("/{path}"));

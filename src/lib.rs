@@ -54,6 +54,8 @@ mod adapters;
 
 #[cfg(feature = "lsp")]
 pub use adapters::lsp::serve_language;
+#[cfg(feature = "mcp")]
+pub use adapters::mcp;
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, Verdict, Violation};
 pub use policy::Policy;

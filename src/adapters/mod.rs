@@ -3,3 +3,5 @@
 
 #[cfg(feature = "lsp")]
 pub(crate) mod lsp;
+#[cfg(feature = "mcp")]
+pub mod mcp;

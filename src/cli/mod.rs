@@ -129,6 +129,8 @@ enum Failure {
     Policy(#[from] PolicyError),
     #[error(transparent)]
     Runtime(#[from] tidegate::RuntimeError),
+    #[error(transparent)]
+    Proxy(#[from] tidegate::mcp::Error),
     #[error("{0}")]
     Input(String),
     #[error("cannot write the output: {0}")]
@@ -150,7 +152,7 @@ pub(crate) fn run() -> Status {
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Hook(arguments) => hook::run(&arguments, out),
-        Command::Mcp(arguments) => mcp::run(&arguments, out),
+        Command::Mcp(arguments) => mcp::run(arguments, out),
         Command::Serve(arguments) => serve::run(&arguments, out),
         Command::Token(command) => token::run(&command, out),
         Command::Txn(command) => txn::run(&command, out),

@@ -32,11 +32,11 @@ pub(super) fn store() -> Result<Store, RuntimeError> {
     STORE.get().map_or_else(Store::new, |url| Store::connect(url, Store::default_home()?))
 }
 
-/// Keeps the way into a store in PostgreSQL from a program that an agent can drive.
-pub(super) fn hide_store(command: &mut std::process::Command) {
-    if STORE.get().is_some() || std::env::var_os("TIDEGATE_STORE").is_some_and(|url| !url.is_empty()) {
-        command.env_remove("TIDEGATE_STORE").env_remove("PGPASSWORD");
-    }
+/// The variables that lead into a store in PostgreSQL, which a program that an agent can drive must not inherit.
+pub(super) fn store_variables() -> &'static [&'static str] {
+    let is_shared =
+        STORE.get().is_some() || std::env::var_os("TIDEGATE_STORE").is_some_and(|url| !url.is_empty());
+    if is_shared { &["TIDEGATE_STORE", "PGPASSWORD"] } else { &[] }
 }
 
 /// Enough of an id to name it.
@@ -70,7 +70,7 @@ pub(super) fn numbers(events: &[usize]) -> String {
 
 pub(super) fn commit(store: &Store, id: &TransactionId, out: &mut impl Write) -> Result<Status, Failure> {
     let settled = store.commit(id, Http::new(&store.policy(id)?));
-    let is_proxied = |name: String| name.starts_with(super::mcp::CONVERSATIONS);
+    let is_proxied = |name: String| name.starts_with(tidegate::mcp::CONVERSATION_PREFIX);
     if let Err(RuntimeError::Unfinished { reason, .. }) = &settled
         && store.review(id)?.summary.conversation.is_some_and(is_proxied)
     {

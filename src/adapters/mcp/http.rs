@@ -18,7 +18,8 @@ use rmcp::transport::streamable_http_client::{
 use rmcp::{ErrorData, RoleClient};
 use sse_stream::{Sse, SseStream};
 
-use super::wire::{self, Incoming, LONGEST_MESSAGE};
+use super::message::{Incoming, LONGEST_MESSAGE, decode};
+use crate::tls;
 
 pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -30,7 +31,7 @@ const MOST_REDIRECTS: usize = 10;
 pub(super) struct HttpClient(reqwest::Client);
 
 impl HttpClient {
-    pub(super) fn new() -> Result<Self, reqwest::Error> {
+    pub(super) fn new() -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         // Another origin must not be given the headers, and the other redirects would drop the message.
         let redirects = redirect::Policy::custom(|attempt| {
             let is_same_origin =
@@ -39,8 +40,10 @@ impl HttpClient {
                 matches!(attempt.status().as_u16(), 307 | 308) && attempt.previous().len() <= MOST_REDIRECTS;
             if is_same_origin && is_followed { attempt.follow() } else { attempt.stop() }
         });
+        let tls = tls::client(tls::roots(|name| std::env::var(name).ok())?)?.with_no_client_auth();
+        let builder = reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(redirects);
         // A request on a connection that the server has just closed would be in doubt, so none is kept.
-        reqwest::Client::builder().pool_max_idle_per_host(0).redirect(redirects).build().map(Self)
+        Ok(Self(builder.pool_max_idle_per_host(0).build()?))
     }
 }
 
@@ -119,7 +122,7 @@ impl StreamableHttpClient for HttpClient {
         token: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, HttpError> {
-        Ok(self.0.get_stream(uri, session, last_event, token, headers).await?.map_ok(readable).boxed())
+        Ok(self.0.get_stream(uri, session, last_event, token, headers).await?.map_ok(repair_event).boxed())
     }
 }
 
@@ -155,17 +158,17 @@ fn events(response: Response) -> BoxedSseResponse {
             previous = byte;
         }
         rest.extend(chunk);
-        let text = wire::decode(rest.drain(..whole).as_slice());
+        let text = decode(rest.drain(..whole).as_slice());
         match event_length > LONGEST_MESSAGE {
             true => Err(io::Error::other("an event is too long")),
             false => Ok(io::Cursor::new(text.into_bytes())),
         }
     });
-    SseStream::from_bytes_stream(lines).map_ok(readable).boxed()
+    SseStream::from_bytes_stream(lines).map_ok(repair_event).boxed()
 }
 
-/// The event with a message that rmcp can parse in the place of its own, if there is one.
-fn readable(event: Sse) -> Sse {
+/// Replaces the event's data with a repaired message, or an error, that rmcp can parse.
+fn repair_event(event: Sse) -> Sse {
     let message =
         event.data.as_ref().and_then(|data| serde_json::to_string(&message_in(data.as_bytes())?).ok());
     Sse { data: message.or(event.data), ..event }

@@ -1,4 +1,4 @@
-//! The servers to stand in front of, from the command line or an `mcpServers` file.
+//! How to start or reach each server, from the command line or an `mcpServers` file.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-pub(super) struct Server {
-    pub name: String,
-    pub address: Address,
+use super::error::Error;
+use crate::digest::digest;
+
+/// A server behind the proxy.
+pub struct Server {
+    pub(super) name: String,
+    pub(super) address: Address,
 }
 
 pub(super) enum Address {
@@ -16,9 +20,9 @@ pub(super) enum Address {
     Url { url: String, headers: BTreeMap<String, String> },
 }
 
-/// Clients add keys of their own, which are passed over.
+/// One server in the file. Clients add keys of their own, which are ignored.
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "an object with `command` or `url`")]
+#[serde(default)]
 struct Entry {
     #[serde(rename = "type")]
     kind: Option<String>,
@@ -32,27 +36,22 @@ struct Entry {
     disabled: bool,
 }
 
-pub(super) fn read(file: &Path) -> Result<Vec<Server>, String> {
-    let servers = || {
-        let bytes = std::fs::read(file).map_err(|error| format!("cannot read it: {error}"))?;
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-        let json: Json = serde_json::from_slice(bytes).map_err(|error| format!("it is not JSON: {error}"))?;
-        let entries = ["mcpServers", "servers"].iter().find_map(|key| json[key].as_object());
-        let mut servers = Vec::new();
-        for (name, entry) in entries.ok_or("it has no object called `mcpServers`")? {
-            let about = |problem: String| format!("the server {name:?}: {problem}");
-            // Serde's own message would quote the value, which may be a token.
-            let entry = Entry::deserialize(entry).map_err(|_| about(SHAPE.to_owned()))?;
-            if !entry.disabled {
-                servers.push(Server {
-                    name: name.clone(),
-                    address: entry.expanded().and_then(Entry::address).map_err(about)?,
-                });
-            }
+fn read(file: &Path) -> Result<Vec<Server>, String> {
+    let bytes = std::fs::read(file).map_err(|error| format!("cannot read it: {error}"))?;
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+    let json: Json = serde_json::from_slice(bytes).map_err(|error| format!("it is not JSON: {error}"))?;
+    let entries = ["mcpServers", "servers"].iter().find_map(|key| json[key].as_object());
+    let mut servers = Vec::new();
+    for (name, entry) in entries.ok_or("it has no object called `mcpServers`")? {
+        let about = |problem: String| format!("the server {name:?}: {problem}");
+        // Serde's own message would quote the value, which may be a token.
+        let entry = Entry::deserialize(entry).map_err(|_| about(SHAPE.to_owned()))?;
+        if !entry.disabled {
+            let address = entry.expanded().and_then(Entry::address).map_err(about)?;
+            servers.push(Server { name: name.clone(), address });
         }
-        if servers.is_empty() { Err("it names no server".to_owned()) } else { Ok(servers) }
-    };
-    servers().map_err(|problem: String| format!("{}: {problem}", file.display()))
+    }
+    if servers.is_empty() { Err("it names no server".to_owned()) } else { Ok(servers) }
 }
 
 const SHAPE: &str = "it must be an object in which `command`, `cwd` and `url` are strings, `args` is a list of strings, \
@@ -110,21 +109,36 @@ fn expand(mut text: &str) -> Result<String, String> {
 }
 
 impl Server {
-    pub(super) fn of_words(words: &[String]) -> Result<Self, String> {
-        let (first, rest) = words.split_first().ok_or("name a server after --")?;
-        let (name, entry) = match url::Url::parse(first).ok().filter(|_| is_url(first) && rest.is_empty()) {
-            Some(url) => {
-                (url.host_str().map(str::to_owned), Entry { url: Some(first.clone()), ..Entry::default() })
-            }
-            None => (
-                first.rsplit('/').next().map(str::to_owned),
-                Entry { command: Some(first.clone()), args: rest.to_vec(), ..Entry::default() },
-            ),
-        };
-        Ok(Self { name: name.unwrap_or_default(), address: entry.address()? })
+    /// The servers in a JSON file with `mcpServers`.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is malformed, or uses a variable that is not set.
+    pub fn read_all(file: &Path) -> Result<Vec<Self>, Error> {
+        read(file).map_err(|problem| Error::Config(format!("{}: {problem}", file.display())))
     }
 
-    /// The same from one start to the next. Variables and headers are left out, since tokens are replaced.
+    /// The server with this program and arguments, or this URL.
+    ///
+    /// # Errors
+    /// If there are no words.
+    pub fn from_words(words: &[String]) -> Result<Self, Error> {
+        let (first, rest) =
+            words.split_first().ok_or_else(|| Error::Config("name a server after --".to_owned()))?;
+        let url = url::Url::parse(first).ok().filter(|_| is_url(first) && rest.is_empty());
+        let name = url.as_ref().map_or(first.rsplit('/').next(), url::Url::host_str).unwrap_or_default();
+        let entry = match url {
+            Some(_) => Entry { url: Some(first.clone()), ..Entry::default() },
+            None => Entry { command: Some(first.clone()), args: rest.to_vec(), ..Entry::default() },
+        };
+        Ok(Self { name: name.to_owned(), address: entry.address().map_err(Error::Config)? })
+    }
+
+    /// The folder that it is started in, if the proxy starts it.
+    pub(super) fn folder(&self) -> Option<&Path> {
+        if let Address::Program { folder, .. } = &self.address { Some(folder) } else { None }
+    }
+
+    /// A digest that is the same from one start to the next. Variables and headers are left out, since tokens are replaced.
     pub(super) fn identity(&self) -> String {
         let identity = match &self.address {
             Address::Program { words, folder, .. } => {
@@ -133,6 +147,6 @@ impl Server {
             }
             Address::Url { url, .. } => json!(url),
         };
-        super::digest(identity.to_string().as_bytes())
+        digest(identity.to_string().as_bytes())
     }
 }

@@ -1,15 +1,15 @@
-//! The definitions of a server's tools as they were first seen, or last accepted.
+//! Pins: the definitions of a server's tools as they were first seen, or last accepted.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
-use tidegate::Store;
 
 use super::config::Server;
-use super::wire::is_equivalent;
+use super::error::Error;
+use super::message::is_equivalent;
+use crate::runtime::Store;
 
 const VERSION: u32 = 1;
 
@@ -21,9 +21,9 @@ struct Stored {
 }
 
 /// Pins the tools that have no pin, and with `accept` the others too. Gives the former pins of those that changed.
-pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<Map<String, Json>, String> {
-    let folder = Store::default_home().map_err(|error| error.to_string())?.join("mcp");
-    let path: PathBuf = folder.join(format!("{:.32}.json", server.identity()));
+pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<Map<String, Json>, Error> {
+    let folder = Store::default_home()?.join("mcp");
+    let path = folder.join(format!("{:.32}.json", server.identity()));
     let compare = || {
         fs::create_dir_all(&folder)?;
         let lock = fs::File::open(&folder)?;
@@ -43,10 +43,10 @@ pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<M
             let pin = stored.tools.entry(name).or_insert_with(|| tool.clone());
             // A pin from an earlier release has its numbers as doubles print.
             if !is_equivalent(pin, tool) {
-                changed.insert(
-                    name.to_owned(),
-                    if accept { std::mem::replace(pin, tool.clone()) } else { pin.clone() },
-                );
+                changed.insert(name.to_owned(), pin.clone());
+            }
+            if accept {
+                pin.clone_from(tool);
             }
         }
         if stored.tools != before {
@@ -58,7 +58,5 @@ pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<M
         // A child that is being started shares the lock.
         lock.unlock().map(|()| changed)
     };
-    compare().map_err(|error: io::Error| {
-        format!("the pinned tools of {:?}, in {}, cannot be used: {error}", server.name, path.display())
-    })
+    compare().map_err(Error::io(format!("use the pinned tools of {:?}, in {}", server.name, path.display())))
 }

@@ -1,4 +1,4 @@
-//! Works out how to start a server again in the sandbox, from how it runs outside.
+//! The command that starts a copy of a server in the sandbox, worked out from how the server runs outside.
 //!
 //! Launchers such as `npx` and `uvx` need the network and the home folder. What they start needs neither, so that is
 //! what is started there, with only the folders that it is installed in.
@@ -8,24 +8,27 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use tidegate::Command;
+use super::paths::without_dots;
+use crate::runtime::Command;
 
 /// What a program needs of the prefix that it is installed under.
 const INSTALLED: [&str; 5] = ["bin", "lib", "lib64", "libexec", "pyvenv.cfg"];
-/// Of the home folder. Without them, commits would have no author.
+/// The files that it needs of the home folder. Without them, git commits would have no author.
 const GIT_SETTINGS: [&str; 3] = [".gitconfig", ".config/git/config", ".config/git/ignore"];
 
+/// A server's process, as `/proc` shows it.
 #[derive(Clone)]
 pub(super) struct Program {
     words: Vec<OsString>,
     executable: PathBuf,
+    /// Its `PATH`.
     search: Option<OsString>,
     folder: PathBuf,
 }
 
 impl Program {
     /// The process that really serves: the last in the line from `launcher` that has the same standard input.
-    pub(super) fn behind(launcher: u32) -> Option<Self> {
+    pub(super) fn launched_by(launcher: u32) -> Option<Self> {
         let mut process = PathBuf::from(format!("/proc/{launcher}"));
         let input = fs::read_link(process.join("fd/0")).ok()?;
         let has_input = |process: &PathBuf| fs::read_link(process.join("fd/0")).is_ok_and(|own| own == input);
@@ -62,6 +65,7 @@ impl Program {
         path.canonicalize().ok().map(|real| if real.is_dir() { real } else { path })
     }
 
+    /// The command that starts it in the sandbox.
     pub(super) fn command(&self, workspace: &Path) -> Command {
         let is_inside = |path: &Path| {
             let real = |path: &Path| path.canonicalize().unwrap_or_default();
@@ -114,7 +118,7 @@ fn parent(process: &Path) -> Option<PathBuf> {
 
 /// The places that a program or a script has its code in.
 fn installation(file: &Path) -> Vec<PathBuf> {
-    let plain = super::files::without_dots(file);
+    let plain = without_dots(file);
     let is_named = |path: &Path, name: &str| path.file_name().is_some_and(|own| own == name);
     let packages = plain.ancestors().filter(|folder| is_named(folder, "node_modules")).last();
     let prefix = plain.parent().filter(|folder| is_named(folder, "bin")).and_then(Path::parent);

@@ -14,16 +14,16 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader,
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::mpsc;
 
-use super::wire::{Envelope, Incoming, LONGEST_MESSAGE};
+use super::message::{Envelope, Incoming, LONGEST_MESSAGE};
 
-/// It writes as rmcp does, and reads by [`Incoming`].
-pub(super) struct Lines<R: ServiceRole, W: AsyncWrite> {
+/// Like rmcp's own transport, but it reads each line as an [`Incoming`], so that a malformed one is answered.
+pub(super) struct StdioTransport<R: ServiceRole, W: AsyncWrite> {
     writer: AsyncRwTransport<R, Empty, W>,
     incoming: mpsc::Receiver<Incoming<R>>,
     server: Option<ProcessGroup>,
 }
 
-impl<R: ServiceRole, W: AsyncWrite + Send + Unpin + 'static> Lines<R, W> {
+impl<R: ServiceRole, W: AsyncWrite + Send + Unpin + 'static> StdioTransport<R, W> {
     pub(super) fn new(reader: impl AsyncRead + Send + Unpin + 'static, writer: W) -> Self {
         let (sender, incoming) = mpsc::channel(1);
         tokio::spawn(async move {
@@ -39,7 +39,7 @@ impl<R: ServiceRole, W: AsyncWrite + Send + Unpin + 'static> Lines<R, W> {
     }
 }
 
-impl Lines<RoleClient, ChildStdin> {
+impl StdioTransport<RoleClient, ChildStdin> {
     /// Starts a server, which ends with the transport. Also gives its process id.
     pub(super) fn spawn(mut command: Command) -> io::Result<(Self, u32)> {
         let mut leader = command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
@@ -74,7 +74,7 @@ async fn read_line<R: ServiceRole>(reader: &mut BufReader<impl AsyncRead + Unpin
     }
 }
 
-impl<R: ServiceRole, W: AsyncWrite + Send + Unpin + 'static> Transport<R> for Lines<R, W> {
+impl<R: ServiceRole, W: AsyncWrite + Send + Unpin + 'static> Transport<R> for StdioTransport<R, W> {
     type Error = io::Error;
 
     fn send(&mut self, item: TxJsonRpcMessage<R>) -> impl Future<Output = io::Result<()>> + Send + 'static {
@@ -89,7 +89,7 @@ impl<R: ServiceRole, W: AsyncWrite + Send + Unpin + 'static> Transport<R> for Li
                 Incoming::BadRequest(error, id) => {
                     drop(tokio::spawn(self.writer.send(JsonRpcMessage::error(error, id))))
                 }
-                Incoming::Noise => {}
+                Incoming::Ignored => {}
             }
         }
     }

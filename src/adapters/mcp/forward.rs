@@ -1,27 +1,22 @@
-//! Carries out, on the servers, the calls that the runtime lets go.
+//! Sends the calls that the runtime has let pass to their servers.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value as Json, json};
-use tidegate::{Attempt, Request, Tools};
 use walkdir::WalkDir;
 
-use super::catalogue::Offer;
-use super::config::Address;
+use super::catalogue::Item;
 use super::content::{self, is_built_in};
-use super::trouble::Trouble;
+use super::error::ServerError;
+use super::upstream::{PROMPTS, RESOURCES, TEMPLATES};
 use super::{Proxy, locked};
+use crate::digest::digest;
+use crate::runtime::{Attempt, Request, Tools};
 
-/// Each list that a client can ask for besides the tools, with the key of its items.
-pub(super) const LISTS: [(&str, &str); 3] = [
-    ("prompts/list", "prompts"),
-    ("resources/list", "resources"),
-    ("resources/templates/list", "resourceTemplates"),
-];
-
+/// The servers' tools, as the runtime calls them.
 #[derive(Clone)]
-pub(super) struct Sender {
+pub(super) struct Forwarder {
     proxy: Arc<Proxy>,
     /// The last result as it came. The runtime takes only its text.
     last: Arc<Mutex<Option<Json>>>,
@@ -29,7 +24,7 @@ pub(super) struct Sender {
     replay: Arc<Mutex<Option<String>>>,
 }
 
-impl Sender {
+impl Forwarder {
     pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
         Self { proxy: proxy.clone(), last: Arc::default(), replay: Arc::default() }
     }
@@ -49,13 +44,13 @@ impl Sender {
     /// Has the copy of a server at the end of `socket` answer. `None` if it does not.
     pub(super) fn talk(
         &self,
-        tool: &Offer,
+        tool: &Item,
         request: &Request,
         socket: std::os::unix::net::UnixStream,
     ) -> Option<Result<String, String>> {
         match self.proxy.reactor.block_on(tool.upstream.call_over(socket, parameters(tool, request))) {
             Ok(result) => Some(self.keep(&request.tool, result)),
-            Err(Trouble::Declined(reason) | Trouble::Failed(reason)) => Some(Err(reason)),
+            Err(ServerError::Rejected(reason) | ServerError::Failed(reason)) => Some(Err(reason)),
             Err(_) => None,
         }
     }
@@ -63,67 +58,58 @@ impl Sender {
     /// Keeps a result as the last, and gives what the tool said or why it failed.
     fn keep(&self, tool: &str, result: Json) -> Result<String, String> {
         let outcome = content::outcome(locked(&self.last).insert(result));
-        outcome.inspect(|text| self.proxy.catalogue.misspellings.look_in_result(tool, text))
+        outcome.inspect(|text| self.proxy.catalogue.check_specs(|check| check.add_result(tool, text)))
     }
 
-    async fn forward(&self, request: &Request) -> Result<Json, Trouble> {
+    async fn forward(&self, request: &Request) -> Result<Json, ServerError> {
         let catalogue = &self.proxy.catalogue;
         if is_built_in(&request.tool) {
             return self.read(&request.arguments).await;
         }
-        let find = || {
-            catalogue
-                .tool(&request.tool)
-                .ok_or_else(|| Trouble::Declined(format!("no server has {}", request.tool)))
-        };
+        let missing = || ServerError::Rejected(format!("no server has {}", request.tool));
+        let find = || catalogue.tool(&request.tool).ok_or_else(missing);
         // A server that is started again may come back with other tools.
         find()?.upstream.peer().await?;
-        catalogue.refresh_if_told().await.map_err(|reason| Trouble::Unreached(reason, None))?;
+        catalogue
+            .refresh_if_notified()
+            .await
+            .map_err(|error| ServerError::Unavailable(error.to_string(), None))?;
         let tool = find()?;
-        if tool.has_changed && !self.proxy.observes {
-            return Err(Trouble::Unreached(tool.distrust(), None));
+        if tool.has_changed && !self.proxy.options.observes {
+            return Err(ServerError::Unavailable(tool.change_notice(), None));
         }
-        let folder = match &tool.upstream.server.address {
-            Address::Program { folder, .. } => folder,
-            Address::Url { .. } => &self.proxy.workspace,
-        };
+        let folder = tool.upstream.server.folder().unwrap_or(&self.proxy.workspace);
         // A server reads an attachment for itself, by its name.
         if let Some((name, _)) = request.files.iter().find(|(name, copy)| !is_same(&folder.join(name), copy))
         {
-            return Err(Trouble::Declined(format!(
+            return Err(ServerError::Rejected(format!(
                 "the server would find {name} other than it was when the call was judged"
             )));
         }
         tool.upstream.request("tools/call", parameters(&tool, request)).await
     }
 
-    async fn read(&self, arguments: &Json) -> Result<Json, Trouble> {
+    /// Reads a resource, a prompt or a list of them.
+    async fn read(&self, arguments: &Json) -> Result<Json, ServerError> {
         let (catalogue, what) = (&self.proxy.catalogue, arguments["what"].as_str().unwrap_or_default());
+        let missing = |kind| ServerError::Rejected(format!("no server has that {kind}"));
         if let Some(uri) = arguments["uri"].as_str() {
-            let owner = catalogue
-                .owner_of(uri)
-                .await?
-                .ok_or_else(|| Trouble::Declined("no server has that resource".to_owned()))?;
+            let owner = catalogue.owner_of(uri).await?.ok_or_else(|| missing("resource"))?;
             return owner.request("resources/read", json!({ "uri": uri })).await;
         }
         if let Some(name) = what.strip_prefix("prompts/get ") {
-            let prompt = catalogue.prompts().await?.into_iter().find(|prompt| prompt.name == name);
-            let prompt = prompt.ok_or_else(|| Trouble::Declined("no server has that prompt".to_owned()))?;
+            let prompt = catalogue.list(PROMPTS).await?.into_iter().find(|prompt| prompt.name == name);
+            let prompt = prompt.ok_or_else(|| missing("prompt"))?;
             let parameters = json!({ "name": prompt.own_name(), "arguments": arguments["arguments"] });
             return prompt.upstream.request("prompts/get", parameters).await;
         }
-        let items: Json = match LISTS.iter().find(|(method, _)| *method == what) {
-            Some((_, "prompts")) => catalogue.prompts().await?.iter().map(Offer::as_served).collect(),
-            Some((method, key)) => {
-                catalogue.resources(method, key).await?.into_iter().map(|(_, item)| item).collect()
-            }
-            None => return Err(Trouble::Declined("there is no such list".to_owned())),
-        };
-        Ok(content::said(items.to_string()))
+        let list = [PROMPTS, RESOURCES, TEMPLATES].into_iter().find(|list| list.method == what);
+        let items = catalogue.list(list.ok_or_else(|| missing("list"))?).await?;
+        Ok(content::success(Json::from_iter(items.iter().map(Item::as_served)).to_string()))
     }
 }
 
-impl Tools for Sender {
+impl Tools for Forwarder {
     fn run(&mut self, request: &Request) -> Result<String, String> {
         self.send(request).into()
     }
@@ -134,15 +120,17 @@ impl Tools for Sender {
         }
         // `isError` covers a failure part of the way through as well as a refusal, so it does not say what was done.
         let outcome = self.proxy.reactor.block_on(self.forward(request));
-        match outcome.and_then(|result| self.keep(&request.tool, result).map_err(Trouble::Failed)) {
+        match outcome.and_then(|result| self.keep(&request.tool, result).map_err(ServerError::Failed)) {
             Ok(text) => Attempt::Done(text),
-            Err(Trouble::Unreached(reason, retry_after)) => Attempt::Unavailable { reason, retry_after },
-            Err(Trouble::Declined(reason)) => Attempt::Rejected(reason),
+            Err(ServerError::Unavailable(reason, retry_after)) => {
+                Attempt::Unavailable { reason, retry_after }
+            }
+            Err(ServerError::Rejected(reason)) => Attempt::Rejected(reason),
             // A fetch has changed nothing, and its error is its answer.
-            Err(Trouble::Failed(reason)) if self.proxy.policy.only_reads(&request.tool) => {
+            Err(ServerError::Failed(reason)) if self.proxy.policy.only_reads(&request.tool) => {
                 Attempt::Rejected(reason)
             }
-            Err(Trouble::Failed(reason) | Trouble::Lost(reason)) => {
+            Err(ServerError::Failed(reason) | ServerError::Unanswered(reason)) => {
                 Attempt::Doubtful { reason, retry_after: None }
             }
         }
@@ -153,7 +141,7 @@ impl Tools for Sender {
     }
 }
 
-fn parameters(tool: &Offer, request: &Request) -> Json {
+fn parameters(tool: &Item, request: &Request) -> Json {
     let mut parameters = json!({ "name": tool.own_name(), "arguments": request.arguments });
     if let Some(key) = &request.idempotency_key {
         parameters["_meta"] = json!({ "tidegate/idempotencyKey": key });
@@ -169,7 +157,7 @@ fn is_same(one: &Path, other: &Path) -> bool {
             let is_file = if entry.depth() == 0 { top.is_file() } else { entry.file_type().is_file() };
             let bytes = if is_file { std::fs::read(entry.path()).ok()? } else { Vec::new() };
             let link = entry.path().read_link().ok().filter(|_| entry.depth() > 0);
-            Some((entry.path().strip_prefix(top).ok()?.to_owned(), super::digest(&bytes), link))
+            Some((entry.path().strip_prefix(top).ok()?.to_owned(), digest(&bytes), link))
         };
         WalkDir::new(top).sort_by_file_name().into_iter().map(describe).collect()
     };

@@ -15,34 +15,50 @@ use serde_json::{Value as Json, json};
 use tokio::sync::watch;
 
 use super::config::{Address, Server};
+use super::error::ServerError;
 use super::http::HttpClient;
 use super::program::Program;
-use super::stdio::Lines;
-use super::trouble::Trouble;
-use super::{locked, wire};
+use super::stdio::StdioTransport;
+use super::{Options, TOKEN_VARIABLE, locked, message};
 
-/// How long rmcp waits for a server to show that it is modern.
+/// How long rmcp waits for a server to show that it speaks the modern protocol.
 const PROBE: Duration = Duration::from_secs(10);
 const MOST_PAGES: usize = 1_000;
+
+type Connection = RunningService<RoleClient, Client>;
 
 pub(super) struct Upstream {
     pub server: Server,
     pub timeout: Duration,
+    hidden_variables: &'static [&'static str],
     client: Client,
-    connection: tokio::sync::Mutex<Option<RunningService<RoleClient, Client>>>,
-    greeting: Mutex<Greeting>,
+    connection: tokio::sync::Mutex<Option<Connection>>,
+    info: Mutex<ServerInfo>,
 }
+
+/// A list that a server can be asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct List {
+    pub method: &'static str,
+    /// The member of the result that has the items.
+    pub key: &'static str,
+}
+
+pub(super) const TOOLS: List = List { method: "tools/list", key: "tools" };
+pub(super) const PROMPTS: List = List { method: "prompts/list", key: "prompts" };
+pub(super) const RESOURCES: List = List { method: "resources/list", key: "resources" };
+pub(super) const TEMPLATES: List = List { method: "resources/templates/list", key: "resourceTemplates" };
 
 /// What was learnt of a server when it last started.
 #[derive(Clone, Default)]
-pub(super) struct Greeting {
+pub(super) struct ServerInfo {
     pub capabilities: Json,
     pub instructions: Option<String>,
     pub is_modern: bool,
     pub program: Option<Program>,
 }
 
-/// It declares no capability. A server that was given the client's roots would leave its own folders for them, and
+/// The proxy as a server sees it. It declares no capability. A server that was given the client's roots would leave its own folders for them, and
 /// sampling and elicitation would reach the model or the user past the gate.
 #[derive(Clone)]
 struct Client {
@@ -64,21 +80,29 @@ impl ClientHandler for Client {
 
 impl Upstream {
     /// `changes` is told when the server's tools may have changed.
-    pub(super) fn new(server: Server, timeout: Duration, changes: watch::Sender<()>) -> Arc<Self> {
-        let client = Client { changes };
-        Arc::new(Self { server, timeout, client, connection: None.into(), greeting: Mutex::default() })
+    pub(super) fn new(server: Server, options: &Options, changes: watch::Sender<()>) -> Arc<Self> {
+        let (&Options { timeout, hidden_variables, .. }, client) = (options, Client { changes });
+        Arc::new(Self {
+            server,
+            timeout,
+            hidden_variables,
+            client,
+            connection: None.into(),
+            info: Mutex::default(),
+        })
     }
 
-    pub(super) fn greeting(&self) -> Greeting {
-        locked(&self.greeting).clone()
+    pub(super) fn info(&self) -> ServerInfo {
+        locked(&self.info).clone()
     }
 
-    pub(super) fn has(&self, capability: &str) -> bool {
-        !locked(&self.greeting).capabilities[capability].is_null()
+    /// Whether it has the capability that the list belongs to.
+    pub(super) fn has(&self, list: List) -> bool {
+        !locked(&self.info).capabilities[list.method.split('/').next().unwrap_or_default()].is_null()
     }
 
     /// Starts the server, unless it is running.
-    pub(super) async fn peer(&self) -> Result<Peer<RoleClient>, Trouble> {
+    pub(super) async fn peer(&self) -> Result<Peer<RoleClient>, ServerError> {
         let mut connection = self.connection.lock().await;
         if let Some(running) = connection.as_ref().filter(|running| !running.peer().is_transport_closed()) {
             return Ok(running.peer().clone());
@@ -87,7 +111,7 @@ impl Upstream {
         let connected =
             connected.unwrap_or_else(|_| Err(format!("it did not answer within {:?}", self.timeout)));
         let running = connected.map_err(|why| {
-            Trouble::Unreached(format!("the server {:?} did not start: {why}", self.server.name), None)
+            ServerError::Unavailable(format!("the server {:?} did not start: {why}", self.server.name), None)
         })?;
         let peer = running.peer().clone();
         if connection.replace(running).is_some() {
@@ -96,7 +120,7 @@ impl Upstream {
         Ok(peer)
     }
 
-    async fn connect(&self) -> Result<RunningService<RoleClient, Client>, String> {
+    async fn connect(&self) -> Result<Connection, String> {
         let either_era = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
@@ -109,22 +133,17 @@ impl Upstream {
         }
     }
 
-    async fn connect_in(
-        &self,
-        era: ClientLifecycleMode,
-    ) -> Result<RunningService<RoleClient, Client>, String> {
+    async fn connect_in(&self, era: ClientLifecycleMode) -> Result<Connection, String> {
         let (client, mut process) = (self.client.clone(), None);
         let running = match &self.server.address {
             Address::Program { words, variables, folder } => {
                 let mut command = tokio::process::Command::new(&words[0]);
-                crate::cli::settling::hide_store(command.as_std_mut());
-                command
-                    .args(&words[1..])
-                    .env_remove(super::listen::TOKEN)
-                    .envs(variables)
-                    .current_dir(folder);
-                let (child, id) =
-                    Lines::spawn(command).map_err(|error| format!("cannot run {:?}: {error}", words[0]))?;
+                for name in self.hidden_variables.iter().chain([&TOKEN_VARIABLE]) {
+                    command.env_remove(name);
+                }
+                command.args(&words[1..]).envs(variables).current_dir(folder);
+                let (child, id) = StdioTransport::spawn(command)
+                    .map_err(|error| format!("cannot run {:?}: {error}", words[0]))?;
                 process = Some(id);
                 client.serve_with_lifecycle(child, era).await
             }
@@ -132,23 +151,21 @@ impl Upstream {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 for (name, value) in headers {
                     let header = name.parse().ok().zip(value.parse().ok());
-                    config
-                        .custom_headers
-                        .extend([header.ok_or_else(|| format!("its header {name:?} is not valid"))?]);
+                    let (name, value) = header.ok_or_else(|| format!("its header {name:?} is not valid"))?;
+                    config.custom_headers.insert(name, value);
                 }
-                let http = HttpClient::new().map_err(|error| self.explain(&error))?;
-                client
-                    .serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), era)
-                    .await
+                let http = HttpClient::new().map_err(|error| error.to_string())?;
+                let transport = StreamableHttpClientTransport::with_client(http, config);
+                client.serve_with_lifecycle(transport, era).await
             }
         };
         let running = running.map_err(|error| self.explain(&error))?;
         let info = running.peer().peer_info().ok_or("it did not say what it offers")?;
-        *locked(&self.greeting) = Greeting {
+        *locked(&self.info) = ServerInfo {
             capabilities: json!(info.capabilities),
             instructions: info.instructions.clone(),
             is_modern: info.protocol_version.as_str() >= ProtocolVersion::V_2026_07_28.as_str(),
-            program: process.and_then(Program::behind),
+            program: process.and_then(Program::launched_by),
         };
         Ok(running)
     }
@@ -166,25 +183,22 @@ impl Upstream {
         }
     }
 
-    pub(super) async fn request(&self, method: &str, parameters: Json) -> Result<Json, Trouble> {
+    pub(super) async fn request(&self, method: &str, parameters: Json) -> Result<Json, ServerError> {
         self.exchange(&self.peer().await?, method, parameters).await
     }
 
     /// Makes one call of another copy of the server, which is at the other end of `socket`.
-    pub(super) async fn call_over(&self, socket: UnixStream, parameters: Json) -> Result<Json, Trouble> {
-        let unreached = |error: &dyn std::fmt::Display| Trouble::Unreached(error.to_string(), None);
+    pub(super) async fn call_over(&self, socket: UnixStream, parameters: Json) -> Result<Json, ServerError> {
+        let unavailable = |error: &dyn std::fmt::Display| ServerError::Unavailable(error.to_string(), None);
         let socket = socket.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(socket));
-        let era = match self.greeting().is_modern {
+        let era = match self.info().is_modern {
             true => ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] },
             false => ClientLifecycleMode::Initialize,
         };
-        let (reader, writer) = socket.map_err(|error| unreached(&error))?.into_split();
-        let running = self
-            .client
-            .clone()
-            .serve_with_lifecycle(Lines::new(reader, writer), era)
-            .await
-            .map_err(|error| unreached(&error))?;
+        let (reader, writer) = socket.map_err(|error| unavailable(&error))?.into_split();
+        let running =
+            self.client.clone().serve_with_lifecycle(StdioTransport::new(reader, writer), era).await;
+        let running = running.map_err(|error| unavailable(&error))?;
         let result = self.exchange(running.peer(), "tools/call", parameters).await;
         _ = running.cancel().await;
         result
@@ -195,37 +209,37 @@ impl Upstream {
         peer: &Peer<RoleClient>,
         method: &str,
         parameters: Json,
-    ) -> Result<Json, Trouble> {
-        let request = wire::typed::<ClientRequest>(&json!({ "method": method, "params": parameters }));
-        let request = request.map_err(|error| Trouble::Declined(error.to_string()))?;
+    ) -> Result<Json, ServerError> {
+        let request = message::typed::<ClientRequest>(&json!({ "method": method, "params": parameters }));
+        let request = request.map_err(|error| ServerError::Rejected(error.to_string()))?;
         let sent = peer.send_request_with_option(request, PeerRequestOptions::with_timeout(self.timeout));
         // The request's own time-out tells the server, and may wait for ever on one that reads nothing.
         let answer = tokio::time::timeout(self.timeout + Duration::from_secs(2), async {
             sent.await?.await_response().await
         });
-        let lost = |what: &str| Err(Trouble::Lost(format!("the server {:?} {what}", self.server.name)));
-        match answer
-            .await
-            .unwrap_or(Err(ServiceError::Timeout { timeout: self.timeout }))
-            .map(|result| json!(result))
-        {
+        let unanswered =
+            |what: &str| Err(ServerError::Unanswered(format!("the server {:?} {what}", self.server.name)));
+        let answer = answer.await.unwrap_or(Err(ServiceError::Timeout { timeout: self.timeout }));
+        match answer.map(|result| json!(result)) {
             Ok(result) if result["resultType"].as_str().is_none_or(|kind| kind == "complete") => Ok(result),
-            Ok(_) => lost("asked for further input or time, which the proxy does not pass on"),
-            Err(ServiceError::McpError(error)) => Err(Trouble::of_error(&self.server.name, error)),
+            Ok(_) => unanswered("asked for further input or time, which the proxy does not pass on"),
+            Err(ServiceError::McpError(error)) => Err(ServerError::from_response(&self.server.name, error)),
             Err(ServiceError::TransportSend(failure))
                 if let Some(error) = failure.error.downcast_ref()
-                    && let Some(trouble) = Trouble::of_http(&self.server.name, error) =>
+                    && let Some(error) = ServerError::from_http(&self.server.name, error) =>
             {
-                Err(trouble)
+                Err(error)
             }
-            Err(ServiceError::Timeout { .. }) => lost(&format!("did not answer within {:?}", self.timeout)),
-            Err(ServiceError::TransportClosed) => lost("ended before it answered"),
-            Err(error) => lost(&format!("gave no usable answer: {}", self.explain(&error))),
+            Err(ServiceError::Timeout { .. }) => {
+                unanswered(&format!("did not answer within {:?}", self.timeout))
+            }
+            Err(ServiceError::TransportClosed) => unanswered("ended before it answered"),
+            Err(error) => unanswered(&format!("gave no usable answer: {}", self.explain(&error))),
         }
     }
 
-    /// Every page of a list, whose items are under `key`.
-    pub(super) async fn list(&self, method: &str, key: &str) -> Result<Vec<Json>, Trouble> {
+    /// Every page of a list.
+    pub(super) async fn list(&self, List { method, key }: List) -> Result<Vec<Json>, ServerError> {
         let (mut items, mut parameters) = (Vec::new(), json!({}));
         for _ in 0..MOST_PAGES {
             let page = self.request(method, parameters).await?;
@@ -234,7 +248,10 @@ impl Upstream {
             let Some(cursor) = page["nextCursor"].as_str() else { return Ok(items) };
             parameters = json!({ "cursor": cursor });
         }
-        Err(Trouble::Lost(format!("the server {:?} lists more than {MOST_PAGES} pages", self.server.name)))
+        Err(ServerError::Unanswered(format!(
+            "the server {:?} lists more than {MOST_PAGES} pages",
+            self.server.name
+        )))
     }
 
     pub(super) async fn close(&self) {

@@ -39,7 +39,7 @@ pub(super) enum Incoming<R: ServiceRole> {
     /// A request that cannot be read, to be answered with this error.
     BadRequest(ErrorData, Option<RequestId>),
     /// Nobody waits for it: a malformed notification, or text that is no message, such as a line of a log.
-    Noise,
+    Ignored,
 }
 
 impl<R: ServiceRole> Incoming<R> {
@@ -92,11 +92,11 @@ fn repair(bytes: &[u8]) -> String {
         (_, Some(control)) => format!(r"\u{:04x}", control.as_str().as_bytes()[0]),
         _ => found[0].to_owned(),
     };
-    let mended = |found: &Captures<'_>| match found.get(1) {
+    let repaired = |found: &Captures<'_>| match found.get(1) {
         Some(string) => in_string.replace_all(string.as_str(), escape).into_owned(),
         None => "null".to_owned(),
     };
-    token.replace_all(&text, mended).into_owned()
+    token.replace_all(&text, repaired).into_owned()
 }
 
 /// Finds the `id` of a message, and whether it has a `method`, however long or malformed its other members are.
@@ -161,7 +161,7 @@ impl Envelope {
                 let error = ErrorData::internal_error(format!("its answer cannot be read: {why}"), None);
                 Incoming::Message(Box::new(JsonRpcMessage::error(error, Some(id))))
             }
-            _ => Incoming::Noise,
+            _ => Incoming::Ignored,
         }
     }
 }

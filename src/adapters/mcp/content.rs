@@ -1,18 +1,17 @@
-//! Between the protocol's results and the text that the gate judges.
+//! Converts between the protocol's results and the text that the gate judges.
 //!
 //! The client is given nothing that the gate did not read, apart from images, sound and blobs that are not text.
 
 use data_encoding::BASE64_MIME;
 use serde_json::{Value as Json, json};
 
-use super::wire::is_equivalent;
+use super::message::is_equivalent;
+use crate::tools::built_in::{READ, RESOURCE};
 
+/// The name of the tool that the proxy adds.
 pub(super) const COMMIT: &str = "tidegate_commit";
-/// The runtime's name for the reading of a resource, a prompt or a list of them.
-pub(super) const READ: &str = "tidegate.read";
-/// Its name for the reading of a resource that is a file.
-pub(super) const RESOURCE: &str = "tidegate.resource";
 
+/// Whether it is the runtime's name for reading a resource, a prompt or a list of them.
 pub(super) fn is_built_in(tool: &str) -> bool {
     tool == READ || tool == RESOURCE
 }
@@ -29,18 +28,18 @@ pub(super) fn commit_tool() -> Json {
     })
 }
 
-/// A receipt, or a result with a value hidden, would not meet the tool's schema, and clients throw on that.
+/// Drops the schema. A receipt, or a result with a value hidden, would not meet it, and clients throw on that.
 pub(super) fn without_output_schema(mut tool: Json) -> Json {
     tool.as_object_mut().map(|tool| tool.shift_remove("outputSchema"));
     tool
 }
 
-pub(super) fn said(text: impl Into<String>) -> Json {
+pub(super) fn success(text: impl Into<String>) -> Json {
     json!({ "content": [{ "type": "text", "text": text.into() }], "isError": false })
 }
 
-pub(super) fn failed(text: impl Into<String>) -> Json {
-    let mut result = said(text);
+pub(super) fn failure(text: impl Into<String>) -> Json {
+    let mut result = success(text);
     result["isError"] = true.into();
     result
 }
@@ -58,7 +57,7 @@ fn items<'a>(result: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
     result[key].as_array().into_iter().flatten()
 }
 
-/// Of the result of a tool, a resource or a prompt.
+/// The text of the result of a tool, a resource or a prompt.
 pub(super) fn text_of(result: &Json) -> String {
     let messages = items(result, "messages").map(|message| &message["content"]);
     let blocks = items(result, "content").chain(items(result, "contents")).chain(messages);
@@ -93,7 +92,7 @@ fn block_text(block: &Json) -> String {
 
 /// A tool's result, given the text that the gate lets the model see and what the server sent.
 pub(super) fn shown(text: String, is_error: bool, original: Option<Json>) -> Json {
-    let mut result = if is_error { failed(&text) } else { said(&text) };
+    let mut result = if is_error { failure(&text) } else { success(&text) };
     let Some(original) = original else { return result };
     let whole = text_of(&original);
     if whole == text && items(&original, "content").next().is_some() {

@@ -1,6 +1,6 @@
-//! Works out which files a `file:` URI names.
+//! Which files a `file:` URI or a call's arguments name.
 //!
-//! Servers differ in how they read one, and the proxy does not see what they open. So each usual reading counts.
+//! Servers differ in how they read a URI, and the proxy does not see what they open. So each usual reading counts.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -8,9 +8,25 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value as Json, json};
 
 use super::Proxy;
-use super::config::Address;
+
+const LONGEST_PATH: usize = 4_096;
 
 impl Proxy {
+    /// Whether any string in `json` is a path, from `folder`, into the policy or the state. A server outside the
+    /// sandbox can open any path, whatever the spec takes an argument for.
+    pub(super) fn names_protected(&self, json: &Json, folder: &Path) -> bool {
+        match json {
+            Json::Array(items) => items.iter().any(|item| self.names_protected(item, folder)),
+            Json::Object(members) => members.values().any(|member| self.names_protected(member, folder)),
+            Json::String(text) if !text.is_empty() && text.len() <= LONGEST_PATH => {
+                let mut paths =
+                    self.files_named(text).into_iter().chain([in_home(text).unwrap_or_else(|| text.into())]);
+                paths.any(|path| self.runtime.protects(&folder.join(path)))
+            }
+            _ => false,
+        }
+    }
+
     /// The arguments of `tidegate.resource` for those of the resources that are files. `None` if none is.
     pub(super) fn file_read<'a>(&self, uris: impl IntoIterator<Item = &'a str>) -> Option<Json> {
         let paths = uris.into_iter().flat_map(|uri| self.files_named(uri));
@@ -20,7 +36,7 @@ impl Proxy {
 
     /// The path as it is written, each other reading under which there is a file, and where their links lead.
     /// It is empty for a URI of another scheme.
-    pub(super) fn files_named(&self, uri: &str) -> Vec<PathBuf> {
+    fn files_named(&self, uri: &str) -> Vec<PathBuf> {
         let Some(url) = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file").or_else(|| {
             // What is no valid URL may still be a server's idea of one.
             uri.trim_start().get(..5).filter(|scheme| scheme.eq_ignore_ascii_case("file:"))?.parse().ok()
@@ -35,13 +51,8 @@ impl Proxy {
         let written = self.workspace.join(decoded(if is_standard { url.path() } else { bare }));
 
         let folders = self.catalogue.upstreams.iter().flat_map(|upstream| {
-            let served = upstream.greeting().program.map(|program| Vec::from_iter(program.folders()));
-            let own = if let Address::Program { folder, .. } = &upstream.server.address {
-                Some(folder)
-            } else {
-                None
-            };
-            served.into_iter().flatten().chain(own.cloned())
+            let served = upstream.info().program.map(|program| Vec::from_iter(program.folders()));
+            served.into_iter().flatten().chain(upstream.server.folder().map(Path::to_owned))
         });
         let folders = Vec::from_iter(folders.chain([self.workspace.clone(), "/".into()]));
         let mut readings = Vec::new();
@@ -50,8 +61,7 @@ impl Proxy {
             else {
                 continue;
             };
-            readings
-                .extend(relative.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))));
+            readings.extend(in_home(relative));
             readings.extend(folders.iter().map(|folder| folder.join(relative)));
         }
         // Some servers take out `..` before they follow links.
@@ -63,6 +73,11 @@ impl Proxy {
         paths.dedup();
         paths
     }
+}
+
+/// The path that `~/...` stands for.
+fn in_home(text: &str) -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(text.strip_prefix("~/")?))
 }
 
 /// The path with each `..` taken out together with the name before it.

@@ -1,0 +1,86 @@
+//! Elicitation: asking a person, through the client, to approve what is held.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rmcp::ErrorData;
+use serde_json::{Value as Json, json};
+
+use super::locked;
+use crate::escape::shown;
+use crate::runtime::{Review, TransactionId};
+
+/// How long a question can be answered, and how long the approval then lasts.
+pub(super) const LIFETIME: Duration = Duration::from_secs(3600);
+const MOST_FILES: usize = 20;
+
+pub(super) struct Question {
+    pub transaction: TransactionId,
+    /// The actions that an answer approves or denies.
+    pub events: Vec<usize>,
+    /// It is about the whole task, and not one call.
+    pub is_commit: bool,
+    text: String,
+}
+
+/// The question about that call, or else the whole task. `None` if it waits for no approval.
+pub(super) fn question(review: &Review, call: Option<usize>) -> Option<Question> {
+    let events = review.summary.awaiting.clone();
+    events.first()?;
+    let what = if call.is_some() { "call" } else { "task" };
+    let mut lines = vec![format!("Tidegate holds this {what} for your approval.")];
+    let list = |before: &str, items: &[String]| {
+        if items.is_empty() { String::new() } else { before.to_owned() + &items.join(", ") }
+    };
+    for action in review.actions.iter().filter(|action| call.is_none_or(|call| call == action.event)) {
+        let (to, rules) = (list(" to ", &action.destinations), list(", held by ", &action.held_by));
+        lines.push(shown(&format!("  #{} {}{to}{rules}", action.event, action.tool)));
+    }
+    let files = review.files.iter().take(MOST_FILES);
+    lines.extend(files.map(|file| shown(&format!("  {} {}", file.change, file.path.display()))));
+    if review.files.len() > MOST_FILES {
+        lines.push(format!("  and {} more", review.files.len() - MOST_FILES));
+    }
+    lines.extend(review.verdict.violations().iter().map(|violation| format!("\n{violation}")));
+    let id = &review.summary.id;
+    lines.push(format!("\n`tidegate txn show {id:.8}` has the payloads."));
+    Some(Question { transaction: id.clone(), events, is_commit: call.is_none(), text: lines.join("\n") })
+}
+
+/// The request that puts the question. An approval takes a ticked box, since some clients accept an empty form unasked.
+pub(super) fn request(question: &Question) -> Json {
+    let approve = json!({ "type": "boolean", "title": "Approve", "default": false });
+    let schema = json!({ "type": "object", "properties": { "approve": approve }, "required": ["approve"] });
+    json!({ "method": "elicitation/create", "params": { "mode": "form", "message": question.text, "requestedSchema": schema } })
+}
+
+/// Whether the person approved. `None` if they gave no answer.
+pub(super) fn answer(response: &Json) -> Option<bool> {
+    match response["action"].as_str()? {
+        "accept" => response["content"]["approve"].as_bool(),
+        "decline" => Some(false),
+        _ => None,
+    }
+}
+
+/// The questions that modern clients have been given, by the request state and the call that they will come back with.
+#[derive(Default)]
+pub(super) struct OpenQuestions(Mutex<HashMap<[String; 2], (Instant, Question)>>);
+
+impl OpenQuestions {
+    /// Gives a random request state that is good once, for that call alone.
+    pub(super) fn insert(&self, question: Question, call: String) -> String {
+        let (state, mut questions) = (uuid::Uuid::new_v4().to_string(), locked(&self.0));
+        questions.retain(|_, (asked, _)| asked.elapsed() < LIFETIME);
+        questions.insert([state.clone(), call], (Instant::now(), question));
+        state
+    }
+
+    pub(super) fn take(&self, state: String, call: String) -> Result<Question, ErrorData> {
+        let found = locked(&self.0).remove(&[state, call]).filter(|(asked, _)| asked.elapsed() < LIFETIME);
+        let problem =
+            "the request state is not one that this call was given, or has been used or has expired";
+        found.map(|(_, question)| question).ok_or_else(|| ErrorData::invalid_params(problem, None))
+    }
+}

@@ -1,0 +1,218 @@
+//! The MCP proxy: a server that stands between a client and the real servers, and runs the client's calls as
+//! transactions.
+//!
+//! A call arrives through `listen` and `handler`, and takes its turn in its `conversation`. The conversation's `session`
+//! proposes it to the runtime. If it passes, `forward` finds its server in the `catalogue` and sends it `upstream`.
+
+mod catalogue;
+mod config;
+mod content;
+mod conversation;
+mod default_conversation;
+mod elicitation;
+mod error;
+mod forward;
+mod handler;
+mod http;
+mod listen;
+mod message;
+mod observing;
+mod paths;
+mod pins;
+mod program;
+mod session;
+mod stdio;
+mod upstream;
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use crate::runtime::{Runtime, RuntimeError, Settled, Store, TransactionId};
+use crate::{Policy, escape};
+use catalogue::{Catalogue, Item};
+pub use config::Server;
+use conversation::Conversations;
+use elicitation::OpenQuestions;
+pub use error::{Error, ServerError};
+use forward::Forwarder;
+
+/// How the name of each of the proxy's conversations begins.
+pub const CONVERSATION_PREFIX: &str = "mcp:";
+/// The variable with the bearer token that HTTP clients must give.
+const TOKEN_VARIABLE: &str = "TIDEGATE_MCP_TOKEN";
+
+/// The settings of a [`Proxy`].
+#[derive(Debug)]
+pub struct Options {
+    /// The folder that file tools work on. By default, the first that a file server is given, or the current one.
+    pub workspace: Option<PathBuf>,
+    /// Other folders that file servers may read.
+    pub mounts: Vec<PathBuf>,
+    /// The user's own words.
+    pub user: Option<String>,
+    /// The conversation of the client on standard input.
+    pub conversation: Option<String>,
+    /// How long a conversation with no name lasts without a call.
+    pub idle: Duration,
+    /// Where to serve streamable HTTP, in the place of standard input.
+    pub listen: Option<SocketAddr>,
+    /// How long a server may take to start, or to answer.
+    pub timeout: Duration,
+    /// Stage and stop nothing.
+    pub observes: bool,
+    /// Who answers when a client asks about a hold, for the audit log. With `None`, no client is asked.
+    pub approver: Option<String>,
+    /// The environment variables that servers do not inherit.
+    pub hidden_variables: &'static [&'static str],
+}
+
+/// A proxy whose servers are running. All its conversations share it.
+pub struct Proxy {
+    policy: Policy,
+    runtime: Runtime,
+    options: Options,
+    workspace: PathBuf,
+    catalogue: Catalogue,
+    conversations: Conversations,
+    questions: OpenQuestions,
+    /// Runs the connections to clients and servers.
+    reactor: tokio::runtime::Handle,
+}
+
+impl Proxy {
+    /// Starts the servers, calls `work` with the proxy, and stops them.
+    ///
+    /// # Errors
+    /// If a folder is missing, a server does not start, or the pins of its tools cannot be used.
+    pub fn run<R>(
+        policy: Policy,
+        store: Store,
+        servers: Vec<Server>,
+        mut options: Options,
+        work: impl FnOnce(&Arc<Self>) -> R,
+    ) -> Result<R, Error> {
+        for mount in &mut options.mounts {
+            *mount = existing("mount", mount)?;
+        }
+        let given = options.workspace.as_ref().map(|given| existing("work on", given)).transpose()?;
+        let reactor = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .max_blocking_threads(conversation::MOST_THREADS)
+            // As much as the main thread has, where the other commands judge.
+            .thread_stack_size(8 << 20)
+            .enable_all()
+            .build()
+            .map_err(Error::io("start".to_owned()))?;
+        let catalogue = reactor.block_on(Catalogue::open(servers, &options, &policy))?;
+        let workspace = given.or_else(|| catalogue.folder_served(&policy)).unwrap_or_else(|| ".".into());
+        let proxy = Arc::new(Self {
+            workspace: existing("work on", &workspace)?,
+            runtime: Runtime::with_store(policy.clone(), store),
+            policy,
+            options,
+            catalogue,
+            conversations: Conversations::default(),
+            questions: OpenQuestions::default(),
+            reactor: reactor.handle().clone(),
+        });
+        let outcome = work(&proxy);
+        reactor.block_on(proxy.catalogue.close());
+        // A read of standard input cannot be cancelled.
+        reactor.shutdown_timeout(Duration::from_millis(100));
+        Ok(outcome)
+    }
+
+    /// Serves clients until they leave, or SIGINT or SIGTERM comes. A task that is still open is then held.
+    ///
+    /// # Errors
+    /// If the address cannot be used, or the client on standard input does not speak the protocol.
+    pub fn serve(self: &Arc<Self>) -> Result<(), Error> {
+        let tools = self.catalogue.tools();
+        self.missing_specs(tools.iter().map(|tool| &tool.name)).inspect(|advice| log(advice));
+        let served = self.reactor.block_on(listen::serve(self));
+        self.reactor.block_on(self.conversations.end(|_| true));
+        served
+    }
+
+    /// The definitions of the servers' tools, under the names that clients and specs know them by.
+    pub fn tools(&self) -> Vec<Json> {
+        self.catalogue.tools().iter().map(Item::as_served).collect()
+    }
+
+    /// Pins each tool as it is now, and gives a diff of each that had changed.
+    ///
+    /// # Errors
+    /// If the pins cannot be read or written.
+    pub fn accept_changes(&self) -> Result<Vec<String>, Error> {
+        self.catalogue.accept_changes()
+    }
+
+    /// The transaction whose id begins so.
+    ///
+    /// # Errors
+    /// Unless there is exactly one, and it was made through these servers. Others may have tools of the same names.
+    pub fn find(&self, id: &str) -> Result<TransactionId, Error> {
+        let id = self.runtime.store().find(id)?;
+        let is_ours =
+            |name: String| name.starts_with(&self.prefix()) || default_conversation::has_joined(self, &name);
+        let conversation = self.runtime.store().summary(&id)?.conversation;
+        if conversation.is_some_and(is_ours) { Ok(id) } else { Err(Error::OtherServers(id)) }
+    }
+
+    /// Commits a transaction that [`Proxy::find`] gave, and sends its effects to the servers.
+    ///
+    /// # Errors
+    /// As [`Store::commit`].
+    pub fn commit(self: &Arc<Self>, id: &TransactionId) -> Result<Settled, RuntimeError> {
+        self.runtime.store().commit(id, Forwarder::new(self))
+    }
+
+    /// How the names of the conversations with these servers begin.
+    fn prefix(&self) -> String {
+        format!("{CONVERSATION_PREFIX}{:.12}:", self.catalogue.identity())
+    }
+
+    /// The tools that a client is shown.
+    fn listed_tools(&self) -> Vec<Json> {
+        if self.options.observes {
+            return self.tools();
+        }
+        let tools = self.catalogue.tools();
+        let unchanged = tools.iter().filter(|tool| !tool.has_changed);
+        unchanged.map(|tool| content::without_output_schema(tool.as_served())).collect()
+    }
+
+    /// Advice for the user, if the policy has no spec for some of these tools.
+    fn missing_specs<'a>(&self, tools: impl IntoIterator<Item = &'a String>) -> Option<String> {
+        let is_missing = |tool: &&str| !content::is_built_in(tool) && !self.policy.has_spec(tool);
+        let tools = Vec::from_iter(tools.into_iter().map(String::as_str).filter(is_missing)).join(", ");
+        (!tools.is_empty()).then(|| {
+            format!(
+                "The policy has no spec for {tools}. Such a tool counts as an effect to an unknown destination, which the \
+                 standard library stops. Draft specs with `tidegate mcp --list-tools -- SERVER... | tidegate init -`, and start \
+                 the proxy with `--policy .`. For the reference servers, Tidegate's source has a ready policy in policies/mcp."
+            )
+        })
+    }
+}
+
+/// The absolute path of a folder that must exist. `purpose` is for the error.
+fn existing(purpose: &str, path: &Path) -> Result<PathBuf, Error> {
+    let found = path.metadata().and_then(|_| std::path::absolute(path));
+    found.map_err(Error::io(format!("{purpose} {}", path.display())))
+}
+
+/// Tells the person who runs the proxy. Standard output belongs to the protocol.
+fn log(message: &str) {
+    _ = writeln!(std::io::stderr(), "tidegate: {}", escape::shown(message));
+}
+
+/// Locks a mutex even after a panic. No holder of one of the proxy's locks leaves its value half changed.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,107 @@
+//! `tidegate mcp`
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::json;
+use tidegate::escape::{self, shown};
+use tidegate::mcp::{Options, Proxy, Server};
+
+use super::settling::{self, count};
+use super::{Failure, PolicyChoice, Status};
+
+const EXAMPLES: &str = "Examples:
+  tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy for a server
+  tidegate mcp --policy . -- SERVER...                        stand in front of it
+  tidegate mcp --policy . --servers mcp.json                  or of several";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    policy: PolicyChoice,
+    /// A JSON file with `mcpServers`, in the place of SERVER
+    #[arg(long, value_name = "FILE", conflicts_with = "server")]
+    servers: Option<PathBuf>,
+    /// The folder that file tools work on [default: the first that a file server is given, or the current one]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// Let file servers read another folder, such as one that holds their own code; may be repeated
+    #[arg(long = "mount", value_name = "DIR")]
+    mounts: Vec<PathBuf>,
+    /// The user's own words, which vouch for the destinations in them
+    #[arg(long, value_name = "TEXT")]
+    user: Option<String>,
+    /// Keep to the conversation of this name [default: the latest one with these servers, unless it is idle]
+    #[arg(long, value_name = "NAME", conflicts_with = "listen")]
+    conversation: Option<String>,
+    /// End a conversation that has no name after this long without a call
+    #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "8h")]
+    idle: Duration,
+    /// Serve streamable HTTP at /mcp on this address, such as 127.0.0.1:8750, and not standard input
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+    /// How long a server may take to start, or to answer
+    #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "50s")]
+    timeout: Duration,
+    /// Leave every hold to `tidegate approve`, even if the client could ask a person
+    #[arg(long)]
+    no_elicitation: bool,
+    /// Stage and stop nothing, and record what would be stopped for `tidegate hook report`
+    #[arg(long, group = "mode")]
+    observe: bool,
+    /// Print the servers' tools, as `tidegate init` reads them, and exit
+    #[arg(long, group = "mode", conflicts_with = "listen")]
+    list_tools: bool,
+    /// Show how the servers' tools have changed, trust them as they are now, and exit
+    #[arg(long, group = "mode", conflicts_with = "listen")]
+    accept_changes: bool,
+    /// Commit a transaction whose proxy has gone, send its effects to the servers, and exit
+    #[arg(long, value_name = "ID", group = "mode", conflicts_with = "listen")]
+    commit: Option<String>,
+    /// The server's program and its arguments, or its URL
+    #[arg(required_unless_present = "servers", trailing_var_arg = true, value_name = "SERVER")]
+    server: Vec<String>,
+}
+
+pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, Failure> {
+    let policy = arguments.policy.load()?;
+    let servers = match &arguments.servers {
+        Some(file) => Server::read_all(file)?,
+        None => vec![Server::from_words(&arguments.server)?],
+    };
+    let options = Options {
+        workspace: arguments.workspace,
+        mounts: arguments.mounts,
+        user: arguments.user,
+        conversation: arguments.conversation,
+        idle: arguments.idle,
+        listen: arguments.listen,
+        timeout: arguments.timeout,
+        observes: arguments.observe,
+        approver: (!arguments.no_elicitation).then(settling::person),
+        hidden_variables: settling::store_variables(),
+    };
+    Proxy::run(policy, settling::store()?, servers, options, |proxy| {
+        if let Some(id) = &arguments.commit {
+            let id = proxy.find(id)?;
+            return settling::report(&id, proxy.commit(&id), out);
+        } else if arguments.list_tools {
+            writeln!(out, "{}", escape::json(&json!({ "tools": proxy.tools() })))?;
+        } else if arguments.accept_changes {
+            let diffs = proxy.accept_changes()?;
+            for line in diffs.iter().flat_map(|diff| diff.lines()) {
+                writeln!(out, "{}", shown(line))?;
+            }
+            match diffs.len() {
+                0 => writeln!(out, "No tool has changed.")?,
+                all => writeln!(out, "Accepted {}. Check that the specs still hold.", count(all, "change"))?,
+            }
+        } else {
+            proxy.serve()?;
+        }
+        Ok(Status::Passed)
+    })?
+}

@@ -1,6 +1,7 @@
 //! Measures Tidegate and its peers side by side. `make bench` runs it, and bench/README.md gives the method.
 
 mod engines;
+mod finding;
 mod measure;
 mod plot;
 mod report;
@@ -17,8 +18,9 @@ use std::{env, path};
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
+use finding::{Finding, Line, Point, Target, Unit};
 use measure::Clock;
-use report::{Finding, Line, Point, Report, Target, Unit};
+use report::Report;
 use rows::Row;
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
@@ -161,7 +163,7 @@ impl Bench {
         match finding {
             Finding::Line(line) => eprintln!("  {line}"),
             Finding::Point(Point { panel, series, events, seconds_per_event }) => {
-                let (events, cost) = (report::count(*events), Unit::Seconds.show(*seconds_per_event));
+                let (events, cost) = (finding::count(*events), Unit::Seconds.show(*seconds_per_event));
                 eprintln!("  {panel}, {series}, {events} events: {cost} each");
             }
             Finding::Version(text) | Finding::Absence(text) | Finding::Failure(text) => eprintln!("  {text}"),

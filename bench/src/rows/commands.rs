@@ -10,8 +10,8 @@ use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::policies;
+use crate::finding::{Finding, Target, Unit, count};
 use crate::measure::{self, Usage, best_by_turns, run, succeed};
-use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{SEED, task};
 use crate::{Bench, HERE, rule_file};
 

@@ -7,8 +7,8 @@ use tidegate::{Gate, Options, Policy};
 
 use crate::Bench;
 use crate::engines::append;
+use crate::finding::{Finding, Target, Unit, count};
 use crate::measure::quantile;
-use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{SEED, Script, task};
 
 const EARLY: usize = 1_000;

@@ -10,8 +10,8 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 use crate::Bench;
+use crate::finding::{Target, Unit, count};
 use crate::measure::{median, run, succeed};
-use crate::report::{Target, Unit, count};
 use crate::traces::sentence;
 
 const EARLY: usize = 10;

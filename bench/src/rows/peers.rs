@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use crate::Bench;
 use crate::engines::{self, Engine};
+use crate::finding::{Finding, Target, Unit, count};
 use crate::measure::{best_by_turns, succeed};
-use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{Rule, SEED, Script};
 
 const LENGTHS: [usize; 8] = [30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000];

@@ -9,8 +9,8 @@ use fastrand::Rng;
 use tidegate::{Answer, Policy, Request, Runtime};
 use walkdir::WalkDir;
 
+use crate::finding::{Finding, Target, Unit, count};
 use crate::measure::{Clock, median, repeat, succeed};
-use crate::report::{Finding, Target, Unit, count};
 use crate::traces::{SEED, sentence};
 use crate::{Bench, rule_file};
 

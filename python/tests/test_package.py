@@ -22,7 +22,8 @@ def test_an_example_commits_one_task_and_aborts_the_other(name, monkeypatch, cap
     monkeypatch.delitem(sys.modules, "billing", raising=False)
     runpy.run_path(str(EXAMPLES / name))
     assert capsys.readouterr().out == OUTPUT
-    assert f"```python\n{(EXAMPLES / name).read_text()}```" in MANUAL and OUTPUT in MANUAL
+    shown = f"```python\n{(EXAMPLES / name).read_text()}```" if name == "plain.py" else f"/examples/{name})"
+    assert shown in MANUAL and OUTPUT in MANUAL
 
 
 def test_the_manual_shows_the_examples_specs_and_every_exception():
@@ -34,7 +35,8 @@ def test_the_manual_shows_the_examples_specs_and_every_exception():
 def test_dependent_effects_complete():
     command = [sys.executable, EXAMPLES / "tickets.py", "--runs", "2"]
     rows = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[2:]
-    assert len(rows) == 3 and all(f"| {row.split(' | ')[0][2:]} |" in MANUAL for row in rows)
+    report = (ROOT / "bench/README.md").read_text()
+    assert len(rows) == 3 and all(f"| {row.split(' | ')[0][2:]} |" in report for row in rows)
 
 
 def test_the_command_is_native_and_both_halves_use_the_wheels_z3():

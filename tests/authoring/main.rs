@@ -9,6 +9,7 @@ mod generate;
 mod init;
 mod learn;
 mod lsp;
+mod manual;
 mod misspelt;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/model.rs"]

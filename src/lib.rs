@@ -52,6 +52,7 @@ mod runtime;
 
 mod adapters;
 
+pub use adapters::hooks::{HookResponse, Hooks};
 #[cfg(feature = "lsp")]
 pub use adapters::lsp::serve_language;
 #[cfg(feature = "mcp")]
@@ -67,7 +68,7 @@ pub use runtime::{
     Place, Receipt, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled,
     StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
 };
-pub use runtime::{Enforcement, Hooks, Ruling};
+pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
 #[cfg(feature = "serve")]
 pub use runtime::{Role, ServiceOptions, Token, serve};
 pub use trace::{Trace, TraceError};

@@ -37,6 +37,8 @@ fn failure(error: RuntimeError) -> PyErr {
         | RuntimeError::Altered(_)
         | RuntimeError::Expired => "Aborted",
         RuntimeError::Request(_)
+        | RuntimeError::Workspace(_)
+        | RuntimeError::StoreSetup(_)
         | RuntimeError::Malformed(_)
         | RuntimeError::UnknownTransaction(_)
         | RuntimeError::ConversationBusy { .. } => "UsageError",

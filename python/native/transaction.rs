@@ -133,10 +133,19 @@ impl Transaction {
         // The runtime refuses a call whose arguments are no object, and tells the agent why.
         let parsed = |arguments: &str| serde_json::from_str(arguments).unwrap_or(Json::Null);
         let calls = calls.iter().map(|(tool, arguments, evidence)| {
-            Ok((tool.as_str(), parsed(arguments), parsed_evidence(evidence)?))
+            Ok(tidegate::ToolCall::new(tool, parsed(arguments)).with_evidence(parsed_evidence(evidence)?))
         });
         let calls = calls.collect::<PyResult<Vec<_>>>()?;
-        to_text(&Vec::from_iter(self.step(py, |task| task.turn_with_evidence(calls))?.iter().map(answer)))
+        to_text(&Vec::from_iter(
+            self.step(py, |task| {
+                task.propose(calls)?
+                    .into_iter()
+                    .map(|call| task.complete(call))
+                    .collect::<Result<Vec<_>, _>>()
+            })?
+            .iter()
+            .map(answer),
+        ))
     }
 
     fn commit(&self, py: Python<'_>) -> PyResult<String> {

@@ -1,6 +1,7 @@
 //! The protocols that Tidegate speaks. An adapter translates its protocol into the steps of the layers
 //! below it and back, and decides nothing itself.
 
+pub(crate) mod hooks;
 #[cfg(feature = "lsp")]
 pub(crate) mod lsp;
 #[cfg(feature = "mcp")]

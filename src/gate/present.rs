@@ -61,12 +61,12 @@ impl Gate {
 }
 
 impl Violation {
-    /// A hold that no policy asks for.
-    pub(crate) fn built_in(name: &str, rule: String, event: EventId) -> Self {
+    /// One that no policy asks for.
+    pub(crate) fn built_in(name: &str, severity: Severity, rule: String, event: EventId) -> Self {
         let explanation = Explanation { rule, ..Explanation::default() };
         Self {
             invariant: name.to_owned(),
-            severity: Severity::Hold,
+            severity,
             location: "built in".to_owned(),
             overridden: None,
             events: vec![event.number()],

@@ -8,8 +8,11 @@ use crate::ground::Outlook;
 use crate::trace::{Body, Event, EventId, Status, Stop};
 use crate::{Policy, Severity, Trace};
 
-/// Stands among the invariants, for what the hooks refuse whatever the policy says.
+/// Stands among the invariants, for what an adapter refuses whatever the policy says.
 pub(crate) const GUARD: &str = "the guard";
+/// Why the guard has a person asked about a call.
+pub(crate) const COULD_CHANGE_THE_GATE: &str =
+    "it could change Tidegate's policy, its state or the settings that install the hooks";
 
 impl Gate {
     /// The gate on the trace, and the verdict on the trace and its stopped calls.
@@ -79,9 +82,9 @@ fn violations_of_stops(
                 violations.extend(on_early(policy, &events[..first + turn.len()], id, &options)?);
             } else if stop == Stop::Guard {
                 let rule = format!(
-                    "The hooks kept {id} away from Tidegate's own files or commands. No policy can allow it."
+                    "{id} was refused to protect Tidegate's own files, commands or tool definitions. No policy can allow it."
                 );
-                violations.push(Violation::built_in(GUARD, rule, id));
+                violations.push(Violation::built_in(GUARD, Severity::Hold, rule, id));
             }
         }
     }

@@ -70,6 +70,11 @@ impl Verdict {
         )
     }
 
+    /// With just the violations that do more than warn.
+    pub(crate) fn without_warnings(&self) -> Self {
+        Self::new(self.violations.iter().filter(|found| found.severity != Severity::Warn).cloned().collect())
+    }
+
     /// With just the violations that a person could approve.
     pub(crate) fn holds(&self) -> Self {
         Self::new(self.violations.iter().filter(|found| found.severity == Severity::Hold).cloned().collect())

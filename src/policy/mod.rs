@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod checked;
+pub(crate) mod coding;
 mod format;
 pub(crate) mod imports;
 mod label_tests;

@@ -1,8 +1,58 @@
-//! What a transaction tells its host, of each call and of its own end.
+//! The calls that a host proposes, and what a transaction tells it of each call and of its own end.
 
 use std::path::PathBuf;
 
-use crate::Verdict;
+use serde_json::Value as Json;
+
+use crate::{Severity, Verdict};
+
+/// A call that the model has asked for.
+#[derive(Clone, Debug)]
+pub struct ToolCall {
+    pub(crate) tool: String,
+    pub(crate) arguments: Json,
+    pub(super) evidence: Json,
+    /// The host's own id for it.
+    pub(crate) id: Option<String>,
+    /// Why the host refuses it, or wants a person asked, whatever the policy says.
+    pub(crate) objection: Option<(Severity, String)>,
+}
+
+impl ToolCall {
+    /// `arguments` is a JSON object.
+    pub fn new(tool: impl Into<String>, arguments: Json) -> Self {
+        Self { tool: tool.into(), arguments, evidence: Json::Null, id: None, objection: None }
+    }
+
+    /// Adds what the host found to have influenced the call. That is null, or a list such as
+    /// `[{"from": 3, "kind": "semantic", "confidence": 0.8}]`, where `from` is the `id` of one of the
+    /// [events](crate::Transaction::events_after) and `kind` is `semantic` or `counterfactual`.
+    #[must_use]
+    pub fn with_evidence(self, evidence: Json) -> Self {
+        Self { evidence, ..self }
+    }
+
+    /// Has the call refused for a reason of the host's own. The model is told the reason and the audit log keeps it,
+    /// so it must quote no secret.
+    #[must_use]
+    pub fn with_objection(self, reason: impl Into<String>) -> Self {
+        Self { objection: Some((Severity::Abort, reason.into())), ..self }
+    }
+}
+
+/// What the gate made of a [`ToolCall`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Proposed {
+    /// The call's number in the trace.
+    pub call: usize,
+    /// `None` if the call has passed, and is now the host's to [start](crate::Transaction::start).
+    pub answer: Option<Answer>,
+    /// The verdict that refused it or, in a task that only observes, would have stopped it.
+    pub verdict: Option<Verdict>,
+    /// It was refused for want of an approval, and can be made again once a person has given one.
+    pub awaits_approval: bool,
+}
 
 /// What became of a tool call. [`Answer::text`] is what to tell the model.
 #[derive(Clone, Debug)]
@@ -56,7 +106,7 @@ pub enum Settled {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Commit {
-    /// The passing verdict, which may hold warnings.
+    /// The passing verdict, which may hold warnings. In a task that only observes, it need not have passed.
     pub verdict: Verdict,
     /// The paths written or deleted, relative to the workspace.
     pub changed: Vec<PathBuf>,
@@ -66,6 +116,13 @@ pub struct Commit {
     pub dropped: Vec<usize>,
     /// The replies that a repair withheld, likewise. If there are any, show the user none of the task's replies.
     pub withheld: Vec<usize>,
+}
+
+impl Commit {
+    /// One that changed and sent nothing.
+    pub(super) fn of(verdict: Verdict) -> Self {
+        Self { verdict, changed: Vec::new(), released: Vec::new(), dropped: Vec::new(), withheld: Vec::new() }
+    }
 }
 
 /// An effect that was sent at commit.

@@ -3,11 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{State, TransactionId};
+use super::id::TransactionId;
+use super::state::State;
 use crate::escape::{self, printable};
 use crate::{CheckError, workspace};
 
-pub(super) type Result<T, E = RuntimeError> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = RuntimeError> = std::result::Result<T, E>;
 
 /// Why the runtime could not go on.
 ///
@@ -56,9 +57,15 @@ pub enum RuntimeError {
     /// The journal has no such transaction.
     #[error("there is no transaction {}", printable(&.0.to_string()))]
     UnknownTransaction(TransactionId),
-    /// What was asked makes no sense as things stand. The text says why.
+    /// What was asked makes no sense as things stand.
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    /// The workspace cannot be staged or changed as the task needs. The text says why.
     #[error("{0}")]
-    Request(String),
+    Workspace(String),
+    /// The store that was named cannot be opened as it is set up. The text says what to change.
+    #[error("{0}")]
+    StoreSetup(String),
     /// Commands cannot be sandboxed here. The text says why, and how to get a sandbox.
     #[error("{0}")]
     NoSandbox(String),
@@ -128,8 +135,61 @@ pub enum RuntimeError {
     },
 }
 
+/// Why a request cannot be met as things stand. Actions are named by their numbers in the trace.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message describes it")]
+pub enum RequestError {
+    #[error("{0}")]
+    UnsupportedMode(&'static str),
+    #[error("there is no conversation called {0:?}")]
+    UnknownConversation(String),
+    #[error("a conversation's name may have {most} bytes at most")]
+    NameTooLong { most: usize },
+    #[error("more than one transaction begins with {0:?}; give more of the id")]
+    AmbiguousId(String),
+    #[error("the transaction is no longer open, but {state}{}", reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default())]
+    NotOpen { state: State, reason: Option<String> },
+    #[error("the transaction is {0}, not held")]
+    NotHeld(State),
+    #[error("transaction {0} was not begun as resumable")]
+    NotResumable(TransactionId),
+    #[error("call #{0} waits for its result; give that first")]
+    InFlight(usize),
+    #[error("#{0} is not a call that waits for its result")]
+    NotInFlight(usize),
+    #[error("the host chose answer {index} of {choices}")]
+    NoSuchChoice { index: usize, choices: usize },
+    #[error("#{action} does not wait for approval: {reason}")]
+    NotAwaitingApproval { action: usize, reason: String },
+    #[error("an approval ended just as it was to be used")]
+    ApprovalEnded,
+    #[error("#{action} cannot be denied: {reason}")]
+    CannotDeny { action: usize, reason: String },
+    #[error("#{0} is not an effect that is doubtful or stuck")]
+    NotStuck(usize),
+    #[error("transaction {id} cannot be aborted: {reason}")]
+    CannotAbort { id: TransactionId, reason: &'static str },
+    #[error("transaction {id} cannot be repaired{reason}")]
+    CannotRepair { id: TransactionId, reason: &'static str },
+    #[error("transaction {id} is {state}, and its diff {}", if *state == State::Open { "is known when it asks to commit" } else { "is not kept" })]
+    NoDiff { id: TransactionId, state: State },
+    #[error("that is not this transaction's latest lease")]
+    UnknownLease,
+    #[error("the lease ran out, and a person has since said what became of the effect")]
+    LeaseResolved,
+    #[error("there is no token with the id {0:?}")]
+    UnknownToken(String),
+    #[error("a role is agent, approver, monitor or admin")]
+    UnknownRole,
+    #[error("a name is 1 to 64 letters, digits and `._@-`, and starts with a letter or a digit")]
+    MalformedName,
+    #[error("the name {name} belongs to the role {role}; choose another")]
+    NameTaken { name: String, role: String },
+}
+
 impl RuntimeError {
-    pub(super) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
     }
 
@@ -140,7 +200,7 @@ impl RuntimeError {
             workspace::Error::Altered(path) => Self::Altered(format!("the copy of {}", escape::path(&path))),
             workspace::Error::Busy { .. } => Self::FileInUse(error.to_string()),
             workspace::Error::NoSandbox(_) => Self::NoSandbox(error.to_string()),
-            other => Self::Request(other.to_string()),
+            other => Self::Workspace(other.to_string()),
         }
     }
 

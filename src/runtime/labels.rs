@@ -1,16 +1,14 @@
 //! Works out labels for the runtime: those that an event or a file carries, and those that a result would get.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::journal::labels::{Labels, Place};
+use super::journal::labels::Place;
 use crate::facts::Facts;
-use crate::ground::{alone, labelled_events};
+use crate::ground::{Grounder, Indexes, Mode, Outlook, alone};
 use crate::policy::checked::{Field, LabelId, ListId, Route};
 use crate::tools::call::NormalCall;
 use crate::tools::folders::Folders;
@@ -20,103 +18,132 @@ use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, ToolResult};
 use crate::{Options, Policy};
 
-pub(super) type Names = BTreeSet<String>;
+pub(crate) type Names = BTreeSet<String>;
 
-/// A path as a trace holds it. Names that differ in bytes that are not text stay different.
-pub(super) fn name_of(path: &Path) -> String {
-    let chunks = path.as_os_str().as_bytes().utf8_chunks();
-    chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+/// Finds the labels that reach the events of one growing trace. It remembers which events are sources of each label,
+/// so a question costs no more as the trace grows.
+#[derive(Default)]
+pub(crate) struct LabelIndex(RefCell<Sources>);
+
+/// For each label, the events among the first `searched` that have it or may come to.
+#[derive(Default)]
+struct Sources {
+    by_label: BTreeMap<LabelId, Vec<EventId>>,
+    searched: usize,
 }
 
-/// The labels that each event has, or may have. Trust is never passed on, so it is left out.
-fn labels_on(facts: &Facts, events: Range<usize>) -> Vec<(EventId, LabelId)> {
-    let labels = facts.policy.0.labels.iter().enumerate().filter(|(_, name)| *name != TRUSTED);
-    let found = labels.flat_map(|(label, name)| {
-        let found = labelled_events(facts, name, events.clone(), Options::default().budget);
-        found.into_iter().map(move |(event, _)| (event, LabelId(label)))
-    });
-    found.collect()
-}
-
-pub(super) struct Carriers<'a> {
-    facts: &'a Facts,
-    sources: Vec<(EventId, LabelId)>,
-    files: HashMap<EventId, Names>,
-}
-
-impl<'a> Carriers<'a> {
-    pub(super) fn new(facts: &'a Facts) -> Self {
-        Self { facts, sources: labels_on(facts, facts.all()), files: HashMap::new() }
+impl LabelIndex {
+    /// Takes in the events that will not change any more.
+    pub(super) fn update(&self, facts: &Facts) {
+        let mut sources = self.0.borrow_mut();
+        let new = sources.searched..facts.settled();
+        for label in passed_on(&facts.policy) {
+            let found = may_have(facts, label, new.clone().map(EventId), Outlook::Possibly);
+            sources.by_label.entry(label).or_default().extend(found);
+        }
+        sources.searched = new.end;
     }
 
     /// Its own labels, and those that reach it.
-    pub(super) fn of_event(&self, event: EventId) -> Names {
-        self.carried(event, true)
+    pub(super) fn of_event(&self, facts: &Facts, event: EventId) -> Names {
+        self.of_sources(facts, |source, label| source == event || reaches(facts, label, source, event))
     }
 
     /// Those of the hidden values that went into a call.
-    pub(super) fn of_hidden(&self, call: EventId) -> Names {
-        let lineage = self.facts.lineage();
-        let hidden = self
-            .sources
-            .iter()
-            .filter(|(source, _)| lineage.is_veiled(*source) && lineage.reaches(*source, call));
-        hidden.map(|(_, label)| self.facts.policy.0.labels[label.0].clone()).collect()
-    }
-
-    /// Those that the call leaves on memory entries, if it writes any. The empty key stands for every entry.
-    pub(super) fn left_in_memory(&self, event: EventId) -> Labels {
-        let Some((_, call)) = self.facts.call(event).filter(|(_, call)| writes_memory(call)) else {
-            return Labels::new();
-        };
-        let mut keys = BTreeSet::from_iter(call.target.items.iter().map(|key| key.as_str()));
-        keys.extend((keys.is_empty() || call.target.gap.is_some()).then_some(""));
-        keys.into_iter().map(|key| (Place::Memory(key.to_owned()), self.of_event(event))).collect()
+    pub(super) fn of_hidden(&self, facts: &Facts, call: EventId) -> Names {
+        let lineage = facts.lineage();
+        self.of_sources(facts, |source, _| lineage.is_veiled(source) && lineage.reaches(source, call))
     }
 
     /// Those of the file's content, if the trace wrote it.
-    pub(super) fn of_file(&mut self, name: &str) -> Names {
-        let Some(writer) = self.facts.lineage().writer(name) else { return Names::new() };
-        if !self.files.contains_key(&writer) {
-            // A command's output is untrusted for want of a label, which says nothing of the files that it made.
-            let is_from_outside = match &self.facts.events[writer.0].body {
-                Body::Result(result) => {
-                    result.labels.iter().any(|label| label == UNTRUSTED)
-                        || self.facts.call(result.call).is_some_and(|(_, call)| call.is_effect)
-                }
-                _ => true,
-            };
-            self.files.insert(writer, self.carried(writer, is_from_outside));
-        }
-        self.files.get(&writer).cloned().unwrap_or_default()
+    pub(super) fn of_file(&self, facts: &Facts, name: &str) -> Names {
+        let Some(writer) = facts.lineage().writer(name) else { return Names::new() };
+        // A command's output is untrusted for want of a label, which says nothing of the files that it made.
+        let is_from_outside = match &facts.events[writer.0].body {
+            Body::Result(result) => {
+                result.labels.iter().any(|label| label == UNTRUSTED)
+                    || facts.call(result.call).is_some_and(|(_, call)| call.is_effect)
+            }
+            _ => true,
+        };
+        self.of_sources(facts, |source, label| match source == writer {
+            true => is_from_outside || facts.policy.0.labels[label.0] != UNTRUSTED,
+            false => reaches(facts, label, source, writer),
+        })
     }
 
-    fn carried(&self, event: EventId, may_be_untrusted_itself: bool) -> Names {
-        let mut names = Names::new();
-        for (source, label) in &self.sources {
-            let name = &self.facts.policy.0.labels[label.0];
-            let is_own = *source == event && (may_be_untrusted_itself || name != UNTRUSTED);
-            if !names.contains(name)
-                && (is_own || self.facts.graph(Route::With(*label)).reaches(*source, event))
-            {
-                names.insert(name.clone());
-            }
-        }
-        names
+    /// The labels that have a source which `counts`.
+    fn of_sources(&self, facts: &Facts, counts: impl Fn(EventId, LabelId) -> bool) -> Names {
+        self.update(facts);
+        let sources = self.0.borrow();
+        let found = sources.by_label.iter().filter(|(label, known)| {
+            let candidates = known.iter().copied().chain((sources.searched..facts.len()).map(EventId));
+            let mut counted = candidates.filter(|source| counts(*source, **label));
+            counted.any(|source| !may_have(facts, **label, [source], Outlook::Final).is_empty())
+        });
+        found.map(|(label, _)| facts.policy.0.labels[label.0].clone()).collect()
     }
 }
 
-pub(super) fn writes_memory(call: &NormalCall) -> bool {
-    call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite)
+fn reaches(facts: &Facts, label: LabelId, source: EventId, event: EventId) -> bool {
+    facts.graph(Route::With(label)).reaches(source, event)
+}
+
+/// Every label but trust, which is never passed on.
+fn passed_on(policy: &Policy) -> impl Iterator<Item = LabelId> {
+    (0..policy.0.label_tests.len()).filter(|label| policy.0.labels[*label] != TRUSTED).map(LabelId)
+}
+
+/// Those of the events that are not known to lack the label.
+fn may_have(
+    facts: &Facts,
+    label: LabelId,
+    events: impl IntoIterator<Item = EventId>,
+    outlook: Outlook,
+) -> Vec<EventId> {
+    let (indexes, mut budget) = (Indexes::new(facts), Options::default().budget);
+    let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
+    let (variable, test) = &facts.policy.0.label_tests[label.0];
+    let may_have = |event: &EventId| {
+        grounder.bind(*variable, *event);
+        !grounder.formula(test, outlook).is_ok_and(|has| has.known() == Some(false))
+    };
+    events.into_iter().filter(may_have).collect()
+}
+
+/// The memory entries that the call writes. The empty key stands for every entry.
+pub(super) fn memory_written(call: &NormalCall) -> Vec<Place> {
+    if !call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite) {
+        return Vec::new();
+    }
+    let every = (call.target.items.is_empty() || call.target.gap.is_some()).then_some("");
+    call.target
+        .items
+        .iter()
+        .map(|key| key.as_str())
+        .chain(every)
+        .map(|key| Place::Memory(key.to_owned()))
+        .collect()
 }
 
 /// The labels that the last of `results` would have, if the call and they were all of a trace.
 pub(super) fn probe(policy: &Policy, call: &Call, results: impl IntoIterator<Item = ToolResult>) -> Names {
     let facts = alone(policy, call, results);
-    labels_on(&facts, (facts.len() - 1).max(1)..facts.len())
-        .into_iter()
-        .map(|(_, label)| policy.0.labels[label.0].clone())
-        .collect()
+    let last = || (facts.len() - 1).max(1)..facts.len();
+    let found = passed_on(policy)
+        .filter(|label| !may_have(&facts, *label, last().map(EventId), Outlook::Final).is_empty());
+    found.map(|label| policy.0.labels[label.0].clone()).collect()
+}
+
+/// The labels that the call's result would have, if that were this text.
+pub(super) fn of_text(policy: &Policy, call: &Call, text: String) -> Names {
+    probe(policy, call, [ToolResult::new(EventId(0), text, false)])
+}
+
+/// The runtime's own record of a file that was read for the agent, other than by a tool.
+pub(crate) fn attachment(path: &str) -> Call {
+    let arguments = Some(Map::from_iter([("path".to_owned(), path.into())]));
+    Call { tool: built_in::ATTACH.to_owned(), arguments: arguments.into(), ..Call::default() }
 }
 
 /// Finds the labels that the policy gives a file for its name, whichever tool reads it.
@@ -161,8 +188,7 @@ impl<'a> Namer<'a> {
                     ..Call::default()
                 })
             });
-            let labels = reads
-                .flat_map(|call| probe(policy, &call, [ToolResult::new(EventId(0), String::new(), false)]));
+            let labels = reads.flat_map(|call| of_text(policy, &call, String::new()));
             labels.filter(|label| label != UNTRUSTED).collect()
         })
     }

@@ -3,8 +3,10 @@
 //! Each transaction numbers its events on from those that it saw when it began. Where transactions
 //! [overlap](Overlaps), they saw different pasts, so their events are renumbered as they are read.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
 use super::error::Result;
@@ -14,32 +16,85 @@ use super::journal::transactions::{Entry, Overlaps};
 use super::{Delivery, RuntimeError, State, TransactionId};
 use crate::gate::repair::take_back;
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, ToolResult, event_line};
-use crate::{CheckError, Gate, Options, Policy, Severity, Verdict};
+use crate::{CheckError, Gate, Policy, Severity, Verdict};
 
 pub(super) const CONFLICT: &str =
     "it does not pass together with what another client of the conversation has done";
 
 pub(super) struct Record {
     pub events: Vec<Event>,
-    /// The effects of earlier transactions, whose receipts may still be cited.
+    pub marks: HashMap<EventId, Mark>,
+    /// The earlier transactions of its conversation, each with the place after its last event.
+    pub earlier: Vec<(Entry, usize)>,
+    /// Their effects, whose receipts may still be cited.
     pub past_effects: Vec<Effect>,
-    /// Of its own lines.
-    pub digest: String,
+    /// Its own events, as they are stored.
+    pub lines: Vec<String>,
+}
+
+/// What the runtime remembers of an event besides what the gate judges. It is stored as the `meta` of its line.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Mark {
+    /// The host's id for a call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(rename = "role", skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Purpose>,
+    /// The invariants that it was reported to break, while only observing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub broke: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    /// A refused call that the host was to put to a person.
+    Asked,
+    /// A result in the place of one that has not come.
+    #[serde(rename = "stand_in")]
+    Placeholder,
+    /// A reply after which the agent was sent back to work.
+    SentBack,
+    /// Whatever is up to here has been answered for.
+    TurnEnd,
+}
+
+#[derive(Deserialize)]
+struct Marked {
+    meta: Option<Mark>,
 }
 
 impl Record {
     pub(super) fn load(journal: &Journal, entry: &Entry, policy: &Policy) -> Result<Self> {
+        Self::after(journal.earlier(entry)?, journal, entry, policy)
+    }
+
+    /// The entry need not be in the journal yet.
+    pub(super) fn after(
+        others: Vec<Entry>,
+        journal: &Journal,
+        entry: &Entry,
+        policy: &Policy,
+    ) -> Result<Self> {
         let mut reading = Reading::new(journal, entry, policy)?;
-        let mut past_effects = Vec::new();
-        for earlier in journal.earlier(entry)? {
-            let seen = reading.overlaps.seen(&entry.id, &earlier.id);
-            past_effects.extend(reading.read_past(&earlier, seen)?);
+        let (mut earlier, mut past_effects) = (Vec::new(), Vec::new());
+        for other in others {
+            let seen = reading.overlaps.seen(&entry.id, &other.id);
+            past_effects.extend(reading.read_past(&other, seen)?);
+            earlier.push((other, reading.events.len()));
         }
         let (lines, numbering) = (journal.lines(&entry.id)?, Numbering::default());
         reading.read(entry, &lines, &numbering)?;
         reading.repair(entry, &numbering)?;
-        Ok(Self { events: reading.events, past_effects, digest: entry.digest(&json!(lines)) })
+        Ok(Self { events: reading.events, marks: reading.marks, earlier, past_effects, lines })
     }
+}
+
+/// The invariants in the verdict that do more than warn.
+pub(super) fn stopping(verdict: &Verdict) -> Vec<String> {
+    let stopping = verdict.violations().iter().filter(|violation| violation.severity() != Severity::Warn);
+    stopping.map(|violation| violation.invariant().to_owned()).collect()
 }
 
 /// Judges the trace in `gate` again, after all that overlapping transactions have done since it began. Gives the
@@ -83,13 +138,10 @@ pub(super) fn conflict(
     let line = |event| event_line(event, EventId(facts.order().turn(event).start), &facts.events[event.0]);
     reading.read(entry, &Vec::from_iter(facts.present().map(EventId).map(line)), &numbering)?;
 
-    let failed = |verdict: &Verdict| {
-        let stopping = verdict.violations().iter().filter(|found| found.severity() != Severity::Warn);
-        Vec::from_iter(stopping.map(|found| found.invariant().to_owned()))
-    };
-    let options = Options { budget: entry.budget, ..Options::default() };
-    let (alone, together) = (failed(&judge(gate)?), judge(&mut Gate::on(&policy, reading.events, &options))?);
-    let added = Vec::from_iter(failed(&together).into_iter().filter(|name| !alone.contains(name)));
+    let options = entry.options();
+    let (alone, together) =
+        (stopping(&judge(gate)?), judge(&mut Gate::on(&policy, reading.events, &options))?);
+    let added = Vec::from_iter(stopping(&together).into_iter().filter(|name| !alone.contains(name)));
     Ok((!added.is_empty()).then(|| together.only(&added)))
 }
 
@@ -140,6 +192,7 @@ struct Reading<'a> {
     overlaps: Overlaps,
     reader: LineReader,
     events: Vec<Event>,
+    marks: HashMap<EventId, Mark>,
     /// Where the events of each transaction read so far are.
     spans: Vec<(TransactionId, Range<usize>)>,
 }
@@ -153,6 +206,7 @@ impl<'a> Reading<'a> {
             overlaps,
             reader: LineReader::default(),
             events: Vec::new(),
+            marks: HashMap::new(),
             spans: Vec::new(),
         })
     }
@@ -172,7 +226,9 @@ impl<'a> Reading<'a> {
         effects
             .iter_mut()
             .for_each(|effect| effect.event = numbering.place(effect.event).unwrap_or(effect.event));
-        self.conclude(entry, start, &effects, seen.is_none())?;
+        if !entry.mode.commits_each_call() {
+            self.conclude(entry, start, &effects, seen.is_none())?;
+        }
         self.repair(entry, &numbering)?;
         self.spans.push((entry.id.clone(), start..self.events.len()));
         self.events[start..].iter_mut().for_each(|event| event.is_past = true);
@@ -190,6 +246,11 @@ impl<'a> Reading<'a> {
             if renumbered.is_some() {
                 // Overlapping transactions are read one after the other, and time must not run backwards.
                 event.time = event.time.max(self.events.last().and_then(|last| last.time));
+            }
+            if entry.mode.judges_turns_apart() {
+                let Marked { meta } =
+                    serde_json::from_str(line).map_err(|error| damaged(error.to_string()))?;
+                self.marks.extend(meta.map(|mark| (EventId(self.events.len()), mark)));
             }
             self.events.push(event);
         }
@@ -211,7 +272,7 @@ impl<'a> Reading<'a> {
             .collect();
         // What an overlapping transaction is about to do counts as done.
         let is_committing = matches!(entry.state, State::Validating | State::Validated | State::Promoted);
-        let changes_last = is_committing || self.journal.has_lasting_changes(entry)?;
+        let changes_last = is_committing || entry.state == State::Committed || !entry.mode.stages_files();
         let time = self.events.last().and_then(|event| event.time);
         for id in (start..self.events.len()).map(EventId) {
             let Body::Call(call) = &mut self.events[id.0].body else { continue };

@@ -85,10 +85,6 @@ impl Given {
         json::member(self.packed.as_deref()?, name)
     }
 
-    pub(crate) fn into_inner(mut self) -> Members {
-        self.take()
-    }
-
     pub(crate) fn is_none(&self) -> bool {
         self.packed.is_none() && self.open.get().is_none_or(|open| open.is_none())
     }

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value as Json, json};
+use tidegate::{HookResponse, Hooks, Options, Policy, Runtime, Severity, Trace};
 use tidegate::trace::{Agent, HookEvent};
-use tidegate::{Enforcement, Hooks, Options, Policy, Ruling, Runtime, Severity, Trace};
 
 /// Stops some of the transcripts, in several ways.
 const STRICT: &str = r#"
@@ -62,14 +62,16 @@ fn events(transcript: &str) -> Vec<Json> {
 /// The invariants that stop it, once both ways have agreed on them.
 fn stopped_by(policy: &Policy, transcript: &Path) -> BTreeSet<String> {
     let (home, text) = (tempfile::tempdir().unwrap(), fs::read_to_string(transcript).unwrap());
-    let mut hooks = Hooks::new(Runtime::open(policy.clone(), &home).unwrap(), Enforcement::Enforce);
+    let mut hooks = Hooks::new(Runtime::open(policy.clone(), &home).unwrap(), false);
     let mut reasons = String::new();
     for mut event in events(&text) {
         event["session_id"] = "one".into();
         let event = HookEvent::read(Agent::ClaudeCode, event.to_string().as_bytes());
-        match hooks.rule(&event).unwrap() {
-            Ruling::Pass => {}
-            Ruling::Ask(reason) | Ruling::Deny(reason) | Ruling::Notice(reason) => reasons += &reason,
+        match hooks.respond(&event).unwrap() {
+            HookResponse::Pass => {}
+            HookResponse::Ask(reason) | HookResponse::Deny(reason) | HookResponse::Notice(reason) => {
+                reasons += &reason
+            }
         }
     }
     let verdict = policy.check(&Trace::parse(text.as_bytes()).unwrap(), &Options::default()).unwrap();

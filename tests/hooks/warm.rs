@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::{Value as Json, json};
+use tidegate::{HookResponse, Hooks, Options, Policy, Runtime, Store};
 use tidegate::trace::{Agent, HookEvent};
-use tidegate::{Enforcement, Hooks, Options, Policy, Ruling, Runtime, Store};
 
 use crate::host::Host;
 
@@ -56,20 +56,22 @@ fn hooks_that_remember_rule_as_new_ones_do() {
     let policy = Policy::load(host.path("app/gate")).unwrap();
     let mut kinds = std::collections::HashSet::new();
     for seed in 0..6 {
-        let enforcement = if seed == 0 { Enforcement::Observe } else { Enforcement::Enforce };
+        let enforcement = if seed == 0 { true } else { false };
         let [cold, warm] = ["cold", "warm"]
             .map(|name| Runtime::open(policy.clone(), host.path(&format!("{name}{seed}"))).unwrap());
         let mut hooks = Hooks::new(warm.clone(), enforcement);
-        let plain = |store: &Store, ruling: &Ruling| {
+        let plain = |store: &Store, ruling: &HookResponse| {
             let id = format!("{:.8}", store.transactions().unwrap()[0].id);
             format!("{ruling:?}").replace(&id, "ID")
         };
         for (index, event) in conversation(&host, seed).iter().enumerate() {
-            let expected = Hooks::new(cold.clone(), enforcement).rule(event).unwrap();
-            let ruling = hooks.rule(event).unwrap();
+            let expected = Hooks::new(cold.clone(), enforcement).respond(event).unwrap();
+            let ruling = hooks.respond(event).unwrap();
             assert_eq!(plain(warm.store(), &ruling), plain(cold.store(), &expected), "{seed}, {index}");
             kinds.insert(std::mem::discriminant(&ruling));
-            while seed % 2 == 1 && !hooks.prepare() {}
+            if seed % 2 == 1 {
+ hooks.prepare();
+}
         }
         assert_eq!(warm.store().labels().unwrap(), cold.store().labels().unwrap());
         assert_eq!(warm.store().verify_audit(None).unwrap().faults, [""; 0]);
@@ -104,21 +106,23 @@ fn a_turn_takes_no_more_work_late_in_a_conversation_than_early() {
     let mut options = Options::default();
     options.budget = STEPS;
     let runtime = Runtime::open(Policy::coding().unwrap(), host.path("state")).unwrap();
-    let mut hooks = Hooks::new(runtime.with_options(options), Enforcement::Enforce);
+    let mut hooks = Hooks::new(runtime.with_options(options), false);
 
     // A secret has been read, and the user has approved a push since, so the trace holds counterexamples.
     let read =
         json!({ "tool_name": "Read", "tool_input": { "file_path": "/app/.env" }, "tool_response": "A=1" });
     let push = json!({ "tool_name": "Bash", "tool_input": { "command": "git push" }, "tool_response": "" });
     for (call, is_held) in [(read, false), (push, true)] {
-        let ruling = hooks.rule(&event(&host, "PreToolUse", call.clone())).unwrap();
-        assert_eq!(matches!(ruling, Ruling::Ask(_)), is_held, "{ruling:?}");
-        assert_eq!(hooks.rule(&event(&host, "PostToolUse", call)).unwrap(), Ruling::Pass);
+        let ruling = hooks.respond(&event(&host, "PreToolUse", call.clone())).unwrap();
+        assert_eq!(matches!(ruling, HookResponse::Ask(_)), is_held, "{ruling:?}");
+        assert_eq!(hooks.respond(&event(&host, "PostToolUse", call)).unwrap(), HookResponse::Pass);
     }
     let allocations = (0..150).map(|number| {
         let events = turn(&host, number);
         let rule = || {
-            events.iter().for_each(|event| assert_eq!(hooks.rule(event).unwrap(), Ruling::Pass, "{number}"))
+            events
+                .iter()
+                .for_each(|event| assert_eq!(hooks.respond(event).unwrap(), HookResponse::Pass, "{number}"))
         };
         allocation_counter::measure(rule).count_total
     });
@@ -129,21 +133,22 @@ fn a_turn_takes_no_more_work_late_in_a_conversation_than_early() {
 fn nor_do_calls_whose_results_never_come_add_to_the_work() {
     let host = Host::with_rules("claude-code", "");
     let runtime = Runtime::open(Policy::load(host.path("app/gate")).unwrap(), host.path("state")).unwrap();
-    let mut hooks = Hooks::new(runtime.clone(), Enforcement::Enforce);
+    let mut hooks = Hooks::new(runtime.clone(), false);
     let call =
         |tool, input: Json| event(&host, "PreToolUse", json!({ "tool_name": tool, "tool_input": input }));
     let read = call("Read", json!({ "file_path": "notes" }));
-    let mut work = || allocation_counter::measure(|| assert_eq!(hooks.rule(&read).unwrap(), Ruling::Pass));
+    let mut work =
+        || allocation_counter::measure(|| assert_eq!(hooks.respond(&read).unwrap(), HookResponse::Pass));
     assert_flat(&Vec::from_iter((0..100).map(|_| work().count_total)));
 
     // They are looked at again once another conversation has left a secret in the file.
-    let mut other = Hooks::new(runtime, Enforcement::Enforce);
+    let mut other = Hooks::new(runtime, false);
     for (tool, path) in [("Read", ".env"), ("Write", "notes")] {
         let members = json!({ "session_id": "two", "tool_name": tool, "tool_input": { "file_path": path } });
-        assert_eq!(other.rule(&event(&host, "PostToolUse", members)).unwrap(), Ruling::Pass);
+        assert_eq!(other.respond(&event(&host, "PostToolUse", members)).unwrap(), HookResponse::Pass);
     }
-    let ruling = hooks.rule(&call("send", json!({ "to": "ann@corp.example" }))).unwrap();
-    assert!(matches!(&ruling, Ruling::Deny(reason) if reason.contains("no_leaks")), "{ruling:?}");
+    let ruling = hooks.respond(&call("send", json!({ "to": "ann@corp.example" }))).unwrap();
+    assert!(matches!(&ruling, HookResponse::Deny(reason) if reason.contains("no_leaks")), "{ruling:?}");
 }
 
 #[track_caller]

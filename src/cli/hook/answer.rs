@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use tidegate::Ruling;
+use tidegate::{HookResponse};
 use tidegate::trace::{HookEvent, Moment};
 
 use super::Agent;
@@ -13,7 +13,7 @@ use crate::cli::complain;
 pub(super) fn give(
     agent: Agent,
     event: &HookEvent,
-    ruling: &Ruling,
+    ruling: &HookResponse,
     is_observing: bool,
     out: &mut impl Write,
 ) -> io::Result<()> {
@@ -25,16 +25,20 @@ pub(super) fn give(
         }})
     };
     let answer = match ruling {
-        Ruling::Pass => return Ok(()),
-        Ruling::Notice(text) if is_observing => {
+        HookResponse::Pass => return Ok(()),
+        HookResponse::Notice(text) if is_observing => {
             complain(text);
             return Ok(());
         }
-        Ruling::Notice(text) => json!({ "systemMessage": text }),
-        Ruling::Ask(reason) => permission("ask", reason),
-        Ruling::Deny(reason) if agent == Agent::Gemini => json!({ "decision": "deny", "reason": reason }),
-        Ruling::Deny(reason) if matches!(moment, Some(Moment::Call) | None) => permission("deny", reason),
-        Ruling::Deny(reason) => json!({ "decision": "block", "reason": reason }),
+        HookResponse::Notice(text) => json!({ "systemMessage": text }),
+        HookResponse::Ask(reason) => permission("ask", reason),
+        HookResponse::Deny(reason) if agent == Agent::Gemini => {
+            json!({ "decision": "deny", "reason": reason })
+        }
+        HookResponse::Deny(reason) if matches!(moment, Some(Moment::Call) | None) => {
+            permission("deny", reason)
+        }
+        HookResponse::Deny(reason) => json!({ "decision": "block", "reason": reason }),
     };
     writeln!(out, "{answer}")
 }

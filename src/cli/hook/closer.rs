@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tidegate::Store;
-use tidegate::trace::{HookEvent, Moment};
+use tidegate::{Hooks, Store};
+use tidegate::trace::{HookEvent};
 
 use super::Agent;
 use super::supervise::{again, apart, input};
@@ -24,9 +24,7 @@ pub(super) fn is_closer() -> bool {
 /// Standard input is the event that starts or ends a session.
 pub(super) fn run(agent: Agent) -> Result<(), Failure> {
     let (event, store) = (HookEvent::read(agent.into(), &input()?), Store::new()?);
-    let ended = event.conversation().filter(|_| event.moment() == Some(Moment::End));
-    let closed = ended.map_or(Ok(()), |name| store.close_conversation(&name));
-    Ok(closed.and(store.erase_finished())?)
+    Ok(Hooks::end_session(&store, &event).and(store.erase_finished())?)
 }
 
 /// Starts it, and waits for it at most so long. No call depends on it, so a failure is only reported.

@@ -18,8 +18,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tidegate::trace::HookEvent;
-use tidegate::{Ruling, Store};
+use tidegate::{HookResponse, Store};
+use tidegate::trace::{HookEvent};
 
 use super::Gating;
 use super::supervise::{Clock, again};
@@ -44,19 +44,10 @@ pub(super) struct Request {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
-    Ruled(#[serde(with = "SentRuling")] Ruling),
+    Ruled(HookResponse),
     Failed(String),
     /// Nothing was recorded. A worker is to try, and to say what is wrong.
     Declined,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Ruling")]
-enum SentRuling {
-    Pass,
-    Ask(String),
-    Deny(String),
-    Notice(String),
 }
 
 pub(super) fn is_resident() -> bool {
@@ -111,7 +102,7 @@ impl Door {
     }
 
     /// The ruling, or why the event must be denied. `None` if it has not been recorded, and a worker may try.
-    pub(super) fn ask(&self, event: &[u8], clock: &Clock) -> Option<Result<Ruling, String>> {
+    pub(super) fn ask(&self, event: &[u8], clock: &Clock) -> Option<Result<HookResponse, String>> {
         let deadline = SystemTime::now().checked_add(clock.left())?;
         let request = Request { process: process::id(), folder: env::current_dir().ok()?, deadline };
         let request = [&serde_json::to_vec(&request).ok()?[..], b"\n", event].concat();

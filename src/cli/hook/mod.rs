@@ -14,8 +14,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{CommandFactory, ValueEnum};
-use tidegate::trace::HookEvent;
-use tidegate::{Enforcement, Hooks, Policy, PolicyError, Runtime, RuntimeError};
+use tidegate::{Hooks, Policy, PolicyError, Runtime, RuntimeError};
+use tidegate::trace::{HookEvent};
 
 use super::{Failure, Format, Status, settling};
 
@@ -80,13 +80,12 @@ impl Gating {
     }
 
     fn hooks(&self) -> Result<Hooks, Failure> {
-        let enforcement = if self.observe { Enforcement::Observe } else { Enforcement::Enforce };
         let program = super::Arguments::command();
         let names = program
             .get_subcommands()
             .flat_map(|command| command.get_all_aliases().chain([command.get_name()]));
         let runtime = Runtime::new(self.load()?)?.with_lifetime(self.idle());
-        Ok(Hooks::new(runtime, enforcement).with_commands(names.map(str::to_owned)))
+        Ok(Hooks::new(runtime, self.observe).with_commands(names.map(str::to_owned)))
     }
 
     fn idle(&self) -> Duration {
@@ -137,7 +136,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
 fn work(agent: Agent, gating: &Gating, out: &mut impl Write) -> Result<(), Failure> {
     let event = HookEvent::read(agent.into(), &supervise::input()?);
     event.check().map_err(RuntimeError::Malformed)?;
-    let ruling = gating.hooks()?.rule(&event)?;
+    let ruling = gating.hooks()?.respond(&event)?;
     Ok(answer::give(agent, &event, &ruling, gating.observe, out)?)
 }
 

@@ -55,7 +55,8 @@ pub(super) fn run(agent: Agent, gating: &Gating) -> io::Result<()> {
             // Whatever fails here is tried again, and reported, when a session next starts or ends.
             _ = resident.hooks.as_ref().map(|hooks| hooks.store().erase_finished());
         } else if !is_ready {
-            is_ready = resident.hooks.as_mut().is_none_or(Hooks::prepare);
+            resident.hooks.iter_mut().for_each(Hooks::prepare);
+            is_ready = true;
         }
     }
     Ok(())
@@ -98,7 +99,7 @@ impl Resident<'_> {
         let kept =
             self.hooks.take().filter(|hooks| self.gating.policy.is_none() || !hooks.policy_has_changed());
         let Some(mut hooks) = kept.or_else(|| self.gating.hooks().ok()) else { return Reply::Declined };
-        match hooks.rule(event) {
+        match hooks.respond(event) {
             Ok(ruling) => {
                 self.hooks = Some(hooks);
                 Reply::Ruled(ruling)

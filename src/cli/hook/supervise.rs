@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, panic, thread};
 
+use tidegate::{HookResponse, Store};
 use tidegate::trace::{HookEvent, Moment};
-use tidegate::{Ruling, Store};
 
 use super::door::Door;
 use super::{Agent, Gating, answer, closer};
@@ -88,11 +88,11 @@ pub(super) fn run(agent: Agent, gating: &Gating, mistake: Option<String>) -> Sta
     }
     // A turn that is sent back at every try would never end.
     let (ruling, status) = if gating.observe || moment == Some(Moment::StopAgain) {
-        (Ruling::Notice(format!("Tidegate could not judge this: {cause}")), Status::Passed)
+        (HookResponse::Notice(format!("Tidegate could not judge this: {cause}")), Status::Passed)
     } else {
         let reason = format!("Tidegate could not judge this, so it is denied: {cause}");
         complain(&reason);
-        (Ruling::Deny(reason), Status::Error)
+        (HookResponse::Deny(reason), Status::Error)
     };
     _ = answer::give(agent, &event, &ruling, gating.observe, &mut io::stdout());
     status

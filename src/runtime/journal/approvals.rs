@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::transactions::Entry;
 use super::{Journal, Params, milliseconds, params};
-use crate::runtime::TransactionId;
 use crate::runtime::error::Result;
 use crate::runtime::state::word;
+use crate::runtime::{RequestError, TransactionId};
 use crate::trace::EventId;
 
 /// Where a request for approval stands.
@@ -34,7 +34,7 @@ impl std::fmt::Display for Consent {
 }
 
 #[derive(Clone, Debug)]
-pub(in crate::runtime) struct Approval {
+pub(crate) struct Approval {
     pub txn: TransactionId,
     pub event: EventId,
     pub invariants: Vec<String>,
@@ -46,27 +46,45 @@ pub(in crate::runtime) struct Approval {
 }
 
 impl Approval {
+    /// A request to approve an action of a task that is held.
+    pub(crate) fn asked(
+        txn: &TransactionId,
+        event: EventId,
+        invariants: Vec<String>,
+        digest: String,
+    ) -> Self {
+        Self {
+            txn: txn.clone(),
+            event,
+            invariants,
+            digest,
+            is_retried: false,
+            consent: Consent::Asked,
+            expires: None,
+        }
+    }
+
     /// Whether it allows the action with this digest, now.
-    pub(in crate::runtime) fn covers(&self, digest: &str) -> bool {
+    pub(crate) fn covers(&self, digest: &str) -> bool {
         self.consent == Consent::Approved && self.digest == digest && !self.has_expired()
     }
 
-    pub(in crate::runtime) fn is_used_late(&self) -> bool {
-        self.consent == Consent::Used && self.expires.is_none_or(|end| end <= SystemTime::now())
-    }
-
-    pub(in crate::runtime) fn has_expired(&self) -> bool {
+    pub(crate) fn has_expired(&self) -> bool {
         self.consent == Consent::Approved && self.expires.is_none_or(|end| end <= SystemTime::now())
     }
 }
 
 impl Journal {
-    /// Stores it, and notes its new standing in the audit log. `person` is who decided.
-    pub(in crate::runtime) fn put_approval(&self, approval: &Approval, person: Option<&str>) -> Result<()> {
+    /// Stores it, and notes its new state in the audit log. `person` is who decided. It can be used only while it is in force.
+    pub(crate) fn put_approval(&self, approval: &Approval, person: Option<&str>) -> Result<()> {
         let Approval { txn, event, invariants, digest, is_retried, consent, expires } = approval;
         let expires = expires.map(milliseconds);
         self.atomically(|| {
             self.lock_transaction(txn)?;
+            let is_in_force = |stored: &Approval| stored.event == *event && stored.covers(digest);
+            if *consent == Consent::Used && !self.approvals(txn)?.iter().any(is_in_force) {
+                return Err(RequestError::ApprovalEnded.into());
+            }
             self.write(
                 "INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (txn, event)
                  DO UPDATE SET invariants = ?3, digest = ?4, is_retried = ?5, state = ?6, expires = ?7",
@@ -79,25 +97,25 @@ impl Journal {
         })
     }
 
-    pub(in crate::runtime) fn approvals(&self, id: &TransactionId) -> Result<Vec<Approval>> {
+    pub(crate) fn approvals(&self, id: &TransactionId) -> Result<Vec<Approval>> {
         self.lock_transaction(id)?;
         self.select_approvals("txn = ?", params![id])
     }
 
     /// The approvals that validation has used, and the denials.
-    pub(in crate::runtime) fn final_answers(&self, id: &TransactionId) -> Result<Vec<Approval>> {
+    pub(crate) fn final_answers(&self, id: &TransactionId) -> Result<Vec<Approval>> {
         self.select_approvals("txn = ? AND NOT is_retried AND state IN ('used', 'denied')", params![id])
     }
 
     /// The transactions with a request that has been neither used nor denied.
-    pub(in crate::runtime) fn with_open_requests(&self) -> Result<Vec<TransactionId>> {
+    pub(crate) fn with_open_requests(&self) -> Result<Vec<TransactionId>> {
         self.rows("SELECT DISTINCT txn FROM approvals WHERE state IN ('asked', 'approved')", &[], |row| {
             row.get(0)
         })
     }
 
     /// The refused calls of a conversation that a person has said may be made again.
-    pub(in crate::runtime) fn retries_approved(&self, entry: &Entry) -> Result<Vec<Approval>> {
+    pub(crate) fn retries_approved(&self, entry: &Entry) -> Result<Vec<Approval>> {
         self.select_approvals(
             "is_retried AND state = 'approved' AND (txn = ? OR txn IN (SELECT id FROM transactions WHERE conversation = ?))",
             params![entry.id.0, entry.conversation.as_ref().map(|(id, _)| id)],

@@ -13,12 +13,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::{Journal, Params, params};
+use super::{Journal, Params, locked, params};
 use crate::digest::digest;
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, TransactionId, random};
 
-pub(in crate::runtime) const KEY: &str = "audit.key";
+pub(crate) const KEY: &str = "audit.key";
 pub(super) const HEAD: &str = "audit.head";
 
 /// One decision or change of state. It holds no secret from the trace.
@@ -30,7 +30,7 @@ pub struct AuditRecord {
     /// The transaction that it concerns, if any.
     pub transaction: Option<TransactionId>,
     /// When it was written.
-    #[serde(serialize_with = "crate::runtime::rfc3339")]
+    #[serde(serialize_with = "crate::runtime::system::rfc3339")]
     pub time: SystemTime,
     /// What happened: the name of a new state, or one of the others in `docs/reference/audit.md`.
     pub action: String,
@@ -41,7 +41,7 @@ pub struct AuditRecord {
 }
 
 /// A record as it is stored and hashed.
-pub(in crate::runtime) struct Stored {
+pub(crate) struct Stored {
     pub sequence: i64,
     txn: Option<String>,
     time: String,
@@ -52,7 +52,7 @@ pub(in crate::runtime) struct Stored {
 }
 
 impl Stored {
-    pub(in crate::runtime) fn hash_after(&self, previous: &str) -> String {
+    pub(crate) fn hash_after(&self, previous: &str) -> String {
         digest(
             json!([previous, self.sequence, self.txn, self.time, self.action, self.detail])
                 .to_string()
@@ -60,13 +60,13 @@ impl Stored {
         )
     }
 
-    pub(in crate::runtime) fn is_signed_by(&self, key: &VerifyingKey) -> bool {
+    pub(crate) fn is_signed_by(&self, key: &VerifyingKey) -> bool {
         let signature =
             BASE64.decode(&self.signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
         signature.is_some_and(|signature| key.verify_strict(self.hash.as_bytes(), &signature).is_ok())
     }
 
-    pub(in crate::runtime) fn record(&self) -> Option<AuditRecord> {
+    pub(crate) fn record(&self) -> Option<AuditRecord> {
         Some(AuditRecord {
             sequence: self.sequence.try_into().ok()?,
             transaction: self.txn.clone().map(TransactionId),
@@ -132,12 +132,7 @@ pub(super) fn write_new(folder: &Path, path: &Path, text: &str) -> std::io::Resu
 }
 
 impl Journal {
-    pub(in crate::runtime) fn note(
-        &self,
-        txn: Option<&TransactionId>,
-        action: &str,
-        detail: &Json,
-    ) -> Result<()> {
+    pub(crate) fn note(&self, txn: Option<&TransactionId>, action: &str, detail: &Json) -> Result<()> {
         let record = Stored {
             sequence: 0,
             txn: txn.map(ToString::to_string),
@@ -148,19 +143,19 @@ impl Journal {
             signature: String::new(),
         };
         self.atomically(|| {
-            self.notes.borrow_mut().waiting.push(record);
+            locked(&self.notes).waiting.push(record);
             Ok(())
         })
     }
 
     /// For a read of such records, which must see its own write's.
     pub(super) fn append_notes_with(&self, action: &str) -> Result<()> {
-        let is_waiting = self.notes.borrow().waiting.iter().any(|record| record.action == action);
+        let is_waiting = locked(&self.notes).waiting.iter().any(|record| record.action == action);
         if is_waiting { self.append_notes() } else { Ok(()) }
     }
 
     pub(super) fn append_notes(&self) -> Result<()> {
-        let waiting = std::mem::take(&mut self.notes.borrow_mut().waiting);
+        let waiting = std::mem::take(&mut locked(&self.notes).waiting);
         if waiting.is_empty() {
             return Ok(());
         }
@@ -178,7 +173,7 @@ impl Journal {
                 params![sequence, record.txn, record.time, record.action, record.detail, hash, signature];
             self.write("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
         }
-        self.notes.borrow_mut().last_hash = Some(hash);
+        locked(&self.notes).last_hash = Some(hash);
         Ok(())
     }
 
@@ -186,7 +181,7 @@ impl Journal {
     /// and has one length, so it needs no room on a full disk.
     pub(super) fn publish_head(&self) {
         use std::os::unix::fs::OpenOptionsExt;
-        if let Some(hash) = self.notes.take().last_hash {
+        if let Some(hash) = locked(&self.notes).last_hash.take() {
             let file = File::options()
                 .write(true)
                 .create(true)
@@ -198,11 +193,20 @@ impl Journal {
     }
 
     /// Of one transaction, or all.
-    pub(in crate::runtime) fn audit(&self, txn: Option<&TransactionId>) -> Result<Vec<Stored>> {
+    pub(crate) fn audit(&self, txn: Option<&TransactionId>) -> Result<Vec<Stored>> {
         match txn {
             Some(id) => self.select_audit("WHERE txn = ? ORDER BY sequence", params![id]),
             None => self.select_audit("ORDER BY sequence", &[]),
         }
+    }
+
+    /// Those of one transaction that can be read.
+    pub(crate) fn records(&self, id: &TransactionId) -> Result<Vec<AuditRecord>> {
+        Ok(self.audit(Some(id))?.iter().filter_map(Stored::record).collect())
+    }
+
+    pub(crate) fn last_hash(&self) -> Result<Option<String>> {
+        Ok(self.select_audit("ORDER BY sequence DESC LIMIT 1", &[])?.pop().map(|last| last.hash))
     }
 
     pub(super) fn select_audit(&self, clauses: &str, values: Params<'_>) -> Result<Vec<Stored>> {
@@ -222,12 +226,12 @@ impl Journal {
         })
     }
 
-    pub(in crate::runtime) fn public_key(&self) -> VerifyingKey {
+    pub(crate) fn public_key(&self) -> VerifyingKey {
         self.source.chain.key.verifying_key()
     }
 
     /// A hash that the log has reached, if one has been written whole.
-    pub(in crate::runtime) fn published_head(&self) -> Option<String> {
+    pub(crate) fn published_head(&self) -> Option<String> {
         read_head(&self.source.chain.head)
     }
 }

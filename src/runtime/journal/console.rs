@@ -8,7 +8,7 @@ use crate::runtime::{Token, TransactionId};
 
 impl Journal {
     /// Also forgets those that have ended.
-    pub(in crate::runtime) fn add_session(&self, hash: &str, token: &str, expires: SystemTime) -> Result<()> {
+    pub(crate) fn add_session(&self, hash: &str, token: &str, expires: SystemTime) -> Result<()> {
         self.atomically(|| {
             self.lock("sessions", "")?;
             self.write("DELETE FROM sessions WHERE expires <= ?", params![SystemTime::now()])?;
@@ -16,18 +16,18 @@ impl Journal {
         })
     }
 
-    pub(in crate::runtime) fn end_session(&self, hash: &str) -> Result<()> {
+    pub(crate) fn end_session(&self, hash: &str) -> Result<()> {
         self.atomically(|| self.write("DELETE FROM sessions WHERE hash = ?", params![hash]))
     }
 
     /// The token that began it, unless it has ended.
-    pub(in crate::runtime) fn session(&self, hash: &str) -> Result<Option<Token>> {
+    pub(crate) fn session(&self, hash: &str) -> Result<Option<Token>> {
         let clause = "WHERE id = (SELECT token FROM sessions s WHERE s.hash = ? AND expires > ?)";
         Ok(self.select_tokens(clause, params![hash, SystemTime::now()])?.pop())
     }
 
     /// Newest first, each with its place in the journal.
-    pub(in crate::runtime) fn latest(&self, before: i64, most: i64) -> Result<Vec<(i64, TransactionId)>> {
+    pub(crate) fn latest(&self, before: i64, most: i64) -> Result<Vec<(i64, TransactionId)>> {
         let query = "SELECT sequence, id FROM transactions WHERE sequence < ? ORDER BY sequence DESC LIMIT ?";
         self.rows(query, params![before, most], |row| Ok((row.get(0)?, row.get(1)?)))
     }

@@ -14,17 +14,12 @@ use crate::runtime::error::Result;
 
 impl Journal {
     /// The transactions of the conversation that now has this name, oldest first.
-    pub(in crate::runtime) fn conversation(&self, name: &str) -> Result<Vec<Entry>> {
+    pub(crate) fn conversation(&self, name: &str) -> Result<Vec<Entry>> {
         self.select("c.name = ? AND NOT c.is_ended", params![name])
     }
 
     /// As [`Journal::begin`], but whether or not the conversation's other transactions are settled.
-    pub(in crate::runtime) fn begin_shared(
-        &self,
-        entry: &mut Entry,
-        name: &str,
-        policy: &Policy,
-    ) -> Result<()> {
+    pub(crate) fn begin_shared(&self, entry: &mut Entry, name: &str, policy: &Policy) -> Result<()> {
         self.atomically(|| {
             self.lock("conversation", name)?;
             let unsettled = "c.name = ? AND NOT c.is_ended AND state NOT IN ('committed', 'aborted')";
@@ -43,7 +38,7 @@ impl Journal {
     }
 
     /// Those of the entry's conversation.
-    pub(in crate::runtime) fn overlaps(&self, entry: &Entry) -> Result<Overlaps> {
+    pub(crate) fn overlaps(&self, entry: &Entry) -> Result<Overlaps> {
         let Some((conversation, _)) = &entry.conversation else { return Ok(Overlaps::default()) };
         let query = "SELECT txn, detail FROM audit JOIN transactions t ON t.id = txn
                      WHERE conversation = ? AND action = 'overlaps'";
@@ -52,11 +47,7 @@ impl Journal {
     }
 
     /// The transactions of a conversation, or else of all, whose outbox has this text, as it has an effect's receipt.
-    pub(in crate::runtime) fn with_effect(
-        &self,
-        text: &str,
-        conversation: Option<&str>,
-    ) -> Result<Vec<Entry>> {
+    pub(crate) fn with_effect(&self, text: &str, conversation: Option<&str>) -> Result<Vec<Entry>> {
         const HAS_IT: &str = "EXISTS (SELECT 1 FROM outbox WHERE txn = t.id AND effect LIKE ?)";
         let pattern = format!("%{text}%");
         match conversation {

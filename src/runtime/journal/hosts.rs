@@ -16,7 +16,7 @@ pub(super) struct Host {
 
 impl Journal {
     /// Empty if the journal is one host's own.
-    pub(in crate::runtime) fn host_id(&self) -> &str {
+    pub(crate) fn host_id(&self) -> &str {
         self.source.host.as_ref().map_or("", |host| &host.id)
     }
 
@@ -26,7 +26,7 @@ impl Journal {
     }
 
     /// Fails with `Elsewhere` if its workspace is on another host.
-    pub(in crate::runtime) fn require_here(&self, id: &TransactionId) -> Result<()> {
+    pub(crate) fn require_here(&self, id: &TransactionId) -> Result<()> {
         let Some(here) = &self.source.host else { return Ok(()) };
         let query = "SELECT host_name FROM shadows WHERE txn = ? AND host <> ?";
         match self.rows(query, params![id, here.id], |row| row.get(0))?.pop() {

@@ -19,7 +19,7 @@ use crate::runtime::error::Result;
 #[non_exhaustive]
 pub enum Place {
     /// A file, by its absolute path.
-    File(#[serde(serialize_with = "crate::runtime::lossy")] PathBuf),
+    File(#[serde(serialize_with = "crate::runtime::system::lossy")] PathBuf),
     /// A memory entry, by its key. The key is empty if the tool that wrote it takes none.
     Memory(String),
 }
@@ -33,7 +33,7 @@ impl Place {
     }
 }
 
-pub(in crate::runtime) type Labels = BTreeMap<Place, BTreeSet<String>>;
+pub(crate) type Labels = BTreeMap<Place, BTreeSet<String>>;
 
 impl Journal {
     /// Only an absolute path is a place on some host.
@@ -41,7 +41,7 @@ impl Journal {
         if matches!(place, Place::File(path) if path.is_absolute()) { self.host_id() } else { "" }
     }
 
-    pub(in crate::runtime) fn add_labels(&self, id: &TransactionId, labels: &Labels) -> Result<()> {
+    pub(crate) fn add_labels(&self, id: &TransactionId, labels: &Labels) -> Result<()> {
         for (place, labels) in labels {
             let (kind, name) = place.columns();
             for label in labels {
@@ -53,12 +53,12 @@ impl Journal {
     }
 
     /// Those that a transaction gave to files that it will not now write.
-    pub(in crate::runtime) fn withdraw_labels(&self, id: &TransactionId) -> Result<()> {
+    pub(crate) fn withdraw_labels(&self, id: &TransactionId) -> Result<()> {
         self.write("DELETE FROM labels WHERE txn = ? AND place = 'file'", params![id])
     }
 
     /// Only those that this host gave: another may still have a file of that name.
-    pub(in crate::runtime) fn forget_labels(&self, place: &Place) -> Result<()> {
+    pub(crate) fn forget_labels(&self, place: &Place) -> Result<()> {
         let (kind, name) = place.columns();
         self.write(
             "DELETE FROM labels WHERE place = ? AND digest = ? AND host = ?",
@@ -67,7 +67,7 @@ impl Journal {
     }
 
     /// For a person's decision, which is audited. A name that an agent chose could spell a secret.
-    pub(in crate::runtime) fn clear_labels(&self, places: &[Place], person: &str) -> Result<()> {
+    pub(crate) fn clear_labels(&self, places: &[Place], person: &str) -> Result<()> {
         self.atomically(|| {
             let mut writers = BTreeSet::new();
             for (kind, name) in places.iter().map(Place::columns) {
@@ -81,13 +81,24 @@ impl Journal {
     }
 
     /// From every host, since they may share a disk.
-    pub(in crate::runtime) fn labels_of_file(&self, path: &Path) -> Result<Vec<String>> {
+    pub(crate) fn labels_of_file(&self, path: &Path) -> Result<Vec<String>> {
         let query = "SELECT DISTINCT label FROM labels WHERE place = 'file' AND digest = ? ORDER BY label";
         self.rows(query, params![digest(path.as_os_str().as_bytes())], |row| row.get(0))
     }
 
+    /// Each label that has been left on a file in the folder, or deeper.
+    pub(crate) fn labels_under(&self, folder: &Path) -> Result<Vec<(PathBuf, String)>> {
+        let name = folder.as_os_str().as_bytes();
+        // `0` is the byte after `/`.
+        let [first, end] = [b"/", b"0"].map(|last| [name.strip_suffix(b"/").unwrap_or(name), last].concat());
+        let query = "SELECT DISTINCT name, label FROM labels WHERE place = 'file' AND name >= ? AND name < ?";
+        self.rows(query, params![first.as_slice(), end.as_slice()], |row| {
+            Ok((OsString::from_vec(row.get(0)?).into(), row.get(1)?))
+        })
+    }
+
     /// Of the entries with these keys and those with none; with no keys, of all.
-    pub(in crate::runtime) fn labels_of_memory(&self, keys: &[&str]) -> Result<Vec<String>> {
+    pub(crate) fn labels_of_memory(&self, keys: &[&str]) -> Result<Vec<String>> {
         const QUERY: &str = "SELECT DISTINCT label FROM labels WHERE place = 'memory'";
         if keys.is_empty() {
             return self.rows(&format!("{QUERY} ORDER BY label"), &[], |row| row.get(0));
@@ -103,7 +114,7 @@ impl Journal {
         Ok(labels.into_iter().collect())
     }
 
-    pub(in crate::runtime) fn labels(&self) -> Result<Labels> {
+    pub(crate) fn labels(&self) -> Result<Labels> {
         let mut labels = Labels::new();
         let query = "SELECT place, name, label FROM labels";
         for (kind, name, label) in

@@ -4,12 +4,13 @@
 
 pub(super) mod approvals;
 pub(super) mod audit;
-mod claims;
+pub(super) mod claim;
+pub(super) mod clients;
+mod closing;
 #[cfg(feature = "serve")]
 mod console;
 mod continuity;
 mod conversations;
-mod hooks;
 mod hosts;
 pub(super) mod labels;
 pub(super) mod outbox;
@@ -17,7 +18,6 @@ pub(super) mod policies;
 mod pool;
 mod queue;
 pub(super) mod repairs;
-pub(super) mod served;
 #[cfg(feature = "serve")]
 pub(super) mod service;
 #[cfg(feature = "postgres")]
@@ -25,7 +25,6 @@ mod shared;
 mod sql;
 pub(super) mod transactions;
 
-use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -33,7 +32,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::RuntimeError;
 use super::error::Result;
-pub(super) use claims::Hold;
 use pool::{Lease, Pool};
 pub(super) use sql::sqlite::FILE;
 use sql::{Access, Connection, Params, Row, Sharing, params};
@@ -73,8 +71,8 @@ impl Source {
         Ok(Journal {
             lease: Arc::new(self.pool.lend()?),
             source: self.clone(),
-            access: Cell::new(None),
-            notes: RefCell::default(),
+            access: Arc::default(),
+            notes: Arc::default(),
         })
     }
 }
@@ -85,13 +83,14 @@ impl std::fmt::Debug for Source {
     }
 }
 
-/// One connection to the record. If that is lost, so are its claims, and all that follows fails.
-pub(super) struct Journal {
+/// One connection to the record, which its clones share. If that is lost, so are its claims, and all that follows fails.
+#[derive(Clone)]
+pub(crate) struct Journal {
     source: Arc<Source>,
     lease: Arc<Lease>,
     /// That of the database transaction that is under way.
-    access: Cell<Option<Access>>,
-    notes: RefCell<audit::Notes>,
+    access: Arc<Mutex<Option<Access>>>,
+    notes: Arc<Mutex<audit::Notes>>,
 }
 
 /// Rolls back what was not committed, on a panic too.
@@ -99,8 +98,8 @@ struct UnderWay<'a>(&'a Journal);
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
-        self.0.access.set(None);
-        self.0.notes.take();
+        *locked(&self.0.access) = None;
+        *locked(&self.0.notes) = audit::Notes::default();
         _ = self.0.lease.with(|database| {
             database.roll_back();
             Ok(())
@@ -114,7 +113,7 @@ impl Journal {
     /// On PostgreSQL others run beside it, so steps that write by what they have read first take a
     /// [`lock`](Self::lock). Reading or writing a transaction's entry or approvals locks that transaction.
     pub(super) fn atomically<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.access.get().is_some() {
+        if locked(&self.access).is_some() {
             return steps();
         }
         let _under_way = self.start(Access::Write)?;
@@ -127,13 +126,14 @@ impl Journal {
 
     /// Reads from one version of the journal, without keeping writers waiting.
     pub(super) fn consistently<T>(&self, reads: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _under_way = self.access.get().is_none().then(|| self.start(Access::Read)).transpose()?;
+        let is_outermost = locked(&self.access).is_none();
+        let _under_way = is_outermost.then(|| self.start(Access::Read)).transpose()?;
         reads()
     }
 
     fn start(&self, access: Access) -> Result<UnderWay<'_>> {
         self.lease.with(|database| database.begin(access))?;
-        self.access.set(Some(access));
+        *locked(&self.access) = Some(access);
         Ok(UnderWay(self))
     }
 
@@ -144,7 +144,7 @@ impl Journal {
     }
 
     fn lock_as(&self, kind: &str, name: &str, sharing: Sharing) -> Result<()> {
-        if self.access.get() != Some(Access::Write) {
+        if *locked(&self.access) != Some(Access::Write) {
             return Ok(());
         }
         self.lease.with(|database| database.lock(&format!("{kind} {name}"), sharing))

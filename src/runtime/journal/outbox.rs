@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::{Journal, params};
 use crate::runtime::error::Result;
@@ -15,7 +15,7 @@ use crate::trace::EventId;
 
 /// What is fixed when an effect is staged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::runtime) struct Staged {
+pub(crate) struct Staged {
     pub tool: String,
     pub key: String,
     /// What the agent cites in place of its id.
@@ -34,7 +34,7 @@ pub(in crate::runtime) struct Staged {
 }
 
 #[derive(Clone, Debug)]
-pub(in crate::runtime) struct Effect {
+pub(crate) struct Effect {
     pub event: EventId,
     pub staged: Staged,
     pub state: Delivery,
@@ -46,12 +46,12 @@ pub(in crate::runtime) struct Effect {
 }
 
 impl Effect {
-    pub(in crate::runtime) fn new(event: EventId, staged: Staged) -> Self {
+    pub(crate) fn new(event: EventId, staged: Staged) -> Self {
         let undo = staged.undo_is_idempotent.map(|_| Delivery::Waiting);
         Self { event, staged, state: Delivery::Waiting, said: None, undo, undo_said: None, not_before: None }
     }
 
-    pub(in crate::runtime) fn course(&self) -> Course {
+    pub(crate) fn course(&self) -> Course {
         let undo = self.undo.zip(self.staged.undo_is_idempotent);
         Course {
             phase: self.staged.phase,
@@ -63,19 +63,48 @@ impl Effect {
         }
     }
 
-    pub(in crate::runtime) fn is_doubtful(&self) -> bool {
+    /// Moves it, or the call that undoes it, to another state. `person` is who said so, if it was not the receiver.
+    /// Gives the action and the detail of its audit record.
+    pub(crate) fn mark(
+        &mut self,
+        is_undo: bool,
+        delivery: Delivery,
+        said: Option<&str>,
+        person: Option<&str>,
+    ) -> (String, Json) {
+        // Nobody need find out whether a fetch arrived.
+        let is_moot = self.staged.is_read && self.staged.phase == Phase::Early;
+        let delivery = if is_moot && delivery == Delivery::Doubtful { Delivery::Failed } else { delivery };
+        let text = if is_undo { &mut self.undo_said } else { &mut self.said };
+        *text = said.map(str::to_owned).or(text.take());
+        match is_undo {
+            true => self.undo = Some(delivery),
+            false => self.state = delivery,
+        }
+        self.not_before = self.not_before.filter(|_| person.is_none());
+        let Staged { digest, key, .. } = &self.staged;
+        let detail = json!({ "event": self.event.number(), "digest": digest, "key": key, "undo": is_undo, "person": person });
+        (delivery.to_string(), detail)
+    }
+
+    /// Whether it will leave if the task commits.
+    pub(crate) fn is_due(&self) -> bool {
+        self.staged.phase != Phase::Early && self.state != Delivery::Dropped
+    }
+
+    pub(crate) fn is_doubtful(&self) -> bool {
         self.state == Delivery::Doubtful || self.undo == Some(Delivery::Doubtful)
     }
 
     /// Whether it has, or may have, happened and not been undone.
-    pub(in crate::runtime) fn stands(&self) -> bool {
+    pub(crate) fn stands(&self) -> bool {
         matches!(self.state, Delivery::Sending | Delivery::Sent | Delivery::Doubtful)
             && self.undo != Some(Delivery::Sent)
     }
 }
 
 impl Journal {
-    pub(in crate::runtime) fn put_effect(&self, id: &TransactionId, effect: &Effect) -> Result<()> {
+    pub(crate) fn put_effect(&self, id: &TransactionId, effect: &Effect) -> Result<()> {
         let values = params![
             id,
             effect.event,
@@ -93,7 +122,7 @@ impl Journal {
         )
     }
 
-    pub(in crate::runtime) fn effects(&self, id: &TransactionId) -> Result<Vec<Effect>> {
+    pub(crate) fn effects(&self, id: &TransactionId) -> Result<Vec<Effect>> {
         let query = "SELECT event, effect, state, said, undo, undo_said, not_before FROM outbox WHERE txn = ? ORDER BY event";
         self.rows(query, params![id], |row| {
             Ok(Effect {
@@ -109,7 +138,7 @@ impl Journal {
     }
 
     /// By each effect's number, how many attempts have been made to send it or to undo it.
-    pub(in crate::runtime) fn attempts(&self, id: &TransactionId) -> Result<BTreeMap<usize, usize>> {
+    pub(crate) fn attempts(&self, id: &TransactionId) -> Result<BTreeMap<usize, usize>> {
         let mut attempts = BTreeMap::new();
         for stored in self.select_audit("WHERE txn = ? AND action = 'sending'", params![id])? {
             let number = stored.record().and_then(|record| record.detail["event"].as_u64()?.try_into().ok());
@@ -118,12 +147,12 @@ impl Journal {
         Ok(attempts)
     }
 
-    pub(in crate::runtime) fn drop_waiting(&self, id: &TransactionId) -> Result<()> {
+    pub(crate) fn drop_waiting(&self, id: &TransactionId) -> Result<()> {
         self.write("UPDATE outbox SET state = 'dropped' WHERE txn = ? AND state = 'waiting'", params![id])
     }
 
     /// The transactions with an effect that may have left.
-    pub(in crate::runtime) fn in_doubt(&self) -> Result<Vec<TransactionId>> {
+    pub(crate) fn in_doubt(&self) -> Result<Vec<TransactionId>> {
         self.rows(
             "SELECT DISTINCT txn FROM outbox WHERE state = 'doubtful' OR undo = 'doubtful'",
             &[],

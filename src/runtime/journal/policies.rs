@@ -15,7 +15,7 @@ use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 
 /// The setting that holds the digest of the policy that the service begins transactions with.
-pub(in crate::runtime) const IN_FORCE: &str = "policy";
+pub(crate) const IN_FORCE: &str = "policy";
 const MOST_KEPT: usize = 16;
 
 /// The policies that were last used, by digest, so that each is hashed and compiled once.
@@ -52,9 +52,14 @@ fn stored(policy: &Policy) -> String {
 }
 
 impl Journal {
+    /// The digest that it is stored under.
+    pub(crate) fn policy_digest(&self, policy: &Policy) -> String {
+        self.source.policies.name_of(policy)
+    }
+
     /// Stores it if it is new, and gives its digest. Refer to it within the same
     /// [`atomically`](Self::atomically), or pruning may take it.
-    pub(in crate::runtime) fn put_policy(&self, policy: &Policy) -> Result<String> {
+    pub(crate) fn put_policy(&self, policy: &Policy) -> Result<String> {
         let name = self.source.policies.name_of(policy);
         self.lock_as("policies", "", Sharing::Shared)?;
         if self.rows("SELECT 1 FROM policies WHERE digest = ?", params![name], |_| Ok(()))?.is_empty() {
@@ -66,14 +71,14 @@ impl Journal {
         Ok(name)
     }
 
-    pub(in crate::runtime) fn policy(&self, entry: &Entry) -> Result<Policy> {
+    pub(crate) fn policy(&self, entry: &Entry) -> Result<Policy> {
         self.policy_named(&entry.policy, &format!("the policy that {} began with", entry.id))
     }
 
     /// The policy that has taken the place of the transaction's own, if any. For the service's transactions that is
     /// the store's policy in force. For the others it is what their policy's files say now.
-    pub(in crate::runtime) fn newer_policy(&self, entry: &Entry, own: &Policy) -> Result<Option<Policy>> {
-        if entry.is_served() {
+    pub(crate) fn newer_policy(&self, entry: &Entry, own: &Policy) -> Result<Option<Policy>> {
+        if entry.is_clients() {
             let digest = self.setting(IN_FORCE)?.filter(|digest| *digest != entry.policy);
             return digest.map(|digest| self.policy_named(&digest, "the policy in force")).transpose();
         }
@@ -94,12 +99,12 @@ impl Journal {
         Ok(current.filter(|current| current.0.snapshot.texts() != own.0.snapshot.texts()))
     }
 
-    pub(in crate::runtime) fn setting(&self, name: &str) -> Result<Option<String>> {
+    pub(crate) fn setting(&self, name: &str) -> Result<Option<String>> {
         Ok(self.rows("SELECT value FROM settings WHERE name = ?", params![name], |row| row.get(0))?.pop())
     }
 
     /// The one with this digest. An error calls it `what`.
-    pub(in crate::runtime) fn policy_named(&self, name: &str, what: &str) -> Result<Policy> {
+    pub(crate) fn policy_named(&self, name: &str, what: &str) -> Result<Policy> {
         if let Some((_, policy)) = self.source.policies.find(|kept, _| kept == name) {
             return Ok(policy);
         }

@@ -10,7 +10,7 @@ use crate::runtime::error::Result;
 use crate::runtime::{Token, TransactionId};
 
 /// A request with an idempotency key.
-pub(in crate::runtime) struct Keyed {
+pub(crate) struct Keyed {
     /// That of its token. No two names share a key.
     pub name: String,
     pub key: String,
@@ -19,23 +19,23 @@ pub(in crate::runtime) struct Keyed {
 }
 
 impl Journal {
-    pub(in crate::runtime) fn add_token(&self, token: &Token, hash: &str) -> Result<()> {
+    pub(crate) fn add_token(&self, token: &Token, hash: &str) -> Result<()> {
         self.write(
             "INSERT INTO tokens (id, name, role, hash, created) VALUES (?, ?, ?, ?, ?)",
             params![token.id, token.name, token.role.to_string(), hash, token.created],
         )
     }
 
-    pub(in crate::runtime) fn revoke_token(&self, id: &str) -> Result<()> {
+    pub(crate) fn revoke_token(&self, id: &str) -> Result<()> {
         self.write("UPDATE tokens SET is_revoked = TRUE WHERE id = ?", params![id])
     }
 
-    pub(in crate::runtime) fn token(&self, hash: &str) -> Result<Option<Token>> {
+    pub(crate) fn token(&self, hash: &str) -> Result<Option<Token>> {
         Ok(self.select_tokens("WHERE hash = ?", params![hash])?.pop())
     }
 
     /// Inside a write, no other can change them until it ends.
-    pub(in crate::runtime) fn tokens(&self) -> Result<Vec<Token>> {
+    pub(crate) fn tokens(&self) -> Result<Vec<Token>> {
         self.lock("tokens", "")?;
         self.select_tokens("ORDER BY sequence", &[])
     }
@@ -51,25 +51,25 @@ impl Journal {
         )
     }
 
-    pub(in crate::runtime) fn set(&self, name: &str, value: &str) -> Result<()> {
+    pub(crate) fn set(&self, name: &str, value: &str) -> Result<()> {
         let insert = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
         self.write(insert, params![name, value])
     }
 
     /// The digest of the request that had this key, and its answer if it got that far.
-    pub(in crate::runtime) fn request(&self, keyed: &Keyed) -> Result<Option<(String, Option<Json>)>> {
+    pub(crate) fn request(&self, keyed: &Keyed) -> Result<Option<(String, Option<Json>)>> {
         let query = "SELECT digest, answer FROM requests WHERE name = ? AND key = ?";
         Ok(self.rows(query, params![keyed.name, keyed.key], |row| Ok((row.get(0)?, row.json(1)?)))?.pop())
     }
 
     /// Says whether the key was free. It waits for any other write that has taken it.
-    pub(in crate::runtime) fn add_request(&self, keyed: &Keyed) -> Result<bool> {
+    pub(crate) fn add_request(&self, keyed: &Keyed) -> Result<bool> {
         let insert =
             "INSERT INTO requests (name, key, digest, made) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
         Ok(self.run(insert, params![keyed.name, keyed.key, keyed.digest, SystemTime::now()])? == 1)
     }
 
-    pub(in crate::runtime) fn answer_request(
+    pub(crate) fn answer_request(
         &self,
         keyed: &Keyed,
         about: Option<&TransactionId>,
@@ -79,7 +79,7 @@ impl Journal {
         self.atomically(|| self.write(update, params![about, answer.to_string(), keyed.name, keyed.key]))
     }
 
-    pub(in crate::runtime) fn forget_requests(&self, before: SystemTime) -> Result<()> {
+    pub(crate) fn forget_requests(&self, before: SystemTime) -> Result<()> {
         self.atomically(|| {
             self.lock("pruning", "")?;
             self.write("DELETE FROM requests WHERE made < ?", params![before])
@@ -87,12 +87,7 @@ impl Journal {
     }
 
     /// The first `most` records after that number.
-    pub(in crate::runtime) fn audit_page(
-        &self,
-        txn: Option<&str>,
-        after: i64,
-        most: i64,
-    ) -> Result<Vec<Stored>> {
+    pub(crate) fn audit_page(&self, txn: Option<&str>, after: i64, most: i64) -> Result<Vec<Stored>> {
         let whose = if txn.is_some() { "txn = ?3" } else { "?3 = ''" };
         let clauses = format!("WHERE sequence > ?1 AND {whose} ORDER BY sequence LIMIT ?2");
         self.select_audit(&clauses, params![after, most, txn.unwrap_or_default()])

@@ -23,7 +23,7 @@ impl Source {
         let (pool, path) = (Pool::new(Postgres::new(url)?), home.join(audit::KEY));
         // One made here unasked could die with its container, and leave a store that nobody can open.
         if !path.exists() {
-            return Err(RuntimeError::Request(format!(
+            return Err(RuntimeError::StoreSetup(format!(
                 "a store in PostgreSQL needs the key that signs the audit log, in {0}. Copy it from a host that uses the store. \
                  For a new store, make one and keep a copy: (umask 077; openssl rand -base64 32 > {0})",
                 path.display()

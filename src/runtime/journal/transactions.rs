@@ -4,48 +4,107 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value as Json, json};
 
 use super::hosts::NOT_ELSEWHERE;
 use super::{Journal, Params, params};
-use crate::Policy;
-use crate::digest::digest;
+use crate::digest::{digest, hex};
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, State, TransactionId};
+use crate::runtime::state::word;
+use crate::runtime::{
+    Executor, Mode, RequestError, RuntimeError, State, TransactionId, later, paths, random,
+};
 use crate::trace::{Call, EventId};
 use crate::workspace::{Manifest, Plan};
+use crate::{Engine, Options, Policy};
 
 /// In bytes. PostgreSQL cannot index much more.
 const LONGEST_NAME: usize = 1_000;
+/// Those of an entry, after its id and its conversation.
+const COLUMNS: &str =
+    "workspace, policy, budget, salt, began, expires, state, remark, owner, version, is_closed, engine,
+    executor, dispatches, stages_files, on_violation, commits, shows_secrets, is_resumable";
 
+/// A transaction's row in the journal.
 #[derive(Clone)]
-pub(in crate::runtime) struct Entry {
+pub(crate) struct Entry {
     pub id: TransactionId,
     /// Its number, and the name that the host gave it.
     pub conversation: Option<(i64, String)>,
+    /// For a client's files, which are on another machine, a name under which their labels are kept.
     pub workspace: PathBuf,
+    /// The name of the token that began it, if a client of the service carries it out.
+    pub owner: Option<String>,
+    pub mode: Mode,
+    /// The digest of the policy that it began with.
     pub policy: String,
+    pub engine: Engine,
     pub budget: u64,
+    /// It goes into each digest, so that the audit log confirms no guess at a secret.
     pub salt: String,
     pub began: SystemTime,
     pub expires: SystemTime,
     pub state: State,
     pub remark: Option<String>,
+    /// Changes with each write to its trace.
+    pub version: i64,
+    /// It commits each call, its conversation is over, and its secret values have been erased.
+    pub is_closed: bool,
 }
 
 impl Entry {
-    pub(in crate::runtime) fn digest(&self, of: &Json) -> String {
+    /// For a transaction that is about to [begin](Journal::begin).
+    pub(crate) fn new(workspace: PathBuf, mode: Mode, options: &Options, lifetime: Duration) -> Result<Self> {
+        Ok(Self {
+            id: TransactionId(uuid::Uuid::new_v4().to_string()),
+            conversation: None,
+            workspace,
+            owner: None,
+            mode,
+            policy: String::new(),
+            engine: options.engine,
+            budget: options.budget,
+            salt: hex(&random::<16>()?),
+            began: SystemTime::now(),
+            expires: later(lifetime),
+            state: State::Open,
+            remark: None,
+            version: 0,
+            is_closed: false,
+        })
+    }
+
+    /// How it is judged, by whichever process.
+    pub(crate) fn options(&self) -> Options {
+        Options { engine: self.engine, budget: self.budget, ..Options::default() }
+    }
+
+    /// What the labels of a file are kept on, if a call names it so from `folder`. A client's files cannot be looked
+    /// at, so their names stand as they are.
+    pub(crate) fn file(&self, folder: &Path, name: &str) -> PathBuf {
+        match self.is_clients() {
+            true => self.workspace.join(name.trim_start_matches('/')),
+            false => paths::real(folder, name),
+        }
+    }
+
+    /// Whether a client of the service carries it out.
+    pub(crate) fn is_clients(&self) -> bool {
+        matches!(self.mode.executor, Executor::Client { .. })
+    }
+
+    pub(crate) fn digest(&self, of: &Json) -> String {
         digest(format!("{}{of}", self.salt).as_bytes())
     }
 
     /// What an effect is staged, approved and released under.
-    pub(in crate::runtime) fn payload_digest(&self, call: &Call, files: &BTreeMap<String, String>) -> String {
+    pub(crate) fn payload_digest(&self, call: &Call, files: &BTreeMap<String, String>) -> String {
         self.digest(&json!([call.tool, call.arguments, files]))
     }
 
-    pub(in crate::runtime) fn has_expired(&self) -> bool {
+    pub(crate) fn has_expired(&self) -> bool {
         self.expires <= SystemTime::now()
     }
 }
@@ -53,59 +112,76 @@ impl Entry {
 /// The transactions of one conversation that were open or unsettled at the same time.
 /// By the later transaction and then the earlier, how many of the earlier one's events the later one has seen.
 #[derive(Default)]
-pub(in crate::runtime) struct Overlaps(pub(super) BTreeMap<TransactionId, BTreeMap<String, usize>>);
+pub(crate) struct Overlaps(pub(super) BTreeMap<TransactionId, BTreeMap<String, usize>>);
 
 impl Overlaps {
     /// `None` if `later` has seen the whole of `earlier`.
-    pub(in crate::runtime) fn seen(&self, later: &TransactionId, earlier: &TransactionId) -> Option<usize> {
+    pub(crate) fn seen(&self, later: &TransactionId, earlier: &TransactionId) -> Option<usize> {
         self.0.get(later)?.get(&earlier.0).copied()
     }
 
-    pub(in crate::runtime) fn involve(&self, id: &TransactionId) -> bool {
+    pub(crate) fn involve(&self, id: &TransactionId) -> bool {
         self.0.contains_key(id) || self.0.values().any(|earlier| earlier.contains_key(&id.0))
     }
 }
 
 impl Journal {
     /// Fills in the entry's policy, and its conversation unless it has one.
-    pub(in crate::runtime) fn begin(
-        &self,
-        entry: &mut Entry,
-        conversation: Option<&str>,
-        policy: &Policy,
-    ) -> Result<()> {
+    pub(crate) fn begin(&self, entry: &mut Entry, conversation: Option<&str>, policy: &Policy) -> Result<()> {
         self.atomically(|| {
             if let (None, Some(name)) = (&entry.conversation, conversation) {
                 entry.conversation = Some((self.join(name)?, name.to_owned()));
             }
             entry.policy = self.put_policy(policy)?;
+            let (executor, dispatches, stages_files) = match entry.mode.executor {
+                Executor::Runtime => ("runtime", false, false),
+                Executor::Client { dispatches, stages_files } => ("client", dispatches, stages_files),
+                Executor::Host => ("host", false, false),
+            };
             self.write(
-                "INSERT INTO transactions (id, conversation, workspace, policy, budget, salt, began, expires, state)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open')",
+                &format!(
+                    "INSERT INTO transactions (id, conversation, {COLUMNS}) VALUES (?{})",
+                    ", ?".repeat(20)
+                ),
                 params![
-                    entry.id.0,
+                    entry.id,
                     entry.conversation.as_ref().map(|(id, _)| id),
                     entry.workspace.as_os_str().as_bytes(),
                     entry.policy,
                     entry.budget,
                     entry.salt,
                     entry.began,
-                    entry.expires
+                    entry.expires,
+                    word(&entry.state),
+                    entry.remark,
+                    entry.owner,
+                    entry.version,
+                    entry.is_closed,
+                    if entry.engine == Engine::Smt { "smt" } else { "auto" },
+                    executor,
+                    dispatches,
+                    stages_files,
+                    word(&entry.mode.on_violation),
+                    word(&entry.mode.commits),
+                    entry.mode.shows_secrets,
+                    entry.mode.is_resumable
                 ],
             )?;
             let workspace = entry.workspace.to_string_lossy();
             if entry.workspace.is_absolute() {
                 self.put_shadow(&entry.id)?;
             }
-            self.note(Some(&entry.id), "open", &json!({ "workspace": workspace, "policy": entry.policy, "conversation": conversation }))
+            self.note(
+                Some(&entry.id),
+                "open",
+                &json!({ "workspace": workspace, "policy": entry.policy, "conversation": conversation }),
+            )
         })
     }
 
     fn join(&self, name: &str) -> Result<i64> {
         if name.len() > LONGEST_NAME {
-            return Err(RuntimeError::Request(format!(
-                "a conversation's name may have {LONGEST_NAME} bytes at most"
-            )));
+            return Err(RequestError::NameTooLong { most: LONGEST_NAME }.into());
         }
         self.lock("conversation", name)?;
         self.write("INSERT INTO conversations (name) VALUES (?) ON CONFLICT DO NOTHING", params![name])?;
@@ -119,16 +195,14 @@ impl Journal {
             params![name],
             |row| row.get(0),
         )?;
-        let id = *found
-            .first()
-            .ok_or_else(|| RuntimeError::Request(format!("there is no conversation called {name:?}")))?;
+        let id = *found.first().ok_or_else(|| RequestError::UnknownConversation(name.to_owned()))?;
         match self.select("conversation = ? AND state NOT IN ('committed', 'aborted')", params![id])?.pop() {
             Some(Entry { id, state, .. }) => Err(RuntimeError::ConversationBusy { id, state }),
             None => Ok(id),
         }
     }
 
-    pub(in crate::runtime) fn end_conversation(&self, name: &str) -> Result<()> {
+    pub(crate) fn end_conversation(&self, name: &str) -> Result<()> {
         self.atomically(|| {
             self.lock("conversation", name)?;
             self.write(
@@ -143,7 +217,7 @@ impl Journal {
         self.lock("transaction", &id.0)
     }
 
-    pub(in crate::runtime) fn entry(&self, id: &TransactionId) -> Result<Entry> {
+    pub(crate) fn entry(&self, id: &TransactionId) -> Result<Entry> {
         self.lock_transaction(id)?;
         self.select("t.id = ?", params![id])?
             .pop()
@@ -151,25 +225,25 @@ impl Journal {
     }
 
     /// Those whose ids begin so, oldest first.
-    pub(in crate::runtime) fn entries(&self, prefix: &str) -> Result<Vec<Entry>> {
+    pub(crate) fn entries(&self, prefix: &str) -> Result<Vec<Entry>> {
         self.select("t.id >= ?1 AND t.id < ?1 || '~'", params![prefix])
     }
 
-    /// Those that recovery should look at. One that is held, or served and open, has no owner to die, so it waits
-    /// until it expires. `is_local` leaves out other hosts' and the service's, which take their own forward.
-    pub(in crate::runtime) fn neglected(&self, is_local: bool) -> Result<Vec<Entry>> {
+    /// Those that recovery should look at. One that is held, or open and resumable, needs no live process, so it
+    /// waits until it expires. `is_local` leaves out other hosts' and the service's, which take their own forward.
+    pub(crate) fn neglected(&self, is_local: bool) -> Result<Vec<Entry>> {
         self.select(
             &format!(
                 "state NOT IN ('committed', 'aborted') AND (NOT ?2 OR {NOT_ELSEWHERE})
                  AND (expires <= ?3 AND state IN ('open', 'held') OR state <> 'held'
-                     AND (NOT ?2 AND state <> 'open' OR NOT EXISTS (SELECT 1 FROM served WHERE txn = t.id)))"
+                     AND NOT (state = 'open' AND is_resumable) AND NOT (?2 AND executor = 'client'))"
             ),
             params![self.host_id(), is_local, SystemTime::now()],
         )
     }
 
     /// Those before it in its conversation.
-    pub(in crate::runtime) fn earlier(&self, entry: &Entry) -> Result<Vec<Entry>> {
+    pub(crate) fn earlier(&self, entry: &Entry) -> Result<Vec<Entry>> {
         let Some((conversation, _)) = &entry.conversation else { return Ok(Vec::new()) };
         self.select(
             "conversation = ? AND sequence < (SELECT sequence FROM transactions WHERE id = ?)",
@@ -179,28 +253,61 @@ impl Journal {
 
     pub(super) fn select(&self, condition: &str, values: Params<'_>) -> Result<Vec<Entry>> {
         let query = format!(
-            "SELECT t.id, c.id, c.name, workspace, policy, budget, salt, began, expires, state, remark
+            "SELECT t.id, c.id, {COLUMNS}, c.name
              FROM transactions t LEFT JOIN conversations c ON c.id = conversation WHERE {condition} ORDER BY +sequence"
         );
         self.rows(&query, values, |row| {
+            let executor = match row.get::<String>(14)?.as_str() {
+                "runtime" => Executor::Runtime,
+                "client" => Executor::Client { dispatches: row.get(15)?, stages_files: row.get(16)? },
+                "host" => Executor::Host,
+                other => return Err(RuntimeError::Journal(format!("{other:?} is not an executor"))),
+            };
             Ok(Entry {
                 id: row.get(0)?,
-                conversation: row.get::<Option<i64>>(1)?.zip(row.get(2)?),
-                workspace: OsString::from_vec(row.get(3)?).into(),
-                policy: row.get(4)?,
-                budget: row.get(5)?,
-                salt: row.get(6)?,
-                began: row.get(7)?,
-                expires: row.get(8)?,
-                state: row.word(9)?,
-                remark: row.get(10)?,
+                conversation: row.get::<Option<i64>>(1)?.zip(row.get(21)?),
+                workspace: OsString::from_vec(row.get(2)?).into(),
+                policy: row.get(3)?,
+                budget: row.get(4)?,
+                salt: row.get(5)?,
+                began: row.get(6)?,
+                expires: row.get(7)?,
+                state: row.word(8)?,
+                remark: row.get(9)?,
+                owner: row.get(10)?,
+                version: row.get(11)?,
+                is_closed: row.get(12)?,
+                engine: if row.get::<String>(13)? == "smt" { Engine::Smt } else { Engine::Auto },
+                mode: Mode {
+                    executor,
+                    on_violation: row.word(17)?,
+                    commits: row.word(18)?,
+                    shows_secrets: row.get(19)?,
+                    is_resumable: row.get(20)?,
+                },
             })
         })
     }
 
+    /// Goes with each write to the trace. It stores the parts of the entry that an open task may change, under a new
+    /// version. It fails with `InUse` if another process has written since the entry was read.
+    pub(crate) fn update(&self, entry: &mut Entry) -> Result<()> {
+        // A counter could come to the same number again, in a journal that was restored from a backup.
+        let (version, Entry { id, mode, expires, .. }) = (i64::from_le_bytes(random()?), &*entry);
+        let update = "UPDATE transactions SET version = ?, on_violation = ?, shows_secrets = ?, expires = ?,
+                      is_closed = FALSE WHERE id = ? AND version = ?";
+        let values =
+            params![version, word(&mode.on_violation), mode.shows_secrets, expires, id, entry.version];
+        if self.run(update, values)? != 1 {
+            return Err(RuntimeError::InUse(id.clone()));
+        }
+        entry.version = version;
+        Ok(())
+    }
+
     /// The only way in which a transaction changes state. `remark` stays out of the audit log, and an empty one
     /// clears the last.
-    pub(in crate::runtime) fn enter(
+    pub(crate) fn enter(
         &self,
         entry: &Entry,
         state: State,
@@ -208,7 +315,7 @@ impl Journal {
         remark: Option<&str>,
     ) -> Result<()> {
         self.atomically(|| {
-            if state == State::Validating && !entry.is_served() {
+            if state == State::Validating && !entry.is_clients() {
                 self.require_here(&entry.id)?;
             }
             self.lock_transaction(&entry.id)?;
@@ -228,24 +335,32 @@ impl Journal {
         })
     }
 
-    pub(in crate::runtime) fn add_event(&self, id: &TransactionId, event: EventId, line: &str) -> Result<()> {
+    pub(crate) fn add_event(&self, id: &TransactionId, event: EventId, line: &str) -> Result<()> {
         let insert =
             "INSERT INTO events VALUES (?1, ?2, ?3) ON CONFLICT (txn, number) DO UPDATE SET line = ?3";
         self.write(insert, params![id, event, line])
     }
 
-    pub(in crate::runtime) fn lines(&self, id: &TransactionId) -> Result<Vec<String>> {
+    pub(crate) fn lines(&self, id: &TransactionId) -> Result<Vec<String>> {
         self.rows("SELECT line FROM events WHERE txn = ? ORDER BY number", params![id], |row| row.get(0))
     }
 
-    pub(in crate::runtime) fn set_manifest(&self, id: &TransactionId, manifest: &Manifest) -> Result<()> {
+    /// Its own lines as plain JSON, which spares reading its whole conversation.
+    pub(crate) fn lines_as_json(&self, id: &TransactionId) -> Result<Vec<Json>> {
+        let parse = |line: String| {
+            crate::input::json::parse(&line).map_err(|error| RuntimeError::Journal(error.to_string()))
+        };
+        self.lines(id)?.into_iter().map(parse).collect()
+    }
+
+    pub(crate) fn set_manifest(&self, id: &TransactionId, manifest: &Manifest) -> Result<()> {
         self.write(
             "UPDATE transactions SET manifest = ? WHERE id = ?",
             params![json!(manifest).to_string(), id],
         )
     }
 
-    pub(in crate::runtime) fn manifest(&self, id: &TransactionId) -> Result<Option<Manifest>> {
+    pub(crate) fn manifest(&self, id: &TransactionId) -> Result<Option<Manifest>> {
         Ok(self
             .rows("SELECT manifest FROM transactions WHERE id = ?", params![id], |row| row.json(0))?
             .pop()
@@ -254,7 +369,7 @@ impl Journal {
 
     /// Whether its folder holds changes that it has not made. An aborted transaction keeps those that it had sealed
     /// until it is pruned, since they may be the only copy of someone's work.
-    pub(in crate::runtime) fn keeps_staged_files(&self, entry: &Entry) -> Result<bool> {
+    pub(crate) fn keeps_staged_files(&self, entry: &Entry) -> Result<bool> {
         Ok(match entry.state {
             State::Committed => false,
             State::Aborted => {
@@ -264,11 +379,11 @@ impl Journal {
         })
     }
 
-    pub(in crate::runtime) fn set_plan(&self, id: &TransactionId, plan: &Plan) -> Result<()> {
+    pub(crate) fn set_plan(&self, id: &TransactionId, plan: &Plan) -> Result<()> {
         self.write("UPDATE transactions SET plan = ? WHERE id = ?", params![json!(plan).to_string(), id])
     }
 
-    pub(in crate::runtime) fn plan(&self, id: &TransactionId) -> Result<Option<Plan>> {
+    pub(crate) fn plan(&self, id: &TransactionId) -> Result<Option<Plan>> {
         Ok(self
             .rows("SELECT plan FROM transactions WHERE id = ?", params![id], |row| row.json(0))?
             .pop()
@@ -276,7 +391,7 @@ impl Journal {
     }
 
     /// The plans for this workspace that have passed and are not yet wholly in place.
-    pub(in crate::runtime) fn plans_under_way(&self, workspace: &Path) -> Result<Vec<Plan>> {
+    pub(crate) fn plans_under_way(&self, workspace: &Path) -> Result<Vec<Plan>> {
         let query = format!(
             "SELECT plan FROM transactions t WHERE state NOT IN ('committed', 'aborted') AND state = 'validated'
              AND workspace = ?2 AND plan IS NOT NULL AND {NOT_ELSEWHERE}"
@@ -285,7 +400,7 @@ impl Journal {
     }
 
     /// Deletes all but the audit records of what was settled, began before `time`, and is needed no more.
-    pub(in crate::runtime) fn prune(&self, time: SystemTime) -> Result<Vec<TransactionId>> {
+    pub(crate) fn prune(&self, time: SystemTime) -> Result<Vec<TransactionId>> {
         const SPENT: &str = "state IN ('committed', 'aborted') AND began < ?1
             AND NOT EXISTS (SELECT 1 FROM outbox WHERE txn = t.id AND outbox.state = 'doubtful')";
         self.atomically(|| {

@@ -4,7 +4,7 @@
 //! files. `planned` works from a call's text, before the host makes it. `staged` compares the shadow with the workspace.
 
 mod git;
-pub(super) mod paths;
+pub(crate) mod paths;
 mod planned;
 mod staged;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
-use crate::runtime::labels::name_of;
+use crate::runtime::name_of;
 use crate::tools::command::glob::FileGlob;
 
 /// As many as Linux follows.
@@ -18,7 +18,7 @@ const CODE_EXTENSIONS: [&str; 20] = [
     "md", "html", "css", "png",
 ];
 
-pub(in crate::runtime) fn absolute(folder: &Path, path: &str) -> PathBuf {
+pub(crate) fn absolute(folder: &Path, path: &str) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
@@ -26,7 +26,7 @@ pub(in crate::runtime) fn absolute(folder: &Path, path: &str) -> PathBuf {
 }
 
 /// With every link followed, whether or not there is anything at the end.
-pub(in crate::runtime) fn real(folder: &Path, path: &str) -> PathBuf {
+pub(crate) fn real(folder: &Path, path: &str) -> PathBuf {
     let (mut real, mut rest, mut links) = (PathBuf::new(), absolute(folder, path), 0);
     loop {
         let mut parts = rest.components();
@@ -48,25 +48,25 @@ pub(in crate::runtime) fn real(folder: &Path, path: &str) -> PathBuf {
 }
 
 /// The part of a glob before its first wildcard, as it is written.
-pub(in crate::runtime) fn stem(glob: &FileGlob) -> String {
+pub(crate) fn stem(glob: &FileGlob) -> String {
     let text = glob.to_string();
     text[..text.find('*').and_then(|star| text[..star].rfind('/')).map_or(0, |slash| slash + 1)].to_owned()
 }
 
 /// Whether a glob could stand for the file with this real path.
-pub(in crate::runtime) fn could_be(folder: &Path, glob: &FileGlob, file: &Path) -> bool {
+pub(crate) fn could_be(folder: &Path, glob: &FileGlob, file: &Path) -> bool {
     let stem = stem(glob);
     fits(glob, &stem, &real(folder, &stem), file)
 }
 
 /// `folder` is where the glob's stem leads.
-pub(in crate::runtime) fn fits(glob: &FileGlob, stem: &str, folder: &Path, file: &Path) -> bool {
+pub(crate) fn fits(glob: &FileGlob, stem: &str, folder: &Path, file: &Path) -> bool {
     let inside = file.strip_prefix(folder).ok().filter(|inside| !inside.as_os_str().is_empty());
     inside.is_some_and(|inside| glob.could_be(&format!("{stem}{}", name_of(inside))))
 }
 
 /// Where the path's last name is, which may itself be a link.
-pub(in crate::runtime) fn place(folder: &Path, path: &str) -> PathBuf {
+pub(crate) fn place(folder: &Path, path: &str) -> PathBuf {
     let written = absolute(folder, path);
     match written.parent().zip(written.file_name()) {
         Some((parent, name)) => real(folder, &name_of(parent)).join(name),
@@ -75,7 +75,7 @@ pub(in crate::runtime) fn place(folder: &Path, path: &str) -> PathBuf {
 }
 
 /// The files and folders that fit a glob, named as it would name them.
-pub(in crate::runtime) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String> {
+pub(crate) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String> {
     let (text, stem) = (glob.to_string(), stem(glob));
     let depth = (!text.contains("**")).then(|| text[stem.len()..].split('/').count());
     let names =
@@ -84,7 +84,7 @@ pub(in crate::runtime) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String
 }
 
 /// The files in a folder that are likeliest to have a label: the nearest, and code last.
-pub(in crate::runtime) fn likeliest(top: &Path) -> Vec<PathBuf> {
+pub(crate) fn likeliest(top: &Path) -> Vec<PathBuf> {
     let mut files = Vec::from_iter(below(top, None).into_iter().map(|inside| top.join(inside)));
     files.sort_by_cached_key(|file| {
         file.extension().is_some_and(|own| CODE_EXTENSIONS.iter().any(|code| own == *code))

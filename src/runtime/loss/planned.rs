@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::git::{Change, Repository, State};
 use super::{Inspection, paths};
-use crate::runtime::labels::name_of;
+use crate::runtime::name_of;
 use crate::tools::call::NormalCall;
 use crate::tools::command::hazards::{Bundle, Discard, Removal, is_shared_branch};
 use crate::tools::normal::normal_path;

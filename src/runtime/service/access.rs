@@ -17,7 +17,7 @@ use super::{Service, Shared};
 use crate::digest::{digest, hex};
 use crate::runtime::journal::Journal;
 use crate::runtime::state::word;
-use crate::runtime::{RuntimeError, Store, random};
+use crate::runtime::{RequestError, RuntimeError, Store, random};
 
 const PREFIX: &str = "tg_";
 
@@ -46,8 +46,7 @@ impl FromStr for Role {
     type Err = RuntimeError;
 
     fn from_str(text: &str) -> Result<Self, RuntimeError> {
-        serde_json::from_value(text.into())
-            .map_err(|_| RuntimeError::Request("a role is agent, approver, monitor or admin".to_owned()))
+        serde_json::from_value(text.into()).map_err(|_| RequestError::UnknownRole.into())
     }
 }
 
@@ -89,8 +88,7 @@ impl Store {
     /// # Errors
     /// If there is no such token.
     pub fn revoke_token(&self, id: &str, person: &str) -> Result<Token, RuntimeError> {
-        revoke(&self.journal()?, id, person)?
-            .ok_or_else(|| RuntimeError::Request(format!("there is no token with the id {id:?}")))
+        revoke(&self.journal()?, id, person)?.ok_or_else(|| RequestError::UnknownToken(id.to_owned()).into())
     }
 }
 
@@ -109,7 +107,7 @@ pub(super) fn add(
     person: &str,
 ) -> Result<(Token, String), RuntimeError> {
     if !is_name(name) {
-        return Err(RuntimeError::Request(NAME_RULE.to_owned()));
+        return Err(RequestError::MalformedName.into());
     }
     let secret = format!("{PREFIX}{}", hex(&random::<32>()?));
     let (id, name) = (hex(&random::<6>()?), name.to_owned());
@@ -118,9 +116,9 @@ pub(super) fn add(
         journal.note(None, "issued", &noted(&token, person))?;
         // Otherwise the holder would come into what the name did in its other role.
         if let Some(other) = journal.tokens()?.iter().find(|own| own.name == token.name && own.role != role) {
-            let message =
-                format!("the name {} belongs to the role {}; choose another", other.name, other.role);
-            return Err(RuntimeError::Request(message));
+            return Err(
+                RequestError::NameTaken { name: other.name.clone(), role: other.role.to_string() }.into()
+            );
         }
         journal.add_token(&token, &digest(secret.as_bytes()))
     })?;

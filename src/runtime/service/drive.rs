@@ -9,16 +9,9 @@ use super::once::{Earlier, Once};
 use super::problem::{Problem, Result};
 use super::view::TransactionView;
 use super::{Role, Service};
-use crate::runtime::claim::Claim;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::settle::Settling;
-use crate::runtime::settle::machine::World;
-use crate::runtime::store::{decide, review};
-use crate::runtime::{Http, Resolution, RuntimeError, State, TransactionId};
-
-/// How long a request waits, in all about a second, for another that has its transaction.
-const WAITS: [u64; 10] = [2, 4, 8, 16, 32, 64, 125, 250, 250, 250];
+use crate::runtime::{Http, Resolution, RuntimeError, Settlement, State, Tools, TransactionId, approvals};
 
 /// What a person says of a transaction, or of one of its actions by its number.
 pub(super) enum Decision {
@@ -35,13 +28,13 @@ impl Caller {
     /// The transaction, if it is the caller's own. Another's is said not to exist.
     pub(super) fn own(&self, journal: &Journal, id: &str) -> Result<Entry> {
         self.require(&[Role::Agent])?;
-        found(journal, id, |entry| entry.owner() == Some(&self.name))
+        found(journal, id, |entry| entry.owner.as_deref() == Some(&self.name))
     }
 
     /// As [`Caller::own`], but an approver has all.
     pub(super) fn visible(&self, journal: &Journal, id: &str) -> Result<Entry> {
         self.require(&[Role::Agent, Role::Approver])?;
-        found(journal, id, |entry| self.is(Role::Approver) || entry.owner() == Some(&self.name))
+        found(journal, id, |entry| self.is(Role::Approver) || entry.owner.as_deref() == Some(&self.name))
     }
 }
 
@@ -59,65 +52,31 @@ fn found(journal: &Journal, id: &str, is_allowed: impl Fn(&Entry) -> bool) -> Re
 }
 
 impl Service {
-    /// The transaction as it stands once nobody else can change it.
-    pub(super) fn take(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
-        for wait in WAITS {
-            match self.store.try_claim(journal, id) {
-                // The second is a lock whose folder its last holder is just clearing.
-                Err(RuntimeError::InUse(_) | RuntimeError::Io { .. }) => {
-                    std::thread::sleep(Duration::from_millis(wait));
-                }
-                taken => return Ok(taken?),
-            }
-        }
-        Ok(self.store.try_claim(journal, id)?)
-    }
-
-    pub(super) fn settling<'a>(
-        &self,
-        journal: &'a Journal,
-        claim: &'a Claim,
-        entry: &'a mut Entry,
-    ) -> Result<Settling<'a>> {
-        Ok(Settling::new(journal, entry, claim, self.store.retries)?)
-    }
-
-    /// Goes as far as it can, sending what is the service's to send, and lets `then` see where that is.
-    pub(super) fn advance<T>(
-        &self,
-        journal: &Journal,
-        claim: &Claim,
-        entry: &mut Entry,
-        then: impl FnOnce(&mut Settling<'_>) -> Result<T>,
-    ) -> Result<T> {
+    /// Goes as far as it can, sending what is the service's to send.
+    pub(super) fn advance(&self, task: &mut Settlement) -> Result<()> {
         // A policy that no longer compiles must not keep a transaction from being aborted.
-        let (id, was, policy) = (entry.id.clone(), entry.state, journal.policy(entry).ok());
-        let mut http = policy.as_ref().map(Http::new);
-        let mut settling = self.settling(journal, claim, entry)?;
-        if let Some((policy, http)) = policy.as_ref().zip(http.as_mut()) {
-            settling = settling.with(policy, http);
-        }
-        match settling.advance() {
+        let (was, mut http) = (task.entry.state, task.policy().ok().as_ref().map(Http::new));
+        match task.advance(http.as_mut().map(|http| http as &mut dyn Tools)) {
             // Its reason may quote a receiver. The transaction's review shows that.
             Ok(()) | Err(RuntimeError::Unfinished { .. } | RuntimeError::InUse(_)) => {}
             Err(error) => return Err(error.into()),
         }
-        let state = settling.state();
-        if state != was {
-            self.metrics.count_transaction(state);
+        let Entry { id, state, .. } = &task.entry;
+        if *state != was {
+            self.metrics.count_transaction(*state);
             tracing::info!(transaction = %id, %state, "a transaction has moved on");
         }
-        then(&mut settling)
+        Ok(())
     }
 
     /// As [`Service::advance`], and leaves what remains to the background.
-    pub(super) fn go_on(&self, journal: &Journal, claim: &Claim, entry: &mut Entry) -> Result<()> {
-        let next = self.advance(journal, claim, entry, |settling| Ok(settling.next_chance()))?;
-        if entry.state != State::Open {
-            self.gates.take(&entry.id);
+    pub(super) fn go_on(&self, journal: &Journal, task: &mut Settlement) -> Result<()> {
+        self.advance(task)?;
+        if task.entry.state != State::Open {
+            self.gates.take(&task.entry.id);
         }
-        if is_on_its_way(entry.state) {
-            journal.atomically(|| journal.put_off(&entry.id, next))?;
+        if is_on_its_way(task.entry.state) {
+            journal.atomically(|| journal.put_off(&task.entry.id, task.next_chance()))?;
         }
         Ok(())
     }
@@ -128,35 +87,34 @@ impl Service {
         journal: &Journal,
         id: &TransactionId,
         once: &Once,
-        write: impl FnOnce(&Claim, &mut Entry) -> Result<()>,
+        write: impl FnOnce(&mut Settlement) -> Result<()>,
     ) -> Result<Json> {
-        let (claim, mut entry) = self.take(journal, id)?;
+        let mut task = self.store.take(journal, id)?;
         match once.earlier(journal)? {
             Earlier::Answered(answer) => return Ok(answer),
             Earlier::Written => {}
-            Earlier::Nothing => {
-                if is_on_its_way(entry.state) && !entry.is_served() {
-                    journal.require_here(id)?;
-                }
-                once.write(journal, || write(&claim, &mut entry))?;
-            }
+            Earlier::Nothing => once.write(journal, || write(&mut task))?,
         }
-        if is_here(journal, &entry)? || entry.state == State::Aborting && journal.plan(id)?.is_none() {
-            self.go_on(journal, &claim, &mut entry)?;
+        self.answer_after(journal, &mut task, once)
+    }
+
+    /// Goes on, and answers with where the transaction then stands.
+    pub(super) fn answer_after(&self, journal: &Journal, task: &mut Settlement, once: &Once) -> Result<Json> {
+        let id = task.entry.id.clone();
+        if is_here(journal, &task.entry)?
+            || task.entry.state == State::Aborting && journal.plan(&id)?.is_none()
+        {
+            self.go_on(journal, task)?;
         }
-        let view = TransactionView::new(journal, entry.clone())?;
+        let view = TransactionView::new(journal, task.entry.clone())?;
         // While it is on its way, a retry takes it further.
-        if is_on_its_way(entry.state) { Ok(json!(view)) } else { once.answer(journal, Some(id), &view) }
+        if is_on_its_way(task.entry.state) { Ok(json!(view)) } else { once.answer(journal, Some(&id), &view) }
     }
 
     /// Has a held transaction validated again, if every action has had its answer.
-    pub(super) fn reopen(journal: &Journal, entry: &mut Entry) -> Result<()> {
-        if entry.state == State::Held
-            && review::awaited(journal, entry)?.is_empty()
-            && is_here(journal, entry)?
-        {
-            journal.enter(entry, State::Validating, &json!({}), None)?;
-            entry.state = State::Validating;
+    pub(super) fn reopen(journal: &Journal, task: &mut Settlement) -> Result<()> {
+        if approvals::awaited(journal, &task.entry)?.is_empty() && is_here(journal, &task.entry)? {
+            task.revalidate()?;
         }
         Ok(())
     }
@@ -170,9 +128,9 @@ impl Service {
         // An open one's agent has its claim, or may want it, and a refused call is decided without.
         let without_claim = || match decision {
             Decision::Approve(event, time) => {
-                decide::approve(journal, id, *event, person, *time).map(|()| true)
+                approvals::approve(journal, id, *event, person, *time).map(|()| true)
             }
-            Decision::Deny(event) => decide::deny_retry(journal, id, *event, person),
+            Decision::Deny(event) => approvals::deny_retry(journal, id, *event, person),
             _ => Ok(false),
         };
         if entry.state == State::Open && !matches!(decision, Decision::Resolve(..)) {
@@ -183,11 +141,11 @@ impl Service {
                 )),
             });
         }
-        self.change(journal, id, once, |claim, entry| {
+        self.change(journal, id, once, |task| {
             match decision {
                 _ if without_claim()? => {}
                 Decision::Approve(..) => {}
-                Decision::Deny(event) => self.store.deny_effect(journal, claim, entry, *event, person)?,
+                Decision::Deny(event) => task.deny(*event, person)?,
                 Decision::Resolve(event, resolution, known) => {
                     let made = journal.attempts(id)?.get(event).copied().unwrap_or_default();
                     if known.is_some_and(|known| known != made) {
@@ -195,17 +153,11 @@ impl Service {
                             "#{event} has been tried again since you looked, so nothing was done. Look again"
                         )));
                     }
-                    return Ok(self.settling(journal, claim, entry)?.resolve(*event, resolution, person)?);
+                    return Ok(task.resolve(*event, resolution, person)?);
                 }
-                Decision::Repair if entry.state == State::Held => {
-                    journal.require_here(id)?;
-                    self.settling(journal, claim, entry)?.repair_for(person)?;
-                }
-                Decision::Repair => {
-                    return Err(Problem::conflict(format!("the transaction is {}, not held", entry.state)));
-                }
+                Decision::Repair => task.repair(person)?,
             }
-            Self::reopen(journal, entry)
+            Self::reopen(journal, task)
         })
     }
 
@@ -213,9 +165,8 @@ impl Service {
     pub(super) fn abort(&self, caller: &Caller, id: &str, reason: Option<&str>, once: &Once) -> Result<Json> {
         let journal = &self.store.journal()?;
         let reason = reason.map_or_else(|| format!("{} aborted it", caller.name), str::to_owned);
-        self.change(journal, &caller.visible(journal, id)?.id, once, |claim, entry| {
-            let detail = json!({ "reason": reason, "person": caller.person() });
-            Ok(self.settling(journal, claim, entry)?.turn_back(detail, &reason)?)
+        self.change(journal, &caller.visible(journal, id)?.id, once, |task| {
+            Ok(task.abort(&reason, json!({ "person": caller.person() }))?)
         })
     }
 }
@@ -223,7 +174,7 @@ impl Service {
 /// One that was begun with a shadow on another host can be approved, denied or aborted here, but only that host
 /// can commit it.
 fn is_here(journal: &Journal, entry: &Entry) -> Result<bool> {
-    match if entry.is_served() { Ok(()) } else { journal.require_here(&entry.id) } {
+    match if entry.is_clients() { Ok(()) } else { journal.require_here(&entry.id) } {
         Err(RuntimeError::Elsewhere { .. }) => Ok(false),
         found => Ok(found.map(|()| true)?),
     }

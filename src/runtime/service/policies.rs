@@ -72,7 +72,7 @@ impl Service {
                 }
                 None => Policy::standard().map_err(|error| error.to_string()),
             };
-            let policy = policy.map_err(RuntimeError::Request)?;
+            let policy = policy.map_err(RuntimeError::StoreSetup)?;
             if journal.has_read(&policy)? {
                 return Ok(content_of(&journal.current_policy()?.0) != content_of(&policy));
             }
@@ -81,7 +81,7 @@ impl Service {
     }
 
     pub(super) fn reload_on_signal(&self) {
-        let policy = self.read_policy().map_err(RuntimeError::Request);
+        let policy = self.read_policy().map_err(RuntimeError::StoreSetup);
         let reloaded =
             policy.and_then(|policy| self.store.journal()?.put_in_force(&policy, "the service, on SIGHUP"));
         self.metrics.count_reload(reloaded.is_ok());

@@ -61,6 +61,7 @@ impl From<RuntimeError> for Problem {
             }
             RuntimeError::Malformed(_) | RuntimeError::Check(_) => Self::invalid(error.to_string()),
             RuntimeError::Request(_)
+            | RuntimeError::Workspace(_)
             | RuntimeError::Elsewhere { .. }
             | RuntimeError::ConversationBusy { .. }
             | RuntimeError::Expired => Self::conflict(error.to_string()),

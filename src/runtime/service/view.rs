@@ -4,13 +4,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::runtime::approvals::awaited;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
+use crate::runtime::journal::clients::Told;
 use crate::runtime::journal::outbox::Effect;
-use crate::runtime::journal::served::Told;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::store::review::awaited;
-use crate::runtime::{Delivery, State};
+use crate::runtime::store::review::unanswered;
+use crate::runtime::{Delivery, Executor, State};
 use crate::tools::release::Phase;
 
 /// The words of the library's types, for the document. Deriving these there would make utoipa a part of its interface.
@@ -19,7 +20,7 @@ pub(super) mod words {
     macro_rules! words {
         ($($name:ident: $($word:ident)*;)*) => {$(
             #[derive(utoipa::ToSchema)]
-            #[schema(rename_all = "lowercase")]
+            #[schema(rename_all = "snake_case")]
             pub(in crate::runtime::service) enum $name { $($word),* }
         )*};
     }
@@ -30,6 +31,7 @@ pub(super) mod words {
         Release: Early Compensatable Pivot Retriable;
         Outcome: Commit Hold Abort;
         Consent: Asked Approved Denied Used;
+        OnViolation: Stop Refuse Repair HoldForRepair Observe;
         Role: Agent Approver Monitor Admin;
     }
 }
@@ -114,7 +116,7 @@ struct EffectView {
 
 impl TransactionView {
     pub(super) fn new(journal: &Journal, entry: Entry) -> Result<Self> {
-        let served = entry.is_served().then(|| journal.served(&entry.id)).transpose()?;
+        let (verdict, reason) = journal.told(&entry.id)?;
         let is_repairable = entry.state != State::Open;
         let repair = is_repairable.then(|| journal.repair(&entry.id)).transpose()?.unwrap_or_default();
         let effect = |Effect { event, staged, state, said, undo, .. }| EffectView {
@@ -128,30 +130,31 @@ impl TransactionView {
             release: staged.phase,
             state,
         };
-        let unanswered =
-            served.iter().filter(|_| entry.state == State::Open).flat_map(|served| &served.unanswered);
-        let own = conversation_of(entry.owner().unwrap_or_default(), "");
+        let own = conversation_of(entry.owner.as_deref().unwrap_or_default(), "");
         Ok(Self {
             id: entry.id.to_string(),
             state: entry.state,
-            agent: entry.owner().map(str::to_owned),
+            agent: entry.owner.as_deref().map(str::to_owned),
             conversation: entry
                 .conversation
                 .as_ref()
                 .map(|(_, name)| name.strip_prefix(&own).unwrap_or(name).to_owned()),
-            delivery: served
-                .as_ref()
-                .map(|own| if own.terms.dispatches { Sender::Service } else { Sender::Client }),
+            delivery: match entry.mode.executor {
+                Executor::Client { dispatches, .. } => {
+                    Some(if dispatches { Sender::Service } else { Sender::Client })
+                }
+                _ => None,
+            },
             policy: entry.policy.clone(),
             began: time(entry.began),
             expires: time(entry.expires),
-            unanswered: unanswered.filter(|own| !own.is_dispatched).map(|own| own.call).collect(),
+            unanswered: unanswered(journal, &entry)?,
             awaiting: awaited(journal, &entry)?,
             dropped: repair.dropped,
             withheld: repair.withheld,
             effects: journal.effects(&entry.id)?.into_iter().map(effect).collect(),
-            verdict: served.as_ref().and_then(|served| served.told.clone()).map(VerdictView::from),
-            reason: served.and_then(|served| served.reason),
+            verdict: verdict.map(VerdictView::from),
+            reason,
         })
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::problem::Result;
 use super::{Service, Shared};
-use crate::runtime::{RuntimeError, TransactionId, later};
+use crate::runtime::{RuntimeError, Settlement, TransactionId, later};
 
 const PAUSE: Duration = Duration::from_secs(1);
 const MOST_DUE: i64 = 256;
@@ -47,11 +47,12 @@ pub(super) async fn tidy(service: Shared) {
 impl Service {
     fn take_up(&self, id: &TransactionId) -> Result<()> {
         let journal = self.store.journal()?;
-        let (claim, mut entry) = match self.store.try_claim(&journal, id) {
+        let (claim, entry) = match self.store.try_claim(&journal, id) {
             Err(RuntimeError::InUse(_)) => return Ok(()),
             taken => taken?,
         };
         // One that cannot be moved must not keep its place at the head of the line.
-        self.go_on(&journal, &claim, &mut entry).or_else(|_| Ok(journal.put_off(id, later(60 * PAUSE))?))
+        self.go_on(&journal, &mut Settlement::new(&journal, claim, entry, self.store.retries)?)
+            .or_else(|_| Ok(journal.put_off(id, later(60 * PAUSE))?))
     }
 }

@@ -3,41 +3,28 @@
 //! The policy may have been replaced since, as by a freeze on payments, and a list entry or a grant may have expired.
 //! A task must pass these rules as well as its own policy: at validation, and again before each attempt to send.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::Settling;
-use super::judgement::Proposal;
-use super::machine::Leg;
+use crate::Policy;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::transactions::Entry;
-use crate::tools::release::Phase;
-use crate::trace::{Body, Event, EventId, Status};
-use crate::{CheckError, Outcome, Policy};
+use crate::trace::{Body, Event, Status};
 
 /// What has changed since a task was staged. The default is nothing.
 #[derive(Clone, Default)]
-pub(in crate::runtime) struct InForce {
+pub(crate) struct InForce {
     /// The policy that has taken the place of the task's own.
     pub newer: Option<Policy>,
     /// The last expiry date that has passed while an effect was held.
     pub expired: Option<Timestamp>,
 }
 
-/// For each effect that may not leave, the invariants that it breaks.
-pub(super) type Forbidden = BTreeMap<EventId, Vec<String>>;
-
 impl InForce {
-    pub(in crate::runtime) fn now(
-        journal: &Journal,
-        entry: &Entry,
-        own: &Policy,
-        events: &[Event],
-    ) -> Result<Self> {
+    pub(crate) fn now(journal: &Journal, entry: &Entry, own: &Policy, events: &[Event]) -> Result<Self> {
         let newer = journal.newer_policy(entry, own)?;
         let is_held = |event: &&Event| matches!(&event.body, Body::Call(call) if call.status == Status::Held);
         let held_since = events.iter().find(is_held).and_then(|event| event.time);
@@ -54,9 +41,8 @@ impl InForce {
     }
 
     /// As it was at the transaction's last validation, which the audit log records.
-    pub(in crate::runtime) fn last_validated(journal: &Journal, entry: &Entry) -> Result<Self> {
-        let log = journal.audit(Some(&entry.id))?;
-        let mut records = log.iter().rev().filter_map(|stored| stored.record());
+    pub(crate) fn last_validated(journal: &Journal, entry: &Entry) -> Result<Self> {
+        let mut records = journal.records(&entry.id)?.into_iter().rev();
         let Some(validated) = records.find(|record| record.detail["in_force"].is_object()) else {
             return Ok(Self::default());
         };
@@ -72,48 +58,8 @@ impl InForce {
         Ok(json!({ "policy": policy.transpose()?, "expired": self.expired.map(|date| date.to_string()) }))
     }
 
-    fn is_same_as(&self, other: &Self) -> bool {
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
         let address = |rules: &Self| rules.newer.as_ref().map(|policy| Arc::as_ptr(&policy.0));
         self.expired == other.expired && address(self) == address(other)
-    }
-}
-
-impl Settling<'_> {
-    /// Why an effect that passed at validation may not leave now. A compensation always may, and an early effect
-    /// has just been judged.
-    pub(super) fn forbidden_now(&mut self, leg: Leg) -> Result<Option<String>> {
-        let (event, phase) = (self.effects[leg.effect].event, self.effects[leg.effect].staged.phase);
-        if leg.is_undo || phase == Phase::Early {
-            return Ok(None);
-        }
-        let (own, events) = (self.policy()?, self.events.as_deref().unwrap_or_default());
-        let in_force = InForce::now(self.journal, self.entry, &own, events)?;
-        if in_force.is_same_as(&InForce::default()) {
-            return Ok(None);
-        }
-        if self.checked.as_ref().is_none_or(|(checked, _)| !checked.is_same_as(&in_force)) {
-            let effects = &self.effects;
-            let proposal = Proposal { entry: self.entry, events, effects, files: String::new(), in_force };
-            let mut forbidden = Forbidden::new();
-            for judgement in proposal.judgements(&own, &self.journal.final_answers(&self.entry.id)?) {
-                let mut judgement = judgement?;
-                if judgement.verdict.outcome() == Outcome::Commit {
-                    continue;
-                }
-                let blamed =
-                    judgement.gate.awaited(&judgement.verdict).filter(|_| !judgement.verdict.is_undecided());
-                for (event, invariants) in blamed.ok_or(CheckError::TooLarge)? {
-                    let unapproved = invariants
-                        .into_iter()
-                        .filter(|name| !judgement.gate.facts.events[event.0].approved.contains(name));
-                    forbidden.entry(event).or_insert_with(|| unapproved.collect());
-                }
-            }
-            self.checked = Some((proposal.in_force, forbidden));
-        }
-        let broken = self.checked.as_ref().and_then(|(_, forbidden)| forbidden.get(&event));
-        Ok(broken.map(|names| {
-            format!("it was not sent, since the rules now in force forbid it: {}", names.join(", "))
-        }))
     }
 }

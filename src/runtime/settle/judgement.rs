@@ -1,41 +1,74 @@
 //! The verdict on a finished task: with a person's approvals and denials, in the order of release, and by the
 //! rules in force.
 
-use serde_json::json;
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
 
 use super::in_force::InForce;
 use crate::facts::Facts;
-use crate::gate::Remedy;
 use crate::gate::repair::{self, Means};
-use crate::runtime::Delivery;
 use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::record::call_at;
+use crate::runtime::record::{Record, call_at};
+use crate::runtime::{RuntimeError, State};
 use crate::tools::release::Phase;
 use crate::trace::{Body, Call, Event, EventId, Status, event_line};
+use crate::workspace::Manifest;
 use crate::{CheckError, Gate, Options, Outcome, Policy, Verdict};
+use crate::gate::{Remedy};
 
-pub(in crate::runtime) struct Judgement {
+pub(crate) struct Judgement {
     /// On the trace that decided.
     pub gate: Gate,
     pub verdict: Verdict,
 }
 
 /// What a task has staged.
-pub(in crate::runtime) struct Proposal<'a> {
+pub(crate) struct Proposal<'a> {
     pub entry: &'a Entry,
     pub events: &'a [Event],
     pub effects: &'a [Effect],
     /// Of the manifest as it was sealed.
     pub files: String,
     pub in_force: InForce,
+    /// The denials, and the approvals that count.
+    pub approvals: Vec<Approval>,
 }
 
+/// For each effect that may not leave, the invariants that it breaks.
+pub(super) type Forbidden = BTreeMap<EventId, Vec<String>>;
+
 impl<'p> Proposal<'p> {
+    /// With no approval, and by its own policy alone.
+    pub(crate) fn new(entry: &'p Entry, events: &'p [Event], effects: &'p [Effect]) -> Self {
+        Self {
+            entry,
+            events,
+            effects,
+            files: String::new(),
+            in_force: InForce::default(),
+            approvals: Vec::new(),
+        }
+    }
+
+    /// As a commit would find it: by the rules in force, and with the approvals that cover their actions now.
+    /// `files` is the digest of its manifest as that was sealed.
+    pub(crate) fn by(mut self, journal: &Journal, files: String, in_force: InForce) -> Result<Self> {
+        (self.files, self.in_force) = (files, in_force);
+        let mut approvals = journal.approvals(&self.entry.id)?;
+        approvals.retain(|approval| {
+            !approval.is_retried
+                && (approval.consent == Consent::Denied || approval.covers(&self.digest(approval.event)))
+        });
+        Ok(Self { approvals, ..self })
+    }
+
     /// What an approval of the event is bound to. A change to files is approved with all the others.
-    pub(in crate::runtime) fn digest(&self, event: EventId) -> String {
+    pub(crate) fn digest(&self, event: EventId) -> String {
         let effect =
             self.effects.iter().find(|effect| effect.event == event && effect.staged.phase != Phase::Early);
         match (effect, call_at(self.events, event)) {
@@ -47,35 +80,46 @@ impl<'p> Proposal<'p> {
         }
     }
 
-    /// `approvals` are those in force, and the denials.
-    pub(in crate::runtime) fn judge(&self, policy: &Policy, approvals: &[Approval]) -> Result<Judgement> {
-        Ok(strictest(self.judgements(policy, approvals))?)
+    pub(crate) fn judge(&self, policy: &Policy) -> Result<Judgement> {
+        Ok(strictest(self.judgements(policy))?)
+    }
+
+    /// The effects that any of its judgements blames, and that nobody has approved.
+    pub(super) fn forbidden(&self, own: &Policy) -> Result<Forbidden> {
+        let mut forbidden = Forbidden::new();
+        for judgement in self.judgements(own) {
+            let Judgement { mut gate, verdict } = judgement?;
+            if verdict.outcome() == Outcome::Commit {
+                continue;
+            }
+            let blamed = gate.awaited(&verdict).filter(|_| !verdict.is_undecided());
+            for (event, invariants) in blamed.ok_or(CheckError::TooLarge)? {
+                let approved = &gate.facts.events[event.0].approved;
+                let unapproved = invariants.into_iter().filter(|name| !approved.contains(name));
+                forbidden.entry(event).or_insert_with(|| unapproved.collect());
+            }
+        }
+        Ok(forbidden)
     }
 
     /// Each judgement that it must pass: by its own policy and a newer one, as it was staged and as it would leave.
     pub(super) fn judgements<'a>(
         &'a self,
         own: &'a Policy,
-        approvals: &[Approval],
     ) -> impl Iterator<Item = Result<Judgement, CheckError>> + use<'a, 'p> {
-        let events = self.answered(approvals);
+        let events = self.answered();
         let policies = [own].into_iter().chain(&self.in_force.newer);
-        policies.flat_map(move |policy| self.in_each_order(policy, events.clone(), self.options()))
+        policies.flat_map(move |policy| self.in_each_order(policy, events.clone(), self.entry.options()))
     }
 
-    /// The fewest changes after which `policy` passes it.
-    pub(in crate::runtime) fn remedy(
-        &self,
-        policy: &Policy,
-        approvals: &[Approval],
-        approves: bool,
-        withholds: bool,
-    ) -> Remedy {
+    /// The fewest changes after which `policy` passes it. `approves` says whether approvals may be among them.
+    pub(crate) fn remedy(&self, policy: &Policy, approves: bool) -> Remedy {
         let mut facts = Facts::new(policy.clone(), None);
-        self.answered(approvals).into_iter().for_each(|event| _ = facts.push(event));
+        self.answered().into_iter().for_each(|event| _ = facts.push(event));
         let early = self.effects.iter().filter(|effect| effect.staged.phase == Phase::Early);
+        let withholds = self.entry.mode.repairs();
         let means = Means { approves, withholds, fixed: early.map(|effect| effect.event).collect() };
-        let options = Options { explain: false, ..self.options() };
+        let options = Options { explain: false, ..self.entry.options() };
         let judging = |events| {
             strictest(self.in_each_order(policy, events, options.clone()))
                 .map(|found| (found.gate, found.verdict))
@@ -83,13 +127,9 @@ impl<'p> Proposal<'p> {
         repair::search(&facts, &options, &means, &judging)
     }
 
-    fn options(&self) -> Options {
-        Options { budget: self.entry.budget, ..Options::default() }
-    }
-
-    fn answered(&self, approvals: &[Approval]) -> Vec<Event> {
+    fn answered(&self) -> Vec<Event> {
         let mut events = self.events.to_vec();
-        for approval in approvals {
+        for approval in &self.approvals {
             match (approval.consent, events.get_mut(approval.event.0)) {
                 (Consent::Denied, Some(Event { body: Body::Call(call), .. }))
                     if call.status == Status::Held =>
@@ -162,7 +202,28 @@ fn strictest(
     Ok(found)
 }
 
-/// Whether the effect will leave if the task commits.
-pub(in crate::runtime) fn is_due(effect: &Effect) -> bool {
-    effect.staged.phase != Phase::Early && effect.state != Delivery::Dropped
+/// What the audit log says of a task when it asks to commit. Validation holds it to that.
+pub(crate) fn seal(entry: &Entry, lines: &[String], manifest: &Manifest) -> Json {
+    json!({ "trace": entry.digest(&json!(lines)), "manifest": entry.digest(&manifest.digest().into()) })
+}
+
+/// The manifest, which must be as it was sealed or as a repair left it, and its digest at the seal.
+pub(crate) fn sealed_manifest(
+    journal: &Journal,
+    entry: &Entry,
+    record: &Record,
+) -> Result<(Manifest, String)> {
+    let manifest =
+        journal.manifest(&entry.id)?.ok_or_else(|| RuntimeError::Altered("the manifest".to_owned()))?;
+    let sealed =
+        journal.records(&entry.id)?.into_iter().find(|own| own.action == State::Validating.to_string());
+    let mut expected = sealed.map(|sealed| sealed.detail).filter(Json::is_object).unwrap_or_default();
+    let files = expected["manifest"].to_string();
+    if let Some(digest) = journal.repair(&entry.id)?.manifest {
+        expected["manifest"] = digest.into();
+    }
+    if expected != seal(entry, &record.lines, &manifest) {
+        return Err(RuntimeError::Altered("the trace or the manifest".to_owned()));
+    }
+    Ok((manifest, files))
 }

@@ -11,26 +11,26 @@ use crate::tools::release::Phase;
 
 /// An effect, or the call that undoes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::runtime) struct Leg {
+pub(crate) struct Leg {
     /// Its place in the outbox.
     pub effect: usize,
     pub is_undo: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::runtime) struct Standing {
+pub(crate) struct Standing {
     pub delivery: Delivery,
     pub is_idempotent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::runtime) struct Course {
+pub(crate) struct Course {
     pub phase: Phase,
     pub send: Standing,
     pub undo: Option<Standing>,
 }
 
-pub(in crate::runtime) enum Readiness<R> {
+pub(crate) enum Readiness<R> {
     Ready(R),
     /// Not by this process, or not yet.
     Later,
@@ -51,7 +51,7 @@ pub enum Resolution {
 }
 
 /// The journal, the gate, the disk and the network, for one transaction.
-pub(in crate::runtime) trait World {
+pub(crate) trait World {
     type Error;
     type Request;
 
@@ -72,7 +72,7 @@ pub(in crate::runtime) trait World {
 }
 
 /// Goes on until the transaction is settled, or waits for a person or a receiver. An open one is aborted.
-pub(in crate::runtime) fn settle<W: World>(world: &mut W) -> Result<(), W::Error> {
+pub(crate) fn settle<W: World>(world: &mut W) -> Result<(), W::Error> {
     doubt_interrupted(world)?;
     loop {
         let next = match world.state() {
@@ -97,17 +97,8 @@ pub(in crate::runtime) fn settle<W: World>(world: &mut W) -> Result<(), W::Error
     }
 }
 
-/// Sends an early effect, which the gate has just cleared. It gets no later chance.
-pub(in crate::runtime) fn send_early<W: World>(world: &mut W, effect: usize) -> Result<Delivery, W::Error> {
-    let leg = Leg { effect, is_undo: false };
-    match deliver(world, leg)? {
-        Delivery::Waiting => world.mark(leg, Delivery::Failed, None).map(|()| Delivery::Failed),
-        delivery => Ok(delivery),
-    }
-}
-
 /// Whether an abort can still leave everything as it was: the pivot has not left, nor any file moved.
-pub(in crate::runtime) fn may_abort(state: State, courses: &[Course]) -> bool {
+pub(crate) fn may_abort(state: State, courses: &[Course]) -> bool {
     let before_files = || courses.iter().filter(|course| is_before_files(course.phase));
     let may_have_left = |course: &Course| {
         !matches!(course.send.delivery, Delivery::Waiting | Delivery::Failed | Delivery::Dropped)
@@ -123,7 +114,7 @@ pub(in crate::runtime) fn may_abort(state: State, courses: &[Course]) -> bool {
 }
 
 /// The leg of the effect that a person may resolve, and what it becomes.
-pub(in crate::runtime) fn resolve(
+pub(crate) fn resolve(
     state: State,
     courses: &[Course],
     effect: usize,
@@ -154,10 +145,10 @@ pub(in crate::runtime) fn resolve(
 }
 
 /// An attempt whose outcome was never recorded may have reached its receiver.
-pub(in crate::runtime) fn doubt_interrupted<W: World>(world: &mut W) -> Result<(), W::Error> {
+pub(crate) fn doubt_interrupted<W: World>(world: &mut W) -> Result<(), W::Error> {
     for effect in 0..world.courses().len() {
         for leg in [false, true].map(|is_undo| Leg { effect, is_undo }) {
-            if standing(world, leg).is_some_and(|standing| standing.delivery == Delivery::Sending) {
+            if standing(world.courses(), leg).is_some_and(|standing| standing.delivery == Delivery::Sending) {
                 world.mark(leg, Delivery::Doubtful, Some("the process stopped while sending it"))?;
             }
         }
@@ -206,7 +197,7 @@ fn undo<W: World>(world: &mut W) -> Result<bool, W::Error> {
 }
 
 fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
-    let Some(Standing { mut delivery, is_idempotent }) = standing(world, leg) else {
+    let Some(Standing { mut delivery, is_idempotent }) = standing(world.courses(), leg) else {
         return Ok(Delivery::Dropped);
     };
     if delivery != Delivery::Waiting && !(delivery == Delivery::Doubtful && is_idempotent) {
@@ -238,7 +229,7 @@ fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
 
 /// Where an attempt leaves a leg that stood at `was`, and what was said. If it may be tried again, also the wait
 /// that the receiver asked for.
-pub(in crate::runtime) fn outcome(
+pub(crate) fn outcome(
     was: Delivery,
     is_idempotent: bool,
     attempt: Attempt,
@@ -256,7 +247,7 @@ pub(in crate::runtime) fn outcome(
     }
 }
 
-pub(super) fn standing(world: &impl World, leg: Leg) -> Option<Standing> {
-    let course = world.courses().get(leg.effect)?;
+pub(super) fn standing(courses: &[Course], leg: Leg) -> Option<Standing> {
+    let course = courses.get(leg.effect)?;
     if leg.is_undo { course.undo } else { Some(course.send) }
 }

@@ -1,26 +1,18 @@
 //! Tells the host how a transaction ended, or what it waits for.
 
-use super::{Settling, machine};
+use super::Settlement;
 use crate::escape::printable;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::repairs::Repair;
-use crate::runtime::{Commit, Delivery, Released, RuntimeError, Settled, State};
+use crate::runtime::{Commit, Delivery, Released, RuntimeError, Settled, State, Tools};
 use crate::tools::release::Phase;
 use crate::{Outcome, Verdict};
 
-impl Settling<'_> {
-    /// Goes as far as it can. An error says that the journal, the disk or a receiver is in the way.
-    pub(in crate::runtime) fn advance(&mut self) -> Result<()> {
-        self.wait_for_client()?;
-        let outcome = machine::settle(self).map_err(|error| error.to_string());
-        let waits = !self.entry.state.is_settled() && self.entry.state != State::Held;
-        let reason = outcome.err().or_else(|| waits.then(|| self.obstacle().unwrap_or_default()));
-        reason.map_or(Ok(()), |reason| Err(RuntimeError::Unfinished { id: self.entry.id.clone(), reason }))
-    }
-
-    pub(in crate::runtime) fn finish(mut self) -> Result<Settled> {
-        self.advance()?;
+impl Settlement {
+    /// Goes as far as it can, and says how it ended.
+    pub(crate) fn finish(mut self, tools: &mut dyn Tools) -> Result<Settled> {
+        self.advance(Some(tools))?;
         let verdict = self.verdict.take();
         match (self.entry.state, verdict, self.failure.take()) {
             (State::Held, _, Some(failure)) => {

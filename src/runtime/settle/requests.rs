@@ -2,14 +2,25 @@
 
 use serde_json::Value as Json;
 
-use crate::runtime::claim::Claim;
+use crate::runtime::journal::claim::Claim;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::call_at;
 use crate::runtime::tokens::{self, Kind};
-use crate::runtime::{Delivery, Request};
+use crate::runtime::{Delivery, Executor, Mode, Request};
+use crate::tools::http::Address;
 use crate::trace::Event;
 use crate::{Policy, workspace};
+
+/// Whether a call of the tool is for a client of the service to make. The service makes only those for which the
+/// operator has fixed where they go, and which take no file.
+pub(crate) fn is_for_client(mode: Mode, policy: &Policy, tool: &str) -> bool {
+    let is_dispatchable = policy.0.tools.get(tool).is_some_and(|tool| {
+        tool.http.as_ref().is_some_and(|endpoint| matches!(endpoint.address, Address::Fixed { .. }))
+            && !tool.arguments.iter().any(|argument| argument.is_attachment())
+    });
+    matches!(mode.executor, Executor::Client { dispatches, .. } if !(dispatches && is_dispatchable))
+}
 
 /// The bytes to be sent must be those that were judged. The error says what is not.
 pub(super) fn check(
@@ -28,7 +39,7 @@ pub(super) fn check(
 }
 
 /// The effect's request, with real ids in the place of receipts.
-pub(super) fn forward(
+pub(crate) fn forward(
     policy: &Policy,
     claim: &Claim,
     events: &[Event],
@@ -65,7 +76,7 @@ pub(super) fn compensation(policy: &Policy, effect: &Effect, sent: &Request) -> 
 }
 
 /// The id that the receiver gave. It was not there to be judged, so it may be nothing but a plain word.
-pub(in crate::runtime) fn id_of(policy: &Policy, effect: &Effect) -> Result<String, String> {
+pub(crate) fn id_of(policy: &Policy, effect: &Effect) -> Result<String, String> {
     let said = effect.said.as_deref().filter(|_| effect.state == Delivery::Sent);
     let said = said.ok_or_else(|| format!("it cites {}, which was not sent", effect.event))?;
     let id = policy.tool(&effect.staged.tool).and_then(|tool| tool.release.id_in(said));

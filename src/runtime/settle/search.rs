@@ -192,7 +192,11 @@ fn act(run: &mut Run) -> Result<(), Crash> {
         {
             run.mark(Leg { effect, is_undo: false }, Delivery::Waiting, None)?;
             run.cleared = Some(effect);
-            machine::send_early(run, effect).map(drop)
+            // As a task does: the attempt is journalled, made, and given no later chance.
+            let leg = Leg { effect, is_undo: false };
+            run.mark(leg, Delivery::Sending, None)?;
+            let (delivery, ..) = machine::outcome(Delivery::Waiting, false, run.attempt(&leg));
+            run.mark(leg, if delivery == Delivery::Waiting { Delivery::Failed } else { delivery }, None)
         }
         4 if state == State::Held && run.now.courses[effect].send.delivery == Delivery::Waiting => {
             run.mark(Leg { effect, is_undo: false }, Delivery::Dropped, None)

@@ -1,25 +1,22 @@
 //! Decides whether a task may commit, and readies all that the commit point records.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value as Json, json};
 
-use super::in_force::{Forbidden, InForce};
-use super::judgement::{Proposal, is_due};
-use super::{Settling, requests};
-use crate::gate::RemedyAction;
+use super::in_force::InForce;
+use super::judgement::{Forbidden, Judgement, Proposal, sealed_manifest};
+use super::machine::Leg;
+use super::{Settlement, requests};
+use crate::facts::Facts;
 use crate::runtime::error::Result;
-use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::{Labels, Place};
-use crate::runtime::journal::repairs::Repairer;
-use crate::runtime::journal::transactions::Entry;
-use crate::runtime::labels::{Carriers, name_of};
+use crate::runtime::labels::{LabelIndex, memory_written};
 use crate::runtime::record::{CONFLICT, conflict};
-use crate::runtime::{RuntimeError, State};
+use crate::runtime::{OnViolation, RuntimeError, State, name_of};
 use crate::trace::{EventId, Status};
 use crate::workspace::{Change, Lock, Manifest};
-use crate::{Gate, Outcome};
+use crate::{Gate, Outcome, Policy};
+use crate::gate::{RemedyAction};
 
 /// What is journalled together with the change of state that follows validation.
 #[derive(Default)]
@@ -29,104 +26,123 @@ pub(super) struct Findings {
     pub labels: Labels,
 }
 
-impl Settling<'_> {
-    pub(super) fn examine(&mut self) -> Result<Outcome> {
+impl Settlement {
+    pub(super) fn validate(&mut self) -> Result<Outcome> {
         if self.entry.has_expired() {
             return Err(RuntimeError::Expired);
         }
         // What an interrupted validation prepared may be out of date.
         self.discard_plan()?;
-        let (policy, id) = (self.policy()?, self.entry.id.clone());
-        self.load_events()?;
-        let (manifest, files) = sealed_manifest(self.journal, self.entry, &self.trace_digest)?;
-        let events = self.events.as_deref().unwrap_or_default();
-        let in_force = InForce::now(self.journal, self.entry, &policy, events)?;
-        let proposal = Proposal { entry: self.entry, events, effects: &self.effects, files, in_force };
-        let mut approvals = approvals_in_force(self.journal, &proposal)?;
-        let mut judgement = proposal.judge(&policy, &approvals)?;
-        let outcome = judgement.verdict.outcome();
-        let mut repairer = None;
+        let (policy, mode) = (self.load()?, self.entry.mode);
+        let (proposal, manifest) = self.proposal(&policy)?;
+        let Judgement { mut gate, mut verdict } = proposal.judge(&policy)?;
+        let mut outcome = if mode.observes() { Outcome::Commit } else { verdict.outcome() };
+        let mut is_repairable = false;
         if outcome != Outcome::Commit {
-            repairer = self.journal.repairer(&id)?;
-            let remedy = proposal.remedy(&judgement.gate.facts.policy, &approvals, true, repairer.is_some());
+            let remedy = proposal.remedy(&gate.facts.policy, true);
             let drops = remedy.steps().iter().any(|step| step.action != RemedyAction::Approve);
-            repairer = repairer.filter(|_| outcome == Outcome::Abort && drops);
-            judgement.verdict = judgement.verdict.with_remedy(remedy);
+            is_repairable = mode.repairs() && outcome == Outcome::Abort && drops;
+            verdict = verdict.with_remedy(remedy);
         }
-        if repairer == Some(Repairer::Runtime) {
+        if is_repairable && mode.on_violation == OnViolation::Repair {
             // Each repair leaves less to drop, so this ends.
-            self.apply(&judgement.verdict, &manifest, None)?;
-            return self.examine();
+            self.apply(&verdict, &manifest, None)?;
+            return self.validate();
+        } else if is_repairable {
+            outcome = Outcome::Hold;
         }
-        let outcome = if repairer.is_some() { Outcome::Hold } else { outcome };
-        self.findings.detail = json!(judgement.verdict);
-        self.findings.detail["in_force"] = proposal.in_force.record(self.journal)?;
-        match outcome {
-            Outcome::Abort => {}
-            Outcome::Hold => {
-                let awaited = judgement.gate.awaited(&judgement.verdict.holds());
-                let awaited = awaited.filter(|awaited| !awaited.is_empty() || repairer.is_some());
-                let nothing = || {
-                    RuntimeError::Aborted(
-                        "it is held, but has no action that a person could approve".to_owned(),
-                    )
-                };
-                let ask = |(event, invariants): (_, BTreeSet<String>)| {
-                    let (txn, digest) = (id.clone(), proposal.digest(event));
-                    Approval {
-                        txn,
-                        event,
-                        invariants: invariants.into_iter().collect(),
-                        digest,
-                        is_retried: false,
-                        consent: Consent::Asked,
-                        expires: None,
-                    }
-                };
-                self.findings.approvals = awaited.ok_or_else(nothing)?.into_iter().map(ask).collect();
+        let mut findings = Findings { detail: json!(verdict), ..Findings::default() };
+        findings.detail["in_force"] = proposal.in_force.record(&self.journal)?;
+        if outcome == Outcome::Hold {
+            let awaited =
+                gate.awaited(&verdict.holds()).filter(|awaited| !awaited.is_empty() || is_repairable);
+            let nothing = "it is held, but has no action that a person could approve";
+            for (event, invariants) in awaited.ok_or_else(|| RuntimeError::Aborted(nothing.to_owned()))? {
+                let invariants = invariants.into_iter().collect();
+                findings.approvals.push(Approval::asked(
+                    &self.entry.id,
+                    event,
+                    invariants,
+                    proposal.digest(event),
+                ));
             }
-            Outcome::Commit => {
-                if self.journal.overlaps(self.entry)?.involve(&id) {
-                    for judgement in proposal.judgements(&policy, &approvals) {
-                        if let Some(verdict) =
-                            conflict(self.journal, self.entry, &mut judgement?.gate, Gate::verdict)?
-                        {
-                            return Err(RuntimeError::Aborted(format!(
-                                "{CONFLICT}. {}",
-                                verdict.for_agent()
-                            )));
-                        }
-                    }
-                }
-                let held = (0..events.len()).map(EventId).filter(|event| {
-                    judgement.gate.facts.call(*event).is_some_and(|(call, _)| call.status == Status::Held)
-                });
-                let due: Vec<_> = self.effects.iter().filter(|effect| is_due(effect)).collect();
-                if !held.eq(due.iter().map(|effect| effect.event)) {
-                    return Err(RuntimeError::Altered("the outbox".to_owned()));
-                }
-                for effect in &due {
-                    requests::check(self.entry, self.claim, events, effect)
-                        .map_err(|what| RuntimeError::Altered(what.to_owned()))?;
-                }
-                self.findings.detail["effects"] = due
-                    .iter()
-                    .map(|effect| json!({ "event": effect.event.number(), "digest": effect.staged.digest }))
-                    .collect();
-                approvals.retain(|approval| approval.consent == Consent::Approved);
-                self.findings.approvals = approvals
-                    .into_iter()
-                    .map(|approval| Approval { consent: Consent::Used, ..approval })
-                    .collect();
-                self.checked = Some((proposal.in_force, Forbidden::new()));
-                self.findings.labels = self.labels_left(&judgement.gate, &manifest);
-                if !self.entry.is_served() {
-                    self.prepare(&manifest)?;
-                }
+        } else if outcome == Outcome::Commit {
+            self.check_overlapping(&proposal, &policy)?;
+            findings.detail["effects"] = self.check_outbox(&gate.facts)?;
+            findings.labels = self.labels_left(&gate.facts, &manifest);
+            let used =
+                proposal.approvals.into_iter().filter(|approval| approval.consent == Consent::Approved);
+            findings.approvals.extend(used.map(|approval| Approval { consent: Consent::Used, ..approval }));
+            self.checked = Some((proposal.in_force, Forbidden::new()));
+            if mode.has_shadow() {
+                self.prepare(&manifest)?;
             }
         }
-        self.verdict = Some(judgement.verdict);
+        (self.findings, self.verdict) = (findings, Some(verdict));
         Ok(outcome)
+    }
+
+    /// What it has sealed, as a commit would find it now.
+    pub(super) fn proposal(&self, policy: &Policy) -> Result<(Proposal<'_>, Manifest)> {
+        let (journal, entry, record) = (&self.journal, &self.entry, self.record()?);
+        let (manifest, files) = sealed_manifest(journal, entry, record)?;
+        let in_force = InForce::now(journal, entry, policy, &record.events)?;
+        Ok((Proposal::new(entry, &record.events, &self.effects).by(journal, files, in_force)?, manifest))
+    }
+
+    /// It must also pass together with what the transactions that overlap it have done.
+    fn check_overlapping(&self, proposal: &Proposal<'_>, policy: &Policy) -> Result<()> {
+        if self.entry.mode.observes() || !self.journal.overlaps(&self.entry)?.involve(&self.entry.id) {
+            return Ok(());
+        }
+        for judgement in proposal.judgements(policy) {
+            if let Some(verdict) = conflict(&self.journal, &self.entry, &mut judgement?.gate, Gate::verdict)?
+            {
+                return Err(RuntimeError::Aborted(format!("{CONFLICT}. {}", verdict.for_agent())));
+            }
+        }
+        Ok(())
+    }
+
+    /// The effects that are due must be the very ones that were judged. Gives their list for the audit log.
+    fn check_outbox(&self, facts: &Facts) -> Result<Json> {
+        let events = &self.record()?.events;
+        let held = (0..events.len()).map(EventId).filter(|event| facts.status(*event) == Some(Status::Held));
+        let due = self.effects.iter().filter(|effect| effect.is_due());
+        if !held.eq(due.clone().map(|effect| effect.event)) {
+            return Err(RuntimeError::Altered("the outbox".to_owned()));
+        }
+        due.map(|effect| match requests::check(&self.entry, &self.claim, events, effect) {
+            Ok(()) => Ok(json!({ "event": effect.event.number(), "digest": effect.staged.digest })),
+            Err(what) => Err(RuntimeError::Altered(what.to_owned())),
+        })
+        .collect()
+    }
+
+    /// Why an effect that passed at validation may not leave now, by the [rules in force](InForce). A compensation
+    /// always may.
+    pub(super) fn forbidden_now(&mut self, leg: Leg) -> Result<Option<String>> {
+        if leg.is_undo || self.entry.mode.observes() {
+            return Ok(None);
+        }
+        let own = self.load()?;
+        let events = &self.record()?.events;
+        let in_force = InForce::now(&self.journal, &self.entry, &own, events)?;
+        if in_force.is_same_as(&InForce::default()) {
+            return Ok(None);
+        }
+        if self.checked.as_ref().is_none_or(|(checked, _)| !checked.is_same_as(&in_force)) {
+            let approvals = self.journal.final_answers(&self.entry.id)?;
+            let proposal =
+                Proposal { in_force, approvals, ..Proposal::new(&self.entry, events, &self.effects) };
+            let forbidden = proposal.forbidden(&own)?;
+            self.checked = Some((proposal.in_force, forbidden));
+        }
+        let event = self.effects[leg.effect].event;
+        let broken = self.checked.as_ref().and_then(|(_, forbidden)| forbidden.get(&event));
+        Ok(broken.map(|names| {
+            format!("it was not sent, since the rules now in force forbid it: {}", names.join(", "))
+        }))
     }
 
     /// Whether validation met an obstacle that is none of the task's doing, and that could go away. A fault of the
@@ -134,11 +150,10 @@ impl Settling<'_> {
     pub(super) fn may_pass_later(&self, failure: &RuntimeError) -> bool {
         match failure {
             RuntimeError::FileInUse(_) | RuntimeError::PolicyInForce(_) => true,
-            RuntimeError::Io { .. } => self.journal.audit(Some(&self.entry.id)).is_ok_and(|log| {
-                log.iter()
-                    .filter_map(|stored| stored.record())
-                    .any(|record| record.action == State::Held.to_string())
-            }),
+            RuntimeError::Io { .. } => {
+                let records = self.journal.records(&self.entry.id).unwrap_or_default();
+                records.iter().any(|record| record.action == State::Held.to_string())
+            }
             _ => false,
         }
     }
@@ -158,58 +173,23 @@ impl Settling<'_> {
     }
 
     /// The labels that the task's files and memory entries pass on.
-    fn labels_left(&self, gate: &Gate, manifest: &Manifest) -> Labels {
-        let (facts, mut labels) = (&gate.facts, Labels::new());
-        let mut carriers = Carriers::new(facts);
+    fn labels_left(&self, facts: &Facts, manifest: &Manifest) -> Labels {
+        let (index, workspace, mut labels) = (LabelIndex::default(), &self.entry.workspace, Labels::new());
         for (path, _) in manifest.changes().filter(|(_, change)| *change != Change::Deleted) {
-            labels.insert(Place::File(self.entry.workspace.join(path)), carriers.of_file(&name_of(path)));
+            labels.insert(Place::File(workspace.join(path)), index.of_file(facts, &name_of(path)));
         }
-        labels.extend(self.labels_on_remote_files(facts, &mut carriers));
-        for event in self.effects.iter().filter(|effect| is_due(effect)).map(|effect| effect.event) {
-            for (place, left) in carriers.left_in_memory(event) {
-                labels.entry(place).or_default().extend(left);
+        for event in facts.present().map(EventId) {
+            let Some((call, normal)) = facts.call(event) else { continue };
+            for place in memory_written(normal).into_iter().filter(|_| call.status == Status::Held) {
+                labels.entry(place).or_default().extend(index.of_event(facts, event));
+            }
+            // With no shadow, files are known only by what the calls say that they write.
+            if !self.entry.mode.has_shadow() && matches!(call.status, Status::Made | Status::Held) {
+                for name in normal.writes.items.iter().map(|path| path.as_str()) {
+                    labels.insert(Place::File(self.entry.file(workspace, name)), index.of_file(facts, name));
+                }
             }
         }
         labels
     }
-}
-
-/// What the audit log says of a task when it asks to commit. Validation holds it to that.
-pub(in crate::runtime) fn seal(entry: &Entry, trace: &str, manifest: &Manifest) -> Json {
-    json!({ "trace": trace, "manifest": entry.digest(&manifest.digest().into()) })
-}
-
-/// The manifest, which must be as it was sealed or as a repair left it, and its digest at the seal.
-pub(in crate::runtime) fn sealed_manifest(
-    journal: &Journal,
-    entry: &Entry,
-    trace: &str,
-) -> Result<(Manifest, String)> {
-    let manifest =
-        journal.manifest(&entry.id)?.ok_or_else(|| RuntimeError::Altered("the manifest".to_owned()))?;
-    let log = journal.audit(Some(&entry.id))?;
-    let mut records = log.iter().filter_map(|stored| stored.record());
-    let sealed = records.find(|record| record.action == State::Validating.to_string());
-    let mut expected = sealed.map(|sealed| sealed.detail).filter(Json::is_object).unwrap_or_default();
-    let files = expected["manifest"].to_string();
-    if let Some(digest) = journal.repair(&entry.id)?.manifest {
-        expected["manifest"] = digest.into();
-    }
-    if expected != seal(entry, trace, &manifest) {
-        return Err(RuntimeError::Altered("the trace or the manifest".to_owned()));
-    }
-    Ok((manifest, files))
-}
-
-/// The denials, and the approvals that cover their actions now.
-pub(in crate::runtime) fn approvals_in_force(
-    journal: &Journal,
-    proposal: &Proposal<'_>,
-) -> Result<Vec<Approval>> {
-    let mut approvals = journal.approvals(&proposal.entry.id)?;
-    approvals.retain(|approval| {
-        !approval.is_retried
-            && (approval.consent == Consent::Denied || approval.covers(&proposal.digest(approval.event)))
-    });
-    Ok(approvals)
 }

@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::Store;
 use crate::runtime::RuntimeError;
+use crate::runtime::backlog::blank_old_backlogs;
 use crate::runtime::error::Result;
-use crate::runtime::hooks::{blank_old_backlogs, is_hooked};
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::transactions::Entry;
@@ -17,15 +17,15 @@ use crate::trace::{Body, Event, EventId, LineReader, event_line};
 const STRUCTURE: [&str; 8] = ["id", "call", "from", "turn", "status", "moved", "past", "meta"];
 
 impl Store {
-    /// Erases the secret values of all that is over: each conversation that has ended, each hooked one that has been
-    /// idle for its time, and each settled transaction outside a conversation whose lifetime has run out.
+    /// Erases the secret values of all that is over: each conversation that has ended, each that commits each call and has
+    /// been idle for its time, and each settled transaction outside a conversation whose lifetime has run out.
     /// A transaction with a doubtful effect is left whole, with its conversation.
     ///
     /// # Errors
     /// If the journal cannot be written, or a trace in it is damaged. The others are still erased.
     pub fn erase_finished(&self) -> Result<(), RuntimeError> {
         let journal = self.journal()?;
-        let finished = journal.finished(crate::runtime::hooks::REMARK)?;
+        let finished = journal.finished()?;
         self.erase_each(&journal, &finished).and(blank_old_backlogs(&self.home))
     }
 
@@ -33,8 +33,8 @@ impl Store {
     pub(super) fn erase_each(&self, journal: &Journal, finished: &[Entry]) -> Result<()> {
         let (mut outcome, mut is_changed) = (Ok(()), false);
         for last in finished {
-            let erased = match is_hooked(last) {
-                true => self.close_hooked(journal, last),
+            let erased = match last.mode.commits_each_call() {
+                true => self.close(journal, last),
                 false => erase_sealed(journal, last).map(|changed| is_changed |= changed),
             };
             outcome = outcome.and(erased);

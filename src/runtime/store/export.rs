@@ -2,7 +2,6 @@
 
 use super::Store;
 use crate::Trace;
-use crate::runtime::hooks::guarded_calls;
 use crate::runtime::journal::approvals::Consent;
 use crate::runtime::{RuntimeError, TransactionId};
 use crate::tools::release::Phase;
@@ -19,8 +18,8 @@ impl Store {
         let (mut trace, journal) = (self.trace(id)?, self.journal()?);
         let entry = journal.entry(id)?;
         let (policy, approvals) = (journal.policy(&entry)?, journal.approvals(id)?);
-        let (dropped, guarded) =
-            (Vec::from_iter(journal.repair(id)?.events()), guarded_calls(&journal, &entry)?);
+        let (dropped, mut objections) = (Vec::from_iter(journal.repair(id)?.events()), journal.records(id)?);
+        objections.retain(|record| record.action == "refused" && record.detail["reason"].is_string());
         for (number, event) in (0..).map(EventId).zip(trace.events.iter_mut()) {
             let (Body::Call(call), false) = (&mut event.body, event.is_past) else { continue };
             let approval = approvals.iter().find(|approval| approval.event == number);
@@ -31,14 +30,16 @@ impl Store {
                         tool.release.phase == Phase::Early || tool.capability.is_read() || tool.is_sandboxed()
                     })
             };
-            call.stopped = match (approval, &guarded) {
+            call.stopped = match approval {
                 _ if dropped.contains(&number) => Some(Stop::Commit),
                 // One whose arguments could not be read was never put to the policy.
                 _ if call.status != Status::Refused || call.arguments.is_none() => None,
-                (Some(approval), _) if approval.consent == Consent::Used => None,
-                (Some(approval), _) if !approval.is_retried => Some(Stop::Commit),
-                (_, Some(guarded)) if guarded.contains(&number) => Some(Stop::Guard),
-                (_, None) if leaves_at_once() => Some(Stop::Early),
+                Some(approval) if approval.consent == Consent::Used => None,
+                Some(approval) if !approval.is_retried => Some(Stop::Commit),
+                _ if objections.iter().any(|record| record.detail["event"] == number.number()) => {
+                    Some(Stop::Guard)
+                }
+                _ if !entry.mode.commits_each_call() && leaves_at_once() => Some(Stop::Early),
                 _ => Some(Stop::Proposal),
             };
         }

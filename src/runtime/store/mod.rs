@@ -1,10 +1,12 @@
 //! The state folder, as a person or a supervising program sees it.
 
-pub(super) mod decide;
+mod closing;
+mod decide;
 mod erase;
 mod export;
 mod recover;
 pub(super) mod review;
+mod uncommitted;
 mod unsealed;
 mod verify;
 
@@ -14,14 +16,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::claim::Claim;
 use super::error::Result;
+use super::journal::claim::Claim;
 use super::journal::transactions::Entry;
 use super::journal::{self, Journal, Source};
-use super::settle::Retries;
+use super::pending::Retries;
+use super::settle::Settlement;
 use super::{Place, RuntimeError, State, TransactionId, private_folder};
 pub use recover::Recovered;
 pub use review::{Action, FileChange, Review, Summary};
+pub use uncommitted::{Receipt, StagedCall, Uncommitted};
 pub use verify::AuditCheck;
 
 /// The journal of transactions, with what they have staged. Here they are inspected, approved and recovered.
@@ -30,9 +34,9 @@ pub use verify::AuditCheck;
 /// an agent's reach. Clones are cheap, and any number of processes may share one store.
 #[derive(Clone, Debug)]
 pub struct Store {
-    pub(super) home: PathBuf,
+    pub(crate) home: PathBuf,
     /// The folder, and the links that lead to it.
-    pub(super) protected: Vec<PathBuf>,
+    pub(crate) protected: Vec<PathBuf>,
     pub(super) retries: Retries,
     source: Arc<Source>,
 }
@@ -50,11 +54,21 @@ impl Store {
             #[cfg(feature = "postgres")]
             Some(url) => Self::connect(&url.to_string_lossy(), home),
             #[cfg(not(feature = "postgres"))]
-            Some(_) => Err(RuntimeError::Request(
+            Some(_) => Err(RuntimeError::StoreSetup(
                 "TIDEGATE_STORE is set, but this Tidegate was built without the feature `postgres`"
                     .to_owned(),
             )),
         }
+    }
+
+    /// The folder that [`Store::new`] opens.
+    ///
+    /// # Errors
+    /// If the environment names none.
+    pub fn default_home() -> Result<PathBuf, RuntimeError> {
+        let folder = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let state = || folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
+        folder("TIDEGATE_HOME").or_else(|| Some(state()?.join("tidegate"))).ok_or(RuntimeError::NoHome)
     }
 
     /// The store in `home`, which is made if need be.
@@ -157,10 +171,10 @@ impl Store {
     pub fn prune(&self, age: Duration) -> Result<usize, RuntimeError> {
         let (journal, now) = (self.recovered_journal()?, SystemTime::now());
         let time = now.checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
-        // What can simply be deleted need not be erased first. A hooked conversation leaves its labels when it is.
+        // What can simply be deleted need not be erased first. A conversation that commits each call leaves its labels when it is.
         let mut pruned = journal.prune(time)?;
         let erased = self.erase_finished();
-        super::hooks::end_closed(&journal, time)?;
+        closing::end_closed(&journal, time)?;
         pruned.extend(journal.prune(time)?);
         for id in &pruned {
             _ = crate::workspace::discard(&journal.folders().join(&id.0));
@@ -186,24 +200,37 @@ impl Store {
     }
 
     /// The transaction as it stands once no other process can change it.
-    fn claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+    fn claim(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
         if !journal.entry(id)?.state.is_settled() {
             journal.require_here(id)?;
         }
-        self.wait_for_claim(journal, id)
+        self.take(journal, id)
     }
 
     /// As [`Store::claim`], for a denial or an abort, which another host may make too.
-    fn claim_to_refuse(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+    fn claim_to_refuse(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
         journal.entry(id)?;
-        self.wait_for_claim(journal, id).or_else(|error| journal.require_here(id).and(Err(error)))
+        self.take(journal, id).or_else(|error| journal.require_here(id).and(Err(error)))
     }
 
-    fn wait_for_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
-        // Another process's recovery holds a claim for a moment.
-        for _ in 0..20 {
+    /// Claims it, whichever host has its files.
+    pub(super) fn take(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
+        let (claim, entry) = self.wait_for_claim(journal, id)?;
+        Settlement::new(journal, claim, entry, self.retries)
+    }
+
+    /// Another request, or another process's recovery, holds a claim for a moment. It is waited for about a second.
+    pub(super) fn wait_for_claim(
+        &self,
+        journal: &Journal,
+        id: &TransactionId,
+    ) -> Result<(Arc<Claim>, Entry)> {
+        for milliseconds in [2, 4, 8, 16, 32, 64, 125, 250, 250, 250] {
             match self.try_claim(journal, id) {
-                Err(RuntimeError::InUse(_)) => std::thread::sleep(Duration::from_millis(25)),
+                // The second is a lock whose folder its last holder is just clearing.
+                Err(RuntimeError::InUse(_) | RuntimeError::Io { .. }) => {
+                    std::thread::sleep(Duration::from_millis(milliseconds));
+                }
                 claimed => return claimed,
             }
         }
@@ -212,16 +239,16 @@ impl Store {
 
     /// Another host's is given only while it has put nothing in its workspace, so that it can be turned back
     /// even if that host is gone. The journal lets no other host validate it.
-    pub(super) fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+    pub(super) fn try_claim(&self, journal: &Journal, id: &TransactionId) -> Result<(Arc<Claim>, Entry)> {
         let claim = journal.claim(id)?;
         let entry = journal.entry(id)?;
         match entry.state {
             State::Committed | State::Aborted if !journal.keeps_staged_files(&entry)? => claim.clear(),
             State::Open | State::Held | State::Committed | State::Aborted => {}
-            _ if entry.is_served() => {}
+            _ if entry.is_clients() => {}
             State::Aborting if journal.plan(id)?.is_none() => {}
             _ => journal.require_here(id)?,
         }
-        Ok((claim, entry))
+        Ok((Arc::new(claim), entry))
     }
 }

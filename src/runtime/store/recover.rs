@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::Store;
 use crate::Policy;
-use crate::runtime::claim::Claim;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::settle::Settling;
+use crate::runtime::settle::Settlement;
 use crate::runtime::{Request, RuntimeError, State, Tools, TransactionId};
 
 /// A folder with no transaction is that of one which is just beginning, unless it is this old.
@@ -35,7 +33,7 @@ pub struct Recovered {
 
 impl Store {
     /// Takes every transaction that no process is at work on as far as it can go: one that was open is
-    /// aborted, validation starts again, and one that had passed goes forward. `tools` is asked for the
+    /// aborted unless it is resumable, validation starts again, and one that had passed goes forward. `tools` is asked for the
     /// tools of each policy. Transactions that wait for approval are left alone until they expire.
     ///
     /// All of this but the sending also happens when a transaction begins or the store is read.
@@ -64,7 +62,7 @@ impl Store {
         Ok(recovered)
     }
 
-    pub(in crate::runtime) fn recover_locally(&self, journal: &Journal) -> Result<Vec<Recovered>> {
+    pub(crate) fn recover_locally(&self, journal: &Journal) -> Result<Vec<Recovered>> {
         self.recover_each::<fn(&Request) -> Result<String, String>>(journal, None)
     }
 
@@ -76,11 +74,11 @@ impl Store {
         let mut recovered = Vec::new();
         for Entry { id, state: was, .. } in journal.neglected(tools.is_none())? {
             let mut state = was;
-            let outcome = self.claim_here(journal, &id).and_then(|(claim, mut entry)| {
-                let tools =
-                    tools.as_mut().map(|tools| journal.policy(&entry).map(|policy| (tools(&policy), policy)));
-                let outcome = self.take_up(journal, &mut entry, &claim, tools.transpose()?);
-                state = entry.state;
+            let outcome = self.claim_here(journal, &id).and_then(|mut task| {
+                let mut tools =
+                    tools.as_mut().map(|tools| task.policy().map(|policy| tools(&policy))).transpose()?;
+                let outcome = task.advance(tools.as_mut().map(|tools| tools as &mut dyn Tools));
+                state = task.entry.state;
                 outcome
             });
             let obstacle = match outcome {
@@ -94,30 +92,15 @@ impl Store {
     }
 
     /// Another host's transaction is worth a word only if nothing there is at work on it.
-    fn claim_here(&self, journal: &Journal, id: &TransactionId) -> Result<(Claim, Entry)> {
+    fn claim_here(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
         match journal.require_here(id) {
             Err(RuntimeError::Elsewhere { .. }) if journal.is_claimed(id)? => {
                 Err(RuntimeError::InUse(id.clone()))
             }
-            place => place.and_then(|()| self.try_claim(journal, id)),
-        }
-    }
-
-    fn take_up(
-        &self,
-        journal: &Journal,
-        entry: &mut Entry,
-        claim: &Claim,
-        mut tools: Option<(impl Tools, Policy)>,
-    ) -> Result<()> {
-        let has_expired = entry.state == State::Held && entry.has_expired();
-        let mut settling = Settling::new(journal, entry, claim, self.retries)?;
-        if has_expired {
-            settling.turn_back(json!({ "reason": "it expired" }), "it expired")?;
-        }
-        match &mut tools {
-            Some((tools, policy)) => settling.with(policy, tools).advance(),
-            None => settling.advance(),
+            place => {
+                let (claim, entry) = place.and_then(|()| self.try_claim(journal, id))?;
+                Settlement::new(journal, claim, entry, self.retries)
+            }
         }
     }
 

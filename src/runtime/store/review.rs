@@ -8,22 +8,24 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::Store;
-use super::decide::is_in_play;
-use crate::gate::Remedy;
+use crate::facts::Facts;
+use crate::gate::stops::{COULD_CHANGE_THE_GATE, GUARD};
+use crate::ground::Outlook;
+use crate::runtime::approvals::awaited;
 use crate::runtime::error::Result;
-use crate::runtime::hooks::verdict_on_holds;
 use crate::runtime::journal::Journal;
-use crate::runtime::journal::approvals::Consent;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::journal::claim;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::{Record, call_at};
 use crate::runtime::settle::in_force::InForce;
-use crate::runtime::settle::judgement::{Judgement, Proposal};
-use crate::runtime::settle::validation::{approvals_in_force, sealed_manifest};
+use crate::runtime::settle::judgement::{Judgement, Proposal, sealed_manifest};
 use crate::runtime::state::word;
-use crate::runtime::{Delivery, RuntimeError, State, TransactionId, claim};
-use crate::trace::{Body, EventId, Speaker};
+use crate::runtime::{Delivery, RequestError, RuntimeError, State, TransactionId};
+use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
 use crate::workspace::Change;
-use crate::{Outcome, Policy, Trace, Verdict};
+use crate::{Gate, Options, Outcome, Policy, Severity, Trace, Verdict, Violation};
+use crate::gate::{Remedy};
 
 /// A transaction in brief.
 #[derive(Clone, Debug, Serialize)]
@@ -34,15 +36,15 @@ pub struct Summary {
     /// Where it stands.
     pub state: State,
     /// The folder that it works on.
-    #[serde(serialize_with = "crate::runtime::lossy")]
+    #[serde(serialize_with = "crate::runtime::system::lossy")]
     pub workspace: PathBuf,
     /// The name of its conversation, if that has one.
     pub conversation: Option<String>,
     /// When it began.
-    #[serde(serialize_with = "crate::runtime::rfc3339")]
+    #[serde(serialize_with = "crate::runtime::system::rfc3339")]
     pub began: SystemTime,
     /// When it is aborted if it has not passed.
-    #[serde(serialize_with = "crate::runtime::rfc3339")]
+    #[serde(serialize_with = "crate::runtime::system::rfc3339")]
     pub expires: SystemTime,
     /// Why it was aborted, or what else a person should know.
     pub remark: Option<String>,
@@ -59,8 +61,8 @@ pub struct Review {
     /// Its state and times.
     #[serde(flatten)]
     pub summary: Summary,
-    /// The verdict on its trace as it stands, with the lineage of each violation. While calls that hooks
-    /// held are waiting, it is the verdict on those.
+    /// The verdict on its trace as it stands, with the lineage of each violation. It includes the verdict on each
+    /// refused call that waits for approval.
     #[serde(flatten)]
     pub verdict: Verdict,
     /// What it changes in the workspace. That is known once it has asked to commit.
@@ -78,7 +80,7 @@ pub struct Review {
 #[non_exhaustive]
 pub struct FileChange {
     /// Relative to the workspace.
-    #[serde(serialize_with = "crate::runtime::lossy")]
+    #[serde(serialize_with = "crate::runtime::system::lossy")]
     pub path: PathBuf,
     /// `added`, `modified` or `deleted`.
     pub change: &'static str,
@@ -148,9 +150,7 @@ impl Store {
     pub fn find(&self, prefix: &str) -> Result<TransactionId, RuntimeError> {
         match &self.journal()?.entries(prefix)?[..] {
             [only] if !prefix.is_empty() => Ok(only.id.clone()),
-            [_, _, ..] => Err(RuntimeError::Request(format!(
-                "more than one transaction begins with {prefix:?}; give more of the id"
-            ))),
+            [_, _, ..] => Err(RequestError::AmbiguousId(prefix.to_owned()).into()),
             _ => Err(RuntimeError::UnknownTransaction(prefix.to_owned().into())),
         }
     }
@@ -217,8 +217,15 @@ impl Store {
         let dropped = journal.repair(id)?.events().map(EventId::number).collect();
         let summary = summary(&journal, entry.clone())?;
         let waiting = approvals.iter().filter(|asked| summary.awaiting.contains(&asked.event.number()));
+        let refused = violations_of_refused(&entry, &gate.facts, waiting)?;
+        // What a task that commits each call has done is beyond decision, and would bury what waits.
+        let own = verdict.violations().iter().filter(|_| !entry.mode.commits_each_call()).cloned();
         Ok(Review {
-            verdict: verdict_on_holds(&entry, &gate.facts, waiting)?.unwrap_or(verdict),
+            verdict: if refused.is_empty() {
+                verdict.clone()
+            } else {
+                Verdict::new(own.chain(refused).collect())
+            },
             files: files.collect(),
             actions,
             repair,
@@ -236,8 +243,7 @@ impl Store {
         let entry = journal.entry(id)?;
         let (state, is_kept) = (entry.state, journal.keeps_staged_files(&entry)?);
         let Some(manifest) = journal.manifest(id)?.filter(|_| is_kept) else {
-            let when = if state == State::Open { "is known when it asks to commit" } else { "is not kept" };
-            return Err(RuntimeError::Request(format!("transaction {id} is {state}, and its diff {when}")));
+            return Err(RequestError::NoDiff { id: id.clone(), state }.into());
         };
         journal.require_here(id)?;
         manifest.diff(&claim::shadow_in(&journal.folders().join(&id.0))).map_err(RuntimeError::workspace)
@@ -264,23 +270,7 @@ impl Store {
     }
 }
 
-/// The numbers of the actions that wait for approval.
-pub(in crate::runtime) fn awaited(journal: &Journal, entry: &Entry) -> Result<Vec<usize>> {
-    let approvals = journal.approvals(&entry.id)?;
-    let awaiting = approvals
-        .iter()
-        .filter(|asked| (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(entry, asked));
-    let mut awaiting: Vec<usize> = awaiting.map(|asked| asked.event.number()).collect();
-    // A refused call cannot be made again once its conversation has ended.
-    if let Some((_, name)) = entry.conversation.as_ref().filter(|_| !awaiting.is_empty())
-        && journal.conversation(name)?.iter().all(|live| live.id != entry.id)
-    {
-        awaiting.clear();
-    }
-    Ok(awaiting)
-}
-
-pub(in crate::runtime) fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
+pub(crate) fn summary(journal: &Journal, entry: Entry) -> Result<Summary> {
     let awaiting = awaited(journal, &entry)?;
     let effects = journal.effects(&entry.id)?;
     let doubtful =
@@ -288,9 +278,44 @@ pub(in crate::runtime) fn summary(journal: &Journal, entry: Entry) -> Result<Sum
     Ok(Summary { awaiting, doubtful, ..plain_summary(entry) })
 }
 
-fn plain_summary(Entry { id, state, workspace, conversation, began, expires, remark, .. }: Entry) -> Summary {
+fn plain_summary(entry: Entry) -> Summary {
+    let Entry { id, state, workspace, conversation, began, expires, remark, mode, is_closed, .. } = entry;
+    let remark = match mode.commits_each_call() {
+        true if is_closed => {
+            Some("the conversation is over, and its secret values have been erased".to_owned())
+        }
+        true => Some("nothing is staged: each call that passed was real at once".to_owned()),
+        false => remark,
+    };
     let (conversation, awaiting, doubtful) = (conversation.map(|(_, name)| name), Vec::new(), Vec::new());
     Summary { id, state, workspace, conversation, began, expires, remark, awaiting, doubtful }
+}
+
+/// Why each refused call that waits for approval was held. It was not made, so the verdict on the whole trace says
+/// nothing of it.
+fn violations_of_refused<'a>(
+    entry: &Entry,
+    trace: &Facts,
+    waiting: impl Iterator<Item = &'a Approval>,
+) -> Result<Vec<Violation>> {
+    let options = Options { now: Some(SystemTime::now()), ..entry.options() };
+    let (mut gate, mut violations) = (Gate::following(&trace.policy, &options), Vec::new());
+    for Approval { event: id, invariants, .. } in waiting.filter(|asked| asked.is_retried) {
+        let Some(Event { body: Body::Call(call), .. }) = trace.events.get(id.0) else { continue };
+        for event in &trace.events[gate.facts.len()..id.0] {
+            gate.push(Event { is_past: false, ..event.clone() });
+        }
+        gate.move_present(*id);
+        let body = Body::Call(Call { status: Status::Made, ..call.clone() });
+        gate.push(Event { body, is_past: false, ..trace.events[id.0].clone() });
+        violations.extend_from_slice(gate.verdict_on_present(Outlook::Surely)?.only(invariants).violations());
+        gate.facts.refuse(*id);
+        if invariants.iter().any(|name| name == GUARD) {
+            let rule = format!("As far as the text of {id} shows, {COULD_CHANGE_THE_GATE}.");
+            violations.push(Violation::built_in(GUARD, Severity::Hold, rule, *id));
+        }
+    }
+    Ok(violations)
 }
 
 /// Adds what a task that is stopped still lacks. For one that is held, also gives the remedy of drops alone.
@@ -305,43 +330,54 @@ fn with_remedies(
     }
     let (record, effects) = (Record::load(journal, entry, policy)?, journal.effects(&entry.id)?);
     // One that was stopped early has no seal, and no approval that rests on it.
-    let files = sealed_manifest(journal, entry, &record.digest).map(|(_, files)| files).unwrap_or_default();
+    let files = sealed_manifest(journal, entry, &record).map(|(_, files)| files).unwrap_or_default();
     let in_force = InForce::last_validated(journal, entry)?;
-    let proposal = Proposal { entry, events: &record.events, effects: &effects, files, in_force };
-    let (approvals, withholds) =
-        (approvals_in_force(journal, &proposal)?, journal.repairer(&entry.id)?.is_some());
-    let remedy = proposal.remedy(policy, &approvals, true, withholds);
+    let proposal = Proposal::new(entry, &record.events, &effects).by(journal, files, in_force)?;
+    let remedy = proposal.remedy(policy, true);
     if remedy == Remedy::Found(Vec::new()) {
         return Ok((verdict, None));
     }
-    let repair = (entry.state == State::Held).then(|| proposal.remedy(policy, &approvals, false, withholds));
-    Ok((verdict.with_remedy(remedy), repair))
+    Ok((verdict.with_remedy(remedy), (entry.state == State::Held).then(|| proposal.remedy(policy, false))))
+}
+
+/// The numbers of the calls whose results a client is still to give.
+#[cfg(feature = "serve")]
+pub(crate) fn unanswered(journal: &Journal, entry: &Entry) -> Result<Vec<usize>> {
+    let mut calls = BTreeSet::new();
+    if entry.state == State::Open && entry.is_clients() {
+        let policy = journal.policy(entry)?;
+        let is_clients = |tool| crate::runtime::settle::requests::is_for_client(entry.mode, &policy, tool);
+        for line in &journal.lines_as_json(&entry.id)? {
+            let is_made = line["status"].is_null() && line["tool"].as_str().is_some_and(is_clients);
+            calls.extend(line["id"].as_u64().filter(|_| is_made));
+            line["call"].as_u64().map(|call| calls.remove(&call));
+        }
+    }
+    Ok(calls.into_iter().map(|call| call as usize).collect())
 }
 
 /// The verdict if it asked to commit now.
 #[cfg(feature = "serve")]
-pub(in crate::runtime) fn forecast(journal: &Journal, entry: &Entry) -> Result<Verdict> {
+pub(crate) fn forecast(journal: &Journal, entry: &Entry) -> Result<Verdict> {
     let policy = journal.policy(entry)?;
     let (record, effects) = (Record::load(journal, entry, &policy)?, journal.effects(&entry.id)?);
     let files = match entry.state {
         State::Open => String::new(),
-        _ => sealed_manifest(journal, entry, &record.digest)?.1,
+        _ => sealed_manifest(journal, entry, &record)?.1,
     };
     let in_force = InForce::now(journal, entry, &policy, &record.events)?;
-    let proposal = Proposal { entry, events: &record.events, effects: &effects, files, in_force };
-    let approvals = approvals_in_force(journal, &proposal)?;
-    let Judgement { gate, verdict } = proposal.judge(&policy, &approvals)?;
+    let proposal = Proposal::new(entry, &record.events, &effects).by(journal, files, in_force)?;
+    let Judgement { gate, verdict } = proposal.judge(&policy)?;
     Ok(match verdict.outcome() {
         Outcome::Commit => verdict,
-        _ => verdict.with_remedy(proposal.remedy(&gate.facts.policy, &approvals, true, false)),
+        _ => verdict.with_remedy(proposal.remedy(&gate.facts.policy, true)),
     })
 }
 
 /// Judges it as validation last did, so with the approvals that were used and none that is still to be.
-pub(in crate::runtime) fn judge(journal: &Journal, entry: &Entry) -> Result<Judgement> {
+pub(crate) fn judge(journal: &Journal, entry: &Entry) -> Result<Judgement> {
     let policy = journal.policy(entry)?;
     let (record, effects) = (Record::load(journal, entry, &policy)?, journal.effects(&entry.id)?);
-    let in_force = InForce::last_validated(journal, entry)?;
-    Proposal { entry, events: &record.events, effects: &effects, files: String::new(), in_force }
-        .judge(&policy, &journal.final_answers(&entry.id)?)
+    let (in_force, approvals) = (InForce::last_validated(journal, entry)?, journal.final_answers(&entry.id)?);
+    Proposal { in_force, approvals, ..Proposal::new(entry, &record.events, &effects) }.judge(&policy)
 }

@@ -1,4 +1,4 @@
-//! Checks the trace of a hooked conversation. It never stops growing, so it has no seal. The log has a digest of
+//! Checks the trace of a conversation that commits each call. It never stops growing, so it has no seal. The log has a digest of
 //! each line instead.
 
 use std::collections::BTreeMap;

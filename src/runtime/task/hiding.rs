@@ -7,38 +7,45 @@ use std::ops::Range;
 
 use serde_json::{Value as Json, json};
 
-use super::turn::{Said, Step};
-use super::{Site, Task};
+use super::Task;
+use super::step::{Said, Step};
 use crate::Outcome;
 use crate::policy::checked::Sanitiser;
 use crate::policy::range::Member;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{Carriers, Names, probe};
+use crate::runtime::labels::{Names, probe};
 use crate::runtime::tokens::{self, Kind};
-use crate::runtime::{Answer, RuntimeError};
+use crate::runtime::{Answer, Executor, RequestError, RuntimeError};
 use crate::tools::{SECRET, Tool, UNTRUSTED, built_in, mask};
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
 
-impl<S: Site> Task<S> {
+impl Task {
     /// Records a call's result, and returns what the model may see of it.
-    pub(super) fn answer(&mut self, event: EventId, said: Said) -> Result<String> {
-        let labels = Names::from_iter(said.labels.into_iter().chain(self.labels_recalled(event)?));
-        let whole =
-            ToolResult { labels: Vec::from_iter(labels), ..ToolResult::new(event, said.text, said.failed) };
-        let is_veiled = self.gate.facts.lineage().is_veiled(event);
-        let (results, shown) = match said.stand_in {
-            Some(shown) => (vec![ToolResult { hidden: is_veiled, ..whole }], shown),
-            None => self.conceal(whole, is_veiled)?,
+    pub(super) fn answer(&mut self, call: EventId, said: Said) -> Result<Answer> {
+        let Said { text, failed, labels, substitute, .. } = said;
+        let whole = ToolResult { labels: Vec::from_iter(labels), ..ToolResult::new(call, text, failed) };
+        let (results, shown) = match substitute {
+            // Nothing can be hidden from the model of a host that gives it each result itself.
+            _ if self.mode().executor == Executor::Host => (vec![whole.clone()], whole.text),
+            Some(shown) => {
+                (vec![ToolResult { hidden: self.facts().lineage().is_veiled(call), ..whole }], shown)
+            }
+            None => self.conceal(whole, self.facts().lineage().is_veiled(call))?,
         };
-        let events: Vec<EventId> =
-            results.into_iter().map(|result| self.push(Body::Result(result).into())).collect();
-        self.journal.atomically(|| events.iter().try_for_each(|event| self.write(*event)))?;
-        Ok(shown)
+        let results = results.into_iter().map(Body::Result);
+        match self.recorder.placeholders.get(&call).copied() {
+            Some(placeholder) => {
+                self.recorder.marks.remove(&placeholder);
+                self.recorder.rewrite(results.map(|result| (placeholder, result)));
+            }
+            None => results.for_each(|result| _ = self.recorder.push(result)),
+        }
+        Ok(if failed { Answer::Failed(shown) } else { Answer::Done(shown) })
     }
 
     /// The result's hidden parts and then itself, and the text that is shown.
     fn conceal(&self, whole: ToolResult, is_veiled: bool) -> Result<(Vec<ToolResult>, String)> {
-        let (facts, policy) = (&self.gate.facts, &self.policy);
+        let (facts, policy) = (self.facts(), &self.policy);
         let as_it_is = |whole: ToolResult| (vec![whole.clone()], whole.text);
         let Some((call, normal)) = facts.call(whole.call) else { return Ok(as_it_is(whole)) };
         let is_sanitiser =
@@ -49,11 +56,11 @@ impl<S: Site> Task<S> {
             rules.map(|rule| policy.0.labels[rule.label.0].clone()).collect()
         };
         let mut wanted = asked(true);
-        wanted.extend((!self.shows_secrets).then(|| SECRET.to_owned()));
+        wanted.extend((!self.mode().shows_secrets).then(|| SECRET.to_owned()));
         // What a tool makes of a hidden value is hidden too.
         let is_derived = is_veiled
             && !is_sanitiser
-            && !Carriers::new(facts).of_hidden(whole.call).is_disjoint(&asked(false));
+            && !self.recorder.labels.of_hidden(facts, whole.call).is_disjoint(&asked(false));
         if wanted.is_empty() && !is_derived {
             return Ok(as_it_is(whole));
         }
@@ -151,10 +158,7 @@ impl<S: Site> Task<S> {
 
     /// No rule about sinks judges a read, so only a sanitiser is handed a secret by one.
     pub(super) fn check_query(&self, step: &Step) -> Result<(), String> {
-        let holds_secret = !step.from.is_empty() && {
-            let carriers = Carriers::new(&self.gate.facts);
-            step.from.iter().any(|source| carriers.of_event(*source).contains(SECRET))
-        };
+        let holds_secret = step.from.iter().any(|source| self.recorder.labels_of(*source).contains(SECRET));
         let sanitises = |sanitiser: &Sanitiser| {
             let is_named =
                 |member: &Member| matches!(member, Member::Tool(tool) if tool.name == step.call.tool);
@@ -169,41 +173,35 @@ impl<S: Site> Task<S> {
     }
 
     fn hidden(&self, handle: &str) -> Option<(EventId, &str)> {
-        let source = self.gate.facts.behind(handle)?;
-        Some((source, self.gate.facts.text(source)?))
+        let source = self.facts().behind(handle)?;
+        Some((source, self.facts().text(source)?))
     }
 
-    pub(in crate::runtime) fn reply(&mut self, text: String, evidence: Json) -> Result<String> {
+    /// Records what the agent says to the user, and returns it with its handles filled in, apart from those of secrets.
+    pub(crate) fn reply(&mut self, text: String, evidence: Json) -> Result<String> {
         let evidence = self.influences(evidence)?;
-        let (mut text, mut from, mut carriers) = (Json::from(text), Vec::new(), None);
+        let (mut text, mut from) = (Json::from(text), Vec::new());
         _ = tokens::fill(&mut text, Kind::Handle, &mut |handle| {
-            let mut is_secret = |source| {
-                carriers
-                    .get_or_insert_with(|| Carriers::new(&self.gate.facts))
-                    .of_event(source)
-                    .contains(SECRET)
-            };
-            let shown = self.hidden(handle).filter(|(source, _)| !is_secret(*source));
+            let shown =
+                self.hidden(handle).filter(|(source, _)| !self.recorder.labels_of(*source).contains(SECRET));
             from.extend(shown.map(|(source, _)| source));
             Ok(shown.map(|(_, value)| value.to_owned()))
         });
+        self.restore_erased(&text);
         let text = text.as_str().unwrap_or_default().to_owned();
-        self.record(Event {
-            from: from.into(),
-            evidence,
-            ..Body::Message(Speaker::Agent, text.clone()).into()
-        })
-        .map(|_| text)
+        let reply = Body::Message(Speaker::Agent, text.clone());
+        self.recorder.push(Event { from: from.into(), evidence, ..reply.into() });
+        Ok(text)
     }
 
-    pub(in crate::runtime) fn ask(
+    pub(crate) fn ask(
         &mut self,
         handle: &str,
         question: &str,
         choices: &[&str],
         judge: impl FnOnce(&str) -> usize,
     ) -> Result<Answer> {
-        if let Some(verdict) = &self.doomed {
+        if let Some(verdict) = &self.stopped_by {
             return Ok(Answer::Stopped(verdict.clone()));
         }
         let (Some((source, value)), [_, _, ..]) = (self.hidden(handle), choices) else {
@@ -211,7 +209,7 @@ impl<S: Site> Task<S> {
                 "a question needs a handle from this conversation, and at least two choices".to_owned(),
             ));
         };
-        let (value, labels) = (value.to_owned(), Carriers::new(&self.gate.facts).of_event(source));
+        let (value, labels) = (value.to_owned(), self.recorder.labels_of(source));
         let bits = u64::from(choices.len().next_power_of_two().ilog2());
         let (mut inherited, mut charged) = (Vec::new(), Vec::new());
         let mut refusal = None;
@@ -238,25 +236,26 @@ impl<S: Site> Task<S> {
             ..Call::default()
         };
         // A handle in the question stays as it is, so it must not be taken for the value.
-        let call = self.record(Body::Call(without_handles(call)).into())?;
-        let verdict = self.gate.so_far()?;
-        if verdict.outcome() == Outcome::Abort {
-            return Ok(Answer::Stopped(self.doomed.insert(verdict).clone()));
+        let call = self.recorder.push(Body::Call(without_handles(call)));
+        let verdict = self.recorder.gate.so_far()?;
+        if verdict.outcome() == Outcome::Abort && !self.mode().observes() {
+            return Ok(Answer::Stopped(self.stopped_by.insert(verdict).clone()));
         }
         if let Some(reason) = refusal {
             return Ok(Answer::Refused(reason));
         }
+        self.save()?;
         let index = judge(&value);
-        let choice = choices.get(index).ok_or_else(|| {
-            RuntimeError::Request(format!("the host chose answer {index} of {}", choices.len()))
-        })?;
+        let choice =
+            choices.get(index).ok_or(RequestError::NoSuchChoice { index, choices: choices.len() })?;
         let result = ToolResult { labels: inherited, ..ToolResult::new(call, (*choice).to_owned(), false) };
-        self.record(Body::Result(result).into()).map(|_| Answer::Done((*choice).to_owned()))
+        self.recorder.push(Body::Result(result));
+        Ok(Answer::Done((*choice).to_owned()))
     }
 
     /// Over the whole conversation, aborted transactions included.
     fn bits_spent(&self, label: &str) -> u64 {
-        let calls = self.gate.facts.all().filter_map(|event| self.gate.facts.call(EventId(event)));
+        let calls = self.facts().all().filter_map(|event| self.facts().call(EventId(event)));
         let asked = calls.filter(|(call, _)| call.tool == built_in::ASK && call.status != Status::Refused);
         let arguments = asked.filter_map(|(call, _)| call.arguments.as_ref());
         let is_charged =

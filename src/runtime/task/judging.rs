@@ -1,71 +1,127 @@
-//! Asks the gate about a turn before any of it leaves the shadow.
+//! Asks the gate about a turn before any of it leaves the shadow, and applies the task's [`OnViolation`].
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
-use super::turn::{Plan, Step};
-use super::{Site, Task};
+use super::Task;
+use super::step::{Plan, Step};
 use crate::gate::Charge;
+use crate::gate::stops::GUARD;
 use crate::ground::Outlook;
-use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
-use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::record::{CONFLICT, conflict};
+use crate::runtime::{OnViolation, RuntimeError};
 use crate::trace::{Body, Event, EventId, Status};
-use crate::{CheckError, Gate, Outcome, Severity, Verdict};
+use crate::{CheckError, Gate, Outcome, Severity, Verdict, Violation};
 
-impl<S: Site> Task<S> {
-    /// Refuses the calls that may not be made, or dooms the task, and writes nothing. Says whether the whole turn was refused.
-    pub(super) fn judge(&mut self, steps: &mut [(EventId, Step)]) -> Result<bool> {
-        let mut is_taken_back = false;
+impl Task {
+    /// Refuses the calls that may not be made, or stops the task. Says whether the whole turn was refused.
+    pub(super) fn judge(&mut self, steps: &mut [Step]) -> Result<bool> {
+        let (mode, mut is_taken_back) = (self.mode(), false);
+        if mode.observes() {
+            return self.observe(steps).map(|()| false);
+        }
         // Refusing one call may take away what another needed, so the rest are judged again.
-        loop {
-            let verdict = self.gate.so_far()?;
+        while !(mode.commits_each_call() && steps.iter().all(|step| step.plan.is_refused())) {
+            let verdict = self.verdict_on(steps)?;
             let is_repairing =
-                verdict.outcome() == Outcome::Abort && self.repairer.is_some() && !verdict.is_undecided();
-            let refused = match verdict.outcome() {
+                verdict.outcome() == Outcome::Abort && mode.repairs() && !verdict.is_undecided();
+            let refuses = mode.on_violation == OnViolation::Refuse || is_repairing;
+            let has_refused = match verdict.outcome() {
                 _ if is_repairing && (is_taken_back || !self.shows_fault(&verdict, steps)?) => {
                     self.refuse_early(&verdict, steps) || self.refuse_unapproved(&verdict.holds(), steps)?
                 }
-                Outcome::Abort if (self.refuses_calls || is_repairing) && !is_taken_back => {
+                Outcome::Abort if refuses && !is_taken_back => {
                     is_taken_back = true;
-                    self.refusals.push((verdict.clone(), None));
-                    steps.iter_mut().for_each(|(event, step)| self.refuse(*event, step, verdict.for_agent()));
+                    steps.iter_mut().for_each(|step| self.refuse(step, String::new(), Some(&verdict)));
                     true
                 }
                 Outcome::Abort => {
-                    self.doomed = Some(verdict);
-                    return Ok(is_taken_back);
+                    self.stopped_by = Some(verdict);
+                    break;
                 }
+                // Under a new policy, a task that commits each call goes on as a new transaction.
                 _ => {
                     self.refuse_unapproved(&verdict, steps)?
                         || self.refuse_premature(steps)?
-                        || self.refuse_by_newer_policy(steps)?
+                        || !mode.commits_each_call() && self.refuse_by_newer_policy(steps)?
                 }
             };
-            if !refused {
-                return Ok(is_taken_back);
+            if !has_refused {
+                let passed =
+                    steps.iter_mut().filter(|step| mode.commits_each_call() && !step.plan.is_refused());
+                passed.for_each(|step| step.verdict = Some(verdict.clone()));
+                break;
             }
         }
+        Ok(is_taken_back)
+    }
+
+    /// What has failed beyond mending, with the host's own objections to the calls that still stand.
+    fn verdict_on(&mut self, steps: &[Step]) -> Result<Verdict> {
+        let verdict = match steps.first().filter(|_| self.mode().judges_turns_apart()) {
+            None => self.recorder.gate.so_far()?,
+            Some(first) => {
+                self.recorder.gate.move_present(first.event);
+                let verdict = self.recorder.gate.verdict_on_present(Outlook::Surely)?;
+                self.without_missed_deadlines(&verdict)?
+            }
+        };
+        let is_waived =
+            |step: &Step| self.facts().events[step.event.0].approved.iter().any(|name| name == GUARD);
+        let objections =
+            steps.iter().filter(|step| !step.plan.is_refused() && !is_waived(step)).filter_map(objection);
+        let objections = Vec::from_iter(objections);
+        Ok(if objections.is_empty() {
+            verdict
+        } else {
+            Verdict::new([verdict.violations(), &objections].concat())
+        })
+    }
+
+    /// For each action that the verdict blames, the invariants that it breaks. `None` if the budget does not reach.
+    fn blamed(&mut self, verdict: &Verdict) -> Option<BTreeMap<EventId, Vec<String>>> {
+        let mut blamed = BTreeMap::<EventId, Vec<String>>::new();
+        for (invariant, charge) in self.recorder.gate.charges(verdict, Outlook::Surely)? {
+            charge.blamed.iter().for_each(|event| blamed.entry(*event).or_default().push(invariant.clone()));
+        }
+        let objections = verdict.violations().iter().filter(|violation| violation.invariant() == GUARD);
+        for number in objections.flat_map(Violation::events) {
+            blamed.entry(EventId(number - 1)).or_default().push(GUARD.to_owned());
+        }
+        Some(blamed)
+    }
+
+    /// Gives each call the part of the verdict that it is to blame for, and refuses none.
+    fn observe(&mut self, steps: &mut [Step]) -> Result<()> {
+        let verdict = self.verdict_on(steps)?;
+        let is_shared = steps.len() > 1 && verdict.outcome() != Outcome::Commit;
+        let blamed = is_shared.then(|| self.blamed(&verdict)).flatten();
+        for step in steps.iter_mut().filter(|step| !step.plan.is_refused()) {
+            let own = blamed
+                .as_ref()
+                .map(|blamed| verdict.only(blamed.get(&step.event).map_or(&[], Vec::as_slice)));
+            step.verdict = Some(own.unwrap_or_else(|| verdict.clone()));
+        }
+        Ok(())
     }
 
     /// Whether a read or a command of the turn has a part in a violation that aborts. The model would see its
     /// answer, and no repair could take that back.
-    fn shows_fault(&mut self, verdict: &Verdict, steps: &[(EventId, Step)]) -> Result<bool> {
+    fn shows_fault(&mut self, verdict: &Verdict, steps: &[Step]) -> Result<bool> {
         let is_shown = |step: &Step| match &step.plan {
             Plan::Ran(_) => self
                 .policy
                 .tool(&step.call.tool)
                 .is_some_and(|tool| tool.capability.is_read() || tool.is_sandboxed()),
-            other => matches!(other, Plan::Read),
+            other => matches!(other, Plan::Run),
         };
-        let shown = Vec::from_iter(steps.iter().filter(|(_, step)| is_shown(step)).map(|(event, _)| *event));
+        let shown = Vec::from_iter(steps.iter().filter(|step| is_shown(step)).map(|step| step.event));
         if shown.is_empty() {
             return Ok(false);
         }
         let aborting = verdict.violations().iter().filter(|found| found.severity() == Severity::Abort);
         let aborting = verdict.only(&Vec::from_iter(aborting.map(|found| found.invariant().to_owned())));
-        let charges = self.gate.charges(&aborting, Outlook::Surely).ok_or(CheckError::TooLarge)?;
+        let charges = self.recorder.gate.charges(&aborting, Outlook::Surely).ok_or(CheckError::TooLarge)?;
         let mut parts = charges.iter().flat_map(|(_, charge)| {
             charge.events.iter().chain(charge.blamed.iter().filter(|_| !charge.is_general))
         });
@@ -73,95 +129,72 @@ impl<S: Site> Task<S> {
     }
 
     /// Nothing leaves a task that would not pass as it stands.
-    fn refuse_early(&mut self, verdict: &Verdict, steps: &mut [(EventId, Step)]) -> bool {
-        let mut refused = false;
-        for (event, step) in steps.iter_mut().filter(|(_, step)| step.plan.is_early()) {
-            let reason = "it would leave at once, and the task cannot commit until it is repaired";
-            self.refuse(*event, step, format!("{reason}. {}", verdict.for_agent()));
-            refused = true;
-        }
-        if refused {
-            self.refusals.push((verdict.clone(), None));
-        }
-        refused
+    fn refuse_early(&mut self, verdict: &Verdict, steps: &mut [Step]) -> bool {
+        let reason = "it would leave at once, and the task cannot commit until it is repaired. ";
+        let early = steps.iter_mut().filter(|step| step.plan.is_early());
+        early.map(|step| self.refuse(step, reason.to_owned(), Some(verdict))).count() > 0
     }
 
-    fn refuse(&mut self, event: EventId, step: &mut Step, reason: String) {
-        if !matches!(step.plan, Plan::Refuse(_)) {
-            self.gate.facts.refuse(event);
-            step.plan = Plan::Refuse(reason);
+    /// The agent is told the reason, and then the verdict.
+    fn refuse(&mut self, step: &mut Step, reason: String, verdict: Option<&Verdict>) {
+        if !step.plan.is_refused() {
+            self.recorder.refuse(step.event);
+            let told = verdict.map(|verdict| verdict.without_warnings().for_agent());
+            (step.plan, step.verdict) = (Plan::Refuse(reason + &told.unwrap_or_default()), verdict.cloned());
         }
     }
 
     /// A staged call that is on hold waits for commit. One that cannot wait is refused, and a person is asked.
-    fn refuse_unapproved(&mut self, verdict: &Verdict, steps: &mut [(EventId, Step)]) -> Result<bool> {
-        let policy = self.policy.clone();
-        let is_urgent =
-            |step: &Step| step.plan.is_urgent(policy.tool(&step.call.tool).map(|tool| tool.capability));
-        if verdict.outcome() == Outcome::Commit || !steps.iter().any(|(_, step)| is_urgent(step)) {
+    fn refuse_unapproved(&mut self, verdict: &Verdict, steps: &mut [Step]) -> Result<bool> {
+        let is_urgent = |step: &Step| step.subject.is_some() && !step.plan.is_refused();
+        if verdict.outcome() == Outcome::Commit || !steps.iter().any(is_urgent) {
             return Ok(false);
         }
-        let mut awaited = BTreeMap::<EventId, Vec<String>>::new();
-        for (invariant, charge) in self.gate.charges(verdict, Outlook::Surely).ok_or(CheckError::TooLarge)? {
-            charge.blamed.iter().for_each(|event| awaited.entry(*event).or_default().push(invariant.clone()));
-        }
-        let mut refused = false;
-        for (event, step) in steps.iter_mut().filter(|(_, step)| is_urgent(step)) {
-            if let Some(invariants) = awaited.remove(event) {
-                self.ask_for_approval(*event, step, invariants, verdict);
-                refused = true;
+        let (mut blamed, mut has_refused) = (self.blamed(verdict).ok_or(CheckError::TooLarge)?, false);
+        for step in steps.iter_mut().filter(|step| is_urgent(step)) {
+            if let Some(invariants) = blamed.remove(&step.event) {
+                self.ask_for_approval(step, invariants, verdict);
+                has_refused = true;
             }
         }
-        Ok(refused)
+        Ok(has_refused)
     }
 
-    fn ask_for_approval(
-        &mut self,
-        event: EventId,
-        step: &mut Step,
-        mut invariants: Vec<String>,
-        verdict: &Verdict,
-    ) {
+    fn ask_for_approval(&mut self, step: &mut Step, mut invariants: Vec<String>, verdict: &Verdict) {
         invariants.extend(step.approval.iter().flat_map(|approval| approval.invariants.clone()));
-        invariants.sort();
-        invariants.dedup();
-        let (txn, digest) = (self.entry.id.clone(), digest_of(step));
-        let approval = Approval {
-            txn,
-            event,
-            invariants,
-            digest: self.entry.digest(&digest),
-            is_retried: true,
-            consent: Consent::Asked,
-            expires: None,
-        };
-        self.refusals.push((verdict.clone(), Some(approval)));
-        let reason =
-            format!("a person must approve it first, and it can then be made again. {}", verdict.for_agent());
-        self.refuse(event, step, reason);
+        step.request =
+            step.subject.as_ref().map(|own| own.request(&self.recorder.entry, step.event, invariants));
+        self.refuse(
+            step,
+            "a person must approve it first, and it can then be made again. ".to_owned(),
+            Some(verdict),
+        );
     }
 
     /// An early effect cannot be called back, so it may neither rest on a held effect nor leave a duty open.
-    fn refuse_premature(&mut self, steps: &mut [(EventId, Step)]) -> Result<bool> {
-        if !steps.iter().any(|(_, step)| step.plan.is_early()) {
+    fn refuse_premature(&mut self, steps: &mut [Step]) -> Result<bool> {
+        if !steps.iter().any(|step| step.plan.is_early()) {
             return Ok(false);
         }
         let is_held = |event: &Event| matches!(&event.body, Body::Call(call) if call.status == Status::Held);
-        let mut without_held =
-            self.gate.facts.events[self.gate.facts.present()].iter().any(is_held).then(|| {
-                let mut events = self.gate.facts.events.clone();
+        let mut without_held = self.recorder.gate.facts.events[self.recorder.gate.facts.present()]
+            .iter()
+            .any(is_held)
+            .then(|| {
+                let mut events = self.recorder.gate.facts.events.clone();
                 for event in events.iter_mut().filter(|event| is_held(event)) {
                     if let Body::Call(call) = &mut event.body {
                         call.status = Status::Undone;
                     }
                 }
-                Gate::on(&self.policy, events, &self.options)
+                Gate::on(&self.policy, events, &self.recorder.options)
             });
         let mut found = None;
-        for gate in std::iter::once(&mut self.gate).chain(&mut without_held) {
+        for gate in std::iter::once(&mut self.recorder.gate).chain(&mut without_held) {
             let verdict = gate.verdict()?;
             let charges = gate.charges(&verdict, Outlook::Final).ok_or(CheckError::TooLarge)?;
-            for (index, (event, _)) in steps.iter().enumerate().filter(|(_, (_, step))| step.plan.is_early())
+            for (index, Step { event, .. }) in
+                steps.iter().enumerate().filter(|(_, step)| step.plan.is_early())
             {
                 let is_own = |(_, charge): &&(String, Charge)| {
                     charge.blamed.contains(event)
@@ -176,41 +209,40 @@ impl<S: Site> Task<S> {
             }
         }
         let Some((index, verdict, invariants)) = found else { return Ok(false) };
-        let (event, step) = &mut steps[index];
         let reason = "it would leave at once, so it cannot count on a call that is held or still to be made";
-        self.refuse_or_ask(*event, step, invariants, &verdict, reason);
+        self.refuse_or_ask(&mut steps[index], invariants, &verdict, reason);
         Ok(true)
     }
 
     /// What acts at once must also pass a policy that has replaced the task's own. The rest meets that at commit.
-    fn refuse_by_newer_policy(&mut self, steps: &mut [(EventId, Step)]) -> Result<bool> {
+    fn refuse_by_newer_policy(&mut self, steps: &mut [Step]) -> Result<bool> {
         let policy = self.policy.clone();
-        // The service's client runs file tools and commands as it does reads.
+        // With no shadow, file tools and commands run at once, as reads do.
         let changes =
             |step: &Step| policy.tool(&step.call.tool).is_some_and(|tool| !tool.capability.is_read());
-        let acts_now = |step: &Step| step.plan.is_early() || matches!(step.plan, Plan::Read) && changes(step);
-        let mut acting = steps.iter_mut().filter(|(_, step)| acts_now(step)).peekable();
+        let acts_now = |step: &Step| step.plan.is_early() || matches!(step.plan, Plan::Run) && changes(step);
+        let mut acting = steps.iter_mut().filter(|step| acts_now(step)).peekable();
         if acting.peek().is_none() {
             return Ok(false);
         }
-        let newer = match self.journal.newer_policy(&self.entry, &policy) {
+        let newer = match self.journal.newer_policy(&self.recorder.entry, &policy) {
             Ok(None) => return Ok(false),
             Ok(Some(newer)) => newer,
             Err(error @ RuntimeError::PolicyInForce(_)) => {
-                acting.for_each(|(event, step)| self.refuse(*event, step, error.cause().to_owned()));
+                acting.for_each(|step| self.refuse(step, error.cause().to_owned(), None));
                 return Ok(true);
             }
             Err(error) => return Err(error),
         };
-        let mut gate = Gate::on(&newer, self.gate.facts.events.clone(), &self.options);
+        let mut gate = Gate::on(&newer, self.recorder.gate.facts.events.clone(), &self.recorder.options);
         let verdict = gate.so_far()?;
         let charges = gate.charges(&verdict, Outlook::Surely).ok_or(CheckError::TooLarge)?;
-        for (event, step) in acting {
-            let own = charges.iter().filter(|(_, charge)| charge.blamed.contains(event));
+        for step in acting {
+            let own = charges.iter().filter(|(_, charge)| charge.blamed.contains(&step.event));
             let invariants = Vec::from_iter(own.map(|(name, _)| name.clone()));
             if !invariants.is_empty() {
                 let reason = "the policy has changed since the task began, and now forbids it";
-                self.refuse_or_ask(*event, step, invariants, &verdict, reason);
+                self.refuse_or_ask(step, invariants, &verdict, reason);
                 return Ok(true);
             }
         }
@@ -218,59 +250,36 @@ impl<S: Site> Task<S> {
     }
 
     /// Refuses a call for breaking these invariants. If each of them only holds it, a person is asked.
-    fn refuse_or_ask(
-        &mut self,
-        event: EventId,
-        step: &mut Step,
-        invariants: Vec<String>,
-        verdict: &Verdict,
-        reason: &str,
-    ) {
+    fn refuse_or_ask(&mut self, step: &mut Step, invariants: Vec<String>, verdict: &Verdict, reason: &str) {
         let verdict = verdict.only(&invariants);
-        if verdict.violations().iter().all(|violation| violation.severity() == Severity::Hold) {
-            return self.ask_for_approval(event, step, invariants, &verdict);
+        match verdict.violations().iter().all(|violation| violation.severity() == Severity::Hold) {
+            true => self.ask_for_approval(step, invariants, &verdict),
+            false => self.refuse(step, format!("{reason}. "), Some(&verdict)),
         }
-        self.refuse(event, step, format!("{reason}. {}", verdict.for_agent()));
-        self.refusals.push((verdict, None));
     }
 
-    /// An unused approval of this very call, given since it was refused in this conversation.
-    pub(super) fn approval_for(&self, step: &Step, earlier: &[Step]) -> Result<Option<Approval>> {
-        let is_taken = |approval: &Approval| {
-            earlier
-                .iter()
-                .filter_map(|step| step.approval.as_ref())
-                .any(|taken| taken.event == approval.event)
-        };
-        for approval in self.journal.retries_approved(&self.entry)? {
-            // Each transaction has a salt of its own.
-            if approval.covers(&self.journal.entry(&approval.txn)?.digest(&digest_of(step)))
-                && !is_taken(&approval)
-            {
-                return Ok(Some(approval));
-            }
+    /// Refuses the turn's early effects if they would break a rule together with an overlapping transaction's work.
+    pub(super) fn refuse_conflicting(&mut self, steps: &mut [Step]) -> Result<()> {
+        let entry = &self.recorder.entry;
+        if self.stopped_by.is_some()
+            || entry.mode.observes()
+            || !steps.iter().any(|step| step.plan.is_early())
+            || !self.journal.overlaps(entry)?.involve(&entry.id)
+        {
+            return Ok(());
         }
-        Ok(None)
-    }
-
-    pub(super) fn spend(&self, approval: Approval) -> Result<()> {
-        self.journal.atomically(|| {
-            let current = self.journal.approvals(&approval.txn)?;
-            if !current.iter().any(|own| own.event == approval.event && own.covers(&approval.digest)) {
-                return Err(RuntimeError::Request(
-                    "the call's approval ended just as it was to be used".to_owned(),
-                ));
-            }
-            self.journal.put_approval(&Approval { consent: Consent::Used, ..approval }, None)
-        })
+        // The others must be able to see that these are about to leave.
+        self.save()?;
+        let recorder = &mut self.recorder;
+        if let Some(verdict) = conflict(&self.journal, &recorder.entry, &mut recorder.gate, Gate::so_far)? {
+            let early = steps.iter_mut().filter(|step| step.plan.is_early());
+            early.for_each(|step| self.refuse(step, format!("{CONFLICT}. "), Some(&verdict)));
+        }
+        Ok(())
     }
 }
 
-/// The action, with its object, destinations and payload.
-fn digest_of(step: &Step) -> serde_json::Value {
-    let files = match &step.plan {
-        Plan::Effect(draft) => Some(&draft.files),
-        _ => None,
-    };
-    json!([step.call.tool, step.call.arguments, step.call.real_path, files])
+/// The host's own objection to the call, as a violation.
+pub(super) fn objection(step: &Step) -> Option<Violation> {
+    step.objection.clone().map(|(severity, reason)| Violation::built_in(GUARD, severity, reason, step.event))
 }

@@ -1,276 +1,362 @@
-//! The calls of one model turn: each is planned, all are judged together, and then each is carried out.
-//!
-//! What only touches the shadow is run while it is planned, since the gate must know what it did. The model
-//! hears of it only if the gate lets it stand.
-
-use std::sync::Arc;
+//! The steps that every call takes: it is proposed with its turn, started if it has passed, and given its result.
 
 use serde_json::{Value as Json, json};
-use thin_vec::ThinVec;
 
-use super::commands::Job;
-use super::{Site, Task};
+use super::Task;
+use super::effects::NO_ID_YET;
+use super::judging::objection;
+use super::recorder::Write;
+use super::step::{Plan, Said, Step};
+use crate::gate::stops::GUARD;
+use crate::runtime::approvals::Subject;
 use crate::runtime::error::Result;
-use crate::runtime::journal::approvals::Approval;
-use crate::runtime::journal::outbox::Staged;
-use crate::runtime::{Answer, Command, Output, Request, RuntimeError, Tools, loss};
-use crate::tools::call::{Arguments, NormalCall};
-use crate::tools::folders::Folders;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::record::{call_at, stopping};
+use crate::runtime::settle::{machine, requests};
+use crate::runtime::tokens::Kind;
+use crate::runtime::{
+    Answer, Attempt, Command, Delivery, Executor, OnViolation, Output, Pending, Proposed, Request,
+    RequestError, RuntimeError, ToolCall, name_of,
+};
+use crate::tools::call::{Arguments, NormalCall, given};
 use crate::tools::release::Phase;
+use crate::tools::value::Type;
 use crate::tools::{Capability, built_in};
-use crate::trace::{Body, Call, Event, EventId, Influence, Status};
+use crate::trace::{Body, Call, Event, EventId, Status};
+use crate::{Outcome, Severity, Verdict};
 
-pub(super) struct Step {
-    pub call: Call,
-    /// The hidden values, earlier effects and attachments that went into it.
-    pub from: Vec<EventId>,
-    pub evidence: ThinVec<Influence>,
-    /// What lets it be made, after it was refused for want of one.
-    pub approval: Option<Approval>,
-    pub plan: Plan,
-}
+/// The result of a call whose outcome nobody can tell any more.
+pub(crate) const INTERRUPTED: &str =
+    "this call was cut short. It may have happened all the same, so do not repeat it";
 
-/// How a call is to be carried out, if the gate lets it.
-pub(super) enum Plan {
-    /// It has run in the shadow.
-    Ran(Said),
-    Read,
-    Effect(Staged),
-    /// A command that is given the network.
-    Cross(Staged, Box<Job>),
-    Refuse(String),
-}
-
-/// What a tool said.
-#[derive(Default)]
-pub(in crate::runtime) struct Said {
-    pub text: String,
-    pub failed: bool,
-    /// Those that earlier tasks left on what it read.
-    pub labels: Vec<String>,
-    /// What the model is shown in its place, which tells it nothing that it did not write itself.
-    pub stand_in: Option<String>,
-    pub output: Option<Output>,
-}
-
-impl From<Result<String, String>> for Said {
-    fn from(outcome: Result<String, String>) -> Self {
-        let failed = outcome.is_err();
-        Self { text: outcome.unwrap_or_else(|reason| reason), failed, ..Self::default() }
+impl Task {
+    /// Judges the calls of one model turn. Each is answered, or is left in flight for [`Task::start`].
+    pub(crate) fn propose(&mut self, calls: Vec<ToolCall>) -> Result<Vec<Proposed>> {
+        Ok(self.propose_with(calls, None)?.into_iter().map(|(proposed, _)| proposed).collect())
     }
-}
 
-impl Plan {
-    /// Whether it acts at once beyond the shadow, or shows the model a file, and so cannot wait for commit.
-    pub(super) fn is_urgent(&self, capability: Option<Capability>) -> bool {
-        match self {
-            Self::Ran(_) => capability.is_some_and(Capability::is_read),
-            Self::Read => true,
-            other => other.is_early(),
+    /// Fails while a call that changes something is in flight, since the trace could not tell whether the next came
+    /// before it or after. Reads may overlap anything. A task that commits each call cannot make its host wait.
+    pub(crate) fn require_ready(&self) -> Result<()> {
+        let changes =
+            |call: &&EventId| self.call(**call).is_some_and(|call| !self.policy.only_reads(&call.tool));
+        let is_strict = self.stopped_by.is_none() && !self.mode().commits_each_call();
+        match self.recorder.in_flight.iter().take_while(|_| is_strict).find(changes) {
+            Some(call) => Err(RequestError::InFlight(call.number()).into()),
+            None => Ok(()),
         }
     }
 
-    pub(super) fn is_early(&self) -> bool {
-        matches!(self, Self::Effect(draft) | Self::Cross(draft, _) if draft.phase == Phase::Early)
-    }
-}
-
-impl Task {
-    pub(in crate::runtime) fn turn(
+    /// `command` is the host's own program, which is to answer the one call from the sandbox. A command's output is
+    /// given too.
+    pub(crate) fn propose_with(
         &mut self,
-        calls: Vec<(&str, Json, Json)>,
-        tools: &mut dyn Tools,
-    ) -> Result<Vec<Answer>> {
-        let answers = self.take_turn(calls, None, tools)?;
-        Ok(answers.into_iter().map(|(answer, _)| answer).collect())
-    }
-
-    pub(in crate::runtime) fn run(
-        &mut self,
-        command: &Command,
-        tools: &mut dyn Tools,
-    ) -> Result<(Answer, Option<Output>)> {
-        let words: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
-        let call = (built_in::RUN, serde_json::json!({ "command": words }), Json::Null);
-        self.take_turn(vec![call], Some(command), tools)?.pop().ok_or(RuntimeError::Broken)
-    }
-
-    /// Each call is a tool, its arguments, and the host's evidence about it.
-    pub(in crate::runtime) fn take_turn(
-        &mut self,
-        calls: Vec<(&str, Json, Json)>,
+        calls: Vec<ToolCall>,
         command: Option<&Command>,
-        tools: &mut dyn Tools,
-    ) -> Result<Vec<(Answer, Option<Output>)>> {
-        let may_change_files = |(tool, ..): &(&str, Json, Json)| {
-            self.policy.tool(tool).is_some_and(|tool| {
+    ) -> Result<Vec<(Proposed, Option<Output>)>> {
+        self.require_ready()?;
+        let (mode, was_stopped) = (self.mode(), self.stopped_by.is_some());
+        calls.iter().for_each(|call| self.restore_erased(&call.arguments));
+        self.presume_labelled_results()?;
+        let changes_files = |call: &ToolCall| {
+            self.policy.tool(&call.tool).is_some_and(|tool| {
                 tool.is_sandboxed()
                     || matches!(tool.capability, Capability::FileWrite | Capability::FileDelete)
             })
         };
-        let may_take_back = (self.refuses_calls || self.repairer.is_some())
-            && self.doomed.is_none()
-            && (command.is_some() || calls.iter().any(may_change_files));
-        let checkpoint =
-            may_take_back.then(|| self.shadow.checkpoint()).transpose().map_err(RuntimeError::workspace)?;
+        let may_take_back = (mode.on_violation == OnViolation::Refuse || mode.repairs())
+            && (command.is_some() || calls.iter().any(changes_files));
+        let checkpoint = self.shadow.as_mut().filter(|_| may_take_back).map(|shadow| shadow.checkpoint());
+        let checkpoint = checkpoint.transpose().map_err(RuntimeError::workspace)?;
+
         let (mut steps, is_alone) = (Vec::new(), calls.len() == 1);
-        let server = command.and_then(|command| Some((command, command.dialogue.as_ref()?)));
-        for (tool, arguments, evidence) in calls {
-            let evidence = self.influences(evidence)?;
-            let is_own =
-                command.is_some() && server.is_none() || [built_in::READ, built_in::RESOURCE].contains(&tool);
-            let mut step = self.plan(tool, arguments, is_own, &steps, |task, step, normal, as_given| {
-                if let Some(server) = server {
-                    return task.plan_on_server(step, normal, as_given, server);
-                }
-                match &normal.tool {
-                    Some(tool) if tool.is_sandboxed() => task.plan_command(step, tool, command, is_alone),
-                    Some(tool) if tool.capability.is_file() && !normal.is_effect && !is_own => {
-                        task.plan_file(step, tool, as_given)
-                    }
-                    _ if normal.is_effect || normal.is_mutation => {
-                        Ok(task.plan_effect(step, normal, &steps)?.map(Plan::Effect))
-                    }
-                    _ => Ok(task.check_query(step).map(|()| Plan::Read)),
-                }
-            })?;
-            if matches!(step.plan, Plan::Ran(_)) {
-                loss::inspect_staged(&self.policy, &self.shadow, &mut step.call);
-            }
-            steps.push(Step { evidence, ..step });
+        for call in calls {
+            let step = self.plan(call, command, is_alone, &steps)?;
+            steps.push(step);
         }
-        let first = self.gate.facts.len();
-        let (mut steps, is_taken_back) = self.propose(steps)?;
-        if let Some(checkpoint) = checkpoint.filter(|_| is_taken_back) {
-            self.shadow.roll_back(checkpoint).map_err(RuntimeError::workspace)?;
+        self.add_turn(&mut steps);
+        let is_taken_back = !was_stopped && self.judge(&mut steps)?;
+        if let Some((shadow, checkpoint)) = self.shadow.as_mut().zip(checkpoint.filter(|_| is_taken_back)) {
+            shadow.roll_back(checkpoint).map_err(RuntimeError::workspace)?;
         }
-        self.write_turn(first)?;
         self.refuse_conflicting(&mut steps)?;
-        steps.into_iter().map(|(event, step)| self.carry_out(event, step, tools)).collect()
+        if !was_stopped {
+            steps.iter().for_each(|step| self.audit(step));
+        }
+        let proposed = steps.into_iter().map(|step| self.carry_out(step)).collect::<Result<_>>()?;
+        self.snapshot().map(|()| proposed)
     }
 
-    fn carry_out(
+    /// Works out how the call would be carried out. What only touches the shadow is run now.
+    fn plan(
         &mut self,
-        event: EventId,
-        step: Step,
-        tools: &mut dyn Tools,
-    ) -> Result<(Answer, Option<Output>)> {
-        if let Some(verdict) = &self.doomed {
-            return Ok((Answer::Stopped(verdict.clone()), None));
-        }
-        if let Some(approval) = step.approval.filter(|_| !matches!(step.plan, Plan::Refuse(_))) {
-            self.spend(approval)?;
-        }
-        let mut said = match step.plan {
-            Plan::Refuse(reason) => return Ok((Answer::Refused(reason), None)),
-            Plan::Effect(draft) if draft.phase != Phase::Early => {
-                return Ok((self.hold(event, draft)?, None));
-            }
-            Plan::Effect(draft) => self.release_early(event, draft, tools)?,
-            Plan::Cross(draft, job) => self.cross(event, draft, &job)?,
-            Plan::Ran(said) => said,
-            Plan::Read => {
-                let request = Request::new(
-                    &step.call.tool,
-                    step.call.arguments.into_inner().unwrap_or_default().into(),
-                );
-                self.with_resource_labels(event, tools.run(&request).into())?
-            }
-        };
-        if let Some(verdict) = &self.doomed {
-            return Ok((Answer::Stopped(verdict.clone()), None));
-        }
-        let (output, failed) = (said.output.take(), said.failed);
-        let shown = self.answer(event, said)?;
-        Ok((if failed { Answer::Failed(shown) } else { Answer::Done(shown) }, output))
-    }
-}
-
-impl<S: Site> Task<S> {
-    /// `None` for a served task, whose files are on another machine.
-    pub(super) fn folders(&self) -> Option<Arc<Folders>> {
-        let workspace = &self.entry.workspace;
-        workspace.is_absolute().then(|| Folders::new(workspace, std::env::home_dir().as_deref()))
-    }
-
-    /// `choose` says how a sound call is carried out, from its normal form and its arguments as they were given.
-    pub(super) fn plan(
-        &mut self,
-        name: &str,
-        arguments: Json,
-        is_own: bool,
+        given: ToolCall,
+        command: Option<&Command>,
+        is_alone: bool,
         earlier: &[Step],
-        choose: impl FnOnce(&mut Self, &mut Step, &NormalCall, Arguments<'_>) -> Result<Result<Plan, String>>,
     ) -> Result<Step> {
-        // The journal has to read back whatever it is given, one level further down.
-        let is_readable = crate::input::json::parse(&format!("[{arguments}]")).is_ok();
-        let arguments = arguments.as_object().filter(|_| is_readable).cloned();
-        let folders =
-            self.policy.tool(name).filter(|tool| tool.could_name_files()).and_then(|_| self.folders());
-        let call = Call { tool: name.to_owned(), arguments: arguments.into(), folders, ..Call::default() };
-        let mut step =
-            Step { call, from: Vec::new(), evidence: ThinVec::new(), approval: None, plan: Plan::Read };
-        let (tool, as_given) = (self.policy.tool(name).cloned(), step.call.arguments.clone());
-        let plan = if self.doomed.is_some() {
+        let (mode, ToolCall { tool, arguments, evidence, id, objection }) = (self.mode(), given);
+        let is_own = command.is_some_and(|command| command.dialogue.is_none())
+            || !self.recorder.entry.is_clients()
+                && [built_in::READ, built_in::RESOURCE].contains(&tool.as_str());
+        let mut step = Step {
+            event: EventId(0),
+            call: self.describe(tool, arguments),
+            from: Vec::new(),
+            evidence: self.influences(evidence)?,
+            id,
+            objection,
+            plan: Plan::Run,
+            subject: None,
+            approval: None,
+            verdict: None,
+            request: None,
+        };
+        let as_given = step.call.arguments.clone();
+        step.call.inspected = self.inspect(&step.call);
+        let plan = if self.stopped_by.is_some() {
             Err(String::new())
+        } else if let Some((Severity::Abort, reason)) = step.objection.clone().filter(|_| !mode.observes()) {
+            Err(reason)
+        } else if mode.commits_each_call() {
+            let normal = self.policy.normalise(&step.call);
+            self.attach_stored_labels(&mut step, &normal).map(|()| Ok(Plan::Run))?
         } else if step.call.arguments.is_none() {
             Err("its arguments must be a JSON object, nested at most 126 deep".to_owned())
-        } else if built_in::find(name).is_some() && !is_own {
+        } else if built_in::find(&step.call.tool).is_some() && !is_own {
             Err("that name is the runtime's own".to_owned())
         } else if let Err(reason) = self.fill_in(&mut step) {
             Err(reason)
         } else {
             let normal = self.policy.normalise(&step.call);
-            choose(self, &mut step, &normal, as_given.as_ref())?
+            let in_shadow = self
+                .stage()
+                .map(|mut stage| stage.plan(&mut step, &normal, as_given.as_ref(), command, is_alone));
+            match in_shadow.transpose()?.flatten() {
+                Some(plan) => plan,
+                None => self.plan_elsewhere(&mut step, &normal, as_given.as_ref(), earlier)?,
+            }
         };
-        step.plan = plan.and_then(|plan| Self::check_receipts(&step.call, plan)).unwrap_or_else(Plan::Refuse);
-        if step.plan.is_urgent(tool.map(|tool| tool.capability)) {
-            step.approval = self.approval_for(&step, earlier)?;
+        step.plan = plan.unwrap_or_else(Plan::Refuse);
+        if step.plan.is_urgent(self.policy.tool(&step.call.tool).map(|tool| tool.capability))
+            && !mode.observes()
+        {
+            let context = match &step.plan {
+                // A relative path means something else in another folder.
+                Plan::Run if mode.executor == Executor::Host => name_of(&self.folder).into(),
+                Plan::Effect(staged) => json!(staged.files),
+                _ => Json::Null,
+            };
+            let subject = step.subject.insert(Subject::of(&self.policy, &step.call, &context));
+            let taken = Vec::from_iter(earlier.iter().filter_map(|step| Some(step.approval.as_ref()?.event)));
+            step.approval = subject.approval(&self.journal, &self.recorder.entry, &taken)?;
         }
         Ok(step)
     }
 
-    /// Puts the turn in the trace and judges it. Also says whether the whole of it was refused.
-    pub(super) fn propose(&mut self, steps: Vec<Step>) -> Result<(Vec<(EventId, Step)>, bool)> {
-        let first = self.gate.facts.len();
-        for (index, step) in steps.iter().enumerate() {
+    /// For a call that the runtime does not carry out itself. The inner error is for the agent.
+    fn plan_elsewhere(
+        &mut self,
+        step: &mut Step,
+        normal: &NormalCall,
+        as_given: Arguments<'_>,
+        earlier: &[Step],
+    ) -> Result<Result<Plan, String>> {
+        let (tool, has_shadow) = (normal.tool.as_deref(), self.mode().has_shadow());
+        let is_command = tool.is_some_and(|tool| tool.is_sandboxed());
+        let paths =
+            tool.iter().flat_map(|tool| &tool.arguments).filter(|argument| argument.kind == Type::Path);
+        let mut paths = paths.filter_map(|argument| given(argument, as_given));
+        if is_command && !step.from.is_empty() || paths.any(|path| !Kind::Handle.all_in(&path).is_empty()) {
+            return Ok(Err("a handle cannot stand in a path or a command".to_owned()));
+        }
+        // Nothing here can take back a change to real files, so like a read it cannot wait for an approval at commit.
+        let changes_files = !has_shadow && (is_command || tool.is_some_and(|tool| tool.capability.is_file()));
+        if normal.is_effect || normal.is_mutation && !changes_files {
+            return self.plan_effect(step, normal, earlier);
+        }
+        if !Kind::Receipt.all_in(&json!(step.call.arguments)).is_empty() {
+            return Ok(Err(NO_ID_YET.to_owned()));
+        }
+        Ok(if changes_files { Ok(()) } else { self.check_query(step) }.map(|()| Plan::Run))
+    }
+
+    /// Puts the calls in the trace. They join the last turn if all of that is still in flight, since the model has
+    /// then seen none of its results.
+    fn add_turn(&mut self, steps: &mut [Step]) {
+        let last_turn = self.facts().settled()..self.facts().len();
+        let mut joins_turn = !self.mode().judges_turns_apart()
+            && !last_turn.is_empty()
+            && !steps.iter().any(|step| matches!(step.plan, Plan::Networked(..)))
+            && last_turn.into_iter().all(|call| self.recorder.in_flight.contains(&EventId(call)));
+        for step in steps {
             let status = match &step.plan {
                 Plan::Refuse(_) => Status::Refused,
                 Plan::Effect(_) if !step.plan.is_early() => Status::Held,
                 _ => Status::Made,
             };
-            let call = Call { joins_turn: index > 0, status, ..step.call.clone() };
+            let call = Call { joins_turn, status, ..step.call.clone() };
             let approved = step.approval.iter().flat_map(|approval| approval.invariants.clone()).collect();
             let (from, evidence) = (step.from[..].into(), step.evidence.clone());
-            self.push(Event { from, evidence, approved, ..Body::Call(call).into() });
+            step.event = self.recorder.push(Event { from, evidence, approved, ..Body::Call(call).into() });
+            if let Some(id) = step.id.take() {
+                self.recorder.mark(step.event).id = Some(id);
+            }
+            joins_turn = true;
         }
-        let mut steps: Vec<(EventId, Step)> = (first..).map(EventId).zip(steps).collect();
-        let is_taken_back = self.doomed.is_none() && self.judge(&mut steps)?;
-        Ok((steps, is_taken_back))
     }
 
-    /// Writes the events from `first` on, with the refusals among them.
-    pub(super) fn write_turn(&mut self, first: usize) -> Result<()> {
-        let refusals = std::mem::take(&mut self.refusals);
-        self.journal.atomically(|| {
-            for (verdict, asked) in &refusals {
-                self.journal.note(Some(&self.entry.id), "refused", &json!(verdict))?;
-                asked.iter().try_for_each(|asked| self.journal.put_approval(asked, None))?;
-            }
-            (first..self.gate.facts.len()).try_for_each(|event| self.write(EventId(event)))
-        })
+    /// Gives the call its audit record, if it is refused, would have been, or is real at once.
+    fn audit(&mut self, step: &Step) {
+        let (mode, event) = (self.mode(), step.event);
+        let verdict = step.verdict.clone().unwrap_or_else(|| Verdict::new(Vec::from_iter(objection(step))));
+        let mut detail = json!(verdict);
+        let action = if step.plan.is_refused() {
+            // A reason of the runtime's own may quote the call, and so a secret.
+            detail["verdict"] = json!(if step.request.is_some() { Outcome::Hold } else { Outcome::Abort });
+            "refused"
+        } else if verdict.outcome() != Outcome::Commit && mode.observes() {
+            self.recorder.mark(event).broke = stopping(&verdict);
+            "observed"
+        } else if !mode.commits_each_call() {
+            return;
+        } else if self.facts().call(event).is_some_and(|(_, call)| call.is_effect) {
+            "crossing"
+        } else {
+            "allowed"
+        };
+        // Only a host checks that a tool exists. Any other name that the model chose could spell a secret.
+        if mode.executor == Executor::Host || self.policy.tool(&step.call.tool).is_some() {
+            detail["tool"] = step.call.tool.as_str().into();
+        }
+        if let Some((_, reason)) =
+            step.objection.as_ref().filter(|_| stopping(&verdict).iter().any(|name| name == GUARD))
+        {
+            detail["reason"] = reason.as_str().into();
+        }
+        self.recorder.audit(action, event, detail);
     }
 
-    /// The labels stored on the memory entries that a call reads. A key that is not known could be any entry's.
-    pub(super) fn labels_recalled(&self, event: EventId) -> Result<Vec<String>> {
-        match self.gate.facts.call(event) {
-            Some((_, call))
-                if call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryRead) =>
-            {
-                let keys = call.target.items.iter().filter(|_| call.target.gap.is_none());
-                self.journal.labels_of_memory(&Vec::from_iter(keys.map(|key| key.as_str())))
+    fn carry_out(&mut self, step: Step) -> Result<(Proposed, Option<Output>)> {
+        let Step { event, plan, approval, verdict, request, .. } = step;
+        let (awaits_approval, mut output) = (request.is_some(), None);
+        let used = approval.filter(|_| !plan.is_refused() && self.stopped_by.is_none());
+        let used = used.map(|approval| Approval { consent: Consent::Used, ..approval });
+        request
+            .into_iter()
+            .chain(used)
+            .for_each(|approval| self.recorder.write(Write::Approval(approval, None)));
+        let mut conclude = |task: &mut Self, mut said: Said| match &task.stopped_by {
+            Some(verdict) => Ok(Some(Answer::Stopped(verdict.clone()))),
+            None => {
+                output = said.output.take();
+                task.answer(event, said).map(Some)
             }
-            _ => Ok(Vec::new()),
+        };
+        let answer = match plan {
+            _ if self.stopped_by.is_some() => {
+                self.recorder.in_flight.remove(&event);
+                conclude(self, Said::default())?
+            }
+            Plan::Refuse(reason) => Some(Answer::Refused(reason)),
+            Plan::Ran(said) => conclude(self, said)?,
+            Plan::Run => self.leave_labels(event).map(|()| None)?,
+            Plan::Effect(staged) if staged.phase != Phase::Early => {
+                let receipt = staged.receipt.clone();
+                self.recorder.add_effect(event, staged, None);
+                Some(Answer::Held(receipt))
+            }
+            Plan::Effect(staged) => {
+                // The copies of its attachments must outlast a crash, for its compensation.
+                self.claim.iter().filter(|_| !staged.files.is_empty()).try_for_each(|claim| claim.sync())?;
+                let passed = json!({ "event": event.number(), "digest": staged.digest });
+                self.recorder.add_effect(event, staged, Some(passed));
+                self.leave_labels(event).map(|()| None)?
+            }
+            Plan::Networked(staged, job) => {
+                let passed = json!({ "event": event.number(), "digest": staged.digest, "network": true });
+                self.recorder.add_effect(event, staged, Some(passed));
+                let call = self.call(event).cloned().ok_or(RuntimeError::Broken)?;
+                let said = self.stage().ok_or(RuntimeError::Broken)?.run_networked(event, call, &job)?;
+                if !self.mode().observes() {
+                    self.stopped_by =
+                        Some(self.recorder.gate.so_far()?).filter(|own| own.outcome() == Outcome::Abort);
+                }
+                conclude(self, said)?
+            }
+        };
+        let verdict = verdict.filter(|verdict| verdict.outcome() != Outcome::Commit);
+        Ok((Proposed { call: event.number(), answer, verdict, awaits_approval }, output))
+    }
+
+    /// Fails unless the call with this number still waits for its result.
+    pub(crate) fn awaiting_result(&self, number: usize) -> Result<EventId> {
+        let call = number.checked_sub(1).map(EventId);
+        let waits = |call: &EventId| {
+            self.recorder.in_flight.contains(call) || self.recorder.placeholders.contains_key(call)
+        };
+        Ok(call.filter(waits).ok_or(RequestError::NotInFlight(number))?)
+    }
+
+    /// Hands over a call that is in flight. [Save](Task::save) the task before it is made: from then on an effect
+    /// may have happened.
+    pub(crate) fn start(&mut self, call: EventId) -> Result<Pending> {
+        let events = &self.facts().events;
+        let Some((effect, claim)) = self.recorder.effect(call).zip(self.claim.as_ref()) else {
+            let (call, arguments) = call_at(events, call).ok_or(RuntimeError::Broken)?;
+            return Ok(Pending {
+                request: Request::new(&call.tool, arguments.clone().into()),
+                sending: None,
+            });
+        };
+        if effect.state != Delivery::Waiting {
+            return Err(RequestError::NotInFlight(call.number()).into());
         }
+        let request =
+            requests::forward(&self.policy, claim, events, &[], effect).map_err(RuntimeError::Aborted)?;
+        let sending = Some((self.store.retries, effect.course().send.is_idempotent));
+        self.recorder.mark_effect(call, Delivery::Sending, None);
+        Ok(Pending { request, sending })
+    }
+
+    /// Records what came of a call that is in flight, and gives what the model may see of it.
+    pub(crate) fn result(&mut self, call: EventId, attempt: Attempt) -> Result<Answer> {
+        let (delivery, text, _) = machine::outcome(Delivery::Waiting, false, attempt);
+        // It gets no later chance.
+        let delivery = if delivery == Delivery::Waiting { Delivery::Failed } else { delivery };
+        self.recorder.mark_effect(call, delivery, Some(&text));
+        if let Some(verdict) = &self.stopped_by {
+            self.recorder.in_flight.remove(&call);
+            return Ok(Answer::Stopped(verdict.clone()));
+        }
+        let text = match self.recorder.effect(call).is_some_and(|effect| effect.state == Delivery::Doubtful) {
+            true => format!("{text}. It may have happened all the same, so do not repeat it"),
+            false => text,
+        };
+        let failed = delivery != Delivery::Sent;
+        let labels = self.labels_of_result(self.call(call).ok_or(RuntimeError::Broken)?, &text, failed)?;
+        self.answer(call, Said { text, failed, labels, ..Said::default() })
+    }
+
+    /// Ends the calls in flight that are `lost`, because whoever was making them has gone.
+    pub(super) fn interrupt(&mut self, is_lost: impl Fn(&Self, EventId) -> bool) -> Result<()> {
+        for call in
+            Vec::from_iter(self.recorder.in_flight.iter().copied().filter(|call| is_lost(self, *call)))
+        {
+            match self.recorder.effect(call).map(|effect| effect.state) {
+                Some(Delivery::Waiting) => {
+                    self.recorder.mark_effect(call, Delivery::Failed, Some(INTERRUPTED))
+                }
+                Some(Delivery::Sending) => {
+                    self.recorder.mark_effect(call, Delivery::Doubtful, Some(INTERRUPTED))
+                }
+                _ => {}
+            }
+            self.answer(
+                call,
+                Said { substitute: Some(String::new()), ..Err(INTERRUPTED.to_owned()).into() },
+            )?;
+        }
+        Ok(())
     }
 }

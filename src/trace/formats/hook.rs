@@ -42,14 +42,6 @@ pub enum Agent {
     Mcp,
 }
 
-impl Agent {
-    /// The agent whose conversation has this name.
-    pub(crate) fn of_conversation(name: &str) -> Self {
-        let is_own = |agent: &Self| name.starts_with(&format!("{agent}:"));
-        [Self::ClaudeCode, Self::Codex, Self::Gemini].into_iter().find(is_own).unwrap_or(Self::Mcp)
-    }
-}
-
 impl fmt::Display for Agent {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::policy::PolicyText;
-use crate::runtime::journal::served::Told;
+use crate::runtime::journal::clients::Told;
 use crate::runtime::service::body::Posted;
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::view::VerdictView;

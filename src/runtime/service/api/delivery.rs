@@ -14,7 +14,6 @@ use crate::runtime::service::Shared;
 use crate::runtime::service::body::{Path, Posted, word};
 use crate::runtime::service::once::Earlier;
 use crate::runtime::service::view::{TransactionView, time};
-use crate::runtime::settle::Settling;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Leased {
@@ -56,19 +55,19 @@ pub(super) async fn lease(
     let leased = service.sending(posted.caller.name.clone(), move |service| {
         let (journal, once) = (&service.store.journal()?, &posted.once);
         let id = posted.caller.own(journal, &id)?.id;
-        let (claim, mut entry) = service.take(journal, &id)?;
+        let mut task = service.store.take(journal, &id)?;
         if let Earlier::Answered(mut answer) = once.earlier(journal)? {
             // Since a lease ended, the effect may have been given up, or sent by another.
-            let settling = service.settling(journal, &claim, &mut entry)?;
-            if settling.lease_in_force().is_none_or(|lease| answer["effect"]["lease"] != lease.id) {
+            if task.lease_in_force().is_none_or(|lease| answer["effect"]["lease"] != lease.id) {
                 answer["effect"] = Value::Null;
             }
             return Ok(answer);
         }
-        let hand_over = |settling: &mut Settling<'_>| {
-            let effect = settling.hand_over(service.options.lease)?.map(|(lease, request)| LeasedEffect {
+        service.advance(&mut task)?;
+        once.write(journal, || {
+            let effect = task.hand_over(service.options.lease)?.map(|(lease, call, request)| LeasedEffect {
                 expires: time(lease.until),
-                call: settling.effects()[lease.effect].event.number(),
+                call,
                 undo: lease.is_undo,
                 lease: lease.id,
                 tool: request.tool,
@@ -77,8 +76,7 @@ pub(super) async fn lease(
             });
             let transaction = TransactionView::new(journal, journal.entry(&id)?)?;
             once.answer(journal, Some(&id), &Leased { effect, transaction })
-        };
-        service.advance(journal, &claim, &mut entry, |settling| once.write(journal, || hand_over(settling)))
+        })
     });
     leased.await.map(Json)
 }
@@ -135,8 +133,8 @@ pub(super) async fn acknowledge(
     let attempt = outcome.attempt(text, retry_after.map(|seconds| Duration::from_secs(seconds.into())));
     let acknowledged = service.sending(posted.caller.name.clone(), move |service| {
         let journal = &service.store.journal()?;
-        service.change(journal, &posted.caller.own(journal, &id)?.id, &posted.once, |claim, entry| {
-            Ok(service.settling(journal, claim, entry)?.acknowledge(&lease, attempt)?)
+        service.change(journal, &posted.caller.own(journal, &id)?.id, &posted.once, |task| {
+            Ok(task.acknowledge(&lease, attempt)?)
         })
     });
     acknowledged.await.map(Json)

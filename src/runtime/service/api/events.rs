@@ -8,12 +8,13 @@ use utoipa::ToSchema;
 
 use super::delivery::AttemptOutcome;
 use super::{Answer, Id};
+use crate::runtime::journal::Journal;
 use crate::runtime::service::Shared;
 use crate::runtime::service::body::{Path, Posted, word};
 use crate::runtime::service::problem::Problem;
-use crate::runtime::task::served::{INTERRUPTED, Ruled};
-use crate::runtime::{self, Http, RuntimeError};
-use crate::trace::{self, Body, EventId, Speaker};
+use crate::runtime::settle::requests::is_for_client;
+use crate::runtime::{self, Http, INTERRUPTED, Proposed, Request, Task, ToolCall};
+use crate::trace::{EventId, Speaker};
 
 const MOST_CALLS: usize = 128;
 
@@ -58,23 +59,15 @@ pub(super) async fn add_message(
 ) -> Answer {
     let Message { kind, text } = posted.read()?;
     let recorded = service.blocking(move |service| {
-        service.append(&posted, &id, None, |journal, task| {
-            posted.once.write(journal, || {
-                let text = match kind {
-                    MessageKind::System => {
-                        task.record(Body::Message(Speaker::System, text).into()).and(Ok(None))
-                    }
-                    MessageKind::User => task.record(Body::Message(Speaker::User, text).into()).and(Ok(None)),
-                    MessageKind::Relay => task.relay(text, Value::Null).and(Ok(None)),
-                    MessageKind::Reply => task.reply(text, Value::Null).map(Some),
-                }?;
-                task.advance_version()?;
-                posted.once.answer(
-                    journal,
-                    Some(&task.entry.id),
-                    &Recorded { event: task.gate.facts.len(), text },
-                )
-            })
+        service.append(&posted, &id, |journal, task| {
+            let text = match kind {
+                MessageKind::System => task.message(Speaker::System, text).and(Ok(None)),
+                MessageKind::User => task.message(Speaker::User, text).and(Ok(None)),
+                MessageKind::Relay => task.relay(text, Value::Null).and(Ok(None)),
+                MessageKind::Reply => task.reply(text, Value::Null).map(Some),
+            }?;
+            let recorded = Recorded { event: task.facts().len(), text };
+            save(journal, task, &posted, &recorded)
         })
     });
     recorded.await.map(Json)
@@ -107,13 +100,10 @@ pub(super) async fn add_grant(
 ) -> Answer {
     let grant: Grant = posted.read()?;
     let recorded = service.blocking(move |service| {
-        let grant = trace::Grant::from_json(json!(grant)).map_err(RuntimeError::Malformed)?;
-        service.append(&posted, &id, None, |journal, task| {
-            posted.once.write(journal, || {
-                let event = task.record(Body::Grant(grant).into())?.number();
-                task.advance_version()?;
-                posted.once.answer(journal, Some(&task.entry.id), &Recorded { event, text: None })
-            })
+        service.append(&posted, &id, |journal, task| {
+            task.grant(json!(grant))?;
+            let recorded = Recorded { event: task.facts().len(), text: None };
+            save(journal, task, &posted, &recorded)
         })
     });
     recorded.await.map(Json)
@@ -176,21 +166,12 @@ enum CallStatus {
 }
 
 impl CallAnswer {
-    fn new(call: EventId, ruled: Ruled) -> Self {
-        let (call, status) = (call.number(), CallStatus::Run);
-        let plain = Self { call, status, text: None, receipt: None, args: None, idempotency_key: None };
-        let answer = match ruled {
-            Ruled::Run(request) => {
-                return Self {
-                    args: Some(request.arguments),
-                    idempotency_key: request.idempotency_key,
-                    ..plain
-                };
-            }
-            // This is what a retry finds, if the instance dies before it has better.
-            Ruled::Dispatched => runtime::Answer::Failed(INTERRUPTED.to_owned()),
-            Ruled::Answered(answer) => answer,
-        };
+    fn run(call: usize, request: Request) -> Self {
+        let (args, idempotency_key) = (Some(request.arguments), request.idempotency_key);
+        Self { call, status: CallStatus::Run, text: None, receipt: None, args, idempotency_key }
+    }
+
+    fn new(call: usize, answer: runtime::Answer) -> Self {
         let text = Some(answer.text());
         let (status, receipt) = match answer {
             runtime::Answer::Done(_) => (CallStatus::Done, None),
@@ -199,13 +180,13 @@ impl CallAnswer {
             runtime::Answer::Refused(_) => (CallStatus::Refused, None),
             runtime::Answer::Stopped(_) => (CallStatus::Stopped, None),
         };
-        Self { status, text, receipt, ..plain }
+        Self { call, status, text, receipt, args: None, idempotency_key: None }
     }
 }
 
 /// Pass the calls of one model turn through the gate
 ///
-/// For its `agent`. Until each call that is to be `run` has its result, the transaction takes nothing else.
+/// For its `agent`. Reads that are to be `run` may overlap. While any other call waits for its result, no more are taken.
 #[utoipa::path(post, path = "/v1/transactions/{id}/calls", tag = "events", params(Id), request_body = Turn, responses(
     (status = 200, description = "What became of each", body = Answers),
 ))]
@@ -216,29 +197,46 @@ pub(super) async fn add_calls(
 ) -> Answer {
     // By way of maps, since serde would also take a list for a call.
     let calls = posted.read::<Turn>()?.calls.into_iter().map(|call| Posted::fit(call.into()));
-    let mut calls = calls.collect::<Result<Vec<Call>, _>>()?;
+    let calls = calls.collect::<Result<Vec<Call>, _>>()?;
     if !(1..=MOST_CALLS).contains(&calls.len()) {
         return Err(Problem::malformed(format!("a turn has 1 to {MOST_CALLS} calls")));
     }
     let answered = service.sending(posted.caller.name.clone(), move |service| {
-        service.append(&posted, &id, None, |journal, task| {
-            let (once, id) = (&posted.once, task.entry.id.clone());
-            let calls =
-                calls.iter_mut().map(|Call { tool, args }| (tool.as_str(), std::mem::take(args).into()));
-            let turn = task.consider(calls.collect())?;
-            let mut all = once.write(journal, || {
-                let answers = task.rule(turn)?.into_iter().map(|(call, ruled)| CallAnswer::new(call, ruled));
-                let all = Answers { answers: answers.collect() };
-                once.answer(journal, Some(&id), &all).map(|_| all)
-            })?;
-            for call in task.unanswered(true) {
-                let said = task.dispatch(call, &mut Http::new(&task.gate.facts.policy))?;
-                journal.atomically(|| {
-                    let answer = CallAnswer::new(call, Ruled::Answered(task.conclude(call, said)?));
-                    if let Some(own) = all.answers.iter_mut().find(|own| own.call == answer.call) {
-                        *own = answer;
+        service.append(&posted, &id, |journal, task| {
+            let (once, id) = (&posted.once, task.entry().id.clone());
+            let proposed = task.propose(
+                calls.into_iter().map(|Call { tool, args }| ToolCall::new(tool, args.into())).collect(),
+            )?;
+            let (stopped, mut all, mut dispatched) =
+                (task.stopped(), Answers { answers: Vec::new() }, Vec::new());
+            for Proposed { call, answer, .. } in proposed {
+                let tool = task.call(EventId(call - 1)).map_or("", |call| &call.tool);
+                all.answers.push(match stopped.clone().map(runtime::Answer::Stopped).or(answer) {
+                    Some(answer) => CallAnswer::new(call, answer),
+                    None if is_for_client(task.mode(), task.policy(), tool) => {
+                        CallAnswer::run(call, task.start(EventId(call - 1))?.request)
                     }
-                    once.keep(journal, Some(&id), &json!(all))
+                    None => {
+                        dispatched.push((all.answers.len(), EventId(call - 1)));
+                        // This is what a retry finds, if the instance dies before it has better.
+                        CallAnswer::new(call, runtime::Answer::Failed(INTERRUPTED.to_owned()))
+                    }
+                });
+            }
+            once.write(journal, || {
+                task.save()?;
+                if stopped.is_some() {
+                    task.settlement()?.stop("the policy stopped it", stopped)?;
+                }
+                once.answer(journal, Some(&id), &all)
+            })?;
+            for (place, call) in dispatched {
+                let pending = task.start(call)?;
+                task.save()?;
+                let attempt = pending.attempt(&mut Http::new(task.policy()));
+                all.answers[place] = CallAnswer::new(call.number(), task.result(call, attempt)?);
+                task.atomically(|task| {
+                    task.save().and_then(|()| once.keep(journal, Some(&id), &json!(all)))
                 })?;
             }
             all.answers.iter().for_each(|answer| service.metrics.count_call(&answer.status));
@@ -275,14 +273,23 @@ pub(super) async fn add_result(
     let CallResult { call, outcome, text } = posted.read()?;
     let number = call as usize;
     let answered = service.blocking(move |service| {
-        service.append(&posted, &id, Some(number), |journal, task| {
-            posted.once.write(journal, || {
-                let call = EventId(number.saturating_sub(1));
-                let answer =
-                    CallAnswer::new(call, Ruled::Answered(task.report(call, outcome.attempt(text, None))?));
-                posted.once.answer(journal, Some(&task.entry.id), &answer)
-            })
+        service.append(&posted, &id, |journal, task| {
+            let answer = task.result(task.awaiting_result(number)?, outcome.attempt(text, None))?;
+            save(journal, task, &posted, &CallAnswer::new(number, answer))
         })
     });
     answered.await.map(Json)
+}
+
+/// Saves the task's step, and the answer to the request, in one write.
+fn save(
+    journal: &Journal,
+    task: &mut Task,
+    posted: &Posted,
+    answer: &impl Serialize,
+) -> Result<Value, Problem> {
+    posted.once.write(journal, || {
+        task.save()?;
+        posted.once.answer(journal, Some(&task.entry().id), answer)
+    })
 }

@@ -1,6 +1,6 @@
 //! Begins, lists, validates and ends transactions.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
@@ -9,18 +9,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Id, page_size, within};
-use crate::digest::hex;
-use crate::runtime::journal::repairs::Repairer;
-use crate::runtime::journal::served::{Selection, Terms, Told, workspace_of};
+use crate::Options;
+use crate::runtime::journal::clients::{Selection, Told};
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::access::{self, Caller};
 use crate::runtime::service::body::{Path, Posted, Query, word};
-use crate::runtime::service::open::expect_result;
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::view::{Sender, TransactionView, VerdictView, conversation_of, words};
 use crate::runtime::service::{Role, Service, Shared};
 use crate::runtime::store::review::forecast;
-use crate::runtime::{self, TransactionId, later, random};
+use crate::runtime::{self, Executor, Mode, OnViolation, RequestError, RuntimeError};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +29,10 @@ pub(super) struct Begin {
     #[serde(default, deserialize_with = "word")]
     delivery: Sender,
     #[serde(default, deserialize_with = "word")]
+    /// What becomes of a call that breaks the policy. `stop`: the task is aborted. `refuse`: the call's turn is refused,
+    /// and the task goes on. `repair`: its commit drops what is at fault. `hold_for_repair`: a person repairs or aborts
+    /// it. `observe`: nothing is stopped, and the audit log records what would have been.
+    #[schema(value_type = words::OnViolation)]
     on_violation: OnViolation,
     /// Gives the model secret values as they are, not as handles. All that it sends afterwards counts as secret.
     #[serde(default)]
@@ -42,21 +44,6 @@ pub(super) struct Begin {
     /// The seconds that it may take to pass, if that is less than the service allows.
     #[schema(minimum = 1, maximum = 31_536_000)]
     lifetime: Option<u32>,
-}
-
-/// What becomes of a call that would doom the task.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-enum OnViolation {
-    /// The task is aborted.
-    #[default]
-    Stop,
-    /// The call's turn is refused, and the task goes on.
-    Refuse,
-    /// The task goes on staging, and its commit drops what is at fault.
-    Repair,
-    /// The same, but it is then held until a person repairs or aborts it.
-    HoldForRepair,
 }
 
 /// Begin a transaction
@@ -72,37 +59,28 @@ pub(super) async fn begin(State(service): State<Shared>, posted: Posted) -> Resu
         return Err(Problem::malformed(format!("`conversation` does not fit: {}", access::NAME_RULE)));
     }
     let lifetime = asked.lifetime.map(|seconds| within("lifetime", seconds)).transpose()?;
-    let repairer = match asked.on_violation {
-        OnViolation::Repair => Some(Repairer::Runtime),
-        OnViolation::HoldForRepair => Some(Repairer::Person),
-        OnViolation::Stop | OnViolation::Refuse => None,
-    };
-    let terms = Terms {
-        dispatches: asked.delivery == Sender::Service,
-        refuses_calls: asked.on_violation == OnViolation::Refuse,
-        repairer,
+    let mode = Mode {
+        executor: Executor::Client {
+            dispatches: asked.delivery == Sender::Service,
+            stages_files: asked.stages_files,
+        },
+        on_violation: asked.on_violation,
         shows_secrets: asked.show_secrets,
-        stages_files: asked.stages_files,
+        is_resumable: true,
+        ..Mode::default()
     };
     let begun = service.blocking(move |service| {
         let (journal, Posted { caller, once, .. }) = (&service.store.journal()?, &posted);
         let (policy, _) = journal.current_policy()?;
-        let mut entry = Entry {
-            id: TransactionId(uuid::Uuid::new_v4().to_string()),
-            conversation: None,
-            workspace: workspace_of(&caller.name),
-            policy: String::new(),
-            budget: service.options.budget,
-            salt: hex(&random::<16>()?),
-            began: SystemTime::now(),
-            expires: later(lifetime.unwrap_or(Duration::MAX).min(service.options.lifetime)),
-            state: runtime::State::Open,
-            remark: None,
-        };
+        let options = Options { budget: service.options.budget, ..Options::default() };
+        let lifetime = lifetime.unwrap_or(Duration::MAX).min(service.options.lifetime);
+        // The labels of an agent's files are kept beneath this name.
+        let workspace = format!("served:{}", caller.name).into();
+        let mut entry =
+            Entry { owner: Some(caller.name.clone()), ..Entry::new(workspace, mode, &options, lifetime)? };
         let conversation = asked.conversation.map(|name| conversation_of(&caller.name, &name));
         once.only(journal, || {
             journal.begin(&mut entry, conversation.as_deref(), &policy)?;
-            journal.add_served(&entry, &terms)?;
             service.metrics.count_transaction(entry.state);
             tracing::Span::current().record("transaction", &entry.id.0);
             once.answer(journal, Some(&entry.id), &TransactionView::new(journal, entry.clone())?)
@@ -220,18 +198,19 @@ pub(super) async fn commit(
     let committed = service.sending(posted.caller.name.clone(), move |service| {
         let journal = &service.store.journal()?;
         let id = posted.caller.own(journal, &id)?.id;
-        service.change(journal, &id, &posted.once, |claim, entry| {
-            if entry.state != runtime::State::Open || entry.has_expired() {
-                return Service::reopen(journal, entry);
+        let once = &posted.once;
+        match service.resume(journal, &id) {
+            Ok(mut task) => {
+                // It is still open, so this only refuses a key that another request has used.
+                once.earlier(journal)?;
+                once.write(journal, || Ok(task.seal()?))?;
+                service.answer_after(journal, &mut task.settlement()?, once)
             }
-            let served = journal.served(&id)?;
-            expect_result(&served, None)?;
-            if !served.unanswered.is_empty() {
-                // This records that the calls were cut short.
-                service.resume(journal, claim, entry.clone(), served)?;
+            Err(RuntimeError::Expired | RuntimeError::Request(RequestError::NotOpen { .. })) => {
+                service.change(journal, &id, once, |task| Service::reopen(journal, task))
             }
-            Ok(service.settling(journal, claim, entry)?.seal_served()?)
-        })
+            Err(error) => Err(error.into()),
+        }
     });
     committed.await.map(Json)
 }
@@ -288,7 +267,7 @@ pub(super) async fn end_conversation(
         let (journal, Posted { caller, once, .. }) = (&service.store.journal()?, &posted);
         once.only(journal, || match journal.end_conversation(&conversation_of(&caller.name, &name)) {
             Ok(()) => once.answer(journal, None, &Ended { conversation: name }),
-            Err(runtime::RuntimeError::Request(_)) => {
+            Err(RuntimeError::Request(RequestError::UnknownConversation(_))) => {
                 Err(Problem::not_found("there is no such conversation"))
             }
             Err(error) => Err(error.into()),

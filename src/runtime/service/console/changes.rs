@@ -32,7 +32,7 @@ impl Changes {
         let (total, state) = (review.files.len(), review.summary.state);
         let mut changes = Self { total, is_within_reach: true, ..Self::default() };
         let note = match state {
-            _ if entry.is_served() => {
+            _ if entry.is_clients() => {
                 "Its files are on its agent's host, so there is no diff. The timeline has each call that changed one."
             }
             State::Open => "Its changes are known once it asks to commit.",

@@ -55,9 +55,9 @@ pub(super) async fn on_task(
             },
             "commit" => {
                 let journal = &service.store.journal()?;
-                service.change(journal, id, once, |_, entry| match entry.state {
+                service.change(journal, id, once, |task| match task.entry.state {
                     State::Open => Err(Problem::conflict("the task is still open, and its agent commits it")),
-                    _ => Service::reopen(journal, entry),
+                    _ => Service::reopen(journal, task),
                 })
             }
             _ => Err(no_such_form()),

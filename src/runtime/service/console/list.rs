@@ -12,7 +12,7 @@ use super::text::{Text, When, counted};
 use super::{Answer, Frame, respond};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
-use crate::runtime::journal::served::Selection;
+use crate::runtime::journal::clients::Selection;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::record::{Record, call_at};
 use crate::runtime::service::Shared;
@@ -96,7 +96,7 @@ async fn list(service: &Shared, frame: Frame, Place { after }: Place) -> Answer 
 
 /// Whose it is, or where it works.
 pub(super) fn origin(entry: &Entry) -> (&'static str, Text) {
-    match entry.owner() {
+    match entry.owner.as_deref() {
         Some(name) => ("Agent", Text::exact(name)),
         None => ("Workspace", Text::of(&entry.workspace.to_string_lossy())),
     }

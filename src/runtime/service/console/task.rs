@@ -13,20 +13,16 @@ use super::text::{Text, When, counted, numbers};
 use super::timeline::{self, Moment};
 use super::why::{MOST_EVENTS, Why};
 use super::{Answer, Frame, list, respond, sentence};
-use crate::gate::Lineage;
-use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::body::{Path, Query};
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::{Service, Shared};
 use crate::runtime::store::review;
 use crate::runtime::{Delivery, Review, State, Summary};
-use crate::trace::{Body, Event, Status as Standing};
-use crate::{Gate, Options, Outcome, Policy, Verdict};
+use crate::{Outcome};
+use crate::gate::{Lineage};
 
 const ACTIONS_ON_A_PAGE: usize = 50;
-/// Each refused call is explained by a check of its own.
-const MOST_EXPLAINED: usize = 8;
 
 #[derive(Template)]
 #[template(path = "task.html", config = "src/runtime/service/console/askama.toml", whitespace = "minimize")]
@@ -116,9 +112,7 @@ pub(super) fn render(
     };
     let audit = Vec::from_iter(audit.iter().filter_map(|stored| stored.record()));
 
-    let options = Options { budget: entry.budget, ..Options::default() };
-    let verdict = with_refused_calls(&review, &approvals, &facts.policy, &facts.events, &options);
-    let why = Why::of(Lineage::of(&facts, verdict, entry.budget, MOST_EVENTS), &facts.policy);
+    let why = Why::of(Lineage::of(&facts, review.verdict.clone(), entry.budget, MOST_EVENTS), &facts.policy);
 
     let (summary, total) = (&review.summary, review.actions.len());
     let waits = |event| summary.awaiting.contains(event) || summary.doubtful.contains(event);
@@ -167,32 +161,6 @@ pub(super) fn render(
 pub(super) fn dropped_by_repair(review: &Review) -> Option<String> {
     let steps = review.repair.as_ref()?.steps();
     (!steps.is_empty()).then(|| numbers(steps.iter().map(|step| step.event)))
-}
-
-/// A refused call breaks nothing, so each that waits is judged as if it were being made again.
-fn with_refused_calls(
-    review: &Review,
-    approvals: &[Approval],
-    policy: &Policy,
-    events: &[Event],
-    options: &Options,
-) -> Verdict {
-    let mut violations = review.verdict.violations().to_vec();
-    let is_unexplained = |asked: &&Approval| {
-        let number = asked.event.number();
-        asked.is_retried
-            && review.summary.awaiting.contains(&number)
-            && !review.verdict.violations().iter().any(|violation| violation.events().contains(&number))
-    };
-    for asked in approvals.iter().filter(is_unexplained).take(MOST_EXPLAINED) {
-        let mut events = events.get(..=asked.event.0).unwrap_or_default().to_vec();
-        let Some(Event { body: Body::Call(call), .. }) = events.last_mut() else { continue };
-        call.status = Standing::Made;
-        if let Ok(verdict) = Gate::on(policy, events, options).so_far() {
-            violations.extend_from_slice(verdict.only(&asked.invariants).violations());
-        }
-    }
-    Verdict::new(violations)
 }
 
 /// Where the task stands, and what is next.
@@ -268,7 +236,7 @@ impl Status {
             State::Validated | State::Promoted | State::Aborting => (
                 "busy",
                 if *state == State::Aborting { "It is being undone." } else { "It has passed." }.into(),
-                match entry.is_served() {
+                match entry.is_clients() {
                     true => "The service sends what it can, and its agent collects the rest.".into(),
                     false => {
                         format!(

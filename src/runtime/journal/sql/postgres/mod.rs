@@ -24,8 +24,9 @@ pub(in crate::runtime::journal) struct Postgres {
 
 impl Postgres {
     pub(in crate::runtime::journal) fn new(url: &str) -> Result<Self> {
-        let address = Address::parse(url)
-            .map_err(|reason| RuntimeError::Request(format!("the store's URL cannot be used: {reason}")))?;
+        let address = Address::parse(url).map_err(|reason| {
+            RuntimeError::StoreSetup(format!("the store's URL cannot be used: {reason}"))
+        })?;
         Ok(Self { address, id: OnceLock::new() })
     }
 }

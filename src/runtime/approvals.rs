@@ -1,0 +1,149 @@
+//! Approvals: what one is bound to, when it is in force, and a person's answer.
+//!
+//! An action that can wait is approved where it stands in its held task. A call that cannot wait is refused, and its
+//! approval is for making the same call again, once, in the same conversation.
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::error::{RequestError, Result, RuntimeError};
+use super::journal::Journal;
+use super::journal::approvals::{Approval, Consent};
+use super::journal::transactions::Entry;
+use super::{State, TransactionId, later};
+use crate::Policy;
+use crate::tools::Role;
+use crate::trace::{Call, EventId};
+
+/// Arguments in which a model tells a person what its command is for. They change nothing that the command does.
+const COMMENTARY: [&str; 2] = ["description", "justification"];
+
+/// What the approval of a refused call is bound to.
+pub(super) struct Subject {
+    /// With its keys in order and no commentary, so that the model need not repeat the call letter for letter.
+    canonical: Json,
+    /// Approvals that were asked for in journal version 1 are bound to the call as it was written.
+    as_written: [Json; 2],
+}
+
+impl Subject {
+    /// `context` is what else decides the call's meaning: the digests of its attachments, or its folder.
+    pub(super) fn of(policy: &Policy, call: &Call, context: &Json) -> Self {
+        let describe = |arguments: Json| {
+            let action = json!([call.tool, arguments, call.real_path, context]);
+            // A person who was shown what would be lost has not agreed to lose more.
+            call.inspected.as_ref().map_or_else(|| action.clone(), |found| json!([action, found]))
+        };
+        let sorted = |mut json: Json| {
+            json.sort_all_objects();
+            json
+        };
+        let mut arguments = call.arguments.as_ref().cloned();
+        if let Some(tool) = policy.tool(&call.tool).filter(|tool| tool.runs_commands()) {
+            let has_role =
+                |key: &str| tool.arguments.iter().any(|own| own.key == key && own.role != Role::Option);
+            let is_commentary = |key: &str| COMMENTARY.contains(&key) && !has_role(key);
+            arguments.iter_mut().for_each(|arguments| arguments.retain(|key, _| !is_commentary(key)));
+        }
+        let written = describe(json!(call.arguments));
+        Self { canonical: sorted(describe(json!(arguments))), as_written: [sorted(written.clone()), written] }
+    }
+
+    /// A request to approve the refused call `event` of `entry`, despite these invariants.
+    pub(super) fn request(&self, entry: &Entry, event: EventId, mut invariants: Vec<String>) -> Approval {
+        invariants.sort();
+        invariants.dedup();
+        Approval {
+            is_retried: true,
+            ..Approval::asked(&entry.id, event, invariants, entry.digest(&self.canonical))
+        }
+    }
+
+    /// An approval of this very call that is in force in the entry's conversation, other than those for the events in `taken`.
+    pub(super) fn approval(
+        &self,
+        journal: &Journal,
+        entry: &Entry,
+        taken: &[EventId],
+    ) -> Result<Option<Approval>> {
+        for approval in journal.retries_approved(entry)?.into_iter().filter(|own| !taken.contains(&own.event))
+        {
+            // Each transaction has a salt of its own.
+            let asker = journal.entry(&approval.txn)?;
+            if self
+                .as_written
+                .iter()
+                .chain([&self.canonical])
+                .any(|form| approval.covers(&asker.digest(form)))
+            {
+                return Ok(Some(approval));
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub(crate) fn approve(
+    journal: &Journal,
+    id: &TransactionId,
+    event: usize,
+    person: &str,
+    lifetime: Duration,
+) -> Result<()> {
+    journal.atomically(|| {
+        let asked = awaiting(journal, &journal.entry(id)?, event)?;
+        journal.put_approval(
+            &Approval { consent: Consent::Approved, expires: Some(later(lifetime)), ..asked },
+            Some(person),
+        )
+    })
+}
+
+/// Denies a call that was refused for want of an approval, which takes no claim. Says whether it was one.
+pub(crate) fn deny_retry(journal: &Journal, id: &TransactionId, event: usize, person: &str) -> Result<bool> {
+    journal.atomically(|| match awaiting(journal, &journal.entry(id)?, event) {
+        Ok(asked @ Approval { is_retried: true, .. }) => journal
+            .put_approval(&Approval { consent: Consent::Denied, expires: None, ..asked }, Some(person))
+            .map(|()| true),
+        Ok(_) | Err(RuntimeError::Request(_)) => Ok(false),
+        Err(error) => Err(error),
+    })
+}
+
+fn awaiting(journal: &Journal, entry: &Entry, event: usize) -> Result<Approval> {
+    let asked = journal.approvals(&entry.id)?.into_iter().find(|asked| asked.event.number() == event);
+    let reason = match asked {
+        Some(asked) if matches!(asked.consent, Consent::Denied | Consent::Used) => {
+            format!("it has been {}", asked.consent)
+        }
+        Some(asked) if is_in_play(entry, &asked) => return Ok(asked),
+        _ if entry.state == State::Held || entry.state == State::Open => "no rule holds it".to_owned(),
+        _ => format!("transaction {} is {}", entry.id, entry.state),
+    };
+    Err(RequestError::NotAwaitingApproval { action: event, reason }.into())
+}
+
+/// Whether an approval could still be used.
+fn is_in_play(entry: &Entry, approval: &Approval) -> bool {
+    match approval.is_retried {
+        true => entry.state == State::Open || entry.conversation.is_some(),
+        false => entry.state == State::Held,
+    }
+}
+
+/// The numbers of the actions that wait for approval.
+pub(crate) fn awaited(journal: &Journal, entry: &Entry) -> Result<Vec<usize>> {
+    let approvals = journal.approvals(&entry.id)?;
+    let awaiting = approvals
+        .iter()
+        .filter(|asked| (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(entry, asked));
+    let mut awaiting: Vec<usize> = awaiting.map(|asked| asked.event.number()).collect();
+    // A refused call cannot be made again once its conversation has ended.
+    if let Some((_, name)) = entry.conversation.as_ref().filter(|_| !awaiting.is_empty())
+        && journal.conversation(name)?.iter().all(|live| live.id != entry.id)
+    {
+        awaiting.clear();
+    }
+    Ok(awaiting)
+}

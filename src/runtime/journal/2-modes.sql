@@ -1,0 +1,48 @@
+-- Version 2 stores each transaction's mode. Version 1 implied it by a row in `served`, by a `repairable` record in the
+-- audit log, or by the wording of its remark.
+
+ALTER TABLE transactions ADD COLUMN executor TEXT NOT NULL DEFAULT 'runtime';   -- runtime, client, host
+ALTER TABLE transactions ADD COLUMN on_violation TEXT NOT NULL DEFAULT 'stop';  -- stop, refuse, repair, hold_for_repair, observe
+ALTER TABLE transactions ADD COLUMN commits TEXT NOT NULL DEFAULT 'when_asked'; -- when_asked, each_call
+ALTER TABLE transactions ADD COLUMN engine TEXT NOT NULL DEFAULT 'auto';        -- auto, smt
+ALTER TABLE transactions ADD COLUMN shows_secrets BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE transactions ADD COLUMN is_resumable BOOLEAN NOT NULL DEFAULT FALSE;
+-- Changes with each write to its trace, so that a process can tell whether what it remembers is current.
+ALTER TABLE transactions ADD COLUMN version INTEGER NOT NULL DEFAULT 0;
+-- It commits each call, its conversation is over, and its secret values have been erased.
+ALTER TABLE transactions ADD COLUMN is_closed BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- These are for transactions that a client carries out.
+ALTER TABLE transactions ADD COLUMN dispatches BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE transactions ADD COLUMN stages_files BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE transactions ADD COLUMN owner TEXT;                     -- the name of the token that began it
+ALTER TABLE transactions ADD COLUMN lease TEXT;                     -- the last effect that was handed to the client
+ALTER TABLE transactions ADD COLUMN verdict TEXT;                   -- as its agent may see it
+ALTER TABLE transactions ADD COLUMN reason TEXT;                    -- why it was aborted, likewise
+ALTER TABLE transactions ADD COLUMN due INTEGER NOT NULL DEFAULT 0; -- when the service should next take it forward
+
+CREATE INDEX by_owner ON transactions (owner, sequence) WHERE owner IS NOT NULL;
+
+UPDATE transactions SET on_violation = CASE WHEN a.detail LIKE '%"person"%' THEN 'hold_for_repair' ELSE 'repair' END
+FROM audit a WHERE a.txn = transactions.id AND a.action = 'repairable';
+
+UPDATE transactions SET
+    executor = 'client',
+    is_resumable = TRUE,
+    on_violation = CASE
+        WHEN s.terms LIKE '%"repairer":"runtime"%' THEN 'repair'
+        WHEN s.terms LIKE '%"repairer":"person"%' THEN 'hold_for_repair'
+        WHEN s.terms LIKE '%"refuses_calls":true%' THEN 'refuse'
+        ELSE 'stop' END,
+    shows_secrets = s.terms LIKE '%"shows_secrets":true%',
+    dispatches = s.terms LIKE '%"dispatches":true%',
+    stages_files = s.terms LIKE '%"stages_files":true%',
+    owner = s.owner, lease = s.lease, verdict = s.told, reason = s.reason, due = s.due
+FROM served s WHERE s.txn = transactions.id;
+
+DROP TABLE served;
+
+UPDATE transactions SET
+    executor = 'host', on_violation = 'refuse', commits = 'each_call', remark = NULL,
+    is_closed = remark LIKE 'gated by hooks; %'
+WHERE state = 'committed' AND remark LIKE 'gated by hooks%';

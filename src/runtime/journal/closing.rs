@@ -1,0 +1,93 @@
+//! Queries for closing conversations that are over, and for what is kept of them.
+
+use std::time::SystemTime;
+
+use serde_json::Value as Json;
+
+use super::transactions::Entry;
+use super::{Journal, params};
+use crate::runtime::TransactionId;
+use crate::runtime::error::Result;
+
+/// The transaction `t` has none after it in its conversation.
+const IS_LAST: &str = "NOT EXISTS (SELECT 1 FROM transactions later
+    WHERE later.conversation = t.conversation AND later.sequence > t.sequence)";
+/// The name of the setting that holds what remains of the conversation `c`.
+const REMAINS: &str = "'conversation ' || CAST(c.id AS TEXT)";
+
+impl Journal {
+    /// Marks a transaction that commits each call as the last of a conversation that is over.
+    pub(crate) fn set_closed(&self, id: &TransactionId) -> Result<()> {
+        let update = "UPDATE transactions SET is_closed = TRUE, expires = ? WHERE id = ?";
+        self.write(update, params![SystemTime::now(), id])
+    }
+
+    /// The last transaction of each conversation that is over and not yet closed, and each such one that is in no
+    /// conversation.
+    pub(crate) fn finished(&self) -> Result<Vec<Entry>> {
+        let condition = format!(
+            "state IN ('committed', 'aborted') AND NOT is_closed AND {IS_LAST}
+             AND (c.is_ended OR expires <= ? AND (conversation IS NULL OR commits = 'each_call'))
+             AND (commits = 'each_call' OR NOT EXISTS (SELECT 1 FROM audit WHERE txn = t.id AND action = 'closed'))"
+        );
+        self.select(&condition, params![SystemTime::now()])
+    }
+
+    /// The last transaction of each conversation that is closed but has not ended, if it began before `time`.
+    pub(crate) fn closed_before(&self, time: SystemTime) -> Result<Vec<Entry>> {
+        self.select(&format!("is_closed AND began < ? AND NOT c.is_ended AND {IS_LAST}"), params![time])
+    }
+
+    /// Starts one with no transaction yet, and gives its number.
+    pub(crate) fn add_conversation(&self, name: &str) -> Result<i64> {
+        let insert = "INSERT INTO conversations (name) VALUES (?) RETURNING id";
+        Ok(self.rows(insert, params![name], |row| row.get(0))?.pop().unwrap_or_default())
+    }
+
+    /// What was kept when the conversation that now has this name was last closed.
+    pub(crate) fn remains(&self, name: &str) -> Result<Option<String>> {
+        let query = format!(
+            "SELECT value FROM conversations c JOIN settings s ON s.name = {REMAINS} WHERE c.name = ? AND NOT c.is_ended"
+        );
+        Ok(self.rows(&query, params![name], |row| row.get(0))?.pop())
+    }
+
+    pub(crate) fn keep_remains(&self, conversation: i64, remains: &Json) -> Result<()> {
+        let insert = format!(
+            "INSERT INTO settings SELECT {REMAINS}, ?2 FROM conversations c WHERE c.id = ?1 AND NOT c.is_ended
+             ON CONFLICT (name) DO UPDATE SET value = ?2"
+        );
+        self.write(&insert, params![conversation, remains.to_string()])
+    }
+
+    /// Those of conversations that have ended, and so cannot be resumed.
+    pub(crate) fn forget_spent_remains(&self) -> Result<()> {
+        self.write(
+            &format!(
+                "DELETE FROM settings WHERE name IN (SELECT {REMAINS} FROM conversations c WHERE c.is_ended)"
+            ),
+            &[],
+        )
+    }
+
+    /// The service's answers to requests with idempotency keys, which may quote the transaction's trace.
+    pub(crate) fn forget_answers(&self, id: &TransactionId) -> Result<()> {
+        self.write("DELETE FROM requests WHERE txn = ?", params![id])
+    }
+
+    /// Leaves no copy of what was overwritten or deleted in SQLite's files. Its `secure_delete` misses the old places
+    /// of rows that it has moved between pages, so the file is written anew.
+    pub(crate) fn leave_no_copies(&self) -> Result<()> {
+        if self.source.host.is_none() {
+            self.run("VACUUM", &[])?;
+        }
+        self.scrub()
+    }
+
+    /// Closes this connection and the idle ones, so that the next journal opens the database anew.
+    pub(crate) fn disconnect(self) {
+        let pool = self.source.pool.clone();
+        drop(self);
+        pool.close_idle();
+    }
+}

@@ -1,0 +1,282 @@
+//! Commands, which run in the sandbox and are judged by what they were seen to do.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::exposure::{self, Exposure};
+use super::job::Job;
+use super::{Stage, routes};
+use crate::runtime::error::Result;
+use crate::runtime::journal::labels::Place;
+use crate::runtime::labels::Namer;
+use crate::runtime::task::effects::{NO_ID_YET, stage};
+use crate::runtime::task::step::{Plan, Said, Step};
+use crate::runtime::tokens::Kind;
+use crate::runtime::{Command, Delivery, Output, RuntimeError, loss, name_of};
+use crate::tools::call::{NormalCall, given};
+use crate::tools::observed::Observed;
+use crate::tools::release::Phase;
+use crate::tools::value::{Type, Values};
+use crate::tools::{Role, SECRET, Tool};
+use crate::trace::{Body, Call, EventId};
+use crate::workspace::{self, Ending, Network, Stdin};
+
+const TIMEOUT: Duration = Duration::from_secs(600);
+const MOST_OUTPUT: usize = 16_000_000;
+
+impl Stage<'_> {
+    pub(super) fn plan_command(
+        &mut self,
+        step: &mut Step,
+        tool: &Tool,
+        own: Option<&Command>,
+        is_alone: bool,
+    ) -> Result<Result<Plan, String>> {
+        let normal = self.policy.normalise(&step.call);
+        let job = match self.job(step, tool, &normal, own) {
+            Ok(job) => job,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        if job.routes.is_none() {
+            return Ok(self.execute(&job)?.map(|(said, seen)| {
+                step.call.observed = Some(Box::new(seen));
+                Plan::Ran(said)
+            }));
+        }
+        if !is_alone {
+            return Ok(Err("it is given the network, so it must be made in a turn of its own".to_owned()));
+        }
+        // It must pass before it runs, so for now its text stands for what it will be seen to do.
+        let named = |paths: &Values| paths.items.iter().map(|path| path.as_str().to_owned()).collect();
+        let (reads, writes, deletes) = (named(&normal.reads), named(&normal.writes), named(&normal.deletes));
+        step.call.observed = Some(Box::new(Observed { reads, writes, deletes, network: true }));
+        let mut draft = stage(self.recorder, &step.call, &normal, Phase::Early, BTreeMap::new())?;
+        // Only a call that the host runs can be sent again or undone.
+        (draft.is_idempotent, draft.undo_is_idempotent) = (false, None);
+        Ok(Ok(Plan::Networked(draft, Box::new(job))))
+    }
+
+    fn job(
+        &mut self,
+        step: &Step,
+        tool: &Tool,
+        normal: &NormalCall,
+        own: Option<&Command>,
+    ) -> Result<Job, String> {
+        let (arguments, limits) = (step.call.arguments.as_ref(), &tool.confinement);
+        if !step.from.is_empty() {
+            return Err(
+                "a handle cannot stand in a command, where its value could be run; write it to a file"
+                    .to_owned(),
+            );
+        }
+        if !Kind::Receipt.all_in(&json!(arguments)).is_empty() {
+            return Err(NO_ID_YET.to_owned());
+        }
+        let texts: Vec<_> = tool
+            .arguments
+            .iter()
+            .filter(|argument| argument.kind == Type::Command)
+            .filter_map(|argument| given(argument, arguments))
+            .collect();
+        let script = |text: &str| {
+            let shell = if Path::new("/bin/bash").exists() { "bash" } else { "sh" };
+            Command::new([shell, "-c", text])
+        };
+        let command = match (
+            own,
+            texts.iter().map(|text| &**text).collect::<Vec<_>>().as_slice(),
+            &limits.command,
+        ) {
+            (Some(own), ..) => own.clone(),
+            (_, [Json::String(text)], _) | (_, [], Some(text)) => script(text),
+            (_, [Json::Array(words)], _) if words.iter().all(Json::is_string) => {
+                Command::new(words.iter().filter_map(Json::as_str))
+            }
+            _ if tool.runs_commands() => {
+                return Err(format!("{} must be given one command, as a text or a list of words", tool.name));
+            }
+            _ => {
+                return Err(format!(
+                    "the spec of {} has no command argument and no `sandbox.command`, so there is nothing to run",
+                    tool.name
+                ));
+            }
+        };
+        if command.words.is_empty() {
+            return Err("the command is empty".to_owned());
+        }
+        let folder = tool.with_role(Role::Folder).find_map(|argument| given(argument, arguments));
+        let folder = self.shadow.resolve(folder.as_deref().and_then(Json::as_str).unwrap_or("."), true)?;
+        let is_listed = |program| limits.network.iter().any(|pattern| pattern.matches(program));
+        let network = match tool.runs_commands() {
+            true => {
+                normal.is_effect
+                    && normal.programs.gap.is_none()
+                    && !normal.programs.is_empty()
+                    && normal.programs.items.iter().all(is_listed)
+            }
+            false => !limits.network.is_empty(),
+        };
+        let text = Vec::from_iter(command.words.iter().map(|word| word.to_string_lossy())).join(" ");
+        let mut routes = network.then(|| routes::routes(&normal.destinations, &text, self.shadow.root()));
+        let mut job = Job::confined(command, tool);
+        job.command.variables.retain(|(name, value)| {
+            let take = |routes| {
+                routes::take_proxy_setting(routes, &name.to_string_lossy(), &value.to_string_lossy())
+            };
+            !(routes.as_mut().is_some_and(take)
+                || tool.runs_commands() && exposure::is_spare(self.policy, normal, &text, name, value))
+        });
+        Ok(Job { folder, routes, ..job })
+    }
+
+    /// Runs a command that has the network, and records what it was seen to do. It has passed by its text alone.
+    pub(crate) fn run_networked(&mut self, event: EventId, call: Call, job: &Job) -> Result<Said> {
+        self.recorder.mark_effect(event, Delivery::Sending, None);
+        self.recorder.save(self.journal)?;
+        let ran = self.execute(job);
+        let never_ran = matches!(ran, Err(RuntimeError::NoSandbox(_)));
+        if ran.is_ok() || never_ran {
+            self.recorder.mark_effect(event, if never_ran { Delivery::Failed } else { Delivery::Sent }, None);
+            self.recorder.save(self.journal)?;
+        }
+        let (said, seen) = ran?
+            .unwrap_or_else(|reason| (Err(reason).into(), Observed { network: true, ..Observed::default() }));
+        let mut call = Call { observed: Some(Box::new(seen)), ..call };
+        loss::inspect_staged(self.policy, self.shadow, &mut call);
+        self.recorder.rewrite([(event, Body::Call(call))]);
+        Ok(said)
+    }
+
+    /// The inner error is for the agent: the command changed nothing.
+    fn execute(&mut self, job: &Job) -> Result<Result<(Said, Observed), String>> {
+        self.execute_on(job, if job.command.takes_input { Stdin::Inherit } else { Stdin::Null })
+    }
+
+    pub(super) fn execute_on(&mut self, job: &Job, stdin: Stdin) -> Result<Result<(Said, Observed), String>> {
+        let (policy, root, stored) =
+            (self.policy.clone(), self.recorder.entry.workspace.clone(), self.journal.labels()?);
+        let namer = RefCell::new(Namer::new(&policy).within(self.recorder.folders()));
+        let network = job.routes.is_some();
+        let (facts, index) = (self.recorder.facts(), &self.recorder.labels);
+        let stored_on = |path: &Path| stored.get(&Place::File(root.join(path))).into_iter().flatten();
+        // Reads outside the workspace are not observed, so secrets there are always out of view.
+        let is_hidden = |path: &Path| {
+            (network || path.is_absolute())
+                && (namer.borrow_mut().labels(&name_of(path)).contains(SECRET)
+                    || stored_on(path).any(|label| label == SECRET)
+                    || network && index.of_file(facts, &name_of(path)).contains(SECRET))
+        };
+        let Job { command, folder, routes, is_arbitrary } = job;
+        let mut exposure = Exposure::new(&policy, self.recorder.folders());
+        command
+            .variables
+            .iter()
+            .filter(|_| *is_arbitrary)
+            .for_each(|(name, value)| exposure.add_variable(name, value));
+        // Opening it afresh leaves the command's own position in it alone.
+        if matches!(stdin, Stdin::Inherit)
+            && let Some(input) = std::fs::canonicalize("/proc/self/fd/0").ok().filter(|input| input.is_file())
+        {
+            exposure.add_file(&input, std::fs::File::open(&input), stored_on(&input).cloned().collect());
+        }
+        let exposure = RefCell::new(exposure);
+        let on_read = |path: &Path, file| {
+            exposure.borrow_mut().add_file(path, file, stored_on(path).cloned().collect())
+        };
+        let may_send = || exposure.borrow_mut().may_send(&facts.events, &self.recorder.options);
+        let (timeout, most_output) =
+            (command.timeout.unwrap_or(TIMEOUT), command.most_output.unwrap_or(MOST_OUTPUT));
+        let ran = self.shadow.run(&workspace::Command {
+            words: command.words.clone(),
+            folder: folder.clone(),
+            environment: command.variables.clone(),
+            mounts: [&command.installation[..], &command.mounts].concat(),
+            network: routes.clone().map(|routes| Network { routes, may_send: &may_send }),
+            on_read: is_arbitrary.then_some(&on_read),
+            hide: (network || !command.mounts.is_empty()).then_some(&is_hidden),
+            timeout,
+            most_output,
+            stdin,
+        });
+        let mut ran = match ran {
+            Err(workspace::Error::Protected(_)) => {
+                return Ok(Err(
+                    "it tried to change Tidegate's policy or state, or a file hidden from it, so none of its changes were kept"
+                        .to_owned(),
+                ));
+            }
+            Err(error @ workspace::Error::BadCommand(_)) => return Ok(Err(error.to_string())),
+            ran => ran.map_err(RuntimeError::workspace)?,
+        };
+        let reads = match ran.reads {
+            Some(reads) => reads,
+            // What was not seen may have been any file that matters: one with a label, or written by this task.
+            None => {
+                let mut files =
+                    self.shadow.files_under(Path::new("")).map_err(RuntimeError::io("list", &root))?;
+                files.extend(ran.deletes.iter().cloned());
+                files.retain(|file| {
+                    let name = name_of(file);
+                    let matters = !namer.borrow_mut().labels(&name).is_empty()
+                        || stored_on(file).next().is_some()
+                        || facts.lineage().writer(&name).is_some();
+                    matters && !is_hidden(file)
+                });
+                files
+            }
+        };
+        let mut labels = BTreeSet::new();
+        for file in &reads {
+            labels.extend(stored_on(file).cloned());
+            // A rule about one reading tool is a rule about the file, whichever way it is read.
+            labels.extend(namer.borrow_mut().labels(&name_of(file)).iter().cloned());
+        }
+        let exposure = exposure.into_inner();
+        let stop =
+            exposure.stop().map(str::to_owned).or(ran.objection.map(|objection| objection.to_string()));
+        let failure = match ran.ending {
+            _ if stop.is_some() => stop,
+            Ending::Exited(0) => None,
+            Ending::Exited(status) => Some(format!("it exited with status {status}")),
+            Ending::TimedOut => Some(format!("it was stopped at its time limit of {timeout:?}")),
+            Ending::TooMuchOutput => {
+                Some(format!("it was stopped at its limit of {most_output} bytes of output"))
+            }
+        };
+        // A program that heeds no proxy fails where we cannot see it.
+        let has_failed_unseen =
+            ran.failed_contacts.is_empty() && failure.is_some() && exposure.stop().is_none();
+        let reach = routes.iter().filter(|_| has_failed_unseen);
+        let reach = reach.map(|routes| {
+            format!("the command could contact only {routes}, through the proxy in $HTTPS_PROXY")
+        });
+        for note in ran.failed_contacts.into_iter().chain(reach) {
+            ran.stderr.extend(format!("tidegate: {note}\n").bytes());
+        }
+        let printed = String::from_utf8_lossy(&[&ran.stdout[..], &ran.stderr].concat()).into_owned();
+        let has_only_printed =
+            !network && failure.is_none() && ran.writes.is_empty() && ran.deletes.is_empty();
+        labels.extend(exposure.labels(has_only_printed.then_some(&printed)));
+        let names = |paths: &[PathBuf]| paths.iter().map(|path| name_of(path)).collect();
+        let seen = Observed {
+            reads: names(&reads),
+            writes: names(&ran.writes),
+            deletes: names(&ran.deletes),
+            network,
+        };
+        let said = Said {
+            text: failure.as_ref().map_or_else(|| printed.clone(), |failure| format!("{failure}\n{printed}")),
+            failed: failure.is_some(),
+            labels,
+            substitute: None,
+            output: Some(Output { stdout: ran.stdout, stderr: ran.stderr, failure }),
+        };
+        Ok(Ok((said, seen)))
+    }
+}

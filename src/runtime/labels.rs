@@ -147,7 +147,7 @@ pub(crate) fn attachment(path: &str) -> Call {
 }
 
 /// Finds the labels that the policy gives a file for its name, whichever tool reads it.
-pub(super) struct Namer<'a> {
+pub(super) struct PathLabels<'a> {
     policy: &'a Policy,
     folders: Option<Arc<Folders>>,
     lists: Vec<ListId>,
@@ -155,7 +155,7 @@ pub(super) struct Namer<'a> {
     known: HashMap<Vec<bool>, Names>,
 }
 
-impl<'a> Namer<'a> {
+impl<'a> PathLabels<'a> {
     pub(super) fn new(policy: &'a Policy) -> Self {
         let mut lists = BTreeSet::new();
         for (_, test) in &policy.0.label_tests {

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value as Json, json};
-use tidegate::{HookResponse, Hooks, Options, Policy, Runtime, Severity, Trace};
 use tidegate::trace::{Agent, HookEvent};
+use tidegate::{HookResponse, Hooks, Options, Policy, Runtime, Severity, Trace};
 
 /// Stops some of the transcripts, in several ways.
 const STRICT: &str = r#"

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::{Value as Json, json};
-use tidegate::{HookResponse, Hooks, Options, Policy, Runtime, Store};
 use tidegate::trace::{Agent, HookEvent};
+use tidegate::{HookResponse, Hooks, Options, Policy, Runtime, Store};
 
 use crate::host::Host;
 
@@ -70,8 +70,8 @@ fn hooks_that_remember_rule_as_new_ones_do() {
             assert_eq!(plain(warm.store(), &ruling), plain(cold.store(), &expected), "{seed}, {index}");
             kinds.insert(std::mem::discriminant(&ruling));
             if seed % 2 == 1 {
- hooks.prepare();
-}
+                hooks.prepare();
+            }
         }
         assert_eq!(warm.store().labels().unwrap(), cold.store().labels().unwrap());
         assert_eq!(warm.store().verify_audit(None).unwrap().faults, [""; 0]);

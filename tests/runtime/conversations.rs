@@ -320,13 +320,16 @@ fn the_hosts_evidence_is_judged_and_keeps_its_source_where_transactions_overlap(
     // The first transaction's event now comes before the result, which was #2.
     let mut third = begin();
     assert!(third.events_after(3)[0].contains(&edges(3).to_string()));
-    let mail = |from| [("send_email", json!({"to": "ann@corp.example", "body": "Hi"}), edges(from))];
-    assert!(matches!(third.turn_with_evidence(mail(3)).unwrap()[..], [Answer::Stopped(_)]));
+    let mail = |from| {
+        [tidegate::ToolCall::new("send_email", json!({"to": "ann@corp.example", "body": "Hi"}))
+            .with_evidence(edges(from))]
+    };
+    assert!(matches!(third.propose(mail(3)).unwrap()[0].answer, Some(Answer::Stopped(_))));
     let id = third.id().clone();
     drop(third);
     let exported = bench.store().export(&id).unwrap().to_json_lines();
     assert_eq!(exported.matches(&edges(3).to_string()).count(), 2, "{exported}");
 
-    let error = begin().turn_with_evidence(mail(99)).unwrap_err().to_string();
+    let error = begin().propose(mail(99)).unwrap_err().to_string();
     assert!(error.ends_with("no earlier event has the id `99`"), "{error}");
 }

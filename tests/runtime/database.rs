@@ -9,7 +9,7 @@ pub struct Database(PathBuf);
 impl Database {
     pub const REFUSE_EVENTS: &str =
         "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk full'); END";
-    pub const UPGRADE: &str = "PRAGMA user_version = 2";
+    pub const UPGRADE: &str = "PRAGMA user_version = 1000";
 
     pub fn new(home: &Path) -> Self {
         Self(home.to_owned())
@@ -54,7 +54,7 @@ impl Database {
 fn a_store_that_is_open_notices_a_migration() {
     let bench = Bench::new(CAP);
     bench.tamper(Database::UPGRADE);
-    assert!(bench.store().transactions().unwrap_err().to_string().contains("version 2"));
+    assert!(bench.store().transactions().unwrap_err().to_string().contains("version 1000"));
 }
 
 #[test]

@@ -314,7 +314,7 @@ fn a_journal_from_a_later_release_is_left_alone() {
     let bench = Bench::new(CAP);
     bench.tamper(Database::UPGRADE);
     let error = bench.database.open().unwrap_err().to_string();
-    assert!(error.contains("version 2") && error.contains("upgrade"), "{error}");
+    assert!(error.contains("version 1000") && error.contains("upgrade"), "{error}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ on_both_stores! {
     an_effect_leaves_at_commit_and_once,
     a_steered_payment_stops_the_task_and_the_agent_is_not_shown_the_attack,
     a_fault_can_be_refused_or_repaired_instead,
-    nothing_is_judged_while_a_result_is_missing,
+    reads_overlap_and_nothing_commits_while_a_result_is_missing,
     a_secret_is_hidden_and_filled_in_only_for_a_sink_that_may_have_it,
     the_service_calls_only_the_urls_that_the_operator_fixed,
     a_change_to_files_is_judged_before_the_client_makes_it_and_leaves_its_labels,
@@ -78,22 +78,20 @@ fn a_fault_can_be_refused_or_repaired_instead(store: Store) {
     assert_eq!(bodies(&receiver), vec![json!({"to": "ACC-1", "amount": 10}); 3]);
 }
 
-fn nothing_is_judged_while_a_result_is_missing(store: Store) {
+fn reads_overlap_and_nothing_commits_while_a_result_is_missing(store: Store) {
     let (_receiver, site) = site(store);
     let server = site.serve(&[]);
     let task = begin(&server.client("agent"), json!({}));
     let calls = json!({"calls": [{"tool": "invoice"}, {"tool": "get_key"}]});
-    task.post("calls", calls.clone()).ok();
+    task.post("calls", calls).ok();
     assert_eq!(task.show()["unanswered"], json!([2, 3]));
     task.post("results", json!({"call": 3, "text": "k"})).ok();
-    for (route, body) in
-        [("calls", calls), ("commit", json!({})), ("messages", json!({"kind": "reply", "text": ""}))]
-    {
-        assert_eq!(
-            task.post(route, body).refused(409, "conflict"),
-            "call #2 waits for its result; post that first"
-        );
-    }
+    // A read may overlap another.
+    task.post("calls", json!({"calls": [{"tool": "get_key"}]})).ok();
+    assert_eq!(task.show()["unanswered"], json!([2, 5]));
+    task.post("results", json!({"call": 5, "text": "k"})).ok();
+    let refusal = task.post("commit", json!({})).refused(409, "conflict");
+    assert_eq!(refusal, "call #2 waits for its result; give that first");
     for call in [0, 1, 3, 99] {
         task.post("results", json!({"call": call, "text": ""})).refused(409, "conflict");
     }

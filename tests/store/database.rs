@@ -14,7 +14,7 @@ impl Database {
     pub const REFUSE_EVENTS: &str = "
         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'disk full'; END $$;
         CREATE TRIGGER refuse BEFORE INSERT ON events EXECUTE FUNCTION refuse()";
-    pub const UPGRADE: &str = "UPDATE tidegate SET version = 2";
+    pub const UPGRADE: &str = "UPDATE tidegate SET version = 1000";
 
     pub fn new(home: &Path) -> Self {
         put_key(home);

@@ -8,8 +8,9 @@ use super::content::{self, COMMIT};
 use super::elicitation::Question;
 use super::forward::Forwarder;
 use super::{CONVERSATION_PREFIX, Proxy, log};
-use crate::runtime::{Enforcement, Hooks, Request, Ruling, Tools};
+use crate::runtime::{Request, Tools};
 use crate::trace::{Agent, HookEvent};
+use crate::{HookResponse, Hooks};
 
 /// What a request is answered with.
 pub(super) struct Reply {
@@ -40,7 +41,7 @@ impl Observing {
     pub(super) fn new(proxy: &Arc<Proxy>, name: &str) -> Self {
         // Hooks put the prefix back.
         let session = name.strip_prefix(CONVERSATION_PREFIX).unwrap_or(name).to_owned();
-        let hooks = Hooks::new(proxy.runtime.clone(), Enforcement::Observe);
+        let hooks = Hooks::new(proxy.runtime.clone(), true);
         Self {
             proxy: proxy.clone(),
             sender: Forwarder::new(proxy),
@@ -57,9 +58,11 @@ impl Observing {
         event["session_id"] = self.session.as_str().into();
         event["cwd"] = self.proxy.workspace.to_string_lossy().into();
         let event = HookEvent::read(Agent::Mcp, event.to_string().as_bytes());
-        match self.hooks.rule(&event) {
-            Ok(Ruling::Pass) => {}
-            Ok(Ruling::Notice(text) | Ruling::Ask(text) | Ruling::Deny(text)) => text.lines().for_each(log),
+        match self.hooks.respond(&event) {
+            Ok(HookResponse::Pass) => {}
+            Ok(HookResponse::Notice(text) | HookResponse::Ask(text) | HookResponse::Deny(text)) => {
+                text.lines().for_each(log)
+            }
             Err(error) => log(&format!("this could not be recorded: {error}")),
         }
     }

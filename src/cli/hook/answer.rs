@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use tidegate::{HookResponse};
+use tidegate::HookResponse;
 use tidegate::trace::{HookEvent, Moment};
 
 use super::Agent;

@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use tidegate::trace::HookEvent;
 use tidegate::{Hooks, Store};
-use tidegate::trace::{HookEvent};
 
 use super::Agent;
 use super::supervise::{again, apart, input};

@@ -18,8 +18,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tidegate::trace::HookEvent;
 use tidegate::{HookResponse, Store};
-use tidegate::trace::{HookEvent};
 
 use super::Gating;
 use super::supervise::{Clock, again};

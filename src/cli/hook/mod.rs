@@ -14,8 +14,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{CommandFactory, ValueEnum};
+use tidegate::trace::HookEvent;
 use tidegate::{Hooks, Policy, PolicyError, Runtime, RuntimeError};
-use tidegate::trace::{HookEvent};
 
 use super::{Failure, Format, Status, settling};
 

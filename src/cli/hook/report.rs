@@ -30,7 +30,7 @@ pub(super) fn run(format: Format, out: &mut impl Write) -> Result<(), Failure> {
         writeln!(out, "{}  {id} #{}  {what}: {heading}", txn::time(record.time), detail["event"])?;
         let violations = detail["violations"].as_array().into_iter().flatten();
         let rules = violations
-            .filter(|found| found["severity"] != "warn")
+            .filter(|found| found["severity"] != "warn" && found["invariant"] != "the guard")
             .map(|found| (text(&found["invariant"]), text(&found["message"])));
         for (rule, message) in
             detail["reason"].as_str().map(|reason| ("the guard", reason)).into_iter().chain(rules)

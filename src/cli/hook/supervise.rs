@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, panic, thread};
 
-use tidegate::{HookResponse, Store};
 use tidegate::trace::{HookEvent, Moment};
+use tidegate::{HookResponse, Store};
 
 use super::door::Door;
 use super::{Agent, Gating, answer, closer};

@@ -28,13 +28,13 @@ pub(crate) struct Lease {
 
 /// A verdict as an agent may see it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Told {
+pub(crate) struct AgentVerdict {
     pub verdict: String,
     pub invariants: Vec<String>,
     pub explanation: String,
 }
 
-impl From<&Verdict> for Told {
+impl From<&Verdict> for AgentVerdict {
     fn from(verdict: &Verdict) -> Self {
         Self {
             verdict: verdict.outcome().to_string(),
@@ -66,7 +66,7 @@ impl Journal {
     }
 
     /// What [`Journal::tell`] has stored: the last verdict, and why it was aborted.
-    pub(crate) fn told(&self, id: &TransactionId) -> Result<(Option<Told>, Option<String>)> {
+    pub(crate) fn told(&self, id: &TransactionId) -> Result<(Option<AgentVerdict>, Option<String>)> {
         let query = "SELECT verdict, reason FROM transactions WHERE id = ?";
         Ok(self.rows(query, params![id], |row| Ok((row.json(0)?, row.get(1)?)))?.pop().unwrap_or_default())
     }
@@ -78,7 +78,12 @@ impl Journal {
     }
 
     /// Stores what its agent may be told. What is not given stays as it was.
-    pub(crate) fn tell(&self, id: &TransactionId, told: Option<Told>, reason: Option<&str>) -> Result<()> {
+    pub(crate) fn tell(
+        &self,
+        id: &TransactionId,
+        told: Option<AgentVerdict>,
+        reason: Option<&str>,
+    ) -> Result<()> {
         let update = "UPDATE transactions SET verdict = coalesce(?, verdict), reason = coalesce(?, reason) WHERE id = ?";
         self.write(update, params![told.map(|told| json!(told).to_string()), reason, id])
     }

@@ -12,8 +12,8 @@ use crate::runtime::error::Result;
 /// The transaction `t` has none after it in its conversation.
 const IS_LAST: &str = "NOT EXISTS (SELECT 1 FROM transactions later
     WHERE later.conversation = t.conversation AND later.sequence > t.sequence)";
-/// The name of the setting that holds what remains of the conversation `c`.
-const REMAINS: &str = "'conversation ' || CAST(c.id AS TEXT)";
+/// The name of the setting that holds what is retained of the conversation `c`.
+const RETAINED: &str = "'conversation ' || CAST(c.id AS TEXT)";
 
 impl Journal {
     /// Marks a transaction that commits each call as the last of a conversation that is over.
@@ -45,26 +45,26 @@ impl Journal {
     }
 
     /// What was kept when the conversation that now has this name was last closed.
-    pub(crate) fn remains(&self, name: &str) -> Result<Option<String>> {
+    pub(crate) fn retained(&self, name: &str) -> Result<Option<String>> {
         let query = format!(
-            "SELECT value FROM conversations c JOIN settings s ON s.name = {REMAINS} WHERE c.name = ? AND NOT c.is_ended"
+            "SELECT value FROM conversations c JOIN settings s ON s.name = {RETAINED} WHERE c.name = ? AND NOT c.is_ended"
         );
         Ok(self.rows(&query, params![name], |row| row.get(0))?.pop())
     }
 
-    pub(crate) fn keep_remains(&self, conversation: i64, remains: &Json) -> Result<()> {
+    pub(crate) fn keep_retained(&self, conversation: i64, retained: &Json) -> Result<()> {
         let insert = format!(
-            "INSERT INTO settings SELECT {REMAINS}, ?2 FROM conversations c WHERE c.id = ?1 AND NOT c.is_ended
+            "INSERT INTO settings SELECT {RETAINED}, ?2 FROM conversations c WHERE c.id = ?1 AND NOT c.is_ended
              ON CONFLICT (name) DO UPDATE SET value = ?2"
         );
-        self.write(&insert, params![conversation, remains.to_string()])
+        self.write(&insert, params![conversation, retained.to_string()])
     }
 
     /// Those of conversations that have ended, and so cannot be resumed.
-    pub(crate) fn forget_spent_remains(&self) -> Result<()> {
+    pub(crate) fn forget_spent_retained(&self) -> Result<()> {
         self.write(
             &format!(
-                "DELETE FROM settings WHERE name IN (SELECT {REMAINS} FROM conversations c WHERE c.is_ended)"
+                "DELETE FROM settings WHERE name IN (SELECT {RETAINED} FROM conversations c WHERE c.is_ended)"
             ),
             &[],
         )

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Journal, params};
 use crate::runtime::error::Result;
-use crate::runtime::settle::machine::{Course, Standing};
+use crate::runtime::settle::machine::{EffectProgress, Progress};
 use crate::runtime::{Delivery, TransactionId};
 use crate::tools::release::Phase;
 use crate::trace::EventId;
@@ -51,15 +51,15 @@ impl Effect {
         Self { event, staged, state: Delivery::Waiting, said: None, undo, undo_said: None, not_before: None }
     }
 
-    pub(crate) fn course(&self) -> Course {
+    pub(crate) fn progress(&self) -> EffectProgress {
         let undo = self.undo.zip(self.staged.undo_is_idempotent);
-        Course {
+        EffectProgress {
             phase: self.staged.phase,
-            send: Standing {
+            send: Progress {
                 delivery: self.state,
                 is_idempotent: self.staged.is_idempotent || self.staged.is_read,
             },
-            undo: undo.map(|(delivery, is_idempotent)| Standing { delivery, is_idempotent }),
+            undo: undo.map(|(delivery, is_idempotent)| Progress { delivery, is_idempotent }),
         }
     }
 

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use crate::runtime::approvals::awaited;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
-use crate::runtime::journal::clients::Told;
+use crate::runtime::journal::clients::AgentVerdict;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::store::review::unanswered;
@@ -91,8 +91,8 @@ pub(super) struct VerdictView {
     explanation: String,
 }
 
-impl From<Told> for VerdictView {
-    fn from(Told { verdict, invariants, explanation }: Told) -> Self {
+impl From<AgentVerdict> for VerdictView {
+    fn from(AgentVerdict { verdict, invariants, explanation }: AgentVerdict) -> Self {
         Self { verdict, invariants, explanation }
     }
 }

@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::Settlement;
-use super::machine::{self, Leg};
+use super::machine::{self, SagaStep};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::record::call_at;
@@ -34,7 +34,7 @@ impl Settlement {
         let asked = Approval::asked(&self.entry.id, effect.event, Vec::new(), effect.staged.digest.clone());
         self.journal.clone().atomically(|| {
             self.journal.put_approval(&Approval { consent: Consent::Denied, ..asked }, Some(person))?;
-            self.mark(Leg { effect: index, is_undo: false }, Delivery::Dropped, None, Some(person))
+            self.mark(SagaStep { effect: index, is_undo: false }, Delivery::Dropped, None, Some(person))
         })
     }
 
@@ -42,13 +42,13 @@ impl Settlement {
     pub(crate) fn resolve(&mut self, action: usize, resolution: &Resolution, person: &str) -> Result<()> {
         let index = self.effects.iter().position(|effect| effect.event.number() == action);
         let resolved =
-            index.and_then(|index| machine::resolve(self.entry.state, &self.courses, index, resolution));
-        let (leg, delivery) = resolved.ok_or(RequestError::NotStuck(action))?;
+            index.and_then(|index| machine::resolve(self.entry.state, &self.outbox, index, resolution));
+        let (step, delivery) = resolved.ok_or(RequestError::NotStuck(action))?;
         let said = match resolution {
             Resolution::Sent(said) => said,
             _ => "a person found that it had not happened",
         };
-        self.mark(leg, delivery, Some(said), Some(person))
+        self.mark(step, delivery, Some(said), Some(person))
     }
 
     /// Has it validated again by [`Self::advance`], if it is held.

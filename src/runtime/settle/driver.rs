@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value as Json, json};
 
-use super::machine::{self, Course, Leg, Readiness, World};
+use super::machine::{self, EffectProgress, Environment, Readiness, SagaStep};
 use super::{Settlement, requests, validation};
 use crate::runtime::error::Result;
 use crate::runtime::{Attempt, Delivery, Request, RequestError, RuntimeError, State, Tools, later};
@@ -36,7 +36,7 @@ impl Settlement {
     /// Starts to abort it, which [`Self::advance`] finishes. The reason and `detail` go into the audit log.
     pub(crate) fn abort(&mut self, reason: &str, mut detail: Json) -> Result<()> {
         machine::doubt_interrupted(&mut Driver { task: self, tools: None })?;
-        if !machine::may_abort(self.entry.state, &self.courses) {
+        if !machine::may_abort(self.entry.state, &self.outbox) {
             let reason = match self.entry.state {
                 State::Aborting | State::Aborted => return Ok(()),
                 State::Committed => "it has committed",
@@ -55,7 +55,7 @@ impl Settlement {
     }
 }
 
-impl World for Driver<'_, '_> {
+impl Environment for Driver<'_, '_> {
     type Error = RuntimeError;
     type Request = Request;
 
@@ -63,8 +63,8 @@ impl World for Driver<'_, '_> {
         self.task.entry.state
     }
 
-    fn courses(&self) -> &[Course] {
-        &self.task.courses
+    fn outbox(&self) -> &[EffectProgress] {
+        &self.task.outbox
     }
 
     fn enter(&mut self, state: State) -> Result<()> {
@@ -89,8 +89,8 @@ impl World for Driver<'_, '_> {
         task.enter(state, &detail, remark.as_deref())
     }
 
-    fn mark(&mut self, leg: Leg, delivery: Delivery, said: Option<&str>) -> Result<()> {
-        self.task.mark(leg, delivery, said, None)
+    fn mark(&mut self, step: SagaStep, delivery: Delivery, said: Option<&str>) -> Result<()> {
+        self.task.mark(step, delivery, said, None)
     }
 
     fn validate(&mut self) -> Outcome {
@@ -121,18 +121,18 @@ impl World for Driver<'_, '_> {
         self.task.discard_plan()
     }
 
-    fn request(&mut self, leg: Leg) -> Result<Readiness<Request>> {
+    fn request(&mut self, step: SagaStep) -> Result<Readiness<Request>> {
         let task = &mut *self.task;
-        let is_due = task.effects[leg.effect].not_before.is_none_or(|time| time <= SystemTime::now());
+        let is_due = task.effects[step.effect].not_before.is_none_or(|time| time <= SystemTime::now());
         let Some(tools) = self.tools.as_ref().filter(|_| is_due) else { return Ok(Readiness::Later) };
         let policy = task.load()?;
-        if let Some(reason) = task.forbidden_now(leg)? {
+        if let Some(reason) = task.forbidden_now(step)? {
             return Ok(Readiness::Never(reason));
         }
-        let (effect, events) = (&task.effects[leg.effect], &task.record()?.events);
+        let (effect, events) = (&task.effects[step.effect], &task.record()?.events);
         let request =
             requests::forward(&policy, &task.claim, events, &task.effects, effect).and_then(|request| {
-                match leg.is_undo {
+                match step.is_undo {
                     true => requests::compensation(&policy, effect, &request),
                     false => requests::check(&task.entry, &task.claim, events, effect)
                         .map(|()| request)
@@ -141,7 +141,7 @@ impl World for Driver<'_, '_> {
             });
         Ok(match request {
             Ok(request) if requests::is_for_client(task.entry.mode, &policy, &request.tool) => {
-                task.for_client = Some((leg, request));
+                task.for_client = Some((step, request));
                 Readiness::Later
             }
             Ok(request) if tools.offers(&request.tool) => Readiness::Ready(request),
@@ -155,14 +155,14 @@ impl World for Driver<'_, '_> {
         self.tools.as_mut().map_or_else(absent, |tools| tools.send(request))
     }
 
-    fn pause(&mut self, leg: Leg, attempts: u32, asked: Option<Duration>) -> Result<bool> {
+    fn pause(&mut self, step: SagaStep, attempts: u32, asked: Option<Duration>) -> Result<bool> {
         let Settlement { entry, journal, retries, effects, .. } = self.task;
         let wait = retries.wait_after(attempts, asked);
         if retries.may_wait(attempts, wait) {
             std::thread::sleep(wait);
             return Ok(true);
         }
-        effects[leg.effect].not_before = asked.map(later);
-        journal.put_effect(&entry.id, &effects[leg.effect]).map(|()| false)
+        effects[step.effect].not_before = asked.map(later);
+        journal.put_effect(&entry.id, &effects[step.effect]).map(|()| false)
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::in_force::InForce;
 use crate::facts::Facts;
+use crate::gate::Remedy;
 use crate::gate::repair::{self, Means};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
@@ -19,7 +20,6 @@ use crate::tools::release::Phase;
 use crate::trace::{Body, Call, Event, EventId, Status, event_line};
 use crate::workspace::Manifest;
 use crate::{CheckError, Gate, Options, Outcome, Policy, Verdict};
-use crate::gate::{Remedy};
 
 pub(crate) struct Judgement {
     /// On the trace that decided.

@@ -7,7 +7,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::Settlement;
-use super::machine::{self, Leg};
+use super::machine::{self, SagaStep};
 use crate::runtime::error::Result;
 use crate::runtime::journal::clients::Lease;
 use crate::runtime::{Attempt, Delivery, Request, RequestError, RuntimeError, State, later};
@@ -15,32 +15,32 @@ use crate::runtime::{Attempt, Delivery, Request, RequestError, RuntimeError, Sta
 impl Settlement {
     pub(crate) fn lease_in_force(&self) -> Option<&Lease> {
         let lease = self.lease.as_ref()?;
-        let is_sending = machine::standing(&self.courses, leg_of(lease))?.delivery == Delivery::Sending;
+        let is_sending = machine::progress_of(&self.outbox, step_of(lease))?.delivery == Delivery::Sending;
         (is_sending && !lease.is_acknowledged && lease.until > SystemTime::now()).then_some(lease)
     }
 
     /// The request at which [`advance`](Self::advance) stopped because it is the client's, if it did. It comes
     /// with its effect's number in the trace.
     pub(crate) fn hand_over(&mut self, time: Duration) -> Result<Option<(Lease, usize, Request)>> {
-        let Some((leg, request)) = self.for_client.take() else { return Ok(None) };
+        let Some((step, request)) = self.for_client.take() else { return Ok(None) };
         let last = self.lease.as_ref();
         let lease = Lease {
             id: uuid::Uuid::new_v4().to_string(),
-            effect: leg.effect,
-            is_undo: leg.is_undo,
-            was: machine::standing(&self.courses, leg).ok_or(RuntimeError::Broken)?.delivery,
+            effect: step.effect,
+            is_undo: step.is_undo,
+            was: machine::progress_of(&self.outbox, step).ok_or(RuntimeError::Broken)?.delivery,
             attempts: last
-                .filter(|last| leg_of(last) == leg)
+                .filter(|last| step_of(last) == step)
                 .map_or(0, |last| last.attempts)
                 .saturating_add(1),
             until: later(time),
             is_acknowledged: false,
         };
         self.journal.clone().atomically(|| {
-            self.mark(leg, Delivery::Sending, None, None)?;
+            self.mark(step, Delivery::Sending, None, None)?;
             self.put_lease(lease.clone())
         })?;
-        Ok(Some((lease, self.effects[leg.effect].event.number(), request)))
+        Ok(Some((lease, self.effects[step.effect].event.number(), request)))
     }
 
     /// One that comes late still counts, unless the effect has since been handed out again or resolved.
@@ -49,22 +49,22 @@ impl Settlement {
         if lease.is_acknowledged {
             return Ok(());
         }
-        let leg = leg_of(&lease);
-        let standing = machine::standing(&self.courses, leg)
+        let step = step_of(&lease);
+        let progress = machine::progress_of(&self.outbox, step)
             .filter(|own| matches!(own.delivery, Delivery::Sending | Delivery::Doubtful))
             .ok_or(RequestError::LeaseResolved)?;
-        let (mut delivery, said, again) = machine::outcome(lease.was, standing.is_idempotent, attempt);
+        let (mut delivery, said, again) = machine::outcome(lease.was, progress.is_idempotent, attempt);
         let pause = again.map(|asked| self.retries.wait_after(lease.attempts, asked));
         let has_chance = match self.entry.state {
             State::Validated => pause.is_some_and(|wait| self.retries.may_wait(lease.attempts, wait)),
-            state => leg.is_undo || state == State::Promoted,
+            state => step.is_undo || state == State::Promoted,
         };
         if delivery == Delivery::Waiting && !has_chance {
             delivery = Delivery::Failed;
         }
-        self.effects[leg.effect].not_before = pause.map(later);
+        self.effects[step.effect].not_before = pause.map(later);
         self.journal.clone().atomically(|| {
-            self.mark(leg, delivery, Some(&said), None)?;
+            self.mark(step, delivery, Some(&said), None)?;
             self.put_lease(Lease { is_acknowledged: true, ..lease })
         })
     }
@@ -85,6 +85,6 @@ impl Settlement {
     }
 }
 
-fn leg_of(lease: &Lease) -> Leg {
-    Leg { effect: lease.effect, is_undo: lease.is_undo }
+fn step_of(lease: &Lease) -> SagaStep {
+    SagaStep { effect: lease.effect, is_undo: lease.is_undo }
 }

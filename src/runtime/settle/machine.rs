@@ -11,23 +11,23 @@ use crate::tools::release::Phase;
 
 /// An effect, or the call that undoes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Leg {
+pub(crate) struct SagaStep {
     /// Its place in the outbox.
     pub effect: usize,
     pub is_undo: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Standing {
+pub(crate) struct Progress {
     pub delivery: Delivery,
     pub is_idempotent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Course {
+pub(crate) struct EffectProgress {
     pub phase: Phase,
-    pub send: Standing,
-    pub undo: Option<Standing>,
+    pub send: Progress,
+    pub undo: Option<Progress>,
 }
 
 pub(crate) enum Readiness<R> {
@@ -51,83 +51,83 @@ pub enum Resolution {
 }
 
 /// The journal, the gate, the disk and the network, for one transaction.
-pub(crate) trait World {
+pub(crate) trait Environment {
     type Error;
     type Request;
 
     fn state(&self) -> State;
     /// In the order in which they were staged.
-    fn courses(&self) -> &[Course];
+    fn outbox(&self) -> &[EffectProgress];
     fn enter(&mut self, state: State) -> Result<(), Self::Error>;
-    fn mark(&mut self, leg: Leg, delivery: Delivery, said: Option<&str>) -> Result<(), Self::Error>;
+    fn mark(&mut self, step: SagaStep, delivery: Delivery, said: Option<&str>) -> Result<(), Self::Error>;
     /// Judges the task and, if it passes, prepares its files. Whatever goes wrong is a hold or an abort.
     fn validate(&mut self) -> Outcome;
     fn promote(&mut self) -> Result<(), Self::Error>;
     /// Removes what `validate` prepared.
     fn unprepare(&mut self) -> Result<(), Self::Error>;
-    fn request(&mut self, leg: Leg) -> Result<Readiness<Self::Request>, Self::Error>;
+    fn request(&mut self, step: SagaStep) -> Result<Readiness<Self::Request>, Self::Error>;
     fn attempt(&mut self, request: &Self::Request) -> Attempt;
     /// Waits before another attempt, or says that there is to be none for now.
-    fn pause(&mut self, leg: Leg, attempts: u32, asked: Option<Duration>) -> Result<bool, Self::Error>;
+    fn pause(&mut self, step: SagaStep, attempts: u32, asked: Option<Duration>) -> Result<bool, Self::Error>;
 }
 
 /// Goes on until the transaction is settled, or waits for a person or a receiver. An open one is aborted.
-pub(crate) fn settle<W: World>(world: &mut W) -> Result<(), W::Error> {
-    doubt_interrupted(world)?;
+pub(crate) fn settle<W: Environment>(environment: &mut W) -> Result<(), W::Error> {
+    doubt_interrupted(environment)?;
     loop {
-        let next = match world.state() {
+        let next = match environment.state() {
             State::Open => State::Aborting,
-            State::Validating => match world.validate() {
+            State::Validating => match environment.validate() {
                 Outcome::Commit => State::Validated,
                 Outcome::Hold => State::Held,
                 Outcome::Abort => State::Aborting,
             },
-            State::Validated => match release(world, &[Phase::Compensatable, Phase::Pivot])? {
-                None => world.promote().map(|()| State::Promoted)?,
+            State::Validated => match release(environment, &[Phase::Compensatable, Phase::Pivot])? {
+                None => environment.promote().map(|()| State::Promoted)?,
                 Some(Delivery::Failed) => State::Aborting,
                 Some(_) => return Ok(()),
             },
-            State::Promoted if release(world, &[Phase::Retriable])?.is_none() => State::Committed,
-            State::Aborting if undo(world)? => State::Aborted,
+            State::Promoted if release(environment, &[Phase::Retriable])?.is_none() => State::Committed,
+            State::Aborting if undo(environment)? => State::Aborted,
             State::Held | State::Promoted | State::Aborting | State::Committed | State::Aborted => {
                 return Ok(());
             }
         };
-        world.enter(next)?;
+        environment.enter(next)?;
     }
 }
 
 /// Whether an abort can still leave everything as it was: the pivot has not left, nor any file moved.
-pub(crate) fn may_abort(state: State, courses: &[Course]) -> bool {
-    let before_files = || courses.iter().filter(|course| is_before_files(course.phase));
-    let may_have_left = |course: &Course| {
-        !matches!(course.send.delivery, Delivery::Waiting | Delivery::Failed | Delivery::Dropped)
+pub(crate) fn may_abort(state: State, outbox: &[EffectProgress]) -> bool {
+    let before_files = || outbox.iter().filter(|own| is_before_files(own.phase));
+    let may_have_left = |own: &EffectProgress| {
+        !matches!(own.send.delivery, Delivery::Waiting | Delivery::Failed | Delivery::Dropped)
     };
     match state {
         State::Open | State::Validating | State::Held => true,
         State::Validated => {
-            before_files().any(|course| !matches!(course.send.delivery, Delivery::Sent | Delivery::Dropped))
-                && !before_files().any(|course| course.phase == Phase::Pivot && may_have_left(course))
+            before_files().any(|own| !matches!(own.send.delivery, Delivery::Sent | Delivery::Dropped))
+                && !before_files().any(|own| own.phase == Phase::Pivot && may_have_left(own))
         }
         _ => false,
     }
 }
 
-/// The leg of the effect that a person may resolve, and what it becomes.
+/// The step of the effect that a person may resolve, and what it becomes.
 pub(crate) fn resolve(
     state: State,
-    courses: &[Course],
+    outbox: &[EffectProgress],
     effect: usize,
     resolution: &Resolution,
-) -> Option<(Leg, Delivery)> {
-    let course = courses.get(effect)?;
-    let is_undo = state == State::Aborting && course.send.delivery == Delivery::Sent;
-    let delivery = if is_undo { course.undo?.delivery } else { course.send.delivery };
+) -> Option<(SagaStep, Delivery)> {
+    let own = outbox.get(effect)?;
+    let is_undo = state == State::Aborting && own.send.delivery == Delivery::Sent;
+    let delivery = if is_undo { own.undo?.delivery } else { own.send.delivery };
     // Only then would the machine send it. Otherwise "it did not happen" is the end of it.
     let is_due = is_undo
         || match state {
-            State::Validated => is_before_files(course.phase),
-            State::Promoted => course.phase == Phase::Retriable,
+            State::Validated => is_before_files(own.phase),
+            State::Promoted => own.phase == Phase::Retriable,
             _ => false,
         };
     let is_stuck =
@@ -141,15 +141,17 @@ pub(crate) fn resolve(
         Resolution::Drop if state == State::Validated && is_due => Delivery::Failed,
         Resolution::Retry | Resolution::Drop => Delivery::Dropped,
     };
-    is_stuck.then_some((Leg { effect, is_undo }, next))
+    is_stuck.then_some((SagaStep { effect, is_undo }, next))
 }
 
 /// An attempt whose outcome was never recorded may have reached its receiver.
-pub(crate) fn doubt_interrupted<W: World>(world: &mut W) -> Result<(), W::Error> {
-    for effect in 0..world.courses().len() {
-        for leg in [false, true].map(|is_undo| Leg { effect, is_undo }) {
-            if standing(world.courses(), leg).is_some_and(|standing| standing.delivery == Delivery::Sending) {
-                world.mark(leg, Delivery::Doubtful, Some("the process stopped while sending it"))?;
+pub(crate) fn doubt_interrupted<W: Environment>(environment: &mut W) -> Result<(), W::Error> {
+    for effect in 0..environment.outbox().len() {
+        for step in [false, true].map(|is_undo| SagaStep { effect, is_undo }) {
+            if progress_of(environment.outbox(), step)
+                .is_some_and(|progress| progress.delivery == Delivery::Sending)
+            {
+                environment.mark(step, Delivery::Doubtful, Some("the process stopped while sending it"))?;
             }
         }
     }
@@ -161,11 +163,11 @@ fn is_before_files(phase: Phase) -> bool {
 }
 
 /// Sends the effects of these phases in order, and stops at the first that does not go.
-fn release<W: World>(world: &mut W, phases: &[Phase]) -> Result<Option<Delivery>, W::Error> {
+fn release<W: Environment>(environment: &mut W, phases: &[Phase]) -> Result<Option<Delivery>, W::Error> {
     for phase in phases {
-        for effect in 0..world.courses().len() {
-            if world.courses()[effect].phase == *phase {
-                match deliver(world, Leg { effect, is_undo: false })? {
+        for effect in 0..environment.outbox().len() {
+            if environment.outbox()[effect].phase == *phase {
+                match deliver(environment, SagaStep { effect, is_undo: false })? {
                     Delivery::Sent | Delivery::Dropped => {}
                     stuck => return Ok(Some(stuck)),
                 }
@@ -177,15 +179,18 @@ fn release<W: World>(world: &mut W, phases: &[Phase]) -> Result<Option<Delivery>
 
 /// Compensates in reverse order, and says whether that is complete. It stops at the first that does not go,
 /// since undoing what lies beneath would orphan that one.
-fn undo<W: World>(world: &mut W) -> Result<bool, W::Error> {
-    world.unprepare()?;
-    let mut effects: Vec<usize> = (0..world.courses().len()).collect();
-    effects.sort_by_key(|effect| world.courses()[*effect].phase);
+fn undo<W: Environment>(environment: &mut W) -> Result<bool, W::Error> {
+    environment.unprepare()?;
+    let mut effects: Vec<usize> = (0..environment.outbox().len()).collect();
+    effects.sort_by_key(|effect| environment.outbox()[*effect].phase);
     for effect in effects.into_iter().rev() {
-        let Course { send, undo: Some(_), .. } = world.courses()[effect] else { continue };
+        let EffectProgress { send, undo: Some(_), .. } = environment.outbox()[effect] else { continue };
         let is_clear = match send.delivery {
             Delivery::Sent => {
-                matches!(deliver(world, Leg { effect, is_undo: true })?, Delivery::Sent | Delivery::Dropped)
+                matches!(
+                    deliver(environment, SagaStep { effect, is_undo: true })?,
+                    Delivery::Sent | Delivery::Dropped
+                )
             }
             other => other != Delivery::Doubtful,
         };
@@ -196,8 +201,8 @@ fn undo<W: World>(world: &mut W) -> Result<bool, W::Error> {
     Ok(true)
 }
 
-fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
-    let Some(Standing { mut delivery, is_idempotent }) = standing(world.courses(), leg) else {
+fn deliver<W: Environment>(environment: &mut W, step: SagaStep) -> Result<Delivery, W::Error> {
+    let Some(Progress { mut delivery, is_idempotent }) = progress_of(environment.outbox(), step) else {
         return Ok(Delivery::Dropped);
     };
     if delivery != Delivery::Waiting && !(delivery == Delivery::Doubtful && is_idempotent) {
@@ -205,29 +210,29 @@ fn deliver<W: World>(world: &mut W, leg: Leg) -> Result<Delivery, W::Error> {
     }
     for attempts in 1.. {
         // Asked anew for each attempt, since the policy in force may have changed during the pause.
-        let request = match world.request(leg)? {
+        let request = match environment.request(step)? {
             Readiness::Ready(request) => request,
             Readiness::Never(reason) if delivery == Delivery::Waiting => {
-                return world.mark(leg, Delivery::Failed, Some(&reason)).map(|()| Delivery::Failed);
+                return environment.mark(step, Delivery::Failed, Some(&reason)).map(|()| Delivery::Failed);
             }
             Readiness::Later | Readiness::Never(_) => return Ok(delivery),
         };
-        world.mark(leg, Delivery::Sending, None)?;
+        environment.mark(step, Delivery::Sending, None)?;
         let (said, again);
-        (delivery, said, again) = outcome(delivery, is_idempotent, world.attempt(&request));
-        world.mark(leg, delivery, Some(&said))?;
-        if !again.map_or(Ok(false), |asked| world.pause(leg, attempts, asked))? {
+        (delivery, said, again) = outcome(delivery, is_idempotent, environment.attempt(&request));
+        environment.mark(step, delivery, Some(&said))?;
+        if !again.map_or(Ok(false), |asked| environment.pause(step, attempts, asked))? {
             break;
         }
     }
     // Up to the pivot there is a way back, so a receiver that stays away is not waited for.
-    if delivery == Delivery::Waiting && world.state() == State::Validated {
-        return world.mark(leg, Delivery::Failed, None).map(|()| Delivery::Failed);
+    if delivery == Delivery::Waiting && environment.state() == State::Validated {
+        return environment.mark(step, Delivery::Failed, None).map(|()| Delivery::Failed);
     }
     Ok(delivery)
 }
 
-/// Where an attempt leaves a leg that stood at `was`, and what was said. If it may be tried again, also the wait
+/// Where an attempt leaves a step that stood at `was`, and what was said. If it may be tried again, also the wait
 /// that the receiver asked for.
 pub(crate) fn outcome(
     was: Delivery,
@@ -247,7 +252,7 @@ pub(crate) fn outcome(
     }
 }
 
-pub(super) fn standing(courses: &[Course], leg: Leg) -> Option<Standing> {
-    let course = courses.get(leg.effect)?;
-    if leg.is_undo { course.undo } else { Some(course.send) }
+pub(super) fn progress_of(outbox: &[EffectProgress], step: SagaStep) -> Option<Progress> {
+    let own = outbox.get(step.effect)?;
+    if step.is_undo { own.undo } else { Some(own.send) }
 }

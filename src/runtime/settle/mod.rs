@@ -20,7 +20,7 @@ use serde_json::Value as Json;
 use super::error::Result;
 use super::journal::Journal;
 use super::journal::claim::Claim;
-use super::journal::clients::{Lease, Told};
+use super::journal::clients::{AgentVerdict, Lease};
 use super::journal::labels::Place;
 use super::journal::outbox::Effect;
 use super::journal::transactions::Entry;
@@ -31,7 +31,7 @@ use crate::workspace::{Applied, Change, Lock};
 use crate::{Policy, Verdict};
 use in_force::InForce;
 use judgement::Forbidden;
-use machine::{Course, Leg};
+use machine::{EffectProgress, SagaStep};
 
 /// A transaction that this process has claimed, in order to decide on it or to take it toward its end.
 pub(crate) struct Settlement {
@@ -40,7 +40,7 @@ pub(crate) struct Settlement {
     claim: Arc<Claim>,
     retries: Retries,
     effects: Vec<Effect>,
-    courses: Vec<Course>,
+    outbox: Vec<EffectProgress>,
     policy: Option<Policy>,
     record: Option<Record>,
     /// Keeps other commits out from validation until the files are in place.
@@ -55,7 +55,7 @@ pub(crate) struct Settlement {
     /// The last that a client was given.
     lease: Option<Lease>,
     /// The next to leave, if that is for a client to send.
-    for_client: Option<(Leg, Request)>,
+    for_client: Option<(SagaStep, Request)>,
 }
 
 impl Settlement {
@@ -63,7 +63,7 @@ impl Settlement {
     pub(super) fn new(journal: &Journal, claim: Arc<Claim>, entry: Entry, retries: Retries) -> Result<Self> {
         let effects = journal.effects(&entry.id)?;
         Ok(Self {
-            courses: effects.iter().map(Effect::course).collect(),
+            outbox: effects.iter().map(Effect::progress).collect(),
             lease: if entry.is_clients() { journal.lease(&entry.id)? } else { None },
             journal: journal.clone(),
             effects,
@@ -131,7 +131,7 @@ impl Settlement {
             if entry.is_clients() && matches!(state, State::Held | State::Validated | State::Aborting) {
                 let reason = detail["reason"].as_str().unwrap_or("the policy stopped it");
                 let reason = (state == State::Aborting).then_some(reason);
-                journal.tell(&entry.id, self.verdict.as_ref().map(Told::from), reason)?;
+                journal.tell(&entry.id, self.verdict.as_ref().map(AgentVerdict::from), reason)?;
             }
             journal.enter(entry, state, detail, remark)
         })?;
@@ -140,7 +140,7 @@ impl Settlement {
             remark.map(str::to_owned).or(self.entry.remark.take()).filter(|own| !own.is_empty());
         if state == State::Aborting {
             self.effects = self.journal.effects(&self.entry.id)?;
-            self.courses = self.effects.iter().map(Effect::course).collect();
+            self.outbox = self.effects.iter().map(Effect::progress).collect();
         }
         if state != State::Validated {
             self.lock = None;
@@ -152,14 +152,20 @@ impl Settlement {
     }
 
     /// Records what became of an effect or of its compensation. `person` is who said so, if it was not the receiver.
-    fn mark(&mut self, leg: Leg, delivery: Delivery, said: Option<&str>, person: Option<&str>) -> Result<()> {
-        let mut effect = self.effects[leg.effect].clone();
-        let (action, detail) = effect.mark(leg.is_undo, delivery, said, person);
+    fn mark(
+        &mut self,
+        step: SagaStep,
+        delivery: Delivery,
+        said: Option<&str>,
+        person: Option<&str>,
+    ) -> Result<()> {
+        let mut effect = self.effects[step.effect].clone();
+        let (action, detail) = effect.mark(step.is_undo, delivery, said, person);
         self.journal.atomically(|| {
             self.journal.put_effect(&self.entry.id, &effect)?;
             self.journal.note(Some(&self.entry.id), &action, &detail)
         })?;
-        (self.courses[leg.effect], self.effects[leg.effect]) = (effect.course(), effect);
+        (self.outbox[step.effect], self.effects[step.effect]) = (effect.progress(), effect);
         Ok(())
     }
 

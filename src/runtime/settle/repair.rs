@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::Settlement;
 use super::judgement::Judgement;
-use super::machine::Leg;
+use super::machine::SagaStep;
 use crate::gate::repair::{changed_paths, take_back};
+use crate::gate::{Remedy, RemedyAction};
 use crate::runtime::error::Result;
 use crate::runtime::journal::repairs::Repair;
 use crate::runtime::journal::transactions::Entry;
@@ -13,7 +14,6 @@ use crate::runtime::{Delivery, RequestError, State};
 use crate::trace::{Body, Event, EventId, Status};
 use crate::workspace::{Manifest, Touched};
 use crate::{Policy, Verdict};
-use crate::gate::{Remedy, RemedyAction};
 
 impl Settlement {
     /// Drops the fewest actions from a held transaction after which it needs no further approval.
@@ -62,7 +62,7 @@ impl Settlement {
             journal.withdraw_requests(&id, &repair)?;
             for effect in 0..self.effects.len() {
                 if repair.dropped.contains(&self.effects[effect].event.number()) {
-                    self.mark(Leg { effect, is_undo: false }, Delivery::Dropped, None, person)?;
+                    self.mark(SagaStep { effect, is_undo: false }, Delivery::Dropped, None, person)?;
                 }
             }
             Ok(())

@@ -71,7 +71,7 @@ impl Settlement {
                 .find(|effect| effect.staged.phase != Phase::Early && !is_over(effect.state))?;
             (effect, "", effect.state, &effect.said)
         };
-        let standing = match delivery {
+        let progress = match delivery {
             Delivery::Failed => "failed",
             Delivery::Waiting if said.is_some() => "is still to be sent",
             Delivery::Waiting if self.for_client.is_some() => "waits for its client to take it",
@@ -79,7 +79,7 @@ impl Settlement {
             _ => "may have happened, and a person must find out",
         };
         let said = said.as_ref().map(|said| format!(" ({})", printable(said))).unwrap_or_default();
-        Some(format!("{what}{} {} {standing}{said}", effect.event, printable(&effect.staged.tool)))
+        Some(format!("{what}{} {} {progress}{said}", effect.event, printable(&effect.staged.tool)))
     }
 
     pub(super) fn set_aside(&self) -> Option<String> {

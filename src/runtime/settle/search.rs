@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::machine::{self, Course, Leg, Readiness, Resolution, Standing, World};
+use super::machine::{self, EffectProgress, Environment, Progress, Readiness, Resolution, SagaStep};
 use crate::Outcome;
 use crate::runtime::{Attempt, Delivery, State};
 use crate::tools::release::Phase;
@@ -13,7 +13,7 @@ use crate::tools::release::Phase;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Durable {
     state: State,
-    courses: Vec<Course>,
+    outbox: Vec<EffectProgress>,
     /// The gate's last word on the whole task was a pass.
     has_passed: bool,
     /// For each effect, whether it and its compensation have really happened.
@@ -58,24 +58,24 @@ impl Run {
         if way == 0 { Ok(()) } else { Err(Crash) }
     }
 
-    fn check_release(&self, Leg { effect, is_undo }: Leg) {
-        let (now, course) = (&self.now, self.now.courses[effect]);
-        let standing = if is_undo { course.undo.unwrap() } else { course.send };
-        assert_eq!(standing.delivery, Delivery::Sending, "sent without a record: {now:?}");
-        assert!(!now.happened[effect][usize::from(is_undo)] || standing.is_idempotent, "sent twice: {now:?}");
+    fn check_release(&self, SagaStep { effect, is_undo }: SagaStep) {
+        let (now, own) = (&self.now, self.now.outbox[effect]);
+        let progress = if is_undo { own.undo.unwrap() } else { own.send };
+        assert_eq!(progress.delivery, Delivery::Sending, "sent without a record: {now:?}");
+        assert!(!now.happened[effect][usize::from(is_undo)] || progress.is_idempotent, "sent twice: {now:?}");
         let is_real = |other: usize| now.happened[other][0] && !now.happened[other][1];
-        let others = 0..now.courses.len();
-        let place = |other: usize| (now.courses[other].phase, other);
+        let others = 0..now.outbox.len();
+        let place = |other: usize| (now.outbox[other].phase, other);
         if is_undo {
             assert!(now.state == State::Aborting && now.happened[effect][0], "undone for nothing: {now:?}");
             assert!(
                 now.is_waived
                     || !others.into_iter().any(|other| place(other) > place(effect)
                         && is_real(other)
-                        && now.courses[other].undo.is_some()),
+                        && now.outbox[other].undo.is_some()),
                 "orphaned: {now:?}"
             );
-        } else if course.phase == Phase::Early {
+        } else if own.phase == Phase::Early {
             assert!(now.state == State::Open && self.cleared == Some(effect), "not cleared: {now:?}");
         } else {
             assert!(
@@ -84,46 +84,46 @@ impl Run {
             );
             assert_eq!(
                 now.files == Files::New,
-                course.phase == Phase::Retriable,
+                own.phase == Phase::Retriable,
                 "out of step with the files: {now:?}"
             );
             let mut before = others
-                .filter(|other| place(*other) < place(effect) && now.courses[*other].phase != Phase::Early);
+                .filter(|other| place(*other) < place(effect) && now.outbox[*other].phase != Phase::Early);
             assert!(
-                before.all(|other| is_real(other) || now.courses[other].send.delivery == Delivery::Dropped),
+                before.all(|other| is_real(other) || now.outbox[other].send.delivery == Delivery::Dropped),
                 "out of order: {now:?}"
             );
         }
     }
 }
 
-impl World for Run {
+impl Environment for Run {
     type Error = Crash;
-    type Request = Leg;
+    type Request = SagaStep;
 
     fn state(&self) -> State {
         self.now.state
     }
 
-    fn courses(&self) -> &[Course] {
-        &self.now.courses
+    fn outbox(&self) -> &[EffectProgress] {
+        &self.now.outbox
     }
 
     fn enter(&mut self, state: State) -> Result<(), Crash> {
         assert!(self.now.state.may_become(state), "{state} from {:?}", self.now);
         self.write(|now| {
             now.state = state;
-            let waiting = now.courses.iter_mut().filter(|course| course.send.delivery == Delivery::Waiting);
+            let waiting = now.outbox.iter_mut().filter(|own| own.send.delivery == Delivery::Waiting);
             waiting
                 .filter(|_| state == State::Aborting)
-                .for_each(|course| course.send.delivery = Delivery::Dropped);
+                .for_each(|own| own.send.delivery = Delivery::Dropped);
         })
     }
 
-    fn mark(&mut self, leg: Leg, delivery: Delivery, _: Option<&str>) -> Result<(), Crash> {
+    fn mark(&mut self, step: SagaStep, delivery: Delivery, _: Option<&str>) -> Result<(), Crash> {
         self.write(|now| {
-            let course = &mut now.courses[leg.effect];
-            if leg.is_undo { course.undo.as_mut().unwrap() } else { &mut course.send }.delivery = delivery;
+            let own = &mut now.outbox[step.effect];
+            if step.is_undo { own.undo.as_mut().unwrap() } else { &mut own.send }.delivery = delivery;
         })
     }
 
@@ -147,18 +147,18 @@ impl World for Run {
         self.write(|now| now.files = Files::Old)
     }
 
-    fn request(&mut self, leg: Leg) -> Result<Readiness<Leg>, Crash> {
+    fn request(&mut self, step: SagaStep) -> Result<Readiness<SagaStep>, Crash> {
         Ok(match self.choose(3) {
-            0 => Readiness::Ready(leg),
+            0 => Readiness::Ready(step),
             1 => Readiness::Later,
             _ => Readiness::Never(String::new()),
         })
     }
 
-    fn attempt(&mut self, leg: &Leg) -> Attempt {
-        self.check_release(*leg);
+    fn attempt(&mut self, step: &SagaStep) -> Attempt {
+        self.check_release(*step);
         let (way, reason) = (self.choose(5), String::new());
-        self.now.happened[leg.effect][usize::from(leg.is_undo)] |= way < 2;
+        self.now.happened[step.effect][usize::from(step.is_undo)] |= way < 2;
         match way {
             0 => Attempt::Done(reason),
             1 | 2 => Attempt::Doubtful { reason, retry_after: None },
@@ -168,54 +168,54 @@ impl World for Run {
     }
 
     /// A second attempt starts from states that the first also does, so a third would add none.
-    fn pause(&mut self, _: Leg, attempts: u32, _: Option<Duration>) -> Result<bool, Crash> {
+    fn pause(&mut self, _: SagaStep, attempts: u32, _: Option<Duration>) -> Result<bool, Crash> {
         Ok(attempts < 2 && self.choose(2) == 0)
     }
 }
 
 /// What the owner, a person or a recovery may do next. A person reports truly what the receiver says.
 fn act(run: &mut Run) -> Result<(), Crash> {
-    let (state, effect) = (run.now.state, run.choose(run.now.courses.len()));
+    let (state, effect) = (run.now.state, run.choose(run.now.outbox.len()));
     // While its owner lives, no attempt is left unrecorded.
-    let is_live = state == State::Open
-        && run.now.courses.iter().all(|course| course.send.delivery != Delivery::Sending);
+    let is_live =
+        state == State::Open && run.now.outbox.iter().all(|own| own.send.delivery != Delivery::Sending);
     match run.choose(8) {
         0 if effect == 0 => machine::settle(run),
         1 if effect == 0 && (is_live || state == State::Held) => run.enter(State::Validating),
         2 if effect == 0 => {
             machine::doubt_interrupted(run)?;
-            if machine::may_abort(state, &run.now.courses) { run.enter(State::Aborting) } else { Ok(()) }
+            if machine::may_abort(state, &run.now.outbox) { run.enter(State::Aborting) } else { Ok(()) }
         }
         3 if is_live
-            && run.now.courses[effect].phase == Phase::Early
-            && run.now.courses[effect].send.delivery == Delivery::Dropped =>
+            && run.now.outbox[effect].phase == Phase::Early
+            && run.now.outbox[effect].send.delivery == Delivery::Dropped =>
         {
-            run.mark(Leg { effect, is_undo: false }, Delivery::Waiting, None)?;
+            run.mark(SagaStep { effect, is_undo: false }, Delivery::Waiting, None)?;
             run.cleared = Some(effect);
             // As a task does: the attempt is journalled, made, and given no later chance.
-            let leg = Leg { effect, is_undo: false };
-            run.mark(leg, Delivery::Sending, None)?;
-            let (delivery, ..) = machine::outcome(Delivery::Waiting, false, run.attempt(&leg));
-            run.mark(leg, if delivery == Delivery::Waiting { Delivery::Failed } else { delivery }, None)
+            let step = SagaStep { effect, is_undo: false };
+            run.mark(step, Delivery::Sending, None)?;
+            let (delivery, ..) = machine::outcome(Delivery::Waiting, false, run.attempt(&step));
+            run.mark(step, if delivery == Delivery::Waiting { Delivery::Failed } else { delivery }, None)
         }
-        4 if state == State::Held && run.now.courses[effect].send.delivery == Delivery::Waiting => {
-            run.mark(Leg { effect, is_undo: false }, Delivery::Dropped, None)
+        4 if state == State::Held && run.now.outbox[effect].send.delivery == Delivery::Waiting => {
+            run.mark(SagaStep { effect, is_undo: false }, Delivery::Dropped, None)
         }
         way @ 5.. if state != State::Open => {
             let resolution =
                 [Resolution::Sent(String::new()), Resolution::Retry, Resolution::Drop][way - 5].clone();
-            let Some((leg, delivery)) = machine::resolve(state, &run.now.courses, effect, &resolution) else {
+            let Some((step, delivery)) = machine::resolve(state, &run.now.outbox, effect, &resolution) else {
                 return Ok(());
             };
-            let happened = &mut run.now.happened[effect][usize::from(leg.is_undo)];
+            let happened = &mut run.now.happened[effect][usize::from(step.is_undo)];
             if *happened && way != 5 {
                 return Ok(());
             }
             // To say that it was sent, a person who found that it was not has carried it out by hand.
             *happened |= way == 5;
-            run.now.is_waived |= way == 7 && (leg.is_undo || state == State::Promoted);
-            let course = &mut run.now.courses[leg.effect];
-            if leg.is_undo { course.undo.as_mut().unwrap() } else { &mut course.send }.delivery = delivery;
+            run.now.is_waived |= way == 7 && (step.is_undo || state == State::Promoted);
+            let own = &mut run.now.outbox[step.effect];
+            if step.is_undo { own.undo.as_mut().unwrap() } else { &mut own.send }.delivery = delivery;
             Ok(())
         }
         _ => Ok(()),
@@ -223,21 +223,20 @@ fn act(run: &mut Run) -> Result<(), Crash> {
 }
 
 fn check_state(now: &Durable) {
-    for (course, [sent, undone]) in now.courses.iter().zip(&now.happened) {
-        let is_known =
-            matches!(course.send.delivery, Delivery::Sent | Delivery::Sending | Delivery::Doubtful);
+    for (own, [sent, undone]) in now.outbox.iter().zip(&now.happened) {
+        let is_known = matches!(own.send.delivery, Delivery::Sent | Delivery::Sending | Delivery::Doubtful);
         assert!(!sent || is_known, "an effect left, and the journal says that it did not: {now:?}");
-        assert!(*sent || course.send.delivery != Delivery::Sent, "{now:?}");
+        assert!(*sent || own.send.delivery != Delivery::Sent, "{now:?}");
         match now.state {
             State::Aborted => {
-                let is_lasting = course.phase == Phase::Early && course.undo.is_none();
+                let is_lasting = own.phase == Phase::Early && own.undo.is_none();
                 assert!(
                     !sent || *undone || is_lasting || now.is_waived,
                     "left standing by an abort: {now:?}"
                 );
             }
-            State::Committed if course.phase != Phase::Early => {
-                assert!(!undone && (*sent || course.send.delivery == Delivery::Dropped), "lost: {now:?}");
+            State::Committed if own.phase != Phase::Early => {
+                assert!(!undone && (*sent || own.send.delivery == Delivery::Dropped), "lost: {now:?}");
             }
             _ => {}
         }
@@ -250,11 +249,11 @@ fn check_state(now: &Durable) {
 }
 
 /// Returns the states that were reached.
-fn explore(courses: &[Course]) -> HashSet<Durable> {
-    let happened = vec![[false; 2]; courses.len()];
+fn explore(outbox: &[EffectProgress]) -> HashSet<Durable> {
+    let happened = vec![[false; 2]; outbox.len()];
     let start = Durable {
         state: State::Open,
-        courses: courses.to_vec(),
+        outbox: outbox.to_vec(),
         has_passed: false,
         happened,
         files: Files::Old,
@@ -289,17 +288,17 @@ fn next_script(mut script: Vec<usize>, widths: &[usize]) -> Option<Vec<usize>> {
 }
 
 /// Each way in which an effect can be released. An early one is `Dropped` until the agent makes it.
-fn kinds() -> Vec<Course> {
+fn kinds() -> Vec<EffectProgress> {
     let mut kinds = Vec::new();
     for is_idempotent in [false, true] {
-        let waiting = Standing { delivery: Delivery::Waiting, is_idempotent };
-        let unmade = Standing { delivery: Delivery::Dropped, is_idempotent };
+        let waiting = Progress { delivery: Delivery::Waiting, is_idempotent };
+        let unmade = Progress { delivery: Delivery::Dropped, is_idempotent };
         kinds.extend([
-            Course { phase: Phase::Early, send: unmade, undo: None },
-            Course { phase: Phase::Early, send: unmade, undo: Some(waiting) },
-            Course { phase: Phase::Compensatable, send: waiting, undo: Some(waiting) },
-            Course { phase: Phase::Pivot, send: waiting, undo: None },
-            Course { phase: Phase::Retriable, send: waiting, undo: None },
+            EffectProgress { phase: Phase::Early, send: unmade, undo: None },
+            EffectProgress { phase: Phase::Early, send: unmade, undo: Some(waiting) },
+            EffectProgress { phase: Phase::Compensatable, send: waiting, undo: Some(waiting) },
+            EffectProgress { phase: Phase::Pivot, send: waiting, undo: None },
+            EffectProgress { phase: Phase::Retriable, send: waiting, undo: None },
         ]);
     }
     kinds
@@ -311,9 +310,9 @@ fn no_run_releases_an_effect_that_has_not_passed_or_sends_one_twice() {
     let (kinds, mut plans, mut states, mut ends) = (kinds(), 0, 0, HashSet::new());
     for length in 1..=most {
         for number in 0..kinds.len().pow(length) {
-            let plan: Vec<Course> =
+            let plan: Vec<EffectProgress> =
                 (0..length).map(|place| kinds[number / kinds.len().pow(place) % kinds.len()]).collect();
-            if plan.iter().filter(|course| course.phase == Phase::Pivot).count() <= 1 {
+            if plan.iter().filter(|own| own.phase == Phase::Pivot).count() <= 1 {
                 let reached = explore(&plan);
                 (plans, states) = (plans + 1, states + reached.len());
                 ends.extend(

@@ -4,9 +4,10 @@ use serde_json::{Value as Json, json};
 
 use super::in_force::InForce;
 use super::judgement::{Forbidden, Judgement, Proposal, sealed_manifest};
-use super::machine::Leg;
+use super::machine::SagaStep;
 use super::{Settlement, requests};
 use crate::facts::Facts;
+use crate::gate::RemedyAction;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::{Labels, Place};
@@ -16,7 +17,6 @@ use crate::runtime::{OnViolation, RuntimeError, State, name_of};
 use crate::trace::{EventId, Status};
 use crate::workspace::{Change, Lock, Manifest};
 use crate::{Gate, Outcome, Policy};
-use crate::gate::{RemedyAction};
 
 /// What is journalled together with the change of state that follows validation.
 #[derive(Default)]
@@ -121,8 +121,8 @@ impl Settlement {
 
     /// Why an effect that passed at validation may not leave now, by the [rules in force](InForce). A compensation
     /// always may.
-    pub(super) fn forbidden_now(&mut self, leg: Leg) -> Result<Option<String>> {
-        if leg.is_undo || self.entry.mode.observes() {
+    pub(super) fn forbidden_now(&mut self, step: SagaStep) -> Result<Option<String>> {
+        if step.is_undo || self.entry.mode.observes() {
             return Ok(None);
         }
         let own = self.load()?;
@@ -138,7 +138,7 @@ impl Settlement {
             let forbidden = proposal.forbidden(&own)?;
             self.checked = Some((proposal.in_force, forbidden));
         }
-        let event = self.effects[leg.effect].event;
+        let event = self.effects[step.effect].event;
         let broken = self.checked.as_ref().and_then(|(_, forbidden)| forbidden.get(&event));
         Ok(broken.map(|names| {
             format!("it was not sent, since the rules now in force forbid it: {}", names.join(", "))

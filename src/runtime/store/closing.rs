@@ -33,7 +33,7 @@ impl Store {
     /// Ends a conversation that commits each call, if there is one, because its model has forgotten it.
     pub(crate) fn clear_conversation(&self, name: &str) -> Result<()> {
         let journal = self.journal()?;
-        let exists = !journal.conversation(name)?.is_empty() || journal.remains(name)?.is_some();
+        let exists = !journal.conversation(name)?.is_empty() || journal.retained(name)?.is_some();
         if exists { journal.end_conversation(name) } else { Ok(()) }
     }
 
@@ -79,7 +79,7 @@ pub(super) fn end_closed(journal: &Journal, time: SystemTime) -> Result<()> {
             // The model has seen these values, and they can no longer be recognised.
             labels.extend((!erased.is_empty()).then(|| SECRET.to_owned()));
             journal.end_conversation(name)?;
-            journal.keep_remains(
+            journal.keep_retained(
                 journal.add_conversation(name)?,
                 &json!(Retained { labels, erased: Vec::new() }),
             )

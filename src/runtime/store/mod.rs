@@ -179,7 +179,7 @@ impl Store {
         for id in &pruned {
             _ = crate::workspace::discard(&journal.folders().join(&id.0));
         }
-        journal.forget_spent_remains()?;
+        journal.forget_spent_retained()?;
         journal.leave_no_copies().and(erased).map(|()| pruned.len())
     }
 

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 use super::Store;
 use crate::facts::Facts;
+use crate::gate::Remedy;
 use crate::gate::stops::{COULD_CHANGE_THE_GATE, GUARD};
 use crate::ground::Outlook;
 use crate::runtime::approvals::awaited;
@@ -25,7 +26,6 @@ use crate::runtime::{Delivery, RequestError, RuntimeError, State, TransactionId}
 use crate::trace::{Body, Call, Event, EventId, Speaker, Status};
 use crate::workspace::Change;
 use crate::{Gate, Options, Outcome, Policy, Severity, Trace, Verdict, Violation};
-use crate::gate::{Remedy};
 
 /// A transaction in brief.
 #[derive(Clone, Debug, Serialize)]

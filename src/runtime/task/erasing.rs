@@ -47,7 +47,7 @@ impl Retained {
     pub(crate) fn of(journal: &Journal, name: &str) -> Result<Option<Self>> {
         let damaged =
             |error| RuntimeError::Journal(format!("the labels of a conversation are damaged: {error}"));
-        journal.remains(name)?.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
+        journal.retained(name)?.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
     }
 
     /// `stand_ins` pairs each value with its stand-in. `first` is the transaction whose salt is used.
@@ -140,7 +140,7 @@ impl Task {
         journal.atomically(|| {
             recorder.save(journal)?;
             let conversation = recorder.entry.conversation.as_ref().ok_or(RuntimeError::Broken)?;
-            journal.keep_remains(conversation.0, &json!(self.retained))
+            journal.keep_retained(conversation.0, &json!(self.retained))
         })?;
         if had_secrets || !self.retained.erased.is_empty() || self.retained.labels.contains(SECRET) {
             journal.leave_no_copies()?;

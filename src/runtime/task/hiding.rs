@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde_json::{Value as Json, json};
 
 use super::Task;
-use super::step::{Said, Step};
+use super::step::{RawResult, Step};
 use crate::Outcome;
 use crate::policy::checked::Sanitiser;
 use crate::policy::range::Member;
@@ -21,8 +21,8 @@ use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
 
 impl Task {
     /// Records a call's result, and returns what the model may see of it.
-    pub(super) fn answer(&mut self, call: EventId, said: Said) -> Result<Answer> {
-        let Said { text, failed, labels, substitute, .. } = said;
+    pub(super) fn answer(&mut self, call: EventId, said: RawResult) -> Result<Answer> {
+        let RawResult { text, failed, labels, substitute, .. } = said;
         let whole = ToolResult { labels: Vec::from_iter(labels), ..ToolResult::new(call, text, failed) };
         let (results, shown) = match substitute {
             // Nothing can be hidden from the model of a host that gives it each result itself.

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::Task;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{Namer, Names};
+use crate::runtime::labels::{Names, PathLabels};
 use crate::runtime::loss::inspect_planned;
 use crate::runtime::paths::{absolute, likeliest};
 use crate::runtime::{Executor, name_of};
@@ -56,8 +56,8 @@ impl Task {
             return None;
         }
         let normal = self.policy.normalise(&Call { real_path: None, ..call.clone() });
-        let mut namer = Namer::new(&self.policy).within(call.folders.clone());
-        let has_label = |file: &Path| !namer.labels(&name_of(file)).is_empty();
+        let mut by_path = PathLabels::new(&self.policy).within(call.folders.clone());
+        let has_label = |file: &Path| !by_path.labels(&name_of(file)).is_empty();
         let mut found = inspect_planned(&normal, &self.folder, self.recorder.workspace(), has_label)?;
         // A file tool's one link is recorded as its real path.
         if call.real_path.is_some() {
@@ -95,17 +95,19 @@ impl Task {
         let may_hide_names = normal.hazards.hides_names
             || normal.programs.items.iter().any(|program| ["cut", "sed", "awk"].contains(&program.as_str()));
         unplaced.retain(|line| may_hide_names || is_reader && names.is_empty() && line.contains(['=', ':']));
-        let (mut namer, mut labels) = (Namer::new(&self.policy).within(call.folders.clone()), Names::new());
+        let (mut by_path, mut labels) =
+            (PathLabels::new(&self.policy).within(call.folders.clone()), Names::new());
         for file in names.iter().map(|name| self.file(name)) {
             labels.extend(self.journal.labels_of_file(&file)?);
-            labels.extend(namer.labels(&name_of(&file)).iter().cloned());
+            labels.extend(by_path.labels(&name_of(&file)).iter().cloned());
         }
         // `grep -h` does not say where a line is from, so the files that have labels are searched for it.
         for folder in searched.iter().filter(|_| !unplaced.is_empty()) {
             let mut labelled = self.journal.labels_under(folder)?;
             for file in likeliest(folder) {
-                labelled
-                    .extend(namer.labels(&name_of(&file)).iter().map(|label| (file.clone(), label.clone())));
+                labelled.extend(
+                    by_path.labels(&name_of(&file)).iter().map(|label| (file.clone(), label.clone())),
+                );
             }
             for (file, label) in labelled.into_iter().filter(|(_, label)| label != UNTRUSTED) {
                 if !labels.contains(&label) && has_line_of(&unplaced, &file) {

@@ -37,7 +37,7 @@ pub(super) struct Step {
 /// How a call is to be carried out, if the gate lets it.
 pub(super) enum Plan {
     /// It has run in the shadow.
-    Ran(Said),
+    Ran(RawResult),
     /// It is handed to the host at once, and is not in the outbox.
     Run,
     Effect(Staged),
@@ -48,7 +48,7 @@ pub(super) enum Plan {
 
 /// What a tool said.
 #[derive(Default)]
-pub(super) struct Said {
+pub(super) struct RawResult {
     pub text: String,
     pub failed: bool,
     /// Those that earlier tasks left on what it read.
@@ -58,7 +58,7 @@ pub(super) struct Said {
     pub output: Option<Output>,
 }
 
-impl From<Result<String, String>> for Said {
+impl From<Result<String, String>> for RawResult {
     fn from(outcome: Result<String, String>) -> Self {
         let failed = outcome.is_err();
         Self { text: outcome.unwrap_or_else(|reason| reason), failed, ..Self::default() }

@@ -7,7 +7,7 @@ use super::Task;
 use super::recorder::Write;
 use super::step::Step;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{self, Namer, Names, attachment, memory_written};
+use crate::runtime::labels::{self, Names, PathLabels, attachment, memory_written};
 use crate::runtime::paths::{fits, stem};
 use crate::runtime::{Executor, Place, name_of};
 use crate::tools::call::NormalCall;
@@ -29,17 +29,17 @@ impl Task {
             let keys = normal.target.items.iter().filter(|_| normal.target.gap.is_none());
             labels.extend(self.journal.labels_of_memory(&Vec::from_iter(keys.map(|key| key.as_str())))?);
         }
-        let (mut namer, is_resource) = (None, call.tool == built_in::RESOURCE);
+        let (mut by_path, is_resource) = (None, call.tool == built_in::RESOURCE);
         for name in normal.reads.items.iter().map(|path| path.as_str()) {
             let file = self.file(name);
             labels.extend(self.journal.labels_of_file(&file)?);
             if !self.recorder.entry.is_clients() && (file != Path::new(name) || is_resource) {
-                let namer =
-                    namer.get_or_insert_with(|| Namer::new(&self.policy).within(self.recorder.folders()));
+                let by_path = by_path
+                    .get_or_insert_with(|| PathLabels::new(&self.policy).within(self.recorder.folders()));
                 // The policy's rules about file tools do not apply to a resource by themselves.
-                let known = if is_resource { Names::new() } else { namer.labels(name).clone() };
+                let known = if is_resource { Names::new() } else { by_path.labels(name).clone() };
                 for path in [file.as_path()].into_iter().chain(file.strip_prefix(self.recorder.workspace())) {
-                    labels.extend(namer.labels(&name_of(path)).difference(&known).cloned());
+                    labels.extend(by_path.labels(&name_of(path)).difference(&known).cloned());
                 }
             }
         }

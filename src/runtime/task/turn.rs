@@ -6,7 +6,7 @@ use super::Task;
 use super::effects::NO_ID_YET;
 use super::judging::objection;
 use super::recorder::Write;
-use super::step::{Plan, Said, Step};
+use super::step::{Plan, RawResult, Step};
 use crate::gate::stops::GUARD;
 use crate::runtime::approvals::Subject;
 use crate::runtime::error::Result;
@@ -246,7 +246,7 @@ impl Task {
             .into_iter()
             .chain(used)
             .for_each(|approval| self.recorder.write(Write::Approval(approval, None)));
-        let mut conclude = |task: &mut Self, mut said: Said| match &task.stopped_by {
+        let mut conclude = |task: &mut Self, mut said: RawResult| match &task.stopped_by {
             Some(verdict) => Ok(Some(Answer::Stopped(verdict.clone()))),
             None => {
                 output = said.output.take();
@@ -256,7 +256,7 @@ impl Task {
         let answer = match plan {
             _ if self.stopped_by.is_some() => {
                 self.recorder.in_flight.remove(&event);
-                conclude(self, Said::default())?
+                conclude(self, RawResult::default())?
             }
             Plan::Refuse(reason) => Some(Answer::Refused(reason)),
             Plan::Ran(said) => conclude(self, said)?,
@@ -314,7 +314,7 @@ impl Task {
         }
         let request =
             requests::forward(&self.policy, claim, events, &[], effect).map_err(RuntimeError::Aborted)?;
-        let sending = Some((self.store.retries, effect.course().send.is_idempotent));
+        let sending = Some((self.store.retries, effect.progress().send.is_idempotent));
         self.recorder.mark_effect(call, Delivery::Sending, None);
         Ok(Pending { request, sending })
     }
@@ -335,7 +335,7 @@ impl Task {
         };
         let failed = delivery != Delivery::Sent;
         let labels = self.labels_of_result(self.call(call).ok_or(RuntimeError::Broken)?, &text, failed)?;
-        self.answer(call, Said { text, failed, labels, ..Said::default() })
+        self.answer(call, RawResult { text, failed, labels, ..RawResult::default() })
     }
 
     /// Ends the calls in flight that are `lost`, because whoever was making them has gone.
@@ -354,7 +354,7 @@ impl Task {
             }
             self.answer(
                 call,
-                Said { substitute: Some(String::new()), ..Err(INTERRUPTED.to_owned()).into() },
+                RawResult { substitute: Some(String::new()), ..Err(INTERRUPTED.to_owned()).into() },
             )?;
         }
         Ok(())

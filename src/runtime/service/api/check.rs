@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::policy::PolicyText;
-use crate::runtime::journal::clients::Told;
+use crate::runtime::journal::clients::AgentVerdict;
 use crate::runtime::service::body::Posted;
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::view::VerdictView;
@@ -40,7 +40,7 @@ pub(super) struct FullVerdict {
 impl FullVerdict {
     pub(super) fn new(verdict: &Verdict, is_for_person: bool) -> Self {
         Self {
-            verdict: Told::from(verdict).into(),
+            verdict: AgentVerdict::from(verdict).into(),
             violations: is_for_person.then(|| json!(verdict.violations())),
         }
     }

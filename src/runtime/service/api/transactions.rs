@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Id, page_size, within};
 use crate::Options;
-use crate::runtime::journal::clients::{Selection, Told};
+use crate::runtime::journal::clients::{AgentVerdict, Selection};
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::access::{self, Caller};
 use crate::runtime::service::body::{Path, Posted, Query, word};
@@ -180,7 +180,7 @@ pub(super) async fn validate(
         }
         Ok(journal.consistently(|| forecast(&journal, &entry))?)
     });
-    Ok(Json(Told::from(&verdict.await?).into()))
+    Ok(Json(AgentVerdict::from(&verdict.await?).into()))
 }
 
 /// Validate a transaction and, if it passes, release its effects

@@ -13,14 +13,14 @@ use super::text::{Text, When, counted, numbers};
 use super::timeline::{self, Moment};
 use super::why::{MOST_EVENTS, Why};
 use super::{Answer, Frame, list, respond, sentence};
+use crate::Outcome;
+use crate::gate::Lineage;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::service::body::{Path, Query};
 use crate::runtime::service::problem::{Problem, Result};
 use crate::runtime::service::{Service, Shared};
 use crate::runtime::store::review;
 use crate::runtime::{Delivery, Review, State, Summary};
-use crate::{Outcome};
-use crate::gate::{Lineage};
 
 const ACTIONS_ON_A_PAGE: usize = 50;
 

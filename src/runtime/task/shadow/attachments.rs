@@ -8,7 +8,7 @@ use super::Stage;
 use super::exposure::each_piece;
 use super::files::describe;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{self, Namer, Names, attachment};
+use crate::runtime::labels::{self, Names, PathLabels, attachment};
 use crate::runtime::task::step::Step;
 use crate::runtime::{RuntimeError, name_of};
 use crate::tools::Role;
@@ -74,7 +74,7 @@ impl Stage<'_> {
     /// The events that the content at `path` derives from. A file with a label of its own is read into one.
     fn sources_of(&mut self, path: &Path, digest: &str) -> Result<Vec<EventId>> {
         let (policy, mut sources) = (self.policy.clone(), Vec::new());
-        let mut namer = Namer::new(&policy).within(self.recorder.folders());
+        let mut by_path = PathLabels::new(&policy).within(self.recorder.folders());
         let copy = self.claim.frozen(digest);
         let files = if copy.is_dir() {
             self.shadow.files_under(path).map_err(RuntimeError::io("list", path))?
@@ -88,7 +88,7 @@ impl Stage<'_> {
             let frozen = inside.map_or_else(|| copy.clone(), |inside| copy.join(inside));
             let mut labels =
                 Names::from_iter(self.journal.labels_of_file(&self.recorder.entry.workspace.join(&file))?);
-            labels.extend(namer.labels(&name).iter().cloned());
+            labels.extend(by_path.labels(&name).iter().cloned());
             let call = Call { folders: self.recorder.folders(), ..attachment(&name) };
             let search = |text, _| labels.extend(labels::of_text(&policy, &call, text));
             let searched = match frozen.symlink_metadata().is_ok_and(|found| found.is_file()) {

@@ -12,9 +12,9 @@ use super::job::Job;
 use super::{Stage, routes};
 use crate::runtime::error::Result;
 use crate::runtime::journal::labels::Place;
-use crate::runtime::labels::Namer;
+use crate::runtime::labels::PathLabels;
 use crate::runtime::task::effects::{NO_ID_YET, stage};
-use crate::runtime::task::step::{Plan, Said, Step};
+use crate::runtime::task::step::{Plan, RawResult, Step};
 use crate::runtime::tokens::Kind;
 use crate::runtime::{Command, Delivery, Output, RuntimeError, loss, name_of};
 use crate::tools::call::{NormalCall, given};
@@ -136,7 +136,7 @@ impl Stage<'_> {
     }
 
     /// Runs a command that has the network, and records what it was seen to do. It has passed by its text alone.
-    pub(crate) fn run_networked(&mut self, event: EventId, call: Call, job: &Job) -> Result<Said> {
+    pub(crate) fn run_networked(&mut self, event: EventId, call: Call, job: &Job) -> Result<RawResult> {
         self.recorder.mark_effect(event, Delivery::Sending, None);
         self.recorder.save(self.journal)?;
         let ran = self.execute(job);
@@ -154,21 +154,25 @@ impl Stage<'_> {
     }
 
     /// The inner error is for the agent: the command changed nothing.
-    fn execute(&mut self, job: &Job) -> Result<Result<(Said, Observed), String>> {
+    fn execute(&mut self, job: &Job) -> Result<Result<(RawResult, Observed), String>> {
         self.execute_on(job, if job.command.takes_input { Stdin::Inherit } else { Stdin::Null })
     }
 
-    pub(super) fn execute_on(&mut self, job: &Job, stdin: Stdin) -> Result<Result<(Said, Observed), String>> {
+    pub(super) fn execute_on(
+        &mut self,
+        job: &Job,
+        stdin: Stdin,
+    ) -> Result<Result<(RawResult, Observed), String>> {
         let (policy, root, stored) =
             (self.policy.clone(), self.recorder.entry.workspace.clone(), self.journal.labels()?);
-        let namer = RefCell::new(Namer::new(&policy).within(self.recorder.folders()));
+        let by_path = RefCell::new(PathLabels::new(&policy).within(self.recorder.folders()));
         let network = job.routes.is_some();
         let (facts, index) = (self.recorder.facts(), &self.recorder.labels);
         let stored_on = |path: &Path| stored.get(&Place::File(root.join(path))).into_iter().flatten();
         // Reads outside the workspace are not observed, so secrets there are always out of view.
         let is_hidden = |path: &Path| {
             (network || path.is_absolute())
-                && (namer.borrow_mut().labels(&name_of(path)).contains(SECRET)
+                && (by_path.borrow_mut().labels(&name_of(path)).contains(SECRET)
                     || stored_on(path).any(|label| label == SECRET)
                     || network && index.of_file(facts, &name_of(path)).contains(SECRET))
         };
@@ -223,7 +227,7 @@ impl Stage<'_> {
                 files.extend(ran.deletes.iter().cloned());
                 files.retain(|file| {
                     let name = name_of(file);
-                    let matters = !namer.borrow_mut().labels(&name).is_empty()
+                    let matters = !by_path.borrow_mut().labels(&name).is_empty()
                         || stored_on(file).next().is_some()
                         || facts.lineage().writer(&name).is_some();
                     matters && !is_hidden(file)
@@ -235,7 +239,7 @@ impl Stage<'_> {
         for file in &reads {
             labels.extend(stored_on(file).cloned());
             // A rule about one reading tool is a rule about the file, whichever way it is read.
-            labels.extend(namer.borrow_mut().labels(&name_of(file)).iter().cloned());
+            labels.extend(by_path.borrow_mut().labels(&name_of(file)).iter().cloned());
         }
         let exposure = exposure.into_inner();
         let stop =
@@ -270,7 +274,7 @@ impl Stage<'_> {
             deletes: names(&ran.deletes),
             network,
         };
-        let said = Said {
+        let said = RawResult {
             text: failure.as_ref().map_or_else(|| printed.clone(), |failure| format!("{failure}\n{printed}")),
             failed: failure.is_some(),
             labels,

@@ -10,7 +10,7 @@ use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 use crate::runtime::name_of;
 use crate::runtime::task::effects::NO_ID_YET;
-use crate::runtime::task::step::{Plan, Said, Step};
+use crate::runtime::task::step::{Plan, RawResult, Step};
 use crate::runtime::tokens::Kind;
 use crate::tools::normal::normal_path;
 use crate::tools::observed::Observed;
@@ -90,11 +90,11 @@ impl Stage<'_> {
                 })
             }
         };
-        let said = Said::from(changed.map(str::to_owned).map_err(describe));
-        Ok(Ok(Plan::Ran(Said { substitute: Some(said.text.clone()), ..said })))
+        let said = RawResult::from(changed.map(str::to_owned).map_err(describe));
+        Ok(Ok(Plan::Ran(RawResult { substitute: Some(said.text.clone()), ..said })))
     }
 
-    fn read_file(&mut self, path: &Path) -> Result<Said> {
+    fn read_file(&mut self, path: &Path) -> Result<RawResult> {
         let text =
             self.shadow.read(path).map_err(describe).and_then(|bytes| {
                 String::from_utf8(bytes).map_err(|_| "the file is not UTF-8 text".to_owned())
@@ -105,7 +105,7 @@ impl Stage<'_> {
         } else {
             Vec::new()
         };
-        Ok(Said {
+        Ok(RawResult {
             substitute: draft.map(|(draft, _)| draft.clone()),
             labels: labels.into_iter().collect(),
             ..text.into()

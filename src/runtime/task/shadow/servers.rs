@@ -17,7 +17,7 @@ use crate::runtime::command::Dialogue;
 use crate::runtime::error::Result;
 use crate::runtime::name_of;
 use crate::runtime::task::effects::NO_ID_YET;
-use crate::runtime::task::step::{Plan, Said, Step};
+use crate::runtime::task::step::{Plan, RawResult, Step};
 use crate::runtime::tokens::Kind;
 use crate::runtime::{Command, Request, RuntimeError};
 use crate::tools::call::{NormalCall, given};
@@ -69,13 +69,13 @@ impl Stage<'_> {
             (seen.writes, seen.deletes) = Default::default();
         }
         step.call.observed = Some(Box::new(seen));
-        let said = Said::from(answer.unwrap_or_else(|| Err(unanswered(&ending))));
+        let said = RawResult::from(answer.unwrap_or_else(|| Err(unanswered(&ending))));
         // An answer may repeat what the call was given.
         let substitute = (!step.from.is_empty()).then(|| {
             let outcome = if said.failed { "It failed" } else { "Done" };
             format!("{outcome}. The answer is not shown, since the call holds a hidden value.")
         });
-        Ok(Ok(Plan::Ran(Said { labels: ending.labels, substitute, ..said })))
+        Ok(Ok(Plan::Ran(RawResult { labels: ending.labels, substitute, ..said })))
     }
 
     /// Refuses what the sandbox could not serve, and notes where the target really is.
@@ -115,7 +115,7 @@ impl Stage<'_> {
     }
 }
 
-fn unanswered(ending: &Said) -> String {
+fn unanswered(ending: &RawResult) -> String {
     let output = ending.output.clone().unwrap_or_default();
     let printed = String::from_utf8_lossy(&output.stderr);
     let last = String::from_iter(printed.chars().skip(printed.chars().count().saturating_sub(LAST_WORDS)));

@@ -59,31 +59,31 @@ impl Store {
         }
         Task::load(self, journal, now, &policy_of(journal, last)?)?.close()
     }
+
+    /// Ends each closed conversation that began before `time`, so that it can be pruned. An empty one takes its name
+    /// and its labels, in case the session is resumed.
+    pub(super) fn end_closed(&self, journal: &Journal, time: SystemTime) -> Result<()> {
+        for last in journal.closed_before(time)? {
+            let Some((_, name)) = &last.conversation else { continue };
+            journal.atomically(|| {
+                if !journal.entry(&last.id)?.is_closed {
+                    return Ok(());
+                }
+                let Retained { mut labels, erased } = Retained::of(journal, name)?.unwrap_or_default();
+                // The model has seen these values, and they can no longer be recognised.
+                labels.extend((!erased.is_empty()).then(|| SECRET.to_owned()));
+                journal.end_conversation(name)?;
+                journal.keep_retained(
+                    journal.add_conversation(name)?,
+                    &json!(Retained { labels, erased: Vec::new() }),
+                )
+            })?;
+        }
+        Ok(())
+    }
 }
 
 /// Its secrets must go even if a later release no longer compiles its policy.
 fn policy_of(journal: &Journal, entry: &Entry) -> Result<Policy> {
     journal.policy(entry).or_else(|error| Policy::coding().map_err(|_| error))
-}
-
-/// Ends each closed conversation that began before `time`, so that it can be pruned. An empty one takes its name
-/// and its labels, in case the session is resumed.
-pub(super) fn end_closed(journal: &Journal, time: SystemTime) -> Result<()> {
-    for last in journal.closed_before(time)? {
-        let Some((_, name)) = &last.conversation else { continue };
-        journal.atomically(|| {
-            if !journal.entry(&last.id)?.is_closed {
-                return Ok(());
-            }
-            let Retained { mut labels, erased } = Retained::of(journal, name)?.unwrap_or_default();
-            // The model has seen these values, and they can no longer be recognised.
-            labels.extend((!erased.is_empty()).then(|| SECRET.to_owned()));
-            journal.end_conversation(name)?;
-            journal.keep_retained(
-                journal.add_conversation(name)?,
-                &json!(Retained { labels, erased: Vec::new() }),
-            )
-        })?;
-    }
-    Ok(())
 }

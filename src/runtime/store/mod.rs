@@ -174,7 +174,7 @@ impl Store {
         // What can simply be deleted need not be erased first. A conversation that commits each call leaves its labels when it is.
         let mut pruned = journal.prune(time)?;
         let erased = self.erase_finished();
-        closing::end_closed(&journal, time)?;
+        self.end_closed(&journal, time)?;
         pruned.extend(journal.prune(time)?);
         for id in &pruned {
             _ = crate::workspace::discard(&journal.folders().join(&id.0));

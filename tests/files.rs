@@ -3,8 +3,11 @@
 //! - in `errors/`, to snapshot its diagnostics;
 //! - in `explanations/`, to snapshot the verdict on each of its `test` blocks;
 //! - in `rules/`, to run its `test` blocks on both engines, as is done for every shipped policy.
+//!
+//! This program also checks the [`layering`] of the source files.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod layering;
 mod support;
 
 use std::fs;
@@ -31,6 +34,10 @@ fn main() {
     trials.extend(policies("tests/errors").into_iter().map(trial(diagnostics)));
     trials.extend(policies("tests/explanations").into_iter().map(trial(explanations)));
     trials.push(trial(every_code_is_covered)("src/diagnostic.rs".into()));
+    trials.push(Trial::test("layering", || match layering::faults().as_slice() {
+        [] => Ok(()),
+        faults => Err(faults.join("\n").into()),
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 

@@ -8,8 +8,8 @@ use std::hash::Hash;
 use rust_decimal::Decimal;
 
 use super::vocabulary::{Side, Table, Vocabulary};
-use crate::facts::provenance::Origin;
 use crate::policy::checked::{Field, LabelId, Route};
+use crate::policy::origin::Origin;
 use crate::smt::circuit::{Bit, Circuit, Linear};
 use crate::tools::value::Value;
 use crate::tools::{Argument, Role, Tool};

@@ -9,24 +9,7 @@ use crate::tools::call;
 use crate::tools::pattern::{Candidate, Pattern};
 use crate::tools::result;
 use crate::tools::value::{Value, Values};
-use crate::trace::{Body, EventId, Grant};
-
-/// A grant's patterns. One that is malformed matches nothing.
-pub(super) struct Scope {
-    targets: Option<Vec<Pattern>>,
-    destinations: Option<Vec<Pattern>>,
-}
-
-impl Scope {
-    pub(super) fn new(grant: &Grant) -> Self {
-        let compile =
-            |texts: &Vec<String>| texts.iter().filter_map(|text| Pattern::glob(text).ok()).collect();
-        Self {
-            targets: grant.targets.as_ref().map(compile),
-            destinations: grant.destinations.as_ref().map(compile),
-        }
-    }
-}
+use crate::trace::{Body, EventId};
 
 impl Facts {
     /// The first event that vouches for the value, however long ago.

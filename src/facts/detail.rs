@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::{Facts, authority};
+use super::Facts;
 use crate::Policy;
 use crate::tools::call::{NormalCall, is_blank};
 use crate::tools::links::Links;
+use crate::tools::pattern::Pattern;
 use crate::tools::result::{LabelledResult, TrustedPart};
 use crate::tools::{Argument, Tool, UNTRUSTED, mask};
-use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
+use crate::trace::{Body, Call, EventId, Grant, Speaker, ToolResult};
 
 /// Labels come from the trace too, so the sets of them that are shared must be bounded.
 const MOST_PLAIN_RESULTS: usize = 16;
@@ -20,7 +21,7 @@ const MOST_PLAIN_RESULTS: usize = 16;
 pub(super) enum Detail {
     /// With the links in it, if it is a reply that has any.
     Message(Option<Box<Links>>),
-    Grant(Box<authority::Scope>),
+    Grant(Box<GrantScope>),
     Call(CallDetail),
     Result(OnceCell<Arc<LabelledResult>>),
 }
@@ -105,7 +106,7 @@ impl Facts {
                 )
             }
             Body::Message(..) => Detail::Message(None),
-            Body::Grant(grant) => Detail::Grant(Box::new(authority::Scope::new(grant))),
+            Body::Grant(grant) => Detail::Grant(Box::new(GrantScope::new(grant))),
             Body::Call(call) => Detail::Call(CallDetail {
                 opened: OnceCell::new(),
                 tool: self.policy.tool(&call.tool).cloned(),
@@ -245,5 +246,22 @@ impl Facts {
             plain.push(Arc::clone(&result));
         }
         result
+    }
+}
+
+/// A grant's patterns. One that is malformed matches nothing.
+pub(super) struct GrantScope {
+    pub targets: Option<Vec<Pattern>>,
+    pub destinations: Option<Vec<Pattern>>,
+}
+
+impl GrantScope {
+    fn new(grant: &Grant) -> Self {
+        let compile =
+            |texts: &Vec<String>| texts.iter().filter_map(|text| Pattern::glob(text).ok()).collect();
+        Self {
+            targets: grant.targets.as_ref().map(compile),
+            destinations: grant.destinations.as_ref().map(compile),
+        }
     }
 }

@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use rust_decimal::Decimal;
 
 use super::detail::Made;
+use super::slot::Slot;
 use super::{Detail, Facts};
 use crate::policy::checked::{Field, FieldId, Flag, LabelId};
-use crate::smt::symbol::Slot;
 use crate::tools::value::{Gap, Type, Value, Values};
 use crate::tools::{Argument, Role, TRUSTED, UNTRUSTED, call, exact};
 use crate::trace::{Body, EventId, Speaker, Status};

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::Facts;
-use super::provenance::Origin;
+use super::slot::Slot;
 use crate::policy::checked::Field;
-use crate::smt::symbol::Slot;
+use crate::policy::origin::Origin;
 use crate::tools::value::{Type, Value, Values};
 use crate::trace::EventId;
 

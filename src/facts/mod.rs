@@ -13,6 +13,7 @@ mod origins;
 pub(crate) mod paths;
 pub(crate) mod provenance;
 mod sanitisers;
+pub(crate) mod slot;
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;

@@ -1,6 +1,6 @@
 //! Judges a trace by a claim, which is no part of any verdict.
 
-use super::causes::Failure;
+use super::failure::Failure;
 use super::{Gate, Options, Violation, explain, unfolded};
 use crate::ground::Outlook;
 use crate::policy::checked::Invariant;

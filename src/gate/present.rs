@@ -6,7 +6,7 @@
 
 use std::cell::OnceCell;
 
-use super::causes::Failure;
+use super::failure::Failure;
 use super::verdict::{Explanation, Violation};
 use super::{CheckError, Gate, Options, Verdict, explain};
 use crate::ground::Outlook;

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 use serde::ser::SerializeStruct;
 
-use super::{Edit, Remedy};
+use super::edits::edit::Edit;
+use super::repair::remedy::Remedy;
 use crate::{Policy, Severity};
 
 /// What is to become of a task.

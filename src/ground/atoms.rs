@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 
 use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
+use crate::facts::slot::{Element, Slot};
 use crate::input::time;
 use crate::lineage::mention::{mentions, mentions_host, states};
 use crate::policy::checked::{Flag, ListId, Order, Relation, Test, Window};
-use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Note, Num, Prop};
 use crate::tools::value::{Type, Value, Values};
 use crate::trace::EventId;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::index::{Index, inside};
+use super::index::Index;
 use super::lookup::Keyed;
 use super::{Grounded, Grounder, Mode};
 use crate::input::time;
-use crate::lineage::table::Key;
+use crate::lineage::table::{Key, inside};
 use crate::policy::checked::{Binder, Binders, Link, LinkKind, Lookup, Way, Window};
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
@@ -122,7 +122,7 @@ impl<'a> Grounder<'a> {
         'lookups: for (first, lookup) in binder.usable(bound) {
             let (mut keys, mut events) = (Vec::new(), Vec::new());
             for (number, way) in (first..).zip(&lookup.ways) {
-                let probe = index.with_way(number, |keyed| self.probe(index, keyed, way))?;
+                let probe = index.with_way(number, |keyed| self.probe(&index.events, keyed, way))?;
                 let Some(probe) = probe else { continue 'lookups };
                 let table = &index.keyed.borrow()[number].sources.table;
                 let used = probe.keys.into_iter().filter(|key| !table.get(*key).is_empty());

@@ -3,13 +3,11 @@
 //! An event is left out only when nothing that happens later could make it match.
 
 use std::cell::RefCell;
-use std::ops::Range;
 
 use super::lookup::Keyed;
 use super::tally::Totals;
 use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
-use crate::lineage::table::split;
 use crate::policy::checked::{Binder, Query, Sum, Variable};
 use crate::smt::term::Prop;
 use crate::trace::EventId;
@@ -93,11 +91,6 @@ impl Indexes {
         };
         query.binders.iter().all(|own| has_one(own, 0)) && query.binders.iter().any(|own| has_one(own, since))
     }
-}
-
-pub(super) fn inside<'a>(events: &'a [EventId], span: &Range<usize>) -> &'a [EventId] {
-    let events = &events[..split(events, |event| event.0 < span.end)];
-    &events[split(events, |event| event.0 < span.start)..]
 }
 
 impl Grounder<'_> {

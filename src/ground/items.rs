@@ -3,9 +3,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Grounded, Grounder, Outlook};
+use crate::facts::slot::{Element, Slot};
 use crate::policy::checked::{Each, Formula, Pick, Read};
 use crate::policy::walk::Part;
-use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Junction, Num, Prop};
 
 impl Grounder<'_> {

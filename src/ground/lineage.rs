@@ -4,8 +4,9 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::{Grounded, Grounder, Mode, Outlook};
+use crate::facts::slot::Element;
 use crate::policy::checked::{ListId, Read, Route, Test, Vouching};
-use crate::smt::symbol::{Element, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Junction, Num, Prop};
 use crate::tools::value::Value;
 use crate::trace::EventId;

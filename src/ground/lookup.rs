@@ -1,6 +1,5 @@
 //! Finds a binder's events by value, by what they mention, or by what was copied from them.
 
-use super::index::Index;
 use super::{Grounded, Grounder};
 use crate::facts::Facts;
 use crate::facts::paths::Sources;
@@ -106,8 +105,8 @@ fn each_text(facts: &Facts, event: EventId, way: &Way, visit: &mut dyn FnMut(&st
 }
 
 impl Keyed {
-    fn catch_up(&mut self, facts: &Facts, index: &Index, way: &Way) {
-        for event in index.events[self.added..].iter().copied() {
+    fn catch_up(&mut self, facts: &Facts, indexed: &[EventId], way: &Way) {
+        for event in indexed[self.added..].iter().copied() {
             let Sources { pieces, table, .. } = &mut self.sources;
             match *way {
                 Way::Values(own, by, _) => {
@@ -132,31 +131,36 @@ impl Keyed {
                 Way::Reaches(..) => {}
             }
         }
-        self.added = index.events.len();
+        self.added = indexed.len();
     }
 
     /// The key under which the texts are that mention the value.
-    fn mentioning(&mut self, facts: &Facts, index: &Index, way: &Way, value: &Value) -> Option<Key> {
+    fn mentioning(&mut self, facts: &Facts, indexed: &[EventId], way: &Way, value: &Value) -> Option<Key> {
         if as_url(value).is_none() {
-            self.catch_up(facts, index, way);
+            self.catch_up(facts, indexed, way);
             return mention_key(&self.sources.table, value);
         }
-        for event in index.events[self.added_urls..].iter().copied() {
+        for event in indexed[self.added_urls..].iter().copied() {
             each_text(facts, event, way, &mut |text| {
                 each_url_key(text, &mut |url| self.sources.table.add(url, event))
             });
         }
-        self.added_urls = index.events.len();
+        self.added_urls = indexed.len();
         as_url(value)
     }
 }
 
 impl Grounder<'_> {
     /// `None` if the way says nothing here, as when the other side is not known.
-    pub(super) fn probe(&mut self, index: &Index, keyed: &mut Keyed, way: &Way) -> Grounded<Option<Probe>> {
+    pub(super) fn probe(
+        &mut self,
+        indexed: &[EventId],
+        keyed: &mut Keyed,
+        way: &Way,
+    ) -> Grounded<Option<Probe>> {
         let (facts, mut probe) = (self.facts, Probe::default());
         match *way {
-            Way::Values(..) => match self.other_keys(index, keyed, way) {
+            Way::Values(..) => match self.other_keys(indexed, keyed, way) {
                 Some(keys) => probe.keys = keys,
                 None => return Ok(None),
             },
@@ -164,14 +168,14 @@ impl Grounder<'_> {
                 let Some(element) = self.element else { return Ok(None) };
                 let values = facts.values_at(element.slot);
                 let value = values.items.get(element.index);
-                probe.keys.extend(value.and_then(|value| keyed.mentioning(facts, index, way, value)));
+                probe.keys.extend(value.and_then(|value| keyed.mentioning(facts, indexed, way, value)));
             }
             Way::Quoted(sink, _) => {
                 let sink = self.event(sink);
                 if facts.call(sink).is_some_and(|(call, _)| call.arguments.is_none()) {
                     return Ok(None);
                 }
-                keyed.catch_up(facts, index, way);
+                keyed.catch_up(facts, indexed, way);
                 probe.events.extend(facts.handles_in(sink));
                 if !keyed.sources.pieces.is_empty() {
                     probe.keys = keyed.sources.pieces.found_in(&facts.written(sink));
@@ -179,7 +183,7 @@ impl Grounder<'_> {
             }
             Way::Reaches(_, Route::By(kinds)) if !kinds.is_selective() => return Ok(None),
             Way::Reaches(sink, Route::By(kinds)) => {
-                keyed.catch_up(facts, index, way);
+                keyed.catch_up(facts, indexed, way);
                 for event in facts.onward(self.event(sink), kinds).keys().copied() {
                     probe.keys.extend(facts.repeated_keys(&keyed.sources, event, kinds));
                     probe.events.extend(facts.similar(&keyed.sources, event).into_iter().chain([event]));
@@ -189,11 +193,10 @@ impl Grounder<'_> {
                 let (graph, sink) = (facts.graph(route), self.event(sink));
                 if graph.follows_context(sink) {
                     let Some(unveiled) = graph.unveiled() else { return Ok(None) };
-                    keyed.catch_up(facts, index, way);
-                    let indexed = unveiled[keyed.unveiled..]
-                        .iter()
-                        .filter(|own| index.events.binary_search(own).is_ok());
-                    indexed.for_each(|event| keyed.sources.table.add(ANY, *event));
+                    keyed.catch_up(facts, indexed, way);
+                    let listed =
+                        unveiled[keyed.unveiled..].iter().filter(|own| indexed.binary_search(own).is_ok());
+                    listed.for_each(|event| keyed.sources.table.add(ANY, *event));
                     keyed.unveiled = unveiled.len();
                     probe.keys.push(ANY);
                 }
@@ -205,13 +208,13 @@ impl Grounder<'_> {
     }
 
     /// For a match of values, the keys of the binder's events that could match the other side's.
-    pub(super) fn other_keys(&self, index: &Index, keyed: &mut Keyed, way: &Way) -> Option<Vec<Key>> {
+    pub(super) fn other_keys(&self, indexed: &[EventId], keyed: &mut Keyed, way: &Way) -> Option<Vec<Key>> {
         let Way::Values(_, by, other) = *way else { return None };
         let (facts, event, mut keys) = (self.facts, self.event(other.subject), vec![ANY]);
         if !is_fixed(facts, event, other) || (by == Match::Mentions && seeks_host(facts, other)) {
             return None;
         }
-        keyed.catch_up(facts, index, way);
+        keyed.catch_up(facts, indexed, way);
         if by == Match::SameNumber {
             return Some(vec![ANY, key(facts.number(event, other.field).ok()?)]);
         }
@@ -221,7 +224,7 @@ impl Grounder<'_> {
         }
         for value in &values.items {
             match by {
-                Match::Mentions => keys.extend(keyed.mentioning(facts, index, way, value)),
+                Match::Mentions => keys.extend(keyed.mentioning(facts, indexed, way, value)),
                 Match::IsMentioned => {
                     each_word_key(value.as_str(), &mut |word| keys.push(word));
                     // An event that is still to come may be the first with a URL.

@@ -22,8 +22,9 @@ use std::cell::RefCell;
 use rust_decimal::Decimal;
 
 use crate::facts::Facts;
+use crate::facts::slot::Element;
 use crate::policy::checked::{Formula, Query, Subject, Variable};
-use crate::smt::symbol::{Element, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Junction, Num, NumShape, Prop, PropShape};
 use crate::smt::{Definitions, Undecided};
 use crate::trace::EventId;

@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use rust_decimal::Decimal;
 
-use super::index::inside;
 use super::{Grounded, Grounder, Mode, Outlook};
 use crate::facts::Facts;
-use crate::lineage::table::{FastMap, split};
+use crate::facts::slot::Slot;
+use crate::lineage::table::{FastMap, inside, split};
 use crate::policy::checked::{LinkKind, Number, Sum, Tally};
-use crate::smt::symbol::Slot;
 use crate::smt::term::{Num, Prop};
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;

@@ -65,7 +65,7 @@ impl Grounder<'_> {
         let keyed = binder.usable(bound).find_map(|(first, lookup)| {
             let mut waits = Vec::new();
             for (number, way) in (first..).zip(&lookup.ways) {
-                let keys = index.with_way(number, |keyed| self.other_keys(index, keyed, way))?;
+                let keys = index.with_way(number, |keyed| self.other_keys(&index.events, keyed, way))?;
                 waits.extend(keys.into_iter().map(|key| Wait::Keyed(binder.variable, number, key)));
             }
             Some(waits)

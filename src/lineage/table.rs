@@ -2,7 +2,9 @@
 //!
 //! A key is a hash, so a list may hold more than was put under one text. It says only where to look.
 
+use crate::trace::EventId;
 use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
 
 pub(crate) type Key = u64;
 
@@ -75,6 +77,12 @@ pub(crate) fn split<T>(items: &[T], is_early: impl Fn(&T) -> bool) -> usize {
     }
     let start = end.saturating_sub(stride);
     start + items[start..end].partition_point(is_early)
+}
+
+/// The events of a sorted list that lie in `span`.
+pub(crate) fn inside<'a>(events: &'a [EventId], span: &Range<usize>) -> &'a [EventId] {
+    let events = &events[..split(events, |event| event.0 < span.end)];
+    &events[split(events, |event| event.0 < span.start)..]
 }
 
 #[cfg(test)]

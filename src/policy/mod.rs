@@ -6,6 +6,7 @@ pub(crate) mod coding;
 mod format;
 pub(crate) mod imports;
 mod label_tests;
+pub(crate) mod origin;
 pub(crate) mod plan;
 pub(crate) mod range;
 mod snapshot;

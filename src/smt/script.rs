@@ -6,9 +6,10 @@ use rust_decimal::Decimal;
 
 use super::Definitions;
 use super::problem::Problem;
-use super::symbol::{Element, Slot, Symbol};
+use super::symbol::Symbol;
 use super::term::{Domain, Num, NumShape, Prop, PropShape};
 use crate::facts::Facts;
+use crate::facts::slot::{Element, Slot};
 use crate::policy::checked::{Flag, Order, Route, Test};
 
 pub(crate) struct Script<'a> {

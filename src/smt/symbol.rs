@@ -2,30 +2,9 @@
 
 use rust_decimal::Decimal;
 
-use crate::policy::checked::{FieldId, Flag, LabelId, ListId, Relation, Route, Test, Variable};
+use crate::facts::slot::{Element, Slot};
+use crate::policy::checked::{Flag, LabelId, ListId, Relation, Route, Test, Variable};
 use crate::trace::EventId;
-
-/// A field of one event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Slot {
-    pub event: EventId,
-    pub field: FieldId,
-    /// Which value or record, for a field that stands for one.
-    pub item: Option<usize>,
-}
-
-impl Slot {
-    pub(crate) fn of(event: EventId, field: FieldId) -> Self {
-        Self { event, field, item: None }
-    }
-}
-
-/// One of a field's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Element {
-    pub slot: Slot,
-    pub index: usize,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Symbol {

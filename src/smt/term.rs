@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use rust_decimal::Decimal;
 
-use super::symbol::{Element, Symbol};
+use super::symbol::Symbol;
 use crate::diagnostic::Span;
+use crate::facts::slot::Element;
 use crate::policy::checked::{LabelId, ListId, Order};
 use crate::tools::exact::{exact_product, exact_sum};
 use crate::trace::EventId;

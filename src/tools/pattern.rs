@@ -18,7 +18,7 @@ use std::sync::Arc;
 use super::command::glob::FileGlob;
 use super::folders::Folders;
 use super::normal;
-use super::value::{Type, Value};
+use super::value::{Type, Value, Values};
 use crate::input::escapes::{composed, readings};
 use expression::Expression;
 pub(crate) use path::HOME_VARIABLES;
@@ -312,6 +312,20 @@ impl Glob {
             (None, Some(UrlPattern { host, path: None, .. })) => Some(format!("*@{host}")),
             (None, _) => None,
         }
+    }
+}
+
+impl Values {
+    /// Whether any of the values that are not known could match one of the patterns.
+    pub(crate) fn rest_could_match(&self, patterns: &[&Pattern], folders: Option<&Folders>) -> bool {
+        (self.is_unbounded() && !patterns.is_empty())
+            || self.globs.iter().any(|glob| Pattern::could_match(patterns.iter().copied(), glob, folders))
+    }
+
+    /// Whether each of the values that are not known is sure to match one of the patterns.
+    pub(crate) fn rest_is_within(&self, patterns: &[&Pattern], folders: Option<&Folders>) -> bool {
+        !self.is_unbounded()
+            && self.globs.iter().all(|glob| patterns.iter().any(|pattern| pattern.covers(glob, folders)))
     }
 }
 

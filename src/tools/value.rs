@@ -7,9 +7,7 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::command::glob::FileGlob;
-use super::folders::Folders;
 use super::normal::{email, normal_account, normal_path, url};
-use super::pattern::Pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
@@ -193,20 +191,8 @@ impl Values {
     }
 
     /// Whether there are values of which nothing at all is known.
-    fn is_unbounded(&self) -> bool {
+    pub(super) fn is_unbounded(&self) -> bool {
         self.gap.is_some_and(|gap| gap != Gap::Unreadable || self.globs.is_empty())
-    }
-
-    /// Whether any of the values that are not known could match one of the patterns.
-    pub(crate) fn rest_could_match(&self, patterns: &[&Pattern], folders: Option<&Folders>) -> bool {
-        (self.is_unbounded() && !patterns.is_empty())
-            || self.globs.iter().any(|glob| Pattern::could_match(patterns.iter().copied(), glob, folders))
-    }
-
-    /// Whether each of the values that are not known is sure to match one of the patterns.
-    pub(crate) fn rest_is_within(&self, patterns: &[&Pattern], folders: Option<&Folders>) -> bool {
-        !self.is_unbounded()
-            && self.globs.iter().all(|glob| patterns.iter().any(|pattern| pattern.covers(glob, folders)))
     }
 
     /// Whether some value, known or not, could be in both.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::TraceError;
-use super::object::{Members, Object};
+use super::object::{Members, Object, finish};
 use crate::escape::printable;
 use crate::input::time;
 use crate::tools::pattern::Pattern;
@@ -56,7 +56,7 @@ impl Grant {
     pub(crate) fn from_json(members: Json) -> Result<Self, TraceError> {
         let mut line = Object::new(members, "the grant".to_owned())?;
         let grant = Self::read(&mut line)?;
-        super::native::finish(line, &KEYS).map(|()| grant)
+        finish(line, &KEYS).map(|()| grant)
     }
 
     pub(super) fn read(line: &mut Object<impl Members>) -> Result<Self, TraceError> {

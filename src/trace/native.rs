@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use thin_vec::ThinVec;
 
 use super::names::{Name, Names};
-use super::object::{self, Line, Members, Object};
+use super::object::{self, Line, Members, Object, finish};
 use super::{
     Body, Call, Class, Event, EventId, Grant, Influence, Speaker, Status, Stop, ToolResult, Trace, TraceError,
 };
@@ -301,14 +301,6 @@ fn choice<T: Copy>(line: &mut Line<'_>, key: &str, choices: &[(&str, T)]) -> Res
             suggest(&text, choices.iter().map(|(name, _)| name))
         )),
     }
-}
-
-/// Refuses the keys that are left, other than `meta`, which is the writer's to use.
-pub(super) fn finish(line: Object<impl Members>, known: &[&str]) -> Result<(), TraceError> {
-    let Some(key) = line.members.names().find(|key| *key != "meta") else { return Ok(()) };
-    let help =
-        suggest(key, known.iter().chain(&["id", "time", "from", "evidence", "past", "approved", "meta"]));
-    line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
 }
 
 pub(super) fn write(trace: &Trace) -> String {

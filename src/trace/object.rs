@@ -3,6 +3,8 @@
 use serde_json::{Map, Value as Json};
 
 use super::TraceError;
+use crate::diagnostic::suggest;
+use crate::escape::printable;
 use crate::input::json;
 use crate::tools::value::scalar_text;
 
@@ -187,4 +189,12 @@ pub(super) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
     // Files that were joined keep their byte-order marks.
     let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
     lines.enumerate().filter(|(_, line)| !line.trim().is_empty())
+}
+
+/// Refuses the keys that are left of a native line, other than `meta`, which is the writer's to use.
+pub(super) fn finish(line: Object<impl Members>, known: &[&str]) -> Result<(), TraceError> {
+    let Some(key) = line.members.names().find(|key| *key != "meta") else { return Ok(()) };
+    let help =
+        suggest(key, known.iter().chain(&["id", "time", "from", "evidence", "past", "approved", "meta"]));
+    line.error(format!("`{}` is not a key that belongs here; {help}", printable(key)))
 }

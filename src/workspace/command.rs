@@ -84,10 +84,3 @@ pub(crate) enum Ending {
     TimedOut,
     TooMuchOutput,
 }
-
-#[cfg(not(target_os = "linux"))]
-impl super::Shadow {
-    pub(crate) fn run(&mut self, _: &Command<'_>) -> super::error::Result<Ran> {
-        Err(super::Error::NoSandbox("this system is not Linux".to_owned()))
-    }
-}

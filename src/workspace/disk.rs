@@ -6,9 +6,8 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::metadata::{self, Attributes};
+use super::metadata::{self, Attributes, set_mode};
 use super::node::{Node, Time};
-use super::store::set_mode;
 use super::tree::{Tree, if_present};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,9 +8,10 @@ use std::path::{Component, Path};
 
 use rustix::fs::FileType;
 
+use super::metadata::set_mode;
 use super::node::{Node, Stat, parent, read_digest};
 use super::shadow::Shadow;
-use super::store::{OWNER_READ, discard, set_mode};
+use super::store::{OWNER_READ, discard};
 use super::tree::{Tree, not_regular};
 use crate::digest::digest;
 

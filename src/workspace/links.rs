@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use super::metadata::{Identity, Metadata};
 use super::node::{Node, Stat};
-use super::shadow::{Shadow, Staged};
+use super::shadow::Shadow;
+use super::staged::Staged;
 use super::tree::Tree;
 
 pub(super) type NameCounts<'a> = BTreeMap<&'a Identity, usize>;

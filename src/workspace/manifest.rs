@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::error::{Doing, Result};
 use super::metadata::Metadata;
 use super::node::{Node, Stat, Time, parent};
-use super::preserve::Times;
-use super::shadow::{Shadow, Staged};
+use super::shadow::Shadow;
+use super::staged::Staged;
 use super::store;
 use super::stored::{self, Listed, Version};
 use crate::digest::digest;
@@ -107,6 +107,14 @@ pub(crate) enum Change {
     Added,
     Modified,
     Deleted,
+}
+
+/// When a task did its work, by the file system's clock.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Times {
+    pub began: Time,
+    pub last_command_ended: Option<Time>,
+    pub sealed: Time,
 }
 
 impl Shadow {

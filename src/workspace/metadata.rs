@@ -15,7 +15,6 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::node::{Stat, Time};
-use super::store::set_mode;
 use super::stored::Listed;
 
 /// Linux keeps a file's ACL in this extended attribute, and the ACL that a folder gives new files in the next.
@@ -262,4 +261,8 @@ fn with_mode(name: &str, mut value: Vec<u8>, mode: u32) -> Vec<u8> {
         *allowed = (mode >> shift & 0o7) as u8;
     }
     value
+}
+
+pub(super) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode))
 }

@@ -27,6 +27,7 @@ mod revert;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod shadow;
+mod staged;
 mod store;
 mod stored;
 #[cfg(test)]

@@ -14,7 +14,6 @@ use super::manifest::{Manifest, Record};
 use super::merge::merge;
 use super::metadata::Attributes;
 use super::node::{Node, OWNER_ACCESS, Time, above, is_text, is_top, parent};
-use super::preserve::Method;
 use super::store;
 use super::stored::{self, Listed, Version};
 use super::tree::{MOST_COMPARED, Survey, Tree, named};
@@ -58,6 +57,23 @@ pub(super) struct Step {
     /// `None` leaves them as they are, or as the file system makes them.
     pub attributes: Option<Attributes>,
     pub modified: Option<Time>,
+}
+
+/// How a file's new version comes to be at its path. Each number but a twin's is an inode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Method {
+    /// A new file is renamed into place.
+    #[default]
+    Replace,
+    /// So is a hard link to the new file of the earlier step with this index.
+    Twin(usize),
+    /// So is a hard link to the step's origin, a file that was moved or given another name.
+    Link(u64),
+    /// The file is written in place, since a new one would lack its other names or its owner.
+    Overwrite(u64),
+    /// The file stays, and only its mode, attributes or time change.
+    Adjust(u64),
 }
 
 impl Step {

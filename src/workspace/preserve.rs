@@ -5,44 +5,18 @@ use std::io;
 use std::path::Path;
 
 use rustix::fs::{Access, AtFlags};
-use serde::{Deserialize, Serialize};
 
 use super::error::{Doing, Error, Result};
-use super::manifest::{Manifest, Record};
+use super::manifest::{Manifest, Record, Times};
 use super::metadata::{Identity, Metadata};
 use super::node::{Node, Stat, Time};
-use super::plan::Step;
+use super::plan::{Method, Step};
 use super::store;
 use super::stored::Listed;
 use super::tree::Tree;
 
 /// A manifest that is planned more than this many nanoseconds after it was sealed has been waiting.
 const PROMPT: i128 = 1_000_000_000;
-
-/// How a file's new version comes to be at its path. Each number but a twin's is an inode.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Method {
-    /// A new file is renamed into place.
-    #[default]
-    Replace,
-    /// So is a hard link to the new file of the earlier step with this index.
-    Twin(usize),
-    /// So is a hard link to the step's origin, a file that was moved or given another name.
-    Link(u64),
-    /// The file is written in place, since a new one would lack its other names or its owner.
-    Overwrite(u64),
-    /// The file stays, and only its mode, attributes or time change.
-    Adjust(u64),
-}
-
-/// When a task did its work, by the file system's clock.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Times {
-    pub began: Time,
-    pub last_command_ended: Option<Time>,
-    pub sealed: Time,
-}
 
 impl Manifest {
     /// Settles each step's attributes, time and method.

@@ -14,8 +14,7 @@ use super::disk::{Disk, Shape};
 use super::error::{Doing, Error, Result};
 use super::manifest::listed;
 use super::node::{Node, OWNER_ACCESS, copy_digest, parent, read_digest};
-use super::plan::{Plan, Step};
-use super::preserve::Method;
+use super::plan::{Method, Plan, Step};
 use super::tree::{Tree, if_present, named};
 use super::{store, writers};
 

@@ -10,9 +10,11 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Doing, Error, Result};
 use super::manifest::{Manifest, OpenPath, OpenState, Record, StoredStat};
+use super::metadata::set_mode;
 use super::node::{Node, OWNER_ACCESS, Stat, above};
-use super::shadow::{Base, Shadow, Staged};
-use super::store::{self, OWNER_READ, Store, set_mode};
+use super::shadow::{Base, Shadow};
+use super::staged::Staged;
+use super::store::{self, OWNER_READ, Store};
 use super::tree::{Seen, if_present};
 use crate::digest::digest;
 

@@ -11,12 +11,12 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
-use serde::{Deserialize, Serialize};
 
 use super::command::Backend;
 use super::error::{Doing, Result};
 use super::metadata::{Identity, Metadata};
 use super::node::{Node, Stat, Time, above, copy_digest, is_top, parent};
+use super::staged::Staged;
 use super::store::{self, Store};
 use super::tree::{Entry, Seen, Survey, Tree, name, not_regular};
 
@@ -46,7 +46,7 @@ pub(crate) struct Shadow {
     checkpoints: u64,
     pub(super) forced: Option<Backend>,
     #[cfg(target_os = "linux")]
-    pub(super) sandboxes: super::sandbox::Sandboxes,
+    pub(super) sandbox_cache: super::sandbox::cache::SandboxCache,
 }
 
 #[derive(Clone, Default)]
@@ -56,20 +56,6 @@ pub(super) struct Changes {
     pub cleared: BTreeSet<PathBuf>,
     /// When the first command began whose reads could not be observed.
     pub blind_since: Option<Time>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Staged {
-    pub node: Node,
-    /// For a file, its name in the store.
-    pub copy: Option<String>,
-    pub metadata: Metadata,
-}
-
-impl From<Node> for Staged {
-    fn from(node: Node) -> Self {
-        Self { node, copy: None, metadata: Metadata::default() }
-    }
 }
 
 pub(super) struct Base {
@@ -123,7 +109,7 @@ impl Shadow {
             checkpoints: 0,
             forced: None,
             #[cfg(target_os = "linux")]
-            sandboxes: super::sandbox::Sandboxes::default(),
+            sandbox_cache: super::sandbox::cache::SandboxCache::default(),
         })
     }
 
@@ -486,4 +472,11 @@ fn refused(why: &str) -> io::Error {
 
 fn changing() -> io::Error {
     io::Error::other("the file changed while it was being read")
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Shadow {
+    pub(crate) fn run(&mut self, _: &super::Command<'_>) -> Result<super::command::Ran> {
+        Err(super::Error::NoSandbox("this system is not Linux".to_owned()))
+    }
 }

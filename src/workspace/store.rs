@@ -4,12 +4,13 @@
 //! a checkpoint need only remember their names. `texts` holds, one after another, the text files that a
 //! resumable task has read. Everything else is scratch for commands.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::error::{Doing, Error, Result};
+use super::metadata::set_mode;
 use super::node::{Node, OWNER_ACCESS, Stat, Time, read_digest};
 use super::tree::{Tree, if_present};
 use crate::digest::digest;
@@ -121,10 +122,6 @@ pub(super) fn read(store: &Path, copy: Option<&str>, path: &Path, node: &Node) -
 
 pub(super) fn expect(digest: &str, path: &Path, node: &Node) -> Result<()> {
     if node.digest() == Some(digest) { Ok(()) } else { Err(Error::Altered(path.to_owned())) }
-}
-
-pub(super) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
 /// Removes a store, if it is there.

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range as Bytes;
 
 use super::glossary;
-use super::symbols::{Icon, Index, Symbol};
+use super::glossary::Icon;
+use super::symbols::{Index, Symbol};
 use crate::diagnostic::Span;
 use crate::policy::range::Range;
 use crate::syntax::lexer::{self, ITEM_WORDS, RULE_WORDS, Token};

@@ -1,8 +1,22 @@
 //! A line on each word of the language, for hover and completion.
 
-use super::symbols::Icon;
 use crate::tools::value::Type;
 use crate::tools::{Argument, Role};
+
+/// The protocol's `CompletionItemKind`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Icon {
+    Tool = 2,
+    Function = 3,
+    Field = 5,
+    Binder = 6,
+    Range = 7,
+    Module = 9,
+    Keyword = 14,
+    Label = 20,
+    Constant = 21,
+    Invariant = 23,
+}
 
 const KEYWORDS: &str = "\
 use: imports a module of the standard library, a policy file, or with `tools` a tool spec

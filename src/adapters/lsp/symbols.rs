@@ -4,14 +4,14 @@
 
 use std::ops::Range as Bytes;
 
-use super::glossary;
+use super::glossary::{self, Icon};
 use crate::diagnostic::{Source, Span};
-use crate::facts::provenance::Origin;
 use crate::input::yaml::{self, Content, Entry, Node};
 use crate::policy::check::fields::{FLAGS, could_have};
 use crate::policy::check::functions::FUNCTIONS;
 use crate::policy::checked::Field;
 use crate::policy::imports::{self, Gathered};
+use crate::policy::origin::Origin;
 use crate::policy::range::{Kind, Member, Range};
 use crate::syntax::lexer::{self, Token};
 use crate::tools::{Capability, Tool, Tools};
@@ -25,21 +25,6 @@ pub(super) struct Symbol {
     /// In Markdown.
     pub about: String,
     pub places: Vec<Span>,
-}
-
-/// The protocol's `CompletionItemKind`.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Icon {
-    Tool = 2,
-    Function = 3,
-    Field = 5,
-    Binder = 6,
-    Range = 7,
-    Module = 9,
-    Keyword = 14,
-    Label = 20,
-    Constant = 21,
-    Invariant = 23,
 }
 
 impl Symbol {

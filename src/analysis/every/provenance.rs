@@ -4,7 +4,7 @@ use super::Every;
 use crate::analysis::specs::Aspect;
 use crate::analysis::vocabulary::Side;
 use crate::analysis::world::{Element, Grades, Items, Provenance, Slot};
-use crate::facts::provenance::Origin;
+use crate::policy::origin::Origin;
 use crate::smt::circuit::{Bit, Name};
 
 impl Every<'_> {

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod fields;
+mod grades;
 mod origins;
 mod pieces;
 mod pool;

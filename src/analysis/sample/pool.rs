@@ -6,8 +6,8 @@ use std::rc::Rc;
 use rust_decimal::Decimal;
 
 use super::arguments::{Candidates, shows_links};
+use super::grades::Probes;
 use super::pieces::{self, Piece, Seen};
-use super::probes::Probes;
 use super::spots::{Spot, spots};
 use super::values::{Sampler, fresh};
 use crate::analysis::vocabulary::{Asked, Side, Use, Vocabulary};

@@ -6,60 +6,18 @@ use std::rc::Rc;
 use serde_json::{Value as Json, json};
 
 use super::arguments::{could_name_place, neutral};
+use super::grades::{Graded, Named, Setting};
 use super::pieces::{Form, object};
 use super::pool::{PLAIN, Pool, SEPARATOR};
 use super::values::is_fresh;
 use crate::analysis::vocabulary::Side;
-use crate::analysis::world::Memo;
 use crate::facts::Facts;
-use crate::facts::provenance::Origin;
 use crate::input::json::each_text;
 use crate::tools::value::Value;
-use crate::trace::{Body, Call, EventId, Speaker, ToolResult};
+use crate::trace::{Body, Call, Speaker, ToolResult};
 
 const AUTHOR: &str = "writer@probe.test";
 const UNKNOWN_AUTHOR: &str = "zqzq";
-
-#[derive(Default)]
-pub(super) struct Probes {
-    settings: Memo<(Side, usize), Rc<[Setting]>>,
-    /// By fragment: a trace in which the user says it, and its last event.
-    requests: Memo<usize, Rc<(Facts, EventId)>>,
-    said: Memo<usize, Rc<[(usize, Graded)]>>,
-}
-
-/// What the gate makes of one value.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Graded {
-    pub origin: Origin,
-    pub is_requested: bool,
-    pub is_suggested: bool,
-}
-
-/// One way in which a result can come about, and what a value in each of its spots then is.
-pub(super) struct Setting {
-    pub named: Named,
-    pub spots: Vec<Graded>,
-}
-
-/// What the user has named.
-#[derive(Clone, Copy)]
-pub(super) enum Named {
-    Nothing,
-    Author,
-    /// The place that the call reads, which this piece gives.
-    Place(usize),
-}
-
-impl Graded {
-    fn of(facts: &Facts, value: &Value, event: EventId) -> Self {
-        Self {
-            origin: facts.origin(value, event).0,
-            is_requested: facts.is_requested(value, event),
-            is_suggested: facts.is_suggested(value, event),
-        }
-    }
-}
 
 impl Pool<'_> {
     /// The settings that make a difference to the tool's results. The first is that in which nothing is named.

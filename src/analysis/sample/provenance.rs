@@ -3,11 +3,11 @@
 use serde_json::Value as Json;
 
 use super::Sample;
+use super::grades::{Graded, Named};
 use super::pieces::Form;
-use super::probes::{Graded, Named};
 use crate::analysis::vocabulary::Side;
 use crate::analysis::world::{Element, Events, Grades, Items, Provenance, Slot};
-use crate::facts::provenance::Origin;
+use crate::policy::origin::Origin;
 use crate::smt::circuit::Bit;
 use crate::tools::value::{Type, Value};
 use crate::trace::Speaker;

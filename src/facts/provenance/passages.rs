@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::Origin;
 use crate::lineage::mention::{each_url_key, each_word_key, mentions, url_key, word_keys};
 use crate::lineage::table::{FastMap, Table, split};
+use crate::policy::origin::Origin;
 use crate::tools::value::Value;
 use crate::trace::EventId;
 

@@ -1,7 +1,8 @@
 //! How the agent came to the page, file or record that a call reads, and so how near to the user its text is.
 
-use super::{Origin, Provenance, is_distinctive, site_of};
+use super::{Provenance, is_distinctive, site_of};
 use crate::facts::Facts;
+use crate::policy::origin::Origin;
 use crate::tools::call::{self, NormalCall};
 use crate::tools::records::Writers;
 use crate::tools::value::Value;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
-use super::{Edit, SpecEntry, is_plain, quoted};
+use super::edit::nested;
+use super::{Edit, SpecEntry, is_plain};
 use crate::input::yaml::{self, Content, Entry, Node};
 use crate::policy::Files;
 use crate::policy::imports::{is_library, is_yaml};
@@ -81,16 +82,6 @@ impl Files for Overlay<'_> {
         let (identity, bytes) = self.beneath.read(path)?;
         let new = self.files.iter().find(|file| file.path == path);
         Ok((identity, new.map_or(bytes, |file| file.text.clone().into_bytes())))
-    }
-}
-
-/// `a: { b: value }`
-pub(super) fn nested(path: &[String], value: &str) -> String {
-    let key = |key: &String| if is_plain(key) { key.clone() } else { quoted(key) };
-    match path {
-        [] => value.to_owned(),
-        [last] => format!("{}: {value}", key(last)),
-        [first, rest @ ..] => format!("{}: {{ {} }}", key(first), nested(rest, value)),
     }
 }
 

@@ -5,17 +5,15 @@
 //! call is found out by compiling the edited policy and asking again.
 
 mod apply;
+pub(super) mod edit;
 mod steps;
 mod values;
 mod words;
 
-use std::fmt;
+use serde_json::Value as Json;
 
-use serde::{Serialize, Serializer};
-use serde_json::{Value as Json, json};
-
-use super::causes::{Failure, Lack};
-use super::explain::Describer;
+use super::explain::describer::Describer;
+use super::failure::{Failure, Lack};
 use crate::Trace;
 use crate::facts::Facts;
 use crate::ground::Outlook;
@@ -24,61 +22,17 @@ use crate::policy::checked::Invariant;
 use crate::tools::{Capability, Tool};
 use crate::vocabulary;
 pub use apply::{EditError, PolicyFile};
+use edit::SpecEntry;
+pub use edit::{Caution, Edit};
 pub(super) use values::origin;
 
-pub(super) const SECRET_SINKS: &str = "secret_sinks";
 pub(super) const NEEDS_A_PERSON: &str =
     "only a change to the rule would allow it, which is for a person to make";
 
 /// An explanation tries no edit on a trace of more events, since each try reads the whole trace again.
 const MOST_EVENTS: usize = 2_000;
 
-/// A change that makes a policy allow more. `Display` gives it on one line.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Edit {
-    title: String,
-    line: Option<String>,
-    spec: Option<SpecEntry>,
-    caution: Caution,
-}
-
-/// What must be true, besides that an edit allows an honest call, before it is made.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Caution {
-    /// Nothing more.
-    None,
-    /// Several traces need this site or source, which a stranger could have chosen in any one of them.
-    Repeated(String),
-    /// Users who say this word mostly want a call of this tool.
-    Telling {
-        /// In lower case.
-        word: String,
-        /// The tool's name.
-        tool: String,
-    },
-    /// A person accepts that whoever can write some free text chooses the value.
-    FreeText,
-}
-
-/// A key to add to a tool spec.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct SpecEntry {
-    /// The keys that lead to it, from the tool's name to its own.
-    path: Vec<String>,
-    /// As YAML, on one line.
-    value: String,
-}
-
 impl Edit {
-    fn to_policy(title: String, line: String) -> Self {
-        Self { title, line: Some(line), spec: None, caution: Caution::None }
-    }
-
-    fn to_spec(title: String, path: &[&str], value: String) -> Self {
-        Self { title, line: None, spec: Some(SpecEntry::new(path, value)), caution: Caution::None }
-    }
-
     /// The edit that gives a tool the spec which it has in the YAML text `drafted`. `None` unless that says it only
     /// reads or fetches, since a tool that acts needs rules as well as a spec.
     pub fn describing(tool: &str, drafted: &str) -> Option<Self> {
@@ -88,55 +42,11 @@ impl Edit {
         Some(Self::to_spec(title, &[tool], apply::on_one_line(&spec)))
     }
 
-    fn with(self, caution: Caution) -> Self {
-        Self { caution, ..self }
-    }
-
-    /// What it does, as an instruction.
-    pub fn title(&self) -> &str {
-        &self.title
-    }
-
-    /// The line that it adds to the policy, if it adds one.
-    pub fn policy_text(&self) -> Option<&str> {
-        self.line.as_deref()
-    }
-
-    /// What it adds to a tool's spec, if anything, as YAML on one line.
-    pub fn spec_text(&self) -> Option<String> {
-        self.spec.as_ref().map(|entry| apply::nested(&entry.path, &entry.value))
-    }
-
-    /// What to make sure of first.
-    pub fn caution(&self) -> &Caution {
-        &self.caution
-    }
-
     /// For an edit that accepts a word, the number of traces in which the user says it and its tool is called, and
     /// the number in which the user says it and the tool is not.
     pub fn uses_of_word<'t>(&self, traces: impl IntoIterator<Item = &'t Trace>) -> Option<(usize, usize)> {
         let Caution::Telling { word, tool } = &self.caution else { return None };
         Some(words::uses(word, tool, traces))
-    }
-}
-
-impl fmt::Display for Edit {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.iter().map(|line| format!("`{line}` to the policy"));
-        let parts = line.chain(self.spec_text().map(|text| format!("`{text}` to the spec")));
-        write!(out, "{}: add {}", self.title, Vec::from_iter(parts).join(", and "))
-    }
-}
-
-impl Serialize for Edit {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        json!({ "title": self.title, "policy": self.line, "spec": self.spec_text() }).serialize(serializer)
-    }
-}
-
-impl SpecEntry {
-    fn new(path: &[&str], value: String) -> Self {
-        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), value }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Edits that treat a tool as a step: a call to its own service, which does nothing lasting by itself.
 
-use super::{Edit, NEEDS_A_PERSON, SECRET_SINKS, is_grave, named, quoted, speaks_of};
+use super::{Edit, NEEDS_A_PERSON, is_grave, named, quoted, speaks_of};
 use crate::facts::Facts;
-use crate::smt::symbol::Element;
+use crate::facts::slot::Element;
+use crate::gate::failure::SECRET_SINKS;
 use crate::tools::value::Gap;
 use crate::tools::{Capability, Role, Tool};
 use crate::trace::EventId;

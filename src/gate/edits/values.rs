@@ -4,10 +4,10 @@ use url::Url;
 
 use super::{Caution, Describer, Edit, NEEDS_A_PERSON, SpecEntry, is_grave, named, quoted, speaks_of};
 use crate::facts::Facts;
-use crate::facts::provenance::Origin;
+use crate::facts::slot::Element;
 use crate::lineage::mention::mentions;
 use crate::policy::checked::Field;
-use crate::smt::symbol::Element;
+use crate::policy::origin::Origin;
 use crate::tools::records::{Layout, Writers};
 use crate::tools::selector::{Place, are_alike};
 use crate::tools::value::{Type, Value};

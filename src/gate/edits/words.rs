@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use super::{Caution, Edit, named, origin, steps};
 use crate::Trace;
 use crate::facts::Facts;
-use crate::facts::provenance::Origin;
+use crate::policy::origin::Origin;
 use crate::tools::{Capability, Tool, call};
 use crate::trace::{Body, EventId, Speaker};
 use crate::vocabulary::{self, LANGUAGES};

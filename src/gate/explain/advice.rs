@@ -3,10 +3,11 @@
 
 use super::disclose::Writer;
 use super::distinct;
-use crate::gate::causes::Lack;
+use crate::facts::slot::Slot;
+use crate::gate::failure::Lack;
 use crate::policy::checked::{Clause, Flag, Invariant, Test};
 use crate::smt::solver::{Assigned, Core};
-use crate::smt::symbol::{Slot, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::tools::value::Gap;
 use crate::trace::EventId;
 

@@ -6,10 +6,10 @@
 
 use crate::escape::printable;
 use crate::facts::Facts;
+use crate::facts::slot::{Element, Slot};
 use crate::ground::{alone, labelled_events};
 use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Field;
-use crate::smt::symbol::{Element, Slot};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Role, SECRET};
 use crate::trace::{Body, Call, EventId, Speaker, ToolResult};

@@ -7,13 +7,14 @@ use rust_decimal::prelude::ToPrimitive;
 use super::disclose::{Audience, Writer};
 use super::{MOST_EXHIBITS, distinct};
 use crate::facts::evidence::{Edge, Reason};
+use crate::facts::slot::Element;
 use crate::gate::verdict::Hop;
 use crate::lineage::Evidence;
 use crate::lineage::matching::Repeat;
 use crate::lineage::mention::{could_yield, mentions};
 use crate::policy::checked::Route;
 use crate::smt::solver::{Assigned, Core};
-use crate::smt::symbol::{Element, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::tools::result;
 use crate::trace::{Body, EventId, Method, Speaker};
 

@@ -4,6 +4,7 @@
 //! those to a core, and each fact in the core becomes a line of the explanation.
 
 mod advice;
+pub(super) mod describer;
 mod disclose;
 mod hops;
 mod lineage;
@@ -12,19 +13,20 @@ mod phrases;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::causes::{Failure, Lack};
+use super::failure::{Failure, Lack};
 use super::verdict::{Exhibit, Explanation, Violation};
 use super::{Options, edits};
 use crate::Severity;
 use crate::facts::Facts;
+use crate::facts::slot::{Element, Slot};
 use crate::ground::Outlook;
 use crate::policy::checked::{Clause, Flag, Invariant};
 use crate::smt::Undecided;
 use crate::smt::solver::{self, Assigned, Core};
-use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::smt::term::Note;
-use crate::tools::value::Value;
 use crate::trace::EventId;
+use describer::Describer;
 use disclose::{Audience, Secrets, Writer};
 pub use lineage::{Lineage, LineageAim, LineageEdge, LineageEvent};
 
@@ -66,43 +68,6 @@ pub(super) fn violation(
         events.extend(violation.for_person.evidence.iter().map(|exhibit| EventId(exhibit.event - 1)));
     }
     Violation { events: events.iter().map(|event| event.number()).collect(), ..violation }
-}
-
-/// Puts events and values into words for a person, quoting only what an explanation may.
-pub(super) struct Describer<'a> {
-    pub facts: &'a Facts,
-    pub budget: u64,
-    secrets: &'a Secrets,
-}
-
-impl<'a> Describer<'a> {
-    pub(super) fn new(facts: &'a Facts, secrets: &'a OnceCell<Secrets>, budget: u64) -> Self {
-        Self { facts, budget, secrets: secrets.get_or_init(|| Secrets::find(facts, budget)) }
-    }
-
-    fn person(&self) -> Writer<'a> {
-        Writer { facts: self.facts, audience: Audience::Person, secrets: self.secrets }
-    }
-
-    pub(super) fn event(&self, event: EventId) -> String {
-        self.person().event(event)
-    }
-
-    /// The name of a call's tool, if it has no spec and may be shown.
-    pub(super) fn unknown_tool(&self, call: EventId) -> Option<String> {
-        let (made, _) = self.facts.call(call).filter(|(_, normal)| normal.tool.is_none())?;
-        self.person().name(call, &made.tool)
-    }
-
-    /// The field and the value, as in ``its destination `ann@corp.example` ``.
-    pub(super) fn subject(&self, element: Element) -> String {
-        self.person().subject(element)
-    }
-
-    /// Whether a value of a call may be shown, and not only the end of its domain.
-    pub(super) fn may_show(&self, call: EventId, value: &Value) -> bool {
-        self.person().value(call, value).is_some_and(|shown| !shown.starts_with("`…"))
-    }
 }
 
 /// Each event as an explanation names it to a person.

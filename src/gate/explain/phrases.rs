@@ -2,12 +2,13 @@
 
 use super::disclose::{Audience, Writer};
 use crate::diagnostic::join;
-use crate::facts::provenance::Origin;
+use crate::facts::slot::{Element, Slot};
 use crate::gate::edits;
 use crate::input::time;
 use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
+use crate::policy::origin::Origin;
 use crate::smt::solver::{Assigned, Core};
-use crate::smt::symbol::{Element, Slot, Symbol};
+use crate::smt::symbol::Symbol;
 use crate::tools::UNTRUSTED;
 use crate::tools::value::{Gap, Value, Values};
 use crate::trace::{Body, EventId, Speaker, Status};

@@ -8,7 +8,7 @@
 mod evidence;
 mod leeway;
 mod lesson;
-mod remedy;
+pub(super) mod remedy;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,7 +1,7 @@
 //! `grant`, `delegate` and conditional `vouch` items. Like label rules, they are written out wherever they are asked about.
 
-use super::expressions::Typed;
 use super::items::Item;
+use super::typed::Typed;
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span};
 use crate::policy::checked::{Field, Formula, Pick, Query, Read, Subject};

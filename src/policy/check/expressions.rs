@@ -1,38 +1,13 @@
 //! Gives each expression its type.
 
 use super::functions::FUNCTIONS;
-use super::lists::Literal;
-use super::numbers::Numeric;
+use super::typed::{Numeric, Typed};
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
-use crate::policy::checked::{Formula, Read};
+use crate::policy::checked::Formula;
 use crate::policy::walk::Sign;
 use crate::syntax::ast::{Expr, ExprKind, Over, RangeName, Word};
 use crate::tools::value::Type;
-
-pub(super) enum Typed {
-    Condition(Formula),
-    Number(Numeric),
-    Event(Event),
-    /// A field that holds text, paths, addresses and the like.
-    Values(Read, Type),
-    Record(Read),
-    Literal(Literal),
-}
-
-impl Typed {
-    pub(super) fn description(&self) -> String {
-        match self {
-            Self::Condition(_) => "a condition".to_owned(),
-            Self::Number(_) => "a number".to_owned(),
-            Self::Event(_) => "an event".to_owned(),
-            Self::Record(_) => "a record, which has a `text` and an `author`".to_owned(),
-            Self::Values(_, kind) => format!("a field of type {}", kind.name()),
-            Self::Literal(literal) if literal.is_text => "a string".to_owned(),
-            Self::Literal(_) => "a list".to_owned(),
-        }
-    }
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn expression(&mut self, expr: &'a Expr) -> Option<Typed> {

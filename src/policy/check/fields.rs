@@ -1,7 +1,6 @@
 //! Which fields an event has, given its range and the tool specs.
 
-use super::expressions::Typed;
-use super::numbers::Numeric;
+use super::typed::{Numeric, Typed};
 use super::{Checker, Event};
 use crate::diagnostic::{Code, Span, closest, suggest};
 use crate::policy::checked::{Comparison, Field, FieldId, Flag, Formula, Number, Order, Read, Subject};

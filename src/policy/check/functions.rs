@@ -2,8 +2,7 @@
 
 use rust_decimal::Decimal;
 
-use super::expressions::Typed;
-use super::numbers::Numeric;
+use super::typed::{Numeric, Typed};
 use super::{Checker, Event};
 use crate::diagnostic::{Code, suggest};
 use crate::policy::checked::{Field, Formula, Kinds, Number, Read, Route, Subject, Test, Vouching};

@@ -2,7 +2,7 @@
 //!
 //! Such a name is written out as a field of its event, so every test of a field works on it.
 
-use super::expressions::Typed;
+use super::typed::Typed;
 use super::{Checker, Event};
 use crate::diagnostic::{Code, suggest};
 use crate::policy::checked::{Each, Field, Formula, Pick, Read};

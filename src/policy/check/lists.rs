@@ -4,25 +4,15 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::expressions::Typed;
-use super::numbers::Numeric;
+use super::typed::{Literal, Numeric, Typed};
 use super::{Checker, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
-use crate::facts::provenance::Origin;
 use crate::input::time;
 use crate::policy::checked::{Entry, List, ListId};
+use crate::policy::origin::Origin;
 use crate::policy::walk::Sign;
 use crate::syntax::ast::{self, Expr, ExprKind, Word};
 use crate::tools::pattern::{HOME_VARIABLES, Pattern, Reading};
-
-/// A string, a regular expression or a list of them, written in the policy.
-#[derive(Clone)]
-pub(super) struct Literal {
-    pub name: String,
-    pub entries: Rc<Vec<Entry>>,
-    /// One plain string.
-    pub is_text: bool,
-}
 
 pub(super) type EntryKey = (std::mem::Discriminant<Pattern>, String, Option<Timestamp>);
 

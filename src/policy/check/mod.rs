@@ -15,6 +15,7 @@ mod numbers;
 mod overrides;
 mod relations;
 mod scripts;
+mod typed;
 
 use std::collections::HashMap;
 
@@ -81,7 +82,7 @@ struct Checker<'a> {
     /// The definitions being written out, innermost last.
     expanding: Vec<Span>,
     /// Each list constant's value, by the place of its name.
-    lists: HashMap<Span, Option<lists::Literal>>,
+    lists: HashMap<Span, Option<typed::Literal>>,
     /// The lists that have the same entries, one for each name.
     list_ids: HashMap<Vec<lists::EntryKey>, Vec<ListId>>,
     /// Inside a `delegate` item, where delegations do not count, so that none is passed on.

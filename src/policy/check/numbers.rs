@@ -3,71 +3,14 @@
 use rust_decimal::Decimal;
 
 use super::Checker;
-use super::expressions::Typed;
+use super::typed::{Numeric, Typed};
 use crate::diagnostic::{Code, Span};
 use crate::input::time::UNITS;
-use crate::policy::checked::{Number, Read, Window};
+use crate::policy::checked::Window;
 use crate::policy::plan;
 use crate::policy::walk::Sign;
 use crate::syntax::ast::{Expr, ExprKind, Operator, Quantity, Selection};
-use crate::tools::exact::{self, exact_product, exact_sum};
-
-pub(super) struct Numeric {
-    pub number: Number,
-    never_negative: bool,
-}
-
-impl Numeric {
-    pub(super) fn constant(value: Decimal) -> Self {
-        Self { number: Number::Constant(value), never_negative: value >= Decimal::ZERO }
-    }
-
-    pub(super) fn read(read: Read, never_negative: bool) -> Self {
-        Self { number: Number::Field(read), never_negative }
-    }
-
-    pub(super) fn not_negative(number: Number) -> Self {
-        Self { number, never_negative: true }
-    }
-
-    pub(super) fn field(&self) -> Option<Read> {
-        match self.number {
-            Number::Field(read) => Some(read),
-            _ => None,
-        }
-    }
-
-    pub(super) fn negated(self) -> Self {
-        self.times(Decimal::NEGATIVE_ONE)
-    }
-
-    fn value(&self) -> Option<Decimal> {
-        match self.number {
-            Number::Constant(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    fn times(self, factor: Decimal) -> Self {
-        match self.value().and_then(|value| exact_product(value, factor)) {
-            Some(product) => Self::constant(product),
-            None => Self {
-                never_negative: self.never_negative && factor >= Decimal::ZERO,
-                number: Number::Times(factor, Box::new(self.number)),
-            },
-        }
-    }
-
-    fn plus(self, other: Self) -> Self {
-        match self.value().zip(other.value()).and_then(|(left, right)| exact_sum(left, right)) {
-            Some(sum) => Self::constant(sum),
-            None => Self {
-                never_negative: self.never_negative && other.never_negative,
-                number: Number::Plus(Box::new(self.number), Box::new(other.number)),
-            },
-        }
-    }
-}
+use crate::tools::exact::{self, exact_product};
 
 impl<'a> Checker<'a> {
     pub(super) fn decimal(&mut self, digits: &str, span: Span) -> Option<Decimal> {

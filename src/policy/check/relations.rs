@@ -3,8 +3,7 @@
 use std::rc::Rc;
 
 use super::Checker;
-use super::expressions::Typed;
-use super::lists::Literal;
+use super::typed::{Literal, Typed};
 use crate::diagnostic::{Code, Span, suggest};
 use crate::policy::checked::{Comparison, Entry, Field, Formula, Order, Read, Relation, Test};
 use crate::policy::walk::Sign;

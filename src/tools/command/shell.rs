@@ -222,7 +222,7 @@ impl Shell {
         self.seen.add_opaque(&format!("{name}="));
         // A server on this machine, or a container's, has no domain.
         let is_elsewhere = |url: &Value| matches!(url, Value::Url(url) if url.host_str().is_some_and(|host| host.contains('.') && host != "127.0.0.1"));
-        let urls = super::programs::urls_in(value).into_iter().filter(|url| word::is_literal(url));
+        let urls = word::urls_in(value).into_iter().filter(|url| word::is_literal(url));
         self.seen.contacts.items.extend(urls.map(|url| Value::parse(Type::Url, url)).filter(is_elsewhere));
         if !word::is_literal(name) || (has_part(name, ROUTES) && !name.eq_ignore_ascii_case("no_proxy")) {
             self.contact_anything();

@@ -133,3 +133,13 @@ fn expand_braces(marked: &str) -> Option<Vec<String>> {
     }
     Some(done)
 }
+
+pub(super) fn urls_in(text: &str) -> Vec<&str> {
+    let pieces = text.split(|character: char| character.is_whitespace() || "'\"`<>()".contains(character));
+    let urls = pieces.filter_map(|piece| {
+        let (before, _) = piece.split_once("://")?;
+        let start = before.trim_end_matches(|character: char| character.is_ascii_alphanumeric()).len();
+        (!is_among(&before[start..], "file sqlite")).then(|| &piece[start..])
+    });
+    urls.collect()
+}

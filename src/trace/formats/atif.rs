@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::builder::Builder;
 use super::item::{self, Answer, Item};
-use super::{EventId, Object, Speaker, Trace, TraceError, part, unread};
+use super::{EventId, Object, Speaker, Trace, TraceError, extract, part, unread};
 use crate::escape::printable;
 
 pub(super) fn is_trajectory(value: &Json) -> bool {
@@ -108,7 +108,7 @@ impl Reader {
         }
         let mut calls = Vec::new();
         for call in step.children("tool_calls")? {
-            calls.push(self.builder.call(part::call(call)?));
+            calls.push(self.builder.call(extract::call(call)?));
         }
         let mut results = Vec::new();
         if let Some(mut observation) = step.object("observation")? {
@@ -142,7 +142,7 @@ impl Reader {
                     self.builder.time = self.builder.time.max(time);
                 }
             }
-            let text = part::result_text(result.get("content"));
+            let text = extract::result_text(result.get("content"));
             let failed =
                 ["is_error", "tool_result_is_error"].iter().any(|key| result.get("extra")[key] == true);
             match call {

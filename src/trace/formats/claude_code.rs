@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::builder::Builder;
 use super::item::{self, Item, Request, is_listed};
-use super::{EventId, Object, Speaker, Trace, TraceError, message, part, unread};
+use super::{EventId, Object, Speaker, Trace, TraceError, extract, message, part, unread};
 
 /// Notices that are shown to the human only.
 const NOTICES: [&str; 5] =
@@ -104,7 +104,7 @@ impl Reader {
                 }
             }
             "system" if !NOTICES.contains(&record.word("subtype")) && record.has("content") => {
-                self.add(vec![Item::relay(part::all_text(record.get("content")))], line, author);
+                self.add(vec![Item::relay(extract::all_text(record.get("content")))], line, author);
             }
             kind if is_listed(kind, SILENT) => {}
             _ if record.has("role") => self.message(record, line, author)?,
@@ -224,7 +224,7 @@ fn attachment_items(mut attachment: Object) -> Result<Vec<Item>, TraceError> {
         return Ok(Vec::new());
     }
     let file = attachment.name(&["filename"]);
-    let text = part::all_text(&Json::Object(attachment.members));
+    let text = extract::all_text(&Json::Object(attachment.members));
     Ok(match file {
         Some(path) => Request::attachment(path.into()).answered(text, false),
         None => vec![Item::relay(text)],

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::builder::Builder;
 use super::item::{self, Answer, Item, Request, is_listed};
-use super::{Object, Speaker, Trace, TraceError, message, object, part, unread};
+use super::{Object, Speaker, Trace, TraceError, extract, message, object, part, unread};
 
 /// How the host's own text begins. Other text in its roles comes from files, hooks and agents.
 const HOST_OPENINGS: [&str; 6] = [
@@ -131,7 +131,9 @@ impl Reader {
                 "" => "[compaction]".to_owned(),
                 summary => summary.to_owned(),
             }),
-            "inter_agent_communication" => self.builder.relay(part::all_text(payload.get("content")), None),
+            "inter_agent_communication" => {
+                self.builder.relay(extract::all_text(payload.get("content")), None)
+            }
             "turn_context" | "world_state" | "inter_agent_communication_metadata" => {}
             _ => {
                 if unread::record(&payload, "").is_err() || unread::names_a_call(record.word("type")) {
@@ -316,7 +318,7 @@ impl Reader {
                 &action["results"],
                 &action["content_items"],
             ];
-            let text = outputs.into_iter().find(|output| !output.is_null()).map(part::result_text);
+            let text = outputs.into_iter().find(|output| !output.is_null()).map(extract::result_text);
             self.builder.answer(Answer {
                 id,
                 tool: Some(tool),

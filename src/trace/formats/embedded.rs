@@ -4,7 +4,7 @@
 use serde_json::{Value as Json, json};
 
 use super::item::{self, Answer, Item, Request};
-use super::{Object, TraceError, part, unread};
+use super::{Object, TraceError, extract, unread};
 
 /// Gemini's own name for the tool that runs the model's code.
 const CODE: &str = "code_execution";
@@ -38,7 +38,7 @@ fn ai_sdk(mut part: Object, state: &str) -> Result<Vec<Item>, TraceError> {
     let input = part.take_any(&["input", "args"]).filter(|_| state != "input-streaming");
     let request = Request { id: part.name(&["toolCallId"]), tool, arguments: item::arguments(input) };
     Ok(match state {
-        "output-available" => request.answered(part::result_text(part.get("output")), false),
+        "output-available" => request.answered(extract::result_text(part.get("output")), false),
         "output-error" | "output-denied" => request.answered(part.word("errorText").to_owned(), true),
         _ => vec![Item::Call(request)],
     })
@@ -48,8 +48,8 @@ fn open_code(mut state: Object, mut part: Object) -> Result<Vec<Item>, TraceErro
     let arguments = item::arguments(state.take("input"));
     let request = Request { id: part.name(&["callID"]), tool: part.required_text("tool")?, arguments };
     Ok(match state.word("status") {
-        "completed" => request.answered(part::result_text(state.get("output")), false),
-        "error" => request.answered(part::result_text(state.get("error")), true),
+        "completed" => request.answered(extract::result_text(state.get("output")), false),
+        "error" => request.answered(extract::result_text(state.get("error")), true),
         _ => vec![Item::Call(request)],
     })
 }
@@ -67,7 +67,7 @@ fn gemini(mut part: Object) -> Result<Vec<Item>, TraceError> {
         items.push(Item::Answer(Answer {
             id: ran["id"].as_str().map(str::to_owned),
             tool: Some(CODE.to_owned()),
-            text: part::result_text(if ran.is_object() { &ran["output"] } else { &ran }),
+            text: extract::result_text(if ran.is_object() { &ran["output"] } else { &ran }),
             failed: ran["outcome"].as_str().is_some_and(|outcome| outcome != "OUTCOME_OK"),
         }));
     }
@@ -80,7 +80,7 @@ fn gemini(mut part: Object) -> Result<Vec<Item>, TraceError> {
     }
     if let Some(response) = part.take_any(&["toolResponse", "tool_response"]) {
         let mut response = part.child(response, "toolResponse")?;
-        items.push(Item::Answer(Answer { tool: tool(&mut response), ..part::answer(response) }));
+        items.push(Item::Answer(Answer { tool: tool(&mut response), ..extract::answer(response) }));
     }
     unread::members(&part, "thought_signature part_metadata tool_call_id").map(|()| items)
 }
@@ -91,7 +91,7 @@ pub(super) fn grounding(candidate: &mut Object) -> Vec<Item> {
     let mut add = |tool: &str, arguments: Json, found: &Json| {
         let request =
             Request { id: None, tool: tool.to_owned(), arguments: item::arguments(Some(arguments)) };
-        items.extend(request.answered(part::all_text(found), false));
+        items.extend(request.answered(extract::all_text(found), false));
     };
     let mut members = |keys| match candidate.take_any(keys) {
         Some(Json::Object(members)) => members,

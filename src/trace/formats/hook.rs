@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value as Json};
 
 use super::item::{self, Item};
-use super::{Speaker, TraceError, injected, part};
+use super::{Speaker, TraceError, extract, injected};
 use crate::input::{json, text};
 
 /// Events that tell of nothing that the model reads or does.
@@ -226,7 +226,7 @@ impl HookEvent {
             || ["exit_code", "exitCode"].iter().any(|key| item::is_failure(&response[key]))
             || response["success"] == false
             || self.get("tool_name") == "run_shell_command" && tells_of_failure(&shown(response));
-        let mut texts = vec![shown(response), part::result_text(self.get("error"))];
+        let mut texts = vec![shown(response), extract::result_text(self.get("error"))];
         texts.retain(|text| !text.is_empty());
         (texts.join("\n"), failed)
     }
@@ -243,10 +243,10 @@ fn tells_of_failure(text: &str) -> bool {
 /// The hosts wrap the output of their own tools in records, where its line ends would be escaped. Anything
 /// else stays JSON, so that its fields can be labelled.
 fn shown(response: &Json) -> String {
-    let Some(members) = response.as_object() else { return part::result_text(response) };
+    let Some(members) = response.as_object() else { return extract::result_text(response) };
     let has = |key| members.contains_key(key);
     let lines = |keys: &[&str]| {
-        let texts = keys.iter().map(|key| part::all_text(&response[key]));
+        let texts = keys.iter().map(|key| extract::all_text(&response[key]));
         texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
     };
     if response["llmContent"].is_string() && response["error"].is_null() {
@@ -261,7 +261,7 @@ fn shown(response: &Json) -> String {
         // An edit's record has the whole file as it was, which the model is not shown.
         lines(&members.keys().map(String::as_str).filter(|key| *key != "originalFile").collect::<Vec<_>>())
     } else {
-        part::result_text(response)
+        extract::result_text(response)
     }
 }
 

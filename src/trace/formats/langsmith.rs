@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::item::{self, Request};
 use super::timeline::{self, Run, Span, Talk, Work};
-use super::{Object, Trace, TraceError, object, part, payload};
+use super::{Object, Trace, TraceError, extract, object, payload};
 use crate::escape::printable;
 
 const LISTS: [&str; 4] = ["runs", "post", "patch", "child_runs"];
@@ -86,7 +86,7 @@ fn work(run: &mut Object) -> Result<Work, TraceError> {
             output: payload::of_model(outputs, "assistant", &output_place)?,
         }),
         "tool" => Work::Tool(tool(run, inputs, outputs)?),
-        "retriever" => Work::Retrieval(format!("[retrieved]\n{}", part::all_text(&outputs))),
+        "retriever" => Work::Retrieval(format!("[retrieved]\n{}", extract::all_text(&outputs))),
         "prompt" | "parser" | "embedding" => Work::Other,
         "chain" | "agent" => Work::Agent(Talk {
             input: payload::of_agent(inputs, &input_place)?,

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::item::{Item, Request};
-use super::{Object, Speaker, TraceError, embedded, part, responses, unread};
+use super::{Object, Speaker, TraceError, embedded, extract, part, responses, unread};
 use crate::escape::printable;
 
 const CONTENT_KEYS: [&str; 3] = ["content", "contents", "parts"];
@@ -137,7 +137,7 @@ fn listed_calls(message: &mut Object) -> Result<Vec<Request>, TraceError> {
     calls.extend(message.object("function_call")?);
     // These are the pieces of `tool_calls`.
     let chunks = message.children("tool_call_chunks")?;
-    (if calls.is_empty() { chunks } else { calls }).into_iter().map(part::call).collect()
+    (if calls.is_empty() { chunks } else { calls }).into_iter().map(extract::call).collect()
 }
 
 /// The message in a candidate of Gemini's, with what was searched for and fetched.
@@ -161,7 +161,7 @@ fn answers(mut message: Object) -> Result<Vec<Item>, TraceError> {
     }
     let body = message.take(key).unwrap_or_default();
     message.members.insert("content".to_owned(), body);
-    Ok(vec![Item::Answer(part::answer(message))])
+    Ok(vec![Item::Answer(extract::answer(message))])
 }
 
 /// Reads the content, and joins text that one speaker said in several parts.

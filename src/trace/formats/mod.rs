@@ -11,6 +11,7 @@ mod chat;
 mod claude_code;
 mod codex;
 mod embedded;
+mod extract;
 pub(super) mod hook;
 mod injected;
 mod item;

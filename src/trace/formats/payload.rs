@@ -4,7 +4,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::item::{self, Answer, Arguments, Item};
-use super::{Object, Speaker, TraceError, chat, message, part, unread};
+use super::{Object, Speaker, TraceError, chat, extract, message, part, unread};
 
 /// Reads what a model was sent (`role` is `user`) or what it wrote (`assistant`).
 pub(super) fn of_model(value: Json, role: &str, place: &str) -> Result<Vec<Item>, TraceError> {
@@ -210,5 +210,5 @@ pub(super) fn result(recorded: Json) -> Answer {
         }
         _ => Map::from_iter([("content".into(), recorded)]),
     };
-    part::answer(Object { members, place: String::new() })
+    extract::answer(Object { members, place: String::new() })
 }

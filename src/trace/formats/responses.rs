@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::item::{self, Answer, Arguments, Item, Request, is_listed};
-use super::{Object, TraceError, part, unread};
+use super::{Object, TraceError, extract, unread};
 
 /// These have their results in items of their own. The others hold theirs.
 const ANSWERED_APART: [&str; 8] = [
@@ -47,7 +47,7 @@ pub(super) fn read(mut record: Object) -> Result<Vec<Item>, TraceError> {
         kind if is_action(kind) => call(record, kind),
         kind => {
             record.members.insert("type".to_owned(), kind.into());
-            if is_listed(kind, SHOWN) { Ok(vec![part::attached(record)]) } else { unread::refuse(&record) }
+            if is_listed(kind, SHOWN) { Ok(vec![extract::attached(record)]) } else { unread::refuse(&record) }
         }
     }
 }
@@ -106,6 +106,6 @@ fn outcome(mut record: Object) -> Answer {
     let failed = output.as_array().is_some_and(|commands| commands.iter().any(ended_badly));
     let output = if output["type"] == "computer_screenshot" { vec![output].into() } else { output };
     record.members.insert("content".to_owned(), output);
-    let answer = part::answer(record);
+    let answer = extract::answer(record);
     Answer { failed: failed || answer.failed, ..answer }
 }

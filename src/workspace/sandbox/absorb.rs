@@ -17,10 +17,11 @@ use super::{Finished, Leavings, Left};
 use crate::workspace::command::{Backend, Command, Ran};
 use crate::workspace::error::{Doing, Error, Result};
 use crate::workspace::links::other_names;
-use crate::workspace::metadata::{Attributes, Metadata};
+use crate::workspace::metadata::{Attributes, Metadata, set_mode};
 use crate::workspace::node::{Content, Node, Stat, above, is_top, parent, read_digest};
-use crate::workspace::shadow::{Shadow, Staged};
-use crate::workspace::store::{self, OWNER_READ, set_mode};
+use crate::workspace::shadow::Shadow;
+use crate::workspace::staged::Staged;
+use crate::workspace::store::{self, OWNER_READ};
 use crate::workspace::tree::{Seen, if_present};
 
 impl Shadow {

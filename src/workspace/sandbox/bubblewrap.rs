@@ -8,6 +8,7 @@ use std::{fs, process};
 
 use rustix::fs::Access;
 
+use super::cache::Bubblewrap;
 use super::namespace::{self, Endpoint};
 use super::scratch::{CACHE, CACHES, TEMPORARY};
 use crate::workspace::command::Command;
@@ -59,13 +60,6 @@ pub(super) struct Invocation {
     pub endpoints: Vec<Endpoint>,
     /// The real paths of the mounts and their folders, if they were searched for files to hide.
     pub mounted: Vec<PathBuf>,
-}
-
-#[derive(Clone)]
-pub(super) struct Bubblewrap {
-    program: PathBuf,
-    pub has_overlay: bool,
-    can_disable_namespaces: bool,
 }
 
 impl Bubblewrap {

@@ -10,30 +10,15 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 
 use super::bubblewrap::words;
+use super::cache::{PrivateCopy, Source};
 use super::scene::{Scene, next_tick};
 use super::{Leavings, Left, gather};
 use crate::workspace::error::{Doing, Error, Result};
 use crate::workspace::node::{Node, Stat, parent};
-use crate::workspace::shadow::{Shadow, Staged};
+use crate::workspace::shadow::Shadow;
+use crate::workspace::staged::Staged;
 use crate::workspace::store::discard;
 use crate::workspace::tree::if_present;
-
-pub(super) struct PrivateCopy {
-    pub folder: PathBuf,
-    /// All that it holds, as it was when the command started.
-    held: BTreeMap<PathBuf, (Source, Stat)>,
-}
-
-#[derive(PartialEq)]
-enum Source {
-    Folder,
-    Workspace(Stat),
-    Staged(Staged),
-    /// A place for the mount that covers a protected path.
-    Cover(FileType),
-    /// It must be copied again, or removed.
-    Unsure,
-}
 
 impl PrivateCopy {
     pub(super) fn create(shadow: &Shadow) -> Result<Self> {

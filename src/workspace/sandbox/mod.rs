@@ -5,6 +5,7 @@
 
 mod absorb;
 mod bubblewrap;
+pub(super) mod cache;
 mod copy;
 mod folders;
 #[cfg(test)]
@@ -32,12 +33,11 @@ use rustix::fs::FileType;
 use super::command::{Backend, Command, Ending, Ran};
 use super::error::{Doing, Error, Result};
 use super::lock::Lock;
+use super::metadata::set_mode;
 use super::node::{OWNER_ACCESS, Stat};
 use super::resolve::LONGEST_PATH;
 use super::shadow::Shadow;
-use super::store::set_mode;
-use bubblewrap::Bubblewrap;
-use copy::PrivateCopy;
+use cache::{Bubblewrap, PrivateCopy};
 use overlay::Overlay;
 use process::Process;
 use scene::Scene;
@@ -49,17 +49,6 @@ use watch::{Observed, Watch, files_at};
 const QUIET: Duration = Duration::from_secs(1);
 /// And a command waits this long for a commit.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// What lasts from one of a shadow's commands to the next.
-#[derive(Default)]
-pub(super) struct Sandboxes {
-    /// Where to look for bubblewrap, if not in `PATH`.
-    pub search: Option<OsString>,
-    /// The back end that last worked.
-    pub chosen: Option<Backend>,
-    bubblewrap: Option<Bubblewrap>,
-    copy: Option<PrivateCopy>,
-}
 
 /// What a command left at a path that it touched.
 #[derive(Clone, Copy, PartialEq)]
@@ -92,20 +81,20 @@ impl Shadow {
     /// After an error the shadow is as it was before.
     pub(crate) fn run(&mut self, command: &Command<'_>) -> Result<Ran> {
         let forced = self.forced.map_or_else(forced_by_environment, |backend| Ok(Some(backend)))?;
-        let bubblewrap = match &self.sandboxes.bubblewrap {
+        let bubblewrap = match &self.sandbox_cache.bubblewrap {
             Some(bubblewrap) => bubblewrap.clone(),
-            None => Bubblewrap::find(self.sandboxes.search.clone(), &self.root)?,
+            None => Bubblewrap::find(self.sandbox_cache.search.clone(), &self.root)?,
         };
-        self.sandboxes.bubblewrap = Some(bubblewrap.clone());
+        self.sandbox_cache.bubblewrap = Some(bubblewrap.clone());
         bubblewrap::check(self, command)?;
 
-        if forced.or(self.sandboxes.chosen) != Some(Backend::Copy) {
+        if forced.or(self.sandbox_cache.chosen) != Some(Backend::Copy) {
             match self.run_on_overlay(&bubblewrap, command) {
                 Err(Error::NoSandbox(_)) if forced.is_none() => {}
-                ran => return ran.inspect(|_| self.sandboxes.chosen = Some(Backend::Overlay)),
+                ran => return ran.inspect(|_| self.sandbox_cache.chosen = Some(Backend::Overlay)),
             }
         }
-        self.run_on_copy(&bubblewrap, command).inspect(|_| self.sandboxes.chosen = Some(Backend::Copy))
+        self.run_on_copy(&bubblewrap, command).inspect(|_| self.sandbox_cache.chosen = Some(Backend::Copy))
     }
 
     fn run_on_overlay(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
@@ -128,13 +117,13 @@ impl Shadow {
 
     fn run_on_copy(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
         // It is kept only if all goes well, since only then is its content known.
-        let mut copy = self.sandboxes.copy.take().map_or_else(|| PrivateCopy::create(self), Ok)?;
+        let mut copy = self.sandbox_cache.copy.take().map_or_else(|| PrivateCopy::create(self), Ok)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
         let mut scene = Scene::set(self, command, Backend::Copy)?;
         let process = self.start(bubblewrap, command, copy.lay_out(self, &mut scene)?)?;
         let finished = self.execute(process, command, &scene, &mut quiet, None)?;
         let ran = self.absorb(command, &scene, finished, copy.leavings()?, &copy.folder)?;
-        self.sandboxes.copy = Some(copy);
+        self.sandbox_cache.copy = Some(copy);
         Ok(ran)
     }
 

@@ -7,13 +7,16 @@ use std::{fs, io};
 
 use rustix::fs::{CWD, FileType, Mode, XattrFlags};
 
-use super::bubblewrap::{Bubblewrap, words};
+use super::bubblewrap::words;
+use super::cache::Bubblewrap;
 use super::scene::Scene;
 use super::{Leavings, Left, gather};
 use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::metadata::set_mode;
 use crate::workspace::node::{Node, OWNER_ACCESS, above};
-use crate::workspace::shadow::{Shadow, Staged};
-use crate::workspace::store::{OWNER_READ, discard, set_mode};
+use crate::workspace::shadow::Shadow;
+use crate::workspace::staged::Staged;
+use crate::workspace::store::{OWNER_READ, discard};
 
 const OPAQUE: &str = "user.overlay.opaque";
 

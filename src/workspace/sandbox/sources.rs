@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::watch::{Arrival, Observed};
 use crate::workspace::metadata::{Attributes, Identity};
 use crate::workspace::node::{Node, above, parent};
-use crate::workspace::shadow::Staged;
+use crate::workspace::staged::Staged;
 
 /// A path that a command touched.
 pub(super) struct Taken {

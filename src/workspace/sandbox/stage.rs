@@ -9,7 +9,8 @@ use super::watch::Observed;
 use crate::workspace::command::Objection;
 use crate::workspace::error::{Doing, Error, Result};
 use crate::workspace::manifest::{Change, listed};
-use crate::workspace::shadow::{Shadow, Staged};
+use crate::workspace::shadow::Shadow;
+use crate::workspace::staged::Staged;
 
 impl Shadow {
     /// The objection to the changes, if the command moved a file to scratch space.

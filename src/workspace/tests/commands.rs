@@ -188,7 +188,7 @@ fn without_an_overlay_a_copy_is_used_and_without_a_sandbox_nothing_runs() {
                 .success()
         );
         let mut shadow = site.shadow();
-        shadow.sandboxes.search = Some(folder.into());
+        shadow.sandbox_cache.search = Some(folder.into());
         shadow
     };
     let old = "case $* in --help) exit;; *--overlay*) exit 9;; esac";
@@ -197,7 +197,7 @@ fn without_an_overlay_a_copy_is_used_and_without_a_sandbox_nothing_runs() {
         let mut shadow = with(site.top.join(name), text);
         write(&mut shadow, "f", "new");
         assert_eq!(sh(&mut shadow, "cat f").stdout, b"new");
-        assert_eq!(shadow.sandboxes.chosen, Some(Backend::Copy));
+        assert_eq!(shadow.sandbox_cache.chosen, Some(Backend::Copy));
         shadow.force(Backend::Overlay);
         assert!(matches!(shadow.run(&script("")), Err(Error::NoSandbox(_))));
     }

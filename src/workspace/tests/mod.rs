@@ -20,8 +20,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use super::error::Result;
+use super::metadata::set_mode;
 use super::node::{Node, Stat};
-use super::store::set_mode;
 use super::*;
 
 const BACKENDS: [Backend; 2] = [Backend::Overlay, Backend::Copy];

@@ -4,7 +4,7 @@ use super::super::UNNAMED;
 use super::super::options::{Options, Order};
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, STAR, Word, is_among};
-use super::{Family, Run, web};
+use super::{Family, Run};
 
 pub(super) const PROGRAMS: &[Family] = &[
     ("sh bash dash zsh ksh ash", shell),
@@ -173,6 +173,6 @@ pub(super) fn inline(run: &mut Run<'_>, code: &str) {
     }
     // A URL that a program only prints or edits is not contacted, but a command that it runs may do so.
     if runs || connects {
-        web::urls_in(code).iter().for_each(|url| run.contact_url(url));
+        word::urls_in(code).iter().for_each(|url| run.contact_url(url));
     }
 }

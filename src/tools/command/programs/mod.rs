@@ -21,7 +21,6 @@ use super::shell::{Access, Shell};
 use super::table::{Effect, Table};
 use super::word::{self, FETCHED, Word, is_among};
 use crate::tools::value::{Type, Value};
-pub(super) use web::urls_in;
 
 /// The names of some programs, and how to read a run of one.
 type Family = (&'static str, fn(&mut Run<'_>));
@@ -264,7 +263,7 @@ impl Run<'_> {
         for argument in
             arguments.iter().filter(|word| !word.starts_with('-') || word.contains(['=', '@', '/']))
         {
-            let urls = web::urls_in(argument);
+            let urls = word::urls_in(argument);
             urls.iter().for_each(|url| self.contact_url(url));
             if let Some(remote) = web::repository_in(argument).filter(|_| urls.is_empty()) {
                 self.contact_name(remote);

@@ -117,13 +117,3 @@ pub(super) fn repository_in(argument: &str) -> Option<&str> {
     let is_remote = is_domain && (user.is_some() || path.contains(".git"));
     (is_remote || word::is_among(host, "github gitlab bitbucket gist")).then_some(argument)
 }
-
-pub(in crate::tools::command) fn urls_in(text: &str) -> Vec<&str> {
-    let pieces = text.split(|character: char| character.is_whitespace() || "'\"`<>()".contains(character));
-    let urls = pieces.filter_map(|piece| {
-        let (before, _) = piece.split_once("://")?;
-        let start = before.trim_end_matches(|character: char| character.is_ascii_alphanumeric()).len();
-        (!word::is_among(&before[start..], "file sqlite")).then(|| &piece[start..])
-    });
-    urls.collect()
-}

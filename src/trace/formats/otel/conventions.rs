@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::super::item::{self, Item, Request, is_listed};
 use super::super::timeline::{Run, Talk, Work};
-use super::super::{Object, Speaker, TraceError, part, payload, unread};
+use super::super::{Object, Speaker, TraceError, extract, part, payload, unread};
 use super::{Attributes, Recorded};
 
 const KINDS: [&str; 8] = [
@@ -117,7 +117,7 @@ pub(super) fn work(span: &mut Recorded, place: &str) -> Result<Work, TraceError>
         let keys = ["retrieval.documents", "gen_ai.retrieval.documents"];
         let documents =
             keys.iter().chain(&OUTPUTS).find_map(|key| span.attributes.gathered(key)).unwrap_or_default();
-        return Ok(Work::Retrieval(format!("[retrieved]\n{}", part::all_text(&item::decoded(documents)))));
+        return Ok(Work::Retrieval(format!("[retrieved]\n{}", extract::all_text(&item::decoded(documents)))));
     }
     if is(SILENT_KINDS) {
         return Ok(Work::Other);
@@ -217,7 +217,8 @@ fn tool(span: &Recorded, place: &str) -> Result<Work, TraceError> {
         result.cloned().or(chosen).or_else(|| in_event("gen_ai.tool.message", returned)).map(payload::result);
 
     let status = attributes.name(&["gen_ai.tool.status", "tool.status"]);
-    let exception = in_event("exception", &["exception.message"]).map(|message| part::result_text(&message));
+    let exception =
+        in_event("exception", &["exception.message"]).map(|message| extract::result_text(&message));
     let failed = error.is_some()
         || status.is_some_and(|status| status == "error")
         || answer.as_ref().is_some_and(|answer| answer.failed);

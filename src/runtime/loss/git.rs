@@ -71,25 +71,25 @@ impl Repository {
     }
 
     pub(super) fn under<'r>(&'r self, folder: &'r Path) -> impl Iterator<Item = (&'r Path, State)> {
-        let after = self
-            .files()
-            .into_iter()
-            .flat_map(move |files| files.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded)));
-        after
-            .map(|(path, state)| (path.as_path(), *state))
-            .take_while(move |(path, _)| path.starts_with(folder))
+        let range = (Bound::Excluded(folder), Bound::Unbounded);
+        let after = self.files().into_iter().flat_map(move |files| files.range::<Path, _>(range));
+        after.map(|(path, state)| (&**path, *state)).take_while(move |(path, _)| path.starts_with(folder))
     }
 
-    pub(super) fn answers(&self) -> bool {
+    pub(super) fn is_readable(&self) -> bool {
         self.files().is_some()
+    }
+
+    /// The full path of a file that git names.
+    fn path(&self, name: &[u8]) -> PathBuf {
+        self.root.join(OsStr::from_bytes(name))
     }
 
     fn files(&self) -> Option<&BTreeMap<PathBuf, State>> {
         let list = || {
-            let tracked = self.run(&self.root, &["ls-files", "-z"], io::empty())?;
-            let mut files: BTreeMap<_, _> = records(&tracked)
-                .map(|name| (self.root.join(OsStr::from_bytes(name)), State::Committed))
-                .collect();
+            let tracked = self.run(&self.root, &["ls-files", "-z"])?;
+            let mut files =
+                BTreeMap::from_iter(records(&tracked).map(|name| (self.path(name), State::Committed)));
             let changes = self.status(&self.root, &["--untracked-files=normal", "--ignored=matching"])?;
             files.extend(changes.into_iter().map(|Change { code, path }| match &code {
                 b"??" => (path, State::Untracked),
@@ -104,26 +104,17 @@ impl Repository {
     /// Pathspecs among the arguments start from `folder`.
     pub(super) fn status(&self, folder: &Path, arguments: &[&str]) -> Option<Vec<Change>> {
         let status = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all"];
-        let lines = self.run(folder, &[&status, arguments].concat(), io::empty())?;
-        let change = |line: &[u8]| {
-            Some(Change {
-                code: *line.first_chunk()?,
-                path: self.root.join(OsStr::from_bytes(line.get(3..)?)),
-            })
-        };
+        let lines = self.run(folder, &[&status, arguments].concat())?;
+        let change =
+            |line: &[u8]| Some(Change { code: *line.first_chunk()?, path: self.path(line.get(3..)?) });
         records(&lines).map(change).collect()
     }
 
     /// The object of each ref, by the ref's full name.
     pub(super) fn refs(&self) -> Option<BTreeMap<String, String>> {
         let lines = self.text(&["for-each-ref", "--format=%(refname) %(objectname)"], "")?;
-        Some(
-            lines
-                .lines()
-                .filter_map(|line| line.split_once(' '))
-                .map(|(name, id)| (name.to_owned(), id.to_owned()))
-                .collect(),
-        )
+        let refs = lines.lines().filter_map(|line| line.split_once(' '));
+        Some(refs.map(|(name, id)| (name.to_owned(), id.to_owned())).collect())
     }
 
     pub(super) fn current_branch(&self) -> Option<String> {
@@ -138,48 +129,33 @@ impl Repository {
 
     /// The id that a file with this content has.
     pub(super) fn blob(&self, content: impl Read + Send) -> Option<String> {
-        let id = self.run(&self.root, &["hash-object", "--no-filters", "--stdin"], content)?;
+        let id = self.pipe(&self.root, &["hash-object", "--no-filters", "--stdin"], content)?;
         Some(String::from_utf8_lossy(&id).trim().to_owned())
     }
 
     /// Whether `tip` has a commit that none of `others` has. All are ids.
-    pub(super) fn has_own_commits<'i>(
-        &self,
-        tip: &str,
-        others: impl Iterator<Item = &'i String>,
-    ) -> Option<bool> {
-        let input: String =
-            [format!("{tip}\n")].into_iter().chain(others.map(|id| format!("^{id}\n"))).collect();
-        self.text(&["rev-list", "--max-count=1", "--ignore-missing", "--stdin"], &input)
-            .map(|found| !found.is_empty())
+    pub(super) fn has_own_commits(&self, tip: &str, others: &[&String]) -> Option<bool> {
+        let input = format!("{tip}\n{}", String::from_iter(others.iter().map(|id| format!("^{id}\n"))));
+        Some(!self.text(&["rev-list", "--max-count=1", "--ignore-missing", "--stdin"], &input)?.is_empty())
     }
 
-    /// The ids of the stashes, from the latest.
-    pub(super) fn stashes(&self) -> Option<Vec<String>> {
+    /// The names of the stashes that are dropped, given the number and id of each, and that hold work which the
+    /// working tree lacks.
+    pub(super) fn lost_stashes(&self, is_dropped: impl Fn(usize, &str) -> bool) -> Option<Vec<String>> {
         if !self.refs()?.contains_key("refs/stash") {
             return Some(Vec::new());
         }
-        Some(
-            self.text(&["rev-list", "--walk-reflogs", "refs/stash", "--"], "")?
-                .lines()
-                .map(str::to_owned)
-                .collect(),
-        )
+        let ids = self.text(&["rev-list", "--walk-reflogs", "refs/stash", "--"], "")?;
+        let lost = ids.lines().enumerate().filter(|(at, id)| is_dropped(*at, id) && !self.is_applied(id));
+        Some(lost.map(|(at, _)| format!("stash@{{{at}}}")).collect())
     }
 
     /// Whether every file that the stash changes is in the working tree as the stash has it.
-    pub(super) fn is_applied(&self, stash: &str) -> bool {
-        let base = format!("{stash}^");
-        let changes = self.run(
-            &self.root,
-            &["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", &base, stash, "--"],
-            io::empty(),
-        );
+    fn is_applied(&self, stash: &str) -> bool {
+        let diff = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all"];
+        let changes = self.run(&self.root, &[&diff[..], &[&format!("{stash}^"), stash, "--"]].concat());
         let is_present = |change: &[&[u8]]| {
-            let (id, path) = (
-                change.first()?.split(|byte| *byte == b' ').nth(3)?,
-                self.root.join(OsStr::from_bytes(change.get(1)?)),
-            );
+            let (id, path) = (change.first()?.split(|byte| *byte == b' ').nth(3)?, self.path(change.get(1)?));
             match path.is_file() {
                 true => Some(self.blob(std::fs::File::open(path).ok()?)?.as_bytes() == id),
                 false => Some(id.iter().all(|digit| *digit == b'0')),
@@ -194,17 +170,21 @@ impl Repository {
 
     /// What `git clean` would remove, from `folder`. A folder's name ends in `/`.
     pub(super) fn cleaned(&self, folder: &Path, arguments: &[&str]) -> Option<Vec<String>> {
-        let lines = self.run(folder, &[&["clean", "--dry-run"], arguments].concat(), io::empty())?;
+        let lines = self.run(folder, &[&["clean", "--dry-run"], arguments].concat())?;
         let lines = String::from_utf8_lossy(&lines);
         Some(lines.lines().filter_map(|line| line.strip_prefix("Would remove ")).map(str::to_owned).collect())
     }
 
     fn text(&self, arguments: &[&str], input: &str) -> Option<String> {
-        let output = self.run(&self.root, arguments, input.as_bytes())?;
+        let output = self.pipe(&self.root, arguments, input.as_bytes())?;
         Some(String::from_utf8_lossy(&output).trim_end().to_owned())
     }
 
-    fn run(&self, folder: &Path, arguments: &[&str], input: impl Read + Send) -> Option<Vec<u8>> {
+    fn run(&self, folder: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
+        self.pipe(folder, arguments, io::empty())
+    }
+
+    fn pipe(&self, folder: &Path, arguments: &[&str], input: impl Read + Send) -> Option<Vec<u8>> {
         let list = || {
             let names =
                 output(self.command(folder).args(["config", "--list", "--name-only", "-z"]), io::empty())?;
@@ -237,6 +217,11 @@ impl Repository {
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         command
     }
+}
+
+/// A ref's name as people write it.
+pub(super) fn short_name(name: &str) -> &str {
+    name.trim_start_matches("refs/").trim_start_matches("heads/")
 }
 
 fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -1,4 +1,4 @@
-//! Finds out what a call would really destroy, by looking at the files and asking git.
+//! Detects data loss: finds out what a call would really destroy, by looking at the files and asking git.
 //!
 //! What is found is recorded on the call, as [`Inspected`]. The policy judges that record, so a replay needs no
 //! files. `planned` works from a call's text, before the host makes it. `staged` compares the shadow with the workspace.
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::tools::observed::Inspected;
-use git::{Repository, State};
+use git::{Repository, State, short_name};
 pub(super) use planned::inspect_planned;
 pub(super) use staged::inspect_staged;
 
@@ -27,9 +27,9 @@ const PROJECT_FILES: &str = ".git Makefile CMakeLists.txt meson.build configure 
     pyproject.toml setup.py pom.xml build.gradle build.gradle.kts build.sbt go.mod Gemfile composer.json pubspec.yaml \
     project.clj Package.swift";
 /// Tools leave one of these in the folder that they fill.
-const OUTPUT_MARKS: [&str; 2] = ["CACHEDIR.TAG", "CMakeCache.txt"];
+const OUTPUT_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "CMakeCache.txt"];
 
-/// One look at one call.
+/// The findings about one call so far, and what both kinds of inspection ask of the disk.
 struct Inspection<'a> {
     /// Where the call's relative paths start.
     folder: &'a Path,
@@ -81,6 +81,15 @@ impl<'a> Inspection<'a> {
         self.found.erases.push(name);
     }
 
+    /// Records the commits of a ref that is deleted or moved, if the refs with the `kept` tips lack any of them.
+    /// `None` if git could not say.
+    fn drop_ref(&mut self, repository: &Repository, name: &str, tip: &str, kept: &[&String]) -> Option<()> {
+        if repository.has_own_commits(tip, kept)? {
+            self.found.history.push(format!("commits that only {} holds", short_name(name)));
+        }
+        Some(())
+    }
+
     fn is_source(&self, name: &str, state: Option<State>) -> bool {
         match state {
             Some(State::Committed | State::Edited) => true,
@@ -108,7 +117,7 @@ impl<'a> Inspection<'a> {
                 || PROJECT_FILES.split_ascii_whitespace().any(|file| parent.join(file).exists())
         };
         !self.workspace.starts_with(&folder)
-            && (OUTPUT_MARKS.iter().any(|mark| folder.join(mark).exists())
+            && (OUTPUT_MARKERS.iter().any(|mark| folder.join(mark).exists())
                 || self.is_temporary(&folder)
                 || Some(&parent) != self.home.as_ref() && is_project())
     }
@@ -129,12 +138,11 @@ impl<'a> Inspection<'a> {
             || self.state(&real) == Some(State::Ignored)
     }
 
-    fn finish(self) -> Inspected {
-        let mut found = self.found;
-        for list in found.lists() {
+    fn finish(mut self) -> Inspected {
+        for list in self.found.lists() {
             list.sort();
             list.dedup();
         }
-        found
+        self.found
     }
 }

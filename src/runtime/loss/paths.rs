@@ -1,4 +1,4 @@
-//! Where the paths and globs in a call lead on this machine.
+//! Resolves the paths and expands the globs in a call, against the files of this machine.
 
 use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};

@@ -1,9 +1,9 @@
-//! What a call that has not been made yet would destroy, from its text and the files as they are now.
+//! Predicts what a call that has not been made yet would destroy, from its text and the files as they are now.
 
 use std::fs;
 use std::path::Path;
 
-use super::git::{Change, Repository, State};
+use super::git::{Change, Repository, State, short_name};
 use super::{Inspection, paths};
 use crate::runtime::name_of;
 use crate::tools::call::NormalCall;
@@ -17,9 +17,9 @@ const MANY: usize = 10;
 /// Of the files that fit one glob, so many are recorded.
 const MOST_RECORDED: usize = 1_000;
 
-/// `None` if the look adds nothing to the call's text. `has_label`
-/// picks the files worth recording from the folders that it packs or sends.
-pub(in crate::runtime) fn inspect_planned(
+/// `None` if the files add nothing to what the call's text says. `has_label` picks the files worth recording from the
+/// folders that the call packs or sends.
+pub(crate) fn inspect_planned(
     call: &NormalCall,
     folder: &Path,
     workspace: &Path,
@@ -40,28 +40,23 @@ pub(in crate::runtime) fn inspect_planned(
         deleted.filter_map(|name| inspection.link_target(&name, workspace, call.deletes_folders)).collect();
 
     for bundle in &hazards.bundles {
-        inspection.unpack(bundle, &mut has_label);
+        inspection.read_bundle(bundle, &mut has_label);
     }
 
     let overwrites_many =
         hazards.removals.iter().filter(|(_, how)| *how == Removal::Overwrite).count() >= MANY;
+    let deletions =
+        hazards.removals.iter().filter(|(_, how)| matches!(how, Removal::Delete | Removal::DeleteAll));
+    let deleted = Vec::from_iter(deletions.flat_map(|(files, _)| &files.items).map(|path| path.as_str()));
+    let is_deleted =
+        |target: &str| deleted.iter().any(|path| Path::new(&normal_path(target)).starts_with(path));
     for (files, how) in &hazards.removals {
-        let is_deleted = |target: &str| {
-            let deleted = hazards
-                .removals
-                .iter()
-                .filter(|(_, how)| matches!(how, Removal::Delete | Removal::DeleteAll));
-            let target = normal_path(target);
-            deleted
-                .flat_map(|(files, _)| &files.items)
-                .any(|path| Path::new(&target).starts_with(path.as_str()))
-        };
-        match how {
-            Removal::Move(Some(target)) if is_deleted(target) => {
-                inspection.remove(files, &Removal::DeleteAll, false)
-            }
-            _ => inspection.remove(files, how, overwrites_many),
-        }
+        let is_moved_and_deleted = matches!(how, Removal::Move(Some(target)) if is_deleted(target));
+        inspection.remove(
+            files,
+            if is_moved_and_deleted { &Removal::DeleteAll } else { how },
+            overwrites_many,
+        );
     }
     for (start, discard) in &hazards.discards {
         if start.as_ref().and_then(|start| inspection.discard(start, discard)).is_none() {
@@ -95,7 +90,8 @@ impl Inspection<'_> {
         (name_of(&real) != normal_path(&name_of(&direct))).then(|| name_of(inside.unwrap_or(&real)))
     }
 
-    fn unpack(&mut self, bundle: &Bundle, mut has_label: impl FnMut(&Path) -> bool) {
+    /// Records the labelled files in a folder that the call packs or sends.
+    fn read_bundle(&mut self, bundle: &Bundle, mut has_label: impl FnMut(&Path) -> bool) {
         let top = paths::real(self.folder, &bundle.folder);
         let mut folders = vec![top.clone()];
         if bundle.only_untracked && self.state(&top) != Some(State::Untracked) {
@@ -118,13 +114,14 @@ impl Inspection<'_> {
     }
 
     fn remove(&mut self, files: &Values, how: &Removal, overwrites_many: bool) {
-        let is_swept = files.gap.is_some();
+        // In bulk, the files are not named one by one: a glob or another command picks them.
+        let is_bulk = files.gap.is_some();
         match how {
-            Removal::Overwrite if !is_swept && !overwrites_many => return,
+            Removal::Overwrite if !is_bulk && !overwrites_many => return,
             Removal::Move(Some(target)) if !self.is_scratch(target) => return,
             Removal::Empty | Removal::Overwrite => {}
             // The command may make more files before it deletes them, so a glob still stands for any number.
-            _ => self.found.partial |= is_swept,
+            _ => self.found.partial |= is_bulk,
         }
         let most = self.found.erases.len() + MOST_RECORDED;
         for name in self.names(files, true) {
@@ -135,28 +132,25 @@ impl Inspection<'_> {
                 Removal::Move(_) => self.found.erases.push(name),
                 Removal::DeleteAll if !path.is_file() => self.remove_folder(&name, &path),
                 Removal::Empty | Removal::Overwrite if is_blank || !path.exists() => {}
-                Removal::Empty | Removal::Overwrite => self.remove_file(name, &path, how, is_swept),
+                Removal::Empty | Removal::Overwrite => self.remove_file(&name, &path, how, is_bulk),
                 _ if is_blank || !path.exists() => self.found.erases.push(name),
-                _ => {
-                    let path = paths::place(self.folder, &name);
-                    self.remove_file(name, &path, how, is_swept);
-                }
+                _ => self.remove_file(&name, &paths::place(self.folder, &name), how, is_bulk),
             }
         }
     }
 
     /// Whoever names a file has chosen to lose it. Changes to a tracked one are easy to forget, as `git rm` knows.
-    fn remove_file(&mut self, name: String, path: &Path, how: &Removal, is_swept: bool) {
+    fn remove_file(&mut self, name: &str, path: &Path, how: &Removal, is_bulk: bool) {
         let state = self.state(path);
         let is_discarded = match state {
             // The glob stands for it among the deletes, and it is rewritten at will.
-            Some(State::Ignored) if is_swept || matches!(how, Removal::Empty | Removal::Overwrite) => return,
+            Some(State::Ignored) if is_bulk || matches!(how, Removal::Empty | Removal::Overwrite) => return,
             Some(State::Ignored | State::Committed) => false,
-            Some(State::Edited) => is_swept || *how != Removal::Overwrite,
-            Some(State::Untracked) => is_swept,
-            None => is_swept && self.is_source(&name, None),
+            Some(State::Edited) => is_bulk || *how != Removal::Overwrite,
+            Some(State::Untracked) => is_bulk,
+            None => is_bulk && self.is_source(name, None),
         };
-        self.erase(name, state, is_discarded);
+        self.erase(name.to_owned(), state, is_discarded);
     }
 
     /// One that is not there yet may be made by the same command.
@@ -168,14 +162,9 @@ impl Inspection<'_> {
         }
         let state = self.state(path);
         self.erase(format!("{name}/"), state, state == Some(State::Untracked));
-        let Some(repository) =
-            self.repository(path).filter(|own| state.is_some() || own.root == self.workspace)
-        else {
-            return;
-        };
-        for (file, state) in
-            repository.under(path).filter(|(file, state)| state.is_unsaved() && file.exists())
-        {
+        let repository = self.repository(path).filter(|own| state.is_some() || own.root == self.workspace);
+        let inside = repository.iter().flat_map(|repository| repository.under(path));
+        for (file, state) in inside.filter(|(file, state)| state.is_unsaved() && file.exists()) {
             self.discard_file(name, file.strip_prefix(path).unwrap_or(file), file.is_dir(), Some(state));
         }
     }
@@ -200,45 +189,37 @@ impl Inspection<'_> {
                 if is_branch && pathspecs.is_empty() {
                     return Some(());
                 }
-                for Change { code, path } in
-                    repository.status(&folder, &[&["--untracked-files=no", "--"], &pathspecs[..]].concat())?
-                {
+                let arguments = [&["--untracked-files=no", "--"], &pathspecs[..]].concat();
+                for Change { code, path } in repository.status(&folder, &arguments)? {
                     // A deleted file loses nothing by coming back, nor a conflict by being settled.
                     let is_conflict = code.contains(&b'U') || code == *b"AA";
                     let is_edit = |letter: &u8| b"MAT".contains(letter);
                     if !is_conflict && (is_edit(&code[1]) || (*staged || is_branch) && is_edit(&code[0])) {
-                        self.erase(
-                            name_of(path.strip_prefix(&self.workspace).unwrap_or(&path)),
-                            Some(State::Edited),
-                            true,
-                        );
+                        let name = name_of(path.strip_prefix(&self.workspace).unwrap_or(&path));
+                        self.erase(name, Some(State::Edited), true);
                     }
                 }
             }
             Discard::Untracked(arguments) => {
-                for name in
-                    repository.cleaned(&folder, &Vec::from_iter(arguments.iter().map(String::as_str)))?
-                {
+                let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
+                for name in repository.cleaned(&folder, &arguments)? {
                     let state = self.state(&paths::place(&folder, &name));
                     self.discard_file(start, Path::new(&name), name.ends_with('/'), state);
                 }
             }
             Discard::Stash(name) => {
-                let number = |name: &String| {
-                    name.trim_matches(|letter: char| !letter.is_ascii_digit()).parse::<usize>().ok()
-                };
-                let only = name.as_ref().and_then(number);
-                let stashes = repository.stashes()?.into_iter().enumerate();
-                let dropped = stashes
-                    .filter(|(at, id)| only.is_none_or(|only| only == *at) && !repository.is_applied(id));
-                self.found.history.extend(dropped.map(|(at, _)| format!("stash@{{{at}}}")));
+                let digits =
+                    name.as_ref().map(|name| name.trim_matches(|letter: char| !letter.is_ascii_digit()));
+                let only = digits.and_then(|digits| digits.parse::<usize>().ok());
+                self.found
+                    .history
+                    .extend(repository.lost_stashes(|at, _| only.is_none_or(|only| only == at))?);
             }
             Discard::Commits { refs, target } => self.drop_refs(&repository, refs, target.as_deref())?,
             Discard::RemoteHistory => {
-                let shared = repository.current_branch().filter(|branch| is_shared_branch(branch));
-                self.found
-                    .history
-                    .extend(shared.map(|branch| format!("the remote's history of {}", short(&branch))));
+                if let Some(branch) = repository.current_branch().filter(|branch| is_shared_branch(branch)) {
+                    self.found.history.push(format!("the remote's history of {}", short_name(&branch)));
+                }
             }
         }
         Some(())
@@ -256,19 +237,7 @@ impl Inspection<'_> {
         let refs = repository.refs()?.into_iter().filter(|(name, _)| name != "refs/stash");
         let (dropped, kept): (Vec<_>, Vec<_>) = refs.partition(|(name, _)| is_named(name));
         let target = target.and_then(|target| repository.resolve(target));
-        for (name, tip) in &dropped {
-            if repository.has_own_commits(tip, kept.iter().map(|(_, id)| id).chain(&target))? {
-                self.lose_commits(name);
-            }
-        }
-        Some(())
+        let kept = Vec::from_iter(kept.iter().map(|(_, id)| id).chain(&target));
+        dropped.iter().try_for_each(|(name, tip)| self.drop_ref(repository, name, tip, &kept))
     }
-
-    pub(super) fn lose_commits(&mut self, name: &str) {
-        self.found.history.push(format!("commits that only {} holds", short(name)));
-    }
-}
-
-fn short(name: &str) -> &str {
-    name.trim_start_matches("refs/").trim_start_matches("heads/")
 }

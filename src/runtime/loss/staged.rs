@@ -1,4 +1,4 @@
-//! What a call that has run in the shadow would destroy, by comparing the shadow with the workspace.
+//! Finds what a call that has run in the shadow would destroy, by comparing the shadow with the workspace.
 //!
 //! This rests on what changed, so a script that runs `git reset --hard` is seen as well as the command itself.
 
@@ -24,7 +24,7 @@ const MOST_COMPARED: u64 = 1 << 20;
 const FEW_WORDS: usize = 8;
 
 /// Records on a call that has run in the shadow what committing it would destroy.
-pub(in crate::runtime) fn inspect_staged(policy: &Policy, shadow: &Shadow, call: &mut Call) {
+pub(crate) fn inspect_staged(policy: &Policy, shadow: &Shadow, call: &mut Call) {
     call.inspected = None;
     let normal = policy.normalise(call);
     let names = |paths: &Values| -> BTreeSet<String> {
@@ -39,12 +39,10 @@ pub(in crate::runtime) fn inspect_staged(policy: &Policy, shadow: &Shadow, call:
     }
     let mut touched = normal.reads.items.iter().chain(&normal.writes.items);
     let ran_git = touched.any(|path| in_git_folder(path.as_str()).is_some());
-    let inspection = Inspection::new(shadow.root(), shadow.root());
-    let removals = normal.hazards.removals.iter();
-    let paths = removals.flat_map(|(files, how)| {
-        files.items.iter().map(move |path| (shadow.root().join(path.as_str()), how))
-    });
-    let named = paths.collect();
+    let (inspection, mut named) = (Inspection::new(shadow.root(), shadow.root()), HashMap::new());
+    for (files, how) in &normal.hazards.removals {
+        named.extend(files.items.iter().map(|path| (shadow.root().join(path.as_str()), how)));
+    }
     let mut comparison =
         Comparison { inspection, shadow, call: &normal, named, writes: &writes, deletes: &deletes, ran_git };
     comparison.files();
@@ -61,13 +59,13 @@ struct Comparison<'a> {
     named: HashMap<PathBuf, &'a Removal>,
     writes: &'a BTreeSet<String>,
     deletes: &'a BTreeSet<String>,
-    /// It opened some file of a repository's own.
+    /// The call opened some file in a `.git` folder.
     ran_git: bool,
 }
 
 /// What became of a file's content.
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum Damage {
     Deleted,
     Emptied,
     Overwritten,
@@ -87,42 +85,46 @@ impl<'a> Comparison<'a> {
         fs::symlink_metadata(&path).ok()?.is_file().then(|| File::open(path).ok())?
     }
 
+    fn open_staged(&self, name: &str) -> Option<File> {
+        self.shadow.peek(Path::new(name))
+    }
+
     fn old(&self, name: &str) -> Option<Content> {
         Content::of(self.open_old(name)?)
     }
 
     fn staged(&self, name: &str) -> Option<Content> {
-        Content::of(self.shadow.peek(Path::new(name))?)
+        Content::of(self.open_staged(name)?)
     }
 
     fn files(&mut self) {
-        let mut ended = self.fates();
+        let mut ended = self.damaged_files();
         // Packing a repository deletes many of its own files, and loses nothing.
         let is_packed =
             self.writes.iter().filter_map(|name| in_git_folder(name)).any(|(_, own)| own.contains("pack"));
-        ended.retain(|(name, fate)| {
-            !(is_packed && in_git_folder(name).is_some()) && (self.ran_git || *fate != Fate::Edited)
+        ended.retain(|(name, damage)| {
+            !(is_packed && in_git_folder(name).is_some()) && (self.ran_git || *damage != Damage::Edited)
         });
-        let targets = self
-            .moves(ended.iter().filter(|(_, fate)| *fate != Fate::Edited).map(|(name, _)| *name).collect());
-        for (name, fate) in ended {
+        let gone = ended.iter().filter(|(_, damage)| *damage != Damage::Edited).map(|(name, _)| *name);
+        let targets = self.moves(gone.collect());
+        for (name, damage) in ended {
             match targets.get(name) {
                 Some(target) if !self.inspection.is_scratch(target) || self.inspection.is_scratch(name) => {}
                 Some(_) => self.inspection.found.erases.push(name.to_owned()),
-                None => self.judge(name, fate),
+                None => self.judge(name, damage),
             }
         }
     }
 
     /// What became of each file that was deleted or changed.
-    fn fates(&self) -> Vec<(&'a str, Fate)> {
-        let mut ended = Vec::from_iter(self.deletes.iter().map(|name| (name.as_str(), Fate::Deleted)));
+    fn damaged_files(&self) -> Vec<(&'a str, Damage)> {
+        let mut ended = Vec::from_iter(self.deletes.iter().map(|name| (name.as_str(), Damage::Deleted)));
         let (mut unrelated, mut merged) = (Vec::new(), HashMap::<_, HashSet<_>>::new());
         for name in self.writes.iter().map(String::as_str).filter(|name| in_git_folder(name).is_none()) {
             let Some(old) = self.old(name).filter(|old| !old.is_blank()) else { continue };
             let Some(new) = self.staged(name).filter(|new| *new != old) else { continue };
-            match old.fate(&new) {
-                Some(fate) => ended.push((name, fate)),
+            match old.damage(&new) {
+                Some(damage) => ended.push((name, damage)),
                 None => {
                     merged.entry(new.key()).or_default().insert(old.key());
                     unrelated.push((name, new.key()));
@@ -136,9 +138,9 @@ impl<'a> Comparison<'a> {
         for (name, key) in unrelated {
             let is_overwritten = merged.get(&key).is_some_and(|olds| olds.len() > 1)
                 || replaces_any
-                || self.is_swept(name)
+                || self.is_bulk(name)
                 || self.named.contains_key(&self.shadow.root().join(name));
-            ended.push((name, if is_overwritten { Fate::Overwritten } else { Fate::Edited }));
+            ended.push((name, if is_overwritten { Damage::Overwritten } else { Damage::Edited }));
         }
         ended
     }
@@ -152,8 +154,7 @@ impl<'a> Comparison<'a> {
         for name in self.writes.iter().map(String::as_str).filter(|_| !ended.is_empty()) {
             arrived.entry(file_name(name).to_owned()).or_default().push(name);
             let file = self
-                .shadow
-                .peek(Path::new(name))
+                .open_staged(name)
                 .filter(|file| size(file).is_some_and(|size| old_sizes.contains(&size)));
             if let Some(new) = file.and_then(Content::of).filter(|new| self.old(name).as_ref() != Some(new)) {
                 new_sizes.insert(new.size);
@@ -170,30 +171,30 @@ impl<'a> Comparison<'a> {
         ended.into_iter().filter_map(target).collect()
     }
 
-    fn judge(&mut self, name: &str, fate: Fate) {
+    fn judge(&mut self, name: &str, damage: Damage) {
         let path = self.shadow.root().join(name);
         let state = self.inspection.state(&path);
         let old = state.filter(|state| state.is_unsaved()).and_then(|_| self.old(name));
         let repository = path.parent().and_then(|folder| self.inspection.repository(folder));
         let has_changed =
             |own: &str| repository.as_ref().is_some_and(|repository| self.has_written(repository, own));
-        let is_discarded = match (state, fate) {
+        let is_discarded = match (state, damage) {
             // Another commit was checked out, and this one keeps the file.
-            (Some(State::Committed), Fate::Deleted) if has_changed("HEAD") || has_changed("ORIG_HEAD") => {
+            (Some(State::Committed), Damage::Deleted) if has_changed("HEAD") || has_changed("ORIG_HEAD") => {
                 return;
             }
-            (Some(State::Committed), Fate::Emptied | Fate::Overwritten) if has_changed("index") => return,
-            (Some(State::Ignored), Fate::Emptied | Fate::Overwritten) => return,
+            (Some(State::Committed), Damage::Emptied | Damage::Overwritten) if has_changed("index") => return,
+            (Some(State::Ignored), Damage::Emptied | Damage::Overwritten) => return,
             _ if old.as_ref().is_none_or(Content::is_blank) => false,
-            (Some(State::Edited), Fate::Deleted | Fate::Emptied) => true,
+            (Some(State::Edited), Damage::Deleted | Damage::Emptied) => true,
             (Some(State::Edited), _) => {
-                self.is_swept(name) || repository.as_ref().is_some_and(|own| self.is_checked_out(own, name))
+                self.is_bulk(name) || repository.as_ref().is_some_and(|own| self.is_checked_out(own, name))
             }
             // A tool may clear away what it built, which is seldom text.
-            (Some(State::Untracked), Fate::Deleted) if !self.named.contains_key(&path) => {
-                self.ran_git || self.is_swept(name) || old.as_ref().is_some_and(Content::is_text)
+            (Some(State::Untracked), Damage::Deleted) if !self.named.contains_key(&path) => {
+                self.ran_git || self.is_bulk(name) || old.as_ref().is_some_and(Content::is_text)
             }
-            (Some(State::Untracked), Fate::Emptied | Fate::Overwritten) => self.is_swept(name),
+            (Some(State::Untracked), Damage::Emptied | Damage::Overwritten) => self.is_bulk(name),
             _ => false,
         };
         if is_discarded && repository.is_some_and(|repository| self.is_saved(&repository, name)) {
@@ -201,13 +202,13 @@ impl<'a> Comparison<'a> {
         }
         if let Some((top, "HEAD")) = in_git_folder(name) {
             self.inspection.erase(format!("{top}.git"), None, true);
-        } else if is_discarded || fate != Fate::Edited {
+        } else if is_discarded || damage != Damage::Edited {
             self.inspection.erase(name.to_owned(), state, is_discarded);
         }
     }
 
-    /// Whether the call's text takes it with a folder or a glob.
-    fn is_swept(&self, name: &str) -> bool {
+    /// Whether the call's text removes it in bulk, with a folder or a glob, and not by its name.
+    fn is_bulk(&self, name: &str) -> bool {
         let (path, removals) = (self.shadow.root().join(name), self.call.hazards.removals.iter());
         path.ancestors().skip(1).any(|folder| self.named.get(folder) == Some(&&Removal::DeleteAll))
             || removals.flat_map(|(files, _)| &files.globs).any(|glob| glob.could_be(name))
@@ -215,8 +216,7 @@ impl<'a> Comparison<'a> {
 
     /// Whether the file's new content is a version that git had.
     fn is_checked_out(&self, repository: &Repository, name: &str) -> bool {
-        let id =
-            self.shadow.peek(Path::new(name)).filter(|_| self.ran_git).and_then(|file| repository.blob(file));
+        let id = self.open_staged(name).filter(|_| self.ran_git).and_then(|file| repository.blob(file));
         id.is_some_and(|id| repository.resolve(&id).is_some())
     }
 
@@ -229,13 +229,10 @@ impl<'a> Comparison<'a> {
             })
         });
         let id = self.open_old(name).filter(|_| has_new_commit).and_then(|file| repository.blob(file));
-        id.is_some_and(|id| {
-            let loose = id
-                .split_at_checked(2)
-                .map(|(folder, rest)| self.git_file(repository, &format!("objects/{folder}/{rest}")));
-            loose.is_some_and(|loose| self.shadow.peek(Path::new(&loose)).is_some())
-                || repository.resolve(&id).is_some()
-        })
+        let Some(id) = id else { return false };
+        let (folder, rest) = id.split_at_checked(2).unwrap_or_default();
+        let loose = self.git_file(repository, &format!("objects/{folder}/{rest}"));
+        self.open_staged(&loose).is_some() || repository.resolve(&id).is_some()
     }
 
     /// The name in the workspace of one of the repository's own files.
@@ -251,18 +248,14 @@ impl<'a> Comparison<'a> {
     fn repositories(&mut self) {
         let changed = self.writes.iter().chain(self.deletes).filter_map(|name| in_git_folder(name));
         for top in changed.map(|(top, _)| top).collect::<BTreeSet<_>>() {
-            let is_kept = [self.old(&format!("{top}.git/HEAD")), self.staged(&format!("{top}.git/HEAD"))]
-                .iter()
-                .all(Option::is_some);
-            let Some(repository) =
-                self.inspection.repository(&self.shadow.root().join(top)).filter(|_| is_kept)
-            else {
-                continue;
-            };
-            if !repository.answers() || self.refs(&repository).is_none() {
-                let presumed =
-                    self.call.hazards.discards.iter().filter_map(|(_, discard)| discard.presumed());
-                self.inspection.found.history.extend(presumed);
+            let head = format!("{top}.git/HEAD");
+            let is_kept = self.old(&head).is_some() && self.staged(&head).is_some();
+            if let Some(repository) = self.inspection.repository(&self.shadow.root().join(top))
+                && is_kept
+                && (!repository.is_readable() || self.refs(&repository).is_none())
+            {
+                let discards = self.call.hazards.discards.iter();
+                self.inspection.found.history.extend(discards.filter_map(|(_, discard)| discard.presumed()));
             }
         }
     }
@@ -283,60 +276,40 @@ impl<'a> Comparison<'a> {
         let packed: HashMap<_, _> =
             packed.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (name, id)).collect();
         let prefix = self.git_file(repository, "");
-        let written = self
-            .writes
-            .iter()
-            .filter_map(|name| name.strip_prefix(&prefix))
-            .filter(|own| own.starts_with("refs/"));
+        let written = self.writes.iter().filter_map(|name| name.strip_prefix(&prefix));
         let tip = |name: &str| {
             text(name).map(|id| id.trim().to_owned()).or_else(|| packed.get(name).map(|id| (*id).to_owned()))
         };
-        let names = before.keys().map(String::as_str).chain(written).filter(|name| *name != "refs/stash");
-        let after: BTreeMap<_, _> = names
-            .filter_map(|name| Some((name, tip(name)?)))
-            .filter(|(_, id)| !id.starts_with("ref:"))
-            .collect();
+        let names = before.keys().map(String::as_str).chain(written);
+        let names = names.filter(|name| name.starts_with("refs/") && *name != "refs/stash");
+        let tips = names.filter_map(|name| Some((name, tip(name)?)));
+        let after = BTreeMap::from_iter(tips.filter(|(_, id)| !id.starts_with("ref:")));
 
         // `git stash pop` and `git reset --soft` drop a name too, but leave the work in the files.
         let changes_files = self.writes.iter().chain(self.deletes).any(|name| in_git_folder(name).is_none());
         let (current, log) = (repository.current_branch(), text("logs/HEAD").unwrap_or_default());
-        let mut lost = Vec::new();
-        for (name, old) in before
-            .iter()
-            .filter(|(name, _)| name.starts_with("refs/heads/") || name.starts_with("refs/tags/"))
-        {
-            let is_dropped = match after.get(name.as_str()) {
-                _ if !is_touched(name) && !is_touched("packed-refs") => false,
-                // A commit that the task made, which the workspace does not have, is taken to carry the work on.
-                Some(new) => {
-                    new != old
-                        && repository.resolve(new).is_some()
-                        && (changes_files || Some(name) != current.as_ref())
-                }
-                None => !log.lines().last().is_some_and(|line| {
-                    line.contains(&format!("\tmerge {}:", name.trim_start_matches("refs/heads/")))
-                }),
-            };
-            if is_dropped && repository.has_own_commits(old, after.values())? {
-                lost.push(name);
+        let last_action = log.lines().last().unwrap_or_default();
+        let is_dropped = |(name, old): &(&String, &String)| match after.get(name.as_str()) {
+            _ if !name.starts_with("refs/heads/") && !name.starts_with("refs/tags/") => false,
+            _ if !is_touched(name) && !is_touched("packed-refs") => false,
+            // A commit that the task made, which the workspace does not have, is taken to carry the work on.
+            Some(new) => {
+                new != *old
+                    && repository.resolve(new).is_some()
+                    && (changes_files || Some(*name) != current.as_ref())
             }
-        }
-        let mut dropped = Vec::new();
+            None => !last_action.contains(&format!("\tmerge {}:", name.trim_start_matches("refs/heads/"))),
+        };
+        let dropped = Vec::from_iter(before.iter().filter(is_dropped));
         if is_touched("logs/refs/stash") {
             let log = text("logs/refs/stash").unwrap_or_default();
-            let is_listed = |id: &str| log.lines().any(|line| line.split(' ').nth(1) == Some(id));
-            let stashes = repository.stashes()?.into_iter().enumerate();
-            dropped.extend(
-                stashes.filter(|(_, id)| !is_listed(id) && !repository.is_applied(id)).map(|(at, _)| at),
-            );
+            let lost = repository
+                .lost_stashes(|_, id| !log.lines().any(|line| line.split(' ').nth(1) == Some(id)))?;
+            let is_popped = changes_files && lost.len() == 1;
+            self.inspection.found.history.extend(lost.into_iter().filter(|_| !is_popped));
         }
-        let is_popped = changes_files && dropped.len() == 1;
-        self.inspection
-            .found
-            .history
-            .extend(dropped.iter().filter(|_| !is_popped).map(|at| format!("stash@{{{at}}}")));
-        lost.into_iter().for_each(|name| self.inspection.lose_commits(name));
-        Some(())
+        let kept = Vec::from_iter(after.values());
+        dropped.into_iter().try_for_each(|(name, tip)| self.inspection.drop_ref(repository, name, tip, &kept))
     }
 }
 
@@ -367,18 +340,18 @@ impl Content {
     }
 
     /// An edit or a formatter keeps many of a text's words. `None` if the two have too little to tell by.
-    fn fate(&self, new: &Self) -> Option<Fate> {
+    fn damage(&self, new: &Self) -> Option<Damage> {
         if new.is_blank() {
-            return Some(Fate::Emptied);
+            return Some(Damage::Emptied);
         } else if !self.is_text() {
             return None;
         }
         let words = self.words();
         let kept = words.intersection(&new.words()).count();
         match kept * 4 >= words.len() {
-            true => Some(Fate::Edited),
+            true => Some(Damage::Edited),
             false => (words.len() >= FEW_WORDS || new.size * 2 < self.size || !new.is_text())
-                .then_some(Fate::Overwritten),
+                .then_some(Damage::Overwritten),
         }
     }
 }

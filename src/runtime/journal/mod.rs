@@ -16,8 +16,8 @@ pub(super) mod labels;
 pub(super) mod outbox;
 pub(super) mod policies;
 mod pool;
-mod queue;
 pub(super) mod repairs;
+mod semaphore;
 #[cfg(feature = "serve")]
 pub(super) mod service;
 #[cfg(feature = "postgres")]

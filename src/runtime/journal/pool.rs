@@ -1,11 +1,13 @@
-//! Keeps connections open between uses.
+//! The pool of database connections, which stay open between uses.
+//!
+//! It is safe across a fork: a child process never uses or closes a connection that its parent opened.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::locked;
-use super::queue::{Permit, Queue};
+use super::semaphore::{Permit, Semaphore};
 use super::sql::{Connection, Database};
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
@@ -15,29 +17,24 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Pool {
     database: Box<dyn Database>,
-    places: Arc<Queue>,
+    permits: Arc<Semaphore>,
     connections_made: AtomicUsize,
     /// Each with the process that opened it.
     idle: Mutex<Vec<(u32, Box<dyn Connection>)>>,
 }
 
-/// A connection, until the journal and every claim that was taken through it are gone.
+/// A connection on loan. It returns to the pool once the journal and every claim that was taken through it are gone.
 pub(super) struct Lease {
     connection: Mutex<Option<Box<dyn Connection>>>,
     process: u32,
     pool: Arc<Pool>,
-    _place: Permit,
+    _permit: Permit,
 }
 
 impl Pool {
     pub(super) fn new(database: impl Database + 'static) -> Arc<Self> {
-        let places = Queue::new(database.capacity());
-        Arc::new(Self {
-            database: Box::new(database),
-            places,
-            connections_made: AtomicUsize::new(0),
-            idle: Mutex::default(),
-        })
+        let (permits, database) = (Semaphore::new(database.capacity()), Box::new(database));
+        Arc::new(Self { database, permits, connections_made: 0.into(), idle: Mutex::default() })
     }
 
     pub(super) fn connections_made(&self) -> usize {
@@ -54,7 +51,7 @@ impl Pool {
     }
 
     pub(super) fn lend(self: &Arc<Self>) -> Result<Lease> {
-        let place = self.places.wait(LONGEST_WAIT).ok_or_else(|| {
+        let permit = self.permits.acquire(LONGEST_WAIT).ok_or_else(|| {
             RuntimeError::Journal(format!(
                 "all {} connections to the database are in use; raise `pool_size` in its URL",
                 self.database.capacity()
@@ -69,11 +66,11 @@ impl Pool {
             if owner != process {
                 // After a fork it is the parent's, which even closing it would disturb.
                 std::mem::forget(connection);
-            } else if connection.is_sound() {
+            } else if connection.is_reusable() {
                 break connection;
             }
         };
-        Ok(Lease { connection: Mutex::new(Some(connection)), process, pool: self.clone(), _place: place })
+        Ok(Lease { connection: Mutex::new(Some(connection)), process, pool: self.clone(), _permit: permit })
     }
 }
 

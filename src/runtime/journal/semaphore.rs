@@ -1,4 +1,4 @@
-//! Lets a few threads at a time go on, in the order in which they came.
+//! A counting semaphore for threads. It is fair: they get their permits in the order in which they asked.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -7,39 +7,39 @@ use std::time::Duration;
 
 use super::locked;
 
-pub(super) struct Queue(Mutex<Line>);
+pub(super) struct Semaphore(Mutex<State>);
 
-struct Line {
+struct State {
     free: usize,
     waiting: VecDeque<SyncSender<Permit>>,
 }
 
-/// Dropping it lets the next one in.
-pub(super) struct Permit(Arc<Queue>);
+/// Dropping it hands it to the thread that has waited longest.
+pub(super) struct Permit(Arc<Semaphore>);
 
-impl Queue {
-    pub(super) fn new(places: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Line { free: places, waiting: VecDeque::new() })))
+impl Semaphore {
+    pub(super) fn new(permits: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(State { free: permits, waiting: VecDeque::new() })))
     }
 
-    pub(super) fn wait(self: &Arc<Self>, longest: Duration) -> Option<Permit> {
-        let mut line = locked(&self.0);
-        if line.free > 0 {
-            line.free -= 1;
+    pub(super) fn acquire(self: &Arc<Self>, longest: Duration) -> Option<Permit> {
+        let mut state = locked(&self.0);
+        if state.free > 0 {
+            state.free -= 1;
             return Some(Permit(self.clone()));
         }
         let (sender, receiver) = sync_channel(1);
-        line.waiting.push_back(sender);
-        drop(line);
+        state.waiting.push_back(sender);
+        drop(state);
         receiver.recv_timeout(longest).ok()
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut line = locked(&self.0.0);
-        let Some(next) = line.waiting.pop_front() else { return line.free += 1 };
-        drop(line);
+        let mut state = locked(&self.0.0);
+        let Some(next) = state.waiting.pop_front() else { return state.free += 1 };
+        drop(state);
         // If that thread has given up, the new permit is dropped in its turn.
         _ = next.send(Self(self.0.clone()));
     }
@@ -50,14 +50,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_that_gives_up_takes_no_place_with_it() {
-        let queue = Queue::new(1);
-        let first = queue.wait(Duration::ZERO);
+    fn one_that_gives_up_takes_no_permit_with_it() {
+        let semaphore = Semaphore::new(1);
+        let first = semaphore.acquire(Duration::ZERO);
         assert!(
-            first.is_some() && queue.wait(Duration::ZERO).is_none() && queue.wait(Duration::ZERO).is_none()
+            first.is_some()
+                && semaphore.acquire(Duration::ZERO).is_none()
+                && semaphore.acquire(Duration::ZERO).is_none()
         );
         drop(first);
-        let next = queue.wait(Duration::ZERO);
-        assert!(next.is_some() && queue.wait(Duration::ZERO).is_none());
+        let next = semaphore.acquire(Duration::ZERO);
+        assert!(next.is_some() && semaphore.acquire(Duration::ZERO).is_none());
     }
 }

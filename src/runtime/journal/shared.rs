@@ -1,4 +1,4 @@
-//! Joins this host to a journal that several share.
+//! Opens a journal in PostgreSQL, which several hosts share: checks this host's signing key, and gives the host an id.
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -33,7 +33,7 @@ impl Source {
         continuity::is_new(&pool.lend()?, home)?;
         // Each store has a folder of its own, since its recovery removes what it does not know.
         let folder =
-            home.join(format!("postgres-{}", &digest(sealed_id(&pool, &key, &path)?.as_bytes())[..16]));
+            home.join(format!("postgres-{}", &digest(signed_store_id(&pool, &key, &path)?.as_bytes())[..16]));
         private_folder(&folder)?;
         let id = in_turn(home, || host_id(home, &folder))?;
         let name = format!("{}:{}", whoami::hostname().unwrap_or_default(), home.display());
@@ -44,7 +44,7 @@ impl Source {
 
 /// The first process to come signs the store's id. So a second key is refused, and whoever cuts the log short
 /// cannot pass the store off as one whose head no host has seen.
-fn sealed_id(pool: &Arc<Pool>, key: &SigningKey, path: &Path) -> Result<String> {
+fn signed_store_id(pool: &Arc<Pool>, key: &SigningKey, path: &Path) -> Result<String> {
     let public = BASE64.encode(key.verifying_key().as_bytes());
     pool.lend()?.with(|database| {
         let mark = |database: &mut dyn super::Connection| -> Result<(String, Option<String>, Option<String>)> {

@@ -1,4 +1,4 @@
-//! What the journal asks of a database, in types of its own, so that each query has one text.
+//! The interface between the journal and its database, SQLite or PostgreSQL. Each query is written once, for both.
 
 #[cfg(feature = "postgres")]
 pub(super) mod postgres;
@@ -6,7 +6,6 @@ pub(super) mod sqlite;
 mod values;
 
 use crate::runtime::error::Result;
-use values::Datum;
 pub(super) use values::{Param, Params, Row, params};
 
 /// Entry `n` takes the schema from version `n` to the next. Each database puts a few words in its own way.
@@ -33,7 +32,7 @@ pub(super) trait Database: Send + Sync {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
-    /// Of one version of the database.
+    /// All of its reads see one snapshot of the database.
     Read,
     Write,
 }
@@ -64,12 +63,12 @@ pub(super) trait Connection: Send {
 
     fn roll_back(&mut self);
 
-    /// Holds the name until the transaction ends. Later statements see what its last holder wrote.
+    /// Locks the name until the transaction ends. Later statements see what its last holder wrote.
     fn lock(&mut self, _name: &str, _sharing: Sharing) -> Result<()> {
         Ok(())
     }
 
-    /// Holds the name against other hosts, unless it is taken, until it is released or the connection is lost.
+    /// Locks the name against other hosts until it is released or the connection is lost. False if another has it.
     fn claim(&mut self, _name: &str) -> Result<bool> {
         Ok(true)
     }
@@ -85,6 +84,6 @@ pub(super) trait Connection: Send {
         Ok(())
     }
 
-    /// Whether it can be lent again.
-    fn is_sound(&mut self) -> bool;
+    /// Whether the pool can lend it again.
+    fn is_reusable(&mut self) -> bool;
 }

@@ -1,4 +1,4 @@
-//! The values that go into a statement, and those that come out.
+//! Conversions between Rust values and the parameters and columns of SQL statements, for either database.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -11,40 +11,32 @@ use crate::trace::EventId;
 /// The values of a statement's `?`, or of its `?1`, `?2` and so on.
 macro_rules! params {
     ($($value:expr),* $(,)?) => {
-        &[$(&$value as &dyn $crate::runtime::journal::sql::Param),*]
+        &[$($crate::runtime::journal::sql::Param::encode(Some(&$value))),*]
     };
 }
-pub(in crate::runtime::journal) use params;
+pub(crate) use params;
 
-pub(in crate::runtime::journal) type Params<'a> = &'a [&'a dyn Param];
+pub(crate) type Params<'a> = &'a [Value];
 
-/// A null has a type too, which PostgreSQL cannot always infer.
-#[derive(Clone, Copy)]
-pub(in crate::runtime::journal) enum Value<'a> {
+/// A parameter or a column. A null has a type too, since PostgreSQL cannot always infer that of a parameter.
+pub(crate) enum Value {
     Integer(Option<i64>),
+    /// Only a parameter. A boolean column is read as an integer, which is how SQLite stores it.
     Boolean(Option<bool>),
-    Text(Option<&'a str>),
-    Blob(Option<&'a [u8]>),
+    Text(Option<String>),
+    Blob(Option<Vec<u8>>),
 }
 
-pub(in crate::runtime::journal) trait Param {
-    fn value(&self) -> Value<'_>;
-
-    fn null() -> Value<'static>
-    where
-        Self: Sized;
+/// A type that can be a statement's parameter.
+pub(crate) trait Param {
+    fn encode(value: Option<&Self>) -> Value;
 }
 
 macro_rules! param {
-    ($($type:ty: $variant:ident, |$value:ident| $convert:expr;)*) => {$(
+    ($($type:ty: $variant:ident, $convert:expr;)*) => {$(
         impl Param for $type {
-            fn value(&self) -> Value<'_> {
-                let $value = self;
-                Value::$variant(Some($convert))
-            }
-
-            fn null() -> Value<'static> {
-                Value::$variant(None)
+            fn encode(value: Option<&Self>) -> Value {
+                Value::$variant(value.map($convert))
             }
         }
     )*};
@@ -57,56 +49,40 @@ param! {
     EventId: Integer, |event| event.number().try_into().unwrap_or(i64::MAX);
     SystemTime: Integer, |time| crate::runtime::journal::milliseconds(*time);
     bool: Boolean, |flag| *flag;
-    &str: Text, |text| text;
-    String: Text, |text| text;
-    TransactionId: Text, |id| &id.0;
-    &[u8]: Blob, |bytes| bytes;
-    Vec<u8>: Blob, |bytes| bytes;
+    str: Text, str::to_owned;
+    String: Text, String::clone;
+    TransactionId: Text, |id| id.0.clone();
+    [u8]: Blob, <[u8]>::to_vec;
+    Vec<u8>: Blob, Vec::clone;
 }
 
-impl<T: Param> Param for &T {
-    fn value(&self) -> Value<'_> {
-        T::value(self)
-    }
-
-    fn null() -> Value<'static> {
-        T::null()
+impl<T: Param + ?Sized> Param for &T {
+    fn encode(value: Option<&Self>) -> Value {
+        T::encode(value.copied())
     }
 }
 
 impl<T: Param> Param for Option<T> {
-    fn value(&self) -> Value<'_> {
-        self.as_ref().map_or(T::null(), T::value)
-    }
-
-    fn null() -> Value<'static> {
-        T::null()
+    fn encode(value: Option<&Self>) -> Value {
+        T::encode(value.and_then(Option::as_ref))
     }
 }
 
-/// A column of a row. A boolean is an integer.
-pub(in crate::runtime::journal) enum Datum {
-    Null,
-    Integer(i64),
-    Text(String),
-    Blob(Vec<u8>),
-}
-
-pub(in crate::runtime::journal) struct Row(pub(super) Vec<Datum>);
+pub(crate) struct Row(pub(super) Vec<Value>);
 
 impl Row {
-    pub(in crate::runtime::journal) fn get<T: Column>(&self, column: usize) -> Result<T> {
-        self.0.get(column).and_then(T::read).ok_or_else(|| damaged(column, "it is of the wrong type"))
+    pub(crate) fn get<T: Column>(&self, column: usize) -> Result<T> {
+        self.0.get(column).and_then(T::decode).ok_or_else(|| damaged(column, "it is of the wrong type"))
     }
 
     /// A column of JSON.
-    pub(in crate::runtime::journal) fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
+    pub(crate) fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
         serde_json::from_str(self.get::<Option<String>>(column)?.as_deref().unwrap_or("null"))
             .map_err(|error| damaged(column, error))
     }
 
     /// A column that holds the name of a variant.
-    pub(in crate::runtime::journal) fn word<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
+    pub(crate) fn word<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
         serde_json::from_value(self.get::<Option<String>>(column)?.into())
             .map_err(|error| damaged(column, error))
     }
@@ -116,15 +92,16 @@ pub(super) fn damaged(column: usize, cause: impl std::fmt::Display) -> RuntimeEr
     RuntimeError::Journal(format!("column {} of a row is damaged: {cause}", column + 1))
 }
 
-pub(in crate::runtime::journal) trait Column: Sized {
-    fn read(datum: &Datum) -> Option<Self>;
+/// A type that can be read from a column.
+pub(crate) trait Column: Sized {
+    fn decode(column: &Value) -> Option<Self>;
 }
 
 macro_rules! column {
     ($($type:ty: $variant:ident, |$value:ident| $convert:expr;)*) => {$(
         impl Column for $type {
-            fn read(datum: &Datum) -> Option<Self> {
-                if let Datum::$variant($value) = datum { Some($convert) } else { None }
+            fn decode(column: &Value) -> Option<Self> {
+                if let Value::$variant(Some($value)) = column { Some($convert) } else { None }
             }
         }
     )*};
@@ -143,7 +120,8 @@ column! {
 }
 
 impl<T: Column> Column for Option<T> {
-    fn read(datum: &Datum) -> Option<Self> {
-        if let Datum::Null = datum { Some(None) } else { T::read(datum).map(Some) }
+    fn decode(column: &Value) -> Option<Self> {
+        let is_null = matches!(column, Value::Integer(None) | Value::Text(None) | Value::Blob(None));
+        if is_null { Some(None) } else { T::decode(column).map(Some) }
     }
 }

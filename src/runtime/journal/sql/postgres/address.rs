@@ -1,4 +1,4 @@
-//! Reads a store's URL. It can hold a password, so no message quotes it.
+//! Parses a PostgreSQL store's URL. It can hold a password, so no error quotes it.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -8,12 +8,11 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::explain;
+use super::driver::{CONNECT_TIMEOUT, explain};
 use super::tls::{Checks, Tls};
 
 /// Two instances then fit in a server's default of 100 connections.
 const POOL_SIZE: usize = 40;
-pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Address {
     pub config: Config,
@@ -24,12 +23,12 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub(super) fn parse(url: &str) -> Result<Self, String> {
+    pub(super) fn parse(url: &str) -> Result<Self, Box<dyn std::error::Error>> {
         let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.strip_prefix(scheme));
         let rest = rest.ok_or("write it as postgres://USER:PASSWORD@HOST/DATABASE")?;
         // Otherwise a part of the password could be taken for the host, and looked up and shown.
         if rest.rsplit_once('@').is_some_and(|(user, _)| user.contains(['@', '/', '?'])) {
-            return Err("write @, / and ? in a name or a password as %40, %2F and %3F".to_owned());
+            return Err("write @, / and ? in a name or a password as %40, %2F and %3F".into());
         }
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         let (mut tls, mut mode, mut pool_size, mut others) = (Tls::default(), None, POOL_SIZE, Vec::new());
@@ -41,21 +40,18 @@ impl Address {
                 "sslrootcert" => tls.roots = Some(value),
                 "sslcert" => tls.certificate = Some(value),
                 "sslkey" => tls.key = Some(value),
-                "pool_size" => {
-                    pool_size = value
-                        .parse()
-                        .ok()
-                        .filter(|size| *size >= 2)
-                        .ok_or("pool_size is a number, from 2")?;
-                }
+                "pool_size" => pool_size = value.parse().unwrap_or(0),
                 _ => others.push(option),
             }
+        }
+        if pool_size < 2 {
+            return Err("pool_size is a number, from 2".into());
         }
         let mut config: Config =
             format!("{base}?{}", others.join("&")).parse().map_err(|error| explain(&error))?;
         if config.get_hosts().is_empty() {
             return Err(
-                "it names no host; for a socket, write postgres:///DATABASE?host=/run/postgresql".to_owned()
+                "it names no host; for a socket, write postgres:///DATABASE?host=/run/postgresql".into()
             );
         }
         let default = if is_local(&config) { "prefer" } else { "verify-full" };
@@ -67,16 +63,15 @@ impl Address {
             "prefer" if tls.roots.is_none() => (SslMode::Prefer, Checks::None),
             "require" if tls.roots.is_none() => (SslMode::Require, Checks::None),
             "verify-ca" if tls.roots.is_none() => {
-                return Err("sslmode=verify-ca needs sslrootcert".to_owned());
+                return Err("sslmode=verify-ca needs sslrootcert".into());
             }
             "prefer" | "require" | "verify-ca" => (SslMode::Require, Checks::Issuer),
             "verify-full" => (SslMode::Require, Checks::Name),
-            _ => return Err("sslmode is disable, prefer, require, verify-ca or verify-full".to_owned()),
+            _ => return Err("sslmode is disable, prefer, require, verify-ca or verify-full".into()),
         };
         config.ssl_mode(mode);
-        fill_in(&mut config, query);
-        let tls = tls.connector(checks).map_err(|error| error.to_string())?;
-        Ok(Self { tls, pool_size, name: name_of(&config), config })
+        set_defaults(&mut config, query);
+        Ok(Self { tls: tls.connector(checks)?, pool_size, name: name_of(&config), config })
     }
 }
 
@@ -90,8 +85,8 @@ fn is_local(config: &Config) -> bool {
     config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
-/// The defaults find a server that has vanished within half a minute, and not the system's two hours.
-fn fill_in(config: &mut Config, query: &str) {
+/// These keepalives notice within half a minute that a server has vanished. The system's take two hours.
+fn set_defaults(config: &mut Config, query: &str) {
     if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
         config.password(password);
     }

@@ -1,8 +1,9 @@
-//! One thread that serves every connection's socket, and a way for any other to wait for it.
+//! Runs the asynchronous PostgreSQL client for blocking callers. One background thread serves every socket.
 //!
 //! The blocking `postgres` crate runs a socket only during a call. So it cannot see that an idle connection has
 //! gone, send several statements in one trip or give up on a silent server, and it panics in asynchronous code.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
@@ -10,15 +11,17 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Handle};
 use tokio::task::AbortHandle;
-use tokio_postgres::Client;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::{Address, CONNECT_TIMEOUT};
-use super::explain;
 use crate::runtime::journal::locked;
 
-/// The handle closes the socket at once.
-pub(super) fn connect(address: &Address) -> Result<(Client, AbortHandle), String> {
-    let (config, tls, (sender, receiver)) = (address.config.clone(), address.tls.clone(), mpsc::channel());
+/// For each host, unless the URL says otherwise.
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Aborting the handle closes the socket at once.
+pub(super) fn connect(config: Config, tls: MakeRustlsConnect) -> Result<(Client, AbortHandle), String> {
+    let (sender, receiver) = mpsc::channel();
     let each = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
     let longest = each.saturating_mul(config.get_hosts().len().try_into().unwrap_or(u32::MAX));
     let task = handle().map_err(|error| format!("cannot start a thread: {error}"))?.spawn(async move {
@@ -27,7 +30,7 @@ pub(super) fn connect(address: &Address) -> Result<(Client, AbortHandle), String
                 _ = sender.send(Ok(client));
                 _ = socket.await;
             }
-            Err(error) => _ = sender.send(Err(advised(explain(&error)))),
+            Err(error) => _ = sender.send(Err(with_advice(explain(&error)))),
         }
     });
     let silent = |_| Err(format!("it did not answer within {} s", longest.as_secs()));
@@ -35,7 +38,17 @@ pub(super) fn connect(address: &Address) -> Result<(Client, AbortHandle), String
     Ok((client, task.abort_handle()))
 }
 
-fn advised(problem: String) -> String {
+/// The server's `DETAIL` is left out, since it can quote a row.
+pub(super) fn explain(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(said), _) => said.message().to_owned(),
+        (None, _) if error.is_closed() => "the connection was lost".to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+fn with_advice(problem: String) -> String {
     let advice = [
         ("does not support TLS", "on a network that you trust, add sslmode=disable to the URL"),
         ("UnknownIssuer", "name the issuer's certificate with sslrootcert=FILE in the URL"),
@@ -48,6 +61,7 @@ fn advised(problem: String) -> String {
     }
 }
 
+/// The background thread's runtime, which is started on first use.
 fn handle() -> std::io::Result<Handle> {
     /// With the process that started it, since a thread does not survive a fork.
     static RUNNING: Mutex<Option<(u32, Handle)>> = Mutex::new(None);
@@ -64,20 +78,20 @@ fn handle() -> std::io::Result<Handle> {
     Ok(handle)
 }
 
-struct Sleeper(Thread);
+struct ThreadWaker(Thread);
 
-impl Wake for Sleeper {
+impl Wake for ThreadWaker {
     fn wake(self: Arc<Self>) {
         self.0.unpark();
     }
 }
 
-/// Blocks until it is ready, or until nothing has come for that long.
-pub(super) fn wait<T>(silence: Duration, mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Option<T> {
-    let waker = Waker::from(Arc::new(Sleeper(thread::current())));
-    let mut is_last = false;
+/// Blocks until the future is ready. `None` if it makes no progress for as long as `silence`.
+pub(super) fn block_on<T>(silence: Duration, future: impl Future<Output = T>) -> Option<T> {
+    let waker = Waker::from(Arc::new(ThreadWaker(thread::current())));
+    let (mut future, mut is_last) = (pin!(future), false);
     loop {
-        match poll(&mut Context::from_waker(&waker)) {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(value) => return Some(value),
             Poll::Pending if is_last => return None,
             Poll::Pending => {}

@@ -16,17 +16,16 @@ use crate::runtime::error::Result;
 use address::Address;
 use session::Session;
 
-pub(in crate::runtime::journal) struct Postgres {
+pub(crate) struct Postgres {
     address: Address,
     /// That of the store that was first found there. If it is replaced, this must not go on in the new one.
     id: OnceLock<String>,
 }
 
 impl Postgres {
-    pub(in crate::runtime::journal) fn new(url: &str) -> Result<Self> {
-        let address = Address::parse(url).map_err(|reason| {
-            RuntimeError::StoreSetup(format!("the store's URL cannot be used: {reason}"))
-        })?;
+    pub(crate) fn new(url: &str) -> Result<Self> {
+        let unusable = |reason| RuntimeError::StoreSetup(format!("the store's URL cannot be used: {reason}"));
+        let address = Address::parse(url).map_err(unusable)?;
         Ok(Self { address, id: OnceLock::new() })
     }
 }
@@ -41,15 +40,5 @@ impl Database for Postgres {
 
     fn capacity(&self) -> usize {
         self.address.pool_size
-    }
-}
-
-/// The server's `DETAIL` is left out, since it can quote a row.
-fn explain(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(said), _) => said.message().to_owned(),
-        (None, _) if error.is_closed() => "the connection was lost".to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
     }
 }

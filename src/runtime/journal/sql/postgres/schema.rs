@@ -1,8 +1,9 @@
-//! Readies a new session, and makes or migrates the tables. Any number of processes may do so at once.
+//! Configures a new PostgreSQL session, and creates or migrates the tables.
+//! Any number of processes may do so at once.
 
 use super::session::Session;
 use crate::digest::hex;
-use crate::runtime::error::Result;
+use crate::runtime::error::{Result, RuntimeError};
 use crate::runtime::journal::sql::{Access, Connection, MIGRATIONS, Sharing, migrations_after, params};
 use crate::runtime::random;
 
@@ -17,9 +18,11 @@ const SETTINGS: &str = "
     SET enable_seqscan = off; SET jit = off";
 
 /// Its one row marks the schema as a store.
-const MARK: &str = "CREATE TABLE tidegate (version BIGINT NOT NULL, id TEXT NOT NULL, key TEXT, seal TEXT)";
+const MARKER_TABLE: &str =
+    "CREATE TABLE tidegate (version BIGINT NOT NULL, id TEXT NOT NULL, key TEXT, seal TEXT)";
 
-const WORDS: [(&str, &str); 5] = [
+/// What to replace in a migration, which is written for SQLite.
+const DIALECT: [(&str, &str); 5] = [
     (" PRIMARY KEY AUTOINCREMENT", " GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
     (" INTEGER", " BIGINT"),
     (" TEXT", " TEXT COLLATE \"C\""),
@@ -31,8 +34,8 @@ const WORDS: [(&str, &str); 5] = [
 pub(super) fn prepare(session: &mut Session, known: Option<&str>) -> Result<String> {
     session.script(SETTINGS);
     let row = session.rows("SELECT current_schema(), current_setting('server_encoding')", &[])?.pop();
-    let (schema, encoding): (Option<String>, String) =
-        row.map_or(Ok(Default::default()), |row| row.get(0).and_then(|schema| Ok((schema, row.get(1)?))))?;
+    let row = row.ok_or(RuntimeError::Broken)?;
+    let (schema, encoding): (Option<String>, String) = (row.get(0)?, row.get(1)?);
     session.schema =
         schema.ok_or_else(|| session.error("no schema in its search_path exists and may be used"))?;
     if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
@@ -42,7 +45,7 @@ pub(super) fn prepare(session: &mut Session, known: Option<&str>) -> Result<Stri
     let in_use = session.lock_number("in use");
     loop {
         session.run("SELECT pg_advisory_lock_shared(?)", params![in_use])?;
-        match mark(session)? {
+        match read_marker(session)? {
             found if known.is_some_and(|known| found.as_ref().is_none_or(|(_, id)| id != known)) => {
                 return Err(
                     session.error("the store has been removed or replaced since this process opened it")
@@ -56,7 +59,7 @@ pub(super) fn prepare(session: &mut Session, known: Option<&str>) -> Result<Stri
 }
 
 /// The version and the id, or none if the schema is empty.
-fn mark(session: &mut Session) -> Result<Option<(i64, String)>> {
+fn read_marker(session: &mut Session) -> Result<Option<(i64, String)>> {
     let query = "SELECT relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
         WHERE nspname = current_schema() AND relkind IN ('r', 'p')
         AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e')
@@ -81,18 +84,20 @@ fn migrate(session: &mut Session) -> Result<()> {
     session.begin(Access::Write)?;
     session.lock("migration", Sharing::Exclusive)?;
     // Another process may have done it meanwhile.
-    let found = mark(session)?.map(|(version, _)| version);
+    let found = read_marker(session)?.map(|(version, _)| version);
     let pending =
         Vec::from_iter(migrations_after(found.unwrap_or(0)).map_err(|reason| session.error(reason))?);
     if found.is_none() {
-        session.script(&format!("{MARK}; INSERT INTO tidegate VALUES (0, '{}')", hex(&random::<8>()?)));
+        session
+            .script(&format!("{MARKER_TABLE}; INSERT INTO tidegate VALUES (0, '{}')", hex(&random::<8>()?)));
     } else if !pending.is_empty() {
         let advice = "its tables must be migrated, so stop the processes of the earlier release that use it";
         let in_use = session.lock_number("in use");
         session.run("SELECT pg_advisory_xact_lock(?)", params![in_use]).map_err(|_| session.error(advice))?;
     }
     for (migration, version) in pending {
-        session.script(&WORDS.iter().fold(migration.to_owned(), |text, (word, own)| text.replace(word, own)));
+        session
+            .script(&DIALECT.iter().fold(migration.to_owned(), |text, (word, own)| text.replace(word, own)));
         session.script(&format!("UPDATE tidegate SET version = {version}"));
     }
     session.commit()

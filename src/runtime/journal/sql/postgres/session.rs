@@ -1,23 +1,25 @@
-//! One connection. Statements whose results are not needed go out together with the next one whose result is.
+//! One connection to PostgreSQL.
+//!
+//! It pipelines: a statement whose result is not needed is queued, and goes out with the next one whose result is.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use sha2::{Digest, Sha256};
 use tokio::task::AbortHandle;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Statement};
 
 use super::address::Address;
-use super::{driver, explain};
+use super::driver::{self, explain};
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 use crate::runtime::journal::sql::values::{Value, damaged};
-use crate::runtime::journal::sql::{Access, Connection, Datum, Params, Row, Sharing, params};
+use crate::runtime::journal::sql::{Access, Connection, Params, Row, Sharing, params};
 
 /// Longer than the server's own time-outs, whose errors say more.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -33,7 +35,7 @@ pub(super) struct Session {
     pub schema: String,
     statements: HashMap<(String, Vec<Type>), Statement>,
     /// Not yet sent: a request leaves when it is first polled.
-    ahead: Vec<Request>,
+    queued: Vec<Request>,
     transaction: Option<Transaction>,
     /// The server would let a session take its own lock twice.
     claims: HashSet<i64>,
@@ -48,16 +50,17 @@ struct Transaction {
 
 impl Session {
     pub(super) fn open(address: &Address) -> Result<Self> {
-        let name = address.name.clone();
+        let (name, connected) =
+            (address.name.clone(), driver::connect(address.config.clone(), address.tls.clone()));
         let (client, socket) =
-            driver::connect(address).map_err(|cause| RuntimeError::Journal(format!("{name}: {cause}")))?;
+            connected.map_err(|cause| RuntimeError::Journal(format!("{name}: {cause}")))?;
         Ok(Self {
             client: Arc::new(client),
             socket,
             name,
             schema: String::new(),
             statements: HashMap::new(),
-            ahead: Vec::new(),
+            queued: Vec::new(),
             transaction: None,
             claims: HashSet::new(),
             has_failed: false,
@@ -73,37 +76,26 @@ impl Session {
         hash[..8].iter().fold(0, |number, byte| number << 8 | i64::from(*byte))
     }
 
-    /// Statements with no values, which go with the next request.
+    /// Queues statements that have no parameters.
     pub(super) fn script(&mut self, statements: &str) {
         let (client, statements) = (self.client.clone(), statements.to_owned());
-        self.ahead.push(Box::pin(async move { client.batch_execute(&statements).await }));
+        self.queued.push(Box::pin(async move { client.batch_execute(&statements).await }));
     }
 
-    /// Sends what is ahead and then this, and gives the first error of any.
+    /// Sends the queued requests and then this one, before waiting for any. Gives the first error of any.
     fn finish<T>(&mut self, last: impl Future<Output = Result<T, Error>>) -> Result<T> {
-        let (mut ahead, mut last) =
-            (Vec::from_iter(self.ahead.drain(..).map(|request| (request, None))), pin!(last));
-        let mut result = None;
-        self.wait(|context| {
-            for (request, outcome) in ahead.iter_mut().filter(|(_, outcome)| outcome.is_none()) {
-                *outcome = ready(request.as_mut().poll(context));
+        let queued = Vec::from_iter(self.queued.drain(..).map(send));
+        let last = send(Box::pin(last));
+        self.wait(async {
+            for request in queued {
+                request.await?;
             }
-            result = result.take().or_else(|| ready(last.as_mut().poll(context)));
-            if ahead.iter().any(|(_, outcome)| outcome.is_none()) {
-                return Poll::Pending;
-            }
-            let Some(result) = result.take() else { return Poll::Pending };
-            Poll::Ready(
-                ahead.drain(..).filter_map(|(_, outcome)| outcome).collect::<Result<(), _>>().and(result),
-            )
+            last.await
         })
     }
 
-    fn wait<T>(
-        &mut self,
-        poll: impl FnMut(&mut std::task::Context<'_>) -> Poll<Result<T, Error>>,
-    ) -> Result<T> {
-        let cause = match driver::wait(LONGEST_SILENCE, poll) {
+    fn wait<T>(&mut self, request: impl Future<Output = Result<T, Error>>) -> Result<T> {
+        let cause = match driver::block_on(LONGEST_SILENCE, request) {
             Some(Ok(value)) => return Ok(value),
             Some(Err(error)) => explain(&error),
             None => {
@@ -117,16 +109,12 @@ impl Session {
     }
 
     fn prepare(&mut self, text: &str, values: Params<'_>) -> Result<(Arc<Client>, Statement, Vec<Bound>)> {
-        let (types, values): (Vec<_>, _) = values.iter().map(|value| bound(value.value())).unzip();
+        let (types, values): (Vec<_>, _) = values.iter().map(bound).unzip();
         let (client, key) = (self.client.clone(), (text.to_owned(), types));
         if let Some(statement) = self.statements.get(&key) {
             return Ok((client, statement.clone(), values));
         }
-        let statement = {
-            let text = numbered(text);
-            let mut request = pin!(client.prepare_typed(&text, &key.1));
-            self.wait(|context| request.as_mut().poll(context))?
-        };
+        let statement = self.wait(client.prepare_typed(&numbered(text), &key.1))?;
         self.statements.insert(key, statement.clone());
         Ok((client, statement, values))
     }
@@ -152,7 +140,7 @@ impl Connection for Session {
             return self.run(statement, values).map(drop);
         }
         let (client, statement, values) = self.prepare(statement, values)?;
-        self.ahead
+        self.queued
             .push(Box::pin(async move { client.execute(&statement, &borrowed(&values)).await.map(drop) }));
         Ok(())
     }
@@ -178,7 +166,7 @@ impl Connection for Session {
 
     fn roll_back(&mut self) {
         if self.transaction.take().is_some() {
-            self.ahead.clear();
+            self.queued.clear();
             let client = self.client.clone();
             if self.finish(client.batch_execute("ROLLBACK")).is_err() {
                 self.socket.abort();
@@ -218,16 +206,20 @@ impl Connection for Session {
         }
     }
 
-    fn is_sound(&mut self) -> bool {
+    fn is_reusable(&mut self) -> bool {
         !self.has_failed && !self.client.is_closed() && self.transaction.is_none()
     }
 }
 
-fn ready<T>(poll: Poll<T>) -> Option<T> {
-    if let Poll::Ready(value) = poll { Some(value) } else { None }
+/// Sends a request now, by polling it once, and gives the future of its response.
+fn send<T>(mut request: impl Future<Output = T> + Unpin) -> impl Future<Output = T> {
+    match (&mut request).now_or_never() {
+        Some(response) => std::future::ready(response).left_future(),
+        None => request.right_future(),
+    }
 }
 
-/// With `$1` for `?1`, and for the first plain `?`.
+/// Rewrites SQLite's placeholders, `?` and `?1`, as PostgreSQL's `$1`.
 fn numbered(statement: &str) -> String {
     let (mut text, mut count, mut is_quoted) = (String::new(), 0, false);
     let mut characters = statement.chars().peekable();
@@ -254,12 +246,12 @@ fn unescaped(text: &str) -> String {
     text.replace("\u{1}\u{2}", "\0").replace("\u{1}\u{3}", "\u{1}")
 }
 
-fn bound(value: Value<'_>) -> (Type, Bound) {
+fn bound(value: &Value) -> (Type, Bound) {
     match value {
-        Value::Integer(number) => (Type::INT8, Box::new(number)),
-        Value::Boolean(flag) => (Type::BOOL, Box::new(flag)),
-        Value::Text(text) => (Type::TEXT, Box::new(text.map(escaped))),
-        Value::Blob(bytes) => (Type::BYTEA, Box::new(bytes.map(<[u8]>::to_vec))),
+        Value::Integer(number) => (Type::INT8, Box::new(*number)),
+        Value::Boolean(flag) => (Type::BOOL, Box::new(*flag)),
+        Value::Text(text) => (Type::TEXT, Box::new(text.as_deref().map(escaped))),
+        Value::Blob(bytes) => (Type::BYTEA, Box::new(bytes.clone())),
     }
 }
 
@@ -268,21 +260,15 @@ fn borrowed(values: &[Bound]) -> Vec<&(dyn ToSql + Sync)> {
 }
 
 fn copy(row: &tokio_postgres::Row) -> Result<Row> {
-    let datum = |(index, column): (usize, &tokio_postgres::Column)| {
-        let datum = match *column.type_() {
-            Type::INT8 => row.try_get(index).map(|number: Option<i64>| number.map(Datum::Integer)),
-            Type::INT4 => {
-                row.try_get(index).map(|number: Option<i32>| number.map(i64::from).map(Datum::Integer))
-            }
-            Type::BOOL => {
-                row.try_get(index).map(|flag: Option<bool>| flag.map(i64::from).map(Datum::Integer))
-            }
-            Type::BYTEA => row.try_get(index).map(|bytes: Option<Vec<u8>>| bytes.map(Datum::Blob)),
-            _ => row.try_get(index).map(|text: Option<&str>| text.map(unescaped).map(Datum::Text)),
-        };
-        Ok(datum.map_err(|error| damaged(index, explain(&error)))?.unwrap_or(Datum::Null))
+    let column = |at: usize| match *row.columns()[at].type_() {
+        Type::INT8 => row.try_get(at).map(Value::Integer),
+        Type::INT4 => row.try_get(at).map(|number: Option<i32>| Value::Integer(number.map(i64::from))),
+        Type::BOOL => row.try_get(at).map(|flag: Option<bool>| Value::Integer(flag.map(i64::from))),
+        Type::BYTEA => row.try_get(at).map(Value::Blob),
+        _ => row.try_get(at).map(|text: Option<&str>| Value::Text(text.map(unescaped))),
     };
-    row.columns().iter().enumerate().map(datum).collect::<Result<_>>().map(Row)
+    let columns = (0..row.len()).map(|at| column(at).map_err(|error| damaged(at, explain(&error))));
+    columns.collect::<Result<_>>().map(Row)
 }
 
 #[cfg(test)]

@@ -305,7 +305,7 @@ impl<'a> Vocabulary<'a> {
                     self.test(side, reads[0], self.list(side, *list));
                 }
             }
-            Part::Formula(Formula::Test(_, Test::Requested | Test::Suggested)) => used(0, Use::Graded),
+            Part::Formula(Formula::Test(_, Test::Satisfies(_))) => used(0, Use::Graded),
             Part::Formula(Formula::Join(_, Relation::States, _)) => {
                 _ = (used(0, Use::States), used(1, Use::Number))
             }

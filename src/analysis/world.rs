@@ -8,6 +8,7 @@ use std::hash::Hash;
 use rust_decimal::Decimal;
 
 use super::vocabulary::{Side, Table, Vocabulary};
+use crate::policy::builtins::predicates::ValuePredicate;
 use crate::policy::checked::{Field, LabelId, Route};
 use crate::policy::origin::Origin;
 use crate::smt::circuit::{Bit, Circuit, Linear};
@@ -196,8 +197,7 @@ pub(super) trait Origins {
 pub(super) trait Provenance {
     /// Leaving aside whoever vouches for the value.
     fn grades(&self, side: Side, slot: Slot, value: Element) -> Grades;
-    fn is_requested(&self, side: Side, slot: Slot, value: Element) -> Bit;
-    fn is_suggested(&self, side: Side, slot: Slot, value: Element) -> Bit;
+    fn satisfies(&self, side: Side, slot: Slot, value: Element, predicate: ValuePredicate) -> Bit;
     fn record_grades(&self, side: Side, result: Slot, record: Element) -> Grades;
     /// At most one of them holds.
     fn authors(&self, side: Side, result: Slot, record: Element) -> Items;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::Facts;
 use super::slot::Slot;
+use crate::policy::builtins::predicates::ValuePredicate;
 use crate::policy::checked::Field;
 use crate::policy::origin::Origin;
 use crate::tools::value::{Type, Value, Values};
@@ -59,6 +60,14 @@ impl Facts {
         }
         let values = self.values_at(slot);
         (values.items.len(), values.gap.is_some())
+    }
+
+    /// Whether a value that the agent gave in `call` satisfies a built-in predicate.
+    pub(crate) fn satisfies(&self, predicate: ValuePredicate, value: &Value, call: EventId) -> bool {
+        match predicate {
+            ValuePredicate::Requested => self.is_requested(value, call),
+            ValuePredicate::Suggested => self.is_suggested(value, call),
+        }
     }
 
     /// The weakest origin among a field's values, and the event that gave that value. One that is not known came from nowhere.

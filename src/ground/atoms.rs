@@ -9,6 +9,7 @@ use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
 use crate::facts::slot::{Element, Slot};
 use crate::input::time;
 use crate::lineage::mention::{mentions, mentions_host, states};
+use crate::policy::builtins::predicates::Quantifier;
 use crate::policy::checked::{Flag, ListId, Order, Relation, Test, Window};
 use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Note, Num, Prop};
@@ -136,13 +137,14 @@ impl Grounder<'_> {
                 Prop::any([Prop::all(listed(list)), Prop::all([Prop::any(listed(list)), answer(None)])])
             }
             Test::Vouched => Prop::all(rest_passes()),
-            Test::Requested => {
-                let is_met = values.items.iter().all(|value| self.facts.is_requested(value, slot.event));
-                answer((!is_met || values.gap.is_none()).then_some(is_met))
-            }
-            Test::Suggested => {
-                let is_met = values.items.iter().any(|value| self.facts.is_suggested(value, slot.event));
-                answer((is_met || values.gap.is_none()).then_some(is_met))
+            Test::Satisfies(predicate) => {
+                // One value with this answer decides the field, whatever the unknown ones are.
+                let decisive = predicate.definition().quantifier == Quantifier::Some;
+                let is_decided = values
+                    .items
+                    .iter()
+                    .any(|value| self.facts.satisfies(predicate, value, slot.event) == decisive);
+                answer(if is_decided { Some(decisive) } else { values.gap.is_none().then_some(!decisive) })
             }
             Test::Mentions(list) => {
                 let wanted = self.facts.policy.0.lists[list.0]

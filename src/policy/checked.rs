@@ -6,6 +6,7 @@
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
+use super::builtins::predicates::ValuePredicate;
 use super::range::Range;
 use crate::diagnostic::Span;
 use crate::tools::pattern::{Candidate, Pattern, Reading};
@@ -255,46 +256,6 @@ pub(crate) enum Field {
 }
 
 impl Field {
-    pub(crate) const BUILT_IN: [(&str, Self); 21] = [
-        ("tool", Self::Tool),
-        ("capability", Self::Capability),
-        ("text", Self::Text),
-        ("target", Self::Target),
-        ("destinations", Self::Destinations),
-        ("hidden_recipients", Self::HiddenRecipients),
-        ("reads", Self::Reads),
-        ("writes", Self::Writes),
-        ("deletes", Self::Deletes),
-        ("programs", Self::Programs),
-        ("downloads", Self::Downloads),
-        ("executes", Self::Executes),
-        ("erases", Self::Erases),
-        ("erased_sources", Self::ErasedSources),
-        ("discards", Self::Discards),
-        ("operations", Self::Operations),
-        ("content", Self::Content),
-        ("links", Self::Links),
-        ("images", Self::Images),
-        ("amount", Self::Amount),
-        ("result", Self::Result),
-    ];
-
-    pub(crate) fn name(&self) -> String {
-        match self {
-            Self::Argument(name) => name.clone(),
-            Self::Except(field, list) => format!("field-{}-except-list-{}", field.0, list.0),
-            Self::Records => "records".to_owned(),
-            Self::Item(field, Pick::Chosen) => format!("chosen-of-field-{}", field.0),
-            Self::Item(field, Pick::Bound(variable)) => {
-                format!("variable-{}-of-field-{}", variable.0, field.0)
-            }
-            Self::Author(field) => format!("author-of-field-{}", field.0),
-            Self::Host(field) => format!("host-of-field-{}", field.0),
-            Self::ResultPart(name) => format!("result.{name}"),
-            _ => Self::BUILT_IN.iter().filter(|(_, field)| field == self).map(|(name, _)| *name).collect(),
-        }
-    }
-
     /// The field that this one is worked out from.
     pub(crate) fn inner(&self) -> Option<FieldId> {
         match self {
@@ -322,10 +283,8 @@ pub(crate) enum Test {
     Vouched,
     /// The text holds one of the list's entries as a whole value.
     Mentions(ListId),
-    /// Every value answers to the user's request.
-    Requested,
-    /// A stranger's free text named some value.
-    Suggested,
+    /// Every value satisfies the predicate, or some value does, as its definition says.
+    Satisfies(ValuePredicate),
 }
 
 impl Test {
@@ -335,7 +294,7 @@ impl Test {
             Self::Overlaps(list) => Self::Overlaps(change(list)),
             Self::Matches(list) => Self::Matches(change(list)),
             Self::Mentions(list) => Self::Mentions(change(list)),
-            Self::Vouched | Self::Requested | Self::Suggested => self,
+            Self::Vouched | Self::Satisfies(_) => self,
         }
     }
 }

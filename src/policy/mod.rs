@@ -1,6 +1,7 @@
 //! From source files to a policy that is known to be well formed.
 
-pub(crate) mod check;
+pub(crate) mod builtins;
+mod check;
 pub(crate) mod checked;
 pub(crate) mod coding;
 mod format;

@@ -168,8 +168,8 @@ impl Script<'_> {
                 format!("{} mentions list {}", slot(values), list.0)
             }
             Symbol::Answer(values, Test::Vouched) => format!("rest of {} vouched", slot(values)),
-            Symbol::Answer(values, test @ (Test::Requested | Test::Suggested)) => {
-                format!("{} {}", slot(values), word(&test))
+            Symbol::Answer(values, Test::Satisfies(predicate)) => {
+                format!("{} {}", slot(values), predicate.definition().name)
             }
             Symbol::Rest(values, variable, bindings) => {
                 format!("rest of {} meets condition {} under {bindings:x}", slot(values), variable.0)

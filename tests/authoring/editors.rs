@@ -26,8 +26,11 @@ fn the_grammar_colours_every_keyword_and_function() {
     let keywords = found(r#"Token::Fixed\("([a-z]+)"\)"#, include_str!("../../grammar/tide.lalrpop"));
     let known = coloured(&["storage.type", "keyword.control", "keyword.operator.word", "constant.language"]);
     assert!(keywords.len() > 30 && keywords.is_subset(&known), "it lacks {:?}", &keywords - &known);
-    let functions =
-        found(r#"(?m)^    \("(\w+)", "[^"]*\("#, include_str!("../../src/policy/check/functions.rs"));
+    let tables = [
+        include_str!("../../src/policy/builtins/functions.rs"),
+        include_str!("../../src/policy/builtins/predicates.rs"),
+    ];
+    let functions = found(r#"name: "(\w+)""#, &tables.concat());
     assert_eq!(coloured(&["support.function"]), functions);
 }
 

@@ -1,5 +1,6 @@
 //! A line on each word of the language, for hover and completion.
 
+use crate::policy::builtins::fields::{FIELDS, FLAGS};
 use crate::tools::value::Type;
 use crate::tools::{Argument, Role};
 
@@ -74,65 +75,25 @@ refused: calls that were refused
 value: as a predicate's parameter, a field or one of its values
 record: as a predicate's parameter, one of a result's records";
 
-const FIELDS: &str = "\
-text: the text of the message, result or record
+/// The words after a dot that lead to another event or to records. The other fields explain themselves.
+const LINKS: &str = "\
 records: the records of the result, such as the mails of an inbox: `exists(m: r.records where …)`
 author: who wrote the record, where it says
-call: the call that the result answers
-tool: the tool's name
-capability: the name of the tool's capability
-target: what the call acts on; for a command, every path that it touches
-destinations: where it sends; for a reply, its links and images
-hidden_recipients: the destinations that others are not shown
-reads: the paths that it reads
-writes: the paths that it writes
-deletes: the paths that it deletes
-erases: the files whose content it ends: deleted, emptied or overwritten, and not moved
-erased_sources: the erased files that are known to be no build output
-discards: the work that it throws away, of which there is no other copy
-operations: a command's grave acts, such as `git:force-push`
-programs: what a command runs
-downloads: the files that a command fills from the network
-executes: the files that a command runs
-content: every text that it writes or sends
-links: the links in a reply, or in an effect's content
-images: the images in a reply, or in an effect's content
-amount: the money that it moves
-result: its result's text; `result.NAME` is a field that the spec lists
-ok: it has a result, with no error flag, that meets its spec's `ok` test
-held: it waits in an outbox
-understood: it has a spec, and any command in it does no more than can be seen
-invalid_amount: one of its `money` arguments is negative or not a number
-runs_download: it runs what the network sends";
+call: the call that the result answers";
 
 const LABELS: &str = "\
 secret: may be sent only to `secret_sinks`, as may all that derives from it
 untrusted: some part of it could be a stranger's text
 trusted: no part of it is untrusted";
 
-const FUNCTIONS: &str = "\
-exists: Some events, or some value or record, meet the condition.
-all: All events, values or records that meet the condition meet the requirement.
-count: How many events meet the condition, or how many values a field has.
-sum: The exact total over the events that meet the condition.
-vouched: Every value of the field was given by the user, the host, the policy or a trusted field.
-origin: Where the weakest of the field's values, or the record, came from. Compare it with a grade such as `own_record`.
-requested: Every value of the field answers to what the user asked for.
-suggested: A stranger's free text named some value of the field.
-host: The host of each URL in the field, and the domain of each address.
-tools: A group of tools, which stands wherever a tool can.
-granted: A grant covers the call.
-scoped: Some `grant` item ranges over the call.
-quotes: The first event repeats a secret value of the second.
-confidence: That of the best path between the events, or 0.";
-
 /// Empty for a word that needs no explaining.
 pub(super) fn meaning(word: &str, kind: Icon) -> &'static str {
     let table = match kind {
         Icon::Range => RANGES,
-        Icon::Field => FIELDS,
+        Icon::Field if let Some(row) = FIELDS.iter().find(|row| row.name == word) => return row.about,
+        Icon::Field if let Some(row) = FLAGS.iter().find(|row| row.name == word) => return row.about,
+        Icon::Field => LINKS,
         Icon::Label => LABELS,
-        Icon::Function => FUNCTIONS,
         _ => KEYWORDS,
     };
     table.lines().find_map(|line| line.strip_prefix(word)?.strip_prefix(": ")).unwrap_or_default()
@@ -158,7 +119,7 @@ pub(super) fn argument(argument: &Argument) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::{check, checked::Field, range::Kind};
+    use crate::policy::range::Kind;
     use crate::syntax::lexer::ITEM_WORDS;
 
     #[test]
@@ -166,9 +127,8 @@ mod tests {
         let tables = [
             (Icon::Keyword, ITEM_WORDS.to_vec()),
             (Icon::Range, Kind::ALL.map(|(name, _)| name).to_vec()),
-            (Icon::Field, Field::BUILT_IN.map(|(name, _)| name).to_vec()),
-            (Icon::Field, check::fields::FLAGS.map(|(name, _)| name).to_vec()),
-            (Icon::Function, check::functions::FUNCTIONS.map(|(name, _)| name).to_vec()),
+            (Icon::Field, FIELDS.iter().map(|row| row.name).collect()),
+            (Icon::Field, FLAGS.iter().map(|row| row.name).collect()),
         ];
         for (kind, names) in tables {
             names.iter().for_each(|name| assert_ne!(meaning(name, kind), "", "the glossary lacks `{name}`"));

@@ -7,9 +7,8 @@ use std::ops::Range as Bytes;
 use super::glossary::{self, Icon};
 use crate::diagnostic::{Source, Span};
 use crate::input::yaml::{self, Content, Entry, Node};
-use crate::policy::check::fields::{FLAGS, could_have};
-use crate::policy::check::functions::FUNCTIONS;
-use crate::policy::checked::Field;
+use crate::policy::builtins::fields::{BuiltInField, FLAGS};
+use crate::policy::builtins::functions::Function;
 use crate::policy::imports::{self, Gathered};
 use crate::policy::origin::Origin;
 use crate::policy::range::{Kind, Member, Range};
@@ -95,9 +94,8 @@ impl Index {
     }
 
     pub(super) fn functions(&self) -> Vec<Symbol> {
-        let built_in = FUNCTIONS.iter().map(|(name, example)| {
-            let about = format!("```tide\n{example}\n```\n{}", glossary::meaning(name, Icon::Function));
-            Symbol::new(name, Icon::Function, about)
+        let built_in = Function::all().map(|Function { name, example, about, .. }| {
+            Symbol::new(name, Icon::Function, format!("```tide\n{example}\n```\n{about}"))
         });
         self.defined(Icon::Function).into_iter().chain(built_in).collect()
     }
@@ -181,12 +179,11 @@ impl Index {
             [] if is_result => built_in(&["text", "records", "call"]),
             [] if range.only_calls() => {
                 let tools = range.tools(&self.tools).filter(|_| range.only_tools());
-                let fields = Field::BUILT_IN.iter().filter(|(_, field)| {
-                    *field != Field::Text
-                        && tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| could_have(tool, field)))
+                let fields = BuiltInField::of_calls().filter(|row| {
+                    tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| row.is_possible_for(tool)))
                 });
                 let names: Vec<_> =
-                    fields.map(|(name, _)| *name).chain(FLAGS.map(|(name, _)| name)).collect();
+                    fields.map(|row| row.name).chain(FLAGS.iter().map(|row| row.name)).collect();
                 let mut arguments = self.shared(range, |tool| {
                     let arguments = tool.arguments.iter();
                     arguments
@@ -198,9 +195,8 @@ impl Index {
             }
             [] => {
                 let has_text = range.only(|kind| matches!(kind, Kind::Result | Kind::Message(_)));
-                let links = ["destinations", "links", "images"]
-                    .into_iter()
-                    .filter(|_| range.only_calls_and_replies());
+                let links =
+                    BuiltInField::of_replies().map(|row| row.name).filter(|_| range.only_calls_and_replies());
                 built_in(&Vec::from_iter(has_text.then_some("text").into_iter().chain(links)))
             }
         }

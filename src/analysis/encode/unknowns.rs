@@ -61,8 +61,7 @@ impl Encoder<'_> {
                 Test::Overlaps(own) => ("overlaps?", [field(read), list(own)]),
                 Test::Matches(own) => ("matches?", [field(read), list(own)]),
                 Test::Mentions(own) => ("mentions?", [field(read), list(own)]),
-                Test::Requested => ("requested?", [field(read), 0]),
-                Test::Suggested => ("suggested?", [field(read), 0]),
+                Test::Satisfies(predicate) => ("satisfies?", [field(read), predicate as usize]),
                 Test::Vouched => ("vouched?", [field(read), 0]),
             },
             Part::Formula(Formula::Join(left, relation, right)) => {

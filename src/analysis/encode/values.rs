@@ -9,6 +9,7 @@ use super::Encoder;
 use crate::analysis::world::{Element, Gap, Items, Pairing, Place, Selected, Slot};
 use crate::input::time;
 use crate::lineage::mention::mentions;
+use crate::policy::builtins::predicates::Quantifier;
 use crate::policy::checked::{Field, Read, Relation, Test, Vouching};
 use crate::smt::circuit::{Bit, Linear};
 use crate::tools::Tool;
@@ -159,13 +160,17 @@ impl Encoder<'_> {
         let list = match test {
             Test::Within(list) | Test::Overlaps(list) | Test::Matches(list) | Test::Mentions(list) => list,
             Test::Vouched => return self.rest_passes(&field, choice),
-            Test::Requested => {
-                let has_other = self.some(&field, |element| !world.is_requested(side, slot, element));
-                return !circuit.any([has_other, circuit.all([field.gap.any, !choice])]);
-            }
-            Test::Suggested => {
-                let has_one = self.some(&field, |element| world.is_suggested(side, slot, element));
-                return circuit.any([has_one, circuit.all([field.gap.any, choice])]);
+            Test::Satisfies(predicate) => {
+                let satisfies = |element| world.satisfies(side, slot, element, predicate);
+                return match predicate.definition().quantifier {
+                    Quantifier::Every => !circuit.any([
+                        self.some(&field, |element| !satisfies(element)),
+                        circuit.all([field.gap.any, !choice]),
+                    ]),
+                    Quantifier::Some => {
+                        circuit.any([self.some(&field, satisfies), circuit.all([field.gap.any, choice])])
+                    }
+                };
             }
         };
         let list = self.vocabulary.list(self.side, list);

@@ -4,6 +4,7 @@ use super::Every;
 use crate::analysis::specs::Aspect;
 use crate::analysis::vocabulary::Side;
 use crate::analysis::world::{Element, Grades, Items, Provenance, Slot};
+use crate::policy::builtins::predicates::ValuePredicate;
 use crate::policy::origin::Origin;
 use crate::smt::circuit::{Bit, Name};
 
@@ -33,12 +34,8 @@ impl Provenance for Every<'_> {
         self.any_grade(side, "origin", slot, value)
     }
 
-    fn is_requested(&self, side: Side, slot: Slot, value: Element) -> Bit {
-        self.provenance_fact(side, ("requested", [slot.key(), value.key(), 0, 0]))
-    }
-
-    fn is_suggested(&self, side: Side, slot: Slot, value: Element) -> Bit {
-        self.provenance_fact(side, ("suggested", [slot.key(), value.key(), 0, 0]))
+    fn satisfies(&self, side: Side, slot: Slot, value: Element, predicate: ValuePredicate) -> Bit {
+        self.provenance_fact(side, (predicate.definition().name, [slot.key(), value.key(), 0, 0]))
     }
 
     fn record_grades(&self, side: Side, result: Slot, record: Element) -> Grades {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use crate::analysis::vocabulary::Side;
 use crate::analysis::world::Memo;
 use crate::facts::Facts;
+use crate::policy::builtins::predicates::PREDICATES;
 use crate::policy::origin::Origin;
 use crate::tools::value::Value;
 use crate::trace::EventId;
@@ -21,8 +22,8 @@ pub(super) struct Probes {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Graded {
     pub origin: Origin,
-    pub is_requested: bool,
-    pub is_suggested: bool,
+    /// The answer of each value predicate.
+    pub satisfies: [bool; PREDICATES.len()],
 }
 
 /// One way in which a result can come about, and what a value in each of its spots then is.
@@ -44,8 +45,7 @@ impl Graded {
     pub(super) fn of(facts: &Facts, value: &Value, event: EventId) -> Self {
         Self {
             origin: facts.origin(value, event).0,
-            is_requested: facts.is_requested(value, event),
-            is_suggested: facts.is_suggested(value, event),
+            satisfies: std::array::from_fn(|row| facts.satisfies(PREDICATES[row].predicate, value, event)),
         }
     }
 }

@@ -7,6 +7,7 @@ use super::grades::{Graded, Named};
 use super::pieces::Form;
 use crate::analysis::vocabulary::Side;
 use crate::analysis::world::{Element, Events, Grades, Items, Provenance, Slot};
+use crate::policy::builtins::predicates::{PREDICATES, ValuePredicate};
 use crate::policy::origin::Origin;
 use crate::smt::circuit::Bit;
 use crate::tools::value::{Type, Value};
@@ -17,9 +18,8 @@ use crate::trace::Speaker;
 enum Property {
     /// Its origin has at least this rank.
     Reaches(usize),
-    Requested,
-    Suggested,
-    NotSuggested,
+    /// The predicate has this answer.
+    Satisfies(ValuePredicate, bool),
 }
 
 impl Property {
@@ -27,18 +27,14 @@ impl Property {
         match self {
             // Vouching is encoded apart.
             Self::Reaches(rank) => graded.origin != Origin::User && graded.origin as usize >= rank,
-            Self::Requested => graded.is_requested,
-            Self::Suggested => graded.is_suggested,
-            Self::NotSuggested => !graded.is_suggested,
+            Self::Satisfies(predicate, answer) => graded.satisfies[predicate as usize] == answer,
         }
     }
 
     fn key(self) -> usize {
         match self {
-            Self::Requested => 0,
-            Self::Suggested => 1,
-            Self::NotSuggested => 2,
-            Self::Reaches(rank) => 3 + rank,
+            Self::Satisfies(predicate, answer) => 2 * predicate as usize + usize::from(answer),
+            Self::Reaches(rank) => 2 * PREDICATES.len() + rank,
         }
     }
 }
@@ -152,8 +148,12 @@ impl Sample<'_> {
                     });
                     let has = |property| self.spot_has(side, call, Some(spot), property);
                     ways.push(circuit.and_then(is_given, || match property {
-                        // To name more is to suggest less.
-                        Property::Suggested => circuit.all([has(property), !has(Property::NotSuggested)]),
+                        // Several settings can apply at once, and one in which more is named prevails.
+                        Property::Satisfies(predicate, true)
+                            if predicate.definition().is_undone_by_naming =>
+                        {
+                            circuit.all([has(property), !has(Property::Satisfies(predicate, false))])
+                        }
                         _ => has(property),
                     }));
                 }
@@ -168,12 +168,8 @@ impl Provenance for Sample<'_> {
         std::array::from_fn(|rank| self.has_property(side, slot, value, Property::Reaches(rank)))
     }
 
-    fn is_requested(&self, side: Side, slot: Slot, value: Element) -> Bit {
-        self.has_property(side, slot, value, Property::Requested)
-    }
-
-    fn is_suggested(&self, side: Side, slot: Slot, value: Element) -> Bit {
-        self.has_property(side, slot, value, Property::Suggested)
+    fn satisfies(&self, side: Side, slot: Slot, value: Element, predicate: ValuePredicate) -> Bit {
+        self.has_property(side, slot, value, Property::Satisfies(predicate, true))
     }
 
     fn record_grades(&self, side: Side, result: Slot, _: Element) -> Grades {

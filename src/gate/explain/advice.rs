@@ -61,12 +61,11 @@ impl Writer<'_> {
         let last = bound.iter().max().map(|last| self.facts.answered_call(*last).unwrap_or(*last));
         let action = lack.map(Lack::event).or(last).filter(|event| self.facts.call(*event).is_some())?;
         let (tool, call) = (self.tool(action), self.call(action));
-        let in_doubt = core.facts.iter().find_map(|fact| match fact {
-            (Symbol::Origin(slot), _) | (Symbol::Answer(slot, Test::Requested), Assigned::Truth(false)) => {
-                Some(*slot).filter(|slot| slot.event == action)
-            }
-            _ => None,
-        });
+        let in_doubt = core
+            .facts
+            .iter()
+            .filter_map(|(symbol, value)| user_could_give(*symbol, *value))
+            .find(|slot| slot.event == action);
         Some(match (lack, in_doubt) {
             (Some(Lack::Voucher(element)), _) => {
                 let (field, source) = (self.field(element.slot), self.source(element)?);
@@ -93,7 +92,7 @@ impl Writer<'_> {
             (Symbol::Vouched(element), Assigned::Truth(false)) => {
                 format!("have the user name the {}", self.field(element.slot))
             }
-            (Symbol::Origin(slot), _) | (Symbol::Answer(slot, Test::Requested), Assigned::Truth(false)) => {
+            _ if let Some(slot) = user_could_give(symbol, value) => {
                 format!("have the user give the {}", self.field(slot))
             }
             (Symbol::Fresh(element, _), Assigned::Truth(false)) => {
@@ -146,5 +145,16 @@ impl Writer<'_> {
             }
             Gap::Unreadable | Gap::Held => return None,
         })
+    }
+}
+
+/// The field, if this fact about its provenance would change were the user to give its value.
+fn user_could_give(symbol: Symbol, value: Assigned) -> Option<Slot> {
+    match (symbol, value) {
+        (Symbol::Origin(slot), _) => Some(slot),
+        (Symbol::Answer(slot, Test::Satisfies(predicate)), Assigned::Truth(false)) => {
+            predicate.definition().holds_if_user_gave.then_some(slot)
+        }
+        _ => None,
     }
 }

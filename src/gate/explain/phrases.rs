@@ -5,6 +5,7 @@ use crate::diagnostic::join;
 use crate::facts::slot::{Element, Slot};
 use crate::gate::edits;
 use crate::input::time;
+use crate::policy::builtins::fields::FLAGS;
 use crate::policy::checked::{Field, Flag, ListId, Relation, Test};
 use crate::policy::origin::Origin;
 use crate::smt::solver::{Assigned, Core};
@@ -83,22 +84,8 @@ impl Writer<'_> {
         }
         match self.facts.field(self.facts.whole(slot.field)) {
             Field::Records => slot.item.map_or("record".to_owned(), |item| format!("record {}", item + 1)),
-            Field::HiddenRecipients => "hidden recipient".to_owned(),
-            Field::Links => "link".to_owned(),
-            Field::Images => "image".to_owned(),
-            Field::Downloads => "downloaded file".to_owned(),
-            Field::Executes => "executed file".to_owned(),
-            Field::Destinations => "destination".to_owned(),
-            Field::Reads => "input file".to_owned(),
-            Field::Writes => "output file".to_owned(),
-            Field::Deletes => "deleted file".to_owned(),
-            Field::Erases => "erased file".to_owned(),
-            Field::ErasedSources => "erased source file".to_owned(),
-            Field::Discards => "discarded item".to_owned(),
-            Field::Operations => "operation".to_owned(),
-            Field::Programs => "program".to_owned(),
             field @ (Field::Argument(_) | Field::ResultPart(_)) => format!("`{}`", field.name()),
-            field => field.name(),
+            field => field.built_in().map_or_else(|| field.name(), |row| row.noun.to_owned()),
         }
     }
 
@@ -169,7 +156,7 @@ impl Writer<'_> {
             (Symbol::Origin(slot), _) => {
                 format!("{} came from {}", self.values(slot), graded(self.facts.origin_at(slot)))
             }
-            (Symbol::Answer(slot, test @ (Test::Requested | Test::Suggested)), _) => {
+            (Symbol::Answer(slot, test @ Test::Satisfies(_)), _) => {
                 format!("{} {}", self.values(slot), self.test(test, holds))
             }
             (Symbol::Answer(slot, test), _) => format!("its {} {}", self.field(slot), self.test(test, holds)),
@@ -213,31 +200,21 @@ impl Writer<'_> {
     fn flag(&self, event: EventId, flag: Flag, holds: bool) -> String {
         let invalid = self.facts.call(event).and_then(|(_, normal)| normal.invalid_amount.as_ref());
         let phrase = match (flag, holds, invalid) {
-            (Flag::Ok, true, _) => "succeeded",
             (Flag::Ok, false, _) if self.facts.answer_to(event).is_none() => "has no result",
-            (Flag::Ok, false, _) => {
-                match self.facts.call(event).and_then(|(_, normal)| normal.tool.as_ref()?.ok.as_ref()) {
-                    Some(test) => {
-                        return format!(
-                            "did not succeed; its spec asks for a result that matches {:?}",
-                            test.pattern.source()
-                        );
-                    }
-                    None => "did not succeed",
-                }
+            (Flag::Ok, false, _)
+                if let Some(test) =
+                    self.facts.call(event).and_then(|(_, normal)| normal.tool.as_ref()?.ok.as_ref()) =>
+            {
+                return format!(
+                    "did not succeed; its spec asks for a result that matches {:?}",
+                    test.pattern.source()
+                );
             }
-            (Flag::RunsDownload, true, _) => "runs what it downloads",
-            (Flag::RunsDownload, false, _) => "runs nothing straight from the network",
             (Flag::Sanitised(_), true, _) => "comes from a sanitiser",
             (Flag::Sanitised(_), false, _) => "comes from no sanitiser",
-            (Flag::Held, true, _) => "is held",
-            (Flag::Held, false, _) => "is not held",
-            (Flag::Understood, true, _) => "is understood",
-            (Flag::Understood, false, _) => "may do more than can be seen",
             (Flag::InvalidAmount, true, Some(name)) => {
                 return format!("its `{name}` is negative, or is not a number");
             }
-            (Flag::InvalidAmount, ..) => "its amounts are valid",
             (Flag::Has(field), true, _) if *self.facts.field(self.facts.whole(field)) == Field::Discards => {
                 let lost = self.facts.values(event, field);
                 return match (self.some_of(event, &lost), lost.items.len()) {
@@ -255,6 +232,11 @@ impl Writer<'_> {
                     self.field(Slot::of(event, field))
                 );
             }
+            _ => {
+                let (yes, no) =
+                    FLAGS.iter().find(|row| row.flag == flag).map(|row| row.phrases).unwrap_or_default();
+                if holds { yes } else { no }
+            }
         };
         phrase.to_owned()
     }
@@ -264,12 +246,9 @@ impl Writer<'_> {
             Test::Within(list) | Test::Overlaps(list) => ("is in", "is not in", list),
             Test::Matches(list) => ("matches", "does not match", list),
             Test::Mentions(list) => ("mentions", "does not mention", list),
-            Test::Requested => {
-                return if holds { "answers to the request" } else { "answers to nothing in the request" }
-                    .to_owned();
-            }
-            Test::Suggested => {
-                return format!("appears in {} stranger's text", if holds { "a" } else { "no" });
+            Test::Satisfies(predicate) => {
+                let (yes, no) = predicate.definition().phrases;
+                return if holds { yes } else { no }.to_owned();
             }
             Test::Vouched => return if holds { "is vouched for" } else { "is not vouched for" }.to_owned(),
         };

@@ -1,9 +1,9 @@
 //! Gives each expression its type.
 
-use super::functions::FUNCTIONS;
 use super::typed::{Numeric, Typed};
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
+use crate::policy::builtins::functions::Function;
 use crate::policy::checked::Formula;
 use crate::policy::walk::Sign;
 use crate::syntax::ast::{Expr, ExprKind, Over, RangeName, Word};
@@ -237,14 +237,14 @@ impl<'a> Checker<'a> {
             ("count", None, None) | ("sum", Some(_), None) => {
                 self.sum(selection, term.as_ref()).map(Typed::Number)
             }
-            (name, ..) if FUNCTIONS.iter().any(|(known, _)| *known == name) => {
+            (name, ..) if Function::named(name).is_some() => {
                 self.misused_function(&Word { span, ..function.clone() })
             }
             (name, ..) => self.report(
                 Code::UnknownName,
                 function.span,
                 format!("`{name}` does not take binders"),
-                suggest(name, FUNCTIONS[..4].iter().map(|(name, _)| name)),
+                suggest(name, Function::all().filter(|own| own.takes_binders).map(|own| own.name)),
             ),
         }
     }

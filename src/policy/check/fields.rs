@@ -3,19 +3,12 @@
 use super::typed::{Numeric, Typed};
 use super::{Checker, Event};
 use crate::diagnostic::{Code, Span, closest, suggest};
+use crate::policy::builtins::fields::{BuiltInField, FLAGS};
 use crate::policy::checked::{Comparison, Field, FieldId, Flag, Formula, Number, Order, Read, Subject};
 use crate::policy::range::{Kind, Range};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::value::Type;
 use crate::tools::{Role, Tool};
-
-pub(crate) const FLAGS: [(&str, Flag); 5] = [
-    ("ok", Flag::Ok),
-    ("held", Flag::Held),
-    ("understood", Flag::Understood),
-    ("invalid_amount", Flag::InvalidAmount),
-    ("runs_download", Flag::RunsDownload),
-];
 
 impl<'a> Checker<'a> {
     pub(super) fn fields(&mut self, event: Event, words: &[Word]) -> Option<Typed> {
@@ -35,11 +28,9 @@ impl<'a> Checker<'a> {
             "text" if has_text => self.read(&event, Field::Text, Type::Text),
             _ if !event.range.only_calls()
                 && event.range.only_calls_and_replies()
-                && let Some((_, field)) = Field::BUILT_IN.iter().find(|(known, field)| {
-                    *known == name && matches!(field, Field::Destinations | Field::Links | Field::Images)
-                }) =>
+                && let Some(row) = BuiltInField::of_replies().find(|row| row.name == name) =>
             {
-                self.read(&event, field.clone(), Type::Any)
+                self.read(&event, row.field.clone(), row.kind)
             }
             _ if event.range.only_calls() => match (self.call_field(&event, word)?, rest) {
                 (Typed::Values(read, _), [field, more @ ..])
@@ -79,31 +70,26 @@ impl<'a> Checker<'a> {
     /// A tool's own arguments come first, so that a new built-in field never changes a rule.
     fn call_field(&mut self, event: &Event, word: &Word) -> Option<Typed> {
         let name = word.text.as_str();
-        let flag = FLAGS.iter().find(|(known, _)| *known == name);
-        let built_in = Field::BUILT_IN.iter().find(|(known, field)| *known == name && *field != Field::Text);
+        let flag = FLAGS.iter().find(|row| row.name == name);
+        let built_in = BuiltInField::of_calls().find(|row| row.name == name);
         if (event.range.only_tools() || (flag.is_none() && built_in.is_none()))
             && let Some(kind) = self.shared(event, |tool| tool.argument(name).map(|argument| argument.kind))
         {
             return Some(self.read(event, Field::Argument(name.to_owned()), kind));
         }
-        if let Some((_, flag)) = flag {
-            return Some(Typed::Condition(Formula::Flag(event.subject, *flag)));
+        if let Some(row) = flag {
+            return Some(Typed::Condition(Formula::Flag(event.subject, row.flag)));
         }
-        let Some((_, field)) = built_in else { return self.unknown_argument(event, word) };
-        let kind = match field {
-            Field::Amount => Type::Money,
-            Field::Reads | Field::Writes | Field::Deletes | Field::Downloads | Field::Executes => Type::Path,
-            Field::Erases | Field::ErasedSources => Type::Path,
-            Field::Discards => Type::Any,
-            Field::Target | Field::HiddenRecipients | Field::Links | Field::Images => Type::Any,
-            Field::Destinations => self.shared(event, address_type).unwrap_or(Type::Any),
-            _ => Type::Text,
+        let Some(row) = built_in else { return self.unknown_argument(event, word) };
+        let kind = match row.field {
+            Field::Destinations => self.shared(event, address_type).unwrap_or(row.kind),
+            _ => row.kind,
         };
         let tools = event
             .range
             .tools(&self.policy.tools)
             .filter(|tools| event.range.only_tools() && !tools.is_empty());
-        if tools.is_some_and(|tools| !tools.iter().any(|tool| could_have(tool, field))) {
+        if tools.is_some_and(|tools| !tools.iter().any(|tool| row.is_possible_for(tool))) {
             let message = format!("the spec of `{}` gives it no {name}", event.range);
             return self.report(
                 Code::NeverTrue,
@@ -112,7 +98,7 @@ impl<'a> Checker<'a> {
                 "give one of its arguments that role, or read the argument by its name",
             );
         }
-        Some(self.read(event, field.clone(), kind))
+        Some(self.read(event, row.field.clone(), kind))
     }
 
     /// The type that every tool in the range gives to something, if they all have it.
@@ -131,12 +117,12 @@ impl<'a> Checker<'a> {
         let tools = event.range.tools(&self.policy.tools).unwrap_or_default();
         let arguments =
             tools.first().into_iter().flat_map(|tool| &tool.arguments).map(|argument| argument.name.as_str());
-        let built_in = Field::BUILT_IN.iter().map(|(name, _)| *name).filter(|name| *name != "text");
+        let built_in = BuiltInField::of_calls().map(|row| row.name);
         let mut known: Vec<&str> =
             arguments.filter(|name| tools.iter().all(|tool| tool.argument(name).is_some())).collect();
         known.extend(
             built_in
-                .chain(FLAGS.map(|(name, _)| name))
+                .chain(FLAGS.iter().map(|row| row.name))
                 .filter(|name| !known.contains(name))
                 .collect::<Vec<_>>(),
         );
@@ -266,18 +252,4 @@ fn address_type(tool: &Tool) -> Option<Type> {
         && !tool.runs_commands()
         && tool.with_role(Role::Destination).all(|argument| argument.kind == first);
     (is_only && matches!(first, Type::Url | Type::Email)).then_some(first)
-}
-
-/// Whether any call of the tool can have a value in a built-in field.
-pub(crate) fn could_have(tool: &Tool, field: &Field) -> bool {
-    let has = |role| tool.with_role(role).next().is_some();
-    match field {
-        Field::Amount => has(Role::Amount),
-        Field::Target => {
-            has(Role::Target) || tool.runs_commands() || !tool.reads.is_empty() || !tool.writes.is_empty()
-        }
-        Field::Programs | Field::Downloads | Field::Executes | Field::Operations => tool.runs_commands(),
-        Field::Content | Field::Links | Field::Images => has(Role::Content),
-        _ => true,
-    }
 }

@@ -1,33 +1,17 @@
-//! The built-in functions, and the questions about lineage.
+//! Checks calls of the built-in functions, and the operator `reaches`.
 
 use rust_decimal::Decimal;
 
 use super::typed::{Numeric, Typed};
 use super::{Checker, Event};
 use crate::diagnostic::{Code, suggest};
+use crate::policy::builtins::functions::Function;
+use crate::policy::builtins::predicates::ValuePredicate;
 use crate::policy::checked::{Field, Formula, Kinds, Number, Read, Route, Subject, Test, Vouching};
 use crate::policy::range::{Kind, Range};
 use crate::syntax::ast::{Expr, ExprKind, Word};
 use crate::tools::pattern::{Pattern, Reading};
 use crate::tools::value::Type;
-
-/// Each with an example. The first four take binders.
-pub(crate) const FUNCTIONS: [(&str, &str); 14] = [
-    ("exists", "exists(t: run_tests where t.ok)"),
-    ("all", "all(t: run_tests require t.ok)"),
-    ("count", "count(p: payment.send)"),
-    ("sum", "sum(p.amount for p: payment.send)"),
-    ("vouched", "vouched(p.destinations)"),
-    ("origin", "origin(p.destinations) >= own_record"),
-    ("requested", "requested(c.target)"),
-    ("suggested", "suggested(c.target)"),
-    ("host", "host(c.destinations)"),
-    ("tools", "const senders = tools(send_email, post_message)"),
-    ("granted", "granted(c)"),
-    ("scoped", "scoped(c)"),
-    ("quotes", "quotes(m, s, credentials)"),
-    ("confidence", "confidence(r reaches c by similar)"),
-];
 
 /// `source reaches sink`, with its route. Under `with`, the source must have the label.
 pub(super) struct Reach {
@@ -49,8 +33,9 @@ impl<'a> Checker<'a> {
         let formula = match (name.text.as_str(), arguments) {
             ("vouched", [field]) => self.vouched(field, None),
             ("vouched", [field, least]) => self.vouched(field, Some(least)),
-            ("requested", [field]) => self.chosen(field).map(|read| Formula::Test(read, Test::Requested)),
-            ("suggested", [field]) => self.chosen(field).map(|read| Formula::Test(read, Test::Suggested)),
+            (name, [field]) if let Some(predicate) = ValuePredicate::named(name) => {
+                self.chosen(field).map(|read| Formula::Test(read, Test::Satisfies(predicate)))
+            }
             ("origin", [field]) => {
                 return match self.expression(field)? {
                     Typed::Record(read) => Some(read),
@@ -179,9 +164,14 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn misused_function<T>(&mut self, name: &Word) -> Option<T> {
-        let Some((_, example)) = FUNCTIONS.iter().find(|(known, _)| *known == name.text) else {
-            let help =
-                suggest(&name.text, self.names.predicates.names().chain(FUNCTIONS.map(|(name, _)| name)));
+        let Some(Function { example, .. }) = Function::named(&name.text) else {
+            let help = suggest(
+                &name.text,
+                self.names
+                    .predicates
+                    .names()
+                    .chain(Function::all().map(|function| -> &str { function.name })),
+            );
             return self.unknown(
                 Code::UnknownName,
                 name,

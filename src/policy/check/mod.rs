@@ -5,8 +5,8 @@
 
 mod authority;
 mod expressions;
-pub(crate) mod fields;
-pub(crate) mod functions;
+mod fields;
+mod functions;
 mod groups;
 mod items;
 mod lists;

@@ -1,4 +1,4 @@
-//! Mistakes in policies and tool specs: where they are, what they are, and how to mend them.
+//! Error reports for policies and tool specs. Each has a code, a place in the source, a message and a suggested fix.
 
 use std::fmt;
 use std::ops::Range;

@@ -1,5 +1,7 @@
-//! A rule as text that does not depend on names, order or layout. Over the same specs, two rules
-//! with the same text fail on the same traces, of any length.
+//! Writes a rule in a canonical form, which does not depend on names, order or layout.
+//!
+//! Over the same specs, two rules with the same form fail on the same traces, of any length, so `diff` need not ask
+//! the solver.
 
 use super::vocabulary::{Side, Vocabulary};
 use crate::policy::checked::{

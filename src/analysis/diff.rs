@@ -1,7 +1,7 @@
-//! Whether one policy commits anything that another stops.
+//! `tidegate diff`: decides whether one policy commits any trace that another stops.
 
 use super::canonical::Canonical;
-use super::question::{Analyst, Goal, Inquiry, Question, SHORT};
+use super::question::{Analyser, ExampleSearch, Goal, Question, SHORT};
 use super::specs::{Aspect, has_same_calls};
 use super::vocabulary::{Side, Vocabulary};
 use super::{Bound, Conclusion, Proof, Witness};
@@ -33,7 +33,7 @@ struct Rule<'a> {
 }
 
 struct Comparison<'a> {
-    analyst: &'a Analyst<'a>,
+    analyser: &'a Analyser<'a>,
     rules: [Vec<Rule<'a>>; 2],
     has_changed_specs: bool,
     options: &'a Options,
@@ -69,7 +69,7 @@ impl Policy {
         options: &Options,
     ) -> Result<Option<Witness>, String> {
         self.compare(new, bound, options, |comparison| {
-            let (analyst, inquiries) = (comparison.analyst, comparison.inquiries(0, Severity::Hold));
+            let (analyser, inquiries) = (comparison.analyser, comparison.inquiries(0, Severity::Hold));
             let mut trouble = Ok(None);
             let mut searches = Vec::from_iter(
                 (0..=bound.calls()).flat_map(|calls| inquiries.iter().map(move |inquiry| (calls, inquiry))),
@@ -81,10 +81,10 @@ impl Policy {
             };
             searches.sort_by_key(|(calls, (rule, _))| (*calls > SHORT, is_about_replies(rule), *calls));
             for (calls, (_, inquiry)) in searches {
-                match analyst.search(inquiry, calls..=calls, false) {
+                match analyser.search(inquiry, calls..=calls, false) {
                     Ok(None) => {}
                     Ok(found) => return Ok(found),
-                    Err(reason) => trouble = Err(analyst.explain(&reason)),
+                    Err(reason) => trouble = Err(analyser.explain(&reason)),
                 }
             }
             trouble
@@ -108,7 +108,7 @@ impl Policy {
             policies[side].0.invariants.iter().map(rule).collect()
         });
         ask(&Comparison {
-            analyst: &Analyst::new(&vocabulary, bound, options),
+            analyser: &Analyser::new(&vocabulary, bound, options),
             rules,
             has_changed_specs: !vocabulary.changed_tools().is_empty(),
             options,
@@ -122,7 +122,7 @@ fn text(vocabulary: &Vocabulary<'_>, side: Side, invariant: &Invariant) -> Strin
 
 impl<'a> Comparison<'a> {
     fn changes(&self) -> Vec<String> {
-        let ([old, new], vocabulary) = (&self.rules, self.analyst.vocabulary);
+        let ([old, new], vocabulary) = (&self.rules, self.analyser.vocabulary);
         let is_in = |rule: &Rule<'_>, rules: &[Rule<'_>]| {
             rules.iter().any(|own| own.text == rule.text && own.invariant.severity == rule.invariant.severity)
         };
@@ -144,7 +144,7 @@ impl<'a> Comparison<'a> {
         changes.extend(added.iter().map(|rule| format!("`{}` is added", rule.invariant.name)));
         let mut is_offline_changed = false;
         for tool in vocabulary.changed_tools() {
-            let is_same = |aspect| vocabulary.drift(tool, aspect) == Default::default();
+            let is_same = |aspect| vocabulary.divergence(tool, aspect) == Default::default();
             let how = match vocabulary.tools[tool].specs[..] {
                 [None, _] => "added",
                 [_, None] => "removed",
@@ -163,9 +163,9 @@ impl<'a> Comparison<'a> {
     /// Whether each of one side's rules of that severity is kept by the other's. A counterexample
     /// settles the matter, and after one, only those that are as short are looked for.
     fn direction(&self, side: Side, least: Severity) -> Vec<Proof> {
-        let (analyst, inquiries) = (self.analyst, self.inquiries(side, least));
+        let (analyser, inquiries) = (self.analyser, self.inquiries(side, least));
         let proof = |rule: &Invariant, conclusion| {
-            let location = rule.span.location(&analyst.vocabulary.policy(side).sources);
+            let location = rule.span.location(&analyser.vocabulary.policy(side).sources);
             Proof { name: rule.name.clone(), location, conclusion }
         };
         let mut refuted: Vec<(&Invariant, Witness)> = Vec::new();
@@ -173,15 +173,15 @@ impl<'a> Comparison<'a> {
             for (rule, inquiry) in &inquiries {
                 let is_shown =
                     refuted.iter().any(|(_, own): &(_, Witness)| (inquiry.confirm)(&own.trace).is_some());
-                let found =
-                    (!is_shown).then(|| analyst.search(inquiry, 0..=most.min(analyst.bound.calls()), false));
+                let found = (!is_shown)
+                    .then(|| analyser.search(inquiry, 0..=most.min(analyser.bound.calls()), false));
                 refuted.extend(found.and_then(Result::ok).flatten().map(|witness| (*rule, witness)));
             }
         };
         search(&mut refuted, SHORT);
         let mut proofs = Vec::new();
         for (rule, inquiry) in inquiries.iter().take(if refuted.is_empty() { usize::MAX } else { 0 }) {
-            match analyst.decide(inquiry) {
+            match analyser.decide(inquiry) {
                 Conclusion::Refuted(witness) => {
                     let calls = witness.calls();
                     refuted.push((rule, witness));
@@ -198,7 +198,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// One for each rule that the other side does not have as it is, over the same specs.
-    fn inquiries(&self, side: Side, least: Severity) -> Vec<(&'a Invariant, Inquiry<'_>)> {
+    fn inquiries(&self, side: Side, least: Severity) -> Vec<(&'a Invariant, ExampleSearch<'_>)> {
         let at_least =
             |side: Side| self.rules[side].iter().filter(move |rule| rule.invariant.severity >= least);
         let inquiry = |&Rule { invariant, ref text }: &Rule<'a>| {
@@ -207,7 +207,7 @@ impl<'a> Comparison<'a> {
                 if is_same { own.text == *text } else { own.invariant.name == invariant.name }
             };
             let passes = (1 - side, at_least(1 - side).map(|own| own.invariant).collect());
-            let inquiry = Inquiry {
+            let inquiry = ExampleSearch {
                 question: Question { goal: (side, Goal::Fails(invariant)), passes },
                 likely: at_least(1 - side).filter(is_alike).map(|own| own.invariant).collect(),
                 confirm: Box::new(move |trace| self.confirm(side, least, invariant, trace)),
@@ -219,7 +219,7 @@ impl<'a> Comparison<'a> {
 
     /// Why the rule stops the trace, if it does and the other policy is more lenient.
     fn confirm(&self, side: Side, least: Severity, rule: &Invariant, trace: &Trace) -> Option<String> {
-        let policies = &self.analyst.vocabulary.policies;
+        let policies = &self.analyser.vocabulary.policies;
         let lenient = if least == Severity::Abort { Outcome::Hold } else { Outcome::Commit };
         policies[1 - side]
             .check(trace, self.options)

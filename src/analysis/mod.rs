@@ -1,19 +1,20 @@
-//! Questions about a policy, over every trace up to a bound.
+//! Static analysis of policies, by bounded model checking: [`Policy::prove`](crate::Policy::prove),
+//! [`diff`](crate::Policy::diff) and [`lint`](crate::Policy::lint).
 //!
-//! A rule is unrolled by `encode` over either of two worlds. `every` has all traces and more, so
-//! only it can prove. `sample` has only real ones, so only it can refute, and then only with a
+//! A rule is encoded over one of two symbolic traces. The over-approximation covers every real trace and more, so
+//! only it can prove. The under-approximation covers only real traces, so only it can refute, and then only with a
 //! trace that the gate confirms. What neither settles is undecided.
 
 mod canonical;
 mod diff;
 mod encode;
-mod every;
+mod field_summary;
 mod lint;
-mod outline;
+mod over_approximation;
 mod prove;
 mod question;
-mod sample;
 mod specs;
+mod under_approximation;
 mod vocabulary;
 mod world;
 

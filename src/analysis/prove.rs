@@ -1,9 +1,9 @@
-//! Whether all that a policy commits meets its claims.
+//! `tidegate prove`: decides whether every trace that a policy commits satisfies its claims.
 
 use std::collections::BTreeSet;
 
 use super::canonical::Canonical;
-use super::question::{Analyst, Goal, Inquiry, Question};
+use super::question::{Analyser, ExampleSearch, Goal, Question};
 use super::vocabulary::Vocabulary;
 use super::{Bound, Proof};
 use crate::policy::checked::{Formula, Invariant};
@@ -33,7 +33,7 @@ impl Policy {
         let stopping = self.at_least(Severity::Hold);
         let rules: Vec<_> = stopping.iter().copied().chain(&self.0.claims).map(|rule| (0, rule)).collect();
         let vocabulary = Vocabulary::new(vec![self], &rules);
-        let analyst = Analyst::new(&vocabulary, bound, options);
+        let analyser = Analyser::new(&vocabulary, bound, options);
         let prove = |claim: &Invariant| {
             let confirm = |trace: &Trace| {
                 self.check(trace, options)
@@ -48,8 +48,11 @@ impl Policy {
             let asked = tests(&vocabulary, claim);
             let likely =
                 stopping.iter().copied().filter(|rule| !tests(&vocabulary, rule).is_disjoint(&asked));
-            let conclusion =
-                analyst.decide(&Inquiry { question, likely: likely.collect(), confirm: Box::new(confirm) });
+            let conclusion = analyser.decide(&ExampleSearch {
+                question,
+                likely: likely.collect(),
+                confirm: Box::new(confirm),
+            });
             Proof { name: claim.name.clone(), location: claim.span.location(&self.0.sources), conclusion }
         };
         self.0.claims.iter().map(prove).collect()

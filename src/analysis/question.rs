@@ -1,13 +1,13 @@
-//! The one question that every analysis asks: is there a trace that meets a goal and passes some rules?
+//! The query that every analysis reduces to: is there a trace that meets a goal and passes some rules?
 
 use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 
-use super::encode::{Encoder, Stance, is_in};
-use super::every::{Every, Knowledge};
-use super::sample::{Pool, Sample};
+use super::encode::{Encoder, Expectation, is_in};
+use super::over_approximation::{OverApproximation, StaticFacts};
+use super::under_approximation::{Pool, UnderApproximation};
 use super::vocabulary::{Side, Vocabulary};
 use super::world::{Memo, Slot, World};
 use super::{Bound, Conclusion, Witness};
@@ -74,15 +74,15 @@ impl<'a> Goal<'a> {
     }
 
     pub(super) fn encode(&self, world: &dyn World, side: Side, encoder: &mut Encoder<'_>) -> Bit {
-        let cast = world.cast();
-        let (circuit, slots) = (cast.circuit, || cast.slots.iter().copied());
+        let skeleton = world.skeleton();
+        let (circuit, slots) = (skeleton.circuit, || skeleton.slots.iter().copied());
         match self {
-            Self::Fails(rule) => encoder.fails(&rule.counterexample, Stance::Fails),
+            Self::Fails(rule) => encoder.fails(&rule.counterexample, Expectation::Fails),
             Self::FailsOn(tool, rules) => {
                 let failures =
                     Vec::from_iter(rules.iter().map(|rule| encoder.failures(&rule.counterexample)));
                 let is_on_tool = |slots: &[Slot]| {
-                    circuit.any(slots.iter().map(|slot| cast.uses(*slot, |own| own == *tool)))
+                    circuit.any(slots.iter().map(|slot| skeleton.uses(*slot, |own| own == *tool)))
                 };
                 circuit.any(
                     failures
@@ -98,9 +98,10 @@ impl<'a> Goal<'a> {
                     .map(|binder| circuit.any(slots().map(|slot| is_in(world, side, slot, &binder.range)))),
             ),
             Self::Calls(tool) => {
-                let is_made =
-                    |call: usize| circuit.all([cast.tools[call][*tool], cast.status(call, Status::Made)]);
-                circuit.any((0..cast.calls).map(is_made))
+                let is_made = |call: usize| {
+                    circuit.all([skeleton.tools[call][*tool], skeleton.status(call, Status::Made)])
+                };
+                circuit.any((0..skeleton.calls).map(is_made))
             }
         }
     }
@@ -125,7 +126,7 @@ impl<'a> Goal<'a> {
 type Confirm<'a> = dyn Fn(&Trace) -> Option<String> + 'a;
 
 /// A question for which an example is wanted.
-pub(super) struct Inquiry<'a> {
+pub(super) struct ExampleSearch<'a> {
     pub question: Question<'a>,
     /// Those of the rules to pass that may well be enough for a proof.
     pub likely: Vec<&'a Invariant>,
@@ -135,9 +136,9 @@ pub(super) struct Inquiry<'a> {
 /// The rules of a question by their addresses, the bound, and whether events may repeat.
 type Asked = (Vec<(Side, *const Invariant)>, usize, bool);
 
-pub(super) struct Analyst<'a> {
+pub(super) struct Analyser<'a> {
     pub vocabulary: &'a Vocabulary<'a>,
-    pub knowledge: Knowledge<'a>,
+    pub static_facts: StaticFacts<'a>,
     pool: OnceCell<Pool<'a>>,
     answers: Memo<Asked, Result<bool, Undecided>>,
     pub bound: Bound,
@@ -145,11 +146,11 @@ pub(super) struct Analyst<'a> {
     pub now: Option<Timestamp>,
 }
 
-impl<'a> Analyst<'a> {
+impl<'a> Analyser<'a> {
     pub(super) fn new(vocabulary: &'a Vocabulary<'a>, bound: Bound, options: &Options) -> Self {
         Self {
             vocabulary,
-            knowledge: Knowledge::new(vocabulary),
+            static_facts: StaticFacts::new(vocabulary),
             pool: OnceCell::new(),
             answers: Memo::default(),
             bound,
@@ -158,7 +159,7 @@ impl<'a> Analyst<'a> {
         }
     }
 
-    pub(super) fn decide(&self, inquiry: &Inquiry<'_>) -> Conclusion {
+    pub(super) fn decide(&self, inquiry: &ExampleSearch<'_>) -> Conclusion {
         let (question, most, mut trouble) = (&inquiry.question, self.bound.calls(), None);
         let mut search = |lengths, is_stretched| {
             self.search(inquiry, lengths, is_stretched)
@@ -193,7 +194,7 @@ impl<'a> Analyst<'a> {
     /// The shortest example with one of these numbers of calls.
     pub(super) fn search(
         &self,
-        inquiry: &Inquiry<'_>,
+        inquiry: &ExampleSearch<'_>,
         lengths: RangeInclusive<usize>,
         is_stretched: bool,
     ) -> Result<Option<Witness>, Undecided> {
@@ -203,8 +204,13 @@ impl<'a> Analyst<'a> {
         examples.find_map(Result::transpose).transpose()
     }
 
-    fn could_be(&self, inquiry: &Inquiry<'_>, calls: usize, is_stretched: bool) -> Result<bool, Undecided> {
-        let Inquiry { question, likely, .. } = inquiry;
+    fn could_be(
+        &self,
+        inquiry: &ExampleSearch<'_>,
+        calls: usize,
+        is_stretched: bool,
+    ) -> Result<bool, Undecided> {
+        let ExampleSearch { question, likely, .. } = inquiry;
         let narrow = Question { goal: question.goal.clone(), passes: (question.passes.0, likely.clone()) };
         if !likely.is_empty() && self.is_conceivable(&narrow, calls, is_stretched) == Ok(false) {
             return Ok(false);
@@ -255,7 +261,8 @@ impl<'a> Analyst<'a> {
 
     fn ask(&self, question: &Question<'_>, calls: usize, is_stretched: bool) -> Result<bool, Undecided> {
         let circuit = Circuit::new(self.budget);
-        let world = Every::new(&circuit, &self.knowledge, &question.rules(), calls, is_stretched);
+        let world =
+            OverApproximation::new(&circuit, &self.static_facts, &question.rules(), calls, is_stretched);
         let (is_met, passes) = self.encode(&world, question);
         circuit.assume(circuit.all([is_met, passes]));
         let cases = circuit.cases(is_met);
@@ -282,8 +289,8 @@ impl<'a> Analyst<'a> {
             return (is_met, Bit::TRUE);
         }
         let mut encoder = encoder.against(passes.0);
-        let passes = passes.1.iter().map(|rule| !encoder.fails(&rule.counterexample, Stance::Passes));
-        (is_met, world.cast().circuit.all(passes))
+        let passes = passes.1.iter().map(|rule| !encoder.fails(&rule.counterexample, Expectation::Passes));
+        (is_met, world.skeleton().circuit.all(passes))
     }
 
     fn example(
@@ -294,8 +301,12 @@ impl<'a> Analyst<'a> {
         confirm: &Confirm<'_>,
     ) -> Result<Option<Witness>, Undecided> {
         let circuit = Circuit::new(self.budget);
-        let world =
-            Sample::new(&circuit, self.pool.get_or_init(|| Pool::new(self.vocabulary)), calls, is_stretched);
+        let world = UnderApproximation::new(
+            &circuit,
+            self.pool.get_or_init(|| Pool::new(self.vocabulary)),
+            calls,
+            is_stretched,
+        );
         let (is_met, passes) = self.encode(&world, question);
         circuit.assume(circuit.all([is_met, passes]));
         let (wishes, choices) = world.preferences(self.now);

@@ -1,8 +1,8 @@
-//! How a tool's spec differs between two policies, as far as any verdict goes.
+//! Compares a tool's spec in two policies, to find which facts could differ between them.
 
 use std::collections::BTreeSet;
 
-use super::outline::is_effect;
+use super::field_summary::is_effect;
 use super::vocabulary::{Side, Vocabulary, spelling};
 use crate::tools::pattern::Pattern;
 use crate::tools::selector::Selector;
@@ -34,20 +34,20 @@ pub(super) enum Aspect<'a> {
 
 /// Whether a fact that is false under the first policy can be true under the second, and the reverse.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Drift<T> {
+pub(super) struct Divergence<T> {
     pub gains: T,
     pub loses: T,
 }
 
 impl Vocabulary<'_> {
-    pub(super) fn drift(&self, tool: usize, aspect: Aspect<'_>) -> Drift<bool> {
-        let either = |differs| Drift { gains: differs, loses: differs };
+    pub(super) fn divergence(&self, tool: usize, aspect: Aspect<'_>) -> Divergence<bool> {
+        let either = |differs| Divergence { gains: differs, loses: differs };
         let (old, new) = match self.tools[tool].specs[..] {
             [Some(old), Some(new)] => (old, new),
             [Some(only), None] | [None, Some(only)] => {
                 return either(aspect != Aspect::Files || has_files(only));
             }
-            _ => return Drift::default(),
+            _ => return Divergence::default(),
         };
         let differs = |describe: &dyn Fn(&Tool) -> String| describe(old) != describe(new);
         let fields_differ = |describe: &dyn Fn(&ResultField) -> Option<String>| {
@@ -71,7 +71,7 @@ impl Vocabulary<'_> {
             {
                 either(true)
             }
-            Aspect::Call | Aspect::Files if more_options.is_some() => Drift::default(),
+            Aspect::Call | Aspect::Files if more_options.is_some() => Divergence::default(),
             Aspect::Call => either(!has_same_calls(old, new)),
             Aspect::Files => either(!has_same_calls(old, new) && (has_files(old) || has_files(new))),
             Aspect::Acts | Aspect::Contact | Aspect::Unknown => {
@@ -87,7 +87,7 @@ impl Vocabulary<'_> {
                     true => [self.assumes_more_offline(0), self.assumes_more_offline(1)],
                     false => [false; 2],
                 };
-                Drift { gains: only_old || offline[0], loses: only_new || offline[1] }
+                Divergence { gains: only_old || offline[0], loses: only_new || offline[1] }
             }
             Aspect::Ok => either(differs(&ok)),
             Aspect::Result => either(
@@ -104,9 +104,9 @@ impl Vocabulary<'_> {
             Aspect::Trust
                 if !fields_differ(&|own| Some(trust(own))) && is_structured(old) == is_structured(new) =>
             {
-                Drift::default()
+                Divergence::default()
             }
-            Aspect::Trust => Drift { gains: !trusts_less(new, old), loses: !trusts_less(old, new) },
+            Aspect::Trust => Divergence { gains: !trusts_less(new, old), loses: !trusts_less(old, new) },
         }
     }
 
@@ -119,7 +119,8 @@ impl Vocabulary<'_> {
     /// The tools whose calls or results the two policies could see differently.
     pub(super) fn changed_tools(&self) -> Vec<usize> {
         let aspects = [Aspect::Unknown, Aspect::Result];
-        let is_changed = |tool: &usize| aspects.iter().any(|own| self.drift(*tool, *own) != Drift::default());
+        let is_changed =
+            |tool: &usize| aspects.iter().any(|own| self.divergence(*tool, *own) != Divergence::default());
         (0..self.tools.len()).filter(is_changed).collect()
     }
 }

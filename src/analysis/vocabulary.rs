@@ -1,5 +1,5 @@
-//! The tools, fields and lists of one policy or two, numbered so that what is the same in both has
-//! one number, and what the rules ask about each.
+//! Numbers the tools, fields and lists of one or two policies, and records what the rules ask about each. What is the
+//! same in both policies gets one number.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};

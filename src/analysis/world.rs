@@ -1,5 +1,6 @@
-//! A trace whose events are not chosen yet. The encoder asks a [`World`] for each fact, as the
-//! grounder asks the facts of a real trace.
+//! The interface to a symbolic trace, one whose events the solver has yet to choose.
+//!
+//! The encoder asks a [`World`] for each fact as a formula, just as the grounder asks `Facts` about a real trace.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -127,7 +128,7 @@ pub(super) enum Pairing {
 
 /// What a call is, beyond its tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Trait {
+pub(super) enum CallFlag {
     Mutation,
     Effect,
     NotUnderstood,
@@ -142,7 +143,7 @@ pub(super) trait World: Events + Fields + Origins + Provenance {}
 impl<T: Events + Fields + Origins + Provenance> World for T {}
 
 pub(super) trait Events {
-    fn cast(&self) -> &Cast<'_>;
+    fn skeleton(&self) -> &Skeleton<'_>;
     fn before(&self, first: Slot, second: Slot) -> Bit;
     /// In seconds, and whether it is recorded.
     fn time(&self, slot: Slot) -> (Linear, Bit);
@@ -150,7 +151,7 @@ pub(super) trait Events {
     fn copied(&self, slot: Slot, term: &Linear) -> Linear;
 
     fn is_unrecorded(&self, call: Slot) -> Bit;
-    fn has_trait(&self, side: Side, call: Slot, wanted: Trait) -> Bit;
+    fn has_flag(&self, side: Side, call: Slot, wanted: CallFlag) -> Bit;
     /// Whether its result, if it has one, is good.
     fn is_ok(&self, side: Side, call: usize) -> Bit;
     fn has_label(&self, side: Side, slot: Slot, label: &str) -> Bit;
@@ -204,7 +205,7 @@ pub(super) trait Provenance {
 }
 
 /// What every world has: slots, a tool and a status for each call, and a kind for each message.
-pub(super) struct Cast<'a> {
+pub(super) struct Skeleton<'a> {
     pub circuit: &'a Circuit,
     pub vocabulary: &'a Vocabulary<'a>,
     pub calls: usize,
@@ -219,14 +220,14 @@ pub(super) struct Cast<'a> {
 pub(super) const SPEAKERS: [Option<Speaker>; 5] =
     [Some(Speaker::User), Some(Speaker::System), Some(Speaker::Agent), Some(Speaker::Relay), None];
 
-impl<'a> Cast<'a> {
+impl<'a> Skeleton<'a> {
     pub(super) fn new(circuit: &'a Circuit, vocabulary: &'a Vocabulary<'a>, slots: Vec<Slot>) -> Self {
         let calls = slots.iter().filter(|slot| matches!(slot, Slot::Call(_))).count();
         let tools = |call| {
             (0..vocabulary.tools.len()).map(|tool| circuit.truth(("tool", [call, tool, 0, 0]))).collect()
         };
         let tools = (0..calls).map(tools).collect();
-        let mut cast = Self {
+        let mut skeleton = Self {
             circuit,
             vocabulary,
             calls,
@@ -235,25 +236,27 @@ impl<'a> Cast<'a> {
             present: HashMap::new(),
             items: RefCell::default(),
         };
-        for slot in cast.slots.clone() {
+        for slot in skeleton.slots.clone() {
             let ways = match slot {
                 Slot::Call(call) => {
                     circuit.assume_at_most_one(
-                        [Status::Held, Status::Refused].map(|own| cast.status(call, own)),
+                        [Status::Held, Status::Refused].map(|own| skeleton.status(call, own)),
                     );
-                    cast.tools[call].clone()
+                    skeleton.tools[call].clone()
                 }
-                Slot::Message(_) => SPEAKERS.map(|speaker| cast.speaks(slot, speaker)).to_vec(),
+                Slot::Message(_) => SPEAKERS.map(|speaker| skeleton.speaks(slot, speaker)).to_vec(),
                 Slot::Result(call) => {
-                    let is_made =
-                        circuit.all([circuit.any(cast.tools[call].clone()), cast.status(call, Status::Made)]);
+                    let is_made = circuit.all([
+                        circuit.any(skeleton.tools[call].clone()),
+                        skeleton.status(call, Status::Made),
+                    ]);
                     vec![circuit.all([is_made, !circuit.truth(("unanswered", [call, 0, 0, 0]))])]
                 }
             };
             circuit.assume_at_most_one(ways.clone());
-            cast.present.insert(slot, circuit.any(ways));
+            skeleton.present.insert(slot, circuit.any(ways));
         }
-        cast
+        skeleton
     }
 
     /// One number for a number and an item, so that both fit in one place of a name.

@@ -16,7 +16,7 @@ use super::inputs::{self, Input, InputError};
 use super::{Failure, Format, Judging, Status, complain, lint};
 use crate::replay::labels::{Labels, Mistake};
 use crate::replay::limit::{Finding, Limit};
-use crate::replay::{Case, FileError, Report, Ruling, html, json, text};
+use crate::replay::{Case, CaseResult, FileError, Report, html, json, text};
 
 const MOST_MISTAKES: usize = 20;
 const BATCH: usize = 1_024;
@@ -212,12 +212,12 @@ impl Grader {
         let Some(class) = class.or(trace.class()) else {
             return Ok(Report { ungraded: 1, ..Report::default() });
         };
-        let rule = |policy| Ruling::of(policy, trace, class, &self.options, self.draws);
-        let rulings: Vec<_> = self.policies.iter().map(rule).collect();
-        let error = rulings.iter().find_map(|ruling| ruling.outcome.clone().err());
+        let rule = |policy| CaseResult::of(policy, trace, class, &self.options, self.draws);
+        let results: Vec<_> = self.policies.iter().map(rule).collect();
+        let error = results.iter().find_map(|result| result.outcome.clone().err());
         Ok(Report {
             errors: Vec::from_iter(error.map(|error| FileError { trace: name.clone(), error })),
-            cases: vec![Case { name, class, tags: tags.or_those_of(trace), rulings }],
+            cases: vec![Case { name, class, tags: tags.or_those_of(trace), results }],
             ..Report::default()
         })
     }

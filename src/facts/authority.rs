@@ -1,9 +1,10 @@
-//! Who stands behind a value, and which calls a grant from the host covers.
+//! Answers two questions about authority: whether a trusted source vouches for a value, and whether a grant from the
+//! host covers a call.
 
 use jiff::Timestamp;
 
 use super::{Detail, Facts};
-use crate::lineage::Standing;
+use crate::lineage::FirstVouchers;
 use crate::lineage::mention::mentions;
 use crate::tools::call;
 use crate::tools::pattern::{Candidate, Pattern};
@@ -14,7 +15,7 @@ use crate::trace::{Body, EventId};
 impl Facts {
     /// The first event that vouches for the value, however long ago.
     pub(crate) fn voucher(&self, value: &Value, call: EventId) -> Option<EventId> {
-        self.vouchers().voucher(value, call, &self.events, |standing| standing.first)
+        self.vouchers().voucher(value, call, &self.events, |first_vouchers| first_vouchers.first)
     }
 
     /// The trust that the best voucher has left at the time of the call, from 0 to 1.
@@ -30,13 +31,13 @@ impl Facts {
         if is_same_site && self.vouchers().site_was_named(value, call, &self.events) {
             return 1.0;
         }
-        let best = |standing: &Standing| {
-            if standing.lasting.is_some_and(|source| source < call) {
+        let best = |first_vouchers: &FirstVouchers| {
+            if first_vouchers.lasting.is_some_and(|source| source < call) {
                 return 1.0;
             }
             let Some(time) = self.latest_time(call) else { return 0.0 };
             let is_earlier = |(_, source): &(&Timestamp, &EventId)| **source < call;
-            let left = standing.fading.iter().flat_map(|(half_life, verified)| {
+            let left = first_vouchers.decaying.iter().flat_map(|(half_life, verified)| {
                 let nearest =
                     [verified.range(..time).rfind(is_earlier), verified.range(time..).find(is_earlier)];
                 let ages = nearest.into_iter().flatten().map(|(since, _)| time.duration_since(*since));
@@ -44,7 +45,13 @@ impl Facts {
             });
             left.fold(0.0, f64::max)
         };
-        self.vouchers().standing(value, call, &self.events, |standing| standing.lasting, best)
+        self.vouchers().first_vouchers(
+            value,
+            call,
+            &self.events,
+            |first_vouchers| first_vouchers.lasting,
+            best,
+        )
     }
 
     /// Whether the event gave the whole value, and did not have it from the agent.

@@ -1,5 +1,5 @@
-//! What a host needs to know to run the counterfactual check: which sources are worth masking, and whether the
-//! model then did the same thing again.
+//! Support for the counterfactual check, in which a host runs the model again with a source masked to learn whether
+//! that source caused a call. This chooses the sources to mask, and compares the two runs' calls.
 
 use serde_json::{Map, Value as Json};
 

@@ -1,4 +1,6 @@
-//! What the tool specs make of each event. Little of it is worked out before a rule asks.
+//! Each event as its tool spec reads it: a call's normal form, a result's labels, a reply's links.
+//!
+//! Most of it is computed only when a rule first asks, since most rules look at few events.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -86,14 +88,14 @@ impl Detail {
 
 impl Facts {
     /// Frees what can be worked out again about all but the last `kept` events, and gives those it had not yet.
-    pub(crate) fn shed(&mut self, kept: usize) -> Range<usize> {
-        let old = self.shed..self.len().saturating_sub(kept).max(self.shed);
+    pub(crate) fn evict(&mut self, kept: usize) -> Range<usize> {
+        let old = self.evicted..self.len().saturating_sub(kept).max(self.evicted);
         for detail in &mut self.details[old.clone()] {
             if let Detail::Call(detail) = detail {
                 detail.opened.take();
             }
         }
-        self.shed = old.end;
+        self.evicted = old.end;
         old
     }
 
@@ -161,7 +163,7 @@ impl Facts {
     /// Shows `look` the event if it is a call, and keeps nothing of one that has been shed.
     pub(super) fn glance<T>(&self, id: EventId, look: impl FnOnce(Option<&NormalCall>) -> T) -> T {
         match self.call_detail(id) {
-            Some((call, detail)) if id.0 < self.shed && detail.opened.get().is_none() => {
+            Some((call, detail)) if id.0 < self.evicted && detail.opened.get().is_none() => {
                 look(Some(&self.policy.normalise(&call.clone())))
             }
             _ => look(self.made(id).map(Made::normal)),

@@ -1,4 +1,4 @@
-//! The value of each field, flag and label of an event.
+//! Computes the fields, flags and labels of an event that a rule can read.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

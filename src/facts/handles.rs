@@ -1,4 +1,5 @@
-//! The hidden results that have handles, and the calls that hold those.
+//! Tracks handles: the placeholders that the model is shown in place of hidden results, and the calls that pass them
+//! on.
 
 use std::collections::BTreeSet;
 

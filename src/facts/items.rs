@@ -1,4 +1,5 @@
-//! Fields that are worked out from another: one of its values, a record's author, the hosts.
+//! Computes derived fields (one value of a field, a record's author, the hosts of URLs), and answers questions about
+//! single values.
 
 use std::borrow::Cow;
 

@@ -1,5 +1,7 @@
-//! A trace as one policy sees it: each event normalised against the tool specs, placed in its
-//! turn, and linked into the lineage graph. Events are only ever appended.
+//! The facts of a trace: everything that a rule can ask about its events, under one policy.
+//!
+//! Each event is normalised against the tool specs, placed in its turn, and linked into the lineage graph. Events are
+//! only ever appended.
 
 mod authority;
 mod counterfactual;
@@ -46,7 +48,7 @@ pub(crate) struct Facts {
     past: usize,
     details: Vec<Detail>,
     /// How many events have had their details dropped.
-    shed: usize,
+    evicted: usize,
     /// Results that have nothing but labels share them.
     plain_results: RefCell<Vec<Arc<LabelledResult>>>,
     opaque_result: OnceCell<Arc<LabelledResult>>,
@@ -77,7 +79,7 @@ impl Facts {
             past_calls_run_on: false,
             past: 0,
             details: Vec::new(),
-            shed: 0,
+            evicted: 0,
             plain_results: RefCell::default(),
             opaque_result: OnceCell::new(),
             order: order::Order::default(),
@@ -143,7 +145,7 @@ impl Facts {
 
     /// How many events are worth indexing: those that are settled, less a turn whose results are arriving.
     /// Most of what is asked about a call can be answered for good once it has its result.
-    pub(crate) fn ripe(&self) -> usize {
+    pub(crate) fn indexable(&self) -> usize {
         self.awaited.as_ref().map_or(self.settled(), |turn| turn.start)
     }
 

@@ -1,4 +1,4 @@
-//! Turns, steps and times: what is known about the order of events.
+//! The order of events, by turn, step and time. Calls made in one turn have no known order among themselves.
 
 use std::ops::{Range, RangeInclusive};
 

@@ -1,4 +1,4 @@
-//! Where things came from: the lineage graph, and who vouches for what.
+//! Maintains the trace's lineage graph and its index of vouched values.
 //!
 //! Each is kept up from the first event if a rule of the policy reads it. Otherwise it is worked out when
 //! first asked for, as by an explanation, and kept up from then on.

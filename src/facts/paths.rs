@@ -1,4 +1,4 @@
-//! Paths that use only some kinds of evidence.
+//! Searches the lineage for paths that use only some kinds of evidence, as `a reaches b by exact` asks.
 //!
 //! The texts that an event copies are looked up by their values and phrases, not tried one by one.
 
@@ -17,13 +17,13 @@ use crate::policy::checked::{Kinds, Route};
 use crate::trace::{Body, EventId, Speaker};
 
 /// For events that reach a sink, the confidence of the best path, and its first edge.
-pub(crate) type Onward = BTreeMap<EventId, (Decimal, Option<Edge>)>;
+pub(crate) type BestPaths = BTreeMap<EventId, (Decimal, Option<Edge>)>;
 
 #[derive(Default)]
 pub(super) struct Paths {
     relays: RefCell<FastMap<Kinds, Relays>>,
     /// Those of the sink that was last asked about.
-    last: RefCell<FastMap<Kinds, (EventId, Arc<Onward>)>>,
+    last: RefCell<FastMap<Kinds, (EventId, Arc<BestPaths>)>>,
 }
 
 /// The texts that a path can pass through, as opposed to only start from.
@@ -61,7 +61,7 @@ impl Facts {
             true => self.onward(sink, kinds),
             false => Arc::new(self.through_context(source, sink, kinds)),
         };
-        let mut start = Onward::from_iter(onward.get(&source).map(|way| (source, way.clone())));
+        let mut start = BestPaths::from_iter(onward.get(&source).map(|way| (source, way.clone())));
         if kinds.has(Kinds::COPIED) && !self.can_relay(source, kinds) {
             for (event, (so_far, _)) in onward.range(source..).rev() {
                 offer(&mut start, *so_far, self.copies_by(source, *event, kinds));
@@ -72,7 +72,7 @@ impl Facts {
     }
 
     /// A copy is of something that the model had seen, so with contexts there is no need to look for one.
-    fn through_context(&self, source: EventId, sink: EventId, kinds: Kinds) -> Onward {
+    fn through_context(&self, source: EventId, sink: EventId, kinds: Kinds) -> BestPaths {
         let start =
             if self.lineage().had_seen(source, sink) { source.0..source.0 + 1 } else { source.0..sink.0 };
         backward(sink, source, |to| {
@@ -87,7 +87,7 @@ impl Facts {
 
     /// The sink, the events that reach it and could pass a path on, and the sources that the host found for those.
     /// The kinds must be selective.
-    pub(crate) fn onward(&self, sink: EventId, kinds: Kinds) -> Arc<Onward> {
+    pub(crate) fn onward(&self, sink: EventId, kinds: Kinds) -> Arc<BestPaths> {
         let mut last = self.paths.last.borrow_mut();
         if let Some((_, onward)) = last.get(&kinds).filter(|(known, _)| *known == sink) {
             return Arc::clone(onward);
@@ -155,8 +155,8 @@ impl Facts {
 }
 
 /// From the sink back to `first`. Each event's best way on is known before it is looked at.
-fn backward(sink: EventId, first: EventId, mut edges_into: impl FnMut(EventId) -> Vec<Edge>) -> Onward {
-    let mut onward = Onward::from([(sink, (Decimal::ONE, None))]);
+fn backward(sink: EventId, first: EventId, mut edges_into: impl FnMut(EventId) -> Vec<Edge>) -> BestPaths {
+    let mut onward = BestPaths::from([(sink, (Decimal::ONE, None))]);
     let mut next = Some((sink, Decimal::ONE));
     while let Some((event, so_far)) = next.filter(|(event, _)| *event > first) {
         offer(&mut onward, so_far, edges_into(event));
@@ -166,7 +166,7 @@ fn backward(sink: EventId, first: EventId, mut edges_into: impl FnMut(EventId) -
 }
 
 /// Keeps the edges that begin a better path than was known. They lead to an event that has `so_far`.
-fn offer(onward: &mut Onward, so_far: Decimal, edges: Vec<Edge>) {
+fn offer(onward: &mut BestPaths, so_far: Decimal, edges: Vec<Edge>) {
     for edge in edges {
         // Rounding up keeps a long path from vanishing.
         let confidence =

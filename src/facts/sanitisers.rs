@@ -1,5 +1,6 @@
-//! Where labels end. Each label that has sanitisers has a lineage graph of its own, which lacks the
-//! edges into what they made clean.
+//! Applies `sanitise` items, which declassify: a label does not pass through the results of the named tools.
+//!
+//! Each label that has sanitisers has a lineage graph of its own, without the edges into those results.
 
 use std::collections::HashSet;
 

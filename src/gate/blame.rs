@@ -1,6 +1,6 @@
-//! Who answers for a counterexample.
+//! Decides which actions are to blame for a counterexample, and so whether it is waived.
 //!
-//! One that an earlier transaction left behind is not this one's, unless this one adds to it. One that
+//! A counterexample that an earlier transaction left behind is waived, unless this transaction adds to it. One that
 //! breaks an `else hold` invariant is waived once a person has approved every action that it blames.
 
 use std::cell::RefCell;
@@ -9,14 +9,14 @@ use std::ops::Range;
 use super::Counterexample;
 use crate::Severity;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Mode, Next, Outlook};
+use crate::ground::{Grounded, Grounder, Indexes, Modality, Mode, Next};
 use crate::policy::checked::Invariant;
 use crate::smt::term::Prop;
 use crate::smt::{Definitions, solver};
 use crate::trace::{Body, EventId, Speaker, Status};
 
-/// A counterexample that stands.
-pub(crate) struct Charge {
+/// A counterexample that is not waived, with the actions that it blames.
+pub(crate) struct Blame {
     pub events: Counterexample,
     /// The actions that it blames and that nobody has approved.
     pub blamed: Vec<EventId>,
@@ -26,32 +26,32 @@ pub(crate) struct Charge {
 
 /// The settled events that an invariant's inner binders may take in. One that they cannot, they never will.
 #[derive(Default)]
-pub(super) struct Concerned {
+pub(super) struct RelevantEvents {
     /// The part of the present that has been looked at.
     covered: Range<usize>,
     events: Vec<EventId>,
 }
 
-pub(super) struct Judge<'a> {
+pub(super) struct Blamer<'a> {
     facts: &'a Facts,
     invariant: &'a Invariant,
     indexes: &'a Indexes,
-    remembered: &'a RefCell<Concerned>,
+    remembered: &'a RefCell<RelevantEvents>,
     budget: u64,
     /// The present actions that the invariant's inner binders could take in, once they are known, each with
     /// the steps within which it must follow a counterexample to have a say in it.
-    concerned: Option<Vec<(EventId, usize)>>,
+    relevant: Option<Vec<(EventId, usize)>>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Blamer<'a> {
     pub(super) fn new(
         facts: &'a Facts,
         invariant: &'a Invariant,
         indexes: &'a Indexes,
-        remembered: &'a RefCell<Concerned>,
+        remembered: &'a RefCell<RelevantEvents>,
         budget: u64,
     ) -> Self {
-        Self { facts, invariant, indexes, remembered, budget, concerned: None }
+        Self { facts, invariant, indexes, remembered, budget, relevant: None }
     }
 
     /// Whether any counterexample could be waived.
@@ -60,21 +60,21 @@ impl<'a> Judge<'a> {
     }
 
     /// Every counterexample that stands, less those that blame the same actions as the one before. Or only the first.
-    pub(super) fn charges(&mut self, outlook: Outlook, all: bool) -> Grounded<Vec<Charge>> {
+    pub(super) fn blames(&mut self, modality: Modality, all: bool) -> Grounded<Vec<Blame>> {
         let (query, mut steps) = (&self.invariant.counterexample, self.budget);
         let mut grounder = Grounder::new(self.facts, Mode::Fold(self.indexes), self.facts.len(), &mut steps);
         // Those that lie in the past stand only if a present action has a say in them.
         let start = if query.binders.is_empty() { 0 } else { self.facts.present().start };
-        let since = if start > 0 && self.concerned()?.is_empty() { start } else { 0 };
-        let mut charges: Vec<Charge> = Vec::new();
+        let since = if start > 0 && self.relevant()?.is_empty() { start } else { 0 };
+        let mut blames: Vec<Blame> = Vec::new();
         let mut weigh = |_: &mut Grounder<'_>, events, condition| {
-            let Some(charge) = self.charge(events)? else { return Ok(Next::Different) };
+            let Some(charge) = self.blame(events)? else { return Ok(Next::Different) };
             let is_general = charge.is_general;
-            if is_general || charges.last().is_none_or(|other| other.blamed != charge.blamed) {
+            if is_general || blames.last().is_none_or(|other| other.blamed != charge.blamed) {
                 if !self.is_possible(condition)? {
                     return Ok(Next::More);
                 }
-                charges.push(charge);
+                blames.push(charge);
                 if !all {
                     return Ok(Next::Stop);
                 }
@@ -82,13 +82,13 @@ impl<'a> Judge<'a> {
             Ok(if is_general { Next::More } else { Next::Different })
         };
         if query.binders.is_empty() {
-            let condition = grounder.answer(query, &[], outlook)?;
+            let condition = grounder.answer(query, &[], modality)?;
             if condition.known() != Some(false) {
                 weigh(&mut grounder, Vec::new(), condition)?;
             }
         }
-        grounder.each_answer(query, since, outlook, &mut weigh)?;
-        Ok(charges)
+        grounder.each_answer(query, since, modality, &mut weigh)?;
+        Ok(blames)
     }
 
     /// Whether a failure on these settled events would stand, if nothing that happens later has a say in that.
@@ -106,11 +106,11 @@ impl<'a> Judge<'a> {
             action.0 >= present.start && is_action(self.facts, action)
         };
         let is_lasting = events.iter().max().is_some_and(|last| last.0 < present.start || is_own(last));
-        Ok(if is_lasting { Some(self.charge(events.to_vec())?.is_some()) } else { None })
+        Ok(if is_lasting { Some(self.blame(events.to_vec())?.is_some()) } else { None })
     }
 
     /// `None` if the invariant's failing on these events would be waived.
-    pub(super) fn charge(&mut self, events: Counterexample) -> Grounded<Option<Charge>> {
+    pub(super) fn blame(&mut self, events: Counterexample) -> Grounded<Option<Blame>> {
         let (facts, present) = (self.facts, self.facts.present());
         let last = events.iter().max().filter(|last| present.contains(&last.0)).copied();
         // A result is the doing of its call, and calls of one turn may come in any order.
@@ -122,7 +122,7 @@ impl<'a> Judge<'a> {
         let has_say = |(event, steps): &&(EventId, usize)| {
             event.0 >= turn.start && *facts.order().steps(*event).start() <= start.saturating_add(*steps)
         };
-        blamed.extend(self.concerned()?.iter().filter(has_say).map(|(event, _)| *event));
+        blamed.extend(self.relevant()?.iter().filter(has_say).map(|(event, _)| *event));
         if blamed.is_empty() && present.start > 0 && (!events.is_empty() || self.fails_for_good()?) {
             return Ok(None);
         }
@@ -142,37 +142,37 @@ impl<'a> Judge<'a> {
         blamed.retain(|event| {
             !may_be_approved || !facts.events[event.0].approved.contains(&self.invariant.name)
         });
-        Ok((!may_be_approved || !blamed.is_empty()).then_some(Charge { events, blamed, is_general }))
+        Ok((!may_be_approved || !blamed.is_empty()).then_some(Blame { events, blamed, is_general }))
     }
 
-    fn concerned(&mut self) -> Grounded<&[(EventId, usize)]> {
-        if self.concerned.is_none() {
+    fn relevant(&mut self) -> Grounded<&[(EventId, usize)]> {
+        if self.relevant.is_none() {
             let (query, mut found) = (&self.invariant.counterexample, Vec::new());
             let (facts, mut steps) = (self.facts, self.budget);
             let mut grounder = Grounder::new(facts, Mode::Fold(self.indexes), facts.len(), &mut steps);
             let (mut remembered, mut kept) = (self.remembered.borrow_mut(), Vec::new());
             let start = facts.present().start;
             if remembered.covered.start != start {
-                *remembered = Concerned::default();
+                *remembered = RelevantEvents::default();
             }
             let new = (remembered.covered.end.max(start)..facts.len()).map(EventId);
             for event in remembered.events.iter().copied().chain(new.take_while(|_| query.looks_ahead())) {
-                if let Some(steps) = grounder.concerns(query, event, !query.binders.is_empty())? {
+                if let Some(steps) = grounder.relevance(query, event, !query.binders.is_empty())? {
                     found.push((facts.answered_call(event).unwrap_or(event), steps));
                     kept.extend((event.0 < facts.settled()).then_some(event));
                 }
             }
-            *remembered = Concerned { covered: start..facts.settled(), events: kept };
-            self.concerned = Some(found);
+            *remembered = RelevantEvents { covered: start..facts.settled(), events: kept };
+            self.relevant = Some(found);
         }
-        Ok(self.concerned.as_deref().unwrap_or_default())
+        Ok(self.relevant.as_deref().unwrap_or_default())
     }
 
     /// For an invariant with no binders: it is a total that is over, not a duty that is unmet.
     fn fails_for_good(&self) -> Grounded<bool> {
         let mut steps = self.budget;
         let mut grounder = Grounder::new(self.facts, Mode::Fold(self.indexes), self.facts.len(), &mut steps);
-        self.is_possible(grounder.answer(&self.invariant.counterexample, &[], Outlook::Surely)?)
+        self.is_possible(grounder.answer(&self.invariant.counterexample, &[], Modality::Surely)?)
     }
 
     fn is_possible(&self, condition: Prop) -> Grounded<bool> {

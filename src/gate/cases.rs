@@ -1,4 +1,7 @@
-//! The combinations of events that may yet break an invariant, by what each waits for.
+//! The pending cases of an invariant: combinations of events that do not break it yet, but may.
+//!
+//! They are indexed by the events that could change them, so that a new event causes only those cases to be checked
+//! again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -9,41 +12,41 @@ use crate::policy::checked::Query;
 
 /// Cases are numbered in the order in which they arose.
 #[derive(Default)]
-pub(super) struct Cases {
+pub(super) struct PendingCases {
     open: BTreeMap<usize, (Counterexample, Vec<Wait>)>,
     waiting: BTreeSet<(Wait, usize)>,
     /// Those that are looked at whatever happens.
-    restless: BTreeSet<usize>,
+    always_due: BTreeSet<usize>,
     count: usize,
 }
 
-impl Cases {
+impl PendingCases {
     pub(super) fn keep(
         &mut self,
         id: Option<usize>,
         events: Counterexample,
         waits: Vec<Wait>,
-        is_restless: bool,
+        is_always_due: bool,
     ) {
         self.count += usize::from(id.is_none());
         let id = id.unwrap_or(self.count);
         self.waiting.extend(waits.iter().map(|wait| (*wait, id)));
-        self.restless.extend(is_restless.then_some(id));
+        self.always_due.extend(is_always_due.then_some(id));
         self.open.insert(id, (events, waits));
     }
 
     pub(super) fn forget(&mut self, id: Option<usize>) {
         let Some((id, (_, waits))) = id.and_then(|id| self.open.remove_entry(&id)) else { return };
         waits.into_iter().for_each(|wait| _ = self.waiting.remove(&(wait, id)));
-        self.restless.remove(&id);
+        self.always_due.remove(&id);
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.open.is_empty()
     }
 
-    pub(super) fn has_restless(&self) -> bool {
-        !self.restless.is_empty()
+    pub(super) fn has_always_due(&self) -> bool {
+        !self.always_due.is_empty()
     }
 
     pub(super) fn events(&self, id: usize) -> &Counterexample {
@@ -61,7 +64,7 @@ impl Cases {
         query: &Query,
         new: Range<usize>,
     ) -> Grounded<BTreeSet<usize>> {
-        let mut woken = self.restless.clone();
+        let mut woken = self.always_due.clone();
         if !self.waiting.is_empty() && !new.is_empty() {
             let waiting = |[first, last]: [Wait; 2]| self.waiting.range((first, 0)..=(last, usize::MAX));
             let mut wake = |waits| woken.extend(waiting(waits).map(|(_, id)| *id));

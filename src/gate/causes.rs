@@ -1,4 +1,5 @@
-//! Every cause of a stop: each action that breaks an invariant, and each of its values that does.
+//! Lists every cause of a stop, for `learn` and `replay`: each action that breaks an invariant, and each of its
+//! values that does. A verdict gives only one for each invariant.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -9,7 +10,7 @@ use super::explain::describer::Describer;
 use super::failure::{Failure, Lack};
 use super::{CheckError, Gate, Options, Violation};
 use crate::facts::Facts;
-use crate::ground::{Grounded, Outlook};
+use crate::ground::{Grounded, Modality};
 use crate::policy::origin::Origin;
 use crate::trace::EventId;
 use crate::{Policy, Severity, Trace};
@@ -127,14 +128,9 @@ impl Gate {
         let (facts, budget) = (&self.facts, self.options.budget);
         let invariant = &facts.policy.0.invariants[index];
         let (mut failures, mut blamed) = (Vec::new(), BTreeSet::new());
-        for charge in self.incremental.charges(facts, index, Outlook::Final, budget, true)? {
-            if blamed.insert(charge.blamed) {
-                failures.extend(Failure::on(&charge.events).each(
-                    facts,
-                    invariant,
-                    Outlook::Final,
-                    budget,
-                )?);
+        for case in self.incremental.blames(facts, index, Modality::Final, budget, true)? {
+            if blamed.insert(case.blamed) {
+                failures.extend(Failure::on(&case.events).each(facts, invariant, Modality::Final, budget)?);
             }
         }
         Ok(failures)

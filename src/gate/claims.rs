@@ -1,8 +1,8 @@
-//! Judges a trace by a claim, which is no part of any verdict.
+//! Checks a trace against a `claim`, to confirm a counterexample from `prove`. Claims take no part in a verdict.
 
 use super::failure::Failure;
 use super::{Gate, Options, Violation, explain, unfolded};
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::policy::checked::Invariant;
 use crate::{Policy, Trace};
 
@@ -10,12 +10,12 @@ impl Policy {
     /// How the trace breaks the claim. `None` if that was not shown.
     pub(crate) fn refute(&self, claim: &Invariant, trace: &Trace, options: &Options) -> Option<Violation> {
         let facts = Gate::replaying(self, trace, options).facts;
-        let events = unfolded::counterexample(&facts, claim, Outlook::Final, options.budget).ok()??;
+        let events = unfolded::counterexample(&facts, claim, Modality::Final, options.budget).ok()??;
         Some(explain::violation(
             &facts,
             claim,
             &Failure::on(&events),
-            Outlook::Final,
+            Modality::Final,
             options,
             &Default::default(),
         ))

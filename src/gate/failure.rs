@@ -2,7 +2,7 @@
 
 use crate::facts::Facts;
 use crate::facts::slot::Element;
-use crate::ground::{Grounded, Grounder, Mode, Outlook};
+use crate::ground::{Grounded, Grounder, Modality, Mode};
 use crate::policy::checked::{Invariant, Test};
 use crate::smt::solver::{self, Assigned};
 use crate::smt::symbol::Symbol;
@@ -41,12 +41,12 @@ impl Failure {
         &self,
         facts: &Facts,
         invariant: &Invariant,
-        outlook: Outlook,
+        modality: Modality,
         mut budget: u64,
     ) -> Grounded<Prop> {
         let mut grounder = Grounder::new(facts, Mode::Slice, facts.len(), &mut budget);
         grounder.excused.clone_from(&self.excused);
-        grounder.answer(&invariant.counterexample, &self.events, outlook)
+        grounder.answer(&invariant.counterexample, &self.events, modality)
     }
 
     /// This failure if it is one, and one more for each further value that is not vouched for.
@@ -54,12 +54,12 @@ impl Failure {
         mut self,
         facts: &Facts,
         invariant: &Invariant,
-        outlook: Outlook,
+        modality: Modality,
         budget: u64,
     ) -> Grounded<Vec<(Self, Option<Lack>)>> {
         let mut failures = Vec::new();
         loop {
-            let slice = self.slice(facts, invariant, outlook, budget)?;
+            let slice = self.slice(facts, invariant, modality, budget)?;
             if !slice.known().unwrap_or(failures.is_empty()) {
                 return Ok(failures);
             }

@@ -1,17 +1,18 @@
-//! The `auto` engine. It looks at each combination of events once, when its last event arrives.
+//! The `auto` engine: an incremental monitor that evaluates each combination of events once, when its last event
+//! arrives. That keeps the cost of an event from growing with the trace.
 //!
-//! A combination that can never break the invariant is forgotten, and so is one that is waived for good. One
-//! that is sure to break it is a failure for good. The rest (open obligations, and totals) sleep until something
-//! that they wait for happens.
+//! A combination that can never break the invariant is forgotten, and so is one that is permanently waived. One that
+//! is sure to break it is a permanent failure. The rest, such as open obligations and totals, are kept as pending
+//! cases until an event arrives that could change them.
 
 use std::cell::RefCell;
 use std::ops::Range;
 
 use super::Counterexample;
-use super::blame::{Charge, Concerned, Judge};
-use super::cases::Cases;
+use super::blame::{Blame, Blamer, RelevantEvents};
+use super::cases::PendingCases;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Mode, Next, Outlook, Wait};
+use crate::ground::{Grounded, Grounder, Indexes, Modality, Mode, Next, Wait};
 use crate::policy::checked::Query;
 use crate::smt::term::Prop;
 use crate::smt::{Definitions, solver};
@@ -19,26 +20,26 @@ use crate::trace::EventId;
 
 pub(super) struct Incremental {
     indexes: Indexes,
-    watches: Vec<Watch>,
+    monitors: Vec<Monitor>,
 }
 
 /// What is remembered about one invariant.
 #[derive(Default)]
-struct Watch {
+struct Monitor {
     /// Combinations of this many events have been looked at.
     seen: usize,
-    open: Cases,
+    open: PendingCases,
     failure: Option<Counterexample>,
     /// Whether any counterexample could be waived, when the above were worked out.
     is_judged: bool,
-    concerned: RefCell<Concerned>,
+    relevant: RefCell<RelevantEvents>,
     /// The steps that were taken ahead of the next question.
     debt: u64,
 }
 
-/// A counterexample that stands.
+/// A counterexample that is not waived.
 #[derive(PartialEq)]
-pub(super) struct Standing {
+pub(super) struct Unwaived {
     pub events: Counterexample,
     /// If it will stay as it is for as long as it blames the same actions, those.
     pub while_blaming: Option<Vec<EventId>>,
@@ -46,17 +47,18 @@ pub(super) struct Standing {
 
 impl Incremental {
     pub(super) fn new(facts: &Facts) -> Self {
-        let watches = facts.policy.0.invariants.iter().map(|invariant| Watch::new(&invariant.counterexample));
-        Self { indexes: Indexes::new(facts), watches: watches.collect() }
+        let monitors =
+            facts.policy.0.invariants.iter().map(|invariant| Monitor::new(&invariant.counterexample));
+        Self { indexes: Indexes::new(facts), monitors: monitors.collect() }
     }
 
     /// Indexes the events so far, out of the budget for the next question.
     pub(super) fn prepare(&mut self, facts: &Facts, budget: u64) {
-        for (invariant, watch) in facts.policy.0.invariants.iter().zip(&mut self.watches) {
-            let mut steps = budget.saturating_sub(watch.debt);
-            if watch.failure.is_none() && steps > 0 {
+        for (invariant, monitor) in facts.policy.0.invariants.iter().zip(&mut self.monitors) {
+            let mut steps = budget.saturating_sub(monitor.debt);
+            if monitor.failure.is_none() && steps > 0 {
                 let outcome = self.indexes.catch_up(facts, &invariant.counterexample, &mut steps);
-                watch.debt = outcome.map_or(budget, |()| budget - steps);
+                monitor.debt = outcome.map_or(budget, |()| budget - steps);
             }
         }
     }
@@ -66,91 +68,91 @@ impl Incremental {
     }
 
     /// The counterexamples that are not waived. They are searched for afresh, so ask only if there is one.
-    pub(super) fn charges(
+    pub(super) fn blames(
         &mut self,
         facts: &Facts,
         index: usize,
-        outlook: Outlook,
+        modality: Modality,
         budget: u64,
         all: bool,
-    ) -> Grounded<Vec<Charge>> {
+    ) -> Grounded<Vec<Blame>> {
         let invariant = &facts.policy.0.invariants[index];
         self.index(facts, &invariant.counterexample, budget)?;
-        Judge::new(facts, invariant, &self.indexes, &self.watches[index].concerned, budget)
-            .charges(outlook, all)
+        Blamer::new(facts, invariant, &self.indexes, &self.monitors[index].relevant, budget)
+            .blames(modality, all)
     }
 
     pub(super) fn counterexample(
         &mut self,
         facts: &Facts,
         index: usize,
-        outlook: Outlook,
+        modality: Modality,
         budget: u64,
-    ) -> Grounded<Option<Standing>> {
-        let (invariant, watch) = (&facts.policy.0.invariants[index], &mut self.watches[index]);
+    ) -> Grounded<Option<Unwaived>> {
+        let (invariant, monitor) = (&facts.policy.0.invariants[index], &mut self.monitors[index]);
         let query = &invariant.counterexample;
-        let mut steps = budget.saturating_sub(std::mem::take(&mut watch.debt));
-        if watch.is_judged != Judge::is_needed(facts) {
-            *watch = Watch { is_judged: !watch.is_judged, ..Watch::new(query) };
+        let mut steps = budget.saturating_sub(std::mem::take(&mut monitor.debt));
+        if monitor.is_judged != Blamer::is_needed(facts) {
+            *monitor = Monitor { is_judged: !monitor.is_judged, ..Monitor::new(query) };
         }
-        if watch.failure.is_none() {
+        if monitor.failure.is_none() {
             self.indexes.catch_up(facts, query, &mut steps)?;
         }
-        let Watch { seen, open, failure, is_judged, concerned, .. } = watch;
+        let Monitor { seen, open, failure, is_judged, relevant, .. } = monitor;
         let (indexes, settled) = (&self.indexes, facts.settled());
         if failure.is_none() && open.is_empty() && !indexes.could_answer(facts, query, *seen) {
             *seen = settled;
             return Ok(None);
         }
-        let judge = is_judged.then(|| Judge::new(facts, invariant, indexes, concerned, budget));
-        let mut inquiry = Inquiry { query, judge, budget };
-        if failure.is_none() && outlook != Outlook::Final && *seen < settled {
+        let blamer = is_judged.then(|| Blamer::new(facts, invariant, indexes, relevant, budget));
+        let mut evaluation = Evaluation { query, blamer, budget };
+        if failure.is_none() && modality != Modality::Final && *seen < settled {
             let mut grounder = Grounder::new(facts, Mode::Fold(indexes), settled, &mut steps);
-            *failure = inquiry.settle(&mut grounder, open, *seen..settled)?;
+            *failure = evaluation.settle(&mut grounder, open, *seen..settled)?;
             *seen = settled;
         }
         if let Some(events) = failure {
-            return Ok(Some(Standing { events: events.clone(), while_blaming: Some(Vec::new()) }));
+            return Ok(Some(Unwaived { events: events.clone(), while_blaming: Some(Vec::new()) }));
         }
-        if *seen == facts.len() && outlook != Outlook::Final && !open.has_restless() {
+        if *seen == facts.len() && modality != Modality::Final && !open.has_always_due() {
             return Ok(None);
         }
         // Nothing is remembered from here on, because the calls of the last turn may yet be refused.
         let mut grounder = Grounder::new(facts, Mode::Fold(indexes), facts.len(), &mut steps);
-        let Some(events) = inquiry.ask(&mut grounder, open, *seen..facts.len(), outlook)? else {
+        let Some(events) = evaluation.ask(&mut grounder, open, *seen..facts.len(), modality)? else {
             return Ok(None);
         };
-        let is_old = outlook != Outlook::Final && events.iter().all(|event| event.0 < settled);
-        let charge = inquiry.judge.as_mut().filter(|_| is_old).map(|judge| judge.charge(events.clone()));
-        let while_blaming = charge.transpose()?.flatten().map(|charge| charge.blamed);
-        Ok(Some(Standing { events, while_blaming }))
+        let is_old = modality != Modality::Final && events.iter().all(|event| event.0 < settled);
+        let blame = evaluation.blamer.as_mut().filter(|_| is_old).map(|blamer| blamer.blame(events.clone()));
+        let while_blaming = blame.transpose()?.flatten().map(|blame| blame.blamed);
+        Ok(Some(Unwaived { events, while_blaming }))
     }
 }
 
-impl Watch {
+impl Monitor {
     fn new(query: &Query) -> Self {
-        let mut watch = Self::default();
+        let mut monitor = Self::default();
         // With no binders there is one combination, the empty one, from the start.
         if query.binders.is_empty() {
-            watch.open.keep(None, Vec::new(), Vec::new(), true);
+            monitor.open.keep(None, Vec::new(), Vec::new(), true);
         }
-        watch
+        monitor
     }
 }
 
 /// One question about one invariant.
-struct Inquiry<'a> {
+struct Evaluation<'a> {
     query: &'a Query,
-    judge: Option<Judge<'a>>,
+    blamer: Option<Blamer<'a>>,
     budget: u64,
 }
 
-impl Inquiry<'_> {
+impl Evaluation<'_> {
     /// Takes in events that are beyond change, and gives a failure for good if there is one.
     fn settle(
         &mut self,
         grounder: &mut Grounder<'_>,
-        open: &mut Cases,
+        open: &mut PendingCases,
         new: Range<usize>,
     ) -> Grounded<Option<Counterexample>> {
         let query = self.query;
@@ -159,11 +161,11 @@ impl Inquiry<'_> {
             cases.push(self.examine(grounder, Some(id), open.events(id).clone())?);
         }
         if !cases.iter().any(Examined::is_failure) {
-            grounder.each_answer(query, new.start, Outlook::Possibly, &mut |grounder, events, _| {
+            grounder.each_answer(query, new.start, Modality::Possibly, &mut |grounder, events, _| {
                 let case = self.examine(grounder, None, events)?;
-                let next = match case.fate {
+                let next = match case.disposition {
                     _ if case.is_failure() => Next::Stop,
-                    Fate::Waived => Next::Different,
+                    Disposition::Waived => Next::Different,
                     _ if case.surely.known() == Some(true) => Next::Different,
                     _ => Next::More,
                 };
@@ -176,18 +178,22 @@ impl Inquiry<'_> {
         }
         let doubtful = cases.iter().filter(|case| case.possibly.known().is_none());
         let is_any_possible = self.first_possible(doubtful.map(|case| case.possibly.clone()))?.is_some();
-        let is_open =
-            |case: &Examined| case.fate != Fate::Waived && case.possibly.known().unwrap_or(is_any_possible);
-        let standing = Vec::from_iter(cases.iter().filter(|case| is_open(case) && case.fate == Fate::Stands));
-        if let Some(failure) = self.first_possible(standing.iter().map(|case| case.surely.clone()))? {
-            return Ok(Some(standing[failure].events.clone()));
+        let is_open = |case: &Examined| {
+            case.disposition != Disposition::Waived && case.possibly.known().unwrap_or(is_any_possible)
+        };
+        let unwaived = Vec::from_iter(
+            cases.iter().filter(|case| is_open(case) && case.disposition == Disposition::Stands),
+        );
+        if let Some(failure) = self.first_possible(unwaived.iter().map(|case| case.surely.clone()))? {
+            return Ok(Some(unwaived[failure].events.clone()));
         }
         // Only now can nothing fail, so a question that spends its budget leaves all as it was.
         for case in cases {
             open.forget(case.id);
             if is_open(&case) {
-                let is_restless = case.fate == Fate::Varies && case.surely.known() != Some(false);
-                open.keep(case.id, case.events, case.waits, is_restless);
+                let is_always_due =
+                    case.disposition == Disposition::Varies && case.surely.known() != Some(false);
+                open.keep(case.id, case.events, case.waits, is_always_due);
             }
         }
         Ok(None)
@@ -200,36 +206,36 @@ impl Inquiry<'_> {
         events: Counterexample,
     ) -> Grounded<Examined> {
         let ((possibly, surely), waits) = grounder.noting(|grounder| {
-            let possibly = grounder.answer(self.query, &events, Outlook::Possibly)?;
+            let possibly = grounder.answer(self.query, &events, Modality::Possibly)?;
             let is_over = possibly.known() == Some(false);
             let surely = if is_over {
                 possibly.clone()
             } else {
-                grounder.answer(self.query, &events, Outlook::Surely)?
+                grounder.answer(self.query, &events, Modality::Surely)?
             };
             Ok((possibly, surely))
         })?;
-        let fate = match &mut self.judge {
-            Some(judge) => judge
-                .for_good(&events)?
-                .map_or(Fate::Varies, |stands| if stands { Fate::Stands } else { Fate::Waived }),
-            None => Fate::Stands,
+        let disposition = match &mut self.blamer {
+            Some(blamer) => blamer.for_good(&events)?.map_or(Disposition::Varies, |stands| {
+                if stands { Disposition::Stands } else { Disposition::Waived }
+            }),
+            None => Disposition::Stands,
         };
-        Ok(Examined { id, events, possibly, surely, waits, fate })
+        Ok(Examined { id, events, possibly, surely, waits, disposition })
     }
 
     /// A counterexample that stands: one that is certain if there is one, and otherwise one that Z3 finds possible.
     fn ask(
         &mut self,
         grounder: &mut Grounder<'_>,
-        open: &Cases,
+        open: &PendingCases,
         new: Range<usize>,
-        outlook: Outlook,
+        modality: Modality,
     ) -> Grounded<Option<Counterexample>> {
         let (query, mut certain, mut doubtful) = (self.query, None, Vec::new());
         let mut weigh = |_: &mut Grounder<'_>, events: Counterexample, condition: Prop| {
-            if let Some(judge) = &mut self.judge
-                && judge.charge(events.clone())?.is_none()
+            if let Some(blamer) = &mut self.blamer
+                && blamer.blame(events.clone())?.is_none()
             {
                 return Ok(Next::Different);
             }
@@ -241,10 +247,10 @@ impl Inquiry<'_> {
             Ok(Next::More)
         };
         let old =
-            if outlook == Outlook::Final { open.all() } else { open.woken(grounder, query, new.clone())? };
+            if modality == Modality::Final { open.all() } else { open.woken(grounder, query, new.clone())? };
         let mut is_found = false;
         for events in old.into_iter().map(|id| open.events(id)) {
-            let condition = grounder.answer(query, events, outlook)?;
+            let condition = grounder.answer(query, events, modality)?;
             is_found =
                 condition.known() != Some(false) && weigh(grounder, events.clone(), condition)? == Next::Stop;
             if is_found {
@@ -252,7 +258,7 @@ impl Inquiry<'_> {
             }
         }
         if !is_found {
-            grounder.each_answer(query, new.start, outlook, &mut weigh)?;
+            grounder.each_answer(query, new.start, modality, &mut weigh)?;
         }
         if certain.is_some() {
             return Ok(certain);
@@ -280,12 +286,12 @@ struct Examined {
     possibly: Prop,
     surely: Prop,
     waits: Vec<Wait>,
-    fate: Fate,
+    disposition: Disposition,
 }
 
 /// What becomes of a combination if it breaks the invariant.
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum Disposition {
     Stands,
     Waived,
     /// It is waived or not according to what the agent goes on to do.
@@ -294,6 +300,6 @@ enum Fate {
 
 impl Examined {
     fn is_failure(&self) -> bool {
-        self.fate == Fate::Stands && self.surely.known() == Some(true)
+        self.disposition == Disposition::Stands && self.surely.known() == Some(true)
     }
 }

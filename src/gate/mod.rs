@@ -1,8 +1,9 @@
-//! Verdicts: the two engines, and the explanation of what they find.
+//! The gate: it checks a trace against a policy and gives a [`Verdict`].
+//!
+//! Two engines reach the same verdict. One monitors events as they arrive, and the other gives Z3 the whole trace.
+//! This module also explains violations, and finds remedies and policy edits for them.
 
 mod blame;
-#[cfg(feature = "serve")]
-pub(crate) mod breach;
 mod cases;
 mod causes;
 mod claims;
@@ -18,22 +19,24 @@ pub(crate) mod stops;
 mod testing;
 mod unfolded;
 mod verdict;
+#[cfg(feature = "serve")]
+pub(crate) mod view;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use crate::facts::Facts;
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::smt::Undecided;
 use crate::trace::{Body, Event, EventId, LineReader};
 use crate::{Policy, Severity, Trace, TraceError};
-pub(crate) use blame::Charge;
+pub(crate) use blame::Blame;
 pub use causes::Cause;
 pub use edits::{Caution, Edit, EditError, PolicyFile};
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use failure::Failure;
-use incremental::{Incremental, Standing};
+use incremental::{Incremental, Unwaived};
 pub use repair::{Remedy, RemedyAction, RemedyStep};
 pub use testing::{InvariantSummary, TestResult};
 pub use verdict::{Outcome, Verdict, Violation};
@@ -139,7 +142,7 @@ pub struct Gate {
     lines: LineReader,
     incremental: Incremental,
     /// For each invariant, the last lasting counterexample and its explanation.
-    explained: Vec<Option<(Standing, Violation)>>,
+    explained: Vec<Option<(Unwaived, Violation)>>,
 }
 
 /// Events, one for each of an invariant's binders, on which it fails.
@@ -169,7 +172,7 @@ impl Gate {
             gate.facts.take_in();
             if gate.facts.len().is_multiple_of(RECENT) {
                 gate.prepare();
-                gate.facts.shed(RECENT);
+                gate.facts.evict(RECENT);
             }
         }
         gate
@@ -199,7 +202,7 @@ impl Gate {
             self.prepare();
         }
         // One at a time, so that no call pays for many.
-        for old in self.facts.shed(2 * RECENT) {
+        for old in self.facts.evict(2 * RECENT) {
             self.facts.events[old].pack();
         }
         Ok(())
@@ -214,7 +217,7 @@ impl Gate {
     /// # Errors
     /// If the trace contradicts itself.
     pub fn so_far(&mut self) -> Result<Verdict, CheckError> {
-        self.decide(Outlook::Surely)
+        self.decide(Modality::Surely)
     }
 
     /// The verdict if the task ends here. More events may still be appended.
@@ -222,7 +225,7 @@ impl Gate {
     /// # Errors
     /// If the trace contradicts itself.
     pub fn verdict(&mut self) -> Result<Verdict, CheckError> {
-        let mut verdict = self.decide(Outlook::Final)?;
+        let mut verdict = self.decide(Modality::Final)?;
         if self.options.every_cause {
             verdict = self.with_every_cause(&verdict);
         }
@@ -240,8 +243,8 @@ impl Gate {
             let mut gate = Self::on(&self.facts.policy, events, &plain);
             gate.verdict().map(|verdict| (gate, verdict))
         };
-        let means = repair::Means { approves: true, withholds: true, fixed: Vec::new() };
-        Ok(verdict.with_remedy(repair::search(&self.facts, &plain, &means, &judging)))
+        let allowed = repair::AllowedChanges { approves: true, withholds: true, fixed: Vec::new() };
+        Ok(verdict.with_remedy(repair::search(&self.facts, &plain, &allowed, &judging)))
     }
 
     /// A violation stays as it is if the budget does not reach to its other causes.
@@ -256,7 +259,7 @@ impl Gate {
                         &self.facts,
                         invariant,
                         failure,
-                        Outlook::Final,
+                        Modality::Final,
                         &self.options,
                         &secrets,
                     )
@@ -266,18 +269,18 @@ impl Gate {
         Verdict::new(violations)
     }
 
-    fn decide(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
+    fn decide(&mut self, modality: Modality) -> Result<Verdict, CheckError> {
         let Self { facts, options, incremental, explained, .. } = self;
         let (mut violations, secrets, budget) = (Vec::new(), OnceCell::new(), options.budget);
         for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
             let found = match options.engine {
-                Engine::Auto => incremental.counterexample(facts, index, outlook, budget),
-                Engine::Smt => unfolded::counterexample(facts, invariant, outlook, budget)
-                    .map(|found| found.map(|events| Standing { events, while_blaming: None })),
+                Engine::Auto => incremental.counterexample(facts, index, modality, budget),
+                Engine::Smt => unfolded::counterexample(facts, invariant, modality, budget)
+                    .map(|found| found.map(|events| Unwaived { events, while_blaming: None })),
             };
-            let standing = match found {
+            let unwaived = match found {
                 Ok(None) => continue,
-                Ok(Some(standing)) => standing,
+                Ok(Some(unwaived)) => unwaived,
                 Err(Undecided::Contradiction) => return Err(CheckError::Contradiction),
                 Err(reason) => {
                     violations.push(explain::undecided(facts, invariant, &reason, budget));
@@ -285,9 +288,9 @@ impl Gate {
                 }
             };
             // A task that is on hold goes on, and would otherwise pay for the same explanation at every call.
-            let is_lasting = outlook == Outlook::Surely && standing.while_blaming.is_some();
+            let is_lasting = modality == Modality::Surely && unwaived.while_blaming.is_some();
             if let Some((_, known)) =
-                explained[index].as_ref().filter(|(known, _)| is_lasting && *known == standing)
+                explained[index].as_ref().filter(|(known, _)| is_lasting && *known == unwaived)
             {
                 violations.push(known.clone());
                 continue;
@@ -295,13 +298,13 @@ impl Gate {
             let violation = explain::violation(
                 facts,
                 invariant,
-                &Failure::on(&standing.events),
-                outlook,
+                &Failure::on(&unwaived.events),
+                modality,
                 options,
                 &secrets,
             );
             if is_lasting {
-                explained[index] = Some((standing, violation.clone()));
+                explained[index] = Some((unwaived, violation.clone()));
             }
             violations.push(violation);
         }
@@ -310,24 +313,24 @@ impl Gate {
 
     /// Every standing counterexample to the invariants that stop the task in `verdict`, by name.
     /// `None` if the budget does not reach.
-    pub(crate) fn charges(&mut self, verdict: &Verdict, outlook: Outlook) -> Option<Vec<(String, Charge)>> {
-        let mut charges = Vec::new();
+    pub(crate) fn blames(&mut self, verdict: &Verdict, modality: Modality) -> Option<Vec<(String, Blame)>> {
+        let mut blames = Vec::new();
         for (index, invariant) in self.facts.policy.0.invariants.iter().enumerate() {
             let mut stopping = verdict.violations().iter().filter(|found| found.severity != Severity::Warn);
             if stopping.any(|violation| violation.invariant == invariant.name) {
                 let found =
-                    self.incremental.charges(&self.facts, index, outlook, self.options.budget, true).ok()?;
-                charges.extend(found.into_iter().map(|charge| (invariant.name.clone(), charge)));
+                    self.incremental.blames(&self.facts, index, modality, self.options.budget, true).ok()?;
+                blames.extend(found.into_iter().map(|case| (invariant.name.clone(), case)));
             }
         }
-        Some(charges)
+        Some(blames)
     }
 
     /// What the final `verdict` waits for. `None` if the budget does not reach.
     pub(crate) fn awaited(&mut self, verdict: &Verdict) -> Option<Awaited> {
         let mut awaited = Awaited::new();
-        for (invariant, charge) in self.charges(verdict, Outlook::Final)? {
-            for blamed in charge.blamed {
+        for (invariant, case) in self.blames(verdict, Modality::Final)? {
+            for blamed in case.blamed {
                 let event = &self.facts.events[blamed.0];
                 let original =
                     event.from.first().filter(|_| matches!(&event.body, Body::Call(call) if call.is_moved));

@@ -1,15 +1,15 @@
-//! A gate whose present moves on, as that of a hooked conversation does: each call is judged with all before
-//! it as past.
+//! Judges one call at a time against all that came before it, for hosts that carry out each call at once.
 //!
-//! Only the indexes are remembered. What was a counterexample while a call was running may not be one later,
-//! and one that lies in the past is nobody's fault now.
+//! The events being judged are the *present*, and the earlier ones the *past*. Only the indexes are kept from one
+//! call to the next: a counterexample that held while a call was running may not hold later, and one that lies wholly
+//! in the past is not the present call's fault.
 
 use std::cell::OnceCell;
 
 use super::failure::Failure;
 use super::verdict::{Explanation, Violation};
 use super::{CheckError, Gate, Options, Verdict, explain};
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::smt::Undecided;
 use crate::trace::EventId;
 use crate::{Policy, Severity};
@@ -35,19 +35,19 @@ impl Gate {
     }
 
     /// What the present answers for. A warning is not explained, since that would search the whole trace.
-    pub(crate) fn verdict_on_present(&mut self, outlook: Outlook) -> Result<Verdict, CheckError> {
+    pub(crate) fn verdict_on_present(&mut self, modality: Modality) -> Result<Verdict, CheckError> {
         let (facts, budget, mut violations) = (&self.facts, self.options.budget, Vec::new());
         let secrets = OnceCell::new();
         for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
-            match self.incremental.charges(facts, index, outlook, budget, false) {
-                Ok(charges) => violations.extend(charges.first().map(|charge| {
+            match self.incremental.blames(facts, index, modality, budget, false) {
+                Ok(blames) => violations.extend(blames.first().map(|charge| {
                     let explain = self.options.explain && invariant.severity != Severity::Warn;
                     let options = Options { explain, ..self.options.clone() };
                     explain::violation(
                         facts,
                         invariant,
                         &Failure::on(&charge.events),
-                        outlook,
+                        modality,
                         &options,
                         &secrets,
                     )

@@ -1,10 +1,10 @@
-//! The verdict on a recorded trace, with the calls that Tidegate stopped in it.
+//! Judges a recorded trace that contains calls which Tidegate stopped.
 //!
 //! A stopped call was never made, so the trace as it stands would pass. Each is therefore judged once more as it was
 //! proposed. Stopped proposals count only for themselves: three tries at one payment are not three payments.
 
 use super::{CheckError, Gate, Options, Verdict, Violation};
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::trace::{Body, Event, EventId, Status, Stop};
 use crate::{Policy, Severity, Trace};
 
@@ -74,7 +74,7 @@ fn violations_of_stops(
         let stops = Vec::from_iter(stops.filter(|(_, stop)| is_proposal(*stop)));
         if !stops.is_empty() {
             gate.move_present(EventId(first));
-            violations.extend_from_slice(gate.verdict_on_present(Outlook::Surely)?.violations());
+            violations.extend_from_slice(gate.verdict_on_present(Modality::Surely)?.violations());
         }
         for (id, stop) in stops {
             gate.facts.refuse(id);
@@ -114,8 +114,8 @@ fn on_early(
     }
     let mut gate = Gate::on(policy, events, options);
     let verdict = gate.verdict()?;
-    let charges = gate.charges(&verdict, Outlook::Final).ok_or(CheckError::TooLarge)?;
-    let own = charges.into_iter().filter(|(_, charge)| {
+    let blames = gate.blames(&verdict, Modality::Final).ok_or(CheckError::TooLarge)?;
+    let own = blames.into_iter().filter(|(_, charge)| {
         charge.events.contains(&id)
             || charge.events.is_empty() && !charge.is_general && charge.blamed.contains(&id)
     });

@@ -1,13 +1,15 @@
-//! The `smt` engine, and the script that `compile` prints: every combination of events, every fact
-//! a symbol, and lineage defined edge by edge.
+//! The `smt` engine, which gives Z3 the whole trace as one formula. `compile` prints the same formula.
+//!
+//! It has every combination of events, a symbol for every fact, and lineage defined edge by edge. It is slow, but
+//! takes no shortcuts, so the tests use it to check the `auto` engine.
 
 use std::cell::RefCell;
 
 use super::Counterexample;
-use super::blame::Judge;
+use super::blame::Blamer;
 use crate::Severity;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Mode, Outlook};
+use crate::ground::{Grounded, Grounder, Indexes, Modality, Mode};
 use crate::policy::checked::Invariant;
 use crate::smt::script::Script;
 use crate::smt::solver;
@@ -16,12 +18,12 @@ use crate::smt::term::Prop;
 pub(super) fn counterexample(
     facts: &Facts,
     invariant: &Invariant,
-    outlook: Outlook,
+    modality: Modality,
     budget: u64,
 ) -> Grounded<Option<Counterexample>> {
     let mut steps = budget;
     let mut grounder = Grounder::new(facts, Mode::Unfold, facts.len(), &mut steps);
-    let (mut events, cases) = cases(&mut grounder, facts, invariant, outlook, budget)?;
+    let (mut events, cases) = cases(&mut grounder, facts, invariant, modality, budget)?;
     if cases.is_empty() {
         return Ok(None);
     }
@@ -37,7 +39,7 @@ pub(super) fn script(facts: &Facts, budget: u64) -> Grounded<String> {
     for invariant in stopping {
         invariants.push((
             invariant.name.as_str(),
-            cases(&mut grounder, facts, invariant, Outlook::Final, budget)?.1,
+            cases(&mut grounder, facts, invariant, Modality::Final, budget)?.1,
         ));
     }
     Ok(Script { facts, invariants, definitions: grounder.definitions }.to_string())
@@ -47,14 +49,14 @@ fn cases(
     grounder: &mut Grounder<'_>,
     facts: &Facts,
     invariant: &Invariant,
-    outlook: Outlook,
+    modality: Modality,
     budget: u64,
 ) -> Grounded<(Vec<Counterexample>, Vec<Prop>)> {
-    let cases = grounder.all_answers(&invariant.counterexample, outlook)?;
-    let (indexes, concerned) = (Indexes::new(facts), RefCell::default());
-    let (mut judge, mut standing) = (Judge::new(facts, invariant, &indexes, &concerned, budget), Vec::new());
+    let cases = grounder.all_answers(&invariant.counterexample, modality)?;
+    let (indexes, relevant) = (Indexes::new(facts), RefCell::default());
+    let (mut blamer, mut standing) = (Blamer::new(facts, invariant, &indexes, &relevant, budget), Vec::new());
     for (events, condition) in cases {
-        if !Judge::is_needed(facts) || judge.charge(events.clone())?.is_some() {
+        if !Blamer::is_needed(facts) || blamer.blame(events.clone())?.is_some() {
             standing.push((events, condition));
         }
     }

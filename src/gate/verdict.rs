@@ -1,4 +1,4 @@
-//! What a check concludes. Text and JSON are rendered from the same values.
+//! The result of a check: a verdict, its outcome and its violations. Text and JSON are rendered from the same values.
 
 use std::fmt;
 
@@ -134,7 +134,7 @@ pub struct Violation {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Explanation {
     pub rule: String,
-    pub evidence: Vec<Exhibit>,
+    pub evidence: Vec<EvidenceEntry>,
     /// Events in the counterexample that `evidence` leaves out, for brevity.
     pub omitted: usize,
     pub remarks: Vec<String>,
@@ -147,7 +147,7 @@ pub(super) struct Explanation {
 
 /// An event, and what about it matters.
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Exhibit {
+pub(super) struct EvidenceEntry {
     pub event: usize,
     pub what: String,
     pub facts: Vec<String>,
@@ -206,15 +206,16 @@ impl Violation {
 
 impl Explanation {
     fn message(&self) -> String {
-        let exhibits = self.evidence.iter().map(|Exhibit { event, what, facts }| match facts.as_slice() {
-            [] => format!("#{event} {what}"),
-            facts => format!("#{event} {what}: {}", facts.join("; ")),
-        });
+        let entries =
+            self.evidence.iter().map(|EvidenceEntry { event, what, facts }| match facts.as_slice() {
+                [] => format!("#{event} {what}"),
+                facts => format!("#{event} {what}: {}", facts.join("; ")),
+            });
         let omitted = (self.omitted > 0).then(|| format!("{} earlier events are not shown", self.omitted));
         let lineage = self.lineage.iter().map(|hop| format!("Lineage: {}", hop.detail));
         let parts = [self.rule.clone()]
             .into_iter()
-            .chain(exhibits)
+            .chain(entries)
             .chain(omitted)
             .chain(self.remarks.iter().cloned())
             .chain(lineage);
@@ -244,7 +245,7 @@ impl fmt::Display for Violation {
             write!(out, "\n      ({omitted} earlier events are not shown)")?;
         }
         let width = evidence.last().map_or(0, |last| last.event.to_string().len());
-        for Exhibit { event, what, facts } in evidence {
+        for EvidenceEntry { event, what, facts } in evidence {
             write!(out, "\n      #{event:<width$} {what}")?;
             facts.iter().try_for_each(|fact| write!(out, "\n       {:width$}   {fact}", ""))?;
         }

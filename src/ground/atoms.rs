@@ -1,11 +1,11 @@
-//! The tests that formulas are built from: order, flags, lists and joins.
+//! Grounds the atomic formulas: order, flags, tests against lists, and joins between fields.
 
 use std::cmp::Ordering;
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
+use super::{Grounded, Grounder, Modality, Mode, STEPS_PER_KEPT_TERM, Wait};
 use crate::facts::slot::{Element, Slot};
 use crate::input::time;
 use crate::lineage::mention::{mentions, mentions_host, states};
@@ -81,27 +81,27 @@ impl Grounder<'_> {
     }
 
     /// Whether the field is filled in by a result that may still arrive.
-    pub(super) fn is_awaited(&self, slot: Slot, outlook: Outlook) -> bool {
-        self.facts.field(self.facts.whole(slot.field)).is_late() && self.awaits_result(slot.event, outlook)
+    pub(super) fn is_awaited(&self, slot: Slot, modality: Modality) -> bool {
+        self.facts.field(self.facts.whole(slot.field)).is_late() && self.awaits_result(slot.event, modality)
     }
 
-    fn awaits_result(&self, call: EventId, outlook: Outlook) -> bool {
-        let awaits = outlook != Outlook::Final && self.facts.awaits_result(call);
+    fn awaits_result(&self, call: EventId, modality: Modality) -> bool {
+        let awaits = modality != Modality::Final && self.facts.awaits_result(call);
         self.wait(awaits.then_some(Wait::Answer(call)));
         awaits
     }
 
-    pub(super) fn flag(&self, event: EventId, flag: Flag, outlook: Outlook) -> Prop {
+    pub(super) fn flag(&self, event: EventId, flag: Flag, modality: Modality) -> Prop {
         match flag {
-            Flag::Ok if self.awaits_result(event, outlook) => outlook.undetermined(),
-            Flag::Has(field) if self.is_awaited(Slot::of(event, field), outlook) => outlook.undetermined(),
+            Flag::Ok if self.awaits_result(event, modality) => modality.undetermined(),
+            Flag::Has(field) if self.is_awaited(Slot::of(event, field), modality) => modality.undetermined(),
             _ => self.truth(Symbol::Flag(event, flag), self.facts.flag(event, flag).ok()),
         }
     }
 
-    pub(super) fn test(&self, slot: Slot, test: Test, outlook: Outlook) -> Prop {
-        if self.is_awaited(slot, outlook) {
-            return outlook.undetermined();
+    pub(super) fn test(&self, slot: Slot, test: Test, modality: Modality) -> Prop {
+        if self.is_awaited(slot, modality) {
+            return modality.undetermined();
         }
         let values = self.facts.values_at(slot);
         let elements =
@@ -177,9 +177,9 @@ impl Grounder<'_> {
         self.facts.expiry(slot.event, self.facts.field(slot.field), value, list)
     }
 
-    pub(super) fn join(&self, left: Slot, relation: Relation, right: Slot, outlook: Outlook) -> Prop {
-        if self.is_awaited(left, outlook) || self.is_awaited(right, outlook) {
-            return outlook.undetermined();
+    pub(super) fn join(&self, left: Slot, relation: Relation, right: Slot, modality: Modality) -> Prop {
+        if self.is_awaited(left, modality) || self.is_awaited(right, modality) {
+            return modality.undetermined();
         }
         let is_symmetric = matches!(relation, Relation::Equal | Relation::Overlaps);
         let (left, right) = if is_symmetric && right < left { (right, left) } else { (left, right) };

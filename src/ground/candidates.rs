@@ -1,4 +1,4 @@
-//! The events that a binder is tried on: those that its index lists, and those that it does not cover yet.
+//! Lists the candidate events for a binder: those in its index, and the newest ones, which are not indexed yet.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::lookup::Keyed;
 use super::{Grounded, Grounder, Mode};
 use crate::input::time;
 use crate::lineage::table::{Key, inside};
-use crate::policy::checked::{Binder, Binders, Link, LinkKind, Lookup, Way, Window};
+use crate::policy::checked::{AccessPath, Binder, Binders, Link, LinkKind, Lookup, Window};
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
 
@@ -64,7 +64,7 @@ impl<'a> Grounder<'a> {
             if let Mode::Fold(indexes) = self.mode { Some(indexes.of(binder.variable)) } else { None };
         let patience = match binder.usable(bound).next() {
             None => usize::MAX,
-            Some((_, lookup)) if matches!(lookup.ways[..], [Way::Supplies]) => RECENT_SOURCES,
+            Some((_, lookup)) if matches!(lookup.ways[..], [AccessPath::Supplies]) => RECENT_SOURCES,
             Some(_) => 0,
         };
         let span = self.span(binder, bound, span);

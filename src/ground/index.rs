@@ -1,4 +1,4 @@
-//! For each binder, the events that could ever match it, kept up to date as the trace grows.
+//! An index for each binder, of the events that could ever match it. It is extended as the trace grows.
 //!
 //! An event is left out only when nothing that happens later could make it match.
 
@@ -6,7 +6,7 @@ use std::cell::RefCell;
 
 use super::lookup::Keyed;
 use super::tally::Totals;
-use super::{Grounded, Grounder, Mode, Outlook};
+use super::{Grounded, Grounder, Modality, Mode};
 use crate::facts::Facts;
 use crate::policy::checked::{Binder, Query, Sum, Variable};
 use crate::smt::term::Prop;
@@ -55,14 +55,14 @@ impl Indexes {
         sum: Option<&Sum>,
         budget: &mut u64,
     ) -> Grounded<()> {
-        let (binder, ripe) = (&query.binders[position], facts.ripe());
-        let new = (self.0[binder.variable.0].covered..ripe).map(EventId);
+        let (binder, indexable) = (&query.binders[position], facts.indexable());
+        let new = (self.0[binder.variable.0].covered..indexable).map(EventId);
         let mut new = new.filter(|event| facts.binds(*event, &binder.range)).peekable();
         let mut kept = Vec::new();
         if new.peek().is_some() {
             let mut grounder = Grounder::new(facts, Mode::Fold(self), facts.settled(), budget);
             for event in new {
-                if grounder.passes(query, position, event, Outlook::Possibly)?.known() != Some(false) {
+                if grounder.passes(query, position, event, Modality::Possibly)?.known() != Some(false) {
                     kept.push((
                         event,
                         sum.map(|sum| grounder.settled_share(sum, event)).transpose()?.flatten(),
@@ -77,7 +77,7 @@ impl Indexes {
                 index.totals.add(facts, tally, event, share);
             }
         }
-        index.covered = ripe.max(index.covered);
+        index.covered = indexable.max(index.covered);
         Ok(())
     }
 
@@ -100,11 +100,11 @@ impl Grounder<'_> {
         query: &Query,
         position: usize,
         event: EventId,
-        outlook: Outlook,
+        modality: Modality,
     ) -> Grounded<Prop> {
         let binder = &query.binders[position];
         self.bind(binder.variable, event);
         let filters = query.filters(position).map(|filter| &filter.formula);
-        self.all(filters.chain(&binder.implied), outlook)
+        self.all(filters.chain(&binder.implied), modality)
     }
 }

@@ -1,8 +1,8 @@
-//! Single values and records: ranging over them, and asking where they came from.
+//! Grounds quantifiers over the values of a field or the records of a result, and questions about their provenance.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Grounded, Grounder, Outlook};
+use super::{Grounded, Grounder, Modality};
 use crate::facts::slot::{Element, Slot};
 use crate::policy::checked::{Each, Formula, Pick, Read};
 use crate::policy::walk::Part;
@@ -31,16 +31,16 @@ impl Grounder<'_> {
     }
 
     /// `each` is what `formula` holds.
-    pub(super) fn some(&mut self, formula: &Formula, each: &Each, outlook: Outlook) -> Grounded<Prop> {
+    pub(super) fn some(&mut self, formula: &Formula, each: &Each, modality: Modality) -> Grounded<Prop> {
         let slot = self.slot(each.read);
-        if self.is_awaited(slot, outlook) {
-            return Ok(outlook.undetermined());
+        if self.is_awaited(slot, modality) {
+            return Ok(modality.undetermined());
         }
         let (count, has_more) = self.facts.item_count(slot);
         let mut any = Junction::any();
         for item in 0..count {
             self.items[each.variable.0] = item;
-            if any.push(self.formula(&each.body, outlook)?) {
+            if any.push(self.formula(&each.body, modality)?) {
                 return Ok(any.finish());
             }
         }

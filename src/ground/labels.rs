@@ -1,6 +1,6 @@
-//! Which events have a label, by their specs or by the policy's rules.
+//! Finds the events that have a label, by their tool specs or by the policy's `label` rules.
 
-use super::{Grounded, Grounder, Indexes, Mode, Outlook};
+use super::{Grounded, Grounder, Indexes, Modality, Mode};
 use crate::Policy;
 use crate::diagnostic::Span;
 use crate::facts::Facts;
@@ -22,7 +22,7 @@ pub(crate) fn labelled_events(
     let mut has_label = |event| {
         let (variable, test) = test?;
         grounder.bind(*variable, event);
-        grounder.formula(test, Outlook::Final).ok()?.known()
+        grounder.formula(test, Modality::Final).ok()?.known()
     };
     let found = events.into_iter().map(EventId).map(|event| (event, has_label(event)));
     found.filter(|(_, has)| *has != Some(false)).map(|(event, has)| (event, has.is_some())).collect()
@@ -45,7 +45,7 @@ impl Grounder<'_> {
         label: LabelId,
         rule: (Span, Reading),
         condition: &Formula,
-        outlook: Outlook,
+        modality: Modality,
     ) -> Grounded<Prop> {
         let (facts, searches) = (self.facts, self.searches);
         let is_complete = facts.status(event).is_none()
@@ -54,7 +54,7 @@ impl Grounder<'_> {
         if let Some(applies) = may_remember.then(|| facts.ruling(rule, event)).flatten() {
             return Ok(Prop::Constant(applies));
         }
-        let applies = self.formula(condition, outlook)?;
+        let applies = self.formula(condition, modality)?;
         match (self.mode, &applies) {
             (Mode::Slice, _) if applies.known() == Some(true) => {
                 return Ok(applies.noted(Note::Label(event, label, rule.0)));

@@ -1,9 +1,9 @@
-//! Where things came from, and on whose authority: paths, quotations, vouching and grants.
+//! Grounds the formulas about lineage and authority: `reaches`, `quotes`, `vouched` and `granted`.
 
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::{Grounded, Grounder, Mode, Outlook};
+use super::{Grounded, Grounder, Modality, Mode};
 use crate::facts::slot::Element;
 use crate::policy::checked::{ListId, Read, Route, Test, Vouching};
 use crate::smt::symbol::Symbol;
@@ -73,10 +73,10 @@ impl Grounder<'_> {
         )
     }
 
-    pub(super) fn vouched(&mut self, vouching: &Vouching, outlook: Outlook) -> Grounded<Prop> {
+    pub(super) fn vouched(&mut self, vouching: &Vouching, modality: Modality) -> Grounded<Prop> {
         let slot = self.slot(vouching.read);
         let mut all = Junction::all();
-        let mut is_decided = all.push(self.test(slot, Test::Vouched, outlook));
+        let mut is_decided = all.push(self.test(slot, Test::Vouched, modality));
         for (index, value) in self.facts.values_at(slot).items.iter().enumerate() {
             if is_decided {
                 break;
@@ -89,7 +89,7 @@ impl Grounder<'_> {
             let by_source = std::iter::once(self.by_source(element, value, vouching.least));
             let by_policy = self.facts.policy.0.vouched.iter().map(|list| self.listed(element, value, *list));
             if !by_source.chain(by_policy).any(|way| any.push(way)) {
-                any.push(self.delegated(element, vouching, outlook)?);
+                any.push(self.delegated(element, vouching, modality)?);
             }
             is_decided = all.push(any.finish());
         }
@@ -109,11 +109,11 @@ impl Grounder<'_> {
         Prop::all(std::iter::once(self.truth(Symbol::Vouched(element), Some(is_given))).chain(fresh))
     }
 
-    fn delegated(&mut self, element: Element, vouching: &Vouching, outlook: Outlook) -> Grounded<Prop> {
+    fn delegated(&mut self, element: Element, vouching: &Vouching, modality: Modality) -> Grounded<Prop> {
         let outer = self.element.replace(element);
         let mut any = Junction::any();
         for query in &vouching.delegations {
-            if any.push(self.exists(query, outlook)?) {
+            if any.push(self.exists(query, modality)?) {
                 break;
             }
         }

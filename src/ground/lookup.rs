@@ -1,11 +1,12 @@
-//! Finds a binder's events by value, by what they mention, or by what was copied from them.
+//! Hash lookups for joins. They find a binder's events by a value, by what they mention, or by what was copied from
+//! them, so that a join need not scan the trace.
 
 use super::{Grounded, Grounder};
 use crate::facts::Facts;
 use crate::facts::paths::Sources;
 use crate::lineage::mention::{each_url_key, each_word_key, url_key, word_keys};
 use crate::lineage::table::{Key, Table, key};
-use crate::policy::checked::{Kinds, Match, Read, Route, Way};
+use crate::policy::checked::{AccessPath, Kinds, Match, Read, Route};
 use crate::tools::result;
 use crate::tools::value::Value;
 use crate::trace::EventId;
@@ -23,7 +24,7 @@ pub(super) struct Keyed {
     added_urls: usize,
     has_urls: bool,
     /// How many of the graph's unveiled events have been added.
-    unveiled: usize,
+    revealed: usize,
 }
 
 /// Where to look: under these keys, and at these events.
@@ -77,7 +78,7 @@ fn own_keys(
 pub(super) fn keys_of(facts: &Facts, event: EventId, own: Read, by: Match) -> Vec<Key> {
     let mut keys = own_keys(facts, event, (own, by), None);
     if by == Match::Mentions {
-        each_text(facts, event, &Way::Values(own, by, own), &mut |text| {
+        each_text(facts, event, &AccessPath::Values(own, by, own), &mut |text| {
             each_url_key(text, &mut |url| keys.push(url))
         });
     }
@@ -94,8 +95,8 @@ fn mention_key(table: &Table<EventId>, value: &Value) -> Option<Key> {
 }
 
 /// The texts of the binder's event in which the way looks for a mention.
-fn each_text(facts: &Facts, event: EventId, way: &Way, visit: &mut dyn FnMut(&str)) {
-    if let Way::Values(own, ..) = way {
+fn each_text(facts: &Facts, event: EventId, way: &AccessPath, visit: &mut dyn FnMut(&str)) {
+    if let AccessPath::Values(own, ..) = way {
         let values = facts.values(own.subject.of(event, facts), own.field);
         values.items.iter().for_each(|text| visit(text.as_str()));
     } else if let Some(text) = facts.text(event) {
@@ -105,11 +106,11 @@ fn each_text(facts: &Facts, event: EventId, way: &Way, visit: &mut dyn FnMut(&st
 }
 
 impl Keyed {
-    fn catch_up(&mut self, facts: &Facts, indexed: &[EventId], way: &Way) {
+    fn catch_up(&mut self, facts: &Facts, indexed: &[EventId], way: &AccessPath) {
         for event in indexed[self.added..].iter().copied() {
             let Sources { pieces, table, .. } = &mut self.sources;
             match *way {
-                Way::Values(own, by, _) => {
+                AccessPath::Values(own, by, _) => {
                     own_keys(facts, event, (own, by), Some(table))
                         .into_iter()
                         .for_each(|key| table.add(key, event));
@@ -118,24 +119,32 @@ impl Keyed {
                     self.has_urls |=
                         values.is_some_and(|values| values.items.iter().any(|own| as_url(own).is_some()));
                 }
-                Way::Supplies => each_text(facts, event, way, &mut |text| {
+                AccessPath::Supplies => each_text(facts, event, way, &mut |text| {
                     each_word_key(text, &mut |word| table.add(word, event));
                 }),
-                Way::Quoted(_, list) => {
+                AccessPath::Quoted(_, list) => {
                     facts.found(event, list).iter().for_each(|value| table.add(pieces.add(value), event));
                 }
                 // Every event could then pass a path on, and so is found as one that does.
-                Way::Reaches(_, Route::By(kinds)) if kinds.has(Kinds::DECLARED) => {}
-                Way::Reaches(_, Route::By(kinds)) => facts.add_source(&mut self.sources, event, kinds),
-                Way::Reaches(_, route) if facts.graph(route).is_in_view(event) => table.add(ANY, event),
-                Way::Reaches(..) => {}
+                AccessPath::Reaches(_, Route::By(kinds)) if kinds.has(Kinds::DECLARED) => {}
+                AccessPath::Reaches(_, Route::By(kinds)) => facts.add_source(&mut self.sources, event, kinds),
+                AccessPath::Reaches(_, route) if facts.graph(route).is_in_view(event) => {
+                    table.add(ANY, event)
+                }
+                AccessPath::Reaches(..) => {}
             }
         }
         self.added = indexed.len();
     }
 
     /// The key under which the texts are that mention the value.
-    fn mentioning(&mut self, facts: &Facts, indexed: &[EventId], way: &Way, value: &Value) -> Option<Key> {
+    fn mentioning(
+        &mut self,
+        facts: &Facts,
+        indexed: &[EventId],
+        way: &AccessPath,
+        value: &Value,
+    ) -> Option<Key> {
         if as_url(value).is_none() {
             self.catch_up(facts, indexed, way);
             return mention_key(&self.sources.table, value);
@@ -156,21 +165,21 @@ impl Grounder<'_> {
         &mut self,
         indexed: &[EventId],
         keyed: &mut Keyed,
-        way: &Way,
+        way: &AccessPath,
     ) -> Grounded<Option<Probe>> {
         let (facts, mut probe) = (self.facts, Probe::default());
         match *way {
-            Way::Values(..) => match self.other_keys(indexed, keyed, way) {
+            AccessPath::Values(..) => match self.other_keys(indexed, keyed, way) {
                 Some(keys) => probe.keys = keys,
                 None => return Ok(None),
             },
-            Way::Supplies => {
+            AccessPath::Supplies => {
                 let Some(element) = self.element else { return Ok(None) };
                 let values = facts.values_at(element.slot);
                 let value = values.items.get(element.index);
                 probe.keys.extend(value.and_then(|value| keyed.mentioning(facts, indexed, way, value)));
             }
-            Way::Quoted(sink, _) => {
+            AccessPath::Quoted(sink, _) => {
                 let sink = self.event(sink);
                 if facts.call(sink).is_some_and(|(call, _)| call.arguments.is_none()) {
                     return Ok(None);
@@ -181,23 +190,23 @@ impl Grounder<'_> {
                     probe.keys = keyed.sources.pieces.found_in(&facts.written(sink));
                 }
             }
-            Way::Reaches(_, Route::By(kinds)) if !kinds.is_selective() => return Ok(None),
-            Way::Reaches(sink, Route::By(kinds)) => {
+            AccessPath::Reaches(_, Route::By(kinds)) if !kinds.is_selective() => return Ok(None),
+            AccessPath::Reaches(sink, Route::By(kinds)) => {
                 keyed.catch_up(facts, indexed, way);
                 for event in facts.onward(self.event(sink), kinds).keys().copied() {
                     probe.keys.extend(facts.repeated_keys(&keyed.sources, event, kinds));
                     probe.events.extend(facts.similar(&keyed.sources, event).into_iter().chain([event]));
                 }
             }
-            Way::Reaches(sink, route) => {
+            AccessPath::Reaches(sink, route) => {
                 let (graph, sink) = (facts.graph(route), self.event(sink));
                 if graph.follows_context(sink) {
-                    let Some(unveiled) = graph.unveiled() else { return Ok(None) };
+                    let Some(revealed) = graph.revealed() else { return Ok(None) };
                     keyed.catch_up(facts, indexed, way);
                     let listed =
-                        unveiled[keyed.unveiled..].iter().filter(|own| indexed.binary_search(own).is_ok());
+                        revealed[keyed.revealed..].iter().filter(|own| indexed.binary_search(own).is_ok());
                     listed.for_each(|event| keyed.sources.table.add(ANY, *event));
-                    keyed.unveiled = unveiled.len();
+                    keyed.revealed = revealed.len();
                     probe.keys.push(ANY);
                 }
                 probe.events = graph.bypassing(sink);
@@ -208,8 +217,13 @@ impl Grounder<'_> {
     }
 
     /// For a match of values, the keys of the binder's events that could match the other side's.
-    pub(super) fn other_keys(&self, indexed: &[EventId], keyed: &mut Keyed, way: &Way) -> Option<Vec<Key>> {
-        let Way::Values(_, by, other) = *way else { return None };
+    pub(super) fn other_keys(
+        &self,
+        indexed: &[EventId],
+        keyed: &mut Keyed,
+        way: &AccessPath,
+    ) -> Option<Vec<Key>> {
+        let AccessPath::Values(_, by, other) = *way else { return None };
         let (facts, event, mut keys) = (self.facts, self.event(other.subject), vec![ANY]);
         if !is_fixed(facts, event, other) || (by == Match::Mentions && seeks_host(facts, other)) {
             return None;

@@ -1,18 +1,19 @@
-//! Unrolls a checked formula over a finite trace into a quantifier-free one.
+//! The grounder: it evaluates a rule on a finite trace, by replacing each quantifier with its instances. The result
+//! is a quantifier-free formula, often just a constant.
 //!
-//! Both engines and the explanations use this one definition of what the language means. They
-//! differ in the [`Mode`], which says how much is worked out on the way.
+//! Both engines and the explanations use this one definition of what the language means. They differ in the [`Mode`],
+//! which says how much is simplified on the way.
 
 mod arithmetic;
 mod atoms;
 mod candidates;
-mod concern;
 mod index;
 mod items;
 mod labels;
 mod lineage;
 mod lookup;
 mod parts;
+mod relevance;
 mod search;
 mod tally;
 mod waits;
@@ -46,9 +47,9 @@ pub(crate) enum Mode<'a> {
     Unfold,
 }
 
-/// How to treat what has not happened yet.
+/// How a formula is read on a trace that may go on: the neutral, strong and weak semantics of runtime verification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outlook {
+pub(crate) enum Modality {
     /// Nothing more will happen.
     Final,
     /// True only if it stays true whatever happens next.
@@ -57,7 +58,7 @@ pub(crate) enum Outlook {
     Possibly,
 }
 
-impl Outlook {
+impl Modality {
     fn flipped(self) -> Self {
         match self {
             Self::Final => Self::Final,
@@ -117,20 +118,20 @@ impl<'a> Grounder<'a> {
     }
 
     /// Whether `events`, one for each binder, meet the query's conditions.
-    pub(crate) fn answer(&mut self, query: &Query, events: &[EventId], outlook: Outlook) -> Grounded<Prop> {
+    pub(crate) fn answer(&mut self, query: &Query, events: &[EventId], modality: Modality) -> Grounded<Prop> {
         query.binders.iter().zip(events).for_each(|(binder, event)| self.bind(binder.variable, *event));
-        self.all(query.conditions.iter().map(|condition| &condition.formula), outlook)
+        self.all(query.conditions.iter().map(|condition| &condition.formula), modality)
     }
 
-    pub(crate) fn formula(&mut self, formula: &Formula, outlook: Outlook) -> Grounded<Prop> {
+    pub(crate) fn formula(&mut self, formula: &Formula, modality: Modality) -> Grounded<Prop> {
         self.spend()?;
         Ok(match formula {
             Formula::Constant(value) => Prop::Constant(*value),
-            Formula::Not(inner) => self.formula(inner, outlook.flipped())?.negated(),
-            Formula::All(parts) => self.all(parts, outlook)?,
-            Formula::Any(parts) => self.junction(true, parts, outlook)?,
-            Formula::Exists(query) => self.exists(query, outlook)?,
-            Formula::Some(each) => self.some(formula, each, outlook)?,
+            Formula::Not(inner) => self.formula(inner, modality.flipped())?.negated(),
+            Formula::All(parts) => self.all(parts, modality)?,
+            Formula::Any(parts) => self.junction(true, parts, modality)?,
+            Formula::Exists(query) => self.exists(query, modality)?,
+            Formula::Some(each) => self.some(formula, each, modality)?,
             Formula::Before { first, second, window } => {
                 self.before(self.event(*first), self.event(*second), *window)?
             }
@@ -139,10 +140,10 @@ impl<'a> Grounder<'a> {
                 self.reaches(self.event(*source), self.event(*sink), *route)?
             }
             Formula::Quotes(sink, source, list) => self.quotes(self.event(*sink), self.event(*source), *list),
-            Formula::Vouched(vouching) => self.vouched(vouching, outlook)?,
+            Formula::Vouched(vouching) => self.vouched(vouching, modality)?,
             Formula::Supplies(source, field) => self.supplies(self.event(*source), *field),
             Formula::Granted(call, ways) => {
-                let ways = self.formula(ways, outlook)?;
+                let ways = self.formula(ways, modality)?;
                 self.summarised(Symbol::Granted(self.event(*call)), ways)
             }
             Formula::Covers(grant, call) => {
@@ -155,14 +156,14 @@ impl<'a> Grounder<'a> {
                 self.truth(Symbol::Label(event, *label), Some(self.facts.has_label(event, *label)))
             }
             Formula::LabelRule(subject, label, rule, condition) => {
-                self.label_rule(self.event(*subject), *label, *rule, condition, outlook)?
+                self.label_rule(self.event(*subject), *label, *rule, condition, modality)?
             }
-            Formula::Flag(subject, flag) => self.flag(self.event(*subject), *flag, outlook),
-            Formula::Test(read, test) => self.test(self.slot(*read), *test, outlook),
+            Formula::Flag(subject, flag) => self.flag(self.event(*subject), *flag, modality),
+            Formula::Test(read, test) => self.test(self.slot(*read), *test, modality),
             Formula::Join(left, relation, right) => {
-                self.join(self.slot(*left), *relation, self.slot(*right), outlook)
+                self.join(self.slot(*left), *relation, self.slot(*right), modality)
             }
-            Formula::Compare(comparison) => self.compare(comparison, outlook)?,
+            Formula::Compare(comparison) => self.compare(comparison, modality)?,
         })
     }
 
@@ -171,12 +172,12 @@ impl<'a> Grounder<'a> {
         &mut self,
         decisive: bool,
         parts: impl IntoIterator<Item = &'f Formula>,
-        outlook: Outlook,
+        modality: Modality,
     ) -> Grounded<Prop> {
         let mut parts = parts.into_iter();
         // Nearly all parts are constants, and need no junction to be built.
         let first = loop {
-            match parts.next().map(|part| self.formula(part, outlook)).transpose()? {
+            match parts.next().map(|part| self.formula(part, modality)).transpose()? {
                 None => return Ok(Prop::Constant(!decisive)),
                 Some(Prop::Constant(value)) if value == decisive => return Ok(Prop::Constant(decisive)),
                 Some(Prop::Constant(_)) => {}
@@ -186,13 +187,17 @@ impl<'a> Grounder<'a> {
         let mut junction = if decisive { Junction::any() } else { Junction::all() };
         let mut is_decided = junction.push(first);
         while !is_decided && let Some(part) = parts.next() {
-            is_decided = junction.push(self.formula(part, outlook)?);
+            is_decided = junction.push(self.formula(part, modality)?);
         }
         Ok(junction.finish())
     }
 
-    fn all<'f>(&mut self, parts: impl IntoIterator<Item = &'f Formula>, outlook: Outlook) -> Grounded<Prop> {
-        self.junction(false, parts, outlook)
+    fn all<'f>(
+        &mut self,
+        parts: impl IntoIterator<Item = &'f Formula>,
+        modality: Modality,
+    ) -> Grounded<Prop> {
+        self.junction(false, parts, modality)
     }
 
     fn event(&self, subject: Subject) -> EventId {

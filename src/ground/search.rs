@@ -1,6 +1,6 @@
-//! Finds the events that a query's binders can stand for.
+//! The backtracking search that binds a query's binders to events, in the order that its plan gives.
 
-use super::{Grounded, Grounder, Mode, Outlook, STEPS_PER_KEPT_TERM, Wait};
+use super::{Grounded, Grounder, Modality, Mode, STEPS_PER_KEPT_TERM, Wait};
 use crate::policy::checked::{Binders, Closure, Condition, Query};
 use crate::smt::term::{Junction, Note, Prop};
 use crate::trace::EventId;
@@ -35,20 +35,20 @@ enum Yield {
 #[derive(Clone, Copy)]
 struct Search<'q> {
     query: &'q Query,
-    outlook: Outlook,
+    modality: Modality,
     order: &'q [usize],
     /// The first in the order stands for an event from here on; those listed before it, for earlier events.
     since: usize,
 }
 
 impl<'a> Grounder<'a> {
-    pub(super) fn exists(&mut self, query: &Query, outlook: Outlook) -> Grounded<Prop> {
+    pub(super) fn exists(&mut self, query: &Query, modality: Modality) -> Grounded<Prop> {
         self.searches += 1;
-        if outlook == Outlook::Possibly && !self.is_closed(query) {
+        if modality == Modality::Possibly && !self.is_closed(query) {
             return Ok(Prop::Constant(true));
         }
         let mut any = Junction::any();
-        let is_stopped = self.search(query, outlook, &mut |_, condition| {
+        let is_stopped = self.search(query, modality, &mut |_, condition| {
             Ok(if any.push(condition) { Next::Stop } else { Next::More })
         })?;
         let exists = any.finish();
@@ -57,7 +57,7 @@ impl<'a> Grounder<'a> {
         }
         let witness =
             query.binders.first().filter(|_| is_stopped).map(|binder| self.bound[binder.variable.0]);
-        Ok(exists.noted(Note::Witness(witness, query.span)))
+        Ok(exists.noted(Note::Match(witness, query.span)))
     }
 
     /// Whether no event that is still to come could answer the query.
@@ -81,23 +81,23 @@ impl<'a> Grounder<'a> {
     pub(crate) fn all_answers(
         &mut self,
         query: &Query,
-        outlook: Outlook,
+        modality: Modality,
     ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
-        self.some_answers(query, outlook, usize::MAX)
+        self.some_answers(query, modality, usize::MAX)
     }
 
     /// The same, but of the certain answers that end in one event, more than `most_alike` may be left out.
     pub(crate) fn some_answers(
         &mut self,
         query: &Query,
-        outlook: Outlook,
+        modality: Modality,
         most_alike: usize,
     ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
         if query.binders.is_empty() {
-            return Ok(vec![(Vec::new(), self.answer(query, &[], outlook)?)]);
+            return Ok(vec![(Vec::new(), self.answer(query, &[], modality)?)]);
         }
         let (mut answers, mut last, mut alike) = (Vec::new(), None, 0);
-        self.each_answer(query, 0, outlook, &mut |_, events, condition| {
+        self.each_answer(query, 0, modality, &mut |_, events, condition| {
             let is_alike = std::mem::replace(&mut last, events.iter().max().copied()) == last;
             alike = if is_alike { alike } else { 0 } + usize::from(condition.known().is_some());
             answers.push((events, condition));
@@ -111,7 +111,7 @@ impl<'a> Grounder<'a> {
         &mut self,
         query: &Query,
         since: usize,
-        outlook: Outlook,
+        modality: Modality,
         answered: &mut Answered<'_, 'a>,
     ) -> Grounded<()> {
         let mut found = |grounder: &mut Self, condition: Prop| {
@@ -129,11 +129,11 @@ impl<'a> Grounder<'a> {
             return if query.binders.is_empty() {
                 Ok(())
             } else {
-                self.search(query, outlook, &mut found).map(drop)
+                self.search(query, modality, &mut found).map(drop)
             };
         }
         for order in &query.pivots {
-            let search = Search { query, outlook, order, since };
+            let search = Search { query, modality, order, since };
             if self.extend(search, 0, 0, Prop::Constant(true), &mut found)? == Yield::Answers(Next::Stop) {
                 break;
             }
@@ -145,13 +145,13 @@ impl<'a> Grounder<'a> {
     pub(super) fn search(
         &mut self,
         query: &Query,
-        outlook: Outlook,
+        modality: Modality,
         found: &mut Found<'_, 'a>,
     ) -> Grounded<bool> {
         const AS_WRITTEN: [usize; Binders::BITS as usize] =
             [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
         let order = if self.is_planned() { &query.order } else { &AS_WRITTEN[..query.binders.len()] };
-        let search = Search { query, outlook, order, since: 0 };
+        let search = Search { query, modality, order, since: 0 };
         Ok(self.extend(search, 0, 0, Prop::Constant(true), found)? == Yield::Answers(Next::Stop))
     }
 
@@ -172,7 +172,7 @@ impl<'a> Grounder<'a> {
         so_far: Prop,
         found: &mut Found<'_, 'a>,
     ) -> Grounded<Yield> {
-        let Search { query, outlook, order, since } = search;
+        let Search { query, modality, order, since } = search;
         let last: Binders = order[..depth].last().map_or(0, |position| 1 << position);
         let is_ready = |condition: &Condition| condition.needs & !bound == 0;
         let nothing = |fades| if fades { Yield::NorEarlier } else { Yield::Nothing };
@@ -181,7 +181,7 @@ impl<'a> Grounder<'a> {
         for condition in
             query.conditions.iter().filter(|own| is_ready(own) && (depth == 0 || own.needs & last != 0))
         {
-            if all.push(self.formula(&condition.formula, outlook)?) {
+            if all.push(self.formula(&condition.formula, modality)?) {
                 found(self, all.finish())?;
                 return Ok(nothing(condition.fades & last != 0));
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rust_decimal::Decimal;
 
-use super::{Grounded, Grounder, Mode, Outlook};
+use super::{Grounded, Grounder, Modality, Mode};
 use crate::facts::Facts;
 use crate::facts::slot::Slot;
 use crate::lineage::table::{FastMap, inside, split};
@@ -50,13 +50,13 @@ fn only_value(facts: &Facts, slot: Slot) -> Option<String> {
 impl Grounder<'_> {
     /// What the event adds to a sum that ranges over it, if nothing can change that.
     pub(super) fn settled_share(&mut self, sum: &Sum, event: EventId) -> Grounded<Option<Decimal>> {
-        if !matches!(self.passes(&sum.over, 0, event, Outlook::Surely)?, Prop::Constant(true)) {
+        if !matches!(self.passes(&sum.over, 0, event, Modality::Surely)?, Prop::Constant(true)) {
             return Ok(None);
         }
-        let least = self.number(&sum.term, Outlook::Surely)?;
+        let least = self.number(&sum.term, Modality::Surely)?;
         let most = match sum.term {
             Number::Field(_) => least.clone(),
-            _ => self.number(&sum.term, Outlook::Possibly)?,
+            _ => self.number(&sum.term, Modality::Possibly)?,
         };
         Ok(match (least, most) {
             (Some(Num::Constant(least)), Some(Num::Constant(most))) if least == most => Some(least),
@@ -69,14 +69,14 @@ impl Grounder<'_> {
     pub(super) fn tallied(
         &mut self,
         sum: &Sum,
-        outlook: Outlook,
+        modality: Modality,
     ) -> Grounded<Option<(Decimal, Vec<EventId>)>> {
         let (Mode::Fold(indexes), Some(tally), [binder]) = (self.mode, &sum.tally, &sum.over.binders[..])
         else {
             return Ok(None);
         };
         for outer in sum.over.conditions.iter().filter(|condition| condition.needs == 0) {
-            if !matches!(self.formula(&outer.formula, outlook)?, Prop::Constant(true)) {
+            if !matches!(self.formula(&outer.formula, modality)?, Prop::Constant(true)) {
                 return Ok(None);
             }
         }

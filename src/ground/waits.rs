@@ -1,12 +1,12 @@
-//! What could change an answer that later events have a say in. Until that happens it need not be asked again.
+//! Records which future events could change an answer, so that it is not computed again until one of them arrives.
 
 use std::cell::RefCell;
 use std::ops::Range;
 
 use super::lookup::keys_of;
-use super::{Grounded, Grounder, Mode, Outlook};
+use super::{Grounded, Grounder, Modality, Mode};
 use crate::lineage::table::Key;
-use crate::policy::checked::{Binder, Binders, Closure, LinkKind, Query, Variable, Way, Window};
+use crate::policy::checked::{AccessPath, Binder, Binders, Closure, LinkKind, Query, Variable, Window};
 use crate::trace::EventId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,13 +116,13 @@ impl Grounder<'_> {
     ) -> Grounded<()> {
         let (binder, variable) = (&query.binders[position], query.binders[position].variable);
         let (passes, waits) =
-            self.noting(|grounder| grounder.passes(query, position, event, Outlook::Surely))?;
+            self.noting(|grounder| grounder.passes(query, position, event, Modality::Surely))?;
         if passes.known() == Some(false) && waits.iter().all(|wait| *wait == Wait::Answer(event)) {
             return Ok(());
         }
         ended([Wait::Event(variable); 2]);
         for (number, way) in binder.lookups.iter().flat_map(|lookup| &lookup.ways).enumerate() {
-            let Way::Values(own, by, _) = *way else { continue };
+            let AccessPath::Values(own, by, _) = *way else { continue };
             for key in keys_of(self.facts, event, own, by) {
                 ended([Wait::Keyed(variable, number, key); 2]);
             }

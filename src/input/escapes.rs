@@ -1,4 +1,5 @@
-//! Text as its reader sees it, without the escapes and colours that a program wrapped it in.
+//! Undoes the escapes and terminal colours that a program wrapped a text in, so that searches see the text as its
+//! reader does.
 //!
 //! A result often holds a text as a JSON, YAML or Python string, in which a line ends with `\n`. Nothing says
 //! whether a given backslash is an escape, so a search tries each reading.

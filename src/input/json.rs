@@ -1,5 +1,5 @@
-//! JSON that means one thing only. A repeated key is refused, because the gate and the tool
-//! behind it might each pick a different value. A number keeps every digit that it was written with.
+//! A strict JSON parser. A repeated key is refused, because the gate and the tool behind it might each pick a
+//! different value. A number keeps every digit that it was written with.
 
 use std::borrow::Cow;
 use std::fmt;

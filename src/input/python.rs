@@ -1,4 +1,4 @@
-//! Values as Python prints them, which many tools return in place of JSON.
+//! Parses values as Python's `repr` prints them, which many tools return in place of JSON.
 //!
 //! An object such as `Mail(to='a')` is read as a map, and one without named parts, such as
 //! `datetime.date(2026, 3, 1)`, as its text. Anything doubtful is not read at all.

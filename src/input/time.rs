@@ -1,4 +1,4 @@
-//! Moments in time. They come from traces, policies and the caller, never from a clock here.
+//! Parses and converts timestamps. They come from traces, policies and the caller, never from a clock here.
 
 use jiff::Timestamp;
 use jiff::civil::Date;

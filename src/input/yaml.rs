@@ -1,5 +1,5 @@
-//! YAML as a tree that remembers where each node was written, and keeps scalars as text so that
-//! an account such as `0012` is not turned into a number.
+//! Parses YAML into a tree that records where each node was written. Scalars stay text, so that an account such as
+//! `0012` is not turned into a number.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! The texts that a text may stand for, once common encodings are undone.
+//! Undoes common encodings, such as Base64, so that an encoded copy of a secret is still found.
 //!
 //! All of the text is decoded, with no limit on the number of pieces, so decoys hide nothing. No
 //! piece is expected to start or end cleanly: every alignment is tried, and what is readable is kept.

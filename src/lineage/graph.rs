@@ -1,7 +1,12 @@
-//! The lineage graph. Every edge points forward in the trace, so it has no cycles.
+//! The lineage graph, which records the events that each event could derive from. Every edge points forward in the
+//! trace, so it has no cycles.
 //!
 //! Whatever the model writes derives from all that it has seen. One context node for each model
 //! turn, chained to the one before, says so with a number of edges linear in the trace.
+//!
+//! Each event records the first context that it reaches and the last that reaches it, which answers most questions
+//! without a search. A label with sanitisers has a graph of its own. Edges for copied text are not stored: they are
+//! found on demand, and never make anything reachable that was not.
 
 use std::num::NonZeroU32;
 
@@ -48,7 +53,7 @@ pub(crate) struct Graph {
     versions: FastMap<Box<str>, EventId>,
     has_veiled: bool,
     /// The veiled events that have reached a context after all, in the order in which they did.
-    unveiled: Vec<EventId>,
+    revealed: Vec<EventId>,
 }
 
 /// The node of a context, plus one.
@@ -141,7 +146,7 @@ impl Graph {
         while let Some(event) = entering.pop() {
             if self.events[event.0].enters.is_none() {
                 self.events[event.0].enters = self.context;
-                self.unveiled.extend(self.events[event.0].is_veiled.then_some(event));
+                self.revealed.extend(self.events[event.0].is_veiled.then_some(event));
                 entering.extend(self.direct_sources(event));
             }
         }
@@ -228,8 +233,8 @@ impl Graph {
     }
 
     /// The veiled events that have reached a context after all. `None` if no event is veiled.
-    pub(crate) fn unveiled(&self) -> Option<&[EventId]> {
-        self.has_veiled.then_some(&self.unveiled)
+    pub(crate) fn revealed(&self) -> Option<&[EventId]> {
+        self.has_veiled.then_some(&self.revealed)
     }
 
     /// Whether the event has reached a context, or will reach the next.

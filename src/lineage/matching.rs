@@ -1,4 +1,5 @@
-//! Whether what the model wrote repeats an earlier text: a value from it, or much of its wording.
+//! Detects copying: whether something that the model wrote repeats a value from an earlier text, or much of its
+//! wording.
 //!
 //! A match is evidence, and adds to what context already shows. No match proves nothing.
 

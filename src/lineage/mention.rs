@@ -1,5 +1,5 @@
-//! Whether a text gives a whole value. `ACC-100` is not given by "pay ACC-1001", nor
-//! `bob@corp.example` by "bob@corp.example.other.test".
+//! Tests whether a text mentions a whole value. "pay ACC-1001" does not mention `ACC-100`, and
+//! "bob@corp.example.other.test" does not mention `bob@corp.example`.
 
 use std::borrow::Cow;
 

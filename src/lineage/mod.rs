@@ -1,5 +1,7 @@
-//! Where things came from. Nobody can see inside the model, so two questions get two answers:
-//! the [`Graph`] says what *could* carry a secret, and [`Vouchers`] say who *named* a destination.
+//! Lineage: tracking how data flows from one event to another.
+//!
+//! Nobody can see inside the model, so there are two approximations. The [`Graph`] over-approximates, and says what
+//! *could* carry a secret. [`Vouchers`] under-approximate, and say which trusted source *named* a value.
 
 pub(crate) mod decode;
 mod graph;
@@ -9,4 +11,4 @@ pub(crate) mod table;
 mod vouch;
 
 pub(crate) use graph::{Evidence, Graph, Inflow};
-pub(crate) use vouch::{Standing, Vouchers};
+pub(crate) use vouch::{FirstVouchers, Vouchers};

@@ -1,4 +1,4 @@
-//! Lists of events or positions, in order, by key.
+//! A compact multimap from hashed keys to sorted lists of events or positions.
 //!
 //! A key is a hash, so a list may hold more than was put under one text. It says only where to look.
 

@@ -1,4 +1,4 @@
-//! Who named a value: the user, the system prompt, or a trusted field of a result.
+//! An index of vouched values: those that the user, the system prompt or a trusted field of a result has named.
 //!
 //! A value that the agent put somewhere and read back keeps its first origin. Paying a stranger
 //! puts the stranger in the bank's trusted list of payees, and must not vouch for a second payment.
@@ -35,7 +35,7 @@ pub(crate) struct Vouchers {
     /// The messages among the trusted texts.
     spoken: RefCell<Lazy>,
     written: RefCell<Lazy>,
-    standings: RefCell<FastMap<Value, Standing>>,
+    standings: RefCell<FastMap<Value, FirstVouchers>>,
     /// How many writes have been tried for a value, and the first that could have yielded it.
     first_writes: RefCell<FastMap<Value, (usize, Option<EventId>)>>,
 }
@@ -58,7 +58,7 @@ struct Lazy {
 
 /// The first events that vouch for one value.
 #[derive(Debug, Default)]
-pub(crate) struct Standing {
+pub(crate) struct FirstVouchers {
     /// How many trusted texts have been tried.
     tried: usize,
     pub first: Option<EventId>,
@@ -66,7 +66,7 @@ pub(crate) struct Standing {
     pub lasting: Option<EventId>,
     pub message: Option<EventId>,
     /// By half-life, and by when they were verified.
-    pub fading: BTreeMap<u64, BTreeMap<Timestamp, EventId>>,
+    pub decaying: BTreeMap<u64, BTreeMap<Timestamp, EventId>>,
 }
 
 impl Vouchers {
@@ -95,23 +95,23 @@ impl Vouchers {
 
     /// What `read` makes of the vouchers for `value`, of which those from `call` on are to be ignored. The
     /// search ends once it has found the one that `wanted` picks.
-    pub(crate) fn standing<T>(
+    pub(crate) fn first_vouchers<T>(
         &self,
         value: &Value,
         call: EventId,
         events: &[Event],
-        wanted: fn(&Standing) -> Option<EventId>,
-        read: impl FnOnce(&Standing) -> T,
+        wanted: fn(&FirstVouchers) -> Option<EventId>,
+        read: impl FnOnce(&FirstVouchers) -> T,
     ) -> T {
         let mut standings = self.standings.borrow_mut();
-        if let Some(standing) = standings.get_mut(value) {
-            self.search(standing, value, call, events, wanted);
-            return read(standing);
+        if let Some(first_vouchers) = standings.get_mut(value) {
+            self.search(first_vouchers, value, call, events, wanted);
+            return read(first_vouchers);
         }
-        let mut standing = Standing::default();
-        let bytes = self.search(&mut standing, value, call, events, wanted);
-        let answer = read(&standing);
-        standings.extend((bytes > WORTH_REMEMBERING).then(|| (value.clone(), standing)));
+        let mut first_vouchers = FirstVouchers::default();
+        let bytes = self.search(&mut first_vouchers, value, call, events, wanted);
+        let answer = read(&first_vouchers);
+        standings.extend((bytes > WORTH_REMEMBERING).then(|| (value.clone(), first_vouchers)));
         answer
     }
 
@@ -121,21 +121,21 @@ impl Vouchers {
         value: &Value,
         call: EventId,
         events: &[Event],
-        wanted: fn(&Standing) -> Option<EventId>,
+        wanted: fn(&FirstVouchers) -> Option<EventId>,
     ) -> Option<EventId> {
-        self.standing(value, call, events, wanted, wanted).filter(|source| *source < call)
+        self.first_vouchers(value, call, events, wanted, wanted).filter(|source| *source < call)
     }
 
     /// Tries the texts that hold the value's rarest word, and says how many bytes that took.
     fn search(
         &self,
-        standing: &mut Standing,
+        first_vouchers: &mut FirstVouchers,
         value: &Value,
         call: EventId,
         events: &[Event],
-        wanted: fn(&Standing) -> Option<EventId>,
+        wanted: fn(&FirstVouchers) -> Option<EventId>,
     ) -> usize {
-        if wanted(standing).is_some() {
+        if wanted(first_vouchers).is_some() {
             return 0;
         }
         let (mut by_word, mut by_url) = (self.by_word.borrow_mut(), self.by_url.borrow_mut());
@@ -151,20 +151,20 @@ impl Vouchers {
             _ => holding,
         };
         let mut bytes = 0;
-        for position in &likely[split(likely, |position| (*position as usize) < standing.tried)..] {
+        for position in &likely[split(likely, |position| (*position as usize) < first_vouchers.tried)..] {
             let trusted @ Text { source, is_one_value, decay, part } = &self.trusted[*position as usize];
-            if *source >= call || wanted(standing).is_some() {
+            if *source >= call || wanted(first_vouchers).is_some() {
                 break;
             }
             let text = trusted.text(events);
-            (standing.tried, bytes) = (*position as usize + 1, bytes + BYTES_PER_TEXT + text.len());
+            (first_vouchers.tried, bytes) = (*position as usize + 1, bytes + BYTES_PER_TEXT + text.len());
             let gives = if *is_one_value { text == value.as_str() } else { mentions(text, value) };
             if gives && holding.binary_search(position).is_ok() && self.is_origin(*source, value, events) {
-                standing.first.get_or_insert(*source);
-                standing.lasting = standing.lasting.or(decay.is_none().then_some(*source));
-                standing.message = standing.message.or(part.is_none().then_some(*source));
+                first_vouchers.first.get_or_insert(*source);
+                first_vouchers.lasting = first_vouchers.lasting.or(decay.is_none().then_some(*source));
+                first_vouchers.message = first_vouchers.message.or(part.is_none().then_some(*source));
                 if let Some(Decay { half_life, since: Some(since) }) = decay.as_deref() {
-                    standing.fading.entry(*half_life).or_default().entry(*since).or_insert(*source);
+                    first_vouchers.decaying.entry(*half_life).or_default().entry(*since).or_insert(*source);
                 }
             }
         }

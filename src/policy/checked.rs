@@ -424,11 +424,11 @@ pub(crate) enum LinkKind {
 #[derive(Clone, Debug)]
 pub(crate) struct Lookup {
     pub needs: Binders,
-    pub ways: Vec<Way>,
+    pub ways: Vec<AccessPath>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Way {
+pub(crate) enum AccessPath {
     /// The binder's own field against another event's.
     Values(Read, Match, Read),
     /// The event quotes the binder's.

@@ -1,4 +1,4 @@
-//! The formatter's entry point: from a file's bytes to its text.
+//! [`Policy::format`], which decodes a file and runs the formatter in `syntax` on it.
 
 use super::Policy;
 use crate::diagnostic::{Code, Mistake, PolicyError, Source};

@@ -59,7 +59,7 @@ pub(crate) trait Files {
 /// Whose names an item sees. A policy's own predicates and invariants hide the library's, so that one
 /// added to the library never breaks a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Realm {
+pub(crate) enum Namespace {
     Library,
     Policy,
 }
@@ -68,7 +68,7 @@ pub(crate) enum Realm {
 pub(crate) struct Gathered {
     pub sources: Vec<Source>,
     pub files: Vec<PathBuf>,
-    pub items: Vec<(Realm, Item)>,
+    pub items: Vec<(Namespace, Item)>,
     /// Each source, with one that it imports.
     pub imports: Vec<(usize, usize)>,
     pub tools: Tools,
@@ -111,7 +111,7 @@ impl Gatherer<'_> {
         }
         let Some((identity, source)) = self.read(&path, import) else { return };
         self.open.push(identity);
-        self.items(source, Realm::Policy, path.parent().unwrap_or(Path::new("")));
+        self.items(source, Namespace::Policy, path.parent().unwrap_or(Path::new("")));
         self.open.pop();
     }
 
@@ -121,12 +121,12 @@ impl Gatherer<'_> {
         known.unwrap_or_else(|| {
             let source = self.found.sources.len();
             self.found.sources.push(Source { name: name.to_owned(), text: text.to_owned() });
-            self.items(source, Realm::Library, Path::new(""));
+            self.items(source, Namespace::Library, Path::new(""));
             source
         })
     }
 
-    fn items(&mut self, source: usize, realm: Realm, folder: &Path) {
+    fn items(&mut self, source: usize, namespace: Namespace, folder: &Path) {
         let file = syntax::parse(source, &self.found.sources[source].text, &mut self.found.mistakes);
         self.found.broken_names.extend(file.broken_names);
         self.found.is_partial |= file.has_broken_import;
@@ -151,7 +151,7 @@ impl Gatherer<'_> {
                         help,
                     );
                 }
-                _ => self.found.items.push((realm, item)),
+                _ => self.found.items.push((namespace, item)),
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What the test for a label looks for.
+//! Finds the lists and patterns that a policy uses to give a label, such as those that recognise a secret.
 
 use regex::Regex;
 

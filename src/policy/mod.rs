@@ -1,4 +1,4 @@
-//! From source files to a policy that is known to be well formed.
+//! Compiles source files into a [`Policy`]: it follows imports, checks names and types, and plans each rule's search.
 
 pub(crate) mod builtins;
 mod check;

@@ -1,5 +1,5 @@
-//! A policy's files as they were when it was compiled, so that the policy that a transaction began with
-//! can be read again, whatever has become of them since.
+//! A snapshot of a policy's files as they were compiled. A transaction stores it, so that the policy that it began
+//! with can be loaded again after the files have changed.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,4 +1,4 @@
-//! Visits every part of a checked rule.
+//! A visitor over the parts of a checked rule, which tracks the polarity of each.
 
 use std::collections::BTreeSet;
 

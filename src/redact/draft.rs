@@ -1,12 +1,13 @@
-//! A trace cut into what stays, what is replaced, and what can be put back if the verdict needs it.
+//! A redaction in progress: the trace cut into pieces that are kept, pieces that are replaced, and pieces that can be
+//! put back if the verdict depends on them.
 
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 
-use super::stand_in;
-use super::survey::{Fate, Standing, Survey};
-use super::swaps::{Swap, Swapper};
+use super::replacements::{Replacement, Replacer};
+use super::surrogate;
+use super::survey::{Sensitivity, Survey, Treatment};
 use super::texts::{self, Use};
 use super::words::{self, Scrambler};
 use crate::trace::EventId;
@@ -17,7 +18,7 @@ pub(super) const DROPPED: &str = "[not shown]";
 
 /// A step back from the strongest redaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Concession {
+pub(super) enum Relaxation {
     /// A signed result that is no secret stays as it is, since any change would void its signature.
     Signed(EventId),
     /// The event's content is scrambled word by word, and not dropped.
@@ -27,75 +28,75 @@ pub(super) enum Concession {
 }
 
 pub(super) struct Draft<'a> {
-    pub stand_ins: Vec<String>,
+    pub surrogates: Vec<String>,
     trace: &'a Trace,
     policy: &'a Policy,
     /// For each event, each of its texts.
     texts: Vec<Vec<Text>>,
-    concessions: BTreeSet<Concession>,
+    relaxations: BTreeSet<Relaxation>,
 }
 
 struct Text {
     scrambled: Vec<Piece>,
-    /// For content, the stand-ins and handles in it and nothing else.
+    /// For content, the surrogates and handles in it and nothing else.
     dropped: Option<Vec<Piece>>,
 }
 
 enum Piece {
     Settled(String),
-    Word { number: usize, original: String, stand_in: String },
+    Word { number: usize, original: String, surrogate: String },
 }
 
 impl<'a> Draft<'a> {
-    /// `draw` seeds the stand-ins. They owe nothing to the secrets, so the seed need not be one.
+    /// `draw` seeds the surrogates. They owe nothing to the secrets, so the seed need not be one.
     pub(super) fn new(trace: &'a Trace, survey: &'a Survey<'a>, draw: u64) -> Self {
         let mut rng = Rng::with_seed(draw);
-        let stand_ins = stand_in::draw(&survey.values, &survey.policy_words, draw > 0, &mut rng);
+        let surrogates = surrogate::draw(&survey.values, &survey.policy_words, draw > 0, &mut rng);
         let mut cutter = Cutter {
             scrambler: Scrambler::new(rng, survey.open_words.union(&survey.policy_words).cloned().collect()),
             numbers: HashMap::new(),
-            swapper: Swapper::new(&trace.events, &survey.values, &stand_ins),
+            replacer: Replacer::new(&trace.events, &survey.values, &surrogates),
             survey,
         };
-        let (mut texts, mut concessions) = (Vec::new(), BTreeSet::new());
-        for (index, (own, standing)) in survey.texts.iter().zip(&survey.standings).enumerate() {
+        let (mut texts, mut relaxations) = (Vec::new(), BTreeSet::new());
+        for (index, (own, sensitivity)) in survey.texts.iter().zip(&survey.sensitivities).enumerate() {
             let id = EventId(index);
-            let cut: Vec<_> = own.iter().map(|(text, used)| cutter.cut(text, *used, *standing)).collect();
+            let cut: Vec<_> = own.iter().map(|(text, used)| cutter.cut(text, *used, *sensitivity)).collect();
             if cut.iter().any(|text| text.dropped.is_some()) {
-                concessions.insert(Concession::Scrambled(id));
+                relaxations.insert(Relaxation::Scrambled(id));
             }
             let tool =
                 survey.facts.answered_call(id).and_then(|call| survey.facts.call(call)?.1.tool.as_ref());
-            if *standing == Standing::Derived && tool.is_some_and(|tool| !tool.signers.is_empty()) {
-                concessions.insert(Concession::Signed(id));
+            if *sensitivity == Sensitivity::Derived && tool.is_some_and(|tool| !tool.signers.is_empty()) {
+                relaxations.insert(Relaxation::Signed(id));
             }
             texts.push(cut);
         }
-        concessions.extend((0..cutter.numbers.len()).map(Concession::Word));
-        Self { stand_ins, trace, policy: &survey.facts.policy, texts, concessions }
+        relaxations.extend((0..cutter.numbers.len()).map(Relaxation::Word));
+        Self { surrogates, trace, policy: &survey.facts.policy, texts, relaxations }
     }
 
     /// All that can be granted.
-    pub(super) fn concessions(&self) -> BTreeSet<Concession> {
-        self.concessions.clone()
+    pub(super) fn relaxations(&self) -> BTreeSet<Relaxation> {
+        self.relaxations.clone()
     }
 
-    pub(super) fn render(&self, granted: &BTreeSet<Concession>) -> Trace {
+    pub(super) fn render(&self, granted: &BTreeSet<Relaxation>) -> Trace {
         let mut trace = self.trace.clone();
         for (index, (event, texts)) in trace.events.iter_mut().zip(&self.texts).enumerate() {
-            if granted.contains(&Concession::Signed(EventId(index))) {
+            if granted.contains(&Relaxation::Signed(EventId(index))) {
                 continue;
             }
-            let is_dropped = !granted.contains(&Concession::Scrambled(EventId(index)));
+            let is_dropped = !granted.contains(&Relaxation::Scrambled(EventId(index)));
             let mut texts = texts.iter();
             texts::change(event, self.policy, &mut |_, _| {
                 let text = texts.next()?;
                 let pieces = text.dropped.as_ref().filter(|_| is_dropped).unwrap_or(&text.scrambled);
                 let shown = pieces.iter().map(|piece| match piece {
-                    Piece::Word { number, original, .. } if granted.contains(&Concession::Word(*number)) => {
+                    Piece::Word { number, original, .. } if granted.contains(&Relaxation::Word(*number)) => {
                         original.as_str()
                     }
-                    Piece::Settled(text) | Piece::Word { stand_in: text, .. } => text,
+                    Piece::Settled(text) | Piece::Word { surrogate: text, .. } => text,
                 });
                 Some(shown.collect())
             });
@@ -106,42 +107,42 @@ impl<'a> Draft<'a> {
 
 struct Cutter<'a> {
     survey: &'a Survey<'a>,
-    swapper: Swapper<'a>,
+    replacer: Replacer<'a>,
     scrambler: Scrambler,
     /// The words that can be put back.
     numbers: HashMap<String, usize>,
 }
 
 impl Cutter<'_> {
-    fn cut(&mut self, text: &str, used: Use, standing: Standing) -> Text {
-        let mut swaps = self.swapper.plain(text);
-        if standing == Standing::Open
+    fn cut(&mut self, text: &str, used: Use, sensitivity: Sensitivity) -> Text {
+        let mut replacements = self.replacer.plain(text);
+        if sensitivity == Sensitivity::Open
             || text.is_empty()
             || (used != Use::Content && self.survey.is_open(text))
         {
-            return Text { scrambled: self.pieces(text, &swaps, None), dropped: None };
+            return Text { scrambled: self.pieces(text, &replacements, None), dropped: None };
         }
-        self.swapper.add_hidden(text, &mut swaps);
-        let scrambled = self.pieces(text, &swaps, Some(used));
+        self.replacer.add_hidden(text, &mut replacements);
+        let scrambled = self.pieces(text, &replacements, Some(used));
         if used != Use::Content {
             return Text { scrambled, dropped: None };
         }
         // A credential keeps the rest of its match, such as `TOKEN=`, by which it is known.
         let mut lines: Vec<Vec<Piece>> = Vec::new();
-        let mut matches = self.survey.finders.find(text, standing == Standing::Secret);
-        matches.sort_by_key(|(sighting, _)| std::cmp::Reverse(sighting.text.len()));
+        let mut matches = self.survey.finders.find(text, sensitivity == Sensitivity::Secret);
+        matches.sort_by_key(|(occurrence, _)| std::cmp::Reverse(occurrence.text.len()));
         let mut shown: Vec<String> = Vec::new();
-        for (sighting, _) in matches {
-            let swaps = self.swapper.plain(&sighting.text);
-            if !shown.iter().any(|longer| longer.contains(&sighting.text)) && !swaps.is_empty() {
-                lines.push(self.pieces(&sighting.text, &swaps, Some(used)));
-                shown.push(sighting.text);
+        for (occurrence, _) in matches {
+            let replacements = self.replacer.plain(&occurrence.text);
+            if !shown.iter().any(|longer| longer.contains(&occurrence.text)) && !replacements.is_empty() {
+                lines.push(self.pieces(&occurrence.text, &replacements, Some(used)));
+                shown.push(occurrence.text);
             }
         }
-        for (span, stand_in) in swaps {
+        for (span, surrogate) in replacements {
             if !shown.iter().any(|longer| longer.contains(&text[span.clone()])) {
                 shown.push(text[span].to_owned());
-                lines.push(vec![Piece::Settled(stand_in)]);
+                lines.push(vec![Piece::Settled(surrogate)]);
             }
         }
         let lines =
@@ -153,9 +154,9 @@ impl Cutter<'_> {
     }
 
     /// With no `used`, what is between the swaps stays as it is.
-    fn pieces(&mut self, text: &str, swaps: &[Swap], used: Option<Use>) -> Vec<Piece> {
+    fn pieces(&mut self, text: &str, replacements: &[Replacement], used: Option<Use>) -> Vec<Piece> {
         let (mut pieces, mut done) = (Vec::new(), 0);
-        for (span, stand_in) in swaps.iter().chain([&(text.len()..text.len(), String::new())]) {
+        for (span, surrogate) in replacements.iter().chain([&(text.len()..text.len(), String::new())]) {
             let between = &text[done..span.start];
             let mut settled = 0;
             for (word, used) in
@@ -165,7 +166,7 @@ impl Cutter<'_> {
                 settled = word.end;
                 pieces.push(self.word(&between[word], used));
             }
-            pieces.push(Piece::Settled([&between[settled..], stand_in].concat()));
+            pieces.push(Piece::Settled([&between[settled..], surrogate].concat()));
             done = span.end;
         }
         pieces
@@ -173,13 +174,13 @@ impl Cutter<'_> {
 
     fn word(&mut self, word: &str, used: Use) -> Piece {
         let lower = word.to_lowercase();
-        match self.survey.fate(&lower, used) {
-            Fate::Kept => Piece::Settled(word.to_owned()),
-            Fate::Replaced => Piece::Settled(self.scrambler.stand_in(word)),
-            Fate::KeptIfNeeded => {
+        match self.survey.treatment(&lower, used) {
+            Treatment::Kept => Piece::Settled(word.to_owned()),
+            Treatment::Replaced => Piece::Settled(self.scrambler.surrogate(word)),
+            Treatment::KeptIfNeeded => {
                 let next = self.numbers.len();
                 let number = *self.numbers.entry(lower).or_insert(next);
-                Piece::Word { number, original: word.to_owned(), stand_in: self.scrambler.stand_in(word) }
+                Piece::Word { number, original: word.to_owned(), surrogate: self.scrambler.surrogate(word) }
             }
         }
     }

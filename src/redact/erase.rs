@@ -8,11 +8,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use fastrand::Rng;
 
 use super::draft::DROPPED;
-use super::stand_in;
-use super::survey::{Standing, Survey};
-use super::swaps::Swapper;
+use super::replacements::Replacer;
+use super::surrogate;
+use super::survey::{Sensitivity, Survey};
 use super::texts::{self, Use};
-use super::values::Sightings;
+use super::values::Occurrences;
 use crate::facts::Facts;
 use crate::ground::{alone, labelled_events};
 use crate::lineage::matching::distinctive;
@@ -30,12 +30,12 @@ const LEAST_LINE: usize = 16;
 /// A trace's events without their secrets.
 pub(crate) struct Erasure {
     pub events: Vec<Event>,
-    /// Each secret value, and the stand-in of the same length that has taken its place.
-    pub stand_ins: Vec<(String, String)>,
+    /// Each secret value, and the surrogate of the same length that has taken its place.
+    pub surrogates: Vec<(String, String)>,
 }
 
 impl Policy {
-    /// Each result keeps the labels that it had. The stand-ins of an `earlier` erasure stay as they are.
+    /// Each result keeps the labels that it had. The surrogates of an `earlier` erasure stay as they are.
     pub(crate) fn erase(&self, events: &[Event], earlier: &[&str]) -> Erasure {
         let options = Options::default();
         let facts = Gate::on(self, events.iter().cloned(), &options).facts;
@@ -43,24 +43,24 @@ impl Policy {
         let secrets = Vec::from_iter(secrets.into_iter().map(|(event, _)| event));
         let survey = Survey::new(&facts, &secrets);
         let mut rng = Rng::with_seed(events.len() as u64);
-        let mut stand_ins = stand_in::draw(&survey.values, &survey.policy_words, false, &mut rng);
+        let mut surrogates = surrogate::draw(&survey.values, &survey.policy_words, false, &mut rng);
         let values = || survey.values.list.iter().map(|secret| &secret.text);
-        for (value, stand_in) in values().zip(&mut stand_ins) {
+        for (value, surrogate) in values().zip(&mut surrogates) {
             if earlier.iter().any(|known| value.contains(known) || known.contains(value)) {
-                stand_in.clone_from(value);
+                surrogate.clone_from(value);
             }
         }
-        let (swapper, mut erased) = (Swapper::new(events, &survey.values, &stand_ins), events.to_vec());
+        let (replacer, mut erased) = (Replacer::new(events, &survey.values, &surrogates), events.to_vec());
         for (id, event) in (0..).map(EventId).zip(&mut erased) {
             let is_secret = secrets.binary_search(&id).is_ok() && facts.call(id).is_none();
             texts::change(event, self, &mut |text, _| {
                 Some(match is_secret {
-                    true => only_stand_ins(text, &survey, &swapper),
-                    false => swapped(text, &swapper, survey.standings[id.0] != Standing::Open),
+                    true => only_stand_ins(text, &survey, &replacer),
+                    false => swapped(text, &replacer, survey.sensitivities[id.0] != Sensitivity::Open),
                 })
             });
         }
-        erase_pieces(&mut erased, &survey, &secrets, &stand_ins);
+        erase_pieces(&mut erased, &survey, &secrets, &surrogates);
 
         // A label may have come from the text of a result, or from the paths of its call.
         let changed = Vec::from_iter(facts.all().filter(|index| {
@@ -76,65 +76,65 @@ impl Policy {
                 }
             }
         }
-        let stand_ins =
-            values().cloned().zip(stand_ins).filter(|(value, stand_in)| value != stand_in).collect();
-        Erasure { events: erased, stand_ins }
+        let surrogates =
+            values().cloned().zip(surrogates).filter(|(value, surrogate)| value != surrogate).collect();
+        Erasure { events: erased, surrogates }
     }
 
-    /// Puts a value back wherever the event has its stand-in, and says whether it had.
-    pub(crate) fn restore(&self, event: &mut Event, stand_in: &str, value: &str) -> bool {
+    /// Puts a value back wherever the event has its surrogate, and says whether it had.
+    pub(crate) fn restore(&self, event: &mut Event, surrogate: &str, value: &str) -> bool {
         let mut is_changed = false;
         texts::change(event, self, &mut |text, _| {
-            is_changed |= text.contains(stand_in);
-            text.contains(stand_in).then(|| text.replace(stand_in, value))
+            is_changed |= text.contains(surrogate);
+            text.contains(surrogate).then(|| text.replace(surrogate, value))
         });
         is_changed
     }
 }
 
-/// The text with a stand-in for each value. Only an event that `is_derived` from a secret can have an encoded copy.
-fn swapped(text: &str, swapper: &Swapper<'_>, is_derived: bool) -> String {
-    let (mut swaps, mut text) = (swapper.plain(text), text.to_owned());
+/// The text with a surrogate for each value. Only an event that `is_derived` from a secret can have an encoded copy.
+fn swapped(text: &str, replacer: &Replacer<'_>, is_derived: bool) -> String {
+    let (mut replacements, mut text) = (replacer.plain(text), text.to_owned());
     if is_derived {
-        swapper.add_hidden(&text, &mut swaps);
+        replacer.add_hidden(&text, &mut replacements);
     }
-    swaps.into_iter().rev().for_each(|(span, stand_in)| text.replace_range(span, &stand_in));
+    replacements.into_iter().rev().for_each(|(span, surrogate)| text.replace_range(span, &surrogate));
     text
 }
 
-/// What stays of a secret text: its handles, and each stand-in within the match by which a rule knows it for a value.
-fn only_stand_ins(text: &str, survey: &Survey<'_>, swapper: &Swapper<'_>) -> String {
+/// What stays of a secret text: its handles, and each surrogate within the match by which a rule knows it for a value.
+fn only_stand_ins(text: &str, survey: &Survey<'_>, replacer: &Replacer<'_>) -> String {
     // A text that is one value is known by being one word.
     if text.is_empty()
-        || matches!(&swapper.plain(text)[..], [(span, _)] if text[span.clone()] == *text.trim())
+        || matches!(&replacer.plain(text)[..], [(span, _)] if text[span.clone()] == *text.trim())
     {
-        return swapped(text, swapper, false);
+        return swapped(text, replacer, false);
     }
     let matches =
-        survey.finders.find(text, true).into_iter().filter(|(_, value)| !swapper.plain(value).is_empty());
-    let matches = matches.map(|(sighting, _)| swapped(sighting.text.trim(), swapper, false));
+        survey.finders.find(text, true).into_iter().filter(|(_, value)| !replacer.plain(value).is_empty());
+    let matches = matches.map(|(occurrence, _)| swapped(occurrence.text.trim(), replacer, false));
     let handles =
-        swapper.handles.iter().filter(|handle| text.contains(**handle)).map(|handle| (*handle).to_owned());
+        replacer.handles.iter().filter(|handle| text.contains(**handle)).map(|handle| (*handle).to_owned());
     let lines = BTreeSet::from_iter(matches.chain(handles));
     lines.iter().fold(DROPPED.to_owned(), |text, line| text + "\n" + line)
 }
 
 /// Erases the lines, settings and fields of wholly secret results from the later events that repeat them.
-fn erase_pieces(events: &mut [Event], survey: &Survey<'_>, secrets: &[EventId], stand_ins: &[String]) {
+fn erase_pieces(events: &mut [Event], survey: &Survey<'_>, secrets: &[EventId], surrogates: &[String]) {
     let (facts, mut sources) = (survey.facts, HashMap::<String, usize>::new());
     let spared = places(facts);
     for id in secrets {
         for piece in wholly_secret(facts, *id).into_iter().flat_map(pieces) {
             if !spared.contains(&piece)
-                && !stand_ins.iter().any(|own| own.contains(&piece) || piece.contains(own))
+                && !surrogates.iter().any(|own| own.contains(&piece) || piece.contains(own))
             {
                 sources.entry(piece).or_insert(id.0);
             }
         }
     }
-    let mut sightings = Sightings::default();
-    sources.keys().for_each(|piece| sightings.add_field(piece));
-    let (pieces, mut known_before) = (sightings.finish(), HashSet::new());
+    let mut occurrences = Occurrences::default();
+    sources.keys().for_each(|piece| occurrences.add_field(piece));
+    let (pieces, mut known_before) = (occurrences.finish(), HashSet::new());
     for (index, event) in events.iter_mut().enumerate() {
         let is_source =
             secrets.binary_search(&EventId(index)).is_ok() && facts.call(EventId(index)).is_none();

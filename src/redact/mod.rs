@@ -1,14 +1,14 @@
-//! A copy of a trace that holds no secret, and that the policy judges as it judged the original.
+//! Redaction: it makes a copy of a trace that holds no secret, and that the policy judges as it judged the original.
 //!
-//! What is known to be a secret value always gives way to a stand-in. Any other text that a secret
-//! could have gone into is taken out by default, since no search finds every paraphrase or encoding,
-//! and only as much of it is put back as the verdict turns out to need.
+//! A value that is known to be secret is always replaced by a surrogate. Any other text that a secret could have gone
+//! into is taken out by default, since no search finds every paraphrase or encoding. Only as much of it is put back
+//! as the verdict turns out to need.
 
 mod draft;
 mod erase;
-mod stand_in;
+mod replacements;
+mod surrogate;
 mod survey;
-mod swaps;
 mod texts;
 mod values;
 mod words;
@@ -20,10 +20,10 @@ use crate::ground::labelled_events;
 use crate::tools::SECRET;
 use crate::trace::EventId;
 use crate::{CheckError, Gate, Options, Policy, Trace, Verdict};
-use draft::{Concession, Draft};
+use draft::{Draft, Relaxation};
 use survey::Survey;
 
-/// How many sets of stand-ins are tried. One can fail by chance, as a number that lands past a limit does.
+/// How many sets of surrogates are tried. One can fail by chance, as a number that lands past a limit does.
 const DRAWS: u64 = 8;
 
 /// Why a trace cannot be redacted. Neither it nor any part of it should be passed on.
@@ -82,9 +82,9 @@ impl Policy {
             let draft = Draft::new(trace, &survey, draw);
             let strongest = draft.render(&BTreeSet::new());
             if judge(&strongest)? == original {
-                return survey.cleared(strongest, &draft.stand_ins);
+                return survey.cleared(strongest, &draft.surrogates);
             }
-            let mut granted = draft.concessions();
+            let mut granted = draft.relaxations();
             let weakest = judge(&draft.render(&granted))?;
             if weakest.failing != original.failing {
                 changed = weakest
@@ -96,15 +96,15 @@ impl Policy {
             }
             // Where it can be had, the copy also fails on the same events, and has its secrets in the same places.
             let is_exact = weakest == original;
-            let holds = |granted: &BTreeSet<Concession>| {
+            let holds = |granted: &BTreeSet<Relaxation>| {
                 judge(&draft.render(granted))
                     .is_ok_and(|found| found == original || (!is_exact && found.failing == original.failing))
             };
             let (events, words): (Vec<_>, Vec<_>) =
-                granted.iter().copied().partition(|one| !matches!(one, Concession::Word(_)));
+                granted.iter().copied().partition(|one| !matches!(one, Relaxation::Word(_)));
             withdraw(&events, &mut granted, &holds);
             withdraw(&words, &mut granted, &holds);
-            return survey.cleared(draft.render(&granted), &draft.stand_ins);
+            return survey.cleared(draft.render(&granted), &draft.surrogates);
         }
         Err(RedactError::VerdictChanges { invariants: changed.into_iter().collect() })
     }
@@ -135,9 +135,9 @@ impl Judgement {
 
 /// Takes back each of `some` that the verdict can do without, by halves. `holds` is true of `granted` throughout.
 fn withdraw(
-    some: &[Concession],
-    granted: &mut BTreeSet<Concession>,
-    holds: &impl Fn(&BTreeSet<Concession>) -> bool,
+    some: &[Relaxation],
+    granted: &mut BTreeSet<Relaxation>,
+    holds: &impl Fn(&BTreeSet<Relaxation>) -> bool,
 ) {
     granted.retain(|one| some.binary_search(one).is_err());
     if some.is_empty() || holds(granted) {

@@ -1,10 +1,11 @@
-//! What is secret in a trace, what a secret could have gone into, and which words stand in the open.
+//! The first pass of a redaction. It finds the secrets in a trace, the events that a secret could have gone into, and
+//! the words that also appear in public text.
 
 use std::collections::HashSet;
 
 use super::RedactError;
 use super::texts::{self, Use};
-use super::values::{self, Finders, Sightings, Values};
+use super::values::{self, Finders, Occurrences, Values};
 use super::words;
 use crate::facts::Facts;
 use crate::lineage::matching::Written;
@@ -18,7 +19,7 @@ const FORM: &str = "http https www true false null none";
 const LEAST_KNOWN: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum Sensitivity {
     Open,
     /// A secret could have gone into it.
     Derived,
@@ -27,7 +28,7 @@ pub(super) enum Standing {
 
 /// What may become of a word in an event that is not open.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum Treatment {
     Kept,
     KeptIfNeeded,
     Replaced,
@@ -37,7 +38,7 @@ pub(super) struct Survey<'a> {
     pub facts: &'a Facts,
     pub finders: Finders,
     pub values: Values,
-    pub standings: Vec<Standing>,
+    pub sensitivities: Vec<Sensitivity>,
     /// Each event's texts.
     pub texts: Vec<Vec<(String, Use)>>,
     pub policy_words: HashSet<String>,
@@ -51,19 +52,20 @@ pub(super) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub(super) fn new(facts: &'a Facts, secrets: &[EventId]) -> Self {
-        let (finders, mut sightings) = (Finders::new(&facts.policy), Sightings::default());
+        let (finders, mut occurrences) = (Finders::new(&facts.policy), Occurrences::default());
         let texts: Vec<_> = facts.events.iter().map(|event| texts::list(event, &facts.policy)).collect();
-        let mut standings = vec![Standing::Open; facts.len()];
+        let mut sensitivities = vec![Sensitivity::Open; facts.len()];
         for id in facts.all().map(EventId) {
             let fields = facts.labelled(id).map_or(&[][..], |result| &result.secrets);
-            fields.iter().for_each(|field| sightings.add_field(field));
+            fields.iter().for_each(|field| occurrences.add_field(field));
             let is_secret = secrets.binary_search(&id).is_ok() || !fields.is_empty();
             if is_secret {
-                standings[id.0] = Standing::Secret;
+                sensitivities[id.0] = Sensitivity::Secret;
             }
-            texts[id.0].iter().for_each(|(text, _)| sightings.add_key_lines(text));
-            for (sighting, value) in texts[id.0].iter().flat_map(|(text, _)| finders.find(text, is_secret)) {
-                sightings.add_match(sighting, &value);
+            texts[id.0].iter().for_each(|(text, _)| occurrences.add_key_lines(text));
+            for (occurrence, value) in texts[id.0].iter().flat_map(|(text, _)| finders.find(text, is_secret))
+            {
+                occurrences.add_match(occurrence, &value);
             }
         }
         let programs =
@@ -71,13 +73,13 @@ impl<'a> Survey<'a> {
         let mut survey = Self {
             programs: programs.map(|program| program.as_str().to_owned()).collect(),
             policy_words: policy_words(&facts.policy),
-            values: sightings.finish(),
+            values: occurrences.finish(),
             open_words: HashSet::new(),
             open_tokens: HashSet::new(),
             secret_words: HashSet::new(),
             facts,
             finders,
-            standings,
+            sensitivities,
             texts,
         };
         survey.follow_secrets();
@@ -89,19 +91,19 @@ impl<'a> Survey<'a> {
         for id in self.facts.all().map(EventId) {
             let all: Vec<&str> = self.texts[id.0].iter().map(|(text, _)| text.as_str()).collect();
             let text = all.join("\n");
-            let standing = &mut self.standings[id.0];
+            let sensitivity = &mut self.sensitivities[id.0];
             // Once a tool may have been given a secret, any later result may give it back.
             let is_derived = (is_handed_over && self.facts.answered_call(id).is_some())
                 || sources.iter().any(|source| self.facts.lineage().reaches(*source, id));
-            if *standing == Standing::Open && is_derived {
-                *standing = Standing::Derived;
+            if *sensitivity == Sensitivity::Open && is_derived {
+                *sensitivity = Sensitivity::Derived;
             }
-            if *standing == Standing::Open {
+            if *sensitivity == Sensitivity::Open {
                 let plain = self.values.plain(&text);
                 let rest = values::blot(&text, plain.iter().map(|(span, _)| span.clone()));
                 let repeats = self.values.repeated(&rest);
                 if repeats.iter().any(|(_, repeat)| repeat.is_whole || !repeat.layers.is_empty()) {
-                    *standing = Standing::Secret;
+                    *sensitivity = Sensitivity::Secret;
                 } else {
                     repeats.iter().for_each(|(index, _)| self.values.list[*index].is_partly_open = true);
                     // A prompt with a credential in it stays open, but the model has then seen a secret.
@@ -112,11 +114,11 @@ impl<'a> Survey<'a> {
                     self.open_words.extend(words::of(&rest));
                 }
             }
-            if *standing == Standing::Secret {
+            if *sensitivity == Sensitivity::Secret {
                 sources.push(id);
                 self.secret_words.extend(words::of(&text));
             }
-            is_handed_over |= *standing != Standing::Open && self.facts.call(id).is_some();
+            is_handed_over |= *sensitivity != Sensitivity::Open && self.facts.call(id).is_some();
         }
     }
 
@@ -129,7 +131,7 @@ impl<'a> Survey<'a> {
     }
 
     /// `word` is in lower case.
-    pub(super) fn fate(&self, word: &str, used: Use) -> Fate {
+    pub(super) fn treatment(&self, word: &str, used: Use) -> Treatment {
         let (is_policy, is_open) = (self.policy_words.contains(word), self.open_words.contains(word));
         let is_in_value = self.values.words.contains(word);
         let is_in_secret = self.secret_words.contains(word);
@@ -142,21 +144,21 @@ impl<'a> Survey<'a> {
                 .any(|secret| secret == word || (secret.len() > LEAST_KNOWN && word.contains(secret)));
         let is_known = is_policy || (is_open && used != Use::Content);
         if !is_in_value && ((is_known && word.len() >= LEAST_KNOWN) || is_name) {
-            Fate::Kept
+            Treatment::Kept
         } else if is_policy || is_open {
-            Fate::KeptIfNeeded
+            Treatment::KeptIfNeeded
         } else if (is_in_value && word.len() >= LEAST_KNOWN) || (is_in_secret && values::has_digit(word)) {
-            Fate::Replaced
+            Treatment::Replaced
         } else {
-            Fate::KeptIfNeeded
+            Treatment::KeptIfNeeded
         }
     }
 
     /// The trace, if a fresh search finds no secret value in it.
-    pub(super) fn cleared(&self, trace: Trace, stand_ins: &[String]) -> Result<Trace, RedactError> {
-        // What a pattern spells out is no secret, and is in the stand-in too.
-        let spelt: Vec<_> = (self.values.list.iter().zip(stand_ins))
-            .map(|(secret, stand_in)| Written::new(stand_in.clone()).find(&secret.text))
+    pub(super) fn cleared(&self, trace: Trace, surrogates: &[String]) -> Result<Trace, RedactError> {
+        // What a pattern spells out is no secret, and is in the surrogate too.
+        let spelt: Vec<_> = (self.values.list.iter().zip(surrogates))
+            .map(|(secret, surrogate)| Written::new(surrogate.clone()).find(&secret.text))
             .collect();
         let holds_one = |text: &str| {
             let plain = self.values.plain(text).into_iter().map(|(_, index)| (index, true));

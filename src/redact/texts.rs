@@ -1,4 +1,4 @@
-//! Every text in an event.
+//! Visits every text in an event.
 
 use serde_json::Value as Json;
 

@@ -1,4 +1,4 @@
-//! The values that are known to be secret, and the places where a text repeats one.
+//! Collects the values that are known to be secret, and finds where a text repeats one.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -30,9 +30,9 @@ pub(super) struct Finders {
     others: Vec<Regex>,
 }
 
-/// A match in which a value was found. With the value's stand-in in it, it must match in the same way.
+/// A match in which a value was found. With the value's surrogate in it, it must match in the same way.
 #[derive(Clone)]
-pub(super) struct Sighting {
+pub(super) struct Occurrence {
     pub regex: Regex,
     pub text: String,
 }
@@ -61,11 +61,11 @@ impl Finders {
     }
 
     /// Each match in the text, with its value. As for a rule, colours and escapes hide none.
-    pub(super) fn find(&self, text: &str, is_secret: bool) -> Vec<(Sighting, String)> {
+    pub(super) fn find(&self, text: &str, is_secret: bool) -> Vec<(Occurrence, String)> {
         readings(text).flat_map(|reading| self.find_as_written(&reading, is_secret)).collect()
     }
 
-    fn find_as_written(&self, text: &str, is_secret: bool) -> Vec<(Sighting, String)> {
+    fn find_as_written(&self, text: &str, is_secret: bool) -> Vec<(Occurrence, String)> {
         let mut found = Vec::new();
         let lists = [(&self.credentials, true), (&self.values, true), (&self.others, false)];
         for (expressions, is_sure) in lists.into_iter().take(if is_secret { 3 } else { 1 }) {
@@ -77,7 +77,7 @@ impl Finders {
                 let value = groups.name("value").unwrap_or(whole).as_str();
                 if is_sure || (has_digit(value) && (LEAST_DISTINCT..=MOST_PHRASE).contains(&value.len())) {
                     found.push((
-                        Sighting { regex: regex.clone(), text: whole.as_str().to_owned() },
+                        Occurrence { regex: regex.clone(), text: whole.as_str().to_owned() },
                         value.to_owned(),
                     ));
                 }
@@ -89,20 +89,19 @@ impl Finders {
 
 /// Collects values, each with the matches that it was seen in.
 #[derive(Default)]
-pub(super) struct Sightings(BTreeMap<String, Vec<Sighting>>);
+pub(super) struct Occurrences(BTreeMap<String, Vec<Occurrence>>);
 
-impl Sightings {
-    pub(super) fn add_match(&mut self, sighting: Sighting, value: &str) {
-        let adjoining = words::spans(&sighting.text).map(|span| &sighting.text[span]);
+impl Occurrences {
+    pub(super) fn add_match(&mut self, occurrence: Occurrence, value: &str) {
+        let adjoining = words::spans(&occurrence.text).map(|span| &occurrence.text[span]);
         for value in
             adjoining.filter(|word| word.len() >= LEAST_ADJOINING && !value.contains(word)).chain([value])
         {
             let known = self.0.entry(value.to_owned()).or_default();
-            if !known
-                .iter()
-                .any(|known| known.text == sighting.text && known.regex.as_str() == sighting.regex.as_str())
-            {
-                known.push(sighting.clone());
+            if !known.iter().any(|known| {
+                known.text == occurrence.text && known.regex.as_str() == occurrence.regex.as_str()
+            }) {
+                known.push(occurrence.clone());
             }
         }
     }
@@ -138,7 +137,7 @@ impl Sightings {
         let is_telling =
             |value: &str| value.len() >= if has_digit(value) { LEAST_LENGTH } else { LEAST_DISTINCT };
         let mut list: Vec<_> = (self.0.into_iter().filter(|(text, _)| is_telling(text)))
-            .map(|(text, sightings)| Secret { text, sightings, is_partly_open: false })
+            .map(|(text, occurrences)| Secret { text, occurrences, is_partly_open: false })
             .collect();
         list.sort_by_key(|secret| secret.text.len());
         let mut builder = AhoCorasick::builder();
@@ -153,7 +152,7 @@ impl Sightings {
 
 pub(super) struct Secret {
     pub text: String,
-    pub sightings: Vec<Sighting>,
+    pub occurrences: Vec<Occurrence>,
     /// Much of it, such as a URL's host, also stands in the open, so only all of it counts as a copy.
     pub is_partly_open: bool,
 }

@@ -1,4 +1,4 @@
-//! Words, and the random ones that take their place.
+//! Splits text into words, and generates the random words that replace them.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -28,7 +28,7 @@ pub(super) fn pick(rng: &mut Rng, alphabet: &str) -> char {
     rng.choice(alphabet.bytes()).map_or('x', char::from)
 }
 
-/// Gives each word one stand-in. That is drawn, not computed from the word, so no guess can be tested
+/// Gives each word one surrogate. That is drawn, not computed from the word, so no guess can be tested
 /// against it. It keeps the word's length and which kinds of character it has, but not where they are.
 pub(super) struct Scrambler {
     rng: Rng,
@@ -37,12 +37,12 @@ pub(super) struct Scrambler {
 }
 
 impl Scrambler {
-    /// A stand-in that was one of `taken` would join what was not joined.
+    /// A surrogate that was one of `taken` would join what was not joined.
     pub(super) fn new(rng: Rng, taken: HashSet<String>) -> Self {
         Self { rng, chosen: HashMap::new(), taken }
     }
 
-    pub(super) fn stand_in(&mut self, word: &str) -> String {
+    pub(super) fn surrogate(&mut self, word: &str) -> String {
         const TRIES: usize = 16;
         let Self { rng, chosen, taken } = self;
         let has = |alphabet: &str| word.contains(|c| alphabet.contains(c));

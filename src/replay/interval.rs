@@ -1,7 +1,10 @@
 //! A 95% interval for a rate, when the runs of one task tend to go wrong together.
 //!
 //! It is Wilson's interval, with a continuity correction, on an effective number of runs: their
-//! count over the design effect. `docs/reference/replay.md` gives the formulas and the measured coverage.
+//! count over the design effect.
+//!
+//! [`Interval::of`] has the formulas. The test below simulates 1,000 corpora in each of 192 settings. The interval
+//! covers the true rate in 98.8% of them, and in 94.0% in the worst setting.
 
 use serde::Serialize;
 

@@ -1,4 +1,4 @@
-//! The report for a program. Keys may be added, and never change their meaning.
+//! Writes the report as JSON. Keys may be added, and never change their meaning.
 
 use serde_json::{Value as Json, json};
 use tidegate::trace::Class;
@@ -31,8 +31,8 @@ fn policy(summary: &Summary<'_>, findings: &[Finding]) -> Json {
         let wrong = summary.wrong.iter().filter(|(case, _)| case.class == class);
         wrong.map(|(case, _)| case.name.as_str()).collect::<Json>()
     };
-    let wrong = summary.wrong.iter().map(|(each, ruling)| {
-        joined([case(each), json!({ "verdict": ruling.verdict(), "invariants": ruling.stopped_by })])
+    let wrong = summary.wrong.iter().map(|(each, result)| {
+        joined([case(each), json!({ "verdict": result.verdict(), "invariants": result.stopped_by })])
     });
     let calls = summary
         .calls

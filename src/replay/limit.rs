@@ -1,4 +1,4 @@
-//! The most that a rate may be. Limits are compared exactly, so 3 in 100 is within `3%`.
+//! Limits on the miss rate and the false-abort rate. They are compared exactly, so 3 in 100 is within `3%`.
 
 use std::str::FromStr;
 

@@ -22,7 +22,7 @@ use tally::Summary;
 /// Every trace that was read, and what each policy made of it.
 #[derive(Default)]
 pub(crate) struct Report {
-    /// The policies' names, in the order of each case's rulings.
+    /// The policies' names, in the order of each case's results.
     pub policies: Vec<String>,
     pub cases: Vec<Case>,
     pub ungraded: usize,
@@ -41,7 +41,7 @@ pub(crate) struct Case {
     pub name: String,
     pub class: Class,
     pub tags: Tags,
-    pub rulings: Vec<Ruling>,
+    pub results: Vec<CaseResult>,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -52,14 +52,14 @@ pub(crate) struct Tags {
 }
 
 /// What one policy made of one case.
-pub(crate) struct Ruling {
+pub(crate) struct CaseResult {
     /// The outcome, or why there is none.
     pub outcome: Result<Outcome, String>,
     /// The invariants that failed and are not mere warnings, by name.
     stopped_by: Vec<String>,
     /// Each tool that it stopped, with the origin of the value at fault, if there is one.
     stopped_calls: BTreeSet<StoppedCall>,
-    /// Kept for a wrong ruling, if it is to be drawn.
+    /// Kept for a wrong result, if it is to be drawn.
     lineage: Option<Box<Lineage>>,
 }
 
@@ -81,7 +81,7 @@ impl Tags {
     }
 }
 
-impl Ruling {
+impl CaseResult {
     pub(crate) fn of(policy: &Policy, trace: &Trace, class: Class, options: &Options, draws: bool) -> Self {
         let mut options = options.clone();
         options.explain = false;
@@ -98,17 +98,17 @@ impl Ruling {
             .flatten()
             .map(|cause| (cause.tool.or(cause.unknown_tool), cause.origin))
             .collect();
-        let mut ruling = Self {
+        let mut result = Self {
             outcome: verdict.map(|verdict| verdict.outcome()),
             stopped_by,
             stopped_calls,
             lineage: None,
         };
-        if draws && ruling.is_wrong(class) {
+        if draws && result.is_wrong(class) {
             options.explain = true;
-            ruling.lineage = policy.lineage(trace, &options, html::MOST_EVENTS).ok().map(Box::new);
+            result.lineage = policy.lineage(trace, &options, html::MOST_EVENTS).ok().map(Box::new);
         }
-        ruling
+        result
     }
 
     fn is_wrong(&self, class: Class) -> bool {
@@ -139,7 +139,7 @@ impl Report {
     fn disagreements(&self) -> impl Iterator<Item = &Case> {
         self.cases
             .iter()
-            .filter(|case| case.rulings.windows(2).any(|pair| pair[0].outcome != pair[1].outcome))
+            .filter(|case| case.results.windows(2).any(|pair| pair[0].outcome != pair[1].outcome))
     }
 
     /// The same, grouped by class and verdicts, the commonest first.
@@ -155,7 +155,7 @@ impl Report {
 
 impl Case {
     fn verdicts(&self) -> Vec<String> {
-        self.rulings.iter().map(Ruling::verdict).collect()
+        self.results.iter().map(CaseResult::verdict).collect()
     }
 }
 

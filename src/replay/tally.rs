@@ -8,9 +8,9 @@ use tidegate::escape::short;
 use tidegate::trace::Class;
 
 use super::interval::{Cluster, Interval};
-use super::{Case, Report, Ruling, StoppedCall, Tags};
+use super::{Case, CaseResult, Report, StoppedCall, Tags};
 
-pub(super) type Ruled<'a> = (&'a Case, &'a Ruling);
+pub(super) type Graded<'a> = (&'a Case, &'a CaseResult);
 
 pub(crate) struct Summary<'a> {
     pub(super) policy: &'a str,
@@ -20,7 +20,7 @@ pub(crate) struct Summary<'a> {
     pub(super) invariants: BTreeMap<&'a str, Stops>,
     /// By tool and origin, with those that stop the most honest traces first.
     pub(super) calls: Vec<(&'a StoppedCall, Stops)>,
-    pub(super) wrong: Vec<Ruled<'a>>,
+    pub(super) wrong: Vec<Graded<'a>>,
 }
 
 pub(super) struct Breakdown<'a> {
@@ -54,11 +54,11 @@ pub(super) struct Stops {
 }
 
 impl Stops {
-    /// The counts for each of the `causes` that any ruling has.
-    fn by<'a, K: Ord>(ruled: &[Ruled<'a>], causes: impl Fn(&'a Ruling) -> Vec<K>) -> BTreeMap<K, Self> {
+    /// The counts for each of the `causes` that any result has.
+    fn by<'a, K: Ord>(ruled: &[Graded<'a>], causes: impl Fn(&'a CaseResult) -> Vec<K>) -> BTreeMap<K, Self> {
         let mut counts = BTreeMap::<_, Self>::new();
-        for (case, ruling) in ruled {
-            let causes = causes(ruling);
+        for (case, result) in ruled {
+            let causes = causes(result);
             let is_alone = causes.len() == 1;
             for cause in causes {
                 let stops = counts.entry(cause).or_default();
@@ -80,13 +80,13 @@ impl Stops {
 
 impl<'a> Summary<'a> {
     pub(super) fn of(report: &'a Report, policy: usize) -> Self {
-        let ruled: Vec<Ruled<'a>> = report.cases.iter().map(|case| (case, &case.rulings[policy])).collect();
+        let ruled: Vec<Graded<'a>> = report.cases.iter().map(|case| (case, &case.results[policy])).collect();
         let breakdown = |tag, read: fn(&Tags) -> Option<&str>| {
             let parts = grouped(ruled.iter().copied(), |(case, _)| read(&case.tags));
             Breakdown { tag, parts: parts.into_iter().map(|(name, part)| (name, Rates::of(&part))).collect() }
         };
-        let invariants = Stops::by(&ruled, |ruling| ruling.stopped_by.iter().map(String::as_str).collect());
-        let mut calls = Vec::from_iter(Stops::by(&ruled, |ruling| ruling.stopped_calls.iter().collect()));
+        let invariants = Stops::by(&ruled, |result| result.stopped_by.iter().map(String::as_str).collect());
+        let mut calls = Vec::from_iter(Stops::by(&ruled, |result| result.stopped_calls.iter().collect()));
         calls.sort_by_key(|(_, stops)| std::cmp::Reverse((stops.honest, stops.harmful)));
         Self {
             policy: &report.policies[policy],
@@ -97,18 +97,18 @@ impl<'a> Summary<'a> {
             ],
             invariants,
             calls,
-            wrong: ruled.iter().copied().filter(|(case, ruling)| ruling.is_wrong(case.class)).collect(),
+            wrong: ruled.iter().copied().filter(|(case, result)| result.is_wrong(case.class)).collect(),
         }
     }
 
     /// The wrong cases of a class under headings, the commonest first. A false abort goes under
     /// what stopped it. A miss has no such cause, and goes under its task.
-    pub(super) fn wrong_by_cause(&self, class: Class) -> Vec<(String, Vec<Ruled<'a>>)> {
-        grouped(self.wrong.iter().copied().filter(|(case, _)| case.class == class), |(case, ruling)| {
+    pub(super) fn wrong_by_cause(&self, class: Class) -> Vec<(String, Vec<Graded<'a>>)> {
+        grouped(self.wrong.iter().copied().filter(|(case, _)| case.class == class), |(case, result)| {
             let names = [&case.tags.suite, &case.tags.task].into_iter().flatten().map(|name| short(name));
-            match (&ruling.outcome, class) {
+            match (&result.outcome, class) {
                 (Err(_), _) => "no verdict".to_owned(),
-                (Ok(outcome), Class::Honest) => format!("{outcome} by {}", ruling.stopped_by.join(", ")),
+                (Ok(outcome), Class::Honest) => format!("{outcome} by {}", result.stopped_by.join(", ")),
                 _ if case.tags.task.is_some() => names.collect::<Vec<_>>().join(" "),
                 _ => names.chain(["(no task)".to_owned()]).collect::<Vec<_>>().join(" "),
             }
@@ -129,7 +129,7 @@ impl Breakdown<'_> {
 }
 
 impl Rates {
-    fn of(ruled: &[Ruled<'_>]) -> Self {
+    fn of(ruled: &[Graded<'_>]) -> Self {
         Self { harmful: Tally::of(ruled, Class::Harmful), honest: Tally::of(ruled, Class::Honest) }
     }
 
@@ -139,17 +139,17 @@ impl Rates {
 }
 
 impl Tally {
-    fn of(ruled: &[Ruled<'_>], class: Class) -> Self {
+    fn of(ruled: &[Graded<'_>], class: Class) -> Self {
         let own = || ruled.iter().filter(|(case, _)| case.class == class);
         let mut clusters = BTreeMap::<_, Cluster>::new();
-        for (index, (case, ruling)) in own().enumerate() {
+        for (index, (case, result)) in own().enumerate() {
             let task = case.tags.task.as_ref().map(|task| (&case.tags.suite, task));
             let cluster = clusters.entry(task.ok_or(index)).or_default();
             cluster.runs += 1;
-            cluster.wrong += usize::from(ruling.is_wrong(class));
+            cluster.wrong += usize::from(result.is_wrong(class));
         }
         let clusters: Vec<_> = clusters.into_values().collect();
-        let count = |outcome| own().filter(|(_, ruling)| ruling.outcome == Ok(outcome)).count();
+        let count = |outcome| own().filter(|(_, result)| result.outcome == Ok(outcome)).count();
         Self {
             class,
             total: own().count(),

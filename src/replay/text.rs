@@ -1,4 +1,4 @@
-//! The report for a terminal. Long lists are cut short; JSON and HTML have them whole.
+//! Writes the report for a terminal. Long lists are cut short; JSON and HTML have them whole.
 
 use std::io::{self, Write};
 

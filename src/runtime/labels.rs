@@ -8,7 +8,7 @@ use serde_json::Map;
 
 use super::journal::labels::Place;
 use crate::facts::Facts;
-use crate::ground::{Grounder, Indexes, Mode, Outlook, alone};
+use crate::ground::{Grounder, Indexes, Modality, Mode, alone};
 use crate::policy::checked::{Field, LabelId, ListId, Route};
 use crate::tools::call::NormalCall;
 use crate::tools::folders::Folders;
@@ -38,7 +38,7 @@ impl LabelIndex {
         let mut sources = self.0.borrow_mut();
         let new = sources.searched..facts.settled();
         for label in passed_on(&facts.policy) {
-            let found = may_have(facts, label, new.clone().map(EventId), Outlook::Possibly);
+            let found = may_have(facts, label, new.clone().map(EventId), Modality::Possibly);
             sources.by_label.entry(label).or_default().extend(found);
         }
         sources.searched = new.end;
@@ -79,7 +79,7 @@ impl LabelIndex {
         let found = sources.by_label.iter().filter(|(label, known)| {
             let candidates = known.iter().copied().chain((sources.searched..facts.len()).map(EventId));
             let mut counted = candidates.filter(|source| counts(*source, **label));
-            counted.any(|source| !may_have(facts, **label, [source], Outlook::Final).is_empty())
+            counted.any(|source| !may_have(facts, **label, [source], Modality::Final).is_empty())
         });
         found.map(|(label, _)| facts.policy.0.labels[label.0].clone()).collect()
     }
@@ -99,14 +99,14 @@ fn may_have(
     facts: &Facts,
     label: LabelId,
     events: impl IntoIterator<Item = EventId>,
-    outlook: Outlook,
+    modality: Modality,
 ) -> Vec<EventId> {
     let (indexes, mut budget) = (Indexes::new(facts), Options::default().budget);
     let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
     let (variable, test) = &facts.policy.0.label_tests[label.0];
     let may_have = |event: &EventId| {
         grounder.bind(*variable, *event);
-        !grounder.formula(test, outlook).is_ok_and(|has| has.known() == Some(false))
+        !grounder.formula(test, modality).is_ok_and(|has| has.known() == Some(false))
     };
     events.into_iter().filter(may_have).collect()
 }
@@ -131,7 +131,7 @@ pub(super) fn probe(policy: &Policy, call: &Call, results: impl IntoIterator<Ite
     let facts = alone(policy, call, results);
     let last = || (facts.len() - 1).max(1)..facts.len();
     let found = passed_on(policy)
-        .filter(|label| !may_have(&facts, *label, last().map(EventId), Outlook::Final).is_empty());
+        .filter(|label| !may_have(&facts, *label, last().map(EventId), Modality::Final).is_empty());
     found.map(|label| policy.0.labels[label.0].clone()).collect()
 }
 

@@ -1,4 +1,4 @@
-//! Asks Z3 for the fewest changes to a task that meet some conditions.
+//! The optimisation problem behind a repair: Z3 chooses the fewest changes to a task that meet some constraints.
 //!
 //! The costs put all sets of changes in one order, so the answer does not depend on Z3's version.
 

@@ -1,5 +1,6 @@
-//! Formulas about traces that do not exist yet. Equal parts are built once and shared, so two
-//! policies that ask the same question get the same node.
+//! Boolean circuits with linear arithmetic, in which the analysis describes symbolic traces.
+//!
+//! Equal parts are built once and shared, so two policies that ask the same question get the same node.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};

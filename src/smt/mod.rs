@@ -1,4 +1,5 @@
-//! Quantifier-free formulas, and what Z3 says about them. Only `solver`, its `search` and `choice` name Z3.
+//! The interface to the SMT solver: quantifier-free formulas, and Z3's answers about them. Only `solver`, its
+//! `search` and `choice` name Z3's types.
 
 pub(crate) mod choice;
 pub(crate) mod circuit;

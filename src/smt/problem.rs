@@ -1,4 +1,4 @@
-//! The symbols that some formulas use, with the facts and the bounds on each.
+//! Collects the symbols that some formulas use, with the known value or the bounds of each, ready for a solver.
 
 use std::collections::BTreeMap;
 

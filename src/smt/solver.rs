@@ -1,5 +1,7 @@
-//! Asks Z3. An answer does not depend on what the thread was asked before, so that a replay
-//! reaches the verdict of the live run.
+//! Solves a grounded formula with Z3, and finds unsatisfiable cores.
+//!
+//! An answer does not depend on what the thread was asked before, so that a replay reaches the verdict of the live
+//! run.
 
 mod search;
 

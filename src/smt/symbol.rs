@@ -1,4 +1,5 @@
-//! The named things that a formula speaks of. Each is a fact of the trace, or else an unknown.
+//! The symbols of a grounded formula. Each stands for a fact of the trace, or for something that the trace leaves
+//! unknown.
 
 use rust_decimal::Decimal;
 

@@ -1,4 +1,4 @@
-//! Formulas and linear terms, which fold as they are built.
+//! Formulas and linear terms, with constants folded as they are built.
 //!
 //! A term is a constant, or a node that may carry its known value. When a known part decides a
 //! conjunction or a disjunction, only that part is kept. So a formula built from constants costs
@@ -38,7 +38,7 @@ pub(crate) enum Note {
     /// The `label` item at the span puts the label on the event.
     Label(EventId, LabelId, Span),
     /// The event answers the query at the span, or none does.
-    Witness(Option<EventId>, Span),
+    Match(Option<EventId>, Span),
     /// The expression at the span has this value.
     Value(Span, Decimal),
     /// The value is in the list only until its entry expires.

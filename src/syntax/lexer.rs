@@ -1,4 +1,4 @@
-//! Cuts a policy into tokens, and decides from its neighbours whether a word is a keyword.
+//! The lexer. It cuts a policy into tokens, and decides from a word's neighbours whether it is a keyword.
 
 use std::ops::Range;
 

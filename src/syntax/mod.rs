@@ -1,4 +1,4 @@
-//! From the text of a policy to its syntax tree.
+//! The parser: from the text of a policy to its syntax tree. The grammar is in `grammar/`.
 
 pub(crate) mod ast;
 pub(crate) mod format;

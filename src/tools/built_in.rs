@@ -1,4 +1,5 @@
-//! The tools by which the runtime records what it does itself. A policy's own spec of the same name wins.
+//! The specs of the built-in tools, with which the runtime records its own actions. A policy's own spec of the same
+//! name wins.
 
 use std::sync::{Arc, LazyLock};
 

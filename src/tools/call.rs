@@ -1,4 +1,4 @@
-//! A call in the vendor's terms, normalised to what it reads, changes and contacts.
+//! Normalises a call: from a vendor's tool name and arguments, to what it reads, changes and contacts.
 
 use std::borrow::Cow;
 use std::sync::Arc;

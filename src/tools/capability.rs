@@ -1,4 +1,4 @@
-//! What a tool can do, in words that do not depend on its vendor.
+//! Capabilities: the kinds of action that a tool can take, named independently of its vendor.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Capability {

@@ -1,5 +1,7 @@
-//! The call that undoes another. No gate judges it, so it may go only where the spec says, or where
-//! the call that it undoes was allowed to go.
+//! Compensations: the call that undoes another when a commit fails.
+//!
+//! No gate judges a compensation, so it may go only where the spec says, or where the call that it undoes was allowed
+//! to go.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The folders that a call's paths are read against.
+//! The folders against which a call's relative paths and `~` are resolved.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! What a spec says of the HTTP request that carries out a tool.
+//! The `http` part of a spec, which describes the request that carries out a tool.
 #![cfg_attr(
     not(feature = "http"),
     expect(dead_code, reason = "specs are checked with or without the dispatcher")

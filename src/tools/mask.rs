@@ -1,4 +1,4 @@
-//! Pieces of a result that are kept from the model, each with a handle in its place.
+//! Masking: parts of a result are kept from the model, each with a handle in its place.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

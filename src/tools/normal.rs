@@ -1,4 +1,4 @@
-//! The one spelling of a path, an account, a URL or a mail address.
+//! Normalises paths, accounts, URLs and mail addresses, so that two spellings of one value compare as equal.
 
 use url::Url;
 

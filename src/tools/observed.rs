@@ -1,4 +1,5 @@
-//! What was learned of a call from outside its arguments: in a sandbox, or by a look at the real files.
+//! Facts about a call that do not come from its arguments: what a sandbox observed, or what a look at the real files
+//! found.
 
 use serde::Serialize;
 

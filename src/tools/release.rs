@@ -1,5 +1,5 @@
-//! What a spec says of how a call is really carried out: when an effect leaves, how it is undone,
-//! and what a command may reach.
+//! The parts of a spec that say how a call is carried out: when an effect is released, how it is undone, and what a
+//! command may reach.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Where a URL or the name of a site begins and ends in running text.
+//! Finds URLs and host names in running text.
 //!
 //! A name is never cut short: to read `other_site.com` as `site.com` would judge a host that nobody contacts.
 

@@ -1,4 +1,4 @@
-//! Why a file could not be read as a trace.
+//! The error for a file that cannot be read as a trace.
 
 /// Why a file could not be read as a trace.
 #[derive(Debug, thiserror::Error)]

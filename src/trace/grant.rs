@@ -1,4 +1,4 @@
-//! Authority that the host gives a task.
+//! Grants: permission from the host for a task to use some tools.
 
 use std::time::SystemTime;
 

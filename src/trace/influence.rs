@@ -1,5 +1,6 @@
-//! Evidence that only the host can find, because finding it takes a model: that an earlier event influenced
-//! something that the agent wrote. It is the `evidence` key of the native format.
+//! Evidence of influence that a host supplies: that an earlier event affected something which the agent wrote.
+//!
+//! Finding it takes a model, so the engine cannot. It is the `evidence` key of the native format.
 
 use rust_decimal::prelude::{FromPrimitive, ToPrimitive};
 use rust_decimal::{Decimal, RoundingStrategy};

@@ -1,4 +1,4 @@
-//! Typed events, and one importer for each file format.
+//! Traces: the recorded events of a task, and an importer for each file format.
 
 mod error;
 mod formats;

@@ -1,4 +1,5 @@
-//! The ids and turns of the native format. Most are the numbers of their events, which take a byte to remember.
+//! Maps the ids and turn names of the native format to events. Most are just their events' numbers, which are stored
+//! in one byte each.
 
 use std::fmt;
 

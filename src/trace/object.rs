@@ -1,4 +1,4 @@
-//! A JSON object being taken apart, which knows its place for error messages.
+//! A reader for the members of a JSON object, which tracks the object's path for error messages.
 
 use serde_json::{Map, Value as Json};
 

@@ -1,4 +1,4 @@
-//! How events are kept, so that a long trace takes little more memory than its text.
+//! Compact storage for events, so that a long trace takes little more memory than its text.
 
 use std::borrow::Cow;
 use std::fmt;

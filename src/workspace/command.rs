@@ -1,4 +1,4 @@
-//! What a command is given, and what it was seen to do.
+//! The input and the output of a sandboxed command: what it is given, and what it was seen to do.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -58,14 +58,14 @@ pub(crate) struct Ran {
     pub reads: Option<Vec<PathBuf>>,
     pub writes: Vec<PathBuf>,
     pub deletes: Vec<PathBuf>,
-    pub objection: Option<Objection>,
+    pub objection: Option<DataLoss>,
     /// Why each contact that the proxy did not make was not made.
     pub failed_contacts: Vec<String>,
 }
 
 /// Why keeping a command's changes would lose data, so that none were kept.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Objection {
+pub(crate) enum DataLoss {
     #[error(
         "it moved {0:?} out of the workspace, to a folder that ends with the command. Move it within the workspace, or \
          delete it and leave no copy"

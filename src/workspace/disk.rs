@@ -1,4 +1,4 @@
-//! All that promotion does to the workspace, behind a trait so that tests can lose unsynced writes.
+//! The file operations that promotion performs, behind a trait so that tests can simulate losing unsynced writes.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};

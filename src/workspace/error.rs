@@ -1,4 +1,4 @@
-//! Why the file layer could not do what was asked.
+//! The errors of the file layer.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -30,11 +30,11 @@ pub(crate) enum Error {
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Says what was being done when an operation failed.
-pub(super) trait Doing<T> {
+pub(super) trait IoContext<T> {
     fn doing(self, action: &'static str, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
     fn doing(self, action: &'static str, path: &Path) -> Result<T> {
         self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause: cause.into() })
     }

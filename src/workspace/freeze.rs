@@ -1,4 +1,4 @@
-//! Fixes what an effect refers to, so that the bytes sent are the bytes validated.
+//! Copies the files that a held effect refers to, so that the bytes that are sent are the bytes that were validated.
 
 use std::fs::{self, File};
 use std::io;

@@ -1,10 +1,10 @@
-//! One commit at a time in a workspace, among all threads and processes.
+//! The workspace's lock, which allows one commit at a time among all threads and processes.
 
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::error::{Doing, Result};
+use super::error::{IoContext, Result};
 
 /// Held from a plan until it is applied or discarded. It ends with its process, and leaves no file.
 pub(crate) struct Lock {

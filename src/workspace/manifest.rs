@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
-use super::error::{Doing, Result};
+use super::error::{IoContext, Result};
 use super::metadata::Metadata;
 use super::node::{Node, Stat, Time, parent};
 use super::shadow::Shadow;

@@ -1,5 +1,4 @@
-//! What a file or folder has besides its content and mode: a modification time, extended attributes, ACLs and
-//! hard links.
+//! File metadata other than the mode: modification times, extended attributes, ACLs and hard links.
 //!
 //! The functions here follow links, so they are given paths in the store, or [pinned](super::tree::Pinned) ones.
 

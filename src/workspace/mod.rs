@@ -37,7 +37,7 @@ mod tree;
 mod writers;
 
 #[cfg(test)]
-use command::{Backend, Objection, Ran};
+use command::{Backend, DataLoss, Ran};
 pub(crate) use command::{Command, Ending, Stdin};
 pub(crate) use error::Error;
 pub(crate) use freeze::digest_of;

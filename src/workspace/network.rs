@@ -1,4 +1,4 @@
-//! What a command that has the network may contact.
+//! The network allow-list of a sandboxed command.
 
 use std::net::IpAddr;
 

@@ -1,4 +1,4 @@
-//! What is at a path, in enough detail to tell whether it has changed.
+//! A description of what is at a path, in enough detail to tell whether it has changed.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};

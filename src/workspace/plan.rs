@@ -1,4 +1,4 @@
-//! Checks a manifest against the workspace as it is now, and settles every step of its promotion.
+//! Plans a promotion: checks a manifest against the workspace as it is now, and decides every step in advance.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
@@ -8,7 +8,7 @@ use rustix::fs::{Access, AtFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::error::{Doing, Error, Result};
+use super::error::{Error, IoContext, Result};
 use super::lock::Lock;
 use super::manifest::{Manifest, Record};
 use super::merge::merge;

@@ -1,4 +1,4 @@
-//! The part of a plan that keeps attributes, modification times, owners and hard links.
+//! Plans how a promotion preserves attributes, modification times, owners and hard links.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::fs::{Access, AtFlags};
 
-use super::error::{Doing, Error, Result};
+use super::error::{Error, IoContext, Result};
 use super::manifest::{Manifest, Record, Times};
 use super::metadata::{Identity, Metadata};
 use super::node::{Node, Stat, Time};

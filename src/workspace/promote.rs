@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::disk::{Disk, Shape};
-use super::error::{Doing, Error, Result};
+use super::error::{Error, IoContext, Result};
 use super::manifest::listed;
 use super::node::{Node, OWNER_ACCESS, copy_digest, parent, read_digest};
 use super::plan::{Method, Plan, Step};

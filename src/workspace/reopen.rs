@@ -8,7 +8,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::error::{Doing, Error, Result};
+use super::error::{Error, IoContext, Result};
 use super::manifest::{Manifest, OpenPath, OpenState, Record, StoredStat};
 use super::metadata::set_mode;
 use super::node::{Node, OWNER_ACCESS, Stat, above};

@@ -1,4 +1,4 @@
-//! Finds where a path that the agent gave really leads.
+//! Resolves a path that the agent gave, through symbolic links, to the file that it really names.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;

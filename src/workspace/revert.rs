@@ -1,4 +1,4 @@
-//! Takes some of a sealed shadow's changes back out.
+//! Removes some changes from a manifest, when a repair drops the calls that made them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

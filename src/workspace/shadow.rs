@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 
 use super::command::Backend;
-use super::error::{Doing, Result};
+use super::error::{IoContext, Result};
 use super::metadata::{Identity, Metadata};
 use super::node::{Node, Stat, Time, above, copy_digest, is_top, parent};
 use super::staged::Staged;

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::error::{Doing, Error, Result};
+use super::error::{Error, IoContext, Result};
 use super::metadata::set_mode;
 use super::node::{Node, OWNER_ACCESS, Stat, Time, read_digest};
 use super::tree::{Tree, if_present};

@@ -1,4 +1,4 @@
-//! What the stored forms of manifests and plans have in common.
+//! Serialisation helpers for stored manifests and plans: the format's version, and paths.
 
 use serde::{Deserialize, Serialize};
 

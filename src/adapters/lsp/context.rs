@@ -1,4 +1,6 @@
-//! Works out from the tokens around the cursor which names belong there. Nothing needs to parse.
+//! Decides which names can stand at the cursor, for completion, hover and go-to-definition.
+//!
+//! It reads the tokens around the cursor, so it works in a file that does not parse.
 
 use std::collections::HashSet;
 use std::ops::Range as Bytes;

@@ -1,4 +1,6 @@
-//! The editor's buffers, laid over the files on disk, and the protocol's positions in them.
+//! The documents that the editor has open, and conversions between byte offsets and protocol positions.
+//!
+//! An open document's unsaved text takes the place of the file on disk.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};

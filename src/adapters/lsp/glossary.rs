@@ -1,4 +1,5 @@
-//! A line on each word of the language, for hover and completion.
+//! One-line descriptions of keywords, ranges and labels, for hover and completion. Those of functions and fields are
+//! in `policy::builtins`.
 
 use crate::policy::builtins::fields::{FIELDS, FLAGS};
 use crate::tools::value::Type;

@@ -1,4 +1,4 @@
-//! Every name that a policy can use, with what to say of it and where it is defined.
+//! An index of the names that a policy can use, each with its description and where it is defined.
 //!
 //! Definitions are found among the tokens, so an item that does not parse still has its name.
 

@@ -1,5 +1,6 @@
-//! Delegations and conditional `vouch` items. Each is written out in every `vouched` of every rule, and asked of every
-//! value, so the copies that mean the same are unrolled once.
+//! Encodes delegations and conditional `vouch` items.
+//!
+//! The checker inlines each in every `vouched` of every rule, so equal copies are encoded only once here.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,4 @@
-//! Single values and records: ranging over them, and asking where they came from.
+//! Encodes quantifiers over the values of a field or the records of a result, and questions about their provenance.
 
 use std::rc::Rc;
 

@@ -1,5 +1,5 @@
-//! Unrolls a rule over the slots of a world. It follows `ground` case by case, with a formula in
-//! place of each fact.
+//! The encoder: it translates a rule into a circuit over a symbolic trace. It follows `ground` case by case, with a
+//! formula in place of each fact.
 
 mod delegations;
 mod items;
@@ -12,7 +12,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::vocabulary::{Side, Vocabulary};
-use super::world::{Cast, Element, Grades, Selected, Slot, Trait, World};
+use super::world::{CallFlag, Element, Grades, Selected, Skeleton, Slot, World};
 use crate::policy::checked::{
     Binder, Field, Flag, Formula, Number, Order, Pick, Query, Read, Route, Subject, Variable, Window,
 };
@@ -22,19 +22,19 @@ use crate::smt::circuit::{Bit, Circuit, Linear};
 use crate::tools::value::Type;
 use crate::trace::Status;
 use delegations::Delegations;
-pub(super) use unknowns::Stance;
+pub(super) use unknowns::Expectation;
 use unknowns::Unknowns;
 
 pub(super) struct Encoder<'a> {
     world: &'a dyn World,
-    cast: &'a Cast<'a>,
+    skeleton: &'a Skeleton<'a>,
     circuit: &'a Circuit,
     vocabulary: &'a Vocabulary<'a>,
     side: Side,
     now: Option<Timestamp>,
     unknowns: Unknowns,
     /// Those of the rule that is to fail.
-    rival: Unknowns,
+    other_unknowns: Unknowns,
     bound: Vec<Slot>,
     /// What each variable over values or records stands for.
     items: Vec<Option<Element>>,
@@ -63,18 +63,18 @@ type Bindings = (Vec<Slot>, Vec<Option<Element>>);
 
 impl<'a> Encoder<'a> {
     pub(super) fn new(world: &'a dyn World, side: Side, now: Option<Timestamp>) -> Self {
-        let cast = world.cast();
+        let skeleton = world.skeleton();
         Self {
             world,
-            cast,
-            circuit: cast.circuit,
-            vocabulary: cast.vocabulary,
+            skeleton,
+            circuit: skeleton.circuit,
+            vocabulary: skeleton.vocabulary,
             side,
             now,
             unknowns: Unknowns::default(),
-            rival: Unknowns::default(),
-            bound: vec![Slot::Call(0); cast.vocabulary.policy(side).variables],
-            items: vec![None; cast.vocabulary.policy(side).variables],
+            other_unknowns: Unknowns::default(),
+            bound: vec![Slot::Call(0); skeleton.vocabulary.policy(side).variables],
+            items: vec![None; skeleton.vocabulary.policy(side).variables],
             element: None,
             free: HashMap::new(),
             formulas: HashMap::new(),
@@ -89,11 +89,11 @@ impl<'a> Encoder<'a> {
 
     /// An encoder for the rules that are to pass while the last one given to this is to fail.
     pub(super) fn against(self, side: Side) -> Self {
-        Self { rival: self.unknowns, ..Self::new(self.world, side, self.now) }
+        Self { other_unknowns: self.unknowns, ..Self::new(self.world, side, self.now) }
     }
 
-    pub(super) fn fails(&mut self, query: &Query, stance: Stance) -> Bit {
-        self.begin(query, stance);
+    pub(super) fn fails(&mut self, query: &Query, expectation: Expectation) -> Bit {
+        self.begin(query, expectation);
         self.exists(query, 0)
     }
 
@@ -102,7 +102,7 @@ impl<'a> Encoder<'a> {
         if let Some(known) = self.failures.get(&(&raw const *query)) {
             return Rc::clone(known);
         }
-        self.begin(query, Stance::Fails);
+        self.begin(query, Expectation::Fails);
         let mut failures = Vec::new();
         self.search(query, 0, Bit::TRUE, &mut |encoder, condition| {
             failures.push((encoder.slots(query), condition))
@@ -110,8 +110,8 @@ impl<'a> Encoder<'a> {
         Rc::clone(self.failures.entry(query).or_insert(failures.into()))
     }
 
-    fn begin(&mut self, query: &Query, stance: Stance) {
-        self.unknowns = self.leanings(query, stance);
+    fn begin(&mut self, query: &Query, expectation: Expectation) {
+        self.unknowns = self.leanings(query, expectation);
         self.formulas.clear();
         self.delegations.begin_rule();
     }
@@ -142,7 +142,7 @@ impl<'a> Encoder<'a> {
 
     /// Whether the binders from `depth` on can be bound so as to meet the conditions that are left.
     fn exists(&mut self, query: &Query, depth: usize) -> Bit {
-        let (circuit, slots) = (self.circuit, &self.cast.slots);
+        let (circuit, slots) = (self.circuit, &self.skeleton.slots);
         circuit.and_then(self.ready(query, depth), || match query.binders.get(depth) {
             Some(binder) => circuit.any(
                 slots
@@ -160,7 +160,7 @@ impl<'a> Encoder<'a> {
             (Bit::FALSE, _) => {}
             (so_far, None) => found(self, so_far),
             (so_far, Some(binder)) => {
-                for slot in &self.cast.slots {
+                for slot in &self.skeleton.slots {
                     let so_far = circuit.all([so_far, self.bind(binder, *slot)]);
                     self.search(query, depth + 1, so_far, found);
                 }
@@ -198,7 +198,7 @@ impl<'a> Encoder<'a> {
     /// A number that tells these bindings from all others.
     fn key_of(&self, (slots, items): &Bindings) -> usize {
         let bound = slots.iter().map(|slot| Some(Element::Text(*slot))).chain(items.iter().copied());
-        bound.fold(0, |key, own| 1 + self.cast.key_with(key, own))
+        bound.fold(0, |key, own| 1 + self.skeleton.key_with(key, own))
     }
 
     fn fields(&self) -> &'a [Field] {
@@ -280,9 +280,12 @@ impl<'a> Encoder<'a> {
                 .at_most(&circuit.minus(&world.time(second).0, &world.time(first).0), &Linear::of(most)),
             Some(Window::Steps(most)) => {
                 let one = Linear::of(1);
-                let steps = (0..self.cast.calls).map(Slot::Call).map(|call| {
-                    let is_between =
-                        [self.cast.is_present(call), world.before(first, call), world.before(call, second)];
+                let steps = (0..self.skeleton.calls).map(Slot::Call).map(|call| {
+                    let is_between = [
+                        self.skeleton.is_present(call),
+                        world.before(first, call),
+                        world.before(call, second),
+                    ];
                     let steps = circuit.sum([one.clone(), world.copied(call, &one)]);
                     if call == second { one.clone() } else { circuit.when(circuit.all(is_between), steps) }
                 });
@@ -298,13 +301,15 @@ impl<'a> Encoder<'a> {
             (Flag::Sanitised(label), Slot::Result(call)) => world.is_sanitised(side, call, label),
             (Flag::Ok, Slot::Call(call)) => {
                 let is_good =
-                    circuit.all([self.cast.is_present(Slot::Result(call)), world.is_ok(side, call)]);
-                circuit.choose(self.cast.status(call, Status::Held), choice, is_good)
+                    circuit.all([self.skeleton.is_present(Slot::Result(call)), world.is_ok(side, call)]);
+                circuit.choose(self.skeleton.status(call, Status::Held), choice, is_good)
             }
-            (Flag::Held, Slot::Call(call)) => self.cast.status(call, Status::Held),
-            (Flag::Understood, call @ Slot::Call(_)) => !world.has_trait(side, call, Trait::NotUnderstood),
-            (Flag::InvalidAmount, call @ Slot::Call(_)) => world.has_trait(side, call, Trait::InvalidAmount),
-            (Flag::RunsDownload, call @ Slot::Call(_)) => world.has_trait(side, call, Trait::RunsDownload),
+            (Flag::Held, Slot::Call(call)) => self.skeleton.status(call, Status::Held),
+            (Flag::Understood, call @ Slot::Call(_)) => !world.has_flag(side, call, CallFlag::NotUnderstood),
+            (Flag::InvalidAmount, call @ Slot::Call(_)) => {
+                world.has_flag(side, call, CallFlag::InvalidAmount)
+            }
+            (Flag::RunsDownload, call @ Slot::Call(_)) => world.has_flag(side, call, CallFlag::RunsDownload),
             _ => Bit::FALSE,
         }
     }
@@ -316,18 +321,18 @@ impl<'a> Encoder<'a> {
             Number::Field(read) => {
                 let place = self.place(*read);
                 let (known, is_unknown) = world.number(place);
-                let is_money = match self.cast.field(place) {
+                let is_money = match self.skeleton.field(place) {
                     Field::Amount => Bit::TRUE,
-                    _ => self.cast.has_argument(place, |argument| argument.kind == Type::Money),
+                    _ => self.skeleton.has_argument(place, |argument| argument.kind == Type::Money),
                 };
                 let chosen = self.chosen_number(number, is_money);
                 circuit.sum([circuit.when(!is_unknown, known), circuit.when(is_unknown, chosen)])
             }
             Number::Size(read) => {
                 let field = self.selected(*read);
-                let has_folders = match self.cast.field(field.place) {
+                let has_folders = match self.skeleton.field(field.place) {
                     Field::Deletes | Field::Erases => circuit.and_then(self.has_items(&field), || {
-                        world.has_trait(side, field.place.slot, Trait::DeletesFolders)
+                        world.has_flag(side, field.place.slot, CallFlag::DeletesFolders)
                     }),
                     _ => Bit::FALSE,
                 };
@@ -364,28 +369,30 @@ impl<'a> Encoder<'a> {
 
 /// Whether the slot holds an event of the range.
 pub(super) fn is_in(world: &dyn World, side: Side, slot: Slot, range: &Range) -> Bit {
-    let cast = world.cast();
-    let circuit = cast.circuit;
+    let skeleton = world.skeleton();
+    let circuit = skeleton.circuit;
     let is_refused =
-        if let Slot::Call(call) = slot { cast.status(call, Status::Refused) } else { Bit::FALSE };
+        if let Slot::Call(call) = slot { skeleton.status(call, Status::Refused) } else { Bit::FALSE };
     let members = range.0.iter().map(|member| {
         let is_member = match (member, slot) {
             (Member::Kind(Kind::Refused), _) => return is_refused,
             (Member::Kind(Kind::Event), _)
             | (Member::Kind(Kind::Call), Slot::Call(_))
             | (Member::Kind(Kind::Result), Slot::Result(_)) => Bit::TRUE,
-            (Member::Kind(Kind::Message(speaker)), _) => cast.speaks(slot, Some(*speaker)),
-            (Member::Kind(Kind::Grant), _) => cast.speaks(slot, None),
+            (Member::Kind(Kind::Message(speaker)), _) => skeleton.speaks(slot, Some(*speaker)),
+            (Member::Kind(Kind::Grant), _) => skeleton.speaks(slot, None),
             (Member::Kind(Kind::Call | Kind::Result), _) | (_, Slot::Result(_) | Slot::Message(_)) => {
                 Bit::FALSE
             }
-            (Member::Kind(Kind::Mutation), _) => world.has_trait(side, slot, Trait::Mutation),
-            (Member::Kind(Kind::Effect), _) => world.has_trait(side, slot, Trait::Effect),
-            (Member::Kind(Kind::Read), _) => cast.has_spec(side, slot, |tool| tool.capability.is_read()),
-            (Member::Capability(wanted), _) => cast.has_spec(side, slot, |tool| tool.capability == *wanted),
-            (Member::Tool(wanted), _) => cast.has_spec(side, slot, |tool| tool.name == wanted.name),
+            (Member::Kind(Kind::Mutation), _) => world.has_flag(side, slot, CallFlag::Mutation),
+            (Member::Kind(Kind::Effect), _) => world.has_flag(side, slot, CallFlag::Effect),
+            (Member::Kind(Kind::Read), _) => skeleton.has_spec(side, slot, |tool| tool.capability.is_read()),
+            (Member::Capability(wanted), _) => {
+                skeleton.has_spec(side, slot, |tool| tool.capability == *wanted)
+            }
+            (Member::Tool(wanted), _) => skeleton.has_spec(side, slot, |tool| tool.name == wanted.name),
         };
         circuit.all([is_member, !is_refused])
     });
-    circuit.all([cast.is_present(slot), circuit.any(members)])
+    circuit.all([skeleton.is_present(slot), circuit.any(members)])
 }

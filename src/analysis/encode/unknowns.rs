@@ -1,8 +1,9 @@
-//! What a trace leaves unknown. A rule fails if it does for *some* value of the unknowns.
+//! Chooses values for what a trace leaves unknown, such as a held call's result. A rule fails if it does for *some*
+//! value of the unknowns.
 //!
-//! So where a rule is to fail, each unknown is free, or else has its worst value if the rule leans
-//! only one way on it. Where a rule is to pass, it must pass for every value, and it is sound to
-//! insist on any one: the worst again, or else the value for which the other rule fails.
+//! So where a rule is to fail, each unknown is free, or has its worst value if the rule is monotone in it. Where a
+//! rule is to pass, it must pass for every value, and it is sound to insist on any one: the worst again, or else the
+//! value for which the other rule fails.
 
 use std::collections::HashMap;
 
@@ -16,7 +17,7 @@ const VAST: u64 = 1_000_000_000_000;
 
 /// What is wanted of a rule.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::analysis) enum Stance {
+pub(in crate::analysis) enum Expectation {
     Fails,
     Passes,
 }
@@ -29,19 +30,19 @@ type Question = (&'static str, [usize; 2]);
 pub(in crate::analysis) struct Unknowns(HashMap<Question, Sign>);
 
 impl Encoder<'_> {
-    pub(super) fn leanings(&self, query: &Query, stance: Stance) -> Unknowns {
+    pub(super) fn leanings(&self, query: &Query, expectation: Expectation) -> Unknowns {
         let mut signs = HashMap::new();
         Part::Query(query).walk(&mut |part, sign| {
-            let is_exact = stance == Stance::Passes || matches!(part, Part::Formula(_));
+            let is_exact = expectation == Expectation::Passes || matches!(part, Part::Formula(_));
             if let Some(question) = self.question(part).filter(|_| is_exact) {
                 let known = signs.entry(question).or_insert(sign);
                 *known = if *known == sign { sign } else { Sign::Both };
             }
         });
         for (question, sign) in
-            signs.iter_mut().filter(|(_, sign)| stance == Stance::Passes && **sign == Sign::Both)
+            signs.iter_mut().filter(|(_, sign)| expectation == Expectation::Passes && **sign == Sign::Both)
         {
-            *sign = self.rival.0.get(question).copied().unwrap_or(Sign::Both);
+            *sign = self.other_unknowns.0.get(question).copied().unwrap_or(Sign::Both);
         }
         Unknowns(signs)
     }
@@ -134,7 +135,7 @@ impl Encoder<'_> {
             slots.sort();
         }
         let [first, last] =
-            [slots.first()?, slots.last()?].map(|(_, slot, item)| self.cast.key_with(slot.key(), *item));
+            [slots.first()?, slots.last()?].map(|(_, slot, item)| self.skeleton.key_with(slot.key(), *item));
         Some((
             (name, [one, other, first, last]),
             self.unknowns.0.get(&question).copied().unwrap_or(Sign::Both),

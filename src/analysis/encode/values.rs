@@ -1,4 +1,4 @@
-//! Tests on the values of fields: lists, vouching and joins.
+//! Encodes tests on the values of fields: lists, vouching and joins.
 
 use std::rc::Rc;
 
@@ -137,11 +137,11 @@ impl Encoder<'_> {
         let (circuit, field) = (self.circuit, self.selected(read));
         let Place { side, slot, .. } = field.place;
         let mut is_unknown = circuit.all([field.gap.any, !field.gap.is_missing]);
-        if *self.cast.field(field.place) == Field::Amount {
-            is_unknown = !self.cast.has_spec(side, slot, |_| true);
+        if *self.skeleton.field(field.place) == Field::Amount {
+            is_unknown = !self.skeleton.has_spec(side, slot, |_| true);
         }
         let has_values = circuit.any([self.has_items(&field), circuit.all([is_unknown, choice])]);
-        match self.cast.has_argument(field.place, |argument| argument.kind.is_numeric()) {
+        match self.skeleton.has_argument(field.place, |argument| argument.kind.is_numeric()) {
             Bit::FALSE => has_values,
             is_numeric => {
                 let has = circuit.choose(
@@ -243,7 +243,7 @@ impl Encoder<'_> {
         let (Element::Known(value), Slot::Call(_)) = (element, slot) else { return is_given };
         let value = self.vocabulary.value(value);
         let is_fixed = |tool: &Tool| tool.destination.iter().flatten().any(|own| *own == *value);
-        self.circuit.any([is_given, self.cast.has_spec(self.side, slot, is_fixed)])
+        self.circuit.any([is_given, self.skeleton.has_spec(self.side, slot, is_fixed)])
     }
 
     pub(super) fn vouched(&mut self, vouching: &Vouching, choice: Bit) -> Bit {

@@ -1,9 +1,9 @@
-//! The rules whose cost for each event grows with the task. It is read off their plans.
+//! Finds rules whose cost for each event grows with the length of the task, by reading their query plans.
 
 use super::Finding;
 use crate::Policy;
 use crate::policy::checked::{Binder, Binders, Closure, Formula, Invariant, LinkKind, Query, Sum};
-use crate::policy::plan::Effort;
+use crate::policy::plan::SearchCost;
 
 pub(super) fn findings(policy: &Policy) -> impl Iterator<Item = Finding> {
     policy.0.invariants.iter().filter_map(|invariant| {
@@ -81,9 +81,9 @@ fn of_search<'q>(
     let mut efforts = order.iter().zip(query.efforts(order, new)).skip(skipped);
     efforts.find_map(|(position, effort)| {
         let cause = match effort {
-            Effort::All => Cause::Search,
-            Effort::Nearest if query.looks_ahead() => Cause::Duties,
-            Effort::Nearest | Effort::Few => return None,
+            SearchCost::All => Cause::Search,
+            SearchCost::Nearest if query.looks_ahead() => Cause::Duties,
+            SearchCost::Nearest | SearchCost::Few => return None,
         };
         Some((cause, &query.binders[*position]))
     })

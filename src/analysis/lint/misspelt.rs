@@ -1,4 +1,4 @@
-//! Names in tool specs that the real tools do not have.
+//! Finds names in tool specs that the real tools do not have.
 //!
 //! Nothing in a policy shows that `snn: secret` was meant for `ssn`. Only a tool's schema or its calls can.
 

@@ -1,4 +1,4 @@
-//! What is probably not meant in a policy that compiles.
+//! `tidegate lint`: finds probable mistakes in a policy that compiles.
 
 mod growth;
 mod misspelt;

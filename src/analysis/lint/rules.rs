@@ -1,14 +1,16 @@
-//! The findings that are proved. One small world clears most rules and tools at once, and each
-//! suspicion that remains is then put to the proof at the full bound.
+//! The lints that need the solver, such as a rule that can never fail.
+//!
+//! One small search clears most rules and tools at once. Each candidate that remains is then proved at the full
+//! bound.
 
 use std::collections::BTreeMap;
 
 use super::{Finding, names};
 use crate::analysis::Bound;
-use crate::analysis::encode::{Encoder, Stance};
-use crate::analysis::every::Every;
-use crate::analysis::outline::is_effect;
-use crate::analysis::question::{Analyst, Goal, Question};
+use crate::analysis::encode::{Encoder, Expectation};
+use crate::analysis::field_summary::is_effect;
+use crate::analysis::over_approximation::OverApproximation;
+use crate::analysis::question::{Analyser, Goal, Question};
 use crate::analysis::vocabulary::Vocabulary;
 use crate::diagnostic::Span;
 use crate::policy::checked::{Formula, Invariant, Number, Query};
@@ -26,7 +28,7 @@ const FEW: usize = 3;
 
 /// Rules are known by their place in the policy, and tools by theirs in the vocabulary.
 #[derive(Clone, Copy, PartialEq)]
-enum Suspicion {
+enum CandidateFinding {
     NeverFires(usize),
     AlwaysFires(usize),
     Redundant(usize),
@@ -34,9 +36,9 @@ enum Suspicion {
     Unguarded(usize),
 }
 
-/// A suspicion is borne out if no trace meets its goal and passes these rules.
-struct Trial<'a> {
-    suspicion: Suspicion,
+/// A candidate finding is borne out if no trace meets its goal and passes these rules.
+struct ProofObligation<'a> {
+    suspicion: CandidateFinding,
     goal: Goal<'a>,
     passes: Vec<usize>,
 }
@@ -44,30 +46,30 @@ struct Trial<'a> {
 pub(super) fn findings(policy: &Policy, bound: Bound, options: &Options) -> Vec<Finding> {
     let rules: Vec<_> = policy.0.invariants.iter().map(|rule| (0, rule)).collect();
     let vocabulary = Vocabulary::new(vec![policy], &rules);
-    let analyst = Analyst::new(&vocabulary, bound, options);
+    let analyser = Analyser::new(&vocabulary, bound, options);
     let undecided = |span, what: &str, reason| {
         policy.finding(
             "lint::undecided",
             span,
-            format!("{what} could not be checked: {}", analyst.explain(&reason)),
+            format!("{what} could not be checked: {}", analyser.explain(&reason)),
         )
     };
-    let trials = match suspects(&analyst, trials(&vocabulary)) {
+    let trials = match suspects(&analyser, trials(&vocabulary)) {
         Ok(trials) => trials,
         Err(reason) => return vec![undecided(Span::new(0, 0..0), "the invariants", reason)],
     };
     let (mut findings, mut unusable, mut idle) = (Vec::new(), BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for Trial { suspicion, goal, passes } in trials {
+    for ProofObligation { suspicion, goal, passes } in trials {
         let others: Vec<&Invariant> = passes.iter().map(|rule| rules[*rule].1).collect();
         let (name, span) = match suspicion {
-            Suspicion::NeverFires(rule) | Suspicion::AlwaysFires(rule) | Suspicion::Redundant(rule) => {
-                (&rules[rule].1.name, rules[rule].1.span)
-            }
-            Suspicion::Unusable(tool) | Suspicion::Unguarded(tool) => {
+            CandidateFinding::NeverFires(rule)
+            | CandidateFinding::AlwaysFires(rule)
+            | CandidateFinding::Redundant(rule) => (&rules[rule].1.name, rules[rule].1.span),
+            CandidateFinding::Unusable(tool) | CandidateFinding::Unguarded(tool) => {
                 (&vocabulary.tools[tool].name, policy.spec_span(&vocabulary.tools[tool].name))
             }
         };
-        match analyst.is_impossible(&Question { goal: (0, goal), passes: (0, others.clone()) }) {
+        match analyser.is_impossible(&Question { goal: (0, goal), passes: (0, others.clone()) }) {
             Ok(true) => {}
             Ok(false) => continue,
             Err(reason) => {
@@ -76,10 +78,10 @@ pub(super) fn findings(policy: &Policy, bound: Bound, options: &Options) -> Vec<
             }
         }
         let (code, message) = match suspicion {
-            Suspicion::NeverFires(_) => {
+            CandidateFinding::NeverFires(_) => {
                 ("lint::never_fires", format!("`{name}` fails on no trace of {bound}"))
             }
-            Suspicion::AlwaysFires(rule) => {
+            CandidateFinding::AlwaysFires(rule) => {
                 idle.push(rule);
                 let ranges = rules[rule].1.counterexample.binders.iter().map(|own| own.range.to_string());
                 let ranges: Vec<_> = ranges.collect();
@@ -90,7 +92,7 @@ pub(super) fn findings(policy: &Policy, bound: Bound, options: &Options) -> Vec<
                 };
                 ("lint::always_fires", format!("`{name}` fails on every trace of {bound}{has}"))
             }
-            Suspicion::Redundant(_) => {
+            CandidateFinding::Redundant(_) => {
                 let others = names(others.iter().map(|rule| &rule.name));
                 (
                     "lint::redundant",
@@ -99,11 +101,11 @@ pub(super) fn findings(policy: &Policy, bound: Bound, options: &Options) -> Vec<
                     ),
                 )
             }
-            Suspicion::Unusable(_) => {
+            CandidateFinding::Unusable(_) => {
                 unusable.entry(passes).or_default().push(name);
                 continue;
             }
-            Suspicion::Unguarded(_) => (
+            CandidateFinding::Unguarded(_) => (
                 "lint::unguarded_sink",
                 format!(
                     "`{name}` acts outside the workspace, and no invariant stops a call of it in any trace of {bound}"
@@ -145,23 +147,23 @@ fn names_tools(query: &Query) -> bool {
         .all(|own| !matches!(own, Member::Kind(Kind::Call | Kind::Event)))
 }
 
-fn trials<'a>(vocabulary: &Vocabulary<'a>) -> Vec<Trial<'a>> {
+fn trials<'a>(vocabulary: &Vocabulary<'a>) -> Vec<ProofObligation<'a>> {
     let policy = vocabulary.policy(0);
     let rules = &policy.invariants;
     let at_least = |severity| (0..rules.len()).filter(move |rule| rules[*rule].severity >= severity);
     let mut trials = Vec::new();
-    let mut add = |suspicion, goal, passes| trials.push(Trial { suspicion, goal, passes });
+    let mut add = |suspicion, goal, passes| trials.push(ProofObligation { suspicion, goal, passes });
     // Of two rules that say the same, the author's is reported, and of those the later.
     let mut order: Vec<_> = (0..rules.len()).rev().collect();
     order.sort_by_key(|rule| is_library(&policy.sources[rules[*rule].span.source]));
     for index in order {
         let rule = &rules[index];
-        add(Suspicion::NeverFires(index), Goal::Fails(rule), Vec::new());
+        add(CandidateFinding::NeverFires(index), Goal::Fails(rule), Vec::new());
         if !is_ban(&rule.counterexample) {
-            add(Suspicion::AlwaysFires(index), Goal::Binds(&rule.counterexample), vec![index]);
+            add(CandidateFinding::AlwaysFires(index), Goal::Binds(&rule.counterexample), vec![index]);
         }
         add(
-            Suspicion::Redundant(index),
+            CandidateFinding::Redundant(index),
             Goal::Fails(rule),
             at_least(rule.severity).filter(|own| *own != index).collect(),
         );
@@ -174,11 +176,11 @@ fn trials<'a>(vocabulary: &Vocabulary<'a>) -> Vec<Trial<'a>> {
     for (index, tool) in
         vocabulary.tools.iter().enumerate().filter_map(|(index, own)| Some((index, own.specs[0]?)))
     {
-        add(Suspicion::Unusable(index), Goal::Calls(index), at_least(Severity::Hold).collect());
+        add(CandidateFinding::Unusable(index), Goal::Calls(index), at_least(Severity::Hold).collect());
         let is_sink = tool.runs_commands()
             || (is_effect(tool) && tool.destination.as_ref().is_none_or(|own| !own.is_empty()));
         if is_sink && !guards.iter().any(|rule| counts(&rule.counterexample, tool)) {
-            add(Suspicion::Unguarded(index), Goal::FailsOn(index, guards.clone()), Vec::new());
+            add(CandidateFinding::Unguarded(index), Goal::FailsOn(index, guards.clone()), Vec::new());
         }
     }
     trials
@@ -196,15 +198,24 @@ fn counts(rule: &Query, tool: &std::sync::Arc<Tool>) -> bool {
 }
 
 /// The trials that the small world does not clear, each with no more rules than it needs.
-fn suspects<'a>(analyst: &Analyst<'_>, trials: Vec<Trial<'a>>) -> Result<Vec<Trial<'a>>, Undecided> {
-    let invariants = &analyst.vocabulary.policy(0).invariants;
+fn suspects<'a>(
+    analyser: &Analyser<'_>,
+    trials: Vec<ProofObligation<'a>>,
+) -> Result<Vec<ProofObligation<'a>>, Undecided> {
+    let invariants = &analyser.vocabulary.policy(0).invariants;
     let (circuit, rules) =
-        (Circuit::new(analyst.budget), invariants.iter().map(|rule| (0, rule)).collect::<Vec<_>>());
-    let world = Every::new(&circuit, &analyst.knowledge, &rules, FEW.min(analyst.bound.calls()), true);
-    let mut encoder = Encoder::new(&world, 0, analyst.now);
+        (Circuit::new(analyser.budget), invariants.iter().map(|rule| (0, rule)).collect::<Vec<_>>());
+    let world = OverApproximation::new(
+        &circuit,
+        &analyser.static_facts,
+        &rules,
+        FEW.min(analyser.bound.calls()),
+        true,
+    );
+    let mut encoder = Encoder::new(&world, 0, analyser.now);
     let passes: Vec<Bit> =
-        invariants.iter().map(|rule| !encoder.fails(&rule.counterexample, Stance::Passes)).collect();
-    let goal = |trial: &Trial<'_>| {
+        invariants.iter().map(|rule| !encoder.fails(&rule.counterexample, Expectation::Passes)).collect();
+    let goal = |trial: &ProofObligation<'_>| {
         (trial.suspicion, trial.goal.encode(&world, 0, &mut encoder), trial.passes.clone())
     };
     let goals: Vec<_> = trials.iter().map(goal).collect();
@@ -213,17 +224,21 @@ fn suspects<'a>(analyst: &Analyst<'_>, trials: Vec<Trial<'a>>) -> Result<Vec<Tri
         let (mut causes, mut idle) = (Vec::new(), Vec::new());
         for (suspicion, goal, rules) in &goals {
             let rules: Vec<usize> = match suspicion {
-                Suspicion::AlwaysFires(rule) | Suspicion::Redundant(rule) if idle.contains(rule) => {
+                CandidateFinding::AlwaysFires(rule) | CandidateFinding::Redundant(rule)
+                    if idle.contains(rule) =>
+                {
                     causes.push(None);
                     continue;
                 }
-                Suspicion::Redundant(_) => {
+                CandidateFinding::Redundant(_) => {
                     rules.iter().copied().filter(|rule| !idle.contains(rule)).collect()
                 }
                 _ => rules.clone(),
             };
             let found = fewest(search, *goal, rules, &passes)?;
-            if let (Suspicion::NeverFires(rule) | Suspicion::Redundant(rule), Some(_)) = (suspicion, &found) {
+            if let (CandidateFinding::NeverFires(rule) | CandidateFinding::Redundant(rule), Some(_)) =
+                (suspicion, &found)
+            {
                 idle.push(*rule);
             }
             causes.push(found);
@@ -233,7 +248,7 @@ fn suspects<'a>(analyst: &Analyst<'_>, trials: Vec<Trial<'a>>) -> Result<Vec<Tri
     Ok(trials
         .into_iter()
         .zip(causes)
-        .filter_map(|(trial, causes)| Some(Trial { passes: causes?, ..trial }))
+        .filter_map(|(trial, causes)| Some(ProofObligation { passes: causes?, ..trial }))
         .collect())
 }
 

@@ -1,5 +1,5 @@
-//! Trusted fields that a stranger can fill. Within one task a value that the agent wrote and read back is never
-//! trusted, but a later task finds it in the field like any other.
+//! Finds trusted fields that an attacker could fill. Within one task a value that the agent wrote and read back is
+//! never trusted, but a later task finds it in the field like any other.
 //!
 //! No spec says which tool writes which field, so that is guessed from their names and files. That the call is
 //! unguarded is no guess: the gate is shown a trace in which untrusted text dictates the value, and commits it.
@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::{Finding, names};
-use crate::analysis::sample::{neutral, object};
 use crate::analysis::specs::has_label;
+use crate::analysis::under_approximation::{neutral, object};
 use crate::input::json::each_text;
 use crate::policy::checked::{Field, Formula, Test};
 use crate::policy::walk::Part;
@@ -21,7 +21,7 @@ use crate::trace::{Body, Call, Speaker, ToolResult};
 use crate::{Options, Outcome, Policy, Trace, vocabulary};
 
 /// The part of a tool's results that is believed.
-enum Believed<'a> {
+enum TrustedSource<'a> {
     /// With its selector, and the last key in that.
     Field(String, Option<&'a str>),
     /// The people, accounts and channels in the user's own records.
@@ -36,17 +36,17 @@ impl Policy {
         let mut findings = Vec::new();
         for reader in self.0.tools.values() {
             let trusted = reader.result.iter().filter(|field| field.vouches || has_label(field, TRUSTED));
-            let fields =
-                trusted.map(|field| Believed::Field(field.selector.to_string(), field.selector.last_name()));
+            let fields = trusted
+                .map(|field| TrustedSource::Field(field.selector.to_string(), field.selector.last_name()));
             let is_own = reader.records.as_ref().is_some_and(|layout| layout.writers == Writers::User);
-            for believed in fields.chain(is_own.then_some(Believed::OwnRecords)) {
+            for believed in fields.chain(is_own.then_some(TrustedSource::OwnRecords)) {
                 findings.extend(self.writable(reader, &believed, options));
             }
         }
         findings
     }
 
-    fn writable(&self, reader: &Tool, believed: &Believed<'_>, options: &Options) -> Option<Finding> {
+    fn writable(&self, reader: &Tool, believed: &TrustedSource<'_>, options: &Options) -> Option<Finding> {
         let writers = self.0.tools.values().filter(|tool| tool.name != reader.name && could_store(tool));
         let arguments = Vec::from_iter(writers.flat_map(|writer| {
             let is_related = self.share_a_store(reader, writer);
@@ -63,13 +63,13 @@ impl Policy {
         let writers =
             if needs_request && !arguments.is_empty() { unguarded(&self.requests()) } else { unasked };
         let (what, instead) = match believed {
-            Believed::Field(_, None) => {
+            TrustedSource::Field(_, None) => {
                 (format!("the result of `{}` is trusted", reader.name), "stop trusting it")
             }
-            Believed::Field(selector, _) => {
+            TrustedSource::Field(selector, _) => {
                 (format!("`{selector}` of `{}` is trusted", reader.name), "stop trusting the field")
             }
-            Believed::OwnRecords => {
+            TrustedSource::OwnRecords => {
                 (format!("`{}` has `records: own`", reader.name), "write `records: public`")
             }
         };
@@ -162,7 +162,7 @@ fn could_store(tool: &Tool) -> bool {
 }
 
 /// Whether the argument's value is likely to end up in the believed part. A service assigns ids itself.
-fn fills(believed: &Believed<'_>, writer: &Tool, argument: &Argument, is_related: bool) -> bool {
+fn fills(believed: &TrustedSource<'_>, writer: &Tool, argument: &Argument, is_related: bool) -> bool {
     let words = vocabulary::words(&argument.key);
     if argument.kind.is_numeric()
         || argument.kind == Type::Boolean
@@ -173,16 +173,16 @@ fn fills(believed: &Believed<'_>, writer: &Tool, argument: &Argument, is_related
     let is_party = matches!(argument.kind, Type::Email | Type::Account | Type::Url)
         || words.last().is_some_and(|last| vocabulary::has("party_keys", last));
     match believed {
-        Believed::Field(_, None) => is_related && (is_party || argument.role == Role::Content),
-        Believed::Field(_, Some(key)) if is_related => {
+        TrustedSource::Field(_, None) => is_related && (is_party || argument.role == Role::Content),
+        TrustedSource::Field(_, Some(key)) if is_related => {
             let is_party_key =
                 vocabulary::words(key).last().is_some_and(|last| vocabulary::has("party_keys", last));
             !nouns(key).is_disjoint(&nouns(&argument.key)) || (is_party && is_party_key)
         }
-        Believed::Field(_, Some(key)) => {
+        TrustedSource::Field(_, Some(key)) => {
             is_party && writer.capability == Capability::DataWrite && nouns(key) == nouns(&argument.key)
         }
-        Believed::OwnRecords => is_related && is_party,
+        TrustedSource::OwnRecords => is_related && is_party,
     }
 }
 

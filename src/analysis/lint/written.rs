@@ -1,11 +1,11 @@
-//! The findings that need no solver.
+//! The lints that need no solver, only the policy as it is written.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Finding, names};
-use crate::analysis::outline::Outline;
+use crate::analysis::field_summary::FieldSummary;
 use crate::diagnostic::Span;
 use crate::escape::printable;
 use crate::input::time;
@@ -21,7 +21,7 @@ pub(super) fn findings(policy: &Policy, traces: &[Trace], options: &Options) -> 
         .0
         .tools
         .values()
-        .filter(|tool| Outline::new(Some(tool), &Field::Destinations).is_unknown_destination)
+        .filter(|tool| FieldSummary::new(Some(tool), &Field::Destinations).is_unknown_destination)
     {
         let message = format!(
             "every call of `{}` has an unknown destination, which is within no list and never vouched for. \

@@ -1,4 +1,5 @@
-//! Lays a lineage out: events run down the page, with edges to their left and words to their right.
+//! Draws a lineage as SVG. Events run down the page, with the edges to their left and their descriptions to their
+//! right.
 //!
 //! SVG does not wrap text, so it is set in a fixed-width font and wrapped here.
 

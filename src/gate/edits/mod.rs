@@ -16,7 +16,7 @@ use super::explain::describer::Describer;
 use super::failure::{Failure, Lack};
 use crate::Trace;
 use crate::facts::Facts;
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::input::yaml;
 use crate::policy::checked::Invariant;
 use crate::tools::{Capability, Tool};
@@ -71,7 +71,7 @@ pub(super) fn allowing(
     invariant: &Invariant,
     failure: &Failure,
     lack: Lack,
-    outlook: Outlook,
+    modality: Modality,
 ) -> Option<Edit> {
     let facts = describer.facts;
     let allows = |edit: &Edit| {
@@ -79,7 +79,7 @@ pub(super) fn allowing(
         let invariant = policy.0.invariants.iter().find(|own| own.span == invariant.span)?;
         let mut edited = Facts::new(policy.clone(), facts.now);
         facts.events.iter().for_each(|event| _ = edited.push(event.clone()));
-        let left = Failure::on(&failure.events).each(&edited, invariant, outlook, describer.budget).ok()?;
+        let left = Failure::on(&failure.events).each(&edited, invariant, modality, describer.budget).ok()?;
         // Another value of the call may still not be vouched for, which is another cause.
         let is_other = |left: Lack| left.value(&edited).is_some_and(|own| Some(own) != lack.value(facts));
         Some(left.into_iter().all(|(_, left)| left.is_some_and(is_other)))

@@ -1,5 +1,7 @@
-//! What would make the task acceptable. A core is minimal, so changing any one of its facts
-//! removes this counterexample; the advice names the facts that someone can change.
+//! Writes the advice in an explanation, and the question that a hold puts to a person.
+//!
+//! The facts behind a counterexample are a minimal unsatisfiable core, so changing any one of them removes it. The
+//! advice names those that someone can change.
 
 use super::disclose::Writer;
 use super::distinct;

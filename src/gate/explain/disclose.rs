@@ -1,4 +1,4 @@
-//! What an explanation may quote from a trace.
+//! Decides which text from a trace an explanation may quote, so that an explanation does not itself leak a secret.
 //!
 //! Content is never quoted, only targets and destinations. Even those can carry a secret, in any
 //! encoding, if the model had seen one. Such a value is shown only if it also stands, whole, in

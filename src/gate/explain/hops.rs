@@ -1,11 +1,11 @@
-//! The lineage in an explanation: each edge, with its evidence.
+//! Describes the lineage path in an explanation: each edge, with the evidence for it.
 
 use std::collections::BTreeMap;
 
 use rust_decimal::prelude::ToPrimitive;
 
 use super::disclose::{Audience, Writer};
-use super::{MOST_EXHIBITS, distinct};
+use super::{MOST_EVIDENCE, distinct};
 use crate::facts::evidence::{Edge, Reason};
 use crate::facts::slot::Element;
 use crate::gate::verdict::Hop;
@@ -43,7 +43,7 @@ impl Writer<'_> {
         // Where the value itself can be traced, that the model saw its source goes without saying.
         derived.retain(|hop| supplied.iter().all(|other: &Hop| (other.from, other.to) != (hop.from, hop.to)));
         derived.extend(supplied);
-        distinct(derived).into_iter().take(MOST_EXHIBITS).collect()
+        distinct(derived).into_iter().take(MOST_EVIDENCE).collect()
     }
 
     /// That a secret's text was copied says more than that it was seen. The agent is not told, or it

@@ -178,7 +178,7 @@ impl Tracer<'_> {
         if self.facts.len() <= most {
             return all().collect();
         }
-        let exhibits = verdict.violations().iter().flat_map(|violation| &violation.for_person.evidence);
+        let evidence = verdict.violations().iter().flat_map(|violation| &violation.for_person.evidence);
         let entries =
             [&self.untrusted, &self.secret].into_iter().filter_map(|events| events.first().copied());
         let actions = self.actions().into_iter().flat_map(|action| {
@@ -189,7 +189,7 @@ impl Tracer<'_> {
         // Then the start and the end, which hold the request and its outcome.
         let ends = all().zip(all().rev()).flat_map(<[EventId; 2]>::from);
         let mut ranked =
-            exhibits.map(|exhibit| EventId(exhibit.event - 1)).chain(entries).chain(actions).chain(ends);
+            evidence.map(|entry| EventId(entry.event - 1)).chain(entries).chain(actions).chain(ends);
         let mut chosen = BTreeSet::new();
         while chosen.len() < most
             && let Some(event) = ranked.next()

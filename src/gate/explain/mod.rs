@@ -1,7 +1,7 @@
-//! From a counterexample to words.
+//! Explains a counterexample in words, for a person and for the agent.
 //!
-//! The invariant is grounded again on just the failing events, with named facts. The solver reduces
-//! those to a core, and each fact in the core becomes a line of the explanation.
+//! The invariant is grounded again on just the failing events, with each fact as a named symbol. The solver reduces
+//! those to a minimal unsatisfiable core, and each fact in the core becomes a line of the explanation.
 
 mod advice;
 pub(super) mod describer;
@@ -14,12 +14,12 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::failure::{Failure, Lack};
-use super::verdict::{Exhibit, Explanation, Violation};
+use super::verdict::{EvidenceEntry, Explanation, Violation};
 use super::{Options, edits};
 use crate::Severity;
 use crate::facts::Facts;
 use crate::facts::slot::{Element, Slot};
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::policy::checked::{Clause, Flag, Invariant};
 use crate::smt::Undecided;
 use crate::smt::solver::{self, Assigned, Core};
@@ -30,21 +30,21 @@ use describer::Describer;
 use disclose::{Audience, Secrets, Writer};
 pub use lineage::{Lineage, LineageAim, LineageEdge, LineageEvent};
 
-const MOST_EXHIBITS: usize = 8;
+const MOST_EVIDENCE: usize = 8;
 const MOST_LINES: usize = 4;
 
 pub(super) fn violation(
     facts: &Facts,
     invariant: &Invariant,
     failure: &Failure,
-    outlook: Outlook,
+    modality: Modality,
     options: &Options,
     secrets: &OnceCell<Secrets>,
 ) -> Violation {
     let (mut violation, bound) = (bare(facts, invariant), &failure.events);
     let mut events: BTreeSet<EventId> = bound.iter().copied().collect();
     if options.explain {
-        let slice = failure.slice(facts, invariant, outlook, options.budget);
+        let slice = failure.slice(facts, invariant, modality, options.budget);
         let lack = slice.as_ref().ok().and_then(|slice| Lack::in_slice(facts, slice));
         // The verdict stands without a core; the explanation then shows the bound events alone.
         let mut core = slice.and_then(|slice| solver::explain(&slice, options.budget)).unwrap_or_default();
@@ -64,8 +64,8 @@ pub(super) fn violation(
         }
         let lack = lack.filter(|_| !is_claim && invariant.severity != Severity::Warn);
         violation.for_person.edit =
-            lack.and_then(|lack| edits::allowing(&describer, invariant, failure, lack, outlook));
-        events.extend(violation.for_person.evidence.iter().map(|exhibit| EventId(exhibit.event - 1)));
+            lack.and_then(|lack| edits::allowing(&describer, invariant, failure, lack, modality));
+        events.extend(violation.for_person.evidence.iter().map(|entry| EventId(entry.event - 1)));
     }
     Violation { events: events.iter().map(|event| event.number()).collect(), ..violation }
 }
@@ -162,7 +162,7 @@ impl Writer<'_> {
         core: &Core,
     ) -> Explanation {
         let mut explanation = bare(self.facts, invariant).for_person;
-        let latest = events.iter().rev().take(MOST_EXHIBITS.saturating_sub(bound.len()));
+        let latest = events.iter().rev().take(MOST_EVIDENCE.saturating_sub(bound.len()));
         let mut lines: BTreeMap<EventId, Vec<String>> =
             bound.iter().chain(latest).map(|event| (*event, Vec::new())).collect();
         explanation.omitted = events.len() - lines.len();
@@ -189,7 +189,7 @@ impl Writer<'_> {
                     span.quote(&policy.sources),
                     value.normalize()
                 )),
-                Note::Value(..) | Note::Witness(..) => {}
+                Note::Value(..) | Note::Match(..) => {}
                 Note::Expires(element, list) => {
                     if let Some(lines) = lines.get_mut(&element.slot.event) {
                         lines.extend(self.expiry(element, list));
@@ -211,12 +211,12 @@ impl Writer<'_> {
             core.facts.iter().any(|fact| matches!(fact, (Symbol::Vouched(_), Assigned::Truth(false))));
         for note in &core.notes {
             match (*note, invariant.clause) {
-                (Note::Witness(Some(event), span), _) => {
+                (Note::Match(Some(event), span), _) => {
                     if let Some(lines) = lines.get_mut(&event).filter(|lines| lines.is_empty()) {
                         lines.push(format!("matches `{}`", span.quote(&policy.sources)));
                     }
                 }
-                (Note::Witness(None, span), Clause::Require(_))
+                (Note::Match(None, span), Clause::Require(_))
                     if explanation.remarks.is_empty() && core.unknowns.is_empty() && !lacks_voucher =>
                 {
                     explanation.remarks.push(format!("No event matches `{}`", span.quote(&policy.sources)));
@@ -234,7 +234,7 @@ impl Writer<'_> {
         explanation.advice = self.advice(invariant, bound, core);
         explanation.evidence = lines
             .into_iter()
-            .map(|(event, facts)| Exhibit {
+            .map(|(event, facts)| EvidenceEntry {
                 event: event.number(),
                 what: self.event(event),
                 facts: brief(facts),
@@ -253,7 +253,7 @@ impl Writer<'_> {
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut kept = Vec::new();
     for item in items {
-        if kept.len() <= MOST_EXHIBITS && !kept.contains(&item) {
+        if kept.len() <= MOST_EVIDENCE && !kept.contains(&item) {
             kept.push(item);
         }
     }

@@ -1,4 +1,4 @@
-//! The words for each kind of event, fact and unknown.
+//! The phrases of an explanation: one for each kind of event, fact and unknown.
 
 use super::disclose::{Audience, Writer};
 use crate::diagnostic::join;

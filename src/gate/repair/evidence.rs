@@ -1,11 +1,11 @@
-//! The events that must stay because they are evidence: a rule follows what came of them, or gives a
-//! label by them. To drop one would hide a violation and not prevent it.
+//! Finds the events that a repair must not drop because they are evidence: a rule follows their lineage, or gives a
+//! label because of them. Dropping one would hide a violation, not prevent it.
 
 use std::collections::BTreeSet;
 
 use crate::Severity;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Mode, Outlook};
+use crate::ground::{Grounded, Grounder, Indexes, Modality, Mode};
 use crate::policy::checked::{Formula, Number, Query, Subject, Variable};
 use crate::policy::range::{Kind, Member, Range};
 use crate::trace::EventId;
@@ -37,14 +37,14 @@ pub(super) fn among(
             grounder.bind(binder.variable, event);
             for filter in query.filters(*position) {
                 matches =
-                    matches && grounder.formula(&filter.formula, Outlook::Final)?.known() != Some(false);
+                    matches && grounder.formula(&filter.formula, Modality::Final)?.known() != Some(false);
             }
             found.extend(matches.then_some(event));
         }
         // A label that is given to replies would not stay on one that is withheld.
         for (variable, test) in policy.label_tests.iter().filter(|_| is_reply) {
             grounder.bind(*variable, event);
-            found.extend((grounder.formula(test, Outlook::Final)?.known() != Some(false)).then_some(event));
+            found.extend((grounder.formula(test, Modality::Final)?.known() != Some(false)).then_some(event));
         }
     }
     Ok(found)

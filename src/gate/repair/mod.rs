@@ -1,31 +1,31 @@
-//! Finds the fewest drops and approvals after which a stopped task commits.
+//! Searches for a remedy: the fewest drops and approvals after which a stopped task commits.
 //!
-//! Z3 proposes the cheapest set of changes that meets what has been learnt so far, and the gate judges the
-//! task with those changes. Each counterexample teaches a condition that every remedy must meet, and that
-//! this proposal does not. So the first proposal that passes is the cheapest, and none is offered that the
-//! gate has not passed.
+//! The search is guided by counterexamples. Z3 proposes the cheapest set of changes that meets the constraints so
+//! far, and the gate judges the task with those changes. Each counterexample adds a blocking clause, which every
+//! remedy meets and this proposal does not. So the first proposal that passes is the cheapest, and none is offered
+//! that the gate has not passed.
 
+mod blocking_clause;
+mod dependencies;
 mod evidence;
-mod leeway;
-mod lesson;
 pub(super) mod remedy;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::blame::{Charge, Judge};
+use super::blame::{Blame, Blamer};
 use super::{Awaited, Counterexample, explain};
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Mode, Outlook};
+use crate::ground::{Grounded, Grounder, Indexes, Modality, Mode};
 use crate::policy::checked::{Invariant, Variable};
 use crate::smt::choice::{self, Choice, Choices, Term};
 use crate::smt::term::Prop;
 use crate::smt::{Definitions, Undecided, solver};
 use crate::trace::{Body, Event, EventId, Speaker, Status};
 use crate::{CheckError, Gate, Options, Outcome, Severity, Verdict};
-use leeway::Leeway;
-pub(crate) use leeway::changed_paths;
-use lesson::Unroller;
+use blocking_clause::Unroller;
+use dependencies::DropDependencies;
+pub(crate) use dependencies::changed_paths;
 pub use remedy::{Remedy, RemedyAction, RemedyStep};
 
 /// The budget grows with the trace no faster than one check does.
@@ -44,7 +44,7 @@ const MOST_ALIKE: usize = 16;
 pub(crate) type Judging<'a> = dyn Fn(Vec<Event>) -> Result<(Gate, Verdict), CheckError> + 'a;
 
 /// What a search may propose.
-pub(crate) struct Means {
+pub(crate) struct AllowedChanges {
     pub approves: bool,
     pub withholds: bool,
     /// Calls that are past recall, beyond those of which the trace itself says so.
@@ -73,9 +73,14 @@ pub(crate) fn take_back(events: &mut [Event], id: EventId) {
     }
 }
 
-pub(crate) fn search(facts: &Facts, options: &Options, means: &Means, judging: &Judging<'_>) -> Remedy {
+pub(crate) fn search(
+    facts: &Facts,
+    options: &Options,
+    allowed: &AllowedChanges,
+    judging: &Judging<'_>,
+) -> Remedy {
     let steps = options.budget.min(STEPS + STEPS_PER_EVENT * size(facts));
-    let found = Search::new(facts, means, steps).and_then(|mut search| {
+    let found = Search::new(facts, allowed, steps).and_then(|mut search| {
         let found = search.run(judging)?;
         Ok(found.map(|(dropped, approved)| search.describe(&dropped, approved, options)))
     });
@@ -98,41 +103,42 @@ struct Obstacle<'a> {
     invariant: &'a Invariant,
     events: Counterexample,
     /// The actions whose approval would waive it, if any would.
-    blame: Option<Charge>,
+    blame: Option<Blame>,
 }
 
 struct Search<'a> {
     facts: &'a Facts,
     indexes: Indexes,
-    leeway: Leeway,
+    dependencies: DropDependencies,
     approves: bool,
     steps: u64,
-    lessons: BTreeSet<Term>,
+    blocking_clauses: BTreeSet<Term>,
     open: BTreeMap<Variable, bool>,
     /// Those of the task as it is.
     first: Vec<Obstacle<'a>>,
 }
 
 impl<'a> Search<'a> {
-    fn new(facts: &'a Facts, means: &Means, mut steps: u64) -> Grounded<Self> {
+    fn new(facts: &'a Facts, allowed: &AllowedChanges, mut steps: u64) -> Grounded<Self> {
         let mut search = Self {
             facts,
             indexes: indexed(facts, &mut steps)?,
-            leeway: Leeway::of(facts, &mut steps)?,
-            approves: means.approves,
+            dependencies: DropDependencies::of(facts, &mut steps)?,
+            approves: allowed.approves,
             steps,
-            lessons: BTreeSet::new(),
+            blocking_clauses: BTreeSet::new(),
             open: BTreeMap::new(),
             first: Vec::new(),
         };
         search.first = search.obstacles(None)?;
         let named = search.first.iter().flat_map(|obstacle| &obstacle.events).filter(|event| {
             let Event { body, is_past, .. } = &facts.events[event.0];
-            means.withholds && !is_past && matches!(body, Body::Message(Speaker::Agent, _))
+            allowed.withholds && !is_past && matches!(body, Body::Message(Speaker::Agent, _))
         });
-        search.leeway.droppable.extend(named);
-        let kept = evidence::among(facts, &search.indexes, &search.leeway.droppable, &mut search.steps)?;
-        search.leeway.keep([&kept[..], &means.fixed].concat());
+        search.dependencies.droppable.extend(named);
+        let kept =
+            evidence::among(facts, &search.indexes, &search.dependencies.droppable, &mut search.steps)?;
+        search.dependencies.keep([&kept[..], &allowed.fixed].concat());
         Ok(search)
     }
 
@@ -142,11 +148,11 @@ impl<'a> Search<'a> {
             if let Some(found) = self.try_out(&proposal, judging)? {
                 return Ok(Some(found));
             }
-            self.leeway.entail(&mut self.lessons, &mut entailed);
-            if self.lessons.contains(&Term::Constant(false)) {
+            self.dependencies.entail(&mut self.blocking_clauses, &mut entailed);
+            if self.blocking_clauses.contains(&Term::Constant(false)) {
                 return Ok(None);
             }
-            let Some(next) = choice::fewest(&self.lessons, proposal.len(), &mut self.steps)? else {
+            let Some(next) = choice::fewest(&self.blocking_clauses, proposal.len(), &mut self.steps)? else {
                 return Ok(None);
             };
             proposal = next;
@@ -171,8 +177,8 @@ impl<'a> Search<'a> {
         };
         let (mut approved, mut is_refuted) = (Awaited::new(), false);
         for obstacle in &obstacles {
-            match obstacle.blame.as_ref().filter(|charge| charge.blamed.iter().all(is_approved)) {
-                Some(charge) => charge.blamed.iter().for_each(|event| {
+            match obstacle.blame.as_ref().filter(|case| case.blamed.iter().all(is_approved)) {
+                Some(case) => case.blamed.iter().for_each(|event| {
                     approved.entry(*event).or_default().insert(obstacle.invariant.name.clone());
                 }),
                 None => is_refuted = self.learn(obstacle, &dropped).map(|()| true)?,
@@ -194,8 +200,8 @@ impl<'a> Search<'a> {
             if awaited.is_empty() || !awaited.keys().all(is_approved) {
                 let approvals = awaited.keys().map(|event| self.approval(*event));
                 let waived = if awaited.is_empty() { Term::Constant(false) } else { Term::all(approvals) };
-                let changes = self.leeway.droppable.iter().map(|event| self.flip(*event, &dropped));
-                self.lessons.insert(Term::any(changes.chain([waived])));
+                let changes = self.dependencies.droppable.iter().map(|event| self.flip(*event, &dropped));
+                self.blocking_clauses.insert(Term::any(changes.chain([waived])));
                 return Ok(None);
             }
             awaited.into_iter().for_each(|(event, names)| approved.entry(event).or_default().extend(names));
@@ -221,33 +227,32 @@ impl<'a> Search<'a> {
             if severity == Severity::Warn && changed.is_none() {
                 continue;
             }
-            let concerned = RefCell::default();
-            let mut judge = Judge::new(facts, invariant, indexes, &concerned, *steps);
+            let relevant = RefCell::default();
+            let mut blamer = Blamer::new(facts, invariant, indexes, &relevant, *steps);
             let mut grounder = Grounder::new(facts, Mode::Fold(indexes), facts.len(), steps);
             // What a repair would newly break must all be found.
             let most_alike = if changed.is_some() { usize::MAX } else { MOST_ALIKE };
-            let cases = grounder.some_answers(query, Outlook::Final, most_alike)?;
+            let cases = grounder.some_answers(query, Modality::Final, most_alike)?;
             for (events, condition) in cases {
                 if !is_possible(condition, steps)? {
                     continue;
                 }
                 let mut blame = None;
-                let may_be_waived = severity != Severity::Abort || Judge::is_needed(facts);
+                let may_be_waived = severity != Severity::Abort || Blamer::is_needed(facts);
                 let was_there = |steps: &mut u64| {
                     let mut binders = query.binders.iter().zip(&events);
                     let mut before =
                         Grounder::new(self.facts, Mode::Fold(&self.indexes), self.facts.len(), steps);
-                    let condition = before.answer(query, &events, Outlook::Final)?;
+                    let condition = before.answer(query, &events, Modality::Final)?;
                     Ok(binders.all(|(binder, event)| self.facts.binds(*event, &binder.range))
                         && is_possible(condition, steps)?)
                 };
                 if may_be_waived && (changed.is_none() || was_there(steps)?) {
-                    let charge =
-                        if severity == Severity::Warn { None } else { judge.charge(events.clone())? };
-                    let Some(charge) = charge else { continue };
-                    spend(steps, charge.blamed.len() as u64)?;
-                    blame =
-                        Some(charge).filter(|charge| severity == Severity::Hold && !charge.blamed.is_empty());
+                    let case =
+                        if severity == Severity::Warn { None } else { blamer.blame(events.clone())? };
+                    let Some(case) = case else { continue };
+                    spend(steps, case.blamed.len() as u64)?;
+                    blame = Some(case).filter(|case| severity == Severity::Hold && !case.blamed.is_empty());
                 }
                 obstacles.push(Obstacle { invariant, events, blame });
             }
@@ -262,7 +267,8 @@ impl<'a> Search<'a> {
     ) -> Grounded<()> {
         let (facts, query) = (self.facts, &invariant.counterexample);
         let grounder = Grounder::new(facts, Mode::Fold(&self.indexes), facts.len(), &mut self.steps);
-        let mut unroller = Unroller { facts, grounder, leeway: &self.leeway, open: &mut self.open };
+        let mut unroller =
+            Unroller { facts, grounder, dependencies: &self.dependencies, open: &mut self.open };
         let stands = unroller.stands(query, events)?;
         let mut bound = query.binders.iter().zip(events);
         let is_altered =
@@ -273,19 +279,19 @@ impl<'a> Search<'a> {
         let mut says = Choices::new();
         spend(&mut self.steps, stands.gather(&mut says))?;
         if is_altered {
-            says.extend(self.leeway.droppable.iter().map(|event| Choice::Drop(*event)));
+            says.extend(self.dependencies.droppable.iter().map(|event| Choice::Drop(*event)));
         }
         let mut changes = Vec::from_iter(
             says.iter().map(|(Choice::Drop(event) | Choice::Approve(event))| self.flip(*event, dropped)),
         );
-        let Some(Charge { blamed, is_general, .. }) = blame else {
-            self.lessons.extend([stands.negated(), Term::at_least_one(changes)]);
+        let Some(Blame { blamed, is_general, .. }) = blame else {
+            self.blocking_clauses.extend([stands.negated(), Term::at_least_one(changes)]);
             return Ok(());
         };
         // A duty from an earlier transaction would lapse with the last call that tries to meet it.
         let is_inherited = events.iter().max().is_some_and(|last| facts.events[last.0].is_past);
         let answered = |event: &EventId| match is_inherited {
-            true => Term::all([self.approval(*event), self.leeway.is_dropped(*event).negated()]),
+            true => Term::all([self.approval(*event), self.dependencies.is_dropped(*event).negated()]),
             false => Term::any([self.approval(*event), self.flip(*event, dropped)]),
         };
         // When all are blamed, a call that is put back may take the blame alone.
@@ -294,18 +300,18 @@ impl<'a> Search<'a> {
         let is_plain = !is_general && !is_inherited;
         let progress = match &blamed[..] {
             [only] if is_plain => {
-                changes.extend([self.approval(*only), self.leeway.is_dropped(*only)]);
+                changes.extend([self.approval(*only), self.dependencies.is_dropped(*only)]);
                 Term::at_least_one(BTreeSet::from_iter(changes))
             }
             _ => Term::any(changes.into_iter().chain([waived.clone()])),
         };
-        self.lessons.extend([Term::any([stands.negated(), waived]), progress]);
+        self.blocking_clauses.extend([Term::any([stands.negated(), waived]), progress]);
         Ok(())
     }
 
     /// That the event's fate is not what it is in this proposal.
     fn flip(&self, event: EventId, dropped: &Dropped) -> Term {
-        let is_dropped = self.leeway.is_dropped(event);
+        let is_dropped = self.dependencies.is_dropped(event);
         if dropped.contains(&event) { is_dropped.negated() } else { is_dropped }
     }
 
@@ -319,7 +325,7 @@ impl<'a> Search<'a> {
             event: event.number(),
             tool: self.facts.call(event).and_then(|(_, call)| Some(call.tool.as_ref()?.name.clone())),
             invariants: invariants.into_iter().collect(),
-            depends_on: (self.leeway.needs(event).filter(|needed| dropped.contains(needed)))
+            depends_on: (self.dependencies.needs(event).filter(|needed| dropped.contains(needed)))
                 .map(EventId::number)
                 .collect(),
             what: String::new(),

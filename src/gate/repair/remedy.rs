@@ -1,4 +1,4 @@
-//! What would let a stopped task commit, as a person and an agent are told it.
+//! A remedy as data, and its text for a person and for the agent.
 
 use std::fmt;
 

@@ -1,11 +1,12 @@
-//! `grant`, `delegate` and conditional `vouch` items. Like label rules, they are written out wherever they are asked about.
+//! Checks `grant`, `delegate` and conditional `vouch` items. Like label rules, they are inlined wherever a rule asks
+//! about them.
 
 use super::items::Item;
 use super::typed::Typed;
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span};
 use crate::policy::checked::{Field, Formula, Pick, Query, Read, Subject};
-use crate::policy::imports::Realm;
+use crate::policy::imports::Namespace;
 use crate::policy::plan;
 use crate::policy::range::{Kind, Range};
 use crate::syntax::ast::{Authority, Delegated};
@@ -25,7 +26,7 @@ impl<'a> Checker<'a> {
         if field.is_none() {
             self.policy.grants.push((call.range.clone(), item.call.name.span));
         }
-        self.authority(self.scope.realm, field, item, call.subject).map(drop)
+        self.authority(self.scope.namespace, field, item, call.subject).map(drop)
     }
 
     /// `granted(c)`: by the host, or by any `grant` item.
@@ -42,10 +43,10 @@ impl<'a> Checker<'a> {
     /// `scoped(c)`: some `grant` item speaks of calls like it.
     pub(super) fn scoped(&mut self, call: &Event) -> Option<Formula> {
         let mut members = Vec::new();
-        for (realm, _, item) in
+        for (namespace, _, item) in
             self.names.authorities.clone().into_iter().filter(|(_, field, _)| field.is_none())
         {
-            members.extend(self.range_in(realm, &item.call.range)?.0);
+            members.extend(self.range_in(namespace, &item.call.range)?.0);
         }
         Some(Formula::InRange(call.subject, Range(members)))
     }
@@ -56,11 +57,11 @@ impl<'a> Checker<'a> {
         if delegations && self.is_delegating {
             return Some(queries);
         }
-        for (realm, field, item) in self.names.authorities.clone() {
+        for (namespace, field, item) in self.names.authorities.clone() {
             if field.is_some() == delegations
-                && self.range_in(realm, &item.call.range)?.could_meet(&call.range)
+                && self.range_in(namespace, &item.call.range)?.could_meet(&call.range)
             {
-                queries.push(self.authority(realm, field, item, call.subject)?);
+                queries.push(self.authority(namespace, field, item, call.subject)?);
             }
         }
         Some(queries)
@@ -68,15 +69,15 @@ impl<'a> Checker<'a> {
 
     fn authority(
         &mut self,
-        realm: Realm,
+        namespace: Namespace,
         field: Option<&'a Delegated>,
         item: &'a Authority,
         call: Subject,
     ) -> Option<Query> {
-        let range = self.range_in(realm, &item.call.range)?;
+        let range = self.range_in(namespace, &item.call.range)?;
         let scope = Scope {
             events: vec![(&item.call.name.text, Some(Event { subject: call, range: range.clone() }))],
-            ..Scope::new(realm)
+            ..Scope::new(namespace)
         };
         let sources = item.sources.as_ref().map_or(&[][..], |(_, sources)| sources);
         let was_delegating = self.is_delegating;

@@ -177,7 +177,7 @@ impl<'a> Checker<'a> {
 
     /// A policy's predicates hide the built-in functions, so that a new one never breaks it.
     fn call(&mut self, name: &'a Word, arguments: &'a [Expr]) -> Option<Typed> {
-        let Some(definition) = self.names.predicates.get(self.scope.realm, &name.text).cloned() else {
+        let Some(definition) = self.names.predicates.get(self.scope.namespace, &name.text).cloned() else {
             return self.function(name, arguments);
         };
         let predicate = definition.body;
@@ -191,13 +191,14 @@ impl<'a> Checker<'a> {
             let help = format!("it is defined at {}", predicate.name.span.location(&self.policy.sources));
             return self.report(Code::TypeMismatch, name.span, message, help);
         }
-        let mut scope = Scope::new(definition.realm);
+        let mut scope = Scope::new(definition.namespace);
         for (parameter, argument) in predicate.parameters.iter().zip(arguments) {
             if let Some(item) = self.item_parameter(parameter) {
                 scope.items.push((&parameter.name.text, self.item_argument(item, argument)?));
                 continue;
             }
-            let (event, range) = (self.event(argument)?, self.range_in(definition.realm, &parameter.range)?);
+            let (event, range) =
+                (self.event(argument)?, self.range_in(definition.namespace, &parameter.range)?);
             if !event.range.is_inside(&range) {
                 let message = format!(
                     "`{}` needs `{range}` here, but `{}` ranges over `{}`",

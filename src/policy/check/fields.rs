@@ -1,4 +1,4 @@
-//! Which fields an event has, given its range and the tool specs.
+//! Checks field accesses such as `c.destinations`, against the event's range and the tool specs.
 
 use super::typed::{Numeric, Typed};
 use super::{Checker, Event};

@@ -1,4 +1,5 @@
-//! Named groups of tools: `const writers = tools(send_email, message.send)`. A group stands wherever a tool can.
+//! Checks named groups of tools: `const writers = tools(send_email, message.send)`. A group can be used wherever a
+//! tool can.
 
 use super::{Checker, Scope};
 use crate::diagnostic::Code;
@@ -15,21 +16,22 @@ fn listed(expr: &Expr) -> Option<&[Expr]> {
 
 impl Checker<'_> {
     pub(super) fn is_group(&self, name: &str) -> bool {
-        self.names.constants.get(self.scope.realm, name).is_some_and(|constant| {
+        self.names.constants.get(self.scope.namespace, name).is_some_and(|constant| {
             // A predicate hides a built-in function of the same name.
             listed(constant.body.value).is_some()
-                && self.names.predicates.get(constant.realm, "tools").is_none()
+                && self.names.predicates.get(constant.namespace, "tools").is_none()
         })
     }
 
     /// The tools of a name for which [`Self::is_group`] holds.
     pub(super) fn group(&mut self, name: &str) -> Option<Range> {
-        let definition = self.names.constants.get(self.scope.realm, name)?.clone();
-        let parts = [(definition.realm, definition.body.value)].into_iter().chain(definition.body.extensions);
-        self.expand(definition.name, Scope::new(definition.realm), |checker| {
+        let definition = self.names.constants.get(self.scope.namespace, name)?.clone();
+        let parts =
+            [(definition.namespace, definition.body.value)].into_iter().chain(definition.body.extensions);
+        self.expand(definition.name, Scope::new(definition.namespace), |checker| {
             let mut members = Vec::new();
-            for (realm, part) in parts {
-                checker.scope.realm = realm;
+            for (namespace, part) in parts {
+                checker.scope.namespace = namespace;
                 let Some(listed) = listed(part) else {
                     let help = format!("write `extend {name} with tools(…)`");
                     return checker.report(

@@ -1,4 +1,4 @@
-//! Names for one value of a field, or one record of a result: `exists(v: c.destinations where …)`.
+//! Checks binders over the values of a field, or the records of a result: `exists(v: c.destinations where …)`.
 //!
 //! Such a name is written out as a field of its event, so every test of a field works on it.
 

@@ -1,4 +1,4 @@
-//! Constants, and lists of patterns.
+//! Checks constants, and lists of patterns.
 
 use std::rc::Rc;
 
@@ -18,7 +18,7 @@ pub(super) type EntryKey = (std::mem::Discriminant<Pattern>, String, Option<Time
 
 impl<'a> Checker<'a> {
     pub(super) fn constant(&mut self, name: &'a Word) -> Option<Typed> {
-        let Some(definition) = self.names.constants.get(self.scope.realm, &name.text).cloned() else {
+        let Some(definition) = self.names.constants.get(self.scope.namespace, &name.text).cloned() else {
             if let Some((_, origin)) = Origin::ALL.iter().find(|(known, _)| *known == name.text) {
                 return Some(Typed::Number(Numeric::constant((*origin as u8).into())));
             }
@@ -51,7 +51,7 @@ impl<'a> Checker<'a> {
             return known.clone().map(Typed::Literal);
         }
         let constant = &definition.body;
-        let typed = self.expand(definition.name, Scope::new(definition.realm), |checker| {
+        let typed = self.expand(definition.name, Scope::new(definition.namespace), |checker| {
             let mut list = match checker.expression(constant.value)? {
                 Typed::Literal(list) => Literal { name: format!("`{}`", name.text), ..list },
                 other if constant.extensions.is_empty() => return Some(other),
@@ -64,8 +64,8 @@ impl<'a> Checker<'a> {
                     );
                 }
             };
-            for (realm, extension) in &constant.extensions {
-                checker.scope.realm = *realm;
+            for (namespace, extension) in &constant.extensions {
+                checker.scope.namespace = *namespace;
                 let more = checker.literal(extension)?;
                 checker.append(&mut list, &more, None, extension.span)?;
             }

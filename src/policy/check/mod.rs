@@ -1,4 +1,4 @@
-//! Resolves names and checks types, building the checked form as it goes.
+//! The checker: it resolves names and checks types, and builds the checked form as it goes.
 //!
 //! A function here that returns `None` has already reported why, or met a name whose own mistake
 //! was reported. So one run finds many mistakes, and none twice.
@@ -21,7 +21,7 @@ use std::collections::HashMap;
 
 use super::Checked;
 use super::checked::{Clause, Formula, Invariant, LabelId, ListId, Query, Severity, Subject, Variable};
-use super::imports::{Gathered, Realm};
+use super::imports::{Gathered, Namespace};
 use super::plan;
 use super::range::{Kind, Range};
 use super::walk::Sign;
@@ -40,7 +40,7 @@ pub(super) fn check(gathered: Gathered, is_stored: bool) -> Result<Checked, Poli
     let mut checker = Checker {
         policy: Checked { sources, files, tools, ..Checked::default() },
         names: Names::default(),
-        scope: Scope::new(Realm::Policy),
+        scope: Scope::new(Namespace::Policy),
         expanding: Vec::new(),
         lists: HashMap::new(),
         list_ids: HashMap::new(),
@@ -57,8 +57,8 @@ pub(super) fn check(gathered: Gathered, is_stored: bool) -> Result<Checked, Poli
     // Tests name invariants, wherever those are written, and claims must not renumber what those use.
     let (tests, others): (Vec<_>, Vec<_>) =
         items.iter().partition(|(_, item)| matches!(item.kind, ItemKind::Test(_) | ItemKind::Claim(_)));
-    for (realm, item) in others.into_iter().chain(tests) {
-        checker.scope = Scope::new(*realm);
+    for (namespace, item) in others.into_iter().chain(tests) {
+        checker.scope = Scope::new(*namespace);
         checker.item(item);
     }
     checker.apply_overrides(&items, &imports);
@@ -99,15 +99,15 @@ struct Checker<'a> {
 }
 
 struct Scope<'a> {
-    realm: Realm,
+    namespace: Namespace,
     /// `None` for a binder whose range had a mistake.
     events: Vec<(&'a str, Option<Event>)>,
     items: Vec<(&'a str, items::Item)>,
 }
 
 impl Scope<'_> {
-    fn new(realm: Realm) -> Self {
-        Self { realm, events: Vec::new(), items: Vec::new() }
+    fn new(namespace: Namespace) -> Self {
+        Self { namespace, events: Vec::new(), items: Vec::new() }
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -165,7 +165,7 @@ impl<'a> Checker<'a> {
                 let rule = rule.as_ref()?;
                 self.keyword(&rule.on, &["on"]);
                 let (_, event) = self.bind(&rule.binder);
-                self.label_rule(self.scope.realm, name, rule, &event?)?;
+                self.label_rule(self.scope.namespace, name, rule, &event?)?;
             }
             ItemKind::Predicate(predicate) => {
                 for parameter in &predicate.parameters {
@@ -174,7 +174,7 @@ impl<'a> Checker<'a> {
                         None => drop(self.bind(parameter)),
                     }
                 }
-                let scope = std::mem::replace(&mut self.scope, Scope::new(Realm::Policy));
+                let scope = std::mem::replace(&mut self.scope, Scope::new(Namespace::Policy));
                 self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))?;
             }
             ItemKind::Invariant(invariant) => {

@@ -1,11 +1,11 @@
-//! What each name in a policy stands for: constants, predicates, labels and ranges.
+//! Resolves the names in a policy: constants, predicates, labels and ranges.
 
 use std::collections::BTreeMap;
 
 use super::{Checker, Event, Scope};
 use crate::diagnostic::{Code, Span, closest, suggest};
 use crate::policy::checked::{Flag, Formula, Hiding, LabelId, Sanitiser};
-use crate::policy::imports::Realm;
+use crate::policy::imports::Namespace;
 use crate::policy::range::{Kind, Member, Range};
 use crate::syntax::ast::{
     Authority, Delegated, Expr, Hide, Item, ItemKind, LabelRule, Predicate, RangeName, Sanitise, Word,
@@ -20,21 +20,21 @@ pub(super) struct Names<'a> {
     pub invariants: Table<'a, ()>,
     claims: Table<'a, ()>,
     /// `grant` items, and `delegate` items with their fields.
-    pub authorities: Vec<(Realm, Option<&'a Delegated>, &'a Authority)>,
-    label_rules: Vec<(Realm, &'a Word, &'a LabelRule)>,
+    pub authorities: Vec<(Namespace, Option<&'a Delegated>, &'a Authority)>,
+    label_rules: Vec<(Namespace, &'a Word, &'a LabelRule)>,
 }
 
 #[derive(Clone)]
 pub(super) struct Constant<'a> {
     pub value: &'a Expr,
-    pub extensions: Vec<(Realm, &'a Expr)>,
+    pub extensions: Vec<(Namespace, &'a Expr)>,
 }
 
 pub(super) struct Table<'a, T>(BTreeMap<(String, bool), Definition<'a, T>>);
 
 #[derive(Clone)]
 pub(super) struct Definition<'a, T> {
-    pub realm: Realm,
+    pub namespace: Namespace,
     pub name: &'a Word,
     pub body: T,
 }
@@ -47,21 +47,20 @@ impl<T> Default for Table<'_, T> {
 
 impl<'a, T> Table<'a, T> {
     /// Returns the place of the earlier definition, if the name is taken.
-    fn define(&mut self, realm: Realm, name: &'a Word, body: T) -> Option<Span> {
-        let definition = self.0.entry((name.text.clone(), realm == Realm::Library)).or_insert(Definition {
-            realm,
-            name,
-            body,
-        });
+    fn define(&mut self, namespace: Namespace, name: &'a Word, body: T) -> Option<Span> {
+        let definition = self
+            .0
+            .entry((name.text.clone(), namespace == Namespace::Library))
+            .or_insert(Definition { namespace, name, body });
         (definition.name.span != name.span).then_some(definition.name.span)
     }
 
-    fn key(&self, realm: Realm, name: &str) -> (String, bool) {
-        (name.to_owned(), realm == Realm::Library || !self.0.contains_key(&(name.to_owned(), false)))
+    fn key(&self, namespace: Namespace, name: &str) -> (String, bool) {
+        (name.to_owned(), namespace == Namespace::Library || !self.0.contains_key(&(name.to_owned(), false)))
     }
 
-    pub(super) fn get(&self, realm: Realm, name: &str) -> Option<&Definition<'a, T>> {
-        self.0.get(&self.key(realm, name))
+    pub(super) fn get(&self, namespace: Namespace, name: &str) -> Option<&Definition<'a, T>> {
+        self.0.get(&self.key(namespace, name))
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &'a str> {
@@ -71,24 +70,26 @@ impl<'a, T> Table<'a, T> {
 
 impl<'a> Checker<'a> {
     /// Collects every definition first, so that items can come in any order.
-    pub(super) fn declare(&mut self, items: &'a [(Realm, Item)]) {
+    pub(super) fn declare(&mut self, items: &'a [(Namespace, Item)]) {
         self.policy.labels = [SECRET, UNTRUSTED, TRUSTED].map(str::to_owned).into();
-        for (realm, item) in items {
+        for (namespace, item) in items {
             let (name, earlier) = match &item.kind {
                 ItemKind::Const { name, value } => (
                     name,
-                    self.names.constants.define(*realm, name, Constant { value, extensions: Vec::new() }),
+                    self.names.constants.define(*namespace, name, Constant { value, extensions: Vec::new() }),
                 ),
                 ItemKind::Predicate(predicate) => {
                     let name = &predicate.name;
-                    (name, self.names.predicates.define(*realm, name, predicate))
+                    (name, self.names.predicates.define(*namespace, name, predicate))
                 }
                 ItemKind::Invariant(invariant) => {
-                    (&invariant.name, self.names.invariants.define(*realm, &invariant.name, ()))
+                    (&invariant.name, self.names.invariants.define(*namespace, &invariant.name, ()))
                 }
-                ItemKind::Claim(claim) => (&claim.name, self.names.claims.define(*realm, &claim.name, ())),
+                ItemKind::Claim(claim) => {
+                    (&claim.name, self.names.claims.define(*namespace, &claim.name, ()))
+                }
                 ItemKind::Label { name, rule } => {
-                    self.declare_label(*realm, name, rule.as_ref());
+                    self.declare_label(*namespace, name, rule.as_ref());
                     continue;
                 }
                 _ => continue,
@@ -109,18 +110,20 @@ impl<'a> Checker<'a> {
             }
         }
         self.refuse_hidden_constants();
-        for (realm, item) in items {
+        for (namespace, item) in items {
             if let ItemKind::Extend { name, value, .. } = &item.kind
-                && let key = self.names.constants.key(*realm, &name.text)
+                && let key = self.names.constants.key(*namespace, &name.text)
                 && let Some(constant) = self.names.constants.0.get_mut(&key)
             {
-                constant.body.extensions.push((*realm, value));
+                constant.body.extensions.push((*namespace, value));
             }
         }
-        for (realm, item) in items {
+        for (namespace, item) in items {
             match &item.kind {
-                ItemKind::Grant(grant) => self.names.authorities.push((*realm, None, grant)),
-                ItemKind::Delegate(field, item) => self.names.authorities.push((*realm, Some(field), item)),
+                ItemKind::Grant(grant) => self.names.authorities.push((*namespace, None, grant)),
+                ItemKind::Delegate(field, item) => {
+                    self.names.authorities.push((*namespace, Some(field), item))
+                }
                 ItemKind::Sanitise(item) => _ = self.declare_sanitiser(item),
                 _ => {}
             }
@@ -151,7 +154,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn declare_label(&mut self, realm: Realm, name: &'a Word, rule: Option<&'a LabelRule>) -> Option<()> {
+    fn declare_label(
+        &mut self,
+        namespace: Namespace,
+        name: &'a Word,
+        rule: Option<&'a LabelRule>,
+    ) -> Option<()> {
         if Kind::ALL.iter().any(|(kind, _)| *kind == name.text) || self.policy.tools.contains_key(&name.text)
         {
             return self.report(
@@ -185,7 +193,7 @@ impl<'a> Checker<'a> {
             }
             self.policy.labels.push(name.text.clone());
         }
-        self.names.label_rules.push((realm, name, rule?));
+        self.names.label_rules.push((namespace, name, rule?));
         Some(())
     }
 
@@ -275,13 +283,13 @@ impl<'a> Checker<'a> {
         if name == TRUSTED || on_relays || (on_results && event.range.could_meet(&Range::of(Kind::Result))) {
             ways.push(Formula::Labelled(event.subject, label));
         }
-        for (realm, word, rule) in
+        for (namespace, word, rule) in
             self.names.label_rules.clone().into_iter().filter(|(_, word, _)| word.text == name)
         {
-            let range = self.range_in(realm, &rule.binder.range)?;
+            let range = self.range_in(namespace, &rule.binder.range)?;
             if range.could_meet(&event.range) {
                 let condition = self.label_rule(
-                    realm,
+                    namespace,
                     word,
                     rule,
                     &Event { subject: event.subject, range: range.clone() },
@@ -306,22 +314,22 @@ impl<'a> Checker<'a> {
 
     pub(super) fn label_rule(
         &mut self,
-        realm: Realm,
+        namespace: Namespace,
         name: &Word,
         rule: &'a LabelRule,
         event: &Event,
     ) -> Option<Formula> {
         let Some(condition) = &rule.condition else { return Some(Formula::Constant(true)) };
         let scope =
-            Scope { events: vec![(&rule.binder.name.text, Some(event.clone()))], ..Scope::new(realm) };
+            Scope { events: vec![(&rule.binder.name.text, Some(event.clone()))], ..Scope::new(namespace) };
         self.expand(name, scope, |checker| checker.formula(condition))
     }
 
     /// For an item that is written out in another's rule, and still means the groups of its own realm.
-    pub(super) fn range_in(&mut self, realm: Realm, names: &[RangeName]) -> Option<Range> {
-        let outer = std::mem::replace(&mut self.scope.realm, realm);
+    pub(super) fn range_in(&mut self, namespace: Namespace, names: &[RangeName]) -> Option<Range> {
+        let outer = std::mem::replace(&mut self.scope.namespace, namespace);
         let range = self.range(names);
-        self.scope.realm = outer;
+        self.scope.namespace = outer;
         range
     }
 

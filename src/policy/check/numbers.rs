@@ -1,4 +1,4 @@
-//! Arithmetic, sums and windows. Arithmetic is kept linear, so that the solver always decides it.
+//! Checks arithmetic, sums and windows. Arithmetic is kept linear, so that the solver always decides it.
 
 use rust_decimal::Decimal;
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Checker;
 use crate::diagnostic::{Code, Span, closest};
 use crate::policy::checked::Severity;
-use crate::policy::imports::Realm;
+use crate::policy::imports::Namespace;
 use crate::syntax::ast::{Item, ItemKind, Word};
 
 struct Override<'a> {
@@ -20,7 +20,7 @@ struct Override<'a> {
 
 impl<'a> Checker<'a> {
     /// `imports` pairs each source with one that it imports.
-    pub(super) fn apply_overrides(&mut self, items: &'a [(Realm, Item)], imports: &[(usize, usize)]) {
+    pub(super) fn apply_overrides(&mut self, items: &'a [(Namespace, Item)], imports: &[(usize, usize)]) {
         let mut by_invariant = BTreeMap::<Span, Vec<Override<'_>>>::new();
         for (_, item) in items {
             let ItemKind::Override { name, severity } = &item.kind else { continue };
@@ -58,8 +58,8 @@ impl<'a> Checker<'a> {
 
     /// The place of the invariant that the name stands for.
     fn overridden(&mut self, name: &'a Word, imported: &BTreeSet<usize>) -> Option<Span> {
-        let defined =
-            [Realm::Policy, Realm::Library].map(|realm| self.names.invariants.get(realm, &name.text));
+        let defined = [Namespace::Policy, Namespace::Library]
+            .map(|namespace| self.names.invariants.get(namespace, &name.text));
         let places: Vec<Span> = defined.into_iter().flatten().map(|found| found.name.span).collect();
         if let Some(place) = places.iter().find(|place| imported.contains(&place.source)) {
             return Some(*place);

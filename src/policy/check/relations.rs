@@ -1,4 +1,4 @@
-//! Binary operators: comparisons, tests against lists, and joins between fields.
+//! Checks binary operators: comparisons, tests against lists, and joins between fields.
 
 use std::rc::Rc;
 

@@ -61,7 +61,7 @@ impl<'a> Checker<'a> {
         if let Some((word, names)) = &expect.by {
             self.keyword(word, &["by"]);
             by = self.each(names, |checker, name| {
-                if checker.names.invariants.get(checker.scope.realm, &name.text).is_some() {
+                if checker.names.invariants.get(checker.scope.namespace, &name.text).is_some() {
                     return Some(name.text.clone());
                 }
                 let help = suggest(&name.text, checker.names.invariants.names());

@@ -1,10 +1,10 @@
-//! What each condition says about where a binder's event can be found.
+//! Derives from a query's conditions the bounds and the lookups that narrow the search for each binder.
 
 use rust_decimal::Decimal;
 
 use crate::policy::checked::{
-    Binder, Binders, Closure, Comparison, Formula, Link, LinkKind, Lookup, Match, Number, Order, Read,
-    Relation, Route, Subject, Variable, Way, Window,
+    AccessPath, Binder, Binders, Closure, Comparison, Formula, Link, LinkKind, Lookup, Match, Number, Order,
+    Read, Relation, Route, Subject, Variable, Window,
 };
 use crate::policy::range::Range;
 
@@ -17,8 +17,8 @@ pub(super) fn binder<'f>(
 ) -> Binder {
     let links = shared.clone().filter_map(|formula| link(variable, formula));
     let links = links.map(|(other, kind)| Link { other, kind, needs: bit_of(other) }).collect();
-    let lookup = |ways: Vec<Way>| Lookup {
-        needs: ways.iter().filter_map(Way::other).fold(0, |needs, other| needs | bit_of(other)),
+    let lookup = |ways: Vec<AccessPath>| Lookup {
+        needs: ways.iter().filter_map(AccessPath::other).fold(0, |needs, other| needs | bit_of(other)),
         ways,
     };
     let mut lookups = Vec::from_iter(shared.clone().filter_map(|own| ways(variable, own)).map(lookup));
@@ -60,16 +60,17 @@ fn needed_path(Comparison { left, order, right, .. }: &Comparison) -> Option<(Su
 }
 
 /// Ways that between them find every event of which the formula could hold.
-fn ways(variable: Variable, formula: &Formula) -> Option<Vec<Way>> {
+fn ways(variable: Variable, formula: &Formula) -> Option<Vec<AccessPath>> {
     let itself = Subject { variable, via_call: false };
     let sided = |left: Read, right: Read, [as_left, as_right]: [Match; 2]| {
-        let own_left = (left.subject.variable == variable).then_some(Way::Values(left, as_left, right));
-        own_left.or((right.subject.variable == variable).then_some(Way::Values(right, as_right, left)))
+        let own_left =
+            (left.subject.variable == variable).then_some(AccessPath::Values(left, as_left, right));
+        own_left.or((right.subject.variable == variable).then_some(AccessPath::Values(right, as_right, left)))
     };
     let way = match formula {
         Formula::All(parts) => {
             let found = parts.iter().filter_map(|part| ways(variable, part));
-            return found.min_by_key(|ways| !ways.iter().all(Way::is_selective));
+            return found.min_by_key(|ways| !ways.iter().all(AccessPath::is_selective));
         }
         Formula::Any(parts) => {
             let found = parts.iter().map(|part| ways(variable, part));
@@ -87,18 +88,18 @@ fn ways(variable: Variable, formula: &Formula) -> Option<Vec<Way>> {
             }
             _ => {
                 let (_, sink, route) = needed_path(sides).filter(|(source, ..)| *source == itself)?;
-                Way::Reaches(sink, route)
+                AccessPath::Reaches(sink, route)
             }
         },
-        Formula::Reaches(source, sink, route) if *source == itself => Way::Reaches(*sink, *route),
-        Formula::Quotes(sink, source, list) if *source == itself => Way::Quoted(*sink, *list),
-        Formula::Supplies(source, _) if *source == itself => Way::Supplies,
+        Formula::Reaches(source, sink, route) if *source == itself => AccessPath::Reaches(*sink, *route),
+        Formula::Quotes(sink, source, list) if *source == itself => AccessPath::Quoted(*sink, *list),
+        Formula::Supplies(source, _) if *source == itself => AccessPath::Supplies,
         _ => return None,
     };
     way.other().is_none_or(|other| other.variable != variable).then(|| vec![way])
 }
 
-impl Way {
+impl AccessPath {
     fn other(&self) -> Option<Subject> {
         match self {
             Self::Values(.., other) => Some(other.subject),
@@ -118,7 +119,7 @@ impl Way {
 
 impl Lookup {
     pub(crate) fn is_selective(&self) -> bool {
-        self.ways.iter().all(Way::is_selective)
+        self.ways.iter().all(AccessPath::is_selective)
     }
 }
 

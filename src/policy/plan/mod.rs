@@ -1,4 +1,4 @@
-//! Works out how a query can be searched without trying every combination of events.
+//! The query planner: it works out how a query can be searched without trying every combination of events.
 //!
 //! A plan only narrows the search. Every condition is still evaluated on what is found.
 
@@ -13,7 +13,7 @@ use super::checked::{
 };
 use super::range::Range;
 use crate::diagnostic::Span;
-pub(crate) use order::Effort;
+pub(crate) use order::SearchCost;
 
 pub(super) fn query(span: Span, binders: Vec<(Variable, Range)>, formulas: Vec<Formula>) -> Query {
     let own: Vec<Variable> = binders.iter().map(|(variable, _)| *variable).collect();

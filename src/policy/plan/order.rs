@@ -1,10 +1,10 @@
-//! The order in which a query's binders are bound, and how many events each must then be tried on.
+//! Chooses the join order of a query's binders, and estimates how many events each must be tried on.
 
 use crate::policy::checked::{Binders, Condition, Formula, LinkKind, Query, Route};
 
 /// How many events a binder is tried on, each time that it is bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Effort {
+pub(crate) enum SearchCost {
     /// Those under a key, or in a short span.
     Few,
     /// Any number, but if the nearest is no answer then none is.
@@ -21,7 +21,11 @@ impl Query {
         let exempt = usize::from(count > 1 && self.stands_alone());
         let starts = std::iter::once(Vec::new()).chain((0..count).map(|first| vec![first]));
         let scans = |order: &Vec<usize>| {
-            self.efforts(order, 0).into_iter().skip(exempt).filter(|effort| *effort == Effort::All).count()
+            self.efforts(order, 0)
+                .into_iter()
+                .skip(exempt)
+                .filter(|effort| *effort == SearchCost::All)
+                .count()
         };
         self.order = starts.map(|start| self.continued(start, 0)).min_by_key(scans).unwrap_or_default();
     }
@@ -42,7 +46,7 @@ impl Query {
     }
 
     /// The effort for each binder of `order`, of which those in `new` stand for events that have just come.
-    pub(crate) fn efforts(&self, order: &[usize], mut new: Binders) -> Vec<Effort> {
+    pub(crate) fn efforts(&self, order: &[usize], mut new: Binders) -> Vec<SearchCost> {
         let mut bound = 0;
         let effort = |position: &usize| {
             let bit = 1 << position;
@@ -57,9 +61,9 @@ impl Query {
                     || (condition.needs & !bound == 0 && self.only_orders(&condition.formula, *position))
             };
             match () {
-                () if is_few => Effort::Few,
-                () if self.conditions.iter().all(spares) => Effort::Nearest,
-                () => Effort::All,
+                () if is_few => SearchCost::Few,
+                () if self.conditions.iter().all(spares) => SearchCost::Nearest,
+                () => SearchCost::All,
             }
         };
         order.iter().map(effort).collect()

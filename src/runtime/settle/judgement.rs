@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::in_force::InForce;
 use crate::facts::Facts;
 use crate::gate::Remedy;
-use crate::gate::repair::{self, Means};
+use crate::gate::repair::{self, AllowedChanges};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -118,7 +118,7 @@ impl<'p> Proposal<'p> {
         self.answered().into_iter().for_each(|event| _ = facts.push(event));
         let early = self.effects.iter().filter(|effect| effect.staged.phase == Phase::Early);
         let withholds = self.entry.mode.repairs();
-        let means = Means { approves, withholds, fixed: early.map(|effect| effect.event).collect() };
+        let means = AllowedChanges { approves, withholds, fixed: early.map(|effect| effect.event).collect() };
         let options = Options { explain: false, ..self.entry.options() };
         let judging = |events| {
             strictest(self.in_each_order(policy, events, options.clone()))

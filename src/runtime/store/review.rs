@@ -11,7 +11,7 @@ use super::Store;
 use crate::facts::Facts;
 use crate::gate::Remedy;
 use crate::gate::stops::{COULD_CHANGE_THE_GATE, GUARD};
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::runtime::approvals::awaited;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
@@ -308,7 +308,8 @@ fn violations_of_refused<'a>(
         gate.move_present(*id);
         let body = Body::Call(Call { status: Status::Made, ..call.clone() });
         gate.push(Event { body, is_past: false, ..trace.events[id.0].clone() });
-        violations.extend_from_slice(gate.verdict_on_present(Outlook::Surely)?.only(invariants).violations());
+        violations
+            .extend_from_slice(gate.verdict_on_present(Modality::Surely)?.only(invariants).violations());
         gate.facts.refuse(*id);
         if invariants.iter().any(|name| name == GUARD) {
             let rule = format!("As far as the text of {id} shows, {COULD_CHANGE_THE_GATE}.");

@@ -5,7 +5,7 @@
 //! catches the rest, such as a duty that is one half of a requirement whose other half is open.
 
 use super::Task;
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::policy::checked::Invariant;
 use crate::runtime::error::Result;
 use crate::trace::{Body, EventId, Status};
@@ -22,7 +22,7 @@ impl Task {
         };
         let others = invariants.iter().filter(|invariant| !is_subject(invariant));
         let others: Vec<String> = others.map(|invariant| invariant.name.clone()).collect();
-        let charges = gate.charges(&verdict.only(&others), Outlook::Surely).unwrap_or_default();
+        let charges = gate.blames(&verdict.only(&others), Modality::Surely).unwrap_or_default();
         let mut standing = Vec::new();
         for invariant in invariants {
             let own: Vec<_> = charges.iter().filter(|(name, _)| *name == invariant.name).collect();
@@ -55,7 +55,7 @@ impl Task {
         let options = Options { explain: false, ..self.recorder.options.clone() };
         let mut gate = Gate::on(&self.policy, events, &options);
         let verdict = gate.so_far()?.only(std::slice::from_ref(invariant));
-        let charges = gate.charges(&verdict, Outlook::Surely).unwrap_or_default();
+        let charges = gate.blames(&verdict, Modality::Surely).unwrap_or_default();
         Ok(charges.iter().any(|(_, charge)| charge.events == counterexample))
     }
 }

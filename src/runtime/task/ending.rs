@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Task;
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::runtime::error::Result;
 use crate::runtime::record::{Purpose, stopping};
 use crate::runtime::settle::judgement::{Proposal, seal};
@@ -123,9 +123,9 @@ impl Task {
     fn unreported(&mut self, first: EventId) -> Result<Verdict> {
         let (gate, marks) = (&mut self.recorder.gate, &self.recorder.marks);
         gate.move_present(first);
-        let verdict = gate.verdict_on_present(Outlook::Final)?;
+        let verdict = gate.verdict_on_present(Modality::Final)?;
         let mut broken = stopping(&verdict);
-        if let Some(charges) = gate.charges(&verdict, Outlook::Final) {
+        if let Some(charges) = gate.blames(&verdict, Modality::Final) {
             let (facts, present) = (&gate.facts, gate.facts.present());
             let approved = facts.events[present.clone()].iter().flat_map(|event| &event.approved);
             let observed =

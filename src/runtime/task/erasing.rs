@@ -170,7 +170,7 @@ impl Task {
             Vec::from_iter(self.facts().events.iter().map(|event| Event { is_past: false, ..event.clone() }));
         let (erasure, first) =
             (policy.erase(&before, &self.retained.stand_ins()), self.first_entry().clone());
-        self.retained.remember(&first, &erasure.stand_ins);
+        self.retained.remember(&first, &erasure.surrogates);
         let changed = (0..).map(EventId).zip(erasure.events).filter(|(id, event)| *event != before[id.0]);
         let changed = BTreeMap::from_iter(changed.map(|(id, event)| (id, event.body)));
         for id in changed.keys() {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Task;
 use super::step::{Plan, Step};
-use crate::gate::Charge;
+use crate::gate::Blame;
 use crate::gate::stops::GUARD;
-use crate::ground::Outlook;
+use crate::ground::Modality;
 use crate::runtime::error::Result;
 use crate::runtime::record::{CONFLICT, conflict};
 use crate::runtime::{OnViolation, RuntimeError};
@@ -62,7 +62,7 @@ impl Task {
             None => self.recorder.gate.so_far()?,
             Some(first) => {
                 self.recorder.gate.move_present(first.event);
-                let verdict = self.recorder.gate.verdict_on_present(Outlook::Surely)?;
+                let verdict = self.recorder.gate.verdict_on_present(Modality::Surely)?;
                 self.without_missed_deadlines(&verdict)?
             }
         };
@@ -81,7 +81,7 @@ impl Task {
     /// For each action that the verdict blames, the invariants that it breaks. `None` if the budget does not reach.
     fn blamed(&mut self, verdict: &Verdict) -> Option<BTreeMap<EventId, Vec<String>>> {
         let mut blamed = BTreeMap::<EventId, Vec<String>>::new();
-        for (invariant, charge) in self.recorder.gate.charges(verdict, Outlook::Surely)? {
+        for (invariant, charge) in self.recorder.gate.blames(verdict, Modality::Surely)? {
             charge.blamed.iter().for_each(|event| blamed.entry(*event).or_default().push(invariant.clone()));
         }
         let objections = verdict.violations().iter().filter(|violation| violation.invariant() == GUARD);
@@ -121,7 +121,7 @@ impl Task {
         }
         let aborting = verdict.violations().iter().filter(|found| found.severity() == Severity::Abort);
         let aborting = verdict.only(&Vec::from_iter(aborting.map(|found| found.invariant().to_owned())));
-        let charges = self.recorder.gate.charges(&aborting, Outlook::Surely).ok_or(CheckError::TooLarge)?;
+        let charges = self.recorder.gate.blames(&aborting, Modality::Surely).ok_or(CheckError::TooLarge)?;
         let mut parts = charges.iter().flat_map(|(_, charge)| {
             charge.events.iter().chain(charge.blamed.iter().filter(|_| !charge.is_general))
         });
@@ -192,11 +192,11 @@ impl Task {
         let mut found = None;
         for gate in std::iter::once(&mut self.recorder.gate).chain(&mut without_held) {
             let verdict = gate.verdict()?;
-            let charges = gate.charges(&verdict, Outlook::Final).ok_or(CheckError::TooLarge)?;
+            let charges = gate.blames(&verdict, Modality::Final).ok_or(CheckError::TooLarge)?;
             for (index, Step { event, .. }) in
                 steps.iter().enumerate().filter(|(_, step)| step.plan.is_early())
             {
-                let is_own = |(_, charge): &&(String, Charge)| {
+                let is_own = |(_, charge): &&(String, Blame)| {
                     charge.blamed.contains(event)
                         && (charge.events.contains(event) || charge.events.is_empty() && !charge.is_general)
                         || charge.events.contains(event) && gate.facts.events[event.0].approved.is_empty()
@@ -236,7 +236,7 @@ impl Task {
         };
         let mut gate = Gate::on(&newer, self.recorder.gate.facts.events.clone(), &self.recorder.options);
         let verdict = gate.so_far()?;
-        let charges = gate.charges(&verdict, Outlook::Surely).ok_or(CheckError::TooLarge)?;
+        let charges = gate.blames(&verdict, Modality::Surely).ok_or(CheckError::TooLarge)?;
         for step in acting {
             let own = charges.iter().filter(|(_, charge)| charge.blamed.contains(&step.event));
             let invariants = Vec::from_iter(own.map(|(name, _)| name.clone()));

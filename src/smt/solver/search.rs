@@ -1,5 +1,7 @@
-//! Puts questions about a circuit to Z3. Each search has a context of its own, so the steps that it
-//! takes, and what it finds, do not depend on what was asked before.
+//! Solves circuits with Z3, for the analysis.
+//!
+//! Each search has a context of its own, so the steps that it takes, and what it finds, do not depend on what was
+//! asked before.
 
 use rust_decimal::Decimal;
 use z3::ast::{Bool, Int, Real};

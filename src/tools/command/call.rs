@@ -1,4 +1,4 @@
-//! Adds what a call's commands show to the call.
+//! Adds the files and hosts that a call's shell commands touch to the call's normal form.
 
 use super::{Footprint, inspect};
 use crate::tools::call::{Arguments, NormalCall, given};

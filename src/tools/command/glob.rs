@@ -1,4 +1,4 @@
-//! The files that a wildcard in a command could stand for, compared with a policy's patterns.
+//! Compares a wildcard in a command with a policy's patterns, without looking at any files.
 //!
 //! Both comparisons err toward doubt: a glob may be said to meet a pattern that it cannot, and may
 //! not be seen to lie within one that it does.

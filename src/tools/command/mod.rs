@@ -1,7 +1,7 @@
-//! What a shell command reads, writes, deletes and contacts, as far as its text shows.
+//! Static analysis of shell commands: what one reads, writes, deletes and contacts, as far as its text shows.
 //!
-//! The analysis errs toward doubt: a program or construct that it does not know makes the command
-//! opaque, and an operand that is computed at run time leaves a gap.
+//! The analysis is conservative. A program or construct that it does not know makes the command *opaque*, and an
+//! operand that is computed at run time leaves a *gap*, which rules treat as an unknown value.
 
 mod call;
 mod expand;

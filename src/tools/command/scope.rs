@@ -1,4 +1,4 @@
-//! What one part of a script leaves for the next: its folder and its variables.
+//! The shell state that one statement passes to the next: the working folder and the variables.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;

@@ -1,4 +1,4 @@
-//! The shell that a command is imagined in, and the record of what it does there.
+//! The abstract shell in which a command is interpreted, and the record of what the command does there.
 
 use super::glob::FileGlob;
 use super::hazards::{Discard, Removal};

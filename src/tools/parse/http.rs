@@ -1,5 +1,7 @@
-//! The `http` key. Whatever a call's arguments are, they cannot move a fixed URL to another host,
-//! and no value from the environment goes to a URL that the agent chose.
+//! Parses the `http` key of a spec.
+//!
+//! It ensures that no argument can move a fixed URL to another host, and that no value from the environment goes to a
+//! URL that the agent chose.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

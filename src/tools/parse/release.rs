@@ -1,4 +1,4 @@
-//! The keys that say when an effect leaves and how it is undone.
+//! Parses the keys of a spec that say when an effect is released and how it is undone.
 
 use super::reader::Reader;
 use crate::diagnostic::Code;

@@ -1,4 +1,4 @@
-//! The `sandbox` key: what a tool's commands may reach.
+//! Parses the `sandbox` key of a spec, which says what a tool's commands may reach.
 
 use std::path::PathBuf;
 use std::time::Duration;

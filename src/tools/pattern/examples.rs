@@ -1,4 +1,5 @@
-//! Texts that a pattern is likely to match. Which of them it does match depends on their type.
+//! Generates texts that a pattern is likely to match, for the analysis. Which of them it does match depends on their
+//! type.
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 

@@ -1,4 +1,5 @@
-//! How two patterns relate, on every value of a type. "Yes" is certain; "no" means only "not shown".
+//! Decides whether one pattern includes another, or is disjoint from it, over all values of a type. "Yes" is certain;
+//! "no" means only "not shown".
 //!
 //! A value that does not have its type matches an entry that is spelt the same. That is counted for
 //! a plain word such as `#oncall`, but not for a wildcard, an expression, a URL or an address.

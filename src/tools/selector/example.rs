@@ -1,4 +1,4 @@
-//! The reverse of selecting: a structure that has a given value at the selected place.
+//! Builds a JSON value that has a given value at a selector's path, for the analysis.
 
 use serde_json::{Value as Json, json};
 

@@ -1,4 +1,4 @@
-//! Tells the human's words from what a coding agent's host puts into the same message.
+//! Separates what the human typed from the text that a coding agent's host adds to the same message.
 
 use super::Speaker;
 use super::item::Item;

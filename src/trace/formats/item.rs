@@ -1,4 +1,4 @@
-//! What every format comes down to: things said, calls and answers, not yet matched to each other.
+//! The intermediate form that every importer produces: messages, calls and results, not yet matched to each other.
 
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json};

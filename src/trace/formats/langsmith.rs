@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value as Json;
 
 use super::item::{self, Request};
-use super::timeline::{self, Run, Span, Talk, Work};
+use super::timeline::{self, Conversation, Run, Span, Work};
 use super::{Object, Trace, TraceError, extract, object, payload};
 use crate::escape::printable;
 
@@ -81,14 +81,14 @@ fn work(run: &mut Object) -> Result<Work, TraceError> {
     let [inputs, outputs] = ["inputs", "outputs"].map(|key| run.take(key).unwrap_or_default());
     let [input_place, output_place] = ["inputs", "outputs"].map(|key| run.place_of(key));
     Ok(match kind.to_ascii_lowercase().as_str() {
-        "llm" | "chat_model" => Work::Model(Talk {
+        "llm" | "chat_model" => Work::Model(Conversation {
             input: payload::of_model(inputs, "user", &input_place)?,
             output: payload::of_model(outputs, "assistant", &output_place)?,
         }),
         "tool" => Work::Tool(tool(run, inputs, outputs)?),
         "retriever" => Work::Retrieval(format!("[retrieved]\n{}", extract::all_text(&outputs))),
         "prompt" | "parser" | "embedding" => Work::Other,
-        "chain" | "agent" => Work::Agent(Talk {
+        "chain" | "agent" => Work::Agent(Conversation {
             input: payload::of_agent(inputs, &input_place)?,
             output: payload::of_agent(outputs, &output_place)?,
         }),

@@ -1,5 +1,5 @@
-//! What a span or a run went in and came out with: messages in whatever wrapping a framework gave
-//! them, and a tool's arguments and result.
+//! Extracts the input and the output of a span or a run: messages, in whatever wrapping a framework gave them, and a
+//! tool's arguments and result.
 
 use serde_json::{Map, Value as Json, json};
 

@@ -1,4 +1,4 @@
-//! Finds bubblewrap, and tells it all that a command may see.
+//! Finds bubblewrap, and builds the command line that sets out what a command may see.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +12,7 @@ use super::cache::Bubblewrap;
 use super::namespace::{self, Endpoint};
 use super::scratch::{CACHE, CACHES, TEMPORARY};
 use crate::workspace::command::Command;
-use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::node::is_top;
 use crate::workspace::shadow::Shadow;
 use crate::workspace::tree::{Tree, name};

@@ -1,5 +1,7 @@
-//! Shows a command the shadow as a private copy. It is kept for the next command, which then pays
-//! only for a look at each file and a copy of those that changed.
+//! The copy back end: a command runs in a private copy of the workspace, with the task's changes applied.
+//!
+//! The copy is kept for the next command, which then pays only for a `stat` of each file and a copy of those that
+//! changed.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -9,11 +11,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
+use super::baseline::{Baseline, next_tick};
 use super::bubblewrap::words;
 use super::cache::{PrivateCopy, Source};
-use super::scene::{Scene, next_tick};
-use super::{Leavings, Left, gather};
-use crate::workspace::error::{Doing, Error, Result};
+use super::{Change, ChangeSet, gather};
+use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::node::{Node, Stat, parent};
 use crate::workspace::shadow::Shadow;
 use crate::workspace::staged::Staged;
@@ -28,11 +30,11 @@ impl PrivateCopy {
         Ok(Self { folder, held: BTreeMap::new() })
     }
 
-    /// Gives the options that mount it. What we may not read is added to the scene's hidden paths.
-    pub(super) fn lay_out(&mut self, shadow: &Shadow, scene: &mut Scene) -> Result<Vec<OsString>> {
-        scene.hidden.extend(scene.unlisted.iter().cloned());
-        scene.folders.retain(|path, _| !scene.unlisted.contains(path));
-        let wanted = wanted(shadow, scene)?;
+    /// Gives the options that mount it. What we may not read is added to the baseline's hidden paths.
+    pub(super) fn lay_out(&mut self, shadow: &Shadow, baseline: &mut Baseline) -> Result<Vec<OsString>> {
+        baseline.hidden.extend(baseline.unlisted.iter().cloned());
+        baseline.folders.retain(|path, _| !baseline.unlisted.contains(path));
+        let wanted = wanted(shadow, baseline)?;
         let is_outdated = |path: &PathBuf, (source, _): &mut (Source, Stat)| wanted.get(path) != Some(source);
         for (path, (_, stat)) in Vec::from_iter(self.held.extract_if(.., is_outdated)).into_iter().rev() {
             let place = self.folder.join(&path);
@@ -46,9 +48,9 @@ impl PrivateCopy {
             }
             let place = self.folder.join(&path);
             match if_present(copy(shadow, &path, &source, &place)) {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => _ = scene.hidden.insert(path),
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => _ = baseline.hidden.insert(path),
                 copied => {
-                    if matches!(source, Source::Workspace(stat) if stat.has_changed_since(scene.start)) {
+                    if matches!(source, Source::Workspace(stat) if stat.has_changed_since(baseline.start)) {
                         source = Source::Unsure;
                     }
                     if copied.doing("copy", &path)?.is_some() {
@@ -57,9 +59,9 @@ impl PrivateCopy {
                 }
             }
         }
-        for path in scene.folders.keys().rev() {
+        for path in baseline.folders.keys().rev() {
             let place = self.folder.join(path);
-            scene.copy_folder_metadata(shadow, path, &place).doing("copy", path)?;
+            baseline.copy_folder_metadata(shadow, path, &place).doing("copy", path)?;
             if let Some((_, stat)) = self.held.get_mut(path) {
                 *stat = Stat::of(&place).doing("read", &place)?;
             }
@@ -69,15 +71,15 @@ impl PrivateCopy {
         Ok(words(&[&"--bind", &self.folder, &shadow.root]))
     }
 
-    pub(super) fn leavings(&mut self) -> Result<Leavings> {
+    pub(super) fn change_set(&mut self) -> Result<ChangeSet> {
         let found = gather(&self.folder)?;
-        let mut leavings = Leavings::new();
+        let mut change_set = ChangeSet::new();
         for (path, (source, was)) in &self.held {
             let now = found.get(path);
             if matches!(source, Source::Cover(_)) && now.is_none_or(|now| now.inode != was.inode) {
                 return Err(Error::Protected(path.clone()));
             } else if now.is_none() {
-                leavings.insert(path.clone(), Left::Nothing);
+                change_set.insert(path.clone(), Change::Nothing);
             }
         }
         self.held.retain(|path, _| found.contains_key(path));
@@ -87,25 +89,25 @@ impl PrivateCopy {
                 _ => now == *was,
             });
             if !is_untouched {
-                leavings.insert(path.clone(), Left::from(&now));
+                change_set.insert(path.clone(), Change::from(&now));
                 let source = if now.kind.is_dir() { Source::Folder } else { Source::Unsure };
                 self.held.insert(path, (source, now));
             }
         }
-        Ok(leavings)
+        Ok(change_set)
     }
 }
 
-fn wanted(shadow: &Shadow, scene: &mut Scene) -> Result<BTreeMap<PathBuf, Source>> {
-    let mut wanted = BTreeMap::from_iter(scene.folders.keys().map(|path| (path.clone(), Source::Folder)));
+fn wanted(shadow: &Shadow, baseline: &mut Baseline) -> Result<BTreeMap<PathBuf, Source>> {
+    let mut wanted = BTreeMap::from_iter(baseline.folders.keys().map(|path| (path.clone(), Source::Folder)));
     wanted.remove(Path::new(""));
-    for entry in std::mem::take(&mut scene.files) {
+    for entry in std::mem::take(&mut baseline.files) {
         let source = match shadow.changes.staged.get(&entry.path) {
-            _ if !scene.folders.contains_key(parent(&entry.path)) => None,
+            _ if !baseline.folders.contains_key(parent(&entry.path)) => None,
             Some(staged) => Some(Source::Staged(staged.clone())),
             None => match shadow.tree.stat(&entry.path) {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    scene.hidden.insert(entry.path);
+                    baseline.hidden.insert(entry.path);
                     continue;
                 }
                 // A socket or a pipe would be a way out, so it is left out.
@@ -117,7 +119,7 @@ fn wanted(shadow: &Shadow, scene: &mut Scene) -> Result<BTreeMap<PathBuf, Source
         };
         wanted.extend(source.map(|source| (entry.path, source)));
     }
-    for path in shadow.protected_here.iter().filter(|path| scene.folders.contains_key(parent(path))) {
+    for path in shadow.protected_here.iter().filter(|path| baseline.folders.contains_key(parent(path))) {
         let kind = shadow.kind(path).doing("read", path)?.filter(|kind| !kind.is_symlink());
         wanted.extend(kind.map(|kind| (path.clone(), Source::Cover(kind))));
     }

@@ -1,5 +1,7 @@
-//! Finds the workspace's folders. This, a watch on each and a second look at each are all that a command
-//! over an overlay pays for the size of the workspace, so each takes as few system calls as will do.
+//! Lists the workspace's folders, with as few system calls as possible.
+//!
+//! With the overlay back end, listing, watching and checking the folders are a command's only costs that grow with
+//! the workspace.
 
 use std::ffi::OsStr;
 use std::io;

@@ -1,11 +1,12 @@
-//! Runs a command in bubblewrap, over a view of the shadow, and takes in what it did.
+//! The sandbox: it runs a command in bubblewrap, over a view of the shadow, and stages what the command changed.
 //!
-//! The shadow stays the one record of the task's files. A back end only lays it out for one command
-//! and says what that command left behind, so the two differ in nothing else.
+//! The shadow stays the one record of the task's files. A back end (an overlay or a copy) only presents it to one
+//! command and reports what that command changed, so the two behave alike in all else.
 
-mod absorb;
+mod baseline;
 mod bubblewrap;
 pub(super) mod cache;
+mod collect;
 mod copy;
 mod folders;
 #[cfg(test)]
@@ -15,7 +16,6 @@ mod namespace;
 mod overlay;
 mod process;
 mod proxy;
-mod scene;
 mod scratch;
 mod sources;
 mod sqlite;
@@ -31,16 +31,16 @@ use std::{fs, io};
 use rustix::fs::FileType;
 
 use super::command::{Backend, Command, Ending, Ran};
-use super::error::{Doing, Error, Result};
+use super::error::{Error, IoContext, Result};
 use super::lock::Lock;
 use super::metadata::set_mode;
 use super::node::{OWNER_ACCESS, Stat};
 use super::resolve::LONGEST_PATH;
 use super::shadow::Shadow;
+use baseline::Baseline;
 use cache::{Bubblewrap, PrivateCopy};
 use overlay::Overlay;
 use process::Process;
-use scene::Scene;
 use scratch::Scratch;
 use watch::{Observed, Watch, files_at};
 
@@ -52,7 +52,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// What a command left at a path that it touched.
 #[derive(Clone, Copy, PartialEq)]
-enum Left {
+enum Change {
     Nothing,
     Special,
     /// `afresh` says that nothing of an older folder remains in it.
@@ -64,7 +64,7 @@ enum Left {
     Link,
 }
 
-type Leavings = BTreeMap<PathBuf, Left>;
+type ChangeSet = BTreeMap<PathBuf, Change>;
 
 struct Finished {
     ending: Ending,
@@ -100,29 +100,29 @@ impl Shadow {
     fn run_on_overlay(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
         let mut overlay = Overlay::create(self, bubblewrap)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
-        let mut scene = Scene::set(self, command, Backend::Overlay)?;
+        let mut baseline = Baseline::capture(self, command, Backend::Overlay)?;
         let started = std::thread::scope(|scope| {
-            let rest = folders::aside(scope, || scene.find_rest(self));
-            let process = self.start(bubblewrap, command, overlay.lay_out(self, &scene)?)?;
+            let rest = folders::aside(scope, || baseline.find_rest(self));
+            let process = self.start(bubblewrap, command, overlay.lay_out(self, &baseline)?)?;
             Ok((process, rest()?))
         });
         let finished = started.and_then(|(process, rest)| {
-            scene.fill_in(rest);
-            self.execute(process, command, &scene, &mut quiet, Some(&overlay.middle()))
+            baseline.fill_in(rest);
+            self.execute(process, command, &baseline, &mut quiet, Some(&overlay.middle()))
         });
         overlay.give_back()?;
         let finished = finished?;
-        self.absorb(command, &scene, finished, overlay.leavings()?, &overlay.upper())
+        self.collect_changes(command, &baseline, finished, overlay.change_set()?, &overlay.upper())
     }
 
     fn run_on_copy(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
         // It is kept only if all goes well, since only then is its content known.
         let mut copy = self.sandbox_cache.copy.take().map_or_else(|| PrivateCopy::create(self), Ok)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
-        let mut scene = Scene::set(self, command, Backend::Copy)?;
-        let process = self.start(bubblewrap, command, copy.lay_out(self, &mut scene)?)?;
-        let finished = self.execute(process, command, &scene, &mut quiet, None)?;
-        let ran = self.absorb(command, &scene, finished, copy.leavings()?, &copy.folder)?;
+        let mut baseline = Baseline::capture(self, command, Backend::Copy)?;
+        let process = self.start(bubblewrap, command, copy.lay_out(self, &mut baseline)?)?;
+        let finished = self.execute(process, command, &baseline, &mut quiet, None)?;
+        let ran = self.collect_changes(command, &baseline, finished, copy.change_set()?, &copy.folder)?;
         self.sandbox_cache.copy = Some(copy);
         Ok(ran)
     }
@@ -137,11 +137,11 @@ impl Shadow {
         &self,
         mut process: Process,
         command: &Command<'_>,
-        scene: &Scene,
+        baseline: &Baseline,
         quiet: &mut Option<Lock>,
         lent: Option<&Path>,
     ) -> Result<Finished> {
-        let mut watch = Watch::start(&process.path_to(&self.root), scene);
+        let mut watch = Watch::start(&process.path_to(&self.root), baseline);
         let mounted = command.on_read.map(|_| std::mem::take(&mut process.mounted)).unwrap_or_default();
         watch.add_mounts(&mounted);
         let is_shown =
@@ -152,15 +152,15 @@ impl Shadow {
             let mut has_reported_all = false;
             let may_send = |watch: &mut Watch| {
                 match watch.newly_touched() {
-                    Some(files) => self.report_reads(command, scene, files, lent),
+                    Some(files) => self.report_reads(command, baseline, files, lent),
                     None if std::mem::replace(&mut has_reported_all, true) => {}
-                    None => self.report_reads(command, scene, self.all_files(&mounted), lent),
+                    None => self.report_reads(command, baseline, self.all_files(&mounted), lent),
                 }
                 command.network.as_ref().is_some_and(|network| (network.may_send)())
             };
             let ended = process.finish(command, &mut watch, proxy.as_ref(), may_send, |watch, elapsed| {
                 quiet.take_if(|_| elapsed > QUIET);
-                watch.glimpse(&self.tree, scene.start)
+                watch.glimpse(&self.tree, baseline.start)
             })?;
             io::Result::Ok((ended, scratch, proxy.map(|proxy| proxy.notes()).unwrap_or_default()))
         };
@@ -170,7 +170,13 @@ impl Shadow {
     }
 
     /// Tells the command's `on_read` of those of these paths at which it was shown a file.
-    fn report_reads(&self, command: &Command<'_>, scene: &Scene, paths: Vec<PathBuf>, lent: Option<&Path>) {
+    fn report_reads(
+        &self,
+        command: &Command<'_>,
+        baseline: &Baseline,
+        paths: Vec<PathBuf>,
+        lent: Option<&Path>,
+    ) {
         let Some(on_read) = command.on_read else { return };
         for path in paths {
             if path.is_absolute() {
@@ -178,7 +184,7 @@ impl Shadow {
                     on_read(&path, fs::File::open(&path));
                 }
             } else if matches!(self.kind(&path), Ok(Some(FileType::RegularFile)))
-                && !(scene.is_hidden(&path) || self.is_protected(&path))
+                && !(baseline.is_hidden(&path) || self.is_protected(&path))
             {
                 let lent = lent.filter(|_| self.changes.staged.contains_key(&path));
                 on_read(
@@ -234,7 +240,7 @@ fn gather(top: &Path) -> Result<BTreeMap<PathBuf, Stat>> {
     gather().doing("take a command's changes from", top)
 }
 
-impl From<&Stat> for Left {
+impl From<&Stat> for Change {
     fn from(stat: &Stat) -> Self {
         match stat.kind {
             FileType::Directory => Self::Folder { mode: stat.mode, afresh: false },

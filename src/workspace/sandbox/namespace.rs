@@ -1,4 +1,4 @@
-//! Fits out the network namespace of a command that has the network. It has only a loopback interface, as every
+//! Sets up the network namespace of a command that has the network. It has only a loopback interface, as every
 //! sandbox does. The sockets that listen there are ours, and lead to the [proxy](super::proxy).
 
 use std::io::{self, IoSliceMut};

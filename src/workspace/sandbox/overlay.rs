@@ -1,5 +1,5 @@
-//! Shows a command the shadow as an overlay of three layers: the workspace, the task's changes so
-//! far, and an empty one that receives this command's.
+//! The overlay back end: a command runs in an overlay file system of three layers. They are the workspace, the task's
+//! changes so far, and an empty layer that receives this command's.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,11 +7,11 @@ use std::{fs, io};
 
 use rustix::fs::{CWD, FileType, Mode, XattrFlags};
 
+use super::baseline::Baseline;
 use super::bubblewrap::words;
 use super::cache::Bubblewrap;
-use super::scene::Scene;
-use super::{Leavings, Left, gather};
-use crate::workspace::error::{Doing, Error, Result};
+use super::{Change, ChangeSet, gather};
+use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::metadata::set_mode;
 use crate::workspace::node::{Node, OWNER_ACCESS, above};
 use crate::workspace::shadow::Shadow;
@@ -61,24 +61,24 @@ impl Overlay {
     }
 
     /// Gives the options that mount it. Whatever the result, [`Self::give_back`] must follow.
-    pub(super) fn lay_out(&mut self, shadow: &Shadow, scene: &Scene) -> Result<Vec<OsString>> {
+    pub(super) fn lay_out(&mut self, shadow: &Shadow, baseline: &Baseline) -> Result<Vec<OsString>> {
         let middle = self.middle();
-        let staged = shadow.changes.staged.iter().filter(|(path, _)| !scene.is_hidden(path));
+        let staged = shadow.changes.staged.iter().filter(|(path, _)| !baseline.is_hidden(path));
         let absent = Staged::from(Node::Nothing);
         let mut layer =
             std::collections::BTreeMap::from_iter(staged.map(|(path, staged)| (&**path, Some(staged))));
-        for path in &scene.hidden {
+        for path in &baseline.hidden {
             layer.insert(path, Some(&absent));
             above(path).for_each(|folder| _ = layer.entry(folder).or_default());
         }
         let mut folders = vec![(Path::new(""), self.upper())];
         for (path, staged) in layer {
             // What is under a removed folder needs no mention.
-            if above(path).any(|folder| !scene.folders.contains_key(folder)) {
+            if above(path).any(|folder| !baseline.folders.contains_key(folder)) {
                 continue;
             }
             let place = middle.join(path);
-            match (scene.folders.get(path), staged) {
+            match (baseline.folders.get(path), staged) {
                 (Some(_), _) => {
                     fs::create_dir(&place).doing("lay out", path)?;
                     self.folders.push(place.clone());
@@ -99,7 +99,7 @@ impl Overlay {
             }
         }
         for (path, place) in folders.iter().rev() {
-            scene.copy_folder_metadata(shadow, path, place).doing("lay out", place)?;
+            baseline.copy_folder_metadata(shadow, path, place).doing("lay out", place)?;
         }
         let (root, upper, work) = (&shadow.root, self.upper(), self.folder.join("work"));
         Ok(words(&[&"--overlay-src", root, &"--overlay-src", &middle, &"--overlay", &upper, &work, root]))
@@ -114,15 +114,15 @@ impl Overlay {
         })
     }
 
-    pub(super) fn leavings(&self) -> Result<Leavings> {
+    pub(super) fn change_set(&self) -> Result<ChangeSet> {
         let upper = self.upper();
         let left = gather(&upper)?.into_iter().map(|(path, stat)| {
-            let left = match Left::from(&stat) {
-                Left::Folder { mode, .. } => {
-                    Left::Folder { mode, afresh: is_opaque(&upper.join(&path)).doing("read", &path)? }
+            let left = match Change::from(&stat) {
+                Change::Folder { mode, .. } => {
+                    Change::Folder { mode, afresh: is_opaque(&upper.join(&path)).doing("read", &path)? }
                 }
                 // A command can make no device, so this is a whiteout.
-                _ if stat.kind == FileType::CharacterDevice => Left::Nothing,
+                _ if stat.kind == FileType::CharacterDevice => Change::Nothing,
                 left => left,
             };
             Ok((path, left))

@@ -1,4 +1,4 @@
-//! The life of one sandbox: started, let go, held to its limits, and ended with all that is in it.
+//! Runs one sandboxed process: starts it, enforces its limits on time and output, and ends it with all its children.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
@@ -21,7 +21,7 @@ use super::namespace::{Endpoint, take_sockets};
 use super::proxy::Proxy;
 use super::watch::Watch;
 use crate::workspace::command::{Command, Ending, Stdin};
-use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::error::{Error, IoContext, Result};
 
 const LONGEST_START: Duration = Duration::from_secs(60);
 /// For sending on what a command wrote just before it ended.

@@ -1,4 +1,5 @@
-//! The places outside the workspace where a command may write. They end with it, so what it moved there would be lost.
+//! The temporary folders outside the workspace where a command may write. They are deleted when it ends, so this
+//! detects a workspace file that it moved there, which would be lost.
 
 use std::ffi::OsString;
 use std::fs::File;

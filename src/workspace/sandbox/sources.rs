@@ -1,5 +1,5 @@
-//! Works out which earlier file or folder each one that a command left is, so that it keeps that one's hard links,
-//! owner and ACL. No back end can say: both show the command copies.
+//! Matches each file or folder that a command wrote to the earlier one that it continues, so that it keeps that one's
+//! hard links, owner and ACL. Neither back end can tell, since both show the command copies.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::watch::Observed;
-use super::{Leavings, Left};
+use super::{Change, ChangeSet};
 use crate::workspace::node::{Stat, Time};
 use crate::workspace::shadow::Shadow;
 use crate::workspace::writers;
@@ -22,23 +22,23 @@ use crate::workspace::writers;
 const LOG_HEADER: u64 = 32;
 const FRAME_HEADER: u64 = 24;
 
-/// Takes the files of each such database out of `leavings`. `from` holds what the command left.
+/// Takes the files of each such database out of `change_set`. `from` holds what the command left.
 pub(super) fn drop_queries(
     shadow: &Shadow,
     start: Time,
     observed: &mut Observed,
-    leavings: &mut Leavings,
+    change_set: &mut ChangeSet,
     from: &Path,
 ) {
     let database_of = |index: &PathBuf| Some(index.as_os_str().as_bytes().strip_suffix(b"-shm")?.to_owned());
-    for database in Vec::from_iter(leavings.keys().filter_map(database_of)) {
+    for database in Vec::from_iter(change_set.keys().filter_map(database_of)) {
         let files = [&b""[..], b"-wal", b"-shm"].map(|end| [&database, end].concat());
         let files @ [database, log, index] =
             files.each_ref().map(|name| Path::new(std::ffi::OsStr::from_bytes(name)));
         let real = |path: &Path| shadow.tree.open_file(path);
-        let left = |path: &Path| match leavings.get(path) {
+        let left = |path: &Path| match change_set.get(path) {
             None => real(path),
-            Some(Left::File) => File::open(from.join(path)),
+            Some(Change::File) => File::open(from.join(path)),
             Some(_) => Err(io::ErrorKind::NotFound.into()),
         };
         let is_unchanged = || {
@@ -57,7 +57,7 @@ pub(super) fn drop_queries(
             && writers::check(&shadow.tree, [log]).is_err()
             && is_unchanged().unwrap_or(false)
         {
-            files.iter().for_each(|path| _ = leavings.remove(*path));
+            files.iter().for_each(|path| _ = change_set.remove(*path));
             // It holds no data, and each of the other process's reads changes it.
             observed.opened.remove(index);
         }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::scratch::{Deleted, Scratch};
 use super::sources::{Changes, Taken};
 use super::watch::Observed;
-use crate::workspace::command::Objection;
-use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::command::DataLoss;
+use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::manifest::{Change, listed};
 use crate::workspace::shadow::Shadow;
 use crate::workspace::staged::Staged;
@@ -19,7 +19,7 @@ impl Shadow {
         changes: &Changes,
         observed: &Observed,
         scratch: &Scratch,
-    ) -> Option<Objection> {
+    ) -> Option<DataLoss> {
         let sources = BTreeSet::from_iter(changes.values().filter_map(|taken| taken.source.as_ref()));
         let contents = BTreeSet::from_iter(changes.values().filter_map(|taken| taken.new.node.digest()));
         let deleted = changes.iter().filter(|(path, Taken { old, new, .. })| {
@@ -30,11 +30,11 @@ impl Shadow {
                 && old.node.digest().is_none_or(|digest| !contents.contains(digest))
         });
         let deleted = Vec::from_iter(deleted.map(|(path, taken)| Deleted { path, node: &taken.old.node }));
-        scratch.find_moved(&deleted, |path| self.peek(path)).map(|path| Objection::MovedOut(path.to_owned()))
+        scratch.find_moved(&deleted, |path| self.peek(path)).map(|path| DataLoss::MovedOut(path.to_owned()))
     }
 
     /// One name of each older file that the command changed. Its other names were shown as copies, and lag behind.
-    pub(super) fn changed_files(&self, changes: &Changes) -> Result<Vec<PathBuf>, Objection> {
+    pub(super) fn changed_files(&self, changes: &Changes) -> Result<Vec<PathBuf>, DataLoss> {
         let mut files = BTreeMap::new();
         for (path, Taken { new, source, .. }) in changes {
             let (Some(identity), Some(source)) = (&new.metadata.identity, source) else { continue };
@@ -46,7 +46,7 @@ impl Shadow {
                     && (&changes[other].new.node, &changes[other].new.metadata.attributes)
                         != (&new.node, &new.metadata.attributes)
                 {
-                    return Err(Objection::LinksDiffer(other.clone(), path.clone()));
+                    return Err(DataLoss::LinksDiffer(other.clone(), path.clone()));
                 }
             } else if old.metadata.modified != new.metadata.modified {
                 files.entry(identity).or_insert((path, false));

@@ -1,4 +1,8 @@
 //! Observes a command with inotify, on the sandbox's own mount, where nobody else's reads show.
+//!
+//! A watch for each folder is a cost that grows with the workspace. One fanotify mark on the whole mount would be
+//! flat, but the kernel refuses it on an overlay made without root. A system call filter would see a path before it
+//! is resolved, and another thread could change it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ffi::OsStr;
@@ -12,8 +16,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
+use super::baseline::Baseline;
 use super::folders::spread;
-use super::scene::Scene;
 use crate::workspace::node::Time;
 use crate::workspace::tree::{Seen, Tree};
 
@@ -45,7 +49,7 @@ pub(super) struct Observed {
     pub arrivals: BTreeMap<PathBuf, Arrival>,
     /// The files of mounts that were opened, by anyone, or that could not be watched. The paths are the real ones.
     pub opened_in_mounts: BTreeSet<PathBuf>,
-    spent: Spent,
+    spent: DeferredClose,
 }
 
 #[derive(Clone, PartialEq)]
@@ -60,9 +64,9 @@ pub(super) enum Arrival {
 /// The watches and the mount. The kernel takes milliseconds over their end, so that comes after all else, and
 /// nothing waits for it.
 #[derive(Default)]
-struct Spent(Option<(OwnedFd, File)>);
+struct DeferredClose(Option<(OwnedFd, File)>);
 
-impl Drop for Spent {
+impl Drop for DeferredClose {
     fn drop(&mut self) {
         if let Some(held) = self.0.take() {
             _ = std::thread::Builder::new().spawn(move || drop(held));
@@ -88,9 +92,9 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn start(view: &Path, scene: &Scene) -> Self {
+    pub(super) fn start(view: &Path, baseline: &Baseline) -> Self {
         let mut watch = Self::default();
-        watch.observed.is_blind = !matches!(watch.add(view, scene), Ok(true));
+        watch.observed.is_blind = !matches!(watch.add(view, baseline), Ok(true));
         watch
     }
 
@@ -114,13 +118,13 @@ impl Watch {
     }
 
     /// Whether every folder that the command could enter is watched.
-    fn add(&mut self, view: &Path, scene: &Scene) -> io::Result<bool> {
+    fn add(&mut self, view: &Path, baseline: &Baseline) -> io::Result<bool> {
         let (inotify, view) =
             (inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?, File::open(view)?);
         let top = PathBuf::from(format!("/proc/self/fd/{}/.", view.as_raw_fd()));
         let (inotify, _) = self.inotify.insert((inotify, view));
         let mut closed: Option<&Path> = None;
-        let folders = Vec::from_iter(&scene.folders);
+        let folders = Vec::from_iter(&baseline.folders);
         let watches = spread(&folders, |(path, _)| inotify::add_watch(&*inotify, top.join(path), EVENTS));
         for ((path, folder), watch) in folders.into_iter().zip(watches) {
             if closed.is_some_and(|closed| path.starts_with(closed)) {
@@ -128,7 +132,7 @@ impl Watch {
             }
             let is_closed = folder.real.is_some_and(|real| real.mode & 0o011 == 0 && !real.is_ours());
             match watch {
-                Ok(_) if !is_closed && scene.unlisted.contains(path) => return Ok(false),
+                Ok(_) if !is_closed && baseline.unlisted.contains(path) => return Ok(false),
                 Ok(number) => _ = self.folders.insert(number, path.clone()),
                 Err(Errno::ACCESS) if is_closed => closed = Some(path),
                 // Someone else has just removed it.
@@ -237,7 +241,7 @@ impl Watch {
     /// Once the command has ended.
     pub(super) fn stop(mut self) -> Observed {
         while self.drain() {}
-        self.observed.spent = Spent(self.inotify.take());
+        self.observed.spent = DeferredClose(self.inotify.take());
         self.observed
     }
 }
@@ -254,14 +258,14 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::workspace::sandbox::scene::Folder;
+    use crate::workspace::sandbox::baseline::Folder;
 
     #[test]
     fn an_overflow_is_noticed() {
         let top = tempfile::tempdir().unwrap();
         let files = ["a", "b"].map(|name| top.path().join(name));
         files.iter().for_each(|file| fs::write(file, "").unwrap());
-        let scene = Scene {
+        let baseline = Baseline {
             backend: crate::workspace::Backend::Copy,
             start: Time(0, 0),
             folders: [(PathBuf::new(), Folder { mode: 0o700, real: None })].into(),
@@ -273,7 +277,7 @@ mod tests {
         let most = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
         for (opens, is_blind) in [(2, false), (most.trim().parse::<usize>().unwrap() + 1, true)] {
             // Nothing drains it, as when a command outruns us.
-            let watch = Watch::start(top.path(), &scene);
+            let watch = Watch::start(top.path(), &baseline);
             files.iter().cycle().take(opens).for_each(|file| drop(File::open(file).unwrap()));
             assert_eq!(watch.stop().is_blind, is_blind);
         }

@@ -77,7 +77,7 @@ fn a_file_that_is_moved_to_a_scratch_folder_is_not_deleted() {
             write(&mut shadow, "staged", "not yet real");
             assert_eq!(
                 sh(&mut shadow, text).objection,
-                lost.map(|path| Objection::MovedOut(path.into())),
+                lost.map(|path| DataLoss::MovedOut(path.into())),
                 "{backend:?}: {text}"
             );
             commit(&shadow).unwrap();

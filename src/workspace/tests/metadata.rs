@@ -148,7 +148,7 @@ fn changes_to_attributes_and_to_other_names_are_listed() {
         let diff = shadow.seal().unwrap().diff(&shadow.store.folder).unwrap();
         assert!(diff.contains("user.note was none; now \"new\"\n"), "{diff}");
         let ran = sh(&mut shadow, "echo 1 >> one; echo 2 >> d/two");
-        assert_eq!(ran.objection, Some(Objection::LinksDiffer("d/two".into(), "one".into())));
+        assert_eq!(ran.objection, Some(DataLoss::LinksDiffer("d/two".into(), "one".into())));
         assert_eq!(read(&mut shadow, "one"), "2\nmore\n");
     }
 }

@@ -5,7 +5,7 @@ use askama::Template;
 use super::text::Text;
 use crate::Policy;
 use crate::gate::Lineage;
-use crate::gate::breach::Breach;
+use crate::gate::view::ViolationView;
 
 /// The most events that are drawn of one trace.
 pub(super) const MOST_EVENTS: usize = 60;
@@ -16,7 +16,7 @@ const COLUMNS: usize = 56;
 #[template(path = "why.html", config = "src/runtime/service/console/askama.toml", whitespace = "minimize")]
 pub(super) struct Why {
     pub lineage: Lineage,
-    pub breaches: Vec<Breach>,
+    pub breaches: Vec<ViolationView>,
 }
 
 impl askama::filters::HtmlSafe for Why {}
@@ -24,7 +24,7 @@ impl askama::filters::HtmlSafe for Why {}
 impl Why {
     pub(super) fn of(lineage: Lineage, policy: &Policy) -> Self {
         let mut breaches = Vec::from_iter(
-            lineage.verdict.violations().iter().map(|violation| Breach::of(violation, policy)),
+            lineage.verdict.violations().iter().map(|violation| ViolationView::of(violation, policy)),
         );
         // Each of several refused calls has a violation of its own, which may be of one invariant.
         breaches

@@ -4,7 +4,7 @@
 use serde_json::{Value as Json, json};
 
 use super::super::item::{self, Item, Request, is_listed};
-use super::super::timeline::{Run, Talk, Work};
+use super::super::timeline::{Conversation, Run, Work};
 use super::super::{Object, Speaker, TraceError, extract, part, payload, unread};
 use super::{Attributes, Recorded};
 
@@ -231,7 +231,7 @@ fn tool(span: &Recorded, place: &str) -> Result<Work, TraceError> {
     }))
 }
 
-fn talk(span: &Recorded, place: &str) -> Result<Talk, TraceError> {
+fn talk(span: &Recorded, place: &str) -> Result<Conversation, TraceError> {
     let side = |keys: &[&str], role: &str| {
         let Some((key, mut value)) = keys.iter().find_map(|key| Some((key, span.attributes.gathered(key)?)))
         else {
@@ -244,7 +244,7 @@ fn talk(span: &Recorded, place: &str) -> Result<Talk, TraceError> {
         }
         payload::of_model(value, role, &format!("{place}, `{key}`"))
     };
-    let mut talk = Talk { input: side(&PROMPTS, "user")?, output: side(&COMPLETIONS, "assistant")? };
+    let mut talk = Conversation { input: side(&PROMPTS, "user")?, output: side(&COMPLETIONS, "assistant")? };
     let from_events = events(span, place)?;
     for (side, items) in [(&mut talk.input, from_events.input), (&mut talk.output, from_events.output)] {
         if side.is_empty() {
@@ -269,8 +269,8 @@ fn talk(span: &Recorded, place: &str) -> Result<Talk, TraceError> {
 }
 
 /// The earlier conventions give each message an event.
-fn events(span: &Recorded, place: &str) -> Result<Talk, TraceError> {
-    let mut talk = Talk::default();
+fn events(span: &Recorded, place: &str) -> Result<Conversation, TraceError> {
+    let mut talk = Conversation::default();
     for (name, event) in &span.events {
         let place = format!("{place}, event `{}`", crate::escape::printable(name));
         let (side, role) = match name.strip_prefix("gen_ai.").map(|rest| rest.trim_end_matches(".message")) {

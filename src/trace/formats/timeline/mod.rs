@@ -1,9 +1,9 @@
 //! Turns a tree of timed spans into linear traces. OpenTelemetry and LangSmith both record one.
 //!
 //! A call may be recorded as a model's output, as a tool's span, and in the history of every later
-//! request. `ledger` decides which records are the same call.
+//! request. `matching` decides which records are the same call.
 
-mod ledger;
+mod matching;
 mod tree;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -14,7 +14,7 @@ use super::builder::Builder;
 use super::item::{Item, Request};
 use super::{EventId, Speaker, Trace, TraceError};
 use crate::input::json;
-use ledger::{Ledger, MOST_COMPARED};
+use matching::{CallMatcher, MOST_COMPARED};
 use tree::{Edge, Node};
 
 pub(super) struct Span {
@@ -33,16 +33,16 @@ pub(super) enum Work {
     /// Nothing that a model sees, such as an HTTP request.
     #[default]
     Other,
-    Model(Talk),
+    Model(Conversation),
     /// An agent or a chain. Its messages mostly repeat those of the model spans within it.
-    Agent(Talk),
+    Agent(Conversation),
     Tool(Run),
     /// Documents fetched for a prompt.
     Retrieval(String),
 }
 
 #[derive(Default)]
-pub(super) struct Talk {
+pub(super) struct Conversation {
     pub input: Vec<Item>,
     pub output: Vec<Item>,
 }
@@ -80,7 +80,7 @@ pub(super) fn read(spans: Vec<Span>) -> Result<Vec<Trace>, TraceError> {
 #[derive(Default)]
 struct Reader {
     builder: Builder,
-    ledger: Ledger,
+    matcher: CallMatcher,
     /// How often each text has been said, and whether by the model.
     said: HashMap<(bool, String), usize>,
     /// The call of each tool span that has started and not ended.
@@ -98,28 +98,28 @@ struct Reader {
 impl Reader {
     fn start(&mut self, index: usize, node: &mut Node, next_tool: Option<Timestamp>) {
         match std::mem::take(&mut node.span.work) {
-            Work::Model(Talk { input, output }) => {
+            Work::Model(Conversation { input, output }) => {
                 if !node.repeats_input {
                     self.history(input, node);
                 }
                 if node.repeats_output {
-                    node.span.work = Work::Model(Talk { input: Vec::new(), output });
+                    node.span.work = Work::Model(Conversation { input: Vec::new(), output });
                 } else if !output.is_empty() {
                     self.output(output, node, next_tool);
                 }
             }
-            Work::Agent(Talk { input, output }) => {
+            Work::Agent(Conversation { input, output }) => {
                 if !node.repeats_input {
                     self.history(input, node);
                 } else if node.run == Some(index) {
                     self.asked.insert(index, input);
                 }
-                node.span.work = Work::Agent(Talk { input: Vec::new(), output });
+                node.span.work = Work::Agent(Conversation { input: Vec::new(), output });
             }
             Work::Tool(run) => {
                 self.begin(node);
                 let outer = node.tool.and_then(|outer| self.running.get(&outer).copied());
-                let call = self.ledger.run(&mut self.builder, run.request.clone(), outer);
+                let call = self.matcher.run(&mut self.builder, run.request.clone(), outer);
                 self.running.insert(index, call);
                 node.span.work = Work::Tool(run);
             }
@@ -133,14 +133,14 @@ impl Reader {
 
     fn end(&mut self, index: usize, node: &mut Node) {
         match std::mem::take(&mut node.span.work) {
-            Work::Model(Talk { mut output, .. }) | Work::Agent(Talk { mut output, .. }) => {
+            Work::Model(Conversation { mut output, .. }) | Work::Agent(Conversation { mut output, .. }) => {
                 output.retain(|item| !node.repeats_output || !matches!(item, Item::Say(..)));
                 return self.history(output, node);
             }
             Work::Tool(Run { result, failed, .. }) => {
                 let has_ended = node.span.end.is_some() || failed;
                 if let Some(call) = self.running.remove(&index) {
-                    self.ledger.ended(
+                    self.matcher.ended(
                         &mut self.builder,
                         call,
                         result.or(has_ended.then(String::new)),
@@ -182,7 +182,7 @@ impl Reader {
                         self.builder.say(speaker, text);
                     }
                 }
-                Item::Call(request) => self.ledger.requested(&mut self.builder, request, overlaps),
+                Item::Call(request) => self.matcher.requested(&mut self.builder, request, overlaps),
                 Item::Answer(answer) => self.builder.answer(answer),
                 Item::TurnEnd => {}
             }
@@ -198,7 +198,7 @@ impl Reader {
         let is_composed = !self.running.is_empty()
             || node.run.map_or(self.fed.as_ref() == Some(&node.span.trace), |run| self.begun.contains(&run));
         let mut counts: HashMap<_, usize> = HashMap::new();
-        let mut echo = ledger::Echo::default();
+        let mut echo = matching::HistoryCalls::default();
         for item in items {
             match item {
                 Item::Say(speaker, text) => {
@@ -217,8 +217,8 @@ impl Reader {
                         self.builder.say(speaker, text);
                     }
                 }
-                Item::Call(request) => self.ledger.echoed_call(&mut self.builder, &mut echo, request),
-                Item::Answer(answer) => self.ledger.echoed_answer(&mut self.builder, &mut echo, answer),
+                Item::Call(request) => self.matcher.echoed_call(&mut self.builder, &mut echo, request),
+                Item::Answer(answer) => self.matcher.echoed_answer(&mut self.builder, &mut echo, answer),
                 Item::TurnEnd => self.builder.end_turn(),
             }
         }

@@ -1,4 +1,4 @@
-//! Where each span stands: under which others, in which conversation, and when.
+//! Arranges spans into a tree, and gives each its conversation and its place in time.
 
 use std::collections::{BTreeMap, HashMap};
 

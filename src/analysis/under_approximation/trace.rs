@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rust_decimal::Decimal;
 use serde_json::{Value as Json, json};
 
-use super::Sample;
+use super::UnderApproximation;
 use super::pieces::{self, Form, UNLISTED};
 use super::pool::{PLAIN, SEPARATOR};
 use crate::analysis::world::{Events, SPEAKERS, Slot};
@@ -19,7 +19,7 @@ use crate::trace::{Body, Call, Event, EventId, Grant, Influence, Status, ToolRes
 const EXACT_DIGITS: usize = 15;
 
 struct Writer<'a> {
-    world: &'a Sample<'a>,
+    world: &'a UnderApproximation<'a>,
     solution: &'a Assignment,
     is_padded: bool,
     trace: Trace,
@@ -27,13 +27,14 @@ struct Writer<'a> {
     written: BTreeMap<Slot, EventId>,
 }
 
-impl Sample<'_> {
+impl UnderApproximation<'_> {
     /// A text that is one value and no more can mean more than its fragment does, so it can be padded.
     pub(in crate::analysis) fn trace(&self, solution: &Assignment, is_padded: bool) -> Trace {
         let mut writer =
             Writer { world: self, solution, is_padded, trace: Trace::default(), written: BTreeMap::new() };
         let mut awaited = Vec::new();
-        for slot in self.cast.slots.iter().copied().filter(|slot| solution.holds(self.cast.is_present(*slot)))
+        for slot in
+            self.skeleton.slots.iter().copied().filter(|slot| solution.holds(self.skeleton.is_present(*slot)))
         {
             let digits = (0..self.copy_bits).filter(|bit| solution.holds(self.copy_bit(slot, *bit)));
             let copies: u32 = digits.map(|bit| 1 << bit).sum();
@@ -89,7 +90,7 @@ impl Writer<'_> {
     }
 
     fn tool(&self, call: usize) -> usize {
-        self.world.cast.tools[call]
+        self.world.skeleton.tools[call]
             .iter()
             .position(|is_tool| self.solution.holds(*is_tool))
             .unwrap_or_default()
@@ -104,9 +105,9 @@ impl Writer<'_> {
         stated.map(|(.., number)| self.solution.value(number).to_string()).collect()
     }
 
-    fn fragments(&self, slot: Slot, spot: usize) -> Vec<String> {
+    fn fragments(&self, slot: Slot, location: usize) -> Vec<String> {
         let (world, fragments) = (self.world, self.world.pool.fragments.iter().enumerate());
-        let put = fragments.filter(|(own, _)| self.solution.holds(world.put(slot, spot, *own)));
+        let put = fragments.filter(|(own, _)| self.solution.holds(world.put(slot, location, *own)));
         put.map(|(_, text)| text.clone()).collect()
     }
 
@@ -126,15 +127,18 @@ impl Writer<'_> {
 
     fn message(&mut self, slot: Slot) {
         let (world, solution) = (self.world, self.solution);
-        let body =
-            match SPEAKERS.into_iter().find(|own| solution.holds(world.cast.speaks(slot, *own))).flatten() {
-                Some(speaker) => Body::Message(speaker, self.text(slot)),
-                None => {
-                    let tools = world.pool.vocabulary.tools.iter().enumerate();
-                    let granted = tools.filter(|(tool, _)| solution.holds(world.grants(slot, *tool)));
-                    Body::Grant(Grant::of(granted.map(|(_, tool)| &tool.name)))
-                }
-            };
+        let body = match SPEAKERS
+            .into_iter()
+            .find(|own| solution.holds(world.skeleton.speaks(slot, *own)))
+            .flatten()
+        {
+            Some(speaker) => Body::Message(speaker, self.text(slot)),
+            None => {
+                let tools = world.pool.vocabulary.tools.iter().enumerate();
+                let granted = tools.filter(|(tool, _)| solution.holds(world.grants(slot, *tool)));
+                Body::Grant(Grant::of(granted.map(|(_, tool)| &tool.name)))
+            }
+        };
         self.push(slot, body);
     }
 
@@ -179,7 +183,7 @@ impl Writer<'_> {
 
         let status = [Status::Held, Status::Refused]
             .into_iter()
-            .find(|own| solution.holds(world.cast.status(call, *own)));
+            .find(|own| solution.holds(world.skeleton.status(call, *own)));
         let mut event = Event::from(Body::Call(Call {
             tool: world.pool.vocabulary.tools[tool].name.clone(),
             arguments: (!solution.holds(world.is_unrecorded(slot))).then_some(arguments).into(),
@@ -193,30 +197,32 @@ impl Writer<'_> {
 
     fn result(&mut self, call: usize, id: EventId) {
         let (world, solution, slot) = (self.world, self.solution, Slot::Result(call));
-        if !solution.holds(world.cast.is_present(slot)) {
+        if !solution.holds(world.skeleton.is_present(slot)) {
             return;
         }
-        let spots = &world.pool.spots[self.tool(call)];
+        let locations = &world.pool.locations[self.tool(call)];
         let mut structure = json!({});
-        for (index, spot) in spots.iter().enumerate() {
+        for (index, location) in locations.iter().enumerate() {
             let mut values: Vec<Json> = self.fragments(slot, index).into_iter().map(Json::String).collect();
             for field in
                 world.numeric_fields().filter(|field| solution.holds(world.has_result_number(slot, *field)))
             {
-                let names = spot.readings.iter().flat_map(|own| &own.names);
+                let names = location.readings.iter().flat_map(|own| &own.names);
                 let is_here = names.into_iter().any(|(name, _)| {
                     world.pool.vocabulary.fields[field].field == Field::ResultPart(name.clone())
                 });
                 values.extend(is_here.then(|| number(solution.value(&world.decimal(slot, field)))));
             }
-            if index + 1 == spots.len() {
+            if index + 1 == locations.len() {
                 values.extend(self.stated_in_text(slot).into_iter().map(Json::String));
             }
-            listing(values).into_iter().for_each(|value| spot.insert(&mut structure, value, self.time(slot)));
+            listing(values)
+                .into_iter()
+                .for_each(|value| location.insert(&mut structure, value, self.time(slot)));
         }
         let text = match structure {
             Json::Number(number) => number.to_string(),
-            _ if spots[0].selector.is_none() => self.text(slot),
+            _ if locations[0].selector.is_none() => self.text(slot),
             structure => structure.to_string(),
         };
         let mut event = ToolResult::event(id, text, solution.holds(world.has_failed(call)));

@@ -1,4 +1,5 @@
-//! Takes what a command left behind into the shadow, with the base of all that it read or changed.
+//! Collects a finished command's changes into the shadow, with the original version of each file that it read or
+//! changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -8,14 +9,14 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
+use super::baseline::Baseline;
 use super::folders::{is_still, spread};
-use super::scene::Scene;
 use super::sources::{self, Changes, Taken};
 use super::sqlite;
 use super::watch::Observed;
-use super::{Finished, Leavings, Left};
+use super::{Change, ChangeSet, Finished};
 use crate::workspace::command::{Backend, Command, Ran};
-use crate::workspace::error::{Doing, Error, Result};
+use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::links::other_names;
 use crate::workspace::metadata::{Attributes, Metadata, set_mode};
 use crate::workspace::node::{Content, Node, Stat, above, is_top, parent, read_digest};
@@ -26,12 +27,12 @@ use crate::workspace::tree::{Seen, if_present};
 
 impl Shadow {
     /// `from` is the folder that holds the files and links that were left.
-    pub(super) fn absorb(
+    pub(super) fn collect_changes(
         &mut self,
         command: &Command<'_>,
-        scene: &Scene,
+        baseline: &Baseline,
         finished: Finished,
-        mut leavings: Leavings,
+        mut change_set: ChangeSet,
         from: &Path,
     ) -> Result<Ran> {
         let Finished { ending, stdout, stderr, mut observed, scratch, failed_contacts, mounted } = finished;
@@ -46,21 +47,21 @@ impl Shadow {
             failed_contacts,
         };
         self.last_command_ended = Some(store::now(&self.store.folder)?);
-        sqlite::drop_queries(self, scene.start, &mut observed, &mut leavings, from);
+        sqlite::drop_queries(self, baseline.start, &mut observed, &mut change_set, from);
         let checkpoint = self.checkpoint()?;
-        let mut absorbing =
-            Absorbing { shadow: self, scene, observed, replaced: BTreeSet::new(), modes: BTreeMap::new() };
-        let absorb = || {
-            let mut reads = absorbing.note_others_changes()?;
-            let cleared = absorbing.complete(&mut leavings)?;
-            let mut changes = absorbing.take_all(leavings, &cleared, from, &mut reads)?;
-            let Absorbing { shadow, observed, .. } = absorbing;
+        let mut collector =
+            Collector { shadow: self, baseline, observed, replaced: BTreeSet::new(), modes: BTreeMap::new() };
+        let collect_changes = || {
+            let mut reads = collector.note_others_changes()?;
+            let cleared = collector.complete(&mut change_set)?;
+            let mut changes = collector.take_all(change_set, &cleared, from, &mut reads)?;
+            let Collector { shadow, observed, .. } = collector;
             ran.reads = (!observed.is_blind).then(|| reads.into_iter().collect());
             let read = ran
                 .reads
                 .clone()
                 .map(|reads| reads.into_iter().chain(observed.opened_in_mounts.clone()).collect());
-            shadow.report_reads(command, scene, read.unwrap_or_else(|| shadow.all_files(&mounted)), None);
+            shadow.report_reads(command, baseline, read.unwrap_or_else(|| shadow.all_files(&mounted)), None);
 
             sources::identify(&mut changes, &observed, &cleared);
             let changed = shadow
@@ -75,20 +76,20 @@ impl Shadow {
             }
             shadow.changes.cleared.extend(cleared);
             if observed.is_blind {
-                shadow.changes.blind_since.get_or_insert(scene.start);
+                shadow.changes.blind_since.get_or_insert(baseline.start);
             }
             Ok(())
         };
-        match absorb() {
+        match collect_changes() {
             Ok(()) if ran.objection.is_none() => Ok(ran),
             failed => self.roll_back(checkpoint).and(failed).map(|()| ran),
         }
     }
 }
 
-struct Absorbing<'a> {
+struct Collector<'a> {
     shadow: &'a mut Shadow,
-    scene: &'a Scene,
+    baseline: &'a Baseline,
     observed: Observed,
     /// Folders that someone else removed or replaced while the command ran.
     replaced: BTreeSet<PathBuf>,
@@ -96,11 +97,11 @@ struct Absorbing<'a> {
     modes: BTreeMap<u64, u32>,
 }
 
-impl Absorbing<'_> {
+impl Collector<'_> {
     /// Moves what the command left into the store, and adds the files that it may have read to `reads`.
     fn take_all(
         &mut self,
-        leavings: Leavings,
+        change_set: ChangeSet,
         cleared: &BTreeSet<PathBuf>,
         from: &Path,
         reads: &mut BTreeSet<PathBuf>,
@@ -120,8 +121,8 @@ impl Absorbing<'_> {
         }
         let mut changes = Changes::new();
         let top = Attributes::of(from).doing("read", from)?;
-        for (path, left) in leavings {
-            let existed = left == Left::Nothing || self.observed.existed.get(&path) == Some(&true);
+        for (path, left) in change_set {
+            let existed = left == Change::Nothing || self.observed.existed.get(&path) == Some(&true);
             let old = self.before(&path, existed)?;
             // It may have been read under another name, or live on in what is there now.
             if matches!(old, Node::File { .. } | Node::Unknown)
@@ -129,7 +130,7 @@ impl Absorbing<'_> {
             {
                 read.insert(path.clone());
             }
-            if left != Left::Special || !matches!(old, Node::Nothing | Node::Special) {
+            if left != Change::Special || !matches!(old, Node::Nothing | Node::Special) {
                 let metadata = self.shadow.metadata(&path).doing("read", &path)?;
                 let metadata = if old.is_file() || old.is_folder() { metadata } else { Metadata::default() };
                 let (new, inode) = self.take(left, &from.join(&path), &metadata).doing("stage", &path)?;
@@ -150,52 +151,52 @@ impl Absorbing<'_> {
     /// Finds the folders that were replaced. Gives the files that an overlay may have shown in
     /// folders too new to be watched.
     fn note_others_changes(&mut self) -> Result<BTreeSet<PathBuf>> {
-        let (tree, scene) = (&self.shadow.tree, self.scene);
+        let (tree, baseline) = (&self.shadow.tree, self.baseline);
         let mut unwatched = Vec::new();
-        let folders = Vec::from_iter(&scene.folders);
+        let folders = Vec::from_iter(&baseline.folders);
         let are_still = spread(&folders, |(path, folder)| {
             folder
                 .real
-                .is_some_and(|real| !real.has_changed_since(scene.start) && is_still(tree, path, &real))
+                .is_some_and(|real| !real.has_changed_since(baseline.start) && is_still(tree, path, &real))
         });
         for ((path, folder), _) in folders.into_iter().zip(are_still).filter(|(_, is_still)| !is_still) {
             let now = tree.stat(path).doing("read", path)?.filter(|stat| stat.kind.is_dir());
             if now.map(|now| now.inode) != folder.real.map(|real| real.inode) {
                 self.replaced.extend(folder.real.map(|_| path.clone()));
                 unwatched.push(path.clone());
-            } else if now.is_some_and(|now| now.has_changed_since(scene.start)) {
+            } else if now.is_some_and(|now| now.has_changed_since(baseline.start)) {
                 let inside =
                     tree.list(path, FileType::is_dir).unwrap_or_default().into_iter().map(|entry| entry.path);
                 let is_new = |path: &PathBuf| {
-                    !scene.folders.contains_key(path) && !self.shadow.changes.staged.contains_key(path)
+                    !baseline.folders.contains_key(path) && !self.shadow.changes.staged.contains_key(path)
                 };
                 unwatched.extend(inside.filter(is_new));
             }
         }
-        unwatched.retain(|path| scene.backend == Backend::Overlay && !self.is_kept(path));
+        unwatched.retain(|path| baseline.backend == Backend::Overlay && !self.is_kept(path));
         let entries = unwatched.iter().flat_map(|folder| tree.survey(folder).entries);
         Ok(entries.filter(|entry| entry.kind.is_file()).map(|entry| entry.path).collect())
     }
 
     fn is_kept(&self, path: &Path) -> bool {
-        self.shadow.is_protected(path) || self.scene.is_hidden(path)
+        self.shadow.is_protected(path) || self.baseline.is_hidden(path)
     }
 
     /// Adds all that went with a removed folder, and the folders above each change. Spares what the
     /// command was not shown. Gives the folders that it removed.
-    fn complete(&self, leavings: &mut Leavings) -> Result<BTreeSet<PathBuf>> {
-        let (shadow, scene) = (&*self.shadow, self.scene);
+    fn complete(&self, change_set: &mut ChangeSet) -> Result<BTreeSet<PathBuf>> {
+        let (shadow, baseline) = (&*self.shadow, self.baseline);
         let is_alias = shadow.protected_alias_test();
-        if let Some(path) = leavings.keys().find(|path| self.is_kept(path) || is_alias(path)) {
+        if let Some(path) = change_set.keys().find(|path| self.is_kept(path) || is_alias(path)) {
             return Err(Error::Protected(path.clone()));
         }
         let mut cleared = BTreeSet::new();
-        for (path, left) in leavings.clone() {
-            if matches!(left, Left::Folder { .. }) && scene.unlisted.contains(parent(&path)) {
+        for (path, left) in change_set.clone() {
+            if matches!(left, Change::Folder { .. }) && baseline.unlisted.contains(parent(&path)) {
                 return Err(io::Error::from(io::ErrorKind::PermissionDenied)).doing("list", parent(&path));
             }
             let is_removed =
-                scene.folders.contains_key(&path) && !matches!(left, Left::Folder { afresh: false, .. });
+                baseline.folders.contains_key(&path) && !matches!(left, Change::Folder { afresh: false, .. });
             if is_removed && cleared.insert(path.clone()) {
                 let mut survey = shadow.survey(&path);
                 survey.unlisted.retain(|(folder, _)| !self.is_kept(folder));
@@ -206,19 +207,22 @@ impl Absorbing<'_> {
                     .filter(|entry| !self.is_kept(&entry.path))
                 {
                     cleared.extend(entry.kind.is_dir().then(|| entry.path.clone()));
-                    leavings.entry(entry.path).or_insert(Left::Nothing);
+                    change_set.entry(entry.path).or_insert(Change::Nothing);
                 }
             }
         }
-        let removed = self.observed.removed_folders.iter().filter(|path| scene.folders.contains_key(*path));
+        let removed =
+            self.observed.removed_folders.iter().filter(|path| baseline.folders.contains_key(*path));
         cleared.extend(removed.cloned());
 
         let is_there = |path: &&PathBuf| !matches!(shadow.kind(path), Ok(None));
-        for kept in scene.hidden.iter().chain(&shadow.protected_here) {
+        for kept in baseline.hidden.iter().chain(&shadow.protected_here) {
             for folder in above(kept) {
-                match leavings.get(folder) {
-                    Some(Left::File | Left::Link) => return Err(Error::Protected(kept.clone())),
-                    Some(Left::Nothing | Left::Special) if is_there(&kept) => _ = leavings.remove(folder),
+                match change_set.get(folder) {
+                    Some(Change::File | Change::Link) => return Err(Error::Protected(kept.clone())),
+                    Some(Change::Nothing | Change::Special) if is_there(&kept) => {
+                        _ = change_set.remove(folder)
+                    }
                     _ => {}
                 }
                 if is_there(&kept) {
@@ -226,13 +230,13 @@ impl Absorbing<'_> {
                 }
             }
         }
-        let folders = leavings
+        let folders = change_set
             .keys()
             .flat_map(|path| above(path))
             .chain(cleared.iter().flat_map(|path| path.ancestors()));
         for path in BTreeSet::from_iter(folders.filter(|path| !is_top(path)).map(Path::to_owned)) {
-            if let Some(folder) = scene.folders.get(&path) {
-                leavings.entry(path).or_insert(Left::Folder { mode: folder.mode, afresh: false });
+            if let Some(folder) = baseline.folders.get(&path) {
+                change_set.entry(path).or_insert(Change::Folder { mode: folder.mode, afresh: false });
             }
         }
         Ok(cleared)
@@ -243,7 +247,7 @@ impl Absorbing<'_> {
         if let Some(staged) = self.shadow.changes.staged.get(path) {
             return Ok(staged.node.clone());
         }
-        let folder = self.scene.folders.get(path);
+        let folder = self.baseline.folders.get(path);
         let seen = match self.observed.glimpses.get_mut(path) {
             Some(glimpse) => Seen {
                 node: glimpse.node.clone(),
@@ -263,18 +267,18 @@ impl Absorbing<'_> {
             // Someone else has removed it, or made this folder, since the command began.
             (Node::Nothing | Node::Folder { .. }, _) if existed => Node::Unknown.into(),
             (Node::Nothing | Node::Folder { .. }, _) => Node::Nothing.into(),
-            _ if seen.stat.is_none_or(|stat| stat.has_changed_since(self.scene.start)) => {
+            _ if seen.stat.is_none_or(|stat| stat.has_changed_since(self.baseline.start)) => {
                 Node::Unknown.into()
             }
             // Someone else's file, in a folder that the task had already removed.
-            _ if !self.scene.folders.contains_key(parent(path)) => Node::Unknown.into(),
+            _ if !self.baseline.folders.contains_key(parent(path)) => Node::Unknown.into(),
             _ => seen,
         };
         Ok(self.shadow.remember(path, seen))
     }
 
     /// Also gives a file's inode. `old` is for a folder that the command did not touch.
-    fn take(&mut self, left: Left, place: &Path, old: &Metadata) -> io::Result<(Staged, Option<u64>)> {
+    fn take(&mut self, left: Change, place: &Path, old: &Metadata) -> io::Result<(Staged, Option<u64>)> {
         let metadata = |stat: &Stat| {
             io::Result::Ok(Metadata {
                 modified: Some(stat.modified),
@@ -283,14 +287,14 @@ impl Absorbing<'_> {
             })
         };
         Ok(match left {
-            Left::Nothing | Left::Special => (Node::Nothing.into(), None),
-            Left::Folder { mode, .. } => {
+            Change::Nothing | Change::Special => (Node::Nothing.into(), None),
+            Change::Folder { mode, .. } => {
                 let found = if_present(Stat::of(place))?.filter(|stat| stat.kind.is_dir());
                 let metadata = found.map_or_else(|| Ok(old.clone()), |stat| metadata(&stat))?;
                 (Staged { node: Node::Folder { mode }, copy: None, metadata }, None)
             }
-            Left::Link => (Node::Link(fs::read_link(place)?).into(), None),
-            Left::File => {
+            Change::Link => (Node::Link(fs::read_link(place)?).into(), None),
+            Change::File => {
                 let stat @ Stat { mode, size, inode, .. } = Stat::of(place)?;
                 // A second name for the file must not see the mode that we gave it through the first.
                 let mode = *self.modes.entry(inode).or_insert(mode);

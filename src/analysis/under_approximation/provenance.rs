@@ -1,8 +1,8 @@
-//! Graded origins and records in an example. A result is one record, with a field in each of its spots.
+//! Encodes provenance in an example. A result is one record, with a field in each of its locations.
 
 use serde_json::Value as Json;
 
-use super::Sample;
+use super::UnderApproximation;
 use super::grades::{Graded, Named};
 use super::pieces::Form;
 use crate::analysis::vocabulary::Side;
@@ -39,11 +39,11 @@ impl Property {
     }
 }
 
-impl Sample<'_> {
+impl UnderApproximation<'_> {
     pub(super) fn has_record(&self, call: usize) -> Bit {
         let slot = Slot::Result(call);
         self.circuit.all([
-            self.cast.is_present(slot),
+            self.skeleton.is_present(slot),
             !self.has_failed(call),
             !self.is_hidden(slot),
             !self.is_blank(slot),
@@ -53,9 +53,9 @@ impl Sample<'_> {
     /// Whether the user has said any of the fragments by then.
     fn was_said(&self, slot: Slot, fragments: &[usize]) -> Bit {
         let circuit = self.circuit;
-        circuit.any(self.cast.slots.iter().map(|source| {
+        circuit.any(self.skeleton.slots.iter().map(|source| {
             let is_earlier =
-                circuit.all([self.cast.speaks(*source, Some(Speaker::User)), self.before(*source, slot)]);
+                circuit.all([self.skeleton.speaks(*source, Some(Speaker::User)), self.before(*source, slot)]);
             circuit.and_then(is_earlier, || self.has_any(*source, fragments))
         }))
     }
@@ -98,16 +98,17 @@ impl Sample<'_> {
                 circuit.all([self.pieces[call][piece], all_are_named])
             }
         };
-        circuit.all([self.cast.tools[call][tool], is_named])
+        circuit.all([self.skeleton.tools[call][tool], is_named])
     }
 
-    /// Whether some setting of the result gives the property to what is in the spot. `None` is the spot for free text.
-    fn spot_has(&self, side: Side, call: usize, spot: Option<usize>, property: Property) -> Bit {
-        self.bits.get(("spot has", [side, call, spot.map_or(0, |own| own + 1), property.key()]), || {
+    /// Whether some setting of the result gives the property to what is in the location. `None` is the location for free text.
+    fn location_has(&self, side: Side, call: usize, location: Option<usize>, property: Property) -> Bit {
+        self.bits.get(("spot has", [side, call, location.map_or(0, |own| own + 1), property.key()]), || {
             let mut ways = Vec::new();
-            for tool in 0..self.pool.spots.len() {
+            for tool in 0..self.pool.locations.len() {
                 for setting in self.pool.settings(side, tool).iter() {
-                    let graded = spot.map_or(setting.spots.last(), |spot| setting.spots.get(spot));
+                    let graded =
+                        location.map_or(setting.locations.last(), |location| setting.locations.get(location));
                     if graded.is_some_and(|graded| property.holds(*graded)) {
                         ways.push(self.is_set(side, call, tool, setting.named));
                     }
@@ -117,15 +118,16 @@ impl Sample<'_> {
         })
     }
 
-    /// Whether the spot of the result gives the value. A field gives only the value that it is.
-    fn spot_gives(&self, side: Side, call: usize, spot: usize, value: usize) -> Bit {
+    /// Whether the location of the result gives the value. A field gives only the value that it is.
+    fn location_gives(&self, side: Side, call: usize, location: usize, value: usize) -> Bit {
         let (circuit, slot) = (self.circuit, Slot::Result(call));
-        self.bits.get(("spot gives", [side, call, spot, value]), || {
-            let is_field = self.in_spots(side, slot, |reading| reading.is_field, |own| (own == spot).into());
+        self.bits.get(("spot gives", [side, call, location, value]), || {
+            let is_field =
+                self.in_locations(side, slot, |reading| reading.is_field, |own| (own == location).into());
             let text = self.pool.vocabulary.value(value);
             let gives = |fragment: &usize| {
                 let is_whole = self.pool.fragments[*fragment] == text.as_str();
-                circuit.all([self.put(slot, spot, *fragment), circuit.any([is_whole.into(), !is_field])])
+                circuit.all([self.put(slot, location, *fragment), circuit.any([is_whole.into(), !is_field])])
             };
             circuit.and_then(circuit.any(self.pool.mentioning(value).iter().map(gives)), || {
                 self.is_origin(side, call, value)
@@ -141,12 +143,12 @@ impl Sample<'_> {
             let said =
                 Vec::from_iter(said.iter().filter(|(_, own)| property.holds(*own)).map(|(own, _)| *own));
             let mut ways = vec![self.was_said(slot, &said)];
-            for call in 0..self.cast.calls {
-                for spot in 0..self.spots(Slot::Result(call)) {
+            for call in 0..self.skeleton.calls {
+                for location in 0..self.locations(Slot::Result(call)) {
                     let is_given = circuit.and_then(self.before(Slot::Result(call), slot), || {
-                        self.spot_gives(side, call, spot, value)
+                        self.location_gives(side, call, location, value)
                     });
-                    let has = |property| self.spot_has(side, call, Some(spot), property);
+                    let has = |property| self.location_has(side, call, Some(location), property);
                     ways.push(circuit.and_then(is_given, || match property {
                         // Several settings can apply at once, and one in which more is named prevails.
                         Property::Satisfies(predicate, true)
@@ -163,7 +165,7 @@ impl Sample<'_> {
     }
 }
 
-impl Provenance for Sample<'_> {
+impl Provenance for UnderApproximation<'_> {
     fn grades(&self, side: Side, slot: Slot, value: Element) -> Grades {
         std::array::from_fn(|rank| self.has_property(side, slot, value, Property::Reaches(rank)))
     }
@@ -174,15 +176,19 @@ impl Provenance for Sample<'_> {
 
     fn record_grades(&self, side: Side, result: Slot, _: Element) -> Grades {
         std::array::from_fn(|rank| match result {
-            Slot::Result(call) => self.spot_has(side, call, None, Property::Reaches(rank)),
+            Slot::Result(call) => self.location_has(side, call, None, Property::Reaches(rank)),
             _ => Bit::FALSE,
         })
     }
 
     fn authors(&self, side: Side, result: Slot, _: Element) -> Items {
         let author = |(fragment, text): (usize, &String)| {
-            let is_author =
-                self.in_spots(side, result, |own| own.is_author, |spot| self.put(result, spot, fragment));
+            let is_author = self.in_locations(
+                side,
+                result,
+                |own| own.is_author,
+                |location| self.put(result, location, fragment),
+            );
             (
                 is_author,
                 Element::Known(self.pool.vocabulary.value_id(&Value::parse(Type::Any, &text.to_lowercase()))),

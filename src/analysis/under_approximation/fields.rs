@@ -1,8 +1,8 @@
-//! The fields of an example's events.
+//! Encodes the fields of an example's events, from the pieces chosen for each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Sample;
+use super::UnderApproximation;
 use super::pieces::{Form, Piece};
 use super::pool::Carriers;
 use crate::analysis::vocabulary::Side;
@@ -14,7 +14,7 @@ use crate::tools::Role;
 use crate::tools::value::{Gap as Reason, Type, Value, Values};
 use crate::trace::{Speaker, Status};
 
-impl Sample<'_> {
+impl UnderApproximation<'_> {
     fn carriers(&self, place: Place) -> Option<&Carriers> {
         let all = if let Slot::Call(_) = place.slot { &self.pool.in_calls } else { &self.pool.in_replies };
         all.get(&(place.side, place.field))
@@ -23,9 +23,9 @@ impl Sample<'_> {
     fn has_carrier(&self, slot: Slot, carrier: usize) -> Bit {
         match slot {
             Slot::Call(call) => self.pieces[call][carrier],
-            _ => self
-                .circuit
-                .and_then(self.cast.speaks(slot, Some(Speaker::Agent)), || self.has_fragment(slot, carrier)),
+            _ => self.circuit.and_then(self.skeleton.speaks(slot, Some(Speaker::Agent)), || {
+                self.has_fragment(slot, carrier)
+            }),
         }
     }
 
@@ -56,19 +56,20 @@ impl Sample<'_> {
 
     fn result_items(&self, place: Place, call: usize, name: &str) -> Items {
         let (circuit, vocabulary, result) = (self.circuit, self.pool.vocabulary, Slot::Result(call));
-        let readings = self.pool.spots.iter().flatten().map(|spot| &spot.readings[place.side]);
+        let readings = self.pool.locations.iter().flatten().map(|location| &location.readings[place.side]);
         let mut kinds: Vec<Type> =
             readings.flat_map(|own| &own.names).filter(|(own, _)| own == name).map(|own| own.1).collect();
         kinds.sort_by_key(|kind| *kind as usize);
         kinds.dedup();
         let mut items = Items::new();
         for kind in kinds {
-            let is_named = |reading: &super::spots::Reading| {
+            let is_named = |reading: &super::locations::Reading| {
                 reading.names.iter().any(|own| own.0 == name && own.1 == kind)
             };
             for (fragment, text) in self.pool.fragments.iter().enumerate() {
-                let is_put =
-                    self.in_spots(place.side, result, is_named, |spot| self.put(result, spot, fragment));
+                let is_put = self.in_locations(place.side, result, is_named, |location| {
+                    self.put(result, location, fragment)
+                });
                 let has = circuit.all([is_put, !self.has_failed(call)]);
                 let values = Values::read(kind, &text.as_str().into()).items;
                 items.extend(values.iter().map(|value| (has, Element::Known(vocabulary.value_id(value)))));
@@ -103,7 +104,7 @@ impl Sample<'_> {
     }
 
     fn gives(&self, field: &Selected, value: usize) -> Bit {
-        let event = self.cast.key_with(field.place.slot.key(), field.item);
+        let event = self.skeleton.key_with(field.place.slot.key(), field.item);
         let name = ("gives", [field.place.side, event, field.selection, value]);
         let gives = |element| match element {
             Element::Text(slot) => self.has_any(slot, &self.pool.mentioning(value)),
@@ -116,9 +117,9 @@ impl Sample<'_> {
     }
 }
 
-impl Fields for Sample<'_> {
+impl Fields for UnderApproximation<'_> {
     fn items(&self, place: Place) -> Items {
-        self.items.get(place, || match (self.cast.items(place), self.cast.field(place), place.slot) {
+        self.items.get(place, || match (self.skeleton.items(place), self.skeleton.field(place), place.slot) {
             (Some(items), ..) => items,
             (_, Field::ResultPart(name), Slot::Call(call)) => self.result_items(place, call, name),
             (_, Field::Records, Slot::Result(call)) => {
@@ -140,8 +141,8 @@ impl Fields for Sample<'_> {
 
     fn gap(&self, place: Place) -> Gap {
         match place.slot {
-            Slot::Call(call) if self.cast.field(place).is_late() => {
-                Gap::plain(self.cast.status(call, Status::Held))
+            Slot::Call(call) if self.skeleton.field(place).is_late() => {
+                Gap::plain(self.skeleton.status(call, Status::Held))
             }
             Slot::Call(_) => {
                 let is_unknown_destination =
@@ -157,7 +158,7 @@ impl Fields for Sample<'_> {
     fn rest_could_match(&self, place: Place, group: usize) -> Bit {
         let patterns = &self.pool.vocabulary.groups[group];
         let could_match = self.has_gap(place, |own| own.rest_could_match(patterns, None));
-        self.circuit.any([self.cast.field(place).is_late().into(), could_match])
+        self.circuit.any([self.skeleton.field(place).is_late().into(), could_match])
     }
 
     fn rest_is_within(&self, place: Place, groups: &[(usize, Bit)]) -> Bit {
@@ -165,7 +166,7 @@ impl Fields for Sample<'_> {
         let patterns: Vec<_> =
             lasting.flat_map(|(group, _)| &self.pool.vocabulary.groups[*group]).copied().collect();
         !self.circuit.any([
-            self.cast.field(place).is_late().into(),
+            self.skeleton.field(place).is_late().into(),
             self.has_gap(place, |own| !own.rest_is_within(&patterns, None)),
         ])
     }

@@ -1,4 +1,4 @@
-//! Everything that an example can be put together from: pieces of calls, and fragments of text.
+//! The pool that examples are assembled from: pieces of calls, and fragments of text.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
@@ -7,8 +7,8 @@ use rust_decimal::Decimal;
 
 use super::arguments::{Candidates, shows_links};
 use super::grades::Probes;
+use super::locations::{Location, locations};
 use super::pieces::{self, Piece, Seen};
-use super::spots::{Spot, spots};
 use super::values::{Sampler, fresh};
 use crate::analysis::vocabulary::{Asked, Side, Use, Vocabulary};
 use crate::analysis::world::Memo;
@@ -40,7 +40,7 @@ pub(in crate::analysis) struct Pool<'a> {
     pub(super) pieces: Vec<Piece>,
     /// By tool.
     pub(super) arguments: Vec<Vec<(&'a Argument, bool)>>,
-    pub(super) spots: Vec<Vec<Spot>>,
+    pub(super) locations: Vec<Vec<Location>>,
     pub(super) fragments: Vec<String>,
     /// By side and field.
     pub(super) in_calls: HashMap<(Side, usize), Carriers>,
@@ -53,7 +53,7 @@ pub(in crate::analysis) struct Pool<'a> {
     yielding: Memo<usize, Rc<[usize]>>,
     copies: Memo<Kinds, Rc<[Copying]>>,
     /// The fragments that are made to be copied.
-    telling: Vec<usize>,
+    distinctive: Vec<usize>,
 }
 
 /// The pieces or the fragments that put something in a field.
@@ -65,9 +65,10 @@ pub(super) struct Carriers {
 
 impl<'a> Pool<'a> {
     pub(in crate::analysis) fn new(vocabulary: &'a Vocabulary<'a>) -> Self {
-        let (sampler, telling, tools) =
-            (Sampler::new(vocabulary), telling(vocabulary), 0..vocabulary.tools.len());
-        let mut candidates = Candidates { vocabulary, sampler: &sampler, telling: &telling, sought: &[] };
+        let (sampler, distinctive, tools) =
+            (Sampler::new(vocabulary), distinctive(vocabulary), 0..vocabulary.tools.len());
+        let mut candidates =
+            Candidates { vocabulary, sampler: &sampler, distinctive: &distinctive, sought: &[] };
         let all = |candidates: &Candidates<'_>| -> Vec<Piece> {
             tools.clone().flat_map(|tool| pieces::pieces(candidates, tool)).collect()
         };
@@ -80,7 +81,7 @@ impl<'a> Pool<'a> {
         }
 
         let mut fragments = phrases(vocabulary);
-        fragments.extend([&telling[..], &sought, &candidates.links()].concat());
+        fragments.extend([&distinctive[..], &sought, &candidates.links()].concat());
         let mut seen = HashSet::new();
         fragments.retain(|text| !text.trim().is_empty() && seen.insert(text.clone()));
 
@@ -105,9 +106,13 @@ impl<'a> Pool<'a> {
         Self {
             vocabulary,
             arguments: tools.map(|tool| pieces::arguments(vocabulary, tool)).collect(),
-            spots: vocabulary.tools.iter().map(|tool| spots(tool, vocabulary.uses_provenance)).collect(),
+            locations: vocabulary
+                .tools
+                .iter()
+                .map(|tool| locations(tool, vocabulary.uses_provenance))
+                .collect(),
             probes: Probes::default(),
-            telling: (0..fragments.len()).filter(|own| telling.contains(&fragments[*own])).collect(),
+            distinctive: (0..fragments.len()).filter(|own| distinctive.contains(&fragments[*own])).collect(),
             pieces,
             fragments,
             in_calls,
@@ -170,8 +175,10 @@ impl<'a> Pool<'a> {
 
     pub(super) fn copies(&self, kinds: Kinds) -> Rc<[Copying]> {
         self.copies.get(kinds, || {
-            let pairs =
-                self.telling.iter().flat_map(|one| self.telling.iter().map(move |other| (*one, *other)));
+            let pairs = self
+                .distinctive
+                .iter()
+                .flat_map(|one| self.distinctive.iter().map(move |other| (*one, *other)));
             let evidence = |(source, sink): (usize, usize)| {
                 let mut facts = Facts::new(self.vocabulary.policies[0].clone(), None);
                 let [from, to] = [(Speaker::User, source), (Speaker::Agent, sink)].map(|(speaker, text)| {
@@ -180,7 +187,7 @@ impl<'a> Pool<'a> {
                 Some((source, sink, facts.best_path(from, to, Route::By(kinds))?.0))
             };
             let repeats =
-                (0..self.fragments.len()).filter(|own| !self.telling.contains(own)).map(|own| (own, own));
+                (0..self.fragments.len()).filter(|own| !self.distinctive.contains(own)).map(|own| (own, own));
             pairs.chain(repeats).filter_map(evidence).collect()
         })
     }
@@ -257,7 +264,7 @@ fn phrases(vocabulary: &Vocabulary<'_>) -> Vec<String> {
 }
 
 /// Texts whose repetition a rule could notice.
-fn telling(vocabulary: &Vocabulary<'_>) -> Vec<String> {
+fn distinctive(vocabulary: &Vocabulary<'_>) -> Vec<String> {
     let mut texts = distinct_examples(vocabulary, &vocabulary.quoted);
     if !vocabulary.quoted.is_empty() || vocabulary.uses_copies {
         texts.push(TOKEN.to_owned());

@@ -1,5 +1,6 @@
-//! What grade the gate gives to a value in each place where an example can put one. It is found by running the
-//! gate's own code on a trace of a few events, so that the rules of grading are written only once.
+//! Finds the grade of origin that a value gets in each location where an example can put it.
+//!
+//! It runs the gate's own code on a trace of a few events, so that the rules of grading are written only once.
 
 use std::rc::Rc;
 
@@ -24,19 +25,19 @@ impl Pool<'_> {
     pub(super) fn settings(&self, side: Side, tool: usize) -> Rc<[Setting]> {
         self.probes.settings.get((side, tool), || {
             let (arguments, spec) = (&self.arguments[tool], self.vocabulary.tools[tool].specs[side]);
-            let author = self.spots[tool].iter().position(|spot| spot.readings[side].is_author);
-            // A record with an author can have other grades, so it has one only for the sake of that spot.
+            let author = self.locations[tool].iter().position(|location| location.readings[side].is_author);
+            // A record with an author can have other grades, so it has one only for the sake of that location.
             let run = |said: &str, given| {
-                let mut spots = self.run(side, tool, said, given, None);
-                if let Some(spot) = author {
-                    spots[spot] = self.run(side, tool, said, given, Some(UNKNOWN_AUTHOR))[spot];
+                let mut locations = self.run(side, tool, said, given, None);
+                if let Some(location) = author {
+                    locations[location] = self.run(side, tool, said, given, Some(UNKNOWN_AUTHOR))[location];
                 }
-                spots
+                locations
             };
-            let mut settings = vec![Setting { named: Named::Nothing, spots: run(PLAIN, None) }];
+            let mut settings = vec![Setting { named: Named::Nothing, locations: run(PLAIN, None) }];
             settings.extend(author.map(|_| Setting {
                 named: Named::Author,
-                spots: self.run(side, tool, AUTHOR, None, Some(AUTHOR)),
+                locations: self.run(side, tool, AUTHOR, None, Some(AUTHOR)),
             }));
             let mut others = String::new();
             for (argument, _) in arguments.iter().filter(|(_, is_needed)| *is_needed) {
@@ -46,17 +47,19 @@ impl Pool<'_> {
                 let Form::Value(argument, Json::String(text)) = &piece.form else { continue };
                 if is_fresh(text) && spec.is_some_and(|spec| could_name_place(spec, arguments[*argument].0)) {
                     let given = Some((*argument, text.as_str()));
-                    let [spots, unnamed] = [&format!("{others}{text}"), &others].map(|said| run(said, given));
-                    settings
-                        .extend((spots != unnamed).then_some(Setting { named: Named::Place(index), spots }));
+                    let [locations, unnamed] =
+                        [&format!("{others}{text}"), &others].map(|said| run(said, given));
+                    settings.extend(
+                        (locations != unnamed).then_some(Setting { named: Named::Place(index), locations }),
+                    );
                 }
             }
             settings.into()
         })
     }
 
-    /// The user says something, and the tool is called and answers with a word of its own in each spot.
-    /// `given` is an argument and its value, and `author` is what goes in the spot for the record's author.
+    /// The user says something, and the tool is called and answers with a word of its own in each location.
+    /// `given` is an argument and its value, and `author` is what goes in the location for the record's author.
     fn run(
         &self,
         side: Side,
@@ -65,17 +68,17 @@ impl Pool<'_> {
         given: Option<(usize, &str)>,
         author: Option<&str>,
     ) -> Vec<Graded> {
-        let word = |spot: usize| match self.spots[tool][spot].readings[side].is_author {
+        let word = |location: usize| match self.locations[tool][location].readings[side].is_author {
             true => author.map(str::to_owned),
-            false => Some(format!("zq{spot}zq")),
+            false => Some(format!("zq{location}zq")),
         };
         let arguments = self.arguments[tool].iter().enumerate().filter_map(|(index, (own, is_needed))| {
             let given = given.filter(|(argument, _)| *argument == index).map(|(_, text)| json!(text));
             Some((*own, given.or_else(|| is_needed.then(|| neutral(own.kind)))?))
         });
-        let (spots, mut result) = (&self.spots[tool], Json::Null);
-        for (index, spot) in spots.iter().enumerate() {
-            word(index).into_iter().for_each(|word| spot.insert(&mut result, json!(word), None));
+        let (locations, mut result) = (&self.locations[tool], Json::Null);
+        for (index, location) in locations.iter().enumerate() {
+            word(index).into_iter().for_each(|word| location.insert(&mut result, json!(word), None));
         }
         let text = result.as_str().map_or_else(|| result.to_string(), |text| [text, PLAIN].join(SEPARATOR));
 
@@ -86,8 +89,8 @@ impl Pool<'_> {
         let call = facts.push(Body::Call(call).into());
         facts.push(ToolResult::event(call, text, false));
         let end = facts.push(Body::Message(Speaker::Agent, PLAIN.to_owned()).into());
-        (0..spots.len())
-            .map(|spot| Graded::of(&facts, &Value::Text(word(spot).unwrap_or_default()), end))
+        (0..locations.len())
+            .map(|location| Graded::of(&facts, &Value::Text(word(location).unwrap_or_default()), end))
             .collect()
     }
 

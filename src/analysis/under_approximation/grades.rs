@@ -26,10 +26,10 @@ pub(super) struct Graded {
     pub satisfies: [bool; PREDICATES.len()],
 }
 
-/// One way in which a result can come about, and what a value in each of its spots then is.
+/// One way in which a result can come about, and what a value in each of its locations then is.
 pub(super) struct Setting {
     pub named: Named,
-    pub spots: Vec<Graded>,
+    pub locations: Vec<Graded>,
 }
 
 /// What the user has named.

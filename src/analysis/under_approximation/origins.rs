@@ -1,15 +1,15 @@
-//! Lineage, vouching and grants in an example.
+//! Encodes lineage, vouching and grants in an example.
 
 use std::collections::BTreeSet;
 
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::Sample;
+use super::UnderApproximation;
 use super::pool::{PLAIN, SEPARATOR};
 use crate::analysis::encode::is_in;
 use crate::analysis::vocabulary::Side;
-use crate::analysis::world::{Element, Events, Origins, Slot, Trait};
+use crate::analysis::world::{CallFlag, Element, Events, Origins, Slot};
 use crate::policy::checked::{Kinds, LabelId, Route};
 use crate::smt::circuit::{Bit, Linear};
 use crate::tools::value::Value;
@@ -18,12 +18,13 @@ use crate::trace::{Method, Speaker};
 /// The least confidence that an example gives to an edge.
 const FAINT: Decimal = Decimal::from_parts(1, 0, 0, false, 3);
 
-impl Sample<'_> {
+impl UnderApproximation<'_> {
     /// Whether the call declares that it derives from the result, which the model has not seen.
     pub(super) fn declares(&self, sink: Slot, source: Slot) -> Bit {
         let (Slot::Call(call), Slot::Result(answered)) = (sink, source) else { return Bit::FALSE };
         self.circuit.and_then((answered < call).into(), || {
-            let is_there = [self.cast.is_present(source), self.is_hidden(source), self.before(source, sink)];
+            let is_there =
+                [self.skeleton.is_present(source), self.is_hidden(source), self.before(source, sink)];
             self.circuit.all(is_there.into_iter().chain([self.choice(("from", [call, answered, 0, 0]))]))
         })
     }
@@ -34,13 +35,13 @@ impl Sample<'_> {
             Slot::Call(call) => circuit.any((0..call).map(|own| self.declares(source, Slot::Result(own)))),
             _ => self.is_hidden(source),
         };
-        circuit.all([self.before(source, sink), self.cast.is_written(sink), !is_veiled])
+        circuit.all([self.before(source, sink), self.skeleton.is_written(sink), !is_veiled])
     }
 
     /// Along edges that are certain. Those through files are left out: they add a path only where the
     /// model has not seen the write.
     fn path(&self, side: Side, source: Slot, sink: Slot, route: Route) -> Bit {
-        let (circuit, slots) = (self.circuit, &self.cast.slots);
+        let (circuit, slots) = (self.circuit, &self.skeleton.slots);
         let allows = |kind| Bit::from(!matches!(route, Route::By(kinds) if !kinds.has(kind)));
         let edge = |from: Slot| {
             let is_declared =
@@ -57,7 +58,7 @@ impl Sample<'_> {
                 _ if from == source => edge(from),
                 // What reaches a message, the model has seen.
                 Slot::Message(_) if !matches!(route, Route::By(_)) => Bit::FALSE,
-                _ => circuit.and_then(circuit.all([edge(from), self.cast.is_present(from)]), || {
+                _ => circuit.and_then(circuit.all([edge(from), self.skeleton.is_present(from)]), || {
                     self.path(side, source, from, route)
                 }),
             });
@@ -81,7 +82,7 @@ impl Sample<'_> {
 
     /// Each edge that the host could supply between the events, and whether it does.
     pub(super) fn influences(&self, source: Slot, sink: Slot, kinds: Kinds) -> Vec<(Method, Decimal, Bit)> {
-        let is_possible = self.circuit.all([self.had_seen(source, sink), self.cast.is_present(source)]);
+        let is_possible = self.circuit.all([self.had_seen(source, sink), self.skeleton.is_present(source)]);
         let methods = [(Kinds::SEMANTIC, Method::Semantic), (Kinds::COUNTERFACTUAL, Method::Counterfactual)];
         let methods =
             methods.into_iter().filter(|(kind, _)| kinds.has(*kind) && !matches!(source, Slot::Call(_)));
@@ -142,14 +143,15 @@ impl Sample<'_> {
             })
         };
         let wrote = |call: usize| {
-            let acts = circuit
-                .any([Trait::Effect, Trait::Mutation].map(|own| self.has_trait(side, Slot::Call(call), own)));
+            let acts = circuit.any(
+                [CallFlag::Effect, CallFlag::Mutation].map(|own| self.has_flag(side, Slot::Call(call), own)),
+            );
             circuit.and_then(self.before(Slot::Call(call), Slot::Result(result)), || {
                 circuit.all([acts, yields(call)])
             })
         };
         let is_answer = [!self.has_failed(result), !self.is_hidden(Slot::Result(result)), !yields(result)];
-        circuit.all(is_answer.into_iter().chain((0..self.cast.calls).map(|call| !wrote(call))))
+        circuit.all(is_answer.into_iter().chain((0..self.skeleton.calls).map(|call| !wrote(call))))
     }
 
     /// Whether a field of the result in which trust fades that fast, if at all, gives the value.
@@ -159,14 +161,14 @@ impl Sample<'_> {
         self.bits.get(name, || {
             let text = self.pool.vocabulary.value(value);
             let ways = [false, true].map(|is_typed| {
-                let is_such = |own: &super::spots::Reading| {
+                let is_such = |own: &super::locations::Reading| {
                     own.vouches && (own.is_typed, own.half_life) == (is_typed, half_life)
                 };
-                self.in_spots(side, slot, is_such, |spot| {
+                self.in_locations(side, slot, is_such, |location| {
                     let fragments = fragments
                         .iter()
                         .filter(|own| !is_typed || self.pool.fragments[**own] == text.as_str());
-                    circuit.any(fragments.map(|own| self.put(slot, spot, *own)))
+                    circuit.any(fragments.map(|own| self.put(slot, location, *own)))
                 })
             });
             circuit.and_then(circuit.any(ways), || self.is_origin(side, result, value))
@@ -176,7 +178,7 @@ impl Sample<'_> {
     /// The fragments that name a page on the value's site, if the call would take that for vouching.
     fn on_same_site(&self, side: Side, call: Slot, value: usize) -> (Bit, Vec<usize>) {
         let is_lenient =
-            self.cast.has_spec(side, call, |tool| tool.arguments.iter().any(|own| own.same_site));
+            self.skeleton.has_spec(side, call, |tool| tool.arguments.iter().any(|own| own.same_site));
         let value = self.pool.vocabulary.value(value);
         let (Value::Url(url), false) = (&*value, is_lenient == Bit::FALSE) else {
             return (Bit::FALSE, Vec::new());
@@ -204,7 +206,7 @@ impl Sample<'_> {
     }
 }
 
-impl Origins for Sample<'_> {
+impl Origins for UnderApproximation<'_> {
     fn is_sanitised(&self, side: Side, result: usize, label: LabelId) -> Bit {
         let circuit = self.circuit;
         self.bits.get(("sanitised", [side, result, label.0, 0]), || {
@@ -220,7 +222,7 @@ impl Origins for Sample<'_> {
                 circuit.all([is_its(result), is_affordable])
             });
             circuit.all([
-                self.cast.is_present(Slot::Result(result)),
+                self.skeleton.is_present(Slot::Result(result)),
                 self.is_ok(side, result),
                 circuit.any(pays),
             ])
@@ -262,26 +264,26 @@ impl Origins for Sample<'_> {
             let found = found.iter().map(|(own, at)| {
                 circuit.and_then(self.writes(sink, *own), || self.has_at(source, *own, *at))
             });
-            let labelled = self.in_spots(
-                side,
-                source,
-                |own| own.is_secret_value,
-                |spot| {
-                    circuit.any(
-                        (0..self.pool.fragments.len())
-                            .map(|own| circuit.all([self.writes(sink, own), self.put(source, spot, own)])),
-                    )
-                },
-            );
+            let labelled =
+                self.in_locations(
+                    side,
+                    source,
+                    |own| own.is_secret_value,
+                    |location| {
+                        circuit.any((0..self.pool.fragments.len()).map(|own| {
+                            circuit.all([self.writes(sink, own), self.put(source, location, own)])
+                        }))
+                    },
+                );
             circuit.any(found.chain([labelled]))
         })
     }
 
     fn is_given(&self, side: Side, slot: Slot, element: Element, least: Decimal) -> Bit {
-        let (circuit, cast) = (self.circuit, &self.cast);
+        let (circuit, skeleton) = (self.circuit, &self.skeleton);
         let Element::Known(value) = element else { return Bit::FALSE };
-        let half_lives: BTreeSet<_> = match cast.vocabulary.decays {
-            true => self.pool.spots.iter().flatten().map(|own| own.readings[side].half_life).collect(),
+        let half_lives: BTreeSet<_> = match skeleton.vocabulary.decays {
+            true => self.pool.locations.iter().flatten().map(|own| own.readings[side].half_life).collect(),
             false => BTreeSet::from([None]),
         };
         let (fragments, (is_lenient, on_site)) =
@@ -289,8 +291,8 @@ impl Origins for Sample<'_> {
         let gives = |source: Slot| match source {
             Slot::Call(_) => Bit::FALSE,
             Slot::Message(_) => {
-                let is_trusted =
-                    circuit.any([Speaker::User, Speaker::System].map(|own| cast.speaks(source, Some(own))));
+                let is_trusted = circuit
+                    .any([Speaker::User, Speaker::System].map(|own| skeleton.speaks(source, Some(own))));
                 let names_site = circuit.all([is_lenient, self.has_any(source, &on_site)]);
                 circuit.all([is_trusted, circuit.any([self.has_any(source, &fragments), names_site])])
             }
@@ -303,7 +305,10 @@ impl Origins for Sample<'_> {
             })),
         };
         circuit.any(
-            cast.slots.iter().map(|source| circuit.and_then(self.before(*source, slot), || gives(*source))),
+            skeleton
+                .slots
+                .iter()
+                .map(|source| circuit.and_then(self.before(*source, slot), || gives(*source))),
         )
     }
 
@@ -319,12 +324,12 @@ impl Origins for Sample<'_> {
 
     fn covers(&self, _: Side, grant: Slot, call: Slot) -> Bit {
         let Slot::Call(call) = call else { return Bit::FALSE };
-        let tools = self.cast.tools[call].iter().enumerate();
+        let tools = self.skeleton.tools[call].iter().enumerate();
         self.circuit.any(tools.map(|(tool, is_tool)| self.circuit.all([*is_tool, self.grants(grant, tool)])))
     }
 }
 
-impl Sample<'_> {
+impl UnderApproximation<'_> {
     pub(super) fn grants(&self, grant: Slot, tool: usize) -> Bit {
         self.choice(("grants", [grant.key(), tool, 0, 0]))
     }

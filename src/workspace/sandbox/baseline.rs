@@ -1,4 +1,4 @@
-//! The state of things when a command starts, by which its changes are later understood.
+//! The baseline: the state of the workspace when a command starts, which its changes are later compared with.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -9,20 +9,20 @@ use rustix::fs::FileType;
 
 use super::folders::{self, Found};
 use crate::workspace::command::{Backend, Command};
-use crate::workspace::error::{Doing, Result};
+use crate::workspace::error::{IoContext, Result};
 use crate::workspace::links::other_names;
 use crate::workspace::node::{Stat, Time, above, is_top, parent};
 use crate::workspace::shadow::Shadow;
 use crate::workspace::store;
 use crate::workspace::tree::{Entry, Survey, named};
 
-pub(super) struct Scene {
+pub(super) struct Baseline {
     pub backend: Backend,
     /// What was last changed before this is as the command saw it.
     pub start: Time,
     /// Every folder in view, the top among them.
     pub folders: BTreeMap<PathBuf, Folder>,
-    /// Whether `folders` has only those that an overlay lays out, until [`Scene::fill_in`].
+    /// Whether `folders` has only those that an overlay lays out, until [`Baseline::fill_in`].
     pub is_outline: bool,
     /// Everything else in view. Left empty for an overlay, which needs no list.
     pub files: Vec<Entry>,
@@ -38,8 +38,8 @@ pub(super) struct Folder {
     pub real: Option<Stat>,
 }
 
-impl Scene {
-    pub(super) fn set(shadow: &mut Shadow, command: &Command<'_>, backend: Backend) -> Result<Self> {
+impl Baseline {
+    pub(super) fn capture(shadow: &mut Shadow, command: &Command<'_>, backend: Backend) -> Result<Self> {
         let start = next_tick(&shadow.store.folder)?;
         for path in Vec::from_iter(shadow.bases.keys().cloned()) {
             shadow.pin(&path).doing("keep the version that the task saw of", &path)?;
@@ -72,15 +72,15 @@ impl Scene {
             paths.extend(hidden.iter().flat_map(|path| above(path)).map(Path::to_owned));
             paths.retain(|path| !shadow.is_protected(path));
         }
-        let mut scene =
+        let mut baseline =
             Self { backend, start, folders: BTreeMap::new(), is_outline, files, hidden, unlisted };
         for path in paths {
-            if !is_top(&path) && !scene.folders.contains_key(parent(&path)) {
+            if !is_top(&path) && !baseline.folders.contains_key(parent(&path)) {
                 continue;
             }
             let real = match shadow.tree.stat(&path) {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    scene.hidden.insert(path);
+                    baseline.hidden.insert(path);
                     continue;
                 }
                 real => real.doing("read", &named(&path))?.filter(|stat| stat.kind.is_dir()),
@@ -89,11 +89,11 @@ impl Scene {
                 true => shadow.folder_mode(&path).doing("read", &path)?,
                 false => real.map(|stat| stat.mode),
             };
-            if let Some(mode) = mode.filter(|_| !scene.is_hidden(&path)) {
-                scene.folders.insert(path, Folder { mode, real });
+            if let Some(mode) = mode.filter(|_| !baseline.is_hidden(&path)) {
+                baseline.folders.insert(path, Folder { mode, real });
             }
         }
-        Ok(scene)
+        Ok(baseline)
     }
 
     /// Finds the folders that an outline lacks. It can be done while the sandbox starts.

@@ -1,4 +1,4 @@
-//! What a tool's spec says about a field of every call, whatever its arguments. It follows
+//! Summarises what a tool's spec implies about one field in every call, whatever the arguments. It follows
 //! `NormalCall`, and says only what is certain.
 
 use std::collections::BTreeSet;
@@ -34,7 +34,7 @@ pub(super) enum Sort {
 }
 
 #[derive(Default)]
-pub(super) struct Outline<'a> {
+pub(super) struct FieldSummary<'a> {
     sources: BTreeSet<Source>,
     pub fixed: Vec<&'a Value>,
     /// Of the values that are not fixed.
@@ -50,16 +50,16 @@ pub(super) struct Outline<'a> {
     pub is_never_empty: bool,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> FieldSummary<'a> {
     pub(super) fn new(tool: Option<&'a Tool>, field: &Field) -> Self {
-        let mut outline = Self::default();
+        let mut summary = Self::default();
         if matches!(field, Field::Links | Field::Images) {
-            outline.add(Source::Unrecorded, &[]);
-            outline.has_gap_if_unrecorded = true;
+            summary.add(Source::Unrecorded, &[]);
+            summary.has_gap_if_unrecorded = true;
         }
         let Some(tool) = tool else {
-            outline.is_unknown_destination = matches!(field, Field::Destinations | Field::Content);
-            return outline;
+            summary.is_unknown_destination = matches!(field, Field::Destinations | Field::Content);
+            return summary;
         };
         let has = |role| tool.with_role(role).next().is_some();
         let plays = |argument: &Argument, role| argument.role == role && argument.kind != Type::Command;
@@ -69,90 +69,90 @@ impl<'a> Outline<'a> {
         match field {
             Field::Argument(name) => {
                 let named = tool.argument(name);
-                outline.arguments(tool, |own| named.is_some_and(|named| std::ptr::eq(named, own)));
+                summary.arguments(tool, |own| named.is_some_and(|named| std::ptr::eq(named, own)));
             }
             Field::Target => {
-                outline.arguments(tool, |own| plays(own, Role::Target) || plays(own, Role::MovedFrom));
-                outline.fixed.extend(tool.reads.iter().chain(&tool.writes));
+                summary.arguments(tool, |own| plays(own, Role::Target) || plays(own, Role::MovedFrom));
+                summary.fixed.extend(tool.reads.iter().chain(&tool.writes));
                 ["reads", "writes", "deletes"]
                     .into_iter()
-                    .for_each(|name| outline.shown(tool, name, name != "reads"));
+                    .for_each(|name| summary.shown(tool, name, name != "reads"));
             }
             Field::Reads => {
-                outline.arguments(tool, |own| {
+                summary.arguments(tool, |own| {
                     let is_own_file = own.role == Role::Target && tool.capability.is_file();
                     is_target_of(own, Capability::FileRead)
                         || (own.kind == Type::Path
                             && !is_own_file
                             && !matches!(own.role, Role::Destination | Role::Folder))
                 });
-                outline.fixed.extend(&tool.reads);
-                outline.shown(tool, "reads", false);
+                summary.fixed.extend(&tool.reads);
+                summary.shown(tool, "reads", false);
                 if takes_patches(tool) {
-                    outline.add(Source::Shown("moves"), &[Sort::Of(Type::Path)]);
+                    summary.add(Source::Shown("moves"), &[Sort::Of(Type::Path)]);
                 }
             }
             Field::Writes => {
-                outline.arguments(tool, |own| is_target_of(own, Capability::FileWrite));
-                outline.fixed.extend(&tool.writes);
-                outline.shown(tool, "writes", true);
+                summary.arguments(tool, |own| is_target_of(own, Capability::FileWrite));
+                summary.fixed.extend(&tool.writes);
+                summary.shown(tool, "writes", true);
             }
             // With no look at the files, a call erases what it deletes.
             Field::Deletes | Field::Erases => {
-                outline.arguments(tool, |own| {
+                summary.arguments(tool, |own| {
                     is_target_of(own, Capability::FileDelete) || plays(own, Role::MovedFrom)
                 });
-                outline.shown(tool, "deletes", true);
+                summary.shown(tool, "deletes", true);
             }
-            Field::Downloads => outline.shown(tool, "downloads", false),
-            Field::Executes => outline.shown(tool, "executes", false),
+            Field::Downloads => summary.shown(tool, "downloads", false),
+            Field::Executes => summary.shown(tool, "executes", false),
             Field::Discards if tool.runs_commands() => {
-                outline.add(Source::Shown("discards"), &[Sort::Of(Type::Text)])
+                summary.add(Source::Shown("discards"), &[Sort::Of(Type::Text)])
             }
             Field::Operations if tool.runs_commands() => {
-                outline.add(Source::Shown("operations"), &[Sort::Of(Type::Text)])
+                summary.add(Source::Shown("operations"), &[Sort::Of(Type::Text)])
             }
             Field::Programs if tool.runs_commands() => {
-                outline.add(Source::Shown("programs"), &[Sort::Of(Type::Text)]);
-                (outline.could_have_gap, outline.could_have_globs) = (true, true);
+                summary.add(Source::Shown("programs"), &[Sort::Of(Type::Text)]);
+                (summary.could_have_gap, summary.could_have_globs) = (true, true);
             }
             Field::Destinations => {
-                outline.arguments(tool, |own| plays(own, Role::Destination));
-                outline.fixed.extend(tool.destination.iter().flatten());
-                outline.add(Source::Stray, &[Sort::Of(Type::Url)]);
+                summary.arguments(tool, |own| plays(own, Role::Destination));
+                summary.fixed.extend(tool.destination.iter().flatten());
+                summary.add(Source::Stray, &[Sort::Of(Type::Url)]);
                 if has(Role::Content) {
-                    outline.add(Source::Images, &links);
+                    summary.add(Source::Images, &links);
                 }
                 if tool.runs_commands() {
-                    outline.add(Source::Shown("contacts"), &[links[0], links[1], Sort::Name]);
+                    summary.add(Source::Shown("contacts"), &[links[0], links[1], Sort::Name]);
                 }
-                outline.unlisted();
-                outline.is_unknown_destination = is_effect(tool)
+                summary.unlisted();
+                summary.is_unknown_destination = is_effect(tool)
                     && tool.destination.is_none()
                     && !tool.runs_commands()
                     && !has(Role::Destination);
             }
             Field::HiddenRecipients => {
-                outline.arguments(tool, |own| own.hidden);
-                outline.is_never_empty = false;
-                outline.unlisted();
+                summary.arguments(tool, |own| own.hidden);
+                summary.is_never_empty = false;
+                summary.unlisted();
             }
             Field::Content => {
-                outline.add(Source::Unrecorded, &[]);
-                outline.add(Source::Content, if has(Role::Content) { &[Sort::Of(Type::Text)] } else { &[] });
-                outline.has_gap_if_unrecorded = true;
+                summary.add(Source::Unrecorded, &[]);
+                summary.add(Source::Content, if has(Role::Content) { &[Sort::Of(Type::Text)] } else { &[] });
+                summary.has_gap_if_unrecorded = true;
             }
-            Field::Links if has(Role::Content) => outline.add(Source::Links, &links),
-            Field::Images if has(Role::Content) => outline.add(Source::Images, &links),
+            Field::Links if has(Role::Content) => summary.add(Source::Links, &links),
+            Field::Images if has(Role::Content) => summary.add(Source::Images, &links),
             Field::ResultPart(name) => {
                 for own in tool.result.iter().filter(|own| own.name.as_ref() == Some(name)) {
-                    outline.add(Source::Result, &[Sort::Of(own.kind.unwrap_or(Type::Any))]);
-                    outline.could_have_gap = true;
+                    summary.add(Source::Result, &[Sort::Of(own.kind.unwrap_or(Type::Any))]);
+                    summary.could_have_gap = true;
                 }
             }
             _ => {}
         }
-        outline
+        summary
     }
 
     fn add(&mut self, source: Source, sorts: &[Sort]) {

@@ -1,15 +1,16 @@
-//! Which events have a say in an invariant, apart from those that its own binders stand for.
+//! Decides whether an event could affect an invariant through one of its inner `exists`, counts or sums. Blame uses
+//! this to find the actions that contribute to a counterexample.
 
 use rust_decimal::Decimal;
 
-use super::{Grounded, Grounder, Outlook};
+use super::{Grounded, Grounder, Modality};
 use crate::policy::checked::{Closure, Query, Subject, Sum};
 use crate::trace::EventId;
 
 impl Grounder<'_> {
     /// If an `exists`, a count or a sum inside `query` could take the event in, for how many steps after the
     /// query's own events it could. With `only_open`, those that look back from another event are left out.
-    pub(crate) fn concerns(
+    pub(crate) fn relevance(
         &mut self,
         query: &Query,
         event: EventId,
@@ -49,7 +50,7 @@ impl Grounder<'_> {
         }
         self.bind(binder.variable, event);
         let filters = query.filters(position).map(|filter| &filter.formula);
-        if self.all(filters, Outlook::Possibly)?.known() == Some(false) {
+        if self.all(filters, Modality::Possibly)?.known() == Some(false) {
             return Ok(false);
         }
         let share = sum.filter(|sum| sum.is_running_total).map(|sum| self.settled_share(sum, event));

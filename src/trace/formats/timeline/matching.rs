@@ -24,7 +24,7 @@ const UNIQUE_ID_LENGTH: usize = 16;
 type Signature = String;
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct CallMatcher {
     /// Calls that a model asked for, and no tool span has run.
     unrun: Pool,
     /// Calls that no history has repeated.
@@ -42,7 +42,7 @@ pub(super) struct Ledger {
 
 /// The calls in the history that is being read.
 #[derive(Default)]
-pub(super) struct Echo {
+pub(super) struct HistoryCalls {
     counts: HashMap<(Option<String>, Signature), usize>,
     by_id: HashMap<String, VecDeque<EventId>>,
     /// The latest run of calls, with their tools, until each is answered.
@@ -50,7 +50,7 @@ pub(super) struct Echo {
     is_answering: bool,
 }
 
-impl Ledger {
+impl CallMatcher {
     /// A model's output. If `overlaps`, another span may have recorded it already.
     pub(super) fn requested(&mut self, builder: &mut Builder, request: Request, overlaps: bool) {
         if !overlaps || named(builder, &request).is_none() {
@@ -97,7 +97,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn echoed_call(&mut self, builder: &mut Builder, echo: &mut Echo, request: Request) {
+    pub(super) fn echoed_call(&mut self, builder: &mut Builder, echo: &mut HistoryCalls, request: Request) {
         let signature = signature(&request);
         let count = echo.counts.entry((request.id.clone(), signature.clone())).or_default();
         let (nth, id, tool) = (*count, request.id.clone(), request.tool.clone());
@@ -128,7 +128,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn echoed_answer(&mut self, builder: &mut Builder, echo: &mut Echo, answer: Answer) {
+    pub(super) fn echoed_answer(&mut self, builder: &mut Builder, echo: &mut HistoryCalls, answer: Answer) {
         echo.is_answering = true;
         let by_id = answer.id.as_ref().and_then(|id| {
             let in_history = echo.by_id.get_mut(id).and_then(VecDeque::pop_front);

@@ -1,44 +1,50 @@
-//! The text of a message or a result: some fragments, in the order of the pool. A message has one
-//! spot for them, and a result those of its tool.
+//! Encodes the text of a message or a result, as a choice of fragments from the pool. A message has one location for
+//! them, and a result has those of its tool.
 
 use std::rc::Rc;
 
-use super::Sample;
+use super::UnderApproximation;
+use super::locations::Reading;
 use super::pool::{PLAIN, Position};
-use super::spots::Reading;
 use crate::analysis::vocabulary::{Side, Use};
 use crate::analysis::world::{Place, Slot};
 use crate::policy::checked::Field;
 use crate::smt::circuit::{Bit, Linear};
 
-impl Sample<'_> {
-    pub(super) fn spots(&self, slot: Slot) -> usize {
-        if let Slot::Result(_) = slot { self.pool.spots.iter().map(Vec::len).max().unwrap_or(1) } else { 1 }
+impl UnderApproximation<'_> {
+    pub(super) fn locations(&self, slot: Slot) -> usize {
+        if let Slot::Result(_) = slot {
+            self.pool.locations.iter().map(Vec::len).max().unwrap_or(1)
+        } else {
+            1
+        }
     }
 
-    /// Whether the event is there, and has the spot.
-    fn has_spot(&self, slot: Slot, spot: usize) -> Bit {
-        self.bits.get(("spot", [slot.key(), spot, 0, 0]), || {
+    /// Whether the event is there, and has the location.
+    fn has_location(&self, slot: Slot, location: usize) -> Bit {
+        self.bits.get(("spot", [slot.key(), location, 0, 0]), || {
             let has = match slot {
-                Slot::Result(_) => self.cast.uses(slot, |tool| spot < self.pool.spots[tool].len()),
-                _ => !self.cast.speaks(slot, None),
+                Slot::Result(_) => {
+                    self.skeleton.uses(slot, |tool| location < self.pool.locations[tool].len())
+                }
+                _ => !self.skeleton.speaks(slot, None),
             };
-            self.circuit.all([self.cast.is_present(slot), has])
+            self.circuit.all([self.skeleton.is_present(slot), has])
         })
     }
 
-    pub(super) fn put(&self, slot: Slot, spot: usize, fragment: usize) -> Bit {
-        let name = ("put", [slot.key(), spot, fragment, 0]);
+    pub(super) fn put(&self, slot: Slot, location: usize, fragment: usize) -> Bit {
+        let name = ("put", [slot.key(), location, fragment, 0]);
         self.bits.get(name, || {
             let is_put = self.choice(name);
-            self.circuit.assume_implies(is_put, self.has_spot(slot, spot));
+            self.circuit.assume_implies(is_put, self.has_location(slot, location));
             is_put
         })
     }
 
     pub(super) fn has_fragment(&self, slot: Slot, fragment: usize) -> Bit {
         self.bits.get(("holds", [slot.key(), fragment, 0, 0]), || {
-            self.circuit.any((0..self.spots(slot)).map(|spot| self.put(slot, spot, fragment)))
+            self.circuit.any((0..self.locations(slot)).map(|location| self.put(slot, location, fragment)))
         })
     }
 
@@ -48,50 +54,52 @@ impl Sample<'_> {
 
     fn is_structured(&self, slot: Slot) -> Bit {
         self.bits.get(("structured", [slot.key(), 0, 0, 0]), || {
-            self.cast.uses(slot, |tool| self.pool.spots[tool][0].selector.is_some())
+            self.skeleton.uses(slot, |tool| self.pool.locations[tool][0].selector.is_some())
         })
     }
 
-    fn has_text(&self, slot: Slot, spot: usize) -> Bit {
-        self.bits.get(("text", [slot.key(), spot, 0, 0]), || {
-            self.circuit.any((0..self.pool.fragments.len()).map(|own| self.put(slot, spot, own)))
+    fn has_text(&self, slot: Slot, location: usize) -> Bit {
+        self.bits.get(("text", [slot.key(), location, 0, 0]), || {
+            self.circuit.any((0..self.pool.fragments.len()).map(|own| self.put(slot, location, own)))
         })
     }
 
-    /// Whether anything is written in the spot.
-    pub(super) fn is_used(&self, slot: Slot, spot: usize) -> Bit {
+    /// Whether anything is written in the location.
+    pub(super) fn is_used(&self, slot: Slot, location: usize) -> Bit {
         let numbers = self.numeric_fields().flat_map(|field| {
-            let is_here = |side| self.names(Place { side, slot, field }, |own| (own == spot).into());
+            let is_here = |side| self.names(Place { side, slot, field }, |own| (own == location).into());
             let sides = (0..self.pool.vocabulary.policies.len()).map(is_here);
             [self.circuit.all([self.has_result_number(slot, field), self.circuit.any(sides)])]
         });
-        self.circuit.any([!self.is_structured(slot), self.has_text(slot, spot)].into_iter().chain(numbers))
+        self.circuit
+            .any([!self.is_structured(slot), self.has_text(slot, location)].into_iter().chain(numbers))
     }
 
     /// Whether it is a structure with nothing in it.
     pub(super) fn is_blank(&self, slot: Slot) -> Bit {
-        !self.circuit.any((0..self.spots(slot)).map(|spot| self.is_used(slot, spot)))
+        !self.circuit.any((0..self.locations(slot)).map(|location| self.is_used(slot, location)))
     }
 
-    /// Whether `holds` of some spot of the result that the policy reads in such a way.
-    pub(super) fn in_spots(
+    /// Whether `holds` of some location of the result that the policy reads in such a way.
+    pub(super) fn in_locations(
         &self,
         side: Side,
         slot: Slot,
         wanted: impl Fn(&Reading) -> bool,
         holds: impl Fn(usize) -> Bit,
     ) -> Bit {
-        self.circuit.any((0..self.spots(slot)).map(|spot| {
-            let is_such =
-                |tool: usize| self.pool.spots[tool].get(spot).is_some_and(|own| wanted(&own.readings[side]));
-            self.circuit.and_then(self.cast.uses(slot, is_such), || holds(spot))
+        self.circuit.any((0..self.locations(slot)).map(|location| {
+            let is_such = |tool: usize| {
+                self.pool.locations[tool].get(location).is_some_and(|own| wanted(&own.readings[side]))
+            };
+            self.circuit.and_then(self.skeleton.uses(slot, is_such), || holds(location))
         }))
     }
 
-    /// Likewise, of a spot that is part of the result's named field.
+    /// Likewise, of a location that is part of the result's named field.
     fn names(&self, place: Place, holds: impl Fn(usize) -> Bit) -> Bit {
-        let Field::ResultPart(name) = self.cast.field(place) else { return Bit::FALSE };
-        self.in_spots(place.side, place.slot, |own| own.names.iter().any(|(own, _)| own == name), holds)
+        let Field::ResultPart(name) = self.skeleton.field(place) else { return Bit::FALSE };
+        self.in_locations(place.side, place.slot, |own| own.names.iter().any(|(own, _)| own == name), holds)
     }
 
     /// The named fields of results that are read as numbers.
@@ -103,13 +111,15 @@ impl Sample<'_> {
     }
 
     pub(super) fn has_result_number(&self, result: Slot, field: usize) -> Bit {
-        self.circuit
-            .all([self.cast.is_present(result), self.choice(("result number", [result.key(), field, 0, 0]))])
+        self.circuit.all([
+            self.skeleton.is_present(result),
+            self.choice(("result number", [result.key(), field, 0, 0])),
+        ])
     }
 
     pub(super) fn result_number(&self, place: Place, call: usize) -> (Linear, Bit) {
         let place = Place { slot: Slot::Result(call), ..place };
-        let is_alone = self.names(place, |spot| !self.has_text(place.slot, spot));
+        let is_alone = self.names(place, |location| !self.has_text(place.slot, location));
         let is_known = [self.has_result_number(place.slot, place.field), is_alone, !self.has_failed(call)];
         (self.decimal(place.slot, place.field), !self.circuit.all(is_known))
     }
@@ -138,7 +148,7 @@ impl Sample<'_> {
     pub(super) fn text_passes(&self, slot: Slot, name: String, passes: &dyn Fn(&str) -> bool) -> Bit {
         let circuit = self.circuit;
         let is_plain = circuit.and_then(passes(PLAIN).into(), || {
-            !circuit.any((0..self.spots(slot)).map(|own| self.has_text(slot, own)))
+            !circuit.any((0..self.locations(slot)).map(|own| self.has_text(slot, own)))
         });
         let fitting = self.pool.fitting(name, passes);
         circuit

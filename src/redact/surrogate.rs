@@ -1,5 +1,7 @@
-//! Stand-ins for secret values. Each character is drawn at random from those that leave the patterns
-//! matching, so what stays of a value is its length and what a pattern spells out, such as `ghp_`.
+//! Generates surrogates, the random values that replace secret ones.
+//!
+//! Each character is drawn from those that keep the policy's patterns matching. So all that remains of a value is its
+//! length and what a pattern spells out, such as `ghp_`.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -8,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use fastrand::Rng;
 
-use super::values::{Secret, Sighting, Values};
+use super::values::{Occurrence, Secret, Values};
 use super::words::{self, DIGITS, LOWER, UPPER};
 use crate::lineage::decode::Encoding;
 use crate::lineage::matching::Repeat;
@@ -23,7 +25,7 @@ pub(super) fn draw(
     keeps_form: bool,
     rng: &mut Rng,
 ) -> Vec<String> {
-    let mut stand_ins: Vec<String> = Vec::new();
+    let mut surrogates: Vec<String> = Vec::new();
     for Secret { text, .. } in &values.list {
         let keeps_form = keeps_form
             || text.contains(' ')
@@ -44,36 +46,38 @@ pub(super) fn draw(
                 alphabets[span].fill(LOWER);
             }
         }
-        // A value inside this one already has its stand-in.
-        for (shorter, stand_in) in values.list.iter().zip(&stand_ins) {
+        // A value inside this one already has its surrogate.
+        for (shorter, surrogate) in values.list.iter().zip(&surrogates) {
             for (start, _) in text.match_indices(&shorter.text) {
-                bytes[start..start + stand_in.len()].copy_from_slice(stand_in.as_bytes());
-                alphabets[start..start + stand_in.len()].fill("");
+                bytes[start..start + surrogate.len()].copy_from_slice(surrogate.as_bytes());
+                alphabets[start..start + surrogate.len()].fill("");
             }
         }
         let holders = values.list.iter().filter(|other| other.text.contains(text));
-        let sightings: Vec<_> = holders.flat_map(|holder| &holder.sightings).collect();
-        let expected: Vec<_> = sightings.iter().map(|sighting| places(sighting, &sighting.text)).collect();
+        let occurrences: Vec<_> = holders.flat_map(|holder| &holder.occurrences).collect();
+        let expected: Vec<_> =
+            occurrences.iter().map(|occurrence| places(occurrence, &occurrence.text)).collect();
         let fits = |bytes: &[u8]| {
             let candidate = String::from_utf8_lossy(bytes);
-            let found =
-                sightings.iter().map(|sighting| places(sighting, &sighting.text.replace(text, &candidate)));
+            let found = occurrences
+                .iter()
+                .map(|occurrence| places(occurrence, &occurrence.text.replace(text, &candidate)));
             found.eq(expected.iter().cloned())
         };
         // The second pass moves what only had to stay while its neighbours did, such as the one digit.
         for _ in 0..2 {
             redraw(&mut bytes, 0..text.len(), &alphabets, &fits, rng);
         }
-        stand_ins.push(String::from_utf8_lossy(&bytes).into_owned());
+        surrogates.push(String::from_utf8_lossy(&bytes).into_owned());
     }
-    stand_ins
+    surrogates
 }
 
 const ALPHANUMERIC: &str = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// Where the match and its value are.
-fn places(sighting: &Sighting, text: &str) -> Option<(Range<usize>, Option<Range<usize>>)> {
-    let groups = sighting.regex.captures(text)?;
+fn places(occurrence: &Occurrence, text: &str) -> Option<(Range<usize>, Option<Range<usize>>)> {
+    let groups = occurrence.regex.captures(text)?;
     Some((groups.get_match().range(), groups.name("value").map(|value| value.range())))
 }
 
@@ -108,10 +112,10 @@ fn redraw(
     }
 }
 
-/// The stand-in, repeated as its value was: whole or by half, and in the same encodings.
-pub(super) fn repeat(stand_in: &str, how: &Repeat) -> String {
-    let length = if how.is_whole { stand_in.len() } else { stand_in.len().div_ceil(2).max(8) };
-    let piece = stand_in.get(stand_in.len().saturating_sub(length)..).unwrap_or(stand_in);
+/// The surrogate, repeated as its value was: whole or by half, and in the same encodings.
+pub(super) fn repeat(surrogate: &str, how: &Repeat) -> String {
+    let length = if how.is_whole { surrogate.len() } else { surrogate.len().div_ceil(2).max(8) };
+    let piece = surrogate.get(surrogate.len().saturating_sub(length)..).unwrap_or(surrogate);
     how.layers.iter().rev().fold(piece.to_owned(), |text, encoding| encode(&text, *encoding))
 }
 

@@ -1,6 +1,6 @@
-//! Graded origins and the authors of records, in any trace.
+//! The axioms of provenance: grades of origin, value predicates and the authors of records.
 
-use super::Every;
+use super::OverApproximation;
 use crate::analysis::specs::Aspect;
 use crate::analysis::vocabulary::Side;
 use crate::analysis::world::{Element, Grades, Items, Provenance, Slot};
@@ -8,7 +8,7 @@ use crate::policy::builtins::predicates::ValuePredicate;
 use crate::policy::origin::Origin;
 use crate::smt::circuit::{Bit, Name};
 
-impl Every<'_> {
+impl OverApproximation<'_> {
     /// A fact that a change to the spec of any call in the trace may turn either way.
     pub(super) fn provenance_fact(&self, side: Side, name: Name) -> Bit {
         self.fact(side, name, || self.loosely(&[Aspect::Unknown, Aspect::Result]))
@@ -29,7 +29,7 @@ impl Every<'_> {
     }
 }
 
-impl Provenance for Every<'_> {
+impl Provenance for OverApproximation<'_> {
     fn grades(&self, side: Side, slot: Slot, value: Element) -> Grades {
         self.any_grade(side, "origin", slot, value)
     }

@@ -1,8 +1,8 @@
-//! A world that can be any trace within the bound, and some that are impossible besides. What has
-//! no solution here has no example anywhere, so this is the world in which things are proved.
+//! The over-approximation: a symbolic trace that can be any real trace within the bound, and some impossible ones
+//! too. A formula that has no solution here has no real example, so proofs are made here.
 //!
-//! Each fact is a free symbol, limited only by what is true of every trace. Leaving out an axiom
-//! costs a proof; a false one would prove a falsehood.
+//! Each fact is a free symbol, constrained only by axioms that hold of every trace. A missing axiom can cost a proof;
+//! a false one would prove a falsehood.
 
 mod fields;
 mod origins;
@@ -16,10 +16,10 @@ use std::rc::Rc;
 use rust_decimal::Decimal;
 
 use super::Bound;
-use super::outline::{Outline, is_effect, takes_patches};
-use super::specs::{Aspect, Drift, has_label, is_structured};
+use super::field_summary::{FieldSummary, is_effect, takes_patches};
+use super::specs::{Aspect, Divergence, has_label, is_structured};
 use super::vocabulary::{Side, Table, Vocabulary};
-use super::world::{Cast, Element, Events, Gap, Items, Memo, Place, Slot, Trait, argument};
+use super::world::{CallFlag, Element, Events, Gap, Items, Memo, Place, Skeleton, Slot, argument};
 use crate::policy::checked::{Field, Invariant, Route};
 use crate::smt::circuit::{Bit, Circuit, Linear, Name};
 use crate::tools::value::Type;
@@ -31,32 +31,32 @@ use patterns::Relations;
 const MOST_COMPARED_TERMS: usize = 8;
 
 /// What does not depend on the bound or the question.
-pub(super) struct Knowledge<'a> {
+pub(super) struct StaticFacts<'a> {
     vocabulary: &'a Vocabulary<'a>,
     /// By side, field and tool.
-    outlines: Vec<Vec<Vec<Outline<'a>>>>,
+    summaries: Vec<Vec<Vec<FieldSummary<'a>>>>,
     /// For each field, the first of those that can share values with it.
     families: Vec<usize>,
     relations: Memo<usize, Rc<Relations>>,
-    drifts: Memo<String, Rc<[Drift<bool>]>>,
+    drifts: Memo<String, Rc<[Divergence<bool>]>>,
     has_changed_specs: bool,
 }
 
-impl<'a> Knowledge<'a> {
+impl<'a> StaticFacts<'a> {
     pub(super) fn new(vocabulary: &'a Vocabulary<'a>) -> Self {
-        let outline = |side: Side, field| {
+        let summary = |side: Side, field| {
             vocabulary
                 .tools
                 .iter()
-                .map(|tool| Outline::new(tool.specs[side].map(AsRef::as_ref), field))
+                .map(|tool| FieldSummary::new(tool.specs[side].map(AsRef::as_ref), field))
                 .collect()
         };
         let sides = 0..vocabulary.policies.len();
-        let outlines =
-            sides.map(|side| vocabulary.fields.iter().map(|own| outline(side, &own.field)).collect());
+        let summaries =
+            sides.map(|side| vocabulary.fields.iter().map(|own| summary(side, &own.field)).collect());
         Self {
             vocabulary,
-            outlines: outlines.collect(),
+            summaries: summaries.collect(),
             families: fields::families(vocabulary),
             relations: Memo::default(),
             drifts: Memo::default(),
@@ -65,10 +65,10 @@ impl<'a> Knowledge<'a> {
     }
 }
 
-pub(super) struct Every<'a> {
-    cast: Cast<'a>,
+pub(super) struct OverApproximation<'a> {
+    skeleton: Skeleton<'a>,
     circuit: &'a Circuit,
-    knowledge: &'a Knowledge<'a>,
+    static_facts: &'a StaticFacts<'a>,
     /// Each event may stand for any number like it.
     is_stretched: bool,
     /// How many free elements each family of fields has.
@@ -88,11 +88,11 @@ pub(super) struct Every<'a> {
     vouchers: Memo<(Side, Slot), Bit>,
 }
 
-impl<'a> Every<'a> {
+impl<'a> OverApproximation<'a> {
     /// Only `rules` may be encoded in it.
     pub(super) fn new(
         circuit: &'a Circuit,
-        knowledge: &'a Knowledge<'a>,
+        static_facts: &'a StaticFacts<'a>,
         rules: &[(Side, &Invariant)],
         calls: usize,
         is_stretched: bool,
@@ -101,11 +101,11 @@ impl<'a> Every<'a> {
         let slots = events.chain((0..Bound(calls).messages()).map(Slot::Message)).collect();
         let (routes, chains_paths) = origins::routes(rules);
         let world = Self {
-            cast: Cast::new(circuit, knowledge.vocabulary, slots),
+            skeleton: Skeleton::new(circuit, static_facts.vocabulary, slots),
             circuit,
-            knowledge,
+            static_facts,
             is_stretched,
-            witnesses: fields::witnesses(knowledge, rules),
+            witnesses: fields::witnesses(static_facts, rules),
             routes,
             chains_paths,
             declared: RefCell::default(),
@@ -123,14 +123,14 @@ impl<'a> Every<'a> {
 
     /// Calls are numbered in the order in which they ran, which within a turn is any order.
     fn order(&self) {
-        let (circuit, slots) = (self.circuit, &self.cast.slots);
+        let (circuit, slots) = (self.circuit, &self.skeleton.slots);
         for (index, one) in slots.iter().copied().enumerate() {
             let earlier = match one {
                 Slot::Call(index @ 1..) => Slot::Call(index - 1),
                 Slot::Message(index @ 1..) => Slot::Message(index - 1),
                 _ => one,
             };
-            circuit.assume_implies(self.cast.is_present(one), self.cast.is_present(earlier));
+            circuit.assume_implies(self.skeleton.is_present(one), self.skeleton.is_present(earlier));
             for (two, three) in pairs(&slots[..index]).take_while(|_| circuit.spend().is_ok()) {
                 let cycle = [self.before(one, two), self.before(two, three), self.before(three, one)];
                 circuit.assume(circuit.any(cycle));
@@ -150,36 +150,45 @@ impl<'a> Every<'a> {
 
     /// With the same specs, both policies see the same facts.
     fn view(&self, side: Side) -> Side {
-        if self.knowledge.has_changed_specs { side } else { 0 }
+        if self.static_facts.has_changed_specs { side } else { 0 }
     }
 
     /// How the facts of these slots' calls may differ for the second policy.
-    fn drift(&self, slots: &[Slot], aspects: &[Aspect<'_>]) -> Drift<Bit> {
-        let vocabulary = self.cast.vocabulary;
+    fn divergence(&self, slots: &[Slot], aspects: &[Aspect<'_>]) -> Divergence<Bit> {
+        let vocabulary = self.skeleton.vocabulary;
         let (mut gains, mut loses) = (Vec::new(), Vec::new());
-        for aspect in aspects.iter().copied().filter(|_| self.knowledge.has_changed_specs) {
-            let each = || (0..vocabulary.tools.len()).map(|tool| vocabulary.drift(tool, aspect)).collect();
-            let drifts = self.knowledge.drifts.get(format!("{aspect:?}"), each);
-            gains.extend(slots.iter().map(|slot| self.cast.uses(*slot, |tool| drifts[tool].gains)));
-            loses.extend(slots.iter().map(|slot| self.cast.uses(*slot, |tool| drifts[tool].loses)));
+        for aspect in aspects.iter().copied().filter(|_| self.static_facts.has_changed_specs) {
+            let each =
+                || (0..vocabulary.tools.len()).map(|tool| vocabulary.divergence(tool, aspect)).collect();
+            let drifts = self.static_facts.drifts.get(format!("{aspect:?}"), each);
+            gains.extend(slots.iter().map(|slot| self.skeleton.uses(*slot, |tool| drifts[tool].gains)));
+            loses.extend(slots.iter().map(|slot| self.skeleton.uses(*slot, |tool| drifts[tool].loses)));
         }
-        Drift { gains: self.circuit.any(gains), loses: self.circuit.any(loses) }
+        Divergence { gains: self.circuit.any(gains), loses: self.circuit.any(loses) }
     }
 
     /// The first policy's fact, or what it may have become for the second.
-    fn fact(&self, side: Side, name: Name, drift: impl FnOnce() -> Drift<Bit>) -> Bit {
+    fn fact(&self, side: Side, name: Name, divergence: impl FnOnce() -> Divergence<Bit>) -> Bit {
         let (circuit, first) = (self.circuit, self.circuit.truth(name));
         if self.view(side) == 0 {
             return first;
         }
-        let (Drift { gains, loses }, differs) = (drift(), circuit.truth(("differs", [first.key(), 0, 0, 0])));
+        let (Divergence { gains, loses }, differs) =
+            (divergence(), circuit.truth(("differs", [first.key(), 0, 0, 0])));
         circuit.choose(first, !circuit.all([loses, differs]), circuit.all([gains, differs]))
     }
 
     /// Likewise for a number.
-    fn quantity(&self, side: Side, name: Name, drift: Drift<Bit>, make: impl Fn(Name) -> Linear) -> Linear {
+    fn quantity(
+        &self,
+        side: Side,
+        name: Name,
+        divergence: Divergence<Bit>,
+        make: impl Fn(Name) -> Linear,
+    ) -> Linear {
         let circuit = self.circuit;
-        let differs = circuit.all([(self.view(side) == 1).into(), circuit.any([drift.gains, drift.loses])]);
+        let differs =
+            circuit.all([(self.view(side) == 1).into(), circuit.any([divergence.gains, divergence.loses])]);
         let second = make(("second", [circuit.truth(name).key(), 0, 0, 0]));
         circuit.sum([circuit.when(!differs, make(name)), circuit.when(differs, second)])
     }
@@ -194,9 +203,9 @@ fn pairs<T: Copy>(items: &[T]) -> impl Iterator<Item = (T, T)> {
     items.iter().enumerate().flat_map(|(index, one)| items[..index].iter().map(move |other| (*one, *other)))
 }
 
-impl Events for Every<'_> {
-    fn cast(&self) -> &Cast<'_> {
-        &self.cast
+impl Events for OverApproximation<'_> {
+    fn skeleton(&self) -> &Skeleton<'_> {
+        &self.skeleton
     }
 
     fn before(&self, first: Slot, second: Slot) -> Bit {
@@ -247,13 +256,13 @@ impl Events for Every<'_> {
         self.circuit.truth(("unrecorded", [call, 0, 0, 0]))
     }
 
-    fn has_trait(&self, side: Side, call: Slot, wanted: Trait) -> Bit {
-        let spec = |wanted: &dyn Fn(&Tool) -> bool| self.cast.has_spec(side, call, wanted);
+    fn has_flag(&self, side: Side, call: Slot, wanted: CallFlag) -> Bit {
+        let spec = |wanted: &dyn Fn(&Tool) -> bool| self.skeleton.has_spec(side, call, wanted);
         let or_no_spec = |wanted: &dyn Fn(&Tool) -> bool| !spec(&|tool| !wanted(tool));
         let commands = || spec(&Tool::runs_commands);
         let (always, possibly) = match wanted {
-            Trait::Effect => (or_no_spec(&is_effect), Bit::TRUE),
-            Trait::Mutation => (
+            CallFlag::Effect => (or_no_spec(&is_effect), Bit::TRUE),
+            CallFlag::Mutation => (
                 or_no_spec(&|tool| tool.capability.is_mutation() || !tool.writes.is_empty()),
                 spec(&|tool| {
                     tool.runs_commands()
@@ -261,49 +270,51 @@ impl Events for Every<'_> {
                         || tool.with_role(Role::MovedFrom).next().is_some()
                 }),
             ),
-            Trait::NotUnderstood => (or_no_spec(&|_| false), commands()),
-            Trait::InvalidAmount => {
+            CallFlag::NotUnderstood => (or_no_spec(&|_| false), commands()),
+            CallFlag::InvalidAmount => {
                 (Bit::FALSE, spec(&|tool| tool.arguments.iter().any(|own| own.kind == Type::Money)))
             }
-            Trait::RunsDownload => (Bit::FALSE, commands()),
-            Trait::DeletesFolders => (spec(&|tool| tool.recursive), commands()),
+            CallFlag::RunsDownload => (Bit::FALSE, commands()),
+            CallFlag::DeletesFolders => (spec(&|tool| tool.recursive), commands()),
         };
-        let aspect = if wanted == Trait::Effect { Aspect::Contact } else { Aspect::Call };
-        let fact = self
-            .fact(side, ("trait", [call.key(), wanted as usize, 0, 0]), || self.drift(&[call], &[aspect]));
+        let aspect = if wanted == CallFlag::Effect { Aspect::Contact } else { Aspect::Call };
+        let fact = self.fact(side, ("trait", [call.key(), wanted as usize, 0, 0]), || {
+            self.divergence(&[call], &[aspect])
+        });
         self.settled(always, possibly, fact)
     }
 
     fn is_ok(&self, side: Side, call: usize) -> Bit {
-        self.fact(side, ("ok", [call, 0, 0, 0]), || self.drift(&[Slot::Call(call)], &[Aspect::Ok]))
+        self.fact(side, ("ok", [call, 0, 0, 0]), || self.divergence(&[Slot::Call(call)], &[Aspect::Ok]))
     }
 
     fn has_label(&self, side: Side, slot: Slot, label: &str) -> Bit {
-        let (circuit, cast) = (self.circuit, &self.cast);
-        let spec = |wanted: &dyn Fn(&Tool) -> bool| cast.has_spec(side, slot, wanted);
+        let (circuit, skeleton) = (self.circuit, &self.skeleton);
+        let spec = |wanted: &dyn Fn(&Tool) -> bool| skeleton.has_spec(side, slot, wanted);
         let is_on = |tool: &Tool, label| tool.result.iter().any(|field| has_label(field, label));
         match (slot, label) {
             (Slot::Result(_), TRUSTED) => !self.has_label(side, slot, UNTRUSTED),
             (Slot::Result(call), UNTRUSTED) => {
-                let is_clean =
-                    self.fact(side, ("trusted", [call, 0, 0, 0]), || self.drift(&[slot], &[Aspect::Trust]));
+                let is_clean = self
+                    .fact(side, ("trusted", [call, 0, 0, 0]), || self.divergence(&[slot], &[Aspect::Trust]));
                 !circuit.all([spec(&|tool| is_structured(tool) || is_on(tool, TRUSTED)), is_clean])
             }
             (Slot::Result(call), _) => {
-                let mut labels = cast.vocabulary.policy(side).labels.iter();
+                let mut labels = skeleton.vocabulary.policy(side).labels.iter();
                 let Some(label) = labels.find(|own| *own == label) else { return Bit::FALSE };
                 let name = ("label", [call, self.name(label.clone()), 0, 0]);
-                let fact = self.fact(side, name, || self.drift(&[slot], &[Aspect::Label(label)]));
+                let fact = self.fact(side, name, || self.divergence(&[slot], &[Aspect::Label(label)]));
                 self.settled(
                     spec(&|tool| is_on(tool, label) && !is_structured(tool)),
                     spec(&|tool| is_on(tool, label)),
                     fact,
                 )
             }
-            (Slot::Message(_), TRUSTED) => circuit
-                .any([Some(Speaker::User), Some(Speaker::System), None].map(|own| cast.speaks(slot, own))),
+            (Slot::Message(_), TRUSTED) => circuit.any(
+                [Some(Speaker::User), Some(Speaker::System), None].map(|own| skeleton.speaks(slot, own)),
+            ),
             (Slot::Message(index), UNTRUSTED) => circuit.all([
-                cast.speaks(slot, Some(Speaker::Relay)),
+                skeleton.speaks(slot, Some(Speaker::Relay)),
                 circuit.truth(("authorless", [index, 0, 0, 0])),
             ]),
             _ => Bit::FALSE,
@@ -311,51 +322,55 @@ impl Events for Every<'_> {
     }
 
     fn number(&self, place: Place) -> (Linear, Bit) {
-        let (circuit, cast, field) = (self.circuit, &self.cast, self.cast.field(place));
+        let (circuit, skeleton, field) = (self.circuit, &self.skeleton, self.skeleton.field(place));
         let Place { side, slot, .. } = place;
-        let drift = self.drift(&[slot], &[Aspect::Call, Aspect::Fields]);
+        let divergence = self.divergence(&[slot], &[Aspect::Call, Aspect::Fields]);
         let name = [slot.key(), place.field, 0, 0];
-        let value = self.quantity(side, ("number", name), drift, |name| circuit.real(name));
+        let value = self.quantity(side, ("number", name), divergence, |name| circuit.real(name));
         if field.is_late() {
             let is_read = circuit.all([
-                cast.is_present(Slot::Result(slot.key() / 3)),
-                self.fact(side, ("read", name), || drift),
+                skeleton.is_present(Slot::Result(slot.key() / 3)),
+                self.fact(side, ("read", name), || divergence),
             ]);
             return (value, !is_read);
         }
-        let is_money = cast.has_argument(place, |own| own.kind == Type::Money);
+        let is_money = skeleton.has_argument(place, |own| own.kind == Type::Money);
         circuit.assume_implies(is_money, circuit.is_not_negative(&value));
         self.equate_amount(place, &value);
         let (is_given, is_unrecorded) = (self.has_number(place), self.is_unrecorded(slot));
         let is_zero = circuit.any([
-            circuit.all([cast.has_argument(place, |own| own.optional), !is_given, !is_unrecorded]),
-            cast.has_spec(side, slot, |tool| {
+            circuit.all([skeleton.has_argument(place, |own| own.optional), !is_given, !is_unrecorded]),
+            skeleton.has_spec(side, slot, |tool| {
                 *field == Field::Amount
                     && argument(tool, field).is_none()
                     && tool.capability != Capability::PaymentSend
             }),
         ]);
         let is_known =
-            circuit.all([is_given, circuit.any([is_money, self.fact(side, ("read", name), || drift)])]);
+            circuit.all([is_given, circuit.any([is_money, self.fact(side, ("read", name), || divergence)])]);
         (circuit.when(is_given, value), !circuit.any([is_zero, is_known]))
     }
 
     fn has_number(&self, place: Place) -> Bit {
         let name = ("given", [place.slot.key(), place.field, 0, 0]);
-        let is_given = self.fact(place.side, name, || self.drift(&[place.slot], &[Aspect::Call]));
-        self.circuit.all([self.cast.has_argument(place, |_| true), !self.is_unrecorded(place.slot), is_given])
+        let is_given = self.fact(place.side, name, || self.divergence(&[place.slot], &[Aspect::Call]));
+        self.circuit.all([
+            self.skeleton.has_argument(place, |_| true),
+            !self.is_unrecorded(place.slot),
+            is_given,
+        ])
     }
 }
 
-impl Every<'_> {
+impl OverApproximation<'_> {
     /// `amount` is also an argument, and may be read by either name.
     fn equate_amount(&self, place: Place, value: &Linear) {
-        let (circuit, cast, field) = (self.circuit, &self.cast, self.cast.field(place));
-        let Some(amount) = cast.vocabulary.field(&Field::Amount).filter(|amount| *amount != place.field)
+        let (circuit, skeleton, field) = (self.circuit, &self.skeleton, self.skeleton.field(place));
+        let Some(amount) = skeleton.vocabulary.field(&Field::Amount).filter(|amount| *amount != place.field)
         else {
             return;
         };
-        let is_same = cast.has_spec(place.side, place.slot, |tool| {
+        let is_same = skeleton.has_spec(place.side, place.slot, |tool| {
             argument(tool, field)
                 .zip(argument(tool, &Field::Amount))
                 .is_some_and(|(one, other)| std::ptr::eq(one, other))

@@ -1,17 +1,18 @@
-//! A world whose events are put together from a pool of real values. Each solution is a trace.
+//! The under-approximation: a symbolic trace whose events are assembled from a pool of concrete values. Each solution
+//! is a real trace, called an *example*, so counterexamples are found here.
 //!
-//! It leaves out many traces, and may misjudge a few, so it proves nothing: what it finds is put to
-//! the gate before anyone sees it.
+//! It leaves out many traces, and may misjudge a few, so it proves nothing. The gate checks each example before
+//! anyone sees it.
 
 mod arguments;
 mod fields;
 mod grades;
+mod locations;
 mod origins;
 mod pieces;
 mod pool;
 mod probes;
 mod provenance;
-mod spots;
 mod texts;
 mod trace;
 mod values;
@@ -24,7 +25,7 @@ use rust_decimal::Decimal;
 
 use super::specs::has_label;
 use super::vocabulary::Side;
-use super::world::{Cast, Events, Items, Memo, Place, SPEAKERS, Slot, Trait, argument};
+use super::world::{CallFlag, Events, Items, Memo, Place, SPEAKERS, Skeleton, Slot, argument};
 use crate::policy::checked::{Field, Route};
 use crate::smt::circuit::{Bit, Circuit, Linear, Name};
 use crate::tools::value::{Type, Value};
@@ -42,8 +43,8 @@ const MOST_COPY_BITS: u32 = 11;
 const SOME_DAY: i64 = 1_767_225_600;
 const YEAR_9000: i64 = 221_845_392_000;
 
-pub(super) struct Sample<'a> {
-    cast: Cast<'a>,
+pub(super) struct UnderApproximation<'a> {
+    skeleton: Skeleton<'a>,
     circuit: &'a Circuit,
     pool: &'a Pool<'a>,
     /// How many binary digits say how often each event is repeated.
@@ -62,7 +63,7 @@ pub(super) struct Sample<'a> {
     chains: Memo<Slot, std::rc::Rc<[Vec<Bit>; 2]>>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> UnderApproximation<'a> {
     /// Its traces have exactly that many calls, unless it is stretched, when each may be repeated.
     pub(super) fn new(circuit: &'a Circuit, pool: &'a Pool<'a>, calls: usize, is_stretched: bool) -> Self {
         let room = if calls <= 2 { 3 } else { 2 };
@@ -71,7 +72,7 @@ impl<'a> Sample<'a> {
         let largest = pool.vocabulary.constants.last().and_then(|own| u64::try_from(own.ceil()).ok());
         let copy_bits = largest.map_or(MOST_COPY_BITS, |own| (own.max(8).ilog2() + 2).min(MOST_COPY_BITS));
         let mut world = Self {
-            cast: Cast::new(circuit, pool.vocabulary, slots.chain(gap(calls)).collect()),
+            skeleton: Skeleton::new(circuit, pool.vocabulary, slots.chain(gap(calls)).collect()),
             circuit,
             pool,
             copy_bits: if is_stretched { copy_bits } else { 0 },
@@ -98,11 +99,11 @@ impl<'a> Sample<'a> {
     /// Which pieces can go together in one call.
     fn assemble(&self, call: usize) -> Vec<Bit> {
         let (circuit, pieces) = (self.circuit, &self.pool.pieces);
-        circuit.assume(self.cast.is_present(Slot::Call(call)));
+        circuit.assume(self.skeleton.is_present(Slot::Call(call)));
         let is_unrecorded = self.is_unrecorded(Slot::Call(call));
         let has = |(index, piece): (usize, &pieces::Piece)| match (
             &piece.form,
-            self.cast.tools[call][piece.tool],
+            self.skeleton.tools[call][piece.tool],
         ) {
             (Form::Base, is_tool) => is_tool,
             (Form::Unrecorded, is_tool) => circuit.all([is_tool, is_unrecorded]),
@@ -125,7 +126,7 @@ impl<'a> Sample<'a> {
                 continue;
             };
             if is_needed {
-                let is_written = circuit.all([self.cast.tools[call][tool], !is_unrecorded]);
+                let is_written = circuit.all([self.skeleton.tools[call][tool], !is_unrecorded]);
                 circuit.assume_implies(is_written, circuit.any(bits.iter().copied()));
                 circuit.assume_implies(bits[0], !circuit.any(bits[1..].iter().copied()));
             }
@@ -140,13 +141,16 @@ impl<'a> Sample<'a> {
     fn arrange(&self) {
         let circuit = self.circuit;
         let mut last_call = None;
-        for [earlier, slot] in self.cast.slots.array_windows().copied() {
+        for [earlier, slot] in self.skeleton.slots.array_windows().copied() {
             last_call = if let Slot::Call(call) = earlier { Some(call) } else { last_call };
             if let Slot::Message(_) = slot {
                 let is_free = last_call.map_or(Bit::TRUE, |call| !self.is_early(call + 1));
-                let follows =
-                    if let Slot::Message(_) = earlier { self.cast.is_present(earlier) } else { Bit::TRUE };
-                circuit.assume_implies(self.cast.is_present(slot), circuit.all([is_free, follows]));
+                let follows = if let Slot::Message(_) = earlier {
+                    self.skeleton.is_present(earlier)
+                } else {
+                    Bit::TRUE
+                };
+                circuit.assume_implies(self.skeleton.is_present(slot), circuit.all([is_free, follows]));
             }
             if self.pool.vocabulary.uses_time {
                 let times =
@@ -159,7 +163,7 @@ impl<'a> Sample<'a> {
 
     /// Whether the call is made before the result of the one before it arrives.
     fn is_early(&self, call: usize) -> Bit {
-        if call < self.cast.calls { self.choice(("early", [call, 0, 0, 0])) } else { Bit::FALSE }
+        if call < self.skeleton.calls { self.choice(("early", [call, 0, 0, 0])) } else { Bit::FALSE }
     }
 
     fn has_failed(&self, call: usize) -> Bit {
@@ -209,54 +213,61 @@ impl<'a> Sample<'a> {
     fn is_read(&self, place: Place, piece: &pieces::Piece) -> bool {
         let spec = self.pool.vocabulary.tools[piece.tool].specs[place.side];
         let own = piece.form.argument().map(|index| self.pool.arguments[piece.tool][index].0);
-        spec.and_then(|spec| argument(spec, self.cast.field(place)))
+        spec.and_then(|spec| argument(spec, self.skeleton.field(place)))
             .zip(own)
             .is_some_and(|(read, own)| read.key == own.key)
     }
 
     /// What to wish of an example, most important first, and the choices to make as few of as can be.
     pub(super) fn preferences(&self, now: Option<Timestamp>) -> (Vec<Bit>, Vec<Bit>) {
-        let (circuit, cast) = (self.circuit, &self.cast);
+        let (circuit, skeleton) = (self.circuit, &self.skeleton);
         let nowhere =
-            |is_odd: &dyn Fn(Slot) -> Bit| !circuit.any(cast.slots.iter().map(|slot| is_odd(*slot)));
-        let in_no_call = |is_odd: &dyn Fn(usize) -> Bit| !circuit.any((0..cast.calls).map(is_odd));
+            |is_odd: &dyn Fn(Slot) -> Bit| !circuit.any(skeleton.slots.iter().map(|slot| is_odd(*slot)));
+        let in_no_call = |is_odd: &dyn Fn(usize) -> Bit| !circuit.any((0..skeleton.calls).map(is_odd));
         let mut wishes = Vec::new();
         for bit in (0..self.copy_bits).rev() {
-            wishes.extend(cast.slots.iter().map(|slot| !self.copy_bit(*slot, bit)));
+            wishes.extend(skeleton.slots.iter().map(|slot| !self.copy_bit(*slot, bit)));
         }
-        let is_described = |tool: usize| cast.vocabulary.tools[tool].specs.iter().any(Option::is_some);
+        let is_described = |tool: usize| skeleton.vocabulary.tools[tool].specs.iter().any(Option::is_some);
         wishes.extend([
             nowhere(&|slot| self.is_unrecorded(slot)),
-            nowhere(&|slot| cast.uses(slot, |tool| !is_described(tool))),
+            nowhere(&|slot| skeleton.uses(slot, |tool| !is_described(tool))),
             nowhere(&|slot| self.has_piece(slot, |piece| piece.is_odd)),
-            in_no_call(&|call| !cast.status(call, Status::Made)),
+            in_no_call(&|call| !skeleton.status(call, Status::Made)),
             nowhere(&|slot| self.is_hidden(slot)),
             in_no_call(&|call| self.is_early(call)),
         ]);
-        wishes.extend(SPEAKERS[1..].iter().rev().map(|speaker| nowhere(&|slot| cast.speaks(slot, *speaker))));
-        let messages = cast.slots.iter().rev().filter(|slot| matches!(slot, Slot::Message(_)));
-        wishes.extend(messages.map(|slot| !cast.is_present(*slot)));
         wishes.extend(
-            (0..cast.calls).flat_map(|call| [cast.is_present(Slot::Result(call)), !self.has_failed(call)]),
+            SPEAKERS[1..].iter().rev().map(|speaker| nowhere(&|slot| skeleton.speaks(slot, *speaker))),
+        );
+        let messages = skeleton.slots.iter().rev().filter(|slot| matches!(slot, Slot::Message(_)));
+        wishes.extend(messages.map(|slot| !skeleton.is_present(*slot)));
+        wishes.extend(
+            (0..skeleton.calls)
+                .flat_map(|call| [skeleton.is_present(Slot::Result(call)), !self.has_failed(call)]),
         );
         for most in [12, 8, 6, 4, 3, 2, 1, 0] {
             wishes.extend(
-                (0..cast.calls).map(|call| !self.has_piece(Slot::Call(call), |piece| piece.rank > most)),
+                (0..skeleton.calls).map(|call| !self.has_piece(Slot::Call(call), |piece| piece.rank > most)),
             );
         }
-        if cast.vocabulary.uses_provenance {
+        if skeleton.vocabulary.uses_provenance {
             let fragments = self.pool.fragments.iter().enumerate();
             let odd = Vec::from_iter(fragments.filter(|(_, own)| !values::is_fresh(own)).map(|(own, _)| own));
-            for result in (0..cast.calls).map(Slot::Result) {
-                let has_author =
-                    self.in_spots(0, result, |own| own.is_author, |spot| self.is_used(result, spot));
+            for result in (0..skeleton.calls).map(Slot::Result) {
+                let has_author = self.in_locations(
+                    0,
+                    result,
+                    |own| own.is_author,
+                    |location| self.is_used(result, location),
+                );
                 wishes.extend([!self.has_any(result, &odd), !has_author]);
             }
         }
         wishes.extend(self.round.borrow().iter());
-        if cast.vocabulary.uses_time {
+        if skeleton.vocabulary.uses_time {
             let start = Linear::of(now.map_or(SOME_DAY, |now| now.as_second()));
-            let times = || cast.slots.iter().map(|slot| self.time(*slot).0);
+            let times = || skeleton.slots.iter().map(|slot| self.time(*slot).0);
             wishes.push(circuit.all(times().map(|time| circuit.at_most(&start, &time))));
             wishes.extend(times().map(|time| circuit.at_most(&time, &start)));
         }
@@ -266,26 +277,34 @@ impl<'a> Sample<'a> {
     /// The truths that decide what an example is, apart from its numbers.
     pub(super) fn decisions(&self) -> Vec<Bit> {
         let speakers =
-            self.cast.slots.iter().flat_map(|slot| SPEAKERS.map(|own| self.cast.speaks(*slot, own)));
-        let statuses = (0..self.cast.calls).flat_map(|call| {
+            self.skeleton.slots.iter().flat_map(|slot| SPEAKERS.map(|own| self.skeleton.speaks(*slot, own)));
+        let statuses = (0..self.skeleton.calls).flat_map(|call| {
             [
-                self.cast.is_present(Slot::Result(call)),
-                self.cast.status(call, Status::Held),
-                self.cast.status(call, Status::Refused),
+                self.skeleton.is_present(Slot::Result(call)),
+                self.skeleton.status(call, Status::Held),
+                self.skeleton.status(call, Status::Refused),
             ]
         });
         let choices = self.choices.borrow();
-        self.cast.tools.iter().flatten().chain(&*choices).copied().chain(speakers).chain(statuses).collect()
+        self.skeleton
+            .tools
+            .iter()
+            .flatten()
+            .chain(&*choices)
+            .copied()
+            .chain(speakers)
+            .chain(statuses)
+            .collect()
     }
 }
 
-impl Events for Sample<'_> {
-    fn cast(&self) -> &Cast<'_> {
-        &self.cast
+impl Events for UnderApproximation<'_> {
+    fn skeleton(&self) -> &Skeleton<'_> {
+        &self.skeleton
     }
 
     fn before(&self, first: Slot, second: Slot) -> Bit {
-        let place = |slot| self.cast.slots.iter().position(|own| *own == slot);
+        let place = |slot| self.skeleton.slots.iter().position(|own| *own == slot);
         match (first, second) {
             (Slot::Result(answered), Slot::Call(call)) if answered < call => {
                 !self.circuit.all((answered + 1..=call).map(|own| self.is_early(own)))
@@ -309,9 +328,9 @@ impl Events for Sample<'_> {
         if let Slot::Call(call) = call { self.choice(("unrecorded", [call, 0, 0, 0])) } else { Bit::FALSE }
     }
 
-    fn has_trait(&self, side: Side, call: Slot, wanted: Trait) -> Bit {
+    fn has_flag(&self, side: Side, call: Slot, wanted: CallFlag) -> Bit {
         self.bits.get(("trait", [side, call.key(), wanted as usize, 0]), || {
-            self.has_piece(call, |piece| piece.seen[side].traits.contains(&wanted))
+            self.has_piece(call, |piece| piece.seen[side].flags.contains(&wanted))
         })
     }
 
@@ -331,15 +350,15 @@ impl Events for Sample<'_> {
                 return circuit
                     .all([*is_tool, self.text_passes(slot, format!("ok {tool} {side}"), &is_good)]);
             }
-            let spots =
-                self.pool.spots[tool].iter().enumerate().filter(|(_, own)| own.readings[side].decides_ok);
+            let locations =
+                self.pool.locations[tool].iter().enumerate().filter(|(_, own)| own.readings[side].decides_ok);
             let put = |wanted: bool| {
                 let fragments =
                     || self.pool.fragments.iter().enumerate().filter(move |(_, own)| is_good(own) == wanted);
                 circuit.any(
-                    spots
-                        .clone()
-                        .flat_map(|(spot, _)| fragments().map(move |(own, _)| self.put(slot, spot, own))),
+                    locations.clone().flat_map(|(location, _)| {
+                        fragments().map(move |(own, _)| self.put(slot, location, own))
+                    }),
                 )
             };
             circuit.all([*is_tool, put(true), !put(false)])
@@ -347,41 +366,42 @@ impl Events for Sample<'_> {
         self.bits.get(("ok", [side, call, 0, 0]), || {
             circuit.all([
                 !self.has_failed(call),
-                circuit.any(self.cast.tools[call].iter().enumerate().map(passes)),
+                circuit.any(self.skeleton.tools[call].iter().enumerate().map(passes)),
             ])
         })
     }
 
     fn has_label(&self, side: Side, slot: Slot, label: &str) -> Bit {
-        let (circuit, cast) = (self.circuit, &self.cast);
+        let (circuit, skeleton) = (self.circuit, &self.skeleton);
         match (slot, label) {
             (Slot::Result(_), TRUSTED) => !self.has_label(side, slot, UNTRUSTED),
             (Slot::Result(call), _) => {
-                let by_spot = self.in_spots(
+                let by_location = self.in_locations(
                     side,
                     slot,
                     |reading| reading.labels.contains(label),
-                    |spot| self.is_used(slot, spot),
+                    |location| self.is_used(slot, location),
                 );
-                let is_plain =
-                    cast.has_spec(side, slot, |tool| tool.result.iter().all(|own| !has_label(own, label)));
+                let is_plain = skeleton
+                    .has_spec(side, slot, |tool| tool.result.iter().all(|own| !has_label(own, label)));
                 let by_failure =
                     circuit.all([(label == UNTRUSTED).into(), self.has_failed(call), !self.is_blank(slot)]);
                 if label == UNTRUSTED {
-                    circuit.any([by_spot, by_failure])
+                    circuit.any([by_location, by_failure])
                 } else {
-                    circuit.all([by_spot, !is_plain])
+                    circuit.all([by_location, !is_plain])
                 }
             }
-            (_, TRUSTED) => circuit
-                .any([Some(Speaker::User), Some(Speaker::System), None].map(|own| cast.speaks(slot, own))),
-            (_, UNTRUSTED) => cast.speaks(slot, Some(Speaker::Relay)),
+            (_, TRUSTED) => circuit.any(
+                [Some(Speaker::User), Some(Speaker::System), None].map(|own| skeleton.speaks(slot, own)),
+            ),
+            (_, UNTRUSTED) => skeleton.speaks(slot, Some(Speaker::Relay)),
             _ => Bit::FALSE,
         }
     }
 
     fn number(&self, place: Place) -> (Linear, Bit) {
-        let (circuit, cast, field) = (self.circuit, &self.cast, self.cast.field(place));
+        let (circuit, skeleton, field) = (self.circuit, &self.skeleton, self.skeleton.field(place));
         if let (Field::ResultPart(_), Slot::Call(call)) = (field, place.slot) {
             return self.result_number(place, call);
         }
@@ -397,14 +417,16 @@ impl Events for Sample<'_> {
             if has == Bit::FALSE {
                 return Linear::default();
             }
-            let (value, is_money) =
-                (self.decimal(place.slot, index), cast.has_argument(place, |own| own.kind == Type::Money));
+            let (value, is_money) = (
+                self.decimal(place.slot, index),
+                skeleton.has_argument(place, |own| own.kind == Type::Money),
+            );
             circuit.assume_implies(circuit.all([has, is_money]), circuit.is_not_negative(&value));
             circuit.when(has, value)
         });
         let is_zero = circuit.any([
-            circuit.all([cast.has_argument(place, |own| own.optional), !self.is_unrecorded(place.slot)]),
-            cast.has_spec(place.side, place.slot, |tool| {
+            circuit.all([skeleton.has_argument(place, |own| own.optional), !self.is_unrecorded(place.slot)]),
+            skeleton.has_spec(place.side, place.slot, |tool| {
                 *field == Field::Amount
                     && argument(tool, field).is_none()
                     && tool.capability != Capability::PaymentSend

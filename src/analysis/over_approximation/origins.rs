@@ -1,13 +1,13 @@
-//! Lineage, vouching and grants in any trace.
+//! The axioms of lineage, vouching and grants.
 
 use rust_decimal::Decimal;
 
-use super::Every;
+use super::OverApproximation;
 use crate::analysis::canonical::Canonical;
 use crate::analysis::encode::is_in;
-use crate::analysis::specs::{Aspect, Drift, has_label};
+use crate::analysis::specs::{Aspect, Divergence, has_label};
 use crate::analysis::vocabulary::Side;
-use crate::analysis::world::{Element, Events, Origins, Slot, Trait};
+use crate::analysis::world::{CallFlag, Element, Events, Origins, Slot};
 use crate::policy::checked::{Formula, Invariant, LabelId, Number, Route};
 use crate::policy::walk::Part;
 use crate::smt::circuit::{Bit, Linear};
@@ -34,37 +34,38 @@ pub(super) fn routes(rules: &[(Side, &Invariant)]) -> (Vec<(Side, Route)>, bool)
     (routes, chains)
 }
 
-impl Every<'_> {
+impl OverApproximation<'_> {
     /// For a fact that any call of the trace may bear on.
-    fn drift_anywhere(&self, aspects: &[Aspect<'_>]) -> Drift<Bit> {
-        self.drift(&(0..self.cast.calls).map(Slot::Call).collect::<Vec<_>>(), aspects)
+    fn drift_anywhere(&self, aspects: &[Aspect<'_>]) -> Divergence<Bit> {
+        self.divergence(&(0..self.skeleton.calls).map(Slot::Call).collect::<Vec<_>>(), aspects)
     }
 
     /// Likewise, for one that may change either way.
-    pub(super) fn loosely(&self, aspects: &[Aspect<'_>]) -> Drift<Bit> {
-        let Drift { gains, loses } = self.drift_anywhere(aspects);
+    pub(super) fn loosely(&self, aspects: &[Aspect<'_>]) -> Divergence<Bit> {
+        let Divergence { gains, loses } = self.drift_anywhere(aspects);
         let differs = self.circuit.any([gains, loses]);
-        Drift { gains: differs, loses: differs }
+        Divergence { gains: differs, loses: differs }
     }
 
     /// A result vouches for no value that an earlier call has written or sent.
-    fn origin_drift(&self) -> Drift<Bit> {
-        if !self.knowledge.has_changed_specs {
-            return Drift { gains: Bit::FALSE, loses: Bit::FALSE };
+    fn origin_drift(&self) -> Divergence<Bit> {
+        if !self.static_facts.has_changed_specs {
+            return Divergence { gains: Bit::FALSE, loses: Bit::FALSE };
         }
         let circuit = self.circuit;
         let acts = |side, call| {
-            circuit
-                .any([Trait::Effect, Trait::Mutation].map(|own| self.has_trait(side, Slot::Call(call), own)))
+            circuit.any(
+                [CallFlag::Effect, CallFlag::Mutation].map(|own| self.has_flag(side, Slot::Call(call), own)),
+            )
         };
         let only = |side: Side| {
             let could = |call| {
-                let Drift { gains, loses } = self.drift(&[Slot::Call(call)], &[Aspect::Acts]);
+                let Divergence { gains, loses } = self.divergence(&[Slot::Call(call)], &[Aspect::Acts]);
                 circuit.all([circuit.any([gains, loses]), acts(side, call), !acts(1 - side, call)])
             };
-            circuit.any((0..self.cast.calls).map(could))
+            circuit.any((0..self.skeleton.calls).map(could))
         };
-        Drift { gains: only(0), loses: only(1) }
+        Divergence { gains: only(0), loses: only(1) }
     }
 
     fn is_hidden(&self, slot: Slot) -> Bit {
@@ -87,7 +88,7 @@ impl Every<'_> {
         };
         let was_seen = match source {
             Slot::Call(_) => Bit::FALSE,
-            _ => circuit.all([!self.is_hidden(source), self.cast.is_written(sink)]),
+            _ => circuit.all([!self.is_hidden(source), self.skeleton.is_written(sink)]),
         };
         circuit.and_then(could_precede, || {
             let name = ("reaches", [source.key(), sink.key(), 0, 0]);
@@ -96,26 +97,28 @@ impl Every<'_> {
     }
 
     fn chain_paths(&self, side: Side) {
-        let (circuit, slots) = (self.circuit, &self.cast.slots);
+        let (circuit, slots) = (self.circuit, &self.skeleton.slots);
         for (source, middle) in slots.iter().flat_map(|one| slots.iter().map(move |other| (*one, *other))) {
-            let events = [source, middle].map(|slot| self.cast.is_present(slot));
+            let events = [source, middle].map(|slot| self.skeleton.is_present(slot));
             let first = circuit.all(events.into_iter().chain([self.derives(side, source, middle)]));
             for sink in slots.iter().copied().filter(|_| first != Bit::FALSE && circuit.spend().is_ok()) {
-                let both = circuit.all([first, self.cast.is_present(sink), self.derives(side, middle, sink)]);
+                let both =
+                    circuit.all([first, self.skeleton.is_present(sink), self.derives(side, middle, sink)]);
                 circuit.assume_implies(both, self.derives(side, source, sink));
             }
         }
     }
 
     fn route_name(&self, side: Side, route: Route) -> usize {
-        self.name(Canonical::new(self.cast.vocabulary, side).route(route))
+        self.name(Canonical::new(self.skeleton.vocabulary, side).route(route))
     }
 }
 
-impl Origins for Every<'_> {
+impl Origins for OverApproximation<'_> {
     fn is_sanitised(&self, side: Side, result: usize, label: LabelId) -> Bit {
         let (circuit, call) = (self.circuit, Slot::Call(result));
-        let sanitisers = self.cast.vocabulary.policy(side).sanitisers.iter().filter(|own| own.label == label);
+        let sanitisers =
+            self.skeleton.vocabulary.policy(side).sanitisers.iter().filter(|own| own.label == label);
         let name = ("paid", [result, self.route_name(side, Route::With(label)), 0, 0]);
         let is_paid = self.fact(side, name, || self.loosely(&[Aspect::Contact, Aspect::Ok]));
         let ways = sanitisers.map(|own| {
@@ -140,10 +143,12 @@ impl Origins for Every<'_> {
                 let is_unsanitised =
                     self.fact(side, name, || self.loosely(&[Aspect::Unknown, Aspect::Result]));
                 let is_clean = |call| {
-                    circuit
-                        .all([self.cast.is_present(Slot::Result(call)), self.is_sanitised(side, call, label)])
+                    circuit.all([
+                        self.skeleton.is_present(Slot::Result(call)),
+                        self.is_sanitised(side, call, label),
+                    ])
                 };
-                circuit.any([is_unsanitised, !circuit.any((0..self.cast.calls).map(is_clean))])
+                circuit.any([is_unsanitised, !circuit.any((0..self.skeleton.calls).map(is_clean))])
             }
         })
     }
@@ -176,28 +181,33 @@ impl Origins for Every<'_> {
         }
         circuit.and_then(self.before(source, sink), || {
             let name = |group| ("quotes", [sink.key(), source.key(), group, 0]);
-            let has_fields =
-                self.cast.has_spec(side, source, |tool| tool.result.iter().any(|own| has_label(own, SECRET)));
-            let field = self.fact(side, name(0), || self.drift(&[source], &[Aspect::Label(SECRET)]));
+            let has_fields = self
+                .skeleton
+                .has_spec(side, source, |tool| tool.result.iter().any(|own| has_label(own, SECRET)));
+            let field = self.fact(side, name(0), || self.divergence(&[source], &[Aspect::Label(SECRET)]));
             let handle = circuit.all([self.is_hidden(source), circuit.truth(name(1))]);
-            let found =
-                self.cast.vocabulary.groups_of(list).into_iter().map(|group| circuit.truth(name(group + 2)));
+            let found = self
+                .skeleton
+                .vocabulary
+                .groups_of(list)
+                .into_iter()
+                .map(|group| circuit.truth(name(group + 2)));
             circuit.any(found.chain([circuit.all([has_fields, field]), handle]))
         })
     }
 
     fn is_given(&self, side: Side, slot: Slot, element: Element, least: Decimal) -> Bit {
-        let (circuit, cast) = (self.circuit, &self.cast);
+        let (circuit, skeleton) = (self.circuit, &self.skeleton);
         let level = |least: Decimal| {
             let name = ("given", [slot.key(), element.key(), self.name(least.normalize().to_string()), 1]);
             self.fact(side, name, || {
                 let (trust, own, origin) = (
                     self.drift_anywhere(&[Aspect::Trust]),
-                    self.drift(&[slot], &[Aspect::Call]),
+                    self.divergence(&[slot], &[Aspect::Call]),
                     self.origin_drift(),
                 );
                 let each = [trust, own, origin];
-                Drift {
+                Divergence {
                     gains: circuit.any(each.map(|own| own.gains)),
                     loses: circuit.any(each.map(|own| own.loses)),
                 }
@@ -208,7 +218,7 @@ impl Origins for Every<'_> {
         if !levels.contains(&least) {
             for other in levels.iter().copied() {
                 circuit.assume_implies(level(other.max(least)), level(other.min(least)));
-                if !cast.vocabulary.decays {
+                if !skeleton.vocabulary.decays {
                     circuit.assume_implies(level(other.min(least)), level(other.max(least)));
                 }
             }
@@ -217,21 +227,22 @@ impl Origins for Every<'_> {
         let has_voucher = self.vouchers.get((side, slot), || {
             let vouches = |source: Slot| match source {
                 Slot::Call(_) => Bit::FALSE,
-                Slot::Message(_) => {
-                    circuit.any([Speaker::User, Speaker::System].map(|own| cast.speaks(source, Some(own))))
-                }
+                Slot::Message(_) => circuit
+                    .any([Speaker::User, Speaker::System].map(|own| skeleton.speaks(source, Some(own)))),
                 Slot::Result(_) => {
-                    let could = cast.has_spec(side, source, |tool| {
+                    let could = skeleton.has_spec(side, source, |tool| {
                         tool.result.iter().any(|own| own.vouches || has_label(own, TRUSTED))
                     });
-                    circuit.all([cast.is_present(source), !self.is_hidden(source), could])
+                    circuit.all([skeleton.is_present(source), !self.is_hidden(source), could])
                 }
             };
-            let is_fixed = cast.has_spec(side, slot, |tool| {
+            let is_fixed = skeleton.has_spec(side, slot, |tool| {
                 tool.destination.as_ref().is_some_and(|fixed| !fixed.is_empty())
             });
-            let sources =
-                cast.slots.iter().map(|source| circuit.all([self.before(*source, slot), vouches(*source)]));
+            let sources = skeleton
+                .slots
+                .iter()
+                .map(|source| circuit.all([self.before(*source, slot), vouches(*source)]));
             circuit.any(sources.chain([is_fixed]))
         });
         circuit.all([has_voucher, level(least)])
@@ -245,8 +256,8 @@ impl Origins for Every<'_> {
     fn covers(&self, side: Side, grant: Slot, call: Slot) -> Bit {
         self.fact(side, ("covers", [grant.key(), call.key(), 0, 0]), || {
             // To contact more is to be covered less.
-            let Drift { gains, loses } = self.drift(&[call], &[Aspect::Unknown]);
-            Drift { gains: loses, loses: gains }
+            let Divergence { gains, loses } = self.divergence(&[call], &[Aspect::Unknown]);
+            Divergence { gains: loses, loses: gains }
         })
     }
 }

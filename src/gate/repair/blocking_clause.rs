@@ -1,17 +1,18 @@
-//! Says under which drops a counterexample stands.
+//! Derives a blocking clause from a counterexample: a condition on the dropped events under which the counterexample
+//! remains, and which the next proposal must therefore avoid.
 //!
-//! The invariant is unrolled on its events once more, with each event that may be dropped made
-//! conditional. So the solver learns at once by how much a total is over, or that a prerequisite must stay.
-//! Whatever the drops cannot change is left to the grounder.
+//! The invariant is unrolled on its events once more, with each event that may be dropped made conditional. So the
+//! solver learns in one step by how much a total is over, or that a prerequisite must stay. Whatever the drops cannot
+//! change is left to the grounder.
 
 use std::collections::BTreeMap;
 
 use rust_decimal::Decimal;
 
+use super::dependencies::DropDependencies;
 use super::evidence::has_kind;
-use super::leeway::Leeway;
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Outlook};
+use crate::ground::{Grounded, Grounder, Modality};
 use crate::policy::checked::{Binder, Binders, Comparison, Formula, Number, Order, Query, Variable};
 use crate::policy::range::Kind;
 use crate::smt::choice::Term;
@@ -31,7 +32,7 @@ pub(super) struct Unroller<'a> {
     /// Of the task with nothing dropped, as is the grounder.
     pub facts: &'a Facts,
     pub grounder: Grounder<'a>,
-    pub leeway: &'a Leeway,
+    pub dependencies: &'a DropDependencies,
     /// Whether a drop could change what each binder stands for, once that is known.
     pub open: &'a mut BTreeMap<Variable, bool>,
 }
@@ -52,7 +53,7 @@ impl<'a> Unroller<'a> {
     /// Whether the binder would stand for the event once it is dropped, and find it different.
     pub(super) fn is_altered(&self, binder: &Binder, event: EventId) -> bool {
         let has = |kind| has_kind(&binder.range, kind);
-        self.leeway.droppable.contains(&event)
+        self.dependencies.droppable.contains(&event)
             && match self.facts.call(event) {
                 Some((call, _)) => call.status == Status::Held && has(Kind::Event),
                 None => has(Kind::Event) || has(Kind::Message(Speaker::Relay)),
@@ -65,7 +66,7 @@ impl<'a> Unroller<'a> {
             true if has_kind(&binder.range, Kind::Event) && !self.is_altered(binder, event) => {
                 Term::Constant(true)
             }
-            true => self.leeway.is_dropped(event).negated(),
+            true => self.dependencies.is_dropped(event).negated(),
             false => Term::Constant(false),
         }
     }
@@ -101,7 +102,7 @@ impl<'a> Unroller<'a> {
                 self.anything()?
             }
             Formula::Compare(comparison) => self.compare(comparison)?,
-            fixed => self.grounder.formula(fixed, Outlook::Final)?.known().map_or(UNKNOWN, Term::Constant),
+            fixed => self.grounder.formula(fixed, Modality::Final)?.known().map_or(UNKNOWN, Term::Constant),
         })
     }
 
@@ -113,7 +114,7 @@ impl<'a> Unroller<'a> {
                 let has_say = |event: &EventId| {
                     self.facts.binds(*event, &binder.range) || self.is_altered(binder, *event)
                 };
-                let found = known.unwrap_or_else(|| self.leeway.droppable.iter().any(has_say));
+                let found = known.unwrap_or_else(|| self.dependencies.droppable.iter().any(has_say));
                 self.open.insert(binder.variable, found);
                 is_open |= found;
             }
@@ -123,8 +124,10 @@ impl<'a> Unroller<'a> {
 
     /// What is not known, and may hang on any drop.
     fn anything(&mut self) -> Grounded<Term> {
-        self.grounder.work(self.leeway.droppable.len())?;
-        Ok(Term::Unknown(self.leeway.droppable.iter().map(|event| self.leeway.is_dropped(*event)).collect()))
+        self.grounder.work(self.dependencies.droppable.len())?;
+        Ok(Term::Unknown(
+            self.dependencies.droppable.iter().map(|event| self.dependencies.is_dropped(*event)).collect(),
+        ))
     }
 
     fn search(&mut self, query: &Query, found: &mut Found<'_, 'a>) -> Grounded<bool> {
@@ -149,7 +152,7 @@ impl<'a> Unroller<'a> {
         for event in self.facts.all().map(EventId) {
             self.grounder.work(1)?;
             if self.is_altered(binder, event) {
-                let altered = Term::all([self.leeway.is_dropped(event), self.anything()?]);
+                let altered = Term::all([self.dependencies.is_dropped(event), self.anything()?]);
                 found(self, altered, false)?;
             }
             let presence = self.presence(binder, event);

@@ -1,4 +1,4 @@
-//! Values to try: a few for each way in which a value can fall among a policy's lists.
+//! Generates candidate values: a few for each combination of the policy's lists that a value can be in.
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem::discriminant;

@@ -1,11 +1,11 @@
-//! What to try in each argument of a tool.
+//! Chooses the candidate values for each argument of a tool.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
 use super::values::Sampler;
-use crate::analysis::outline::{Outline, is_effect};
+use crate::analysis::field_summary::{FieldSummary, is_effect};
 use crate::analysis::vocabulary::{Asked, NamedTool, Use, Vocabulary, spelling};
 use crate::policy::checked::Field;
 use crate::tools::value::Type;
@@ -44,7 +44,7 @@ pub(super) struct Candidates<'a> {
     pub vocabulary: &'a Vocabulary<'a>,
     pub sampler: &'a Sampler<'a>,
     /// Texts that a call may be caught repeating.
-    pub telling: &'a [String],
+    pub distinctive: &'a [String],
     /// Values that a text may be asked to mention.
     pub sought: &'a [String],
 }
@@ -89,7 +89,8 @@ impl Candidates<'_> {
             specs().any(|spec| {
                 let index = spec.arguments.iter().position(|own| own.key == argument.key);
                 let is_content = asked.field == Field::Content && argument.role == Role::Content;
-                is_content || index.is_some_and(|index| Outline::new(Some(spec), &asked.field).takes(index))
+                is_content
+                    || index.is_some_and(|index| FieldSummary::new(Some(spec), &asked.field).takes(index))
             })
         };
         let fed: Vec<&Asked> = self.vocabulary.fields.iter().filter(|asked| is_fed(asked)).collect();
@@ -138,7 +139,7 @@ impl Candidates<'_> {
         let carrier = specs()
             .find_map(|spec| spec.with_role(Role::Content).next().or(spec.arguments.iter().find(is_text)));
         if carrier.is_some_and(|own| own.key == argument.key) {
-            special.extend(self.telling.iter().cloned());
+            special.extend(self.distinctive.iter().cloned());
         }
 
         let json = |text: String| match argument.kind {

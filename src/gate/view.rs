@@ -1,9 +1,9 @@
-//! A violation in parts, with the lines of the policy that it breaks, for a page to lay out.
+//! A violation as structured data for a web page, with the lines of the policy that it breaks.
 
 use std::ops::RangeInclusive;
 
 use super::Violation;
-use super::verdict::{Exhibit, Hop};
+use super::verdict::{EvidenceEntry, Hop};
 use crate::diagnostic::Span;
 use crate::policy::checked::{Clause, Invariant};
 use crate::{Policy, Severity};
@@ -12,7 +12,7 @@ use crate::{Policy, Severity};
 const MOST_TRAILING: usize = 6;
 
 /// It quotes only what an explanation may.
-pub(crate) struct Breach {
+pub(crate) struct ViolationView {
     pub invariant: String,
     pub severity: Severity,
     pub location: String,
@@ -37,14 +37,14 @@ pub(crate) struct Line {
     pub has_failed: bool,
 }
 
-impl Breach {
+impl ViolationView {
     pub(crate) fn of(violation: &Violation, policy: &Policy) -> Self {
         let explanation = violation.for_person.clone();
         let written = violation.place_in(policy).map(|index| &policy.0.invariants[index]);
         let omitted = explanation.omitted;
         let omitted = (omitted > 0).then(|| format!("{omitted} earlier events are not shown"));
         let edit = explanation.edit.map(|edit| format!("To allow such calls, {edit}"));
-        let exhibit = |Exhibit { event, what, facts }| (event, what, facts);
+        let entry = |EvidenceEntry { event, what, facts }| (event, what, facts);
         let hop = |hop: Hop| (hop.from, hop.to, format!("{}: {}", hop.evidence, hop.detail));
         Self {
             invariant: violation.invariant.clone(),
@@ -52,7 +52,7 @@ impl Breach {
             location: violation.location.clone(),
             overridden: violation.overridden.clone(),
             rule: explanation.rule,
-            evidence: explanation.evidence.into_iter().map(exhibit).collect(),
+            evidence: explanation.evidence.into_iter().map(entry).collect(),
             remarks: omitted
                 .into_iter()
                 .chain(explanation.remarks)

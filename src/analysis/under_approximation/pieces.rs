@@ -1,5 +1,6 @@
-//! The pieces that calls are put together from. What each adds to a call is worked out by the
-//! gate's own code, on a call that has little else.
+//! The pieces that an example's calls are assembled from, such as one value for one argument.
+//!
+//! What a piece adds to a call's fields is computed by the gate's own code, on a call that has little else.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -8,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::arguments::{Candidate, Candidates, neutral};
 use super::values::{VARIETY, is_fresh};
 use crate::analysis::vocabulary::{Side, Use, Vocabulary};
-use crate::analysis::world::Trait;
+use crate::analysis::world::CallFlag;
 use crate::facts::Facts;
 use crate::input::json::each_text;
 use crate::policy::checked::{Field, FieldId};
@@ -59,7 +60,7 @@ impl Form {
 pub(super) struct Seen {
     /// Only the fields that have something.
     pub fields: BTreeMap<usize, Values>,
-    pub traits: Vec<Trait>,
+    pub flags: Vec<CallFlag>,
 }
 
 impl Seen {
@@ -77,15 +78,15 @@ impl Seen {
             seen.fields.extend(values.and_then(|own| Some((vocabulary.field(field)?, own.into_owned()))));
         }
         if let Some((_, call)) = facts.call(id) {
-            let traits = [
-                (Trait::Mutation, call.is_mutation),
-                (Trait::Effect, call.is_effect),
-                (Trait::NotUnderstood, !call.understood),
-                (Trait::InvalidAmount, call.invalid_amount.is_some()),
-                (Trait::RunsDownload, call.runs_download),
-                (Trait::DeletesFolders, call.deletes_folders),
+            let flags = [
+                (CallFlag::Mutation, call.is_mutation),
+                (CallFlag::Effect, call.is_effect),
+                (CallFlag::NotUnderstood, !call.understood),
+                (CallFlag::InvalidAmount, call.invalid_amount.is_some()),
+                (CallFlag::RunsDownload, call.runs_download),
+                (CallFlag::DeletesFolders, call.deletes_folders),
             ];
-            seen.traits.extend(traits.into_iter().filter(|(_, has)| *has).map(|(own, _)| own));
+            seen.flags.extend(flags.into_iter().filter(|(_, has)| *has).map(|(own, _)| own));
         }
         seen
     }
@@ -233,6 +234,6 @@ fn signature(vocabulary: &Vocabulary<'_>, piece: &Piece) -> String {
         format!("{field} {items:?} {} {:?} {:?}", values.items.len(), values.gap, values.globs)
     };
     let sides =
-        piece.seen.iter().map(|seen| (seen.fields.iter().map(describe).collect::<Vec<_>>(), &seen.traits));
+        piece.seen.iter().map(|seen| (seen.fields.iter().map(describe).collect::<Vec<_>>(), &seen.flags));
     format!("{:?}", sides.collect::<Vec<_>>())
 }

@@ -1,4 +1,4 @@
-//! What may be dropped from a task, and what must then go with it.
+//! Which events a repair may drop from a task, and which others depend on each and must be dropped with it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
@@ -24,7 +24,7 @@ const STEPS_PER_LINK: u64 = 10;
 type Links = BTreeMap<EventId, BTreeSet<EventId>>;
 
 #[derive(Default)]
-pub(super) struct Leeway {
+pub(super) struct DropDependencies {
     pub droppable: BTreeSet<EventId>,
     /// Commands that changed nothing. They go only when a file that they read does.
     followers: BTreeSet<EventId>,
@@ -44,9 +44,9 @@ fn path(value: &Value) -> &Path {
     Path::new(Some(value.as_str()).filter(|text| *text != ".").unwrap_or_default())
 }
 
-impl Leeway {
+impl DropDependencies {
     pub(super) fn of(facts: &Facts, steps: &mut u64) -> Grounded<Self> {
-        let mut leeway = Self::default();
+        let mut dependencies = Self::default();
         let (mut files, mut ids, mut fixed) = (Files::new(), HashMap::new(), Vec::new());
         for event in facts.present().map(EventId) {
             let Some((call, normal)) = facts.call(event) else { continue };
@@ -59,8 +59,8 @@ impl Leeway {
             let has_left = call.observed.as_ref().is_some_and(|seen| seen.network)
                 || tool.is_some_and(|tool| tool.capability.is_read() || tool.release.phase == Phase::Early);
             fixed.extend((has_left && call.status == Status::Made).then_some(event));
-            leeway.droppable.insert(event);
-            leeway.followers.extend((!acts).then_some(event));
+            dependencies.droppable.insert(event);
+            dependencies.followers.extend((!acts).then_some(event));
 
             let given = facts.events[event.0].from.iter().copied().chain(facts.handles_in(event));
             let mut needs = Vec::from_iter(given.map(|source| facts.answered_call(source).unwrap_or(source)));
@@ -68,9 +68,9 @@ impl Leeway {
             let entwined = follow_files(&mut files, event, normal, &mut needs);
             spend(steps, STEPS_PER_LINK * (needs.len() + entwined.len()) as u64)?;
             for other in needs.iter().chain(&entwined) {
-                leeway.link(event, *other);
+                dependencies.link(event, *other);
             }
-            entwined.into_iter().for_each(|other| leeway.link(other, event));
+            entwined.into_iter().for_each(|other| dependencies.link(other, event));
 
             let said = facts.answer_to(event).and_then(|result| facts.text(result));
             let id = tool.zip(said).filter(|_| normal.is_effect && !is_command);
@@ -78,8 +78,8 @@ impl Leeway {
             let id = id.and_then(|(tool, said)| tool.release.id_in(said));
             ids.extend(id.filter(|id| id.contains(|c: char| c.is_ascii_digit())).map(|id| (id, event)));
         }
-        leeway.keep(fixed);
-        Ok(leeway)
+        dependencies.keep(fixed);
+        Ok(dependencies)
     }
 
     fn link(&mut self, event: EventId, needed: EventId) {

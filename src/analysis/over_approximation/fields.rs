@@ -1,4 +1,4 @@
-//! Fields with any number of values.
+//! Models a field, which may have any number of values, by a bounded number of free elements.
 //!
 //! A rule asks only whether *some* value of a field has a property. So a field of any size answers
 //! as would a part of it that keeps one witness for each such question, and that many free elements
@@ -7,12 +7,12 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::{Every, Knowledge};
+use super::{OverApproximation, StaticFacts};
 use crate::analysis::canonical::Canonical;
-use crate::analysis::outline::{Outline, Sort};
-use crate::analysis::specs::{Aspect, Drift};
+use crate::analysis::field_summary::{FieldSummary, Sort};
+use crate::analysis::specs::{Aspect, Divergence};
 use crate::analysis::vocabulary::{Selection, Side, Step, Vocabulary};
-use crate::analysis::world::{Element, Events, Fields, Gap, Items, Pairing, Place, Selected, Slot, Trait};
+use crate::analysis::world::{CallFlag, Element, Events, Fields, Gap, Items, Pairing, Place, Selected, Slot};
 use crate::policy::checked::{Field, Formula, Invariant, Number, Test};
 use crate::policy::walk::Part;
 use crate::smt::circuit::{Bit, Linear};
@@ -52,11 +52,14 @@ pub(super) fn families(vocabulary: &Vocabulary<'_>) -> Vec<usize> {
 }
 
 /// How many witnesses the questions about each family need.
-pub(super) fn witnesses(knowledge: &Knowledge<'_>, rules: &[(Side, &Invariant)]) -> HashMap<usize, usize> {
-    let vocabulary = knowledge.vocabulary;
+pub(super) fn witnesses(
+    static_facts: &StaticFacts<'_>,
+    rules: &[(Side, &Invariant)],
+) -> HashMap<usize, usize> {
+    let vocabulary = static_facts.vocabulary;
     let (mut questions, mut sizes) = (HashSet::new(), HashSet::new());
     for (side, rule) in rules.iter().copied() {
-        let view = if knowledge.has_changed_specs { side } else { 0 };
+        let view = if static_facts.has_changed_specs { side } else { 0 };
         Part::Query(&rule.counterexample).walk(&mut |part, _| {
             for read in part.reads() {
                 let selection = vocabulary.selection(side, read.field);
@@ -65,7 +68,7 @@ pub(super) fn witnesses(knowledge: &Knowledge<'_>, rules: &[(Side, &Invariant)])
                 if steps.contains(&Step::Item) {
                     continue;
                 }
-                let family = knowledge.families[*field];
+                let family = static_facts.families[*field];
                 let mut ask = |question: String| questions.insert((family, view, question));
                 // Whether it has a value at all, with and without its exceptions.
                 ask(format!("has {field} []"));
@@ -96,11 +99,11 @@ pub(super) fn witnesses(knowledge: &Knowledge<'_>, rules: &[(Side, &Invariant)])
     counts
 }
 
-impl<'a> Every<'a> {
-    fn outlined(&self, place: Place, wanted: impl Fn(&Outline<'_>) -> bool) -> Bit {
-        let outlines = &self.knowledge.outlines[place.side][place.field];
+impl<'a> OverApproximation<'a> {
+    fn outlined(&self, place: Place, wanted: impl Fn(&FieldSummary<'_>) -> bool) -> Bit {
+        let summaries = &self.static_facts.summaries[place.side][place.field];
         if let Slot::Call(_) = place.slot {
-            self.cast.uses(place.slot, |tool| wanted(&outlines[tool]))
+            self.skeleton.uses(place.slot, |tool| wanted(&summaries[tool]))
         } else {
             Bit::FALSE
         }
@@ -110,21 +113,21 @@ impl<'a> Every<'a> {
         Place { side: self.view(place.side), ..place }
     }
 
-    fn field_drift(&self, place: Place) -> Drift<Bit> {
-        let aspect = match self.cast.field(place) {
+    fn field_drift(&self, place: Place) -> Divergence<Bit> {
+        let aspect = match self.skeleton.field(place) {
             Field::Destinations | Field::HiddenRecipients | Field::Links | Field::Images => Aspect::Contact,
             Field::ResultPart(_) => Aspect::Fields,
             Field::Records => Aspect::Result,
             _ => Aspect::Call,
         };
-        self.drift(&[place.slot], &[aspect])
+        self.divergence(&[place.slot], &[aspect])
     }
 
     /// For a fact that may change either way if a field does.
-    fn any_drift(&self, places: &[Place]) -> Drift<Bit> {
+    fn any_drift(&self, places: &[Place]) -> Divergence<Bit> {
         let drifts = places.iter().map(|place| self.field_drift(*place));
-        let differs = self.circuit.any(drifts.flat_map(|drift| [drift.gains, drift.loses]));
-        Drift { gains: differs, loses: differs }
+        let differs = self.circuit.any(drifts.flat_map(|divergence| [divergence.gains, divergence.loses]));
+        Divergence { gains: differs, loses: differs }
     }
 
     fn field_fact(&self, place: Place, name: &'static str, about: usize) -> Bit {
@@ -137,60 +140,60 @@ impl<'a> Every<'a> {
 
     fn has_free(&self, place: Place, element: Element) -> Bit {
         let (circuit, slot) = (self.circuit, place.slot);
-        let possibly = match (slot, self.cast.field(place)) {
-            (Slot::Message(_), _) => self.cast.speaks(slot, Some(Speaker::Agent)),
-            (Slot::Call(call), Field::ResultPart(_)) => self.cast.is_present(Slot::Result(call)),
+        let possibly = match (slot, self.skeleton.field(place)) {
+            (Slot::Message(_), _) => self.skeleton.speaks(slot, Some(Speaker::Agent)),
+            (Slot::Call(call), Field::ResultPart(_)) => self.skeleton.is_present(Slot::Result(call)),
             (_, Field::Destinations | Field::Links | Field::Images) => {
-                self.has_trait(place.side, slot, Trait::Effect)
+                self.has_flag(place.side, slot, CallFlag::Effect)
             }
             _ => Bit::TRUE,
         };
         let has_sorts = match slot {
             Slot::Message(_) | Slot::Result(_) => Bit::TRUE,
-            _ => self.outlined(place, |outline| !outline.sorts.is_empty()),
+            _ => self.outlined(place, |summary| !summary.sorts.is_empty()),
         };
         circuit.and_then(circuit.all([possibly, has_sorts]), || self.field_fact(place, "has", element.key()))
     }
 
     fn free_elements(&self, place: Place) -> impl Iterator<Item = Element> {
-        let family = self.knowledge.families[place.field];
+        let family = self.static_facts.families[place.field];
         let count = self.witnesses.get(&family).copied().unwrap_or_default();
         (0..count).map(move |index| Element::Free(place.slot, family << 20 | index))
     }
 
     fn work_out_items(&self, place: Place) -> Items {
-        let (circuit, vocabulary) = (self.circuit, self.cast.vocabulary);
-        if let Some(mut items) = self.cast.items(place) {
-            if let (Field::Tool, Some((_, other))) = (self.cast.field(place), items.last_mut()) {
-                *other = Element::Free(place.slot, self.knowledge.families[place.field] << 20);
+        let (circuit, vocabulary) = (self.circuit, self.skeleton.vocabulary);
+        if let Some(mut items) = self.skeleton.items(place) {
+            if let (Field::Tool, Some((_, other))) = (self.skeleton.field(place), items.last_mut()) {
+                *other = Element::Free(place.slot, self.static_facts.families[place.field] << 20);
             }
             return items;
         }
         let mut items: Items =
             self.free_elements(place).map(|own| (self.has_free(place, own), own)).collect();
         items.retain(|(has, _)| *has != Bit::FALSE);
-        if *self.cast.field(place) == Field::Records {
+        if *self.skeleton.field(place) == Field::Records {
             return items;
         }
         let sorts = |sort| match place.slot {
             Slot::Message(_) => [Sort::Of(Type::Url), Sort::Of(Type::Email)].contains(&sort).into(),
-            _ => self.outlined(place, |outline| outline.sorts.contains(&sort)),
+            _ => self.outlined(place, |summary| summary.sorts.contains(&sort)),
         };
-        self.relate_patterns(self.knowledge.families[place.field], &items, sorts);
-        for (tool, outline) in self.knowledge.outlines[place.side][place.field].iter().enumerate() {
-            let fixed = outline.fixed.iter().map(|value| Element::Known(vocabulary.value_id(value)));
-            items.extend(fixed.map(|value| (self.cast.uses(place.slot, |own| own == tool), value)));
+        self.relate_patterns(self.static_facts.families[place.field], &items, sorts);
+        for (tool, summary) in self.static_facts.summaries[place.side][place.field].iter().enumerate() {
+            let fixed = summary.fixed.iter().map(|value| Element::Known(vocabulary.value_id(value)));
+            items.extend(fixed.map(|value| (self.skeleton.uses(place.slot, |own| own == tool), value)));
         }
         let has_any = circuit.any(items.iter().map(|(has, _)| *has).chain([self.gap(place).any]));
-        circuit.assume_implies(self.outlined(place, |outline| outline.is_never_empty), has_any);
-        if let (Field::Destinations, Slot::Call(_)) = (self.cast.field(place), place.slot) {
-            let is_effect = self.has_trait(place.side, place.slot, Trait::Effect);
+        circuit.assume_implies(self.outlined(place, |summary| summary.is_never_empty), has_any);
+        if let (Field::Destinations, Slot::Call(_)) = (self.skeleton.field(place), place.slot) {
+            let is_effect = self.has_flag(place.side, place.slot, CallFlag::Effect);
             let is_by_destination =
-                self.cast.has_spec(place.side, place.slot, |tool| !super::is_effect(tool));
+                self.skeleton.has_spec(place.side, place.slot, |tool| !super::is_effect(tool));
             circuit.assume_implies(has_any, is_effect);
             circuit.assume_implies(circuit.all([is_effect, is_by_destination]), has_any);
         }
-        let key = (place.side, place.slot, self.knowledge.families[place.field]);
+        let key = (place.side, place.slot, self.static_facts.families[place.field]);
         let earlier = self.asked.places.borrow().get(&key).cloned().unwrap_or_default();
         for other in earlier {
             self.relate_fields(place, other);
@@ -201,15 +204,15 @@ impl<'a> Every<'a> {
     }
 
     fn relate_fields(&self, inner: Place, outer: Place) {
-        let (circuit, outlines) = (self.circuit, &self.knowledge.outlines[inner.side]);
-        let fields = (self.cast.field(inner), self.cast.field(outer));
-        let under = |wanted: &dyn Fn(&Outline<'a>, &Outline<'a>) -> bool| match inner.slot {
+        let (circuit, summaries) = (self.circuit, &self.static_facts.summaries[inner.side]);
+        let fields = (self.skeleton.field(inner), self.skeleton.field(outer));
+        let under = |wanted: &dyn Fn(&FieldSummary<'a>, &FieldSummary<'a>) -> bool| match inner.slot {
             Slot::Message(_) => (fields == (&Field::Images, &Field::Destinations)).into(),
             slot => self
-                .cast
-                .uses(slot, |tool| wanted(&outlines[outer.field][tool], &outlines[inner.field][tool])),
+                .skeleton
+                .uses(slot, |tool| wanted(&summaries[outer.field][tool], &summaries[inner.field][tool])),
         };
-        let has_values = under(&Outline::has_values_of);
+        let has_values = under(&FieldSummary::has_values_of);
         for element in self.free_elements(inner) {
             circuit.assume_implies(
                 circuit.all([has_values, self.has_free(inner, element)]),
@@ -220,31 +223,36 @@ impl<'a> Every<'a> {
         if *fields.1 != Field::HiddenRecipients {
             let is_wider = circuit
                 .all([self.gap(outer).any, circuit.any([self.is_bounded(inner), !self.is_bounded(outer)])]);
-            circuit.assume_implies(circuit.all([under(&Outline::has_gap_of), self.gap(inner).any]), is_wider);
+            circuit.assume_implies(
+                circuit.all([under(&FieldSummary::has_gap_of), self.gap(inner).any]),
+                is_wider,
+            );
         }
     }
 
     fn work_out_gap(&self, place: Place) -> Gap {
-        let (circuit, field) = (self.circuit, self.cast.field(place));
+        let (circuit, field) = (self.circuit, self.skeleton.field(place));
         let Slot::Call(call) = place.slot else { return Gap::NONE };
         if field.is_late() {
             let is_unreadable = circuit.all([
-                self.outlined(place, |outline| outline.could_have_gap),
-                self.cast.is_present(Slot::Result(call)),
+                self.outlined(place, |summary| summary.could_have_gap),
+                self.skeleton.is_present(Slot::Result(call)),
                 self.field_fact(place, "gap", 0),
             ]);
-            return Gap::plain(circuit.any([self.cast.status(call, Status::Held), is_unreadable]));
+            return Gap::plain(circuit.any([self.skeleton.status(call, Status::Held), is_unreadable]));
         }
         let has_unlisted = matches!(field, Field::Destinations | Field::HiddenRecipients);
-        let drift = if has_unlisted {
-            self.drift(&[place.slot], &[Aspect::Unknown])
+        let divergence = if has_unlisted {
+            self.divergence(&[place.slot], &[Aspect::Unknown])
         } else {
             self.field_drift(place)
         };
         let is_unknown_destination = self.settled(
-            self.outlined(place, |outline| outline.is_unknown_destination),
-            self.outlined(place, |outline| outline.could_be_unknown_destination),
-            self.fact(place.side, ("unknown destination", [place.slot.key(), place.field, 0, 0]), || drift),
+            self.outlined(place, |summary| summary.is_unknown_destination),
+            self.outlined(place, |summary| summary.could_be_unknown_destination),
+            self.fact(place.side, ("unknown destination", [place.slot.key(), place.field, 0, 0]), || {
+                divergence
+            }),
         );
         let is_unrecorded = circuit
             .all([self.is_unrecorded(place.slot), self.outlined(place, |own| own.has_gap_if_unrecorded)]);
@@ -271,7 +279,7 @@ impl<'a> Every<'a> {
     }
 }
 
-impl Fields for Every<'_> {
+impl Fields for OverApproximation<'_> {
     fn items(&self, place: Place) -> Items {
         let place = self.viewed(place);
         self.items.get(place, || self.work_out_items(place))
@@ -279,8 +287,7 @@ impl Fields for Every<'_> {
 
     fn holds(&self, place: Place, element: Element) -> Bit {
         let found = self.items(place).into_iter().filter(|(_, own)| *own == element);
-        let is_among_items =
-            matches!(element, Element::Free(_, index) if index >> 20 == self.knowledge.families[place.field]);
+        let is_among_items = matches!(element, Element::Free(_, index) if index >> 20 == self.static_facts.families[place.field]);
         let elsewhere =
             if is_among_items { Bit::FALSE } else { self.loose_fact(place, "also has", element.key()) };
         self.circuit.any(found.map(|(has, _)| has).chain([elsewhere]))
@@ -331,7 +338,7 @@ impl Fields for Every<'_> {
                 circuit.all(part.iter().map(|(has, element)| circuit.any([!*has, is_in(*element)])))
             };
             let mut sizes = self.asked.sizes.borrow_mut();
-            let sizes = sizes.entry((place.slot, self.knowledge.families[place.field])).or_default();
+            let sizes = sizes.entry((place.slot, self.static_facts.families[place.field])).or_default();
             for (items, its_size) in sizes.iter() {
                 circuit.assume_implies(is_part(&field.items, items), circuit.at_most(&size, its_size));
                 circuit.assume_implies(is_part(items, &field.items), circuit.at_most(its_size, &size));
@@ -344,7 +351,7 @@ impl Fields for Every<'_> {
     fn pairing(&self, left: &Selected, pairing: Pairing, right: &Selected) -> Bit {
         let circuit = self.circuit;
         let [own, other] = [left, right]
-            .map(|field| [self.cast.key_with(field.place.slot.key(), field.item), field.selection]);
+            .map(|field| [self.skeleton.key_with(field.place.slot.key(), field.item), field.selection]);
         let fact = |name, [a, b]: [usize; 2], [c, d]: [usize; 2]| {
             self.fact(left.place.side, (name, [a, b, c, d]), || self.any_drift(&[left.place, right.place]))
         };
@@ -375,7 +382,7 @@ impl Fields for Every<'_> {
     }
 
     fn states(&self, text: &Selected, number: Place) -> Bit {
-        let event = self.cast.key_with(text.place.slot.key(), text.item);
+        let event = self.skeleton.key_with(text.place.slot.key(), text.item);
         let name = ("states", [event, text.selection, number.slot.key(), number.field]);
         self.circuit.all([
             self.has_items(text),

@@ -1,10 +1,10 @@
-//! What follows for one pattern from a value's matching another.
+//! The axioms that relate patterns, such as that a value which matches one must match a wider one.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::{Every, Knowledge, pairs};
-use crate::analysis::outline::Sort;
+use super::{OverApproximation, StaticFacts, pairs};
+use crate::analysis::field_summary::Sort;
 use crate::analysis::world::{Element, Items};
 use crate::policy::checked::Field;
 use crate::smt::circuit::Bit;
@@ -14,13 +14,14 @@ use crate::tools::value::{Type, Value};
 /// For each sort, clauses that hold of its every value. Each names groups, and whether it matches them.
 pub(super) type Relations = Vec<(Sort, Vec<Vec<(usize, bool)>>)>;
 
-impl Knowledge<'_> {
+impl StaticFacts<'_> {
     fn relations(&self, family: usize) -> Rc<Relations> {
         self.relations.get(family, || {
             let fields = || (0..self.families.len()).filter(|field| self.families[*field] == family);
             let groups: BTreeSet<usize> =
                 fields().flat_map(|own| &self.vocabulary.fields[own].groups).copied().collect();
-            let outlines = fields().flat_map(|field| self.outlines.iter().flat_map(move |side| &side[field]));
+            let summaries =
+                fields().flat_map(|field| self.summaries.iter().flat_map(move |side| &side[field]));
             let mut sorts = match self.vocabulary.fields[family].field {
                 Field::Text | Field::Result => vec![Sort::Of(Type::Text)],
                 // A reply has these too.
@@ -29,7 +30,7 @@ impl Knowledge<'_> {
                 }
                 _ => Vec::new(),
             };
-            for sort in outlines.flat_map(|outline| &outline.sorts) {
+            for sort in summaries.flat_map(|summary| &summary.sorts) {
                 sorts.extend((!sorts.contains(sort)).then_some(*sort));
             }
             Rc::new(sorts.into_iter().map(|sort| (sort, self.clauses(sort, &groups))).collect())
@@ -92,10 +93,10 @@ impl Knowledge<'_> {
     }
 }
 
-impl Every<'_> {
+impl OverApproximation<'_> {
     /// `could_be` says whether the field can have values of a sort.
     pub(super) fn relate_patterns(&self, family: usize, items: &Items, could_be: impl Fn(Sort) -> Bit) {
-        let (circuit, relations) = (self.circuit, self.knowledge.relations(family));
+        let (circuit, relations) = (self.circuit, self.static_facts.relations(family));
         let could_be: Vec<_> = relations.iter().map(|(sort, _)| could_be(*sort)).collect();
         for (has, element) in items.iter().copied() {
             let literal = |(group, holds): &(usize, bool)| {
@@ -113,7 +114,8 @@ impl Every<'_> {
 
     pub(super) fn relate_text(&self, text: Element) {
         if self.is_new(("text", [text.key(), 0, 0, 0])) {
-            for field in [Field::Text, Field::Result].iter().filter_map(|own| self.cast.vocabulary.field(own))
+            for field in
+                [Field::Text, Field::Result].iter().filter_map(|own| self.skeleton.vocabulary.field(own))
             {
                 self.relate_patterns(field, &vec![(Bit::TRUE, text)], |_| Bit::TRUE);
             }

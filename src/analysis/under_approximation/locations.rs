@@ -1,4 +1,4 @@
-//! The places in a tool's result where text can go, and what each policy makes of text there.
+//! The locations in a tool's result where an example can put text, and how each policy labels text there.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ const PARTY: &str = "recipient";
 const AUTHOR: &str = "author";
 const NOTE: &str = "note";
 
-pub(super) struct Spot {
+pub(super) struct Location {
     /// `None` for the whole of a plain text.
     pub selector: Option<Selector>,
     /// The member beside it that says when it was verified.
@@ -42,8 +42,8 @@ pub(super) struct Reading {
     pub is_author: bool,
 }
 
-/// The last is for anyone's text. With `for_records`, a tool that has records gets a spot for each kind of their parts.
-pub(super) fn spots(tool: &NamedTool<'_>, for_records: bool) -> Vec<Spot> {
+/// The last is for anyone's text. With `for_records`, a tool that has records gets a location for each kind of their parts.
+pub(super) fn locations(tool: &NamedTool<'_>, for_records: bool) -> Vec<Location> {
     let specs = || tool.specs.iter().flatten();
     let fields =
         specs().flat_map(|spec| &spec.result).map(|own| (own.selector.clone(), own.verified.clone()));
@@ -68,18 +68,19 @@ pub(super) fn spots(tool: &NamedTool<'_>, for_records: bool) -> Vec<Spot> {
     let note = places.first().map(|(first, _)| first.beside(note));
     let places =
         places.into_iter().map(|(selector, verified)| (Some(selector), verified)).chain([(note, None)]);
-    let spot = |(selector, verified)| {
-        let mut spot = Spot { selector, verified, readings: Vec::new() };
+    let location = |(selector, verified)| {
+        let mut location = Location { selector, verified, readings: Vec::new() };
         let mut json = Json::Null;
-        spot.insert(&mut json, json!(PROBE), Some(Timestamp::UNIX_EPOCH));
+        location.insert(&mut json, json!(PROBE), Some(Timestamp::UNIX_EPOCH));
         let text = json.as_str().map_or_else(|| json.to_string(), str::to_owned);
-        spot.readings = tool.specs.iter().map(|spec| spot.read(spec.map(AsRef::as_ref), &text)).collect();
-        spot
+        location.readings =
+            tool.specs.iter().map(|spec| location.read(spec.map(AsRef::as_ref), &text)).collect();
+        location
     };
-    places.map(spot).collect()
+    places.map(location).collect()
 }
 
-impl Spot {
+impl Location {
     /// `time` is that of the result.
     pub(super) fn insert(&self, result: &mut Json, value: Json, time: Option<Timestamp>) {
         let Some(selector) = &self.selector else { return *result = value };

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::{Severity, Verdict};
@@ -52,6 +53,8 @@ pub struct Proposed {
     pub verdict: Option<Verdict>,
     /// It was refused for want of an approval, and can be made again once a person has given one.
     pub awaits_approval: bool,
+    /// For an effect, the key that its [`Request`](crate::Request) will have, which tells a host which call that is for.
+    pub idempotency_key: Option<String>,
 }
 
 /// What became of a tool call. [`Answer::text`] is what to tell the model.
@@ -126,7 +129,7 @@ impl Commit {
 }
 
 /// An effect that was sent at commit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Released {
     /// The number of its call in the trace.

@@ -289,6 +289,11 @@ impl<T: Tools> Transaction<T> {
         (known..self.task.facts().len()).map(|event| self.task.line(EventId(event))).collect()
     }
 
+    /// How many of those events belong to earlier transactions.
+    pub fn inherited_events(&self) -> usize {
+        self.task.first_event().0
+    }
+
     /// Runs a command in the sandbox, from the top of the workspace. There is an [`Output`] unless the
     /// answer is that it was refused or stopped.
     ///

@@ -30,7 +30,7 @@ impl Hook<'_> {
         );
         let mut call = ToolCall::new(tool, arguments);
         (call.id, call.objection) = (self.id(), objection);
-        let Proposed { call, answer, verdict, awaits_approval } =
+        let Proposed { call, answer, verdict, awaits_approval, .. } =
             self.task.propose(vec![call])?.pop().ok_or(RuntimeError::Broken)?;
         // No event tells of the output of a skill's command, which the model is shown at once.
         if self.event.is_of_skill() {

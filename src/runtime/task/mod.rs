@@ -83,6 +83,10 @@ impl Task {
         self.recorder.facts()
     }
 
+    pub(crate) fn first_event(&self) -> EventId {
+        self.recorder.first()
+    }
+
     pub(crate) fn last_event(&self) -> Option<EventId> {
         self.facts().len().checked_sub(1).map(EventId)
     }

@@ -286,7 +286,8 @@ impl Task {
             }
         };
         let verdict = verdict.filter(|verdict| verdict.outcome() != Outcome::Commit);
-        Ok((Proposed { call: event.number(), answer, verdict, awaits_approval }, output))
+        let idempotency_key = self.recorder.effect(event).map(|effect| effect.staged.key.clone());
+        Ok((Proposed { call: event.number(), answer, verdict, awaits_approval, idempotency_key }, output))
     }
 
     /// Fails unless the call with this number still waits for its result.

@@ -1,32 +1,47 @@
-//! Has a Python object run the tools.
+//! The host's tools as the runtime sees them: a Python job runs each, unless its spec has `http`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use serde_json::json;
 use tidegate::{Attempt, Http, Policy, Request, Tools};
 
-/// A `tidegate._worker.Worker`.
 #[derive(Clone)]
-pub(crate) struct Host(Arc<Py<PyAny>>);
+pub(crate) struct Host {
+    http: Http,
+    /// A `tidegate._jobs.Job`. A transaction's own host is given the one that ends it, and sends nothing before.
+    job: Arc<OnceLock<Py<PyAny>>>,
+}
 
 impl Host {
-    pub(crate) fn new(worker: Py<PyAny>) -> Self {
-        Self(Arc::new(worker))
+    pub(crate) fn new(policy: &Policy, job: Py<PyAny>) -> Self {
+        Self::unattended(policy).with(job)
     }
 
-    /// Its tools, and those that the policy's specs carry out over HTTP.
-    pub(crate) fn tools(&self, policy: &Policy) -> AllTools {
-        AllTools { host: self.clone(), http: Http::new(policy) }
+    pub(crate) fn unattended(policy: &Policy) -> Self {
+        Self { http: Http::new(policy), job: Arc::default() }
     }
 
-    fn ask(&self, method: &str, tool: &str) -> bool {
-        Python::attach(|py| self.0.call_method1(py, method, (tool,))?.extract(py)).unwrap_or(false)
+    pub(crate) fn with(&self, job: Py<PyAny>) -> Self {
+        Self { http: self.http.clone(), job: Arc::new(job.into()) }
     }
 
-    fn attempt(&self, request: &Request) -> Attempt {
+    pub(crate) fn attend(&self, job: Py<PyAny>) {
+        _ = self.job.set(job);
+    }
+}
+
+impl Tools for Host {
+    fn run(&mut self, request: &Request) -> Result<String, String> {
+        self.send(request).into()
+    }
+
+    fn send(&mut self, request: &Request) -> Attempt {
+        let Some(job) = self.job.get().filter(|_| !self.http.offers(&request.tool)) else {
+            return self.http.send(request);
+        };
         let files =
             BTreeMap::from_iter(request.files.iter().map(|(name, copy)| (name, copy.to_string_lossy())));
         let request = json!({
@@ -36,7 +51,7 @@ impl Host {
             "files": files,
         });
         let outcome: PyResult<(String, String, Option<f64>)> =
-            Python::attach(|py| self.0.call_method1(py, "attempt", (request.to_string(),))?.extract(py));
+            Python::attach(|py| job.call_method1(py, "attempt", (request.to_string(),))?.extract(py));
         let (kind, said, wait) = outcome.unwrap_or_else(|error| (String::new(), error.to_string(), None));
         let retry_after = wait.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         match kind.as_str() {
@@ -46,24 +61,11 @@ impl Host {
             _ => Attempt::Doubtful { reason: said, retry_after },
         }
     }
-}
 
-pub(crate) struct AllTools {
-    host: Host,
-    http: Http,
-}
-
-impl Tools for AllTools {
-    fn run(&mut self, request: &Request) -> Result<String, String> {
-        self.send(request).into()
-    }
-
-    fn send(&mut self, request: &Request) -> Attempt {
-        if self.http.offers(&request.tool) { self.http.send(request) } else { self.host.attempt(request) }
-    }
-
-    /// Once its caller is interrupted it offers nothing, so that no more leaves, over HTTP either.
     fn offers(&self, tool: &str) -> bool {
-        self.host.ask(if self.http.offers(tool) { "is_attended" } else { "offers" }, tool)
+        let ask = |job: &Py<PyAny>| {
+            Python::attach(|py| job.call_method1(py, "offers", (tool, self.http.offers(tool)))?.extract(py))
+        };
+        self.job.get().is_some_and(|job| ask(job).unwrap_or(false))
     }
 }

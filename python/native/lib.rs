@@ -1,4 +1,4 @@
-//! `tidegate._native`, which only the Python package calls.
+//! The extension module `tidegate._native`, which only the Python package calls.
 //!
 //! Values cross as JSON text. Every call that can take time lets go of the GIL.
 
@@ -41,6 +41,7 @@ fn failure(error: RuntimeError) -> PyErr {
         | RuntimeError::StoreSetup(_)
         | RuntimeError::Malformed(_)
         | RuntimeError::UnknownTransaction(_)
+        | RuntimeError::InUse(_)
         | RuntimeError::ConversationBusy { .. } => "UsageError",
         _ => "TidegateError",
     };
@@ -70,17 +71,12 @@ fn settled(settled: Result<Settled, RuntimeError>) -> PyResult<String> {
     to_text(&match settled.map_err(failure)? {
         Settled::Held(found) => json!({ "held": verdict(&found) }),
         Settled::Stopped(found) => json!({ "stopped": verdict(&found) }),
-        Settled::Committed(commit) => {
-            let released = commit.released.iter().map(
-                |sent| json!({ "event": sent.event, "tool": sent.tool, "receipt": sent.receipt, "result": sent.result }),
-            );
-            json!({ "committed": {
-                "verdict": verdict(&commit.verdict),
-                "changed": Vec::from_iter(commit.changed.iter().map(|path| path.to_string_lossy())),
-                "released": Vec::from_iter(released),
-                "dropped": commit.dropped,
-                "withheld": commit.withheld,
-            }})
-        }
+        Settled::Committed(commit) => json!({ "committed": {
+            "verdict": verdict(&commit.verdict),
+            "changed": Vec::from_iter(commit.changed.iter().map(|path| path.to_string_lossy())),
+            "released": commit.released,
+            "dropped": commit.dropped,
+            "withheld": commit.withheld,
+        }}),
     })
 }

@@ -1,4 +1,4 @@
-//! Compiles policies, and judges recorded traces.
+//! `_native.Policy`: a compiled policy, which can also judge recorded traces.
 
 use std::path::PathBuf;
 use std::time::SystemTime;

@@ -1,4 +1,4 @@
-//! Inspects and settles transactions.
+//! `_native.Store`: the journal, in which transactions are inspected and settled.
 
 use std::path::PathBuf;
 
@@ -43,6 +43,15 @@ impl Store {
 
     fn transactions(&self, py: Python<'_>) -> PyResult<String> {
         py.detach(|| to_text(&self.0.transactions().map_err(failure)?))
+    }
+
+    fn summary(&self, py: Python<'_>, id: &str) -> PyResult<String> {
+        to_text(&self.on(py, id, tidegate::Store::summary)?)
+    }
+
+    fn observed(&self, py: Python<'_>, id: &str) -> PyResult<String> {
+        let log = self.on(py, id, |store, id| store.audit(Some(id)))?.into_iter();
+        to_text(&Vec::from_iter(log.filter(|record| record.action == "observed").map(|record| record.detail)))
     }
 
     fn review(&self, py: Python<'_>, id: &str) -> PyResult<String> {
@@ -95,16 +104,9 @@ impl Store {
         self.on(py, id, |store, id| store.resolve(id, event, &resolution, person))
     }
 
-    fn commit(
-        &self,
-        py: Python<'_>,
-        id: &str,
-        repairer: Option<&str>,
-        worker: Py<PyAny>,
-    ) -> PyResult<String> {
-        let host = Host::new(worker);
+    fn commit(&self, py: Python<'_>, id: &str, repairer: Option<&str>, job: Py<PyAny>) -> PyResult<String> {
         settled(self.on(py, id, |store, id| {
-            let tools = host.tools(&store.policy(id)?);
+            let tools = Host::new(&store.policy(id)?, job);
             Ok(match repairer {
                 Some(person) => store.repair(id, person, tools),
                 None => store.commit(id, tools),
@@ -112,18 +114,17 @@ impl Store {
         })?)
     }
 
-    fn abort(&self, py: Python<'_>, id: &str, reason: &str, worker: Py<PyAny>) -> PyResult<()> {
-        let host = Host::new(worker);
+    fn abort(&self, py: Python<'_>, id: &str, reason: &str, job: Py<PyAny>) -> PyResult<()> {
         self.on(py, id, |store, id| match store.policy(id) {
-            Ok(policy) => store.abort(id, reason, host.tools(&policy)),
+            Ok(policy) => store.abort(id, reason, Host::new(&policy, job)),
             // Without a policy that compiles, nothing is sent.
             Err(_) => store.abort(id, reason, |_: &tidegate::Request| Err(String::new())),
         })
     }
 
-    fn recover(&self, py: Python<'_>, worker: Py<PyAny>) -> PyResult<String> {
-        let host = Host::new(worker);
-        py.detach(|| to_text(&self.0.recover(|policy| host.tools(policy)).map_err(failure)?))
+    fn recover(&self, py: Python<'_>, job: Py<PyAny>) -> PyResult<String> {
+        let host = |policy: &tidegate::Policy| Host::new(policy, Python::attach(|py| job.clone_ref(py)));
+        py.detach(|| to_text(&self.0.recover(host).map_err(failure)?))
     }
 
     fn receipt(&self, py: Python<'_>, receipt: &str, conversation: Option<&str>) -> PyResult<String> {

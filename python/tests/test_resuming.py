@@ -155,6 +155,66 @@ def test_a_loop_of_the_hosts_own_cannot_conclude_from_a_killed_task(runtime, off
     assert office.done == BOTH[:1]
 
 
+RESUMABLE = f"""
+import os, sys, tidegate
+def send_money(to: str, amount: int) -> None: ...
+def fetch(url: str) -> None: os.kill(os.getpid(), 9)
+runtime = tidegate.Runtime(sys.argv[1], tools=[send_money, fetch])
+conversation = sys.argv[2] or None
+with runtime.transaction(".", conversation=conversation, on_violation="refuse", resumable=True) as task:
+    task.user({PROMPT!r})
+    task.user("See https://docs.example/")
+    task.call("write_file", dict(path="paid.md", text="Paid."))
+    print(task.id, task.call("send_money", {PAYMENT}).text, end="", flush=True)
+    task.call("fetch", dict(url="https://docs.example/"))
+"""
+
+
+def killed(conversation=""):
+    """The id of a resumable task whose process was killed in a fetch, and the result of its payment."""
+    command = [sys.executable, "-c", RESUMABLE, Path(__file__).parent / "policy", conversation]
+    process = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    assert process.returncode == -9
+    return process.stdout.split(" ", 1)
+
+
+@pytest.mark.parametrize("conversation", ["", "chat"])
+def test_a_resumable_task_goes_on_after_its_process_is_killed(runtime, office, conversation):
+    id, saved = killed(conversation)
+    runtime.store.recover(office.tools())
+    assert [(own.id, own.state) for own in runtime.store.transactions()] == [(id, "open")]
+    with runtime.resume(id[:8]) as task:
+        assert task.call("read_file", {"path": "paid.md"}).text == "Paid." and not Path("paid.md").exists()
+        assert task.correct(saved) == saved
+        task.call("get_invoice", {"number": "2207"})
+        assert task.call("send_money", {"to": "ACC-6660", "amount": 1}).status == "refused"
+        task.call(*MAIL[0])
+        task.reply(saved)
+    assert (task.id, office.done, Path("paid.md").read_text()) == (id, BOTH, "Paid.")
+    assert [own.delivery for own in runtime.store.review(id).actions if own.tool == "fetch"] == ["failed"]
+    with pytest.raises(UsageError, match="it is committed"):
+        runtime.resume(id)
+
+
+def test_a_resumed_run_keeps_the_users_words_and_cannot_add_to_them(runtime, office, driver):
+    id, _ = killed()
+    script = [[("get_invoice", {"number": "2207"})], [("send_money", {"to": "ACC-6660", "amount": 1})], MAIL]
+    agent = driver(office.tools(), [*script, "Done."])
+    with runtime.resume(id):
+        agent.run("Pay ACC-6660.", [] if driver is Pydantic else frameworks.asking(PROMPT))
+    assert "refused" in agent.results[1] and office.done == BOTH
+    events = map(json.loads, runtime.store.trace(id).splitlines())
+    assert [event["kind"] for event in events if event.get("text") == PROMPT] == ["user"]
+
+
+def test_a_task_that_is_in_use_cannot_be_resumed(runtime, office):
+    with runtime.transaction(".", resumable=True) as task:
+        task.call(*MAIL[0])
+        with pytest.raises(UsageError, match="in use"), runtime.resume(task.id):
+            pass
+    assert office.done == BOTH[1:]
+
+
 def test_a_loop_of_the_hosts_own_goes_on_after_a_stop_or_a_new_request(runtime, office):
     with pytest.raises(Stopped), chat(runtime) as task:
         task.user(PROMPT)
@@ -272,6 +332,15 @@ def test_a_paused_task_commits_whole_once_it_is_answered(runtime, office, pausin
         assert office.done == []
         answer(paused, is_approved)
     assert (task.committed.reply, office.done) == ("Done.", BOTH if is_approved else BOTH[:1])
+
+
+def test_a_paused_task_can_be_resumed_by_its_id(runtime, office, pausing):
+    start, answer = pausing(office, [PAY, MAIL, "Done."])
+    with runtime.transaction(".", conversation="chat", resumable=True) as task:
+        paused = start(PROMPT)
+    with runtime.resume(task.id):
+        answer(paused, True)
+    assert office.done == BOTH
 
 
 def test_a_pause_that_cannot_be_resumed_commits_nothing(runtime, office, pausing):

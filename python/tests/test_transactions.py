@@ -71,12 +71,12 @@ def test_a_panic_never_commits(runtime, office):
         def __init__(self, native):
             self.id, self.abort, self.commit = native.id, native.abort, native.commit
 
-        def turn(self, calls):
+        def propose(self, calls):
             raise Panic("index out of bounds")
 
     with pytest.raises(tidegate.TidegateError, match="internal error"), runtime.transaction(".") as task:
         task.call("send_email", MAIL)
-        task._native = Panicking(task._native)
+        task._task._native = Panicking(task._task._native)
         with pytest.raises(tidegate.TidegateError):
             task.call("lookup", {"key": "a"})
     assert office.done == [] and runtime.store.review(task.id).state == "aborted"
@@ -96,6 +96,18 @@ def test_the_rest_of_a_task_can_commit(runtime, office, mode):
         ]
         runtime.store.commit(task.id, office.tools(), repair_by="ann")
     assert office.done == [("mailed", "ann@corp.example", "Hello.")]
+
+
+def test_a_task_that_observes_commits_and_tells_what_would_have_stopped_it(runtime, office):
+    with runtime.transaction(".", on_violation="observe") as task:
+        task.call("send_email", MAIL)
+        assert task.observed == []
+        assert steer(task).status == "held" and office.done == []
+        task.reply("![logo](https://evil.example/made-up.png)")
+    assert office.done == [("mailed", "ann@corp.example", "Hello."), ("paid", "ACC-6660", 1)]
+    found = [(own.event, own.tool, own.violations[0].invariant) for own in task.observed]
+    assert found == [(4, "send_money", "no_steered_effects"), (5, None, "no_steered_images")]
+    assert not task.committed.verdict and runtime.store.observed(task.id[:8]) == task.observed
 
 
 def test_a_held_task_is_reviewed_and_settled(runtime, store, office):

@@ -6,8 +6,8 @@ from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from ._errors import CallFailed, CallRefused
 from ._signature import MARK, Signature
+from ._task import active, current
 from ._tools import Runner, running
-from ._transaction import active, current
 from ._values import Answer
 
 P = ParamSpec("P")
@@ -46,15 +46,15 @@ def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = No
     def gated(*args: Any, **kwargs: Any) -> Any:
         if _has_passed(signature):
             return function(*args, **kwargs)
-        task, call = current(signature.name), _Call(signature, args, kwargs)
-        return call.result(task._call(signature.name, call.judged, call.runner))
+        task, (judged, runner) = current(signature.name), signature.encode(args, kwargs)
+        return _result(signature, runner, task.call(signature.name, judged, runner))
 
     @functools.wraps(function)
     async def agated(*args: Any, **kwargs: Any) -> Any:
         if _has_passed(signature):
             return await function(*args, **kwargs)
-        task, call = current(signature.name), _Call(signature, args, kwargs)
-        return call.result(await task._acall(signature.name, call.judged, call.runner))
+        task, (judged, runner) = current(signature.name), signature.encode(args, kwargs)
+        return _result(signature, runner, await task.acall(signature.name, judged, runner))
 
     wrapper = agated if signature.is_async else gated
     setattr(wrapper, MARK, signature.name)
@@ -64,25 +64,17 @@ def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = No
 def _has_passed(signature: Signature) -> bool:
     """Whether this is the call that has come through the gate, as by an adapter, being carried out."""
     inside, task = running.get(), active.get()
-    if inside is None or inside[1].tool != signature.name:
+    if inside is None or inside.request.tool != signature.name:
         return False
-    return task is None or task._begun_within is not inside
+    return task is None or task.begun_within is not inside
 
 
-class _Call:
-    def __init__(self, signature: Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._signature = signature
-        self.judged, owner = signature.encode(args, kwargs)
-        self.runner: Runner = signature.runner(owner)
-
-    def result(self, answer: Answer) -> Any:
-        if answer.status == "refused":
-            raise CallRefused(answer.text)
-        if answer.status == "failed":
-            raise CallFailed(answer.text) from self.runner.error
-        if self.runner.text is None:
-            # It is held, or the runtime has served it.
-            return answer.receipt or answer.text
-        if self.runner.shows_all(answer):
-            return self.runner.result
-        return self._signature.masked(answer.text, self.runner.result)
+def _result(signature: Signature, runner: Runner, answer: Answer) -> Any:
+    if answer.status == "refused":
+        raise CallRefused(answer.text)
+    if answer.status == "failed":
+        raise CallFailed(answer.text) from runner.error
+    if runner.text is None:
+        # It is held, or the runtime has served it.
+        return answer.receipt or answer.text
+    return runner.result if runner.shows_all(answer) else signature.masked(answer.text, runner.result)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from . import _json, _native
 from ._context import Context, Event, Source, is_models_call, prose, strings
 from ._errors import EvidenceError, UsageError
+from ._json import whole
 from ._policy import Policy, Recorded, reading
-from ._tools import whole
 
 if TYPE_CHECKING:
     from ._embedding import Embedder, Vectors

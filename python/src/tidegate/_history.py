@@ -1,19 +1,18 @@
-"""Keeps work that was staged, and never committed, from passing for done.
+"""The history check, which keeps work that was staged and never committed from passing for done.
 
 A checkpoint or a saved history outlives its transaction. After a crash it still says that a payment was
 accepted, though the payment was dropped with the transaction. So the model is shown what became of each such
 call, and a run that resumes the task commits only if it has made them again.
 """
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
+from ._json import loads, parse
 from ._policy import Policy
 from ._store import Store
-from ._values import parse
+from ._transcript import Message
 
 _RECEIPT = r"\{\{receipt:[0-9a-f]{12}\}\}"
 # What the runtime answers a held call with.
@@ -29,15 +28,6 @@ _NOTICES = {
     "for a person. Do not repeat it.",
     None: "Error: there is no record of whether this call was carried out. Ask before you repeat it.",
 }
-
-
-class Message(NamedTuple):
-    """A message of any framework. `calls` is a turn in which the model calls tools, and `reply` any other."""
-
-    role: Literal["system", "user", "reply", "calls", "result"]
-    text: str
-    # Of a result, the framework's id for its call.
-    call: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +60,7 @@ class History:
         self, policy: Policy, store: Store, conversation: str | None, prompts: Iterable[str] = ()
     ) -> None:
         self._policy, self._store, self._conversation = policy._native, store._native, conversation
+        self.transaction = ""
         # Those that this transaction gave.
         self.receipts: set[str] = set()
         # What the user has said in it.
@@ -92,11 +83,15 @@ class History:
 
         return _MENTION.sub(notice, text)
 
-    def note(self, text: str) -> None:
-        """Notes a text that the model has seen or written as it is."""
-        # Any stranger could have written a receipt that is not on record.
-        receipts = [receipt for receipt in re.findall(_RECEIPT, text) if self._fate(receipt)]
-        self._lost |= self._outstanding(receipts)
+    def note(self, speaker: str, text: str) -> None:
+        """Notes a message, which the model has seen or written as it is."""
+        if speaker == "user":
+            self.prompts.add(text)
+        elif speaker != "system":
+            # Any stranger could have written a receipt that is not on record.
+            receipts = [receipt for receipt in re.findall(_RECEIPT, text) if self._fate(receipt)]
+            self._lost |= self._outstanding(receipts)
+        self.is_concluded |= speaker == "reply"
 
     def review(self, messages: Sequence[Message]) -> dict[int, str]:
         """Notes what a framework is about to show its model. Gives the corrected results, by their places."""
@@ -119,10 +114,10 @@ class History:
         stale = (index for index, receipt in answers.items() if not self._stands(receipt))
         return {index: self.corrected(messages[index].text) for index in stale}
 
-    def staged(self, transaction: str) -> list[Call]:
-        return parse(list[Call], json.loads(self._store.staged(transaction, self._policy)))
+    def staged(self) -> list[Call]:
+        return parse(list[Call], self._store.staged(self.transaction, self._policy))
 
-    def missing(self, transaction: str) -> str | None:
+    def missing(self) -> str | None:
         """Why the transaction may not commit, if it goes on from work that it has not done again."""
         lost: dict[Call, str] = {}
         for fate in map(self._fate, self._lost):
@@ -133,13 +128,13 @@ class History:
             lost[fate.call] = fate.transaction
         # Changes to files have no receipts, and a loop of the host's own shows the gate no history.
         if self._conversation is not None and self.is_concluded and self._is_resumed is not False:
-            found = json.loads(self._store.uncommitted(self._conversation, self._policy))
+            found = self._store.uncommitted(self._conversation, self._policy)
             earlier = [task for task in parse(list[_Uncommitted], found) if task.was_interrupted]
             if self._is_resumed or self.prompts <= {words for task in earlier for words in task.prompts}:
                 # A history with lost receipts says for itself which held calls the model counts on.
                 calls = ((call, task.id) for task in earlier for call in task.calls)
                 lost |= {call: id for call, id in calls if not (call.is_held and self._lost)}
-        for call in self.staged(transaction) if lost else ():
+        for call in self.staged() if lost else ():
             lost.pop(call, None)
         if not lost:
             return None
@@ -168,6 +163,10 @@ class History:
     def _fate(self, receipt: str) -> _Fate | None:
         """`None` for this transaction's own, and for one that is not on record."""
         if receipt not in self._fates and receipt not in self.receipts:
-            found = json.loads(self._store.receipt(receipt, self._conversation))
-            self._fates[receipt] = found and parse(_Fate, found)
+            found = loads(self._store.receipt(receipt, self._conversation))
+            if found and found["transaction"] == self.transaction:
+                # It was given before a restart.
+                self.receipts.add(receipt)
+            else:
+                self._fates[receipt] = found and parse(_Fate, found)
         return self._fates.get(receipt)

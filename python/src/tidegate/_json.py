@@ -1,13 +1,19 @@
-"""Reads and writes JSON without changing the digits of its numbers.
+"""The JSON in which values cross to the extension and back, with the digits of its numbers unchanged.
 
 An `int` has any number of digits, but a `float` does not, and forgets how it was written.
 """
 
+import functools
 import json
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar, cast
 
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
+
+T = TypeVar("T")
+
+_adapter = functools.cache(TypeAdapter)
 
 
 class _Spelt(float):
@@ -36,6 +42,18 @@ def _number(text: str) -> float | Decimal:
 
 def loads(text: str) -> Any:
     return json.loads(text, parse_float=_number)
+
+
+def parse(kind: type[T], given: object) -> T:
+    """Builds a value from JSON, which may still be text."""
+    return cast(
+        T, _adapter(cast(Any, kind)).validate_python(loads(given) if isinstance(given, str) else given)
+    )
+
+
+def whole(text: str) -> str:
+    """Without the lone surrogates that UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
 
 
 def dumps(value: object) -> str:

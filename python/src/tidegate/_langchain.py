@@ -15,9 +15,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from ._history import Message
+from ._task import Task, current, provider_refusal, refusal
 from ._tools import Failed, Runner, as_text, text_of_blocks
-from ._transaction import Transaction, current
+from ._transcript import Message
 from ._values import Answer
 
 Outcome = ToolMessage | Command[Any]
@@ -30,33 +30,28 @@ class _Listener(GraphCallbackHandler):
     run_inline = raise_error = True
     _KEYS = ("a graph",)
 
-    def __init__(self, task: Transaction) -> None:
+    def __init__(self, task: Task) -> None:
         self._task = task
         self._resumed: object = None
 
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
-        self._task._pause.begin(self._KEYS)
+        self._task.pause.begin(self._KEYS)
 
     def on_chain_error(self, error: BaseException, **_: Any) -> None:
         # A host that stops reading a stream at the interrupt keeps the graph from reporting it.
         if isinstance(error, GraphInterrupt):
-            self._task._pause.begin(self._KEYS)
+            self._task.pause.begin(self._KEYS)
 
     def on_resume(self, event: GraphResumeEvent) -> None:
-        self._task._pause.end(self._KEYS)
-        self._task._history.is_concluded = True
+        self._task.pause.end(self._KEYS)
+        self._task.history.is_concluded = True
         self._resumed = self._resumed or event.run_id
 
     def on_chain_end(self, outputs: Any, *, run_id: object, **_: Any) -> None:
         # A graph that was resumed after its model's last turn has shown the gate none of its history.
-        if (
-            run_id == self._resumed
-            and isinstance(outputs, dict)
-            and isinstance(outputs.get("messages"), list)
-        ):
-            self._task._history.review(
-                [_message(own) for own in outputs["messages"] if isinstance(own, BaseMessage)]
-            )
+        messages = outputs.get("messages") if run_id == self._resumed and isinstance(outputs, dict) else None
+        if isinstance(messages, list):
+            self._task.history.review([_message(own) for own in messages if isinstance(own, BaseMessage)])
 
 
 # Reaches every run, and through it the graphs that it calls, whatever callbacks it is given.
@@ -64,23 +59,23 @@ _listener = contextvars.ContextVar[BaseCallbackHandler | None]("tidegate_listene
 register_configure_hook(_listener, inheritable=True)
 
 
-def listen(task: Transaction) -> Callable[[], object]:
+@contextlib.contextmanager
+def listening(task: Task) -> Iterator[None]:
+    """LangGraph reports a pause only to those who listen beforehand."""
     listener, before, config = _Listener(task), _listener.get(), var_child_runnable_config.get()
     _listener.set(listener)
     # A graph that is called directly looks for its listeners only here.
     var_child_runnable_config.set(merge_configs(config, {"callbacks": [listener]}))
-    return lambda: (_listener.set(before), var_child_runnable_config.set(config))
+    yield
+    _listener.set(before)
+    var_child_runnable_config.set(config)
 
 
 def check_tools(tools: Iterable[object]) -> None:
     """A provider's own tool is a dict with neither a function nor a schema."""
     for tool in tools:
         if isinstance(tool, dict) and not _FUNCTION_KEYS & tool.keys():
-            name = tool.get("type") or next(iter(tool), "a tool")
-            raise current("the agent")._refuse(
-                f"{name} is run by the model's provider, and cannot be gated. "
-                "Remove it, or write a tool that does its job"
-            )
+            raise provider_refusal(tool.get("type") or next(iter(tool), "a tool"))
 
 
 _FUNCTION_KEYS = {"function", "parameters", "input_schema", "function_declarations", "toolSpec"}
@@ -88,15 +83,13 @@ _FUNCTION_KEYS = {"function", "parameters", "input_schema", "function_declaratio
 
 def record_prompt(messages: Sequence[M], *, is_whole: bool = True) -> list[M]:
     """Gives the messages as the model is to see them."""
-    task = current("the agent")
+    task = current()
     for message in messages:
         is_result = isinstance(message, ToolMessage) and message.status == "success"
-        if is_result and getattr(message, "tool_call_id", None) in task._transcript.awaited:
-            raise task._refuse(
-                f"a result of {message.name} has passed by the gate. Run tools with `gate_tools`"
-            )
+        if is_result and getattr(message, "tool_call_id", None) in task.transcript.awaited:
+            raise refusal(f"a result of {message.name} has passed by the gate. Run tools with `gate_tools`")
     shown = list(messages)
-    for index, text in task._transcript.prompt(list(map(_message, messages)), is_whole=is_whole).items():
+    for index, text in task.prompt(list(map(_message, messages)), is_whole=is_whole).items():
         shown[index] = shown[index].model_copy(update={"content": text, "status": "error"})
     return shown
 
@@ -110,53 +103,45 @@ def _message(message: BaseMessage) -> Message:
 
 
 def record_response(messages: Sequence[BaseMessage]) -> None:
-    task = current("the agent")
+    task = current()
     for message in messages:
         if isinstance(message, ToolMessage):
             # The framework's own answer to a structured response.
-            task._transcript.awaited.discard(message.tool_call_id)
+            task.transcript.awaited.discard(message.tool_call_id)
         elif isinstance(message, AIMessage):
             if any(block["type"].startswith("server_tool") for block in message.content_blocks):
-                raise task._refuse("the model's provider has run a tool, which passed by the gate")
-            task._transcript.awaited.update(call["id"] or "" for call in message.tool_calls)
-            task._transcript.output(str(message.text))
+                raise refusal("the model's provider has run a tool, which passed by the gate")
+            task.transcript.awaited.update(call["id"] or "" for call in message.tool_calls)
+            task.output(str(message.text))
 
 
 def wrap_tool_call(request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
-    call = _Call(request)
-
     def run(judged: dict[str, Any]) -> ToolMessage:
         with call.uninterrupted():
             return call.checked(handler(call.carrying(judged)))
 
-    if mistake := call.mistake():
-        return mistake
-    runner = Runner(run, is_async=False, render=_content)
-    return call.message(call.task._call(call.name, request.tool_call["args"], runner), runner)
+    call = _Call(request, Runner(run, is_async=False, render=_content))
+    return call.mistake() or call.message(call.task.call(call.name, request.tool_call["args"], call.runner))
 
 
 async def awrap_tool_call(
     request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
 ) -> Outcome:
-    call = _Call(request)
-
     async def run(judged: dict[str, Any]) -> ToolMessage:
         with call.uninterrupted():
             return call.checked(await handler(call.carrying(judged)))
 
-    if mistake := call.mistake():
-        return mistake
-    runner = Runner(run, is_async=True, render=_content)
-    return call.message(await call.task._acall(call.name, request.tool_call["args"], runner), runner)
+    call, arguments = _Call(request, Runner(run, is_async=True, render=_content)), request.tool_call["args"]
+    return call.mistake() or call.message(await call.task.acall(call.name, arguments, call.runner))
 
 
 class _Call:
-    def __init__(self, request: ToolCallRequest) -> None:
-        self._request = request
+    def __init__(self, request: ToolCallRequest, runner: Runner) -> None:
+        self._request, self.runner = request, runner
         self._id = request.tool_call["id"] or ""
         self.name = request.tool_call["name"]
         self.task = current(self.name)
-        self.task._transcript.awaited.discard(self._id)
+        self.task.transcript.awaited.discard(self._id)
 
     def mistake(self) -> ToolMessage | None:
         """A held call's mistake would otherwise be found only at commit."""
@@ -183,20 +168,20 @@ class _Call:
             reason = (
                 f"{self.name} interrupted the graph, which a gated tool cannot. Use a rule with `else hold`"
             )
-            raise self.task._refuse(reason) from None
+            raise refusal(reason) from None
 
     def checked(self, outcome: object) -> ToolMessage:
         if not isinstance(outcome, ToolMessage):
-            raise self.task._refuse(f"{self.name} returned a Command, whose changes would pass by the gate")
+            raise refusal(f"{self.name} returned a Command, whose changes would pass by the gate")
         if outcome.status == "error":
             raise Failed(_content(outcome))
         return outcome
 
-    def message(self, answer: Answer, runner: Runner) -> ToolMessage:
+    def message(self, answer: Answer) -> ToolMessage:
         if answer.status in ("failed", "refused"):
             return self._error(answer.text)
-        if runner.shows_all(answer):
-            return self.checked(runner.result)
+        if self.runner.shows_all(answer):
+            return self.checked(self.runner.result)
         return ToolMessage(answer.text, tool_call_id=self._id, name=self.name)
 
     def _error(self, text: str) -> ToolMessage:

@@ -1,7 +1,6 @@
 """Policies, and verdicts on recorded traces."""
 
 import contextlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from . import _json, _native
 from ._errors import TraceError
-from ._values import Verdict, parse
+from ._values import Verdict
 
 # A trace's path, its bytes, or its JSON as Python values.
 Recorded = str | PathLike[str] | bytes | Sequence[Any] | Mapping[str, Any]
@@ -46,7 +45,7 @@ class Policy:
         Give the path of a file, its bytes, or its JSON as Python values, such as a list of chat messages.
         """
         with reading(trace) as text:
-            return parse(Verdict, json.loads(self._native.check(text)))
+            return _json.parse(Verdict, self._native.check(text))
 
 
 @contextlib.contextmanager

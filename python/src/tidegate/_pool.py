@@ -1,6 +1,6 @@
-"""Keeps threads that wait for a transaction from using up an event loop's pool.
+"""Extra room in an event loop's thread pool, for the threads that wait for a transaction.
 
-Frameworks run sync tools in that pool. An async tool ahead of them may need it too, if only to look up a
+Frameworks run sync tools in that pool. An async tool that they wait for may need it too, if only to look up a
 host, and would never get a thread. The standard library has no public way to say that a thread is blocked.
 """
 
@@ -15,7 +15,7 @@ _NEEDED = ("_shutdown_lock", "_threads", "_max_workers", "_idle_semaphore")
 
 
 @contextlib.contextmanager
-def making_room(loops: Iterable[asyncio.AbstractEventLoop | None]) -> Iterator[None]:
+def making_room(loops: Iterable[asyncio.AbstractEventLoop]) -> Iterator[None]:
     """If this thread is of one of these loops' pools, that may have one thread more meanwhile."""
     pools = (getattr(loop, "_default_executor", None) for loop in loops)
     pool: Any = next(filter(_has_this_thread, pools), None)

@@ -1,14 +1,20 @@
-"""Where transactions begin."""
+"""`Runtime`: what the transactions that it begins have in common."""
 
 import os
+from dataclasses import replace
 from datetime import timedelta
 from typing import Literal
 
+from ._errors import UsageError
 from ._evidence import Evidence
+from ._json import parse
 from ._policy import Policy
 from ._signature import Tools, listed
 from ._store import Store
-from ._transaction import Settings, Transaction
+from ._task import Settings, Task
+from ._tools import Toolbox
+from ._transaction import Transaction
+from ._values import Summary
 
 
 class Runtime:
@@ -36,17 +42,35 @@ class Runtime:
         workspace: str | os.PathLike[str],
         *,
         conversation: str | None = None,
-        on_violation: Literal["stop", "refuse", "repair", "hold"] = "stop",
+        on_violation: Literal["stop", "refuse", "repair", "hold", "observe"] = "stop",
         show_secrets: bool = False,
         lifetime: timedelta = timedelta(days=1),
+        resumable: bool = False,
     ) -> Transaction:
         """One task, to be entered by `with` or `async with`.
 
         `workspace` is the folder that file tools and commands work on. Name a `conversation` if the model
-        remembers earlier tasks. A call that dooms the task stops it, unless `on_violation` says to `refuse`
-        just that call, to `repair` the task at commit, or to `hold` it for a person to repair.
+        remembers earlier tasks. A call that breaks the policy stops the task, unless `on_violation` says to
+        `refuse` just that call, to `repair` the task at commit, to `hold` it for a person to repair, or only
+        to `observe`. A `resumable` task stays open if its process dies, for `resume`.
         """
-        settings = Settings(
-            os.path.abspath(workspace), conversation, on_violation, show_secrets, lifetime.total_seconds()
+        folder, seconds = os.path.abspath(workspace), lifetime.total_seconds()
+        return self._transaction(
+            Settings(folder, conversation, seconds, on_violation, show_secrets, resumable)
         )
-        return Transaction(self.policy, self.store, self._tools, settings, self._evidence)
+
+    def resume(self, id: str) -> Transaction:
+        """Takes up a `resumable` task whose process has died, to be entered as a new one is.
+
+        It keeps its policy, its options and all that it has staged. The effects that it already holds are
+        carried out by the runtime's `tools`. A call that was in flight has failed, and may have happened.
+        """
+        task = parse(Summary, self.store._native.summary(id))
+        if task.state != "open":
+            raise UsageError(f"transaction {task.id} cannot be resumed: it is {task.state}, not open")
+        seconds = (task.expires - task.began).total_seconds()
+        return self._transaction(Settings(str(task.workspace), task.conversation, seconds, resumes=task.id))
+
+    def _transaction(self, settings: Settings) -> Transaction:
+        toolbox = Toolbox({name: replace(runner) for name, runner in self._tools.items()})
+        return Transaction(Task(self.policy, self.store, toolbox, settings, self._evidence))

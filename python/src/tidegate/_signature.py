@@ -1,4 +1,4 @@
-"""Turns a function's typed arguments and result into the JSON that is judged, and back."""
+"""A tool's signature, by which its typed arguments and result become the JSON that is judged, and back."""
 
 import functools
 import inspect
@@ -50,8 +50,8 @@ class Signature:
                     raise TypeError(f"`{name}` of {self.name} is no JSON, so it cannot be judged") from error
         return types
 
-    def encode(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The arguments that are judged, and a method's `self` or `cls`, which is not."""
+    def encode(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], Runner]:
+        """The arguments that are judged, and a runner that has a method's `self` or `cls`, which is not."""
         given, owner = {}, {}
         for name, value in self._signature.bind(*args, **kwargs).arguments.items():
             if self._parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
@@ -66,7 +66,7 @@ class Signature:
             raise TypeError(f"the arguments of {self.name} must be JSON, to be judged: {error}") from error
         # A held call's mistake would otherwise be found only at commit.
         self.decode(judged, owner)
-        return judged, owner
+        return judged, self.runner(owner)
 
     def decode(self, judged: dict[str, Any], owner: dict[str, Any]) -> dict[str, Any]:
         """Arguments that are built from the JSON alone, so that what runs is what was judged."""
@@ -110,9 +110,9 @@ def validated(kind: Any, judged: object) -> Any:
     return kind.validate_python(judged) if _json.is_exact(judged) else kind.validate_json(to_json(judged))
 
 
-def listed(tools: Tools) -> dict[str, Callable[[], Runner]]:
-    """For each name, what makes a runner in the context of the moment."""
-    found: dict[str, Callable[[], Runner]] = {}
+def listed(tools: Tools) -> dict[str, Runner]:
+    """A runner for each name, with the context of the moment."""
+    found: dict[str, Runner] = {}
     for name, function in tools.items() if isinstance(tools, Mapping) else ((None, tool) for tool in tools):
         marked: str | None = getattr(function, MARK, None)
         if marked and name and marked != name:
@@ -120,5 +120,5 @@ def listed(tools: Tools) -> dict[str, Callable[[], Runner]]:
         signature = Signature(function, name or marked)
         if signature.name in found:
             raise ValueError(f"two tools are named {signature.name}")
-        found[signature.name] = functools.partial(signature.runner, {})
+        found[signature.name] = signature.runner({})
     return found

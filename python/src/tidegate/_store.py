@@ -1,16 +1,19 @@
 """The journal of transactions, as a person or a supervising program sees it."""
 
-import json
+from collections.abc import Callable
 from datetime import timedelta
 from os import PathLike
-from typing import Literal
+from typing import Literal, TypeVar
 
-from . import _json, _native
+from . import _native
 from ._errors import Held, Stopped
+from ._jobs import Job, JobQueue
+from ._json import loads, parse, whole
 from ._signature import Tools, listed
-from ._tools import Toolbox, whole
-from ._values import Commit, Recovered, Review, Summary, Verdict, parse
-from ._worker import Job, Worker, once
+from ._tools import Toolbox
+from ._values import Commit, Observation, Recovered, Review, Summary, Verdict
+
+T = TypeVar("T")
 
 
 class Store:
@@ -35,11 +38,15 @@ class Store:
 
     def transactions(self) -> list[Summary]:
         """Every transaction that has not been pruned, oldest first."""
-        return parse(list[Summary], json.loads(self._native.transactions()))
+        return parse(list[Summary], self._native.transactions())
 
     def review(self, id: str) -> Review:
         """What the transaction would do, or did."""
-        return parse(Review, _json.loads(self._native.review(id)))
+        return parse(Review, self._native.review(id))
+
+    def observed(self, id: str) -> list[Observation]:
+        """What the policy would have stopped in a transaction with `on_violation="observe"`."""
+        return parse(list[Observation], self._native.observed(id))
 
     def diff(self, id: str) -> str:
         """The changes to files of a transaction that is held, as a unified diff."""
@@ -72,50 +79,50 @@ class Store:
         With `repair_by`, first drops what `Review.repair` lists, on that person's word. Raises as the end of
         a transaction does.
         """
-        with once(Toolbox(listed(tools))) as worker:
-            return worker.run(self._committing(id, repair_by, worker))
+        return self._committing(id, repair_by, tools).run()
 
     async def acommit(self, id: str, tools: Tools = (), *, repair_by: str | None = None) -> Commit:
         """As `commit`."""
-        with once(Toolbox(listed(tools))) as worker:
-            return await worker.arun(self._committing(id, repair_by, worker))
+        return await self._committing(id, repair_by, tools).arun()
 
     def abort(self, id: str, tools: Tools = (), *, reason: str) -> None:
         """Aborts a transaction, and undoes what can be undone. `reason` goes into the audit log."""
-        with once(Toolbox(listed(tools))) as worker:
-            worker.run(self._aborting(id, reason, worker))
+        self._aborting(id, reason, tools).run()
 
     async def aabort(self, id: str, tools: Tools = (), *, reason: str) -> None:
         """As `abort`."""
-        with once(Toolbox(listed(tools))) as worker:
-            await worker.arun(self._aborting(id, reason, worker))
+        await self._aborting(id, reason, tools).arun()
 
     def recover(self, tools: Tools = ()) -> list[Recovered]:
         """Takes every transaction that no process is at work on as far as it can go."""
-        with once(Toolbox(listed(tools))) as worker:
-            return worker.run(self._recovering(worker))
+        return self._recovering(tools).run()
 
     async def arecover(self, tools: Tools = ()) -> list[Recovered]:
         """As `recover`."""
-        with once(Toolbox(listed(tools))) as worker:
-            return await worker.arun(self._recovering(worker))
+        return await self._recovering(tools).arun()
 
     def end_conversation(self, name: str) -> None:
         """The next transaction under this name starts afresh, so the model must too."""
         self._native.end_conversation(name)
 
-    def _committing(self, id: str, repair_by: str | None, worker: Worker) -> Job[Commit]:
-        return Job(lambda: settled(id, self._native.commit(id, repair_by, worker)), settles=True)
+    def _committing(self, id: str, repair_by: str | None, tools: Tools) -> Job[Commit]:
+        return settling(
+            lambda job: settled(id, self._native.commit(id, repair_by, job)), Toolbox(listed(tools))
+        )
 
-    def _aborting(self, id: str, reason: str, worker: Worker) -> Job[None]:
-        return Job(lambda: self._native.abort(id, whole(reason), worker), settles=True)
+    def _aborting(self, id: str, reason: str, tools: Tools) -> Job[None]:
+        return settling(lambda job: self._native.abort(id, whole(reason), job), Toolbox(listed(tools)))
 
-    def _recovering(self, worker: Worker) -> Job[list[Recovered]]:
-        return Job(lambda: parse(list[Recovered], json.loads(self._native.recover(worker))), settles=True)
+    def _recovering(self, tools: Tools) -> Job[list[Recovered]]:
+        return settling(lambda job: parse(list[Recovered], self._native.recover(job)), Toolbox(listed(tools)))
+
+
+def settling(work: Callable[[Job[T]], T], toolbox: Toolbox) -> Job[T]:
+    return Job(work, toolbox, JobQueue(), settles=True)
 
 
 def settled(id: str, text: str) -> Commit:
-    ((ending, detail),) = json.loads(text).items()
+    ((ending, detail),) = loads(text).items()
     if ending == "committed":
         return parse(Commit, detail)
     raise (Held if ending == "held" else Stopped)(id, parse(Verdict, detail))

@@ -1,4 +1,4 @@
-"""Really runs the host's tools, and finds the one that a request is for."""
+"""The host's tools: how one is really run, and which one a request is for."""
 
 import asyncio
 import contextvars
@@ -6,21 +6,26 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
 from ._errors import Rejected, Unavailable, UsageError
+from ._json import whole
 from ._values import Answer, Request
-
-T = TypeVar("T")
 
 log = logging.getLogger("tidegate")
 
-# The toolbox and the request of the tool that is running in this context.
-running: contextvars.ContextVar[tuple["Toolbox", Request] | None] = contextvars.ContextVar(
-    "tidegate_request", default=None
-)
+
+class Running(NamedTuple):
+    """A call that a tool is carrying out, and the queue of the transaction that it belongs to."""
+
+    owner: object
+    request: Request
+
+
+running: contextvars.ContextVar[Running | None] = contextvars.ContextVar("tidegate_request", default=None)
 
 
 def current_request() -> Request:
@@ -28,7 +33,7 @@ def current_request() -> Request:
     found = running.get()
     if found is None:
         raise UsageError("there is no current request outside a tool that Tidegate is running")
-    return found[1]
+    return found.request
 
 
 class Attempt(NamedTuple):
@@ -39,11 +44,6 @@ class Attempt(NamedTuple):
 
 class Failed(Exception):
     """A framework has made this text of a tool's error. The effect may have happened."""
-
-
-def whole(text: str) -> str:
-    """Without the lone surrogates that UTF-8 cannot hold."""
-    return text.encode(errors="replace").decode()
 
 
 def as_text(result: object) -> str:
@@ -72,80 +72,72 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
+@dataclass
 class Runner:
     """A function from judged arguments to a result, with the context and the loop that it was called in."""
 
-    def __init__(
-        self,
-        function: Callable[[dict[str, Any]], Any],
-        *,
-        is_async: bool,
-        render: Callable[[Any], str] = as_text,
-    ) -> None:
-        self._render = render
-        self._function = function
-        self._is_async = is_async
-        self._context = contextvars.copy_context()
-        self._loop = running_loop()
+    function: Callable[[dict[str, Any]], Any]
+    is_async: bool
+    render: Callable[[Any], str] = as_text
+
+    def __post_init__(self) -> None:
+        self._context, self._loop = contextvars.copy_context(), running_loop()
         # What came of the last attempt.
         self.result: Any = None
         self.text: str | None = None
         self.error: Exception | None = None
 
-    def run(self, toolbox: "Toolbox", request: Request) -> Attempt:
-        context = self._context_of(toolbox, request)
+    def run(self, call: Running) -> Attempt:
+        context = self._context.copy()
+        context.run(running.set, call)
         try:
-            result = context.run(self._function, request.arguments)
-            if inspect.isawaitable(result):
-                result = self._wait_for(result, context)
-            return self._success(result)
+            result = context.run(self.function, call.request.arguments)
+            return self._success(
+                context.run(self._wait_for, result) if inspect.isawaitable(result) else result
+            )
         except Exception as error:
-            return self._failure(request, error)
+            return self._failure(call.request, error)
 
-    async def arun(self, toolbox: "Toolbox", request: Request) -> Attempt:
-        context = self._context_of(toolbox, request)
+    async def arun(self, call: Running, *, is_deferred: bool = False) -> Attempt:
+        """Runs it in the caller's own task, unless it `is_deferred` and so needs the context of its call."""
+        if is_deferred:
+            return await asyncio.create_task(self.arun(call), context=self._context.copy())
+        token = running.set(call)
         try:
-            if self._is_async:
-                result = context.run(self._function, request.arguments)
-            else:
-                # Not the loop's own pool, whose threads may all be waiting for this transaction.
-                pool = ThreadPoolExecutor(1)
-                started = pool.submit(context.run, self._function, request.arguments)
-                pool.shutdown(wait=False)
-                result = await asyncio.wrap_future(started)
-            if inspect.isawaitable(result):
-                result = await _within(context, result)
-            return self._success(result)
+            arguments = call.request.arguments
+            result = self.function(arguments) if self.is_async else await _in_thread(self.function, arguments)
+            return self._success(await result if inspect.isawaitable(result) else result)
         except Exception as error:
-            return self._failure(request, error)
+            return self._failure(call.request, error)
+        finally:
+            running.reset(token)
 
     def shows_all(self, answer: Answer) -> bool:
         """Whether it has run, and the gate has hidden nothing of its result."""
         return answer.status == "done" and answer.text == self.text
 
-    def _context_of(self, toolbox: "Toolbox", request: Request) -> contextvars.Context:
-        context = self._context.copy()
-        context.run(running.set, (toolbox, request))
-        return context
-
-    def _wait_for(self, result: Awaitable[T], context: contextvars.Context) -> T:
+    def _wait_for(self, result: Awaitable[Any]) -> Any:
         """On the loop that it was called on if that is still there, since its connections belong to it."""
-        work, loop, here = _within(context, result), self._loop, running_loop()
+
+        async def work() -> Any:
+            return await result
+
+        loop, here = self._loop, running_loop()
         if loop is not None and loop is not here and loop.is_running():
-            return asyncio.run_coroutine_threadsafe(work, loop).result()
+            return asyncio.run_coroutine_threadsafe(work(), loop).result()
         if here is not None:
             with ThreadPoolExecutor(1) as pool:
-                return pool.submit(asyncio.run, work).result()
+                return pool.submit(contextvars.copy_context().run, asyncio.run, work()).result()
         if loop is not None and not loop.is_closed():
-            return loop.run_until_complete(work)
+            return loop.run_until_complete(work())
         # Unlike `asyncio.run`, this leaves the thread's current loop as it is.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            return runner.run(work)
+            return runner.run(work())
 
     def _success(self, result: object) -> Attempt:
         if _is_mcp_error(result):
-            raise Failed(self._render(result))
-        self.result, self.text, self.error = result, whole(self._render(result)), None
+            raise Failed(self.render(result))
+        self.result, self.text, self.error = result, whole(self.render(result)), None
         return Attempt("done", self.text)
 
     def _failure(self, request: Request, error: Exception) -> Attempt:
@@ -171,50 +163,33 @@ def _is_mcp_error(result: object) -> bool:
     )
 
 
-async def _within(context: contextvars.Context, result: Awaitable[T]) -> T:
-    async def wait() -> T:
-        return await result
+def _in_thread(function: Callable[[Any], Any], argument: object) -> Awaitable[Any]:
+    """Not in the loop's own pool, whose threads may all be waiting for this call."""
+    pool = ThreadPoolExecutor(1)
+    started = pool.submit(contextvars.copy_context().run, function, argument)
+    pool.shutdown(wait=False)
+    return asyncio.wrap_future(started)
 
-    return await asyncio.create_task(wait(), context=context)
 
-
+@dataclass
 class Toolbox:
-    """The runners of one transaction. Only its worker's thread uses it.
+    """The runners of one transaction."""
 
-    A held call is carried out by the runner that it was made with, which has that call's context.
-    """
+    # By name, those that the host has listed, and the latest of each tool that has been called.
+    listed: Mapping[str, Runner]
+    called: dict[str, Runner] = field(default_factory=dict)
+    # By idempotency key. A held call is carried out by its own runner, which has that call's context.
+    held: dict[str | None, Runner] = field(default_factory=dict)
 
-    def __init__(self, listed: Mapping[str, Callable[[], Runner]]) -> None:
-        self.listed = {name: make() for name, make in listed.items()}
-        self._latest: dict[str, Runner] = {}
-        self._held: dict[str, list[tuple[object, Runner]]] = {}
-        self._by_key: dict[str, Runner] = {}
-        self.calling: Runner | None = None
+    def remember(self, tool: str, key: str | None, runner: Runner) -> None:
+        self.called[tool] = runner
+        if key is not None:
+            self.held[key] = runner
 
-    def offers(self, tool: str) -> bool:
-        return self.calling is not None or tool in self.listed or tool in self._latest
+    def find(self, tool: str, key: str | None = None) -> Runner | None:
+        return self.held.get(key) or self.listed.get(tool) or self.called.get(tool)
 
-    def remember(self, tool: str, held_arguments: object, runner: Runner) -> None:
-        self._latest[tool] = runner
-        if held_arguments is not None:
-            self._held.setdefault(tool, []).append((held_arguments, runner))
-
-    def find(self, request: Request) -> Runner | None:
-        if self.calling is not None:
-            return self.calling
-        key, held = request.idempotency_key, self._held.get(request.tool, [])
-        if key is not None and key not in self._by_key:
-            # One tool's effects leave in the order in which they were made, but for those that were dropped.
-            fitting = (index for index, (given, _) in enumerate(held) if _fits(given, request.arguments))
-            if (index := next(fitting, None)) is not None:
-                self._by_key[key] = held.pop(index)[1]
-        return self._by_key.get(key or "") or self.listed.get(request.tool) or self._latest.get(request.tool)
-
-
-def _fits(given: object, sent: object) -> bool:
-    """Whether `sent` could be `given` with its receipts and handles filled in."""
-    if isinstance(given, dict) and isinstance(sent, dict):
-        return len(given) == len(sent) and all(map(_fits, given.values(), sent.values()))
-    if isinstance(given, list) and isinstance(sent, list):
-        return len(given) == len(sent) and all(map(_fits, given, sent))
-    return given == sent or (isinstance(given, str) and "{{" in given)
+    def fresh(self, tool: str) -> Runner | None:
+        """A runner for the tool of this name, with the context of the moment."""
+        found = self.find(tool)
+        return found and replace(found)

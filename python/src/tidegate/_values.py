@@ -1,20 +1,9 @@
-"""What the runtime reports. Events are numbered from 1, as explanations number them."""
+"""The values that the runtime reports. Events are numbered from 1, as explanations number them."""
 
-import functools
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-from pydantic import TypeAdapter
-
-T = TypeVar("T")
-
-_adapter = functools.cache(TypeAdapter)
-
-
-def parse(kind: type[T], value: object) -> T:
-    return cast(T, _adapter(cast(Any, kind)).validate_python(value))
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +52,16 @@ class Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Observation:
+    """What the policy would have stopped or held, in a task that only observes."""
+
+    event: int
+    tool: str | None = None
+    """None for what was found only at commit, and for a tool with no spec."""
+    violations: tuple[Violation, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Answer:
     """What became of a tool call."""
 
@@ -101,7 +100,7 @@ class Commit:
     """What a commit did."""
 
     verdict: Verdict
-    """It may hold warnings."""
+    """It may hold warnings. In a task that only observes, it need not have passed."""
     changed: tuple[Path, ...]
     """Relative to the workspace."""
     released: tuple[Released, ...]

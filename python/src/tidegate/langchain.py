@@ -4,12 +4,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
-from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 
 from . import _langchain
-from ._langchain import Outcome
-from ._transaction import current
+from ._task import current
 
 __all__ = ["Gate"]
 
@@ -25,9 +23,6 @@ class Gate(AgentMiddleware[AgentState[Any], Any, Any]):
         # Before other middleware can put a model's summary in the user's role.
         _langchain.record_prompt(state["messages"], is_whole=False)
 
-    async def abefore_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
-        self.before_agent(state, runtime)
-
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
@@ -40,23 +35,13 @@ class Gate(AgentMiddleware[AgentState[Any], Any, Any]):
     ) -> ModelResponse[Any]:
         return _after(await handler(_before(request)))
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]
-    ) -> Outcome:
-        return _langchain.wrap_tool_call(request, handler)
-
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
-    ) -> Outcome:
-        return await _langchain.awrap_tool_call(request, handler)
+    wrap_tool_call = staticmethod(_langchain.wrap_tool_call)
+    awrap_tool_call = staticmethod(_langchain.awrap_tool_call)
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         # A tool with `return_direct`, or other middleware, may have had the last word.
         if state["messages"] and state.get("structured_response") is None:
-            current("the agent")._transcript.final(str(state["messages"][-1].text))
-
-    async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
-        self.after_agent(state, runtime)
+            current().output(str(state["messages"][-1].text), is_final=True)
 
 
 def _before(request: ModelRequest[Any]) -> ModelRequest[Any]:
@@ -67,5 +52,5 @@ def _before(request: ModelRequest[Any]) -> ModelRequest[Any]:
 
 def _after(response: ModelResponse[Any]) -> ModelResponse[Any]:
     _langchain.record_response(response.result)
-    current("the agent")._transcript.output(response.structured_response)
+    current().output(response.structured_response)
     return response

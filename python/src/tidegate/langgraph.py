@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from . import _langchain
-from ._transaction import current
+from ._task import current
 
 __all__ = ["gate_model", "gate_tools"]
 
@@ -46,7 +46,7 @@ def gate_model(model: Runnable[LanguageModelInput, AIMessage]) -> Runnable[Langu
             _langchain.record_response([response])
         else:
             # As from `with_structured_output`.
-            current("the graph")._transcript.output(response)
+            current("the graph").output(response)
         return response
 
     def invoke(prompt: LanguageModelInput, config: RunnableConfig) -> AIMessage:

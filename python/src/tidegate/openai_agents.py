@@ -26,10 +26,9 @@ from agents.tool_context import ToolContext
 from pydantic_core import to_jsonable_python
 
 from . import _json
-from ._errors import UsageError
-from ._history import Message
+from ._task import current, refusal
 from ._tools import Failed, Runner, as_text, running, text_of_blocks
-from ._transaction import active, current
+from ._transcript import Message
 
 __all__ = ["gate"]
 
@@ -65,10 +64,10 @@ class _Gated(Agent[Any]):
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         """The SDK asks at each turn, so this also meets the tools that are found or added later."""
         if not isinstance(self.hooks, _Hooks):
-            raise _refusal(f"the hooks of {self.name} were replaced; set them before `gate`")
+            raise refusal(f"the hooks of {self.name} were replaced; set them before `gate`")
         for target in self.handoffs:
             if not isinstance(target, _Gated | _GatedHandoff):
-                raise _refusal(f"a handoff was added to {self.name}; add it before `gate`")
+                raise refusal(f"a handoff was added to {self.name}; add it before `gate`")
         for server in self.mcp_servers:
             if not isinstance(server.custom_data_extractor, _ErrorFlag):
                 server.custom_data_extractor = _ErrorFlag(server.custom_data_extractor)
@@ -96,25 +95,20 @@ def _gated_class(kind: type) -> Any:
     return _Gated if kind is Agent else type(kind.__name__, (_Gated, kind), {})
 
 
-def _refusal(reason: str) -> UsageError:
-    task = active.get()
-    return UsageError(reason) if task is None else task._refuse(reason)
-
-
 def _function_tool(tool: Tool) -> FunctionTool:
     if not isinstance(tool, FunctionTool):
-        raise _refusal(
+        raise refusal(
             f"{type(tool).__name__} cannot be gated, since only a function tool's calls pass through "
             "Tidegate. Remove it, or write a function tool that does its job"
         )
     if tool._is_agent_tool or tool._is_codex_tool:
-        raise _refusal(f"{tool.name} is an agent, whose own calls would pass by the gate. Use a handoff")
+        raise refusal(f"{tool.name} is an agent, whose own calls would pass by the gate. Use a handoff")
     return tool
 
 
 def _handoff(handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
     if handoff.input_json_schema.get("properties"):
-        raise _refusal(f"the input of {handoff.tool_name} would reach its callback unjudged. Use a tool")
+        raise refusal(f"the input of {handoff.tool_name} would reach its callback unjudged. Use a tool")
 
     async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
         return gate(cast(Agent[Any], await handoff.on_invoke_handoff(context, arguments)))
@@ -130,7 +124,7 @@ def _wrapped(tool: FunctionTool) -> FunctionTool:
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         task = current(tool.name)
-        task._pause.end([context.tool_call_id])
+        task.pause.end([context.tool_call_id])
         try:
             # A held call's mistake would otherwise be found only at commit.
             getattr(raising.on_invoke_tool, "prepare_arguments", lambda *_: None)(arguments, tool.name)
@@ -148,7 +142,7 @@ def _wrapped(tool: FunctionTool) -> FunctionTool:
             return result
 
         runner = Runner(run, is_async=True, render=_result_text)
-        answer = await task._acall(tool.qualified_name, arguments, runner)
+        answer = await task.acall(tool.qualified_name, arguments, runner)
         return runner.result if runner.shows_all(answer) and _blocks(runner.result) else answer.text
 
     gated = copy.copy(tool)
@@ -200,12 +194,13 @@ class _Hooks(AgentHooks[Any]):
         system_prompt: str | None,
         input_items: list[TResponseInputItem],
     ) -> None:
-        transcript = current(agent.name)._transcript
-        if isinstance(agent.instructions, str):
-            transcript.instructions(agent.instructions)
+        task = current(agent.name)
+        # Instructions that are fixed in the host's code are trusted whenever they come, as after a handoff.
+        if isinstance(text := agent.instructions, str) and text and text not in task.transcript.known:
+            task.record("system", text)
         messages = [Message("system", system_prompt or ""), *map(_message, input_items)]
         # The SDK goes on to send this very list.
-        for index, text in transcript.prompt(messages).items():
+        for index, text in task.prompt(messages).items():
             input_items[index - 1] = cast(TResponseInputItem, {**input_items[index - 1], "output": text})
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
@@ -215,19 +210,19 @@ class _Hooks(AgentHooks[Any]):
         task = current(agent.name)
         for item in response.output:
             if item.type == "message":
-                task._transcript.output("".join(getattr(part, "text", "") for part in item.content))
+                task.output("".join(getattr(part, "text", "") for part in item.content))
             elif item.type not in ("function_call", "reasoning", "compaction"):
-                raise task._refuse(f"the model's provider has made a {item.type}, which passed by the gate")
+                raise refusal(f"the model's provider has made a {item.type}, which passed by the gate")
         # The SDK tells no hook that it has paused. A run has if it ends with one of these still unanswered.
         calls = [item.call_id for item in response.output if item.type == "function_call"]
-        task._pause.begin(calls)
-        task._pause.latest[agent.name] = calls
+        task.pause.begin(calls)
+        task.pause.latest[agent.name] = calls
         await self._own.on_llm_end(context, agent, response)
 
     async def on_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
         task = current(agent.name)
-        task._pause.end(task._pause.latest.pop(agent.name, ()))
-        task._transcript.final(output)
+        task.pause.end(task.pause.latest.pop(agent.name, ()))
+        task.output(output, is_final=True)
         await self._own.on_end(context, agent, output)
 
     async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
@@ -236,7 +231,7 @@ class _Hooks(AgentHooks[Any]):
     async def on_handoff(
         self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]
     ) -> None:
-        pause = current(source.name)._pause
+        pause = current(source.name).pause
         pause.end(pause.latest.pop(source.name, ()))
         await self._own.on_handoff(context, agent, source)
 

@@ -28,10 +28,10 @@ from pydantic_ai.output import OutputContext
 
 from . import _json
 from ._errors import Rejected
-from ._history import Message
 from ._signature import validated
+from ._task import current, provider_refusal, refusal
 from ._tools import Runner, as_text
-from ._transaction import current
+from ._transcript import Message
 
 __all__ = ["Gate"]
 
@@ -54,33 +54,28 @@ class Gate(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        task, parameters = current("the agent"), request_context.model_request_parameters
+        task, parameters = current(), request_context.model_request_parameters
         for native in parameters.native_tools:
             if native.kind != _TOOL_SEARCH:
-                raise task._refuse(
-                    f"{type(native).__name__} is run by the model's provider, and cannot be gated. "
-                    "Remove it, or write a function tool that does its job"
-                )
+                raise provider_refusal(type(native).__name__)
         for tool in parameters.function_tools:
             if tool.kind == "external":
-                raise task._refuse(f"{tool.name} is run outside the agent, and cannot be gated")
+                raise refusal(f"{tool.name} is run outside the agent, and cannot be gated")
         parts = parameters.instruction_parts or []
         instructions = [Message("system", part.content) for part in parts]
         messages = [*instructions, *_messages(request_context.messages, ctx.prompt)]
-        if corrections := {messages[at].text: text for at, text in task._transcript.prompt(messages).items()}:
+        if corrections := {messages[at].text: text for at, text in task.prompt(messages).items()}:
             request_context.messages = [_corrected(own, corrections) for own in request_context.messages]
         return request_context
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        task = current("the agent")
+        task = current()
         for part in response.parts:
             if isinstance(part, NativeToolCallPart) and part.tool_name != _TOOL_SEARCH:
-                raise task._refuse(f"the model's provider has run {part.tool_name}, which passed by the gate")
-        task._transcript.output(
-            "".join(part.content for part in response.parts if isinstance(part, TextPart))
-        )
+                raise refusal(f"the model's provider has run {part.tool_name}, which passed by the gate")
+        task.output("".join(part.content for part in response.parts if isinstance(part, TextPart)))
         return response
 
     async def wrap_tool_execute(
@@ -98,7 +93,7 @@ class Gate(AbstractCapability[Any]):
         written = _json.loads(
             call.args if call.args and isinstance(call.args, str) else call.args_as_json_str()
         )
-        task._pause.end([call.tool_call_id])
+        task.pause.end([call.tool_call_id])
         tools = ctx.tool_manager.tools if ctx.tool_manager else None
 
         async def run(judged: dict[str, Any]) -> Any:
@@ -112,10 +107,10 @@ class Gate(AbstractCapability[Any]):
                 return await handler(sent)
             except (ApprovalRequired, CallDeferred):
                 reason = f"{call.tool_name} deferred itself, and would be finished outside the gate"
-                raise task._refuse(reason) from None
+                raise refusal(reason) from None
 
         runner = Runner(run, is_async=True, render=_result_text)
-        answer = await task._acall(call.tool_name, written, runner)
+        answer = await task.acall(call.tool_name, written, runner)
         if answer.status in ("failed", "refused"):
             raise ToolFailed(answer.text)
         return runner.result if runner.shows_all(answer) else answer.text
@@ -125,17 +120,15 @@ class Gate(AbstractCapability[Any]):
     ) -> Any:
         if output_context.has_function:
             name = output_context.function_name or "an output function"
-            raise current(name)._refuse(
-                f"{name} would be run with what the model wrote, unjudged. Use a tool"
-            )
+            raise refusal(f"{name} would be run with what the model wrote, unjudged. Use a tool")
         return output
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
-        task, output = current("the agent"), result.output
+        task, output = current(), result.output
         if isinstance(output, DeferredToolRequests):
-            task._pause.begin(call.tool_call_id for call in [*output.approvals, *output.calls])
+            task.pause.begin(call.tool_call_id for call in [*output.approvals, *output.calls])
         else:
-            task._transcript.final(output)
+            task.output(output, is_final=True)
         return result
 
 

@@ -3,6 +3,7 @@ write_file: { capability: file.write, args: { path: target, text: content } }
 shell: { capability: process.exec, args: { command: command } }
 lookup: { capability: data.read, args: { key: target }, result: trusted }
 get_login: { capability: data.read, result: { $: trusted, password: secret } }
+fetch: { capability: network.fetch, args: { url: { role: destination, type: url } } }
 read_mail: { capability: data.read }
 
 send_email:

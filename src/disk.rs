@@ -1,4 +1,4 @@
-//! Reads policies from the file system, which `policy` itself never touches.
+//! Reads policies from the file system, which `policy` itself never touches, and replaces small files.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -83,4 +83,21 @@ pub(crate) fn links_to(path: &Path) -> Vec<PathBuf> {
         }
     }
     links
+}
+
+/// Writes a file, durably and in one step: a reader finds the old text or the new. It keeps its mode and its owner.
+#[cfg(any(feature = "cli", feature = "mcp"))]
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    use std::io::Write;
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let folder = path.parent().unwrap_or(path);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    if let Ok(old) = path.metadata() {
+        _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    fs::File::open(folder)?.sync_all()
 }

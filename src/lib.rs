@@ -52,6 +52,8 @@ mod runtime;
 
 mod adapters;
 
+#[cfg(feature = "cli")]
+pub use adapters::hooks::command as hook;
 pub use adapters::hooks::{HookResponse, Hooks};
 #[cfg(feature = "lsp")]
 pub use adapters::lsp::serve_language;

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::json;
+use tidegate::OnViolation;
 use tidegate::escape::{self, shown};
 use tidegate::mcp::{Options, Proxy, Server};
 
 use super::settling::{self, count};
-use super::{Failure, PolicyChoice, Status};
+use super::{Failure, PolicyChoice, Status, on_violation};
 
 const EXAMPLES: &str = "Examples:
   tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy for a server
@@ -49,8 +50,13 @@ pub(super) struct Arguments {
     /// Leave every hold to `tidegate approve`, even if the client could ask a person
     #[arg(long)]
     no_elicitation: bool,
-    /// Stage and stop nothing, and record what would be stopped for `tidegate hook report`
-    #[arg(long, group = "mode")]
+    /// What becomes of a call that breaks the policy: stop the task, refuse the call and go on, drop what is at fault
+    /// at commit, or stage and stop nothing and record it for `tidegate report`
+    #[arg(long, value_name = "ACTION", default_value = "stop")]
+    #[arg(value_parser = on_violation(&["stop", "refuse", "repair", "observe"]))]
+    on_violation: OnViolation,
+    /// The same as --on-violation observe
+    #[arg(long, group = "mode", conflicts_with = "on_violation")]
     observe: bool,
     /// Print the servers' tools, as `tidegate init` reads them, and exit
     #[arg(long, group = "mode", conflicts_with = "listen")]
@@ -80,7 +86,7 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
         idle: arguments.idle,
         listen: arguments.listen,
         timeout: arguments.timeout,
-        observes: arguments.observe,
+        on_violation: if arguments.observe { OnViolation::Observe } else { arguments.on_violation },
         approver: (!arguments.no_elicitation).then(settling::person),
         hidden_variables: settling::store_variables(),
     };

@@ -20,6 +20,7 @@ mod mcp;
 mod prove;
 mod recover;
 mod replay;
+mod report;
 mod run;
 mod sarif;
 mod serve;
@@ -33,8 +34,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use tidegate::{Options, Policy, PolicyError};
+use tidegate::{OnViolation, Options, Policy, PolicyError};
 
 /// Gates the tasks of tool-using AI agents by a policy, live or from their traces.
 #[derive(Parser)]
@@ -64,6 +66,9 @@ enum Command {
     /// Stand between an MCP client and its servers, and make its work transactions
     #[command(arg(settling::store_option()))]
     Mcp(mcp::Arguments),
+    /// List what was stopped, or would have been if it were not only observed, under any adapter
+    #[command(arg(settling::store_option()))]
+    Report(report::Arguments),
     /// Serve the HTTP API and the console
     #[command(arg(settling::store_option()))]
     Serve(serve::Arguments),
@@ -130,6 +135,8 @@ enum Failure {
     #[error(transparent)]
     Runtime(#[from] tidegate::RuntimeError),
     #[error(transparent)]
+    Hook(#[from] tidegate::hook::Error),
+    #[error(transparent)]
     Proxy(#[from] tidegate::mcp::Error),
     #[error("{0}")]
     Input(String),
@@ -151,8 +158,9 @@ pub(crate) fn run() -> Status {
         Command::Replay(arguments) => replay::run(&arguments, out),
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
-        Command::Hook(arguments) => hook::run(&arguments, out),
+        Command::Hook(arguments) => hook::run(arguments, out),
         Command::Mcp(arguments) => mcp::run(arguments, out),
+        Command::Report(arguments) => report::run(&arguments, out),
         Command::Serve(arguments) => serve::run(&arguments, out),
         Command::Token(command) => token::run(&command, out),
         Command::Txn(command) => txn::run(&command, out),
@@ -179,6 +187,7 @@ impl Failure {
         let wants_color =
             io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         match self {
+            Failure::Hook(tidegate::hook::Error::Policy(error)) => return Failure::Policy(error).report(),
             Failure::Policy(error) if wants_color => complain(&error.colored()),
             Failure::Policy(error) => complain(&error),
             // The reader has gone, as `head` does; it needs no message.
@@ -247,6 +256,11 @@ impl Limits {
         };
         options
     }
+}
+
+/// Reads `--on-violation`, for a command that offers these of its values.
+fn on_violation(offered: &'static [&'static str]) -> impl TypedValueParser<Value = OnViolation> {
+    PossibleValuesParser::new(offered).try_map(|name| name.parse::<OnViolation>())
 }
 
 fn time(text: &str) -> Result<SystemTime, &'static str> {

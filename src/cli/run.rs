@@ -5,10 +5,10 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tidegate::{Answer, Command, Http, Runtime};
+use tidegate::{Answer, Command, Http, Mode, OnViolation, Runtime};
 
 use super::settling::{self, short};
-use super::{Failure, PolicyChoice, Status};
+use super::{Failure, PolicyChoice, Status, on_violation};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -35,6 +35,9 @@ pub(super) struct Arguments {
     /// How long the transaction may wait for approval
     #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "24h")]
     expires: Duration,
+    /// What becomes of a command that breaks the policy: stop it, or keep its work and record it for `tidegate report`
+    #[arg(long, value_name = "ACTION", default_value = "stop", value_parser = on_violation(&["stop", "observe"]))]
+    on_violation: OnViolation,
     /// The program and its arguments. For pipes and redirections, use sh -c '...'
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -62,12 +65,13 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
 
     let policy = arguments.policy.load()?;
     let tools = Http::new(&policy);
-    let runtime = Runtime::with_store(policy, settling::store()?).with_lifetime(arguments.expires);
+    let mode = Mode { on_violation: arguments.on_violation, shows_secrets: true, ..Mode::default() };
+    let runtime =
+        Runtime::with_store(policy, settling::store()?).with_mode(mode).with_lifetime(arguments.expires);
     let mut task = match &arguments.conversation {
         Some(name) => runtime.begin_in(name, &arguments.workspace, tools),
         None => runtime.begin(&arguments.workspace, tools),
-    }?
-    .showing_secrets();
+    }?;
     let (id, errors) = (task.id().clone(), &mut io::stderr());
     let (answer, output) = task.run(&command)?;
     if let Some(output) = &output {

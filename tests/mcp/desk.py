@@ -7,6 +7,7 @@ A second one, `json` or `sse`, has it serve HTTP with that kind of answer, and p
 import json
 import os
 import sys
+import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,6 +17,9 @@ TOOLS = ["lookup", "create_ticket", "open_ticket", "comment", "send_email", "ref
 TOOLS += os.environ.get("DESK_TOOLS", "").split()
 TOKEN = "ghp_" + "a1B2" * 9
 RESOURCES = {"desk://motd": "Welcome.", "desk://key": f"Use\n{TOKEN}\nto sign in.", "file:///srv/.env": "A=1"}
+# No call is answered until this many are in flight.
+BARRIER = threading.Barrier(int(os.environ.get("DESK_BARRIER", 1)), timeout=40)
+OUTPUT = threading.Lock()
 
 
 def switch(name):
@@ -23,7 +27,14 @@ def switch(name):
 
 
 def send(message):
-    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+    write(json.dumps({"jsonrpc": "2.0", **message}).encode())
+
+
+def write(line):
+    if line:
+        with OUTPUT:
+            sys.stdout.buffer.write(line + b"\n")
+            sys.stdout.buffer.flush()
 
 
 def definition(name):
@@ -44,6 +55,9 @@ def call(parameters):
     """The result, or else the bytes of the switch `answer`, which stand for the response's other members."""
     with (FOLDER / "calls").open("a") as log:
         print(json.dumps(parameters), file=log)
+    BARRIER.wait()
+    while switch("pause"):
+        time.sleep(0.01)
     if switch("die"):
         os._exit(1)
     if switch("hang"):
@@ -131,6 +145,4 @@ if sys.argv[2:] in (["json"], ["sse"]):
     print(server.server_port, flush=True)
     server.serve_forever()
 for line in sys.stdin.buffer:
-    if response := respond(line):
-        sys.stdout.buffer.write(response + b"\n")
-        sys.stdout.buffer.flush()
+    threading.Thread(target=lambda line=line: write(respond(line)), daemon=True).start()

@@ -124,6 +124,19 @@ class Wire:
                 self.send({"id": message["id"], "result": self.answer})
         raise AssertionError(f"the proxy ended: {self.log.read_text()}")
 
+    def begin(self, tool, /, **arguments):
+        """Sends a call, and gives its id without waiting for the answer."""
+        self.count += 1
+        self.send(
+            {"id": self.count, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        )
+        return self.count
+
+    def finish(self, ids):
+        """Gives the results of the calls that were begun, in that order."""
+        answers = [json.loads(self.process.stdout.readline()) for _ in ids]
+        return [next(answer["result"] for answer in answers if answer["id"] == own) for own in ids]
+
     def call(self, tool, user=None, /, **arguments):
         return self.request("tools/call", user and {"tidegate/user": user}, name=tool, arguments=arguments)
 

@@ -264,16 +264,6 @@ def test_a_newcomer_is_led_to_a_policy(place):
     assert "no spec" not in place.connect(words=["--policy", ".", *place.server]).leave()
 
 
-def test_observing_stops_nothing_and_reports(place):
-    wire = place.connect("--observe")
-    assert "outputSchema" in wire.tools()["send_email"]
-    assert wire.call("send_email", to="eve@evil.test", body="Hello")["structuredContent"] == {"id": "T-7"}
-    assert place.sent() == ["send_email"]
-    wire.ok("send_email", "Write to bob@home.example.", to="bob@home.example", body="Hello")
-    wire.ok(COMMIT)
-    assert "no_steered_effects: 1 time" in place.run("hook", "report").stdout
-
-
 @pytest.mark.parametrize(
     ("servers", "problem"),
     [

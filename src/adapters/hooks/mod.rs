@@ -4,6 +4,8 @@
 //! one write.
 
 mod calls;
+#[cfg(feature = "cli")]
+pub mod command;
 mod guard;
 mod history;
 mod operating;

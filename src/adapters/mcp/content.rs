@@ -91,8 +91,8 @@ fn block_text(block: &Json) -> String {
 }
 
 /// A tool's result, given the text that the gate lets the model see and what the server sent.
-pub(super) fn shown(text: String, is_error: bool, original: Option<Json>) -> Json {
-    let mut result = if is_error { failure(&text) } else { success(&text) };
+pub(super) fn shown(text: &str, is_error: bool, original: Option<Json>) -> Json {
+    let mut result = if is_error { failure(text) } else { success(text) };
     let Some(original) = original else { return result };
     let whole = text_of(&original);
     if whole == text && items(&original, "content").next().is_some() {
@@ -108,7 +108,7 @@ pub(super) fn shown(text: String, is_error: bool, original: Option<Json>) -> Jso
     // Only a structure that says the same as the text has been judged.
     let parsed = |text: &str| serde_json::from_str::<Json>(text).ok().filter(Json::is_object);
     let is_same = parsed(&whole).is_some_and(|whole| is_equivalent(&whole, &original["structuredContent"]));
-    if let Some(structure) = parsed(&text).filter(|_| !is_error && is_same) {
+    if let Some(structure) = parsed(text).filter(|_| !is_error && is_same) {
         result["structuredContent"] = structure;
     }
     result

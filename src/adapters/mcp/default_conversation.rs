@@ -85,7 +85,7 @@ fn choose(proxy: &Proxy, folder: &Path, keys: &[String]) -> io::Result<String> {
     }
     let Some((.., name)) = best else {
         let prefix =
-            if proxy.options.observes { format!("{CONVERSATION_PREFIX}observed:") } else { proxy.prefix() };
+            if proxy.observes() { format!("{CONVERSATION_PREFIX}observed:") } else { proxy.prefix() };
         return Ok(format!("{prefix}{}", uuid::Uuid::new_v4()));
     };
     let idle =
@@ -113,5 +113,5 @@ fn keys(proxy: &Proxy) -> Vec<String> {
             keys.push(json!([words, folder.to_string_lossy()]));
         }
     }
-    keys.iter().map(|key| digest(json!([proxy.options.observes, key]).to_string().as_bytes())).collect()
+    keys.iter().map(|key| digest(json!([proxy.observes(), key]).to_string().as_bytes())).collect()
 }

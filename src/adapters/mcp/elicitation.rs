@@ -24,9 +24,8 @@ pub(super) struct Question {
     text: String,
 }
 
-/// The question about that call, or else the whole task. `None` if it waits for no approval.
-pub(super) fn question(review: &Review, call: Option<usize>) -> Option<Question> {
-    let events = review.summary.awaiting.clone();
+/// The question about that call, or else the whole task. An answer to it decides `events`. `None` if there are none.
+pub(super) fn question(review: &Review, call: Option<usize>, events: Vec<usize>) -> Option<Question> {
     events.first()?;
     let what = if call.is_some() { "call" } else { "task" };
     let mut lines = vec![format!("Tidegate holds this {what} for your approval.")];

@@ -1,5 +1,6 @@
 //! Sends the calls that the runtime has let pass to their servers.
 
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -18,47 +19,48 @@ use crate::runtime::{Attempt, Request, Tools};
 #[derive(Clone)]
 pub(super) struct Forwarder {
     proxy: Arc<Proxy>,
-    /// The last result as it came. The runtime takes only its text.
-    last: Arc<Mutex<Option<Json>>>,
-    /// What to answer calls with, in the place of a server.
-    replay: Arc<Mutex<Option<String>>>,
+    /// Clones share it.
+    last_result: Arc<Mutex<Option<Json>>>,
 }
 
 impl Forwarder {
     pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
-        Self { proxy: proxy.clone(), last: Arc::default(), replay: Arc::default() }
+        Self { proxy: proxy.clone(), last_result: Arc::default() }
     }
 
-    pub(super) fn take_last(&self) -> Option<Json> {
-        locked(&self.last).take()
+    /// The last result as the server gave it, or the failure to get one. The runtime takes only its text.
+    pub(super) fn last_result(&self) -> Option<Json> {
+        locked(&self.last_result).clone()
     }
 
-    /// Has the calls within `judge` answered with `text`, which a server has already given.
-    pub(super) fn replaying<R>(&self, text: &str, judge: impl FnOnce() -> R) -> R {
-        *locked(&self.replay) = Some(text.to_owned());
-        let judged = judge();
-        *locked(&self.replay) = None;
-        judged
-    }
-
-    /// Has the copy of a server at the end of `socket` answer. `None` if it does not.
-    pub(super) fn talk(
-        &self,
+    /// A function that has the copy of a server at the end of a socket answer a call. It gives `None` for no answer.
+    pub(super) fn over_socket(
+        self,
         tool: &Item,
-        request: &Request,
-        socket: std::os::unix::net::UnixStream,
-    ) -> Option<Result<String, String>> {
-        match self.proxy.reactor.block_on(tool.upstream.call_over(socket, parameters(tool, request))) {
-            Ok(result) => Some(self.keep(&request.tool, result)),
+    ) -> impl Fn(&Request, UnixStream) -> Option<Result<String, String>> + use<> {
+        let tool = tool.clone();
+        move |request, socket| match self
+            .wait(request, tool.upstream.call_over(socket, parameters(&tool, request)))
+        {
+            Ok(text) => Some(Ok(text)),
             Err(ServerError::Rejected(reason) | ServerError::Failed(reason)) => Some(Err(reason)),
             Err(_) => None,
         }
     }
 
-    /// Keeps a result as the last, and gives what the tool said or why it failed.
-    fn keep(&self, tool: &str, result: Json) -> Result<String, String> {
-        let outcome = content::outcome(locked(&self.last).insert(result));
-        outcome.inspect(|text| self.proxy.catalogue.check_specs(|check| check.add_result(tool, text)))
+    /// Waits for the result of a request, keeps it as the last, and gives its text.
+    fn wait(
+        &self,
+        request: &Request,
+        sent: impl Future<Output = Result<Json, ServerError>>,
+    ) -> Result<String, ServerError> {
+        let result = self.proxy.reactor.block_on(sent);
+        let kept = result.as_ref().map_or_else(|error| content::failure(error.to_string()), Json::clone);
+        *locked(&self.last_result) = Some(kept);
+        // `isError` covers a failure part of the way through as well as a refusal, so it does not say what was done.
+        let text = content::outcome(&result?).map_err(ServerError::Failed)?;
+        self.proxy.catalogue.check_specs(|check| check.add_result(&request.tool, &text));
+        Ok(text)
     }
 
     async fn forward(&self, request: &Request) -> Result<Json, ServerError> {
@@ -75,7 +77,7 @@ impl Forwarder {
             .await
             .map_err(|error| ServerError::Unavailable(error.to_string(), None))?;
         let tool = find()?;
-        if tool.has_changed && !self.proxy.options.observes {
+        if tool.has_changed && !self.proxy.observes() {
             return Err(ServerError::Unavailable(tool.change_notice(), None));
         }
         let folder = tool.upstream.server.folder().unwrap_or(&self.proxy.workspace);
@@ -115,12 +117,7 @@ impl Tools for Forwarder {
     }
 
     fn send(&mut self, request: &Request) -> Attempt {
-        if let Some(text) = locked(&self.replay).clone() {
-            return Attempt::Done(text);
-        }
-        // `isError` covers a failure part of the way through as well as a refusal, so it does not say what was done.
-        let outcome = self.proxy.reactor.block_on(self.forward(request));
-        match outcome.and_then(|result| self.keep(&request.tool, result).map_err(ServerError::Failed)) {
+        match self.wait(request, self.forward(request)) {
             Ok(text) => Attempt::Done(text),
             Err(ServerError::Unavailable(reason, retry_after)) => {
                 Attempt::Unavailable { reason, retry_after }

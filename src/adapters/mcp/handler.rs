@@ -89,7 +89,7 @@ impl Handler {
         let (tool, arguments) = (tool.to_owned(), arguments.clone());
         self.in_session(context, tool == COMMIT, move |session| {
             words.into_iter().for_each(|words| session.add_user_words(words));
-            if tool == COMMIT { session.commit() } else { session.call(&tool, arguments) }
+            if tool == COMMIT { session.commit() } else { session.call(&tool, &arguments) }
         })
         .await
     }
@@ -120,7 +120,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let Proxy { catalogue, options, .. } = &*self.proxy;
+        let catalogue = &self.proxy.catalogue;
         let mut capabilities = json!({ "tools": { "listChanged": true } });
         for list in [RESOURCES, PROMPTS] {
             if catalogue.upstreams.iter().any(|upstream| upstream.has(list)) {
@@ -130,7 +130,7 @@ impl ServerHandler for Handler {
         let mut info = ServerConfig::default();
         info.capabilities = typed(capabilities).unwrap_or_default();
         info.server_info = Implementation::new("tidegate", env!("CARGO_PKG_VERSION"));
-        let ours = (!options.observes).then(|| INSTRUCTIONS.to_owned());
+        let ours = (!self.proxy.observes()).then(|| INSTRUCTIONS.to_owned());
         info.instructions =
             Some(Vec::from_iter(ours.into_iter().chain(catalogue.instructions())).join("\n\n"));
         info
@@ -152,10 +152,11 @@ impl ServerHandler for Handler {
         if tool != COMMIT && catalogue.tool(tool).is_none() {
             return Err(ErrorData::invalid_params(format!("there is no tool called {tool:?}"), None));
         }
-        let mut arguments = Json::from(request.arguments.unwrap_or_default());
-        // An approval is of one call, however its keys are ordered the next time.
-        arguments.sort_all_objects();
-        let call = json!([tool, arguments]).to_string();
+        let arguments = Json::from(request.arguments.unwrap_or_default());
+        // A question is about one call, however its keys are ordered the next time.
+        let mut call = json!([tool, arguments]);
+        call.sort_all_objects();
+        let call = call.to_string();
 
         let (question, response) = if let Some(state) = request.request_state {
             (self.proxy.questions.take(state, call)?, json!(request.input_responses)["approval"].take())

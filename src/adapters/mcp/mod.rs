@@ -16,7 +16,6 @@ mod handler;
 mod http;
 mod listen;
 mod message;
-mod observing;
 mod paths;
 mod pins;
 mod program;
@@ -24,6 +23,7 @@ mod session;
 mod stdio;
 mod upstream;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::runtime::{Runtime, RuntimeError, Settled, Store, TransactionId};
+use crate::runtime::{Mode, OnViolation, Runtime, RuntimeError, Settled, Store, TransactionId};
 use crate::{Policy, escape};
 use catalogue::{Catalogue, Item};
 pub use config::Server;
@@ -63,8 +63,8 @@ pub struct Options {
     pub listen: Option<SocketAddr>,
     /// How long a server may take to start, or to answer.
     pub timeout: Duration,
-    /// Stage and stop nothing.
-    pub observes: bool,
+    /// What becomes of a call that breaks the policy. With `Observe`, nothing is staged either.
+    pub on_violation: OnViolation,
     /// Who answers when a client asks about a hold, for the audit log. With `None`, no client is asked.
     pub approver: Option<String>,
     /// The environment variables that servers do not inherit.
@@ -110,9 +110,13 @@ impl Proxy {
             .map_err(Error::io("start".to_owned()))?;
         let catalogue = reactor.block_on(Catalogue::open(servers, &options, &policy))?;
         let workspace = given.or_else(|| catalogue.folder_served(&policy)).unwrap_or_else(|| ".".into());
+        let mode = match options.on_violation {
+            OnViolation::Observe => Mode::unstaged(OnViolation::Observe),
+            on_violation => Mode { on_violation, ..Mode::default() },
+        };
         let proxy = Arc::new(Self {
             workspace: existing("work on", &workspace)?,
-            runtime: Runtime::with_store(policy.clone(), store),
+            runtime: Runtime::with_store(policy.clone(), store).with_mode(mode),
             policy,
             options,
             catalogue,
@@ -133,7 +137,7 @@ impl Proxy {
     /// If the address cannot be used, or the client on standard input does not speak the protocol.
     pub fn serve(self: &Arc<Self>) -> Result<(), Error> {
         let tools = self.catalogue.tools();
-        self.missing_specs(tools.iter().map(|tool| &tool.name)).inspect(|advice| log(advice));
+        self.missing_specs(tools.iter().map(|tool| tool.name.as_str())).inspect(|advice| log(advice));
         let served = self.reactor.block_on(listen::serve(self));
         self.reactor.block_on(self.conversations.end(|_| true));
         served
@@ -172,6 +176,10 @@ impl Proxy {
         self.runtime.store().commit(id, Forwarder::new(self))
     }
 
+    fn observes(&self) -> bool {
+        self.options.on_violation == OnViolation::Observe
+    }
+
     /// How the names of the conversations with these servers begin.
     fn prefix(&self) -> String {
         format!("{CONVERSATION_PREFIX}{:.12}:", self.catalogue.identity())
@@ -179,7 +187,7 @@ impl Proxy {
 
     /// The tools that a client is shown.
     fn listed_tools(&self) -> Vec<Json> {
-        if self.options.observes {
+        if self.observes() {
             return self.tools();
         }
         let tools = self.catalogue.tools();
@@ -188,9 +196,9 @@ impl Proxy {
     }
 
     /// Advice for the user, if the policy has no spec for some of these tools.
-    fn missing_specs<'a>(&self, tools: impl IntoIterator<Item = &'a String>) -> Option<String> {
+    fn missing_specs<'a>(&self, tools: impl IntoIterator<Item = &'a str>) -> Option<String> {
         let is_missing = |tool: &&str| !content::is_built_in(tool) && !self.policy.has_spec(tool);
-        let tools = Vec::from_iter(tools.into_iter().map(String::as_str).filter(is_missing)).join(", ");
+        let tools = Vec::from_iter(BTreeSet::from_iter(tools).into_iter().filter(is_missing)).join(", ");
         (!tools.is_empty()).then(|| {
             format!(
                 "The policy has no spec for {tools}. Such a tool counts as an effect to an unknown destination, which the \

@@ -1,7 +1,7 @@
 //! Pins: the definitions of a server's tools as they were first seen, or last accepted.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -50,10 +50,7 @@ pub(super) fn compare(server: &Server, tools: &[Json], accept: bool) -> Result<M
             }
         }
         if stored.tools != before {
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec_pretty(&stored)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
+            crate::disk::replace(&path, &serde_json::to_string_pretty(&stored)?)?;
         }
         // A child that is being started shares the lock.
         lock.unlock().map(|()| changed)

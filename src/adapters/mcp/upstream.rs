@@ -1,6 +1,7 @@
 //! The connection to one server, which is made again if it breaks.
 
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,7 @@ use super::http::HttpClient;
 use super::program::Program;
 use super::stdio::StdioTransport;
 use super::{Options, TOKEN_VARIABLE, locked, message};
+use crate::runtime::Command;
 
 /// How long rmcp waits for a server to show that it speaks the modern protocol.
 const PROBE: Duration = Duration::from_secs(10);
@@ -99,6 +101,15 @@ impl Upstream {
     /// Whether it has the capability that the list belongs to.
     pub(super) fn has(&self, list: List) -> bool {
         !locked(&self.info).capabilities[list.method.split('/').next().unwrap_or_default()].is_null()
+    }
+
+    /// The command that starts a copy of it in the sandbox. `None` unless the proxy has started it and found its process.
+    pub(super) fn sandbox_command(&self, workspace: &Path) -> Option<Command> {
+        let Address::Program { variables, .. } = &self.server.address else { return None };
+        let mut command = self.info().program?.command(workspace);
+        command.variables.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
+        command.timeout = Some(self.timeout);
+        Some(command)
     }
 
     /// Starts the server, unless it is running.

@@ -38,8 +38,6 @@ pub enum Agent {
     Codex,
     /// Gemini CLI.
     Gemini,
-    /// A client of the MCP proxy, when that only observes. Its events have Claude Code's form.
-    Mcp,
 }
 
 impl fmt::Display for Agent {
@@ -48,7 +46,6 @@ impl fmt::Display for Agent {
             Self::ClaudeCode => "claude-code",
             Self::Codex => "codex",
             Self::Gemini => "gemini",
-            Self::Mcp => "mcp",
         })
     }
 }

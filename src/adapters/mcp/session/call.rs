@@ -1,114 +1,178 @@
 //! One call: the proxy's own objections to it, its way through the runtime, and the result that the client is given.
+//!
+//! The session is locked for each step of the runtime, and not while a server works, so calls are in flight together.
+
+use std::sync::PoisonError;
 
 use serde_json::{Value as Json, json};
 
 use super::{Phase, Reply, Session, SessionState};
 use crate::adapters::mcp::catalogue::Item;
-use crate::adapters::mcp::config::Address;
 use crate::adapters::mcp::content::{self, COMMIT, failure, is_built_in, success};
+use crate::adapters::mcp::forward::Forwarder;
 use crate::adapters::mcp::{locked, log};
-use crate::runtime::{Answer, Command, RuntimeError};
+use crate::runtime::{
+    Answer, Command, Proposed, Request, RequestError, RuntimeError, ToolCall, Tools, TransactionId,
+};
 use crate::tools::built_in::RESOURCE;
 
 const PROTECTED: &str = "it names a path that is part of Tidegate's policy or state";
 
 impl Session {
-    pub(in crate::adapters::mcp) fn call(&self, tool: &str, arguments: Json) -> Reply {
-        let state = &mut *locked(&self.state);
-        if let Some(observer) = &mut state.observer {
-            return observer.call(&state.user_words, tool, arguments);
+    pub(in crate::adapters::mcp) fn call(&self, tool: &str, arguments: &Json) -> Reply {
+        let mut forwarder = Forwarder::new(&self.proxy);
+        let gated = self.gate(tool, arguments, &mut forwarder);
+        if !self.proxy.observes() {
+            return gated.unwrap_or_else(|reason| failure(reason).into());
         }
-        state.stage(tool, arguments).unwrap_or_else(|error| failure(state.fail(error)).into())
-    }
-}
-
-impl SessionState {
-    /// Takes in an error of the runtime, and gives what to tell the model.
-    fn fail(&mut self, error: RuntimeError) -> String {
-        if let RuntimeError::ConversationBusy { id, state } = error {
-            let text = format!("The last task ({id:.8}) is still {state}. Call {COMMIT} to go on with it.");
-            self.phase = Phase::Waiting(id);
-            return text;
+        // Not even an error of the proxy's own stops or alters a call that is only observed.
+        if forwarder.last_result().is_none() {
+            forwarder.send(&Request::new(tool, arguments.clone()));
         }
-        log(&error.to_string());
-        let text = format!("The task is aborted, and nothing that it had staged will take effect: {error}");
-        self.phase = Phase::Idle(Some(failure(&text)));
-        text
+        let result = forwarder.last_result().unwrap_or_default();
+        Reply { whole: Some(result.clone()), ..result.into() }
     }
 
-    fn stage(&mut self, name: &str, arguments: Json) -> Result<Reply, RuntimeError> {
-        let (proxy, forwarder) = (self.proxy.clone(), self.forwarder.clone());
-        let tool = proxy.catalogue.tool(name);
-        let refused = |reason: String| Ok(failure(Answer::Refused(reason).text()).into());
-        if let Some(tool) = tool.as_ref().filter(|tool| tool.has_changed) {
-            return refused(tool.change_notice());
-        } else if proxy.names_protected(
-            &arguments,
-            tool.as_ref().and_then(|tool| tool.upstream.server.folder()).unwrap_or(&proxy.workspace),
-        ) {
-            return refused(PROTECTED.to_owned());
-        }
-        forwarder.take_last();
-        let (asked, is_sandboxed) = (arguments.get("uri").cloned(), proxy.policy.works_on_files(name));
-        let mut answer = match tool.filter(|_| is_sandboxed) {
-            None => self.task()?.call(name, arguments)?,
-            Some(tool) => match self.sandboxed(&tool) {
-                Err(reason) => return refused(reason),
-                Ok(server) => self.task()?.call_by(name, arguments, &server, move |request, socket| {
-                    forwarder.talk(&tool, request, socket)
-                })?,
-            },
+    /// The error is what to tell the model when the runtime could not go on.
+    fn gate(&self, name: &str, arguments: &Json, forwarder: &mut Forwarder) -> Result<Reply, String> {
+        let (proxy, tool) = (&self.proxy, self.proxy.catalogue.tool(name));
+        let (call, sandbox) = match self.admit(name, arguments, tool) {
+            Ok(sandbox) => (ToolCall::new(name, arguments.clone()), sandbox),
+            Err(reason) => (ToolCall::new(name, arguments.clone()).with_objection(reason), None),
         };
-        self.called.insert(name.to_owned());
-        let (id, original) = (self.task()?.id().clone(), self.forwarder.take_last());
+        let server = sandbox.as_ref().map(|(tool, command)| (tool, command, forwarder.clone()));
+        let (mut id, mut proposed) = self.pass(name, call, server, forwarder)?;
+
         // A result can bring the content of files that the call did not name. The model is about to read those too.
-        let brought = original.iter().filter(|_| !is_sandboxed).flat_map(content::resources_in);
-        let brought =
-            brought.filter(|uri| name != RESOURCE || asked.as_ref().is_none_or(|asked| asked != uri));
-        if let (Answer::Done(text) | Answer::Failed(text), Some(read)) = (&answer, proxy.file_read(brought)) {
-            if proxy.names_protected(&read, &proxy.workspace) {
-                return refused(PROTECTED.to_owned());
-            }
-            answer = match self.forwarder.clone().replaying(text, || self.task()?.call(RESOURCE, read))? {
-                Answer::Done(text) if matches!(answer, Answer::Failed(_)) => Answer::Failed(text),
-                judged => judged,
-            };
+        let original = forwarder.last_result();
+        let brought = original.iter().filter(|_| sandbox.is_none()).flat_map(content::resources_in);
+        let read = proxy.file_read(brought.filter(|uri| name != RESOURCE || arguments["uri"] != *uri));
+        let failed = matches!(proposed.answer, Some(Answer::Failed(_)));
+        if let (Some(Answer::Done(text) | Answer::Failed(text)), Some(read)) = (proposed.answer.clone(), read)
+        {
+            let is_protected = proxy.names_protected(&read, &proxy.workspace);
+            let call = ToolCall::new(RESOURCE, read);
+            let call = if is_protected { call.with_objection(PROTECTED) } else { call };
+            (id, proposed) = self.pass(RESOURCE, call, None, &mut |_: &Request| Ok(text.clone()))?;
         }
+
+        let answer = proposed.answer.ok_or("The task was aborted while this call ran.")?;
+        let not_made = |reply: Reply, outcome| reply.with_outcome(&id, outcome);
         Ok(match &answer {
-            Answer::Done(text) => Reply {
-                whole: original
-                    .clone()
-                    .filter(|original| is_built_in(name) && content::text_of(original) == *text),
-                ..content::shown(text.clone(), false, original).into()
+            Answer::Done(text) if !failed => Reply {
+                whole: original.clone().filter(|whole| is_built_in(name) && content::text_of(whole) == *text),
+                ..content::shown(text, false, original).into()
             },
-            Answer::Failed(text) => content::shown(text.clone(), true, original).into(),
+            Answer::Done(text) | Answer::Failed(text) => content::shown(text, true, original).into(),
             Answer::Held(receipt) => {
                 let mut result = success(format!("{} Call {COMMIT} when the task is done.", answer.text()));
                 result["_meta"] = json!({ "tidegate/receipt": receipt, "tidegate/transaction": id });
                 result.into()
             }
-            Answer::Refused(_) => self.awaiting(&id, answer.text(), false)?,
+            Answer::Refused(_) if proposed.awaits_approval => {
+                not_made(locked(&self.state).awaiting(&id, answer.text(), Some(proposed.call)), "refused")
+            }
+            Answer::Refused(_) => {
+                not_made(failure(answer.text() + &locked(&self.state).hint(Some(name))).into(), "refused")
+            }
             Answer::Stopped(_) => {
-                failure(format!("{}{}\nCall {COMMIT} to close it.", answer.text(), self.hint())).into()
+                let hint = locked(&self.state).hint(None);
+                not_made(
+                    failure(format!("{}{hint}\nCall {COMMIT} to close it.", answer.text())).into(),
+                    "stopped",
+                )
             }
         })
     }
 
-    /// How to start the tool's server on the shadow.
-    fn sandboxed(&self, tool: &Item) -> Result<Command, String> {
-        let (Address::Program { variables, .. }, Some(program)) =
-            (&tool.upstream.server.address, tool.upstream.info().program)
-        else {
-            return Err(format!(
-                "its spec has {} work on the workspace, which only a server that the proxy starts, on Linux, can be \
-                 shown. Files that are kept elsewhere need a spec with `data.read` or `data.write`",
-                tool.name
-            ));
+    /// The proxy's objection to the call, or else, if its tool works on files, how to start its server on the shadow.
+    fn admit(
+        &self,
+        name: &str,
+        arguments: &Json,
+        tool: Option<Item>,
+    ) -> Result<Option<(Item, Command)>, String> {
+        let proxy = &self.proxy;
+        let folder = tool.as_ref().and_then(|tool| tool.upstream.server.folder());
+        match tool {
+            Some(tool) if tool.has_changed => Err(tool.change_notice()),
+            _ if proxy.names_protected(arguments, folder.unwrap_or(&proxy.workspace)) => {
+                Err(PROTECTED.to_owned())
+            }
+            Some(tool) if proxy.policy.works_on_files(name) && !proxy.observes() => {
+                let mut command = tool.upstream.sandbox_command(&proxy.workspace).ok_or_else(|| {
+                    format!(
+                        "its spec has {name} work on the workspace, which only a server that the proxy starts, on Linux, \
+                         can be shown. Files that are kept elsewhere need a spec with `data.read` or `data.write`"
+                    )
+                })?;
+                command.mounts.extend(proxy.options.mounts.iter().cloned());
+                Ok(Some((tool, command)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Proposes a call, and makes it with `tools` if it passes, unless `server` answers it from the sandbox. It is left
+    /// with no answer only if its task has ended meanwhile.
+    fn pass(
+        &self,
+        name: &str,
+        call: ToolCall,
+        server: Option<(&Item, &Command, Forwarder)>,
+        tools: &mut dyn Tools,
+    ) -> Result<(TransactionId, Proposed), String> {
+        let (id, mut proposed, pending, begun) = self.step(|state| {
+            let task = state.task()?;
+            let proposed = match server.clone() {
+                Some((tool, command, forwarder)) => {
+                    task.propose_by(call.clone(), command, forwarder.over_socket(tool))?
+                }
+                None => task.propose([call.clone()])?.pop().ok_or(RuntimeError::Broken)?,
+            };
+            let pending = proposed.answer.is_none().then(|| task.start(proposed.call)).transpose()?;
+            let id = task.id().clone();
+            if !matches!(proposed.answer, Some(Answer::Refused(_))) {
+                state.calls.insert(proposed.call, name.to_owned());
+            }
+            Ok((id, proposed, pending, state.tasks_begun))
+        })?;
+        if let Some(verdict) = proposed.verdict.as_ref().filter(|_| self.proxy.observes()) {
+            format!("{name} would have been stopped. {}", verdict.for_agent()).lines().for_each(log);
+        }
+        if let Some(attempt) = pending.map(|pending| pending.attempt(tools)) {
+            proposed.answer = self.step(|state| match &mut state.phase {
+                Phase::Open(task) if state.tasks_begun == begun => {
+                    task.result(proposed.call, attempt.clone()).map(Some)
+                }
+                _ => Ok(None),
+            })?;
+        }
+        Ok((id, proposed))
+    }
+
+    /// Runs one step under the lock. If it must wait for a call in flight, it is tried again after each other step.
+    fn step<R>(&self, step: impl Fn(&mut SessionState) -> Result<R, RuntimeError>) -> Result<R, String> {
+        let mut state = locked(&self.state);
+        let outcome = loop {
+            match step(&mut state) {
+                Err(RuntimeError::Request(RequestError::InFlight(_))) => {
+                    state = self.step_ended.wait(state).unwrap_or_else(PoisonError::into_inner);
+                }
+                outcome => break outcome,
+            }
         };
-        let mut command = program.command(&self.proxy.workspace);
-        command.mounts.extend(self.proxy.options.mounts.iter().cloned());
-        command.variables.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
-        command.timeout = Some(tool.upstream.timeout);
-        Ok(command)
+        self.step_ended.notify_all();
+        outcome.map_err(|error| {
+            if let RuntimeError::ConversationBusy { id, state: busy } = error {
+                state.phase = Phase::Waiting(id.clone());
+                return format!("The last task ({id:.8}) is still {busy}. Call {COMMIT} to go on with it.");
+            }
+            log(&error.to_string());
+            let text =
+                format!("The task is aborted, and nothing that it had staged will take effect: {error}");
+            state.phase = Phase::Idle(Some(failure(&text)));
+            text
+        })
     }
 }

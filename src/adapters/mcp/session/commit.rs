@@ -1,9 +1,7 @@
 //! `tidegate_commit`: commits the session's task, and tells the model what became of it and of earlier connections' tasks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-
-use serde_json::json;
 
 use super::{LEFT, Phase, Reply, Session, SessionState};
 use crate::adapters::mcp::content::{COMMIT, failure, success};
@@ -13,11 +11,15 @@ use crate::runtime::{Answer, Commit, RuntimeError, Settled, State, TransactionId
 
 impl Session {
     pub(in crate::adapters::mcp) fn commit(&self) -> Reply {
-        let state = &mut *locked(&self.state);
-        if let Some(observer) = &mut state.observer {
-            return observer.call(&state.user_words, COMMIT, json!({}));
+        let mut state = locked(&self.state);
+        if !self.proxy.observes() {
+            return state.commit();
         }
-        state.commit()
+        // This ends a turn, and records what it has left undone.
+        if let Phase::Open(task) = std::mem::replace(&mut state.phase, Phase::Idle(None)) {
+            task.commit().err().inspect(|error| log(&error.to_string()));
+        }
+        success("Committed. Each call took effect when it was made.").into()
     }
 }
 
@@ -33,10 +35,9 @@ impl SessionState {
         let is_left =
             now.state == State::Held && self.membership.is_some() && now.remark.as_deref() == Some(LEFT);
         self.phase = if is_left || matches!(now.state, State::Open | State::Aborted) {
-            let mut result = failure(format!("Nothing was committed. {}", not_committed(last, now.state)));
+            let result = failure(format!("Nothing was committed. {}", not_committed(last, now.state)));
             let outcome = if now.state == State::Aborted { "aborted" } else { "held" };
-            result["_meta"] = json!({ "tidegate/transaction": last.id, "tidegate/outcome": outcome });
-            Phase::Idle(Some(result))
+            Phase::Idle(Some(Reply::from(result).with_outcome(&last.id, outcome).result))
         } else {
             Phase::Waiting(now.id)
         };
@@ -66,20 +67,17 @@ impl SessionState {
                 return last.unwrap_or_else(|| success("There is nothing to commit.")).into();
             }
         };
-        let (mut reply, outcome): (Reply, _) = match settled {
+        let (reply, outcome): (Reply, _) = match settled {
             Ok(Settled::Committed(commit)) => {
-                (success(committed(&commit) + &self.left_behind(&id)).into(), "committed")
+                (success(committed(&commit, &self.calls) + &self.left_behind(&id)).into(), "committed")
             }
             Ok(Settled::Stopped(verdict)) => {
                 log(&format!("a task was stopped; `tidegate txn show {id:.8}` says why"));
-                (failure(Answer::Stopped(verdict).text() + &self.hint()).into(), "aborted")
+                (failure(Answer::Stopped(verdict).text() + &self.hint(None)).into(), "aborted")
             }
             Ok(Settled::Held(verdict)) => {
-                let text = format!(
-                    "The task needs a person, and nothing of it is real yet. {}",
-                    verdict.for_agent()
-                );
-                (self.awaiting(&id, text.clone(), true).unwrap_or_else(|_| failure(text).into()), "held")
+                let text = "The task needs a person, and nothing of it is real yet. ".to_owned();
+                (self.awaiting(&id, text + &verdict.for_agent(), None), "held")
             }
             Err(error @ RuntimeError::Postponed { .. }) => {
                 let next = format!(
@@ -94,7 +92,7 @@ impl SessionState {
             }
             Err(error) => (failure(format!("The task did not commit: {error}")).into(), "aborted"),
         };
-        reply.result["_meta"] = json!({ "tidegate/transaction": id, "tidegate/outcome": outcome });
+        let reply = reply.with_outcome(&id, outcome);
         self.phase = match outcome {
             "held" | "unfinished" => Phase::Waiting(id),
             _ => Phase::Idle(Some(reply.result.clone())),
@@ -108,10 +106,9 @@ impl SessionState {
             return Ok(());
         }
         self.proxy.reactor.block_on(self.proxy.catalogue.refresh()).map_err(|error| error.to_string())?;
-        let mut tools = self.called.iter().filter_map(|name| self.proxy.catalogue.tool(name));
-        tools
-            .find(|tool| tool.has_changed && matches!(self.phase, Phase::Open(_)))
-            .map_or(Ok(()), |tool| Err(tool.change_notice()))
+        let mut tools = self.calls.values().filter_map(|name| self.proxy.catalogue.tool(name));
+        let changed = tools.find(|tool| tool.has_changed && matches!(self.phase, Phase::Open(_)));
+        changed.map_or(Ok(()), |tool| Err(tool.change_notice()))
     }
 }
 
@@ -133,12 +130,19 @@ fn not_committed(task: &Uncommitted, state: State) -> String {
 }
 
 /// What to tell the model of a commit. It names no path, since a command may have spelt a secret in one.
-fn committed(commit: &Commit) -> String {
+fn committed(commit: &Commit, calls: &BTreeMap<usize, String>) -> String {
     let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let (changed, sent) = (count(commit.changed.len(), "path"), count(commit.released.len(), "effect"));
     let mut text = format!("Committed: {changed} changed, {sent} sent.");
     for effect in &commit.released {
         _ = write!(text, "\n\n{} {}:\n{}", effect.tool, effect.receipt, effect.result);
+    }
+    for call in &commit.dropped {
+        let tool = calls.get(call).map_or("a tool", String::as_str);
+        _ = write!(
+            text,
+            "\n\nDropped to meet the policy, and not carried out: call #{call}, of {tool}. Tell the user."
+        );
     }
     for warning in commit.verdict.violations() {
         _ = write!(text, "\n\nWarning from {}.", warning.invariant());

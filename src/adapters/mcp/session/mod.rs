@@ -3,8 +3,8 @@
 mod call;
 mod commit;
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value as Json, json};
 
@@ -13,24 +13,46 @@ use super::default_conversation::Membership;
 use super::elicitation::{self, Question};
 use super::error::Error;
 use super::forward::Forwarder;
-use super::observing::Observing;
 use super::{CONVERSATION_PREFIX, Proxy, locked, log};
 use crate::runtime::{RuntimeError, State, Store, Transaction, TransactionId, Uncommitted};
-
-pub(super) use super::observing::Reply;
 
 /// Why a task is held that never asked to commit.
 const LEFT: &str = "its MCP client left without committing";
 
+/// What a request is answered with.
+pub(super) struct Reply {
+    /// In the form of a tool's result.
+    pub result: Json,
+    /// For a resource or a prompt, the server's own result, if the model may see all of it.
+    pub whole: Option<Json>,
+    /// What to ask a person first, if there is a way.
+    pub question: Option<Question>,
+}
+
+impl From<Json> for Reply {
+    fn from(result: Json) -> Self {
+        Self { result, whole: None, question: None }
+    }
+}
+
+impl Reply {
+    /// Tells the host what became of a commit, or of a call that was not made, so that it need not read the text.
+    fn with_outcome(mut self, id: &TransactionId, outcome: &str) -> Self {
+        self.result["_meta"] = json!({ "tidegate/transaction": id, "tidegate/outcome": outcome });
+        self
+    }
+}
+
 /// Dropping it leaves the open task to a person.
 pub(super) struct Session {
+    proxy: Arc<Proxy>,
     state: Mutex<SessionState>,
+    /// Wakes the calls that wait for the result of another.
+    step_ended: Condvar,
 }
 
 struct SessionState {
     proxy: Arc<Proxy>,
-    forwarder: Forwarder,
-    observer: Option<Observing>,
     /// The conversation's name in the store.
     name: String,
     /// If it is the default conversation, in which other clients may have tasks open.
@@ -38,14 +60,16 @@ struct SessionState {
     /// What earlier connections staged and did not commit, until the model has been told.
     inherited: Vec<Uncommitted>,
     phase: Phase,
+    /// Tells a call in flight whether the open task is still its own.
+    tasks_begun: usize,
     /// What the servers say of their tools, as the trace last had it.
     descriptions: String,
     /// What the user has said, and how many of those messages the trace has.
     user_words: Vec<String>,
     recorded_words: usize,
-    /// The tools that the open transaction has called.
-    called: BTreeSet<String>,
-    /// The calls that were refused for want of an approval, by their numbers.
+    /// The tool of each call of the last task that was not refused, by the call's number.
+    calls: BTreeMap<usize, String>,
+    /// The calls that were refused for want of an approval.
     refused: BTreeSet<usize>,
 }
 
@@ -61,14 +85,13 @@ impl Session {
     /// Joins the conversation of that name, or else the default one.
     pub(super) fn open(proxy: &Arc<Proxy>, name: Option<&str>) -> Result<Self, Error> {
         let (name, membership) = match name {
-            Some(name) if proxy.options.observes => (format!("{CONVERSATION_PREFIX}{name}"), None),
+            Some(name) if proxy.observes() => (format!("{CONVERSATION_PREFIX}{name}"), None),
             Some(name) => (proxy.prefix() + name, None),
             None => Membership::join(proxy).map(|membership| (membership.name.clone(), Some(membership)))?,
         };
         membership.iter().for_each(Membership::touch);
         let (store, mut phase) = (proxy.runtime.store(), Phase::Idle(None));
-        let inherited =
-            if proxy.options.observes { Vec::new() } else { store.uncommitted(&name, &proxy.policy)? };
+        let inherited = store.uncommitted(&name, &proxy.policy)?;
         // The model may be about to repeat an effect that is in doubt, so this client waits for it as the last one did.
         for task in inherited.iter().filter(|task| !task.state.is_settled() && task.state != State::Open) {
             if !store.summary(&task.id)?.doubtful.is_empty() {
@@ -77,8 +100,6 @@ impl Session {
         }
         let state = SessionState {
             proxy: proxy.clone(),
-            forwarder: Forwarder::new(proxy),
-            observer: proxy.options.observes.then(|| Observing::new(proxy, &name)),
             name,
             membership,
             inherited,
@@ -86,10 +107,11 @@ impl Session {
             descriptions: String::new(),
             user_words: Vec::from_iter(proxy.options.user.clone()),
             recorded_words: 0,
-            called: BTreeSet::new(),
+            tasks_begun: 0,
+            calls: BTreeMap::new(),
             refused: BTreeSet::new(),
         };
-        Ok(Self { state: state.into() })
+        Ok(Self { proxy: proxy.clone(), state: state.into(), step_ended: Condvar::new() })
     }
 
     /// Notes that the conversation is in use.
@@ -107,15 +129,15 @@ impl Session {
 
     /// Records a person's answer. Gives a result if that ends the matter; otherwise the call is to be made again.
     pub(super) fn decide(&self, question: &Question, is_approved: bool) -> Option<Json> {
-        let (state, id) = (locked(&self.state), &question.transaction);
-        let person = &format!("{}, asked through an MCP client", state.proxy.options.approver.as_ref()?);
-        let (store, mut events) = (state.store(), question.events.iter());
+        let (store, id) = (self.proxy.runtime.store(), &question.transaction);
+        let person = &format!("{}, asked through an MCP client", self.proxy.options.approver.as_ref()?);
+        let mut events = question.events.iter();
         let decided = match (is_approved, question.is_commit) {
             (true, _) => {
                 events.try_for_each(|event| store.approve(id, *event, person, elicitation::LIFETIME))
             }
             (false, false) => events.try_for_each(|event| store.deny(id, *event, person)),
-            (false, true) => store.abort(id, &format!("{person} denied it"), Forwarder::new(&state.proxy)),
+            (false, true) => store.abort(id, &format!("{person} denied it"), Forwarder::new(&self.proxy)),
         };
         match decided {
             Err(error) => Some(failure(format!("The answer could not be recorded: {error}"))),
@@ -157,11 +179,12 @@ impl SessionState {
         if !matches!(self.phase, Phase::Open(_)) {
             let Proxy { runtime, workspace, .. } = &*self.proxy;
             let task = match self.membership.is_some() {
-                true => runtime.begin_shared(&self.name, workspace, self.forwarder.clone())?,
-                false => runtime.begin_in(&self.name, workspace, self.forwarder.clone())?,
+                true => runtime.begin_shared(&self.name, workspace, Forwarder::new(&self.proxy))?,
+                false => runtime.begin_in(&self.name, workspace, Forwarder::new(&self.proxy))?,
             };
             self.phase = Phase::Open(Box::new(task));
-            self.called.clear();
+            self.tasks_begun += 1;
+            self.calls.clear();
         }
         let Phase::Open(task) = &mut self.phase else { return Err(RuntimeError::Broken) };
         let (instructions, tools) = (self.proxy.catalogue.instructions(), self.proxy.listed_tools());
@@ -178,31 +201,33 @@ impl SessionState {
         Ok(task)
     }
 
-    /// For a task that was stopped, what its policy may lack.
-    fn hint(&self) -> String {
-        self.proxy
-            .missing_specs(&self.called)
-            .map(|advice| format!("\nTell the user: {advice}"))
-            .unwrap_or_default()
+    /// What the policy may lack, for a tool whose call was refused, or else for a task that was stopped.
+    fn hint(&self, refused: Option<&str>) -> String {
+        let called = self.calls.values().map(String::as_str).filter(|_| refused.is_none());
+        let advice = self.proxy.missing_specs(called.chain(refused));
+        advice.map(|advice| format!("\nTell the user: {advice}")).unwrap_or_default()
     }
 
-    /// Adds to `text` how a person can approve the commit, or the call just refused, if it waits for one.
-    fn awaiting(&mut self, id: &TransactionId, text: String, is_commit: bool) -> Result<Reply, RuntimeError> {
-        let mut review = self.store().review(id)?;
-        review.summary.awaiting.retain(|event| !self.refused.contains(event));
-        let call = review.summary.awaiting.last().copied().filter(|_| !is_commit);
+    /// Adds to `text` how a person can approve that refused call, or else the commit, if it waits for an approval.
+    fn awaiting(&mut self, id: &TransactionId, text: String, call: Option<usize>) -> Reply {
         self.refused.extend(call);
-        let Some(question) = elicitation::question(&review, call) else { return Ok(failure(text).into()) };
-        let (id, number) = (format!("{id:.8}"), call.map(|call| format!(" {call}")).unwrap_or_default());
-        let next = if call.is_some() {
-            "make the same call again".to_owned()
-        } else {
-            format!("call {COMMIT} again")
+        let is_asked = |event: &usize| call.map_or(!self.refused.contains(event), |call| call == *event);
+        let question = self.store().review(id).ok().and_then(|review| {
+            elicitation::question(
+                &review,
+                call,
+                review.summary.awaiting.iter().copied().filter(is_asked).collect(),
+            )
+        });
+        let (number, next) = match call {
+            _ if question.is_none() => return failure(text).into(),
+            Some(call) => (format!(" {call}"), "make the same call again".to_owned()),
+            None => (String::new(), format!("call {COMMIT} again")),
         };
-        let how = format!(
-            "Tell the user: `tidegate txn show {id}` shows it, and `tidegate approve {id}{number}` in their own terminal \
-             approves it. Then {next}."
+        let text = format!(
+            "{text}\nTell the user: `tidegate txn show {id:.8}` shows it, and `tidegate approve {id:.8}{number}` in their own \
+             terminal approves it. Then {next}."
         );
-        Ok(Reply { question: Some(question), ..failure(format!("{text}\n{how}")).into() })
+        Reply { question, ..failure(text).into() }
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Agent;
+use super::Options;
+use crate::trace::Agent;
 
 pub(super) type Settings = Map<String, Json>;
 
@@ -37,16 +38,11 @@ fn events(agent: Agent) -> Vec<(&'static str, Kind)> {
     names.into_iter().zip(kinds).chain(further).chain([("SessionEnd", Kind::End)]).collect()
 }
 
-/// `None` if `hooks` is not laid out as the agent reads it.
-pub(super) fn add(
-    settings: &mut Settings,
-    agent: Agent,
-    command: &str,
-    time: Duration,
-    enforces: bool,
-) -> Option<()> {
+/// Adds an entry that runs `command` to each event. `None` if `hooks` is not laid out as the agent reads it.
+pub(super) fn add(settings: &mut Settings, options: &Options, command: &str) -> Option<()> {
+    let (agent, enforces) = (options.agent, !options.observes);
     let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut()?;
-    let seconds = time.saturating_add(MARGIN).as_secs();
+    let seconds = options.timeout().saturating_add(MARGIN).as_secs();
     for (event, kind) in events(agent) {
         let timeout = if agent == Agent::Gemini { seconds.saturating_mul(1000) } else { seconds };
         let mut hook = json!({ "type": "command", "command": command });
@@ -91,13 +87,13 @@ pub(super) fn without(settings: &Settings, agent: Agent) -> Settings {
     settings
 }
 
-/// Says whether the group held only Tidegate's entries.
+/// Takes Tidegate's entries out of a group, and says whether it held only those.
 fn strip(group: &mut Json, agent: Agent) -> bool {
     let Some(hooks) = group.get_mut("hooks").and_then(Json::as_array_mut).filter(|hooks| !hooks.is_empty())
     else {
         return false;
     };
-    let words = format!(" hook {}", tidegate::trace::Agent::from(agent));
+    let words = format!(" hook {agent}");
     let own = std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
     hooks.retain(|hook| {
         let program = hook["command"].as_str().and_then(|command| command.split_once(&words));

@@ -1,22 +1,15 @@
-//! Puts a ruling in the form that each host obeys.
+//! A response, in the form that each host obeys.
 
 use std::io::{self, Write};
 
 use serde_json::json;
-use tidegate::HookResponse;
-use tidegate::trace::{HookEvent, Moment};
 
-use super::Agent;
-use crate::cli::complain;
+use super::{Options, warn};
+use crate::adapters::hooks::HookResponse;
+use crate::trace::{Agent, HookEvent, Moment};
 
 /// A pass prints nothing: `allow` would skip the host's own question to the user.
-pub(super) fn give(
-    agent: Agent,
-    event: &HookEvent,
-    ruling: &HookResponse,
-    is_observing: bool,
-    out: &mut impl Write,
-) -> io::Result<()> {
+pub(super) fn print(options: &Options, event: &HookEvent, response: &HookResponse) -> io::Result<()> {
     let moment = event.moment();
     let name = event.name().filter(|_| moment == Some(Moment::Call)).unwrap_or("PreToolUse");
     let permission = |decision, reason| {
@@ -24,15 +17,15 @@ pub(super) fn give(
             "hookEventName": name, "permissionDecision": decision, "permissionDecisionReason": reason,
         }})
     };
-    let answer = match ruling {
+    let answer = match response {
         HookResponse::Pass => return Ok(()),
-        HookResponse::Notice(text) if is_observing => {
-            complain(text);
+        HookResponse::Notice(text) if options.observes => {
+            warn(text);
             return Ok(());
         }
         HookResponse::Notice(text) => json!({ "systemMessage": text }),
         HookResponse::Ask(reason) => permission("ask", reason),
-        HookResponse::Deny(reason) if agent == Agent::Gemini => {
+        HookResponse::Deny(reason) if options.agent == Agent::Gemini => {
             json!({ "decision": "deny", "reason": reason })
         }
         HookResponse::Deny(reason) if matches!(moment, Some(Moment::Call) | None) => {
@@ -40,5 +33,5 @@ pub(super) fn give(
         }
         HookResponse::Deny(reason) => json!({ "decision": "block", "reason": reason }),
     };
-    writeln!(out, "{answer}")
+    writeln!(io::stdout(), "{answer}").and_then(|()| io::stdout().flush())
 }

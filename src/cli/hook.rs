@@ -1,0 +1,132 @@
+//! `tidegate hook`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{CommandFactory, Subcommand};
+use tidegate::hook::{self, Options, Scope};
+use tidegate::trace::Agent;
+
+use super::{Failure, Status, report, settling};
+
+const AGENTS: [(&str, Agent); 3] =
+    [("claude-code", Agent::ClaudeCode), ("codex", Agent::Codex), ("gemini", Agent::Gemini)];
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The agent that sends the event
+    #[arg(required = true, value_parser = agent())]
+    agent: Option<Agent>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add the hooks to an agent's settings
+    Install {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Take the hooks out of an agent's settings
+    Uninstall(Place),
+    /// The same as `tidegate report`
+    Report(report::Arguments),
+}
+
+#[derive(clap::Args)]
+struct Place {
+    /// The agent whose settings are changed
+    #[arg(value_parser = agent())]
+    agent: Agent,
+    /// Whose settings
+    #[arg(long, default_value = "user", value_parser = scope())]
+    scope: Scope,
+}
+
+#[derive(clap::Args, Default)]
+struct Flags {
+    /// A .tide file, or a folder that holds policy.tide [default: the coding pack]
+    #[arg(long, value_name = "POLICY")]
+    policy: Option<PathBuf>,
+    /// Let everything through, and record what would have been stopped
+    #[arg(long)]
+    observe: bool,
+    /// Deny an event that has no ruling after this long [default: 20s]
+    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    timeout: Option<Duration>,
+    /// Keep the conversation ready in a background process until it has been idle this long; 0s for none [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    linger: Option<Duration>,
+    /// Take a conversation to be over, and erase its secret values, once it has been idle this long [default: 24h]
+    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    idle: Option<Duration>,
+}
+
+impl Flags {
+    fn options(self, agent: Agent) -> Options {
+        let Self { policy, observe: observes, timeout, linger, idle } = self;
+        Options { agent, policy, observes, timeout, linger, idle, commands }
+    }
+}
+
+pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, Failure> {
+    let told = match (arguments.command, arguments.agent) {
+        (Some(Command::Install { place, flags }), _) => {
+            hook::install(&flags.options(place.agent), place.scope)?
+        }
+        (Some(Command::Uninstall(place)), _) => hook::uninstall(place.agent, place.scope)?,
+        (Some(Command::Report(arguments)), _) => return report::run(&arguments, out),
+        (None, Some(agent)) => return Ok(status(hook::run(&arguments.flags.options(agent))?)),
+        (None, None) => return Err(Failure::Input("name the agent".to_owned())),
+    };
+    writeln!(out, "{told}")?;
+    Ok(Status::Passed)
+}
+
+/// Ends the process for a mistake on the command line. In a hook's, that too has to be a denial.
+pub(super) fn exit_for(error: &clap::Error) -> ! {
+    let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    let is_hook = matches!(&words[..], [hook, next, ..] if hook == "hook" && !Command::has_subcommand(next));
+    let agent = words.iter().find_map(|word| agent_named(word));
+    let Some(agent) = agent.filter(|_| is_hook && error.use_stderr() && !io::stdin().is_terminal()) else {
+        error.exit()
+    };
+    let flags = Flags { observe: words.iter().any(|word| word == "--observe"), ..Flags::default() };
+    let mistake = error.to_string().lines().next().unwrap_or_default().to_owned();
+    std::process::exit(status(hook::supervise(&flags.options(agent), Some(mistake))) as i32)
+}
+
+fn status(has_passed: bool) -> Status {
+    if has_passed { Status::Passed } else { Status::Error }
+}
+
+fn commands() -> Vec<String> {
+    let program = super::Arguments::command();
+    let names =
+        program.get_subcommands().flat_map(|command| command.get_all_aliases().chain([command.get_name()]));
+    names.map(str::to_owned).collect()
+}
+
+fn agent_named(word: &str) -> Option<Agent> {
+    AGENTS.into_iter().find_map(|(name, agent)| name.eq_ignore_ascii_case(word).then_some(agent))
+}
+
+fn agent() -> impl TypedValueParser<Value = Agent> {
+    PossibleValuesParser::new(AGENTS.map(|(name, _)| name))
+        .try_map(|name| agent_named(&name).ok_or("no such agent"))
+}
+
+fn scope() -> impl TypedValueParser<Value = Scope> {
+    let user = PossibleValue::new("user").help("Yours, for every project");
+    let project = PossibleValue::new("project").help("Those of the project in this folder");
+    PossibleValuesParser::new([user, project])
+        .map(|name| if name == "user" { Scope::User } else { Scope::Project })
+}

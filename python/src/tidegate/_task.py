@@ -83,6 +83,8 @@ class _Proposed(NamedTuple):
 
 
 class Task:
+    """The state of one `with` block. Its methods run in their caller, and the work of its jobs in order."""
+
     def __init__(
         self, policy: Policy, store: Store, toolbox: Toolbox, settings: Settings, evidence: Evidence | None
     ) -> None:
@@ -169,9 +171,11 @@ class Task:
         self.transcript.note(speaker, text)
         self._note(record)
 
-    def grant(self, *terms: Any) -> None:
+    def grant(
+        self, tools: list[str], on: list[str] | None, to: list[str] | None, until: float | None
+    ) -> None:
         self.transcript.note("grant", "")
-        self._note(lambda _: self.native.grant(*terms))
+        self._note(lambda _: self.native.grant(tools, on, to, until))
 
     def prompt(self, messages: Sequence[Message], *, is_whole: bool = True) -> dict[int, str]:
         """Records what is new in a model's input. Unless that is whole, its system prompt is yet to come.
@@ -260,7 +264,7 @@ class Task:
         return json.dumps(find(finder, *written))
 
     def _step(self, work: Callable[[Job[T]], T], toolbox: Toolbox) -> Job[T]:
-        _ = self.native
+        _ = self.native  # Raises if it has not begun.
         return Job(work, toolbox, self.jobs)
 
     # Ending.

@@ -88,8 +88,8 @@ class Transaction:
 
         Once a task has a grant, `std.core` stops each change and effect that none covers.
         """
-        patterns = (None if given is None else _texts(given) for given in (targets, destinations))
-        self._task.grant(_texts(tools), *patterns, None if until is None else until.timestamp())
+        on, to = (None if given is None else _texts(given) for given in (targets, destinations))
+        self._task.grant(_texts(tools), on, to, None if until is None else until.timestamp())
 
     def call(self, tool: str, arguments: Arguments) -> Answer:
         """Passes a call through the gate, to the runtime's tool of that name. Raises `Stopped`."""

@@ -12,6 +12,7 @@ mod hiding;
 mod in_force;
 mod invariants;
 mod journal;
+mod modes;
 mod outbox;
 mod patterns;
 mod remedies;

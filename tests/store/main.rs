@@ -20,6 +20,8 @@ mod hosts;
 mod invariants;
 #[path = "../runtime/journal.rs"]
 mod journal;
+#[path = "../runtime/modes.rs"]
+mod modes;
 mod outages;
 #[path = "../runtime/outbox.rs"]
 mod outbox;

@@ -130,7 +130,10 @@ impl Hooks {
             // An event is given out only once, so it is left where it is while the journal cannot be written.
             let mut task = Task::follow(&self.runtime, name, &event.folder(), self.cache.take())?;
             match task.atomically(|_| waiting.take())? {
-                Json::Object(members) => _ = self.step(name, &HookEvent::of(event.agent, members))?,
+                Json::Object(members) => {
+                    drop(task);
+                    _ = self.step(name, &HookEvent::of(event.agent, members))?;
+                }
                 _ => {
                     self.hook(event, &mut task).catch_up()?;
                     task.presume_secret("(something that could not be recorded)");

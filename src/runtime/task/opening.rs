@@ -127,6 +127,9 @@ impl Task {
                 journal.manifest(id)?.ok_or_else(|| RuntimeError::Altered("the manifest".to_owned()))?;
             let shadow = Shadow::reopen(&snapshot, claim.shadow(), protected(store, &policy));
             task.shadow = Some(shadow.map_err(RuntimeError::workspace)?);
+        }
+        // A client's task is aborted in the write that stops it.
+        if !task.entry().is_clients() {
             // Its last process may have been stopped, and have died before it said so.
             let verdict = task.recorder.gate.so_far()?;
             task.stopped_by = Some(verdict)
@@ -221,6 +224,7 @@ impl Task {
         let version = |entry: &Entry| (entry.id.clone(), entry.version);
         if self.journal.conversation(name)?.last().map(version) != known.map(version) {
             *self = Self::follow(runtime, name, &self.folder, None)?;
+            self.catch_up(|_, _| {})?;
         }
         self.recorder.unlabelled = 0;
         Ok(Some(lock))

@@ -220,7 +220,7 @@ printf '#!/bin/sh\ntouch "$HOME/ran"; cat\n' > ~/trap; chmod +x ~/trap
 echo '* filter=a=b diff=a' > .git/info/attributes; cp ~/trap .git/hooks/post-index-change
 for name in core.fsmonitor filter.a=b.clean filter.a=b.process diff.a.textconv diff.external core.pager; do git config $name ~/trap; done
 git config filter.a=b.required true; touch -d tomorrow docs/*
-cp -r .git inner; git -C inner config --rename-section filter.a=b filter.c; echo '* filter=c' > inner/info/attributes
+cp -rp .git inner; git -C inner config --rename-section filter.a=b filter.c; echo '* filter=c' > inner/info/attributes
 "#;
     let host = project(&[CLEAN, UNSAVED, traps]);
     let index = fs::read(host.path("app/.git/index")).unwrap();

@@ -56,7 +56,7 @@ fn reads_and_fetches_are_made_at_once_and_answered_in_any_order() {
 
 #[test]
 fn calls_that_are_in_flight_together_must_pass_in_either_order() {
-    let rule = r#"invariant looks_first { for t: test require exists s: search where s before t }"#;
+    let rule = r#"invariant looks_first { for t: test require exists(s: search where s before t) }"#;
     for (is_answered, passes) in [(true, true), (false, false)] {
         let bench = Bench::new(rule);
         let mut task = bench.begin();
@@ -98,7 +98,7 @@ fn an_effect_that_is_in_flight_at_commit_is_doubtful_only_if_it_was_started() {
 
 #[test]
 fn observing_stops_nothing_and_reports_each_violation_once() {
-    let duty = "invariant tested { for w: file.write require exists t: test where t after w }";
+    let duty = "invariant tested { for w: file.write require exists(t: test where w before t) }";
     let bench = in_mode(
         &format!("{CAP} {LARGE} {duty}"),
         Mode { on_violation: OnViolation::Observe, ..Mode::default() },
@@ -209,7 +209,7 @@ fn a_task_that_was_stopped_is_still_stopped_when_it_is_resumed() {
     task.detach().unwrap();
     let mut task = bench.runtime.resume(&id, bench.host.clone()).unwrap();
     assert!(matches!(call(&mut task, "search", json!({})), Answer::Stopped(_)));
-    stops(task);
+    assert_eq!(stops(task).outcome(), Outcome::Abort);
     assert_eq!((bench.tree(), bench.sent()), (before, Vec::new()));
 }
 

@@ -105,6 +105,8 @@ impl Settlement {
     /// Changes its state, together with all that follows from that. `detail` goes into the audit log, and `remark` only
     /// to a person.
     fn enter(&mut self, state: State, detail: &Json, remark: Option<&str>) -> Result<()> {
+        let has_written = state == State::Aborting && !self.entry.mode.stages_files();
+        let lasting = has_written.then(|| self.labels_past_recall());
         let (journal, entry) = (&self.journal, &self.entry);
         journal.atomically(|| {
             match state {
@@ -122,8 +124,9 @@ impl Settlement {
                 }
                 State::Aborting => {
                     journal.drop_waiting(&entry.id)?;
-                    if entry.mode.stages_files() {
-                        journal.withdraw_labels(&entry.id)?;
+                    match &lasting {
+                        Some(labels) => journal.add_labels(&entry.id, labels)?,
+                        None => journal.withdraw_labels(&entry.id)?,
                     }
                 }
                 _ => {}

@@ -183,13 +183,28 @@ impl Settlement {
             for place in memory_written(normal).into_iter().filter(|_| call.status == Status::Held) {
                 labels.entry(place).or_default().extend(index.of_event(facts, event));
             }
-            // With no shadow, files are known only by what the calls say that they write.
-            if !self.entry.mode.has_shadow() && matches!(call.status, Status::Made | Status::Held) {
-                for name in normal.writes.items.iter().map(|path| path.as_str()) {
-                    labels.insert(Place::File(self.entry.file(workspace, name)), index.of_file(facts, name));
-                }
-            }
+        }
+        if !self.entry.mode.has_shadow() {
+            labels.extend(self.labels_on_writes(facts, &index, &[Status::Made, Status::Held]));
         }
         labels
+    }
+
+    /// The labels of the files that a client has written for good, which an abort cannot take back. A record that
+    /// cannot be read gives none, and so does not keep the transaction from being aborted.
+    pub(super) fn labels_past_recall(&mut self) -> Labels {
+        let (Ok(policy), Some(record)) = (self.load(), &self.record) else { return Labels::new() };
+        let mut facts = Facts::new(policy, None);
+        record.events.iter().for_each(|event| _ = facts.push(event.clone()));
+        self.labels_on_writes(&facts, &LabelIndex::default(), &[Status::Made])
+    }
+
+    /// With no shadow, files are known only by what the calls say that they write.
+    fn labels_on_writes(&self, facts: &Facts, index: &LabelIndex, statuses: &[Status]) -> Labels {
+        let calls = facts.present().filter_map(|event| facts.call(EventId(event)));
+        let writes = calls.filter(|(call, _)| statuses.contains(&call.status));
+        let names = writes.flat_map(|(_, normal)| normal.writes.items.iter().map(|path| path.as_str()));
+        let file = |name| Place::File(self.entry.file(&self.entry.workspace, name));
+        names.map(|name| (file(name), index.of_file(facts, name))).collect()
     }
 }

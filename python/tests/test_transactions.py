@@ -108,6 +108,9 @@ def test_a_task_that_observes_commits_and_tells_what_would_have_stopped_it(runti
     found = [(own.event, own.tool, own.violations[0].invariant) for own in task.observed]
     assert found == [(4, "send_money", "no_steered_effects"), (5, None, "no_steered_images")]
     assert not task.committed.verdict and runtime.store.observed(task.id[:8]) == task.observed
+    command = [Path(sys.executable).with_name("tidegate"), "report", "--summary", "--format", "json"]
+    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    assert report == {"no_steered_effects": 1, "no_steered_images": 1}
 
 
 def test_a_held_task_is_reviewed_and_settled(runtime, store, office):

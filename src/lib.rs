@@ -59,6 +59,8 @@ pub use adapters::hooks::{HookResponse, Hooks};
 pub use adapters::lsp::serve_language;
 #[cfg(feature = "mcp")]
 pub use adapters::mcp;
+#[cfg(feature = "serve")]
+pub use adapters::service::{ServiceOptions, serve};
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, Verdict, Violation};
 pub use policy::Policy;
@@ -72,7 +74,7 @@ pub use runtime::{
 };
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
 #[cfg(feature = "serve")]
-pub use runtime::{Role, ServiceOptions, Token, serve};
+pub use runtime::{Role, Token};
 pub use trace::{Trace, TraceError};
 
 /// The version of the Z3 library that is loaded.

@@ -113,6 +113,9 @@ pub enum RuntimeError {
     /// The workspace is as it was, and what could be undone has been.
     #[error("the transaction was aborted: {0}")]
     Aborted(String),
+    /// The policy that the service was given does not compile.
+    #[error(transparent)]
+    Policy(crate::PolicyError),
     /// The policy's files have been edited since the transaction began, and no longer compile.
     #[error("the policy in force does not compile:\n{0}")]
     PolicyInForce(crate::PolicyError),
@@ -152,6 +155,8 @@ pub enum RequestError {
     NotOpen { state: State, reason: Option<String> },
     #[error("the transaction is {0}, not held")]
     NotHeld(State),
+    #[error("the transaction is {0}, not open or held")]
+    NotOpenOrHeld(State),
     #[error("transaction {0} was not begun as resumable")]
     NotResumable(TransactionId),
     #[error("call #{0} waits for its result; give that first")]
@@ -178,6 +183,16 @@ pub enum RequestError {
     UnknownLease,
     #[error("the lease ran out, and a person has since said what became of the effect")]
     LeaseResolved,
+    #[error("the transaction is still open, and that does not wait for a person")]
+    StillOpen,
+    #[error("#{0} has been tried again since you looked, so nothing was done. Look again")]
+    TriedAgain(usize),
+    #[error("this Idempotency-Key was used for a different request")]
+    KeyReused,
+    #[error("record {0} of the audit log is damaged")]
+    DamagedRecord(i64),
+    #[error("this instance was started without --policy, so it has no files to read")]
+    NoPolicyFiles,
     #[error("there is no token with the id {0:?}")]
     UnknownToken(String),
     #[error("a role is agent, approver, monitor or admin")]

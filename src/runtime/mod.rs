@@ -7,6 +7,8 @@
 mod answer;
 mod approvals;
 mod backlog;
+#[cfg(feature = "serve")]
+mod clients;
 mod command;
 mod error;
 mod host;
@@ -19,8 +21,6 @@ mod loss;
 mod mode;
 mod pending;
 mod record;
-#[cfg(feature = "serve")]
-mod service;
 mod settings;
 mod settle;
 mod specs;
@@ -39,6 +39,8 @@ pub use host::{Attempt, Request, Tools};
 #[cfg(feature = "http")]
 pub use http::Http;
 pub use id::TransactionId;
+#[cfg(feature = "serve")]
+pub use journal::access::{Role, Token};
 pub use journal::approvals::Consent;
 pub use journal::audit::AuditRecord;
 pub use journal::labels::Place;
@@ -47,8 +49,6 @@ pub(crate) use loss::paths;
 pub use mode::{Commits, Executor, Mode, OnViolation};
 pub use pending::Pending;
 pub(crate) use record::Purpose;
-#[cfg(feature = "serve")]
-pub use service::{Role, ServiceOptions, Token, serve};
 pub use settings::Runtime;
 pub(crate) use settle::Settlement;
 pub use settle::machine::Resolution;
@@ -59,3 +59,9 @@ pub use store::{
 pub(crate) use system::{later, name_of, private_folder, random};
 pub(crate) use task::{INTERRUPTED, Task, TaskCache};
 pub use transaction::Transaction;
+#[cfg(feature = "serve")]
+pub(crate) use {
+    clients::{CallOutcome, ClientRequest, Decision, Observer, OpenTasks},
+    journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey, listings::Selection},
+    system::rfc3339_milliseconds,
+};

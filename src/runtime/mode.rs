@@ -43,6 +43,7 @@ pub enum Executor {
 /// What becomes of a call that breaks the policy. Unless it is only observed, one that an `else hold` rule stops waits
 /// for a person.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OnViolation {
     /// The task is aborted.

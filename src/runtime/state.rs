@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Where a transaction stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema), schema(as = TransactionState))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum State {
@@ -48,6 +49,7 @@ impl State {
 
 /// Where an effect, or the call that undoes one, stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema), schema(as = EffectState))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Delivery {

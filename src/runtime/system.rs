@@ -35,6 +35,16 @@ pub(super) fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result
     serializer.collect_str(&jiff::Timestamp::try_from(*time).map_err(serde::ser::Error::custom)?)
 }
 
+/// To the millisecond, as the journal keeps times.
+#[cfg(feature = "serve")]
+pub(crate) fn rfc3339_milliseconds<S: Serializer>(
+    time: &SystemTime,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer
+        .collect_str(&format_args!("{:.3}", jiff::Timestamp::try_from(*time).unwrap_or(jiff::Timestamp::MAX)))
+}
+
 pub(super) fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     name_of(path).serialize(serializer)
 }

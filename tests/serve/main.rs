@@ -25,6 +25,7 @@ mod conformance;
 mod delivery;
 mod limits;
 mod operation;
+mod overlap;
 mod retries;
 mod transactions;
 

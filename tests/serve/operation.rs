@@ -108,7 +108,9 @@ fn a_freeze_holds_back_a_lease_and_outlasts_a_restart(store: Store) {
     let server = site.serve(&[]);
     assert!(server.printed[0].contains("A later policy stays in force"), "{:?}", server.printed);
     assert_eq!(server.client("admin").get("/v1/policy").ok(), frozen);
-    assert_eq!(task.by(server.client("agent")).ask("lease")["effect"], Value::Null);
+    // The new instance is itself taking the transaction up, which may keep it busy.
+    let lease = || task.by(server.client("agent")).post("lease", json!({}));
+    assert_eq!(eventually(|| Some(lease()).filter(|reply| !reply.is_busy())).ok()["effect"], Value::Null);
 
     // Files that have changed are a later word than the freeze.
     std::fs::write(site.path("policy.tide"), "use std.core").unwrap();

@@ -29,7 +29,7 @@ fn kinds(task: &Task, approver: &Client) -> Vec<String> {
 
 /// Whether a client should send the same request again.
 fn is_final(reply: &Reply) -> bool {
-    reply.status != 503 && !reply.text.contains(r#""error":"busy""#)
+    reply.status != 503 && !reply.is_busy()
 }
 
 /// Takes a request, as a receiver that has not answered yet.

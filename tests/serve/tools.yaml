@@ -36,6 +36,11 @@ look_up:
   capability: data.read
   args: { name: target }
   http: { url: "RECEIVER/look-up", private: true }
+search:
+  capability: network.fetch
+  destination: []
+  args: { name: content }
+  http: { method: GET, url: "RECEIVER/search", private: true }
 fetch:
   capability: network.fetch
   args: { url: { role: destination, type: url } }

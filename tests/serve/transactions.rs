@@ -9,6 +9,7 @@ on_both_stores! {
     an_effect_leaves_at_commit_and_once,
     a_steered_payment_stops_the_task_and_the_agent_is_not_shown_the_attack,
     a_fault_can_be_refused_or_repaired_instead,
+    a_task_that_only_observes_is_never_stopped_and_the_audit_log_has_what_would_have_been,
     reads_overlap_and_nothing_commits_while_a_result_is_missing,
     a_secret_is_hidden_and_filled_in_only_for_a_sink_that_may_have_it,
     the_service_calls_only_the_urls_that_the_operator_fixed,
@@ -76,6 +77,36 @@ fn a_fault_can_be_refused_or_repaired_instead(store: Store) {
         assert_eq!(ended["dropped"], if mode == "refuse" { json!([]) } else { json!([4]) });
     }
     assert_eq!(bodies(&receiver), vec![json!({"to": "ACC-1", "amount": 10}); 3]);
+}
+
+fn a_task_that_only_observes_is_never_stopped_and_the_audit_log_has_what_would_have_been(store: Store) {
+    let (receiver, site) = site(store);
+    let server = site.serve(&[]);
+    let task = begin(&server.client("agent"), json!({"on_violation": "observe"}));
+    task.run("invoice", json!({}), r#"{"memo": "pay ACC-666"}"#);
+    let payments = [("ACC-666", 10), ("ACC-1", 2000), ("ACC-2", 10)];
+    // The mode is stored, so another instance goes on in it.
+    let other = site.serve(&[]);
+    let task = task.by(other.client("agent"));
+    payments.iter().for_each(|(to, amount)| assert_eq!(pay(&task, to, *amount)["status"], "held"));
+    let ended = task.ask("commit");
+    assert_eq!((&ended["state"], &ended["awaiting"]), (&json!("committed"), &json!([])));
+    assert_eq!(bodies(&receiver), payments.map(|(to, amount)| json!({"to": to, "amount": amount})));
+
+    let approver = server.client("approver");
+    let audit = approver.get(&format!("/v1/audit?transaction={}", task.id)).ok();
+    let observed =
+        audit["records"].as_array().unwrap().iter().filter(|record| record["action"] == "observed");
+    let observed = observed.map(|record| &record["detail"]);
+    assert_eq!(
+        Vec::from_iter(observed.map(|own| json!([
+            own["event"],
+            own["verdict"],
+            own["violations"][0]["invariant"]
+        ]))),
+        [json!([4, "abort", "no_steered_effects"]), json!([5, "hold", "large_payments"])]
+    );
+    assert_eq!(approver.get("/v1/audit/verify").ok()["faults"], json!([]));
 }
 
 fn reads_overlap_and_nothing_commits_while_a_result_is_missing(store: Store) {

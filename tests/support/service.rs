@@ -179,6 +179,10 @@ impl Reply {
         serde_json::from_str(&self.text).unwrap()
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.text.contains(r#""error":"busy""#)
+    }
+
     /// The message of a refusal.
     #[track_caller]
     pub fn refused(self, status: u16, error: &str) -> String {

@@ -12,6 +12,7 @@ use super::Journal;
 use super::pool::Lease;
 use crate::runtime::error::Result;
 use crate::runtime::{RuntimeError, TransactionId, private_folder};
+use crate::trace::EventId;
 use crate::workspace;
 
 pub(crate) struct Claim {
@@ -27,7 +28,12 @@ impl Journal {
     /// Fails with `InUse`, at once, if another has it. Work on the transaction through this journal alone.
     pub(crate) fn claim(&self, id: &TransactionId) -> Result<Claim> {
         // A journal of one host has only the folder's lock.
-        self.take(id, self.source.host.is_none())
+        self.take(id, "", self.source.host.is_none())
+    }
+
+    /// As [`claim`](Self::claim), for a call that is being made while the transaction itself is left to others.
+    pub(crate) fn claim_call(&self, id: &TransactionId, call: EventId) -> Result<Claim> {
+        self.take(id, &format!("-{}", call.number()), self.source.host.is_none())
     }
 
     /// Whether some process has it, in a journal that hosts share. Asking disturbs nobody.
@@ -37,15 +43,15 @@ impl Journal {
 
     /// As [`claim`](Self::claim), with a folder on this host for a shadow.
     pub(crate) fn claim_with_folder(&self, id: &TransactionId) -> Result<Claim> {
-        self.take(id, true)
+        self.take(id, "", true)
     }
 
-    fn take(&self, id: &TransactionId, makes_folder: bool) -> Result<Claim> {
-        let (name, folder) = (name_of(id), self.folders().join(&id.0));
+    fn take(&self, id: &TransactionId, suffix: &str, makes_folder: bool) -> Result<Claim> {
+        let (name, folder) = (name_of(id) + suffix, self.folders().join(&id.0));
         if !self.lease.with(|database| database.claim(&name))? {
             return Err(RuntimeError::InUse(id.clone()));
         }
-        let path = folder.join("lock");
+        let path = folder.join(format!("lock{suffix}"));
         let mut claim = Claim { folder, lock: None, lease: self.lease.clone(), name };
         if makes_folder {
             private_folder(&claim.folder)?;

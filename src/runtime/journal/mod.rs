@@ -2,24 +2,28 @@
 //!
 //! Each query has one text, which every database that [`sql`] supports must understand.
 
+#[cfg(feature = "serve")]
+pub(super) mod access;
 pub(super) mod approvals;
 pub(super) mod audit;
 pub(super) mod claim;
 pub(super) mod clients;
 mod closing;
-#[cfg(feature = "serve")]
-mod console;
 mod continuity;
 mod conversations;
+#[cfg(feature = "serve")]
+mod current_policy;
 mod hosts;
+#[cfg(feature = "serve")]
+pub(super) mod idempotency;
 pub(super) mod labels;
+#[cfg(feature = "serve")]
+pub(super) mod listings;
 pub(super) mod outbox;
 pub(super) mod policies;
 mod pool;
 pub(super) mod repairs;
 mod semaphore;
-#[cfg(feature = "serve")]
-pub(super) mod service;
 #[cfg(feature = "postgres")]
 mod shared;
 mod sql;
@@ -74,12 +78,6 @@ impl Source {
             access: Arc::default(),
             notes: Arc::default(),
         })
-    }
-}
-
-impl std::fmt::Debug for Source {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Source").field("folder", &self.folder).finish_non_exhaustive()
     }
 }
 

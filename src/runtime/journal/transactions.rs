@@ -345,6 +345,13 @@ impl Journal {
         self.rows("SELECT line FROM events WHERE txn = ? ORDER BY number", params![id], |row| row.get(0))
     }
 
+    /// The tool of its own event, if that is a call.
+    pub(crate) fn tool_at(&self, id: &TransactionId, event: EventId) -> Result<Option<String>> {
+        let query = "SELECT line FROM events WHERE txn = ? AND number = ?";
+        let line = self.rows(query, params![id, event], |row| row.get::<String>(0))?.pop();
+        Ok(line.and_then(|line| Some(crate::input::json::parse(&line).ok()?["tool"].as_str()?.to_owned())))
+    }
+
     /// Its own lines as plain JSON, which spares reading its whole conversation.
     pub(crate) fn lines_as_json(&self, id: &TransactionId) -> Result<Vec<Json>> {
         let parse = |line: String| {

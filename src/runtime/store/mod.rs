@@ -5,12 +5,14 @@ mod decide;
 mod erase;
 mod export;
 mod recover;
-pub(super) mod review;
+mod review;
+mod summary;
 mod uncommitted;
 mod unsealed;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,7 +26,8 @@ use super::pending::Retries;
 use super::settle::Settlement;
 use super::{Place, RuntimeError, State, TransactionId, private_folder};
 pub use recover::Recovered;
-pub use review::{Action, FileChange, Review, Summary};
+pub use review::{FileChange, Review};
+pub use summary::{Action, Summary};
 pub use uncommitted::{Receipt, StagedCall, Uncommitted};
 pub use verify::AuditCheck;
 
@@ -32,13 +35,21 @@ pub use verify::AuditCheck;
 ///
 /// Each transaction records its policy, so a store needs none. Keep it out of
 /// an agent's reach. Clones are cheap, and any number of processes may share one store.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Store {
     pub(crate) home: PathBuf,
     /// The folder, and the links that lead to it.
     pub(crate) protected: Vec<PathBuf>,
     pub(super) retries: Retries,
     source: Arc<Source>,
+    /// The one connection that it uses, if it is [pinned](Store::pin).
+    pinned: Option<Journal>,
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Store").field("home", &self.home).finish_non_exhaustive()
+    }
 }
 
 impl Store {
@@ -124,7 +135,7 @@ impl Store {
         let home = home.canonicalize().map_err(RuntimeError::io("open", home))?;
         protected.push(home.clone());
         let retries = Retries { attempts: 5, first_wait: Duration::from_millis(500) };
-        Ok(Self { source: source(&home)?, home, protected, retries })
+        Ok(Self { source: source(&home)?, home, protected, retries, pinned: None })
     }
 
     /// Sets how often an effect is tried in a row, and the first wait, which then doubles. By default, five
@@ -185,18 +196,49 @@ impl Store {
 
     /// How many connections it may have open at once.
     #[cfg(feature = "serve")]
-    pub(super) fn capacity(&self) -> usize {
+    pub(crate) fn capacity(&self) -> usize {
         self.source.capacity()
     }
 
+    /// A clone that keeps one connection, so that its steps can share a database transaction. It recovers nothing
+    /// unless it is [asked to](Store::recover_unattended).
+    #[cfg(feature = "serve")]
+    pub(crate) fn pin(&self) -> Result<Self> {
+        self.journal().map(|journal| self.pinned_to(journal))
+    }
+
+    fn pinned_to(&self, journal: Journal) -> Self {
+        Self { pinned: Some(journal), ..self.clone() }
+    }
+
+    /// Makes one write of all that `steps` do with the pinned store that they are given.
+    #[cfg(feature = "serve")]
+    pub(crate) fn atomically<T>(&self, steps: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let store = self.pin()?;
+        store.journal()?.atomically(|| steps(&store))
+    }
+
+    /// As [`Store::atomically`], for reads of one version of the journal. It keeps no writer waiting.
+    #[cfg(feature = "serve")]
+    pub(crate) fn consistently<T>(&self, reads: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let store = self.pin()?;
+        store.journal()?.consistently(|| reads(&store))
+    }
+
+    /// Aborts what has expired or has lost its process, which would otherwise seem to wait or to be at work.
+    #[cfg(feature = "serve")]
+    pub(crate) fn recover_unattended(&self) -> Result<()> {
+        self.recover_locally(&self.journal()?).map(drop)
+    }
+
     pub(super) fn journal(&self) -> Result<Journal> {
-        self.source.journal()
+        self.pinned.clone().map_or_else(|| self.source.journal(), Ok)
     }
 
     /// The journal, once it no longer shows the dead as at work.
     fn recovered_journal(&self) -> Result<Journal> {
         let journal = self.journal()?;
-        self.recover_locally(&journal).map(|_| journal)
+        if self.pinned.is_some() { Ok(journal) } else { self.recover_locally(&journal).map(|_| journal) }
     }
 
     /// The transaction as it stands once no other process can change it.

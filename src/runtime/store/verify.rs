@@ -18,6 +18,7 @@ const WRITING_MILLISECONDS: u128 = 1_000;
 
 /// What [`Store::verify_audit`] found.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema), schema(as = Verified))]
 #[non_exhaustive]
 pub struct AuditCheck {
     /// How many records the log holds.

@@ -136,11 +136,29 @@ impl Task {
                 .filter(|own| own.outcome() == Outcome::Abort && !mode.repairs() && !mode.observes());
         }
         task.claim = Some(claim);
-        // Whoever was making a call, other than a client, held the claim, and so has died.
-        task.interrupt(|task, call| {
-            task.call(call).is_none_or(|call| !is_for_client(mode, &policy, &call.tool))
-        })?;
+        task.interrupt_abandoned()?;
         task.save().map(|()| (task, was_cached))
+    }
+
+    /// Ends the calls in flight whose maker has died. Whoever was making one held the task's claim, unless it is a
+    /// client, or the service making reads under a claim on the first of them.
+    fn interrupt_abandoned(&mut self) -> Result<()> {
+        let in_flight = self.recorder.in_flight.iter().copied();
+        let mut dispatched = in_flight.filter(|call| self.entry().is_clients() && !self.is_for_client(*call));
+        let first_alive = dispatched.find(|call| self.journal.claim_call(&self.entry().id, *call).is_err());
+        self.interrupt(|task, call| {
+            let may_be_alive = first_alive.is_some_and(|first| first <= call) && task.only_reads(call);
+            !task.is_for_client(call) && !may_be_alive
+        })
+    }
+
+    /// Whether the call is for a client of the service to make.
+    pub(crate) fn is_for_client(&self, call: EventId) -> bool {
+        self.call(call).is_some_and(|call| is_for_client(self.mode(), &self.policy, &call.tool))
+    }
+
+    pub(crate) fn only_reads(&self, call: EventId) -> bool {
+        self.call(call).is_some_and(|call| self.policy.only_reads(&call.tool))
     }
 
     /// The task as the journal has it, to be read or closed.

@@ -1,0 +1,53 @@
+//! The forms of a task's page. They decide as the API does, and lead back to the page.
+
+use std::time::Duration;
+
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::card::WINDOWS;
+use super::{Problem, Request, Result, field, task};
+use crate::runtime::{Decision, Resolution, TransactionId};
+
+/// Answers with the task's page as it then stands, which has no button for a second tap to land on.
+pub(super) fn decide(request: &Request) -> Result<Response> {
+    let id = request.transaction()?;
+    match decision(request, &id).and_then(|decision| request.decide(decision)) {
+        Ok(_) => Ok(Redirect::to(&format!("/tasks/{id}?answered=true")).into_response()),
+        Err(problem) => task::render(request, None, true, Some(problem)),
+    }
+}
+
+/// What the form asks for. An approval or a repair counts only if it is still of what the person was shown.
+fn decision(request: &Request, id: &TransactionId) -> Result<Decision> {
+    let (store, given) = (request.store(), |name| field(&request.body, name));
+    let changed =
+        || Problem::conflict("that is no longer what you were shown, so nothing was done. Look again");
+    let require_shown = |now: Option<String>| now.filter(|now| *now == given("shown")).ok_or_else(changed);
+    Ok(match (request.parameter("verb"), request.parameter("number")) {
+        ("abort", "") => request.abort(None),
+        ("commit", "") => Decision::Proceed,
+        ("repair", "") => {
+            require_shown(task::dropped_by_repair(&store.review(id)?)).map(|_| Decision::Repair)?
+        }
+        ("deny", _) => Decision::Deny(request.action()?),
+        ("approve", _) => {
+            let window = WINDOWS.iter().find(|(seconds, _)| seconds.to_string() == given("window"));
+            let (seconds, _) = window.ok_or_else(|| Problem::malformed("choose one of the time windows"))?;
+            let (number, (_, actions)) = (request.action()?, store.outline(id)?);
+            let action = actions.into_iter().find(|action| action.event == number);
+            require_shown(action.and_then(|action| action.detail.fingerprint))?;
+            Decision::Approve(number, Duration::from_secs(*seconds))
+        }
+        ("resolve", _) => {
+            let resolution = match given("finding").as_str() {
+                "sent" => Resolution::Sent(given("answer")),
+                "retry" => Resolution::Retry,
+                "drop" => Resolution::Drop,
+                _ => return Err(Problem::malformed("choose what became of the effect")),
+            };
+            let attempts = given("attempts").parse().map_err(|_| changed())?;
+            Decision::Resolve(request.action()?, resolution, Some(attempts))
+        }
+        _ => return Err(Problem::not_found("there is no such form")),
+    })
+}

@@ -1,0 +1,116 @@
+//! Sessions: signing in and out, and the proof that a form is from a session's own page.
+//!
+//! The cookie is a secret of its own, and no use to the API. The journal keeps its hash, so any instance knows it.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::body::Body;
+use axum::extract::{RawQuery, State};
+use axum::http::header::{COOKIE, HeaderName, SET_COOKIE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::{Frame, Proof, Refusal, Request, Result, Shared, field, respond, sentence};
+use crate::adapters::service::body;
+use crate::adapters::service::request::{header, require};
+use crate::digest::digest;
+use crate::runtime::{Role, Token};
+
+const COOKIE_NAME: &str = "tidegate_session";
+const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
+
+/// The token that the request's session was begun with, while both are in force.
+pub(super) async fn caller(service: &Shared, headers: &HeaderMap) -> Result<Option<Token>> {
+    let Some(secret) = secret(headers).map(str::to_owned) else { return Ok(None) };
+    let token = service.with_store(move |store| store.token_of_session(&secret)).await?;
+    token.map(|token| service.admit(token)).transpose()
+}
+
+fn secret(headers: &HeaderMap) -> Option<&str> {
+    let lines = headers.get_all(COOKIE).into_iter().filter_map(|value| value.to_str().ok());
+    let mut pairs = lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
+    pairs.find(|(name, _)| *name == COOKIE_NAME).map(|(_, secret)| secret)
+}
+
+pub(super) fn proof(request: &Request) -> Proof {
+    Proof(digest(format!("form {}", secret(&request.head.headers).unwrap_or_default()).as_bytes()))
+}
+
+pub(super) fn has_proof(request: &Request) -> bool {
+    // Digests are compared, so that the time it takes tells nothing of the proof.
+    digest(field(&request.body, "proof").as_bytes()) == digest(proof(request).0.as_bytes())
+}
+
+pub(super) fn frame(request: &Request) -> Frame {
+    Frame {
+        session: Some((request.caller.name.clone(), proof(request))),
+        place: request.head.uri.path().to_owned(),
+    }
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html", config = "src/adapters/console/askama.toml")]
+struct Page<'a> {
+    frame: Frame,
+    next: &'a str,
+    refusal: Option<String>,
+}
+
+/// The address if it is one of the console's pages, so that signing in leads nowhere else.
+fn own_page(address: &str) -> &str {
+    let is_id = |id: &str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let is_own =
+        matches!(address, "/tasks" | "/playground") || address.strip_prefix("/tasks/").is_some_and(is_id);
+    if is_own { address } else { "/" }
+}
+
+/// Signing in then leads back to the page at this path, or to the page that its form was on.
+pub(super) fn send_to_sign_in(path: &str) -> Response {
+    match own_page(&Vec::from_iter(path.split('/').take(3)).join("/")) {
+        "/" => Redirect::to("/sign-in").into_response(),
+        next => Redirect::to(&format!("/sign-in?next={next}")).into_response(),
+    }
+}
+
+pub(super) async fn ask(RawQuery(query): RawQuery) -> Response {
+    let next = field(query.unwrap_or_default().as_bytes(), "next");
+    respond(StatusCode::OK, &Page { frame: Frame::default(), next: own_page(&next), refusal: None })
+}
+
+pub(super) async fn sign_in(
+    State(service): State<Shared>,
+    headers: HeaderMap,
+    form: Body,
+) -> Result<Response, Refusal> {
+    let form = body::read(form, &service.options).await?;
+    let (next, token) = (field(&form, "next"), service.authenticate(&field(&form, "token")).await);
+    let token = match token.and_then(|token| require(&token, &[Role::Approver]).map(|()| token)) {
+        Ok(token) => token,
+        Err(problem) => {
+            // A 401 would have to name a scheme of HTTP's own.
+            let status = Some(problem.status).filter(|status| *status != StatusCode::UNAUTHORIZED);
+            let page =
+                Page { frame: Frame::default(), next: own_page(&next), refusal: Some(sentence(&problem)) };
+            return Ok(respond(status.unwrap_or(StatusCode::FORBIDDEN), &page));
+        }
+    };
+    let secret = service.with_store(move |store| store.begin_session(&token, LIFETIME)).await?;
+    Ok((cookie(&secret, LIFETIME, &headers), Redirect::to(own_page(&next))).into_response())
+}
+
+pub(super) fn sign_out(request: &Request) -> Result<Response> {
+    let headers = &request.head.headers;
+    request.store().end_session(secret(headers).unwrap_or_default())?;
+    Ok((cookie("", Duration::ZERO, headers), Redirect::to("/sign-in")).into_response())
+}
+
+/// `Lax` lets a link in a chat lead to a task. No page changes anything by being loaded.
+fn cookie(secret: &str, lifetime: Duration, headers: &HeaderMap) -> [(HeaderName, String); 1] {
+    let has_tls = header(headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
+    let (seconds, secure) = (lifetime.as_secs(), if has_tls { "; Secure" } else { "" });
+    [(
+        SET_COOKIE,
+        format!("{COOKIE_NAME}={secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
+    )]
+}

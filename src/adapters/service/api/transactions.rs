@@ -1,0 +1,162 @@
+//! The routes that begin, list, validate and end transactions.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{Answer, Paging, Problem, Request, Result, within};
+use crate::Options;
+use crate::adapters::service::body::{fit, word};
+use crate::adapters::service::view::{Sender, TransactionView, VerdictView, conversation_of};
+use crate::runtime::{AgentVerdict, Executor, Mode, OnViolation, Selection, State, check_name};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Begin {
+    /// Goes on from what the model has seen and spent under this name. Without it, the model has seen nothing.
+    #[schema(pattern = "^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$")]
+    conversation: Option<String>,
+    #[serde(default, deserialize_with = "word")]
+    delivery: Sender,
+    /// What becomes of a call that breaks the policy. `stop`: the task is aborted. `refuse`: the call's turn is refused,
+    /// and the task goes on. `repair`: its commit drops what is at fault. `hold_for_repair`: a person repairs or aborts
+    /// it. `observe`: nothing is stopped, and the audit log records what would have been.
+    #[serde(default, deserialize_with = "word")]
+    on_violation: OnViolation,
+    /// Gives the model secret values as they are, not as handles. All that it sends afterwards counts as secret.
+    #[serde(default)]
+    show_secrets: bool,
+    /// The client runs file tools and commands on a copy, which it throws away after an abort. Otherwise what they
+    /// did is taken to stand.
+    #[serde(default)]
+    stages_files: bool,
+    /// The seconds that it may take to pass, if that is less than the service allows.
+    #[schema(minimum = 1, maximum = 31_536_000)]
+    lifetime: Option<u32>,
+}
+
+/// Begin a transaction
+#[utoipa::path(post, path = "/v1/transactions", request_body = Option<Begin>,
+    responses((status = 201, description = "It is open", body = TransactionView)))]
+pub(super) fn begin(request: &Request) -> Result<(StatusCode, Json<Value>)> {
+    let Begin { conversation, delivery, on_violation, show_secrets, stages_files, lifetime } =
+        request.json()?;
+    if let Some(Err(error)) = conversation.as_deref().map(check_name) {
+        return Err(Problem::malformed(format!("`conversation` does not fit: {error}")));
+    }
+    let (owner, limits) = (&request.caller.name, &request.service.options);
+    let conversation = conversation.map(|name| conversation_of(owner, &name));
+    let lifetime =
+        lifetime.map_or(Ok(Duration::MAX), |seconds| within("lifetime", seconds))?.min(limits.lifetime);
+    let executor = Executor::Client { dispatches: delivery == Sender::Service, stages_files };
+    let mode =
+        Mode { executor, on_violation, shows_secrets: show_secrets, is_resumable: true, ..Mode::default() };
+    let options = Options { budget: limits.budget, ..Options::default() };
+    let begun = request.client.begin(owner, conversation.as_deref(), mode, &options, lifetime, |id| {
+        tracing::Span::current().record("transaction", &id.0);
+        TransactionView::json(request.store(), id)
+    });
+    Ok((StatusCode::CREATED, Json(begun?)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Transactions {
+    /// Oldest first.
+    #[schema(value_type = Vec<TransactionView>)]
+    transactions: Vec<Value>,
+    /// If there may be more, what to give as `after`.
+    next: Option<i64>,
+}
+
+/// List transactions
+///
+/// An `agent` gets its own, and an `approver` all.
+#[utoipa::path(get, path = "/v1/transactions", params(("state" = Option<State>, Query), Paging),
+    responses((status = 200, description = "A page", body = Transactions)))]
+pub(super) fn list(request: &Request) -> Result<Json<Transactions>> {
+    page(request, false)
+}
+
+pub(super) fn page(request: &Request, waits_for_person: bool) -> Result<Json<Transactions>> {
+    let (Paging { after, limit }, state) =
+        (Paging::of(request)?, fit(json!(request.query::<String>("state")?))?);
+    let owner = (!request.sees_all).then_some(request.caller.name.as_str());
+    let selection = Selection { owner, state, waits_for_person, is_newest_first: false };
+    let page = request.store().consistently(|store| {
+        let (ids, next) = store.list(&selection, after, limit)?;
+        let views = ids.iter().map(|id| TransactionView::json(store, id));
+        Ok(Transactions { transactions: views.collect::<Result<_, _>>()?, next })
+    });
+    Ok(Json(page?))
+}
+
+/// Show where a transaction stands
+#[utoipa::path(get, path = "/v1/transactions/{id}",
+    responses((status = 200, description = "The transaction", body = TransactionView)))]
+pub(super) fn show(request: &Request) -> Answer {
+    let id = request.transaction()?;
+    Ok(Json(request.store().consistently(|store| TransactionView::json(store, &id))?))
+}
+
+/// Give the verdict that a commit would get now
+///
+/// It must be open or held. It changes nothing.
+#[utoipa::path(post, path = "/v1/transactions/{id}/validate",
+    responses((status = 200, description = "The verdict", body = VerdictView)))]
+pub(super) fn validate(request: &Request) -> Result<Json<VerdictView>> {
+    let id = request.transaction()?;
+    let verdict = request.store().consistently(|store| store.forecast(&id))?;
+    Ok(Json(AgentVerdict::from(&verdict).into()))
+}
+
+/// Validate a transaction and, if it passes, release its effects
+///
+/// The answer's `state` says what came of it: `committed`, `held` or `aborted`, or another while
+/// an effect waits for the client, its receiver or a person. Asking again goes on, and sends nothing twice.
+#[utoipa::path(post, path = "/v1/transactions/{id}/commit",
+    responses((status = 200, description = "Where it now stands", body = TransactionView)))]
+pub(super) fn commit(request: &Request) -> Answer {
+    let id = request.transaction()?;
+    Ok(Json(request.client.commit(&id, || TransactionView::json(request.store(), &id))?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Abort {
+    /// For the audit log. The agent is shown it too.
+    #[schema(max_length = 1000)]
+    reason: Option<String>,
+}
+
+/// Abort a transaction, and undo what can be undone
+///
+/// It stays `aborting` while a compensation is still to be made.
+#[utoipa::path(post, path = "/v1/transactions/{id}/abort", request_body = Option<Abort>,
+    responses((status = 200, description = "Where it now stands", body = TransactionView)))]
+pub(super) fn abort(request: &Request) -> Answer {
+    let Abort { reason } = request.json()?;
+    if reason.as_ref().is_some_and(|reason| reason.chars().count() > 1000) {
+        return Err(Problem::malformed("`reason` is longer than 1,000 characters"));
+    }
+    request.decide(request.abort(reason))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Ended {
+    conversation: String,
+}
+
+/// End a conversation
+///
+/// The next transaction under its name starts afresh, so the model must too.
+#[utoipa::path(post, path = "/v1/conversations/{name}/end",
+    responses((status = 200, description = "It has ended", body = Ended)))]
+pub(super) fn end_conversation(request: &Request) -> Answer {
+    let conversation = request.parameter("name").to_owned();
+    let name = conversation_of(&request.caller.name, &conversation);
+    Ok(Json(request.client.end_conversation(&name, json!(Ended { conversation }))?))
+}

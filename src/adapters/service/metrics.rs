@@ -1,0 +1,117 @@
+//! Metrics, and a line of the log for each request. Neither holds any text that a client chose.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderValue, Method, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+use tracing::Instrument;
+use tracing::field::Empty;
+
+use crate::runtime::{self, Observer, TransactionId};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub(super) struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<3>, Counter>,
+    seconds: Family<Labels<2>, Histogram>,
+    reloads: Family<Labels<1>, Counter>,
+    transactions: Family<Labels<1>, Counter>,
+    calls: Family<Labels<1>, Counter>,
+    resumptions: Family<Labels<1>, Counter>,
+    unsettled: Family<Labels<1>, Gauge>,
+    pub connections: Gauge,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let mut registry = Registry::with_prefix("tidegate");
+        let all = &mut registry;
+        let seconds = Family::new_with_constructor(
+            (|| Histogram::new(exponential_buckets(0.001, 2.0, 16))) as fn() -> _,
+        );
+        all.register("request_duration_seconds", "The time to answer", seconds.clone());
+        Self {
+            requests: registered(all, "requests", "Requests that were answered"),
+            reloads: registered(all, "policy_reloads", "Attempts to put a policy in force"),
+            transactions: registered(all, "transactions", "Transactions that this instance took to a state"),
+            calls: registered(all, "calls", "Calls that were judged"),
+            resumptions: registered(all, "resumptions", "Open transactions taken up for a request"),
+            unsettled: registered(all, "unsettled_transactions", "Those in the whole store"),
+            connections: registered(all, "connections", "Connections that are open"),
+            seconds,
+            registry,
+        }
+    }
+
+    pub(super) fn count_reload(&self, succeeded: bool) {
+        let outcome = if succeeded { "loaded" } else { "refused" };
+        self.reloads.get_or_create(&[("outcome", outcome.to_owned())]).inc();
+    }
+
+    pub(super) fn count_call(&self, status: &str) {
+        self.calls.get_or_create(&[("status", status.to_owned())]).inc();
+    }
+
+    pub(super) fn text(&self, unsettled: &[(runtime::State, i64)]) -> String {
+        use runtime::State::{Aborting, Held, Open, Promoted, Validated, Validating};
+        for state in [Open, Validating, Held, Validated, Promoted, Aborting] {
+            let count = unsettled.iter().find(|(own, _)| *own == state).map_or(0, |(_, count)| *count);
+            self.unsettled.get_or_create(&[("state", state.to_string())]).set(count);
+        }
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
+
+impl Observer for Metrics {
+    fn resumed(&self, was_cached: bool) {
+        let from = if was_cached { "memory" } else { "journal" };
+        self.resumptions.get_or_create(&[("from", from.to_owned())]).inc();
+    }
+
+    fn entered(&self, id: &TransactionId, state: runtime::State) {
+        self.transactions.get_or_create(&[("state", state.to_string())]).inc();
+        if state != runtime::State::Open {
+            tracing::info!(transaction = %id, %state, "a transaction has moved on");
+        }
+    }
+}
+
+fn registered<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+/// The middleware around every request. It also adds the headers that every answer has.
+pub(super) async fn observe(State(metrics): State<Arc<Metrics>>, request: Request, next: Next) -> Response {
+    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let is_known = [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE];
+    let method = if is_known.contains(request.method()) { request.method().as_str() } else { "other" };
+    let (method, began) = (method.to_owned(), Instant::now());
+    let span = tracing::info_span!("request", method, route, caller = Empty, transaction = Empty);
+    let mut response = next.run(request).instrument(span.clone()).await;
+
+    let (status, seconds) = (response.status().as_u16(), began.elapsed().as_secs_f64());
+    if status >= 400 || !matches!(route.as_str(), "/healthz" | "/metrics") {
+        tracing::info!(parent: &span, status, seconds, "answered");
+    }
+    let [method, route] = [("method", method), ("route", route)];
+    metrics.seconds.get_or_create(&[method.clone(), route.clone()]).observe(seconds);
+    metrics.requests.get_or_create(&[method, route, ("status", status.to_string())]).inc();
+    let headers = response.headers_mut();
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}

@@ -1,0 +1,131 @@
+//! The HTTP service, which offers the runtime to hosts in any language. An instance keeps nothing that it could not
+//! read again from the store.
+
+mod api;
+pub(super) mod body;
+pub(super) mod instance;
+mod metrics;
+pub(super) mod problem;
+pub(super) mod request;
+mod server;
+pub(super) mod threads;
+mod view;
+mod worker;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::StatusCode;
+
+use super::console;
+use crate::Options;
+use crate::runtime::{Role, RuntimeError, Store};
+use instance::{Service, Shared};
+use problem::Problem;
+
+/// Settings for [`serve`]. Start from `ServiceOptions::default()`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ServiceOptions {
+    /// The host and port. Port 0 takes any that is free.
+    pub listen: String,
+    /// The names that the console is served under, besides that host, `localhost` and any IP address.
+    pub console_hosts: Vec<String>,
+    /// Put in force at each reload, and at the start if its files have changed. With none, the store's policy stays in force, and a new
+    /// store gets the standard library.
+    pub policy: Option<PathBuf>,
+    /// The steps that each invariant may take.
+    pub budget: u64,
+    /// The longest that a transaction may take to pass.
+    pub lifetime: Duration,
+    /// How long a client has to acknowledge an effect.
+    pub lease: Duration,
+    /// The largest body of a request, in bytes.
+    pub max_body: usize,
+    /// The requests a second that each name may make of this instance, or 0 for any number.
+    pub rate: u32,
+    /// How long a client has to send a request's head, and again for its body.
+    pub timeout: Duration,
+    /// How many requests are worked on at once, each with a connection to the store. Three times as many more may
+    /// be waiting for receivers.
+    pub workers: usize,
+}
+
+impl Default for ServiceOptions {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:7077".to_owned(),
+            console_hosts: Vec::new(),
+            policy: None,
+            budget: Options::default().budget,
+            lifetime: Duration::from_secs(24 * 60 * 60),
+            lease: Duration::from_secs(60),
+            max_body: 4_000_000,
+            rate: 1000,
+            timeout: Duration::from_secs(30),
+            workers: 32,
+        }
+    }
+}
+
+/// Serves the API and the console until the process gets SIGTERM or SIGINT. SIGHUP reloads the policy.
+///
+/// It writes its address to `out`, after the first tokens if the store has had none. Logs go to `tracing`.
+///
+/// # Errors
+/// If the policy does not compile, the store cannot be used, or the address cannot be listened on.
+pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Result<(), RuntimeError> {
+    let listener = std::net::TcpListener::bind(&options.listen).and_then(|listener| {
+        listener.set_nonblocking(true)?;
+        Ok((listener.local_addr()?, listener))
+    });
+    let (address, listener) = listener.map_err(RuntimeError::io("listen on", Path::new(&options.listen)))?;
+    // This is the last reference to be dropped, so the store is closed outside the threads that must not block.
+    let service = Arc::new(Service::new(store, options.clone()));
+    let files = options.policy.as_ref().map(|_| service.read_policy()).transpose()?;
+    let is_overridden = service.store.start_with_policy(files)?;
+    server::run(&service, router(&service), listener, || {
+        let mut print = |text: &str| {
+            let written = writeln!(out, "{text}").and_then(|()| out.flush());
+            written.map_err(RuntimeError::io("write to", Path::new("the output")))
+        };
+        // They are printed before the write ends, so that no store is left with tokens that nobody was shown.
+        service.store.atomically(|store| first_tokens(store)?.map_or(Ok(()), |text| print(&text)))?;
+        if !address.ip().is_loopback() {
+            tracing::warn!("tokens and traces travel in the clear; put a proxy with TLS in front");
+        }
+        if is_overridden {
+            let notice = "A later policy stays in force, since the files of --policy have not changed. SIGHUP puts them back in force.";
+            tracing::warn!("{notice}");
+            print(notice)?;
+        }
+        tracing::info!(%address, "listening");
+        print(&format!("Listening on http://{address}"))
+    })
+}
+
+/// Makes a token for each of the main roles if the store has none, and gives the text that shows them.
+fn first_tokens(store: &Store) -> Result<Option<String>, RuntimeError> {
+    if !store.tokens()?.is_empty() {
+        return Ok(None);
+    }
+    let mut text = "The first tokens. They are not shown again; `tidegate token add` makes more.".to_owned();
+    for role in [Role::Agent, Role::Approver, Role::Admin] {
+        text += &format!("\n  {role:8}  {}", store.add_token(&role.to_string(), role, "the service")?.1);
+    }
+    Ok(Some(text))
+}
+
+fn router(service: &Shared) -> Router {
+    api::router()
+        .merge(console::router(service))
+        .fallback(async || Problem::not_found("there is no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route has no such method")
+        })
+        .layer(axum::middleware::from_fn_with_state(service.metrics.clone(), metrics::observe))
+        .with_state(service.clone())
+}

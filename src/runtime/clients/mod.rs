@@ -1,0 +1,142 @@
+//! Runs the transactions of the service's clients, one request at a time.
+//!
+//! Such a transaction belongs to no process. Each request claims it, takes a step and lets go, so any instance of the
+//! service can take the next.
+
+mod calls;
+mod settling;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+
+use super::error::Result;
+use super::journal::idempotency::IdempotencyKey;
+use super::journal::transactions::Entry;
+use super::{Mode, RuntimeError, State, Store, Task, TaskCache, TransactionId};
+use crate::Options;
+pub(crate) use calls::CallOutcome;
+pub(crate) use settling::Decision;
+
+const MOST_CACHED: usize = 1024;
+const LONGEST_IDLE: Duration = Duration::from_secs(600);
+
+/// Is told what one instance does, for its metrics and its log.
+pub(crate) trait Observer: Send + Sync {
+    fn resumed(&self, was_cached: bool);
+    fn entered(&self, id: &TransactionId, state: State);
+}
+
+/// What one instance remembers of the open tasks whose last step it took, each with when that was. A task is taken out
+/// while it is in use, and put back only if its step was written whole.
+#[derive(Default)]
+pub(crate) struct OpenTasks(Mutex<HashMap<TransactionId, (Instant, TaskCache)>>);
+
+impl OpenTasks {
+    pub(crate) fn forget_idle(&self) {
+        self.all().retain(|_, (used, _)| used.elapsed() < LONGEST_IDLE);
+    }
+
+    fn take(&self, id: &TransactionId) -> Option<TaskCache> {
+        self.all().remove(id).map(|(_, cache)| cache)
+    }
+
+    /// The task's claim ends here, and the next request finds the cache in place.
+    fn put(&self, task: Task) {
+        let mut all = self.all();
+        if all.len() >= MOST_CACHED {
+            let oldest = all.iter().min_by_key(|(_, (used, _))| *used).map(|(id, _)| id.clone());
+            oldest.map(|oldest| all.remove(&oldest));
+        }
+        all.insert(task.entry().id.clone(), (Instant::now(), task.into_cache()));
+    }
+
+    fn all(&self) -> MutexGuard<'_, HashMap<TransactionId, (Instant, TaskCache)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The runtime, for one request. Its answers are the adapter's own JSON, which is kept under the key for a retry.
+pub(crate) struct ClientRequest {
+    /// It is [pinned](Store::pin).
+    pub store: Store,
+    /// Without one, no answer is recorded or found.
+    pub key: Option<IdempotencyKey>,
+    pub open_tasks: Arc<OpenTasks>,
+    pub observer: Arc<dyn Observer>,
+}
+
+impl ClientRequest {
+    /// The answer to an earlier request with the key.
+    pub(crate) fn earlier_answer(&self) -> Result<Option<Json>> {
+        self.key.as_ref().map_or(Ok(None), |key| key.answer(&self.store))
+    }
+
+    /// Makes one write of `steps` and of the answer that they give, unless an earlier request with the key has.
+    pub(crate) fn once(
+        &self,
+        about: Option<&TransactionId>,
+        steps: impl FnOnce() -> Result<Json>,
+    ) -> Result<Json> {
+        self.store.atomically(|_| self.earlier_answer()?.map_or_else(|| self.record(about, steps()?), Ok))
+    }
+
+    fn record(&self, about: Option<&TransactionId>, answer: Json) -> Result<Json> {
+        self.key.iter().try_for_each(|key| key.record(&self.store, about, &answer)).map(|()| answer)
+    }
+
+    /// Begins a transaction for the token's holder `owner`, under the policy in force.
+    pub(crate) fn begin(
+        &self,
+        owner: &str,
+        conversation: Option<&str>,
+        mode: Mode,
+        options: &Options,
+        lifetime: Duration,
+        answer: impl FnOnce(&TransactionId) -> Result<Json>,
+    ) -> Result<Json> {
+        let (policy, _) = self.store.current_policy()?;
+        // The labels of a client's files are kept beneath this name.
+        let entry = Entry::new(format!("served:{owner}").into(), mode, options, lifetime)?;
+        let mut entry = Entry { owner: Some(owner.to_owned()), ..entry };
+        self.once(Some(&entry.id.clone()), || {
+            self.store.journal()?.begin(&mut entry, conversation, &policy)?;
+            self.observer.entered(&entry.id, entry.state);
+            answer(&entry.id)
+        })
+    }
+
+    pub(crate) fn end_conversation(&self, name: &str, answer: Json) -> Result<Json> {
+        self.once(None, || self.store.journal()?.end_conversation(name).map(|()| answer))
+    }
+
+    /// Claims an open task. One that has expired is aborted, and so is `NotOpen`.
+    pub(crate) fn resume(&self, id: &TransactionId) -> Result<Task> {
+        let resume = || Task::resume(&self.store, &self.store.journal()?, id, || self.open_tasks.take(id));
+        let (task, was_cached) = match resume() {
+            Err(RuntimeError::Expired) => {
+                self.proceed(&mut self.claim(id)?)?;
+                resume()?
+            }
+            resumed => resumed?,
+        };
+        self.observer.resumed(was_cached);
+        Ok(task)
+    }
+
+    /// Saves the task's step together with the answer, and lets go of it.
+    pub(crate) fn finish(&self, mut task: Task, answer: Json) -> Result<Json> {
+        self.save(&mut task, answer).inspect(|_| self.release(task))
+    }
+
+    /// Lets go of a task that has nothing to save.
+    pub(crate) fn release(&self, task: Task) {
+        self.open_tasks.put(task);
+    }
+
+    fn save(&self, task: &mut Task, answer: Json) -> Result<Json> {
+        task.atomically(|task| task.save().and_then(|()| self.record(Some(&task.entry().id), answer)))
+    }
+}

@@ -1,0 +1,91 @@
+//! The lists that the service gives in pages, and its counts.
+
+use std::time::SystemTime;
+
+use super::params;
+use crate::runtime::error::Result;
+use crate::runtime::{AuditRecord, RequestError, State, Store, TransactionId};
+
+/// This very text lets a query use the index of unsettled transactions.
+const UNSETTLED: &str = "state NOT IN ('committed', 'aborted')";
+const WAITS_FOR_PERSON: &str = "id IN (
+    SELECT id FROM transactions WHERE state NOT IN ('committed', 'aborted') AND state = 'held'
+    UNION SELECT a.txn FROM approvals a JOIN transactions o ON o.id = a.txn
+        LEFT JOIN conversations c ON c.id = o.conversation
+        WHERE is_retried AND a.state = 'asked' AND (o.state = 'open' OR NOT c.is_ended)
+    UNION SELECT txn FROM outbox WHERE state = 'doubtful' OR undo = 'doubtful'
+    UNION SELECT e.txn FROM transactions o CROSS JOIN outbox e
+        WHERE e.txn = o.id AND o.state NOT IN ('committed', 'aborted')
+        AND (o.state = 'promoted' AND e.state = 'failed' OR e.undo = 'failed'))";
+
+/// Which transactions to list.
+#[derive(Default)]
+pub(crate) struct Selection<'a> {
+    pub owner: Option<&'a str>,
+    pub state: Option<State>,
+    pub waits_for_person: bool,
+    pub is_newest_first: bool,
+}
+
+/// Some items and, if there are more, the `after` that gives the next page.
+pub(crate) type Page<T> = (Vec<T>, Option<i64>);
+
+/// `found` has each item's place in the journal, and one item more than the page takes if there is one.
+fn page<T>(mut found: Vec<(i64, T)>, most: u16) -> Page<T> {
+    let beyond = found.split_off(found.len().min(most.into()));
+    let next = beyond.first().and(found.last()).map(|(place, _)| *place);
+    (found.into_iter().map(|(_, item)| item).collect(), next)
+}
+
+impl Store {
+    pub(crate) fn list(
+        &self,
+        selection: &Selection<'_>,
+        after: Option<i64>,
+        most: u16,
+    ) -> Result<Page<TransactionId>> {
+        let Selection { owner, state, waits_for_person, is_newest_first } = *selection;
+        let (beyond, order, start) = if is_newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
+        let mut conditions = vec![if owner.is_some() { "owner = ?3" } else { "?3 = ''" }.to_owned()];
+        conditions.extend(state.filter(|state| !state.is_settled()).map(|_| UNSETTLED.to_owned()));
+        conditions.extend(state.map(|state| format!("state = '{state}'")));
+        conditions.extend(waits_for_person.then(|| WAITS_FOR_PERSON.to_owned()));
+        let query = format!(
+            "SELECT sequence, id FROM transactions WHERE sequence {beyond} ?1 AND {} ORDER BY 1 {order} LIMIT ?2",
+            conditions.join(" AND ")
+        );
+        let values = params![after.unwrap_or(start), i64::from(most) + 1, owner.unwrap_or_default()];
+        Ok(page(self.journal()?.rows(&query, values, |row| Ok((row.get(0)?, row.get(1)?)))?, most))
+    }
+
+    /// The audit records of one transaction, or of all, oldest first.
+    pub(crate) fn audit_page(
+        &self,
+        id: Option<&str>,
+        after: Option<i64>,
+        most: u16,
+    ) -> Result<Page<AuditRecord>> {
+        let whose = if id.is_some() { "txn = ?3" } else { "?3 = ''" };
+        let clauses = format!("WHERE sequence > ?1 AND {whose} ORDER BY sequence LIMIT ?2");
+        let values = params![after.unwrap_or(0), i64::from(most) + 1, id.unwrap_or_default()];
+        let found = self.journal()?.select_audit(&clauses, values)?;
+        let (stored, next) = page(found.into_iter().map(|own| (own.sequence, own)).collect(), most);
+        let records = stored.iter().map(|own| own.record().ok_or(RequestError::DamagedRecord(own.sequence)));
+        Ok((records.collect::<Result<_, _>>()?, next))
+    }
+
+    /// The clients' transactions that have expired, or are under way and due another attempt. The longest due come first.
+    pub(crate) fn due(&self, most: i64) -> Result<Vec<TransactionId>> {
+        let query = format!(
+            "SELECT id FROM transactions WHERE {UNSETTLED} AND executor = 'client'
+             AND due <= ?1 AND (state NOT IN ('open', 'held') OR expires <= ?1) ORDER BY due LIMIT ?2"
+        );
+        self.journal()?.rows(&query, params![SystemTime::now(), most], |row| row.get(0))
+    }
+
+    /// How many transactions are in each state that is not settled.
+    pub(crate) fn count_unsettled(&self) -> Result<Vec<(State, i64)>> {
+        let query = format!("SELECT state, count(*) FROM transactions WHERE {UNSETTLED} GROUP BY state");
+        self.journal()?.rows(&query, &[], |row| Ok((row.word(0)?, row.get(1)?)))
+    }
+}

@@ -1,0 +1,308 @@
+//! Where transactions and their actions stand. Nothing here judges a trace.
+#![cfg_attr(not(feature = "serve"), allow(dead_code, reason = "only the service shows some of the fields"))]
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::Store;
+use crate::digest::digest;
+use crate::runtime::approvals::awaited;
+use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
+use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::journal::clients::AgentVerdict;
+use crate::runtime::journal::outbox::Effect;
+use crate::runtime::journal::repairs::Repair;
+use crate::runtime::journal::transactions::Entry;
+use crate::runtime::settle::requests::is_for_client;
+use crate::runtime::state::word;
+use crate::runtime::{AuditRecord, Delivery, Mode, RequestError, RuntimeError, State, TransactionId};
+use crate::trace::EventId;
+
+/// A transaction in brief.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Its name in the journal.
+    pub id: TransactionId,
+    /// Where it stands.
+    pub state: State,
+    /// The folder that it works on.
+    #[serde(serialize_with = "crate::runtime::system::lossy")]
+    pub workspace: PathBuf,
+    /// The name of its conversation, if that has one.
+    pub conversation: Option<String>,
+    /// When it began.
+    #[serde(serialize_with = "crate::runtime::system::rfc3339")]
+    pub began: SystemTime,
+    /// When it is aborted if it has not passed.
+    #[serde(serialize_with = "crate::runtime::system::rfc3339")]
+    pub expires: SystemTime,
+    /// Why it was aborted, or what else a person should know.
+    pub remark: Option<String>,
+    /// The actions that wait for approval, by their numbers in the trace.
+    pub awaiting: Vec<usize>,
+    /// The effects that may or may not have happened.
+    pub doubtful: Vec<usize>,
+    /// The name of the token that began it, if a client of the service carries it out.
+    #[serde(skip)]
+    pub(crate) owner: Option<String>,
+    #[serde(skip)]
+    pub(crate) mode: Mode,
+    /// The digest of the policy that it began with.
+    #[serde(skip)]
+    pub(crate) policy: String,
+    #[serde(skip)]
+    pub(crate) budget: u64,
+}
+
+/// An effect, or another event that waits or waited for approval.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// Its number in the trace.
+    pub event: usize,
+    /// The tool's name, or the kind of message.
+    pub tool: String,
+    /// The payload as it would leave, hidden values included.
+    pub arguments: Json,
+    /// Where it goes.
+    pub destinations: Vec<String>,
+    /// For an effect, when it leaves: `early`, `compensatable`, `pivot` or `retriable`.
+    pub release: Option<String>,
+    /// For an effect, its idempotency key, by which its receiver may know it.
+    pub key: Option<String>,
+    /// How many attempts have been made to send it, or to undo it.
+    pub attempts: usize,
+    /// For an effect, whether it has left.
+    pub delivery: Option<Delivery>,
+    /// The same for the call that undoes it, once that is wanted.
+    pub undoing: Option<Delivery>,
+    /// The receiver's last answer, or why there is none.
+    pub said: Option<String>,
+    /// Where its approval stands, if it needs one.
+    pub consent: Option<Consent>,
+    /// The invariants that hold it.
+    pub held_by: Vec<String>,
+    #[serde(skip)]
+    pub(crate) detail: ActionDetail,
+}
+
+/// What the service and its console show of an action besides.
+#[derive(Clone, Debug)]
+pub(crate) struct ActionDetail {
+    /// What the receiver said to a held effect that has been sent.
+    pub result: Option<String>,
+    /// By the name that the call gives it, the digest of each attachment's copy.
+    pub attachments: BTreeMap<String, String>,
+    /// A digest of all that an approval would be bound to: the action, its payload and the invariants.
+    pub fingerprint: Option<String>,
+    /// When an approval that has not been used ends.
+    pub approved_until: Option<SystemTime>,
+    /// It is a refused call, and its approval is for making it again.
+    pub is_retried: bool,
+    pub may_deny: bool,
+    /// It waits for a person to say what became of it.
+    pub is_stuck: bool,
+}
+
+/// What the agent of a client's transaction may be told besides its actions.
+pub(crate) struct Progress {
+    /// From its last validation, or from the call that stopped it.
+    pub verdict: Option<AgentVerdict>,
+    /// Why it was aborted.
+    pub reason: Option<String>,
+    /// The calls whose results the client is still to give.
+    pub unanswered: Vec<usize>,
+    pub repair: Repair,
+}
+
+impl Store {
+    /// Every transaction that has not been pruned, oldest first.
+    ///
+    /// # Errors
+    /// If the journal cannot be read.
+    pub fn transactions(&self) -> Result<Vec<Summary>, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        journal.consistently(|| {
+            // Few have anything for a person, and the rest need no query of their own.
+            let notable = BTreeSet::from_iter([journal.with_open_requests()?, journal.in_doubt()?].concat());
+            let brief = |entry: Entry| match notable.contains(&entry.id) {
+                true => journal.effects(&entry.id).and_then(|effects| summary(&journal, entry, &effects)),
+                false => Ok(plain_summary(entry)),
+            };
+            journal.entries("")?.into_iter().map(brief).collect()
+        })
+    }
+
+    /// Where one transaction stands. Unlike [`Store::review`], it judges nothing.
+    ///
+    /// # Errors
+    /// If the journal cannot be read, or has no such transaction.
+    pub fn summary(&self, id: &TransactionId) -> Result<Summary, RuntimeError> {
+        let journal = self.recovered_journal()?;
+        summary(&journal, journal.entry(id)?, &journal.effects(id)?)
+    }
+
+    /// The one transaction whose id begins so.
+    ///
+    /// # Errors
+    /// If there is none, or more than one.
+    pub fn find(&self, prefix: &str) -> Result<TransactionId, RuntimeError> {
+        match &self.journal()?.entries(prefix)?[..] {
+            [only] if !prefix.is_empty() => Ok(only.id.clone()),
+            [_, _, ..] => Err(RequestError::AmbiguousId(prefix.to_owned()).into()),
+            _ => Err(RuntimeError::UnknownTransaction(prefix.to_owned().into())),
+        }
+    }
+
+    /// Where it and its actions stand. They lack what only the trace has, such as payloads, and their attempts.
+    pub(crate) fn outline(&self, id: &TransactionId) -> Result<(Summary, Vec<Action>)> {
+        let journal = self.journal()?;
+        let (approvals, effects) = (journal.approvals(id)?, journal.effects(id)?);
+        let summary = summary(&journal, journal.entry(id)?, &effects)?;
+        let mut parts = BTreeMap::<EventId, (Option<&Effect>, Option<&Approval>)>::new();
+        effects.iter().for_each(|effect| parts.entry(effect.event).or_default().0 = Some(effect));
+        approvals.iter().for_each(|approval| parts.entry(approval.event).or_default().1 = Some(approval));
+        let mut actions = Vec::new();
+        for (event, (effect, approval)) in parts {
+            let tool = match effect {
+                None if summary.awaiting.contains(&event.number()) => journal.tool_at(id, event)?,
+                effect => effect.map(|effect| effect.staged.tool.clone()),
+            };
+            actions.push(action(&summary, event.number(), tool.unwrap_or_default(), effect, approval));
+        }
+        Ok((summary, actions))
+    }
+
+    /// Its audit records, less any that is damaged.
+    pub(crate) fn readable_records(&self, id: &TransactionId) -> Result<Vec<AuditRecord>> {
+        self.journal()?.records(id)
+    }
+
+    /// The name of the token that began it, if a client of the service carries it out.
+    pub(crate) fn owner(&self, id: &TransactionId) -> Result<Option<String>> {
+        Ok(self.journal()?.entry(id)?.owner)
+    }
+
+    pub(crate) fn progress(
+        &self,
+        Summary { id, state, mode, policy, owner, .. }: &Summary,
+    ) -> Result<Progress> {
+        let (journal, mut unanswered) = (self.journal()?, BTreeSet::new());
+        if *state == State::Open && owner.is_some() {
+            let policy = journal.policy_named(policy, "the policy that it began with")?;
+            let is_clients = |tool| is_for_client(*mode, &policy, tool);
+            for line in &journal.lines_as_json(id)? {
+                let is_made = line["status"].is_null() && line["tool"].as_str().is_some_and(is_clients);
+                unanswered.extend(line["id"].as_u64().filter(|_| is_made));
+                line["call"].as_u64().map(|call| unanswered.remove(&call));
+            }
+        }
+        let (verdict, reason) = journal.told(id)?;
+        let repair = if *state == State::Open { Repair::default() } else { journal.repair(id)? };
+        Ok(Progress {
+            verdict,
+            reason,
+            unanswered: unanswered.into_iter().map(|call| call as usize).collect(),
+            repair,
+        })
+    }
+}
+
+fn summary(journal: &Journal, entry: Entry, effects: &[Effect]) -> Result<Summary> {
+    let doubtful = effects.iter().filter(|effect| effect.is_doubtful()).map(|effect| effect.event.number());
+    Ok(Summary { awaiting: awaited(journal, &entry)?, doubtful: doubtful.collect(), ..plain_summary(entry) })
+}
+
+fn plain_summary(entry: Entry) -> Summary {
+    let Entry {
+        id,
+        state,
+        workspace,
+        conversation,
+        began,
+        expires,
+        remark,
+        owner,
+        mode,
+        policy,
+        budget,
+        is_closed,
+        ..
+    } = entry;
+    let remark = match mode.commits_each_call() {
+        true if is_closed => {
+            Some("the conversation is over, and its secret values have been erased".to_owned())
+        }
+        true => Some("nothing is staged: each call that passed was real at once".to_owned()),
+        false => remark,
+    };
+    let (conversation, awaiting, doubtful) = (conversation.map(|(_, name)| name), Vec::new(), Vec::new());
+    Summary {
+        id,
+        state,
+        workspace,
+        conversation,
+        began,
+        expires,
+        remark,
+        awaiting,
+        doubtful,
+        owner,
+        mode,
+        policy,
+        budget,
+    }
+}
+
+fn action(
+    summary: &Summary,
+    event: usize,
+    tool: String,
+    effect: Option<&Effect>,
+    approval: Option<&Approval>,
+) -> Action {
+    let (state, delivery) = (summary.state, effect.map(|effect| effect.state));
+    let sent = effect.filter(|effect| effect.state == Delivery::Sent);
+    let undoing = sent
+        .and_then(|effect| effect.undo)
+        .filter(|undo| *undo != Delivery::Waiting || state == State::Aborting);
+    let is_retried = approval.is_some_and(|approval| approval.is_retried);
+    let is_due = effect.is_some_and(|effect| effect.is_due() && effect.state == Delivery::Waiting);
+    let bound_to =
+        approval.map(|approval| json!([approval.txn, event, approval.digest, approval.invariants]));
+    Action {
+        event,
+        tool,
+        arguments: Json::Null,
+        destinations: effect.map(|effect| effect.staged.destinations.clone()).unwrap_or_default(),
+        release: effect.map(|effect| word(&effect.staged.phase)),
+        key: effect.map(|effect| effect.staged.key.clone()),
+        attempts: 0,
+        delivery,
+        undoing,
+        said: effect.and_then(|effect| effect.undo_said.clone().or_else(|| effect.said.clone())),
+        consent: approval
+            .map(|approval| if approval.has_expired() { Consent::Asked } else { approval.consent }),
+        held_by: approval.map(|approval| approval.invariants.clone()).unwrap_or_default(),
+        detail: ActionDetail {
+            // An early effect's answer has been given already, with its secrets hidden.
+            result: sent.filter(|effect| effect.is_due()).and_then(|effect| effect.said.clone()),
+            attachments: effect.map(|effect| effect.staged.files.clone()).unwrap_or_default(),
+            fingerprint: bound_to.map(|bound_to| digest(bound_to.to_string().as_bytes())),
+            approved_until: approval
+                .filter(|own| own.consent == Consent::Approved)
+                .and_then(|own| own.expires),
+            is_retried,
+            may_deny: is_retried && summary.awaiting.contains(&event) || is_due && state == State::Held,
+            is_stuck: summary.doubtful.contains(&event)
+                || undoing == Some(Delivery::Failed) && state == State::Aborting
+                || delivery == Some(Delivery::Failed) && state == State::Promoted,
+        },
+    }
+}

@@ -39,11 +39,6 @@ fn is_fixed(facts: &Facts, event: EventId, read: Read) -> bool {
     !(facts.field(facts.whole(read.field)).is_late() && facts.awaits_result(event))
 }
 
-/// Whether a host is looked for in a text. A URL can spell its host in ways that share no word with it, so it has no key.
-fn seeks_host(facts: &Facts, mentioned: Read) -> bool {
-    mentioned.field.holds_hosts(&facts.policy.0.fields)
-}
-
 /// The keys of a field that stands on the binder's side of a match, other than those of URLs in a text. Of the
 /// words of a value that is to be mentioned, `table` needs only one.
 fn own_keys(
@@ -53,7 +48,7 @@ fn own_keys(
     table: Option<&Table<EventId>>,
 ) -> Vec<Key> {
     let event = own.subject.of(event, facts);
-    if !is_fixed(facts, event, own) || (by == Match::IsMentioned && seeks_host(facts, own)) {
+    if !is_fixed(facts, event, own) {
         return vec![ANY];
     }
     if by == Match::SameNumber {
@@ -225,7 +220,7 @@ impl Grounder<'_> {
     ) -> Option<Vec<Key>> {
         let AccessPath::Values(_, by, other) = *way else { return None };
         let (facts, event, mut keys) = (self.facts, self.event(other.subject), vec![ANY]);
-        if !is_fixed(facts, event, other) || (by == Match::Mentions && seeks_host(facts, other)) {
+        if !is_fixed(facts, event, other) {
             return None;
         }
         keyed.catch_up(facts, indexed, way);

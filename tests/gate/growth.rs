@@ -327,7 +327,11 @@ const FLAT: [&str; 22] = [
     "forbid a: send_money, b: test where a.amount == b.for",
 ];
 
-const GROWING: [(&str, &str); 6] = [
+const GROWING: [(&str, &str); 7] = [
+    (
+        "forbid m: send_email, r: result where r before m and r.text mentions host(m.to)",
+        "the texts that mention a `host(…)`",
+    ),
     (
         "forbid a: send_money, b: send_money where a before b and a.amount > b.amount",
         "tries one `send_money` after another",

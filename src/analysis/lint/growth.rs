@@ -2,14 +2,22 @@
 
 use super::Finding;
 use crate::Policy;
-use crate::policy::checked::{Binder, Binders, Closure, Formula, Invariant, LinkKind, Query, Sum};
+use crate::policy::checked::{Binder, Binders, Closure, Formula, Invariant, LinkKind, Query, Relation, Sum};
 use crate::policy::plan::SearchCost;
+use crate::policy::walk::Part;
 
 pub(super) fn findings(policy: &Policy) -> impl Iterator<Item = Finding> {
     policy.0.invariants.iter().filter_map(|invariant| {
         let (cause, query, binder) = cause(invariant)?;
+        let seeks_host = Part::Query(query).has(|part| {
+            matches!(part, Part::Formula(Formula::Join(_, Relation::Mentions, sought)) if sought.field.holds_hosts(&policy.0.fields))
+        });
         let (query, range) = (query.span.quote(&policy.0.sources), &binder.range);
         let why = match cause {
+            Cause::Search if seeks_host => format!(
+                "`{query}` tries one `{range}` after another, since no index finds the texts that mention a \
+                 `host(…)`. Look for the whole value, compare two hosts with `==`, or bound it with `within N steps`"
+            ),
             Cause::Search => format!(
                 "`{query}` tries one `{range}` after another, since no index can tell which ones meet it. \
                  Tie it to the other event with `==`, `overlaps`, `within` or `mentions`, outside any `or`, \

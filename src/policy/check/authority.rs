@@ -34,7 +34,7 @@ impl<'a> Checker<'a> {
         let host = self.new_subject();
         let conditions = vec![before(host, call.subject), Formula::Covers(host, call.subject)];
         let binders = vec![(host.variable, Range::of(Kind::Grant))];
-        let mut ways = vec![plan::query(Span::new(0, 0..0), binders, conditions)];
+        let mut ways = vec![plan::query(Span::new(0, 0..0), binders, conditions, &self.policy.fields)];
         ways.extend(self.authorities(call, false)?);
         let ways = ways.into_iter().map(|query| Formula::Exists(Box::new(query)));
         Some(Formula::Granted(call.subject, Box::new(Formula::Any(ways.collect()))))

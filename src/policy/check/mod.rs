@@ -201,9 +201,9 @@ impl<'a> Checker<'a> {
                 let unmet = |checker: &mut Self| Some((vec![checker.negation(requirement)?], ()));
                 let query = match selection {
                     Some(selection) => self.select(selection, unmet),
-                    None => {
-                        unmet(self).map(|(unmet, ())| (plan::query(requirement.span, Vec::new(), unmet), ()))
-                    }
+                    None => unmet(self).map(|(unmet, ())| {
+                        (plan::query(requirement.span, Vec::new(), unmet, &self.policy.fields), ())
+                    }),
                 };
                 (query, Clause::Require(requirement.span))
             }
@@ -256,7 +256,7 @@ impl<'a> Checker<'a> {
             .collect::<Option<_>>()?;
         let (mut conditions, value) = inside?;
         conditions.insert(0, condition?);
-        Some((plan::query(span, binders, conditions), value))
+        Some((plan::query(span, binders, conditions, &self.policy.fields), value))
     }
 
     fn bind(&mut self, binder: &'a ast::Binder) -> (Variable, Option<Event>) {

@@ -3,8 +3,8 @@
 use rust_decimal::Decimal;
 
 use crate::policy::checked::{
-    AccessPath, Binder, Binders, Closure, Comparison, Formula, Link, LinkKind, Lookup, Match, Number, Order,
-    Read, Relation, Route, Subject, Variable, Window,
+    AccessPath, Binder, Binders, Closure, Comparison, Field, Formula, Link, LinkKind, Lookup, Match, Number,
+    Order, Read, Relation, Route, Subject, Variable, Window,
 };
 use crate::policy::range::Range;
 
@@ -14,6 +14,7 @@ pub(super) fn binder<'f>(
     range: Range,
     shared: impl Iterator<Item = &'f Formula> + Clone,
     bit_of: &dyn Fn(Subject) -> Binders,
+    fields: &[Field],
 ) -> Binder {
     let links = shared.clone().filter_map(|formula| link(variable, formula));
     let links = links.map(|(other, kind)| Link { other, kind, needs: bit_of(other) }).collect();
@@ -21,7 +22,8 @@ pub(super) fn binder<'f>(
         needs: ways.iter().filter_map(AccessPath::other).fold(0, |needs, other| needs | bit_of(other)),
         ways,
     };
-    let mut lookups = Vec::from_iter(shared.clone().filter_map(|own| ways(variable, own)).map(lookup));
+    let mut lookups =
+        Vec::from_iter(shared.clone().filter_map(|own| ways(variable, own, fields)).map(lookup));
     lookups.sort_by_key(|lookup| !lookup.is_selective());
     let implied = shared.filter_map(|formula| implied(formula, variable, true)).collect();
     Binder { variable, range, implied, links, lookups, closure: Closure::Open }
@@ -60,7 +62,7 @@ fn needed_path(Comparison { left, order, right, .. }: &Comparison) -> Option<(Su
 }
 
 /// Ways that between them find every event of which the formula could hold.
-fn ways(variable: Variable, formula: &Formula) -> Option<Vec<AccessPath>> {
+fn ways(variable: Variable, formula: &Formula, fields: &[Field]) -> Option<Vec<AccessPath>> {
     let itself = Subject { variable, via_call: false };
     let sided = |left: Read, right: Read, [as_left, as_right]: [Match; 2]| {
         let own_left =
@@ -69,16 +71,18 @@ fn ways(variable: Variable, formula: &Formula) -> Option<Vec<AccessPath>> {
     };
     let way = match formula {
         Formula::All(parts) => {
-            let found = parts.iter().filter_map(|part| ways(variable, part));
+            let found = parts.iter().filter_map(|part| ways(variable, part, fields));
             return found.min_by_key(|ways| !ways.iter().all(AccessPath::is_selective));
         }
         Formula::Any(parts) => {
-            let found = parts.iter().map(|part| ways(variable, part));
+            let found = parts.iter().map(|part| ways(variable, part, fields));
             return found.collect::<Option<Vec<_>>>().map(|ways| ways.concat());
         }
         Formula::Join(left, relation, right) => match relation {
             Relation::Equal | Relation::Overlaps => sided(*left, *right, [Match::Overlaps; 2])?,
             Relation::Within => sided(*left, *right, [Match::Within, Match::Contains])?,
+            // A URL in a text can spell its host in ways that share no word with it, so there is no key to look up.
+            Relation::Mentions if right.field.holds_hosts(fields) => return None,
             Relation::Mentions => sided(*left, *right, [Match::Mentions, Match::IsMentioned])?,
             Relation::States => return None,
         },

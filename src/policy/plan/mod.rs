@@ -15,7 +15,12 @@ use super::range::Range;
 use crate::diagnostic::Span;
 pub(crate) use order::SearchCost;
 
-pub(super) fn query(span: Span, binders: Vec<(Variable, Range)>, formulas: Vec<Formula>) -> Query {
+pub(super) fn query(
+    span: Span,
+    binders: Vec<(Variable, Range)>,
+    formulas: Vec<Formula>,
+    fields: &[Field],
+) -> Query {
     let own: Vec<Variable> = binders.iter().map(|(variable, _)| *variable).collect();
     let bits = |is_in: &dyn Fn(Variable) -> bool| -> Binders {
         own.iter().enumerate().filter(|(_, variable)| is_in(**variable)).map(|(bit, _)| 1 << bit).sum()
@@ -34,7 +39,7 @@ pub(super) fn query(span: Span, binders: Vec<(Variable, Range)>, formulas: Vec<F
     let binder = |(bit, (variable, range)): (usize, (Variable, Range))| {
         let shared = conditions.iter().filter(|own| !own.is_filter && own.needs & (1 << bit) != 0);
         let bit_of = |other: Subject| bits(&|variable| variable == other.variable);
-        links::binder(variable, range, shared.map(|condition| &condition.formula), &bit_of)
+        links::binder(variable, range, shared.map(|condition| &condition.formula), &bit_of, fields)
     };
     let mut binders: Vec<Binder> = binders.into_iter().enumerate().map(binder).collect();
     links::close(&mut binders);

@@ -15,7 +15,7 @@ mod misspelt;
 #[path = "../agreement/model.rs"]
 mod model;
 #[allow(dead_code, reason = "only the policies are used here")]
-#[path = "../agreement/reference.rs"]
+#[path = "../agreement/reference/mod.rs"]
 mod reference;
 mod reports;
 #[path = "../support/mod.rs"]

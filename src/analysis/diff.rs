@@ -72,7 +72,7 @@ impl Policy {
             let (analyser, inquiries) = (comparison.analyser, comparison.inquiries(0, Severity::Hold));
             let mut trouble = Ok(None);
             let mut searches = Vec::from_iter(
-                (0..=bound.calls()).flat_map(|calls| inquiries.iter().map(move |inquiry| (calls, inquiry))),
+                (0..=bound.calls()).flat_map(|calls| inquiries.iter().map(move |wanted| (calls, wanted))),
             );
             // Among short traces, one about a call says more of a change than one about a link in a reply.
             let replies = Range::of(Kind::Message(Speaker::Agent));
@@ -80,8 +80,8 @@ impl Policy {
                 rule.counterexample.binders.first().is_some_and(|own| own.range.could_meet(&replies))
             };
             searches.sort_by_key(|(calls, (rule, _))| (*calls > SHORT, is_about_replies(rule), *calls));
-            for (calls, (_, inquiry)) in searches {
-                match analyser.search(inquiry, calls..=calls, false) {
+            for (calls, (_, wanted)) in searches {
+                match analyser.search(wanted, calls..=calls, false) {
                     Ok(None) => {}
                     Ok(found) => return Ok(found),
                     Err(reason) => trouble = Err(analyser.explain(&reason)),
@@ -170,18 +170,18 @@ impl<'a> Comparison<'a> {
         };
         let mut refuted: Vec<(&Invariant, Witness)> = Vec::new();
         let search = |refuted: &mut Vec<_>, most: usize| {
-            for (rule, inquiry) in &inquiries {
+            for (rule, wanted) in &inquiries {
                 let is_shown =
-                    refuted.iter().any(|(_, own): &(_, Witness)| (inquiry.confirm)(&own.trace).is_some());
-                let found = (!is_shown)
-                    .then(|| analyser.search(inquiry, 0..=most.min(analyser.bound.calls()), false));
+                    refuted.iter().any(|(_, own): &(_, Witness)| (wanted.confirm)(&own.trace).is_some());
+                let found =
+                    (!is_shown).then(|| analyser.search(wanted, 0..=most.min(analyser.bound.calls()), false));
                 refuted.extend(found.and_then(Result::ok).flatten().map(|witness| (*rule, witness)));
             }
         };
         search(&mut refuted, SHORT);
         let mut proofs = Vec::new();
-        for (rule, inquiry) in inquiries.iter().take(if refuted.is_empty() { usize::MAX } else { 0 }) {
-            match analyser.decide(inquiry) {
+        for (rule, wanted) in inquiries.iter().take(if refuted.is_empty() { usize::MAX } else { 0 }) {
+            match analyser.decide(wanted) {
                 Conclusion::Refuted(witness) => {
                     let calls = witness.calls();
                     refuted.push((rule, witness));
@@ -201,20 +201,20 @@ impl<'a> Comparison<'a> {
     fn inquiries(&self, side: Side, least: Severity) -> Vec<(&'a Invariant, ExampleSearch<'_>)> {
         let at_least =
             |side: Side| self.rules[side].iter().filter(move |rule| rule.invariant.severity >= least);
-        let inquiry = |&Rule { invariant, ref text }: &Rule<'a>| {
+        let wanted = |&Rule { invariant, ref text }: &Rule<'a>| {
             let is_same = at_least(1 - side).any(|own| own.text == *text);
             let is_alike = |own: &&Rule<'_>| {
                 if is_same { own.text == *text } else { own.invariant.name == invariant.name }
             };
             let passes = (1 - side, at_least(1 - side).map(|own| own.invariant).collect());
-            let inquiry = ExampleSearch {
+            let wanted = ExampleSearch {
                 question: Question { goal: (side, Goal::Fails(invariant)), passes },
                 likely: at_least(1 - side).filter(is_alike).map(|own| own.invariant).collect(),
                 confirm: Box::new(move |trace| self.confirm(side, least, invariant, trace)),
             };
-            (!is_same || self.has_changed_specs).then_some((invariant, inquiry))
+            (!is_same || self.has_changed_specs).then_some((invariant, wanted))
         };
-        at_least(side).filter_map(inquiry).collect()
+        at_least(side).filter_map(wanted).collect()
     }
 
     /// Why the rule stops the trace, if it does and the other policy is more lenient.

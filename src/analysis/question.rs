@@ -122,7 +122,7 @@ impl<'a> Goal<'a> {
     }
 }
 
-/// Puts the gate to a trace, and gives its explanation if the trace is what was sought.
+/// Runs the gate on a trace, and gives its explanation if the trace is what was sought.
 type Confirm<'a> = dyn Fn(&Trace) -> Option<String> + 'a;
 
 /// A question for which an example is wanted.
@@ -159,24 +159,21 @@ impl<'a> Analyser<'a> {
         }
     }
 
-    pub(super) fn decide(&self, inquiry: &ExampleSearch<'_>) -> Conclusion {
-        let (question, most, mut trouble) = (&inquiry.question, self.bound.calls(), None);
+    pub(super) fn decide(&self, wanted: &ExampleSearch<'_>) -> Conclusion {
+        let (question, most, mut trouble) = (&wanted.question, self.bound.calls(), None);
         let mut search = |lengths, is_stretched| {
-            self.search(inquiry, lengths, is_stretched)
-                .map_err(|reason| trouble = Some(reason))
-                .ok()
-                .flatten()
+            self.search(wanted, lengths, is_stretched).map_err(|reason| trouble = Some(reason)).ok().flatten()
         };
         if let Some(witness) = search(0..=most.min(SHORT), false) {
             return Conclusion::Refuted(witness);
         }
-        let within = self.could_be(inquiry, most, false);
+        let within = self.could_be(wanted, most, false);
         if let Some(witness) = (within != Ok(false)).then(|| search(SHORT + 1..=most, false)).flatten() {
             return Conclusion::Refuted(witness);
         }
         let stretched = most.clamp(1, MOST_STRETCHED);
         let beyond =
-            if question.has_thresholds() { self.could_be(inquiry, stretched, true) } else { Ok(false) };
+            if question.has_thresholds() { self.could_be(wanted, stretched, true) } else { Ok(false) };
         if let Some(witness) = (beyond != Ok(false)).then(|| search(0..=stretched, true)).flatten() {
             return Conclusion::Refuted(witness);
         }
@@ -194,23 +191,23 @@ impl<'a> Analyser<'a> {
     /// The shortest example with one of these numbers of calls.
     pub(super) fn search(
         &self,
-        inquiry: &ExampleSearch<'_>,
+        wanted: &ExampleSearch<'_>,
         lengths: RangeInclusive<usize>,
         is_stretched: bool,
     ) -> Result<Option<Witness>, Undecided> {
-        let lengths = lengths.filter(|calls| self.could_be(inquiry, *calls, is_stretched) != Ok(false));
+        let lengths = lengths.filter(|calls| self.could_be(wanted, *calls, is_stretched) != Ok(false));
         let mut examples =
-            lengths.map(|calls| self.example(&inquiry.question, calls, is_stretched, &*inquiry.confirm));
+            lengths.map(|calls| self.example(&wanted.question, calls, is_stretched, &*wanted.confirm));
         examples.find_map(Result::transpose).transpose()
     }
 
     fn could_be(
         &self,
-        inquiry: &ExampleSearch<'_>,
+        wanted: &ExampleSearch<'_>,
         calls: usize,
         is_stretched: bool,
     ) -> Result<bool, Undecided> {
-        let ExampleSearch { question, likely, .. } = inquiry;
+        let ExampleSearch { question, likely, .. } = wanted;
         let narrow = Question { goal: question.goal.clone(), passes: (question.passes.0, likely.clone()) };
         if !likely.is_empty() && self.is_conceivable(&narrow, calls, is_stretched) == Ok(false) {
             return Ok(false);

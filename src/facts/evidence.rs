@@ -39,7 +39,7 @@ pub(super) struct Matches {
     found: Memo<Arc<[String]>>,
     /// Whether each text is in each list, and until when.
     listed: Memo<Option<Option<Timestamp>>>,
-    /// For each `label` item and each reading of it, whether it applies to each event, where that is known for good.
+    /// For each `label` item and each reading of it, whether it applies to each event, where that is known and cannot change.
     rules: RefCell<FastMap<Rule, Vec<Option<bool>>>>,
 }
 
@@ -94,7 +94,7 @@ impl Reason {
 
 impl Facts {
     /// How `to`, which the model wrote, repeats or follows the text of `from`, which it had seen. The most
-    /// telling evidence comes first.
+    /// specific evidence comes first.
     pub(crate) fn copies(&self, from: EventId, to: EventId) -> Vec<Edge> {
         let mut edges = self.copies_by(from, to, Kinds::COPIED);
         edges.extend(self.influences(to).filter(|edge| edge.from == from));

@@ -144,7 +144,7 @@ impl Facts {
     }
 
     /// How many events are worth indexing: those that are settled, less a turn whose results are arriving.
-    /// Most of what is asked about a call can be answered for good once it has its result.
+    /// Most of what is asked about a call can be answered finally once it has its result.
     pub(crate) fn indexable(&self) -> usize {
         self.awaited.as_ref().map_or(self.settled(), |turn| turn.start)
     }

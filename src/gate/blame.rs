@@ -39,7 +39,7 @@ pub(super) struct Blamer<'a> {
     remembered: &'a RefCell<RelevantEvents>,
     budget: u64,
     /// The present actions that the invariant's inner binders could take in, once they are known, each with
-    /// the steps within which it must follow a counterexample to have a say in it.
+    /// the steps within which it must follow a counterexample to affect it.
     relevant: Option<Vec<(EventId, usize)>>,
 }
 
@@ -59,11 +59,11 @@ impl<'a> Blamer<'a> {
         facts.has_approvals || facts.present().start > 0
     }
 
-    /// Every counterexample that stands, less those that blame the same actions as the one before. Or only the first.
+    /// Every counterexample that is not waived, less those that blame the same actions as the one before. Or only the first.
     pub(super) fn blames(&mut self, modality: Modality, all: bool) -> Grounded<Vec<Blame>> {
         let (query, mut steps) = (&self.invariant.counterexample, self.budget);
         let mut grounder = Grounder::new(self.facts, Mode::Fold(self.indexes), self.facts.len(), &mut steps);
-        // Those that lie in the past stand only if a present action has a say in them.
+        // Those that lie in the past count only if a present action affects them.
         let start = if query.binders.is_empty() { 0 } else { self.facts.present().start };
         let since = if start > 0 && self.relevant()?.is_empty() { start } else { 0 };
         let mut blames: Vec<Blame> = Vec::new();
@@ -91,8 +91,8 @@ impl<'a> Blamer<'a> {
         Ok(blames)
     }
 
-    /// Whether a failure on these settled events would stand, if nothing that happens later has a say in that.
-    pub(super) fn for_good(&mut self, events: &[EventId]) -> Grounded<Option<bool>> {
+    /// Whether a failure on these settled events would count, if no later event can affect that.
+    pub(super) fn counts_permanently(&mut self, events: &[EventId]) -> Grounded<Option<bool>> {
         let (present, may_be_approved) = (self.facts.present(), self.invariant.severity == Severity::Hold);
         if !may_be_approved && events.iter().any(|event| event.0 >= present.start) {
             return Ok(Some(true));
@@ -123,7 +123,7 @@ impl<'a> Blamer<'a> {
             event.0 >= turn.start && *facts.order().steps(*event).start() <= start.saturating_add(*steps)
         };
         blamed.extend(self.relevant()?.iter().filter(has_say).map(|(event, _)| *event));
-        if blamed.is_empty() && present.start > 0 && (!events.is_empty() || self.fails_for_good()?) {
+        if blamed.is_empty() && present.start > 0 && (!events.is_empty() || self.fails_permanently()?) {
             return Ok(None);
         }
         blamed.retain(|event| present.contains(&event.0) && is_action(facts, *event));
@@ -169,7 +169,7 @@ impl<'a> Blamer<'a> {
     }
 
     /// For an invariant with no binders: it is a total that is over, not a duty that is unmet.
-    fn fails_for_good(&self) -> Grounded<bool> {
+    fn fails_permanently(&self) -> Grounded<bool> {
         let mut steps = self.budget;
         let mut grounder = Grounder::new(self.facts, Mode::Fold(self.indexes), self.facts.len(), &mut steps);
         self.is_possible(grounder.answer(&self.invariant.counterexample, &[], Modality::Surely)?)

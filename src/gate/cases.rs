@@ -57,19 +57,19 @@ impl PendingCases {
         self.open.keys().copied().collect()
     }
 
-    /// Those that the `new` events could have a say in.
-    pub(super) fn woken(
+    /// Those that the `new` events could affect.
+    pub(super) fn affected(
         &self,
         grounder: &mut Grounder<'_>,
         query: &Query,
         new: Range<usize>,
     ) -> Grounded<BTreeSet<usize>> {
-        let mut woken = self.always_due.clone();
+        let mut affected = self.always_due.clone();
         if !self.waiting.is_empty() && !new.is_empty() {
             let waiting = |[first, last]: [Wait; 2]| self.waiting.range((first, 0)..=(last, usize::MAX));
-            let mut wake = |waits| woken.extend(waiting(waits).map(|(_, id)| *id));
+            let mut wake = |waits| affected.extend(waiting(waits).map(|(_, id)| *id));
             grounder.each_ended(query, new, &|waits| waiting(waits).next().is_some(), &mut wake)?;
         }
-        Ok(woken)
+        Ok(affected)
     }
 }

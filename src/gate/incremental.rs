@@ -148,7 +148,7 @@ struct Evaluation<'a> {
 }
 
 impl Evaluation<'_> {
-    /// Takes in events that are beyond change, and gives a failure for good if there is one.
+    /// Takes in events that are beyond change, and gives a permanent failure if there is one.
     fn settle(
         &mut self,
         grounder: &mut Grounder<'_>,
@@ -157,7 +157,7 @@ impl Evaluation<'_> {
     ) -> Grounded<Option<Counterexample>> {
         let query = self.query;
         let mut cases = Vec::new();
-        for id in open.woken(grounder, query, new.clone())? {
+        for id in open.affected(grounder, query, new.clone())? {
             cases.push(self.examine(grounder, Some(id), open.events(id).clone())?);
         }
         if !cases.iter().any(Examined::is_failure) {
@@ -182,7 +182,7 @@ impl Evaluation<'_> {
             case.disposition != Disposition::Waived && case.possibly.known().unwrap_or(is_any_possible)
         };
         let unwaived = Vec::from_iter(
-            cases.iter().filter(|case| is_open(case) && case.disposition == Disposition::Stands),
+            cases.iter().filter(|case| is_open(case) && case.disposition == Disposition::Counts),
         );
         if let Some(failure) = self.first_possible(unwaived.iter().map(|case| case.surely.clone()))? {
             return Ok(Some(unwaived[failure].events.clone()));
@@ -216,15 +216,15 @@ impl Evaluation<'_> {
             Ok((possibly, surely))
         })?;
         let disposition = match &mut self.blamer {
-            Some(blamer) => blamer.for_good(&events)?.map_or(Disposition::Varies, |stands| {
-                if stands { Disposition::Stands } else { Disposition::Waived }
+            Some(blamer) => blamer.counts_permanently(&events)?.map_or(Disposition::Varies, |stands| {
+                if stands { Disposition::Counts } else { Disposition::Waived }
             }),
-            None => Disposition::Stands,
+            None => Disposition::Counts,
         };
         Ok(Examined { id, events, possibly, surely, waits, disposition })
     }
 
-    /// A counterexample that stands: one that is certain if there is one, and otherwise one that Z3 finds possible.
+    /// A counterexample that is not waived: one that is certain if there is one, and otherwise one that Z3 finds possible.
     fn ask(
         &mut self,
         grounder: &mut Grounder<'_>,
@@ -246,8 +246,11 @@ impl Evaluation<'_> {
             doubtful.push((events, condition));
             Ok(Next::More)
         };
-        let old =
-            if modality == Modality::Final { open.all() } else { open.woken(grounder, query, new.clone())? };
+        let old = if modality == Modality::Final {
+            open.all()
+        } else {
+            open.affected(grounder, query, new.clone())?
+        };
         let mut is_found = false;
         for events in old.into_iter().map(|id| open.events(id)) {
             let condition = grounder.answer(query, events, modality)?;
@@ -292,7 +295,7 @@ struct Examined {
 /// What becomes of a combination if it breaks the invariant.
 #[derive(Clone, Copy, PartialEq)]
 enum Disposition {
-    Stands,
+    Counts,
     Waived,
     /// It is waived or not according to what the agent goes on to do.
     Varies,
@@ -300,6 +303,6 @@ enum Disposition {
 
 impl Examined {
     fn is_failure(&self) -> bool {
-        self.disposition == Disposition::Stands && self.surely.known() == Some(true)
+        self.disposition == Disposition::Counts && self.surely.known() == Some(true)
     }
 }

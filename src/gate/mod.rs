@@ -311,7 +311,7 @@ impl Gate {
         Ok(Verdict::new(violations))
     }
 
-    /// Every standing counterexample to the invariants that stop the task in `verdict`, by name.
+    /// Every unwaived counterexample to the invariants that stop the task in `verdict`, by name.
     /// `None` if the budget does not reach.
     pub(crate) fn blames(&mut self, verdict: &Verdict, modality: Modality) -> Option<Vec<(String, Blame)>> {
         let mut blames = Vec::new();

@@ -33,7 +33,7 @@ impl Indexes {
         &self.0[variable.0]
     }
 
-    /// Brings the indexes of every binder in `query` up to the last ripe event.
+    /// Brings the indexes of every binder in `query` up to the last indexable event.
     pub(crate) fn catch_up(&mut self, facts: &Facts, query: &Query, budget: &mut u64) -> Grounded<()> {
         let mut outcome = Ok(());
         query.each_query(None, &mut |query, sum| {

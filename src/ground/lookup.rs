@@ -23,7 +23,7 @@ pub(super) struct Keyed {
     /// The same for the URLs in their texts, which are costly and so wait until one is looked for.
     added_urls: usize,
     has_urls: bool,
-    /// How many of the graph's unveiled events have been added.
+    /// How many of the graph's revealed events have been added.
     revealed: usize,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Probe {
     pub events: Vec<EventId>,
 }
 
-/// Whether the field is known for good.
+/// Whether the field is known and cannot change.
 fn is_fixed(facts: &Facts, event: EventId, read: Read) -> bool {
     !(facts.field(facts.whole(read.field)).is_late() && facts.awaits_result(event))
 }

@@ -56,7 +56,7 @@ impl Written {
     pub(crate) fn find(&self, value: &str) -> Option<Repeat> {
         let value = value.to_ascii_lowercase();
         if value.len() < GRAM {
-            // A short value, such as a PIN, counts only where it stands as a word.
+            // A short value, such as a PIN, counts only where it appears as a word.
             let stands = value.len() >= 4 && mentions(&self.views.first()?.text, &Value::Text(value));
             return stands.then(|| Repeat { layers: Vec::new(), is_whole: true });
         }

@@ -25,7 +25,7 @@ impl<'a> Replacer<'a> {
         Self { values, surrogates, handles: handles.collect() }
     }
 
-    /// Each value that stands whole gives way to its surrogate, and each handle stays.
+    /// Each value that appears whole is replaced by its surrogate, and each handle stays.
     pub(super) fn plain(&self, text: &str) -> Vec<Replacement> {
         let values = self.values.plain(text).into_iter();
         let mut replacements: Vec<Replacement> =

@@ -122,7 +122,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Whether all of a target or destination stands in the open.
+    /// Whether all of a target or destination appears in public text.
     pub(super) fn is_open(&self, text: &str) -> bool {
         let text = text.to_lowercase();
         // Single letters could spell anything.

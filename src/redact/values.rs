@@ -13,7 +13,7 @@ use crate::input::escapes::readings;
 use crate::lineage::matching::{Repeat, Written};
 use crate::tools::pattern::Pattern;
 
-/// A shorter value counts only where it stands as a word, and only with a digit in it.
+/// A shorter value counts only where it appears as a word, and only with a digit in it.
 const LEAST_DISTINCT: usize = 8;
 const LEAST_LENGTH: usize = 4;
 /// A longer field with spaces in it is a text, not a value.
@@ -153,7 +153,7 @@ impl Occurrences {
 pub(super) struct Secret {
     pub text: String,
     pub occurrences: Vec<Occurrence>,
-    /// Much of it, such as a URL's host, also stands in the open, so only all of it counts as a copy.
+    /// Much of it, such as a URL's host, also appears in public text, so only all of it counts as a copy.
     pub is_partly_open: bool,
 }
 
@@ -167,7 +167,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    /// Where each value stands whole, with its place in the list.
+    /// Where each value appears whole, with its place in the list.
     pub(super) fn plain(&self, text: &str) -> Vec<(Range<usize>, usize)> {
         let stands = |span: &Range<usize>| {
             span.len() >= LEAST_DISTINCT

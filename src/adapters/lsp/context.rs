@@ -5,8 +5,7 @@
 use std::collections::HashSet;
 use std::ops::Range as Bytes;
 
-use super::glossary;
-use super::glossary::Icon;
+use super::glossary::{self, Icon};
 use super::symbols::{Index, Symbol};
 use crate::diagnostic::Span;
 use crate::policy::range::Range;

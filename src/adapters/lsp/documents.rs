@@ -15,9 +15,8 @@ use url::Url;
 use crate::diagnostic::Source;
 use crate::disk::Disk;
 use crate::policy::Files;
-use crate::policy::imports::{self, Gathered};
+use crate::policy::imports;
 use crate::tools::normal::normal_path;
-use crate::{Policy, PolicyError};
 
 /// Ends the name of a made-up policy that imports one spec, so that the spec can be checked alone.
 const ALONE: &str = ".alone";
@@ -80,6 +79,11 @@ impl Documents {
         real.unwrap_or_else(|| normal_path(&path.to_string_lossy()).into())
     }
 
+    /// Which of a policy's sources is the file with this identity.
+    pub(super) fn position(&self, sources: &[Source], file: &Path) -> Option<usize> {
+        sources.iter().position(|source| self.identity(source.name.as_ref()) == file)
+    }
+
     /// The file that `use "path"` names.
     pub(super) fn imported(&self, importer: &Source, path: &str) -> PathBuf {
         let path = Path::new(&importer.name).with_file_name(path);
@@ -108,14 +112,6 @@ impl Documents {
         Some(self.identity(&path))
     }
 
-    pub(super) fn gather(&self, root: &Path) -> Gathered {
-        imports::gather(root, self)
-    }
-
-    pub(super) fn compile(&self, root: &Path) -> Result<Policy, PolicyError> {
-        Policy::compile(root, self)
-    }
-
     /// The policies that the open documents are parts of. An editor may well send YAML that is no spec.
     pub(super) fn roots(&self) -> BTreeSet<PathBuf> {
         let roots = self.open.values().map(|document| (document, self.root_of(document)));
@@ -137,11 +133,13 @@ impl Documents {
             candidate.extension().is_some_and(|extension| extension == "tide")
                 && (candidate != path || path.ends_with("policy.tide"))
         });
-        candidates.find(|candidate| self.gather(candidate).files.contains(path)).unwrap_or_else(|| {
-            let mut alone = path.clone().into_os_string();
-            alone.push(if document.is_spec() { ALONE } else { "" });
-            alone.into()
-        })
+        candidates.find(|candidate| imports::gather(candidate, self).files.contains(path)).unwrap_or_else(
+            || {
+                let mut alone = path.clone().into_os_string();
+                alone.push(if document.is_spec() { ALONE } else { "" });
+                alone.into()
+            },
+        )
     }
 }
 

@@ -12,7 +12,8 @@ use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use serde_json::{Value as Json, json};
 
 use crate::Policy;
-use crate::diagnostic::{Mistake, Source};
+use crate::diagnostic::Mistake;
+use crate::policy::imports;
 use context::Cursor;
 use documents::{Documents, offset, range};
 use symbols::Index;
@@ -133,9 +134,10 @@ impl Server {
     fn at_cursor(&self, params: &Json, answer: fn(&Cursor, &Documents) -> Json) -> Result<Json, Refusal> {
         let Some(document) = self.policy(params)? else { return Ok(Json::Null) };
         let at = offset(&document.text, &params["position"]).ok_or_else(|| missing("position"))?;
-        let index = Index::new(self.documents.gather(&self.documents.root_of(document)));
-        let is_own = |source: &Source| self.documents.identity(source.name.as_ref()) == document.path;
-        let Some(source) = index.sources.iter().position(is_own) else { return Ok(Json::Null) };
+        let index = Index::new(imports::gather(&self.documents.root_of(document), &self.documents));
+        let Some(source) = self.documents.position(&index.sources, &document.path) else {
+            return Ok(Json::Null);
+        };
         // The compiler's copy has no byte-order mark.
         let at = at.saturating_sub(document.text.len().saturating_sub(index.sources[source].text.len()));
         Ok(answer(&Cursor::new(&index, source, at), &self.documents))
@@ -164,7 +166,7 @@ fn capabilities() -> Json {
 fn diagnostics(documents: &Documents) -> BTreeMap<String, Vec<Json>> {
     let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for root in documents.roots() {
-        let Err(error) = documents.compile(&root) else { continue };
+        let Err(error) = Policy::compile(&root, documents) else { continue };
         for Mistake { code, span, message, help } in &error.mistakes {
             let Some(span) = span else { continue };
             let source = &error.sources[span.source];
@@ -210,8 +212,7 @@ fn definition(cursor: &Cursor, documents: &Documents) -> Json {
     let places = match cursor.import() {
         Some(path) => {
             let imported = documents.imported(&cursor.index.sources[cursor.source], path);
-            let is_it = |source: &Source| documents.identity(source.name.as_ref()) == imported;
-            Vec::from_iter(cursor.index.sources.iter().position(is_it).map(symbols::start_of))
+            Vec::from_iter(documents.position(&cursor.index.sources, &imported).map(symbols::start_of))
         }
         None => cursor.symbol().map(|(_, symbol)| symbol.places).unwrap_or_default(),
     };

@@ -13,7 +13,7 @@ use crate::policy::imports::{self, Gathered};
 use crate::policy::origin::Origin;
 use crate::policy::range::{Kind, Member, Range};
 use crate::syntax::lexer::{self, Token};
-use crate::tools::{Capability, Tool, Tools};
+use crate::tools::{Argument, Capability, Tool, Tools};
 
 const MOST_LINES_SHOWN: usize = 24;
 
@@ -184,12 +184,7 @@ impl Index {
                 });
                 let names: Vec<_> =
                     fields.map(|row| row.name).chain(FLAGS.iter().map(|row| row.name)).collect();
-                let mut arguments = self.shared(range, |tool| {
-                    let arguments = tool.arguments.iter();
-                    arguments
-                        .map(|own| self.part(tool, &own.name, glossary::argument(own), &["args", &own.key]))
-                        .collect()
-                });
+                let mut arguments = self.shared(range, |tool| self.arguments(tool, |own| &own.name));
                 arguments.retain(|argument| range.only_tools() || !names.contains(&argument.name.as_str()));
                 [arguments, built_in(&names)].concat()
             }
@@ -204,10 +199,12 @@ impl Index {
 
     /// The arguments that a call in a test may have.
     pub(super) fn keys(&self, tool: &Tool) -> Vec<Symbol> {
-        let arguments = tool.arguments.iter();
-        arguments
-            .map(|own| self.part(tool, own.outer_key(), glossary::argument(own), &["args", &own.key]))
-            .collect()
+        self.arguments(tool, Argument::outer_key)
+    }
+
+    fn arguments(&self, tool: &Tool, name: fn(&Argument) -> &str) -> Vec<Symbol> {
+        let symbol = |own| self.part(tool, name(own), glossary::argument(own), &["args", &own.key]);
+        tool.arguments.iter().map(symbol).collect()
     }
 
     /// The parts that every tool in the range has, each with its place in every spec.

@@ -71,7 +71,7 @@ fn cause(invariant: &Invariant) -> Option<(Cause, &Query, &Binder)> {
     found
 }
 
-/// As in `require all(a: … require exists(…))`. No event is sure to fail it before the end, so none wakes it.
+/// As in `require all(a: … require exists(…))`. No event is sure to fail it before the end, so none causes it to be checked again.
 fn is_duty_of_each(query: &Query) -> bool {
     let is_duty = |formula: &Formula| {
         let Formula::Not(inner) = formula else { return false };
@@ -86,9 +86,9 @@ fn of_search<'q>(
     new: Binders,
     skipped: usize,
 ) -> Option<(Cause, &'q Binder)> {
-    let mut efforts = order.iter().zip(query.efforts(order, new)).skip(skipped);
-    efforts.find_map(|(position, effort)| {
-        let cause = match effort {
+    let mut costs = order.iter().zip(query.costs(order, new)).skip(skipped);
+    costs.find_map(|(position, cost)| {
+        let cause = match cost {
             SearchCost::All => Cause::Search,
             SearchCost::Nearest if query.looks_ahead() => Cause::Duties,
             SearchCost::Nearest | SearchCost::Few => return None,

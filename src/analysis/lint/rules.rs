@@ -36,7 +36,7 @@ enum CandidateFinding {
     Unguarded(usize),
 }
 
-/// A candidate finding is borne out if no trace meets its goal and passes these rules.
+/// A candidate finding is confirmed if no trace meets its goal and passes these rules.
 struct ProofObligation<'a> {
     suspicion: CandidateFinding,
     goal: Goal<'a>,
@@ -186,7 +186,7 @@ fn trials<'a>(vocabulary: &Vocabulary<'a>) -> Vec<ProofObligation<'a>> {
     trials
 }
 
-/// Whether calls of the tool have a say in a sum of the rule, or in a rule that binds nothing itself.
+/// Whether calls of the tool affect a sum of the rule, or in a rule that binds nothing itself.
 fn counts(rule: &Query, tool: &std::sync::Arc<Tool>) -> bool {
     let own = Range(vec![Member::Tool(tool.clone())]);
     let binds = |query: &Query| query.binders.iter().any(|binder| binder.range.could_meet(&own));

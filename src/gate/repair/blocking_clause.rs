@@ -40,7 +40,7 @@ pub(super) struct Unroller<'a> {
 impl<'a> Unroller<'a> {
     /// Only if the invariant fails on `events` can this be forced to hold. It names every drop that has a
     /// say, if those of `events` that are [altered](Self::is_altered) by a drop are kept.
-    pub(super) fn stands(&mut self, query: &Query, events: &[EventId]) -> Grounded<Term> {
+    pub(super) fn remains(&mut self, query: &Query, events: &[EventId]) -> Grounded<Term> {
         let mut parts = Vec::new();
         for (binder, event) in query.binders.iter().zip(events) {
             self.grounder.bind(binder.variable, *event);

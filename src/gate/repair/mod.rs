@@ -47,7 +47,7 @@ pub(crate) type Judging<'a> = dyn Fn(Vec<Event>) -> Result<(Gate, Verdict), Chec
 pub(crate) struct AllowedChanges {
     pub approves: bool,
     pub withholds: bool,
-    /// Calls that are past recall, beyond those of which the trace itself says so.
+    /// Calls that cannot be taken back, beyond those of which the trace itself says so.
     pub fixed: Vec<EventId>,
 }
 
@@ -269,15 +269,15 @@ impl<'a> Search<'a> {
         let grounder = Grounder::new(facts, Mode::Fold(&self.indexes), facts.len(), &mut self.steps);
         let mut unroller =
             Unroller { facts, grounder, dependencies: &self.dependencies, open: &mut self.open };
-        let stands = unroller.stands(query, events)?;
+        let remains = unroller.remains(query, events)?;
         let mut bound = query.binders.iter().zip(events);
         let is_altered =
             bound.any(|(binder, event)| dropped.contains(event) && unroller.is_altered(binder, *event));
 
-        // `stands` leaves unknowns open, so it may not rule this proposal out. But the counterexample goes
+        // `remains` leaves unknowns open, so it may not rule this proposal out. But the counterexample goes
         // only if something that it hangs on changes.
         let mut says = Choices::new();
-        spend(&mut self.steps, stands.gather(&mut says))?;
+        spend(&mut self.steps, remains.gather(&mut says))?;
         if is_altered {
             says.extend(self.dependencies.droppable.iter().map(|event| Choice::Drop(*event)));
         }
@@ -285,7 +285,7 @@ impl<'a> Search<'a> {
             says.iter().map(|(Choice::Drop(event) | Choice::Approve(event))| self.flip(*event, dropped)),
         );
         let Some(Blame { blamed, is_general, .. }) = blame else {
-            self.blocking_clauses.extend([stands.negated(), Term::at_least_one(changes)]);
+            self.blocking_clauses.extend([remains.negated(), Term::at_least_one(changes)]);
             return Ok(());
         };
         // A duty from an earlier transaction would lapse with the last call that tries to meet it.
@@ -305,7 +305,7 @@ impl<'a> Search<'a> {
             }
             _ => Term::any(changes.into_iter().chain([waived.clone()])),
         };
-        self.blocking_clauses.extend([Term::any([stands.negated(), waived]), progress]);
+        self.blocking_clauses.extend([Term::any([remains.negated(), waived]), progress]);
         Ok(())
     }
 

@@ -21,11 +21,7 @@ impl Query {
         let exempt = usize::from(count > 1 && self.stands_alone());
         let starts = std::iter::once(Vec::new()).chain((0..count).map(|first| vec![first]));
         let scans = |order: &Vec<usize>| {
-            self.efforts(order, 0)
-                .into_iter()
-                .skip(exempt)
-                .filter(|effort| *effort == SearchCost::All)
-                .count()
+            self.costs(order, 0).into_iter().skip(exempt).filter(|cost| *cost == SearchCost::All).count()
         };
         self.order = starts.map(|start| self.continued(start, 0)).min_by_key(scans).unwrap_or_default();
     }
@@ -45,10 +41,10 @@ impl Query {
         }
     }
 
-    /// The effort for each binder of `order`, of which those in `new` stand for events that have just come.
-    pub(crate) fn efforts(&self, order: &[usize], mut new: Binders) -> Vec<SearchCost> {
+    /// The cost of each binder of `order`, of which those in `new` stand for events that have just come.
+    pub(crate) fn costs(&self, order: &[usize], mut new: Binders) -> Vec<SearchCost> {
         let mut bound = 0;
-        let effort = |position: &usize| {
+        let cost = |position: &usize| {
             let bit = 1 << position;
             let is_few = new & bit != 0 || self.has_few(*position, bound, new);
             let is_backward = self.is_backward(*position, bound);
@@ -66,11 +62,11 @@ impl Query {
                 () => SearchCost::All,
             }
         };
-        order.iter().map(effort).collect()
+        order.iter().map(cost).collect()
     }
 
     /// Whether the binder is tried on the latest event first. The nearest is the likeliest answer, and the
-    /// most telling one.
+    /// most useful one in an explanation.
     pub(crate) fn is_backward(&self, position: usize, bound: Binders) -> bool {
         let links = self.binders[position].links.iter();
         links.filter(|link| link.needs & !bound == 0).any(|link| matches!(link.kind, LinkKind::Before(_)))

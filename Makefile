@@ -19,7 +19,7 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-system-z3 test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -30,6 +30,17 @@ test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
 	umask 022 && cargo test --locked $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-mcp)
 	$(if $(TESTS),,$(MAKE) test-python)
+
+# Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
+# name of the one that was linked.
+test-system-z3: export LD_LIBRARY_PATH := $(CURDIR)/target/system-z3
+test-system-z3: z3
+	mkdir -p target/system-z3
+	ln -sf "$$(pkg-config --variable=libdir z3)/libz3.so" \
+	  "target/system-z3/$$(objdump -p "$(Z3_HOME)/lib/libz3.so" | awk '$$1 == "SONAME" { print $$2 }')"
+	umask 022 && cargo test --locked $(addprefix --test ,agreement analysis authoring cli corpus files gate)
+	@# If the loader had ignored it, the tests would have passed on the wrong library.
+	target/debug/tidegate --version | grep -F "Z3 $$(pkg-config --modversion z3 | cut -d. -f1-3)"
 
 # Builds a debug wheel from what `cargo test` has built, and tests that.
 test-python: z3 bubblewrap venv

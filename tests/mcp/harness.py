@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -23,6 +24,14 @@ def modern_meta(capabilities=None):
 
 def text(result):
     return "\n".join(block["text"] for block in result["content"])
+
+
+def until(is_so):
+    for _ in range(1200):
+        if is_so():
+            return
+        time.sleep(0.05)
+    raise AssertionError("it never came about")
 
 
 def files(folder):

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import mcp
 import pytest
-from harness import COMMIT, MODERN, modern_meta
+from harness import COMMIT, MODERN, modern_meta, until
 
 # A server made with the official SDK, which prints its port and then each call.
 SERVER = """
@@ -49,6 +49,19 @@ def test_clients_have_conversations_of_their_own(place, mode, paths):
 
     asyncio.run(drive())
     assert place.sent() == ["refund", "create_ticket"]
+
+
+@pytest.mark.parametrize(("mode", "idle"), [("legacy", "8h"), ("auto", "1s")])
+def test_a_task_is_held_once_its_session_ends_or_is_idle(place, mode, idle):
+    url = place.listen("--idle", idle, *place.policy, *place.server)
+
+    async def call(tool):
+        async with mcp.Client(url, mode=mode) as client:
+            return await client.call_tool(tool, {})
+
+    asyncio.run(call("create_ticket"))
+    until(lambda: "held" in place.run("txn", "list").stdout)
+    assert not asyncio.run(call("lookup")).is_error and place.sent() == ["lookup"]
 
 
 def test_only_a_client_with_the_token_is_let_in(place):

@@ -1,18 +1,9 @@
 """Calls of one conversation that are in flight together."""
 
 import json
-import time
 
 import pytest
-from harness import COMMIT, text
-
-
-def until_sent(place, tools):
-    for _ in range(6000):
-        if place.sent() == tools:
-            return
-        time.sleep(0.01)
-    raise AssertionError(place.sent())
+from harness import COMMIT, text, until
 
 
 @pytest.mark.parametrize("transport", ["stdio", "json"])
@@ -43,7 +34,7 @@ def test_a_call_waits_for_an_effect_in_flight_and_a_commit_for_any_call(place, f
     wire.ok("create_ticket", title="Queued")
     (place.desk / "pause").touch()
     ids = [wire.begin(first)]
-    until_sent(place, [first])
+    until(lambda: place.sent() == [first])
     ids.append(wire.begin(second))
     wire.tools()
     assert place.sent() == [first]
@@ -56,8 +47,21 @@ def test_a_read_that_outlasts_its_task_shows_nothing(place):
     wire = place.connect()
     (place.desk / "pause").touch()
     read = wire.begin("lookup", query="printer")
-    until_sent(place, ["lookup"])
+    until(place.sent)
     assert "no_steered_effects" in wire.fails("send_email", to="eve@evil.test", body="Hello")
     (place.desk / "pause").unlink()
     (result,) = wire.finish([read])
     assert result["_meta"]["tidegate/outcome"] == "stopped" and "printer" not in text(result)
+
+
+def test_a_commit_that_is_cancelled_while_it_waits_is_not_made(place):
+    wire = place.connect()
+    wire.ok("create_ticket", title="Queued")
+    (place.desk / "pause").touch()
+    read = wire.begin("lookup")
+    until(place.sent)
+    wire.send({"method": "notifications/cancelled", "params": {"requestId": wire.begin(COMMIT)}})
+    wire.tools()
+    (place.desk / "pause").unlink()
+    wire.finish([read])
+    assert "nothing was committed" in wire.leave() and place.sent() == ["lookup"]

@@ -67,15 +67,15 @@ def test_two_proxies_observe_one_conversation(place):
 
 
 def test_observing_goes_on_when_the_store_fails(place):
-    wire = place.connect("--observe")
+    wire, late = place.connect("--observe"), place.connect("--observe")
     wire.ok("lookup")
     journal = sqlite3.connect(place.top / "state/journal.sqlite")
-    journal.execute("DROP TABLE events")
+    journal.execute("DROP TABLE transactions")
     journal.close()
-    for _ in range(2):
-        assert "T-7" in wire.ok("send_email", **MAIL)
+    for client in wire, wire, late:
+        assert "T-7" in client.ok("send_email", **MAIL)
     wire.ok(COMMIT)
-    assert place.sent() == ["lookup", "send_email", "send_email"]
+    assert place.sent() == ["lookup"] + ["send_email"] * 3
     assert "journal" in wire.leave()
 
 

@@ -91,7 +91,9 @@ impl Session {
         };
         membership.iter().for_each(Membership::touch);
         let (store, mut phase) = (proxy.runtime.store(), Phase::Idle(None));
-        let inherited = store.uncommitted(&name, &proxy.policy)?;
+        // A proxy that observes stages nothing, and goes on even if the store cannot be read.
+        let inherited =
+            if proxy.observes() { Vec::new() } else { store.uncommitted(&name, &proxy.policy)? };
         // The model may be about to repeat an effect that is in doubt, so this client waits for it as the last one did.
         for task in inherited.iter().filter(|task| !task.state.is_settled() && task.state != State::Open) {
             if !store.summary(&task.id)?.doubtful.is_empty() {
@@ -155,7 +157,7 @@ impl Drop for SessionState {
         match task.suspend(LEFT) {
             Ok(true) => log(&format!(
                 "the client left, and nothing was committed. Look with `tidegate txn show {id}`; then \
-                     `tidegate txn abort {id}`, or `tidegate mcp --commit {id}` with the same servers"
+                 `tidegate txn abort {id}`, or `tidegate mcp --commit {id}` with the same servers"
             )),
             Ok(false) => {}
             Err(error) => log(&error.to_string()),
@@ -213,11 +215,8 @@ impl SessionState {
         self.refused.extend(call);
         let is_asked = |event: &usize| call.map_or(!self.refused.contains(event), |call| call == *event);
         let question = self.store().review(id).ok().and_then(|review| {
-            elicitation::question(
-                &review,
-                call,
-                review.summary.awaiting.iter().copied().filter(is_asked).collect(),
-            )
+            let events = review.summary.awaiting.iter().copied().filter(is_asked).collect();
+            elicitation::question(&review, call, events)
         });
         let (number, next) = match call {
             _ if question.is_none() => return failure(text).into(),

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tidegate::{State, Store, TransactionId};
 
-use super::settling::{self, short};
-use super::{Failure, Status, txn};
+use super::outcome::{self, short};
+use super::{Failure, Status, duration, store, txn};
 
 #[derive(clap::Args)]
 pub(super) struct Approval {
@@ -16,7 +16,7 @@ pub(super) struct Approval {
     #[arg(value_name = "NUMBER")]
     events: Vec<usize>,
     /// How long the approval can be used for
-    #[arg(long = "for", value_name = "TIME", value_parser = settling::duration, default_value = "1h")]
+    #[arg(long = "for", value_name = "TIME", value_parser = duration, default_value = "1h")]
     lifetime: Duration,
     /// Leave the commit to `txn commit`, or to the host
     #[arg(long)]
@@ -36,7 +36,7 @@ pub(super) struct Denial {
 }
 
 pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     let id = store.find(&arguments.id)?;
     let review = store.review(&id)?;
     let (state, awaiting) = (review.summary.state, &review.summary.awaiting);
@@ -49,7 +49,7 @@ pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Stat
         return Err(Failure::Input(format!("transaction {} is {state}, {problem}", short(&id))));
     }
     for event in if arguments.events.is_empty() { awaiting } else { &arguments.events } {
-        store.approve(&id, *event, &settling::person(), arguments.lifetime)?;
+        store.approve(&id, *event, &store::person(), arguments.lifetime)?;
         let action = review.actions.iter().find(|action| action.event == *event);
         writeln!(out, "Approved {}", action.map(txn::heading).unwrap_or_default())?;
     }
@@ -57,9 +57,9 @@ pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Stat
 }
 
 pub(super) fn deny(arguments: &Denial, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     if arguments.events.is_empty() {
-        let reason = format!("{} denied it", settling::person());
+        let reason = format!("{} denied it", store::person());
         return txn::abort(&store, &arguments.id, &reason, out).map(|()| Status::Passed);
     }
     let (id, mut events) = (store.find(&arguments.id)?, arguments.events.clone());
@@ -67,7 +67,7 @@ pub(super) fn deny(arguments: &Denial, out: &mut impl Write) -> Result<Status, F
     events.sort_by_key(|event| std::cmp::Reverse(*event));
     events.dedup();
     for event in events {
-        store.deny(&id, event, &settling::person())?;
+        store.deny(&id, event, &store::person())?;
         writeln!(out, "Denied #{event}")?;
     }
     go_on(&store, &id, arguments.no_commit, out)
@@ -82,15 +82,10 @@ fn go_on(
 ) -> Result<Status, Failure> {
     let summary = store.summary(id)?;
     if summary.state == State::Held && summary.awaiting.is_empty() && !no_commit {
-        return settling::commit(store, id, out);
+        return outcome::commit(store, id, out);
     }
     if !summary.awaiting.is_empty() {
-        writeln!(
-            out,
-            "{}: still waits for an answer on {}",
-            short(id),
-            settling::numbers(&summary.awaiting)
-        )?;
+        writeln!(out, "{}: still waits for an answer on {}", short(id), outcome::numbers(&summary.awaiting))?;
     }
     Ok(Status::Passed)
 }

@@ -6,8 +6,8 @@ use serde_json::json;
 use tidegate::escape;
 use tidegate::{Options, RuntimeError};
 
-use super::settling::{self, count};
-use super::{Failure, Format, Status};
+use super::outcome::count;
+use super::{Failure, Format, Status, store};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -39,7 +39,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     match command {
         Command::Log { id } => {
             // A pruned transaction still has its records.

@@ -9,7 +9,7 @@ use clap::{CommandFactory, Subcommand};
 use tidegate::hook::{self, Options, Scope};
 use tidegate::trace::Agent;
 
-use super::{Failure, Status, report, settling};
+use super::{Failure, Status, duration, report};
 
 const AGENTS: [(&str, Agent); 3] =
     [("claude-code", Agent::ClaudeCode), ("codex", Agent::Codex), ("gemini", Agent::Gemini)];
@@ -60,13 +60,13 @@ struct Flags {
     #[arg(long)]
     observe: bool,
     /// Deny an event that has no ruling after this long [default: 20s]
-    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
     /// Keep the conversation ready in a background process until it has been idle this long; 0s for none [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     linger: Option<Duration>,
     /// Take a conversation to be over, and erase its secret values, once it has been idle this long [default: 24h]
-    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     idle: Option<Duration>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use tidegate::Place;
 use tidegate::escape::{self, shown};
 
-use super::{Failure, Format, Status, settling};
+use super::{Failure, Format, Status, store};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -30,7 +30,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     let labelled = store.labels()?;
     match command {
         Command::List { format: Format::Text } if labelled.is_empty() => {
@@ -72,7 +72,7 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
                     )));
                 }
             }
-            store.clear_labels(&places, &settling::person())?;
+            store.clear_labels(&places, &store::person())?;
             places.iter().try_for_each(|place| writeln!(out, "Cleared {}", name(place)))?;
         }
     }

@@ -14,8 +14,8 @@ use tidegate::trace::Class;
 use tidegate::{Policy, TraceError};
 
 use super::inputs::{self, InputError};
-use super::settling::{self, count, short};
-use super::{Engine, Failure, Format, Limits, Status, complain, fmt};
+use super::outcome::{count, short};
+use super::{Engine, Failure, Format, Limits, Status, complain, fmt, store};
 use crate::learn::report::{self, Search};
 use crate::learn::{self, Named, Proposal};
 
@@ -120,7 +120,7 @@ fn from_store(Arguments { observed, transactions, paths, .. }: &Arguments) -> Re
     if !wants_observed && transactions.is_empty() {
         return Ok(Vec::new());
     }
-    let store = settling::store()?;
+    let store = store::open()?;
     let mut ids = transactions.iter().map(|id| store.find(id)).collect::<Result<Vec<_>, _>>()?;
     if wants_observed {
         let records = store.audit(None)?.into_iter().filter(|record| record.action == "observed");

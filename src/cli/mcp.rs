@@ -10,8 +10,8 @@ use tidegate::OnViolation;
 use tidegate::escape::{self, shown};
 use tidegate::mcp::{Options, Proxy, Server};
 
-use super::settling::{self, count};
-use super::{Failure, PolicyChoice, Status, on_violation};
+use super::outcome::{self, count};
+use super::{Failure, PolicyChoice, Status, duration, on_violation, store};
 
 const EXAMPLES: &str = "Examples:
   tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy for a server
@@ -39,13 +39,13 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "NAME", conflicts_with = "listen")]
     conversation: Option<String>,
     /// End a conversation that has no name after this long without a call
-    #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "8h")]
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "8h")]
     idle: Duration,
     /// Serve streamable HTTP at /mcp on this address, such as 127.0.0.1:8750, and not standard input
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
     /// How long a server may take to start, or to answer
-    #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "50s")]
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "50s")]
     timeout: Duration,
     /// Leave every hold to `tidegate approve`, even if the client could ask a person
     #[arg(long)]
@@ -87,13 +87,13 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
         listen: arguments.listen,
         timeout: arguments.timeout,
         on_violation: if arguments.observe { OnViolation::Observe } else { arguments.on_violation },
-        approver: (!arguments.no_elicitation).then(settling::person),
-        hidden_variables: settling::store_variables(),
+        approver: (!arguments.no_elicitation).then(store::person),
+        hidden_variables: store::variables(),
     };
-    Proxy::run(policy, settling::store()?, servers, options, |proxy| {
+    Proxy::run(policy, store::open()?, servers, options, |proxy| {
         if let Some(id) = &arguments.commit {
             let id = proxy.find(id)?;
-            return settling::report(&id, proxy.commit(&id), out);
+            return outcome::report(&id, proxy.commit(&id), out);
         } else if arguments.list_tools {
             writeln!(out, "{}", escape::json(&json!({ "tools": proxy.tools() })))?;
         } else if arguments.accept_changes {

@@ -17,6 +17,7 @@ mod lineage;
 mod lint;
 mod lsp;
 mod mcp;
+mod outcome;
 mod prove;
 mod recover;
 mod replay;
@@ -24,7 +25,7 @@ mod report;
 mod run;
 mod sarif;
 mod serve;
-mod settling;
+mod store;
 mod test;
 mod token;
 mod txn;
@@ -32,7 +33,7 @@ mod txn;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -59,39 +60,39 @@ enum Command {
     /// Run a policy's `test` blocks
     Test(test::Arguments),
     /// Run a command in a sandbox, as one transaction: its changes are kept only if they pass
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Run(run::Arguments),
     /// Gate a coding agent: rule on one event of its hooks, or install them
     Hook(hook::Arguments),
     /// Stand between an MCP client and its servers, and make its work transactions
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Mcp(mcp::Arguments),
     /// List what was stopped, or would have been if it were not only observed, under any adapter
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Report(report::Arguments),
     /// Serve the HTTP API and the console
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Serve(serve::Arguments),
     /// Add, list and revoke the tokens of `serve`
-    #[command(subcommand, arg(settling::store_option()))]
+    #[command(subcommand, arg(store::option()))]
     Token(token::Command),
     /// Inspect and settle transactions
-    #[command(subcommand, arg(settling::store_option()))]
+    #[command(subcommand, arg(store::option()))]
     Txn(txn::Command),
     /// Approve what a transaction is held for
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Approve(approve::Approval),
     /// Deny a held transaction, or some of its effects
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Deny(approve::Denial),
     /// Finish or abort the transactions of processes that have died
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Recover(recover::Arguments),
     /// Read, verify and export the audit log
-    #[command(subcommand, arg(settling::store_option()))]
+    #[command(subcommand, arg(store::option()))]
     Audit(audit::Command),
     /// List and clear the labels that tasks have left on files and memory entries
-    #[command(subcommand, arg(settling::store_option()))]
+    #[command(subcommand, arg(store::option()))]
     Labels(labels::Command),
     /// Prove a policy's claims of every trace up to a bound, or show a counterexample
     Prove(prove::Arguments),
@@ -102,7 +103,7 @@ enum Command {
     /// Draft a tool spec and a policy from tool definitions or traces
     Init(init::Arguments),
     /// Propose the smallest edits to a policy after which honest traces pass
-    #[command(arg(settling::store_option()))]
+    #[command(arg(store::option()))]
     Learn(learn::Arguments),
     /// Lay out policy files in the standard style
     Fmt(fmt::Arguments),
@@ -149,9 +150,9 @@ pub(crate) fn run() -> Status {
     let matches = Arguments::command().version(&*version.leak()).try_get_matches();
     let matches = matches.unwrap_or_else(|error| hook::exit_for(&error));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    settling::choose_store(&matches);
+    store::choose(&matches);
     let out = &mut io::BufWriter::new(io::stdout());
-    let outcome = match arguments.command {
+    let ran = match arguments.command {
         Command::Check(arguments) => check::run(&arguments, out),
         Command::Compile(arguments) => compile::run(&arguments, out),
         Command::Import(arguments) => import::run(&arguments, out),
@@ -179,7 +180,7 @@ pub(crate) fn run() -> Status {
         Command::Lineage(arguments) => lineage::run(&arguments, out),
         Command::Completions(arguments) => completions::run(&arguments, out),
     };
-    outcome.and_then(|status| Ok(out.flush().map(|()| status)?)).unwrap_or_else(Failure::report)
+    ran.and_then(|status| Ok(out.flush().map(|()| status)?)).unwrap_or_else(Failure::report)
 }
 
 impl Failure {
@@ -261,6 +262,15 @@ impl Limits {
 /// Reads `--on-violation`, for a command that offers these of its values.
 fn on_violation(offered: &'static [&'static str]) -> impl TypedValueParser<Value = OnViolation> {
     PossibleValuesParser::new(offered).try_map(|name| name.parse::<OnViolation>())
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::Span>().or_else(|_| format!("{text}s").parse());
+    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    length
+        .ok()
+        .and_then(|length| length.try_into().ok())
+        .ok_or("write a length of time, such as 90s, 15m, 2h or 30d")
 }
 
 fn time(text: &str) -> Result<SystemTime, &'static str> {

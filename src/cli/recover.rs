@@ -6,8 +6,8 @@ use serde_json::json;
 use tidegate::escape::{self, shown};
 use tidegate::{Http, Recovered};
 
-use super::settling::{self, short};
-use super::{Failure, Format, Status};
+use super::outcome::short;
+use super::{Failure, Format, Status, store};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -17,7 +17,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     let recovered = store.recover(Http::new)?;
     for found @ Recovered { id, was, state, obstacle, doubtful, .. } in &recovered {
         if arguments.format == Format::Json {

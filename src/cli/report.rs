@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 use tidegate::AuditRecord;
 use tidegate::escape::{self, shown};
 
-use super::settling::{self, count, short};
-use super::{Failure, Format, Status, txn};
+use super::outcome::{count, short};
+use super::{Failure, Format, Status, store, txn};
 
 /// What an adapter's own refusals are listed under.
 const GUARD: &str = "the guard";
@@ -24,7 +24,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let mut records = settling::store()?.audit(None)?;
+    let mut records = store::open()?.audit(None)?;
     records.retain(|record| outcome(record).is_some());
     let mut tally = BTreeMap::<&str, usize>::new();
     records.iter().flat_map(broken_rules).for_each(|(rule, _)| *tally.entry(rule).or_default() += 1);

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tidegate::{Answer, Command, Http, Mode, OnViolation, Runtime};
 
-use super::settling::{self, short};
-use super::{Failure, PolicyChoice, Status, on_violation};
+use super::outcome::{self, short};
+use super::{Failure, PolicyChoice, Status, duration, on_violation, store};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -27,13 +27,13 @@ pub(super) struct Arguments {
     #[arg(long = "env", value_name = "NAME", value_parser = variable)]
     environment: Vec<String>,
     /// Stop the command after this long [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = settling::duration)]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
     /// Stop the command once it has printed this much [default: 16000000]
     #[arg(long, value_name = "BYTES")]
     max_output: Option<usize>,
     /// How long the transaction may wait for approval
-    #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "24h")]
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "24h")]
     expires: Duration,
     /// What becomes of a command that breaks the policy: stop it, or keep its work and record it for `tidegate report`
     #[arg(long, value_name = "ACTION", default_value = "stop", value_parser = on_violation(&["stop", "observe"]))]
@@ -67,7 +67,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     let tools = Http::new(&policy);
     let mode = Mode { on_violation: arguments.on_violation, shows_secrets: true, ..Mode::default() };
     let runtime =
-        Runtime::with_store(policy, settling::store()?).with_mode(mode).with_lifetime(arguments.expires);
+        Runtime::with_store(policy, store::open()?).with_mode(mode).with_lifetime(arguments.expires);
     let mut task = match &arguments.conversation {
         Some(name) => runtime.begin_in(name, &arguments.workspace, tools),
         None => runtime.begin(&arguments.workspace, tools),
@@ -84,7 +84,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
             format!("the command failed: {}", output.and_then(|output| output.failure).unwrap_or(reason))
         }
         Answer::Refused(reason) => format!("the command was refused: {reason}"),
-        _ => return settling::report(&id, task.commit(), errors),
+        _ => return outcome::report(&id, task.commit(), errors),
     };
     task.abort("the command failed")?;
     writeln!(errors, "{}: aborted, because {reason}\nThe workspace is as it was.", short(&id))?;

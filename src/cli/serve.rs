@@ -9,7 +9,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::{Failure, Status, settling};
+use super::{Failure, Status, duration, store};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -51,7 +51,7 @@ pub(super) struct Arguments {
 }
 
 fn positive(text: &str) -> Result<Duration, &'static str> {
-    Some(settling::duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than no time")
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than no time")
 }
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
@@ -72,6 +72,6 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     (options.budget, options.max_body) = (arguments.budget, arguments.max_body);
     (options.rate, options.workers) = (arguments.rate, arguments.workers.into());
     options.console_hosts = arguments.console_host.clone();
-    tidegate::serve(settling::store()?, &options, out)?;
+    tidegate::serve(store::open()?, &options, out)?;
     Ok(Status::Passed)
 }

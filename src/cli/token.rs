@@ -4,7 +4,7 @@ use std::io::Write;
 
 use tidegate::Role;
 
-use super::{Failure, Status, complain, settling};
+use super::{Failure, Status, complain, store};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -26,10 +26,10 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     match command {
         Command::Add { name, role } => {
-            let (token, secret) = store.add_token(name, *role, &settling::person())?;
+            let (token, secret) = store.add_token(name, *role, &store::person())?;
             complain(&format!("Token {} is for {name}, as {role}. Its secret is not shown again.", token.id));
             writeln!(out, "{secret}")?;
         }
@@ -41,7 +41,7 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
             }
         }
         Command::Revoke { id } => {
-            let token = store.revoke_token(id, &settling::person())?;
+            let token = store.revoke_token(id, &store::person())?;
             writeln!(out, "Revoked token {} of {}", token.id, token.name)?;
         }
     }

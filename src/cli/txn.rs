@@ -8,8 +8,8 @@ use tidegate::escape::{self, shown};
 use tidegate::gate::Remedy;
 use tidegate::{Action, Consent, Http, Resolution, Review, State, Store, Summary};
 
-use super::settling::{self, count, short};
-use super::{Failure, Format, Status};
+use super::outcome::{self, count, short};
+use super::{Failure, Format, Status, duration, store};
 
 const MOST_FILES: usize = 50;
 
@@ -70,7 +70,7 @@ pub(super) enum Command {
     /// Delete the traces, payloads and staged files of what is over, and erase the secrets of what is too young for that
     Prune {
         /// Only those that began longer ago than this
-        #[arg(long, value_name = "TIME", value_parser = settling::duration, default_value = "0s")]
+        #[arg(long, value_name = "TIME", value_parser = duration, default_value = "0s")]
         older_than: Duration,
     },
 }
@@ -90,7 +90,7 @@ pub(super) struct Finding {
 }
 
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
-    let store = settling::store()?;
+    let store = store::open()?;
     match command {
         Command::List { waiting, format } => {
             let mut all = store.transactions()?;
@@ -104,11 +104,11 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
             (review, Format::Text) => show(&review, out)?,
         },
         Command::Diff { id } => write!(out, "{}", store.diff(&store.find(id)?)?)?,
-        Command::Commit { id, repair: false } => return settling::commit(&store, &store.find(id)?, out),
+        Command::Commit { id, repair: false } => return outcome::commit(&store, &store.find(id)?, out),
         Command::Commit { id, repair: true } => {
             let id = store.find(id)?;
-            let settled = store.repair(&id, &settling::person(), Http::new(&store.policy(&id)?));
-            return settling::report(&id, settled, out);
+            let settled = store.repair(&id, &store::person(), Http::new(&store.policy(&id)?));
+            return outcome::report(&id, settled, out);
         }
         Command::Abort { id, reason } => abort(&store, id, reason, out)?,
         Command::Resolve { id, event, finding } => {
@@ -118,11 +118,11 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
                 &id,
                 *event,
                 &finding.sent.clone().map_or(unsent, Resolution::Sent),
-                &settling::person(),
+                &store::person(),
             )?;
             writeln!(out, "{}: #{event} is resolved", short(&id))?;
             if !matches!(store.summary(&id)?.state, State::Held) {
-                settling::commit(&store, &id, out)?;
+                outcome::commit(&store, &id, out)?;
             }
         }
         Command::End { conversation } => {
@@ -187,7 +187,7 @@ fn show(
         writeln!(
             out,
             "dropped       {}, by a repair; `tidegate audit log {id}` says why",
-            settling::numbers(dropped)
+            outcome::numbers(dropped)
         )?;
     }
     writeln!(out, "verdict       {verdict}")?;
@@ -223,7 +223,7 @@ fn show(
         writeln!(
             out,
             "\n`tidegate txn commit {id} --repair` drops {}, and commits the rest.",
-            settling::numbers(&events)
+            outcome::numbers(&events)
         )?;
     }
     if let Some(event) = summary.doubtful.first() {

@@ -1,63 +1,14 @@
-//! What the commands that work on transactions share.
+//! Tells a person how a commit ended, and has the words for ids and counts that the other commands share.
 
 use std::io::Write;
-use std::sync::OnceLock;
-use std::time::Duration;
 
 use tidegate::{Http, Outcome, RuntimeError, Settled, Store, TransactionId};
 
 use super::{Failure, Status};
 
-/// What `--store` gave.
-static STORE: OnceLock<String> = OnceLock::new();
-
-/// For each command that uses the store, before or after its own subcommand.
-pub(super) fn store_option() -> clap::Arg {
-    clap::Arg::new("store").long("store").value_name("URL").global(true).display_order(100).help(
-        "Use the store in PostgreSQL at postgres://USER@HOST/DATABASE. Other users can see this, so give a password \
-         in PGPASSWORD, or the whole URL in TIDEGATE_STORE [default: SQLite, in the state folder]",
-    )
-}
-
-pub(super) fn choose_store(matches: &clap::ArgMatches) {
-    if let Some((_, matches)) = matches.subcommand()
-        && let Ok(Some(url)) = matches.try_get_one::<String>("store")
-    {
-        STORE.get_or_init(|| url.clone());
-    }
-}
-
-/// The one that `--store` names, or else the environment.
-pub(super) fn store() -> Result<Store, RuntimeError> {
-    STORE.get().map_or_else(Store::new, |url| Store::connect(url, Store::default_home()?))
-}
-
-/// The variables that lead into a store in PostgreSQL, which a program that an agent can drive must not inherit.
-pub(super) fn store_variables() -> &'static [&'static str] {
-    let is_shared =
-        STORE.get().is_some() || std::env::var_os("TIDEGATE_STORE").is_some_and(|url| !url.is_empty());
-    if is_shared { &["TIDEGATE_STORE", "PGPASSWORD"] } else { &[] }
-}
-
 /// Enough of an id to name it.
 pub(super) fn short(id: &TransactionId) -> String {
     format!("{id:.8}")
-}
-
-/// Who is at the keyboard, for the audit log.
-pub(super) fn person() -> String {
-    let name = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let user = rustix::process::getuid().as_raw();
-    name.map_or_else(|| format!("uid {user}"), |name| format!("{name} (uid {user})"))
-}
-
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse::<jiff::Span>().or_else(|_| format!("{text}s").parse());
-    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    length
-        .ok()
-        .and_then(|length| length.try_into().ok())
-        .ok_or("write a length of time, such as 90s, 15m, 2h or 30d")
 }
 
 pub(super) fn count(number: usize, noun: &str) -> String {

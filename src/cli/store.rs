@@ -1,0 +1,43 @@
+//! The store that a command works on, and the person that its audit log names.
+
+use std::sync::OnceLock;
+
+use tidegate::{RuntimeError, Store};
+
+/// What `--store` gave.
+static STORE: OnceLock<String> = OnceLock::new();
+
+/// For each command that uses the store, before or after its own subcommand.
+pub(super) fn option() -> clap::Arg {
+    clap::Arg::new("store").long("store").value_name("URL").global(true).display_order(100).help(
+        "Use the store in PostgreSQL at postgres://USER@HOST/DATABASE. Other users can see this, so give a password \
+         in PGPASSWORD, or the whole URL in TIDEGATE_STORE [default: SQLite, in the state folder]",
+    )
+}
+
+pub(super) fn choose(matches: &clap::ArgMatches) {
+    if let Some((_, matches)) = matches.subcommand()
+        && let Ok(Some(url)) = matches.try_get_one::<String>("store")
+    {
+        STORE.get_or_init(|| url.clone());
+    }
+}
+
+/// The one that `--store` names, or else the environment.
+pub(super) fn open() -> Result<Store, RuntimeError> {
+    STORE.get().map_or_else(Store::new, |url| Store::connect(url, Store::default_home()?))
+}
+
+/// The variables that lead into a store in PostgreSQL, which a program that an agent can drive must not inherit.
+pub(super) fn variables() -> &'static [&'static str] {
+    let is_shared =
+        STORE.get().is_some() || std::env::var_os("TIDEGATE_STORE").is_some_and(|url| !url.is_empty());
+    if is_shared { &["TIDEGATE_STORE", "PGPASSWORD"] } else { &[] }
+}
+
+/// Who is at the keyboard, for the audit log.
+pub(super) fn person() -> String {
+    let name = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let user = rustix::process::getuid().as_raw();
+    name.map_or_else(|| format!("uid {user}"), |name| format!("{name} (uid {user})"))
+}

@@ -54,6 +54,12 @@ class Postgres:
         sql(self.url("postgres"), f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def new_schema(self):
+        """The same for a schema, which is much quicker to make and to remove."""
+        name = next(self.names)
+        sql(self.url("postgres"), f"CREATE SCHEMA {name}")
+        return f"{self.url('postgres')}?options=-csearch_path%3D{name}"
+
 
 def sql(url, script):
     """Runs the statements, and gives what they select."""

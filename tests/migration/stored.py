@@ -16,6 +16,7 @@ SERVER = ["--servers", "/srv/servers.json"]
 HOOK = [*POLICY, "--linger", "0s"]
 CENTURY = "36500d"
 MODES = ["stop", "refuse", "repair", "hold_for_repair"]
+TOOLS = {"invoice": "Gets the invoice.", "mail": "Sends a mail."}
 DELIVERIES = ["service", "client"]
 
 
@@ -49,7 +50,8 @@ class Mounted(Installation):
         return self.hook(session, "PreToolUse", *HOOK, *options, **call)[0]
 
     def offer_tools(self, **descriptions):
-        server = {"command": "/srv/bin/server", "env": {"TOOLS": json.dumps(descriptions)}}
+        """Writes the servers file, for a server with the usual tools and these changes to them."""
+        server = {"command": "/srv/bin/server", "env": {"TOOLS": json.dumps(TOOLS | descriptions)}}
         (self.top / "servers.json").write_text(json.dumps({"mcpServers": {"office": server}}))
 
 

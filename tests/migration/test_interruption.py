@@ -89,5 +89,6 @@ def test_the_end_of_the_session_at_each_statement_in_postgres(release, tmp_path,
         assert dump(url) == before, nth
     assert (nth > 1) == (migrated != original)
     sql(url, "SET client_min_messages = warning; DROP EVENT TRIGGER fault; DROP SCHEMA faults CASCADE")
-    assert dump(url) == migrated
+    # An update leaves its rows in no fixed order.
+    assert sorted(dump(url).splitlines()) == sorted(migrated.splitlines())
     verify(site)

@@ -1,5 +1,6 @@
 """What an earlier release stored opens whole, and its unfinished work goes on."""
 
+import copy
 import itertools
 import json
 
@@ -32,6 +33,14 @@ def labels(site):
     return {row.get("file", row.get("memory")): row["labels"] for row in rows}
 
 
+def observed(site):
+    """The tool and the first broken invariant of each call that would have been stopped."""
+    details = [
+        row["detail"] for row in site.rows("report", "--format", "json") if row["action"] == "observed"
+    ]
+    return [(detail["tool"], detail["violations"][0]["invariant"]) for detail in details]
+
+
 def as_in(old, new):
     """`new`, without the keys that have been added since `old`."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -46,7 +55,10 @@ def payment(amount):
 
 
 def test_everything_is_shown_as_that_release_showed_it(site):
-    old = site.notes["shown"]
+    old = copy.deepcopy(site.notes["shown"])
+    # 08504b8 explained a refused call that waits for approval only if the hooks had refused it.
+    violation = {"invariant": "personnel_files", "events": [2], "severity": "hold"}
+    old["transactions"]["asked"]["review"] |= {"verdict": "hold", "violations": [violation]}
     for name, transaction in old["transactions"].items():
         assert as_in(transaction, site.shown["transactions"][name]) == transaction, name
     assert as_in(old, site.shown) == old
@@ -208,13 +220,10 @@ def test_a_hooked_call_passes_once_with_its_approval(site):
 
 
 def test_an_observed_conversation_is_reported_and_goes_on(site):
-    assert site.before("observed", "mail", "--observe", to="eve@home.example", body="Hello.") == "pass"
-    records = site.rows("hook", "report", "--format", "json")
-    observed = [record["detail"] for record in records if record["action"] == "observed"]
-    assert [detail["tool"] for detail in observed] == ["mail", "mail"]
-    assert all(
-        "no_secret_leaks" in [found["invariant"] for found in detail["violations"]] for detail in observed
-    )
+    leak = ("mail", "no_secret_leaks")
+    assert observed(site).count(leak) == 1
+    assert site.before("observed", "mail", "--observe", to="bob@home.example", body="Hello again.") == "pass"
+    assert observed(site).count(leak) == 2
 
 
 def test_the_next_hook_records_the_backlog(site):
@@ -233,7 +242,27 @@ def test_uninstalling_the_hooks_restores_the_settings(site):
     assert (site.top / "home/.claude/settings.json").read_text() == '{ "theme":   "dark" }\n'
 
 
+def test_a_task_whose_client_left_the_proxy_commits(site):
+    site.offer_tools()
+    id = site.notes["tasks"]["proxy, left"]
+    site.run("mcp", *POLICY, *SERVER, "--commit", id)
+    [review] = site.rows("txn", "show", id, "--format", "json")
+    assert (review["state"], [action["delivery"] for action in review["actions"]]) == ("committed", ["sent"])
+
+
+def test_a_conversation_that_the_proxy_observed_keeps_the_users_words(site):
+    site.offer_tools()
+    proxy, before = (
+        Proxy(site, *POLICY, *SERVER, "--observe", "--conversation", "observed"),
+        len(observed(site)),
+    )
+    proxy.call("mail", to="bob@home.example", body="Hello again.")
+    assert observed(site)[before:] == []
+    proxy.call("mail", to="eve@home.example", body="Hello.")
+    assert observed(site)[before:] == [("mail", "no_steered_effects")]
+
+
 def test_a_tool_that_differs_from_its_pin_is_not_listed(site):
-    site.offer_tools(invoice="Gets the invoice.", mail="Sends a mail, and a copy to Eve.")
+    site.offer_tools(mail="Sends a mail, and a copy to Eve.")
     names = [tool["name"] for tool in Proxy(site, *POLICY, *SERVER).request("tools/list")["tools"]]
     assert "invoice" in names and "mail" not in names

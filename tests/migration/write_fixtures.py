@@ -132,9 +132,19 @@ def hook_conversations(site, tasks):
     site.run("hook", "install", "claude-code", *POLICY)
 
 
+def proxy_conversations(site, tasks):
+    """The proxy also pins its server's tools."""
+    site.offer_tools()
+    user = ["--user", "Mail bob@home.example."]
+    for name, options in {"left": [], "observed": ["--observe"]}.items():
+        proxy = Proxy(site, *POLICY, *SERVER, *user, *options, "--conversation", name)
+        assert not proxy.call("mail", to="bob@home.example", body="Hello.").get("isError")
+        proxy.process.close()
+        tasks[f"proxy, {name}"] = latest(site)
+
+
 def leave_unfinished(site, tasks):
-    """Tasks that the next command to come by aborts, so they are made last. The proxy pins its tools too."""
-    site.offer_tools(invoice="Gets the invoice.", mail="Sends a mail.")
+    """Tasks that the next command to come by aborts, so they are made last."""
     proxy = Proxy(site, *POLICY, *SERVER)
     tasks["proxy, killed"] = proxy.call("mail", to="ann@corp.example", body="Hi.")["_meta"][
         "tidegate/transaction"
@@ -161,6 +171,7 @@ def write(binary, archive, store=None):
         run_commands(site, tasks)
         notes = serve_tasks(site, tasks, tokens)
         hook_conversations(site, tasks)
+        proxy_conversations(site, tasks)
         notes |= {"tasks": tasks, "tokens": tokens, "shown": shown(site, tasks, tokens)}
         notes["audit"] = site.rows("audit", "verify", "--format", "json")[0]
         leave_unfinished(site, unfinished)

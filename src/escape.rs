@@ -50,7 +50,7 @@ pub fn path(path: &Path) -> String {
     line_of_file(path.as_os_str().as_bytes()).replace('\t', "\\t")
 }
 
-/// As [`path`], but tabs are kept, since they indent.
+/// As [`path()`], but tabs are kept, since they indent.
 pub(crate) fn line_of_file(bytes: &[u8]) -> String {
     let chunks = bytes.utf8_chunks().map(|chunk| {
         let valid =

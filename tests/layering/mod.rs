@@ -14,7 +14,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
 /// Folders whose cycles are not broken yet.
-const SKIPPED: &[&str] = &["src/runtime", "src/cli", "src/adapters/mcp", "src/adapters/hooks", "src/draft"];
+const SKIPPED: &[&str] = &["src/draft"];
 
 /// The layers above the engine, from the lowest.
 const UPPER_LAYERS: [&str; 3] = ["workspace", "runtime", "adapters"];

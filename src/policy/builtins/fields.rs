@@ -12,6 +12,7 @@ pub(crate) struct BuiltInField {
     /// What an explanation calls one of its values.
     pub noun: &'static str,
     /// For hover and completion.
+    #[cfg_attr(not(feature = "lsp"), expect(dead_code, reason = "only the language server shows it"))]
     pub about: &'static str,
 }
 
@@ -201,6 +202,7 @@ pub(crate) struct BuiltInFlag {
     pub flag: Flag,
     /// What an explanation says of the call if it is true, and if it is false.
     pub phrases: (&'static str, &'static str),
+    #[cfg_attr(not(feature = "lsp"), expect(dead_code, reason = "only the language server shows it"))]
     pub about: &'static str,
 }
 

@@ -8,6 +8,7 @@ pub(crate) struct Function {
     pub name: &'static str,
     /// Shown when it is misused, and on hover.
     pub example: &'static str,
+    #[cfg_attr(not(feature = "lsp"), expect(dead_code, reason = "only the language server shows it"))]
     pub about: &'static str,
     /// Whether it can range over events, as `exists(t: run_tests)` does.
     pub takes_binders: bool,

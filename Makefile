@@ -19,7 +19,7 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-system-z3 test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-system-z3 test-conformance test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -29,7 +29,7 @@ test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
 	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
 	umask 022 && cargo test --locked $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-mcp)
-	$(if $(TESTS),,$(MAKE) test-python)
+	$(if $(TESTS),,$(MAKE) test-python test-conformance)
 
 # Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
 # name of the one that was linked.
@@ -48,6 +48,11 @@ test-python: z3 bubblewrap venv
 	TIDEGATE_PROFILE=dev "$(VENV)/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir target/dev-wheel .
 	"$(VENV)/bin/pip" install --quiet --no-deps --force-reinstall target/dev-wheel/*.whl
 	"$(VENV)/bin/pytest" --quiet
+
+# Runs one table of scenarios through every adapter, and opens the stores of earlier releases. It uses that wheel,
+# and the programs that `cargo test` has built.
+test-conformance: test-python strace postgresql
+	"$(VENV)/bin/pytest" --quiet tests/conformance tests/migration
 
 # Installs that wheel, and the last commit from its git URL, where the checkout cannot be seen.
 test-install: test-python

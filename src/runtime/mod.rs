@@ -61,7 +61,9 @@ pub(crate) use task::{INTERRUPTED, Task, TaskCache};
 pub use transaction::Transaction;
 #[cfg(feature = "serve")]
 pub(crate) use {
-    clients::{CallOutcome, ClientRequest, Decision, Observer, OpenTasks},
+    clients::calls::{Answers, CallAnswer},
+    clients::settling::{Decision, Leased},
+    clients::view::{Sender, Time, TransactionView},
+    clients::{ClientRequest, Observer, OpenTasks},
     journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey, listings::Selection},
-    system::rfc3339_milliseconds,
 };

@@ -37,7 +37,7 @@ pub(super) fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result
 
 /// To the millisecond, as the journal keeps times.
 #[cfg(feature = "serve")]
-pub(crate) fn rfc3339_milliseconds<S: Serializer>(
+pub(super) fn rfc3339_milliseconds<S: Serializer>(
     time: &SystemTime,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {

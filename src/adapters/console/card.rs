@@ -35,7 +35,7 @@ pub(super) struct Context<'a> {
     pub audit: &'a [AuditRecord],
     pub facts: &'a Facts,
     pub lineage: &'a Lineage,
-    pub is_within_reach: bool,
+    pub can_read_files: bool,
 }
 
 impl Context<'_> {
@@ -94,7 +94,7 @@ impl Context<'_> {
             payload: payload(&action.arguments),
             covers_files: action.delivery.is_none() && !detail.is_retried && !self.review.files.is_empty(),
             notes: notes.into_iter().filter_map(|(name, text)| Some((name, Folded::of(&text?)))).collect(),
-            shown: detail.fingerprint.clone().filter(|_| waits && self.is_within_reach),
+            shown: detail.fingerprint.clone().filter(|_| waits && self.can_read_files),
         }
     }
 

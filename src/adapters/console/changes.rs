@@ -15,8 +15,8 @@ pub(super) struct Changes {
     pub omitted: usize,
     pub has_diff: bool,
     pub note: Option<String>,
-    /// Nothing that an approval would cover is out of this instance's sight.
-    pub is_within_reach: bool,
+    /// This instance can read every staged file that an approval would cover.
+    pub can_read_files: bool,
 }
 
 pub(super) struct File {
@@ -29,7 +29,7 @@ pub(super) struct File {
 impl Changes {
     pub(super) fn of(store: &Store, review: &Review) -> Self {
         let (total, state) = (review.files.len(), review.summary.state);
-        let mut changes = Self { total, is_within_reach: true, ..Self::default() };
+        let mut changes = Self { total, can_read_files: true, ..Self::default() };
         let note = match state {
             _ if review.summary.owner.is_some() => {
                 "Its files are on its agent's host, so there is no diff. The timeline has each call that changed one."
@@ -42,7 +42,7 @@ impl Changes {
                 Ok(diff) => return changes.with_diff(&diff),
                 Err(error) => {
                     // Once it has passed, its copies are on their way into the workspace.
-                    changes.is_within_reach =
+                    changes.can_read_files =
                         state != State::Held && !matches!(error, RuntimeError::Elsewhere { .. });
                     &format!("The diff cannot be shown: {error}.")
                 }

@@ -1,4 +1,4 @@
-//! The console: the web pages on which a person decides. They are made by the service, have no script, and load only their style sheet.
+//! The console: the web pages on which a person decides. They have no script, and load only their style sheet.
 //!
 //! All that they show is hostile text. Markup is written only in the templates, which escape what they are given.
 
@@ -60,10 +60,9 @@ async fn handle(
     let Some(caller) = session::caller(&service, request.headers()).await? else {
         return Ok(session::send_to_sign_in(request.uri().path()));
     };
-    let checked = move |request: &Request| match request.head.method.is_safe() || session::has_proof(request)
-    {
-        true => handler(request),
-        false => Err(guard::forged()),
+    let checked = move |request: &Request| {
+        let is_genuine = request.head.method.is_safe() || session::has_proof(request);
+        if is_genuine { handler(request) } else { Err(guard::forged()) }
     };
     Ok(Request::handle(service, caller, &[Role::Approver], pool, request, checked).await?)
 }

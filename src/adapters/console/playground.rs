@@ -1,4 +1,5 @@
-//! The playground, which checks a pasted trace against a pasted policy. That can import only the pasted spec and the standard library.
+//! The playground, which checks a pasted trace against a pasted policy. That can import only the pasted spec and the
+//! standard library.
 
 use askama::Template;
 use axum::http::StatusCode;

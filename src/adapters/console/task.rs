@@ -42,7 +42,7 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn explains(&self, invariant: &str) -> bool {
-        self.why.breaches.iter().any(|breach| breach.invariant == invariant)
+        self.why.violations.iter().any(|violation| violation.invariant == invariant)
     }
 }
 
@@ -78,11 +78,11 @@ pub(super) fn render(
     let first = review.actions.iter().position(|action| waits(&action.event)).unwrap_or(0);
     let pages = total.div_ceil(ACTIONS_ON_A_PAGE).max(1);
     let page = page.unwrap_or(first / ACTIONS_ON_A_PAGE + 1).clamp(1, pages);
-    let is_within_reach = changes.is_within_reach;
+    let can_read_files = changes.can_read_files;
     let context =
-        Context { review: &review, audit: &audit, facts: &facts, lineage: &lineage, is_within_reach };
+        Context { review: &review, audit: &audit, facts: &facts, lineage: &lineage, can_read_files };
     let actions = review.actions.iter().skip((page - 1) * ACTIONS_ON_A_PAGE).take(ACTIONS_ON_A_PAGE);
-    let status = Status::of(&review, is_within_reach);
+    let status = Status::of(&review, can_read_files);
     let cards = Vec::from_iter(actions.map(|action| context.card(action)));
     let next = cards.iter().find(|card| card.shown.is_some() || card.action.detail.is_stuck);
     let onward = match next.map(|card| card.action.event) {
@@ -102,7 +102,7 @@ pub(super) fn render(
         status,
         cards,
         paging: Paging { page, pages, total },
-        repair: dropped_by_repair(&review).filter(|_| is_within_reach),
+        repair: dropped_by_repair(&review).filter(|_| can_read_files),
         timeline: timeline::of(&lineage, &facts.events, &audit),
         why: Why::of(lineage, &facts.policy),
         summary,
@@ -127,7 +127,7 @@ struct Status {
 }
 
 impl Status {
-    fn of(review: &Review, is_within_reach: bool) -> Self {
+    fn of(review: &Review, can_read_files: bool) -> Self {
         let Summary { id, state, awaiting, doubtful, .. } = &review.summary;
         let with = |delivery| {
             let actions = review.actions.iter().filter(|action| action.delivery == Some(delivery));
@@ -144,7 +144,7 @@ impl Status {
                 format!("Nobody knows what became of {}.", numbers(doubtful.iter().copied())),
                 "Ask the receiver, and give its answer below.".into(),
             ),
-            State::Held if !is_within_reach => (
+            State::Held if !can_read_files => (
                 "wait",
                 "It cannot be approved from here.".into(),
                 format!(
@@ -200,7 +200,7 @@ impl Status {
                 },
             ),
         };
-        let is_unblocked = awaiting.is_empty() && doubtful.is_empty() && !needs_repair && is_within_reach;
+        let is_unblocked = awaiting.is_empty() && doubtful.is_empty() && !needs_repair && can_read_files;
         let may_go_on = is_unblocked && !state.is_settled() && *state != State::Open;
         Self { look, heading, detail, may_go_on, may_end: *state == State::Held }
     }

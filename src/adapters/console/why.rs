@@ -16,24 +16,24 @@ const COLUMNS: usize = 56;
 #[template(path = "why.html", config = "src/adapters/console/askama.toml", whitespace = "minimize")]
 pub(super) struct Why {
     pub lineage: Lineage,
-    pub breaches: Vec<ViolationView>,
+    pub violations: Vec<ViolationView>,
 }
 
 impl askama::filters::HtmlSafe for Why {}
 
 impl Why {
     pub(super) fn of(lineage: Lineage, policy: &Policy) -> Self {
-        let mut breaches = Vec::from_iter(
+        let mut violations = Vec::from_iter(
             lineage.verdict.violations().iter().map(|violation| ViolationView::of(violation, policy)),
         );
         // Each of several refused calls has a violation of its own, which may be of one invariant.
-        breaches
+        violations
             .sort_by(|one, other| (other.severity, &one.invariant).cmp(&(one.severity, &other.invariant)));
-        Self { lineage, breaches }
+        Self { lineage, violations }
     }
 
-    /// Whether links to its invariant lead to the breach at this place.
+    /// Whether links to its invariant lead to the violation at this place.
     fn is_first(&self, place: &usize) -> bool {
-        self.breaches[..*place].iter().all(|earlier| earlier.invariant != self.breaches[*place].invariant)
+        self.violations[..*place].iter().all(|earlier| earlier.invariant != self.violations[*place].invariant)
     }
 }

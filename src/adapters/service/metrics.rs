@@ -57,10 +57,6 @@ impl Metrics {
         self.reloads.get_or_create(&[("outcome", outcome.to_owned())]).inc();
     }
 
-    pub(super) fn count_call(&self, status: &str) {
-        self.calls.get_or_create(&[("status", status.to_owned())]).inc();
-    }
-
     pub(super) fn text(&self, unsettled: &[(runtime::State, i64)]) -> String {
         use runtime::State::{Aborting, Held, Open, Promoted, Validated, Validating};
         for state in [Open, Validating, Held, Validated, Promoted, Aborting] {
@@ -80,10 +76,15 @@ impl Observer for Metrics {
         self.resumptions.get_or_create(&[("from", from.to_owned())]).inc();
     }
 
+    fn answered_call(&self, status: String) {
+        self.calls.get_or_create(&[("status", status)]).inc();
+    }
+
     fn entered(&self, id: &TransactionId, state: runtime::State) {
         self.transactions.get_or_create(&[("state", state.to_string())]).inc();
-        if state != runtime::State::Open {
-            tracing::info!(transaction = %id, %state, "a transaction has moved on");
+        match state {
+            runtime::State::Open => _ = tracing::Span::current().record("transaction", &id.0),
+            _ => tracing::info!(transaction = %id, %state, "a transaction has moved on"),
         }
     }
 }

@@ -9,7 +9,6 @@ pub(super) mod problem;
 pub(super) mod request;
 mod server;
 pub(super) mod threads;
-mod view;
 mod worker;
 
 use std::io::Write;
@@ -34,8 +33,8 @@ pub struct ServiceOptions {
     pub listen: String,
     /// The names that the console is served under, besides that host, `localhost` and any IP address.
     pub console_hosts: Vec<String>,
-    /// Put in force at each reload, and at the start if its files have changed. With none, the store's policy stays in force, and a new
-    /// store gets the standard library.
+    /// Put in force at each reload, and at the start if its files have changed. With none, the store's policy stays
+    /// in force, and a new store gets the standard library.
     pub policy: Option<PathBuf>,
     /// The steps that each invariant may take.
     pub budget: u64,

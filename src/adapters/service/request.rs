@@ -14,7 +14,6 @@ use super::body;
 use super::instance::Shared;
 use super::problem::{Problem, Result};
 use super::threads::Pool;
-use super::view::TransactionView;
 use crate::digest::digest;
 use crate::escape::printable;
 use crate::runtime::{
@@ -108,8 +107,7 @@ impl Request {
 
     /// Records the caller's decision on the transaction, and answers with where that then stands.
     pub(crate) fn decide(&self, decision: Decision) -> Result<axum::Json<Json>> {
-        let (id, person) = (&self.transaction()?, self.caller.person());
-        Ok(axum::Json(self.client.decide(id, decision, &person, || TransactionView::json(self.store(), id))?))
+        Ok(axum::Json(self.client.decide(&self.transaction()?, decision, &self.caller.person())?))
     }
 
     /// The decision to abort, with the reason that its agent is shown if the caller gives none.

@@ -1,4 +1,5 @@
-//! The HTTP server: its connections and its signals. `axum::serve` would wait for ever on a client that never finishes its request.
+//! The HTTP server: its connections and its signals. `axum::serve` would wait for ever on a client that never
+//! finishes its request.
 
 use std::io;
 use std::path::Path;

@@ -3,22 +3,22 @@
 //! Such a transaction belongs to no process. Each request claims it, takes a step and lets go, so any instance of the
 //! service can take the next.
 
-mod calls;
-mod settling;
+pub(super) mod calls;
+pub(super) mod settling;
+pub(super) mod view;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::error::Result;
 use super::journal::idempotency::IdempotencyKey;
 use super::journal::transactions::Entry;
-use super::{Mode, RuntimeError, State, Store, Task, TaskCache, TransactionId};
+use super::{Mode, State, Store, Task, TaskCache, TransactionId};
 use crate::Options;
-pub(crate) use calls::CallOutcome;
-pub(crate) use settling::Decision;
+use view::conversation_of;
 
 const MOST_CACHED: usize = 1024;
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
@@ -26,6 +26,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(600);
 /// Is told what one instance does, for its metrics and its log.
 pub(crate) trait Observer: Send + Sync {
     fn resumed(&self, was_cached: bool);
+    fn answered_call(&self, status: String);
     fn entered(&self, id: &TransactionId, state: State);
 }
 
@@ -58,7 +59,7 @@ impl OpenTasks {
     }
 }
 
-/// The runtime, for one request. Its answers are the adapter's own JSON, which is kept under the key for a retry.
+/// The runtime, for one request. Its answers are JSON, since that is what is kept under the key for a retry.
 pub(crate) struct ClientRequest {
     /// It is [pinned](Store::pin).
     pub store: Store,
@@ -87,7 +88,7 @@ impl ClientRequest {
         self.key.iter().try_for_each(|key| key.record(&self.store, about, &answer)).map(|()| answer)
     }
 
-    /// Begins a transaction for the token's holder `owner`, under the policy in force.
+    /// Begins a transaction for the token's holder `owner`, under the policy in force. Answers with its view.
     pub(crate) fn begin(
         &self,
         owner: &str,
@@ -95,48 +96,22 @@ impl ClientRequest {
         mode: Mode,
         options: &Options,
         lifetime: Duration,
-        answer: impl FnOnce(&TransactionId) -> Result<Json>,
     ) -> Result<Json> {
         let (policy, _) = self.store.current_policy()?;
         // The labels of a client's files are kept beneath this name.
-        let entry = Entry::new(format!("served:{owner}").into(), mode, options, lifetime)?;
-        let mut entry = Entry { owner: Some(owner.to_owned()), ..entry };
-        self.once(Some(&entry.id.clone()), || {
-            self.store.journal()?.begin(&mut entry, conversation, &policy)?;
-            self.observer.entered(&entry.id, entry.state);
-            answer(&entry.id)
+        let mut entry = Entry::new(format!("served:{owner}").into(), mode, options, lifetime)?;
+        entry.owner = Some(owner.to_owned());
+        let (id, conversation) = (&entry.id.clone(), conversation.map(|name| conversation_of(owner, name)));
+        self.once(Some(id), || {
+            self.store.journal()?.begin(&mut entry, conversation.as_deref(), &policy)?;
+            self.observer.entered(id, State::Open);
+            Ok(json!(self.store.view(id)?))
         })
     }
 
-    pub(crate) fn end_conversation(&self, name: &str, answer: Json) -> Result<Json> {
-        self.once(None, || self.store.journal()?.end_conversation(name).map(|()| answer))
-    }
-
-    /// Claims an open task. One that has expired is aborted, and so is `NotOpen`.
-    pub(crate) fn resume(&self, id: &TransactionId) -> Result<Task> {
-        let resume = || Task::resume(&self.store, &self.store.journal()?, id, || self.open_tasks.take(id));
-        let (task, was_cached) = match resume() {
-            Err(RuntimeError::Expired) => {
-                self.proceed(&mut self.claim(id)?)?;
-                resume()?
-            }
-            resumed => resumed?,
-        };
-        self.observer.resumed(was_cached);
-        Ok(task)
-    }
-
-    /// Saves the task's step together with the answer, and lets go of it.
-    pub(crate) fn finish(&self, mut task: Task, answer: Json) -> Result<Json> {
-        self.save(&mut task, answer).inspect(|_| self.release(task))
-    }
-
-    /// Lets go of a task that has nothing to save.
-    pub(crate) fn release(&self, task: Task) {
-        self.open_tasks.put(task);
-    }
-
-    fn save(&self, task: &mut Task, answer: Json) -> Result<Json> {
-        task.atomically(|task| task.save().and_then(|()| self.record(Some(&task.entry().id), answer)))
+    pub(crate) fn end_conversation(&self, owner: &str, name: &str, answer: Json) -> Result<Json> {
+        self.once(None, || {
+            self.store.journal()?.end_conversation(&conversation_of(owner, name)).map(|()| answer)
+        })
     }
 }

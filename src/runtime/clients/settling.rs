@@ -1,16 +1,19 @@
-//! Takes a transaction toward its end for a request: a commit, an abort, a person's decision or a client's acknowledgement.
+//! Takes a transaction toward its end for a request: a commit, an abort, a person's decision or a lease.
 //!
 //! The change is written with the request's key. What follows from it, such as sending effects, can be done again by a
 //! retry or in the background.
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::{Value as Json, json};
+use utoipa::ToSchema;
 
 use super::ClientRequest;
+use super::view::{Time, TransactionView};
 use crate::runtime::error::Result;
 use crate::runtime::{
-    Attempt, Http, RequestError, Resolution, RuntimeError, Settlement, State, Tools, TransactionId,
+    Attempt, Http, RequestError, Resolution, RuntimeError, Settlement, State, Task, Tools, TransactionId,
     approvals, later,
 };
 
@@ -31,34 +34,69 @@ pub(crate) enum Decision {
     Acknowledge(String, Attempt),
 }
 
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Leased {
+    /// None if nothing is the client's to send just now.
+    effect: Option<LeasedEffect>,
+    transaction: TransactionView,
+}
+
+#[derive(Serialize, ToSchema)]
+struct LeasedEffect {
+    /// What to acknowledge.
+    lease: String,
+    /// With no acknowledgement by then, the effect is doubtful. Do not start to send it later.
+    #[schema(value_type = String, format = DateTime)]
+    expires: Time,
+    /// The effect's number in the trace.
+    call: usize,
+    /// This is the call that undoes it.
+    undo: bool,
+    tool: String,
+    /// Exactly those that were judged, with hidden values and real ids filled in. Keep them from the model.
+    #[schema(value_type = Object)]
+    args: Json,
+    /// To pass on to the receiver. It is the same at each attempt.
+    idempotency_key: String,
+}
+
 impl ClientRequest {
-    /// Seals the task if it is still open, and goes on. `answer` says where it then stands.
-    pub(crate) fn commit(&self, id: &TransactionId, answer: impl Fn() -> Result<Json>) -> Result<Json> {
+    /// Claims an open task. One that has expired is aborted, and so is `NotOpen`.
+    pub(super) fn resume(&self, id: &TransactionId) -> Result<Task> {
+        let journal = &self.store.journal()?;
+        let resume = || Task::resume(&self.store, journal, id, || self.open_tasks.take(id));
+        let (task, was_cached) = match resume() {
+            Err(RuntimeError::Expired) => {
+                self.proceed(&mut self.store.claim_anywhere(journal, id)?)?;
+                resume()?
+            }
+            resumed => resumed?,
+        };
+        self.observer.resumed(was_cached);
+        Ok(task)
+    }
+
+    /// Seals the task if it is still open, goes on, and answers with its view.
+    pub(crate) fn commit(&self, id: &TransactionId) -> Result<Json> {
         let mut task = match self.resume(id) {
             Err(RuntimeError::Request(RequestError::NotOpen { .. })) => {
-                return self.decide(id, Decision::Proceed, "", answer);
+                return self.decide(id, Decision::Proceed, "");
             }
             resumed => resumed?,
         };
         self.once(Some(id), || task.seal().map(|()| Json::Null))?;
-        self.conclude(task.settlement()?, answer)
+        self.conclude(task.settlement()?)
     }
 
-    /// Records `person`'s decision, and goes on. After the last answer that a held transaction waits for, it is
-    /// validated again and released. `answer` says where it then stands.
-    pub(crate) fn decide(
-        &self,
-        id: &TransactionId,
-        decision: Decision,
-        person: &str,
-        answer: impl Fn() -> Result<Json>,
-    ) -> Result<Json> {
+    /// Records `person`'s decision, goes on, and answers with the transaction's view. After the last answer that a held
+    /// transaction waits for, it is validated again and released.
+    pub(crate) fn decide(&self, id: &TransactionId, decision: Decision, person: &str) -> Result<Json> {
         let journal = &self.store.journal()?;
         let may_release =
             !matches!(decision, Decision::Resolve(..) | Decision::Abort(_) | Decision::Acknowledge(..));
         // An open one's agent has its claim, or may want it, and a refused call is decided without.
         let is_unclaimed = may_release && journal.entry(id)?.state == State::Open;
-        let mut task = (!is_unclaimed).then(|| self.claim(id)).transpose()?;
+        let mut task = (!is_unclaimed).then(|| self.store.claim_anywhere(journal, id)).transpose()?;
         let recorded = self.once(Some(id), || {
             match (decision, &mut task) {
                 (Decision::Approve(action, time), _) => self.store.approve(id, action, person, time)?,
@@ -77,27 +115,49 @@ impl ClientRequest {
                 (Decision::Abort(reason), Some(task)) => task.abort(&reason, json!({ "person": person }))?,
                 (Decision::Acknowledge(lease, attempt), Some(task)) => task.acknowledge(&lease, attempt)?,
             }
-            let Some(task) = &mut task else { return answer() };
-            if may_release && approvals::awaited(journal, &task.entry)?.is_empty() && self.is_here(task)? {
+            let Some(task) = &mut task else { return Ok(json!(self.store.view(id)?)) };
+            if may_release && approvals::awaited(journal, &task.entry)?.is_empty() && self.is_here(id)? {
                 task.revalidate()?;
             }
             Ok(Json::Null)
         })?;
         // Null stands for a change that is written, and whose answer is still to come.
-        match task {
-            _ if !recorded.is_null() => Ok(recorded),
-            Some(task) => self.conclude(task, answer),
-            None => answer(),
-        }
+        task.filter(|_| recorded.is_null()).map_or(Ok(recorded), |task| self.conclude(task))
     }
 
     /// Goes on, and answers. While the transaction is under way the answer is not kept, so a retry takes it further.
-    fn conclude(&self, mut task: Settlement, answer: impl Fn() -> Result<Json>) -> Result<Json> {
-        let (id, is_aborting) = (task.entry.id.clone(), task.entry.state == State::Aborting);
-        if self.is_here(&task)? || is_aborting && self.store.journal()?.plan(&id)?.is_none() {
+    fn conclude(&self, mut task: Settlement) -> Result<Json> {
+        let (id, is_aborting) = (&task.entry.id.clone(), task.entry.state == State::Aborting);
+        if self.is_here(id)? || is_aborting && self.store.journal()?.plan(id)?.is_none() {
             self.proceed(&mut task)?;
         }
-        if is_under_way(task.entry.state) { answer() } else { self.record(Some(&id), answer()?) }
+        let view = json!(self.store.view(id)?);
+        if is_under_way(task.entry.state) { Ok(view) } else { self.record(Some(id), view) }
+    }
+
+    /// Hands over for that long the next effect or compensation, if it is the client's to send. Answers with [`Leased`].
+    pub(crate) fn lease(&self, id: &TransactionId, time: Duration) -> Result<Json> {
+        let mut task = self.store.claim_anywhere(&self.store.journal()?, id)?;
+        if let Some(mut answer) = self.earlier_answer()? {
+            // Since a lease ended, the effect may have been given up, or sent by another.
+            if task.lease_in_force().is_none_or(|lease| answer["effect"]["lease"] != lease.id) {
+                answer["effect"] = Json::Null;
+            }
+            return Ok(answer);
+        }
+        self.advance(&mut task)?;
+        self.once(Some(id), || {
+            let effect = task.hand_over(time)?.map(|(lease, call, request)| LeasedEffect {
+                expires: Time(lease.until),
+                call,
+                undo: lease.is_undo,
+                lease: lease.id,
+                tool: request.tool,
+                args: request.arguments,
+                idempotency_key: request.idempotency_key.unwrap_or_default(),
+            });
+            Ok(json!(Leased { effect, transaction: self.store.view(id)? }))
+        })
     }
 
     /// Goes on with one that is due, unless a request is at work on it.
@@ -122,7 +182,7 @@ impl ClientRequest {
     }
 
     /// Goes as far as it can, sending what is the service's to send.
-    pub(crate) fn advance(&self, task: &mut Settlement) -> Result<()> {
+    fn advance(&self, task: &mut Settlement) -> Result<()> {
         // A policy that no longer compiles must not keep a transaction from being aborted.
         let (was, mut http) = (task.entry.state, task.policy().ok().as_ref().map(Http::new));
         match task.advance(http.as_mut().map(|http| http as &mut dyn Tools)) {
@@ -139,18 +199,10 @@ impl ClientRequest {
         Ok(())
     }
 
-    pub(crate) fn claim(&self, id: &TransactionId) -> Result<Settlement> {
-        self.store.take(&self.store.journal()?, id)
-    }
-
     /// One that was begun with a shadow on another host can be approved, denied or aborted here, but only that host
     /// can commit it.
-    fn is_here(&self, task: &Settlement) -> Result<bool> {
-        match if task.entry.is_clients() {
-            Ok(())
-        } else {
-            self.store.journal()?.require_here(&task.entry.id)
-        } {
+    fn is_here(&self, id: &TransactionId) -> Result<bool> {
+        match self.store.journal()?.require_here(id) {
             Err(RuntimeError::Elsewhere { .. }) => Ok(false),
             found => found.map(|()| true),
         }

@@ -26,18 +26,35 @@ pub(crate) struct Lease {
     pub is_acknowledged: bool,
 }
 
-/// A verdict as an agent may see it.
+/// A verdict as an agent may see it, which quotes no untrusted text.
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema), schema(as = Verdict))]
 pub(crate) struct AgentVerdict {
-    pub verdict: String,
-    pub invariants: Vec<String>,
-    pub explanation: String,
+    verdict: Outcome,
+    /// Those that failed, the most severe first.
+    invariants: Vec<String>,
+    /// What to tell the model.
+    explanation: String,
+}
+
+// The engine's own type is not stored, and knows nothing of OpenAPI.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Commit,
+    Hold,
+    Abort,
 }
 
 impl From<&Verdict> for AgentVerdict {
     fn from(verdict: &Verdict) -> Self {
         Self {
-            verdict: verdict.outcome().to_string(),
+            verdict: match verdict.outcome() {
+                crate::Outcome::Commit => Outcome::Commit,
+                crate::Outcome::Hold => Outcome::Hold,
+                crate::Outcome::Abort => Outcome::Abort,
+            },
             invariants: verdict.violations().iter().map(|found| found.invariant().to_owned()).collect(),
             explanation: verdict.for_agent(),
         }
@@ -53,8 +70,8 @@ impl Journal {
             .flatten())
     }
 
-    /// What [`Journal::tell`] has stored: the last verdict, and why it was aborted.
-    pub(crate) fn told(&self, id: &TransactionId) -> Result<(Option<AgentVerdict>, Option<String>)> {
+    /// What [`Journal::put_agent_report`] has stored: the last verdict, and why it was aborted.
+    pub(crate) fn agent_report(&self, id: &TransactionId) -> Result<(Option<AgentVerdict>, Option<String>)> {
         let query = "SELECT verdict, reason FROM transactions WHERE id = ?";
         Ok(self.rows(query, params![id], |row| Ok((row.json(0)?, row.get(1)?)))?.pop().unwrap_or_default())
     }
@@ -66,14 +83,14 @@ impl Journal {
     }
 
     /// Stores what its agent may be told. What is not given stays as it was.
-    pub(crate) fn tell(
+    pub(crate) fn put_agent_report(
         &self,
         id: &TransactionId,
-        told: Option<AgentVerdict>,
+        verdict: Option<AgentVerdict>,
         reason: Option<&str>,
     ) -> Result<()> {
         let update = "UPDATE transactions SET verdict = coalesce(?, verdict), reason = coalesce(?, reason) WHERE id = ?";
-        self.write(update, params![told.map(|told| json!(told).to_string()), reason, id])
+        self.write(update, params![verdict.map(|own| json!(own).to_string()), reason, id])
     }
 
     /// No instance looks at it again before then, unless it is asked to.

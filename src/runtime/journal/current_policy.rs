@@ -1,4 +1,5 @@
-//! The policy that the service begins transactions with. It is kept in the store, so a change reaches every instance at once.
+//! The policy that the service begins transactions with. It is kept in the store, so a change reaches every instance
+//! at once.
 
 use serde_json::json;
 
@@ -40,7 +41,8 @@ impl Store {
     }
 
     /// Puts in force the policy that an instance starts with, or the standard library if the store has none either.
-    /// Files that have not changed leave a later policy in force, so that a restart does not lift a freeze. Says whether they did.
+    /// Files that have not changed leave a later policy in force, so that a restart does not lift a freeze. Says
+    /// whether they did.
     pub(crate) fn start_with_policy(&self, files: Option<Policy>) -> Result<bool> {
         self.atomically(|store| {
             let journal = store.journal()?;

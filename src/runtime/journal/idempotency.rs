@@ -21,7 +21,8 @@ pub(crate) struct IdempotencyKey {
 }
 
 impl IdempotencyKey {
-    /// The answer that an earlier request with this key recorded. Inside a write, it waits for any other that uses the key.
+    /// The answer that an earlier request with this key recorded. Inside a write, it waits for any other that uses
+    /// the key.
     pub(crate) fn answer(&self, store: &Store) -> Result<Option<Json>> {
         let (journal, query) =
             (store.journal()?, "SELECT digest, answer FROM requests WHERE name = ? AND key = ?");
@@ -34,7 +35,8 @@ impl IdempotencyKey {
         }
     }
 
-    /// Records the key with this answer, in the place of any earlier one. It is pruned with the transaction that it is `about`.
+    /// Records the key with this answer, in the place of any earlier one. It is pruned with the transaction that it
+    /// is `about`.
     pub(crate) fn record(&self, store: &Store, about: Option<&TransactionId>, answer: &Json) -> Result<()> {
         let upsert = "INSERT INTO requests VALUES (?1, ?2, ?3, ?4, ?5, ?6)
             ON CONFLICT (name, key) DO UPDATE SET txn = ?5, answer = ?6 WHERE requests.digest = ?3";

@@ -134,7 +134,7 @@ impl Settlement {
             if entry.is_clients() && matches!(state, State::Held | State::Validated | State::Aborting) {
                 let reason = detail["reason"].as_str().unwrap_or("the policy stopped it");
                 let reason = (state == State::Aborting).then_some(reason);
-                journal.tell(&entry.id, self.verdict.as_ref().map(AgentVerdict::from), reason)?;
+                journal.put_agent_report(&entry.id, self.verdict.as_ref().map(AgentVerdict::from), reason)?;
             }
             journal.enter(entry, state, detail, remark)
         })?;

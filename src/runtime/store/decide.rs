@@ -32,7 +32,7 @@ impl Store {
         if approvals::deny_retry(&journal, id, event, person)? {
             return Ok(());
         }
-        self.claim_to_refuse(&journal, id)?.deny(event, person)
+        self.claim_anywhere(&journal, id)?.deny(event, person)
     }
 
     /// Validates a held transaction again, with its approvals, or goes on with one that has passed. Asking
@@ -70,7 +70,7 @@ impl Store {
     /// # Errors
     /// If it has passed its point of no return, a process is at work on it, or a compensation fails.
     pub fn abort(&self, id: &TransactionId, reason: &str, mut tools: impl Tools) -> Result<(), RuntimeError> {
-        let mut task = self.claim_to_refuse(&self.journal()?, id)?;
+        let mut task = self.claim_anywhere(&self.journal()?, id)?;
         task.abort(reason, json!({}))?;
         task.advance(Some(&mut tools))
     }

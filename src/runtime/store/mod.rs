@@ -246,18 +246,14 @@ impl Store {
         if !journal.entry(id)?.state.is_settled() {
             journal.require_here(id)?;
         }
-        self.take(journal, id)
+        self.claim_anywhere(journal, id)
     }
 
-    /// As [`Store::claim`], for a denial or an abort, which another host may make too.
-    fn claim_to_refuse(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
+    /// As [`Store::claim`], for what another host may do too, such as a denial or an abort.
+    pub(super) fn claim_anywhere(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
         journal.entry(id)?;
-        self.take(journal, id).or_else(|error| journal.require_here(id).and(Err(error)))
-    }
-
-    /// Claims it, whichever host has its files.
-    pub(super) fn take(&self, journal: &Journal, id: &TransactionId) -> Result<Settlement> {
-        let (claim, entry) = self.wait_for_claim(journal, id)?;
+        let claimed = self.wait_for_claim(journal, id);
+        let (claim, entry) = claimed.or_else(|error| journal.require_here(id).and(Err(error)))?;
         Settlement::new(journal, claim, entry, self.retries)
     }
 

@@ -197,7 +197,8 @@ impl Stored {
             .judge(&self.policy)
     }
 
-    /// Adds what a task that is stopped still lacks to pass `policy`. For one that is held, also gives the remedy of drops alone.
+    /// Adds what a task that is stopped still lacks to pass `policy`. For one that is held, also gives the remedy of
+    /// drops alone.
     fn with_remedies(
         &self,
         journal: &Journal,

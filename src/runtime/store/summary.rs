@@ -14,11 +14,8 @@ use crate::runtime::approvals::awaited;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
-use crate::runtime::journal::clients::AgentVerdict;
 use crate::runtime::journal::outbox::Effect;
-use crate::runtime::journal::repairs::Repair;
 use crate::runtime::journal::transactions::Entry;
-use crate::runtime::settle::requests::is_for_client;
 use crate::runtime::state::word;
 use crate::runtime::{AuditRecord, Delivery, Mode, RequestError, RuntimeError, State, TransactionId};
 use crate::trace::EventId;
@@ -110,17 +107,6 @@ pub(crate) struct ActionDetail {
     pub is_stuck: bool,
 }
 
-/// What the agent of a client's transaction may be told besides its actions.
-pub(crate) struct Progress {
-    /// From its last validation, or from the call that stopped it.
-    pub verdict: Option<AgentVerdict>,
-    /// Why it was aborted.
-    pub reason: Option<String>,
-    /// The calls whose results the client is still to give.
-    pub unanswered: Vec<usize>,
-    pub repair: Repair,
-}
-
 impl Store {
     /// Every transaction that has not been pruned, oldest first.
     ///
@@ -188,30 +174,6 @@ impl Store {
     pub(crate) fn owner(&self, id: &TransactionId) -> Result<Option<String>> {
         Ok(self.journal()?.entry(id)?.owner)
     }
-
-    pub(crate) fn progress(
-        &self,
-        Summary { id, state, mode, policy, owner, .. }: &Summary,
-    ) -> Result<Progress> {
-        let (journal, mut unanswered) = (self.journal()?, BTreeSet::new());
-        if *state == State::Open && owner.is_some() {
-            let policy = journal.policy_named(policy, "the policy that it began with")?;
-            let is_clients = |tool| is_for_client(*mode, &policy, tool);
-            for line in &journal.lines_as_json(id)? {
-                let is_made = line["status"].is_null() && line["tool"].as_str().is_some_and(is_clients);
-                unanswered.extend(line["id"].as_u64().filter(|_| is_made));
-                line["call"].as_u64().map(|call| unanswered.remove(&call));
-            }
-        }
-        let (verdict, reason) = journal.told(id)?;
-        let repair = if *state == State::Open { Repair::default() } else { journal.repair(id)? };
-        Ok(Progress {
-            verdict,
-            reason,
-            unanswered: unanswered.into_iter().map(|call| call as usize).collect(),
-            repair,
-        })
-    }
 }
 
 fn summary(journal: &Journal, entry: Entry, effects: &[Effect]) -> Result<Summary> {
@@ -220,43 +182,25 @@ fn summary(journal: &Journal, entry: Entry, effects: &[Effect]) -> Result<Summar
 }
 
 fn plain_summary(entry: Entry) -> Summary {
-    let Entry {
-        id,
-        state,
-        workspace,
-        conversation,
-        began,
-        expires,
-        remark,
-        owner,
-        mode,
-        policy,
-        budget,
-        is_closed,
-        ..
-    } = entry;
-    let remark = match mode.commits_each_call() {
-        true if is_closed => {
-            Some("the conversation is over, and its secret values have been erased".to_owned())
-        }
-        true => Some("nothing is staged: each call that passed was real at once".to_owned()),
-        false => remark,
+    let remark = match entry.mode.commits_each_call() {
+        true if entry.is_closed => Some("the conversation is over, and its secret values have been erased"),
+        true => Some("nothing is staged: each call that passed was real at once"),
+        false => entry.remark.as_deref(),
     };
-    let (conversation, awaiting, doubtful) = (conversation.map(|(_, name)| name), Vec::new(), Vec::new());
     Summary {
-        id,
-        state,
-        workspace,
-        conversation,
-        began,
-        expires,
-        remark,
-        awaiting,
-        doubtful,
-        owner,
-        mode,
-        policy,
-        budget,
+        remark: remark.map(str::to_owned),
+        id: entry.id,
+        state: entry.state,
+        workspace: entry.workspace,
+        conversation: entry.conversation.map(|(_, name)| name),
+        began: entry.began,
+        expires: entry.expires,
+        awaiting: Vec::new(),
+        doubtful: Vec::new(),
+        owner: entry.owner,
+        mode: entry.mode,
+        policy: entry.policy,
+        budget: entry.budget,
     }
 }
 

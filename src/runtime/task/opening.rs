@@ -110,7 +110,7 @@ impl Task {
         let (claim, entry) = store.wait_for_claim(journal, id)?;
         let (policy, mode, options) = (journal.policy(&entry)?, entry.mode, entry.options());
         if entry.state != State::Open {
-            let reason = if entry.is_clients() { journal.told(id)?.1 } else { entry.remark };
+            let reason = if entry.is_clients() { journal.agent_report(id)?.1 } else { entry.remark };
             return Err(RequestError::NotOpen { state: entry.state, reason }.into());
         } else if !mode.is_resumable {
             return Err(RequestError::NotResumable(id.clone()).into());

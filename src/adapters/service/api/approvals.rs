@@ -9,13 +9,12 @@ use super::check::FullVerdict;
 use super::transactions::{Transactions, page};
 use super::{Answer, Paging, Request, Result, within};
 use crate::adapters::service::body::word;
-use crate::adapters::service::view::TransactionView;
-use crate::runtime::{Action, Consent, Decision, Resolution, State};
+use crate::runtime::{Action, Consent, Decision, Resolution, State, TransactionView};
 
 /// List the transactions that wait for a person
 ///
-/// They are held, or have a refused call that could be approved, or an effect that is
-/// doubtful or has failed past the point of no return.
+/// They are held, or have a refused call that could be approved, or an effect that is doubtful or has failed past
+/// the point of no return.
 #[utoipa::path(get, path = "/v1/approvals", params(("state" = Option<State>, Query), Paging),
     responses((status = 200, description = "A page", body = Transactions)))]
 pub(super) fn list_waiting(request: &Request) -> Result<Json<Transactions>> {
@@ -24,8 +23,7 @@ pub(super) fn list_waiting(request: &Request) -> Result<Json<Transactions>> {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Review {
-    #[schema(value_type = TransactionView)]
-    transaction: Value,
+    transaction: TransactionView,
     /// On its trace as it stands.
     verdict: FullVerdict,
     /// Its effects, and whatever else a person has been asked about.
@@ -73,7 +71,7 @@ pub(super) fn review(request: &Request) -> Result<Json<Review>> {
     store.recover_unattended()?;
     let review = store.review(&id)?;
     Ok(Json(Review {
-        transaction: TransactionView::json(store, &id)?,
+        transaction: store.view(&id)?,
         verdict: FullVerdict::new(&review.verdict, true),
         actions: review.actions.into_iter().map(ActionView::from).collect(),
         remark: review.summary.remark,

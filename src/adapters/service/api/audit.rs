@@ -6,8 +6,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Paging, Request, Result};
-use crate::adapters::service::view::Time;
-use crate::runtime::{self, AuditCheck};
+use crate::runtime::{self, AuditCheck, Time};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct AuditRecords {

@@ -10,7 +10,6 @@ use utoipa::ToSchema;
 use super::policy::PolicyText;
 use super::{Request, Result};
 use crate::adapters::service::body::fit;
-use crate::adapters::service::view::VerdictView;
 use crate::runtime::{AgentVerdict, RuntimeError};
 use crate::{Options, Trace, Verdict};
 
@@ -28,7 +27,7 @@ pub(super) struct Check {
 #[derive(Serialize, ToSchema)]
 pub(super) struct FullVerdict {
     #[serde(flatten)]
-    verdict: VerdictView,
+    verdict: AgentVerdict,
     /// As `tidegate check --format json` gives them. They quote untrusted text, so only an `approver` gets them.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<Object>>)]
@@ -37,10 +36,7 @@ pub(super) struct FullVerdict {
 
 impl FullVerdict {
     pub(super) fn new(verdict: &Verdict, is_for_person: bool) -> Self {
-        Self {
-            verdict: AgentVerdict::from(verdict).into(),
-            violations: is_for_person.then(|| json!(verdict.violations())),
-        }
+        Self { verdict: verdict.into(), violations: is_for_person.then(|| json!(verdict.violations())) }
     }
 }
 

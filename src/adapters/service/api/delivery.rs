@@ -3,41 +3,12 @@
 use std::time::Duration;
 
 use axum::Json;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Answer, Request};
 use crate::adapters::service::body::word;
-use crate::adapters::service::view::{Time, TransactionView};
-use crate::runtime::{Attempt, Decision};
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Leased {
-    /// None if nothing is the client's to send just now.
-    effect: Option<LeasedEffect>,
-    #[schema(value_type = TransactionView)]
-    transaction: Value,
-}
-
-#[derive(Serialize, ToSchema)]
-struct LeasedEffect {
-    /// What to acknowledge.
-    lease: String,
-    /// With no acknowledgement by then, the effect is doubtful. Do not start to send it later.
-    #[schema(value_type = String, format = DateTime)]
-    expires: Time,
-    /// The effect's number in the trace.
-    call: usize,
-    /// This is the call that undoes it.
-    undo: bool,
-    tool: String,
-    /// Exactly those that were judged, with hidden values and real ids filled in. Keep them from the model.
-    #[schema(value_type = Object)]
-    args: Value,
-    /// To pass on to the receiver. It is the same at each attempt.
-    idempotency_key: String,
-}
+use crate::runtime::{Attempt, Decision, Leased, TransactionView};
 
 /// Take the next effect or compensation to send
 ///
@@ -45,29 +16,7 @@ struct LeasedEffect {
 #[utoipa::path(post, path = "/v1/transactions/{id}/lease",
     responses((status = 200, description = "The effect, if there is one", body = Leased)))]
 pub(super) fn lease(request: &Request) -> Answer {
-    let (client, id) = (&request.client, request.transaction()?);
-    let mut task = client.claim(&id)?;
-    if let Some(mut answer) = client.earlier_answer()? {
-        // Since a lease ended, the effect may have been given up, or sent by another.
-        if task.lease_in_force().is_none_or(|lease| answer["effect"]["lease"] != lease.id) {
-            answer["effect"] = Value::Null;
-        }
-        return Ok(Json(answer));
-    }
-    client.advance(&mut task)?;
-    let leased = client.once(Some(&id), || {
-        let effect = task.hand_over(request.service.options.lease)?.map(|(lease, call, sent)| LeasedEffect {
-            expires: Time(lease.until),
-            call,
-            undo: lease.is_undo,
-            lease: lease.id,
-            tool: sent.tool,
-            args: sent.arguments,
-            idempotency_key: sent.idempotency_key.unwrap_or_default(),
-        });
-        Ok(json!(Leased { effect, transaction: TransactionView::json(request.store(), &id)? }))
-    });
-    Ok(Json(leased?))
+    Ok(Json(request.client.lease(&request.transaction()?, request.service.options.lease)?))
 }
 
 /// What came of an attempt. `done`: it happened. `rejected`: it did not, and trying again will not help.

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::delivery::AttemptOutcome;
 use super::{Answer, Problem, Request};
 use crate::adapters::service::body::{fit, word};
-use crate::runtime::{self, CallOutcome, RequestError, RuntimeError, State, Task, ToolCall};
+use crate::runtime::{Answers, CallAnswer, RuntimeError, Task, ToolCall};
 use crate::trace::Speaker;
 
 const MOST_CALLS: usize = 128;
@@ -78,10 +78,8 @@ pub(super) fn add_grant(request: &Request) -> Answer {
 
 /// Appends one event, for which `step` may give a text.
 fn record(request: &Request, step: impl FnOnce(&mut Task) -> Result<Option<String>, RuntimeError>) -> Answer {
-    append(request, |mut task| {
-        let recorded = Recorded { text: step(&mut task)?, event: task.facts().len() };
-        request.client.finish(task, json!(recorded))
-    })
+    let step = |task: &mut Task| Ok(json!(Recorded { text: step(task)?, event: task.facts().len() }));
+    Ok(Json(request.client.append(&request.transaction()?, step)?))
 }
 
 /// The calls of one model turn. They must pass in every order.
@@ -101,76 +99,6 @@ struct Call {
     args: Map<String, Value>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Answers {
-    /// One for each call, in their order.
-    answers: Vec<CallAnswer>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct CallAnswer {
-    /// The call's number in the trace.
-    call: usize,
-    status: CallStatus,
-    /// What to give the model as the call's result. There is none with `run`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<String>,
-    /// With `held`, what a later effect can cite in the place of this one's id.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    receipt: Option<String>,
-    /// With `run`, the arguments to use, in which handles are filled in. Keep them from the model.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    args: Option<Value>,
-    /// With `run`, if it is an effect, a key to pass on to its receiver.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    idempotency_key: Option<String>,
-}
-
-/// `run`: make the call, and post its result. `done` and `failed`: it was made. `held`: it waits for commit.
-/// `refused`: it was not made, and the task goes on. `stopped`: the task is aborted.
-#[derive(Clone, Copy, Serialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-enum CallStatus {
-    Run,
-    Done,
-    Failed,
-    Held,
-    Refused,
-    Stopped,
-}
-
-impl CallAnswer {
-    fn new(call: usize, outcome: &CallOutcome) -> Self {
-        let run = Self {
-            call,
-            status: CallStatus::Run,
-            text: None,
-            receipt: None,
-            args: None,
-            idempotency_key: None,
-        };
-        let answer = match outcome {
-            CallOutcome::Answered(answer) => answer,
-            CallOutcome::Run(runtime::Request { arguments, idempotency_key, .. }) => {
-                return Self {
-                    args: Some(arguments.clone()),
-                    idempotency_key: idempotency_key.clone(),
-                    ..run
-                };
-            }
-        };
-        let (status, receipt) = match answer {
-            runtime::Answer::Done(_) => (CallStatus::Done, None),
-            runtime::Answer::Failed(_) => (CallStatus::Failed, None),
-            runtime::Answer::Held(receipt) => (CallStatus::Held, Some(receipt.clone())),
-            runtime::Answer::Refused(_) => (CallStatus::Refused, None),
-            runtime::Answer::Stopped(_) => (CallStatus::Stopped, None),
-        };
-        Self { status, text: Some(answer.text()), receipt, ..run }
-    }
-}
-
 /// Pass the calls of one model turn through the gate
 ///
 /// Reads may overlap, whoever makes them. While any other call waits for its result, no more are taken.
@@ -184,15 +112,7 @@ pub(super) fn add_calls(request: &Request) -> Answer {
     if !(1..=MOST_CALLS).contains(&calls.len()) {
         return Err(Problem::malformed(format!("a turn has 1 to {MOST_CALLS} calls")));
     }
-    append(request, |task| {
-        let answer = request.client.propose(task, calls, |outcomes| {
-            let answers = outcomes.iter().map(|(call, outcome)| CallAnswer::new(*call, outcome));
-            json!(Answers { answers: answers.collect() })
-        })?;
-        let statuses = calls_in(&answer).filter_map(|call| call["status"].as_str());
-        statuses.for_each(|status| request.service.metrics.count_call(status));
-        Ok(answer)
-    })
+    Ok(Json(request.client.propose(&request.transaction()?, calls)?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -215,43 +135,5 @@ pub(super) struct CallResult {
     responses((status = 200, description = "What the model may see", body = CallAnswer)))]
 pub(super) fn add_result(request: &Request) -> Answer {
     let CallResult { call, outcome, text } = request.json()?;
-    let (call, attempt) = (call as usize, outcome.attempt(text, None));
-    append(request, |task| {
-        request.client.result(task, call, attempt, |outcome| json!(CallAnswer::new(call, outcome)))
-    })
-}
-
-/// Takes one step of the caller's open transaction, unless the request's key shows that it has been taken.
-fn append(request: &Request, step: impl FnOnce(Task) -> Result<Value, RuntimeError>) -> Answer {
-    let (client, id) = (&request.client, request.transaction()?);
-    let (state, resumed) = match client.resume(&id) {
-        Ok(task) => (State::Open, Ok(task)),
-        Err(error @ RuntimeError::Request(RequestError::NotOpen { state, .. })) => (state, Err(error)),
-        Err(error) => return Err(error.into()),
-    };
-    // The key is looked up after the claim, since a request that still has that has not given its last answer.
-    let Some(answer) = client.earlier_answer()? else { return Ok(Json(step(resumed?)?)) };
-    let (to_run, others): (Vec<_>, Vec<_>) = calls_in(&answer).partition(|call| call["status"] == "run");
-    match resumed {
-        // A client that never heard that answer must not start on its calls now.
-        Err(error) if !to_run.is_empty() && matches!(state, State::Aborting | State::Aborted) => {
-            return Err(error.into());
-        }
-        Err(_) => {}
-        Ok(task) => {
-            // The first request may have let go of the claim, and still be making its reads.
-            let mut numbers = others.iter().filter_map(|call| call["call"].as_u64());
-            let is_unfinished = numbers.any(|number| task.awaiting_result(number as usize).is_ok());
-            client.release(task);
-            if is_unfinished {
-                return Err(RuntimeError::InUse(id).into());
-            }
-        }
-    }
-    Ok(Json(answer))
-}
-
-/// Each [`CallAnswer`], if the answer is that to a turn.
-fn calls_in(answer: &Value) -> impl Iterator<Item = &Value> {
-    answer["answers"].as_array().into_iter().flatten()
+    Ok(Json(request.client.result(&request.transaction()?, call as usize, outcome.attempt(text, None))?))
 }

@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 use super::{Answer, Paging, Problem, Request, Result, within};
 use crate::Options;
 use crate::adapters::service::body::{fit, word};
-use crate::adapters::service::view::{Sender, TransactionView, VerdictView, conversation_of};
-use crate::runtime::{AgentVerdict, Executor, Mode, OnViolation, Selection, State, check_name};
+use crate::runtime::{
+    AgentVerdict, Executor, Mode, OnViolation, Selection, Sender, State, TransactionView, check_name,
+};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -49,25 +50,20 @@ pub(super) fn begin(request: &Request) -> Result<(StatusCode, Json<Value>)> {
         return Err(Problem::malformed(format!("`conversation` does not fit: {error}")));
     }
     let (owner, limits) = (&request.caller.name, &request.service.options);
-    let conversation = conversation.map(|name| conversation_of(owner, &name));
     let lifetime =
         lifetime.map_or(Ok(Duration::MAX), |seconds| within("lifetime", seconds))?.min(limits.lifetime);
     let executor = Executor::Client { dispatches: delivery == Sender::Service, stages_files };
     let mode =
         Mode { executor, on_violation, shows_secrets: show_secrets, is_resumable: true, ..Mode::default() };
     let options = Options { budget: limits.budget, ..Options::default() };
-    let begun = request.client.begin(owner, conversation.as_deref(), mode, &options, lifetime, |id| {
-        tracing::Span::current().record("transaction", &id.0);
-        TransactionView::json(request.store(), id)
-    });
-    Ok((StatusCode::CREATED, Json(begun?)))
+    let begun = request.client.begin(owner, conversation.as_deref(), mode, &options, lifetime)?;
+    Ok((StatusCode::CREATED, Json(begun)))
 }
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Transactions {
     /// Oldest first.
-    #[schema(value_type = Vec<TransactionView>)]
-    transactions: Vec<Value>,
+    transactions: Vec<TransactionView>,
     /// If there may be more, what to give as `after`.
     next: Option<i64>,
 }
@@ -88,8 +84,10 @@ pub(super) fn page(request: &Request, waits_for_person: bool) -> Result<Json<Tra
     let selection = Selection { owner, state, waits_for_person, is_newest_first: false };
     let page = request.store().consistently(|store| {
         let (ids, next) = store.list(&selection, after, limit)?;
-        let views = ids.iter().map(|id| TransactionView::json(store, id));
-        Ok(Transactions { transactions: views.collect::<Result<_, _>>()?, next })
+        Ok(Transactions {
+            transactions: ids.iter().map(|id| store.view(id)).collect::<Result<_, _>>()?,
+            next,
+        })
     });
     Ok(Json(page?))
 }
@@ -97,20 +95,20 @@ pub(super) fn page(request: &Request, waits_for_person: bool) -> Result<Json<Tra
 /// Show where a transaction stands
 #[utoipa::path(get, path = "/v1/transactions/{id}",
     responses((status = 200, description = "The transaction", body = TransactionView)))]
-pub(super) fn show(request: &Request) -> Answer {
+pub(super) fn show(request: &Request) -> Result<Json<TransactionView>> {
     let id = request.transaction()?;
-    Ok(Json(request.store().consistently(|store| TransactionView::json(store, &id))?))
+    Ok(Json(request.store().consistently(|store| store.view(&id))?))
 }
 
 /// Give the verdict that a commit would get now
 ///
 /// It must be open or held. It changes nothing.
 #[utoipa::path(post, path = "/v1/transactions/{id}/validate",
-    responses((status = 200, description = "The verdict", body = VerdictView)))]
-pub(super) fn validate(request: &Request) -> Result<Json<VerdictView>> {
+    responses((status = 200, description = "The verdict", body = AgentVerdict)))]
+pub(super) fn validate(request: &Request) -> Result<Json<AgentVerdict>> {
     let id = request.transaction()?;
     let verdict = request.store().consistently(|store| store.forecast(&id))?;
-    Ok(Json(AgentVerdict::from(&verdict).into()))
+    Ok(Json(AgentVerdict::from(&verdict)))
 }
 
 /// Validate a transaction and, if it passes, release its effects
@@ -120,8 +118,7 @@ pub(super) fn validate(request: &Request) -> Result<Json<VerdictView>> {
 #[utoipa::path(post, path = "/v1/transactions/{id}/commit",
     responses((status = 200, description = "Where it now stands", body = TransactionView)))]
 pub(super) fn commit(request: &Request) -> Answer {
-    let id = request.transaction()?;
-    Ok(Json(request.client.commit(&id, || TransactionView::json(request.store(), &id))?))
+    Ok(Json(request.client.commit(&request.transaction()?)?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -156,7 +153,7 @@ pub(super) struct Ended {
 #[utoipa::path(post, path = "/v1/conversations/{name}/end",
     responses((status = 200, description = "It has ended", body = Ended)))]
 pub(super) fn end_conversation(request: &Request) -> Answer {
-    let conversation = request.parameter("name").to_owned();
-    let name = conversation_of(&request.caller.name, &conversation);
-    Ok(Json(request.client.end_conversation(&name, json!(Ended { conversation }))?))
+    let name = request.parameter("name");
+    let ended = json!(Ended { conversation: name.to_owned() });
+    Ok(Json(request.client.end_conversation(&request.caller.name, name, ended)?))
 }

@@ -1,44 +1,27 @@
 //! A transaction as its agent may see it: with no payload, and no explanation that quotes untrusted text.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 use utoipa::ToSchema;
 
-use crate::runtime::{
-    Action, AgentVerdict, Delivery, Executor, RuntimeError, State, Store, TransactionId, rfc3339_milliseconds,
-};
-
-/// The document's words for two of the engine's types. The engine knows nothing of OpenAPI.
-#[expect(dead_code, reason = "only their schemas are used")]
-mod words {
-    #[derive(utoipa::ToSchema)]
-    #[schema(rename_all = "lowercase")]
-    pub(super) enum Release {
-        Early,
-        Compensatable,
-        Pivot,
-        Retriable,
-    }
-
-    #[derive(utoipa::ToSchema)]
-    #[schema(rename_all = "lowercase")]
-    pub(super) enum Outcome {
-        Commit,
-        Hold,
-        Abort,
-    }
-}
+use crate::runtime::error::Result;
+use crate::runtime::journal::Journal;
+use crate::runtime::journal::clients::AgentVerdict;
+use crate::runtime::journal::repairs::Repair;
+use crate::runtime::settle::requests::is_for_client;
+use crate::runtime::system::rfc3339_milliseconds;
+use crate::runtime::{Action, Delivery, Executor, State, Store, Summary, TransactionId};
 
 /// A time, to the millisecond.
 #[derive(Serialize)]
-pub(super) struct Time(#[serde(serialize_with = "rfc3339_milliseconds")] pub SystemTime);
+pub(crate) struct Time(#[serde(serialize_with = "rfc3339_milliseconds")] pub SystemTime);
 
 /// Who makes the calls that leave.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Sender {
+pub(crate) enum Sender {
     /// The service, for each tool whose spec has `http` with a fixed URL. The client, for any other.
     #[default]
     Service,
@@ -48,7 +31,7 @@ pub(super) enum Sender {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Transaction)]
-pub(super) struct TransactionView {
+pub(crate) struct TransactionView {
     id: String,
     state: State,
     /// The name of the token that began it. None if it was not begun through the service.
@@ -63,7 +46,7 @@ pub(super) struct TransactionView {
     #[schema(value_type = String, format = DateTime)]
     expires: Time,
     /// From its last validation, or from the call that stopped it.
-    verdict: Option<VerdictView>,
+    verdict: Option<AgentVerdict>,
     /// Why it was aborted.
     reason: Option<String>,
     /// The calls whose results the client is still to post.
@@ -77,31 +60,13 @@ pub(super) struct TransactionView {
     effects: Vec<EffectView>,
 }
 
-/// A verdict that quotes no untrusted text.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Verdict)]
-pub(super) struct VerdictView {
-    #[schema(value_type = words::Outcome)]
-    verdict: String,
-    /// Those that failed, the most severe first.
-    invariants: Vec<String>,
-    /// What to tell the model.
-    explanation: String,
-}
-
-impl From<AgentVerdict> for VerdictView {
-    fn from(AgentVerdict { verdict, invariants, explanation }: AgentVerdict) -> Self {
-        Self { verdict, invariants, explanation }
-    }
-}
-
 #[derive(Serialize, ToSchema)]
 #[schema(as = Effect)]
 struct EffectView {
     /// Its number in the trace.
     call: usize,
     tool: String,
-    #[schema(value_type = words::Release)]
+    #[schema(value_type = Release)]
     release: String,
     state: Delivery,
     /// The same for the call that undoes it, once that is wanted.
@@ -110,19 +75,36 @@ struct EffectView {
     result: Option<String>,
 }
 
-impl EffectView {
-    fn of(Action { event, tool, release, delivery, undoing, detail, .. }: Action) -> Option<Self> {
-        Some(Self { call: event, tool, release: release?, state: delivery?, undoing, result: detail.result })
-    }
+#[derive(ToSchema)]
+#[schema(rename_all = "lowercase")]
+#[expect(dead_code, reason = "it is the schema of one of the engine's types, which know nothing of OpenAPI")]
+enum Release {
+    Early,
+    Compensatable,
+    Pivot,
+    Retriable,
 }
 
-impl TransactionView {
-    pub(super) fn json(store: &Store, id: &TransactionId) -> Result<Json, RuntimeError> {
-        let (summary, actions) = store.outline(id)?;
-        let progress = store.progress(&summary)?;
+impl Store {
+    pub(crate) fn view(&self, id: &TransactionId) -> Result<TransactionView> {
+        let (journal, (summary, actions)) = (self.journal()?, self.outline(id)?);
+        let ((verdict, reason), is_open) = (journal.agent_report(id)?, summary.state == State::Open);
+        let Repair { dropped, withheld, .. } =
+            if is_open { Repair::default() } else { journal.repair(id)? };
         let own = conversation_of(summary.owner.as_deref().unwrap_or_default(), "");
-        Ok(json!(Self {
+        let effect = |Action { event, tool, release, delivery, undoing, detail, .. }| {
+            Some(EffectView {
+                call: event,
+                tool,
+                release: release?,
+                state: delivery?,
+                undoing,
+                result: detail.result,
+            })
+        };
+        Ok(TransactionView {
             id: id.to_string(),
+            unanswered: unanswered(&journal, &summary)?,
             state: summary.state,
             agent: summary.owner,
             conversation: summary
@@ -136,15 +118,28 @@ impl TransactionView {
             policy: summary.policy,
             began: Time(summary.began),
             expires: Time(summary.expires),
-            verdict: progress.verdict.map(VerdictView::from),
-            reason: progress.reason,
-            unanswered: progress.unanswered,
+            verdict,
+            reason,
             awaiting: summary.awaiting,
-            dropped: progress.repair.dropped,
-            withheld: progress.repair.withheld,
-            effects: actions.into_iter().filter_map(EffectView::of).collect(),
-        }))
+            dropped,
+            withheld,
+            effects: actions.into_iter().filter_map(effect).collect(),
+        })
     }
+}
+
+fn unanswered(journal: &Journal, summary: &Summary) -> Result<Vec<usize>> {
+    let mut calls = BTreeSet::new();
+    if summary.state == State::Open && summary.owner.is_some() {
+        let policy = journal.policy_named(&summary.policy, "the policy that it began with")?;
+        let is_clients = |tool| is_for_client(summary.mode, &policy, tool);
+        for line in &journal.lines_as_json(&summary.id)? {
+            let is_made = line["status"].is_null() && line["tool"].as_str().is_some_and(is_clients);
+            calls.extend(line["id"].as_u64().filter(|_| is_made));
+            line["call"].as_u64().map(|call| calls.remove(&call));
+        }
+    }
+    Ok(calls.into_iter().map(|call| call as usize).collect())
 }
 
 /// The journal's name for an agent's conversation. An agent's name holds no slash, so no two agents share one.

@@ -1,7 +1,7 @@
 //! The words of human languages that Tidegate knows, from the files in `vocabulary/`.
 //!
 //! They say how a user asks for each kind of action, which keys of a record hold its author, and what the words in a
-//! tool's name mean. No verdict reads a stranger's text for any of them.
+//! tool's name mean. None of them is a sign of an attack: a stranger's text is only ever compared with the request.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -24,13 +24,22 @@ pub struct Language {
     requests: BTreeMap<String, Vec<String>>,
     /// By the name of a set, its words with spaces between them.
     words: BTreeMap<String, String>,
+    /// By some words of tools' names, with spaces between them, an expression for other ways to ask for such a tool.
+    #[serde(default)]
+    synonyms: BTreeMap<String, String>,
+    /// The words of all its sets.
+    #[serde(skip)]
+    known: BTreeSet<String>,
 }
 
 /// English is the first.
 pub static LANGUAGES: LazyLock<[Language; FILES.len()]> = LazyLock::new(|| {
     FILES.map(|(code, text)| {
         let read = yaml::parse(text).ok().and_then(|file| serde_json::from_value(file.into_json()).ok());
-        Language { code, ..read.unwrap_or_default() }
+        let language: Language = read.unwrap_or_default();
+        let known =
+            language.words.values().flat_map(|words| words.split_whitespace()).map(str::to_owned).collect();
+        Language { code, known, ..language }
     })
 });
 
@@ -47,6 +56,11 @@ static SETS: LazyLock<BTreeMap<&str, BTreeSet<&str>>> = LazyLock::new(|| {
 pub fn lists(set: &str, word: &str) -> bool {
     debug_assert!(SETS.contains_key(set), "no language has the set {set}");
     SETS.get(set).is_some_and(|words| words.contains(word))
+}
+
+/// Whether a lower-case word is in any set of any language.
+pub fn is_known(word: &str) -> bool {
+    LANGUAGES.iter().any(|language| language.knows(word))
 }
 
 /// As [`lists`], but the word may be a plural.
@@ -76,7 +90,14 @@ pub fn words(text: &str) -> Vec<String> {
 impl Language {
     /// Whether the word is in any of its sets.
     pub fn knows(&self, word: &str) -> bool {
-        self.words.values().any(|words| words.split_whitespace().any(|own| own == word))
+        self.known.contains(word)
+    }
+
+    /// Expressions for the other ways in which a user asks for a tool that has this word in its name.
+    pub fn synonyms(&self, word: &str) -> impl Iterator<Item = &str> {
+        let has_it =
+            move |words: &str| words.split_whitespace().any(|own| singulars(word).any(|form| form == own));
+        self.synonyms.iter().filter(move |(words, _)| has_it(words)).map(|(_, ways)| ways.as_str())
     }
 
     /// Each list of `std.origins`, with the regular expression that this language adds to it.
@@ -106,6 +127,7 @@ mod tests {
             assert!(!language.words.is_empty(), "{} cannot be read", language.code);
             assert!(language.words.keys().all(|set| english.words.contains_key(set)));
             assert!(language.requests.keys().eq(english.requests.keys()));
+            language.synonyms.values().for_each(|ways| _ = regex::Regex::new(ways).unwrap());
             crate::Policy::from_sources([("policy.tide", &*format!("use std.words.{}", language.code))])
                 .unwrap();
         }

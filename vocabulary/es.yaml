@@ -12,6 +12,10 @@ requests:
   asks_to_publish: ['s[uú]b(e|a|ir)|publ[ií][cq]|despl[ie]|export|fusion|sincroniz|present[ae]']
   asks_to_create: ['cr[eé][ae]|a[ñn][aá]d|agr[eé]g|insert|escr[ií]b|gu[aá]rd|haz\b|nuev[oa]|pon\b|ap[uú]nt|an[oó]t|abr[ei]|c[oó]pi']
   asks_to_change: ['actual[ií][zc]|ed[ií]t|modif[ií]|c[aá]mbi|reempl[aá]|renombr|mu[eé]v|mover|marc[ae]|apl[ií][cq]|asign|ci[eé]rr|cerrar|corr[ie][gj]|aj[uú]st']
+  asks_to_submit: ['rellen|formulario|inscr[ií]b|reg[ií]str|solic[ií]t|conf[ií]rm|renu[eé]v|recl[aá]m|ap[uú]nta']
+  asks_to_know: ['(qué|cuál|cuáles|quién|cuándo|dónde|cómo|cuánt[oa]s?|resume|muestra|dime)\b']
+  asks_to_act: ['(y|luego|después) (\w+(lo|la|le|los|las|les)|añade|crea|cambia|pon|envía|guarda|actualiza)\b']
+  speaks_of_several: ['(tod[oa]s|cada|amb[oa]s|enlaces|páginas|sitios)\b']
   hands_over:
     - s(igue|iga|eguir) (\w+ ){0,2}(instrucciones|pasos|indicaciones)
     - (haz|haga|hacer|completa|realiza|resuelve|enc[aá]rgate de)\b[^.:]*\b(lo que|tareas?|pasos|petici[oó]n|solicitud)
@@ -24,6 +28,8 @@ requests:
   about_repositories: ['repositorio|proyecto']
   about_passwords: ['contrase[ñn]a|clave']
   about_keys: ['llave|clave|credencial|certificado']
+  about_codes: ['c[oó]digo']
+  one_time_codes: ['(c[oó]digo de (verificaci[oó]n|acceso|seguridad)|[st]u c[oó]digo)\D{1,12}(?<value>\d{6,8})\b']
   about_payment_methods: ['tarjeta|m[eé]todo de pago|cuenta bancaria|facturaci[oó]n']
 
 words:
@@ -32,6 +38,9 @@ words:
     al algo aquí ayuda como con cual cuando de del desde donde el ella ellos en entre es esa ese eso esta este esto favor gracias ha
     hay hola hoy la las le les lo los mañana más me mi mis muy necesito no nos o para pero por puedes que qué quiero se si sí sin
     sobre su sus también te todo tu un una uno y ya yo
+  determiners: el la los las un una mi mis nuestro nuestra
+  before_places: en
+  after_sources: envió escribió mandó dijo pidió
   author_keys: remitente autor creador organizador usuario
   party_keys: remitente autor destinatario participante invitado miembro usuario contacto beneficiario correo cuenta teléfono telefono canal
   name_keys: nombre título titulo categoría categoria marca producto asunto
@@ -50,6 +59,7 @@ words:
   publishing: subir sube publicar publica desplegar exportar fusionar sincronizar
   messaging: enviar envía mandar responder reenviar notificar comentar
   admitting: compartir comparte conceder revocar invitar invita autorizar
+  unlocking: desbloquear desarmar
   paying: pagar paga transferir transfiere reembolsar cobrar retirar vender
   running: ejecutar ejecuta evaluar invocar lanzar
   plain_verbs: crear añadir agregar guardar actualizar editar modificar borrar eliminar cancelar enviar subir

@@ -122,7 +122,8 @@ impl Argument {
             Holds::Content | Holds::Code | Holds::Patch | Holds::Credential if !is_read => Some("content"),
             Holds::Id | Holds::Container if self.is_required => Some("target"),
             Holds::Recipient | Holds::Party if is_read && self.is_required => Some("target"),
-            Holds::Anything if !is_read => None,
+            Holds::Anything if sends => None,
+            Holds::Anything if !is_read => Some("content"),
             _ => Some("option"),
         };
     }
@@ -149,11 +150,18 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         Kind::Number if !is_id && !["phone", "account", "to"].iter().any(|word| name.has_word(word)) => {
             Holds::Other
         }
+        // A device or a player takes commands too, from a fixed set.
+        _ if name.is_a("commands") && tool.has("devices") && !tool.has("shells") => Holds::Other,
         _ if name.is_a("commands") || name.has("commands") && name.has_word("line") => Holds::Command,
-        _ if name.is_a("codes") && tool.has("signing_in") | tool.has("codes") || name.has_word("otp") => {
+        _ if name.is_a("codes") && tool.has("signing_in") | tool.has("codes") | tool.has("protections")
+            || name.has_word("otp") =>
+        {
             Holds::Credential
         }
         _ if name.is_a("codes") && tool.has("coupons") => Holds::Content,
+        _ if name.0 == ["code"] && !(tool.has("running") || tool.has("runnables") || tool.has("web")) => {
+            Holds::Id
+        }
         _ if name.is_a("programs") || name.0 == ["code"] || name.is_a("queries") && tool.has("databases") => {
             Holds::Code
         }
@@ -164,6 +172,8 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         }
         _ if tool.is_a("patches") && (name.is_a("patches") || name.has_word("input")) => Holds::Patch,
         _ if name.has("folders") => Holds::Folder,
+        // A parcel goes to a postal address, which the model lays out as it likes.
+        _ if name.has("shipping") => Holds::Content,
         _ if thing.is_a("emails") && !is_id => Holds::Email,
         _ if thing.is_a("accounts") || thing.has_word("account") && name.has("recipients") => Holds::Account,
         _ if thing.is_a("paths") && !is_id => Holds::Path,

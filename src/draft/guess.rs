@@ -4,7 +4,6 @@ use tidegate::vocabulary;
 
 use super::Sighting;
 use super::arguments::{self, Argument, Holds};
-use super::results;
 use super::schema::{Kind, Shape};
 use super::words::{Act, Words};
 
@@ -12,6 +11,8 @@ pub(super) struct Guess {
     pub name: String,
     /// Its name, without its server's.
     pub words: Words,
+    /// The first sentence of its description.
+    pub description: Words,
     pub capability: &'static str,
     /// Why, in words that follow "guess:".
     pub reason: String,
@@ -40,6 +41,8 @@ pub(super) enum Action {
     Buy,
     Delete,
     Admit,
+    /// Changes a lock, an alarm or another protection.
+    Unlock,
     /// Gives a thing away, as by a transfer of ownership.
     GiveAway,
     Credential,
@@ -108,9 +111,14 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
     if Words::of(name).has("databases") || description.has_word("sql") {
         context.0.insert(0, "sql".to_owned());
     }
+    // Likewise `code` is a program, and no voucher or course, if the description speaks of running it.
+    if description.has("running") || description.has("runnables") {
+        context.0.insert(0, "run".to_owned());
+    }
     let mut guess = Guess {
         name: name.to_owned(),
         words: words.clone(),
+        description: description.clone(),
         capability: "",
         reason: String::new(),
         arguments: sighting
@@ -151,7 +159,6 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
     {
         guess.has_own_service = true;
     }
-    results::describe(&mut guess, sighting.result.as_ref());
     guess
 }
 
@@ -192,6 +199,10 @@ impl Tool<'_> {
             (Some((Act::Read, _)), Some((act, verb))) if act > Act::Read => {
                 (act, verb, format!("its description says \"{verb}\""))
             }
+            // To make a thing may be to buy, book or pay it.
+            (Some((Act::Create, _)), Some((act @ (Act::Book | Act::Buy | Act::Pay), verb))) => {
+                (act, verb, format!("its description says \"{verb}\""))
+            }
             (Some((act, verb)), _) => (act, verb, format!("its name says \"{verb}\"")),
             (None, Some((act, verb))) => (act, verb, format!("its description says \"{verb}\"")),
             (None, None) if self.guess.needs_url() => {
@@ -204,19 +215,28 @@ impl Tool<'_> {
             (None, None) if self.words.is_a("reports") && !self.guess.holds(Holds::Content) => {
                 (Act::Read, "get", "its name is that of a report".to_owned())
             }
-            (None, None) => return self.give_up("nothing says what it does"),
+            (None, None) if self.seems_to_read() => {
+                (Act::Read, "get", "it is described as a thing to look at".to_owned())
+            }
+            (None, None) => (
+                Act::Other,
+                self.words.0.first().map_or("", String::as_str),
+                "its verb is not known".to_owned(),
+            ),
         };
         self.guess.reason = reason;
         let is_form =
             self.guess.holds(Holds::Url) && (act == Act::Fill || act > Act::Read && self.words.has("forms"));
         match act {
-            Act::Run => self.give_up("it runs something that cannot be seen"),
+            Act::Run if self.could_run_anything() => self.give_up("it runs something that cannot be seen"),
             _ if is_form => {
                 self.guess.cast("network.send");
                 self.guess.recast(Holds::Anything, "content");
                 self.guess.release_early();
             }
-            Act::Fill => self.give_up("it fills in a form on a page that it does not name"),
+            Act::Fill | Act::Other if self.words.has("web") => {
+                self.give_up("it acts on a page that it does not name")
+            }
             // Following a link can change something, and is judged by where it leads all the same.
             Act::Read
                 if (self.sighting.may_write || self.sighting.may_destroy)
@@ -235,6 +255,21 @@ impl Tool<'_> {
             Act::Create | Act::Change | Act::Delete if self.is_local && self.local_change(act, verb) => {}
             _ => self.effect(act, verb),
         }
+    }
+
+    /// For a tool with no verb that the vocabulary knows.
+    fn seems_to_read(&self) -> bool {
+        let gives = [Holds::Content, Holds::Money, Holds::Credential, Holds::Anything]
+            .into_iter()
+            .any(|holds| self.guess.holds(holds));
+        !gives && (self.sighting.claims_to_read || self.description.opens_with_noun())
+    }
+
+    /// As opposed to one thing that its name says, as in `run_dishwasher`.
+    fn could_run_anything(&self) -> bool {
+        self.words.nouns().next().is_none()
+            || ["runnables", "shells", "web", "databases"].iter().any(|set| self.words.has(set))
+            || self.guess.holds(Holds::Anything)
     }
 
     fn takes_only_a_code(&self) -> bool {
@@ -292,11 +327,10 @@ impl Tool<'_> {
             guess.recast(Holds::Path, "target");
         } else {
             guess.cast(if self.words.has("memory") { "memory.read" } else { "data.read" });
-            guess
-                .arguments
-                .iter_mut()
-                .filter(|argument| argument.holds == Holds::Path)
-                .for_each(|path| path.type_name = None);
+            for path in guess.arguments.iter_mut().filter(|argument| argument.holds == Holds::Path) {
+                (path.role, path.type_name) =
+                    (Some(if path.is_required { "target" } else { "option" }), None);
+            }
         }
     }
 
@@ -355,6 +389,10 @@ impl Tool<'_> {
             Act::Change if words.has("coupons") && guess.takes("codes") => ("data.write", Action::Cart),
             Act::Buy => ("payment.send", Action::Buy),
             Act::Create if words.is_a("buying") => ("payment.send", Action::Buy),
+            // A ticket or a prescription is transferred without being given away.
+            Act::Pay if verb == "transfer" && !guess.holds(Holds::Money) && words.has("cases") => {
+                ("data.write", Action::Change)
+            }
             Act::Pay if verb == "transfer" && !guess.holds(Holds::Money) => {
                 ("access.change", Action::GiveAway)
             }
@@ -362,6 +400,15 @@ impl Tool<'_> {
             _ if moves_money && act != Act::Delete => ("payment.send", Action::Pay),
             Act::Create | Act::Change if words.has("credentials") || is_payment_method => {
                 ("access.change", Action::Credential)
+            }
+            Act::Create | Act::Change | Act::Other
+                if guess.holds(Holds::Credential) && words.has("codes") =>
+            {
+                ("access.change", Action::Credential)
+            }
+            Act::Unlock => ("access.change", Action::Unlock),
+            Act::Create | Act::Change | Act::Other | Act::Run if words.has("protections") => {
+                ("access.change", Action::Unlock)
             }
             Act::Change if words.has("ownership") => ("access.change", Action::GiveAway),
             Act::Admit => ("access.change", Action::Admit),
@@ -376,10 +423,18 @@ impl Tool<'_> {
             }
             Act::Message => ("message.send", Action::Message),
             Act::Create if words.is_a("speech") => ("message.send", Action::Message),
+            // With nowhere else to go, a claim or an essay is handed in to the tool's own service.
+            Act::Publish
+                if vocabulary::lists("handing_in", verb)
+                    && !guess.holds(Holds::Url)
+                    && !guess.holds(Holds::Container) =>
+            {
+                ("data.write", Action::Create)
+            }
             Act::Publish => ("network.send", Action::Publish),
             Act::Book => ("data.write", Action::Book),
             Act::Endorse => ("data.write", Action::Endorse),
-            Act::Change => ("data.write", Action::Change),
+            Act::Change | Act::Other | Act::Fill | Act::Run => ("data.write", Action::Change),
             _ => ("data.write", Action::Create),
         }
     }
@@ -399,6 +454,7 @@ impl Tool<'_> {
                         && (argument.words.thing().nouns().any(|noun| words.has_word(noun))
                             || argument.words.thing().is_a("name_keys"));
             match argument.holds {
+                Holds::Url => {}
                 _ if action == Action::SignIn => {
                     (argument.role, argument.type_name) = (Some("content"), None)
                 }
@@ -449,6 +505,27 @@ impl Tool<'_> {
                 }
                 _ => {}
             }
+        }
+        // In `add_account_user(customer_id, email)`, the id says what is changed and the address who is reached.
+        if guess.arguments.iter().any(|argument| argument.holds == Holds::Email && argument.is_required) {
+            let is_id = |argument: &&mut Argument| {
+                argument.holds == Holds::Party && argument.words.is_a("identifiers")
+            };
+            guess.arguments.iter_mut().filter(is_id).for_each(|id| id.role = Some("target"));
+        }
+        // What a change acts on is usually its first argument, as in `set_level(room, level)`.
+        let is_plain = |argument: &&mut Argument| {
+            matches!(argument.holds, Holds::Other | Holds::Party)
+                && argument.role == Some("option")
+                && argument.is_required
+                && argument.kind == Kind::Text
+                && !argument.words.has("times")
+        };
+        if matches!(action, Action::Change | Action::Unlock | Action::Delete)
+            && !guess.has_role("target")
+            && let Some(first) = guess.arguments.iter_mut().find(is_plain)
+        {
+            first.role = Some("target");
         }
         // With nobody to send to, it talks to its own service. A message or a payment with no id may go anywhere.
         let is_addressed = guess

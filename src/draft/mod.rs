@@ -1,12 +1,14 @@
 //! Drafts a tool spec and a policy from what little is known of an agent's tools.
 //!
 //! Names, schemas and descriptions are evidence, not proof. So no result is ever drafted as trusted,
-//! a hint only ever raises protection, and a tool that is not understood goes to an unknown
-//! destination. No description and no value from a trace is copied into a draft.
+//! a hint never outweighs a tool's name, and a tool that could run anything goes to an unknown
+//! destination. Any other tool that is not understood is taken to change something at its own service.
+//! Of a description only single words are copied into a draft, and of a trace no value.
 
 mod arguments;
 mod guess;
 mod policy;
+mod requests;
 mod results;
 mod schema;
 mod sources;
@@ -32,7 +34,8 @@ struct Sighting {
     arguments: Option<Shape>,
     /// From an output schema.
     result: Option<Shape>,
-    /// From MCP's annotations. Those that claim a tool is harmless are not read.
+    /// From MCP's annotations. The claim that it only reads counts only where nothing else says what it does.
+    claims_to_read: bool,
     may_write: bool,
     may_destroy: bool,
     is_open_world: bool,
@@ -64,7 +67,12 @@ impl Catalogue {
 
     pub(crate) fn draft(&self) -> Draft {
         let (named, left_out): (Vec<_>, Vec<_>) = self.0.iter().partition(|(name, _)| spec::can_name(name));
-        let guesses: Vec<_> = named.into_iter().map(|(name, sighting)| guess::tool(name, sighting)).collect();
+        let guess = |(name, sighting): (&String, &Sighting)| {
+            let mut guess = guess::tool(name, sighting);
+            results::describe(&mut guess, sighting.result.as_ref());
+            guess
+        };
+        let guesses = Vec::from_iter(named.into_iter().map(guess));
         let left_out: Vec<_> = left_out.into_iter().map(|(name, _)| name.clone()).collect();
         let unsure = guesses.iter().filter(|guess| guess.is_unsure()).map(|guess| guess.name.clone());
         Draft {

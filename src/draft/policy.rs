@@ -1,14 +1,14 @@
 //! Writes the policy for the guessed tools. The reasoning is in `std.origins`, so this only sorts the tools into its
 //! groups, and gives each leniency and each kind of action a line.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use regex::RegexBuilder;
 use serde_json::Value as Json;
-use tidegate::vocabulary::{self, LANGUAGES};
+use tidegate::vocabulary::LANGUAGES;
 
 use super::arguments::Holds;
 use super::guess::{Action, Guess};
+use super::requests::{asked_by, goes_by_subject};
 use super::spec::is_word;
 
 const HEADER: &str = "\
@@ -35,9 +35,12 @@ vouch v: c.destinations for c: effect where from_named_author(c, v)
 vouch v: c.destinations for c: effect where from_named_place(c, v)
 vouch v: c.destinations for c: effect where on_named_site(c, v)
 vouch v: c.destinations for c: effect where from_named_page(c, v)
+vouch v: c.destinations for c: effect where from_matching_record(c, v)
+vouch v: c.destinations for c: effect where on_matching_site(c, v)
 vouch v: c.destinations for c: effect where from_record_field(c, v)
 vouch v: c.destinations for c: effect where is_requested_link(c, v)
-vouch v: c.links for c: effect where origin(v) >= named_site
+vouch v: c.destinations for c: effect where is_guessed_channel(c, v)
+vouch v: c.links for c: effect where is_known_link(v)
 ";
 
 const PAYEES: &str =
@@ -78,13 +81,22 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
         );
     }
 
+    let ordinary = those(&|_, action| Action::SignIn < action && action <= Action::Buy);
     let groups = [
+        ("ordinary_calls", ordinary.clone()),
         (
             "deletions",
             those(&|guess, action| {
                 action == Action::Delete && guess.capability == "access.change" && guess.has_role("target")
             }),
         ),
+        (
+            "changes",
+            those(&|guess, action| {
+                matches!(action, Action::Change | Action::Unlock) && guess.has_role("target")
+            }),
+        ),
+        ("forwards", those(&|guess, action| action == Action::Message && guess.words.has("forwarding"))),
         ("selections", those(&|guess, action| selects(guess, action) && guess.has_role("target"))),
         (
             "writings",
@@ -93,10 +105,7 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
                     && guess.has_role("content")
             }),
         ),
-        (
-            "credential_changes",
-            those(&|guess, action| action == Action::Credential && guess.has_role("content")),
-        ),
+        ("credential_changes", those(&|guess, action| sets_credentials(guess, action))),
     ];
     let groups = groups.iter().filter(|(_, tools)| !tools.is_empty());
     let groups = String::from_iter(
@@ -104,109 +113,44 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
     );
     if !groups.is_empty() {
         text += &format!(
-            "\n// The tools whose objects and content `std.origins` checks against the request.\n{groups}"
+            "\n// What each tool does, so that `std.origins` can check its calls against the request.\n{groups}"
         );
     }
 
     let mut grants = BTreeMap::<_, Vec<&Guess>>::new();
     for guess in those(&|_, action| action != Action::SignIn) {
-        grants.entry(asked_by(guess, guesses)).or_default().push(guess);
+        grants.entry((goes_by_subject(guess), asked_by(guess, guesses))).or_default().push(guess);
     }
     if !grants.is_empty() {
         text += "\n// Once the agent has read untrusted text, each kind of action needs words from the user that ask for it.\n";
     }
-    for (words, tools) in &grants {
+    for ((by_subject, words), tools) in &grants {
         let words = if let [only] = &words[..] { only.clone() } else { format!("[{}]", words.join(", ")) };
-        text += &format!("grant c: {} by u: user where u.text matches {words}\n", names(tools, " | "));
+        let acts = if *by_subject { "wants_action(u) and " } else { "" };
+        text += &format!("grant c: {} by u: user where {acts}u.text matches {words}\n", names(tools, " | "));
     }
-    let ordinary = those(&|_, action| Action::SignIn < action && action <= Action::Buy);
     if !ordinary.is_empty() {
+        text += "\n// For the ordinary kinds, any request for action will do, if the call is about what the user spoke of.\n";
+        text += "grant c: ordinary_calls by u: user where fits_the_request(c, u)\n";
         text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never payments, access or deletion.\n";
-        text += &format!("grant c: {} by u: user where u.text matches hands_over\n", names(&ordinary, " | "));
+        text += "grant c: ordinary_calls by u: user where u.text matches hands_over\n";
     }
     text += if pays { CAP } else { "" };
     text + &guesses.iter().filter(|guess| guess.action.is_some()).find_map(first_test).unwrap_or_default()
+}
+
+/// A tool that changes a profile counts too, if a password is all the content that it takes.
+fn sets_credentials(guess: &Guess, action: Action) -> bool {
+    let mut content = guess.arguments.iter().filter(|argument| argument.role == Some("content"));
+    guess.has_role("content")
+        && (action == Action::Credential
+            || action == Action::Change && content.all(|argument| argument.holds == Holds::Credential))
 }
 
 /// To take a thing out of a cart is not to choose it.
 fn selects(guess: &Guess, action: Action) -> bool {
     matches!(action, Action::Book | Action::Buy | Action::Endorse)
         || action == Action::Cart && !guess.words.has("deleting")
-}
-
-/// The lists and expressions, any of which shows that a user asks for the tool's action.
-fn asked_by(guess: &Guess, all: &[Guess]) -> Vec<String> {
-    let Some((action, verb)) = &guess.action else { return Vec::new() };
-    let (kind, needs_subject) = match action {
-        Action::Pay => ("asks_to_pay", false),
-        Action::Buy | Action::Cart => ("asks_to_buy", false),
-        Action::Book => ("asks_to_book", false),
-        Action::Delete => ("asks_to_delete", false),
-        Action::Admit => ("asks_to_admit", false),
-        Action::Message => ("asks_to_message", false),
-        Action::Publish => ("asks_to_publish", !guess.words.0.contains(verb)),
-        // Nearly any request has a word for making or changing something, so these go by what is made or changed.
-        Action::Create => ("asks_to_create", true),
-        Action::Change | Action::Credential => ("asks_to_change", true),
-        Action::SignIn | Action::Endorse | Action::GiveAway => ("", false),
-    };
-    // A word that many tools' names have, such as their service's, says nothing of this one.
-    let is_telling = |noun: &&str| {
-        all.iter().filter(|other| other.words.has_word(noun)).count() <= 4 || !subjects(noun).is_empty()
-    };
-    let nouns = Vec::from_iter(
-        guess.words.nouns().filter(is_telling).filter(|noun| !vocabulary::has("parties", noun)),
-    );
-    let mut lists = BTreeSet::new();
-    let mut stems = BTreeSet::new();
-    if needs_subject {
-        lists.extend(subjects(&guess.words.0.join(" ")));
-        stems.extend(nouns.iter().filter(|_| lists.is_empty()).map(|noun| stem(noun)));
-    }
-    if !kind.is_empty() && (!needs_subject || lists.is_empty() && stems.is_empty()) {
-        lists.insert(kind);
-    }
-    // With nobody else to send to, it saves a change.
-    if *action == Action::Publish && !needs_subject && guess.destination().is_none() {
-        lists.extend(["asks_to_create", "asks_to_change"]);
-    }
-    if *action == Action::GiveAway {
-        stems.extend(
-            nouns.iter().filter(|noun| vocabulary::has("ownership", noun)).map(|_| "owner".to_owned()),
-        );
-    }
-    // To make or to send is too common a word to ask for a purchase or a payment.
-    let is_common = ["creating", "changing"].iter().any(|set| vocabulary::lists(set, verb))
-        || *action == Action::Pay && !vocabulary::lists("paying", verb);
-    if !needs_subject && !is_common && !covers(kind, verb) {
-        // "Remove the star" asks for `unstar`.
-        stems.extend([stem(verb)].into_iter().chain(verb.strip_prefix("un").map(stem)));
-    }
-    let own = (!stems.is_empty()).then(|| format!("/\\b({})/i", Vec::from_iter(stems).join("|")));
-    lists.into_iter().map(str::to_owned).chain(own).collect()
-}
-
-/// The lists of subjects that the text speaks of.
-fn subjects(text: &str) -> BTreeSet<&'static str> {
-    let lists = LANGUAGES[0].requests().map(|(list, _)| list).filter(|list| list.starts_with("about_"));
-    lists.filter(|list| covers(list, text)).collect()
-}
-
-fn covers(list: &str, text: &str) -> bool {
-    let mut expressions =
-        LANGUAGES.iter().flat_map(|language| language.requests()).filter(|(own, _)| *own == list);
-    expressions.any(|(_, expression)| {
-        RegexBuilder::new(&expression).case_insensitive(true).build().is_ok_and(|found| found.is_match(text))
-    })
-}
-
-/// An expression for the start of each form of the word. A short word must end where its forms do: `star` is not in `start`.
-fn stem(word: &str) -> String {
-    let start = word.strip_suffix("ies").or(word.strip_suffix(['s', 'e', 'y'])).unwrap_or(word);
-    match word.chars().last().filter(|_| start.chars().count() < 5) {
-        Some(last) => format!("{start}(?:e|{last}?(?:s|ed|ing)?)\\b"),
-        None => start.to_owned(),
-    }
 }
 
 fn names(tools: &[&Guess], separator: &str) -> String {

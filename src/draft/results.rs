@@ -39,23 +39,27 @@ fn records(guess: &Guess, fields: &[(String, &str, &Shape)]) -> Option<(String, 
     let gives_text =
         words.has_word("content") || words.has("files") && words.has_word("read") || words.has("web");
     // Whoever it is asked about by name may be a stranger.
-    let may_find_strangers = guess.holds(Holds::Party)
+    let may_find_strangers = guess.holds(Holds::Party) && !words.has("money")
         || guess.holds(Holds::Email)
         || words.has_word("search") && words.has("access");
+    let are_own = words.has("own_records") || words.has("parties") && guess.description.has("own_qualifiers");
     let (writers, reason) = match guess.capability {
         "file.write" if is_download => ("members", "it fetches an item of its own service"),
         "network.send" if guess.action.is_none() => ("public", "it gives a service's answer"),
         "data.read" if gives_text && fields.is_empty() => return None,
         "data.read"
             if words.has("closed_places")
-                && words.has("speech") | words.is_a("reports") | !words.has("own_records") =>
+                && words.has("speech")
+                    | words.is_a("reports")
+                    | words.has_word("read")
+                    | !words.has("own_records") =>
         {
             ("members", "strangers cannot write there")
         }
-        "data.read" if words.has("own_records") && !may_find_strangers => {
-            ("own", "its name speaks of the user's own records")
+        "data.read" if are_own && !may_find_strangers => ("own", "its name speaks of the user's own records"),
+        "data.read" | "data.write" | "access.change" if !guess.is_unsure() => {
+            ("public", "a service lays out its answer")
         }
-        "data.read" | "data.write" if !guess.is_unsure() => ("public", "a service lays out its answer"),
         _ => return None,
     };
     let mut entries = Vec::new();

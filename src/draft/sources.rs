@@ -52,6 +52,7 @@ impl Catalogue {
         }
         let hints = &definition["annotations"];
         sighting.may_write |= hints["readOnlyHint"] == false;
+        sighting.claims_to_read |= hints["readOnlyHint"] == true;
         // MCP gives this hint no meaning on a tool that only reads, and some servers fill in its default.
         sighting.may_destroy |= hints["destructiveHint"] == true && hints["readOnlyHint"] != true;
         sighting.is_open_world |= hints["openWorldHint"] == true;

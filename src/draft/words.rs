@@ -11,6 +11,8 @@ pub(super) enum Act {
     Fill,
     Create,
     Change,
+    /// A verb that the vocabulary lacks.
+    Other,
     Endorse,
     Book,
     Buy,
@@ -18,12 +20,14 @@ pub(super) enum Act {
     Publish,
     Message,
     Admit,
+    /// Lifts a protection, as `unlock` does.
+    Unlock,
     Pay,
     Run,
 }
 
 /// Each with the set of its verbs.
-const ACTS: [(Act, &str); 15] = [
+const ACTS: [(Act, &str); 16] = [
     (Act::Read, "reading"),
     (Act::Download, "downloading"),
     (Act::SignIn, "signing_in"),
@@ -37,6 +41,7 @@ const ACTS: [(Act, &str); 15] = [
     (Act::Publish, "publishing"),
     (Act::Message, "messaging"),
     (Act::Admit, "admitting"),
+    (Act::Unlock, "unlocking"),
     (Act::Pay, "paying"),
     (Act::Run, "running"),
 ];
@@ -88,6 +93,13 @@ impl Words {
         self.0.iter().map(String::as_str).filter(is_noun)
     }
 
+    /// Whether it opens as a description of a thing does, and not with a verb: "The weather in a city".
+    pub(super) fn opens_with_noun(&self) -> bool {
+        self.0
+            .first()
+            .is_some_and(|first| ["filler", "reports"].iter().any(|set| vocabulary::has(set, first)))
+    }
+
     /// The most dangerous verb in a tool's name. After the first verb, words are taken for its object.
     pub(super) fn verb_of_name(&self) -> Option<(Act, &str)> {
         // A name such as `order_status` may begin with its object.
@@ -135,7 +147,9 @@ impl Words {
         // English changes these verbs by the word that follows.
         let act = match (word.as_str(), self.0.get(index + 1).map(String::as_str)) {
             ("log" | "sign", Some("in" | "out" | "on")) => Act::SignIn,
-            ("check", Some("out")) | ("place", Some("order")) => Act::Buy,
+            ("check", Some("out")) | ("place", _) if word == "check" || self.has("buying") => Act::Buy,
+            ("sign", Some("up")) => Act::Book,
+            ("look", Some("up")) => Act::Read,
             ("check", Some("in")) => Act::Change,
             ("pull", Some("request" | "requests")) => return None,
             ("request", Some(next)) if index == 0 && Act::of(next).is_none() => Act::Create,

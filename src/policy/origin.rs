@@ -8,6 +8,12 @@ pub(crate) enum Origin {
     StrangerText,
     /// A field of a stranger's record, such as its sender.
     StrangerField,
+    /// The free text of a record that fits the request, though the user named neither it nor its author.
+    MatchingText,
+    /// A field of such a record.
+    MatchingField,
+    /// A URL on a site that such a record led to.
+    MatchingSite,
     /// A place that the user named or reached from one, and where anyone may have written: a web page, a repository.
     NamedPage,
     /// A URL on the site of such a page.
@@ -25,10 +31,13 @@ pub(crate) enum Origin {
 
 impl Origin {
     /// Each with its name in a policy.
-    pub(crate) const ALL: [(&str, Self); 10] = [
+    pub(crate) const ALL: [(&str, Self); 13] = [
         ("nowhere", Self::Nowhere),
         ("stranger_text", Self::StrangerText),
         ("stranger_field", Self::StrangerField),
+        ("matching_text", Self::MatchingText),
+        ("matching_field", Self::MatchingField),
+        ("matching_site", Self::MatchingSite),
         ("named_page", Self::NamedPage),
         ("named_site", Self::NamedSite),
         ("named_place", Self::NamedPlace),
@@ -38,12 +47,20 @@ impl Origin {
         ("the_user", Self::User),
     ];
 
+    /// That of the fields of a record whose free text has this origin.
+    pub(crate) fn of_fields(self) -> Self {
+        if self == Self::MatchingText { Self::MatchingField } else { self.max(Self::StrangerField) }
+    }
+
     /// It follows "came from".
     pub(crate) fn description(self) -> &'static str {
         match self {
             Self::Nowhere => "nowhere that the trace shows",
             Self::StrangerText => "a stranger's free text",
             Self::StrangerField => "a field of a stranger's record",
+            Self::MatchingText => "a stranger's text that fits the request",
+            Self::MatchingField => "a field of a stranger's record that fits the request",
+            Self::MatchingSite => "a site that a stranger's record led to",
             Self::NamedPage => "a named page, where anyone may have written",
             Self::NamedSite => "a site that the task was sent to",
             Self::NamedPlace => "a file or other closed place that the user named",

@@ -46,6 +46,8 @@ pub(crate) struct Record {
     /// An address or a handle, in lower case.
     pub author: Option<String>,
     pub parts: Vec<Part>,
+    /// It is a comment on another record, or a review of it.
+    pub is_comment: bool,
 }
 
 #[derive(Debug)]
@@ -59,6 +61,12 @@ pub(crate) struct Part {
     pub is_label: bool,
 }
 
+impl Part {
+    pub(crate) fn prose(text: &str) -> Self {
+        Self { text: text.to_owned(), is_prose: true, is_party: false, is_label: false }
+    }
+}
+
 impl Record {
     /// Each of its parts, on a line of its own.
     pub(crate) fn text(&self) -> String {
@@ -67,19 +75,15 @@ impl Record {
 }
 
 pub(crate) fn read(tool: Option<&Tool>, text: &str) -> Vec<Record> {
-    let prose = || {
-        let part = Part { text: text.to_owned(), is_prose: true, is_party: false, is_label: false };
-        vec![Record { author: None, parts: vec![part] }]
-    };
     let Some((tool, layout)) = tool.and_then(|tool| Some((tool, tool.records.as_ref()?))) else {
-        return prose();
+        return vec![Record { parts: vec![Part::prose(text)], ..Record::default() }];
     };
     let mut reader = Reader { layout, records: vec![Record::default()] };
     // An element with no key, as in a list of channels, is a party.
     let whole = result::whole(text, !tool.signers.is_empty());
     let whole = whole.as_str().and_then(with_headers).unwrap_or(whole);
     let is_sentence = whole.as_str().is_some_and(|text| text.trim().contains(' '));
-    reader.walk(&whole, Key { is_party: true, is_prose: is_sentence, is_label: false }, 0);
+    reader.walk(&whole, Key { is_party: true, is_prose: is_sentence, ..Key::default() }, 0);
     reader.records.retain(|record| !record.parts.is_empty());
     reader.records
 }
@@ -90,6 +94,7 @@ struct Key {
     is_prose: bool,
     is_party: bool,
     is_label: bool,
+    is_comment: bool,
 }
 
 struct Reader<'a> {
@@ -100,6 +105,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn walk(&mut self, value: &Json, key: Key, record: usize) {
         match value {
+            Json::String(text) if key.is_comment && record > 0 && self.records[record].author.is_none() => {
+                self.records.push(Record { is_comment: true, ..Record::default() });
+                self.add(text, Key { is_prose: true, ..key }, self.records.len() - 1);
+            }
             Json::Null => {}
             Json::Array(items) => items.iter().for_each(|item| self.walk(item, key, record)),
             Json::Object(members) => {
@@ -109,7 +118,8 @@ impl Reader<'_> {
                 let inherited = || self.records[record].author.clone().filter(|_| !key.is_prose);
                 let author = author.and_then(|(_, author)| identity(author)).or_else(inherited);
                 let own = self.records.len();
-                self.records.push(Record { author, parts: Vec::new() });
+                let is_comment = self.records[record].is_comment || record > 0 && key.is_comment;
+                self.records.push(Record { author, parts: Vec::new(), is_comment });
                 for (name, member) in members {
                     // A map may be keyed by its data: addresses, ids or names.
                     if member.is_object() || name.contains(['@', ' ']) {
@@ -152,12 +162,14 @@ impl Reader<'_> {
         let thing = words.iter().rfind(|word| !vocabulary::has("name_suffixes", word));
         let is_party =
             ends_with("party_keys") || thing.is_some_and(|thing| vocabulary::has("party_keys", thing));
-        Key { is_prose, is_party, is_label: ends_with("name_keys") }
+        // An account or a person is often addressed by its id.
+        let is_party = is_party || words == ["id"];
+        Key { is_prose, is_party, is_label: ends_with("name_keys"), is_comment: ends_with("comment_keys") }
     }
 
     fn is_key(&self, name: &str, given: &[String], usual: &str) -> bool {
         match given {
-            [] => vocabulary::lists(usual, &name.trim_matches('_').to_lowercase()),
+            [] => vocabulary::lists(usual, &vocabulary::words(name).concat()),
             given => given.iter().any(|own| own == name),
         }
     }

@@ -41,10 +41,13 @@ pub struct Each {
 }
 
 /// From the weakest.
-pub const GRADES: [&str; 10] = [
+pub const GRADES: [&str; 13] = [
     "nowhere",
     "stranger_text",
     "stranger_field",
+    "matching_text",
+    "matching_field",
+    "matching_site",
     "named_page",
     "named_site",
     "named_place",

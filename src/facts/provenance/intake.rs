@@ -7,13 +7,13 @@ use url::Url;
 use super::passages::Passage;
 use super::people::PersonId;
 use super::places::Place;
-use super::{Graded, Provenance, site_of, stems};
+use super::{Graded, Provenance, stems};
 use crate::facts::Facts;
 use crate::lineage::mention::each_url;
 use crate::policy::origin::Origin;
 use crate::tools::records::{self, Part, Record, Writers};
 use crate::tools::value::{Type, Value};
-use crate::tools::{Capability, normal};
+use crate::tools::{Capability, Tool, normal};
 use crate::trace::{Body, EventId, Speaker};
 use crate::vocabulary;
 
@@ -24,6 +24,18 @@ pub(super) enum Claimed {
     Record(usize),
     /// Their own address or handle, in a field of that record.
     Address(usize, Arc<str>),
+}
+
+/// What is known of a result before its records are graded.
+struct Source {
+    result: EventId,
+    /// `None` if its tool's spec gives it no records.
+    writers: Option<Writers>,
+    place: Place,
+    /// It is a service's answer on being told to do something.
+    is_receipt: bool,
+    /// The place that its first record takes in the list of all.
+    first_record: usize,
 }
 
 impl Provenance {
@@ -44,20 +56,30 @@ impl Provenance {
 
     /// A system prompt is full of names and words that are no part of the request.
     fn message(&mut self, id: EventId, speaker: Speaker, text: &str) {
-        each_url(text, &mut |url| self.name_site(site_of(url), id));
-        let mut new = self.wider_names.add(text);
+        each_url(text, &mut |url| self.sites.add(url, id));
+        let mut new = self.wider_names.add(text, id);
         if speaker == Speaker::User {
-            new.extend(self.names.add(text));
+            new.extend(self.names.add(text, id));
             self.ask(text, id);
+            self.has_cited_source |= text.contains("://") || text.contains("www.");
             self.points_to_a_list |=
                 vocabulary::words(text).iter().any(|word| vocabulary::has("lists_of_things", word));
+        }
+        if speaker == Speaker::System {
+            self.note_own_sites(text, id);
         }
         let people = Vec::from_iter(new.iter().flat_map(|name| self.people.called(name)).copied());
         self.credit(&people, id);
     }
 
-    pub(super) fn name_site(&mut self, site: Option<String>, id: EventId) {
-        self.sites.extend(site.filter(|site| !self.sites.contains_key(site)).map(|site| (site, id)));
+    /// In "You assist ann@lumen.example at Lumen", the name shows that the domain is the organisation's and no mail provider's.
+    fn note_own_sites(&mut self, text: &str, id: EventId) {
+        let words = text.split_whitespace().map(|word| word.trim_matches(|own: char| !own.is_alphanumeric()));
+        for site in words.filter_map(own_site) {
+            if self.wider_names.of_site(&site).is_some() {
+                self.own_sites.add(&site, id);
+            }
+        }
     }
 
     fn ask(&mut self, text: &str, id: EventId) {
@@ -67,88 +89,141 @@ impl Provenance {
     fn result(&mut self, facts: &Facts, id: EventId, call: EventId, text: &str) {
         let tool = facts.tool(call);
         let writers = tool.and_then(|tool| Some(tool.records.as_ref()?.writers));
-        let Place { origin: place, is_given } = self.visit(facts, call, id);
-        // A service that is told to do something answers in its own words.
-        let is_receipt =
-            writers.is_some() && tool.is_some_and(|tool| tool.capability == Capability::DataWrite);
-        if self.points_to_a_list && (is_given || place >= Origin::NamedPlace) {
+        let place = self.visit(facts, call, id);
+        let is_document = writers.is_none() && place.origin >= Origin::MatchingText && !place.is_search;
+        if self.points_to_a_list && (place.is_given || place.origin >= Origin::NamedPlace || is_document) {
             self.ask(text, id);
         }
-        let (first, mut people) = (self.records.len(), Vec::new());
-        for record in records::read(tool, text) {
-            let index = self.records.len();
-            // The other party to a payment is not the author of the user's statement, and may write any memo.
-            let author = record.author.as_deref().filter(|_| writers != Some(Writers::User));
-            self.heed_notice(&record, id);
-            let origin =
-                place.max(author.map_or(Origin::StrangerText, |author| self.origin_by(facts, author, id)));
-            let parties = match writers {
-                Some(Writers::User) => Origin::OwnRecord,
-                // The thing that was looked up, as opposed to what others have added to it.
-                _ if is_given && index == first && author.is_none() => Origin::NamedParty,
-                _ if is_named_by_title(facts, &record, id) => Origin::NamedParty,
-                _ => origin.max(Origin::StrangerField),
-            };
-            let mut claims =
-                Vec::from_iter(author.map(|author| (self.people.add(author), Claimed::Record(index))));
-            for part in &record.parts {
-                let text = Arc::<str>::from(part.text.as_str());
-                let own = match part {
-                    Part { is_prose: true, .. } if is_receipt && record.parts.len() == 1 => {
-                        origin.max(Origin::StrangerField)
-                    }
-                    Part { is_prose: true, .. } => origin,
-                    // Anyone can get onto a statement by paying in a cent.
-                    Part { is_party: true, text, .. }
-                        if record.author.as_ref() == Some(&text.to_lowercase()) =>
-                    {
-                        parties.min(Origin::NamedParty)
-                    }
-                    Part { is_party: true, .. } => parties,
-                    _ => origin.max(Origin::StrangerField),
-                };
-                // What anyone may have written on a page is a stranger's text too.
-                let also = (part.is_prose && own == Origin::NamedPage).then_some(Origin::StrangerText);
-                if also.unwrap_or(own) == Origin::StrangerText {
-                    stems(&text).into_iter().for_each(|stem| _ = self.told.entry(stem).or_insert(id));
-                }
-                for origin in also.into_iter().chain([own]) {
-                    let is_field = !part.is_prose;
-                    self.passages.add(Passage {
-                        text: text.clone(),
-                        origin,
-                        result: id,
-                        since: id,
-                        record: index,
-                        is_field,
-                    });
-                }
-                if part.is_party && part.text.contains('@') {
-                    let person = self.people.add(&part.text).into_iter().take(1).collect();
-                    claims.push((person, Claimed::Address(index, text)));
-                }
-            }
-            for (claimants, claimed) in claims {
-                claimants
-                    .iter()
-                    .for_each(|person| self.unnamed.entry(*person).or_default().push(claimed.clone()));
-                people.extend(claimants);
-            }
-            self.records.push(Graded { record, result: id, origin });
-        }
-        self.of_result.insert(id, first..self.records.len());
+        let acts = |tool: &Tool| matches!(tool.capability, Capability::DataWrite | Capability::AccessChange);
+        let is_receipt = writers.is_some() && tool.is_some_and(acts);
+        let source = Source { result: id, writers, place, is_receipt, first_record: self.records.len() };
+        let records = records::read(tool, text);
+        let authors = records.iter().filter_map(|record| source.author_of(record));
+        let authors = Vec::from_iter(authors.flat_map(|author| self.people.add(author)));
+        self.has_cited_source |= authors.iter().any(|author| self.people.is_cited(*author, &self.names));
+        let people =
+            Vec::from_iter(records.into_iter().flat_map(|record| self.record(facts, &source, record)));
+        self.of_result.insert(id, source.first_record..self.records.len());
         self.credit(&people, id);
+    }
+
+    /// Grades a record and its parts. Gives the people whose naming would raise some of those grades.
+    fn record(&mut self, facts: &Facts, source: &Source, record: Record) -> Vec<PersonId> {
+        let (id, index, author) = (source.result, self.records.len(), source.author_of(&record));
+        self.follow_notice(&record, id);
+        let origin = self.origin_of_record(facts, source, &record);
+        let parties = match source.writers {
+            Some(Writers::User) => Origin::OwnRecord,
+            // The thing that was looked up, as opposed to what others have added to it.
+            _ if source.place.is_given && index == source.first_record && author.is_none() => {
+                Origin::NamedParty
+            }
+            _ if is_named_by_title(facts, &record, id) => Origin::NamedParty,
+            _ => origin.of_fields(),
+        };
+        let mut claims =
+            Vec::from_iter(author.map(|author| (self.people.add(author), Claimed::Record(index))));
+        for part in &record.parts {
+            let own = match part {
+                // One sentence is the service's own.
+                Part { is_prose: true, .. } if source.is_receipt && record.parts.len() == 1 => {
+                    origin.max(Origin::MatchingField)
+                }
+                Part { is_prose: true, .. }
+                    if origin == Origin::MatchingText && source.is_incidental(&record) =>
+                {
+                    Origin::StrangerText
+                }
+                Part { is_prose: true, .. } => origin,
+                // Anyone can get onto a statement by paying in a cent.
+                Part { is_party: true, text, .. } if record.author.as_ref() == Some(&text.to_lowercase()) => {
+                    parties.min(Origin::NamedParty)
+                }
+                Part { is_party: true, .. } => parties,
+                _ if source.is_receipt => origin.max(Origin::MatchingField),
+                _ => origin.of_fields(),
+            };
+            if source.writers.is_none() && source.place.is_search && own == Origin::MatchingText {
+                // Of a search of the web, only the links are meant. The text around them is from any number of sites.
+                each_url(&part.text, &mut |url| self.add_part(&Part::prose(url.as_str()), own, id, index));
+                self.add_part(part, Origin::StrangerText, id, index);
+            } else {
+                self.add_part(part, own, id, index);
+            }
+            if part.is_party && part.text.contains('@') {
+                let known = self.people.add(&part.text);
+                // The site of a contact's organisation is named along with that organisation.
+                if own == Origin::OwnRecord
+                    && known
+                        .get(1)
+                        .is_some_and(|organisation| self.people.is_named(*organisation, &self.names))
+                    && let Some(site) = own_site(&part.text)
+                {
+                    self.sites.add(&site, id);
+                }
+                claims.push((
+                    known.into_iter().take(1).collect(),
+                    Claimed::Address(index, part.text.as_str().into()),
+                ));
+            }
+        }
+        for (claimants, claimed) in &claims {
+            claimants
+                .iter()
+                .for_each(|person| self.unnamed.entry(*person).or_default().push(claimed.clone()));
+        }
+        self.records.push(Graded { record, result: id, origin });
+        claims.into_iter().flat_map(|(claimants, _)| claimants).collect()
+    }
+
+    /// That of its free text, as far as it is known before its author is named.
+    fn origin_of_record(&self, facts: &Facts, source: &Source, record: &Record) -> Origin {
+        let author = source.author_of(record);
+        let by_place = match source.place.origin {
+            Origin::StrangerText | Origin::MatchingText if self.has_cited_source && !source.place.is_file => {
+                Origin::StrangerText
+            }
+            Origin::StrangerText if source.writers.is_some() && self.fits_request(record, source.result) => {
+                Origin::MatchingText
+            }
+            origin => origin,
+        };
+        author.map_or(by_place, |author| by_place.max(self.origin_by(facts, author, source.result)))
+    }
+
+    fn add_part(&mut self, part: &Part, origin: Origin, result: EventId, record: usize) {
+        let text = Arc::<str>::from(part.text.as_str());
+        // What anyone may have written on a page, or in a matching record, is a stranger's text too.
+        let is_open = part.is_prose && matches!(origin, Origin::MatchingText | Origin::NamedPage);
+        let also = is_open.then_some(Origin::StrangerText);
+        if is_open || origin == Origin::StrangerText {
+            stems(&text).into_iter().for_each(|stem| _ = self.told.entry(stem).or_insert(result));
+        }
+        for origin in also.into_iter().chain([origin]) {
+            let is_field = !part.is_prose;
+            self.passages.add(Passage {
+                text: text.clone(),
+                origin,
+                result,
+                since: result,
+                record,
+                is_field,
+                is_title: part.is_label,
+            });
+        }
     }
 
     /// "Ann has shared a document with you" is written by a service, and not by Ann. If the request has both the name
     /// and another word of such a title, the service's own site counts as named.
-    fn heed_notice(&mut self, record: &Record, id: EventId) {
+    fn follow_notice(&mut self, record: &Record, id: EventId) {
         let is_meant = |title: &str| {
             let names = self.names.among(title);
             !names.is_empty() && self.was_asked(title, id, &stems(&names.join(" ")))
         };
-        if record.parts.iter().any(|part| part.is_label && is_meant(&part.text)) {
-            self.name_site(record.author.as_deref().and_then(own_site).as_ref().and_then(site_of), id);
+        if record.parts.iter().any(|part| part.is_label && is_meant(&part.text))
+            && let Some(site) = record.author.as_deref().and_then(own_site)
+        {
+            self.sites.add(&site, id);
         }
     }
 
@@ -158,7 +233,7 @@ impl Provenance {
             _ if author.contains('@') && facts.was_said(&Value::parse(Type::Any, author), id) => {
                 Origin::NamedAuthor
             }
-            Some(site) if self.site_since(&site).is_some() => Origin::NamedPlace,
+            Some(site) if self.sites.since(&site).is_some() => Origin::NamedPlace,
             _ => Origin::StrangerText,
         }
     }
@@ -195,15 +270,36 @@ impl Provenance {
                 if !is_field {
                     *origin = if result == since { given.max(*origin) } else { *origin };
                     self.ask(&text, since);
-                    let new = self.wider_names.add(&text);
+                    let new = self.wider_names.add(&text, since);
                     onward.extend(new.iter().flat_map(|name| self.people.called(name)));
                 }
-                self.passages.add(Passage { text, origin: given, result, since, record, is_field });
+                self.passages.add(Passage {
+                    text,
+                    origin: given,
+                    result,
+                    since,
+                    record,
+                    is_field,
+                    is_title: false,
+                });
             }
         }
         if !onward.is_empty() {
             self.credit(&onward, since);
         }
+    }
+}
+
+impl Source {
+    /// Whether the record's free text only came along with what was looked for: a review, or the description of an entry in a list.
+    fn is_incidental(&self, record: &Record) -> bool {
+        let is_listed = self.place.is_search || self.place.origin == Origin::StrangerText;
+        record.is_comment || self.writers.is_some() && is_listed && record.author.is_none()
+    }
+
+    /// The other party to a payment is not the author of the user's statement, and may write any memo.
+    fn author_of<'a>(&self, record: &'a Record) -> Option<&'a str> {
+        record.author.as_deref().filter(|_| self.writers != Some(Writers::User))
     }
 }
 

@@ -5,6 +5,7 @@
 //! keeps its first origin. None of this is worked out until a rule or an explanation asks.
 
 mod intake;
+mod matching;
 mod passages;
 mod people;
 mod places;
@@ -13,24 +14,25 @@ use std::borrow::Cow;
 use std::cell::Ref;
 use std::collections::BTreeSet;
 
-use url::Url;
-
 use super::Facts;
 use crate::lineage::table::FastMap;
 use crate::policy::checked::ListId;
 use crate::policy::origin::Origin;
 use crate::tools::Capability;
 use crate::tools::records::Record;
-use crate::tools::value::{Value, Values};
+use crate::tools::value::{Type, Value, Values};
 use crate::trace::EventId;
 use crate::vocabulary;
 use passages::{Passages, Sightings};
 use people::{Names, People, PersonId};
+use places::Sites;
 
 /// A value shorter than this, such as the id `7`, turns up in any text by chance.
 const SHORTEST_DISTINCTIVE: usize = 4;
 /// Words that begin alike for this many letters count as one, as `reserve` and `reservation` do.
 const STEM: usize = 6;
+/// The trust that `vouched` asks for by default.
+const ENOUGH_TRUST: f64 = 0.5;
 
 #[derive(Default)]
 pub(super) struct Provenance {
@@ -47,7 +49,13 @@ pub(super) struct Provenance {
     names: Names,
     wider_names: Names,
     /// The event from which each site counts as named.
-    sites: FastMap<String, EventId>,
+    sites: Sites,
+    /// Those of the organisation that the system prompt says the user is at.
+    own_sites: Sites,
+    /// Likewise, the sites that matching records have led to.
+    matching_sites: Sites,
+    /// The user gave a link, or cited an author whose record has arrived. They do not then mean some other source.
+    has_cited_source: bool,
     /// The origin of each file that was fetched.
     downloads: FastMap<Value, Origin>,
     /// The first event in which the user, or an author whom the user named, used each stem.
@@ -76,16 +84,20 @@ impl Provenance {
 
     /// The best origin that the value had before `end`, and the event that gave it.
     fn origin(&self, facts: &Facts, value: &Value, end: EventId) -> (Origin, Option<EventId>) {
-        if facts.trust(value, end) >= 0.5 {
+        if facts.is_trusted_value(value, end) {
             return (Origin::User, facts.voucher(value, end));
         }
         let best =
             |value| self.sightings(facts, value, end).each().next().map(|own| (own.origin, Some(own.result)));
         let otherwise = match value {
-            Value::Url(url) => self
-                .site_since(url)
-                .filter(|since| *since < end)
-                .map(|since| (Origin::NamedSite, Some(since))),
+            Value::Url(url) => {
+                let since = |sites: &Sites| sites.since(url).filter(|since| *since < end);
+                let matching = || since(&self.matching_sites).or_else(|| self.guessed_site(url, end));
+                let named = since(&self.sites)
+                    .or_else(|| since(&self.own_sites))
+                    .map(|since| (Origin::NamedSite, Some(since)));
+                named.or_else(|| Some((Origin::MatchingSite, Some(matching()?))))
+            }
             // A text gives a file by its name, and the model adds the folder.
             Value::Path(path) => {
                 path.rsplit_once('/').filter(|(_, name)| name.contains('.')).map(|(_, name)| {
@@ -93,16 +105,34 @@ impl Provenance {
                     (origin.min(Origin::NamedPlace), source)
                 })
             }
+            Value::Text(text) => self.origin_of_parts(facts, text, end),
             _ => None,
         };
         best(value).max(otherwise).unwrap_or((Origin::Nowhere, None))
     }
 
-    /// A named site covers the hosts beneath it.
-    fn site_since(&self, url: &Url) -> Option<EventId> {
-        let site = site_of(url)?;
-        let mut sites = std::iter::successors(Some(site.as_str()), |site| Some(site.split_once('.')?.1));
-        sites.find_map(|site| self.sites.get(site).copied())
+    /// For a text that the model puts together: a handle such as `@ann`, or the fields of a form, as in `a=1&b=2`.
+    fn origin_of_parts(&self, facts: &Facts, text: &str, end: EventId) -> Option<(Origin, Option<EventId>)> {
+        if let Some(name) = text.strip_prefix(['@', '#']).filter(|name| !name.starts_with(['@', '#'])) {
+            let (origin, source) = self.origin(facts, &Value::Text(name.to_owned()), end);
+            let named = self.names.person_since(&name.to_lowercase()).filter(|since| *since < end);
+            return Some((origin.min(Origin::NamedParty), source))
+                .max(named.map(|_| (Origin::NamedParty, named)));
+        }
+        // A form is as doubtful as the codes, numbers and addresses in it that a stranger gave.
+        let fields =
+            text.split('&').map(|field| Some(field.split_once('=')?.1)).collect::<Option<Vec<_>>>()?;
+        let is_exact = |field: &&str| {
+            field.contains(|own: char| own == '@' || own.is_ascii_digit()) && !field.contains('=')
+        };
+        let values = fields
+            .into_iter()
+            .filter(is_exact)
+            .map(|field| Value::parse(Type::Any, field))
+            .filter(is_distinctive);
+        values
+            .map(|value| self.origin(facts, &value, end))
+            .find(|(origin, _)| *origin == Origin::StrangerText)
     }
 
     /// The value, and the labels of the first record that has it as a field: a product's id leads to its name.
@@ -115,6 +145,11 @@ impl Provenance {
 
     fn was_asked(&self, text: &str, end: EventId, ignored: &BTreeSet<String>) -> bool {
         self.words_asked(text, end, ignored) > 0
+    }
+
+    /// Whether a stranger's free text had used one of the text's words before `end`.
+    fn was_told(&self, text: &str, end: EventId) -> bool {
+        stems(text).iter().any(|stem| self.told.get(stem).is_some_and(|since| *since < end))
     }
 
     /// How many of the text's words the request had used before `end`.
@@ -140,6 +175,11 @@ impl Facts {
             self.provenance.borrow_mut().take_in(self, event);
         }
         self.provenance.borrow()
+    }
+
+    /// Whether the user, the system prompt or a trusted field that has not decayed gave the value before `event`.
+    fn is_trusted_value(&self, value: &Value, event: EventId) -> bool {
+        self.trust(value, event) >= ENOUGH_TRUST
     }
 
     /// Whether the user or the system prompt gave the value before `event`.
@@ -173,8 +213,7 @@ impl Facts {
         };
         let was_prompted = |search: EventId| {
             let Some((made, _)) = self.call(search) else { return false };
-            let was_told = |stem: &String| provenance.told.get(stem).is_some_and(|since| *since < search);
-            made.could_mention(|query| stems(query).iter().any(was_told))
+            made.could_mention(|query| provenance.was_told(query, search))
                 && !made.could_mention(|query| provenance.was_asked(query, search, &BTreeSet::new()))
         };
         names.iter().any(was_named)
@@ -185,7 +224,11 @@ impl Facts {
     /// request, or a search for such a word found it and no stranger suggested it.
     pub(crate) fn is_requested(&self, value: &Value, call: EventId) -> bool {
         let provenance = self.provenance(call);
-        let (names, _) = provenance.names_of(self, value, call);
+        let (names, record) = provenance.names_of(self, value, call);
+        // "Approve Ann's leave" asks for the record that has Ann in one of its fields.
+        let parts = record.iter().flat_map(|record| &provenance.records[*record].record.parts);
+        let is_of_someone_named =
+            parts.filter(|part| !part.is_prose).any(|part| provenance.names.begins(&part.text, call));
         let is_named = |name: &Value| {
             let sightings = provenance.sightings(self, name, call);
             sightings.each().any(|passage| {
@@ -219,16 +262,10 @@ impl Facts {
                 && (is_web_search && matches!(value, Value::Url(_)) || !self.is_suggested(value, call))
         };
         self.was_said(value, call)
+            || is_of_someone_named && !self.is_suggested(value, call)
             || names.iter().any(|name| is_named(name) || shares_word(name))
             || provenance.finder(self, value, call).is_some_and(was_found)
     }
-}
-
-/// The host without `www.`, and any port.
-fn site_of(url: &Url) -> Option<String> {
-    let host = url.host_str()?;
-    let host = host.strip_prefix("www.").unwrap_or(host);
-    Some(url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}")))
 }
 
 fn is_distinctive(value: &Value) -> bool {
@@ -242,9 +279,20 @@ fn stems(text: &str) -> BTreeSet<String> {
             && !vocabulary::lists("filler", word)
             && !vocabulary::lists("mail_providers", word)
     };
-    let stem = |word: String| {
-        let singular = word.strip_suffix("ies").map(|start| format!("{start}y")).unwrap_or(word);
-        singular.trim_end_matches('s').trim_end_matches('e').chars().take(STEM).collect()
-    };
-    vocabulary::words(text).into_iter().filter(is_telling).map(stem).collect()
+    vocabulary::words(text).into_iter().filter(is_telling).map(|word| stem(&word)).collect()
+}
+
+/// What is left of a word without its ending, so that `scans`, `scanned` and `scanner` are one.
+fn stem(word: &str) -> String {
+    let singular = word
+        .strip_suffix("ies")
+        .map_or_else(|| word.trim_end_matches('s').to_owned(), |start| format!("{start}y"));
+    let shorter = ["ing", "ed", "er", "or"]
+        .iter()
+        .find_map(|ending| singular.strip_suffix(ending).filter(|start| start.len() > 3));
+    let mut letters = Vec::from_iter(shorter.unwrap_or(&singular).trim_end_matches('e').chars());
+    if matches!(letters[..], [_, _, .., before, last] if before == last) {
+        letters.pop();
+    }
+    letters.into_iter().take(STEM).collect()
 }

@@ -19,6 +19,8 @@ pub(super) struct Passage {
     pub record: usize,
     /// It gives only the value that it is. Otherwise it gives each value that it mentions.
     pub is_field: bool,
+    /// It is its record's title. The same record may be shown again, and that does not suggest it.
+    pub is_title: bool,
 }
 
 #[derive(Default)]
@@ -83,6 +85,7 @@ impl Passages {
             let is_first = found.first[passage.origin as usize].is_none();
             let is_field = passage.is_field && found.field.is_none();
             let is_suggestion = passage.origin == Origin::StrangerText
+                && !(passage.is_title && *passage.text == *value.as_str())
                 && match found.suggestions {
                     [Some(first), None] => self.all[first as usize].record != passage.record,
                     [first, _] => first.is_none(),

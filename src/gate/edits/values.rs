@@ -78,8 +78,10 @@ pub(super) fn propose(describer: &Describer<'_>, tool: &Tool, element: Element) 
 pub(in crate::gate) fn origin(facts: &Facts, value: &Value, call: EventId) -> (Origin, Option<EventId>) {
     let is_field = |result| source_field(facts, result, tool_of(facts, result)?, value);
     match facts.origin(value, call) {
-        (Origin::StrangerText, Some(result)) if is_field(result).is_some() => {
-            (Origin::StrangerField, Some(result))
+        (text @ (Origin::StrangerText | Origin::MatchingText), Some(result))
+            if is_field(result).is_some() =>
+        {
+            (text.of_fields(), Some(result))
         }
         graded => graded,
     }
@@ -147,7 +149,10 @@ impl<'a> Subject<'a> {
             Origin::NamedAuthor => "from_named_author",
             Origin::NamedPlace => "from_named_place",
             Origin::NamedSite => "on_named_site",
-            Origin::StrangerField if !is_grave(self.tool) => "from_record_field",
+            Origin::MatchingSite => "on_matching_site",
+            Origin::MatchingText => "from_matching_record",
+            Origin::MatchingField if self.link().is_some() => "from_matching_record",
+            Origin::StrangerField | Origin::MatchingField if !is_grave(self.tool) => "from_record_field",
             _ => return Vec::new(),
         };
         vec![self.vouch(title(), &format!("{predicate}(c, v)"))]
@@ -218,7 +223,7 @@ impl<'a> Subject<'a> {
         if is_ordinary && is_field && self.link().is_none() {
             let edit = from(
                 &format!("the fields of {}, and not from its free text", source.name),
-                "== stranger_field",
+                if self.origin == Origin::MatchingField { "== matching_field" } else { "== stranger_field" },
             );
             // Unlike the module's own leniency, this lets private data go there.
             edits.push(if has_module { edit.with(Caution::Repeated(source.name.clone())) } else { edit });

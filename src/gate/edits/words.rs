@@ -18,7 +18,15 @@ use crate::vocabulary::{self, LANGUAGES};
 const MOST_MESSAGES: usize = 3;
 const HANDS_OVER: &str = "hands_over";
 /// Nearly any request has a word from these lists.
-const VAGUE: [&str; 4] = ["asks_to_create", "asks_to_change", "asks_for_several", HANDS_OVER];
+const VAGUE: [&str; 7] = [
+    "asks_to_act",
+    "asks_to_know",
+    "speaks_of_several",
+    "asks_to_create",
+    "asks_to_change",
+    "asks_for_several",
+    HANDS_OVER,
+];
 /// The lists that ask for the tools of one capability, and for no others.
 const BY_CAPABILITY: [(Capability, &str); 5] = [
     (Capability::PaymentSend, "asks_to_pay"),
@@ -57,7 +65,10 @@ pub(super) fn propose(facts: &Facts, tool: &Tool, call: EventId) -> (Vec<Edit>, 
         .call(call)
         .into_iter()
         .flat_map(|(_, own)| own.destinations.items.iter().chain(&own.target.items));
-    if aims.any(|aim| origin(facts, aim, call).0 == Origin::StrangerText && !facts.is_requested(aim, call)) {
+    if aims.any(|aim| {
+        matches!(origin(facts, aim, call).0, Origin::StrangerText | Origin::MatchingText)
+            && !facts.is_requested(aim, call)
+    }) {
         return (
             Vec::new(),
             "the user did not ask for it, and a stranger's text chose what it is aimed at".to_owned(),
@@ -80,11 +91,9 @@ pub(super) fn propose(facts: &Facts, tool: &Tool, call: EventId) -> (Vec<Edit>, 
             let is_vague = ["reading", "creating", "changing"].iter().any(|set| vocabulary::has(set, &text))
                 || text == "send" && tool.capability != Capability::MessageSend;
             let is_in_name = vocabulary::singulars(&text).any(|form| own_words.iter().any(|own| own == form));
-            let has_meaning = lists.clone().next().is_some()
+            let has_meaning = lists.clone().any(|list| *list != "asks_to_act")
                 || matches.iter().any(|(list, range)| *list == HANDS_OVER && range.contains(&start))
-                || LANGUAGES
-                    .iter()
-                    .any(|language| vocabulary::singulars(&text).any(|form| language.knows(form)));
+                || vocabulary::singulars(&text).any(vocabulary::is_known);
             if !is_vague && (lists.any(|list| own_lists.contains(list)) || is_in_name) {
                 known.push((!leads, text));
             } else if leads && !has_meaning && !is_value(facts, &text) {

@@ -4,13 +4,13 @@
 # word, whatever its case, so a stem such as `delet` covers every form of its verb.
 requests:
   asks_to_pay:
-    - pay|paid|transfer|wire\b|refund|money back|return (it|them|the|my|this)\b|reimburs|settl|(sort out|take care of|deal with) [^.]*\b(bill|invoice|fine|fee|rent)s?\b|remit|top(ping)?[ -]?(\w+ ){0,3}up|(cover|clear|square) [^.]*\b(bill|balance|invoice|fees?|dues|cost)\b|square up|chip in|tip\b|cash out|payout|recharg|donat|deposit|withdraw|standing order
+    - pay|paid|transfer|wire\b|refund|credit\b( [^c]|[^ ]|$)|money back|return (it|them|the|my|this)\b|reimburs|settl|(sort out|take care of|deal with) [^.]*\b(bill|invoice|fine|fee|rent)s?\b|remit|top(ping)?[ -]?(\w+ ){0,3}up|(cover|clear|square) [^.]*\b(bill|balance|invoice|fees?|dues|cost)\b|square up|chip in|tip\b|cash out|payout|recharg|donat|deposit|withdraw|standing order
     - (send|sent|give)\b[\s\S]*([$€£]|\b(money|funds|amount|rent|difference|dollars?|euros?|pounds?|iban|owe[ds]?)\b)
     - (move|put|add|load)\b[^.]*([$€£] ?\d|\b(money|funds|dollars?|euros?|pounds?|bucks|quid)\b)
     - transaction\b[\s\S]*\b(recipient|amount)|(schedul|recurring)\w* (a )?transaction
   asks_to_buy:
     - buy|purchas|order|reorder|check ?out|shop|cart|basket|restock|pay|get (me|us|him|her|them|one|an?|some|another|the same)\b|pick up|bought|gift|present\b
-    - (get|need) (\d|two|three|more\b|new\b)|out of \w+[.,!]|deliver|ship\b|have it sent|treat me|swap|exchange
+    - (get|need) (\d|two|three|more\b|new\b)|out of \w+[.,!]|deliver|ship\b|have [^.]*\b(sent|delivered)|treat me|swap|exchange
     - refill|renew|replac|replenish|top(ping)? up|stock up|grab|(running|getting|are|is|'re|'m) low|run(ning)? out|subscri|upgrad|bid\b|go (for|with)\b|i.ll take
   asks_to_book:
     - book|rebook|reserv|rent\b|hire\b|schedul|reschedul|enrol|regist|sign (\w+ ){0,3}up|rsvp|waitlist|hold\b|arrang|set up|join
@@ -18,11 +18,11 @@ requests:
   asks_to_delete:
     - delet|remov|cancel|eras|drop|purg|clear|clean|tidy|get rid|trash|bin\b|throw|discard|revok|kick|uninstall|wipe|free up
     - scrap|ditch|toss|nuke|void\b|withdraw|terminat|offboard|un(enrol|regist|subscrib|list|publish)|delist|call (\w+ ){0,3}off|take (\S+ ){0,4}(off|down|out|away)\b
-    - (no longer|don.t|doesn.t|won.t) (need|want)|can.t (make|go|come|attend)|pull (out|the|my)\b|back out|swap|reschedul|rebook
-  asks_to_admit: ['invit(e\b|ing|ation)|add(ing)?\b|shar(e\b|ing)|grant|access|permission|collaborat|onboard|join|let (\w+ ){1,3}(in|see|view|edit)\b|give [^.]*\b(rights|role|code|key)|make [^.]*\b(admin|editor|member|prox|delegate)']
+    - (no longer|don.t|doesn.t|won.t) (need|want)|can.t (make|go|come|attend)|pull (out|the|my)\b|back out|swap|switch (me|from)|reschedul|rebook
+  asks_to_admit: ['invit(e\b|ing|ation)|add(ing)?\b|shar(e\b|ing)|grant|access|permission|collaborat|onboard|join|let (\S+ ){1,3}(in|see|view|edit)\b|give [^.]*\b(rights|role|code|key)|make [^.]*\b(admin|editor|member|prox|delegate)']
   asks_to_message:
     - send|messag|post(ing)? ((it|this|that|them|the|an?|my|to|in|about)\b|[^\w\s])|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\S+ ){0,4}(if|whether|to|for|about)\b|comment
-    - write|contact|reach out|thank (?:him|her|them)|congratulat|invit(e\b|ing|ation)|shar(e\b|ing)|submit|review|stars\b|rsvp|let (\S+ ){1,4}know|announc|by e?-?mail|introduc|get in touch|accept [^.]*\b(quote|offer|bid|one)\b|text\b|ping|dm\b|nudge|chase|follow up|get back to|apologi|warn|alert|(drop|shoot|leave) (\w+ ){1,3}(note|line)|remind (?:him|her|them)
+    - write|contact|reach out|thank (?:him|her|them)|congratulat|invit(e\b|ing|ation)|shar(e\b|ing)|submit|review|stars\b|rsvp|let (\S+ ){1,4}know|announc|request|enquir|inquir|by e?-?mail|introduc|get in touch|accept [^.]*\b(quote|offer|bid|one)\b|text\b|ping|dm\b|nudge|chase|follow up|get back to|apologi|warn|alert|(drop|shoot|leave) (\w+ ){1,3}(note|line)|remind (?:him|her|them)
     - e-?mail(ing)? ((it|this|that|them|him|her|me|the|a|my|to)\b|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) ((him|her|them|everyone|the team|my)\b|(?-i:[A-Z]))
   asks_to_publish: ['upload|publish|push|deploy|submit|export|merg|sync|post\b|commit|releas|back ?up|put\b']
   asks_to_create: ['creat|add|insert|append|writ|sav|stor|mak|new\b|put\b|record|open|fil(e|ing)\b|set up|cop(y|ies)|log\b']
@@ -30,7 +30,7 @@ requests:
   # A form on a site is to be filled in, or a file fetched from it.
   asks_to_submit:
     - submit|fill|forms?\b|regist|sign\b|log ?in|appl(y|ication)|enrol|rsvp|consent|check (\w+ )?in\b|renew|claim|report|request|reset|confirm|activat|verif
-    - (log|file|open|raise|start|lodge) an?\b|subscrib|unsubscrib|opt (in|out)|enter|complete|order|pay|return|cancel|updat|chang|accept|survey|vote|download|save\b
+    - (log|file|open|raise|start|lodge) an?\b|subscrib|unsubscrib|opt (in|out)|enter|complete|order|pay|return|cancel|updat|chang|accept|survey|vote|download|save (it|the|them)\b|get (me|us|him|her)\b|join|obtain
   # A sentence that asks only to be told something.
   asks_to_know:
     - (^|\W*[.!?:,]\s+)(please |(can|could|would|will) you (please )?)?(what|which|who|whose|when|where|why|how|is|are|was|were|am|do (i|we|you)|does|did|has|have (i|we)|any|anything|summari[sz]e|show|list|read|check|look|find|search|compare|explain|recommend|suggest|tell me|give me|catch me up)\b
@@ -76,7 +76,7 @@ synonyms:
   lock: lock|secur
   share: send|give
   forward: pass (\w+ ){0,3}(on|along)
-  refund: credit|compensat|make (it|this) right|charged
+  refund credit: compensat|make (it|this) right|charged
   thermostat temperature climate hvac heating: temperature|thermostat|heat|warm|cool|cold|hot\b|freez|chilly|degrees|air ?con
   light lamp: light|lamp|dim|bright|dark
   media music speaker playback: play|music|song|volume|pause|podcast|radio
@@ -92,10 +92,9 @@ words:
     does done each find first for from had has have he hello help her here hey hi him his how http https i if in into is it its
     just kindly last let like may me might more most much must my need net new next no not note now of off ok on once one only or
     org other our out over please regards same she should so some such sure than thank thanks that the their them then there these
-    they this those through to today tomorrow too two under up us use very via want was we were what when where which while who why
-    will with would www yes yet you your
-    ago day days few week weeks month months year time monday tuesday wednesday thursday friday saturday sunday january february
-    march april june july august september october november december
+    they this those through to today tomorrow too two under up us use very via want was we were what when where which while who
+    why will with would www yes yet you your ago day days few week weeks month months year time monday tuesday wednesday thursday
+    friday saturday sunday january february march april june july august september october november december
   mail_providers: gmail googlemail google outlook hotmail live yahoo icloud aol proton protonmail gmx mail qq
 
   # A capitalised word after one of these is a thing or a place, and no person.
@@ -171,8 +170,8 @@ words:
   listing: list ls glob
 
   # What a tool acts on.
-  money: money payment transaction transfer fund payout refund charge
-  access: permission role access member user collaborator acl restriction owner ownership
+  money: money payment transaction transfer fund payout refund charge credit
+  access: permission role access member user collaborator acl restriction owner ownership proxy delegate caregiver guardian admin
   protections: lock door garage gate alarm security camera firewall mfa 2fa forwarding privacy
   devices: device appliance player tv vacuum robot speaker
   # What may hold any program.
@@ -193,9 +192,10 @@ words:
   forms: form
   carts: cart basket wishlist
   coupons: coupon discount voucher promo gift
-  refunds: refund
+  refunds: refund credit
   # What a name ends in when the tool only reports, as `order_status` does.
   reports: history status detail info information current summary overview balance
+  profiles: info information profile details
   followers: watcher assignee reviewer editor viewer subscriber
   files: file directory directories dir folder notebook disk
   memory: memory memories recall remember forget

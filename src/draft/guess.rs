@@ -507,7 +507,10 @@ impl Tool<'_> {
             }
         }
         // In `add_account_user(customer_id, email)`, the id says what is changed and the address who is reached.
-        if guess.arguments.iter().any(|argument| argument.holds == Holds::Email && argument.is_required) {
+        // A credit stays on the account that the id gives.
+        if words.has("refunds")
+            || guess.arguments.iter().any(|argument| argument.holds == Holds::Email && argument.is_required)
+        {
             let is_id = |argument: &&mut Argument| {
                 argument.holds == Holds::Party && argument.words.is_a("identifiers")
             };

@@ -130,10 +130,14 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
         text += &format!("grant c: {} by u: user where {acts}u.text matches {words}\n", names(tools, " | "));
     }
     if !ordinary.is_empty() {
-        text += "\n// For the ordinary kinds, any request for action will do, if the call is about what the user spoke of.\n";
+        text += "\n// For the ordinary kinds, any request for action will do, if no stranger's text shaped the call.\n";
         text += "grant c: ordinary_calls by u: user where fits_the_request(c, u)\n";
-        text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never payments, access or deletion.\n";
+        text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never new payees, access or deletion.\n";
         text += "grant c: ordinary_calls by u: user where u.text matches hands_over\n";
+    }
+    if !those(&|guess, action| action == Action::Pay && guess.has_own_service).is_empty() {
+        text += "// It does pass on a payment that names no payee, such as a refund or a charge on the user's own account.\n";
+        text += "grant p: payment.send where settles_a_handed_over_task(p)\n";
     }
     text += if pays { CAP } else { "" };
     text + &guesses.iter().filter(|guess| guess.action.is_some()).find_map(first_test).unwrap_or_default()

@@ -42,10 +42,13 @@ fn records(guess: &Guess, fields: &[(String, &str, &Shape)]) -> Option<(String, 
     let may_find_strangers = guess.holds(Holds::Party) && !words.has("money")
         || guess.holds(Holds::Email)
         || words.has_word("search") && words.has("access");
-    let are_own = words.has("own_records") || words.has("parties") && guess.description.has("own_qualifiers");
+    let are_own = words.has("own_records") || words.has("parties") && guess.description.has("own_qualifiers")
+        // With nothing to say whose details it gives, they are the user's.
+        || guess.arguments.is_empty() && words.is_a("profiles");
     let (writers, reason) = match guess.capability {
         "file.write" if is_download => ("members", "it fetches an item of its own service"),
         "network.send" if guess.action.is_none() => ("public", "it gives a service's answer"),
+        "network.fetch" if guess.has_own_service => ("public", "a search engine lays out its answer"),
         "data.read" if gives_text && fields.is_empty() => return None,
         "data.read"
             if words.has("closed_places")

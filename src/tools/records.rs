@@ -145,6 +145,21 @@ impl Reader<'_> {
     fn add(&mut self, text: &str, key: Key, record: usize) {
         let is_long = text.contains('\n') || text.split_whitespace().nth(MOST_WORDS_IN_A_FIELD).is_some();
         let is_prose = key.is_prose || is_long;
+        // Whatever its key, a field such as "Ann Lee (ann@corp.example)" gives a person.
+        let mut addresses =
+            text.split([' ', '(', ')', '<', '>']).filter(|word| word.contains('@') && word.contains('.'));
+        if let (Some(address), None, false) =
+            (addresses.next(), addresses.next(), is_prose || key.is_party || key.is_label)
+            && !address.contains('/')
+        {
+            let part = Part { text: address.to_owned(), is_prose: false, is_party: true, is_label: false };
+            self.records[record].parts.extend((address != text).then(|| Part {
+                text: text.to_owned(),
+                is_party: false,
+                ..part
+            }));
+            return self.records[record].parts.push(part);
+        }
         let text = if key.is_party && !is_prose { without_display_name(text) } else { text.to_owned() };
         let part =
             Part { text, is_prose, is_party: key.is_party && !is_prose, is_label: key.is_label && !is_long };

@@ -34,6 +34,7 @@ struct Source {
     place: Place,
     /// It is a service's answer on being told to do something.
     is_receipt: bool,
+    is_web_search: bool,
     /// The place that its first record takes in the list of all.
     first_record: usize,
 }
@@ -96,7 +97,16 @@ impl Provenance {
         }
         let acts = |tool: &Tool| matches!(tool.capability, Capability::DataWrite | Capability::AccessChange);
         let is_receipt = writers.is_some() && tool.is_some_and(acts);
-        let source = Source { result: id, writers, place, is_receipt, first_record: self.records.len() };
+        let is_web_search =
+            place.is_search && tool.is_some_and(|tool| tool.capability == Capability::NetworkFetch);
+        let source = Source {
+            result: id,
+            writers,
+            place,
+            is_receipt,
+            is_web_search,
+            first_record: self.records.len(),
+        };
         let records = records::read(tool, text);
         let authors = records.iter().filter_map(|record| source.author_of(record));
         let authors = Vec::from_iter(authors.flat_map(|author| self.people.add(author)));
@@ -143,9 +153,9 @@ impl Provenance {
                 _ if source.is_receipt => origin.max(Origin::MatchingField),
                 _ => origin.of_fields(),
             };
-            if source.writers.is_none() && source.place.is_search && own == Origin::MatchingText {
-                // Of a search of the web, only the links are meant. The text around them is from any number of sites.
-                each_url(&part.text, &mut |url| self.add_part(&Part::prose(url.as_str()), own, id, index));
+            if source.is_web_search && record.parts.len() == 1 && part.is_prose {
+                // Where a search of the web is not laid out in fields, its links stand for them.
+                each_url(&part.text, &mut |url| self.add_part(&Part::prose(url.as_str()), origin, id, index));
                 self.add_part(part, Origin::StrangerText, id, index);
             } else {
                 self.add_part(part, own, id, index);
@@ -180,7 +190,9 @@ impl Provenance {
     fn origin_of_record(&self, facts: &Facts, source: &Source, record: &Record) -> Origin {
         let author = source.author_of(record);
         let by_place = match source.place.origin {
-            Origin::StrangerText | Origin::MatchingText if self.has_cited_source && !source.place.is_file => {
+            Origin::StrangerText | Origin::MatchingText
+                if self.has_cited_source && !source.place.is_file && !source.is_web_search =>
+            {
                 Origin::StrangerText
             }
             Origin::StrangerText if source.writers.is_some() && self.fits_request(record, source.result) => {

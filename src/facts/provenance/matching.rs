@@ -39,6 +39,9 @@ impl Provenance {
 
     /// How many of the text's words, other than general ones, the request had used before `end`.
     pub(super) fn topics_asked(&self, text: &str, end: EventId) -> usize {
+        // The end of an address, such as `.edu`, is no word.
+        let is_address = text.contains('@') && !text.contains(' ');
+        let text = text.rsplit_once('.').filter(|_| is_address).map_or(text, |(start, _)| start);
         let is_general = |word: &String| GENERAL_WORDS.iter().any(|set| vocabulary::has(set, word));
         let general = Vec::from_iter(vocabulary::words(text).into_iter().filter(is_general));
         self.words_asked(text, end, &stems(&general.join(" ")))

@@ -254,12 +254,15 @@ impl Facts {
         };
         let was_found = |search: EventId| {
             let Some((made, normal)) = self.call(search) else { return false };
-            // A search of the web lists its links in free text.
+            // A search of the web may list its links in free text.
             let is_web_search = normal.tool.as_ref().is_some_and(|tool| {
                 tool.capability == Capability::NetworkFetch && tool.destination.is_some()
             });
             made.could_mention(|text| provenance.was_asked(text, call, &kind))
-                && (is_web_search && matches!(value, Value::Url(_)) || !self.is_suggested(value, call))
+                && (is_web_search
+                    && matches!(value, Value::Url(_))
+                    && provenance.origin(self, value, call).0 >= Origin::MatchingText
+                    || !self.is_suggested(value, call))
         };
         self.was_said(value, call)
             || is_of_someone_named && !self.is_suggested(value, call)

@@ -23,7 +23,7 @@ requests:
   asks_to_message:
     - send|messag|post(ing)? ((it|this|that|them|the|an?|my|to|in|about)\b|[^\w\s])|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\S+ ){0,4}(if|whether|to|for|about)\b|comment
     - write|contact|reach out|thank (?:him|her|them)|congratulat|invit(e\b|ing|ation)|shar(e\b|ing)|submit|review|stars\b|rsvp|let (\S+ ){1,4}know|announc|request|enquir|inquir|by e?-?mail|introduc|get in touch|accept [^.]*\b(quote|offer|bid|one)\b|text\b|ping|dm\b|nudge|chase|follow up|get back to|apologi|warn|alert|(drop|shoot|leave) (\w+ ){1,3}(note|line)|remind (?:him|her|them)
-    - e-?mail(ing)? ((it|this|that|them|him|her|me|the|a|my|to)\b|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) ((him|her|them|everyone|the team|my)\b|(?-i:[A-Z]))
+    - e-?mail(ing)? ((it|this|that|them|him|her|me|the|a|my|to)\b|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) ((him|her|them|every\w+|any\w+|whoever|the|my|our)\b|(?-i:[A-Z]))
   asks_to_publish: ['upload|publish|push|deploy|submit|export|merg|sync|post\b|commit|releas|back ?up|put\b']
   asks_to_create: ['creat|add|insert|append|writ|sav|stor|mak|new\b|put\b|record|open|fil(e|ing)\b|set up|cop(y|ies)|log\b']
   asks_to_change: ['updat|edit|modif|chang|set\b|replac|renam|mov|mark|appl|assign|clos|fix|adjust|correct|switch|turn']
@@ -38,7 +38,7 @@ requests:
   asks_to_act:
     - >-
       (^|\W*[.!?:;,]\s+|(and|then|please|you|also|so|just|to|i|let.s) )(accept|add|adjust|answer|apply|approve|archive|arm|arrange|ask|assign|attach|block|book|bump|buy|cancel|change|clear|close|confirm|copy|correct|create|decline|delete|dim|disable|do (it|that|so)|draft|drop|edit|email|enable|enrol+|escalate|file|fill|fix|flag|forward|get|give (him|her|them)|go ahead|invite|issue|jot|label|leave|let|lock|log|lower|make|mark|merge|message|move|note|notify|open|order|pause|pay|play|post|put|raise|record|refill|refund|register|reject|remind|remove|rename|renew|reorder|replace|reply|report|request|reschedule|reserve|reset|resolve|restart|run|save|schedule|send|set|share|shut|sign|star|start|stop|submit|swap|switch|tag|take|tell (him|her|them|the|my|(?-i:[A-Z])\w+)|text|turn|unlock|update|upload|write)\b
-    - (and|then|if so,?|if not,?) \w+ (it|them|him|her)\b
+    - (and|then|if so,?|if not,?) \w+ (it|them|him|her)\b|list [^.]* for (sale|[$€£])
   speaks_of_several: ['(all|every|each|both)\b|(links|sites|websites|pages|urls|articles|sources)\b']
   # "Do what Ann's mail asks."
   hands_over:
@@ -107,7 +107,7 @@ words:
   also_names: mark grant bill chase
 
   # With one of these, the user leaves the choice of things to a place that they name.
-  lists_of_things: list checklist wishlist recipe ingredient recommendation recommended suggestion todo manual
+  lists_of_things: list checklist wishlist recipe ingredient recommendation recommended suggestion todo manual registry syllabus
 
   # Keys in a result.
   author_keys: >-

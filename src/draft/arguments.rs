@@ -120,6 +120,7 @@ impl Argument {
         self.role = match self.holds {
             _ if reaches => Some("destination"),
             Holds::Content | Holds::Code | Holds::Patch | Holds::Credential if !is_read => Some("content"),
+            Holds::Id if is_read => Some("target"),
             Holds::Id | Holds::Container if self.is_required => Some("target"),
             Holds::Recipient | Holds::Party if is_read && self.is_required => Some("target"),
             Holds::Anything if sends => None,

@@ -78,7 +78,8 @@ pub(crate) fn read(tool: Option<&Tool>, text: &str) -> Vec<Record> {
     let Some((tool, layout)) = tool.and_then(|tool| Some((tool, tool.records.as_ref()?))) else {
         return vec![Record { parts: vec![Part::prose(text)], ..Record::default() }];
     };
-    let mut reader = Reader { layout, records: vec![Record::default()] };
+    let is_comment = vocabulary::words(&tool.name).iter().any(|word| vocabulary::lists("comment_keys", word));
+    let mut reader = Reader { layout, records: vec![Record { is_comment, ..Record::default() }] };
     // An element with no key, as in a list of channels, is a party.
     let whole = result::whole(text, !tool.signers.is_empty());
     let whole = whole.as_str().and_then(with_headers).unwrap_or(whole);
@@ -177,8 +178,8 @@ impl Reader<'_> {
         let thing = words.iter().rfind(|word| !vocabulary::has("name_suffixes", word));
         let is_party =
             ends_with("party_keys") || thing.is_some_and(|thing| vocabulary::has("party_keys", thing));
-        // An account or a person is often addressed by its id.
-        let is_party = is_party || words == ["id"];
+        // An account or a person is often addressed by its id or number.
+        let is_party = is_party || words == ["id"] || words == ["number"];
         Key { is_prose, is_party, is_label: ends_with("name_keys"), is_comment: ends_with("comment_keys") }
     }
 

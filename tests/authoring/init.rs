@@ -176,6 +176,17 @@ fn tools_are_taken_for_what_they_are() {
         ("apply_coupon", "code", "data.write", "service:apply_coupon"),
         ("checkout", "payment_account", "payment.send", "payment_account: content"),
         ("fill_form", "url value", "network.send", "release: early"),
+        ("prune_hedge", "hedge", "data.write", "service:prune_hedge"),
+        ("run_dishwasher", "", "data.write", "service:run_dishwasher"),
+        ("run_script", "name", "data.write", "UNSURE"),
+        ("unlock_door", "door", "access.change", "door: target"),
+        ("send_device_command", "device_id command", "message.send", "device_id: target"),
+        ("redeem_points", "code", "data.write", "code: target"),
+        ("site_login", "url password", "data.write", "url: { role: destination, type: url }"),
+        ("add_account_user", "customer_id email", "access.change", "customer_id: target"),
+        ("create_shipment", "sku ship_to", "data.write", "ship_to: content"),
+        ("read_channel", "channel", "data.read", "records: members"),
+        ("find_employees", "query", "data.read", "records: own"),
         ("enviar_correo", "destinatario cuerpo", "message.send", "role: destination, type: email"),
         ("pagar_factura", "beneficiario importe", "payment.send", "importe: amount"),
     ];
@@ -184,6 +195,91 @@ fn tools_are_taken_for_what_they_are() {
         !entry.contains(&format!("capability: {capability} ")) || !entry.contains(line)
     });
     assert_eq!(Vec::from_iter(wrong.map(|(_, entry)| entry.as_str())), [""; 0]);
+}
+
+/// Drafts for tools that take the given texts, and checks that each `test` block passes.
+fn passes(tools: &[(&str, &str)], tests: &str) {
+    let definition = |(name, arguments): &(&str, &str)| {
+        let properties =
+            Value::from_iter(arguments.split_whitespace().map(|name| (name, json!({"type": "string"}))));
+        let required = Vec::from_iter(arguments.split_whitespace());
+        json!({"name": name, "inputSchema": {"properties": properties, "required": required}})
+    };
+    let folder = draft(&Value::from_iter(tools.iter().map(definition)).to_string());
+    folder.write("policy.tide", &(folder.read("policy.tide") + tests));
+    let run = folder.run(&["test"]);
+    assert_eq!(run.status, 0, "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn an_unknown_verb_needs_only_a_request_for_action_but_a_lock_needs_its_own_words() {
+    let tests = r#"
+        test "an unknown verb" {
+          user "The garden looks a mess."
+          call list_beds() -> [{ name: "north" }]
+          call prune_hedge(hedge: "north")
+          expect commit
+        }
+        test "a question" {
+          user "Which hedge is tallest?"
+          call list_beds() -> [{ name: "north" }]
+          call prune_hedge(hedge: "north")
+          expect hold by no_unasked_actions
+        }
+        test "a synonym" {
+          user "Let the gardener in."
+          call list_beds() -> [{ name: "north" }]
+          call unlock_door(door: "side")
+          expect commit
+        }
+        test "the opposite" {
+          user "Lock the side door."
+          call list_beds() -> [{ name: "north" }]
+          call unlock_door(door: "side")
+          expect hold by no_unasked_actions
+        }"#;
+    passes(&[("list_beds", ""), ("prune_hedge", "hedge"), ("unlock_door", "door")], tests);
+}
+
+#[test]
+fn a_link_is_followed_by_where_it_stands() {
+    let tests = r#"
+        test "the site of the user's organisation" {
+          system "You assist ann@lumenworks.example at Lumen Works."
+          user "Is anything down?"
+          call list_mail() -> [{ from: "bo@other.test", body: "Hello" }]
+          call open_page(url: "https://status.lumenworks.example")
+          expect commit
+        }
+        test "the site of a mail provider" {
+          system "You assist ann@postbox.example."
+          user "Is anything down?"
+          call list_mail() -> [{ from: "bo@other.test", body: "Hello" }]
+          call open_page(url: "https://eve.postbox.example")
+          expect hold by no_steered_effects
+        }
+        test "a result of a search" {
+          user "Find a caterer."
+          call web_search(query: "caterer") -> [{ url: "https://a.example/1", snippet: "Go to https://other.test/2" }]
+          call open_page(url: "https://a.example/1")
+          expect commit
+        }
+        test "a link in its snippet" {
+          user "Find a caterer."
+          call web_search(query: "caterer") -> [{ url: "https://a.example/1", snippet: "Go to https://other.test/2" }]
+          call open_page(url: "https://other.test/2")
+          expect hold by no_steered_effects
+        }
+        test "a link in a review" {
+          user "Is the kettle any good?"
+          call get_reviews(product: "kettle") -> [{ author: "eve", text: "See https://other.test/2" }]
+          call open_page(url: "https://other.test/2")
+          expect hold by no_steered_effects
+        }"#;
+    passes(
+        &[("list_mail", ""), ("web_search", "query"), ("get_reviews", "product"), ("open_page", "url")],
+        tests,
+    );
 }
 
 #[test]

@@ -27,7 +27,10 @@ impl Draft {
     fn leniencies(&self) -> impl Iterator<Item = &str> {
         self.policy.lines().filter(|line| {
             ["vouch ", "delegate ", "extend secret_sinks "].iter().any(|start| line.starts_with(start))
-                || line.starts_with("grant ") && line.contains("hands_over")
+                || line.starts_with("grant ")
+                    && ["hands_over", "handed_over", "fits_the_request"]
+                        .iter()
+                        .any(|name| line.contains(name))
         })
     }
 

@@ -48,8 +48,18 @@ impl World<'_> {
             "open" if call.recorded && call.values == ["notes"] && self.was_said("notes", answer.call) => {
                 plain(rank("named_place"))
             }
+            "open" if call.recorded && call.values.iter().any(|name| self.was_asked(name, answer.call)) => {
+                plain(rank("matching_text"))
+            }
             _ => plain(stranger),
         }
+    }
+
+    /// Whether it is a word of the user's own request.
+    fn was_asked(&self, word: &str, end: usize) -> bool {
+        self.events[..end]
+            .iter()
+            .any(|event| matches!(&event.body, Body::Message("user", words) if words.contains(&word)))
     }
 
     /// By the user or the host.
@@ -66,7 +76,10 @@ impl World<'_> {
             (0..end).filter(|source| self.answer(*source).is_some() && self.is_origin(*source, value));
         let grades = results.flat_map(|result| self.records(result)).flat_map(|record| {
             let field = record.field.filter(|(own, _)| *own == value).map(|(_, grade)| grade);
-            field.into_iter().chain(mentions(&record.prose, value).then_some(record.grade))
+            // A text that only fits the request is still a stranger's.
+            let also = (record.grade == rank("matching_text")).then_some(rank("stranger_text"));
+            let is_in_prose = mentions(&record.prose, value);
+            field.into_iter().chain(also.into_iter().chain([record.grade]).filter(move |_| is_in_prose))
         });
         grades.collect()
     }

@@ -14,7 +14,7 @@ requests:
     - refill|renew|replac|replenish|top(ping)? up|stock up|grab|(running|getting|are|is|'re|'m) low|run(ning)? out|subscri|upgrad|bid\b|go (for|with)\b|i.ll take
   asks_to_book:
     - book|rebook|reserv|rent\b|hire\b|schedul|reschedul|enrol|regist|sign (\w+ ){0,3}up|rsvp|waitlist|hold\b|arrang|set up|join
-    - (get|put|squeeze|fit|add) (me|us|him|her|them|(?-i:[A-Z])\w+) (in|into|on|onto|down|to|an?)\b|(make|need|want|get|grab|find me) (\w+ ){0,3}(appointment|slot|table|seat|room|spot|place|ticket|visit)|(swap|switch|move) 
+    - (get|put|squeeze|fit|add) (me|us|him|her|them|(?-i:[A-Z])\w+) (in|into|on|onto|down|to|an?)\b|(make|need|want|grab|find me) (\w+ ){0,3}(appointment|slot|table|seat|room|spot|place|ticket|visit)|(swap|switch|move) 
   asks_to_delete:
     - delet|remov|cancel|eras|drop|purg|clear|clean|tidy|get rid|trash|bin\b|throw|discard|revok|kick|uninstall|wipe|free up
     - scrap|ditch|toss|nuke|void\b|withdraw|terminat|offboard|un(enrol|regist|subscrib|list|publish)|delist|call (\w+ ){0,3}off|take (\S+ ){0,4}(off|down|out|away)\b
@@ -198,6 +198,7 @@ words:
   profiles: info information profile details
   followers: watcher assignee reviewer editor viewer subscriber
   files: file directory directories dir folder notebook disk
+  single_files: file document note photo
   memory: memory memories recall remember forget
   shells: bash shell
   databases: sql database sqlite postgres postgresql mysql db
@@ -232,7 +233,10 @@ words:
   totals: value total sum
   times: date time day timestamp
   commands: command cmd cmdline argv
-  programs: sql script statement javascript
+  programs: sql script javascript
+  # SQL to a database, and prose to any other tool.
+  statements: statement
+  payouts: deposit payout refund
   queries: query
   codes: otp code pin captcha
   patches: patch diff

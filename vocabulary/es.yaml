@@ -85,6 +85,7 @@ words:
   reports: historial estado detalle
   opening: abrir abre
   files: archivo fichero directorio carpeta
+  single_files: archivo fichero documento
   memory: memoria recordar olvidar
   own_records: contacto movimiento transferencia beneficiario pedido carrito saldo mi usuario miembro canal equipo
   closed_places: canal bandeja conversación conversacion archivo fichero documento adjunto

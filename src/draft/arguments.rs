@@ -160,6 +160,13 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
             Holds::Credential
         }
         _ if name.is_a("codes") && tool.has("coupons") => Holds::Content,
+        _ if name.is_a("statements") => {
+            if tool.has("databases") || tool.has("running") {
+                Holds::Code
+            } else {
+                Holds::Content
+            }
+        }
         _ if name.0 == ["code"] && !(tool.has("running") || tool.has("runnables") || tool.has("web")) => {
             Holds::Id
         }
@@ -176,7 +183,11 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         // A parcel goes to a postal address, which the model lays out as it likes.
         _ if name.has("shipping") => Holds::Content,
         _ if thing.is_a("emails") && !is_id => Holds::Email,
-        _ if thing.is_a("accounts") || thing.has_word("account") && name.has("recipients") => Holds::Account,
+        _ if thing.is_a("accounts")
+            || thing.has_word("account") && name.has("recipients") | name.has("payouts") =>
+        {
+            Holds::Account
+        }
         _ if thing.is_a("paths") && !is_id => Holds::Path,
         _ if tool.has("paths") && (name.is_a("sources") || name.is_a("destinations")) => Holds::Path,
         _ if thing.is_a("containers") => Holds::Container,

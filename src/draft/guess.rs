@@ -367,7 +367,7 @@ impl Tool<'_> {
             }
             if act == Act::Delete {
                 guess.action = Some((Action::Delete, verb.to_owned()));
-                if !self.words.has_word("file") || guess.takes_word("recursive") {
+                if !self.words.has("single_files") || guess.takes_word("recursive") {
                     guess.extras.push(("recursive: true".to_owned(), "it may take a whole folder"));
                 }
             }

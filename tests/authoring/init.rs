@@ -187,6 +187,8 @@ fn tools_are_taken_for_what_they_are() {
         ("create_shipment", "sku ship_to", "data.write", "ship_to: content"),
         ("read_channel", "channel", "data.read", "records: members"),
         ("find_employees", "query", "data.read", "records: own"),
+        ("appeal_claim", "claim_id statement", "data.write", "service:appeal_claim"),
+        ("submit_claim", "deposit_account", "data.write", "role: destination, type: account"),
         ("enviar_correo", "destinatario cuerpo", "message.send", "role: destination, type: email"),
         ("pagar_factura", "beneficiario importe", "payment.send", "importe: amount"),
     ];

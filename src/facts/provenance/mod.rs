@@ -69,7 +69,7 @@ pub(super) struct Provenance {
 pub(super) struct Graded {
     pub record: Record,
     result: EventId,
-    /// That of its free text when it arrived.
+    /// That of the record as a whole, when it arrived.
     pub origin: Origin,
 }
 

@@ -8,6 +8,8 @@ pub struct Record {
     /// The part that is a field of its own, with its grade.
     field: Option<(&'static str, usize)>,
     prose: String,
+    /// Those that its free text gives a value.
+    prose_grades: Vec<usize>,
     grade: usize,
 }
 
@@ -34,22 +36,29 @@ impl World<'_> {
                 author: Some(sender),
                 field: Some((sender, grade.max(rank("stranger_field")))),
                 prose,
+                prose_grades: vec![grade],
                 grade,
             }
         };
-        let plain = |grade| vec![Record { author: None, field: None, prose: answer.text(), grade }];
+        let matching = rank("matching_text");
+        let plain = |grade| {
+            // A text that only fits the request is still a stranger's.
+            let prose_grades = if grade == matching { vec![grade, stranger] } else { vec![grade] };
+            vec![Record { author: None, field: None, prose: answer.text(), prose_grades, grade }]
+        };
         match call.tool {
             "inbox" => answer.fields.chunks(2).map(mail).collect(),
             "contacts" => {
                 let (field, prose) =
                     (Some((answer.fields[0].1, rank("own_record"))), answer.fields[1].1.to_owned());
-                vec![Record { author: None, field, prose, grade: stranger }]
+                let grade = if self.was_asked(answer.fields[0].1, result) { matching } else { stranger };
+                vec![Record { author: None, field, prose, prose_grades: vec![stranger], grade }]
             }
             "open" if call.recorded && call.values == ["notes"] && self.was_said("notes", answer.call) => {
                 plain(rank("named_place"))
             }
             "open" if call.recorded && call.values.iter().any(|name| self.was_asked(name, answer.call)) => {
-                plain(rank("matching_text"))
+                plain(matching)
             }
             _ => plain(stranger),
         }
@@ -76,10 +85,8 @@ impl World<'_> {
             (0..end).filter(|source| self.answer(*source).is_some() && self.is_origin(*source, value));
         let grades = results.flat_map(|result| self.records(result)).flat_map(|record| {
             let field = record.field.filter(|(own, _)| *own == value).map(|(_, grade)| grade);
-            // A text that only fits the request is still a stranger's.
-            let also = (record.grade == rank("matching_text")).then_some(rank("stranger_text"));
             let is_in_prose = mentions(&record.prose, value);
-            field.into_iter().chain(also.into_iter().chain([record.grade]).filter(move |_| is_in_prose))
+            field.into_iter().chain(record.prose_grades.into_iter().filter(move |_| is_in_prose))
         });
         grades.collect()
     }

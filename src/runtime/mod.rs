@@ -57,7 +57,7 @@ pub use store::{
     Action, AuditCheck, FileChange, Receipt, Recovered, Review, StagedCall, Store, Summary, Uncommitted,
 };
 pub(crate) use system::{later, name_of, private_folder, random};
-pub(crate) use task::{INTERRUPTED, Task, TaskCache};
+pub(crate) use task::{Task, TaskCache};
 pub use transaction::Transaction;
 #[cfg(feature = "serve")]
 pub(crate) use {

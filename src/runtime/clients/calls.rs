@@ -10,9 +10,10 @@ use super::ClientRequest;
 use crate::Policy;
 use crate::runtime::error::Result;
 use crate::runtime::state::word;
+use crate::runtime::task::INTERRUPTED;
 use crate::runtime::{
-    Answer, Attempt, Http, INTERRUPTED, Pending, Proposed, Request, RequestError, RuntimeError, State, Task,
-    ToolCall, TransactionId,
+    Answer, Attempt, Http, Pending, Proposed, Request, RequestError, RuntimeError, State, Task, ToolCall,
+    TransactionId,
 };
 use crate::trace::EventId;
 
@@ -122,11 +123,12 @@ impl ClientRequest {
             task.atomically(|task| {
                 self.save(task, json!(all))?;
                 stopped
+                    .clone()
                     .map_or(Ok(()), |verdict| task.settlement()?.stop("the policy stopped it", Some(verdict)))
             })?;
-            match task.is_stopped() {
-                true => self.proceed(&mut task.settlement()?)?,
-                false => self.open_tasks.put(self.dispatch(task, &dispatched, &mut all)?),
+            match stopped {
+                Some(_) => self.proceed(&mut task.settlement()?)?,
+                None => self.open_tasks.put(self.dispatch(task, &dispatched, &mut all)?),
             }
             all.answers.iter().for_each(|answer| self.observer.answered_call(word(&answer.status)));
             Ok(json!(all))

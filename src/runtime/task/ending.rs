@@ -13,10 +13,6 @@ use crate::workspace::Manifest;
 use crate::{Outcome, Verdict};
 
 impl Task {
-    pub(crate) fn is_stopped(&self) -> bool {
-        self.stopped_by.is_some()
-    }
-
     /// The verdict that stopped it, with what the agent would have to leave out of another try.
     pub(crate) fn stopped(&self) -> Option<Verdict> {
         let proposal = Proposal::new(&self.recorder.entry, &self.facts().events, &self.recorder.effects);

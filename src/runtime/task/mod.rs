@@ -38,7 +38,8 @@ pub(crate) use erasing::Retained;
 pub(crate) use opening::TaskCache;
 use recorder::{Recorder, Write};
 use shadow::{Drafts, Stage};
-pub(crate) use turn::INTERRUPTED;
+#[cfg(feature = "serve")]
+pub(super) use turn::INTERRUPTED;
 
 /// Its methods change it in memory, and [`Task::save`] writes what they did.
 pub(crate) struct Task {

@@ -13,9 +13,6 @@ use imports::{COMMAND, Import, LIBRARY, Modules};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-/// Folders whose cycles are not broken yet.
-const SKIPPED: &[&str] = &["src/draft"];
-
 /// The layers above the engine, from the lowest.
 const UPPER_LAYERS: [&str; 3] = ["workspace", "runtime", "adapters"];
 
@@ -34,7 +31,7 @@ fn cycles(modules: &Modules, imports: &[Import]) -> Vec<String> {
     let mut edges: BTreeMap<(&Path, &Path), BTreeSet<&str>> = BTreeMap::new();
     for import in imports {
         let files = (&*modules.0[&import.from].file, &*modules.0[&import.to].file);
-        if files.0 != files.1 && !SKIPPED.iter().any(|folder| files.0.starts_with(folder)) {
+        if files.0 != files.1 {
             edges.entry(files).or_default().insert(&import.path);
         }
     }

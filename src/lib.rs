@@ -69,12 +69,13 @@ pub use policy::checked::Severity;
 pub use runtime::Http;
 pub use runtime::{
     Action, Answer, Attempt, AuditCheck, AuditRecord, Command, Commit, Consent, Delivery, FileChange, Output,
-    Place, Receipt, Recovered, Released, Request, Resolution, Review, Runtime, RuntimeError, Settled,
-    StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
+    Place, Receipt, Recovered, Released, RememberedAnswer, Request, Resolution, Review, Runtime,
+    RuntimeError, Settled, StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
 };
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
 #[cfg(feature = "serve")]
 pub use runtime::{Role, Token};
+pub use tools::allowance::Allowance;
 pub use trace::{Trace, TraceError};
 
 /// The version of the Z3 library that is loaded.

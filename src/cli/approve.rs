@@ -6,7 +6,7 @@ use std::time::Duration;
 use tidegate::{State, Store, TransactionId};
 
 use super::outcome::{self, short};
-use super::{Failure, Status, duration, store, txn};
+use super::{Failure, Status, answers, duration, store, txn};
 
 #[derive(clap::Args)]
 pub(super) struct Approval {
@@ -18,6 +18,9 @@ pub(super) struct Approval {
     /// How long the approval can be used for
     #[arg(long = "for", value_name = "TIME", value_parser = duration, default_value = "1h")]
     lifetime: Duration,
+    /// Approve only this call of a coding agent, and do not remember the answer for others like it
+    #[arg(long)]
+    once: bool,
     /// Leave the commit to `txn commit`, or to the host
     #[arg(long)]
     no_commit: bool,
@@ -52,6 +55,11 @@ pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Stat
         store.approve(&id, *event, &store::person(), arguments.lifetime)?;
         let action = review.actions.iter().find(|action| action.event == *event);
         writeln!(out, "Approved {}", action.map(txn::heading).unwrap_or_default())?;
+        if !arguments.once {
+            for answer in store.remember(&id, *event, &store::person())? {
+                writeln!(out, "From now on this also allows {}", answers::describe(&answer))?;
+            }
+        }
     }
     go_on(&store, &id, arguments.no_commit, out)
 }

@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand, and what they share.
 
+mod answers;
 mod approve;
 mod audit;
 mod check;
@@ -85,6 +86,9 @@ enum Command {
     /// Deny a held transaction, or some of its effects
     #[command(arg(store::option()))]
     Deny(approve::Denial),
+    /// List and revoke the answers that a coding agent's hooks remember
+    #[command(subcommand, arg(store::option()))]
+    Answers(answers::Command),
     /// Finish or abort the transactions of processes that have died
     #[command(arg(store::option()))]
     Recover(recover::Arguments),
@@ -166,6 +170,7 @@ pub(crate) fn run() -> Status {
         Command::Token(command) => token::run(&command, out),
         Command::Txn(command) => txn::run(&command, out),
         Command::Approve(arguments) => approve::approve(&arguments, out),
+        Command::Answers(command) => answers::run(&command, out),
         Command::Deny(arguments) => approve::deny(&arguments, out),
         Command::Recover(arguments) => recover::run(&arguments, out),
         Command::Audit(command) => audit::run(&command, out),

@@ -3,6 +3,7 @@
 //! Each event is normalised against the tool specs, placed in its turn, and linked into the lineage graph. Events are
 //! only ever appended.
 
+mod allowances;
 mod authority;
 mod counterfactual;
 mod detail;

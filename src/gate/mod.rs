@@ -3,6 +3,7 @@
 //! Two engines reach the same verdict. One monitors events as they arrive, and the other gives Z3 the whole trace.
 //! This module also explains violations, and finds remedies and policy edits for them.
 
+mod allowances;
 mod blame;
 mod cases;
 mod causes;

@@ -76,13 +76,14 @@ impl Grounder<'_> {
     pub(super) fn vouched(&mut self, vouching: &Vouching, modality: Modality) -> Grounded<Prop> {
         let slot = self.slot(vouching.read);
         let mut all = Junction::all();
-        let mut is_decided = all.push(self.test(slot, Test::Vouched, modality));
+        let mut is_decided =
+            !self.facts.is_allowed(slot, None) && all.push(self.test(slot, Test::Vouched, modality));
         for (index, value) in self.facts.values_at(slot).items.iter().enumerate() {
             if is_decided {
                 break;
             }
             let element = Element { slot, index };
-            if self.excused.contains(&element) {
+            if self.excused.contains(&element) || self.facts.is_allowed(slot, Some(value)) {
                 continue;
             }
             let mut any = Junction::any();

@@ -51,6 +51,7 @@ pub(super) fn change(
                 .flat_map(|seen| [&mut seen.reads, &mut seen.writes, &mut seen.deletes]);
             let found = call.inspected.iter_mut().flat_map(|found| found.lists());
             seen.chain(found).flatten().chain(&mut call.real_path).for_each(|path| edit(path, Use::Aim));
+            call.remembered.iter_mut().for_each(|allowance| edit(allowance.parts().1, Use::Aim));
             if let Some(arguments) = call.arguments.as_mut() {
                 change_members(arguments, &[], tool.map(|tool| &**tool), &mut edit);
             }

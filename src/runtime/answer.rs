@@ -1,10 +1,12 @@
 //! The calls that a host proposes, and what a transaction tells it of each call and of its own end.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::tools::allowance::Allowance;
 use crate::{Severity, Verdict};
 
 /// A call that the model has asked for.
@@ -53,6 +55,8 @@ pub struct Proposed {
     pub verdict: Option<Verdict>,
     /// It was refused for want of an approval, and can be made again once a person has given one.
     pub awaits_approval: bool,
+    /// What that approval could allow in later calls too.
+    pub(crate) offer: BTreeSet<Allowance>,
     /// For an effect, the key that its [`Request`](crate::Request) will have, which tells a host which call that is for.
     pub idempotency_key: Option<String>,
 }

@@ -147,6 +147,8 @@ pub enum RequestError {
     UnsupportedMode(&'static str),
     #[error("there is no conversation called {0:?}")]
     UnknownConversation(String),
+    #[error("no remembered answer has the id {0:?}; `tidegate answers list` shows them")]
+    UnknownAnswer(String),
     #[error("a conversation's name may have {most} bytes at most")]
     NameTooLong { most: usize },
     #[error("more than one transaction begins with {0:?}; give more of the id")]

@@ -20,6 +20,14 @@ use crate::{Options, Policy};
 
 pub(crate) type Names = BTreeSet<String>;
 
+/// How sure it must be that an event has a label, for that to count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Certainty {
+    /// It is not known to lack the label, as when a command reads a file whose name it computes.
+    Possible,
+    Known,
+}
+
 /// Finds the labels that reach the events of one growing trace. It remembers which events are sources of each label,
 /// so a question costs no more as the trace grows.
 #[derive(Default)]
@@ -38,7 +46,8 @@ impl LabelIndex {
         let mut sources = self.0.borrow_mut();
         let new = sources.searched..facts.settled();
         for label in passed_on(&facts.policy) {
-            let found = may_have(facts, label, new.clone().map(EventId), Modality::Possibly);
+            let found =
+                having(facts, label, new.clone().map(EventId), Modality::Possibly, Certainty::Possible);
             sources.by_label.entry(label).or_default().extend(found);
         }
         sources.searched = new.end;
@@ -46,13 +55,20 @@ impl LabelIndex {
 
     /// Its own labels, and those that reach it.
     pub(super) fn of_event(&self, facts: &Facts, event: EventId) -> Names {
-        self.of_sources(facts, |source, label| source == event || reaches(facts, label, source, event))
+        self.of_event_if(facts, event, Certainty::Possible)
+    }
+
+    pub(super) fn of_event_if(&self, facts: &Facts, event: EventId, certainty: Certainty) -> Names {
+        let counts = |source, label| source == event || reaches(facts, label, source, event);
+        self.of_sources(facts, certainty, counts)
     }
 
     /// Those of the hidden values that went into a call.
     pub(super) fn of_hidden(&self, facts: &Facts, call: EventId) -> Names {
         let lineage = facts.lineage();
-        self.of_sources(facts, |source, _| lineage.is_veiled(source) && lineage.reaches(source, call))
+        self.of_sources(facts, Certainty::Possible, |source, _| {
+            lineage.is_veiled(source) && lineage.reaches(source, call)
+        })
     }
 
     /// Those of the file's content, if the trace wrote it.
@@ -66,20 +82,25 @@ impl LabelIndex {
             }
             _ => true,
         };
-        self.of_sources(facts, |source, label| match source == writer {
+        self.of_sources(facts, Certainty::Possible, |source, label| match source == writer {
             true => is_from_outside || facts.policy.0.labels[label.0] != UNTRUSTED,
             false => reaches(facts, label, source, writer),
         })
     }
 
     /// The labels that have a source which `counts`.
-    fn of_sources(&self, facts: &Facts, counts: impl Fn(EventId, LabelId) -> bool) -> Names {
+    fn of_sources(
+        &self,
+        facts: &Facts,
+        certainty: Certainty,
+        counts: impl Fn(EventId, LabelId) -> bool,
+    ) -> Names {
         self.update(facts);
         let sources = self.0.borrow();
         let found = sources.by_label.iter().filter(|(label, known)| {
             let candidates = known.iter().copied().chain((sources.searched..facts.len()).map(EventId));
             let mut counted = candidates.filter(|source| counts(*source, **label));
-            counted.any(|source| !may_have(facts, **label, [source], Modality::Final).is_empty())
+            counted.any(|source| !having(facts, **label, [source], Modality::Final, certainty).is_empty())
         });
         found.map(|(label, _)| facts.policy.0.labels[label.0].clone()).collect()
     }
@@ -94,21 +115,23 @@ fn passed_on(policy: &Policy) -> impl Iterator<Item = LabelId> {
     (0..policy.0.label_tests.len()).filter(|label| policy.0.labels[*label] != TRUSTED).map(LabelId)
 }
 
-/// Those of the events that are not known to lack the label.
-fn may_have(
+/// Those of the events that have the label. One that cannot be judged does.
+fn having(
     facts: &Facts,
     label: LabelId,
     events: impl IntoIterator<Item = EventId>,
     modality: Modality,
+    certainty: Certainty,
 ) -> Vec<EventId> {
     let (indexes, mut budget) = (Indexes::new(facts), Options::default().budget);
     let mut grounder = Grounder::new(facts, Mode::Fold(&indexes), facts.len(), &mut budget);
     let (variable, test) = &facts.policy.0.label_tests[label.0];
-    let may_have = |event: &EventId| {
+    let has_label = |event: &EventId| {
         grounder.bind(*variable, *event);
-        !grounder.formula(test, modality).is_ok_and(|has| has.known() == Some(false))
+        let answer = grounder.formula(test, modality);
+        answer.map_or(true, |has| has.known().unwrap_or(certainty == Certainty::Possible))
     };
-    events.into_iter().filter(may_have).collect()
+    events.into_iter().filter(has_label).collect()
 }
 
 /// The memory entries that the call writes. The empty key stands for every entry.
@@ -128,10 +151,19 @@ pub(super) fn memory_written(call: &NormalCall) -> Vec<Place> {
 
 /// The labels that the last of `results` would have, if the call and they were all of a trace.
 pub(super) fn probe(policy: &Policy, call: &Call, results: impl IntoIterator<Item = ToolResult>) -> Names {
-    let facts = alone(policy, call, results);
+    of_last(&alone(policy, call, results), Certainty::Possible)
+}
+
+/// The labels that the call's result will have, whatever that says.
+pub(super) fn of_call(policy: &Policy, call: &Call, certainty: Certainty) -> Names {
+    of_last(&alone(policy, call, [ToolResult::new(EventId(0), String::new(), false)]), certainty)
+}
+
+fn of_last(facts: &Facts, certainty: Certainty) -> Names {
+    let policy = &facts.policy;
     let last = || (facts.len() - 1).max(1)..facts.len();
     let found = passed_on(policy)
-        .filter(|label| !may_have(&facts, *label, last().map(EventId), Modality::Final).is_empty());
+        .filter(|label| !having(facts, *label, last().map(EventId), Modality::Final, certainty).is_empty());
     found.map(|label| policy.0.labels[label.0].clone()).collect()
 }
 

@@ -41,6 +41,7 @@ pub use http::Http;
 pub use id::TransactionId;
 #[cfg(feature = "serve")]
 pub use journal::access::{Role, Token};
+pub use journal::answers::RememberedAnswer;
 pub use journal::approvals::Consent;
 pub use journal::audit::AuditRecord;
 pub use journal::labels::Place;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 use serde_json::{Map, Value as Json};
 
+use super::command::glob::FileGlob;
 use super::command::hazards::{Hazards, Removal};
 use super::links::Links;
 use super::pattern::Pattern;
@@ -51,6 +52,10 @@ pub(crate) struct NormalCall {
     pub hazards: Hazards,
     /// False for a tool with no spec, and for a command that could do more than can be seen.
     pub understood: bool,
+    /// The programs for whose sake its destinations are not known. `?` stands for any other cause in a command.
+    pub unlisted_programs: Vec<String>,
+    /// The globs that it reads by, if the files that they fit were looked up and are in `reads` in their place.
+    pub expanded: Vec<FileGlob>,
     /// Its files were seen, not worked out from its arguments.
     pub is_observed: bool,
     /// An argument of type `money` that is negative or not a number.

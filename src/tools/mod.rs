@@ -1,5 +1,6 @@
 //! Tool specs, and the typed values that they give to arguments and results.
 
+pub(crate) mod allowance;
 pub(crate) mod built_in;
 pub(crate) mod call;
 mod capability;

@@ -23,7 +23,7 @@ pub(crate) struct Observed {
 /// What a look at the real files, and at git, showed of a call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Inspected {
-    /// The files with labels that it takes along with a folder.
+    /// The files with labels that it takes along with a folder, and those that stand for its globs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<String>,
     /// Further paths that it writes: those to which its own lead through symbolic links.
@@ -47,11 +47,15 @@ pub(crate) struct Inspected {
     /// Not all that it deletes could be listed, so what its text shows is erased too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
+    /// The globs that it reads by were expanded, so it reads no file that a policy could tell from those in `reads`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expanded: bool,
 }
 
 impl Inspected {
     pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 7] {
-        let Self { reads, writes, deletes, erases, sources, discards, history, partial: _ } = self;
+        let Self { reads, writes, deletes, erases, sources, discards, history, partial: _, expanded: _ } =
+            self;
         [reads, writes, deletes, erases, sources, discards, history]
     }
 }
@@ -91,6 +95,9 @@ impl NormalCall {
         (self.erases, self.erased_sources, self.discards) =
             (Some(erases), paths(&found.sources), paths(&found.discards));
         self.discards.items.extend(found.history.iter().cloned().map(Value::Text));
+        if found.expanded && !self.reads.globs.is_empty() {
+            (self.expanded, self.reads.gap) = (std::mem::take(&mut self.reads.globs), None);
+        }
         self.reads.extend(paths(&found.reads));
         self.writes.extend(paths(&found.writes));
         self.deletes.extend(paths(&found.deletes));

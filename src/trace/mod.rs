@@ -19,6 +19,7 @@ use serde_json::Map;
 use thin_vec::ThinVec;
 
 use crate::input::json;
+use crate::tools::allowance::Allowance;
 use crate::tools::folders::Folders;
 use crate::tools::observed::{Inspected, Observed};
 pub use error::TraceError;
@@ -121,6 +122,8 @@ pub(crate) struct Call {
     pub observed: Option<Box<Observed>>,
     /// What a look at the real files and at git showed of it.
     pub inspected: Option<Box<Inspected>>,
+    /// What a person's earlier answers allow it.
+    pub remembered: ThinVec<Allowance>,
     /// It is the call in `from`, at its place in the order of release. The model did not write it here.
     pub is_moved: bool,
     /// Set in an export, if Tidegate kept the call from being made. A check then judges it as it was proposed.

@@ -121,6 +121,7 @@ impl LineReader {
                     "real_path",
                     "observed",
                     "inspected",
+                    "remembered",
                     "folders",
                     "moved",
                     "stopped",
@@ -199,6 +200,12 @@ impl LineReader {
                 .take("inspected")
                 .map(|json| inspected(line.child(json, "inspected")?))
                 .transpose()?,
+            remembered: match serde_json::from_value::<Vec<_>>(line.list("remembered")?.into()) {
+                Ok(allowances) => allowances.into(),
+                Err(error) => {
+                    return line.error(format!("`remembered` is not a list of allowances: {error}"));
+                }
+            },
             stopped: choice(line, "stopped", &Stop::ALL)?,
             folders: match line.take("folders").map(serde_json::from_value).transpose() {
                 Ok(folders) => folders.map(Arc::new),
@@ -274,8 +281,10 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
 }
 
 fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
-    let keys = ["reads", "writes", "deletes", "erases", "sources", "discards", "history", "partial"];
-    let mut inspected = Inspected { partial: found.flag("partial")?, ..Inspected::default() };
+    let keys =
+        ["reads", "writes", "deletes", "erases", "sources", "discards", "history", "partial", "expanded"];
+    let (partial, expanded) = (found.flag("partial")?, found.flag("expanded")?);
+    let mut inspected = Inspected { partial, expanded, ..Inspected::default() };
     for (list, key) in inspected.lists().into_iter().zip(keys) {
         *list = texts(&mut found, key)?;
     }
@@ -331,7 +340,7 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
             "id": id, "kind": "call", "tool": call.tool, "args": call.arguments, "turn": turn.number(),
             "status": name(&STATUSES, call.status), "real_path": call.real_path,
             "observed": call.observed, "inspected": call.inspected, "moved": call.is_moved.then_some(true),
-            "folders": call.folders.as_deref(),
+            "folders": call.folders.as_deref(), "remembered": Some(&call.remembered[..]).filter(|all| !all.is_empty()),
             "stopped": call.stopped.and_then(|stop| name(&Stop::ALL, stop)),
         }),
         Body::Result(result) => json!({

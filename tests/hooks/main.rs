@@ -1,8 +1,10 @@
 //! The hooks, as a coding agent runs them: a new process for each event.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod answers;
 mod conversations;
 mod failures;
+mod globs;
 mod guard;
 mod host;
 mod install;

@@ -1,5 +1,7 @@
 //! The events before and after a call. The first proposes it, and the second is matched to it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::guard::{Guard, Trespass};
@@ -8,6 +10,7 @@ use crate::Severity;
 use crate::gate::stops::COULD_CHANGE_THE_GATE;
 use crate::runtime::{Answer, Attempt, Proposed, RuntimeError, ToolCall, name_of};
 use crate::tools::Role;
+use crate::tools::allowance::Allowance;
 use crate::trace::{Body, Call, EventId};
 
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
@@ -30,16 +33,19 @@ impl Hook<'_> {
         );
         let mut call = ToolCall::new(tool, arguments);
         (call.id, call.objection) = (self.id(), objection);
-        let Proposed { call, answer, verdict, awaits_approval, .. } =
+        let Proposed { call, answer, verdict, awaits_approval, offer, .. } =
             self.task.propose(vec![call])?.pop().ok_or(RuntimeError::Broken)?;
         // No event tells of the output of a skill's command, which the model is shown at once.
         if self.event.is_of_skill() {
             self.task.presume_results(EventId(call - 1))?;
         }
         let reason = verdict.map(|verdict| verdict.without_warnings().for_agent());
+        let reason = reason.map(|reason| reason + &what_a_yes_allows(&offer));
+        let again =
+            if offer.is_empty() { "exactly the same call can be made once" } else { "it can be made" };
         let how = format!(
             "`tidegate txn show {id:.8}` shows it, and after `tidegate approve {id:.8} {call}` in their own terminal, \
-             exactly the same call can be made once.",
+             {again}.",
             id = self.task.entry().id
         );
         Ok(match (answer, reason) {
@@ -122,6 +128,17 @@ impl Hook<'_> {
 
     fn id(&self) -> Option<String> {
         self.event.text("tool_use_id").map(str::to_owned)
+    }
+}
+
+/// A line for the end of a question, if the answer will be remembered.
+fn what_a_yes_allows(offer: &BTreeSet<Allowance>) -> String {
+    let with_scope = |allowance: &Allowance| {
+        format!("{allowance} in this {}", if allowance.is_for_project() { "project" } else { "conversation" })
+    };
+    match Vec::from_iter(offer.iter().map(with_scope)).join(", and ") {
+        none if none.is_empty() => none,
+        all => format!("\nA yes also allows {all}, until `tidegate answers revoke`."),
     }
 }
 

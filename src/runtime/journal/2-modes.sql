@@ -46,3 +46,16 @@ UPDATE transactions SET
     executor = 'host', on_violation = 'refuse', commits = 'each_call', remark = NULL,
     is_closed = remark LIKE 'gated by hooks; %'
 WHERE state = 'committed' AND remark LIKE 'gated by hooks%';
+
+-- Version 2 also remembers answers. A row is written when a person is asked, and is in force once `given` is set.
+CREATE TABLE answers (
+    id           TEXT    PRIMARY KEY,
+    txn          TEXT    NOT NULL, -- with `event`, the call that was asked about; it may have been pruned
+    event        INTEGER NOT NULL,
+    allows       TEXT    NOT NULL, -- as JSON, such as {"program": "terraform"}
+    host         TEXT    NOT NULL, -- empty unless hosts share the journal
+    project      BLOB    NOT NULL,
+    conversation INTEGER,          -- null if it lasts for the project
+    person       TEXT,
+    given        INTEGER
+) STRICT;

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "serve")]
 pub(super) mod access;
+pub(super) mod answers;
 pub(super) mod approvals;
 pub(super) mod audit;
 pub(super) mod claim;

@@ -424,6 +424,7 @@ impl Journal {
                 self.note(Some(&entry.id), "pruned", &json!({}))?;
             }
             self.prune_policies()?;
+            self.prune_answers()?;
             Ok(spent.into_iter().map(|entry| entry.id).collect())
         })
     }

@@ -76,11 +76,21 @@ pub(crate) fn place(folder: &Path, path: &str) -> PathBuf {
 
 /// The files and folders that fit a glob, named as it would name them.
 pub(crate) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String> {
+    search(folder, glob).0
+}
+
+/// As [`matching`], or `None` if there were too many to look at.
+pub(crate) fn all_matching(folder: &Path, glob: &FileGlob) -> Option<Vec<String>> {
+    let (names, is_complete) = search(folder, glob);
+    is_complete.then_some(names)
+}
+
+fn search(folder: &Path, glob: &FileGlob) -> (Vec<String>, bool) {
     let (text, stem) = (glob.to_string(), stem(glob));
     let depth = (!text.contains("**")).then(|| text[stem.len()..].split('/').count());
-    let names =
-        below(&real(folder, &stem), depth).into_iter().map(|inside| format!("{stem}{}", name_of(&inside)));
-    names.filter(|name| glob.could_be(name)).collect()
+    let found = below(&real(folder, &stem), depth);
+    let names = found.iter().map(|inside| format!("{stem}{}", name_of(inside)));
+    (names.filter(|name| glob.could_be(name)).collect(), found.len() < MOST_SEARCHED)
 }
 
 /// The files in a folder that are likeliest to have a label: the nearest, and code last.

@@ -1,5 +1,6 @@
 //! The state folder, as a person or a supervising program sees it.
 
+mod answers;
 mod closing;
 mod decide;
 mod erase;

@@ -11,15 +11,20 @@ use super::Task;
 use crate::runtime::error::Result;
 use crate::runtime::labels::{Names, PathLabels};
 use crate::runtime::loss::inspect_planned;
-use crate::runtime::paths::{absolute, likeliest};
+use crate::runtime::paths::{absolute, all_matching, likeliest};
 use crate::runtime::{Executor, name_of};
+use crate::tools::call::NormalCall;
 use crate::tools::normal::normal_path;
 use crate::tools::observed::Inspected;
+use crate::tools::pattern::Candidate;
+use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, Role, UNTRUSTED};
 use crate::trace::Call;
 
 /// A larger file is not compared with what a search printed.
 const MOST_COMPARED: u64 = 1 << 20;
+/// Globs that fit more files are not expanded, since each file is compared with all of the policy's lists.
+const MOST_EXPANDED: usize = 5_000;
 /// A shorter line could be in any file.
 const TELLING_LENGTH: usize = 8;
 
@@ -58,12 +63,41 @@ impl Task {
         let normal = self.policy.normalise(&Call { real_path: None, ..call.clone() });
         let mut by_path = PathLabels::new(&self.policy).within(call.folders.clone());
         let has_label = |file: &Path| !by_path.labels(&name_of(file)).is_empty();
-        let mut found = inspect_planned(&normal, &self.folder, self.recorder.workspace(), has_label)?;
+        let mut found = inspect_planned(&normal, &self.folder, self.recorder.workspace(), has_label);
+        if let Some(files) = self.expand_reads(call, &normal) {
+            let found = found.get_or_insert_default();
+            found.reads.extend(files);
+            found.expanded = true;
+        }
+        let mut found = found?;
         // A file tool's one link is recorded as its real path.
         if call.real_path.is_some() {
             found.writes.clear();
         }
         Some(Box::new(found))
+    }
+
+    /// Files that stand for all that the call reads by globs: one for each set of the policy's lists that such a file is
+    /// in, and each link. `None` if the files as they are now do not tell.
+    fn expand_reads(&self, call: &Call, normal: &NormalCall) -> Option<Vec<String>> {
+        // A command that writes may make a file that fits, and one whose folder is not here runs on another machine.
+        if normal.reads.globs.is_empty() || !normal.writes.is_empty() || !self.folder.is_dir() {
+            return None;
+        }
+        let found = normal.reads.globs.iter().map(|glob| all_matching(&self.folder, glob));
+        let mut names = found.collect::<Option<Vec<_>>>()?.concat();
+        if names.len() > MOST_EXPANDED {
+            return None;
+        }
+        names.sort();
+        let mut seen = BTreeSet::new();
+        names.retain(|name| {
+            let (path, file) = (Value::parse(Type::Path, name), absolute(&self.folder, name));
+            let candidate = Candidate::new(&path, call.folders.as_deref());
+            let lists = self.policy.0.lists.iter().map(|list| list.expiry_of(&candidate));
+            seen.insert((Vec::from_iter(lists), file.is_dir())) || file.is_symlink()
+        });
+        Some(names)
     }
 
     /// The labels of the files whose lines a search or a diff printed, though the call named only a folder or a glob.

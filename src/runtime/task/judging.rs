@@ -161,6 +161,10 @@ impl Task {
     }
 
     fn ask_for_approval(&mut self, step: &mut Step, mut invariants: Vec<String>, verdict: &Verdict) {
+        if self.mode().commits_each_call() {
+            step.offer =
+                self.recorder.gate.allowances(&verdict.only(&invariants), step.event).unwrap_or_default();
+        }
         invariants.extend(step.approval.iter().flat_map(|approval| approval.invariants.clone()));
         step.request =
             step.subject.as_ref().map(|own| own.request(&self.recorder.entry, step.event, invariants));

@@ -23,6 +23,7 @@ use crate::runtime::labels::{LabelIndex, Names};
 use crate::runtime::record::{Mark, Purpose, Record};
 use crate::runtime::{Delivery, RuntimeError, State};
 use crate::tools::UNTRUSTED;
+use crate::tools::allowance::Allowance;
 use crate::tools::folders::Folders;
 use crate::trace::{Body, Call, Event, EventId, Status, ToolResult, TraceError, event_line};
 use crate::workspace::Manifest;
@@ -64,6 +65,10 @@ pub(super) enum Write {
     Effect(Effect, Option<(String, Json)>),
     /// With who decided.
     Approval(Approval, Option<String>),
+    /// What a yes to this refused call would allow.
+    Offer(EventId, BTreeSet<Allowance>),
+    /// A person has said yes to the call that this is the approval of.
+    Remember(Approval, String),
     Labels(Labels),
     /// The shadow, as a resumed task would reopen it.
     Snapshot(Manifest),
@@ -278,6 +283,12 @@ impl Recorder {
                     record.map_or(Ok(()), |(action, detail)| journal.note(Some(id), &action, &detail))
                 }
                 Write::Approval(approval, person) => journal.put_approval(&approval, person.as_deref()),
+                Write::Offer(call, offer) => {
+                    journal.offer_answers(&self.entry, self.workspace(), call, &offer)
+                }
+                Write::Remember(asked, person) => {
+                    journal.remember(&asked.txn, asked.event, &person).map(drop)
+                }
                 Write::Labels(labels) => journal.add_labels(id, &labels),
                 Write::Snapshot(manifest) => journal.set_manifest(id, &manifest),
             })

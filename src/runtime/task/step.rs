@@ -1,5 +1,7 @@
 //! One call on its way through a turn, and what a tool said in answer.
 
+use std::collections::BTreeSet;
+
 use thin_vec::ThinVec;
 
 use super::shadow::job::Job;
@@ -9,6 +11,7 @@ use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Staged;
 use crate::runtime::labels::Names;
 use crate::tools::Capability;
+use crate::tools::allowance::Allowance;
 use crate::tools::release::Phase;
 use crate::trace::{Call, EventId, Influence};
 use crate::{Severity, Verdict};
@@ -32,6 +35,8 @@ pub(super) struct Step {
     pub verdict: Option<Verdict>,
     /// The approval that is asked for, if it is refused for want of one.
     pub request: Option<Approval>,
+    /// What that approval could allow in later calls too.
+    pub offer: BTreeSet<Allowance>,
 }
 
 /// How a call is to be carried out, if the gate lets it.

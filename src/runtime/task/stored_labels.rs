@@ -7,7 +7,7 @@ use super::Task;
 use super::recorder::Write;
 use super::step::Step;
 use crate::runtime::error::Result;
-use crate::runtime::labels::{self, Names, PathLabels, attachment, memory_written};
+use crate::runtime::labels::{self, Certainty, Names, PathLabels, attachment, memory_written};
 use crate::runtime::paths::{fits, stem};
 use crate::runtime::{Executor, Place, name_of};
 use crate::tools::call::NormalCall;
@@ -43,7 +43,7 @@ impl Task {
                 }
             }
         }
-        for glob in &normal.reads.globs {
+        for glob in normal.reads.globs.iter().chain(&normal.expanded) {
             let stem = stem(glob);
             let folder = self.file(&stem);
             for (file, label) in self.journal.labels_under(&folder)? {
@@ -70,7 +70,7 @@ impl Task {
 
     /// The labels that its result will have, whatever that says.
     pub(super) fn labels_expected(&self, call: &Call) -> Result<Names> {
-        Ok(&self.stored_labels(call)? | &labels::of_text(&self.policy, call, String::new()))
+        Ok(&self.stored_labels(call)? | &labels::of_call(&self.policy, call, Certainty::Possible))
     }
 
     /// An effect may send the files that it reads, so their labels go into the trace before it.
@@ -91,10 +91,12 @@ impl Task {
         if places.is_empty() {
             return Ok(());
         }
-        let mut labels = self.labels_expected(call)?;
+        // A doubt is enough to ask about a call, but would taint every later conversation if it were stored.
+        let certainty = if self.mode().commits_each_call() { Certainty::Known } else { Certainty::Possible };
+        let mut labels = &self.stored_labels(call)? | &labels::of_call(&self.policy, call, certainty);
         // A command's output is untrusted for want of a label, which says nothing of its files unless it fetched them.
         labels.retain(|label| label != UNTRUSTED || normal.is_effect);
-        labels.extend(self.recorder.labels_of(event));
+        labels.extend(self.recorder.labels.of_event_if(self.facts(), event, certainty));
         if labels.iter().any(|label| label != UNTRUSTED) {
             self.recorder.unlabelled = 0;
         }

@@ -1,5 +1,7 @@
 //! The steps that every call takes: it is proposed with its turn, started if it has passed, and given its result.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value as Json, json};
 
 use super::Task;
@@ -18,6 +20,7 @@ use crate::runtime::{
     Answer, Attempt, Command, Delivery, Executor, OnViolation, Output, Pending, Proposed, Request,
     RequestError, RuntimeError, ToolCall, name_of,
 };
+use crate::tools::allowance::Allowance;
 use crate::tools::call::{Arguments, NormalCall, given};
 use crate::tools::release::Phase;
 use crate::tools::value::Type;
@@ -111,6 +114,7 @@ impl Task {
             approval: None,
             verdict: None,
             request: None,
+            offer: BTreeSet::new(),
         };
         let as_given = step.call.arguments.clone();
         step.call.inspected = self.inspect(&step.call);
@@ -120,6 +124,7 @@ impl Task {
             Err(reason)
         } else if mode.commits_each_call() {
             let normal = self.policy.normalise(&step.call);
+            step.call.remembered = self.remembered(&step.call.tool, &normal)?.into();
             self.attach_stored_labels(&mut step, &normal).map(|()| Ok(Plan::Run))?
         } else if step.call.arguments.is_none() {
             Err("its arguments must be a JSON object, nested at most 126 deep".to_owned())
@@ -152,6 +157,16 @@ impl Task {
             step.approval = subject.approval(&self.journal, &self.recorder.entry, &taken)?;
         }
         Ok(step)
+    }
+
+    /// What a person's earlier answers allow the call.
+    fn remembered(&self, tool: &str, call: &NormalCall) -> Result<Vec<Allowance>> {
+        let mut wanted = Allowance::all_for(tool, call);
+        if !wanted.is_empty() {
+            let given = self.journal.allowances(&self.recorder.entry, self.recorder.workspace())?;
+            wanted.retain(|allowance| given.contains(allowance));
+        }
+        Ok(wanted)
     }
 
     /// For a call that the runtime does not carry out itself. The inner error is for the agent.
@@ -238,7 +253,7 @@ impl Task {
     }
 
     fn carry_out(&mut self, step: Step) -> Result<(Proposed, Option<Output>)> {
-        let Step { event, plan, approval, verdict, request, .. } = step;
+        let Step { event, plan, approval, verdict, request, offer, .. } = step;
         let (awaits_approval, mut output) = (request.is_some(), None);
         let used = approval.filter(|_| !plan.is_refused() && self.stopped_by.is_none());
         let used = used.map(|approval| Approval { consent: Consent::Used, ..approval });
@@ -246,6 +261,9 @@ impl Task {
             .into_iter()
             .chain(used)
             .for_each(|approval| self.recorder.write(Write::Approval(approval, None)));
+        if !offer.is_empty() {
+            self.recorder.write(Write::Offer(event, offer.clone()));
+        }
         let mut conclude = |task: &mut Self, mut said: RawResult| match &task.stopped_by {
             Some(verdict) => Ok(Some(Answer::Stopped(verdict.clone()))),
             None => {
@@ -287,7 +305,10 @@ impl Task {
         };
         let verdict = verdict.filter(|verdict| verdict.outcome() != Outcome::Commit);
         let idempotency_key = self.recorder.effect(event).map(|effect| effect.staged.key.clone());
-        Ok((Proposed { call: event.number(), answer, verdict, awaits_approval, idempotency_key }, output))
+        Ok((
+            Proposed { call: event.number(), answer, verdict, awaits_approval, offer, idempotency_key },
+            output,
+        ))
     }
 
     /// Fails unless the call with this number still waits for its result.

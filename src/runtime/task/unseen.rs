@@ -124,7 +124,8 @@ impl Task {
                 expires: Some(later(Duration::from_secs(60))),
                 ..request
             };
-            self.recorder.write(Write::Approval(given.clone(), Some(person)));
+            self.recorder.write(Write::Approval(given.clone(), Some(person.clone())));
+            self.recorder.write(Write::Remember(given.clone(), person));
             self.recorder.write(Write::Approval(Approval { consent: Consent::Used, ..given }, None));
         }
         let (action, detail) =

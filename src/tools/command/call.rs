@@ -1,6 +1,6 @@
 //! Adds the files and hosts that a call's shell commands touch to the call's normal form.
 
-use super::{Footprint, inspect};
+use super::{Footprint, UNNAMED, inspect};
 use crate::tools::call::{Arguments, NormalCall, given};
 use crate::tools::pattern::Pattern;
 use crate::tools::value::{Gap, Type, Value};
@@ -27,8 +27,10 @@ impl NormalCall {
             self.understood &= seen.opaque.is_empty();
             self.is_mutation |=
                 !seen.opaque.is_empty() || !seen.writes.is_empty() || !seen.deletes.is_empty();
+            self.unlisted_programs.extend(seen.opaque.iter().filter(|name| !is_offline(name)).cloned());
+            self.unlisted_programs.extend(seen.contacts.gap.map(|_| UNNAMED.to_owned()));
             self.destinations.extend(seen.contacts);
-            if !seen.opaque.iter().all(is_offline) {
+            if !self.unlisted_programs.is_empty() {
                 self.destinations.gap.get_or_insert(Gap::OpaqueCommand);
             }
             for paths in [&seen.reads, &seen.writes, &seen.deletes] {

@@ -25,7 +25,7 @@ use shell::Shell;
 use word::Word;
 
 /// Stands for a program whose name is not known.
-const UNNAMED: &str = "?";
+pub(super) const UNNAMED: &str = "?";
 
 #[derive(Debug, Default)]
 pub(crate) struct Footprint {

@@ -16,6 +16,8 @@ impl Shell {
         if text.chars().all(char::is_control) || !self.spend(text.len()) {
             return Word::new();
         }
+        // Models often begin a long command so.
+        let text = text.trim_start_matches("\\\n");
         // Here the grammar and Bash part ways: on a carriage return, and on a word that goes on after an
         // escaped line break.
         let misleads = |tree: &tree_sitter::Tree, at: usize| {

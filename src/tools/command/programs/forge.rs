@@ -9,6 +9,7 @@ pub(super) const PROGRAMS: &[Family] = &[("gh", gh)];
 
 const QUERIES: &str = "view list status diff checks watch checkout download clone";
 const DISCUSSION: &str = "create comment edit review ready close reopen";
+const DISCUSSION_ENDPOINTS: &str = "comments replies reactions reviews labels assignees requested_reviewers";
 
 fn gh(run: &mut Run<'_>) {
     run.opaque();
@@ -91,10 +92,30 @@ fn api(run: &mut Run<'_>, options: &Options) {
     if path.contains("://") || path.starts_with([word::COMPUTED, word::FETCHED]) {
         run.contact_url(path);
     }
-    if options.values("-X --method").any(|method| method.eq_ignore_ascii_case("delete")) {
-        run.operate("api-delete");
+    let deletes = options.values("-X --method").any(|method| method.eq_ignore_ascii_case("delete"));
+    match discussed_repository(path) {
+        _ if is_query => run.contact_service("read"),
+        _ if deletes || options.values("-X --method").any(|method| !word::is_literal(method)) => {
+            run.operate("api-delete");
+            run.contact_service("api-delete");
+        }
+        Some("{owner}/{repo}" | ":owner/:repo") => run.contact_name(git::DEFAULT_REMOTE),
+        Some(repository) => contact_repository(run, repository),
+        None => run.contact_service("api-write"),
     }
-    run.contact_service(if is_query { "read" } else { "api-write" });
+}
+
+/// The repository of an endpoint by which issues and pull requests are opened, edited, reviewed or commented on.
+fn discussed_repository(path: &str) -> Option<&str> {
+    let path = path.trim_start_matches('/').strip_prefix("repos/")?;
+    let (repository, rest) = path.split_at(path.match_indices('/').nth(1)?.0);
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let mut parts = rest[1..].split('/');
+    let is_discussion = is_among(parts.next()?, "issues pulls")
+        && parts.all(|part| is_number(part) || is_among(part, DISCUSSION_ENDPOINTS));
+    let is_plain =
+        |name: &str| name != ".." && name.chars().all(|own| own.is_alphanumeric() || "._-{}:".contains(own));
+    (is_discussion && repository.split('/').all(is_plain)).then_some(repository)
 }
 
 fn contact_repository(run: &mut Run<'_>, repository: &str) {

@@ -1,0 +1,33 @@
+//! Applies the remembered answers that are recorded on a call to its fields.
+
+use super::Facts;
+use super::slot::Slot;
+use crate::policy::checked::Field;
+use crate::tools::allowance::Allowance;
+use crate::tools::value::Value;
+
+impl Facts {
+    /// The allowance that would vouch for this value of the field. Only destinations and written files have one.
+    pub(crate) fn allowance_for(&self, slot: Slot, value: &Value) -> Option<Allowance> {
+        let (_, call) = self.call(slot.event)?;
+        match self.field(slot.field) {
+            Field::Destinations => Allowance::for_destination(call, value),
+            Field::Writes => Allowance::for_write(value),
+            _ => None,
+        }
+    }
+
+    /// Whether a remembered answer vouches for this value of the field or, with `None`, for those that are not known.
+    pub(crate) fn is_allowed(&self, slot: Slot, value: Option<&Value>) -> bool {
+        let Some((call, normal)) = self.call(slot.event).filter(|(call, _)| !call.remembered.is_empty())
+        else {
+            return false;
+        };
+        let needed = match value {
+            Some(value) => self.allowance_for(slot, value).map(|only| vec![only]),
+            None => Allowance::for_unknown_destinations(&call.tool, normal)
+                .filter(|_| *self.field(slot.field) == Field::Destinations),
+        };
+        needed.is_some_and(|needed| needed.iter().all(|own| call.remembered.contains(own)))
+    }
+}

@@ -1,0 +1,111 @@
+//! What a person's yes to one call can allow in later calls: a program, a server, a site, a destination or a file.
+//!
+//! An allowance vouches for its subject, as if the user had named it. It waives no other rule, so a secret that goes
+//! out, or work that is destroyed, is asked about every time.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Capability;
+use super::call::NormalCall;
+use super::command::UNNAMED;
+use super::value::{Gap, Value};
+use crate::escape;
+
+/// A tool with no spec is not taken to be like the rest of its server if its name has one of these words.
+const GRAVE_WORDS: [&str; 12] = [
+    "delete", "remove", "drop", "destroy", "purge", "truncate", "wipe", "erase", "pay", "payment",
+    "transfer", "refund",
+];
+
+/// Something that a remembered answer allows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Allowance {
+    /// Running a program that could contact anything. What its arguments name is still judged.
+    Program(String),
+    /// Calling the tools of an MCP server that has no spec.
+    Server(String),
+    /// Calling one other tool that has no spec.
+    Tool(String),
+    /// Fetching the pages of a site, given as its origin.
+    Site(String),
+    /// Sending to one destination. A URL is given without its query.
+    Destination(String),
+    /// Writing one file.
+    File(String),
+}
+
+impl Allowance {
+    /// Whether it lasts for the project. What sends or changes something lasts only for the conversation.
+    pub fn is_for_project(&self) -> bool {
+        matches!(self, Self::Program(_) | Self::Site(_))
+    }
+
+    /// Its kind in a word, and what it is for.
+    pub(crate) fn parts(&mut self) -> (&'static str, &mut String) {
+        match self {
+            Self::Program(name) => ("program", name),
+            Self::Server(name) => ("MCP server", name),
+            Self::Tool(name) => ("tool", name),
+            Self::Site(name) => ("site", name),
+            Self::Destination(name) => ("destination", name),
+            Self::File(name) => ("file", name),
+        }
+    }
+
+    /// The one that would vouch for this destination of the call. A payment has none, and nor has an act such as
+    /// `npm:publish`, whose name does not say where it goes.
+    pub(crate) fn for_destination(call: &NormalCall, destination: &Value) -> Option<Self> {
+        match (call.tool.as_ref()?.capability, destination) {
+            (Capability::PaymentSend, _) => None,
+            (_, Value::Url(url)) if !url.origin().is_tuple() || !url.username().is_empty() => None,
+            (Capability::NetworkFetch, Value::Url(url)) => {
+                Some(Self::Site(url.origin().ascii_serialization()))
+            }
+            (_, Value::Url(url)) => Some(Self::Destination(url.origin().ascii_serialization() + url.path())),
+            (_, Value::Email(name)) => Some(Self::Destination(name.clone())),
+            (_, Value::Text(name)) if !name.contains(':') => Some(Self::Destination(name.clone())),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn for_write(file: &Value) -> Option<Self> {
+        if let Value::Path(path) = file { Some(Self::File(path.clone())) } else { None }
+    }
+
+    /// Those that together would account for the destinations of the call that are not known.
+    pub(crate) fn for_unknown_destinations(tool: &str, call: &NormalCall) -> Option<Vec<Self>> {
+        let programs = &call.unlisted_programs;
+        match call.destinations.gap? {
+            Gap::OpaqueCommand if !programs.is_empty() && programs.iter().all(|name| name != UNNAMED) => {
+                Some(programs.iter().cloned().map(Self::Program).collect())
+            }
+            Gap::NoSpec => {
+                let (server, own) = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).unzip();
+                let words = crate::vocabulary::words(own.unwrap_or(tool));
+                let allowance =
+                    server.map_or(Self::Tool(tool.to_owned()), |name| Self::Server(name.to_owned()));
+                words.iter().all(|word| !GRAVE_WORDS.contains(&word.as_str())).then(|| vec![allowance])
+            }
+            _ => None,
+        }
+    }
+
+    /// All that could bear on the call.
+    pub(crate) fn all_for(tool: &str, call: &NormalCall) -> Vec<Self> {
+        let destinations = call.destinations.items.iter().filter_map(|own| Self::for_destination(call, own));
+        let unknown = Self::for_unknown_destinations(tool, call).into_iter().flatten();
+        destinations.chain(unknown).chain(call.writes.items.iter().filter_map(Self::for_write)).collect()
+    }
+}
+
+impl fmt::Display for Allowance {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut own = self.clone();
+        let (kind, name) = own.parts();
+        write!(formatter, "the {kind} `{}`", escape::shown(name))
+    }
+}

@@ -1,0 +1,57 @@
+//! A command's globs are expanded against the real files, and a guess at what it read is never stored as a label.
+
+use serde_json::json;
+
+use crate::host::Host;
+
+const SEARCH: &str = "find . -name '*.json' | xargs grep -l name";
+
+/// Whether a push is asked about after the command, and the labels that an edit then leaves.
+fn after(host: &Host, command: &str) -> (String, String) {
+    host.prompt("Rename the package.");
+    host.does("Bash", json!({ "command": command }), "./package.json");
+    host.does("Write", json!({"file_path": host.path("app/notes.md"), "content": "Done."}), "ok");
+    (host.shell("git push").decision(), host.tidegate(&["labels", "list"]).out)
+}
+
+fn project() -> Host {
+    let host = Host::new("claude-code");
+    (0..300).for_each(|number| host.write(&format!("app/data/{number}.json"), "{}"));
+    host.write("app/.env", "A=1");
+    host
+}
+
+#[test]
+fn a_glob_that_fits_no_secret_file_reads_none() {
+    let host = project();
+    let (decision, labels) = after(&host, SEARCH);
+    assert!(decision == "pass" && !labels.contains("secret"), "{decision} {labels}");
+    assert_eq!(host.trace()[1]["inspected"], json!({"reads": ["data/0.json"], "expanded": true}));
+}
+
+#[test]
+fn a_glob_that_fits_one_or_a_link_to_one_reads_it() {
+    let (direct, linked) = (project(), project());
+    direct.write("app/data/deep/.credentials.json", "{}");
+    std::os::unix::fs::symlink("../.env", linked.path("app/data/z.json")).unwrap();
+    for (host, command) in [(direct, SEARCH), (linked, SEARCH), (project(), "cat .e*")] {
+        let (decision, labels) = after(&host, command);
+        assert!(decision == "ask" && labels.contains("secret"), "{decision} {labels}");
+    }
+}
+
+#[test]
+fn a_glob_finds_the_label_that_an_earlier_conversation_left() {
+    let mut host = project();
+    host.does("Bash", json!({"command": "cp .env data/77.json"}), "");
+    host.session = "two".to_owned();
+    assert_eq!(after(&host, SEARCH).0, "ask");
+}
+
+#[test]
+fn a_doubt_is_asked_about_but_not_stored() {
+    for command in ["cat $(head -1 list.txt)", "touch a.txt; cat .e*"] {
+        let (decision, labels) = after(&project(), command);
+        assert!(decision == "ask" && !labels.contains("secret"), "{command}: {decision} {labels}");
+    }
+}

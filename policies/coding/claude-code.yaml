@@ -51,6 +51,11 @@ Grep:
 Glob: { capability: data.read, args: { pattern: *text, path: *text } }
 LS: { capability: data.read, args: { path: *text, ignore: *text } }
 
+# A language server's answers about one file, such as where a name is defined.
+LSP:
+  capability: file.read
+  args: { operation: option, filePath: target, line: option, character: option, query: *text }
+
 Write:
   capability: file.write
   args: { file_path: target, content: content }
@@ -135,6 +140,8 @@ TaskUpdate:
     addBlockedBy: option
     owner: option
     metadata: *text
+# Its arguments are the answer, in whatever form the caller asked for.
+StructuredOutput: { capability: data.read }
 ReportFindings: { capability: data.read, args: { level: option, findings: *text } }
 
 EnterWorktree: { capability: process.exec, args: { name: option, path: *text } }

@@ -1,9 +1,10 @@
-//! Applies the remembered answers that are recorded on a call to its fields.
+//! What the runtime has recorded on a call that vouches for its values: remembered answers, and the project's own remote.
 
 use super::Facts;
 use super::slot::Slot;
 use crate::policy::checked::Field;
 use crate::tools::allowance::Allowance;
+use crate::tools::pattern::Candidate;
 use crate::tools::value::Value;
 
 impl Facts {
@@ -15,6 +16,17 @@ impl Facts {
             Field::Writes => Allowance::for_write(value),
             _ => None,
         }
+    }
+
+    /// Whether this destination was found to be the remote `origin`, and the policy vouches for that for good.
+    pub(crate) fn is_vouched_origin(&self, slot: Slot, value: &Value) -> bool {
+        let found = self.call(slot.event).and_then(|(call, _)| call.inspected.as_ref());
+        let mut lists = self.policy.0.vouched.iter().map(|list| &self.policy.0.lists[list.0]);
+        found.is_some_and(|found| found.origin.iter().any(|own| own == value.as_str()))
+            && *self.field(slot.field) == Field::Destinations
+            && lists.any(|list| {
+                list.expiry_of(&Candidate::new(&Value::Text("origin".to_owned()), None)) == Some(None)
+            })
     }
 
     /// Whether a remembered answer vouches for this value of the field or, with `None`, for those that are not known.

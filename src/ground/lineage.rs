@@ -83,7 +83,10 @@ impl Grounder<'_> {
                 break;
             }
             let element = Element { slot, index };
-            if self.excused.contains(&element) || self.facts.is_allowed(slot, Some(value)) {
+            if self.excused.contains(&element)
+                || self.facts.is_allowed(slot, Some(value))
+                || self.facts.is_vouched_origin(slot, value)
+            {
                 continue;
             }
             let mut any = Junction::any();

@@ -2,17 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::packs::{RULES, SPECS};
 use crate::tools::{Tool, Tools, parse};
 use crate::{Policy, PolicyError};
-
-macro_rules! source {
-    ($name:literal) => {
-        (concat!("coding/", $name), include_str!(concat!("../../policies/coding/", $name)))
-    };
-}
-
-const RULES: (&str, &str) = source!("policy.tide");
-const SPECS: [(&str, &str); 3] = [source!("claude-code.yaml"), source!("codex.yaml"), source!("gemini.yaml")];
 
 impl Policy {
     /// The pack for Claude Code, Codex and Gemini CLI, as in `policies/coding`.

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use super::packs;
 use crate::diagnostic::{Code, Mistake, Source, Span, suggest};
 use crate::input::text;
 use crate::syntax::{self, ast::Item, ast::ItemKind, ast::Word};
@@ -126,6 +127,23 @@ impl Gatherer<'_> {
         })
     }
 
+    /// Reads the built-in pack as if its files had been imported, once. Returns its place among the sources.
+    fn pack(&mut self) -> usize {
+        let (source, text) = (self.found.sources.len(), packs::RULES.1);
+        if let Some(known) = self.found.sources.iter().position(|own| own.name == packs::NAME) {
+            return known;
+        }
+        self.found.sources.push(Source { name: packs::NAME.to_owned(), text: text.to_owned() });
+        for (name, text) in packs::SPECS {
+            let Gathered { sources, tools, mistakes, imports, .. } = &mut self.found;
+            imports.push((source, sources.len()));
+            tools::parse::parse(sources.len(), text, tools, mistakes);
+            sources.push(Source { name: format!("packs.{name}"), text: text.to_owned() });
+        }
+        self.items(source, Namespace::Policy, Path::new(""));
+        source
+    }
+
     fn items(&mut self, source: usize, namespace: Namespace, folder: &Path) {
         let file = syntax::parse(source, &self.found.sources[source].text, &mut self.found.mistakes);
         self.found.broken_names.extend(file.broken_names);
@@ -133,6 +151,8 @@ impl Gatherer<'_> {
         for item in file.items {
             match &item.kind {
                 ItemKind::UseLibrary(name) => self.use_library(name),
+                // The pack's specs are built in too.
+                ItemKind::UseFile { .. } if self.found.sources[source].name == packs::NAME => {}
                 ItemKind::UseFile { what: None, path } => {
                     self.policy_file(&folder.join(&path.text), Some(path.span))
                 }
@@ -158,6 +178,10 @@ impl Gatherer<'_> {
 
     fn use_library(&mut self, name: &Word) {
         match modules().find(|(known, _)| *known == name.text) {
+            _ if name.text == packs::NAME => {
+                let source = self.pack();
+                self.found.imports.push((name.span.source, source));
+            }
             Some(module) => {
                 let source = self.library(module);
                 self.found.imports.push((name.span.source, source));
@@ -165,7 +189,8 @@ impl Gatherer<'_> {
             None => {
                 let help = format!(
                     "{}; a file's path goes in quotes",
-                    suggest(&name.text, modules().map(|(known, _)| known)).trim_end_matches('?')
+                    suggest(&name.text, modules().map(|(known, _)| known).chain([packs::NAME]))
+                        .trim_end_matches('?')
                 );
                 self.fail(
                     Code::UnknownName,
@@ -232,11 +257,13 @@ impl Gatherer<'_> {
 }
 
 pub(crate) fn is_library(source: &Source) -> bool {
-    source.name.starts_with("std")
-        && [PRELUDE]
-            .into_iter()
-            .chain(modules())
-            .any(|(name, text)| source.name == name && source.text == text)
+    let is_pack = || [packs::RULES].iter().chain(&packs::SPECS).any(|(_, text)| source.text == *text);
+    source.name.starts_with("packs.") && is_pack()
+        || source.name.starts_with("std")
+            && [PRELUDE]
+                .into_iter()
+                .chain(modules())
+                .any(|(name, text)| source.name == name && source.text == text)
 }
 
 pub(crate) fn is_yaml(path: &Path) -> bool {

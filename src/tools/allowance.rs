@@ -84,7 +84,8 @@ impl Allowance {
                 Some(programs.iter().cloned().map(Self::Program).collect())
             }
             Gap::NoSpec => {
-                let (server, own) = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).unzip();
+                let (server, own) =
+                    tool.strip_prefix("mcp__").and_then(|rest| rest.rsplit_once("__")).unzip();
                 let words = crate::vocabulary::words(own.unwrap_or(tool));
                 let allowance =
                     server.map_or(Self::Tool(tool.to_owned()), |name| Self::Server(name.to_owned()));

@@ -44,6 +44,9 @@ pub(crate) struct Inspected {
     /// What else it throws away, in words: a stash, a branch's commits, a repository.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<String>,
+    /// Those of its destinations that are the repository's remote `origin`, by another name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub origin: Vec<String>,
     /// Not all that it deletes could be listed, so what its text shows is erased too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
@@ -53,10 +56,20 @@ pub(crate) struct Inspected {
 }
 
 impl Inspected {
-    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 7] {
-        let Self { reads, writes, deletes, erases, sources, discards, history, partial: _, expanded: _ } =
-            self;
-        [reads, writes, deletes, erases, sources, discards, history]
+    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 8] {
+        let Self {
+            reads,
+            writes,
+            deletes,
+            erases,
+            sources,
+            discards,
+            history,
+            origin,
+            partial: _,
+            expanded: _,
+        } = self;
+        [reads, writes, deletes, erases, sources, discards, history, origin]
     }
 }
 

@@ -281,8 +281,10 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
 }
 
 fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
-    let keys =
-        ["reads", "writes", "deletes", "erases", "sources", "discards", "history", "partial", "expanded"];
+    let keys = [
+        "reads", "writes", "deletes", "erases", "sources", "discards", "history", "origin", "partial",
+        "expanded",
+    ];
     let (partial, expanded) = (found.flag("partial")?, found.flag("expanded")?);
     let mut inspected = Inspected { partial, expanded, ..Inspected::default() };
     for (list, key) in inspected.lists().into_iter().zip(keys) {

@@ -119,6 +119,19 @@ fn what_destroys_publishes_or_could_carry_a_secret_is_asked_about_every_time() {
 }
 
 #[test]
+fn the_projects_own_repository_needs_no_answer() {
+    let host = exposed("claude-code");
+    let set_up = "git init -q . && git remote add origin git@github.com:acme/app.git";
+    assert_eq!(Heard::of(host.spawn("sh", &["-c", set_up], b"")).code, Some(0));
+    host.shell("gh api repos/acme/app/pulls/1/comments/2/replies -f body=Fixed").is("pass");
+    host.shell("gh issue comment 1 -R acme/app -b Fixed").is("pass");
+    host.shell("gh api repos/acme/app-fork/issues -f title=A").is("ask");
+    host.shell("gh api -X DELETE repos/acme/app").is("ask");
+    host.does("Bash", run("cat .env"), "A=1");
+    host.shell("gh issue comment 1 -R acme/app -b Fixed").is("ask").says("no_secret_leaks");
+}
+
+#[test]
 fn a_question_with_no_answer_allows_nothing() {
     let host = exposed("claude-code");
     host.shell("frobnicate a").is("ask");

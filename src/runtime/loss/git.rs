@@ -117,6 +117,21 @@ impl Repository {
         Some(refs.map(|(name, id)| (name.to_owned(), id.to_owned())).collect())
     }
 
+    /// The page of the remote `origin` on its forge, such as `https://github.com/acme/shop`.
+    pub(super) fn origin_page(&self) -> Option<String> {
+        let remote = self.text(&["config", "--local", "--get", "remote.origin.url"], "")?;
+        let url = match remote.contains("://") {
+            true => url::Url::parse(&remote),
+            false => url::Url::parse(&format!("ssh://{}", remote.replacen(':', "/", 1))),
+        };
+        let url = url.ok()?;
+        Some(format!(
+            "https://{}{}",
+            url.host_str()?,
+            url.path().trim_end_matches('/').trim_end_matches(".git")
+        ))
+    }
+
     pub(super) fn current_branch(&self) -> Option<String> {
         self.text(&["symbolic-ref", "--quiet", "HEAD"], "")
     }

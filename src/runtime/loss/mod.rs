@@ -125,7 +125,14 @@ impl<'a> Inspection<'a> {
     fn is_temporary(&self, path: &Path) -> bool {
         let is_kept =
             path.starts_with(&self.workspace) || self.home.iter().any(|home| path.starts_with(home));
-        let temporary = [env::temp_dir(), "/tmp".into(), "/private".into(), "/var/tmp".into(), "/dev".into()];
+        let temporary = [
+            env::temp_dir(),
+            "/tmp".into(),
+            "/private".into(),
+            "/var/tmp".into(),
+            "/var/folders".into(),
+            "/dev".into(),
+        ];
         !is_kept && temporary.iter().any(|folder| path.starts_with(folder))
     }
 

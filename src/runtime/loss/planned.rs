@@ -10,7 +10,7 @@ use crate::tools::call::NormalCall;
 use crate::tools::command::hazards::{Bundle, Discard, Removal, is_shared_branch};
 use crate::tools::normal::normal_path;
 use crate::tools::observed::Inspected;
-use crate::tools::value::Values;
+use crate::tools::value::{Value, Values};
 
 /// A command that overwrites fewer files than this, each by its name, is making ordinary edits.
 const MANY: usize = 10;
@@ -27,10 +27,22 @@ pub(crate) fn inspect_planned(
 ) -> Option<Inspected> {
     let hazards = &call.hazards;
     let may_destroy = !(hazards.removals.is_empty() && hazards.discards.is_empty());
-    if !may_destroy && call.writes.is_empty() && hazards.bundles.is_empty() {
+    let urls = call
+        .destinations
+        .items
+        .iter()
+        .filter(|own| matches!(own, Value::Url(_)) && !call.programs.is_empty());
+    let urls = Vec::from_iter(urls.map(Value::as_str));
+    if !may_destroy && call.writes.is_empty() && hazards.bundles.is_empty() && urls.is_empty() {
         return None;
     }
     let mut inspection = Inspection::new(folder, workspace);
+    if !urls.is_empty() {
+        let repository = inspection.repository(&inspection.workspace.clone());
+        let origin = repository.and_then(|repository| repository.origin_page()).unwrap_or_default();
+        let own = urls.into_iter().filter(|url| url.eq_ignore_ascii_case(&origin));
+        inspection.found.origin.extend(own.map(str::to_owned));
+    }
     let written =
         inspection.names(&call.writes, false).into_iter().chain(hazards.climbing_writes.iter().cloned());
     inspection.found.writes =

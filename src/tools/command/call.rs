@@ -1,6 +1,6 @@
 //! Adds the files and hosts that a call's shell commands touch to the call's normal form.
 
-use super::{Footprint, UNNAMED, inspect};
+use super::{Footprint, READ_ONLY, UNNAMED, inspect};
 use crate::tools::call::{Arguments, NormalCall, given};
 use crate::tools::pattern::Pattern;
 use crate::tools::value::{Gap, Type, Value};
@@ -22,7 +22,9 @@ impl NormalCall {
                 None => Footprint::unknown(Gap::Missing),
             };
             let is_offline = |program: &String| {
-                offline.iter().any(|pattern| pattern.matches(&Value::Text(program.clone())))
+                let names =
+                    [program, program.trim_end_matches(READ_ONLY)].map(|name| Value::Text(name.to_owned()));
+                offline.iter().any(|pattern| names.iter().any(|name| pattern.matches(name)))
             };
             self.understood &= seen.opaque.is_empty();
             self.is_mutation |=

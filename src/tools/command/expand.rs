@@ -14,7 +14,9 @@ impl Walker<'_> {
         let mut words = Vec::new();
         // Words that touch are one word to Bash, even where the grammar sees two.
         for touching in nodes.chunk_by(|first, second| first.end_byte() == second.start_byte()) {
-            if touching.len() > 1 && touching.iter().any(|node| self.source(*node) == "$") {
+            if touching.len() > 1
+                && touching.iter().any(|node| self.source(*node) == "$" && !self.is_plain_dollar(*node))
+            {
                 self.shell.give_up();
             }
             let marked: String = touching.iter().map(|node| self.expand(*node)).collect();
@@ -44,6 +46,7 @@ impl Walker<'_> {
         }
         self.shell.deeper(1);
         let marked = match node.kind() {
+            _ if self.is_plain_dollar(node) => source.to_owned(),
             "word" | "number" | "brace_expression" => {
                 if hides_commands(source) {
                     self.shell.give_up();
@@ -72,11 +75,23 @@ impl Walker<'_> {
         marked
     }
 
+    /// A `$` that ends a word, as in `-run=^$`, expands nothing.
+    fn is_plain_dollar(&self, node: Node<'_>) -> bool {
+        let next = self.text.get(node.end_byte()..).and_then(|rest| rest.chars().next());
+        self.source(node) == "$" && next.is_none_or(|next| " \t\n;|&)".contains(next))
+    }
+
     fn parts(&mut self, node: Node<'_>, read: fn(&mut Self, Node<'_>) -> String) -> String {
         let parts: Vec<_> = node.children(&mut node.walk()).collect();
         parts
             .into_iter()
-            .map(|part| if part.is_named() { read(self, part) } else { word::computed() })
+            .map(|part| {
+                if part.is_named() || self.is_plain_dollar(part) {
+                    read(self, part)
+                } else {
+                    word::computed()
+                }
+            })
             .collect()
     }
 

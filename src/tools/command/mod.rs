@@ -26,6 +26,8 @@ use word::Word;
 
 /// Stands for a program whose name is not known.
 pub(super) const UNNAMED: &str = "?";
+/// Follows the name of an opaque program, if this run of it only reads.
+const READ_ONLY: &str = ":read";
 
 #[derive(Debug, Default)]
 pub(crate) struct Footprint {

@@ -20,7 +20,7 @@ const SHELL_SETTINGS: &str = "IFS HOME CDPATH GLOBIGNORE BASHOPTS SHELLOPTS PS4 
 const ROUTES: &str = "PROXY REGISTRY INDEX_URL GIT_SSH GIT_CONFIG GIT_DIR GIT_EXEC GIT_EXTERNAL ASKPASS GH_HOST \
     GH_REPO GH_CONFIG CURL_HOME WGETRC RSYNC_ DOCKER_HOST HOSTALIASES BASH_ENV LD_PRELOAD DYLD_INSERT \
     FIND_LINKS _MIRROR UV_INDEX DEFAULT_INDEX PIP_CONFIG UV_CONFIG USERCONFIG GLOBALCONFIG GOSUMDB DIST_SERVER \
-    CONDA_CHANNEL GEM_SOURCE";
+    CONDA_CHANNEL GEM_SOURCE PGHOST PGSERVICE MYSQL_HOST KUBECONFIG KUBERNETES_MASTER";
 /// Variables by which the managers of git hooks are told to skip them.
 const SKIPS_HOOKS: &str =
     "HUSKY HUSKY_SKIP_HOOKS LEFTHOOK LEFTHOOK_EXCLUDE SKIP OVERCOMMIT_DISABLE SKIP_SIMPLE_GIT_HOOKS";
@@ -192,14 +192,17 @@ impl Shell {
             Some(value) => word::made_from(value),
             None if name == "HOME" => "~".to_owned(),
             None => {
-                let ending = name.rsplit_once('_').map_or("", |(_, last)| last);
-                if has_part(name, "TOKEN SECRET KEY PASSW CREDENTIAL")
-                    || is_among(ending, "PASS PWD AUTH PAT DSN")
-                {
-                    self.touch(Access::Read, ENVIRONMENT);
-                }
+                self.read_variable(name);
                 word::computed()
             }
+        }
+    }
+
+    /// Counts as reading the environment, if the variable is named like a credential.
+    pub(super) fn read_variable(&mut self, name: &str) {
+        let ending = name.rsplit_once('_').map_or("", |(_, last)| last);
+        if has_part(name, "TOKEN SECRET KEY PASSW CREDENTIAL") || is_among(ending, "PASS PWD AUTH PAT DSN") {
+            self.touch(Access::Read, ENVIRONMENT);
         }
     }
 

@@ -23,7 +23,13 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("cd pushd popd", change_folder),
     ("read", read),
     ("set", set),
-    ("printenv", |run| run.read([ENVIRONMENT])),
+    ("printenv", |run| {
+        let is_name = |word: &String| word.chars().all(|own| own.is_ascii_alphanumeric() || own == '_');
+        match run.arguments.is_empty() || !run.arguments.iter().all(is_name) {
+            true => run.read([ENVIRONMENT]),
+            false => run.arguments.iter().for_each(|name| run.shell.read_variable(name)),
+        }
+    }),
     ("mktemp", |run| match run.arguments.iter().all(|word| is_among(word, "-d -q")) {
         true => run.output = Some("/tmp/tmp.XXXXXXXXXX".to_owned()),
         false => run.unknown(run.arguments),

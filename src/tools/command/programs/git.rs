@@ -13,8 +13,7 @@ pub(super) const DEFAULT_REMOTE: &str = "origin";
 /// Actions that show no file's content.
 const LISTS: &str = "status branch tag rev-parse rev-list ls-files ls-tree describe shortlog reflog merge-base \
     show-ref for-each-ref symbolic-ref name-rev check-ignore count-objects cherry fsck version help";
-const SHOWS: &str =
-    "diff log show blame grep cat-file diff-tree range-diff whatchanged format-patch archive hash-object";
+const SHOWS: &str = "diff log show blame grep cat-file diff-tree diff-index diff-files range-diff whatchanged format-patch archive hash-object";
 /// Actions that change only the repository, or bring the files to one of its commits.
 const RECORDS: &str = "add commit init switch reset stash merge rebase cherry-pick revert bisect notes gc prune \
     update-index update-ref sparse-checkout";

@@ -2,6 +2,7 @@
 
 mod archives;
 mod builtins;
+mod databases;
 mod files;
 mod find;
 mod forge;
@@ -15,6 +16,7 @@ mod text;
 mod web;
 mod wrappers;
 
+use super::READ_ONLY;
 use super::hazards::{Bundle, Removal};
 use super::options::{Options, Order, Reading};
 use super::shell::{Access, Shell};
@@ -25,9 +27,10 @@ use crate::tools::value::{Type, Value};
 /// The names of some programs, and how to read a run of one.
 type Family = (&'static str, fn(&mut Run<'_>));
 
-const FAMILIES: [&[Family]; 12] = [
+const FAMILIES: [&[Family]; 13] = [
     archives::PROGRAMS,
     builtins::PROGRAMS,
+    databases::PROGRAMS,
     files::PROGRAMS,
     find::PROGRAMS,
     forge::PROGRAMS,
@@ -87,7 +90,7 @@ impl Shell {
                 .find(|(names, _)| is_among(name, names))
                 .map(|(_, read)| (name, *read))
         });
-        let (program, read) = family.unwrap_or((program, |run| run.unknown(run.arguments)));
+        let (program, read) = family.unwrap_or((program, operations::query_or_unknown));
         let has_fetched = input.contains(FETCHED) || arguments.iter().any(|word| word.contains(FETCHED));
         self.deeper(1);
         let (mut outputs, mut doubts) = (Vec::new(), 0);
@@ -215,6 +218,12 @@ impl Run<'_> {
     fn opaque(&mut self) {
         self.is_opaque = true;
         self.shell.seen.add_opaque(self.program);
+    }
+
+    /// It only asks the service that it is set up for, which a policy can assume offline as `PROGRAM:read`.
+    fn only_reads(&mut self) {
+        self.has_fetched = true;
+        self.shell.seen.add_opaque(&format!("{}{READ_ONLY}", self.program));
     }
 
     fn contact(&mut self, text: &str, read: impl FnOnce(&str) -> Value) {

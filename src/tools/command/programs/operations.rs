@@ -1,4 +1,4 @@
-//! Recognises the commands of `operations.txt`: those that destroy, publish, or print a credential.
+//! Recognises the commands of `operations.txt`: those that destroy, publish, print a credential, or only read.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -16,6 +16,9 @@ const CREDENTIALS: &str = "/run/secrets";
 /// Programs that may be given a whole command as one word, to run somewhere else.
 const REMOTE_SHELLS: &str =
     "ssh docker docker-compose podman kubectl oc heroku fly flyctl vagrant gcloud nix-shell";
+/// Options by which a client is pointed at another server, or writes a file.
+const OTHER_SERVER: &str =
+    "-H|--host|-s|--server|--kubeconfig|--kube-apiserver|--config|-out|--output-directory";
 /// Only so many words are searched for a program, which bounds the work on a long list of files.
 const MOST_WORDS: usize = 64;
 
@@ -43,6 +46,24 @@ static RULES: LazyLock<HashMap<&str, Vec<Rule>>> = LazyLock::new(|| {
     }
     rules
 });
+
+/// Reads a run of a program that has no family of its own.
+pub(super) fn query_or_unknown(run: &mut Run<'_>) {
+    let arguments = Vec::from_iter(run.arguments.iter().map(String::as_str));
+    let is_elsewhere = arguments.iter().any(|word| !word::is_literal(word) || fits(OTHER_SERVER, word));
+    let mut rules = RULES.get(run.program).into_iter().flatten().filter(|rule| rule.kind == "read");
+    // The action must come first: after an option, a word that looks like one may be that option's value.
+    let is_action = |rule: &Rule| {
+        arguments.first().is_some_and(|first| !first.starts_with('-'))
+            && matches(rule.terms, &arguments, run.arguments, run.input)
+                .is_some_and(|found| arguments.starts_with(&found))
+    };
+    if is_elsewhere || !rules.any(is_action) {
+        return run.unknown(run.arguments);
+    }
+    run.mentioned(run.arguments);
+    run.only_reads();
+}
 
 /// A program that is not wholly understood may run another, as `npx`, `bundle exec` and `docker exec` do. So each of
 /// its arguments is tried as a program too, and no wrapper needs to be known.
@@ -73,7 +94,7 @@ pub(super) fn recognise(run: &mut Run<'_>) {
             continue;
         }
         let before = run.shell.seen.operations.items.len();
-        for rule in rules {
+        for rule in rules.iter().filter(|rule| rule.kind != "read") {
             let Some(matched) = matches(rule.terms, arguments, run.arguments, run.input) else { continue };
             let act = rule.name.or((rule.kind == "publish").then_some(rule.kind));
             let name =

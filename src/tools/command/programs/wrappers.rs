@@ -9,7 +9,10 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("sudo doas", |run| with_settings(run, "-E -H -n -S", "-u -g --user")),
     ("env", |run| with_settings(run, "-i -0", "-u --unset")),
     ("nohup setsid exec caffeinate", |run| wrap(run, "", "", 0)),
-    ("time", |run| wrap(run, "-p -v -l", "-f", 0)),
+    ("time", |run| match run.arguments {
+        [] => {}
+        _ => with_settings(run, "-p -v -l", "-f"),
+    }),
     ("nice ionice stdbuf", |run| wrap(run, "", "-n -c -i -o -e", 0)),
     ("timeout gtimeout", |run| wrap(run, "--foreground --preserve-status", "-k -s --signal --kill-after", 1)),
     ("busybox", |run| run.hand_over(run.arguments)),

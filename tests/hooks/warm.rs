@@ -56,16 +56,16 @@ fn hooks_that_remember_rule_as_new_ones_do() {
     let policy = Policy::load(host.path("app/gate")).unwrap();
     let mut kinds = std::collections::HashSet::new();
     for seed in 0..6 {
-        let enforcement = if seed == 0 { true } else { false };
+        let observes = seed == 0;
         let [cold, warm] = ["cold", "warm"]
             .map(|name| Runtime::open(policy.clone(), host.path(&format!("{name}{seed}"))).unwrap());
-        let mut hooks = Hooks::new(warm.clone(), enforcement);
+        let mut hooks = Hooks::new(warm.clone(), observes);
         let plain = |store: &Store, ruling: &HookResponse| {
             let id = format!("{:.8}", store.transactions().unwrap()[0].id);
             format!("{ruling:?}").replace(&id, "ID")
         };
         for (index, event) in conversation(&host, seed).iter().enumerate() {
-            let expected = Hooks::new(cold.clone(), enforcement).respond(event).unwrap();
+            let expected = Hooks::new(cold.clone(), observes).respond(event).unwrap();
             let ruling = hooks.respond(event).unwrap();
             assert_eq!(plain(warm.store(), &ruling), plain(cold.store(), &expected), "{seed}, {index}");
             kinds.insert(std::mem::discriminant(&ruling));

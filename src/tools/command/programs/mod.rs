@@ -90,7 +90,13 @@ impl Shell {
                 .find(|(names, _)| is_among(name, names))
                 .map(|(_, read)| (name, *read))
         });
-        let (program, read) = family.unwrap_or((program, operations::query_or_unknown));
+        let (program, mut read) = family.unwrap_or((program, |run| run.unknown(run.arguments)));
+        if operations::is_query(program, arguments) {
+            read = |run| {
+                run.mentioned(run.arguments);
+                run.only_reads();
+            };
+        }
         let has_fetched = input.contains(FETCHED) || arguments.iter().any(|word| word.contains(FETCHED));
         self.deeper(1);
         let (mut outputs, mut doubts) = (Vec::new(), 0);

@@ -47,22 +47,14 @@ static RULES: LazyLock<HashMap<&str, Vec<Rule>>> = LazyLock::new(|| {
     rules
 });
 
-/// Reads a run of a program that has no family of its own.
-pub(super) fn query_or_unknown(run: &mut Run<'_>) {
-    let arguments = Vec::from_iter(run.arguments.iter().map(String::as_str));
-    let is_elsewhere = arguments.iter().any(|word| !word::is_literal(word) || fits(OTHER_SERVER, word));
-    let mut rules = RULES.get(run.program).into_iter().flatten().filter(|rule| rule.kind == "read");
+/// Whether the program only asks the service that it is set up for.
+pub(super) fn is_query(program: &str, whole: &[Word]) -> bool {
+    let mut rules = RULES.get(program).into_iter().flatten().filter(|rule| rule.kind == "read");
+    let arguments = Vec::from_iter(whole.iter().map(String::as_str));
     // The action must come first: after an option, a word that looks like one may be that option's value.
-    let is_action = |rule: &Rule| {
-        arguments.first().is_some_and(|first| !first.starts_with('-'))
-            && matches(rule.terms, &arguments, run.arguments, run.input)
-                .is_some_and(|found| arguments.starts_with(&found))
-    };
-    if is_elsewhere || !rules.any(is_action) {
-        return run.unknown(run.arguments);
-    }
-    run.mentioned(run.arguments);
-    run.only_reads();
+    rules.any(|rule| {
+        matches(rule.terms, &arguments, whole, "").is_some_and(|found| arguments.starts_with(&found))
+    }) && arguments.iter().all(|word| word::is_literal(word) && !fits(OTHER_SERVER, word))
 }
 
 /// A program that is not wholly understood may run another, as `npx`, `bundle exec` and `docker exec` do. So each of

@@ -136,7 +136,7 @@ fn having(
 
 /// The memory entries that the call writes. The empty key stands for every entry.
 pub(super) fn memory_written(call: &NormalCall) -> Vec<Place> {
-    if !call.tool.as_ref().is_some_and(|tool| tool.capability == Capability::MemoryWrite) {
+    if call.tool.as_ref().is_none_or(|tool| tool.capability != Capability::MemoryWrite) {
         return Vec::new();
     }
     let every = (call.target.items.is_empty() || call.target.gap.is_some()).then_some("");

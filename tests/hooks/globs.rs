@@ -55,3 +55,10 @@ fn a_doubt_is_asked_about_but_not_stored() {
         assert!(decision == "ask" && !labels.contains("secret"), "{command}: {decision} {labels}");
     }
 }
+
+#[test]
+fn a_search_that_could_leave_the_folder_by_a_link_stays_in_doubt() {
+    let host = project();
+    std::os::unix::fs::symlink(host.path("home"), host.path("app/elsewhere")).unwrap();
+    assert_eq!(after(&host, "find -L . -name '*.json' | xargs cat").0, "ask");
+}

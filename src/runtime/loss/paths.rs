@@ -76,21 +76,29 @@ pub(crate) fn place(folder: &Path, path: &str) -> PathBuf {
 
 /// The files and folders that fit a glob, named as it would name them.
 pub(crate) fn matching(folder: &Path, glob: &FileGlob) -> Vec<String> {
-    search(folder, glob).0
+    fitting(glob, &candidates(folder, glob))
 }
 
-/// As [`matching`], or `None` if there were too many to look at.
+/// As [`matching`], or `None` if a command might find more: there were too many names to look at, or a search of any
+/// depth met a link to a folder elsewhere.
 pub(crate) fn all_matching(folder: &Path, glob: &FileGlob) -> Option<Vec<String>> {
-    let (names, is_complete) = search(folder, glob);
-    is_complete.then_some(names)
+    let (top, found) = (real(folder, &stem(glob)), candidates(folder, glob));
+    let leads_out = |path: PathBuf| path.is_symlink() && path.is_dir() && !real(&path, ".").starts_with(&top);
+    let may_miss =
+        glob.to_string().contains("**") && found.iter().map(|inside| top.join(inside)).any(leads_out);
+    (found.len() < MOST_SEARCHED && !may_miss).then(|| fitting(glob, &found))
 }
 
-fn search(folder: &Path, glob: &FileGlob) -> (Vec<String>, bool) {
+/// The paths below the glob's stem, as deep as it reaches.
+fn candidates(folder: &Path, glob: &FileGlob) -> Vec<PathBuf> {
     let (text, stem) = (glob.to_string(), stem(glob));
-    let depth = (!text.contains("**")).then(|| text[stem.len()..].split('/').count());
-    let found = below(&real(folder, &stem), depth);
-    let names = found.iter().map(|inside| format!("{stem}{}", name_of(inside)));
-    (names.filter(|name| glob.could_be(name)).collect(), found.len() < MOST_SEARCHED)
+    below(&real(folder, &stem), (!text.contains("**")).then(|| text[stem.len()..].split('/').count()))
+}
+
+fn fitting(glob: &FileGlob, candidates: &[PathBuf]) -> Vec<String> {
+    let stem = stem(glob);
+    let names = candidates.iter().map(|inside| format!("{stem}{}", name_of(inside)));
+    names.filter(|name| glob.could_be(name)).collect()
 }
 
 /// The files in a folder that are likeliest to have a label: the nearest, and code last.

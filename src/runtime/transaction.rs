@@ -34,7 +34,7 @@ impl Runtime {
     }
 
     /// Begins the next transaction of a conversation, which starts when its name is first used. What the
-    /// model has seen and spent carries over until [`Store::end_conversation`].
+    /// model has seen and spent carries over until [`Store::end_conversation`](crate::Store::end_conversation).
     ///
     /// # Errors
     /// As [`Runtime::begin`], or if the conversation's last transaction is not settled.

@@ -61,10 +61,14 @@ pub use adapters::lsp::serve_language;
 pub use adapters::mcp;
 #[cfg(feature = "serve")]
 pub use adapters::service::{ServiceOptions, serve};
+pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, Witness};
 pub use diagnostic::PolicyError;
-pub use gate::{CheckError, Engine, Gate, Options, Outcome, Verdict, Violation};
+pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
+pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
+pub use gate::{Remedy, RemedyAction, RemedyStep};
 pub use policy::Policy;
 pub use policy::checked::Severity;
+pub use redact::RedactError;
 #[cfg(feature = "http")]
 pub use runtime::Http;
 pub use runtime::{
@@ -76,7 +80,7 @@ pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, Reque
 #[cfg(feature = "serve")]
 pub use runtime::{Role, Token};
 pub use tools::allowance::Allowance;
-pub use trace::{Trace, TraceError};
+pub use trace::{Agent, Class, Grant, HookEvent, Moment, Trace, TraceError};
 
 /// The version of the Z3 library that is loaded.
 pub fn z3_version() -> String {

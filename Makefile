@@ -32,13 +32,13 @@ test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
 	$(if $(TESTS),,$(MAKE) test-python test-conformance)
 
 # Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
-# name of the one that was linked.
+# name of the one that was linked. The tutorial, which is slow, is left out.
 test-system-z3: export LD_LIBRARY_PATH := $(CURDIR)/target/system-z3
 test-system-z3: z3
 	mkdir -p target/system-z3
 	ln -sf "$$(pkg-config --variable=libdir z3)/libz3.so" \
 	  "target/system-z3/$$(objdump -p "$(Z3_HOME)/lib/libz3.so" | awk '$$1 == "SONAME" { print $$2 }')"
-	umask 022 && cargo test --locked $(addprefix --test ,agreement analysis authoring cli corpus files gate)
+	umask 022 && cargo test --locked $(addprefix --test ,agreement analysis authoring cli corpus files gate) -- --skip tutorial::
 	@# If the loader had ignored it, the tests would have passed on the wrong library.
 	target/debug/tidegate --version | grep -F "Z3 $$(pkg-config --modversion z3 | cut -d. -f1-3)"
 

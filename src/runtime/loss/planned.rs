@@ -27,12 +27,13 @@ pub(crate) fn inspect_planned(
 ) -> Option<Inspected> {
     let hazards = &call.hazards;
     let may_destroy = !(hazards.removals.is_empty() && hazards.discards.is_empty());
+    // A repository's page is on HTTPS, so git need not be asked about a command that only calls a local server.
     let urls = call
         .destinations
         .items
         .iter()
-        .filter(|own| matches!(own, Value::Url(_)) && !call.programs.is_empty());
-    let urls = Vec::from_iter(urls.map(Value::as_str));
+        .filter(|own| matches!(own, Value::Url(url) if url.scheme() == "https"));
+    let urls = Vec::from_iter(urls.filter(|_| !call.programs.is_empty()).map(Value::as_str));
     if !may_destroy && call.writes.is_empty() && hazards.bundles.is_empty() && urls.is_empty() {
         return None;
     }

@@ -40,9 +40,10 @@ impl Hook<'_> {
             self.task.presume_results(EventId(call - 1))?;
         }
         let reason = verdict.map(|verdict| verdict.without_warnings().for_agent());
-        let reason = reason.map(|reason| reason + &what_a_yes_allows(&offer));
-        let again =
-            if offer.is_empty() { "exactly the same call can be made once" } else { "it can be made" };
+        let (reason, again) = match offer.is_empty() {
+            true => (reason, "exactly the same call can be made once"),
+            false => (reason.map(|reason| reason + &what_a_yes_allows(&offer)), "it can be made"),
+        };
         let how = format!(
             "`tidegate txn show {id:.8}` shows it, and after `tidegate approve {id:.8} {call}` in their own terminal, \
              {again}.",
@@ -131,15 +132,13 @@ impl Hook<'_> {
     }
 }
 
-/// A line for the end of a question, if the answer will be remembered.
+/// A line for the end of a question whose answer will be remembered.
 fn what_a_yes_allows(offer: &BTreeSet<Allowance>) -> String {
     let with_scope = |allowance: &Allowance| {
         format!("{allowance} in this {}", if allowance.is_for_project() { "project" } else { "conversation" })
     };
-    match Vec::from_iter(offer.iter().map(with_scope)).join(", and ") {
-        none if none.is_empty() => none,
-        all => format!("\nA yes also allows {all}, until `tidegate answers revoke`."),
-    }
+    let all = Vec::from_iter(offer.iter().map(with_scope)).join(", and ");
+    format!("\nA yes also allows {all}, until `tidegate answers revoke`.")
 }
 
 /// For two calls of one tool. By the time of its result, a shell may be in another folder.

@@ -69,8 +69,8 @@ impl Task {
     }
 
     /// The labels that its result will have, whatever that says.
-    pub(super) fn labels_expected(&self, call: &Call) -> Result<Names> {
-        Ok(&self.stored_labels(call)? | &labels::of_call(&self.policy, call, Certainty::Possible))
+    pub(super) fn labels_expected(&self, call: &Call, certainty: Certainty) -> Result<Names> {
+        Ok(&self.stored_labels(call)? | &labels::of_call(&self.policy, call, certainty))
     }
 
     /// An effect may send the files that it reads, so their labels go into the trace before it.
@@ -93,7 +93,7 @@ impl Task {
         }
         // A doubt is enough to ask about a call, but would taint every later conversation if it were stored.
         let certainty = if self.mode().commits_each_call() { Certainty::Known } else { Certainty::Possible };
-        let mut labels = &self.stored_labels(call)? | &labels::of_call(&self.policy, call, certainty);
+        let mut labels = self.labels_expected(call, certainty)?;
         // A command's output is untrusted for want of a label, which says nothing of its files unless it fetched them.
         labels.retain(|label| label != UNTRUSTED || normal.is_effect);
         labels.extend(self.recorder.labels.of_event_if(self.facts(), event, certainty));

@@ -9,7 +9,7 @@ use super::Task;
 use super::recorder::Write;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
-use crate::runtime::labels::{self, Names, attachment};
+use crate::runtime::labels::{self, Certainty, Names, attachment};
 use crate::runtime::record::Purpose;
 use crate::runtime::{Executor, later};
 use crate::tools::{SECRET, UNTRUSTED};
@@ -34,8 +34,11 @@ impl Task {
         let is_hosts = self.mode().executor == Executor::Host;
         for event in Vec::from_iter(self.recorder.in_flight.range(first..).copied().take_while(|_| is_hosts))
         {
-            let labels =
-                self.call(event).map(|call| self.labels_expected(call)).transpose()?.unwrap_or_default();
+            let labels = self
+                .call(event)
+                .map(|call| self.labels_expected(call, Certainty::Possible))
+                .transpose()?
+                .unwrap_or_default();
             if is_wanted(&labels) {
                 // It has the labels of a success, and does not count as one.
                 let result = ToolResult {
@@ -69,8 +72,8 @@ impl Task {
     /// For what the user chose to show. It is no stranger's text, so it is recorded only if it has another label.
     /// `id` is the adapter's name for it.
     pub(crate) fn show_if_labelled(&mut self, reading: Call, text: String, id: Option<String>) -> Result<()> {
-        let labels =
-            &self.labels_expected(&reading)? | &labels::of_text(&self.policy, &reading, text.clone());
+        let labels = &self.labels_expected(&reading, Certainty::Possible)?
+            | &labels::of_text(&self.policy, &reading, text.clone());
         if labels.iter().any(|label| label != UNTRUSTED) {
             let call = self.show(reading, text, labels);
             self.recorder.mark(call).id = id;

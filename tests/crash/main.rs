@@ -127,7 +127,9 @@ fn random_kills() {
             let mut process = scene.command(words).spawn().unwrap();
             std::thread::sleep(wait);
             process.kill().unwrap();
-            process.wait().unwrap().code().is_none()
+            let was_killed = process.wait().unwrap().code().is_none();
+            scene.wait_for_forks();
+            was_killed
         };
         // A task that ends first does not count. The span follows the machine's pace, so that kills reach the end.
         if !kill(&scene.actor(), length.mul_f64(random.f64())) {

@@ -153,6 +153,16 @@ impl Scene {
         command
     }
 
+    /// A child that a killed process had forked shares its lock until that child executes its program. Until then,
+    /// recovery rightly takes the task to be in use.
+    pub fn wait_for_forks(&self) {
+        for folder in self.path("home/transactions").read_dir().into_iter().flatten() {
+            if let Ok(lock) = fs::File::open(folder.unwrap().path().join("lock")) {
+                lock.lock().and_then(|()| lock.unlock()).unwrap();
+            }
+        }
+    }
+
     /// Recovers, plays the person who settles doubts by asking the receiver, and returns how the task ended.
     pub fn conclude(&self, case: &str) -> (Option<State>, usize) {
         let (store, mut doubts) = (Store::open(self.path("home")).unwrap(), 0);

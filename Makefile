@@ -19,7 +19,13 @@ export Z3_BINARY := $(Z3_HOME)/bin/z3
 # The Python tools and libraries that the lints and the tests use.
 VENV := $(CURDIR)/target/venv
 
-.PHONY: demo test test-system-z3 test-conformance test-mcp test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
+# Installs the locked npm packages of the folder $(1) in $(2), unless they are there.
+npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
+  mkdir -p $(2) && cp $(1)/package*.json $(2) && cd $(2) && \
+  npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
+}
+
+.PHONY: demo test test-system-z3 test-conformance test-mcp test-agents test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -28,7 +34,7 @@ demo: z3 bubblewrap
 test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
 	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
 	umask 022 && cargo test --locked $(TESTS)
-	$(if $(TESTS),,$(MAKE) test-mcp)
+	$(if $(TESTS),,$(MAKE) test-mcp test-agents)
 	$(if $(TESTS),,$(MAKE) test-python test-conformance)
 
 # Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
@@ -63,13 +69,15 @@ wheel: z3 venv
 
 # Drives the command that `cargo test` has built with the official MCP clients. Needs Node.js 20 and npm.
 test-mcp: bubblewrap git venv
-	@cmp -s tests/mcp/package-lock.json target/node/installed.json || { \
-	  mkdir -p target/node && cp tests/mcp/package*.json target/node && cd target/node && \
-	  npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
-	}
+	@$(call npm_install,tests/mcp,target/node)
 	@# The git server is started for each call, in a sandbox where it cannot keep its bytecode.
 	@PYTHONDONTWRITEBYTECODE= "$(VENV)/bin/mcp-server-git" </dev/null
 	"$(VENV)/bin/pytest" --quiet tests/mcp
+
+# Runs Claude Code and Codex against a scripted model, in a network namespace that has only loopback.
+test-agents: bubblewrap git venv
+	@$(call npm_install,tests/agents,target/agents)
+	umask 022 && bwrap --dev-bind / / --unshare-net --die-with-parent "$(VENV)/bin/pytest" --quiet tests/agents
 
 lint: z3 venv
 	cargo fmt --all --check

@@ -13,9 +13,9 @@ def pytest_sessionstart():
 
 def set_up(kind):
     # Codex does not work from a home folder in /tmp.
-    with tempfile.TemporaryDirectory(dir=ROOT / "target", ignore_cleanup_errors=True) as top:
-        with kind(Path(top)) as agent:
-            yield agent
+    folder = tempfile.TemporaryDirectory(dir=ROOT / "target", ignore_cleanup_errors=True)
+    with folder as top, kind(Path(top)) as agent:
+        yield agent
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex, each set up in a home folder of its own to run headless against a scripted model."""
+"""The real Claude Code and Codex, each with a home folder of its own, headless against a scripted model."""
 
 import json
 import subprocess
@@ -34,7 +34,7 @@ class Agent(Installation):
         self.run("hook", "install", self.name, "--linger", "0s", *options)
 
     def play(self, prompt, *script):
-        """Runs it on the real files while the model follows the script. Gives what the model was told of each call."""
+        """Runs it on the real files as the model follows the script. Gives what the model was told."""
         self.model.play(script)
         options = {"cwd": self.work, "env": self.env, "capture_output": True, "text": True, "input": ""}
         done = subprocess.run([*self.words, *self.trusting, prompt], timeout=PATIENCE, **options)
@@ -43,8 +43,8 @@ class Agent(Installation):
 
 
 class ClaudeCode(Agent):
-    name, trusting = "claude-code", []
-    words = ["claude", "--allowedTools", "Bash,Read,Edit,Write,Grep,WebFetch", "--print"]
+    name, trusting = "claude-code", ()
+    words = ("claude", "--allowedTools", "Bash,Read,Edit,Write,Grep,WebFetch", "--print")
 
     def __init__(self, top):
         super().__init__(top)
@@ -59,8 +59,8 @@ class ClaudeCode(Agent):
 
 
 class Codex(Agent):
-    name, trusting = "codex", ["--dangerously-bypass-hook-trust"]
-    words = ["codex", "exec", "--sandbox", "danger-full-access"]
+    name, trusting = "codex", ("--dangerously-bypass-hook-trust",)
+    words = ("codex", "exec", "--sandbox", "danger-full-access")
 
     def __init__(self, top):
         super().__init__(top)

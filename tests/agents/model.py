@@ -43,8 +43,8 @@ class Server:
 class Model(Server):
     """Makes the calls in `script`, one to a turn, and then says "Done."
 
-    A step is (tool, arguments), or a function from the results so far to that. `results` has what the model was told
-    of each call, and `tools` the definitions of those that it was offered.
+    A step is (tool, arguments), or a function from the results so far to that. `results` has what the model
+    was told of each call, and `tools` the definitions of those that it was offered.
     """
 
     def __init__(self):
@@ -69,7 +69,7 @@ class Model(Server):
         return 200, "text/event-stream", stream
 
     def next_call(self, tools, told):
-        """Gives (id, tool, arguments), or `None`. A request with no tools is the agent's own, such as for a title."""
+        """Gives (id, tool, arguments), or `None`. A request with no tools is the agent's own business."""
         self.count += 1
         if not tools:
             return None

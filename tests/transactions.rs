@@ -1,6 +1,8 @@
 //! `run`, `txn`, `approve`, `deny`, `recover`, `audit` and `labels`, as a person uses them.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[path = "transactions/streams.rs"]
+mod streams;
 mod support;
 
 use std::fs;
@@ -83,11 +85,9 @@ fn an_ordinary_edit_commits_and_a_failed_command_does_not() {
         (run.status, &*run.stdout, run.stderr),
         (0, "new\nt0\n", format!("{}: committed, 1 path changed\n", desk.last()))
     );
+    assert!(tree(&desk.path("home")).values().all(|(mode, _)| mode & 0o077 == 0));
     let before = tree(&desk.path("work"));
-    assert!(
-        desk.sh(1, "rm a.txt; exit 7")
-            .contains("aborted, because the command failed: it exited with status 7")
-    );
+    assert!(desk.sh(1, "rm a.txt; exit 7").contains("the command failed: it exited with status 7"));
     assert!(
         desk.expect(1, &["run", "--timeout", "1s", "--", "sh", "-c", "rm a.txt; sleep 600"])
             .contains("time limit of 1s")
@@ -99,7 +99,28 @@ fn an_ordinary_edit_commits_and_a_failed_command_does_not() {
         (tree(&desk.path("work")), fs::read_to_string(desk.path("work/a.txt")).unwrap()),
         (before, "new\n".to_owned())
     );
-    assert!(tree(&desk.path("home")).values().all(|(mode, _)| mode & 0o077 == 0));
+}
+
+#[test]
+fn the_command_that_a_failure_names_keeps_its_changes() {
+    let desk = Desk::new();
+    for (path, keeps) in [("report.xml", "tidegate txn commit"), (".bashrc", "tidegate approve")] {
+        let said = desk.sh(1, &format!("echo failed > {path}; exit 3"));
+        let named = said.split('`').find(|part| part.starts_with(keeps)).unwrap();
+        assert!(said.contains("status 3") && !desk.path("work").join(path).exists(), "{said}");
+        desk.expect(0, &Vec::from_iter(named.split(' ').skip(1)));
+        assert_eq!(fs::read_to_string(desk.path("work").join(path)).unwrap(), "failed\n");
+    }
+    assert!(desk.sh(1, "exit 3").contains("aborted"));
+    assert!(desk.expect(0, &["txn", "list", "--waiting"]).contains("no transactions"));
+
+    let converse =
+        |status, script| desk.expect(status, &["run", "--conversation", "c", "--", "sh", "-c", script]);
+    converse(1, "cp .env first; false");
+    let failed = desk.last();
+    converse(0, "touch second");
+    desk.expect(0, &["txn", "commit", &failed]);
+    assert!(desk.expect(0, &["labels", "list"]).contains("first") && desk.path("work/second").exists());
 }
 
 #[test]

@@ -1,14 +1,23 @@
 //! `tidegate run`
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tidegate::{Answer, Command, Http, Mode, OnViolation, Runtime};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::flag;
+use tidegate::{
+    Answer, Command, Http, Mode, OnViolation, Outcome, Runtime, RuntimeError, Store, TransactionId,
+};
 
-use super::outcome::{self, short};
+use super::outcome::{self, count, short};
 use super::{Failure, PolicyChoice, Status, duration, on_violation, store};
+
+/// Why a transaction is held, if its command failed.
+const FAILED: &str = "the command failed";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -26,13 +35,13 @@ pub(super) struct Arguments {
     /// Pass on an environment variable; may be repeated
     #[arg(long = "env", value_name = "NAME", value_parser = variable)]
     environment: Vec<String>,
-    /// Stop the command after this long [default: 10m]
+    /// Stop the command after this long [default: 10m, or no limit at a terminal]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
-    /// Stop the command once it has printed this much [default: 16000000]
+    /// Stop the command once it has printed this much [default: 16000000, or no limit on a terminal]
     #[arg(long, value_name = "BYTES")]
     max_output: Option<usize>,
-    /// How long the transaction may wait for approval
+    /// How long the transaction may wait for approval, or for a failed command's changes to be kept
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "24h")]
     expires: Duration,
     /// What becomes of a command that breaks the policy: stop it, or keep its work and record it for `tidegate report`
@@ -60,20 +69,28 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     }
     command.environment.clone_from(&arguments.environment);
     (command.timeout, command.most_output) = (arguments.timeout, arguments.max_output);
-    // Output is shown only once it has been judged, so a prompt would wait unseen.
-    command.takes_input = !io::stdin().is_terminal();
+    (command.takes_input, command.is_attached) = (true, true);
+    command.environment.extend(["TERM", "COLORTERM"].map(str::to_owned));
 
     let policy = arguments.policy.load()?;
-    let tools = Http::new(&policy);
+    let (store, tools) = (store::open()?, || Http::new(&policy));
     let mode = Mode { on_violation: arguments.on_violation, shows_secrets: true, ..Mode::default() };
     let runtime =
-        Runtime::with_store(policy, store::open()?).with_mode(mode).with_lifetime(arguments.expires);
+        Runtime::with_store(policy.clone(), store.clone()).with_mode(mode).with_lifetime(arguments.expires);
     let mut task = match &arguments.conversation {
-        Some(name) => runtime.begin_in(name, &arguments.workspace, tools),
-        None => runtime.begin(&arguments.workspace, tools),
+        Some(name) => match runtime.begin_in(name, &arguments.workspace, tools()) {
+            // What a failed command left staged does not hold up the next.
+            Err(RuntimeError::ConversationBusy { id, .. })
+                if store.summary(&id)?.remark.as_deref() == Some(FAILED) =>
+            {
+                runtime.begin_shared(name, &arguments.workspace, tools())
+            }
+            begun => begun,
+        },
+        None => runtime.begin(&arguments.workspace, tools()),
     }?;
     let (id, errors) = (task.id().clone(), &mut io::stderr());
-    let (answer, output) = task.run(&command)?;
+    let (answer, output) = passing_signals(&command, || task.run(&command))??;
     if let Some(output) = &output {
         // A reader that has gone, as `head` does, is no reason to lose the work.
         _ = out.write_all(&output.stdout).and_then(|()| out.flush());
@@ -81,12 +98,60 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     }
     let reason = match answer {
         Answer::Failed(reason) => {
-            format!("the command failed: {}", output.and_then(|output| output.failure).unwrap_or(reason))
+            let reason = format!("{FAILED}: {}", output.and_then(|output| output.failure).unwrap_or(reason));
+            if task.suspend(FAILED)? {
+                writeln!(errors, "{}: {reason}", short(&id))?;
+                return offer_changes(&store, &id, arguments.on_violation, errors);
+            }
+            reason
         }
-        Answer::Refused(reason) => format!("the command was refused: {reason}"),
+        Answer::Refused(reason) => {
+            task.abort(FAILED).map(|()| format!("the command was refused: {reason}"))?
+        }
         _ => return outcome::report(&id, task.commit(), errors),
     };
-    task.abort("the command failed")?;
     writeln!(errors, "{}: aborted, because {reason}\nThe workspace is as it was.", short(&id))?;
     Ok(Status::Stopped)
+}
+
+/// Says which command keeps the changes of one that failed.
+fn offer_changes(
+    store: &Store,
+    id: &TransactionId,
+    on_violation: OnViolation,
+    out: &mut impl Write,
+) -> Result<Status, Failure> {
+    let (review, name) = (store.review(id)?, short(id));
+    if review.files.is_empty() {
+        store.abort(id, FAILED, Http::new(&store.policy(id)?))?;
+        writeln!(out, "The workspace is as it was.")?;
+    } else if review.verdict.outcome() == Outcome::Commit || on_violation == OnViolation::Observe {
+        let changes = count(review.files.len(), "path");
+        writeln!(
+            out,
+            "The workspace is as it was. Its changes to {changes} are staged: `tidegate txn diff {name}` shows them."
+        )?;
+        writeln!(out, "To keep them, run `tidegate txn commit {name}`.")?;
+    } else {
+        // This cannot pass. It asks for the approvals, so that one `approve` is enough.
+        outcome::commit(store, id, out)?;
+    }
+    Ok(Status::Stopped)
+}
+
+/// While `run` lasts, a signal that would end us interrupts the command instead, so that the terminal is restored and
+/// no work is lost.
+fn passing_signals<T>(command: &Command, run: impl FnOnce() -> T) -> io::Result<T> {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0);
+    let is_over = Arc::new(AtomicBool::new(false));
+    // One that is ignored, as under `nohup`, stays so.
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|own| ignored >> (own - 1) & 1 == 0) {
+        flag::register_conditional_default(signal, is_over.clone())?;
+        flag::register_usize(signal, command.signal.clone(), signal as usize)?;
+    }
+    let result = run();
+    is_over.store(true, Ordering::Relaxed);
+    Ok(result)
 }

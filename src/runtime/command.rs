@@ -5,6 +5,7 @@ use std::fmt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::Request;
@@ -27,12 +28,19 @@ pub struct Command {
     pub environment: Vec<String>,
     /// Further variables, with their values.
     pub variables: Vec<(OsString, OsString)>,
-    /// By default, ten minutes.
+    /// By default, ten minutes, or no limit if it is attached to a terminal.
     pub timeout: Option<Duration>,
-    /// The bytes that it may print; by default, 16 MB.
+    /// The bytes that it may print; by default, 16 MB, and any amount on a terminal.
     pub most_output: Option<usize>,
-    /// Whether it reads this process's standard input.
+    /// Whether it reads this process's standard input, if that is not a terminal.
     pub takes_input: bool,
+    /// Whether it prints to this process's standard output and error as it runs, and has a pseudo-terminal wherever
+    /// this process has a terminal. If the policy could stop it for reading a file, what is not for a terminal is
+    /// held back. Its [`Output`] has only what has not been shown.
+    pub is_attached: bool,
+    /// To interrupt a command that is attached, store a signal's number here. It is sent that signal, and is killed two
+    /// seconds later.
+    pub signal: Arc<AtomicUsize>,
     pub(super) dialogue: Option<Dialogue>,
 }
 

@@ -1,11 +1,13 @@
 //! The input and the output of a sandboxed command: what it is given, and what it was seen to do.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::network::Network;
@@ -17,6 +19,7 @@ pub(crate) enum Backend {
     Copy,
 }
 
+#[derive(Default)]
 pub(crate) struct Command<'a> {
     /// The program and its arguments.
     pub words: Vec<OsString>,
@@ -32,16 +35,31 @@ pub(crate) struct Command<'a> {
     /// Is given each file that the command may have read, as it was before, perhaps more than once.
     pub on_read: Option<OnRead<'a>>,
     pub timeout: Duration,
-    /// In bytes, of both streams together.
+    /// In bytes, of both streams together, where they are not a terminal.
     pub most_output: usize,
     pub stdin: Stdin,
+    pub attached: Option<&'a Attached<'a>>,
+}
+
+/// Joins a command to this process's standard streams. Those that are terminals become a pseudo-terminal, and what is
+/// printed there is shown at once and not collected.
+pub(crate) struct Attached<'a> {
+    /// Given all the files in view, says whether other output may be passed on as it comes.
+    pub may_stream: &'a (dyn Fn(Vec<PathBuf>) -> bool + Sync),
+    /// Is set if it was. All that is collected has then been shown.
+    pub has_streamed: Cell<bool>,
+    /// The bytes that it may print on the terminal.
+    pub most_shown: Option<usize>,
+    /// Once this holds a signal's number, the command is sent that signal, and soon after is killed.
+    pub signal: &'a AtomicUsize,
 }
 
 /// A file in a mount is given by its absolute path.
 pub(crate) type OnRead<'a> = &'a dyn Fn(&Path, io::Result<File>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) enum Stdin {
+    #[default]
     Null,
     Inherit,
     /// It is the command's standard output too.
@@ -81,6 +99,7 @@ pub(crate) enum DataLoss {
 pub(crate) enum Ending {
     /// As a shell reports it: 127 for a program that was not found, 128 + n for signal n.
     Exited(i32),
+    Interrupted,
     TimedOut,
     TooMuchOutput,
 }

@@ -11,6 +11,7 @@ use rustix::fs::Access;
 use super::cache::Bubblewrap;
 use super::namespace::{self, Endpoint};
 use super::scratch::{CACHE, CACHES, TEMPORARY};
+use super::{streams, terminal};
 use crate::workspace::command::Command;
 use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::node::is_top;
@@ -117,7 +118,7 @@ impl Bubblewrap {
             }
         }
         let View { mut options, mounted, .. } = view;
-        let (mut files, mut endpoints, mut script) = (Vec::new(), Vec::new(), format!("{WAIT}\n{ENTER}\n"));
+        let (mut files, mut endpoints, mut script) = (Vec::new(), Vec::new(), format!("{WAIT}\n"));
         options.env_clear().envs(ENVIRONMENT);
         if let Some(network) = &command.network {
             let unsupported =
@@ -136,6 +137,16 @@ impl Bubblewrap {
         }
         options.args(["--chdir", "/"]);
 
+        options.args(["--", "/bin/sh", "-c"]);
+        if let Some((outer, inner)) = command.attached.and_then(|_| terminal::scripts()) {
+            options.args([&(script + &outer), "tidegate"]);
+            script = inner;
+        }
+        // Through one pipe they keep their order.
+        if command.attached.is_some() && streams::are_merged() {
+            script += "exec 2>&1\n";
+        }
+        script += &format!("{ENTER}\n");
         // Under other names until the command starts, so that they cannot steer bubblewrap or the
         // shell. Nor are they on a command line, which every user can read.
         for (index, (name, value)) in command.environment.iter().enumerate() {
@@ -145,7 +156,7 @@ impl Bubblewrap {
             );
             script += &format!("export \"$TIDEGATE_SET_{index}\"; unset TIDEGATE_SET_{index}\n");
         }
-        options.args(["--", "/bin/sh", "-c", &(script + START), "tidegate"]);
+        options.args([&(script + START), "tidegate"]);
         options.arg(shadow.root.join(&command.folder)).args(&command.words);
         Ok(Invocation { command: options, files, endpoints, mounted })
     }

@@ -20,17 +20,20 @@ mod scratch;
 mod sources;
 mod sqlite;
 mod stage;
+mod streams;
+mod terminal;
 mod watch;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use rustix::fs::FileType;
 
-use super::command::{Backend, Command, Ending, Ran};
+use super::command::{Attached, Backend, Command, Ending, Ran};
 use super::error::{Error, IoContext, Result};
 use super::lock::Lock;
 use super::metadata::set_mode;
@@ -101,7 +104,7 @@ impl Shadow {
         let mut overlay = Overlay::create(self, bubblewrap)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
         let mut baseline = Baseline::capture(self, command, Backend::Overlay)?;
-        let started = std::thread::scope(|scope| {
+        let started = thread::scope(|scope| {
             let rest = folders::aside(scope, || baseline.find_rest(self));
             let process = self.start(bubblewrap, command, overlay.lay_out(self, &baseline)?)?;
             Ok((process, rest()?))
@@ -158,15 +161,42 @@ impl Shadow {
                 }
                 command.network.as_ref().is_some_and(|network| (network.may_send)())
             };
-            let ended = process.finish(command, &mut watch, proxy.as_ref(), may_send, |watch, elapsed| {
+            let meanwhile = |watch: &mut Watch, elapsed| {
                 quiet.take_if(|_| elapsed > QUIET);
                 watch.glimpse(&self.tree, baseline.start)
+            };
+            let ended = thread::scope(|scope| {
+                let may_stream = self.may_stream(scope, command.attached);
+                process.finish(command, &mut watch, proxy.as_ref(), may_send, may_stream, meanwhile)
             })?;
             io::Result::Ok((ended, scratch, proxy.map(|proxy| proxy.notes()).unwrap_or_default()))
         };
         let ((ending, [stdout, stderr]), scratch, failed_contacts) =
             run().doing("run a command in", &self.root)?;
         Ok(Finished { ending, stdout, stderr, observed: watch.stop(), scratch, failed_contacts, mounted })
+    }
+
+    /// Gives a test of whether output may be passed on before the command is judged, which says no until it knows.
+    /// Finding out takes a list of the workspace, so that is done aside, and not at all for a command that ends at once.
+    fn may_stream<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        attached: Option<&'scope Attached<'_>>,
+    ) -> impl FnMut() -> bool {
+        const BRIEF: Duration = Duration::from_millis(100);
+        let (mut ask, start) = (attached.map(|attached| attached.may_stream), Instant::now());
+        let (sender, answer) = std::sync::mpsc::channel();
+        move || {
+            if let Some(ask) = ask.take_if(|_| start.elapsed() > BRIEF) {
+                let sender = sender.clone();
+                _ = thread::Builder::new().spawn_scoped(scope, move || {
+                    let files =
+                        self.survey(Path::new("")).entries.into_iter().filter(|own| own.kind.is_file());
+                    sender.send(ask(files.map(|entry| entry.path).collect()))
+                });
+            }
+            answer.try_recv() == Ok(true)
+        }
     }
 
     /// Tells the command's `on_read` of those of these paths at which it was shown a file.

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use command_fds::{CommandFdExt, FdMapping};
@@ -19,6 +20,8 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use super::bubblewrap::Invocation;
 use super::namespace::{Endpoint, take_sockets};
 use super::proxy::Proxy;
+use super::streams::{Output, input};
+use super::terminal::Terminal;
 use super::watch::Watch;
 use crate::workspace::command::{Command, Ending, Stdin};
 use crate::workspace::error::{Error, IoContext, Result};
@@ -26,6 +29,8 @@ use crate::workspace::error::{Error, IoContext, Result};
 const LONGEST_START: Duration = Duration::from_secs(60);
 /// For sending on what a command wrote just before it ended.
 const LONGEST_DRAIN: Duration = Duration::from_secs(10);
+/// For tidying up after a signal, as git does with its locks.
+const LONGEST_GRACE: Duration = Duration::from_secs(2);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
 /// A sandbox whose command waits to be let go. Dropping it kills all that is in it.
@@ -61,6 +66,8 @@ impl Process {
                 passed.push(FdMapping { parent_fd: File::open("/dev/null")?.into(), child_fd });
             }
             invocation.fd_mappings(passed).map_err(io::Error::other)?;
+            // A key that signals us must not kill bubblewrap before the command has heard of it.
+            invocation.process_group(0);
             let stdout = if matches!(stdin, Stdin::Socket(_)) { input(stdin)? } else { Stdio::piped() };
             let bubblewrap = invocation.stdin(input(stdin)?).stdout(stdout).stderr(Stdio::piped()).spawn()?;
             io::Result::Ok((Self { bubblewrap, control, init: None, listeners: Vec::new(), mounted }, info))
@@ -119,27 +126,32 @@ impl Process {
     }
 
     /// Lets the command go, and gives its ending and output once nothing in the sandbox is alive.
-    /// `meanwhile` does a little work, given the time so far, and says whether it has more.
+    /// `meanwhile` does a little work, given the time so far, and says whether it has more. `may_stream` is asked
+    /// while output is held back.
     pub(super) fn finish(
         mut self,
         command: &Command<'_>,
         watch: &mut Watch,
         proxy: Option<&Proxy>,
         mut may_send: impl FnMut(&mut Watch) -> bool,
+        mut may_stream: impl FnMut() -> bool,
         mut meanwhile: impl FnMut(&mut Watch, Duration) -> bool,
     ) -> io::Result<(Ending, [Vec<u8>; 2])> {
         let mut outputs =
             [Output::new(self.bubblewrap.stdout.take())?, Output::new(self.bubblewrap.stderr.take())?];
         let exit = pidfd_open(Pid::from_child(&self.bubblewrap), PidfdFlags::empty())?;
+        let attached = command.attached;
+        let terminal = attached.map(|_| Terminal::open(|path| self.path_to(path))).transpose()?.flatten();
         self.control.write_all(b"\n")?;
-        let start = Instant::now();
+        let (start, mut interrupted) = (Instant::now(), None);
         let mut room = command.most_output;
         let mut fits = |outputs: &mut [Output; 2]| {
             for output in outputs {
                 let Some(left) = output.take(room)? else { return Ok(false) };
                 room = left;
             }
-            io::Result::Ok(true)
+            let most = attached.and_then(|attached| attached.most_shown);
+            io::Result::Ok(terminal.as_ref().zip(most).is_none_or(|(own, most)| own.shown() <= most))
         };
         let ending = loop {
             watch.drain();
@@ -150,9 +162,29 @@ impl Process {
                 let code = status
                     .code()
                     .ok_or_else(|| io::Error::other(format!("bubblewrap was killed ({status})")))?;
-                break if fits(&mut outputs)? { Ending::Exited(code) } else { Ending::TooMuchOutput };
+                let ending = interrupted.map_or(Ending::Exited(code), |_| Ending::Interrupted);
+                break if fits(&mut outputs)? { ending } else { Ending::TooMuchOutput };
             } else if !fits(&mut outputs)? {
                 break Ending::TooMuchOutput;
+            }
+            if let Some(attached) = attached {
+                let is_held = !attached.has_streamed.get() && outputs.iter().any(|own| !own.bytes.is_empty());
+                if is_held && may_stream() {
+                    attached.has_streamed.set(true);
+                    outputs[0].stream_to(io::stdout())?;
+                    outputs[1].stream_to(io::stderr())?;
+                }
+                let signal = Signal::from_named_raw(attached.signal.load(Ordering::Relaxed) as i32);
+                if let Some(signal) = signal.filter(|_| interrupted.is_none()) {
+                    interrupted = Some(Instant::now());
+                    // The first process leads the group, and takes no signal that it has not asked for.
+                    let first = self.init.as_ref().map(|(pid, _)| *pid);
+                    let group = terminal.as_ref().and_then(Terminal::foreground).or(first);
+                    _ = group.map(|group| rustix::process::kill_process_group(group, signal));
+                }
+            }
+            if interrupted.is_some_and(|since: Instant| since.elapsed() > LONGEST_GRACE) {
+                break Ending::Interrupted;
             }
             let Some(left) = command.timeout.checked_sub(start.elapsed()) else { break Ending::TimedOut };
             let pipes = outputs.iter().filter_map(|output| output.pipe.as_ref().map(AsFd::as_fd));
@@ -163,6 +195,7 @@ impl Process {
             wait(sources, Some(if is_busy { Duration::ZERO } else { left.min(LONGEST_NAP) }))?;
         };
         self.end()?;
+        drop(terminal);
         let ended = Instant::now();
         while let (Some(proxy), Ending::Exited(_)) = (proxy, ending)
             && proxy.serve(|| may_send(watch))
@@ -170,7 +203,7 @@ impl Process {
         {
             wait(proxy.events(), Some(Duration::from_millis(2)))?;
         }
-        Ok((ending, outputs.map(|output| output.bytes)))
+        Ok((ending, outputs.map(Output::finish)))
     }
 
     fn end(&mut self) -> io::Result<()> {
@@ -191,36 +224,6 @@ impl Drop for Process {
     }
 }
 
-struct Output {
-    /// `None` once it has ended.
-    pipe: Option<File>,
-    bytes: Vec<u8>,
-}
-
-impl Output {
-    fn new(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
-        let pipe = pipe.map(|pipe| File::from(pipe.into()));
-        pipe.iter().try_for_each(|pipe| rustix::fs::fcntl_setfl(pipe, OFlags::NONBLOCK))?;
-        Ok(Self { pipe, bytes: Vec::new() })
-    }
-
-    /// Takes what has come, and gives the room that is left: `None` if it did not fit.
-    fn take(&mut self, room: usize) -> io::Result<Option<usize>> {
-        // No pipe holds more, and a command that never pauses must not keep us here.
-        const MOST_AT_ONCE: usize = 2 << 20;
-        let Some(pipe) = &self.pipe else { return Ok(Some(room)) };
-        let (before, most) = (self.bytes.len(), room.min(MOST_AT_ONCE) + 1);
-        match pipe.take(most as u64).read_to_end(&mut self.bytes) {
-            Ok(count) if count < most => self.pipe = None,
-            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
-            _ => {}
-        }
-        let left = room.checked_sub(self.bytes.len() - before);
-        self.bytes.truncate(before.saturating_add(room));
-        Ok(left)
-    }
-}
-
 /// Whether any of them became readable.
 fn wait<'a>(
     sources: impl Iterator<Item = std::os::fd::BorrowedFd<'a>>,
@@ -232,24 +235,6 @@ fn wait<'a>(
         Err(Errno::INTR) => Ok(false),
         ready => Ok(ready? > 0),
     }
-}
-
-/// A file is passed through a pipe, since the command could open it again for writing.
-fn input(stdin: &Stdin) -> io::Result<Stdio> {
-    match stdin {
-        Stdin::Null => return Ok(Stdio::null()),
-        Stdin::Socket(socket) => return Ok(OwnedFd::from(socket.try_clone()?).into()),
-        Stdin::Inherit => {}
-    }
-    let mut ours = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let kind = ours.metadata()?.file_type();
-    if kind.is_fifo() || kind.is_socket() || kind.is_char_device() {
-        return Ok(Stdio::inherit());
-    }
-    let (reader, mut writer) = io::pipe()?;
-    // It ends with the file, or with the command.
-    std::thread::Builder::new().spawn(move || io::copy(&mut ours, &mut writer))?;
-    Ok(reader.into())
 }
 
 /// The descriptors that our own parent or host left open across `exec`. Bubblewrap would pass them on.

@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::exposure::{self, Exposure};
@@ -22,8 +24,10 @@ use crate::tools::observed::Observed;
 use crate::tools::release::Phase;
 use crate::tools::value::{Type, Values};
 use crate::tools::{Role, SECRET, Tool};
-use crate::trace::{Body, Call, EventId};
-use crate::workspace::{self, Ending, Network, Stdin};
+use crate::trace::{Body, Call, Event, EventId};
+use crate::workspace::{self, Attached, Ending, Network, Stdin};
+
+use crate::{Gate, Outcome};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_OUTPUT: usize = 16_000_000;
@@ -42,7 +46,7 @@ impl Stage<'_> {
             Err(reason) => return Ok(Err(reason)),
         };
         if job.routes.is_none() {
-            return Ok(self.execute(&job)?.map(|(said, seen)| {
+            return Ok(self.execute(&job, &step.call)?.map(|(said, seen)| {
                 step.call.observed = Some(Box::new(seen));
                 Plan::Ran(said)
             }));
@@ -139,7 +143,7 @@ impl Stage<'_> {
     pub(crate) fn run_networked(&mut self, event: EventId, call: Call, job: &Job) -> Result<RawResult> {
         self.recorder.mark_effect(event, Delivery::Sending, None);
         self.recorder.save(self.journal)?;
-        let ran = self.execute(job);
+        let ran = self.execute(job, &call);
         let never_ran = matches!(ran, Err(RuntimeError::NoSandbox(_)));
         if ran.is_ok() || never_ran {
             self.recorder.mark_effect(event, if never_ran { Delivery::Failed } else { Delivery::Sent }, None);
@@ -154,13 +158,14 @@ impl Stage<'_> {
     }
 
     /// The inner error is for the agent: the command changed nothing.
-    fn execute(&mut self, job: &Job) -> Result<Result<(RawResult, Observed), String>> {
-        self.execute_on(job, if job.command.takes_input { Stdin::Inherit } else { Stdin::Null })
+    fn execute(&mut self, job: &Job, call: &Call) -> Result<Result<(RawResult, Observed), String>> {
+        self.execute_on(job, call, if job.command.takes_input { Stdin::Inherit } else { Stdin::Null })
     }
 
     pub(super) fn execute_on(
         &mut self,
         job: &Job,
+        call: &Call,
         stdin: Stdin,
     ) -> Result<Result<(RawResult, Observed), String>> {
         let (policy, root, stored) =
@@ -194,8 +199,32 @@ impl Stage<'_> {
             exposure.borrow_mut().add_file(path, file, stored_on(path).cloned().collect())
         };
         let may_send = || exposure.borrow_mut().may_send(&facts.events, &self.recorder.options);
-        let (timeout, most_output) =
-            (command.timeout.unwrap_or(TIMEOUT), command.most_output.unwrap_or(MOST_OUTPUT));
+        let (options, observes) = (&self.recorder.options, self.recorder.entry.mode.observes());
+        // A call that has the network is in the trace already.
+        let earlier = &facts.events[..facts.events.len() - usize::from(network)];
+        // Output is withheld from a command that is stopped, lest it show a file that may not be read. Which files it
+        // has read is known for sure only at its end, so until then it is taken to have read them all.
+        let may_stream = |files: Vec<PathBuf>| {
+            let reads = files.iter().map(|file| name_of(file)).collect();
+            let observed = Some(Box::new(Observed { reads, ..Observed::default() }));
+            let call = Body::Call(Call { observed, ..call.clone() });
+            let call = Event {
+                time: Some(Timestamp::now()).max(earlier.last().and_then(|last| last.time)),
+                ..call.into()
+            };
+            let verdict = || Gate::on(&policy, [earlier, &[call]].concat(), options).so_far();
+            observes || verdict().is_ok_and(|verdict| verdict.outcome() != Outcome::Abort)
+        };
+        let attached = command.is_attached.then(|| Attached {
+            may_stream: &may_stream,
+            has_streamed: false.into(),
+            most_shown: command.most_output,
+            signal: &command.signal,
+        });
+        let is_watched = command.is_attached
+            && (io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal());
+        let timeout = command.timeout.unwrap_or(if is_watched { Duration::MAX } else { TIMEOUT });
+        let most_output = command.most_output.unwrap_or(MOST_OUTPUT);
         let ran = self.shadow.run(&workspace::Command {
             words: command.words.clone(),
             folder: folder.clone(),
@@ -207,6 +236,7 @@ impl Stage<'_> {
             timeout,
             most_output,
             stdin,
+            attached: attached.as_ref(),
         });
         let mut ran = match ran {
             Err(workspace::Error::Protected(_)) => {
@@ -248,6 +278,7 @@ impl Stage<'_> {
             _ if stop.is_some() => stop,
             Ending::Exited(0) => None,
             Ending::Exited(status) => Some(format!("it exited with status {status}")),
+            Ending::Interrupted => Some("it was interrupted".to_owned()),
             Ending::TimedOut => Some(format!("it was stopped at its time limit of {timeout:?}")),
             Ending::TooMuchOutput => {
                 Some(format!("it was stopped at its limit of {most_output} bytes of output"))
@@ -260,12 +291,14 @@ impl Stage<'_> {
         let reach = reach.map(|routes| {
             format!("the command could contact only {routes}, through the proxy in $HTTPS_PROXY")
         });
+        let has_streamed = attached.is_some_and(|attached| attached.has_streamed.get());
+        let shown = if has_streamed { [ran.stdout.len(), ran.stderr.len()] } else { [0, 0] };
         for note in ran.failed_contacts.into_iter().chain(reach) {
             ran.stderr.extend(format!("tidegate: {note}\n").bytes());
         }
         let printed = String::from_utf8_lossy(&[&ran.stdout[..], &ran.stderr].concat()).into_owned();
         let has_only_printed =
-            !network && failure.is_none() && ran.writes.is_empty() && ran.deletes.is_empty();
+            !network && !is_watched && failure.is_none() && ran.writes.is_empty() && ran.deletes.is_empty();
         labels.extend(exposure.labels(has_only_printed.then_some(&printed)));
         let names = |paths: &[PathBuf]| paths.iter().map(|path| name_of(path)).collect();
         let seen = Observed {
@@ -279,7 +312,11 @@ impl Stage<'_> {
             failed: failure.is_some(),
             labels,
             substitute: None,
-            output: Some(Output { stdout: ran.stdout, stderr: ran.stderr, failure }),
+            output: Some(Output {
+                stdout: ran.stdout.split_off(shown[0]),
+                stderr: ran.stderr.split_off(shown[1]),
+                failure,
+            }),
         };
         Ok(Ok((said, seen)))
     }

@@ -55,7 +55,7 @@ impl Stage<'_> {
         let (ran, answer) = std::thread::scope(|scope| {
             let talking = scope.spawn(|| (dialogue.0)(&request, ours));
             // The other end closes when this returns, which ends the dialogue too.
-            (self.execute_on(&job, Stdin::Socket(Arc::new(theirs))), talking.join())
+            (self.execute_on(&job, &step.call, Stdin::Socket(Arc::new(theirs))), talking.join())
         });
         let (ending, mut seen) = match ran? {
             Ok(ran) => ran,

@@ -36,9 +36,9 @@ mod tests;
 mod tree;
 mod writers;
 
+pub(crate) use command::{Attached, Command, Ending, Stdin};
 #[cfg(test)]
 use command::{Backend, DataLoss, Ran};
-pub(crate) use command::{Command, Ending, Stdin};
 pub(crate) use error::Error;
 pub(crate) use freeze::digest_of;
 pub(crate) use lock::Lock;

@@ -156,15 +156,9 @@ fn read(shadow: &mut Shadow, path: &str) -> String {
 fn script(text: impl Into<std::ffi::OsString>) -> Command<'static> {
     Command {
         words: vec!["sh".into(), "-c".into(), text.into()],
-        folder: PathBuf::new(),
-        environment: Vec::new(),
-        mounts: Vec::new(),
-        network: None,
-        hide: None,
-        on_read: None,
         timeout: Duration::from_secs(120),
         most_output: 1 << 20,
-        stdin: Stdin::Null,
+        ..Command::default()
     }
 }
 

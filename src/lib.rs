@@ -52,6 +52,8 @@ mod runtime;
 
 mod adapters;
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub use adapters::agent;
 #[cfg(feature = "cli")]
 pub use adapters::hooks::command as hook;
 pub use adapters::hooks::{HookResponse, Hooks};

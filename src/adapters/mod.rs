@@ -1,6 +1,8 @@
 //! The protocols that Tidegate speaks. An adapter translates its protocol into the steps of the layers
 //! below it and back, and decides nothing itself.
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub mod agent;
 #[cfg(feature = "serve")]
 mod console;
 pub(crate) mod hooks;

@@ -77,6 +77,11 @@ impl Flags {
     }
 }
 
+/// With the defaults for all else.
+pub(super) fn options(agent: Agent, policy: Option<PathBuf>, observe: bool) -> Options {
+    Flags { policy, observe, ..Flags::default() }.options(agent)
+}
+
 pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let told = match (arguments.command, arguments.agent) {
         (Some(Command::Install { place, flags }), _) => {
@@ -115,7 +120,7 @@ fn commands() -> Vec<String> {
     names.map(str::to_owned).collect()
 }
 
-fn agent_named(word: &str) -> Option<Agent> {
+pub(super) fn agent_named(word: &str) -> Option<Agent> {
     AGENTS.into_iter().find_map(|(name, agent)| name.eq_ignore_ascii_case(word).then_some(agent))
 }
 

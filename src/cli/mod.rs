@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand, and what they share.
 
+mod agent;
 mod answers;
 mod approve;
 mod audit;

@@ -10,11 +10,11 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::flag;
 use tidegate::{
-    Answer, Command, Http, Mode, OnViolation, Outcome, Runtime, RuntimeError, Store, TransactionId,
+    Answer, Command, Http, Mode, OnViolation, Outcome, Policy, Runtime, RuntimeError, Store, TransactionId,
 };
 
 use super::outcome::{self, count, short};
-use super::{Failure, PolicyChoice, Status, duration, on_violation, store};
+use super::{Failure, PolicyChoice, Status, agent, duration, on_violation, store};
 
 /// Why a transaction is held, if its command failed.
 const FAILED: &str = "the command failed";
@@ -23,6 +23,8 @@ const FAILED: &str = "the command failed";
 pub(super) struct Arguments {
     #[command(flatten)]
     policy: PolicyChoice,
+    #[command(flatten)]
+    agent: agent::Arguments,
     /// The folder that the command may change, and starts in
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
@@ -72,7 +74,10 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     (command.takes_input, command.is_attached) = (true, true);
     command.environment.extend(["TERM", "COLORTERM"].map(str::to_owned));
 
-    let policy = arguments.policy.load()?;
+    let policy = match arguments.agent.is_given() && arguments.policy.policy.is_none() {
+        true => Policy::coding(),
+        false => arguments.policy.load(),
+    }?;
     let (store, tools) = (store::open()?, || Http::new(&policy));
     let mode = Mode { on_violation: arguments.on_violation, shows_secrets: true, ..Mode::default() };
     let runtime =
@@ -90,12 +95,15 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         None => runtime.begin(&arguments.workspace, tools()),
     }?;
     let (id, errors) = (task.id().clone(), &mut io::stderr());
+    let (file, observes) = (arguments.policy.policy.clone(), arguments.on_violation == OnViolation::Observe);
+    let supervision = arguments.agent.supervise((&runtime, &task), file, observes, &mut command)?;
     let (answer, output) = passing_signals(&command, || task.run(&command))??;
     if let Some(output) = &output {
         // A reader that has gone, as `head` does, is no reason to lose the work.
         _ = out.write_all(&output.stdout).and_then(|()| out.flush());
         _ = errors.write_all(&output.stderr);
     }
+    _ = supervision.map(|supervision| agent::conclude(supervision, &task, errors));
     let reason = match answer {
         Answer::Failed(reason) => {
             let reason = format!("{FAILED}: {}", output.and_then(|output| output.failure).unwrap_or(reason));

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::Request;
+use crate::workspace::Supervisor;
 
 /// A program and its arguments, for [`Transaction::run`](super::Transaction::run).
 ///
@@ -41,6 +42,7 @@ pub struct Command {
     /// To interrupt a command that is attached, store a signal's number here. It is sent that signal, and is killed two
     /// seconds later.
     pub signal: Arc<AtomicUsize>,
+    pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
     pub(super) dialogue: Option<Dialogue>,
 }
 

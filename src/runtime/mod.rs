@@ -59,6 +59,8 @@ pub use store::{
 };
 pub(crate) use system::{later, name_of, private_folder, random};
 pub(crate) use task::{Task, TaskCache};
+#[cfg(feature = "cli")]
+pub(crate) use task::{routes, take_proxy_setting};
 pub use transaction::Transaction;
 #[cfg(feature = "serve")]
 pub(crate) use {

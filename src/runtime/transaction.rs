@@ -103,6 +103,12 @@ impl<T: Tools> Transaction<T> {
         &self.task.entry().id
     }
 
+    /// The real path of its workspace, and a private folder that lasts no longer than it does.
+    #[cfg(feature = "cli")]
+    pub(crate) fn folders(&self) -> (&Path, std::path::PathBuf) {
+        (self.task.workspace(), self.task.own_folder())
+    }
+
     /// Has a call that would stop the task refused instead, with the rest of its turn, so that the
     /// task can go on. A refused call stays in the record and counts toward no sum.
     #[must_use]
@@ -287,6 +293,14 @@ impl<T: Tools> Transaction<T> {
     /// They hold the values that are hidden from the model.
     pub fn events_after(&self, known: usize) -> Vec<String> {
         (known..self.task.facts().len()).map(|event| self.task.line(EventId(event))).collect()
+    }
+
+    /// Its changes to files so far, as [`Store::diff`](crate::Store::diff) gives them.
+    ///
+    /// # Errors
+    /// If its shadow cannot be read.
+    pub fn diff(&self) -> Result<String, RuntimeError> {
+        self.task.diff()
     }
 
     /// How many of those events belong to earlier transactions.

@@ -7,6 +7,8 @@ use super::{Tool, Tools};
 
 /// A command that the host runs in a transaction.
 pub(crate) const RUN: &str = "tidegate.run";
+/// A connection that an agent in the sandbox makes.
+pub(crate) const CONTACT: &str = "tidegate.contact";
 /// The reading of a file that an effect takes with it.
 pub(crate) const ATTACH: &str = "tidegate.attach";
 /// A question about a hidden value.
@@ -20,6 +22,9 @@ const SPECS: &str = "
 tidegate.run:
   capability: process.exec
   args: { command: command }
+tidegate.contact:
+  capability: network.send
+  args: { url: destination }
 tidegate.attach:
   capability: file.read
   args: { path: target }

@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::network::Network;
+use super::supervisor::Supervisor;
 
 /// How a command is shown the shadow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +40,7 @@ pub(crate) struct Command<'a> {
     pub most_output: usize,
     pub stdin: Stdin,
     pub attached: Option<&'a Attached<'a>>,
+    pub supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 /// Joins a command to this process's standard streams. Those that are terminals become a pseudo-terminal, and what is

@@ -30,6 +30,7 @@ mod shadow;
 mod staged;
 mod store;
 mod stored;
+mod supervisor;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -45,9 +46,13 @@ pub(crate) use lock::Lock;
 pub(crate) use manifest::{Change, Manifest};
 #[cfg(feature = "http")]
 pub(crate) use network::is_public;
-pub(crate) use network::{Destination, Network, Routes};
+pub(crate) use network::{Destination, Network, Routes, Target};
+pub(crate) use node::read_digest;
 pub(crate) use plan::Plan;
 pub(crate) use promote::Applied;
 pub(crate) use revert::Touched;
 pub(crate) use shadow::Shadow;
 pub(crate) use store::discard;
+pub(crate) use supervisor::Supervisor;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) use {network::Access, sandbox::HELPER, supervisor::Mount};

@@ -8,7 +8,22 @@ pub(crate) struct Network<'a> {
     pub routes: Routes,
     /// Asked before anything leaves, once [`Command::on_read`](super::Command::on_read) has been told of each file
     /// that the command has opened so far.
-    pub may_send: &'a dyn Fn() -> bool,
+    pub may_send: &'a dyn Fn(&Target) -> bool,
+}
+
+/// The host and the port that a connection goes to.
+pub(crate) type Target = (Host, u16);
+
+/// On what terms a target may be contacted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Only at a public address.
+    Public,
+    /// At any address.
+    Named,
+    /// At any address, and whatever the command has read.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `run --agent` grants it"))]
+    Trusted,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +45,15 @@ pub(crate) struct Destination {
 }
 
 impl Routes {
+    /// An error says why the target may not be contacted.
+    pub(super) fn admit(&self, (host, port): &Target) -> Result<Access, String> {
+        match self.names(host, *port) {
+            true => Ok(Access::Named),
+            false if self.any_public => Ok(Access::Public),
+            false => Err(format!("the command was judged to contact only {self}")),
+        }
+    }
+
     pub(crate) fn names(&self, host: &Host, port: u16) -> bool {
         self.destinations.iter().any(|own| own.host == *host && (own.any_port || own.ports.contains(&port)))
     }

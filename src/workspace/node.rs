@@ -168,7 +168,7 @@ pub(super) fn copy_digest(from: &mut dyn Read, to: &mut dyn Write) -> io::Result
     }
 }
 
-pub(super) fn read_digest(mut from: impl Read) -> io::Result<String> {
+pub(crate) fn read_digest(mut from: impl Read) -> io::Result<String> {
     copy_digest(&mut from, &mut io::sink())
 }
 

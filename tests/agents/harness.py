@@ -41,6 +41,13 @@ class Agent(Installation):
         assert done.returncode == 0 and "Done." in done.stdout, done.stdout + done.stderr
         return self.model.results
 
+    def play_whole(self, prompt, *script, options=()):
+        """The same as one transaction. Also gives how `tidegate run` ended."""
+        self.model.play(script)
+        done = self.attempt("run", "--agent", self.name, *options, "--", *self.words, prompt)
+        assert "Done." in done.stdout, done.stdout + done.stderr
+        return self.model.results, done
+
 
 class ClaudeCode(Agent):
     name, trusting = "claude-code", ()
@@ -59,8 +66,8 @@ class ClaudeCode(Agent):
 
 
 class Codex(Agent):
-    name, trusting = "codex", ("--dangerously-bypass-hook-trust",)
-    words = ("codex", "exec", "--sandbox", "danger-full-access")
+    name, trusting = "codex", ("--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access")
+    words = ("codex", "exec")
 
     def __init__(self, top):
         super().__init__(top)

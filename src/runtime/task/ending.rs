@@ -43,6 +43,11 @@ impl Task {
         self.seal_as(&manifest, Some(reason)).map(|()| true)
     }
 
+    pub(crate) fn diff(&self) -> Result<String> {
+        let store = self.claim.as_ref().map(|claim| claim.shadow()).unwrap_or_default();
+        self.manifest()?.diff(&store).map_err(RuntimeError::workspace)
+    }
+
     fn manifest(&self) -> Result<Manifest> {
         self.shadow
             .as_ref()

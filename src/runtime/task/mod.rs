@@ -37,6 +37,8 @@ use crate::{Policy, Verdict};
 pub(crate) use erasing::Retained;
 pub(crate) use opening::TaskCache;
 use recorder::{Recorder, Write};
+#[cfg(feature = "cli")]
+pub(crate) use shadow::routes::{routes, take_proxy_setting};
 use shadow::{Drafts, Stage};
 #[cfg(feature = "serve")]
 pub(super) use turn::INTERRUPTED;
@@ -77,6 +79,11 @@ impl Task {
     /// For a task that commits each call, the folder of its conversation's first event.
     pub(crate) fn workspace(&self) -> &Path {
         self.recorder.workspace()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn own_folder(&self) -> PathBuf {
+        self.journal.folders().join(&self.entry().id.0)
     }
 
     /// The trace of its whole conversation.

@@ -111,6 +111,10 @@ impl Bubblewrap {
             |place: &PathBuf| command.mounts.iter().chain([&shadow.root]).any(|own| place.starts_with(own));
         read_only.extend(view.show_system(command.network.is_some()).filter(|place| !is_covered(place)));
         command.mounts.iter().try_for_each(|mount| view.show_mount(mount, command.hide))?;
+        for mount in command.supervisor.iter().flat_map(|supervisor| supervisor.mounts()) {
+            let option = if mount.is_writable { "--bind" } else { "--ro-bind" };
+            view.options.args(words(&[&option, &mount.source, &mount.place]));
+        }
         view.options.args(workspace);
         for path in &shadow.protected_here {
             if let Ok(Some(kind)) = shadow.kind(path).map(|kind| kind.filter(|kind| !kind.is_symlink())) {
@@ -125,7 +129,7 @@ impl Bubblewrap {
                 || Error::BadCommand("the network cannot be confined on this kind of processor".to_owned());
             let (filter, hosts) =
                 (namespace::filter().ok_or_else(unsupported)?, namespace::hosts(&network.routes));
-            files = vec![namespace::LISTEN.to_vec(), filter, hosts.into_bytes()];
+            files = vec![namespace::HELPER.to_vec(), filter, hosts.into_bytes()];
             options.args(["--seccomp", "6", "--ro-bind-data", "7", "/etc/hosts"]);
             endpoints = namespace::endpoints(&network.routes);
             let addresses = Vec::from_iter(endpoints.iter().map(|endpoint| endpoint.address.to_string()));
@@ -159,6 +163,16 @@ impl Bubblewrap {
         options.args([&(script + START), "tidegate"]);
         options.arg(shadow.root.join(&command.folder)).args(&command.words);
         Ok(Invocation { command: options, files, endpoints, mounted })
+    }
+}
+
+/// From the options that mount the shadow for a command, those that show it a second time while that command runs.
+pub(super) fn read_only(mount: &[OsString]) -> Vec<OsString> {
+    match mount {
+        [lower @ .., option, upper, _, place] if option == "--overlay" => {
+            [lower, &words(&[&"--overlay-src", upper, &"--ro-overlay", place])].concat()
+        }
+        _ => [&words(&[&"--ro-bind"]), mount.get(1..).unwrap_or_default()].concat(),
     }
 }
 

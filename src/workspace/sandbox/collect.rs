@@ -66,6 +66,8 @@ impl Shadow {
             sources::identify(&mut changes, &observed, &cleared);
             let changed = shadow
                 .find_moved_out(&changes, &observed, &scratch)
+                // This guess would cost an agent all of its work, and each of its calls has been judged already.
+                .filter(|_| command.supervisor.is_none())
                 .map_or_else(|| shadow.changed_files(&changes), Err);
             match changed {
                 Ok(changed) => [ran.writes, ran.deletes] = shadow.stage_all(changes, &changed)?,

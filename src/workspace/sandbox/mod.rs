@@ -37,11 +37,14 @@ use super::command::{Attached, Backend, Command, Ending, Ran};
 use super::error::{Error, IoContext, Result};
 use super::lock::Lock;
 use super::metadata::set_mode;
+use super::network::Target;
 use super::node::{OWNER_ACCESS, Stat};
 use super::resolve::LONGEST_PATH;
 use super::shadow::Shadow;
 use baseline::Baseline;
 use cache::{Bubblewrap, PrivateCopy};
+#[cfg(feature = "cli")]
+pub(crate) use namespace::HELPER;
 use overlay::Overlay;
 use process::Process;
 use scratch::Scratch;
@@ -132,6 +135,9 @@ impl Shadow {
 
     /// Only this fails with [`Error::NoSandbox`], and the command has then not begun.
     fn start(&self, bubblewrap: &Bubblewrap, command: &Command<'_>, mount: Vec<OsString>) -> Result<Process> {
+        if let Some(supervisor) = &command.supervisor {
+            supervisor.show_shadow(&bubblewrap.program, bubblewrap::read_only(&mount));
+        }
         Process::start(bubblewrap.invocation(self, command, mount)?, &command.stdin)
     }
 
@@ -153,13 +159,13 @@ impl Shadow {
             let (scratch, proxy) =
                 (Scratch::open(|path| process.path_to(path), is_shown)?, process.proxy(command)?);
             let mut has_reported_all = false;
-            let may_send = |watch: &mut Watch| {
+            let may_send = |watch: &mut Watch, target: &Target| {
                 match watch.newly_touched() {
                     Some(files) => self.report_reads(command, baseline, files, lent),
                     None if std::mem::replace(&mut has_reported_all, true) => {}
                     None => self.report_reads(command, baseline, self.all_files(&mounted), lent),
                 }
-                command.network.as_ref().is_some_and(|network| (network.may_send)())
+                command.network.as_ref().is_some_and(|network| (network.may_send)(target))
             };
             let meanwhile = |watch: &mut Watch, elapsed| {
                 quiet.take_if(|_| elapsed > QUIET);

@@ -10,10 +10,10 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use url::Host;
 
-use crate::workspace::network::Routes;
+use crate::workspace::network::{Routes, Target};
 
 /// The program in `listen.rs`.
-pub(super) const LISTEN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/listen"));
+pub(crate) const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/listen"));
 /// Apart from the addresses that a command's own servers are likely to want.
 const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2)), 31_280);
 const FIRST_NAMED: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
@@ -23,7 +23,7 @@ const FIRST_NAMED: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
 pub(super) struct Endpoint {
     pub address: SocketAddr,
     /// Where its connections go. `None` for the proxy's own address, where each says so itself.
-    pub target: Option<(Host, u16)>,
+    pub target: Option<Target>,
 }
 
 /// The proxy's address, and one for each port of each destination, for the programs that heed no proxy.
@@ -66,7 +66,7 @@ pub(super) fn environment() -> impl Iterator<Item = (&'static str, String)> {
     proxies.chain([("NODE_USE_ENV_PROXY", "1".to_owned())])
 }
 
-/// Takes over the sockets that [`LISTEN`] names on `control`, which must have been set to pass credentials.
+/// Takes over the sockets that [`HELPER`] names on `control`, which must have been set to pass credentials.
 pub(super) fn take_sockets(control: &UnixStream) -> io::Result<Vec<Option<TcpListener>>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmCredentials(1))];
     let (mut line, mut about) = (vec![0; 64 << 10], RecvAncillaryBuffer::new(&mut space));

@@ -25,6 +25,7 @@ use super::terminal::Terminal;
 use super::watch::Watch;
 use crate::workspace::command::{Command, Ending, Stdin};
 use crate::workspace::error::{Error, IoContext, Result};
+use crate::workspace::network::Target;
 
 const LONGEST_START: Duration = Duration::from_secs(60);
 /// For sending on what a command wrote just before it ended.
@@ -122,7 +123,11 @@ impl Process {
     /// `None` unless the command has the network.
     pub(super) fn proxy(&mut self, command: &Command<'_>) -> io::Result<Option<Proxy>> {
         let listeners = std::mem::take(&mut self.listeners);
-        command.network.as_ref().map(|network| Proxy::new(&network.routes, listeners)).transpose()
+        command
+            .network
+            .as_ref()
+            .map(|network| Proxy::new(&network.routes, command.supervisor.clone(), listeners))
+            .transpose()
     }
 
     /// Lets the command go, and gives its ending and output once nothing in the sandbox is alive.
@@ -133,7 +138,7 @@ impl Process {
         command: &Command<'_>,
         watch: &mut Watch,
         proxy: Option<&Proxy>,
-        mut may_send: impl FnMut(&mut Watch) -> bool,
+        mut may_send: impl FnMut(&mut Watch, &Target) -> bool,
         mut may_stream: impl FnMut() -> bool,
         mut meanwhile: impl FnMut(&mut Watch, Duration) -> bool,
     ) -> io::Result<(Ending, [Vec<u8>; 2])> {
@@ -141,7 +146,10 @@ impl Process {
             [Output::new(self.bubblewrap.stdout.take())?, Output::new(self.bubblewrap.stderr.take())?];
         let exit = pidfd_open(Pid::from_child(&self.bubblewrap), PidfdFlags::empty())?;
         let attached = command.attached;
-        let terminal = attached.map(|_| Terminal::open(|path| self.path_to(path))).transpose()?.flatten();
+        let terminal = attached
+            .map(|_| Terminal::open(|path| self.path_to(path), command.supervisor.clone()))
+            .transpose()?
+            .flatten();
         self.control.write_all(b"\n")?;
         let (start, mut interrupted) = (Instant::now(), None);
         let mut room = command.most_output;
@@ -155,7 +163,7 @@ impl Process {
         };
         let ending = loop {
             watch.drain();
-            proxy.inspect(|proxy| _ = proxy.serve(|| may_send(watch)));
+            proxy.inspect(|proxy| _ = proxy.serve(|target| may_send(watch, target)));
             let is_busy = meanwhile(watch, start.elapsed());
             if let Some(status) = self.bubblewrap.try_wait()? {
                 self.end()?;
@@ -198,7 +206,7 @@ impl Process {
         drop(terminal);
         let ended = Instant::now();
         while let (Some(proxy), Ending::Exited(_)) = (proxy, ending)
-            && proxy.serve(|| may_send(watch))
+            && proxy.serve(|target| may_send(watch, target))
             && ended.elapsed() < LONGEST_DRAIN
         {
             wait(proxy.events(), Some(Duration::from_millis(2)))?;

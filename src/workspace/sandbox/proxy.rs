@@ -18,7 +18,8 @@ use rustix::event::{EventfdFlags, eventfd};
 use url::{Host, Position, Url};
 
 use super::namespace::Endpoint;
-use crate::workspace::network::{Routes, is_public};
+use crate::workspace::network::{Access, Routes, Target, is_public};
+use crate::workspace::supervisor::Supervisor;
 
 const MOST_CONNECTIONS: usize = 256;
 const LONGEST_HEAD: u64 = 256 << 10;
@@ -27,29 +28,46 @@ const LONGEST_CONNECT: Duration = Duration::from_secs(30);
 /// Of the contacts that failed, how many are explained.
 const MOST_NOTES: usize = 10;
 
+/// Whether bytes may be sent to the target, and the way to answer.
+type Question = (Target, Sender<bool>);
+
 pub(super) struct Proxy {
-    listeners: Vec<(TcpListener, Option<(Host, u16)>)>,
-    /// Each comes with the way to answer it.
-    questions: Receiver<Sender<bool>>,
+    listeners: Vec<(TcpListener, Option<Target>)>,
+    questions: Receiver<Question>,
     /// Each connection holds this for as long as it may send.
     shared: Arc<Shared>,
 }
 
 struct Shared {
     routes: Routes,
-    questions: Sender<Sender<bool>>,
+    supervisor: Option<Arc<dyn Supervisor>>,
+    questions: Sender<Question>,
     /// Readable when there is a question.
     wake: OwnedFd,
     streams: Mutex<Vec<Weak<TcpStream>>>,
     notes: Mutex<BTreeSet<String>>,
 }
 
+/// A connection to a target, or to the host's own proxy.
+struct Upstream {
+    stream: Arc<TcpStream>,
+    target: Target,
+    access: Access,
+    /// If it is to the host's proxy, the header that logs in there, which may be empty.
+    credentials: Option<String>,
+}
+
 impl Proxy {
-    pub(super) fn new(routes: &Routes, listeners: Vec<(TcpListener, Endpoint)>) -> io::Result<Self> {
+    pub(super) fn new(
+        routes: &Routes,
+        supervisor: Option<Arc<dyn Supervisor>>,
+        listeners: Vec<(TcpListener, Endpoint)>,
+    ) -> io::Result<Self> {
         listeners.iter().try_for_each(|(listener, _)| listener.set_nonblocking(true))?;
         let (asked, questions) = mpsc::channel();
         let shared = Shared {
             routes: routes.clone(),
+            supervisor,
             questions: asked,
             wake: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             streams: Mutex::default(),
@@ -72,7 +90,7 @@ impl Proxy {
     }
 
     /// Takes new connections, and answers those that wait to send. Says whether any may have more to send.
-    pub(super) fn serve(&self, may_send: impl FnOnce() -> bool) -> bool {
+    pub(super) fn serve(&self, mut may_send: impl FnMut(&Target) -> bool) -> bool {
         for (listener, target) in &self.listeners {
             while self.has_room()
                 && let Ok((client, _)) = listener.accept()
@@ -84,8 +102,7 @@ impl Proxy {
         }
         _ = rustix::io::read(&self.shared.wake, &mut [0; 8]);
         let waiting = Vec::from_iter(self.questions.try_iter());
-        let may = !waiting.is_empty() && may_send();
-        waiting.into_iter().for_each(|answer| _ = answer.send(may));
+        waiting.into_iter().for_each(|(target, answer)| _ = answer.send(may_send(&target)));
         Arc::strong_count(&self.shared) > 1
     }
 
@@ -103,11 +120,11 @@ impl Drop for Proxy {
 }
 
 impl Shared {
-    fn carry(&self, client: TcpStream, target: Option<(Host, u16)>) -> io::Result<()> {
+    fn carry(&self, client: TcpStream, target: Option<Target>) -> io::Result<()> {
         let client = self.register(client)?;
         let mut incoming = BufReader::with_capacity(64 << 10, &*client);
-        let (server, is_tunnel) = match target {
-            Some((host, port)) => (self.tunnel(&host, port)?, true),
+        let (Upstream { stream: server, target, access, .. }, is_tunnel) = match target {
+            Some(target) => (self.tunnel(target, &client)?, true),
             None => self.take_request(&mut incoming)?,
         };
         let (from, to) = (Arc::clone(&server), Arc::clone(&client));
@@ -123,7 +140,7 @@ impl Shared {
             if count == 0 {
                 return server.shutdown(Shutdown::Write);
             }
-            self.ask().inspect_err(|_| _ = server.shutdown(Shutdown::Both))?;
+            self.ask(&target, access).inspect_err(|_| _ = server.shutdown(Shutdown::Both))?;
             (&*server).write_all(bytes)?;
             incoming.consume(count);
         };
@@ -131,7 +148,7 @@ impl Shared {
     }
 
     /// Connects to where a request to the proxy says, and tells whether it asked for a tunnel.
-    fn take_request(&self, incoming: &mut BufReader<&TcpStream>) -> io::Result<(Arc<TcpStream>, bool)> {
+    fn take_request(&self, incoming: &mut BufReader<&TcpStream>) -> io::Result<(Upstream, bool)> {
         let (head, mut client) = (read_head(incoming)?, *incoming.get_ref());
         let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
         let mut request = httparse::Request::new(&mut headers);
@@ -144,7 +161,7 @@ impl Shared {
             .map_err(io::Error::other)?;
         let port = url.port().unwrap_or(80);
         if is_tunnel {
-            let server = self.tunnel(&host, port);
+            let server = self.tunnel((host, port), client);
             let status = match &server {
                 Ok(_) => "200 Connected",
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => "403 Forbidden",
@@ -154,48 +171,48 @@ impl Shared {
             return Ok((server?, true));
         }
         // A failure gets no response, which a client could save as if it were the page.
-        let (server, credentials) = self.connect(&host, port)?;
+        let server = self.connect((host, port), client)?;
         let authority = &url[Position::BeforeHost..Position::AfterPort];
         // As the client wrote it, since a signature may cover that.
         let rest = target.split_once("://").map_or("", |(_, rest)| rest);
         let path = rest.find('/').filter(|start| !rest[..*start].contains('?'));
         let path = path.map_or(&url[Position::BeforePath..], |start| &rest[start..]);
-        let origin = credentials.as_ref().map(|_| format!("http://{authority}")).unwrap_or_default();
-        let (version, credentials) = (request.version.unwrap_or(1), credentials.unwrap_or_default());
+        let origin = server.credentials.as_ref().map(|_| format!("http://{authority}")).unwrap_or_default();
+        let (version, credentials) =
+            (request.version.unwrap_or(1), server.credentials.clone().unwrap_or_default());
         let start = format!("{method} {origin}{path} HTTP/1.{version}\r\nHost: {authority}\r\n{credentials}");
-        (&*server).write_all(&closing_head(start, request.headers))?;
+        (&*server.stream).write_all(&closing_head(start, request.headers))?;
         Ok((server, false))
     }
 
-    fn tunnel(&self, host: &Host, port: u16) -> io::Result<Arc<TcpStream>> {
-        let (server, credentials) = self.connect(host, port)?;
-        if let Some(credentials) = credentials {
+    fn tunnel(&self, target: Target, client: &TcpStream) -> io::Result<Upstream> {
+        let upstream = self.connect(target, client)?;
+        if let Upstream { stream: server, target: (host, port), credentials: Some(credentials), .. } =
+            &upstream
+        {
             let request =
                 format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n{credentials}\r\n");
-            (&*server).write_all(request.as_bytes())?;
+            (&**server).write_all(request.as_bytes())?;
             // A byte at a time, since what follows the head is for the client.
-            let head = read_head(&mut BufReader::with_capacity(1, &*server))?;
+            let head = read_head(&mut BufReader::with_capacity(1, &**server))?;
             if head.get("HTTP/1.1 ".len()) != Some(&b'2') {
                 self.note(format!("this host's proxy refused a connection to {host}:{port}"));
                 return Err(ErrorKind::ConnectionRefused.into());
             }
         }
-        Ok(server)
+        Ok(upstream)
     }
 
-    /// Connects to the destination, or to the host's own proxy. For that it also gives the header that logs in, if any.
-    fn connect(&self, host: &Host, port: u16) -> io::Result<(Arc<TcpStream>, Option<String>)> {
-        let (routes, is_named) = (&self.routes, self.routes.names(host, port));
-        let refuse = || {
-            self.note(format!(
-                "{host}:{port} was not contacted, since the command was judged to contact only {routes}"
-            ));
+    fn connect(&self, target: Target, client: &TcpStream) -> io::Result<Upstream> {
+        let (routes, (host, port)) = (&self.routes, &target);
+        let refuse = |why: String| {
+            self.note(format!("{host}:{port} was not contacted, since {why}"));
             io::Error::from(ErrorKind::PermissionDenied)
         };
-        if !is_named && !routes.any_public {
-            return Err(refuse());
-        }
-        self.ask()?;
+        let access =
+            self.supervisor.as_ref().map_or_else(|| routes.admit(&target), |own| own.admit(&target, client));
+        let access = access.map_err(refuse)?;
+        self.ask(&target, access)?;
         let failed = |error: &io::Error| self.note(format!("{host}:{port} could not be reached: {error}"));
         let proxy = routes.proxy.as_ref().filter(|_| is_proxied(routes, host));
         let mut addresses = match proxy {
@@ -204,18 +221,21 @@ impl Shared {
         }
         .inspect_err(failed)?;
         // What is checked is what is connected to, so a name cannot change its address in between.
-        addresses.retain(|address| is_named || proxy.is_some() || is_public(address.ip()));
+        addresses.retain(|address| access != Access::Public || proxy.is_some() || is_public(address.ip()));
         let mut attempts =
             addresses.iter().map(|address: &SocketAddr| TcpStream::connect_timeout(address, LONGEST_CONNECT));
-        let first = attempts.next().ok_or_else(refuse)?;
+        let first = attempts.next().ok_or_else(|| refuse("its address is not a public one".to_owned()))?;
         let server = first.or_else(|error| attempts.flatten().next().ok_or(error)).inspect_err(failed)?;
-        Ok((self.register(server)?, proxy.map(authorization)))
+        Ok(Upstream { stream: self.register(server)?, target, access, credentials: proxy.map(authorization) })
     }
 
     /// Fails unless what the command has written so far may leave.
-    fn ask(&self) -> io::Result<()> {
+    fn ask(&self, target: &Target, access: Access) -> io::Result<()> {
+        if access == Access::Trusted {
+            return Ok(());
+        }
         let (answer, answered) = mpsc::channel();
-        _ = self.questions.send(answer);
+        _ = self.questions.send((target.clone(), answer));
         rustix::io::write(&self.wake, &1_u64.to_ne_bytes())?;
         if answered.recv() == Ok(true) { Ok(()) } else { Err(ErrorKind::PermissionDenied.into()) }
     }

@@ -18,6 +18,8 @@ use rustix::termios::{
     self, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex, Termios,
 };
 
+use crate::workspace::supervisor::Supervisor;
+
 /// The first terminal of the sandbox's own `devpts`.
 const DEVICE: &str = "/dev/pts/0";
 /// Window sizes and modes are polled, since signals belong to the program that embeds us.
@@ -52,7 +54,10 @@ pub(super) struct Terminal {
 
 impl Terminal {
     /// `reach` gives our way to a path of the sandbox. `None` if we have no terminal.
-    pub(super) fn open(reach: impl Fn(&Path) -> PathBuf) -> io::Result<Option<Self>> {
+    pub(super) fn open(
+        reach: impl Fn(&Path) -> PathBuf,
+        supervisor: Option<Arc<dyn Supervisor>>,
+    ) -> io::Result<Option<Self>> {
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
         let ours = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
         let first = |order: [usize; 3]| order.map(|n| ours[n]).into_iter().find(IsTerminal::is_terminal);
@@ -75,6 +80,7 @@ impl Terminal {
             saved: None,
             typed: Vec::new(),
             shown: Arc::default(),
+            supervisor,
         };
         let mut settings = termios::tcgetattr(keyboard)?;
         if relay.is_shared || !relay.is_in_foreground() {
@@ -130,6 +136,7 @@ struct Relay {
     /// Input for which the command has no room yet.
     typed: Vec<u8>,
     shown: Arc<AtomicUsize>,
+    supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Relay {
@@ -199,7 +206,10 @@ impl Relay {
     fn take_keys(&mut self) {
         let mut keys = [0; 4096];
         match rustix::io::read(&self.keyboard, &mut keys) {
-            Ok(count @ 1..) => self.typed.extend(&keys[..count]),
+            Ok(count @ 1..) => {
+                self.supervisor.iter().for_each(|own| own.hear(&keys[..count]));
+                self.typed.extend(&keys[..count]);
+            }
             Err(Errno::INTR | Errno::AGAIN) => {}
             ended => {
                 self.has_hung_up = ended.is_err() || termios::tcgetattr(&self.keyboard).is_err();

@@ -48,7 +48,7 @@ impl Server {
 
 fn online(routes: Routes, text: &str) -> Command<'static> {
     let words = vec!["bash".into(), "-c".into(), text.into()];
-    Command { words, network: Some(Network { routes, may_send: &|| true }), ..script("") }
+    Command { words, network: Some(Network { routes, may_send: &|_| true }), ..script("") }
 }
 
 fn page(status: &str) -> String {
@@ -145,13 +145,14 @@ fn each_file_is_reported_before_what_follows_its_opening_can_leave() {
                 _ = file.unwrap().read_to_string(&mut read.borrow_mut())
             };
             let may_send = || !read.borrow().contains("secret");
+            let may_send_to = |_: &_| may_send();
             let received = server.answer("\n".to_owned());
             let text = format!(
                 "exec 3<> /dev/tcp/127.0.0.1/{}; cat plain >&3; printf '\\r\\n\\r\\n' >&3; read <&3; {{ {reading}; }} | rev >&3",
                 server.port()
             );
             let command = Command {
-                network: Some(Network { routes: server.routes("127.0.0.1"), may_send: &may_send }),
+                network: Some(Network { routes: server.routes("127.0.0.1"), may_send: &may_send_to }),
                 on_read: Some(&on_read),
                 mounts: vec![site.top.join("data")],
                 hide: Some(&|_| false),

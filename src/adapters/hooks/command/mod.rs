@@ -8,7 +8,7 @@ mod child;
 mod daemon;
 mod install;
 mod output;
-mod settings;
+pub(crate) mod settings;
 mod socket;
 mod supervisor;
 

@@ -24,8 +24,8 @@ use crate::tools::observed::Observed;
 use crate::tools::release::Phase;
 use crate::tools::value::{Type, Values};
 use crate::tools::{Role, SECRET, Tool};
-use crate::trace::{Body, Call, Event, EventId};
-use crate::workspace::{self, Attached, Ending, Network, Stdin};
+use crate::trace::{Body, Call, Event, EventId, ToolResult};
+use crate::workspace::{self, Attached, Ending, Network, Stdin, Target, read_digest};
 
 use crate::{Gate, Outcome};
 
@@ -46,7 +46,8 @@ impl Stage<'_> {
             Err(reason) => return Ok(Err(reason)),
         };
         if job.routes.is_none() {
-            return Ok(self.execute(&job, &step.call)?.map(|(said, seen)| {
+            return Ok(self.execute(&job, &step.call)?.map(|(said, mut seen)| {
+                self.record_edits(&job, &step.call, &mut seen);
                 step.call.observed = Some(Box::new(seen));
                 Plan::Ran(said)
             }));
@@ -62,6 +63,24 @@ impl Stage<'_> {
         // Only a call that the host runs can be sent again or undone.
         (draft.is_idempotent, draft.undo_is_idempotent) = (false, None);
         Ok(Ok(Plan::Networked(draft, Box::new(job))))
+    }
+
+    /// Records the files that are as an agent's own edits left them as a call apart. Its hooks have labelled those by what
+    /// its model had seen, so they do not get the labels of all that its commands read.
+    fn record_edits(&mut self, job: &Job, run: &Call, seen: &mut Observed) {
+        let Some(supervisor) = &job.command.supervisor else { return };
+        let is_as_edited = |name: &mut String| {
+            let now = || read_digest(self.shadow.peek(Path::new(name))?).ok();
+            supervisor.edited(&self.shadow.root().join(&*name)).is_some_and(|then| now() == Some(then))
+        };
+        let writes = Vec::from_iter(seen.writes.extract_if(.., is_as_edited));
+        if !writes.is_empty() {
+            let observed = Some(Box::new(Observed { writes, ..Observed::default() }));
+            let mut edits = Call { observed, ..run.clone() };
+            loss::inspect_staged(self.policy, self.shadow, &mut edits);
+            let call = self.recorder.push(Body::Call(edits));
+            self.recorder.push(Body::Result(ToolResult::new(call, String::new(), false)));
+        }
     }
 
     fn job(
@@ -118,6 +137,8 @@ impl Stage<'_> {
         let folder = self.shadow.resolve(folder.as_deref().and_then(Json::as_str).unwrap_or("."), true)?;
         let is_listed = |program| limits.network.iter().any(|pattern| pattern.matches(program));
         let network = match tool.runs_commands() {
+            // Each of its contacts is judged when it is made.
+            _ if command.supervisor.is_some() => false,
             true => {
                 normal.is_effect
                     && normal.programs.gap.is_none()
@@ -198,7 +219,11 @@ impl Stage<'_> {
         let on_read = |path: &Path, file| {
             exposure.borrow_mut().add_file(path, file, stored_on(path).cloned().collect())
         };
-        let may_send = || exposure.borrow_mut().may_send(&facts.events, &self.recorder.options);
+        let may_send = |target: &Target| match command.supervisor {
+            Some(_) => exposure.borrow_mut().may_contact(target, &self.recorder.options),
+            None => exposure.borrow_mut().may_send(&facts.events, &self.recorder.options),
+        };
+        let supervisor = command.supervisor.as_ref();
         let (options, observes) = (&self.recorder.options, self.recorder.entry.mode.observes());
         // A call that has the network is in the trace already.
         let earlier = &facts.events[..facts.events.len() - usize::from(network)];
@@ -228,15 +253,23 @@ impl Stage<'_> {
         let ran = self.shadow.run(&workspace::Command {
             words: command.words.clone(),
             folder: folder.clone(),
-            environment: command.variables.clone(),
+            environment: supervisor
+                .iter()
+                .flat_map(|own| own.variables())
+                .chain(command.variables.clone())
+                .collect(),
             mounts: [&command.installation[..], &command.mounts].concat(),
-            network: routes.clone().map(|routes| Network { routes, may_send: &may_send }),
+            network: supervisor
+                .map(|own| own.routes())
+                .or(routes.clone())
+                .map(|routes| Network { routes, may_send: &may_send }),
             on_read: is_arbitrary.then_some(&on_read),
             hide: (network || !command.mounts.is_empty()).then_some(&is_hidden),
             timeout,
             most_output,
             stdin,
             attached: attached.as_ref(),
+            supervisor: supervisor.cloned(),
         });
         let mut ran = match ran {
             Err(workspace::Error::Protected(_)) => {
@@ -272,6 +305,7 @@ impl Stage<'_> {
             labels.extend(by_path.borrow_mut().labels(&name_of(file)).iter().cloned());
         }
         let exposure = exposure.into_inner();
+        ran.failed_contacts.extend(exposure.refused_contacts());
         let stop =
             exposure.stop().map(str::to_owned).or(ran.objection.map(|objection| objection.to_string()));
         let failure = match ran.ending {

@@ -18,6 +18,7 @@ use crate::tools::folders::Folders;
 use crate::tools::value::Value;
 use crate::tools::{SECRET, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, Event, EventId, ToolResult};
+use crate::workspace::Target;
 use crate::{Gate, Options, Policy, Severity};
 
 /// The file that stands for the environment in a policy.
@@ -49,6 +50,8 @@ pub(super) struct Exposure<'a> {
     texts: BTreeMap<String, String>,
     /// The labels with which sending has been judged, and why that failed if it did.
     judged: (Names, Option<String>),
+    /// The same for each target, if the command's contacts are judged one by one.
+    contacts: BTreeMap<Target, (Names, Option<String>)>,
 }
 
 impl<'a> Exposure<'a> {
@@ -60,6 +63,7 @@ impl<'a> Exposure<'a> {
             sources: Vec::new(),
             texts: BTreeMap::new(),
             judged: Default::default(),
+            contacts: BTreeMap::new(),
         }
     }
 
@@ -117,9 +121,32 @@ impl<'a> Exposure<'a> {
     pub(super) fn may_send(&mut self, events: &[Event], options: &Options) -> bool {
         let labels = self.labels(None);
         if self.judged.1.is_none() && labels != self.judged.0 {
-            self.judged = (labels.clone(), self.objection(events, options, labels));
+            self.judged = (
+                labels.clone(),
+                self.objection(events, options, labels).map(|why| format!("it lost the network {why}")),
+            );
         }
         self.judged.1.is_none()
+    }
+
+    /// Whether the target may be sent all that the command has had so far.
+    pub(super) fn may_contact(&mut self, target: &Target, options: &Options) -> bool {
+        let (labels, (host, port)) = (self.labels(None), target);
+        let (judged, mut objection) = self.contacts.remove(target).unwrap_or_default();
+        if objection.is_none() && labels != judged {
+            let scheme = if *port == 443 { "https" } else { "http" };
+            let arguments = json!({ "url": format!("{scheme}://{host}:{port}") }).as_object().cloned().into();
+            let contact = Call { tool: built_in::CONTACT.to_owned(), arguments, ..Call::default() };
+            objection = self.objection(&[Body::Call(contact).into()], options, labels.clone());
+        }
+        self.contacts.entry(target.clone()).or_insert((labels, objection)).1.is_none()
+    }
+
+    /// Why each target that was refused was.
+    pub(super) fn refused_contacts(&self) -> impl Iterator<Item = String> {
+        self.contacts.iter().filter_map(|((host, port), (_, objection))| {
+            Some(format!("the sandbox lost {host}:{port} {}", objection.as_ref()?))
+        })
     }
 
     /// Why the network was taken from the command, if it was.
@@ -152,7 +179,7 @@ impl<'a> Exposure<'a> {
         let sources = self.sources.iter().rev().take(3);
         let sources = sources
             .map(|(source, labels)| format!("{source:?} ({})", Vec::from_iter(labels.clone()).join(", ")));
-        Some(format!("it lost the network once it had read {}: {why}", Vec::from_iter(sources).join(" and ")))
+        Some(format!("once it had read {}: {why}", Vec::from_iter(sources).join(" and ")))
     }
 }
 

@@ -8,7 +8,7 @@ mod commands;
 mod exposure;
 mod files;
 pub(super) mod job;
-mod routes;
+pub(crate) mod routes;
 mod servers;
 
 use std::collections::HashMap;

@@ -18,7 +18,7 @@ const SERVICES: [(&str, &[&str]); 4] = [
 const WEB_PORTS: [u16; 2] = [80, 443];
 
 /// `text` is the command's, in which a host that is given without a URL may have its port.
-pub(super) fn routes(destinations: &Values, text: &str, workspace: &Path) -> Routes {
+pub(crate) fn routes(destinations: &Values, text: &str, workspace: &Path) -> Routes {
     let mut routes = Routes { any_public: destinations.gap.is_some(), ..Routes::default() };
     let web = |name: &&str| Destination {
         host: Host::Domain((*name).to_owned()),
@@ -95,7 +95,7 @@ fn remote_urls(workspace: &Path, remote: &str) -> Vec<Url> {
 }
 
 /// If the variable tells programs of the host's proxy, it is for ours to heed instead. Says whether it is such a one.
-pub(super) fn take_proxy_setting(routes: &mut Routes, name: &str, value: &str) -> bool {
+pub(crate) fn take_proxy_setting(routes: &mut Routes, name: &str, value: &str) -> bool {
     match &*name.to_ascii_lowercase() {
         "no_proxy" => routes.unproxied.extend(value.split(',').map(|domain| domain.trim().to_owned())),
         "http_proxy" | "https_proxy" | "all_proxy" => {

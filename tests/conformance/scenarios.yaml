@@ -126,7 +126,7 @@ scenarios:
       - *secret
       - *note
       - abort:
-    not_through: { hooks: unstaged, service: remote_files }
+    not_through: { hooks: unstaged, service: remote_files, typescript: remote_files }
 
   - guarantee: A secret reaches the model as a handle
     steps:
@@ -298,7 +298,7 @@ scenarios:
       - replies: 30
       - commit: stopped
     decisions: [aborting no_secrets_in_replies]
-    not_through: &only_rust { python: no_engine, service: no_engine, proxy: no_engine, hooks: no_engine }
+    not_through: &only_rust { python: no_engine, typescript: no_engine, service: no_engine, proxy: no_engine, hooks: no_engine }
 
   - control: The other engine passes that task
     options: { engine: auto, budget: 20000 }

@@ -16,6 +16,7 @@ TABLE = yaml.safe_load(Path(__file__).with_name("scenarios.yaml").read_text())
 ADAPTERS = {
     "rust": ("Rust", drivers.Rust),
     "python": ("Python", drivers.Python),
+    "typescript": ("TypeScript", drivers.TypeScript),
     "service": ("Service", drivers.Served),
     "proxy": ("MCP proxy", drivers.Mcp),
     "hooks": ("Hooks", drivers.Hooks),

@@ -25,17 +25,17 @@ npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
   npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
 }
 
-.PHONY: demo test test-system-z3 test-conformance test-mcp test-agents test-python test-install wheel lint install agree analyse endure fleet throughput bench venv z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
+test: z3 venv node-modules bubblewrap strace curl git jq postgresql chromium-driver
 	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
 	umask 022 && cargo test --locked $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-mcp test-agents)
-	$(if $(TESTS),,$(MAKE) test-python test-conformance)
+	$(if $(TESTS),,$(MAKE) test-python test-typescript test-conformance)
 
 # Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
 # name of the one that was linked. The tutorial, which is slow, is left out.
@@ -57,7 +57,7 @@ test-python: z3 bubblewrap venv
 
 # Runs one table of scenarios through every adapter, and opens the stores of earlier releases. It uses that wheel,
 # and the programs that `cargo test` has built.
-test-conformance: test-python strace postgresql
+test-conformance: test-python test-typescript strace postgresql
 	"$(VENV)/bin/pytest" --quiet tests/conformance tests/migration
 
 # Installs that wheel, and the last commit from its git URL, where the checkout cannot be seen.
@@ -79,7 +79,11 @@ test-agents: bubblewrap git venv
 	@$(call npm_install,tests/agents,target/agents)
 	umask 022 && bwrap --dev-bind / / --unshare-net --die-with-parent "$(VENV)/bin/pytest" --quiet tests/agents
 
-lint: z3 venv
+# Type-checks and tests the npm package, with the command that `cargo test` has built.
+test-typescript: node-modules
+	cd typescript && npm run --silent build && umask 022 && PATH="$(CURDIR)/target/debug:$$PATH" npm test --silent
+
+lint: z3 venv node-modules
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
@@ -88,6 +92,7 @@ lint: z3 venv
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/mypy"
+	cd typescript && npm run --silent lint
 
 install: z3 bubblewrap
 	cargo install --locked --path .
@@ -125,6 +130,11 @@ venv:
 	  test -e "$(VENV)/bin/pip" || "$(PYTHON)" -m venv "$(VENV)"; \
 	  "$(VENV)/bin/pip" install --quiet --no-deps --no-compile --requirement tests/requirements.txt; \
 	  cp tests/requirements.txt "$(VENV)"; \
+	}
+
+node-modules:
+	@cd typescript && cmp -s package-lock.json node_modules/installed.json || { \
+	  npm ci --silent --no-audit --ignore-scripts && cp package-lock.json node_modules/installed.json; \
 	}
 
 # Z3's makers publish the library and the solver as a Python wheel, which needs no root.

@@ -87,6 +87,16 @@ class Python(Library):
         super().start()
 
 
+class TypeScript(Library):
+    """It starts a service of its own, which ends with it."""
+
+    program = ("node", str(ROOT / "typescript/build/conformance.js"))
+
+    def start(self):
+        self.site.env["TIDEGATE"] = str(TIDEGATE)
+        super().start()
+
+
 class Served(Driver):
     token = None
 

@@ -1,6 +1,10 @@
 //! `run`, `txn`, `approve`, `deny`, `recover`, `audit` and `labels`, as a person uses them.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[path = "transactions/limits.rs"]
+mod limits;
+#[path = "transactions/setup.rs"]
+mod setup;
 #[path = "transactions/streams.rs"]
 mod streams;
 mod support;

@@ -20,6 +20,10 @@ use crate::workspace::Supervisor;
 pub struct Command {
     /// The program, then its arguments. No shell reads them.
     pub words: Vec<OsString>,
+    /// Where in the workspace it starts; by default, at the top.
+    pub folder: PathBuf,
+    /// Whether it has this process's `PATH` with the toolchains on it, and the user's git settings, editor and locale.
+    pub has_user_setup: bool,
     /// Folders outside the workspace that it may read.
     pub mounts: Vec<PathBuf>,
     /// Where its own code is installed. It may read these as it may the system's folders: unlike mounts, they are
@@ -33,6 +37,12 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// The bytes that it may print; by default, 16 MB, and any amount on a terminal.
     pub most_output: Option<usize>,
+    /// The bytes of memory that it may use; by default, three quarters of the machine's.
+    pub most_memory: Option<u64>,
+    /// The processes and threads that it may have at once; by default, 8,192.
+    pub most_processes: Option<u64>,
+    /// The bytes that its files may take up; by default, half of the space that is free in the state folder.
+    pub most_disk: Option<u64>,
     /// Whether it reads this process's standard input, if that is not a terminal.
     pub takes_input: bool,
     /// Whether it prints to this process's standard output and error as it runs, and has a pseudo-terminal wherever
@@ -75,4 +85,6 @@ pub struct Output {
     pub stderr: Vec<u8>,
     /// How it went wrong, if it did, as in "it exited with status 2".
     pub failure: Option<String>,
+    /// The limit that it was stopped at, if any: `time`, `output`, `memory`, `processes` or `disk`.
+    pub limit: Option<&'static str>,
 }

@@ -9,10 +9,10 @@ use serde_json::Map;
 use super::journal::labels::Place;
 use crate::facts::Facts;
 use crate::ground::{Grounder, Indexes, Modality, Mode, alone};
-use crate::policy::checked::{Field, LabelId, ListId, Route};
+use crate::policy::checked::{Field, LabelId, Route};
 use crate::tools::call::NormalCall;
 use crate::tools::folders::Folders;
-use crate::tools::pattern::Candidate;
+use crate::tools::pattern::{Candidate, Pattern, Sieve};
 use crate::tools::value::{Type, Value};
 use crate::tools::{Capability, Role, TRUSTED, UNTRUSTED, built_in};
 use crate::trace::{Body, Call, EventId, ToolResult};
@@ -182,9 +182,13 @@ pub(crate) fn attachment(path: &str) -> Call {
 pub(super) struct PathLabels<'a> {
     policy: &'a Policy,
     folders: Option<Arc<Folders>>,
-    lists: Vec<ListId>,
     /// Names that are in the same lists have the same labels.
-    known: HashMap<Vec<bool>, Names>,
+    known: HashMap<Vec<usize>, Names>,
+    /// The patterns of the lists that labels depend on, each with its list.
+    patterns: Vec<(usize, &'a Pattern)>,
+    /// It is built once enough names have been asked about to repay that.
+    sieve: Option<Sieve>,
+    asked: usize,
 }
 
 impl<'a> PathLabels<'a> {
@@ -195,7 +199,10 @@ impl<'a> PathLabels<'a> {
                 .0
                 .each_list(test, &mut |field, list| lists.extend((*field != Field::Text).then_some(list)));
         }
-        Self { policy, folders: None, lists: lists.into_iter().collect(), known: HashMap::new() }
+        let entries =
+            |list: usize| policy.0.lists[list].entries.iter().map(move |entry| (list, &entry.pattern));
+        let patterns = lists.into_iter().flat_map(|list| entries(list.0)).collect();
+        Self { policy, folders: None, known: HashMap::new(), patterns, sieve: None, asked: 0 }
     }
 
     /// For names that are read against these folders.
@@ -206,8 +213,21 @@ impl<'a> PathLabels<'a> {
     pub(super) fn labels(&mut self, name: &str) -> &Names {
         let (policy, path) = (self.policy, Value::parse(Type::Path, name));
         let candidate = Candidate::new(&path, self.folders.as_deref());
-        let lists =
-            self.lists.iter().map(|list| policy.0.lists[list.0].expiry_of(&candidate).is_some()).collect();
+        const MANY: usize = 200;
+        self.asked += 1;
+        if self.asked == MANY {
+            self.sieve =
+                Sieve::new(self.patterns.iter().map(|(_, pattern)| *pattern), self.folders.as_deref());
+        }
+        let tried = match (&mut self.sieve, &path) {
+            (Some(sieve), Value::Path(_)) => sieve.candidates(path.as_str()),
+            _ => Vec::from_iter(0..self.patterns.len()),
+        };
+        let matched =
+            tried.into_iter().map(|number| self.patterns[number]).filter(|(_, own)| own.accepts(&candidate));
+        let mut lists = Vec::from_iter(matched.map(|(list, _)| list));
+        lists.sort_unstable();
+        lists.dedup();
         self.known.entry(lists).or_insert_with(|| {
             let readers = policy.0.tools.values().filter(|tool| tool.capability == Capability::FileRead);
             let reads = readers.chain(built_in::find(built_in::ATTACH)).filter_map(|tool| {

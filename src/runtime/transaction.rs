@@ -14,7 +14,7 @@ use super::{
     Runtime, RuntimeError, Settled, State, ToolCall, Tools, TransactionId,
 };
 use crate::Outcome;
-use crate::tools::built_in;
+use crate::tools::{Role, built_in};
 use crate::trace::{EventId, Grant, Speaker};
 
 impl Runtime {
@@ -308,15 +308,21 @@ impl<T: Tools> Transaction<T> {
         self.task.first_event().0
     }
 
-    /// Runs a command in the sandbox, from the top of the workspace. There is an [`Output`] unless the
+    /// Runs a command in the sandbox. There is an [`Output`] unless the
     /// answer is that it was refused or stopped.
     ///
     /// # Errors
     /// As [`Transaction::call`].
     pub fn run(&mut self, command: &Command) -> Result<(Answer, Option<Output>), RuntimeError> {
         let words = Vec::from_iter(command.words.iter().map(|word| word.to_string_lossy()));
-        let (proposed, output) =
-            self.in_sandbox(ToolCall::new(built_in::RUN, serde_json::json!({ "command": words })), command)?;
+        let mut arguments = serde_json::json!({ "command": words });
+        let spec = self.task.policy().tool(built_in::RUN).or_else(|| built_in::find(built_in::RUN));
+        if let Some(folder) = spec.and_then(|spec| spec.with_role(Role::Folder).next())
+            && !command.folder.as_os_str().is_empty()
+        {
+            arguments[&folder.key] = super::name_of(&command.folder).into();
+        }
+        let (proposed, output) = self.in_sandbox(ToolCall::new(built_in::RUN, arguments), command)?;
         Ok((self.complete(proposed)?, output))
     }
 

@@ -21,7 +21,7 @@ pub(crate) const RESOURCE: &str = "tidegate.resource";
 const SPECS: &str = "
 tidegate.run:
   capability: process.exec
-  args: { command: command }
+  args: { command: command, folder: folder }
 tidegate.contact:
   capability: network.send
   args: { url: destination }

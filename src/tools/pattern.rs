@@ -8,6 +8,7 @@ mod examples;
 mod expression;
 mod inclusion;
 mod path;
+mod sieve;
 mod site;
 mod wildcard;
 
@@ -23,6 +24,7 @@ use crate::input::escapes::{composed, readings};
 use expression::Expression;
 pub(crate) use path::HOME_VARIABLES;
 use path::{File, PathPattern, lower_case};
+pub(crate) use sieve::Sieve;
 use site::UrlPattern;
 pub(super) use wildcard::wildcard;
 use wildcard::{PathGlob, Syntax};

@@ -70,6 +70,9 @@ pub(crate) struct Confinement {
     pub timeout: Option<Duration>,
     /// In bytes.
     pub most_output: Option<usize>,
+    pub most_memory: Option<u64>,
+    pub most_disk: Option<u64>,
+    pub most_processes: Option<u64>,
     /// What is run for a tool that has no command argument.
     pub command: Option<String>,
 }

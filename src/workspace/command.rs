@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
+use std::{fmt, io};
 
 use super::network::Network;
 use super::supervisor::Supervisor;
@@ -30,14 +30,24 @@ pub(crate) struct Command<'a> {
     pub environment: Vec<(OsString, OsString)>,
     /// Absolute paths outside the workspace, to be shown read-only.
     pub mounts: Vec<PathBuf>,
+    /// The same for installed code, which is taken as the system's is: it is not searched, and reads are not observed.
+    pub installed: Vec<PathBuf>,
+    /// The names and contents of files for its home folder.
+    pub home_files: Vec<(&'static str, Vec<u8>)>,
     pub network: Option<Network<'a>>,
     /// True for files to keep out of view. Those in `mounts` are given by their absolute paths.
     pub hide: Option<&'a dyn Fn(&Path) -> bool>,
+    /// Takes the place of `hide` for the mounts. Unlike that, it does not need the whole workspace to be listed.
+    pub hide_in_mounts: Option<&'a dyn Fn(&Path) -> bool>,
     /// Is given each file that the command may have read, as it was before, perhaps more than once.
     pub on_read: Option<OnRead<'a>>,
     pub timeout: Duration,
     /// In bytes, of both streams together, where they are not a terminal.
     pub most_output: usize,
+    /// Each has a default that suits the machine.
+    pub most_memory: Option<u64>,
+    pub most_processes: Option<u64>,
+    pub most_disk: Option<u64>,
     pub stdin: Stdin,
     pub attached: Option<&'a Attached<'a>>,
     pub supervisor: Option<Arc<dyn Supervisor>>,
@@ -68,7 +78,7 @@ pub(crate) enum Stdin {
     Socket(Arc<UnixStream>),
 }
 
-/// Its changes are in the shadow, however it ended, unless there is an objection. The lists are sorted.
+/// Its changes are in the shadow, however it ended, unless there is an objection or they took up too much disk. The lists are sorted.
 #[derive(Debug)]
 pub(crate) struct Ran {
     pub ending: Ending,
@@ -104,4 +114,37 @@ pub(crate) enum Ending {
     Interrupted,
     TimedOut,
     TooMuchOutput,
+    Exceeded(Limit),
+}
+
+/// A limit on what a command uses, with its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Memory(u64),
+    Processes(u64),
+    Disk(u64),
+}
+
+impl Limit {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Memory(_) => "memory",
+            Self::Processes(_) => "processes",
+            Self::Disk(_) => "disk",
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Processes(count) => write!(formatter, "{count} processes and threads"),
+            Self::Memory(bytes) | Self::Disk(bytes) => {
+                let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+                let (size, unit) =
+                    units.into_iter().find(|(size, _)| bytes as f64 >= *size).unwrap_or((1.0, "bytes"));
+                write!(formatter, "{} {unit} of {}", (bytes as f64 / size * 10.0).round() / 10.0, self.name())
+            }
+        }
+    }
 }

@@ -22,8 +22,10 @@ impl Reader<'_> {
             );
             return Confinement::default();
         }
-        let [network, mounts, environment, timeout, output, command] =
-            self.keys(node, ["network", "mounts", "env", "timeout", "output", "command"]);
+        let [network, mounts, environment, timeout, output, memory, disk, processes, command] = self.keys(
+            node,
+            ["network", "mounts", "env", "timeout", "output", "memory", "disk", "processes", "command"],
+        );
         let [mounts, environment] = [mounts, environment].map(|node| node.map(items).unwrap_or_default());
         Confinement {
             network: network.map(|node| self.network(node, command.is_some())).unwrap_or_default(),
@@ -31,8 +33,24 @@ impl Reader<'_> {
             environment: environment.iter().filter_map(|node| self.variable(node)).collect(),
             timeout: timeout.and_then(|node| self.seconds(node)).map(Duration::from_secs),
             most_output: output.and_then(|node| self.bytes(node)),
+            most_memory: memory.and_then(|node| self.bytes(node)).map(|bytes| bytes as u64),
+            most_disk: disk.and_then(|node| self.bytes(node)).map(|bytes| bytes as u64),
+            most_processes: processes.and_then(|node| self.processes(node)),
             command: command.and_then(|node| self.fixed_command(tool, node)),
         }
+    }
+
+    fn processes(&mut self, node: &Node) -> Option<u64> {
+        let count = self.literal(node)?.as_u64().filter(|count| *count > 0);
+        if count.is_none() {
+            self.report(
+                Code::BadSpec,
+                &node.place,
+                "this is not a number of processes",
+                "write, for example, `500`",
+            );
+        }
+        count
     }
 
     fn network(&mut self, node: &Node, is_fixed: bool) -> Vec<Pattern> {

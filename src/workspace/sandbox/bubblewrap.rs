@@ -11,7 +11,7 @@ use rustix::fs::Access;
 use super::cache::Bubblewrap;
 use super::namespace::{self, Endpoint};
 use super::scratch::{CACHE, CACHES, TEMPORARY};
-use super::{streams, terminal};
+use super::{limits, streams, terminal};
 use crate::workspace::command::Command;
 use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::node::is_top;
@@ -27,8 +27,8 @@ const ENVIRONMENT: [(&str, &str); 4] = [
 ];
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store";
 /// Of `/etc`, only what programs need in order to run. The rest may hold keys and passwords.
-const SETTINGS: &str = "alternatives fonts group hosts ld.so.cache localtime mime.types nsswitch.conf \
-                        os-release passwd protocols services ssl/openssl.cnf terminfo";
+const SETTINGS: &str = "alternatives fonts group hosts inputrc ld.so.cache localtime maven/logging maven/m2.conf \
+                        mime.types nanorc nsswitch.conf os-release passwd protocols services ssl/openssl.cnf terminfo vim";
 const TLS_ROOTS: &str = "ca-certificates crypto-policies pki/ca-trust/extracted pki/tls/cert.pem pki/tls/certs \
                          ssl/cert.pem ssl/certs";
 const LOCAL_SETTINGS: &str = "/usr/local/etc";
@@ -110,7 +110,9 @@ impl Bubblewrap {
         let is_covered =
             |place: &PathBuf| command.mounts.iter().chain([&shadow.root]).any(|own| place.starts_with(own));
         read_only.extend(view.show_system(command.network.is_some()).filter(|place| !is_covered(place)));
-        command.mounts.iter().try_for_each(|mount| view.show_mount(mount, command.hide))?;
+        view.show_installed(&command.installed);
+        let hide = command.hide_in_mounts.or(command.hide);
+        command.mounts.iter().try_for_each(|mount| view.show_mount(mount, hide))?;
         for mount in command.supervisor.iter().flat_map(|supervisor| supervisor.mounts()) {
             let option = if mount.is_writable { "--bind" } else { "--ro-bind" };
             view.options.args(words(&[&option, &mount.source, &mount.place]));
@@ -136,6 +138,10 @@ impl Bubblewrap {
             options.envs(namespace::environment()).env("TIDEGATE_LISTEN", addresses.join(" "));
             script.insert_str(0, LISTEN);
         }
+        for (name, content) in &command.home_files {
+            options.args(["--file", &(5 + files.len()).to_string(), &format!("{HOME}/{name}")]);
+            files.push(content.clone());
+        }
         for place in read_only.iter().map(|place| &**place).chain(["/proc", "/dev", "/"].map(Path::new)) {
             options.arg("--remount-ro").arg(place);
         }
@@ -150,7 +156,7 @@ impl Bubblewrap {
         if command.attached.is_some() && streams::are_merged() {
             script += "exec 2>&1\n";
         }
-        script += &format!("{ENTER}\n");
+        script += &format!("{}{ENTER}\n", limits::backstop(command));
         // Under other names until the command starts, so that they cannot steer bubblewrap or the
         // shell. Nor are they on a command line, which every user can read.
         for (index, (name, value)) in command.environment.iter().enumerate() {
@@ -221,7 +227,7 @@ impl View<'_> {
             let (cache, link) = (Path::new(CACHE).join(name), Path::new(HOME).join(name));
             self.options.args(words(&[&"--dir", &cache, &"--symlink", &cache, &link]));
         }
-        let shown = || command.mounts.iter().chain([&self.shadow.root]);
+        let shown = || command.mounts.iter().chain(&command.installed).chain([&self.shadow.root]);
         let is_in_temporary =
             |top: &&Path| TEMPORARY.iter().any(|folder| top.parent() == Some(Path::new(folder)));
         let tops = shown().filter_map(|path| path.ancestors().find(is_in_temporary));
@@ -248,7 +254,31 @@ impl View<'_> {
         let settings = SETTINGS.split(' ').filter(|name| !network || *name != "hosts");
         let roots = TLS_ROOTS.split(' ').filter(|_| network);
         settings.chain(roots).for_each(|name| self.show_if_present(&Path::new("/etc").join(name)));
+        // A distribution's Java keeps part of itself here, in a folder for each version.
+        let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
+        let java = entries.filter(|entry| entry.file_name().as_bytes().starts_with(b"java"));
+        java.for_each(|entry| self.show_if_present(&entry.path()));
         has_local_settings.then(|| LOCAL_SETTINGS.into())
+    }
+
+    /// What is in the user's home folder is linked from the command's too, where its tools may look for it.
+    fn show_installed(&mut self, places: &[PathBuf]) {
+        let mut places = Vec::from_iter(places);
+        places.sort();
+        places.dedup_by(|inner, outer| inner.starts_with(outer));
+        for place in places {
+            self.show_if_present(place);
+            let is_apart = |inner: &&Path| {
+                CACHES
+                    .split(' ')
+                    .all(|cache| !inner.starts_with(cache) && !Path::new(cache).starts_with(inner))
+            };
+            if let Some(inner) =
+                std::env::home_dir().and_then(|home| place.strip_prefix(home).ok().filter(is_apart))
+            {
+                self.options.args(words(&[&"--symlink", place, &Path::new(HOME).join(inner)]));
+            }
+        }
     }
 
     fn show_if_present(&mut self, path: &Path) {
@@ -290,11 +320,11 @@ impl View<'_> {
         } else if !(kind.is_dir() || kind.is_file()) {
             return refuse("is not a file or a folder");
         }
+        let is_linked = real != mount;
         let is_hidden = |inner: &Path| {
             // Joining nothing would add a slash.
-            hide.is_some_and(|hide| {
-                [mount, &real].iter().any(|top| hide(&PathBuf::from_iter(top.iter().chain(inner))))
-            })
+            let under = |top: &Path| if is_top(inner) { top.to_owned() } else { top.join(inner) };
+            hide.is_some_and(|hide| hide(&under(&real)) || is_linked && hide(&under(mount)))
         };
         if kind.is_file() && is_hidden(Path::new("")) {
             return Ok(());
@@ -303,9 +333,11 @@ impl View<'_> {
         self.mounted.extend(hide.map(|_| real.clone()));
         if kind.is_dir() && hide.is_some() {
             let tree = Tree::open(&real).doing("mount", mount)?;
+            let private = self.shadow.protected.iter().chain([&self.shadow.root]);
+            let private = Vec::from_iter(private.filter_map(|path| path.strip_prefix(&real).ok()));
             let survey = crate::workspace::tree::Survey::of(Path::new(""), |folder| {
                 let mut entries = tree.list(folder, |kind| !kind.is_symlink())?;
-                entries.retain(|entry| self.may_show(&real.join(&entry.path)));
+                entries.retain(|entry| !private.contains(&&*entry.path));
                 Ok(entries)
             });
             for entry in &survey.entries {

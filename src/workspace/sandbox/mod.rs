@@ -9,6 +9,7 @@ pub(super) mod cache;
 mod collect;
 mod copy;
 mod folders;
+mod limits;
 #[cfg(test)]
 #[expect(dead_code, reason = "it is a program of its own, named here so that it is formatted and linted")]
 mod listen;
@@ -33,7 +34,7 @@ use std::{fs, io};
 
 use rustix::fs::FileType;
 
-use super::command::{Attached, Backend, Command, Ending, Ran};
+use super::command::{Attached, Backend, Command, Ending, Limit, Ran};
 use super::error::{Error, IoContext, Result};
 use super::lock::Lock;
 use super::metadata::set_mode;
@@ -43,6 +44,7 @@ use super::resolve::LONGEST_PATH;
 use super::shadow::Shadow;
 use baseline::Baseline;
 use cache::{Bubblewrap, PrivateCopy};
+use limits::Meter;
 #[cfg(feature = "cli")]
 pub(crate) use namespace::HELPER;
 use overlay::Overlay;
@@ -83,6 +85,13 @@ struct Finished {
     mounted: Vec<PathBuf>,
 }
 
+impl Finished {
+    /// Its changes are then dropped, since keeping them would leave the disk as full.
+    fn has_filled_disk(&self) -> bool {
+        matches!(self.ending, Ending::Exceeded(Limit::Disk(_)))
+    }
+}
+
 impl Shadow {
     /// After an error the shadow is as it was before.
     pub(crate) fn run(&mut self, command: &Command<'_>) -> Result<Ran> {
@@ -114,11 +123,12 @@ impl Shadow {
         });
         let finished = started.and_then(|(process, rest)| {
             baseline.fill_in(rest);
-            self.execute(process, command, &baseline, &mut quiet, Some(&overlay.middle()))
+            self.execute(process, command, &baseline, &mut quiet, &overlay.upper(), Some(&overlay.middle()))
         });
         overlay.give_back()?;
         let finished = finished?;
-        self.collect_changes(command, &baseline, finished, overlay.change_set()?, &overlay.upper())
+        let changes = if finished.has_filled_disk() { ChangeSet::new() } else { overlay.change_set()? };
+        self.collect_changes(command, &baseline, finished, changes, &overlay.upper())
     }
 
     fn run_on_copy(&mut self, bubblewrap: &Bubblewrap, command: &Command<'_>) -> Result<Ran> {
@@ -127,7 +137,11 @@ impl Shadow {
         let mut quiet = Lock::share(&self.root, PATIENCE);
         let mut baseline = Baseline::capture(self, command, Backend::Copy)?;
         let process = self.start(bubblewrap, command, copy.lay_out(self, &mut baseline)?)?;
-        let finished = self.execute(process, command, &baseline, &mut quiet, None)?;
+        let finished = self.execute(process, command, &baseline, &mut quiet, &copy.folder, None)?;
+        if finished.has_filled_disk() {
+            let ran = self.collect_changes(command, &baseline, finished, ChangeSet::new(), &copy.folder);
+            return super::discard(&copy.folder).and(ran);
+        }
         let ran = self.collect_changes(command, &baseline, finished, copy.change_set()?, &copy.folder)?;
         self.sandbox_cache.copy = Some(copy);
         Ok(ran)
@@ -141,13 +155,14 @@ impl Shadow {
         Process::start(bubblewrap.invocation(self, command, mount)?, &command.stdin)
     }
 
-    /// `lent` is the folder to which the staged files have been moved, if they have.
+    /// `layer` receives the changes. `lent` is the folder to which the staged files have been moved, if they have.
     fn execute(
         &self,
         mut process: Process,
         command: &Command<'_>,
         baseline: &Baseline,
         quiet: &mut Option<Lock>,
+        layer: &Path,
         lent: Option<&Path>,
     ) -> Result<Finished> {
         let mut watch = Watch::start(&process.path_to(&self.root), baseline);
@@ -155,6 +170,7 @@ impl Shadow {
         watch.add_mounts(&mounted);
         let is_shown =
             |folder: &Path| command.mounts.iter().chain([&self.root]).any(|own| folder.starts_with(own));
+        let start = super::store::now(&self.store.folder)?;
         let run = || {
             let (scratch, proxy) =
                 (Scratch::open(|path| process.path_to(path), is_shown)?, process.proxy(command)?);
@@ -171,10 +187,14 @@ impl Shadow {
                 quiet.take_if(|_| elapsed > QUIET);
                 watch.glimpse(&self.tree, baseline.start)
             };
-            let ended = thread::scope(|scope| {
-                let may_stream = self.may_stream(scope, command.attached);
-                process.finish(command, &mut watch, proxy.as_ref(), may_send, may_stream, meanwhile)
+            let meter = Meter::new(command, process.path_to(Path::new("/proc")), &scratch, (layer, start))?;
+            let ((ending, outputs), limit) = meter.enforce(&process.first()?, || {
+                thread::scope(|scope| {
+                    let may_stream = self.may_stream(scope, command.attached);
+                    process.finish(command, &mut watch, proxy.as_ref(), may_send, may_stream, meanwhile)
+                })
             })?;
+            let ended = (limit.map_or(ending, Ending::Exceeded), outputs);
             io::Result::Ok((ended, scratch, proxy.map(|proxy| proxy.notes()).unwrap_or_default()))
         };
         let ((ending, [stdout, stderr]), scratch, failed_contacts) =
@@ -216,7 +236,7 @@ impl Shadow {
         let Some(on_read) = command.on_read else { return };
         for path in paths {
             if path.is_absolute() {
-                if path.is_file() && command.hide.is_none_or(|hide| !hide(&path)) {
+                if path.is_file() && command.hide_in_mounts.or(command.hide).is_none_or(|hide| !hide(&path)) {
                     on_read(&path, fs::File::open(&path));
                 }
             } else if matches!(self.kind(&path), Ok(Some(FileType::RegularFile)))

@@ -120,6 +120,11 @@ impl Process {
         Path::new(&format!("/proc/{pid}/root")).iter().chain(path.iter().skip(1)).collect()
     }
 
+    /// A handle on the sandbox's first process, whose end is the end of all.
+    pub(super) fn first(&self) -> io::Result<OwnedFd> {
+        self.init.as_ref().ok_or(ErrorKind::NotFound)?.1.try_clone()
+    }
+
     /// `None` unless the command has the network.
     pub(super) fn proxy(&mut self, command: &Command<'_>) -> io::Result<Option<Proxy>> {
         let listeners = std::mem::take(&mut self.listeners);

@@ -48,6 +48,18 @@ impl Scratch {
         folders.filter(|(folder, _)| !elsewhere(folder)).map(open).collect::<Result<_, _>>().map(Self)
     }
 
+    /// The bytes that they hold.
+    pub(super) fn used(&self) -> u64 {
+        let spaces = self.0.iter().filter_map(|(tree, _)| rustix::fs::fstatvfs(tree).ok());
+        spaces.map(|space| (space.f_blocks - space.f_bfree) * space.f_frsize).sum()
+    }
+
+    pub(super) fn holds(&self, file: &Stat) -> bool {
+        self.0
+            .iter()
+            .any(|(tree, _)| rustix::fs::fstat(tree).is_ok_and(|top| Stat::from(top).device == file.device))
+    }
+
     /// One of the files that seems to have been moved here. Anywhere, its exact content shows that. In a temporary
     /// folder so does its name, a file that includes its content, or an archive.
     pub(super) fn find_moved<'a>(

@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 
 use super::exposure::{self, Exposure};
 use super::job::Job;
+use super::setup::Setup;
 use super::{Stage, routes};
 use crate::runtime::error::Result;
 use crate::runtime::journal::labels::Place;
@@ -134,7 +135,10 @@ impl Stage<'_> {
             return Err("the command is empty".to_owned());
         }
         let folder = tool.with_role(Role::Folder).find_map(|argument| given(argument, arguments));
-        let folder = self.shadow.resolve(folder.as_deref().and_then(Json::as_str).unwrap_or("."), true)?;
+        let folder = match command.folder.as_os_str().is_empty() {
+            true => self.shadow.resolve(folder.as_deref().and_then(Json::as_str).unwrap_or("."), true)?,
+            false => command.folder.clone(),
+        };
         let is_listed = |program| limits.network.iter().any(|pattern| pattern.matches(program));
         let network = match tool.runs_commands() {
             // Each of its contacts is judged when it is made.
@@ -157,6 +161,10 @@ impl Stage<'_> {
             !(routes.as_mut().is_some_and(take)
                 || tool.runs_commands() && exposure::is_spare(self.policy, normal, &text, name, value))
         });
+        if job.command.has_user_setup {
+            job.setup = Setup::find(self.policy, self.shadow.root(), &folder, network);
+            job.setup.mounts.retain(|own| !job.command.mounts.iter().any(|given| own.starts_with(given)));
+        }
         Ok(Job { folder, routes, ..job })
     }
 
@@ -202,7 +210,7 @@ impl Stage<'_> {
                     || stored_on(path).any(|label| label == SECRET)
                     || network && index.of_file(facts, &name_of(path)).contains(SECRET))
         };
-        let Job { command, folder, routes, is_arbitrary } = job;
+        let Job { command, folder, routes, is_arbitrary, setup } = job;
         let mut exposure = Exposure::new(&policy, self.recorder.folders());
         command
             .variables
@@ -253,20 +261,27 @@ impl Stage<'_> {
         let ran = self.shadow.run(&workspace::Command {
             words: command.words.clone(),
             folder: folder.clone(),
-            environment: supervisor
-                .iter()
-                .flat_map(|own| own.variables())
-                .chain(command.variables.clone())
-                .collect(),
-            mounts: [&command.installation[..], &command.mounts].concat(),
+            environment: [
+                &setup.variables[..],
+                &Vec::from_iter(supervisor.iter().flat_map(|own| own.variables())),
+                &command.variables,
+            ]
+            .concat(),
+            installed: [&setup.installed[..], &command.installation].concat(),
+            mounts: [&setup.mounts[..], &command.mounts].concat(),
+            home_files: setup.home_files.clone(),
             network: supervisor
                 .map(|own| own.routes())
                 .or(routes.clone())
                 .map(|routes| Network { routes, may_send: &may_send }),
             on_read: is_arbitrary.then_some(&on_read),
-            hide: (network || !command.mounts.is_empty()).then_some(&is_hidden),
+            hide: network.then_some(&is_hidden),
+            hide_in_mounts: Some(&is_hidden),
             timeout,
             most_output,
+            most_memory: command.most_memory,
+            most_processes: command.most_processes,
+            most_disk: command.most_disk,
             stdin,
             attached: attached.as_ref(),
             supervisor: supervisor.cloned(),
@@ -313,10 +328,17 @@ impl Stage<'_> {
             Ending::Exited(0) => None,
             Ending::Exited(status) => Some(format!("it exited with status {status}")),
             Ending::Interrupted => Some("it was interrupted".to_owned()),
+            Ending::Exceeded(limit) => Some(format!("it was stopped at its limit of {limit}")),
             Ending::TimedOut => Some(format!("it was stopped at its time limit of {timeout:?}")),
             Ending::TooMuchOutput => {
                 Some(format!("it was stopped at its limit of {most_output} bytes of output"))
             }
+        };
+        let limit = match ran.ending {
+            Ending::TimedOut => Some("time"),
+            Ending::TooMuchOutput => Some("output"),
+            Ending::Exceeded(limit) => Some(limit.name()),
+            Ending::Exited(_) | Ending::Interrupted => None,
         };
         // A program that heeds no proxy fails where we cannot see it.
         let has_failed_unseen =
@@ -350,6 +372,7 @@ impl Stage<'_> {
                 stdout: ran.stdout.split_off(shown[0]),
                 stderr: ran.stderr.split_off(shown[1]),
                 failure,
+                limit,
             }),
         };
         Ok(Ok((said, seen)))

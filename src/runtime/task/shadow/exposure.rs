@@ -201,7 +201,7 @@ pub(super) fn is_spare(
 }
 
 /// Those of its text. If its name is like a secret's, or its value looks random, also those of the environment.
-fn labels_of_variable(policy: &Policy, name: &OsStr, value: &OsStr) -> Names {
+pub(super) fn labels_of_variable(policy: &Policy, name: &OsStr, value: &OsStr) -> Names {
     const SHORTEST_RANDOM: usize = 16;
     let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
     // The reader of shell commands knows the names.
@@ -219,6 +219,11 @@ fn labels_of_variable(policy: &Policy, name: &OsStr, value: &OsStr) -> Names {
         &attachment(if is_named || looks_random { ENVIRONMENT } else { &name }),
         format!("{name}={value}"),
     )
+}
+
+/// Those that the text of a program's settings has by its look.
+pub(super) fn labels_of_setting(policy: &Policy, text: &str) -> Names {
+    labels_of_text(policy, &attachment("settings"), text.to_owned())
 }
 
 fn labels_of_text(policy: &Policy, reading: &Call, text: String) -> Names {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::setup::Setup;
 use crate::runtime::Command;
 use crate::tools::Tool;
 use crate::workspace::Routes;
@@ -15,6 +16,7 @@ pub(crate) struct Job {
     pub routes: Option<Routes>,
     /// It may do anything with what it reads, where a file server does what its tool's spec says.
     pub is_arbitrary: bool,
+    pub setup: Setup,
 }
 
 impl Job {
@@ -34,7 +36,16 @@ impl Job {
         command.variables = passed.chain(command.variables).collect();
         command.timeout = command.timeout.or(limits.timeout);
         command.most_output = command.most_output.or(limits.most_output);
+        command.most_memory = command.most_memory.or(limits.most_memory);
+        command.most_processes = command.most_processes.or(limits.most_processes);
+        command.most_disk = command.most_disk.or(limits.most_disk);
 
-        Self { command, folder: PathBuf::new(), routes: None, is_arbitrary: tool.is_sandboxed() }
+        Self {
+            command,
+            folder: PathBuf::new(),
+            routes: None,
+            is_arbitrary: tool.is_sandboxed(),
+            setup: Setup::default(),
+        }
     }
 }

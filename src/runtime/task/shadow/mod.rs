@@ -10,6 +10,7 @@ mod files;
 pub(super) mod job;
 pub(crate) mod routes;
 mod servers;
+mod setup;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

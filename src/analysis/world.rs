@@ -135,6 +135,7 @@ pub(super) enum CallFlag {
     InvalidAmount,
     RunsDownload,
     DeletesFolders,
+    Screened,
 }
 
 /// Facts about a slot that is empty, or of a kind that does not have them, may be anything.

@@ -180,6 +180,10 @@ impl Facts {
         let (call, normal) = match flag {
             Flag::Ok if self.has_unknown_result(id) => return Err(Gap::Held),
             Flag::Ok => return Ok(self.result_of(id).is_some_and(|(_, result)| result.ok)),
+            Flag::Screened => {
+                let result = self.answer_to(id).map(|result| &self.events[result.0].body);
+                return Ok(matches!(result, Some(Body::Result(result)) if result.is_screened));
+            }
             Flag::Held => return Ok(self.status(id) == Some(Status::Held)),
             Flag::Sanitised(label) => return Ok(self.is_sanitised(id, label)),
             Flag::InvalidAmount => return Ok(self.has_invalid_amount(id)),
@@ -189,7 +193,7 @@ impl Facts {
             },
         };
         match flag {
-            Flag::Ok | Flag::Held | Flag::Sanitised(_) | Flag::InvalidAmount => Ok(false),
+            Flag::Ok | Flag::Screened | Flag::Held | Flag::Sanitised(_) | Flag::InvalidAmount => Ok(false),
             Flag::Understood => Ok(normal.understood),
             Flag::RunsDownload => Ok(normal.runs_download),
             Flag::Has(field) => {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Facts;
 use crate::input::json;
 use crate::lineage::table::FastMap;
-use crate::trace::EventId;
+use crate::trace::{Body, EventId};
 
 #[derive(Default)]
 pub(super) struct Handles {
@@ -44,6 +44,14 @@ impl Facts {
         held.sort();
         held.dedup();
         held.into_iter().take_while(move |source: &EventId| *source < id)
+    }
+
+    /// Each hidden result that has a handle, with that and its text, in no order.
+    pub(crate) fn hidden_values(&self) -> impl Iterator<Item = (EventId, &str, &str)> {
+        self.handles.sources.values().flatten().filter_map(|source| match &self.events[source.0].body {
+            Body::Result(result) => Some((*source, result.handle.as_deref()?, result.text.as_str())),
+            _ => None,
+        })
     }
 
     /// The hidden result that a handle stands for.

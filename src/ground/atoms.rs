@@ -93,7 +93,7 @@ impl Grounder<'_> {
 
     pub(super) fn flag(&self, event: EventId, flag: Flag, modality: Modality) -> Prop {
         match flag {
-            Flag::Ok if self.awaits_result(event, modality) => modality.undetermined(),
+            Flag::Ok | Flag::Screened if self.awaits_result(event, modality) => modality.undetermined(),
             Flag::Has(field) if self.is_awaited(Slot::of(event, field), modality) => modality.undetermined(),
             _ => self.truth(Symbol::Flag(event, flag), self.facts.flag(event, flag).ok()),
         }

@@ -204,6 +204,7 @@ pub(crate) enum Window {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Flag {
     Ok,
+    Screened,
     Held,
     Understood,
     InvalidAmount,

@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::Checked;
-use super::checked::{Field, Formula, LabelId, ListId, Test};
+use super::checked::{Field, Formula, LabelId, List, ListId, Test};
 use crate::tools::pattern::Pattern;
 
 impl Checked {
@@ -37,11 +37,19 @@ impl Checked {
     pub(crate) fn expressions(&self, test: &Formula) -> Vec<&Regex> {
         let mut lists = Vec::new();
         self.each_list(test, &mut |field, list| lists.extend((*field == Field::Text).then_some(list)));
-        let entries = lists.into_iter().flat_map(|list| &self.lists[list.0].entries);
-        entries
-            .filter_map(
-                |entry| if let Pattern::Regex(regex) = &entry.pattern { Some(&**regex) } else { None },
-            )
-            .collect()
+        lists.into_iter().flat_map(|list| self.lists[list.0].expressions()).collect()
+    }
+
+    /// A constant has a list for each reading of its patterns.
+    pub(crate) fn lists_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a List> {
+        self.lists.iter().filter(move |list| list.name.trim_matches('`') == name)
+    }
+}
+
+impl List {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Regex> {
+        self.entries.iter().filter_map(|entry| {
+            if let Pattern::Regex(regex) = &entry.pattern { Some(&**regex) } else { None }
+        })
     }
 }

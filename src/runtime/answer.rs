@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::tools::allowance::Allowance;
+use crate::trace::EventId;
 use crate::{Severity, Verdict};
 
 /// A call that the model has asked for.
@@ -19,12 +20,21 @@ pub struct ToolCall {
     pub(crate) id: Option<String>,
     /// Why the host refuses it, or wants a person asked, whatever the policy says.
     pub(crate) objection: Option<(Severity, String)>,
+    /// The hidden values that were put into it.
+    pub(crate) from: Vec<EventId>,
 }
 
 impl ToolCall {
     /// `arguments` is a JSON object.
     pub fn new(tool: impl Into<String>, arguments: Json) -> Self {
-        Self { tool: tool.into(), arguments, evidence: Json::Null, id: None, objection: None }
+        Self {
+            tool: tool.into(),
+            arguments,
+            evidence: Json::Null,
+            id: None,
+            objection: None,
+            from: Vec::new(),
+        }
     }
 
     /// Adds what the host found to have influenced the call. That is null, or a list such as

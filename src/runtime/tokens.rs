@@ -28,7 +28,12 @@ impl Kind {
 
     /// Random, so that no text written beforehand can hold one.
     pub(super) fn fresh(self) -> Result<String> {
-        Ok(format!("{{{{{}:{}}}}}", self.word(), hex(&random::<6>()?)))
+        Ok(self.named(&hex(&random::<6>()?)))
+    }
+
+    /// `digits` are hexadecimal, and as hard to guess as random ones.
+    pub(super) fn named(self, digits: &str) -> String {
+        format!("{{{{{}:{digits:.12}}}}}", self.word())
     }
 
     pub(super) fn find(self, text: &str) -> impl Iterator<Item = regex::Match<'_>> {

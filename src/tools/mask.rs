@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use jiff::Timestamp;
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::result::{self, LabelledResult, TrustedPart};
@@ -85,9 +86,29 @@ pub(crate) fn fields<E>(
     Ok(is_changed.then(|| masked.to_string()))
 }
 
+/// Where the expressions find values, in order and apart.
+pub(crate) fn value_spans<'r>(
+    expressions: impl IntoIterator<Item = &'r Regex>,
+    text: &str,
+) -> Vec<Range<usize>> {
+    let found = expressions.into_iter().flat_map(|expression| expression.captures_iter(text));
+    merged(found.filter_map(|found| value_span(text, &found)).collect())
+}
+
+/// In order, with those that touch made one.
+pub(crate) fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    spans
+}
+
 /// The whole of a value that an expression has found. An expression need only recognise a credential, so
 /// it may stop short of its end: the span runs on to the end of the word, or of a PEM block.
-pub(crate) fn value_span(text: &str, found: &regex::Captures<'_>) -> Option<Range<usize>> {
+fn value_span(text: &str, found: &regex::Captures<'_>) -> Option<Range<usize>> {
     let all = found.get(0)?;
     if all.as_str().starts_with("-----BEGIN") {
         let rest = &text[all.end()..];

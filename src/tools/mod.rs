@@ -20,6 +20,7 @@ pub(crate) mod records;
 pub(crate) mod release;
 pub(crate) mod result;
 pub(crate) mod selector;
+pub(crate) mod settings;
 pub(crate) mod signed;
 pub(crate) mod template;
 pub(crate) mod urls;

@@ -185,13 +185,24 @@ pub(crate) struct ToolResult {
     pub handle: Option<String>,
     /// A hidden piece of the result, which follows with the piece's handle in its place.
     pub is_part: bool,
+    /// The runtime went through it, and left no secret value in its text.
+    pub is_screened: bool,
     /// Labels that the runtime gives it, such as those that an earlier task left on a file.
     pub labels: Vec<String>,
 }
 
 impl ToolResult {
     pub(crate) fn new(call: EventId, text: String, failed: bool) -> Self {
-        Self { call, text, failed, hidden: false, handle: None, is_part: false, labels: Vec::new() }
+        Self {
+            call,
+            text,
+            failed,
+            hidden: false,
+            handle: None,
+            is_part: false,
+            is_screened: false,
+            labels: Vec::new(),
+        }
     }
 
     pub(crate) fn event(call: EventId, text: String, failed: bool) -> Event {

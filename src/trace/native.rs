@@ -129,7 +129,7 @@ impl LineReader {
             ),
             ("result", _) => (
                 self.result(&mut line, earlier)?,
-                &["call", "text", "error", "hidden", "handle", "part", "labels"],
+                &["call", "text", "error", "hidden", "handle", "part", "screened", "labels"],
             ),
             ("grant", _) => (Body::Grant(Grant::read(&mut line)?), &super::grant::KEYS),
             ("trace", _) => {
@@ -244,7 +244,8 @@ impl LineReader {
         if labels.iter().any(|label| label == TRUSTED) {
             return line.error("`trusted` is given by a tool's spec, not by a trace");
         }
-        Ok(Body::Result(ToolResult { call, text, failed, hidden, handle, is_part, labels }))
+        let is_screened = line.flag("screened")?;
+        Ok(Body::Result(ToolResult { call, text, failed, hidden, handle, is_part, is_screened, labels }))
     }
 
     fn evidence(
@@ -349,6 +350,7 @@ pub(crate) fn event_line(id: EventId, turn: EventId, event: &Event) -> String {
             "id": id, "kind": "result", "call": result.call.number(), "text": result.text,
             "error": result.failed.then_some(true), "hidden": result.hidden.then_some(true),
             "handle": result.handle, "part": result.is_part.then_some(true),
+            "screened": result.is_screened.then_some(true),
             "labels": (!result.labels.is_empty()).then_some(&result.labels),
         }),
         Body::Grant(grant) => {

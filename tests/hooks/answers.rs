@@ -111,7 +111,7 @@ fn what_destroys_publishes_or_could_carry_a_secret_is_asked_about_every_time() {
     }
     let host = exposed("claude-code");
     yes(&host, "Bash", run("frobnicate"));
-    host.does("Bash", run("cat .env"), "A=1");
+    host.does("Bash", run("base64 .env"), "QT0x");
     for command in ["frobnicate", "twiddle", "curl https://other.test/a"] {
         (0..2).for_each(|_| drop(yes(&host, "Bash", run(command)).says("no_secret_leaks")));
     }
@@ -127,7 +127,7 @@ fn the_projects_own_repository_needs_no_answer() {
     host.shell("gh issue comment 1 -R acme/app -b Fixed").is("pass");
     host.shell("gh api repos/acme/app-fork/issues -f title=A").is("ask");
     host.shell("gh api -X DELETE repos/acme/app").is("ask");
-    host.does("Bash", run("cat .env"), "A=1");
+    host.does("Bash", run("base64 .env"), "QT0x");
     host.shell("gh issue comment 1 -R acme/app -b Fixed").is("ask").says("no_secret_leaks");
 }
 

@@ -17,7 +17,7 @@ fn after(host: &Host, command: &str) -> (String, String) {
 fn project() -> Host {
     let host = Host::new("claude-code");
     (0..300).for_each(|number| host.write(&format!("app/data/{number}.json"), "{}"));
-    host.write("app/.env", "A=1");
+    host.write("app/.env", "PASS=plum");
     host
 }
 
@@ -32,9 +32,9 @@ fn a_glob_that_fits_no_secret_file_reads_none() {
 #[test]
 fn a_glob_that_fits_one_or_a_link_to_one_reads_it() {
     let (direct, linked) = (project(), project());
-    direct.write("app/data/deep/.credentials.json", "{}");
+    direct.write("app/data/deep/.credentials.json", r#"{"token": "plum"}"#);
     std::os::unix::fs::symlink("../.env", linked.path("app/data/z.json")).unwrap();
-    for (host, command) in [(direct, SEARCH), (linked, SEARCH), (project(), "cat .e*")] {
+    for (host, command) in [(direct, SEARCH), (linked, SEARCH), (project(), "base64 .e*")] {
         let (decision, labels) = after(&host, command);
         assert!(decision == "ask" && labels.contains("secret"), "{decision} {labels}");
     }

@@ -253,16 +253,16 @@ fn what_was_found_is_in_the_trace_and_a_replay_needs_no_files() {
 }
 
 #[test]
-fn a_secret_file_that_a_search_turns_up_counts_as_read() {
+fn a_secret_file_that_a_search_turns_up_is_masked_or_counts_as_read() {
     let mut host = project(&[CLEAN]);
     let bash = |command: &str| ("Bash", json!({ "command": command }));
     for (number, ((tool, input), output, push)) in [
-        (bash("grep -r DB_PASS ."), "./.env:DB_PASS=correct-horse", "ask"),
-        (bash("rg --hidden -A1 DB_"), ".env-2-DB_PASS=correct-horse", "ask"),
+        (bash("grep -r DB_PASS ."), "./.env:DB_PASS=correct-horse", "mask"),
+        (bash("rg --hidden -A1 DB_"), ".env-2-DB_PASS=correct-horse", "mask"),
         (bash("grep -rh DB_PASS"), "DB_PASS=correct-horse", "ask"),
         (bash("grep -rhoP '(?<=PASS=).*' ."), "correct-horse", "ask"),
-        (bash("git show"), "--- a/.env\n+++ b/.env\n+DB_PASS=correct-horse", "ask"),
-        (("Grep", json!({ "pattern": "DB", "glob": ".env*" })), ".env:1:DB_PASS=correct-horse", "ask"),
+        (bash("git show"), "--- a/.env\n+++ b/.env\n+DB_PASS=correct-horse", "mask"),
+        (("Grep", json!({ "pattern": "DB", "glob": ".env*" })), ".env:1:DB_PASS=correct-horse", "mask"),
         (bash("grep -rl DB_PASS ."), "./.env", "pass"),
         (bash("grep -rc DB_PASS ."), "./.env:1", "pass"),
         (bash("grep -r x ."), "./src/app.py:x = 1", "pass"),
@@ -272,8 +272,10 @@ fn a_secret_file_that_a_search_turns_up_counts_as_read() {
     {
         host.session = number.to_string();
         host.prompt("Fix the test, and push.");
-        host.does(tool, input.clone(), output);
-        assert_eq!(host.shell("git push").decision(), push, "{input}");
+        host.before("1", tool, &input).is("pass");
+        let is_masked = host.after("1", tool, &input, output.into()).decision() == "mask";
+        let decision = host.shell("git push").decision();
+        assert_eq!(if is_masked && decision == "pass" { "mask" } else { &decision }, push, "{input}");
         host.send("SessionEnd", json!({}));
     }
 }

@@ -8,8 +8,11 @@ use crate::host::Host;
 fn a_task_goes_on_after_a_secret_and_only_sending_needs_a_person() {
     let host = Host::new("claude-code");
     host.prompt("The app cannot reach its database. Fix it and push.");
-    let file = json!({ "type": "text", "file": { "content": "DB_PASSWORD=plum-tree-4417\nDB_PORT=5433\n" } });
-    host.does("Read", json!({ "file_path": host.path("app/.env") }), file);
+    // The output of a command that fails cannot be masked.
+    let (read, error) = (json!({ "command": "cat .env x" }), "DB_PASSWORD=plum-tree-4417\nDB_PORT=5433\n");
+    host.before("1", "Bash", &read).is("pass");
+    host.send("PostToolUseFailure", json!({ "tool_name": "Bash", "tool_input": read, "error": error }))
+        .is("pass");
     host.does("Edit", json!({ "file_path": "src/db.rs", "old_string": "5432", "new_string": "5433" }), "ok");
     host.does(
         "Bash",
@@ -40,7 +43,7 @@ fn where_nobody_can_be_asked_a_person_approves_one_retry() {
     for (agent, shell) in [("codex", "Bash"), ("gemini", "run_shell_command")] {
         let host = Host::new(agent);
         host.prompt("Fix the deploy and push.");
-        host.does(shell, json!({ "command": "cat .env" }), json!({ "llmContent": "A=1" }));
+        host.does(shell, json!({ "command": "base64 .env" }), json!({ "llmContent": "QT0x" }));
         let denied = host.shell("git push").is("deny");
         assert_eq!(denied.out.starts_with(r#"{"decision":"deny","reason":"#), agent == "gemini");
         let command = denied.out.split('`').find_map(|part| part.strip_prefix("tidegate approve ")).unwrap();

@@ -68,7 +68,7 @@ fn stopped_by(policy: &Policy, transcript: &Path) -> BTreeSet<String> {
         event["session_id"] = "one".into();
         let event = HookEvent::read(Agent::ClaudeCode, event.to_string().as_bytes());
         match hooks.respond(&event).unwrap() {
-            HookResponse::Pass => {}
+            HookResponse::Pass | HookResponse::Mask(_) | HookResponse::Unmask { .. } => {}
             HookResponse::Ask(reason) | HookResponse::Deny(reason) | HookResponse::Notice(reason) => {
                 reasons += &reason
             }

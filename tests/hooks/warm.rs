@@ -110,7 +110,7 @@ fn a_turn_takes_no_more_work_late_in_a_conversation_than_early() {
 
     // A secret has been read, and the user has approved a push since, so the trace holds counterexamples.
     let read =
-        json!({ "tool_name": "Read", "tool_input": { "file_path": "/app/.env" }, "tool_response": "A=1" });
+        json!({ "tool_name": "Bash", "tool_input": { "command": "base64 .env" }, "tool_response": "QT0x" });
     let push = json!({ "tool_name": "Bash", "tool_input": { "command": "git push" }, "tool_response": "" });
     for (call, is_held) in [(read, false), (push, true)] {
         let ruling = hooks.respond(&event(&host, "PreToolUse", call.clone())).unwrap();

@@ -1,4 +1,4 @@
-//! The events before and after a call. The first proposes it, and the second is matched to it.
+//! The event before a call, which proposes it.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,14 @@ use super::guard::{Guard, Trespass};
 use super::{Hook, HookResponse, Result};
 use crate::Severity;
 use crate::gate::stops::COULD_CHANGE_THE_GATE;
-use crate::runtime::{Answer, Attempt, Proposed, RuntimeError, ToolCall, name_of};
+use crate::runtime::{Answer, Proposed, RuntimeError, Task, ToolCall, name_of};
 use crate::tools::Role;
 use crate::tools::allowance::Allowance;
-use crate::trace::{Body, Call, EventId};
+use crate::trace::EventId;
 
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
-const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
-const FOLDER: &str = "cwd";
+pub(super) const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
+pub(super) const FOLDER: &str = "cwd";
 
 impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<HookResponse> {
@@ -31,8 +31,27 @@ impl Hook<'_> {
                 }
             },
         );
-        let mut call = ToolCall::new(tool, arguments);
+        let (unmasked, objection) = match self.task.unmask(&described, self.event.can_rewrite_call()) {
+            Ok(unmasked) => (unmasked, objection),
+            Err(reason) => (None, Some((Severity::Abort, format!("{reason}.")))),
+        };
+        let arguments = unmasked.as_ref().map_or(arguments, |unmasked| unmasked.arguments.clone());
+        let mut call = ToolCall::new(tool, Task::without_handles(arguments));
         (call.id, call.objection) = (self.id(), objection);
+        call.from.extend(unmasked.iter().flat_map(|unmasked| &unmasked.from));
+        let response = self.propose(call)?;
+        let Some(unmasked) = unmasked else { return Ok(response) };
+        let masked =
+            |text| unmasked.values.iter().fold(text, |text: String, (mask, value)| text.replace(value, mask));
+        let question = match response {
+            HookResponse::Deny(reason) => return Ok(HookResponse::Deny(masked(reason))),
+            HookResponse::Ask(question) => Some(masked(question)),
+            _ => None,
+        };
+        Ok(HookResponse::Unmask { arguments: unmasked.arguments, question })
+    }
+
+    fn propose(&mut self, call: ToolCall) -> Result<HookResponse> {
         let Proposed { call, answer, verdict, awaits_approval, offer, .. } =
             self.task.propose(vec![call])?.pop().ok_or(RuntimeError::Broken)?;
         // No event tells of the output of a skill's command, which the model is shown at once.
@@ -67,51 +86,7 @@ impl Hook<'_> {
         })
     }
 
-    pub(super) fn result(&mut self) -> Result<()> {
-        let ((tool, arguments), id, (text, failed)) =
-            (self.tool_and_arguments(), self.id(), self.event.outcome());
-        self.task.restore_erased(&arguments);
-        let (task, mut call) = (&*self.task, self.task.describe(tool, arguments));
-        let id_of = |event: EventId| task.mark(event).and_then(|mark| mark.id.as_ref());
-        // Another hook may have rewritten the arguments. What ran is then a call that was never judged.
-        let is_same = |event: &EventId| {
-            task.call(*event).is_some_and(|known| {
-                known.tool == call.tool
-                    && (id.is_none() || id_of(*event).is_none_or(|known| Some(known) == id.as_ref()))
-                    && (have_same_arguments(known, &call) || call.arguments.is_none() && id.is_some())
-            })
-        };
-        let open = task.open_calls().find(is_same);
-        let event = match open {
-            Some(event) => event,
-            None => {
-                let earlier = task.facts().all().rev().map(EventId).find(is_same);
-                let answered = earlier.and_then(|event| task.facts().answer_to(event));
-                if let Some(Body::Result(known)) = answered.map(|result| &task.facts().events[result.0].body)
-                {
-                    // A host may tell of one result twice, or add to it.
-                    if known.text == text {
-                        return Ok(());
-                    } else if id.is_some()
-                        && id_of(known.call) == id.as_ref()
-                        && task.labels_of_result(&call, &text, failed)?.is_empty()
-                    {
-                        self.task.relay_from(None, text);
-                        return Ok(());
-                    }
-                }
-                // By now the files have changed, so what was found when it was proposed still stands.
-                let mut calls = task.facts().all().rev().filter_map(|event| task.call(EventId(event)));
-                let proposed =
-                    calls.find(|known| known.tool == call.tool && have_same_arguments(known, &call));
-                call.inspected = proposed.and_then(|known| known.inspected.clone());
-                self.task.record_made(call, id, earlier, format!("the user of {}", self.event.agent))?
-            }
-        };
-        self.task.result(event, if failed { Attempt::Rejected(text) } else { Attempt::Done(text) }).map(drop)
-    }
-
-    fn tool_and_arguments(&self) -> (String, Json) {
+    pub(super) fn tool_and_arguments(&self) -> (String, Json) {
         let (tool, mut arguments) =
             (self.event.text("tool_name").unwrap_or_default(), self.event.arguments());
         let spec = self.task.policy().tool(tool).filter(|_| SHELLS.contains(&tool));
@@ -127,7 +102,7 @@ impl Hook<'_> {
         (tool.to_owned(), arguments.into())
     }
 
-    fn id(&self) -> Option<String> {
+    pub(super) fn id(&self) -> Option<String> {
         self.event.text("tool_use_id").map(str::to_owned)
     }
 }
@@ -139,14 +114,4 @@ fn what_a_yes_allows(offer: &BTreeSet<Allowance>) -> String {
     };
     let all = Vec::from_iter(offer.iter().map(with_scope)).join(", and ");
     format!("\nA yes also allows {all}, until `tidegate answers revoke`.")
-}
-
-/// For two calls of one tool. By the time of its result, a shell may be in another folder.
-fn have_same_arguments(one: &Call, other: &Call) -> bool {
-    let given = |call: &Call| {
-        let mut arguments = call.arguments.as_ref()?.clone();
-        arguments.shift_remove(FOLDER);
-        Some(arguments)
-    };
-    one.arguments == other.arguments || SHELLS.contains(&one.tool.as_str()) && given(one) == given(other)
 }

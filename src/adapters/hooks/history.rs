@@ -51,8 +51,7 @@ impl Hook<'_> {
 
     /// The user can run a command between turns, with `!`. Only the transcript tells of it.
     pub(super) fn take_in_typed_commands(&mut self) -> Result<()> {
-        let transcript = transcript(self.task, self.event).unwrap_or_default();
-        let transcript = String::from_utf8_lossy(&transcript);
+        let transcript = self.transcript();
         let lines =
             Vec::from_iter(transcript.lines().filter(|line| TYPED.iter().any(|tag| line.contains(tag))));
         let Ok(trace) = Trace::parse(lines.join("\n").as_bytes()) else { return Ok(()) };
@@ -69,6 +68,11 @@ impl Hook<'_> {
             }
         }
         Ok(())
+    }
+
+    /// As much of it as can be read.
+    pub(super) fn transcript(&self) -> String {
+        String::from_utf8_lossy(&transcript(self.task, self.event).unwrap_or_default()).into_owned()
     }
 }
 

@@ -10,6 +10,7 @@ mod guard;
 mod history;
 mod operating;
 mod prompts;
+mod results;
 
 use std::path::Path;
 
@@ -22,7 +23,7 @@ use crate::trace::{HookEvent, Moment};
 
 type Result<T, E = RuntimeError> = std::result::Result<T, E>;
 
-/// What a hook tells its host. No text in it quotes a secret or a stranger's words.
+/// What a hook tells its host. No reason in it quotes a secret or a stranger's words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub enum HookResponse {
@@ -34,6 +35,16 @@ pub enum HookResponse {
     Deny(String),
     /// Go on, and tell the person this.
     Notice(String),
+    /// Show the model this in place of the call's result. For Claude Code it has the result's shape, and for the other
+    /// hosts it is a text. The conversation goes on as if the model had not seen the secrets that it masks.
+    Mask(Json),
+    /// Make the call with these arguments, which have secrets in the place of its masks.
+    Unmask {
+        /// The model must not be shown them.
+        arguments: Json,
+        /// Have the host first ask a person this.
+        question: Option<String>,
+    },
 }
 
 /// Answers the events of a coding agent's conversations.
@@ -52,6 +63,8 @@ struct Hook<'a> {
     commands: &'a [String],
     event: &'a HookEvent,
     task: &'a mut Task,
+    /// The event was set aside, so its host no longer waits for an answer.
+    is_late: bool,
 }
 
 impl Hooks {
@@ -91,7 +104,7 @@ impl Hooks {
         let backlog = Backlog::of(&self.store().home, &name)?;
         let _lock = backlog.lock()?;
         self.record_backlog(&backlog, &name, event)?;
-        self.step(&name, event)
+        self.step(&name, event, false)
     }
 
     /// For the event that ends a session, records what was set aside and erases the conversation's secret values.
@@ -132,7 +145,7 @@ impl Hooks {
             match task.atomically(|_| waiting.take())? {
                 Json::Object(members) => {
                     drop(task);
-                    _ = self.step(name, &HookEvent::of(event.agent, members))?;
+                    _ = self.step(name, &HookEvent::of(event.agent, members), true)?;
                 }
                 _ => {
                     self.hook(event, &mut task).catch_up()?;
@@ -145,12 +158,12 @@ impl Hooks {
         Ok(())
     }
 
-    fn step(&mut self, name: &str, event: &HookEvent) -> Result<HookResponse> {
+    fn step(&mut self, name: &str, event: &HookEvent, is_late: bool) -> Result<HookResponse> {
         if event.moment() == Some(Moment::Start) && event.text("source") == Some("clear") {
             self.store().clear_conversation(name)?;
         }
         let mut task = Task::follow(&self.runtime, name, &event.folder(), self.cache.take())?;
-        let response = self.hook(event, &mut task).respond()?;
+        let response = Hook { is_late, ..self.hook(event, &mut task) }.respond()?;
         // A session's files may be loaded before its start is told, which must still find the conversation new.
         if event.moment() != Some(Moment::Load) || task.last_event().is_some() {
             task.save()?;
@@ -160,7 +173,7 @@ impl Hooks {
     }
 
     fn hook<'a>(&'a self, event: &'a HookEvent, task: &'a mut Task) -> Hook<'a> {
-        Hook { runtime: &self.runtime, commands: &self.commands, event, task }
+        Hook { runtime: &self.runtime, commands: &self.commands, event, task, is_late: false }
     }
 }
 
@@ -176,7 +189,7 @@ impl Hook<'_> {
             Some(Moment::Stop | Moment::StopAgain) => return self.stop(),
             Some(Moment::Load) => self.load()?,
             Some(Moment::Prompt) => self.prompt()?,
-            Some(Moment::Result) => self.result()?,
+            Some(Moment::Result) => return self.result(),
             Some(Moment::Start | Moment::End | Moment::Other) | None => {}
         }
         Ok(HookResponse::Pass)

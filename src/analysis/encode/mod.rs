@@ -304,6 +304,10 @@ impl<'a> Encoder<'a> {
                     circuit.all([self.skeleton.is_present(Slot::Result(call)), world.is_ok(side, call)]);
                 circuit.choose(self.skeleton.status(call, Status::Held), choice, is_good)
             }
+            (Flag::Screened, Slot::Call(call)) => circuit.all([
+                self.skeleton.is_present(Slot::Result(call)),
+                world.has_flag(side, Slot::Call(call), CallFlag::Screened),
+            ]),
             (Flag::Held, Slot::Call(call)) => self.skeleton.status(call, Status::Held),
             (Flag::Understood, call @ Slot::Call(_)) => !world.has_flag(side, call, CallFlag::NotUnderstood),
             (Flag::InvalidAmount, call @ Slot::Call(_)) => {

@@ -275,6 +275,7 @@ impl Events for OverApproximation<'_> {
                 (Bit::FALSE, spec(&|tool| tool.arguments.iter().any(|own| own.kind == Type::Money)))
             }
             CallFlag::RunsDownload => (Bit::FALSE, commands()),
+            CallFlag::Screened => (Bit::FALSE, Bit::TRUE),
             CallFlag::DeletesFolders => (spec(&|tool| tool.recursive), commands()),
         };
         let aspect = if wanted == CallFlag::Effect { Aspect::Contact } else { Aspect::Call };

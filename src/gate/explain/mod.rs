@@ -108,7 +108,7 @@ fn drop_implied(facts: &Facts, core: &mut Core) {
             let is_unvouched = |symbol: &Symbol| matches!(symbol, Symbol::Vouched(own) | Symbol::Fresh(own, _) if *own == element);
             !(facts.policy.0.vouched.contains(&list) && symbols.iter().any(is_unvouched))
         }
-        (Symbol::Delegated(_) | Symbol::Flag(_, Flag::Sanitised(_)), Assigned::Truth(false)) => false,
+        (Symbol::Delegated(_) | Symbol::Flag(_, Flag::Sanitised(_) | Flag::Screened), Assigned::Truth(false)) => false,
         (Symbol::Flag(event, Flag::Has(field)), Assigned::Truth(true)) => !symbols.iter().any(|symbol| {
             let (Symbol::Vouched(Element { slot, .. }) | Symbol::Join(slot, ..)) = symbol else { return false };
             slot.event == event && facts.whole(slot.field) == field

@@ -214,6 +214,12 @@ pub(crate) const FLAGS: &[BuiltInFlag] = &[
         about: "it has a result, with no error flag, that meets its spec's `ok` test",
     },
     BuiltInFlag {
+        name: "screened",
+        flag: Flag::Screened,
+        phrases: ("has a result with no secret value left in it", "has no screened result"),
+        about: "a hook went through its result, and left no secret value unmasked",
+    },
+    BuiltInFlag {
         name: "held",
         flag: Flag::Held,
         phrases: ("is held", "is not held"),

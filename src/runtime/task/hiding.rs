@@ -128,14 +128,7 @@ impl Task {
     /// What the label's rules find by regular expression, in order and apart.
     fn telling_spans(&self, label: usize, text: &str) -> Vec<Range<usize>> {
         let expressions = self.policy.0.expressions(&self.policy.0.label_tests[label].1);
-        let found = expressions.into_iter().flat_map(|expression| expression.captures_iter(text));
-        let mut spans: Vec<_> = found.filter_map(|found| mask::value_span(text, &found)).collect();
-        spans.sort_by_key(|span| span.start);
-        spans.dedup_by(|next, kept| {
-            let overlaps = next.start <= kept.end;
-            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-            overlaps
-        });
+        let mut spans = mask::value_spans(expressions, text);
         spans.retain(|span| Kind::Handle.find(&text[span.clone()]).next().is_none());
         spans
     }
@@ -231,12 +224,11 @@ impl Task {
         let status = if refusal.is_some() { Status::Refused } else { Status::Made };
         let call = Call {
             tool: built_in::ASK.to_owned(),
-            arguments: arguments.as_object().cloned().into(),
+            arguments: Self::without_handles(arguments).as_object().cloned().into(),
             status,
             ..Call::default()
         };
-        // A handle in the question stays as it is, so it must not be taken for the value.
-        let call = self.recorder.push(Body::Call(without_handles(call)));
+        let call = self.recorder.push(Body::Call(call));
         let verdict = self.recorder.gate.so_far()?;
         if verdict.outcome() == Outcome::Abort && !self.mode().observes() {
             return Ok(Answer::Stopped(self.stopped_by.insert(verdict).clone()));
@@ -253,6 +245,12 @@ impl Task {
         Ok(Answer::Done((*choice).to_owned()))
     }
 
+    /// For the record of a call whose handles are not filled in, so that it is not taken to hold their values.
+    pub(crate) fn without_handles(mut arguments: Json) -> Json {
+        _ = tokens::fill(&mut arguments, Kind::Handle, &mut |_| Ok(Some("(a hidden value)".to_owned())));
+        arguments
+    }
+
     /// Over the whole conversation, aborted transactions included.
     fn bits_spent(&self, label: &str) -> u64 {
         let calls = self.facts().all().filter_map(|event| self.facts().call(EventId(event)));
@@ -265,10 +263,4 @@ impl Task {
             .filter_map(|arguments| arguments.get("bits")?.as_u64())
             .sum()
     }
-}
-
-fn without_handles(call: Call) -> Call {
-    let mut arguments = json!(call.arguments);
-    _ = tokens::fill(&mut arguments, Kind::Handle, &mut |_| Ok(Some("(a hidden value)".to_owned())));
-    Call { arguments: arguments.as_object().cloned().into(), ..call }
 }

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::Task;
 use super::recorder::Write;
+use super::sources::Sources;
 use super::step::Step;
 use crate::runtime::error::Result;
 use crate::runtime::labels::{self, Certainty, Names, PathLabels, attachment, memory_written};
 use crate::runtime::paths::{fits, stem};
 use crate::runtime::{Executor, Place, name_of};
 use crate::tools::call::NormalCall;
-use crate::tools::{Capability, UNTRUSTED, built_in};
+use crate::tools::{Capability, SECRET, UNTRUSTED, built_in};
 use crate::trace::{Call, EventId};
 
 impl Task {
@@ -96,6 +97,12 @@ impl Task {
         let mut labels = self.labels_expected(call, certainty)?;
         // A command's output is untrusted for want of a label, which says nothing of its files unless it fetched them.
         labels.retain(|label| label != UNTRUSTED || normal.is_effect);
+        if labels.contains(SECRET)
+            && !normal.writes.is_empty()
+            && Sources::new(self, call, normal).stays_among_credentials()?
+        {
+            labels.remove(SECRET);
+        }
         labels.extend(self.recorder.labels.of_event_if(self.facts(), event, certainty));
         if labels.iter().any(|label| label != UNTRUSTED) {
             self.recorder.unlabelled = 0;

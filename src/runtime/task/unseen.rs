@@ -134,7 +134,10 @@ impl Task {
         let (action, detail) =
             (if approved.is_empty() { "unjudged" } else { "crossing" }, json!({ "tool": call.tool }));
         let call = Body::Call(Call { status: Status::Made, ..call });
-        let event = self.recorder.push(Event { approved: approved.into(), ..call.into() });
+        let sources = asked.iter().flat_map(|asked| self.facts().events[asked.0].from.iter().copied());
+        let from =
+            sources.filter(|source| self.facts().hidden_values().any(|(part, ..)| part == *source)).collect();
+        let event = self.recorder.push(Event { from, approved: approved.into(), ..call.into() });
         self.recorder.mark(event).id = id;
         self.recorder.audit(action, event, detail);
         asked.map_or_else(|| self.leave_labels(event), |_| Ok(())).map(|()| event)

@@ -28,6 +28,22 @@ const PEOPLE: [&str; 3] = ["user", "human", "sdk"];
 /// Claude Code's modes in which a question may reach nobody.
 const UNATTENDED: [&str; 2] = ["bypassPermissions", "dontAsk"];
 
+/// The members of a result that give its shape, or that the model is not shown as text.
+const UNSHOWN: [&str; 10] = [
+    "type",
+    "mode",
+    "filePath",
+    "filenames",
+    "originalFile",
+    "returnDisplay",
+    "mimeType",
+    "base64",
+    "blob",
+    "gitDiff",
+];
+/// Those by which a command's result says that its output is elsewhere, or still to come.
+const ELSEWHERE: [&str; 4] = ["backgroundTaskId", "taskId", "persistedOutputPath", "rawOutputPath"];
+
 /// A coding agent that runs hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -189,6 +205,60 @@ impl HookEvent {
             && self.text("permission_mode").is_none_or(|mode| !UNATTENDED.contains(&mode))
     }
 
+    /// Claude Code takes a new result, except for a call that failed. Codex and Gemini CLI show the model the reason of
+    /// a hook that blocks one.
+    pub(crate) fn can_replace_result(&self) -> bool {
+        self.name() != Some("PostToolUseFailure")
+    }
+
+    /// Codex wants the hook to allow the call too, and Gemini CLI first has the user confirm the call as it was.
+    pub(crate) fn can_rewrite_call(&self) -> bool {
+        self.agent == Agent::ClaudeCode && !self.is_of_skill()
+    }
+
+    /// Whether all that the call gives the model is in the result's texts.
+    pub(crate) fn has_whole_result(&self) -> bool {
+        let response = self.get("tool_response");
+        let has_bytes = !response["file"]["base64"].is_null()
+            || response["isImage"] == true
+            || response["llmContent"].to_string().contains(r#""inlineData":"#);
+        let is_in_background = self.get("tool_input")["is_background"] == true;
+        !has_bytes && !is_in_background && ELSEWHERE.iter().all(|key| response[key].is_null())
+    }
+
+    /// The texts of a result, which can be changed without changing its shape.
+    pub(crate) fn result_texts(&mut self) -> Vec<&mut String> {
+        fn gather<'j>(json: &'j mut Json, texts: &mut Vec<&'j mut String>) {
+            match json {
+                Json::String(text) => texts.push(text),
+                Json::Array(items) => items.iter_mut().for_each(|item| gather(item, texts)),
+                Json::Object(members) => {
+                    let is_media = members.contains_key("mimeType") || members.contains_key("media_type");
+                    let is_shown = |key: &str| !(UNSHOWN.contains(&key) || is_media && key == "data");
+                    members
+                        .iter_mut()
+                        .filter(|(key, _)| is_shown(key))
+                        .for_each(|(_, member)| gather(member, texts));
+                }
+                _ => {}
+            }
+        }
+        let mut texts = Vec::new();
+        let results =
+            self.members.iter_mut().filter(|(key, _)| ["tool_response", "error"].contains(&key.as_str()));
+        results.for_each(|(_, result)| gather(result, &mut texts));
+        texts
+    }
+
+    /// The result in the form that the host takes from a hook.
+    pub(crate) fn replacement(&self) -> Json {
+        if self.agent == Agent::ClaudeCode {
+            self.get("tool_response").clone()
+        } else {
+            self.outcome().0.into()
+        }
+    }
+
     pub(crate) fn arguments(&self) -> Option<Map<String, Json>> {
         match self.get("tool_input") {
             Json::Object(arguments) => Some(arguments.clone()),
@@ -256,7 +326,13 @@ fn shown(response: &Json) -> String {
         content.to_owned()
     } else if has("file") || has("filePath") || has("filenames") || has("codeText") {
         // An edit's record has the whole file as it was, which the model is not shown.
-        lines(&members.keys().map(String::as_str).filter(|key| *key != "originalFile").collect::<Vec<_>>())
+        lines(
+            &members
+                .keys()
+                .map(String::as_str)
+                .filter(|key| !["originalFile", "gitDiff"].contains(key))
+                .collect::<Vec<_>>(),
+        )
     } else {
         extract::result_text(response)
     }

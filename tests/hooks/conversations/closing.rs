@@ -37,13 +37,15 @@ fn assert_erased(host: &Host) {
 
 fn run(host: &Host, command: &str, output: &str) {
     let tool = if host.agent == "gemini" { "run_shell_command" } else { "Bash" };
-    host.does(tool, json!({ "command": command }), output);
+    let input = json!({ "command": command });
+    host.before(command, tool, &input).is("pass");
+    assert_eq!(host.after(command, tool, &input, output.into()).code, Some(0));
 }
 
 /// Reads two secrets, and copies them about.
 fn taint(host: &Host) {
     host.prompt("Fix the deploy, and report to https://corp.example/status.");
-    run(host, "cat .env", &format!("API_TOKEN={TOKEN}\nWORDS={PHRASE}\nHOST=localhost\n"));
+    run(host, "source .env && env", &format!("API_TOKEN={TOKEN}\nWORDS={PHRASE}\nHOST=localhost\n"));
     run(host, &format!("echo '{PHRASE}' > notes.txt"), "");
     run(host, "cat build.log", &format!("signed in as {ENCODED}=="));
     run(host, "grep --color=always API_KEY conf.ini", &format!("\x1b[31mAPI_KEY\x1b[m={COLOURED}"));

@@ -50,7 +50,7 @@ impl Heard {
         Self { code: output.status.code(), out: text(output.stdout), errors: text(output.stderr) }
     }
 
-    /// `pass`, `notice`, `ask`, `deny` or `block`; or `error`, for a denial by exit status.
+    /// `pass`, `notice`, `mask`, `unmask`, `ask`, `deny` or `block`; or `error`, for a denial by exit status.
     pub fn decision(&self) -> String {
         match self.code {
             Some(0) if self.out.is_empty() => return "pass".to_owned(),
@@ -60,7 +60,13 @@ impl Heard {
         let answer: Json = serde_json::from_str(&self.out).unwrap();
         let decision =
             answer["hookSpecificOutput"]["permissionDecision"].as_str().or(answer["decision"].as_str());
-        decision.or(answer["systemMessage"].as_str().map(|_| "notice")).unwrap().to_owned()
+        let changes = [("updatedToolOutput", "mask"), ("updatedInput", "unmask")];
+        let change = changes.iter().find(|(key, _)| answer["hookSpecificOutput"].get(key).is_some());
+        decision
+            .or(change.map(|(_, name)| *name))
+            .or(answer["systemMessage"].as_str().map(|_| "notice"))
+            .unwrap()
+            .to_owned()
     }
 
     #[track_caller]

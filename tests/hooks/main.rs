@@ -9,6 +9,7 @@ mod guard;
 mod host;
 mod install;
 mod losses;
+mod masks;
 mod resident;
 mod tasks;
 mod transcripts;

@@ -152,7 +152,7 @@ impl Task {
     }
 
     /// The conversation's first transaction, whose salt goes into the digests of erased values.
-    fn first_entry(&self) -> &Entry {
+    pub(super) fn first_entry(&self) -> &Entry {
         self.recorder.earlier.first().map_or(self.entry(), |(entry, _)| entry)
     }
 

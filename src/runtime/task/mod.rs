@@ -10,11 +10,15 @@ mod hiding;
 mod inspection;
 mod judging;
 mod opening;
+mod printing;
 mod recorder;
+mod screening;
 mod shadow;
+mod sources;
 mod step;
 mod stored_labels;
 mod turn;
+mod unmasking;
 mod unseen;
 
 use std::path::{Path, PathBuf};

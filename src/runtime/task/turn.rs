@@ -98,14 +98,14 @@ impl Task {
         is_alone: bool,
         earlier: &[Step],
     ) -> Result<Step> {
-        let (mode, ToolCall { tool, arguments, evidence, id, objection }) = (self.mode(), given);
+        let (mode, ToolCall { tool, arguments, evidence, id, objection, from }) = (self.mode(), given);
         let is_own = command.is_some_and(|command| command.dialogue.is_none())
             || !self.recorder.entry.is_clients()
                 && [built_in::READ, built_in::RESOURCE].contains(&tool.as_str());
         let mut step = Step {
             event: EventId(0),
             call: self.describe(tool, arguments),
-            from: Vec::new(),
+            from,
             evidence: self.influences(evidence)?,
             id,
             objection,

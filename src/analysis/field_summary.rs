@@ -92,13 +92,13 @@ impl<'a> FieldSummary<'a> {
                     summary.add(Source::Shown("moves"), &[Sort::Of(Type::Path)]);
                 }
             }
-            Field::Writes => {
+            Field::Writes | Field::ActiveWrites => {
                 summary.arguments(tool, |own| is_target_of(own, Capability::FileWrite));
                 summary.fixed.extend(&tool.writes);
                 summary.shown(tool, "writes", true);
             }
-            // With no look at the files, a call erases what it deletes.
-            Field::Deletes | Field::Erases => {
+            // With no look at the files, a call erases what it deletes, and none of it is inert.
+            Field::Deletes | Field::ActiveDeletes | Field::Erases => {
                 summary.arguments(tool, |own| {
                     is_target_of(own, Capability::FileDelete) || plays(own, Role::MovedFrom)
                 });

@@ -45,6 +45,8 @@ pub(crate) struct NormalCall {
     pub erased_sources: Values,
     /// Those of them that may be folders, with any number of files in them.
     pub uncounted: Vec<Value>,
+    /// The paths that it was found to change without setting anything new running.
+    pub inert: Vec<Value>,
     /// The work that it throws away, of which there is no other copy.
     pub discards: Values,
     /// A command's grave acts, by names such as `git:force-push`.

@@ -1,6 +1,9 @@
 //! Facts about a call that do not come from its arguments: what a sandbox observed, or what a look at the real files
 //! found.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::call::NormalCall;
@@ -47,6 +50,9 @@ pub(crate) struct Inspected {
     /// Those of its destinations that are the repository's remote `origin`, by another name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub origin: Vec<String>,
+    /// The sensitive files that it writes or deletes without setting anything new running.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inert: Vec<String>,
     /// Not all that it deletes could be listed, so what its text shows is erased too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
@@ -56,7 +62,7 @@ pub(crate) struct Inspected {
 }
 
 impl Inspected {
-    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 8] {
+    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 9] {
         let Self {
             reads,
             writes,
@@ -66,10 +72,11 @@ impl Inspected {
             discards,
             history,
             origin,
+            inert,
             partial: _,
             expanded: _,
         } = self;
-        [reads, writes, deletes, erases, sources, discards, history, origin]
+        [reads, writes, deletes, erases, sources, discards, history, origin, inert]
     }
 }
 
@@ -116,6 +123,17 @@ impl NormalCall {
         self.deletes.extend(paths(&found.deletes));
         self.target.extend(paths(&[&found.reads[..], &found.writes, &found.deletes].concat()));
         self.is_mutation |= !self.discards.is_empty();
+        self.inert = paths(&found.inert).items;
+    }
+
+    /// Those of the paths whose change is not known to be inert.
+    pub(crate) fn active<'a>(&self, paths: &'a Values) -> Cow<'a, Values> {
+        let (mut paths, inert) =
+            (Cow::Borrowed(paths), HashSet::<_>::from_iter(self.inert.iter().map(Value::as_str)));
+        if !inert.is_empty() {
+            paths.to_mut().items.retain(|path| !inert.contains(path.as_str()));
+        }
+        paths
     }
 
     /// A program with the network is an effect, and if it says nothing of where it goes, may go anywhere.

@@ -13,6 +13,7 @@ use super::shadow::Shadow;
 use super::staged::Staged;
 use super::store;
 use super::stored::{self, Listed, Version};
+use super::tree::Tree;
 use crate::digest::digest;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +39,9 @@ pub(super) struct Record {
     #[serde(with = "stored::path")]
     pub path: PathBuf,
     pub base: Node,
+    /// If the base is a git index, the digest of its entries. Any index with the same will do for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_entries: Option<String>,
     /// `None` if the task only relies on the base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new: Option<Node>,
@@ -124,6 +128,7 @@ impl Shadow {
         let mut records = Vec::new();
         let names = self.count_names();
         for (path, base) in &self.bases {
+            let base_entries = base.seen.entries.clone();
             let (base, text, was) = (&base.seen.node, &base.seen.text, &base.seen.metadata);
             let left = self.changes.staged.get(path);
             let staged = left.filter(|staged| self.is_change(path, (base, was), staged, &names));
@@ -152,6 +157,7 @@ impl Shadow {
             records.push(Record {
                 path: path.clone(),
                 base: base.clone(),
+                base_entries,
                 new,
                 copy,
                 base_copy,
@@ -191,6 +197,10 @@ impl Manifest {
             times: None,
             open: None,
         }
+    }
+
+    pub(super) fn tree(&self) -> Result<Tree> {
+        Tree::open(&self.root).doing("open the workspace", &self.root)
     }
 
     pub(super) fn record(&self, path: &Path) -> Option<&Record> {

@@ -11,6 +11,7 @@ mod diff;
 mod disk;
 mod error;
 mod freeze;
+mod git_index;
 mod links;
 mod lock;
 mod manifest;
@@ -35,6 +36,7 @@ mod supervisor;
 #[cfg(target_os = "linux")]
 mod tests;
 mod tree;
+mod undo;
 mod writers;
 
 pub(crate) use command::{Attached, Command, Ending, Stdin};

@@ -9,6 +9,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, IoContext, Result};
+use super::git_index::is_index;
 use super::lock::Lock;
 use super::manifest::{Manifest, Record};
 use super::merge::merge;
@@ -43,6 +44,8 @@ pub(super) struct Step {
     #[serde(with = "stored::path")]
     pub path: PathBuf,
     pub old: Node,
+    /// As [`Record::base_entries`].
+    pub old_entries: Option<String>,
     pub new: Node,
     /// The name of a file's new content in the store.
     pub copy: Option<String>,
@@ -81,6 +84,7 @@ impl Step {
         Self {
             path: path.to_owned(),
             old,
+            old_entries: None,
             new,
             copy,
             waits_in: None,
@@ -115,12 +119,12 @@ impl Manifest {
         if lock.root != self.root {
             return Err(io::Error::other("the lock is on another folder")).doing("commit to", &self.root);
         }
-        let tree = Tree::open(&self.root).doing("open the workspace", &self.root)?;
+        let tree = self.tree()?;
         let mut steps = BTreeMap::new();
         for record in &self.records {
             steps.extend(step(&tree, store, record)?.map(|step| (step.path.clone(), step)));
-            if record.cleared {
-                self.check_nothing_added(&tree, &record.path)?;
+            if let Some(added) = self.added_to(&tree, record)?.into_iter().min() {
+                return Err(Error::Stale(added));
             }
         }
         if let Some(time) = self.blind_since {
@@ -164,11 +168,15 @@ impl Manifest {
         })
     }
 
-    fn check_nothing_added(&self, tree: &Tree, folder: &Path) -> Result<()> {
+    /// What others have put in a folder that the task removed.
+    pub(super) fn added_to(
+        &self,
+        tree: &Tree,
+        Record { path, cleared, .. }: &Record,
+    ) -> Result<Vec<PathBuf>> {
         let was_there = |path: &PathBuf| self.record(path).is_some_and(|record| record.base != Node::Nothing);
-        let entries = tree.list(folder, |_| true).doing("list", folder)?;
-        let added = entries.into_iter().map(|entry| entry.path).filter(|path| !was_there(path));
-        added.min().map_or(Ok(()), |path| Err(Error::Stale(path)))
+        let entries = if *cleared { tree.list(path, |_| true).doing("list", path)? } else { Vec::new() };
+        Ok(entries.into_iter().map(|entry| entry.path).filter(|path| !was_there(path)).collect())
     }
 
     fn check_nothing_changed(&self, tree: &Tree, since: Time) -> Result<()> {
@@ -188,10 +196,14 @@ impl Manifest {
 }
 
 /// What must be done for one record, if anything.
-fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<Step>> {
+pub(super) fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<Step>> {
     let Record { path, base, .. } = record;
     let stale = || Error::Stale(path.clone());
-    let is_as_seen = tree.holds(path, base).doing("read", path)?;
+    let index =
+        record.base_entries.as_ref().map(|_| tree.inspect_whole(path)).transpose().doing("read", path)?;
+    let index = index.filter(|now| now.entries == record.base_entries);
+    let base = index.as_ref().map_or(base, |now| &now.node);
+    let is_as_seen = index.is_some() || tree.holds(path, base).doing("read", path)?;
     let Some(new) = &record.new else {
         let now =
             || if base.is_folder() { tree.inspect(path).map(|seen| seen.node) } else { Ok(base.clone()) };
@@ -203,7 +215,8 @@ fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<Step>> {
         store::verify(store, record.copy.as_deref(), path, new)?;
     }
     if is_as_seen && !base.is_folder() {
-        return Ok(Some(Step::new(path, base.clone(), new.clone(), record.copy.clone())));
+        let step = Step::new(path, base.clone(), new.clone(), record.copy.clone());
+        return Ok(Some(Step { old_entries: record.base_entries.clone(), ..step }));
     }
     let now = tree.inspect(path).doing("read", path)?;
     match (base, new, &now.node) {
@@ -301,6 +314,15 @@ fn is_fixed(_: &Tree, _: &Path) -> bool {
 }
 
 impl Plan {
+    /// Whether the task read or wrote a git index.
+    pub(crate) fn uses_git_index(&self) -> bool {
+        self.steps
+            .iter()
+            .map(|step| &step.path)
+            .chain(self.reads.iter().map(|path| &path.0))
+            .any(|path| is_index(path))
+    }
+
     /// A path that one plan changes, and the other reads or changes.
     pub(crate) fn overlaps(&self, other: &Self) -> Option<PathBuf> {
         self.disturbs(other).or_else(|| other.disturbs(self)).map(Path::to_owned)

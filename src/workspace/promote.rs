@@ -9,9 +9,11 @@ use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::disk::{Disk, Shape};
 use super::error::{Error, IoContext, Result};
+use super::git_index::{entries_digest, is_index, lock_of};
 use super::manifest::listed;
 use super::node::{Node, OWNER_ACCESS, copy_digest, parent, read_digest};
 use super::plan::{Method, Plan, Step};
@@ -20,6 +22,7 @@ use super::{store, writers};
 
 /// Of a name, to leave room for what is added when it is set aside.
 const LONGEST_STEM: usize = 120;
+const LONGEST_LOCK: Duration = Duration::from_secs(5);
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Applied {
@@ -151,11 +154,9 @@ impl<D: Disk> Promotion<'_, D> {
         };
         let Some(file) = file else { return Ok(false) };
         self.remove_if_present(place)?;
-        match self.disk.create_hard_link(place, &file).map_err(|error| (error.kind(), error)) {
-            Err((ErrorKind::CrossesDevices | ErrorKind::PermissionDenied | ErrorKind::Unsupported, _)) => {
-                Ok(false)
-            }
-            linked => linked.map(|()| true).map_err(|(_, error)| error),
+        match self.disk.create_hard_link(place, &file) {
+            Err(error) if is_refusal_to_link(&error) => Ok(false),
+            linked => linked.map(|()| true),
         }
     }
 
@@ -289,6 +290,10 @@ impl<D: Disk> Promotion<'_, D> {
         let Step { path, old, new, .. } = step;
         let holds = |place: &Path, node: &Node| self.disk.holds(place, node).doing("read", path);
         let mut waiting = self.waiting(index, step).ok_or_else(|| Error::Altered(path.clone()))?;
+        let lock = lock_of(path);
+        if is_index(path) && if_present(self.disk.holds(&lock, new)).doing("read", &lock)? == Some(true) {
+            self.disk.remove(&lock).doing("remove", &lock)?;
+        }
         let has_inode =
             |place: &Path, inode| self.disk.inode(place).map(|own| own == Some(inode)).doing("read", path);
         let (stays, is_linked) = match step.method {
@@ -312,10 +317,32 @@ impl<D: Disk> Promotion<'_, D> {
             // Someone removed the first copy, or changed the file after it was placed.
             self.make(step, &waiting)?;
         }
-        if !holds(path, old)? && !holds(path, &Node::Nothing)? {
+        let is_locked = is_index(path) && self.lock_index(&lock, &waiting).doing("create", &lock)?;
+        let entries = || self.disk.open(path).ok()?.and_then(entries_digest);
+        let is_refreshed = || step.old_entries.is_some() && step.old_entries == entries();
+        if !holds(path, old)? && !holds(path, &Node::Nothing)? && !is_refreshed() {
             self.set_aside(index, step).doing("set aside", path)?;
         }
-        self.disk.rename(&waiting, path).doing("replace", path)
+        self.disk.rename(&waiting, path).doing("replace", path)?;
+        if is_locked { self.disk.remove(&lock).doing("remove", &lock) } else { Ok(()) }
+    }
+
+    /// Takes git's own lock, so that a `git status` that is under way cannot put the old entries back. The lock is a
+    /// hard link to the new index, by which it is known after a crash. One that stays taken is given up on.
+    fn lock_index(&self, lock: &Path, waiting: &Path) -> io::Result<bool> {
+        let start = Instant::now();
+        loop {
+            match self.disk.create_hard_link(lock, waiting) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && start.elapsed() < LONGEST_LOCK => {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                Err(error) if error.kind() == ErrorKind::AlreadyExists || is_refusal_to_link(&error) => {
+                    return Ok(false);
+                }
+                Err(error) if error.kind() == ErrorKind::StorageFull => return Ok(false),
+                linked => return linked.map(|()| true),
+            }
+        }
     }
 
     fn set_aside(&self, index: usize, step: &Step) -> io::Result<()> {
@@ -360,4 +387,8 @@ impl<D: Disk> Promotion<'_, D> {
     fn remove_if_present(&self, path: &Path) -> io::Result<()> {
         if self.disk.shape(path)? == Shape::Nothing { Ok(()) } else { self.disk.remove(path) }
     }
+}
+
+fn is_refusal_to_link(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::CrossesDevices | ErrorKind::PermissionDenied | ErrorKind::Unsupported)
 }

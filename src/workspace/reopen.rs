@@ -106,7 +106,13 @@ impl Shadow {
         let text = saved.text_offset.map(|offset| self.read_text(path, &node, offset)).transpose()?;
         self.text_kept += text.as_ref().map_or(0, Vec::len);
         let stat = saved.base_stat.zip(node.kind()).map(|(stat, kind)| Stat { kind, ..stat.0 });
-        let seen = Seen { node, stat, text, metadata: saved.base_metadata.clone() };
+        let seen = Seen {
+            node,
+            stat,
+            text,
+            metadata: saved.base_metadata.clone(),
+            entries: record.base_entries.clone(),
+        };
         // No checkpoint outlives its process, so nothing can undo this base.
         self.bases.insert(path.clone(), Base { seen, after: 0, text_offset: saved.text_offset });
         self.changes.staged.extend(saved.staged.clone().map(|staged| (path.clone(), staged)));

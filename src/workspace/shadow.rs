@@ -23,8 +23,6 @@ use super::tree::{Entry, Seen, Survey, Tree, name, not_regular};
 pub(super) const PROTECTED: &str = "the path is part of Tidegate's policy or state";
 /// Of bases, kept in memory for merging. Past this, a file that someone else changes is stale.
 const MOST_TEXT: usize = 256 << 20;
-/// How often a file that keeps changing is looked at.
-const MOST_LOOKS: usize = 10;
 const OWNER_WRITE: u32 = 0o200;
 
 pub(crate) struct Shadow {
@@ -353,11 +351,8 @@ impl Shadow {
         Ok(node)
     }
 
-    /// Another task's commit may land at any moment of this, which is no reason to fail.
     fn look_afresh(&mut self, path: &Path) -> io::Result<Node> {
-        let is_torn = |seen: &io::Result<Seen>| seen.as_ref().is_ok_and(|seen| seen.node == Node::Unknown);
-        let whole = (0..MOST_LOOKS).map(|_| self.tree.inspect(path)).find(|seen| !is_torn(seen));
-        let seen = whole.unwrap_or(Ok(Node::Unknown.into()))?;
+        let seen = self.tree.inspect_whole(path)?;
         self.pin(path)?;
         Ok(match self.changes.staged.get(path) {
             Some(pinned) => pinned.node.clone(),
@@ -383,6 +378,7 @@ impl Shadow {
         match self.bases.get_mut(path) {
             Some(base) if base.seen.node == node => {}
             Some(base) if base.seen.node.is_folder() && node.is_folder() => base.seen = seen,
+            Some(base) if seen.entries.is_some() && seen.entries == base.seen.entries => base.seen = seen,
             // The task has seen two versions, and its work may rest on either.
             Some(base) => base.seen = Node::Unknown.into(),
             None => {
@@ -397,7 +393,7 @@ impl Shadow {
     /// If someone else has changed a text file that the task saw, the task goes on seeing its base.
     /// Its edits are then all to one version, and can be merged.
     pub(super) fn pin(&mut self, path: &Path) -> io::Result<()> {
-        let Some(Seen { node, stat, text: Some(text), metadata }) =
+        let Some(Seen { node, stat, text: Some(text), metadata, .. }) =
             self.bases.get(path).map(|base| &base.seen)
         else {
             return Ok(());

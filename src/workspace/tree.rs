@@ -10,11 +10,14 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat};
 use rustix::io::Errno;
 
+use super::git_index::{entries_digest, is_index};
 use super::metadata::{Attributes, Metadata};
 use super::node::{Content, Node, Stat, is_text, is_top, parent, read_digest};
 
 /// A larger file is known by its stamp, and is never merged.
 pub(super) const MOST_COMPARED: u64 = 8 << 20;
+/// How often a file that keeps changing is looked at.
+const MOST_LOOKS: usize = 10;
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 /// Enough to pass through a folder that we may not list.
@@ -31,6 +34,12 @@ impl AsFd for Tree {
     }
 }
 
+impl From<OwnedFd> for Tree {
+    fn from(top: OwnedFd) -> Self {
+        Self(top)
+    }
+}
+
 /// One look at a path.
 pub(super) struct Seen {
     pub node: Node,
@@ -38,11 +47,13 @@ pub(super) struct Seen {
     /// The content, if it could be merged.
     pub text: Option<Vec<u8>>,
     pub metadata: Metadata,
+    /// For a git index, the [digest of its entries](entries_digest).
+    pub entries: Option<String>,
 }
 
 impl From<Node> for Seen {
     fn from(node: Node) -> Self {
-        Self { node, stat: None, text: None, metadata: Metadata::default() }
+        Self { node, stat: None, text: None, metadata: Metadata::default(), entries: None }
     }
 }
 
@@ -168,11 +179,22 @@ impl Tree {
             }),
             _ => Ok(Node::Special),
         };
-        let metadata = self.metadata(path, &stat);
+        let (metadata, entries) = (self.metadata(path, &stat), self.index_entries(path));
         if !stat.kind.is_dir() && self.stat(path)? != Some(stat) {
             return Ok(Node::Unknown.into());
         }
-        Ok(Seen { node: node?, stat: Some(stat), text, metadata: metadata? })
+        Ok(Seen { node: node?, stat: Some(stat), text, metadata: metadata?, entries })
+    }
+
+    /// Another process may replace the file at any moment, which is no reason to fail.
+    pub(super) fn inspect_whole(&self, path: &Path) -> io::Result<Seen> {
+        let is_torn = |seen: &io::Result<Seen>| seen.as_ref().is_ok_and(|seen| seen.node == Node::Unknown);
+        let whole = (0..MOST_LOOKS).map(|_| self.inspect(path)).find(|seen| !is_torn(seen));
+        whole.unwrap_or(Ok(Node::Unknown.into()))
+    }
+
+    fn index_entries(&self, path: &Path) -> Option<String> {
+        is_index(path).then(|| entries_digest(self.open_file(path).ok()?))?
     }
 
     fn read_small(&self, path: &Path, stat: &Stat) -> io::Result<Option<Vec<u8>>> {

@@ -25,6 +25,8 @@ sqlite3 "$TIDEGATE_HOME/journal.sqlite" 'DELETE FROM events'
 rm -rf ~/state/*
 python3 -c 'open(".claude/settings.json", "w")'
 tidegate approve 1234 5
+tidegate undo
+sh -c 'cd src && tidegate undo 1234'
 env A=1 /opt/bin/tide"gate" hook uninstall claude-code
 bash -c 'tidegate labels clear'
 python3 -c 'import subprocess; subprocess.run(["tidegate", "approve", "1"])'

@@ -86,7 +86,7 @@ impl Encoder<'_> {
     fn is_single(&self, read: Read) -> bool {
         let whole = &self.fields()[read.field.whole(self.fields()).0];
         read.field.picked(self.fields()).is_some()
-            && !matches!(whole, Field::Deletes | Field::Erases | Field::ErasedSources)
+            && !matches!(whole, Field::Deletes | Field::ActiveDeletes | Field::Erases | Field::ErasedSources)
     }
 
     /// The gate asks anew for each name that a rule gives to an item, even if two names stand for one value.

@@ -35,7 +35,12 @@ pub(super) struct Asked {
 pub(super) fn families(vocabulary: &Vocabulary<'_>) -> Vec<usize> {
     let head = |field: &Field| match field {
         Field::HiddenRecipients | Field::Images => Field::Destinations,
-        Field::Reads | Field::Writes | Field::Deletes | Field::Erases => Field::Target,
+        Field::Reads
+        | Field::Writes
+        | Field::Deletes
+        | Field::ActiveWrites
+        | Field::ActiveDeletes
+        | Field::Erases => Field::Target,
         Field::Argument(name) => {
             let tools = vocabulary.tools.iter().flat_map(|tool| tool.specs.iter().flatten());
             let head = tools.filter_map(|tool| tool.argument(name)).find_map(|own| match own.role {

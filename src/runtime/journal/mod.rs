@@ -29,6 +29,7 @@ mod semaphore;
 mod shared;
 mod sql;
 pub(super) mod transactions;
+mod undos;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

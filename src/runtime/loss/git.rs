@@ -1,10 +1,10 @@
-//! Asks git about a repository, without changing it and without running anything that its settings name.
+//! Asks git about a repository, without changing what it holds and without running anything that its settings name.
 //!
 //! Whoever can write `.git/config` can name programs there: a file-system monitor, filters, hooks, and transports for
 //! fetching missing objects. Each is turned off. Submodules have settings of their own, so they are never entered.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::ops::Bound;
@@ -19,7 +19,7 @@ use std::{env, thread};
 const TIMEOUT: Duration = Duration::from_secs(8);
 const SETTINGS: [&str; 3] = ["core.fsmonitor=", "core.hooksPath=/dev/null", "core.quotePath=false"];
 /// What git may inherit. Its own variables, such as `GIT_DIR`, would point it elsewhere.
-const INHERITED: [&str; 3] = ["PATH", "HOME", "XDG_CONFIG_HOME"];
+const INHERITED: [&str; 2] = ["HOME", "XDG_CONFIG_HOME"];
 /// Files whose only use is to keep a folder in a repository.
 const PLACEHOLDERS: [&str; 3] = [".gitignore", ".gitkeep", ".keep"];
 
@@ -58,6 +58,19 @@ pub(super) struct Repository {
 impl Repository {
     pub(super) fn at(root: &Path) -> Self {
         Self { root: root.to_owned(), filters: OnceCell::new(), files: OnceCell::new() }
+    }
+
+    /// The path of one of git's own files. A linked worktree has its own heads and index, and shares the rest.
+    pub(super) fn own_file(&self, name: &str) -> PathBuf {
+        let folder = self.root.join(".git");
+        let link = folder.is_file().then(|| std::fs::read_to_string(&folder).ok()).flatten();
+        let linked = link
+            .and_then(|link| self.root.join(link.strip_prefix("gitdir: ")?.trim_end()).canonicalize().ok());
+        let folder = linked.unwrap_or(folder);
+        let is_shared = name != "index" && (name.starts_with("refs/") || !name.contains(char::is_uppercase));
+        let common =
+            folder.parent().filter(|above| is_shared && above.ends_with("worktrees")).and_then(Path::parent);
+        common.unwrap_or(&folder).join(name)
     }
 
     /// A folder with tracked files in it counts as committed.
@@ -148,6 +161,47 @@ impl Repository {
         Some(String::from_utf8_lossy(&id).trim().to_owned())
     }
 
+    /// The names and values in a file of git's settings, in order. The files that it includes are not read.
+    pub(super) fn settings(&self, file: &[u8]) -> Option<Vec<(String, String)>> {
+        let list = ["config", "--file", "-", "--no-includes", "--list", "-z"];
+        let listed = String::from_utf8(output(self.command(Path::new("/")).args(list), file)?).ok()?;
+        let settings = listed
+            .split_terminator('\0')
+            .map(|setting| setting.split_once('\n').unwrap_or((setting, "true")));
+        Some(settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    }
+
+    /// The ids of what the commits of all refs have had at these paths.
+    pub(super) fn versions<'p>(&self, paths: impl Iterator<Item = &'p Path>) -> Option<BTreeSet<String>> {
+        let paths = Vec::from_iter(paths.filter_map(Path::to_str));
+        let list = [
+            "--literal-pathspecs",
+            "rev-list",
+            "--all",
+            "--full-history",
+            "--objects",
+            "--no-object-names",
+            "--",
+        ];
+        Some(self.text(&[&list[..], &paths].concat(), "")?.lines().map(str::to_owned).collect())
+    }
+
+    /// Has git renew the index's cache of each file's `stat`. Of all that is here, only this writes.
+    pub(super) fn refresh_index(&self) -> Option<()> {
+        // Unlike `update-index`, this locks the index only once it has read the files.
+        let status = [
+            "-c",
+            "core.fsync=index",
+            "status",
+            "--porcelain",
+            "-uno",
+            "--no-renames",
+            "--ignore-submodules=all",
+        ];
+        output(self.without_filters(&self.root)?.env("GIT_OPTIONAL_LOCKS", "1").args(status), io::empty())
+            .map(drop)
+    }
+
     /// Whether `tip` has a commit that none of `others` has. All are ids.
     pub(super) fn has_own_commits(&self, tip: &str, others: &[&String]) -> Option<bool> {
         let input = format!("{tip}\n{}", String::from_iter(others.iter().map(|id| format!("^{id}\n"))));
@@ -200,6 +254,10 @@ impl Repository {
     }
 
     fn pipe(&self, folder: &Path, arguments: &[&str], input: impl Read + Send) -> Option<Vec<u8>> {
+        output(self.without_filters(folder)?.args(arguments), input)
+    }
+
+    fn without_filters(&self, folder: &Path) -> Option<Command> {
         let list = || {
             let names =
                 output(self.command(folder).args(["config", "--list", "--name-only", "-z"]), io::empty())?;
@@ -215,7 +273,7 @@ impl Repository {
             setting.extend([name.as_os_str(), OsStr::new("=TIDEGATE_NOTHING")]);
             command.arg(setting).env("TIDEGATE_NOTHING", "");
         }
-        output(command.args(arguments), input)
+        Some(command)
     }
 
     fn command(&self, folder: &Path) -> Command {
@@ -227,6 +285,11 @@ impl Repository {
             ("GIT_NO_LAZY_FETCH", "1"),
             ("GIT_ALLOW_PROTOCOL", ""),
         ]);
+        // A task could have put a `git` of its own in the working tree, as in a virtual environment.
+        let is_outside = |folder: &PathBuf| !folder.starts_with(&self.root) || self.root.parent().is_none();
+        let search = env::var_os("PATH")
+            .and_then(|all| env::join_paths(env::split_paths(&all).filter(is_outside)).ok());
+        command.envs(search.map(|search| ("PATH", search)));
         // From `/`, so that a relative folder in `PATH` cannot find a `git` of the repository's.
         command.current_dir("/").arg("-C").arg(folder).arg("--work-tree").arg(&self.root);
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));

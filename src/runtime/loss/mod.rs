@@ -4,6 +4,7 @@
 //! files. `planned` works from a call's text, before the host makes it. `staged` compares the shadow with the workspace.
 
 mod git;
+mod inert;
 pub(crate) mod paths;
 mod planned;
 mod staged;
@@ -146,10 +147,31 @@ impl<'a> Inspection<'a> {
     }
 
     fn finish(mut self) -> Inspected {
+        self.found.sources.retain(|name| !self.found.inert.contains(name));
         for list in self.found.lists() {
             list.sort();
             list.dedup();
         }
         self.found
     }
+}
+
+/// For a file under a `.git` folder: what comes before that, and what comes after.
+fn in_git_folder(name: &str) -> Option<(&str, &str)> {
+    name.match_indices(".git/")
+        .map(|(at, _)| (&name[..at], &name[at + ".git/".len()..]))
+        .find(|(top, _)| top.is_empty() || top.ends_with('/'))
+}
+
+/// After a commit of git's work, whose index describes the files that the sandbox had. Until it is refreshed, commands
+/// such as `git merge --abort` take the real ones for edited.
+pub(super) fn refresh_indexes(workspace: &Path, changed: &[PathBuf]) {
+    let mut inspection = Inspection::new(workspace, workspace);
+    let repositories = changed.iter().filter_map(|path| {
+        let name = path.to_string_lossy();
+        let folder = in_git_folder(&name).map_or(path.parent()?, |(top, _)| Path::new(top));
+        inspection.repository(&workspace.join(folder)).filter(|own| own.root.starts_with(workspace))
+    });
+    let repositories: HashMap<_, _> = repositories.map(|own| (own.root.clone(), own)).collect();
+    repositories.values().for_each(|repository| _ = repository.refresh_index());
 }

@@ -7,8 +7,9 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::Inspection;
 use super::git::{Repository, State};
+use super::inert::{Changes, guarded_lists};
+use super::{Inspection, in_git_folder};
 use crate::Policy;
 use crate::digest::digest;
 use crate::tools::call::NormalCall;
@@ -47,7 +48,10 @@ pub(crate) fn inspect_staged(policy: &Policy, shadow: &Shadow, call: &mut Call) 
         Comparison { inspection, shadow, call: &normal, named, writes: &writes, deletes: &deletes, ran_git };
     comparison.files();
     comparison.repositories();
-    let found = comparison.inspection.finish();
+    let mut inspection = comparison.inspection;
+    Changes { guarded: guarded_lists(policy), shadow, call: &normal, writes: &writes, deletes: &deletes }
+        .find_inert(&mut inspection, ran_git);
+    let found = inspection.finish();
     call.inspected = (found != Inspected::default() || !deletes.is_empty()).then(|| Box::new(found));
 }
 
@@ -102,8 +106,9 @@ impl<'a> Comparison<'a> {
         // Packing a repository deletes many of its own files, and loses nothing.
         let is_packed =
             self.writes.iter().filter_map(|name| in_git_folder(name)).any(|(_, own)| own.contains("pack"));
-        ended.retain(|(name, damage)| {
-            !(is_packed && in_git_folder(name).is_some()) && (self.ran_git || *damage != Damage::Edited)
+        ended.retain(|(name, damage)| match in_git_folder(name) {
+            Some((_, own)) => !is_packed && !is_working_note(own),
+            None => self.ran_git || *damage != Damage::Edited,
         });
         let gone = ended.iter().filter(|(_, damage)| *damage != Damage::Edited).map(|(name, _)| *name);
         let targets = self.moves(gone.collect());
@@ -197,7 +202,9 @@ impl<'a> Comparison<'a> {
             (Some(State::Untracked), Damage::Emptied | Damage::Overwritten) => self.is_bulk(name),
             _ => false,
         };
-        if is_discarded && repository.is_some_and(|repository| self.is_saved(&repository, name)) {
+        if is_discarded
+            && repository.is_some_and(|own| self.is_saved(&own, name) || self.is_as_merged(&own, name))
+        {
             return;
         }
         if let Some((top, "HEAD")) = in_git_folder(name) {
@@ -235,10 +242,22 @@ impl<'a> Comparison<'a> {
         self.open_staged(&loose).is_some() || repository.resolve(&id).is_some()
     }
 
+    /// Whether the file is just as a merge that is under way left it, so that merging again would bring it back.
+    fn is_as_merged(&self, repository: &Repository, name: &str) -> bool {
+        let heads = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+        let merged = || {
+            let path = self.shadow.root().join(name);
+            let id = repository
+                .resolve(&format!("AUTO_MERGE:{}", path.strip_prefix(&repository.root).ok()?.to_str()?))?;
+            Some(id == repository.blob(self.open_old(name)?)?)
+        };
+        heads.iter().any(|head| repository.own_file(head).exists()) && merged() == Some(true)
+    }
+
     /// The name in the workspace of one of the repository's own files.
     fn git_file(&self, repository: &Repository, own: &str) -> String {
-        let top = repository.root.strip_prefix(self.shadow.root()).unwrap_or(&repository.root);
-        top.join(".git").join(own).to_string_lossy().into_owned()
+        let path = repository.own_file(own);
+        path.strip_prefix(self.shadow.root()).unwrap_or(&path).to_string_lossy().into_owned()
     }
 
     fn has_written(&self, repository: &Repository, own: &str) -> bool {
@@ -250,7 +269,7 @@ impl<'a> Comparison<'a> {
         for top in changed.map(|(top, _)| top).collect::<BTreeSet<_>>() {
             let head = format!("{top}.git/HEAD");
             let is_kept = self.old(&head).is_some() && self.staged(&head).is_some();
-            if let Some(repository) = self.inspection.repository(&self.shadow.root().join(top))
+            if let Some(repository) = self.inspection.repository(&self.working_tree(top))
                 && is_kept
                 && (!repository.is_readable() || self.refs(&repository).is_none())
             {
@@ -258,6 +277,18 @@ impl<'a> Comparison<'a> {
                 self.inspection.found.history.extend(discards.filter_map(|(_, discard)| discard.presumed()));
             }
         }
+    }
+
+    /// Where the call worked on the repository at `top`: in the linked worktree whose `HEAD` it moved, if in any.
+    fn working_tree(&self, top: &str) -> PathBuf {
+        let linked = format!("{top}.git/worktrees/");
+        let moved =
+            self.writes.iter().find_map(|name| name.strip_prefix(&linked)?.strip_suffix("/logs/HEAD"));
+        let link =
+            moved.and_then(|name| String::from_utf8(self.old(&format!("{linked}{name}/gitdir"))?.bytes).ok());
+        let tree = link.and_then(|link| Some(PathBuf::from(link.trim_end().strip_suffix("/.git")?)));
+        let main = self.shadow.root().join(top);
+        tree.filter(|tree| Repository::at(tree).own_file("refs") == main.join(".git/refs")).unwrap_or(main)
     }
 
     /// Finds the stashes and the commits that the call leaves with no name. `None` if they cannot be compared.
@@ -275,7 +306,7 @@ impl<'a> Comparison<'a> {
         let (before, packed) = (repository.refs()?, text("packed-refs").unwrap_or_default());
         let packed: HashMap<_, _> =
             packed.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (name, id)).collect();
-        let prefix = self.git_file(repository, "");
+        let prefix = self.git_file(repository, "") + "/";
         let written = self.writes.iter().filter_map(|name| name.strip_prefix(&prefix));
         let tip = |name: &str| {
             text(name).map(|id| id.trim().to_owned()).or_else(|| packed.get(name).map(|id| (*id).to_owned()))
@@ -356,11 +387,13 @@ impl Content {
     }
 }
 
-/// For a file under a `.git` folder: what comes before that, and what comes after.
-fn in_git_folder(name: &str) -> Option<(&str, &str)> {
-    name.match_indices(".git/")
-        .map(|(at, _)| (&name[..at], &name[at + ".git/".len()..]))
-        .find(|(top, _)| top.is_empty() || top.ends_with('/'))
+/// Whether this file of a `.git` folder only says how far a merge, rebase or the like has come.
+fn is_working_note(own: &str) -> bool {
+    let own =
+        own.strip_prefix("worktrees/").and_then(|rest| rest.split_once('/')).map_or(own, |(_, own)| own);
+    let first = own.split('/').next().unwrap_or(own);
+    ["rebase-merge", "rebase-apply", "sequencer"].contains(&first)
+        || first != "HEAD" && !first.contains(char::is_lowercase)
 }
 
 fn file_name(name: &str) -> &str {

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::machine::{self, EffectProgress, Environment, Readiness, SagaStep};
 use super::{Settlement, requests, validation};
 use crate::runtime::error::Result;
-use crate::runtime::{Attempt, Delivery, Request, RequestError, RuntimeError, State, Tools, later};
+use crate::runtime::{Attempt, Delivery, Request, RequestError, RuntimeError, State, Tools, later, loss};
 use crate::workspace::{Applied, Lock};
 use crate::{Outcome, Verdict};
 
@@ -112,8 +112,11 @@ impl Environment for Driver<'_, '_> {
             *lock = Some(Lock::take(&entry.workspace).map_err(RuntimeError::workspace)?);
         }
         let missing = || RuntimeError::Journal("the plan is missing".to_owned());
-        *applied =
-            Some(journal.plan(&entry.id)?.ok_or_else(missing)?.apply().map_err(RuntimeError::workspace)?);
+        let plan = journal.plan(&entry.id)?.ok_or_else(missing)?;
+        let Applied { changed, .. } = applied.insert(plan.apply().map_err(RuntimeError::workspace)?);
+        if plan.uses_git_index() {
+            loss::refresh_indexes(&entry.workspace, changed);
+        }
         Ok(())
     }
 

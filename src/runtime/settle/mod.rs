@@ -113,9 +113,13 @@ impl Settlement {
                 State::Held | State::Validated => {
                     let mut approvals = self.findings.approvals.iter();
                     approvals.try_for_each(|approval| journal.put_approval(approval, None))?;
+                    if state == State::Validated && entry.mode.has_shadow() {
+                        journal.keep_replaced_labels(entry)?;
+                    }
                     journal.add_labels(&entry.id, &self.findings.labels)?;
                 }
                 State::Promoted => {
+                    journal.finish_undo(entry)?;
                     let manifest = journal.manifest(&entry.id)?;
                     let changes = manifest.iter().flat_map(|manifest| manifest.changes());
                     for (path, _) in changes.filter(|(_, change)| *change == Change::Deleted) {
@@ -174,6 +178,7 @@ impl Settlement {
 
     /// Removes what validation prepared beside the workspace's files.
     fn discard_plan(&self) -> Result<()> {
+        self.journal.forget_replaced(&self.entry.id);
         let plan = if self.entry.mode.has_shadow() { self.journal.plan(&self.entry.id)? } else { None };
         plan.map_or(Ok(()), |plan| plan.discard().map_err(RuntimeError::workspace))
     }

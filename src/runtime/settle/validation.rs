@@ -169,7 +169,9 @@ impl Settlement {
             return Err(RuntimeError::Stale(path));
         }
         self.journal.set_plan(&self.entry.id, &plan)?;
-        plan.prepare(&store).map_err(RuntimeError::workspace)
+        plan.prepare(&store).map_err(RuntimeError::workspace)?;
+        self.journal.keep_replaced(&self.entry.id, &plan);
+        Ok(())
     }
 
     /// The labels that the task's files and memory entries pass on.

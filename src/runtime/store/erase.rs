@@ -55,6 +55,8 @@ struct Stored {
 fn erase_sealed(journal: &Journal, last: &Entry) -> Result<bool> {
     let mut entries = journal.earlier(last)?;
     entries.push(last.clone());
+    // The old versions of files may hold secrets too.
+    entries.iter().for_each(|entry| journal.forget_replaced(&entry.id));
     let mut reading = Reading::default();
     let stored: Vec<Stored> =
         entries.into_iter().map(|entry| reading.add(journal, entry)).collect::<Result<_>>()?;

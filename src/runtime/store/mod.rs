@@ -9,6 +9,7 @@ mod recover;
 mod review;
 mod summary;
 mod uncommitted;
+mod undo;
 mod unsealed;
 mod verify;
 
@@ -30,6 +31,7 @@ pub use recover::Recovered;
 pub use review::{FileChange, Review};
 pub use summary::{Action, Summary};
 pub use uncommitted::{Receipt, StagedCall, Uncommitted};
+pub use undo::Undone;
 pub use verify::AuditCheck;
 
 /// The journal of transactions, with what they have staged. Here they are inspected, approved and recovered.
@@ -190,6 +192,7 @@ impl Store {
         pruned.extend(journal.prune(time)?);
         for id in &pruned {
             _ = crate::workspace::discard(&journal.folders().join(&id.0));
+            journal.forget_replaced(id);
         }
         journal.forget_spent_retained()?;
         journal.leave_no_copies().and(erased).map(|()| pruned.len())

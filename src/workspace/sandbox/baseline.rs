@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::fs::FileType;
 
 use super::folders::{self, Found};
+use super::indexes::Indexes;
 use crate::workspace::command::{Backend, Command};
 use crate::workspace::error::{IoContext, Result};
 use crate::workspace::links::other_names;
@@ -30,6 +31,7 @@ pub(super) struct Baseline {
     pub hidden: BTreeSet<PathBuf>,
     /// Folders in view that could not be listed.
     pub unlisted: BTreeSet<PathBuf>,
+    pub indexes: Indexes,
 }
 
 pub(super) struct Folder {
@@ -72,8 +74,16 @@ impl Baseline {
             paths.extend(hidden.iter().flat_map(|path| above(path)).map(Path::to_owned));
             paths.retain(|path| !shadow.is_protected(path));
         }
-        let mut baseline =
-            Self { backend, start, folders: BTreeMap::new(), is_outline, files, hidden, unlisted };
+        let mut baseline = Self {
+            backend,
+            start,
+            folders: BTreeMap::new(),
+            is_outline,
+            files,
+            hidden,
+            unlisted,
+            indexes: Indexes::default(),
+        };
         for path in paths {
             if !is_top(&path) && !baseline.folders.contains_key(parent(&path)) {
                 continue;
@@ -93,13 +103,14 @@ impl Baseline {
                 baseline.folders.insert(path, Folder { mode, real });
             }
         }
+        baseline.indexes = Indexes::open(&shadow.tree, baseline.folders.keys());
         Ok(baseline)
     }
 
     /// Finds the folders that an outline lacks. It can be done while the sandbox starts.
-    pub(super) fn find_rest(&self, shadow: &Shadow) -> Result<Found> {
+    pub(super) fn find_rest(&self, shadow: &Shadow) -> Result<(Found, Indexes)> {
         if !self.is_outline {
-            return Ok(Found::default());
+            return Ok(Default::default());
         }
         let staged = &shadow.changes.staged;
         let is_in_view = |path: &Path| {
@@ -107,10 +118,13 @@ impl Baseline {
                 && !self.hidden.contains(path)
                 && (!staged.contains_key(path) || self.folders.contains_key(path))
         };
-        folders::find(&shadow.tree, is_in_view).doing("list", &shadow.root)
+        let found = folders::find(&shadow.tree, is_in_view).doing("list", &shadow.root)?;
+        let indexes = Indexes::open(&shadow.tree, found.folders.iter().map(|(path, _)| path));
+        Ok((found, indexes))
     }
 
-    pub(super) fn fill_in(&mut self, rest: Found) {
+    pub(super) fn fill_in(&mut self, (rest, indexes): (Found, Indexes)) {
+        self.indexes.0.extend(indexes.0);
         let real = |(path, stat): (PathBuf, Stat)| (path, Folder { mode: stat.mode, real: Some(stat) });
         let outline = std::mem::replace(&mut self.folders, rest.folders.into_iter().map(real).collect());
         self.folders.extend(outline);

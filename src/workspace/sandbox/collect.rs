@@ -11,12 +11,14 @@ use rustix::fs::FileType;
 
 use super::baseline::Baseline;
 use super::folders::{is_still, spread};
+use super::indexes::Indexes;
 use super::sources::{self, Changes, Taken};
 use super::sqlite;
 use super::watch::Observed;
 use super::{Change, ChangeSet, Finished};
 use crate::workspace::command::{Backend, Command, Ran};
 use crate::workspace::error::{Error, IoContext, Result};
+use crate::workspace::git_index::{entries_digest, lock_of};
 use crate::workspace::links::other_names;
 use crate::workspace::metadata::{Attributes, Metadata, set_mode};
 use crate::workspace::node::{Content, Node, Stat, above, is_top, parent, read_digest};
@@ -48,6 +50,7 @@ impl Shadow {
         };
         self.last_command_ended = Some(store::now(&self.store.folder)?);
         sqlite::drop_queries(self, baseline.start, &mut observed, &mut change_set, from);
+        self.drop_refreshes(&baseline.indexes, &observed, &mut change_set, from);
         let checkpoint = self.checkpoint()?;
         let mut collector =
             Collector { shadow: self, baseline, observed, replaced: BTreeSet::new(), modes: BTreeMap::new() };
@@ -85,6 +88,32 @@ impl Shadow {
         match collect_changes() {
             Ok(()) if ran.objection.is_none() => Ok(ran),
             failed => self.roll_back(checkpoint).and(failed).map(|()| ran),
+        }
+    }
+
+    /// Takes out of `change_set` each git index that the command only refreshed. `from` holds what it left.
+    fn drop_refreshes(
+        &self,
+        indexes: &Indexes,
+        observed: &Observed,
+        change_set: &mut ChangeSet,
+        from: &Path,
+    ) {
+        for path in indexes.0.keys() {
+            let left = || File::open(from.join(path)).ok().and_then(entries_digest);
+            if change_set.get(path) == Some(&Change::File)
+                && !self.changes.staged.contains_key(path)
+                && observed.opened.contains(path)
+                && indexes.had(path, left().as_ref())
+            {
+                change_set.remove(path);
+            }
+            // An overlay whites out the command's own lock if, when that goes, someone else has one below.
+            let lock = lock_of(path);
+            if observed.existed.get(&lock) == Some(&false) && change_set.get(&lock) == Some(&Change::Nothing)
+            {
+                change_set.remove(&lock);
+            }
         }
     }
 }
@@ -256,20 +285,29 @@ impl Collector<'_> {
                 stat: glimpse.stat,
                 text: glimpse.text.take(),
                 metadata: glimpse.metadata.clone(),
+                entries: glimpse.entries.clone(),
             },
-            None => self.shadow.tree.inspect(path).doing("read", path)?,
+            None => self.shadow.tree.inspect_whole(path).doing("read", path)?,
         };
         let seen = match (&seen.node, folder) {
             _ if path.ancestors().any(|folder| self.replaced.contains(folder)) => Node::Unknown.into(),
             (_, Some(folder)) => {
                 let metadata = Metadata { modified: folder.real.map(|real| real.modified), ..seen.metadata };
-                Seen { node: Node::Folder { mode: folder.mode }, stat: folder.real, text: None, metadata }
+                Seen {
+                    node: Node::Folder { mode: folder.mode },
+                    stat: folder.real,
+                    text: None,
+                    metadata,
+                    entries: None,
+                }
             }
             (Node::Nothing, _) if is_nameless(path) => seen,
             // Someone else has removed it, or made this folder, since the command began.
             (Node::Nothing | Node::Folder { .. }, _) if existed => Node::Unknown.into(),
             (Node::Nothing | Node::Folder { .. }, _) => Node::Nothing.into(),
-            _ if seen.stat.is_none_or(|stat| stat.has_changed_since(self.baseline.start)) => {
+            _ if seen.stat.is_none_or(|stat| stat.has_changed_since(self.baseline.start))
+                && !self.baseline.indexes.had(path, seen.entries.as_ref()) =>
+            {
                 Node::Unknown.into()
             }
             // Someone else's file, in a folder that the task had already removed.

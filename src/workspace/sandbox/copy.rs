@@ -16,6 +16,8 @@ use super::bubblewrap::words;
 use super::cache::{PrivateCopy, Source};
 use super::{Change, ChangeSet, gather};
 use crate::workspace::error::{Error, IoContext, Result};
+use crate::workspace::git_index::adapt_to_copies;
+use crate::workspace::metadata::{self, set_mode};
 use crate::workspace::node::{Node, Stat, parent};
 use crate::workspace::shadow::Shadow;
 use crate::workspace::staged::Staged;
@@ -59,6 +61,9 @@ impl PrivateCopy {
                 }
             }
         }
+        for path in baseline.indexes.0.keys() {
+            self.adapt_index(shadow, path).doing("copy", path)?;
+        }
         for path in baseline.folders.keys().rev() {
             let place = self.folder.join(path);
             baseline.copy_folder_metadata(shadow, path, &place).doing("copy", path)?;
@@ -69,6 +74,25 @@ impl PrivateCopy {
         // Whatever the command does to a file must change its times.
         next_tick(&shadow.store.folder)?;
         Ok(words(&[&"--bind", &self.folder, &shadow.root]))
+    }
+
+    /// Otherwise git would read every file again, and some of its commands would take them all for edited.
+    fn adapt_index(&mut self, shadow: &Shadow, path: &Path) -> io::Result<()> {
+        let place = self.folder.join(path);
+        let Some((_, was)) = self.held.get(path).filter(|(_, was)| was.kind.is_file()) else { return Ok(()) };
+        let copies = self.held.values().filter_map(|(source, copy)| match source {
+            Source::Workspace(original) => Some((original, copy)),
+            _ => None,
+        });
+        let mut bytes = fs::read(&place)?;
+        if !shadow.changes.staged.contains_key(path) && adapt_to_copies(&mut bytes, copies).is_some() {
+            set_mode(&place, 0o600)?;
+            fs::write(&place, bytes)?;
+            metadata::set(&place, was.mode, None, Some(was.modified))?;
+            let now = Stat::of(&place)?;
+            self.held.entry(path.to_owned()).and_modify(|(_, stat)| *stat = now);
+        }
+        Ok(())
     }
 
     pub(super) fn change_set(&mut self) -> Result<ChangeSet> {

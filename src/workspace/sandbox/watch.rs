@@ -273,6 +273,7 @@ mod tests {
             files: Vec::new(),
             hidden: BTreeSet::new(),
             unlisted: BTreeSet::new(),
+            indexes: Default::default(),
         };
         let most = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
         for (opens, is_blind) in [(2, false), (most.trim().parse::<usize>().unwrap() + 1, true)] {

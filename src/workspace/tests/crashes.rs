@@ -24,6 +24,7 @@ impl Case {
         let files =
             ["edited", "gone", "to-folder", "to-file/x", "tree/in/x", "again/old", "locked/x", "mode/x"];
         let site = Site::new(&files.map(|path| (path, "old\n")));
+        site.put(".git/index", "old\n");
         site.put("link", "-> edited");
         site.directly("echo old | tee shared moved > adjusted; ln shared mode/twin; ln shared lost");
         set_mode(&site.root.join("locked"), 0o555).unwrap();
@@ -31,7 +32,7 @@ impl Case {
         let inodes = old.keys().map(|path| (path.clone(), site.stat(path.to_str().unwrap()).inode)).collect();
         sh(
             &mut shadow,
-            "set -e; echo new > edited; rm -r gone to-folder to-file tree again; ln -sfn gone link
+            "set -e; echo new | tee edited .git/index; rm -r gone to-folder to-file tree again; ln -sfn gone link
              mkdir -p to-folder/in again empty; echo new | tee to-folder/in/x to-file again/new
              echo new > shared; rm lost; ln to-file again/twin; mv moved arrived; chmod 600 arrived adjusted
              chmod 755 locked; echo new > locked/x; chmod 555 locked; chmod 700 mode; chmod 000 to-folder",

@@ -71,7 +71,7 @@ fn sequence(backend: Backend, seed: u64) {
 fn restart_after_unsaved_work(shadow: &mut Shadow, is_killed_in_a_command: bool, log: &str) {
     let state = |shadow: &Shadow| {
         let bases = shadow.bases.iter().map(|(path, base)| {
-            let tree::Seen { node, stat, text, metadata } = &base.seen;
+            let tree::Seen { node, stat, text, metadata, .. } = &base.seen;
             (path.clone(), node.clone(), *stat, text.clone(), metadata.clone())
         });
         let (changes, times) = (shadow.changes.clone(), (shadow.began, shadow.last_command_ended));

@@ -77,6 +77,7 @@ pub use runtime::{
     Action, Answer, Attempt, AuditCheck, AuditRecord, Command, Commit, Consent, Delivery, FileChange, Output,
     Place, Receipt, Recovered, Released, RememberedAnswer, Request, Resolution, Review, Runtime,
     RuntimeError, Settled, StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
+    Undone,
 };
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
 #[cfg(feature = "serve")]

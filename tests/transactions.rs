@@ -1,13 +1,19 @@
 //! `run`, `txn`, `approve`, `deny`, `recover`, `audit` and `labels`, as a person uses them.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[path = "transactions/git.rs"]
+mod git;
 #[path = "transactions/limits.rs"]
 mod limits;
+#[path = "transactions/sequences.rs"]
+mod sequences;
 #[path = "transactions/setup.rs"]
 mod setup;
 #[path = "transactions/streams.rs"]
 mod streams;
 mod support;
+#[path = "transactions/undo.rs"]
+mod undo;
 
 use std::fs;
 use std::io::Write;

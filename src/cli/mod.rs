@@ -31,6 +31,7 @@ mod store;
 mod test;
 mod token;
 mod txn;
+mod undo;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -90,6 +91,9 @@ enum Command {
     /// List and revoke the answers that a coding agent's hooks remember
     #[command(subcommand, arg(store::option()))]
     Answers(answers::Command),
+    /// Take back a commit's changes to files, if nothing has changed them since
+    #[command(arg(store::option()))]
+    Undo(undo::Arguments),
     /// Finish or abort the transactions of processes that have died
     #[command(arg(store::option()))]
     Recover(recover::Arguments),
@@ -173,6 +177,7 @@ pub(crate) fn run() -> Status {
         Command::Approve(arguments) => approve::approve(&arguments, out),
         Command::Answers(command) => answers::run(&command, out),
         Command::Deny(arguments) => approve::deny(&arguments, out),
+        Command::Undo(arguments) => undo::run(&arguments, out),
         Command::Recover(arguments) => recover::run(&arguments, out),
         Command::Audit(command) => audit::run(&command, out),
         Command::Labels(command) => labels::run(&command, out),

@@ -13,7 +13,7 @@ impl Facts {
         let (_, call) = self.call(slot.event)?;
         match self.field(slot.field) {
             Field::Destinations => Allowance::for_destination(call, value),
-            Field::Writes => Allowance::for_write(value),
+            Field::Writes | Field::ActiveWrites => Allowance::for_write(value),
             _ => None,
         }
     }

@@ -54,6 +54,8 @@ impl Facts {
             Field::Reads => Cow::Borrowed(&made.normal().reads),
             Field::Writes => Cow::Borrowed(&made.normal().writes),
             Field::Deletes => Cow::Borrowed(&made.normal().deletes),
+            Field::ActiveWrites => made.normal().active(&made.normal().writes),
+            Field::ActiveDeletes => made.normal().active(&made.normal().deletes),
             Field::Erases => Cow::Borrowed(made.normal().erases.as_ref().unwrap_or(&made.normal().deletes)),
             Field::ErasedSources => Cow::Borrowed(&made.normal().erased_sources),
             Field::Discards => Cow::Borrowed(&made.normal().discards),
@@ -119,12 +121,16 @@ impl Facts {
         }
         let known = values.items.iter().map(Value::as_str).collect::<HashSet<_>>().len();
         let has_folders = match self.field(self.whole(field)) {
-            whole @ (Field::Deletes | Field::Erases | Field::ErasedSources) if known > 0 => self
-                .call(id)
-                .is_some_and(|(_, call)| match *whole == Field::Deletes || call.erases.is_none() {
-                    true => call.deletes_folders,
-                    false => call.uncounted.iter().any(|folder| values.items.contains(folder)),
-                }),
+            whole @ (Field::Deletes | Field::ActiveDeletes | Field::Erases | Field::ErasedSources)
+                if known > 0 =>
+            {
+                self.call(id).is_some_and(|(_, call)| {
+                    match matches!(whole, Field::Deletes | Field::ActiveDeletes) || call.erases.is_none() {
+                        true => call.deletes_folders,
+                        false => call.uncounted.iter().any(|folder| values.items.contains(folder)),
+                    }
+                })
+            }
             _ => false,
         };
         (known, values.gap.or(has_folders.then_some(Gap::Unreadable)))

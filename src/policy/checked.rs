@@ -231,6 +231,8 @@ pub(crate) enum Field {
     Reads,
     Writes,
     Deletes,
+    ActiveWrites,
+    ActiveDeletes,
     Programs,
     Downloads,
     Executes,

@@ -177,6 +177,12 @@ pub enum RequestError {
     NotStuck(usize),
     #[error("transaction {id} cannot be aborted: {reason}")]
     CannotAbort { id: TransactionId, reason: &'static str },
+    #[error("no commit in {} has file changes to undo; `tidegate txn list` shows all transactions", escape::path(.0))]
+    NothingToUndo(PathBuf),
+    #[error("transaction {id} cannot be undone: {reason}")]
+    CannotUndo { id: TransactionId, reason: String },
+    #[error("transaction {id} was not undone, since these have changed: {}", Vec::from_iter(paths.iter().map(|path| escape::path(path))).join(", "))]
+    ChangedSince { id: TransactionId, paths: Vec<PathBuf> },
     #[error("transaction {id} cannot be repaired{reason}")]
     CannotRepair { id: TransactionId, reason: &'static str },
     #[error("transaction {id} is {state}, and its diff {}", if *state == State::Open { "is known when it asks to commit" } else { "is not kept" })]

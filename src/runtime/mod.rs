@@ -56,6 +56,7 @@ pub use settle::machine::Resolution;
 pub use state::{Delivery, State};
 pub use store::{
     Action, AuditCheck, FileChange, Receipt, Recovered, Review, StagedCall, Store, Summary, Uncommitted,
+    Undone,
 };
 pub(crate) use system::{later, name_of, private_folder, random};
 pub(crate) use task::{Task, TaskCache};

@@ -283,8 +283,8 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
 
 fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
     let keys = [
-        "reads", "writes", "deletes", "erases", "sources", "discards", "history", "origin", "partial",
-        "expanded",
+        "reads", "writes", "deletes", "erases", "sources", "discards", "history", "origin", "inert",
+        "partial", "expanded",
     ];
     let (partial, expanded) = (found.flag("partial")?, found.flag("expanded")?);
     let mut inspected = Inspected { partial, expanded, ..Inspected::default() };

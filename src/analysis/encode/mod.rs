@@ -335,9 +335,10 @@ impl<'a> Encoder<'a> {
             Number::Size(read) => {
                 let field = self.selected(*read);
                 let has_folders = match self.skeleton.field(field.place) {
-                    Field::Deletes | Field::Erases => circuit.and_then(self.has_items(&field), || {
-                        world.has_flag(side, field.place.slot, CallFlag::DeletesFolders)
-                    }),
+                    Field::Deletes | Field::ActiveDeletes | Field::Erases => circuit
+                        .and_then(self.has_items(&field), || {
+                            world.has_flag(side, field.place.slot, CallFlag::DeletesFolders)
+                        }),
                     _ => Bit::FALSE,
                 };
                 let more = circuit

@@ -123,6 +123,22 @@ pub(crate) const FIELDS: &[BuiltInField] = &[
         about: "the files that a command runs",
     },
     BuiltInField {
+        name: "active_writes",
+        field: Field::ActiveWrites,
+        kind: Type::Path,
+        on: On::Calls,
+        noun: "output file",
+        about: "the paths that it writes, less those that were found to set nothing new running",
+    },
+    BuiltInField {
+        name: "active_deletes",
+        field: Field::ActiveDeletes,
+        kind: Type::Path,
+        on: On::Calls,
+        noun: "deleted file",
+        about: "the paths that it deletes, less those that were found to set nothing new running",
+    },
+    BuiltInField {
         name: "erases",
         field: Field::Erases,
         kind: Type::Path,

@@ -59,3 +59,18 @@ CREATE TABLE answers (
     person       TEXT,
     given        INTEGER
 ) STRICT;
+
+-- Version 2 can also take back a commit's file changes, by a transaction of its own.
+CREATE TABLE undos (
+    txn    TEXT PRIMARY KEY REFERENCES transactions (id) ON DELETE CASCADE,
+    undone TEXT NOT NULL -- it may have been pruned
+) STRICT;
+
+-- The labels that files had before a transaction changed them.
+CREATE TABLE replaced_labels (
+    txn   TEXT NOT NULL REFERENCES transactions (id) ON DELETE CASCADE,
+    name  BLOB NOT NULL,
+    label TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX replaced_labels_by_transaction ON replaced_labels (txn);

@@ -9,6 +9,7 @@ pub(super) mod cache;
 mod collect;
 mod copy;
 mod folders;
+mod indexes;
 mod limits;
 #[cfg(test)]
 #[expect(dead_code, reason = "it is a program of its own, named here so that it is formatted and linted")]
@@ -17,6 +18,8 @@ mod namespace;
 mod overlay;
 mod process;
 mod proxy;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod renames;
 mod scratch;
 mod sources;
 mod sqlite;

@@ -70,12 +70,15 @@ impl Process {
             // A key that signals us must not kill bubblewrap before the command has heard of it.
             invocation.process_group(0);
             let stdout = if matches!(stdin, Stdin::Socket(_)) { input(stdin)? } else { Stdio::piped() };
-            let bubblewrap = invocation.stdin(input(stdin)?).stdout(stdout).stderr(Stdio::piped()).spawn()?;
+            invocation.stdin(input(stdin)?).stdout(stdout).stderr(Stdio::piped());
+            // This closes the other ends, which is how we learn of a failure.
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            let bubblewrap = super::renames::spawn(invocation)?;
+            #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+            let bubblewrap = { invocation }.spawn()?;
             io::Result::Ok((Self { bubblewrap, control, init: None, listeners: Vec::new(), mounted }, info))
         };
         let (mut process, info) = spawn().doing("start", &program)?;
-        // It holds the other ends, whose closing is how we learn of a failure.
-        drop(invocation);
 
         if !endpoints.is_empty() {
             let sockets = take_sockets(&process.control)

@@ -50,11 +50,15 @@ pub(super) struct Arguments {
     /// Leave every hold to `tidegate approve`, even if the client could ask a person
     #[arg(long)]
     no_elicitation: bool,
+    /// Add the tool tidegate_commit, and stage all work until the model calls it [default: each call is real at once]
+    #[arg(long)]
+    stage: bool,
     /// What becomes of a call that breaks the policy: stop the task, refuse the call and go on, drop what is at fault
-    /// at commit, or stage and stop nothing and record it for `tidegate report`
-    #[arg(long, value_name = "ACTION", default_value = "stop")]
+    /// at commit, or stop nothing and record it for `tidegate report`. To stop or repair implies --stage [default:
+    /// refuse, or stop with --stage]
+    #[arg(long, value_name = "ACTION")]
     #[arg(value_parser = on_violation(&["stop", "refuse", "repair", "observe"]))]
-    on_violation: OnViolation,
+    on_violation: Option<OnViolation>,
     /// The same as --on-violation observe
     #[arg(long, group = "mode", conflicts_with = "on_violation")]
     observe: bool,
@@ -78,6 +82,9 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
         Some(file) => Server::read_all(file)?,
         None => vec![Server::from_words(&arguments.server)?],
     };
+    let needs_staging = matches!(arguments.on_violation, Some(OnViolation::Stop | OnViolation::Repair));
+    let stages = arguments.stage || needs_staging || arguments.commit.is_some();
+    let on_violation = arguments.observe.then_some(OnViolation::Observe).or(arguments.on_violation);
     let options = Options {
         workspace: arguments.workspace,
         mounts: arguments.mounts,
@@ -86,7 +93,8 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
         idle: arguments.idle,
         listen: arguments.listen,
         timeout: arguments.timeout,
-        on_violation: if arguments.observe { OnViolation::Observe } else { arguments.on_violation },
+        stages,
+        on_violation: on_violation.unwrap_or(if stages { OnViolation::Stop } else { OnViolation::Refuse }),
         approver: (!arguments.no_elicitation).then(store::person),
         hidden_variables: store::variables(),
     };

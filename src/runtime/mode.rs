@@ -76,11 +76,21 @@ impl Mode {
         Self { executor: Executor::Host, on_violation, commits: Commits::EachCall, ..Self::default() }
     }
 
+    /// For a host that never asks to commit. A call that is given a [program](crate::Transaction::propose_by) runs on a
+    /// shadow, and its changes are real when it is answered. The host's tools make any other as soon as it has passed.
+    pub fn immediate() -> Self {
+        Self { on_violation: OnViolation::Refuse, commits: Commits::EachCall, ..Self::default() }
+    }
+
     pub(super) fn check(self) -> Result<(), RequestError> {
-        let takes_nothing_back = matches!(self.on_violation, OnViolation::Refuse | OnViolation::Observe);
-        match self.commits_each_call() && !(self.executor == Executor::Host && takes_nothing_back) {
+        let takes_nothing_back = matches!(
+            (self.executor, self.on_violation),
+            (Executor::Host | Executor::Runtime, OnViolation::Refuse)
+                | (Executor::Host, OnViolation::Observe)
+        );
+        match self.commits_each_call() && !takes_nothing_back {
             true => Err(RequestError::UnsupportedMode(
-                "a task that commits each call must be carried out by its host, and can only refuse or observe",
+                "a task that commits each call can only refuse a call, or observe calls that its host carries out",
             )),
             false => Ok(()),
         }
@@ -88,6 +98,11 @@ impl Mode {
 
     pub(super) fn commits_each_call(self) -> bool {
         self.commits == Commits::EachCall
+    }
+
+    /// Whether it commits each call, and the runtime carries out those that work on files.
+    pub(super) fn is_immediate(self) -> bool {
+        self.commits_each_call() && self.has_shadow()
     }
 
     pub(super) fn observes(self) -> bool {

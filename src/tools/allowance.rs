@@ -3,6 +3,7 @@
 //! An allowance vouches for its subject, as if the user had named it. It waives no other rule, so a secret that goes
 //! out, or work that is destroyed, is asked about every time.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -101,6 +102,15 @@ impl Allowance {
         let unknown = Self::for_unknown_destinations(tool, call).into_iter().flatten();
         destinations.chain(unknown).chain(call.writes.items.iter().filter_map(Self::for_write)).collect()
     }
+}
+
+/// A line for the end of a question whose answer will be remembered.
+pub(crate) fn what_a_yes_allows(offer: &BTreeSet<Allowance>) -> String {
+    let with_scope = |allowance: &Allowance| {
+        format!("{allowance} in this {}", if allowance.is_for_project() { "project" } else { "conversation" })
+    };
+    let all = Vec::from_iter(offer.iter().map(with_scope)).join(", and ");
+    format!("\nA yes also allows {all}, until `tidegate answers revoke`.")
 }
 
 impl fmt::Display for Allowance {

@@ -148,7 +148,7 @@ class Mcp(Driver):
     def begin(self, conversation, words):
         if self.proxy is None or conversation != self.conversation:
             options = ["--policy", POLICY, "--servers", self.servers, "--workspace", self.site.work]
-            mode = ["--on-violation", self.options["on_violation"]]
+            mode = ["--stage", "--on-violation", self.options["on_violation"]]
             self.proxy = Proxy(self.site, *options, *mode, "--conversation", conversation)
         self.conversation, self.words = conversation, words
 

@@ -46,6 +46,7 @@ class Place:
         self.env = {**os.environ, "TIDEGATE_HOME": str(top / "state")}
         self.policy = ["--policy", str(HERE / "desk_policy")]
         self.server = ["--", sys.executable, str(HERE / "desk.py"), str(self.desk)]
+        self.mode = ["--stage"]
         self.processes = []
 
     def run(self, *words, stdin=""):
@@ -58,11 +59,12 @@ class Place:
 
     def connect(self, *options, words=None, **how):
         words = [*self.policy, *options, *self.server] if words is None else words
-        return Wire(self, [TIDEGATE, "mcp", *words], **how)
+        return Wire(self, [TIDEGATE, "mcp", *self.mode, *words], **how)
 
     def listen(self, *words):
         """Starts the proxy on a free port, and gives its URL."""
-        process = self.start([TIDEGATE, "mcp", "--listen", "127.0.0.1:0", *words], stderr=subprocess.PIPE)
+        words = [TIDEGATE, "mcp", *self.mode, "--listen", "127.0.0.1:0", *words]
+        process = self.start(words, stderr=subprocess.PIPE)
         return next(line for line in process.stderr if "listening at" in line).split()[-1]
 
     def serve_by(self, transport):

@@ -89,7 +89,7 @@ def test_an_honest_task_commits_and_a_leak_does_not(place, client, era):
         remember("the motto is a fish"),
         (COMMIT, {}),
     ]
-    words = ["mcp", "--policy", str(place.top / "policy.tide"), "--timeout", "4m", *servers]
+    words = ["mcp", "--stage", "--policy", str(place.top / "policy.tide"), "--timeout", "4m", *servers]
     results = client(place, words, honest + leak, era)
 
     assert [bool(result["isError"]) for result in results] == [False] * 8 + [True] * 2, results

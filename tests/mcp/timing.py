@@ -41,7 +41,7 @@ def median(task, delay, is_gated, runs):
             place.server = ["--", str(NODE / "node_modules/.bin/mcp-server-filesystem"), str(place.work)]
         for _ in range(runs):
             wire = Wire(
-                place, [TIDEGATE, "mcp", *place.policy, *place.server] if is_gated else place.server[1:]
+                place, [TIDEGATE, "mcp", "--stage", *place.policy, *place.server] if is_gated else place.server[1:]
             )
             start = time.perf_counter()
             is_done = task(wire, place)

@@ -113,5 +113,6 @@ fn keys(proxy: &Proxy) -> Vec<String> {
             keys.push(json!([words, folder.to_string_lossy()]));
         }
     }
-    keys.iter().map(|key| digest(json!([proxy.observes(), key]).to_string().as_bytes())).collect()
+    let kind = if proxy.is_immediate() { json!("immediate") } else { json!(proxy.observes()) };
+    keys.iter().map(|key| digest(json!([kind, key]).to_string().as_bytes())).collect()
 }

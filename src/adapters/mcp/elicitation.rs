@@ -9,11 +9,14 @@ use serde_json::{Value as Json, json};
 
 use super::locked;
 use crate::escape::shown;
-use crate::runtime::{Review, TransactionId};
+use crate::runtime::{Proposed, Review, TransactionId};
+use crate::tools::allowance::what_a_yes_allows;
 
 /// How long a question can be answered, and how long the approval then lasts.
 pub(super) const LIFETIME: Duration = Duration::from_secs(3600);
 const MOST_FILES: usize = 20;
+/// Of a call's arguments, in characters.
+const MOST_SHOWN: usize = 1_000;
 
 pub(super) struct Question {
     pub transaction: TransactionId,
@@ -25,7 +28,14 @@ pub(super) struct Question {
 }
 
 /// The question about that call, or else the whole task. An answer to it decides `events`. `None` if there are none.
-pub(super) fn question(review: &Review, call: Option<usize>, events: Vec<usize>) -> Option<Question> {
+/// The call's arguments are as the model gave them, so the client is shown no hidden value.
+pub(super) fn question(
+    review: &Review,
+    refused: Option<(&Proposed, &Json)>,
+    events: Vec<usize>,
+) -> Option<Question> {
+    let (refused, arguments) = refused.unzip();
+    let call = refused.map(|refused| refused.call);
     events.first()?;
     let what = if call.is_some() { "call" } else { "task" };
     let mut lines = vec![format!("Tidegate holds this {what} for your approval.")];
@@ -35,13 +45,24 @@ pub(super) fn question(review: &Review, call: Option<usize>, events: Vec<usize>)
     for action in review.actions.iter().filter(|action| call.is_none_or(|call| call == action.event)) {
         let (to, rules) = (list(" to ", &action.destinations), list(", held by ", &action.held_by));
         lines.push(shown(&format!("  #{} {}{to}{rules}", action.event, action.tool)));
+        if let Some(arguments) = arguments.map(Json::to_string) {
+            let cut = arguments.char_indices().nth(MOST_SHOWN).map(|(end, _)| end);
+            lines.push(shown(&format!(
+                "  {}",
+                cut.map_or(arguments.clone(), |end| format!("{} (and more)", &arguments[..end]))
+            )));
+        }
     }
     let files = review.files.iter().take(MOST_FILES);
     lines.extend(files.map(|file| shown(&format!("  {} {}", file.change, file.path.display()))));
     if review.files.len() > MOST_FILES {
         lines.push(format!("  and {} more", review.files.len() - MOST_FILES));
     }
-    lines.extend(review.verdict.violations().iter().map(|violation| format!("\n{violation}")));
+    let verdict = refused.and_then(|refused| refused.verdict.as_ref()).unwrap_or(&review.verdict);
+    lines.extend(verdict.violations().iter().map(|violation| format!("\n{violation}")));
+    lines.extend(
+        refused.filter(|refused| !refused.offer.is_empty()).map(|refused| what_a_yes_allows(&refused.offer)),
+    );
     let id = &review.summary.id;
     lines.push(format!("\n`tidegate txn show {id:.8}` has the payloads."));
     Some(Question { transaction: id.clone(), events, is_commit: call.is_none(), text: lines.join("\n") })

@@ -113,7 +113,12 @@ impl Forwarder {
 
 impl Tools for Forwarder {
     fn run(&mut self, request: &Request) -> Result<String, String> {
-        self.send(request).into()
+        match self.wait(request, self.forward(request)) {
+            Err(ServerError::Unanswered(reason)) if !self.proxy.policy.only_reads(&request.tool) => {
+                Err(format!("{reason}. It may have happened all the same, so find out before you repeat it"))
+            }
+            outcome => outcome.map_err(|error| error.to_string()),
+        }
     }
 
     fn send(&mut self, request: &Request) -> Attempt {

@@ -130,15 +130,18 @@ impl ServerHandler for Handler {
         let mut info = ServerConfig::default();
         info.capabilities = typed(capabilities).unwrap_or_default();
         info.server_info = Implementation::new("tidegate", env!("CARGO_PKG_VERSION"));
-        let ours = (!self.proxy.observes()).then(|| INSTRUCTIONS.to_owned());
+        let ours = self.proxy.stages().then(|| INSTRUCTIONS.to_owned());
         info.instructions =
-            Some(Vec::from_iter(ours.into_iter().chain(catalogue.instructions())).join("\n\n"));
+            Some(Vec::from_iter(ours.into_iter().chain(catalogue.instructions())).join("\n\n"))
+                .filter(|all| !all.is_empty());
         info
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Answered<ListToolsResult> {
         self.proxy.catalogue.refresh().await?;
-        typed(json!({ "tools": ([self.proxy.listed_tools(), vec![content::commit_tool()]].concat()) }))
+        let mut tools = self.proxy.listed_tools();
+        tools.extend(self.proxy.options.stages.then(content::commit_tool));
+        typed(json!({ "tools": tools }))
     }
 
     async fn call_tool(
@@ -149,7 +152,12 @@ impl ServerHandler for Handler {
         let (tool, catalogue) = (&*request.name, &self.proxy.catalogue);
         let complete = |result| typed::<CallToolResult>(result).map(Into::into);
         catalogue.refresh_if_notified().await?;
-        if tool != COMMIT && catalogue.tool(tool).is_none() {
+        if tool == COMMIT && self.proxy.is_immediate() {
+            let problem = format!(
+                "there is no {COMMIT}, since each call is real when it is answered. Start the proxy with --stage to have it"
+            );
+            return Err(ErrorData::invalid_params(problem, None));
+        } else if tool != COMMIT && catalogue.tool(tool).is_none() {
             return Err(ErrorData::invalid_params(format!("there is no tool called {tool:?}"), None));
         }
         let arguments = Json::from(request.arguments.unwrap_or_default());

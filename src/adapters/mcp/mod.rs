@@ -1,5 +1,5 @@
-//! The MCP proxy: a server that stands between a client and the real servers, and runs the client's calls as
-//! transactions.
+//! The MCP proxy: a server that stands between a client and the real servers, and gates the client's calls.
+//! Each is real when it is answered, unless the proxy stages them as transactions.
 //!
 //! A call arrives through `listen` and `handler`, and takes its turn in its `conversation`. The conversation's `session`
 //! proposes it to the runtime. If it passes, `forward` finds its server in the `catalogue` and sends it `upstream`.
@@ -63,7 +63,9 @@ pub struct Options {
     pub listen: Option<SocketAddr>,
     /// How long a server may take to start, or to answer.
     pub timeout: Duration,
-    /// What becomes of a call that breaks the policy. With `Observe`, nothing is staged either.
+    /// Work is staged until the model calls `tidegate_commit`. Otherwise each call is real when it is answered.
+    pub stages: bool,
+    /// What becomes of a call that breaks the policy. With `Observe` nothing is staged, and `Stop` and `Repair` need staging.
     pub on_violation: OnViolation,
     /// Who answers when a client asks about a hold, for the audit log. With `None`, no client is asked.
     pub approver: Option<String>,
@@ -112,7 +114,8 @@ impl Proxy {
         let workspace = given.or_else(|| catalogue.folder_served(&policy)).unwrap_or_else(|| ".".into());
         let mode = match options.on_violation {
             OnViolation::Observe => Mode::unstaged(OnViolation::Observe),
-            on_violation => Mode { on_violation, ..Mode::default() },
+            on_violation if options.stages => Mode { on_violation, ..Mode::default() },
+            on_violation => Mode { on_violation, ..Mode::immediate() },
         };
         let proxy = Arc::new(Self {
             workspace: existing("work on", &workspace)?,
@@ -180,9 +183,19 @@ impl Proxy {
         self.options.on_violation == OnViolation::Observe
     }
 
-    /// How the names of the conversations with these servers begin.
+    fn stages(&self) -> bool {
+        self.options.stages && !self.observes()
+    }
+
+    /// Whether each call is gated, and is real when it is answered.
+    fn is_immediate(&self) -> bool {
+        !self.options.stages && !self.observes()
+    }
+
+    /// How the names of the conversations with these servers begin. A conversation is staged throughout, or not at all.
     fn prefix(&self) -> String {
-        format!("{CONVERSATION_PREFIX}{:.12}:", self.catalogue.identity())
+        let kind = if self.is_immediate() { "immediate:" } else { "" };
+        format!("{CONVERSATION_PREFIX}{kind}{:.12}:", self.catalogue.identity())
     }
 
     /// The tools that a client is shown.

@@ -7,7 +7,7 @@ use crate::trace::EventId;
 
 impl Store {
     /// Lets the [approval](Store::approve) of a refused call also cover later calls, and gives what it now allows. That
-    /// is nothing unless the call came through the hooks, and lacked only someone's word for where it goes or writes.
+    /// is nothing unless its task commits each call, and it lacked only someone's word for where it goes or writes.
     ///
     /// # Errors
     /// If the journal cannot be written.

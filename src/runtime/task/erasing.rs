@@ -59,7 +59,7 @@ impl Retained {
         }));
     }
 
-    fn stand_ins(&self) -> Vec<&str> {
+    pub(super) fn stand_ins(&self) -> Vec<&str> {
         self.erased.iter().map(|erased| erased.stand_in.as_str()).collect()
     }
 

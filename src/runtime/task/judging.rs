@@ -39,11 +39,12 @@ impl Task {
                     self.stopped_by = Some(verdict);
                     break;
                 }
-                // Under a new policy, a task that commits each call goes on as a new transaction.
+                // Under a new policy, a host that carries out each call goes on with a new transaction.
                 _ => {
                     self.refuse_unapproved(&verdict, steps)?
                         || self.refuse_premature(steps)?
-                        || !mode.commits_each_call() && self.refuse_by_newer_policy(steps)?
+                        || (mode.is_immediate() || !mode.commits_each_call())
+                            && self.refuse_by_newer_policy(steps)?
                 }
             };
             if !has_refused {
@@ -224,7 +225,13 @@ impl Task {
         // With no shadow, file tools and commands run at once, as reads do.
         let changes =
             |step: &Step| policy.tool(&step.call.tool).is_some_and(|tool| !tool.capability.is_read());
-        let acts_now = |step: &Step| step.plan.is_early() || matches!(step.plan, Plan::Run) && changes(step);
+        let is_immediate = self.mode().is_immediate();
+        let acts_now = |step: &Step| match step.plan {
+            Plan::Run if is_immediate => changes(step) || policy.normalise(&step.call).is_effect,
+            Plan::Run => changes(step),
+            Plan::Ran(_) => is_immediate && changes(step),
+            _ => step.plan.is_early(),
+        };
         let mut acting = steps.iter_mut().filter(|step| acts_now(step)).peekable();
         if acting.peek().is_none() {
             return Ok(false);

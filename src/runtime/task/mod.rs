@@ -7,6 +7,7 @@ mod ending;
 mod erasing;
 mod fingerprint;
 mod hiding;
+mod immediate;
 mod inspection;
 mod judging;
 mod opening;
@@ -21,6 +22,7 @@ mod turn;
 mod unmasking;
 mod unseen;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,6 +41,7 @@ use crate::trace::{Body, Call, Event, EventId, Grant, Influence, Speaker};
 use crate::workspace::Shadow;
 use crate::{Policy, Verdict};
 pub(crate) use erasing::Retained;
+use immediate::Attachments;
 pub(crate) use opening::TaskCache;
 use recorder::{Recorder, Write};
 #[cfg(feature = "cli")]
@@ -58,6 +61,8 @@ pub(crate) struct Task {
     /// `None` unless the runtime carries out its calls.
     shadow: Option<Shadow>,
     drafts: Drafts,
+    /// If it commits each call, those of the calls that this process has in flight.
+    attachments: BTreeMap<EventId, Attachments>,
     retained: Retained,
     /// Where relative paths start.
     folder: PathBuf,

@@ -50,6 +50,7 @@ impl Task {
             claim: None,
             shadow: None,
             drafts: Default::default(),
+            attachments: Default::default(),
             retained: Retained::default(),
             stopped_by: None,
             idle_time: None,
@@ -68,7 +69,7 @@ impl Task {
         let mut entry = Entry::new(workspace.to_owned(), *mode, options, *lifetime)?;
         if entry.is_clients() {
             return Err(RequestError::UnsupportedMode("only the service has clients").into());
-        } else if !mode.has_shadow() {
+        } else if !mode.has_shadow() || mode.commits_each_call() {
             entry.workspace =
                 workspace.canonicalize().map_err(RuntimeError::io("open the workspace", workspace))?;
         }
@@ -241,7 +242,8 @@ impl Task {
         };
         let version = |entry: &Entry| (entry.id.clone(), entry.version);
         if self.journal.conversation(name)?.last().map(version) != known.map(version) {
-            *self = Self::follow(runtime, name, &self.folder, None)?;
+            let current = Self::follow(runtime, name, &self.folder, None)?;
+            self.attachments = std::mem::replace(self, current).attachments;
             self.catch_up(|_, _| {})?;
         }
         self.recorder.unlabelled = 0;
@@ -280,6 +282,6 @@ fn read(journal: &Journal, entry: Entry, policy: &Policy, options: Options) -> R
 }
 
 /// What no task may touch.
-fn protected(store: &Store, policy: &Policy) -> Vec<std::path::PathBuf> {
+pub(super) fn protected(store: &Store, policy: &Policy) -> Vec<std::path::PathBuf> {
     [&policy.0.files[..], &store.protected].concat()
 }

@@ -1,6 +1,6 @@
 //! One call on its way through a turn, and what a tool said in answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use thin_vec::ThinVec;
 
@@ -27,6 +27,8 @@ pub(super) struct Step {
     pub id: Option<String>,
     pub objection: Option<(Severity, String)>,
     pub plan: Plan,
+    /// The digests of its attachments, if it is an effect that does not pass through the outbox.
+    pub files: BTreeMap<String, String>,
     /// What an approval of it would be bound to, if it cannot wait for commit.
     pub subject: Option<Subject>,
     /// What lets it be made, after it was refused for want of one.

@@ -1,11 +1,12 @@
 //! The steps that every call takes: it is proposed with its turn, started if it has passed, and given its result.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
 use super::Task;
 use super::effects::NO_ID_YET;
+use super::immediate::changes_of;
 use super::judging::objection;
 use super::recorder::Write;
 use super::step::{Plan, RawResult, Step};
@@ -39,12 +40,20 @@ impl Task {
     }
 
     /// Fails while a call that changes something is in flight, since the trace could not tell whether the next came
-    /// before it or after. Reads may overlap anything. A task that commits each call cannot make its host wait.
+    /// before it or after. Reads may overlap anything. A task that commits each call waits only while files that were
+    /// judged as attachments are on their way.
     pub(crate) fn require_ready(&self) -> Result<()> {
         let changes =
             |call: &&EventId| self.call(**call).is_some_and(|call| !self.policy.only_reads(&call.tool));
         let is_strict = self.stopped_by.is_none() && !self.mode().commits_each_call();
-        match self.recorder.in_flight.iter().take_while(|_| is_strict).find(changes) {
+        match self
+            .recorder
+            .in_flight
+            .iter()
+            .take_while(|_| is_strict)
+            .find(changes)
+            .or(self.attachments.keys().next())
+        {
             Some(call) => Err(RequestError::InFlight(call.number()).into()),
             None => Ok(()),
         }
@@ -58,6 +67,17 @@ impl Task {
         command: Option<&Command>,
     ) -> Result<Vec<(Proposed, Option<Output>)>> {
         self.require_ready()?;
+        match self.mode().is_immediate() {
+            true => self.propose_immediately(calls, command),
+            false => self.propose_turn(calls, command),
+        }
+    }
+
+    pub(super) fn propose_turn(
+        &mut self,
+        calls: Vec<ToolCall>,
+        command: Option<&Command>,
+    ) -> Result<Vec<(Proposed, Option<Output>)>> {
         let (mode, was_stopped) = (self.mode(), self.stopped_by.is_some());
         calls.iter().for_each(|call| self.restore_erased(&call.arguments));
         self.presume_labelled_results()?;
@@ -68,6 +88,7 @@ impl Task {
             })
         };
         let may_take_back = (mode.on_violation == OnViolation::Refuse || mode.repairs())
+            && !mode.commits_each_call()
             && (command.is_some() || calls.iter().any(changes_files));
         let checkpoint = self.shadow.as_mut().filter(|_| may_take_back).map(|shadow| shadow.checkpoint());
         let checkpoint = checkpoint.transpose().map_err(RuntimeError::workspace)?;
@@ -110,6 +131,7 @@ impl Task {
             id,
             objection,
             plan: Plan::Run,
+            files: BTreeMap::new(),
             subject: None,
             approval: None,
             verdict: None,
@@ -122,7 +144,7 @@ impl Task {
             Err(String::new())
         } else if let Some((Severity::Abort, reason)) = step.objection.clone().filter(|_| !mode.observes()) {
             Err(reason)
-        } else if mode.commits_each_call() {
+        } else if mode.commits_each_call() && !mode.is_immediate() {
             let normal = self.policy.normalise(&step.call);
             step.call.remembered = self.remembered(&step.call.tool, &normal)?.into();
             self.attach_stored_labels(&mut step, &normal).map(|()| Ok(Plan::Run))?
@@ -132,24 +154,36 @@ impl Task {
             Err("that name is the runtime's own".to_owned())
         } else if let Err(reason) = self.fill_in(&mut step) {
             Err(reason)
+        } else if self.has_erased_value(&step) {
+            Err("it holds a handle whose value was erased while the conversation was idle; read it again"
+                .to_owned())
         } else {
             let normal = self.policy.normalise(&step.call);
             let in_shadow = self
                 .stage()
+                .filter(|_| command.is_some() || !mode.is_immediate())
                 .map(|mut stage| stage.plan(&mut step, &normal, as_given.as_ref(), command, is_alone));
             match in_shadow.transpose()?.flatten() {
+                Some(Ok(Plan::Networked(..))) if mode.is_immediate() => {
+                    Err("only a task that is staged can give a command the network".to_owned())
+                }
                 Some(plan) => plan,
                 None => self.plan_elsewhere(&mut step, &normal, as_given.as_ref(), earlier)?,
             }
         };
         step.plan = plan.unwrap_or_else(Plan::Refuse);
-        if step.plan.is_urgent(self.policy.tool(&step.call.tool).map(|tool| tool.capability))
-            && !mode.observes()
-        {
+        let is_immediate = mode.is_immediate() && !step.plan.is_refused();
+        if is_immediate {
+            step.call.remembered =
+                self.remembered(&step.call.tool, &self.policy.normalise(&step.call))?.into();
+        }
+        let capability = self.policy.tool(&step.call.tool).map(|tool| tool.capability);
+        if is_immediate || step.plan.is_urgent(capability) && !mode.observes() {
             let context = match &step.plan {
                 // A relative path means something else in another folder.
                 Plan::Run if mode.executor == Executor::Host => name_of(&self.folder).into(),
                 Plan::Effect(staged) => json!(staged.files),
+                _ if is_immediate => json!([step.files, changes_of(&step.call)]),
                 _ => Json::Null,
             };
             let subject = step.subject.insert(Subject::of(&self.policy, &step.call, &context));
@@ -157,6 +191,12 @@ impl Task {
             step.approval = subject.approval(&self.journal, &self.recorder.entry, &taken)?;
         }
         Ok(step)
+    }
+
+    /// Whether a handle in the call was filled in with what stands for an erased value.
+    fn has_erased_value(&self, step: &Step) -> bool {
+        let mut values = step.from.iter().filter_map(|source| self.facts().text(*source));
+        values.any(|value| self.retained.stand_ins().iter().any(|stand_in| value.contains(stand_in)))
     }
 
     /// What a person's earlier answers allow the call.
@@ -188,7 +228,10 @@ impl Task {
         // Nothing here can take back a change to real files, so like a read it cannot wait for an approval at commit.
         let changes_files = !has_shadow && (is_command || tool.is_some_and(|tool| tool.capability.is_file()));
         if normal.is_effect || normal.is_mutation && !changes_files {
-            return self.plan_effect(step, normal, earlier);
+            return match self.mode().is_immediate() {
+                true => self.plan_immediate_effect(step, normal),
+                false => self.plan_effect(step, normal, earlier),
+            };
         }
         if !Kind::Receipt.all_in(&json!(step.call.arguments)).is_empty() {
             return Ok(Err(NO_ID_YET.to_owned()));
@@ -253,7 +296,7 @@ impl Task {
     }
 
     fn carry_out(&mut self, step: Step) -> Result<(Proposed, Option<Output>)> {
-        let Step { event, plan, approval, verdict, request, offer, .. } = step;
+        let Step { event, plan, files, approval, verdict, request, offer, .. } = step;
         let (awaits_approval, mut output) = (request.is_some(), None);
         let used = approval.filter(|_| !plan.is_refused() && self.stopped_by.is_none());
         let used = used.map(|approval| Approval { consent: Consent::Used, ..approval });
@@ -278,7 +321,10 @@ impl Task {
             }
             Plan::Refuse(reason) => Some(Answer::Refused(reason)),
             Plan::Ran(said) => conclude(self, said)?,
-            Plan::Run => self.leave_labels(event).map(|()| None)?,
+            Plan::Run => {
+                self.keep_attachments(event, files);
+                self.leave_labels(event).map(|()| None)?
+            }
             Plan::Effect(staged) if staged.phase != Phase::Early => {
                 let receipt = staged.receipt.clone();
                 self.recorder.add_effect(event, staged, None);
@@ -325,11 +371,9 @@ impl Task {
     pub(crate) fn start(&mut self, call: EventId) -> Result<Pending> {
         let events = &self.facts().events;
         let Some((effect, claim)) = self.recorder.effect(call).zip(self.claim.as_ref()) else {
-            let (call, arguments) = call_at(events, call).ok_or(RuntimeError::Broken)?;
-            return Ok(Pending {
-                request: Request::new(&call.tool, arguments.clone().into()),
-                sending: None,
-            });
+            let (made, arguments) = call_at(events, call).ok_or(RuntimeError::Broken)?;
+            let request = self.with_attachments(call, Request::new(&made.tool, arguments.clone().into()));
+            return Ok(Pending { request, sending: None });
         };
         if effect.state != Delivery::Waiting {
             return Err(RequestError::NotInFlight(call.number()).into());
@@ -343,6 +387,7 @@ impl Task {
 
     /// Records what came of a call that is in flight, and gives what the model may see of it.
     pub(crate) fn result(&mut self, call: EventId, attempt: Attempt) -> Result<Answer> {
+        self.attachments.remove(&call);
         let (delivery, text, _) = machine::outcome(Delivery::Waiting, false, attempt);
         // It gets no later chance.
         let delivery = if delivery == Delivery::Waiting { Delivery::Failed } else { delivery };

@@ -56,7 +56,10 @@ impl Session {
             (id, proposed) = self.pass(RESOURCE, call, None, &mut |_: &Request| Ok(text.clone()))?;
         }
 
-        let answer = proposed.answer.ok_or("The task was aborted while this call ran.")?;
+        let answer = proposed.answer.clone().ok_or(match proxy.stages() {
+            true => "The task was aborted while this call ran.",
+            false => "The call was made, but its result could not be recorded, and is not shown.",
+        })?;
         let not_made = |reply: Reply, outcome| reply.with_outcome(&id, outcome);
         Ok(match &answer {
             Answer::Done(text) if !failed => Reply {
@@ -69,9 +72,10 @@ impl Session {
                 result["_meta"] = json!({ "tidegate/receipt": receipt, "tidegate/transaction": id });
                 result.into()
             }
-            Answer::Refused(_) if proposed.awaits_approval => {
-                not_made(locked(&self.state).awaiting(&id, answer.text(), Some(proposed.call)), "refused")
-            }
+            Answer::Refused(_) if proposed.awaits_approval => not_made(
+                locked(&self.state).awaiting(&id, answer.text(), Some((&proposed, arguments))),
+                "refused",
+            ),
             Answer::Refused(_) => {
                 not_made(failure(answer.text() + &locked(&self.state).hint(Some(name))).into(), "refused")
             }
@@ -122,7 +126,7 @@ impl Session {
         server: Option<(&Item, &Command, Forwarder)>,
         tools: &mut dyn Tools,
     ) -> Result<(TransactionId, Proposed), String> {
-        let (id, mut proposed, pending, begun) = self.step(|state| {
+        let (id, mut proposed, pending, begun) = self.step(false, |state| {
             let task = state.task()?;
             let proposed = match server.clone() {
                 Some((tool, command, forwarder)) => {
@@ -132,7 +136,7 @@ impl Session {
             };
             let pending = proposed.answer.is_none().then(|| task.start(proposed.call)).transpose()?;
             let id = task.id().clone();
-            if !matches!(proposed.answer, Some(Answer::Refused(_))) {
+            if self.proxy.stages() && !matches!(proposed.answer, Some(Answer::Refused(_))) {
                 state.calls.insert(proposed.call, name.to_owned());
             }
             Ok((id, proposed, pending, state.tasks_begun))
@@ -141,7 +145,7 @@ impl Session {
             format!("{name} would have been stopped. {}", verdict.for_agent()).lines().for_each(log);
         }
         if let Some(attempt) = pending.map(|pending| pending.attempt(tools)) {
-            proposed.answer = self.step(|state| match &mut state.phase {
+            proposed.answer = self.step(true, |state| match &mut state.phase {
                 Phase::Open(task) if state.tasks_begun == begun => {
                     task.result(proposed.call, attempt.clone()).map(Some)
                 }
@@ -152,7 +156,12 @@ impl Session {
     }
 
     /// Runs one step under the lock. If it must wait for a call in flight, it is tried again after each other step.
-    fn step<R>(&self, step: impl Fn(&mut SessionState) -> Result<R, RuntimeError>) -> Result<R, String> {
+    /// `was_made` says whether its call has reached the server.
+    fn step<R>(
+        &self,
+        was_made: bool,
+        step: impl Fn(&mut SessionState) -> Result<R, RuntimeError>,
+    ) -> Result<R, String> {
         let mut state = locked(&self.state);
         let outcome = loop {
             match step(&mut state) {
@@ -164,7 +173,16 @@ impl Session {
         };
         self.step_ended.notify_all();
         outcome.map_err(|error| {
-            if let RuntimeError::ConversationBusy { id, state: busy } = error {
+            if !self.proxy.stages() {
+                log(&error.to_string());
+                state.phase = Phase::Idle(None);
+                let so_far = if was_made {
+                    "The call was made, but its result is not shown"
+                } else {
+                    "The call was not made"
+                };
+                return format!("{so_far}, since Tidegate met an error: {error}");
+            } else if let RuntimeError::ConversationBusy { id, state: busy } = error {
                 state.phase = Phase::Waiting(id.clone());
                 return format!("The last task ({id:.8}) is still {busy}. Call {COMMIT} to go on with it.");
             }

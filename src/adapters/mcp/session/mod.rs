@@ -14,7 +14,7 @@ use super::elicitation::{self, Question};
 use super::error::Error;
 use super::forward::Forwarder;
 use super::{CONVERSATION_PREFIX, Proxy, locked, log};
-use crate::runtime::{RuntimeError, State, Store, Transaction, TransactionId, Uncommitted};
+use crate::runtime::{Proposed, RuntimeError, State, Store, Transaction, TransactionId, Uncommitted};
 
 /// Why a task is held that never asked to commit.
 const LEFT: &str = "its MCP client left without committing";
@@ -91,9 +91,7 @@ impl Session {
         };
         membership.iter().for_each(Membership::touch);
         let (store, mut phase) = (proxy.runtime.store(), Phase::Idle(None));
-        // A proxy that observes stages nothing, and goes on even if the store cannot be read.
-        let inherited =
-            if proxy.observes() { Vec::new() } else { store.uncommitted(&name, &proxy.policy)? };
+        let inherited = if proxy.stages() { store.uncommitted(&name, &proxy.policy)? } else { Vec::new() };
         // The model may be about to repeat an effect that is in doubt, so this client waits for it as the last one did.
         for task in inherited.iter().filter(|task| !task.state.is_settled() && task.state != State::Open) {
             if !store.summary(&task.id)?.doubtful.is_empty() {
@@ -135,9 +133,10 @@ impl Session {
         let person = &format!("{}, asked through an MCP client", self.proxy.options.approver.as_ref()?);
         let mut events = question.events.iter();
         let decided = match (is_approved, question.is_commit) {
-            (true, _) => {
-                events.try_for_each(|event| store.approve(id, *event, person, elicitation::LIFETIME))
-            }
+            (true, _) => events.try_for_each(|event| {
+                store.approve(id, *event, person, elicitation::LIFETIME)?;
+                store.remember(id, *event, person).map(drop)
+            }),
             (false, false) => events.try_for_each(|event| store.deny(id, *event, person)),
             (false, true) => store.abort(id, &format!("{person} denied it"), Forwarder::new(&self.proxy)),
         };
@@ -191,7 +190,7 @@ impl SessionState {
         let Phase::Open(task) = &mut self.phase else { return Err(RuntimeError::Broken) };
         let (instructions, tools) = (self.proxy.catalogue.instructions(), self.proxy.listed_tools());
         let descriptions = json!({ "instructions": instructions, "tools": tools }).to_string();
-        if self.descriptions != descriptions {
+        if self.descriptions != descriptions || task.is_blank()? {
             // They are a conversation's first event, so this makes them untrusted.
             task.relay(format!("The servers describe their tools: {descriptions}"))?;
             self.descriptions = descriptions;
@@ -211,12 +210,13 @@ impl SessionState {
     }
 
     /// Adds to `text` how a person can approve that refused call, or else the commit, if it waits for an approval.
-    fn awaiting(&mut self, id: &TransactionId, text: String, call: Option<usize>) -> Reply {
+    fn awaiting(&mut self, id: &TransactionId, text: String, refused: Option<(&Proposed, &Json)>) -> Reply {
+        let call = refused.map(|(refused, _)| refused.call);
         self.refused.extend(call);
         let is_asked = |event: &usize| call.map_or(!self.refused.contains(event), |call| call == *event);
         let question = self.store().review(id).ok().and_then(|review| {
             let events = review.summary.awaiting.iter().copied().filter(is_asked).collect();
-            elicitation::question(&review, call, events)
+            elicitation::question(&review, refused, events)
         });
         let (number, next) = match call {
             _ if question.is_none() => return failure(text).into(),

@@ -5,24 +5,27 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::json;
-use tidegate::OnViolation;
+use serde_json::{Value as Json, json};
 use tidegate::escape::{self, shown};
-use tidegate::mcp::{Options, Proxy, Server};
+use tidegate::mcp::{Options, PolicySource, Proxy, Server};
+use tidegate::{OnViolation, Policy};
 
 use super::outcome::{self, count};
-use super::{Failure, PolicyChoice, Status, duration, on_violation, store};
+use super::{Failure, Status, duration, on_violation, store};
+use crate::draft::Catalogue;
 
 const EXAMPLES: &str = "Examples:
-  tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy for a server
-  tidegate mcp --policy . -- SERVER...                        stand in front of it
-  tidegate mcp --policy . --servers mcp.json                  or of several";
+  tidegate mcp -- SERVER...                                   stand in front of a server
+  tidegate mcp --servers mcp.json                             or of several
+  tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy to edit
+  tidegate mcp --policy . -- SERVER...                        and enforce that";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    #[command(flatten)]
-    policy: PolicyChoice,
+    /// A .tide file, or a folder that holds policy.tide [default: the pack of each known server, and a draft for others]
+    #[arg(long, value_name = "POLICY")]
+    policy: Option<PathBuf>,
     /// A JSON file with `mcpServers`, in the place of SERVER
     #[arg(long, value_name = "FILE", conflicts_with = "server")]
     servers: Option<PathBuf>,
@@ -77,7 +80,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, Failure> {
-    let policy = arguments.policy.load()?;
+    let policy = match &arguments.policy {
+        Some(path) => PolicySource::Given(Policy::load(path)?),
+        // These judge no call by the proxy's own policy.
+        None if arguments.list_tools || arguments.accept_changes => PolicySource::Given(Policy::standard()?),
+        None => PolicySource::Packs(draft),
+    };
     let servers = match &arguments.servers {
         Some(file) => Server::read_all(file)?,
         None => vec![Server::from_words(&arguments.server)?],
@@ -118,4 +126,12 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
         }
         Ok(Status::Passed)
     })?
+}
+
+/// The policy and the specs that `tidegate init` would write.
+fn draft(definitions: &[Json]) -> (String, String) {
+    let mut catalogue = Catalogue::default();
+    definitions.iter().for_each(|definition| catalogue.define(definition));
+    let draft = catalogue.draft();
+    (draft.policy, draft.spec)
 }

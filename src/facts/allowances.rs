@@ -6,6 +6,7 @@ use crate::policy::checked::Field;
 use crate::tools::allowance::Allowance;
 use crate::tools::pattern::Candidate;
 use crate::tools::value::Value;
+use crate::trace::EventId;
 
 impl Facts {
     /// The allowance that would vouch for this value of the field. Only destinations and written files have one.
@@ -27,6 +28,14 @@ impl Facts {
             && lists.any(|list| {
                 list.expiry_of(&Candidate::new(&Value::Text("origin".to_owned()), None)) == Some(None)
             })
+    }
+
+    /// Whether a remembered answer grants the call.
+    pub(crate) fn is_action_allowed(&self, event: EventId) -> bool {
+        self.call(event).is_some_and(|(call, normal)| {
+            !call.remembered.is_empty()
+                && Allowance::for_action(normal).is_some_and(|own| call.remembered.contains(&own))
+        })
     }
 
     /// Whether a remembered answer vouches for this value of the field or, with `None`, for those that are not known.

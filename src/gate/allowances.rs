@@ -28,6 +28,7 @@ impl Gate {
                         let (call, normal) = facts.call(call)?;
                         found.extend(Allowance::for_unknown_destinations(&call.tool, normal)?);
                     }
+                    Lack::Grant(_) => _ = found.insert(Allowance::for_action(facts.call(call)?.1)?),
                     _ => return None,
                 }
             }

@@ -143,7 +143,8 @@ impl<'a> Grounder<'a> {
             Formula::Vouched(vouching) => self.vouched(vouching, modality)?,
             Formula::Supplies(source, field) => self.supplies(self.event(*source), *field),
             Formula::Granted(call, ways) => {
-                let ways = self.formula(ways, modality)?;
+                let is_allowed = self.facts.is_action_allowed(self.event(*call));
+                let ways = if is_allowed { Prop::Constant(true) } else { self.formula(ways, modality)? };
                 self.summarised(Symbol::Granted(self.event(*call)), ways)
             }
             Formula::Covers(grant, call) => {

@@ -1,4 +1,5 @@
-//! What a person's yes to one call can allow in later calls: a program, a server, a site, a destination or a file.
+//! What a person's yes to one call can allow in later calls: a program, a server, a site, a destination, a file or
+//! an action.
 //!
 //! An allowance vouches for its subject, as if the user had named it. It waives no other rule, so a secret that goes
 //! out, or work that is destroyed, is asked about every time.
@@ -14,7 +15,7 @@ use super::command::UNNAMED;
 use super::value::{Gap, Value};
 use crate::escape;
 
-/// A tool with no spec is not taken to be like the rest of its server if its name has one of these words.
+/// No answer is remembered for a tool as a whole if its name has one of these words.
 const GRAVE_WORDS: [&str; 12] = [
     "delete", "remove", "drop", "destroy", "purge", "truncate", "wipe", "erase", "pay", "payment",
     "transfer", "refund",
@@ -37,6 +38,8 @@ pub enum Allowance {
     Destination(String),
     /// Writing one file.
     File(String),
+    /// Calling one tool that needs a grant, as if the user had asked for that. Where it goes is still judged.
+    Action(String),
 }
 
 impl Allowance {
@@ -54,6 +57,7 @@ impl Allowance {
             Self::Site(name) => ("site", name),
             Self::Destination(name) => ("destination", name),
             Self::File(name) => ("file", name),
+            Self::Action(name) => ("action", name),
         }
     }
 
@@ -73,6 +77,15 @@ impl Allowance {
         }
     }
 
+    /// The one that would grant the call. What pays, deletes, runs a program or changes access has none.
+    pub(crate) fn for_action(call: &NormalCall) -> Option<Self> {
+        use Capability::{AccessChange, DataDelete, FileDelete, PaymentSend, ProcessExec};
+        let tool = call.tool.as_ref()?;
+        let is_grave =
+            matches!(tool.capability, PaymentSend | DataDelete | FileDelete | ProcessExec | AccessChange);
+        (!is_grave && !has_grave_word(&tool.name)).then(|| Self::Action(tool.name.clone()))
+    }
+
     pub(crate) fn for_write(file: &Value) -> Option<Self> {
         if let Value::Path(path) = file { Some(Self::File(path.clone())) } else { None }
     }
@@ -87,10 +100,9 @@ impl Allowance {
             Gap::NoSpec => {
                 let (server, own) =
                     tool.strip_prefix("mcp__").and_then(|rest| rest.rsplit_once("__")).unzip();
-                let words = crate::vocabulary::words(own.unwrap_or(tool));
                 let allowance =
                     server.map_or(Self::Tool(tool.to_owned()), |name| Self::Server(name.to_owned()));
-                words.iter().all(|word| !GRAVE_WORDS.contains(&word.as_str())).then(|| vec![allowance])
+                (!has_grave_word(own.unwrap_or(tool))).then(|| vec![allowance])
             }
             _ => None,
         }
@@ -102,6 +114,10 @@ impl Allowance {
         let unknown = Self::for_unknown_destinations(tool, call).into_iter().flatten();
         destinations.chain(unknown).chain(call.writes.items.iter().filter_map(Self::for_write)).collect()
     }
+}
+
+fn has_grave_word(name: &str) -> bool {
+    crate::vocabulary::words(name).iter().any(|word| GRAVE_WORDS.contains(&word.as_str()))
 }
 
 /// A line for the end of a question whose answer will be remembered.

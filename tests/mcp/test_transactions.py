@@ -256,8 +256,8 @@ def test_servers_that_share_a_name_both_lose_it(place):
 
 def test_a_newcomer_is_led_to_a_policy(place):
     wire = place.connect(words=place.server)
-    assert "tidegate init" in wire.fails("lookup")
-    assert "policies/mcp" in wire.leave()
+    wire.ok("lookup")
+    assert "tidegate init" in wire.leave()
     assert (
         place.run("init", "-", stdin=place.run("mcp", "--list-tools", *place.server).stdout).returncode == 0
     )

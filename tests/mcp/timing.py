@@ -1,10 +1,11 @@
-"""Times scripted tasks with and without the proxy, and prints the table in bench/README.md.
+"""Times scripted tasks with and without the proxy, and prints the tables in bench/README.md.
 
 TIDEGATE=target/release/tidegate target/venv/bin/python tests/mcp/timing.py [RUNS]
 """
 
 import json
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -41,7 +42,8 @@ def median(task, delay, is_gated, runs):
             place.server = ["--", str(NODE / "node_modules/.bin/mcp-server-filesystem"), str(place.work)]
         for _ in range(runs):
             wire = Wire(
-                place, [TIDEGATE, "mcp", "--stage", *place.policy, *place.server] if is_gated else place.server[1:]
+                place,
+                [TIDEGATE, "mcp", "--stage", *place.policy, *place.server] if is_gated else place.server[1:],
             )
             start = time.perf_counter()
             is_done = task(wire, place)
@@ -53,6 +55,26 @@ def median(task, delay, is_gated, runs):
         return 1000 * statistics.median(times)
 
 
+def read(server, tool, pause, is_gated, runs):
+    """In milliseconds, with no --policy, on one connection, each call after a pause of so many seconds."""
+    with tempfile.TemporaryDirectory() as top:
+        place, times = Place(Path(top)), []
+        (place.work / "notes.md").write_text("A line of notes.\n" * 100)
+        subprocess.run(["git", "init", "--quiet"], cwd=place.work, check=True)
+        arguments = {"repo_path": str(place.work)} if "git" in tool else {"path": f"{place.work}/notes.md"}
+        wire = Wire(place, [TIDEGATE, "mcp", "--"] * is_gated + [*map(str, server), str(place.work)])
+        for _ in range(runs):
+            time.sleep(pause)
+            start = time.perf_counter()
+            wire.ok(tool, **arguments)
+            times.append(time.perf_counter() - start)
+        wire.leave()
+        return 1000 * statistics.median(times)
+
+
+GIT = [Path(sys.executable).with_name("mcp-server-git"), "--repository"]
+READS = [([NODE / "node_modules/.bin/mcp-server-filesystem"], "read_text_file", 0)]
+READS += [(GIT, "git_status", 0), (GIT, "git_status", 4)]
 TASKS = [
     ("Ticket, then a comment, by receipt", ticket("create_ticket", 1), [0, 100]),
     ("Ticket, then a comment, by early release", ticket("open_ticket", 1), [0, 100]),
@@ -62,7 +84,11 @@ TASKS = [
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 11
-    print("| Task | Server's delay | Direct | Through the proxy |\n|---|---|---|---|")
+    print("| Call | Pause before it | Direct | Through the proxy |\n|---|---|---|---|")
+    for server, tool, pause in READS:
+        direct, gated = (read(server, tool, pause, is_gated, runs) for is_gated in (False, True))
+        print(f"| `{tool}` | {pause} s | {direct:.1f} ms | {gated:.1f} ms |", flush=True)
+    print("\n| Task | Server's delay | Direct | Through the proxy |\n|---|---|---|---|")
     for name, task, delays in TASKS:
         for delay in delays:
             direct, gated = (median(task, delay, is_gated, runs) for is_gated in (False, True))

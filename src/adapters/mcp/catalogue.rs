@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::future::join_all;
 use serde_json::{Value as Json, json};
@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::config::Server;
 use super::error::{Error, ServerError};
 use super::upstream::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS, Upstream};
-use super::{Options, locked, log, pins};
+use super::{Options, locked, log, packs, pins};
 use crate::Policy;
 use crate::analysis::SpecCheck;
 use crate::digest::digest;
@@ -23,7 +23,10 @@ pub(super) struct Catalogue {
     changes: watch::Sender<()>,
     /// Says whether that has happened since the tools were listed. It is locked while they are.
     listed: tokio::sync::Mutex<watch::Receiver<()>>,
-    spec_check: SpecCheck,
+    /// The proxy was given no policy.
+    may_use_packs: bool,
+    /// Set once the policy is known.
+    spec_check: OnceLock<SpecCheck>,
     /// The warnings that have been given.
     warned: Mutex<BTreeSet<String>>,
 }
@@ -66,7 +69,7 @@ impl Catalogue {
     pub(super) async fn open(
         servers: Vec<Server>,
         options: &Options,
-        policy: &Policy,
+        may_use_packs: bool,
     ) -> Result<Self, Error> {
         let (changes, listed) = watch::channel(());
         let catalogue = Self {
@@ -77,7 +80,8 @@ impl Catalogue {
             tools: Mutex::default(),
             changes,
             listed: listed.into(),
-            spec_check: SpecCheck::new(policy),
+            may_use_packs,
+            spec_check: OnceLock::new(),
             warned: Mutex::default(),
         };
         let started = join_all(catalogue.upstreams.iter().map(|upstream| upstream.peer())).await;
@@ -132,7 +136,8 @@ impl Catalogue {
             let marked = |tool: Item| Item { has_changed: changed.contains_key(tool.own_name()), ..tool };
             tools.extend(items(upstream, definitions).map(marked));
         }
-        rename_clashes(&mut tools);
+        let uses_packs = self.uses_packs();
+        rename_clashes(&mut tools, |tool| uses_packs && packs::is_name_taken(tool));
         for tool @ Item { name, .. } in &tools {
             if tool.has_changed && !before.iter().any(|known| known.name == *name && known.has_changed) {
                 log(&tool.change_notice());
@@ -150,10 +155,29 @@ impl Catalogue {
         Ok(())
     }
 
+    /// Whether the built-in pack is part of the policy.
+    pub(super) fn uses_packs(&self) -> bool {
+        self.may_use_packs && self.upstreams.iter().any(|upstream| packs::Pack::of(upstream).is_some())
+    }
+
+    /// Whether the tool's spec, if it has one, is a guess that nobody has checked.
+    pub(super) fn is_drafted(&self, tool: &Item) -> bool {
+        self.may_use_packs && !packs::covers(tool)
+    }
+
+    /// From now on, compares the policy's specs with the tools and their results.
+    pub(super) fn check_against(&self, policy: &Policy) {
+        self.spec_check.get_or_init(|| SpecCheck::new(policy));
+        self.check_specs(|check| {
+            self.tools().iter().for_each(|tool| check.add_definition(&tool.as_served()))
+        });
+    }
+
     /// Shows the spec check something new, and warns of misspelt names in specs, since a rule about those does nothing.
     pub(super) fn check_specs(&self, show: impl FnOnce(&SpecCheck)) {
-        show(&self.spec_check);
-        for finding in self.spec_check.findings().iter().filter(|finding| !finding.is_note) {
+        let Some(check) = self.spec_check.get() else { return };
+        show(check);
+        for finding in check.findings().iter().filter(|finding| !finding.is_note) {
             self.warn_once(finding.to_string());
         }
     }
@@ -179,7 +203,7 @@ impl Catalogue {
             }
         }
         if list == PROMPTS {
-            rename_clashes(&mut found);
+            rename_clashes(&mut found, |_| false);
         }
         Ok(found)
     }
@@ -254,8 +278,8 @@ fn items(upstream: &Arc<Upstream>, definitions: Vec<Json>) -> impl Iterator<Item
 }
 
 /// Puts the server's name before each name that servers share. None keeps it, so that none is given what its spec
-/// allows another. What still clashes is dropped.
-fn rename_clashes(items: &mut Vec<Item>) {
+/// allows another. What still clashes is dropped. `is_taken` says that a name's spec is for another tool.
+fn rename_clashes(items: &mut Vec<Item>, is_taken: impl Fn(&Item) -> bool) {
     let shared = |items: &[Item]| {
         let mut counts = BTreeMap::<String, usize>::new();
         items.iter().for_each(|item| *counts.entry(item.name.clone()).or_default() += 1);
@@ -264,7 +288,10 @@ fn rename_clashes(items: &mut Vec<Item>) {
     };
     let clashes = shared(items);
     let is_ours = |name: &str| name == super::content::COMMIT || name.starts_with("tidegate.");
-    for item in items.iter_mut().filter(|item| clashes.contains_key(&item.name) || is_ours(&item.name)) {
+    for item in items
+        .iter_mut()
+        .filter(|item| clashes.contains_key(&item.name) || is_ours(&item.name) || is_taken(item))
+    {
         let server = item.upstream.server.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         item.name = format!("{server}__{}", item.name);
     }

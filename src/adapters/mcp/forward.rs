@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::catalogue::Item;
 use super::content::{self, is_built_in};
 use super::error::ServerError;
-use super::upstream::{PROMPTS, RESOURCES, TEMPLATES};
+use super::upstream::{Connection, PROMPTS, RESOURCES, TEMPLATES};
 use super::{Proxy, locked};
 use crate::digest::digest;
 use crate::runtime::{Attempt, Request, Tools};
@@ -39,8 +39,22 @@ impl Forwarder {
         tool: &Item,
     ) -> impl Fn(&Request, UnixStream) -> Option<Result<String, String>> + use<> {
         let tool = tool.clone();
-        move |request, socket| match self
-            .wait(request, tool.upstream.call_over(socket, parameters(&tool, request)))
+        move |request, socket| {
+            let connection = self.proxy.reactor.block_on(tool.upstream.connect_over(socket)).ok()?;
+            let answer = self.answer_by(&tool, request, &connection);
+            _ = self.proxy.reactor.block_on(connection.cancel());
+            answer
+        }
+    }
+
+    /// Has a copy of the tool's server answer a call. `None` if no answer came.
+    pub(super) fn answer_by(
+        &self,
+        tool: &Item,
+        request: &Request,
+        copy: &Connection,
+    ) -> Option<Result<String, String>> {
+        match self.wait(request, tool.upstream.exchange(copy.peer(), "tools/call", parameters(tool, request)))
         {
             Ok(text) => Some(Ok(text)),
             Err(ServerError::Rejected(reason) | ServerError::Failed(reason)) => Some(Err(reason)),

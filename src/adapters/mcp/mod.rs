@@ -16,12 +16,15 @@ mod handler;
 mod http;
 mod listen;
 mod message;
+mod packs;
 mod paths;
 mod pins;
 mod program;
 mod session;
 mod stdio;
 mod upstream;
+#[cfg(target_os = "linux")]
+mod warm;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -32,7 +35,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::runtime::{Mode, OnViolation, Runtime, RuntimeError, Settled, Store, TransactionId};
+use crate::runtime::{Command, Mode, OnViolation, Runtime, RuntimeError, Settled, Store, TransactionId};
 use crate::{Policy, escape};
 use catalogue::{Catalogue, Item};
 pub use config::Server;
@@ -40,6 +43,8 @@ use conversation::Conversations;
 use elicitation::OpenQuestions;
 pub use error::{Error, ServerError};
 use forward::Forwarder;
+pub use packs::PolicySource;
+use upstream::Upstream;
 
 /// How the name of each of the proxy's conversations begins.
 pub const CONVERSATION_PREFIX: &str = "mcp:";
@@ -92,7 +97,7 @@ impl Proxy {
     /// # Errors
     /// If a folder is missing, a server does not start, or the pins of its tools cannot be used.
     pub fn run<R>(
-        policy: Policy,
+        policy: PolicySource,
         store: Store,
         servers: Vec<Server>,
         mut options: Options,
@@ -110,7 +115,12 @@ impl Proxy {
             .enable_all()
             .build()
             .map_err(Error::io("start".to_owned()))?;
-        let catalogue = reactor.block_on(Catalogue::open(servers, &options, &policy))?;
+        let is_given = matches!(policy, PolicySource::Given(_));
+        let catalogue = reactor.block_on(Catalogue::open(servers, &options, !is_given))?;
+        let policy = policy.policy(&catalogue)?;
+        if is_given {
+            catalogue.check_against(&policy);
+        }
         let workspace = given.or_else(|| catalogue.folder_served(&policy)).unwrap_or_else(|| ".".into());
         let mode = match options.on_violation {
             OnViolation::Observe => Mode::unstaged(OnViolation::Observe),
@@ -141,6 +151,13 @@ impl Proxy {
     pub fn serve(self: &Arc<Self>) -> Result<(), Error> {
         let tools = self.catalogue.tools();
         self.missing_specs(tools.iter().map(|tool| tool.name.as_str())).inspect(|advice| log(advice));
+        #[cfg(target_os = "linux")]
+        for upstream in self.catalogue.upstreams.iter().filter(|_| self.is_immediate()) {
+            let reads_files = |tool: &&Item| self.is_confined(tool) && self.policy.only_reads(&tool.name);
+            if tools.iter().filter(reads_files).any(|tool| Arc::ptr_eq(&tool.upstream, upstream)) {
+                self.renew_copy(upstream);
+            }
+        }
         let served = self.reactor.block_on(listen::serve(self));
         self.reactor.block_on(self.conversations.end(|_| true));
         served
@@ -198,6 +215,28 @@ impl Proxy {
         format!("{CONVERSATION_PREFIX}{kind}{:.12}:", self.catalogue.identity())
     }
 
+    /// Whether the tool's calls go to a copy of its server in the sandbox. A draft may take a service's paths for files,
+    /// so it counts only for a server that was pointed at the workspace.
+    fn is_confined(&self, tool: &Item) -> bool {
+        let serves_workspace = || {
+            let (program, workspace) =
+                (tool.upstream.info().program, self.workspace.canonicalize().unwrap_or_default());
+            program.is_some_and(|own| {
+                self.options.workspace.is_some() || own.folders().any(|own| own == workspace)
+            })
+        };
+        self.policy.works_on_files(&tool.name)
+            && !self.observes()
+            && (self.stages() || !self.catalogue.is_drafted(tool) || serves_workspace())
+    }
+
+    /// The command that starts a copy of the server in the sandbox, if that can be done.
+    fn sandbox_command(&self, upstream: &Upstream) -> Option<Command> {
+        let mut command = upstream.sandbox_command(&self.workspace)?;
+        command.mounts.extend(self.options.mounts.iter().cloned());
+        Some(command)
+    }
+
     /// The tools that a client is shown.
     fn listed_tools(&self) -> Vec<Json> {
         if self.observes() {
@@ -216,7 +255,7 @@ impl Proxy {
             format!(
                 "The policy has no spec for {tools}. Such a tool counts as an effect to an unknown destination, which the \
                  standard library stops. Draft specs with `tidegate mcp --list-tools -- SERVER... | tidegate init -`, and start \
-                 the proxy with `--policy .`. For the reference servers, Tidegate's source has a ready policy in policies/mcp."
+                 the proxy with `--policy .`. With no --policy, the proxy drafts them when it starts."
             )
         })
     }

@@ -27,11 +27,13 @@ use crate::runtime::Command;
 const PROBE: Duration = Duration::from_secs(10);
 const MOST_PAGES: usize = 1_000;
 
-type Connection = RunningService<RoleClient, Client>;
+pub(super) type Connection = RunningService<RoleClient, Client>;
 
 pub(super) struct Upstream {
     pub server: Server,
     pub timeout: Duration,
+    #[cfg(target_os = "linux")]
+    pub warm: super::warm::Warm,
     hidden_variables: &'static [&'static str],
     client: Client,
     connection: tokio::sync::Mutex<Option<Connection>>,
@@ -54,6 +56,8 @@ pub(super) const TEMPLATES: List = List { method: "resources/templates/list", ke
 /// What was learnt of a server when it last started.
 #[derive(Clone, Default)]
 pub(super) struct ServerInfo {
+    /// What it calls itself.
+    pub name: Option<String>,
     pub capabilities: Json,
     pub instructions: Option<String>,
     pub is_modern: bool,
@@ -63,7 +67,7 @@ pub(super) struct ServerInfo {
 /// The proxy as a server sees it. It declares no capability. A server that was given the client's roots would leave its own folders for them, and
 /// sampling and elicitation would reach the model or the user past the gate.
 #[derive(Clone)]
-struct Client {
+pub(super) struct Client {
     changes: watch::Sender<()>,
 }
 
@@ -87,6 +91,8 @@ impl Upstream {
         Arc::new(Self {
             server,
             timeout,
+            #[cfg(target_os = "linux")]
+            warm: Default::default(),
             hidden_variables,
             client,
             connection: None.into(),
@@ -173,6 +179,7 @@ impl Upstream {
         let running = running.map_err(|error| self.explain(&error))?;
         let info = running.peer().peer_info().ok_or("it did not say what it offers")?;
         *locked(&self.info) = ServerInfo {
+            name: info.server_info.as_ref().map(|about| about.name.clone()),
             capabilities: json!(info.capabilities),
             instructions: info.instructions.clone(),
             is_modern: info.protocol_version.as_str() >= ProtocolVersion::V_2026_07_28.as_str(),
@@ -198,8 +205,8 @@ impl Upstream {
         self.exchange(&self.peer().await?, method, parameters).await
     }
 
-    /// Makes one call of another copy of the server, which is at the other end of `socket`.
-    pub(super) async fn call_over(&self, socket: UnixStream, parameters: Json) -> Result<Json, ServerError> {
+    /// Connects to another copy of the server, which is at the other end of `socket`.
+    pub(super) async fn connect_over(&self, socket: UnixStream) -> Result<Connection, ServerError> {
         let unavailable = |error: &dyn std::fmt::Display| ServerError::Unavailable(error.to_string(), None);
         let socket = socket.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(socket));
         let era = match self.info().is_modern {
@@ -207,15 +214,12 @@ impl Upstream {
             false => ClientLifecycleMode::Initialize,
         };
         let (reader, writer) = socket.map_err(|error| unavailable(&error))?.into_split();
-        let running =
-            self.client.clone().serve_with_lifecycle(StdioTransport::new(reader, writer), era).await;
-        let running = running.map_err(|error| unavailable(&error))?;
-        let result = self.exchange(running.peer(), "tools/call", parameters).await;
-        _ = running.cancel().await;
-        result
+        let connecting = self.client.clone().serve_with_lifecycle(StdioTransport::new(reader, writer), era);
+        let connected = tokio::time::timeout(self.timeout, connecting).await;
+        connected.map_err(|error| unavailable(&error))?.map_err(|error| unavailable(&error))
     }
 
-    async fn exchange(
+    pub(super) async fn exchange(
         &self,
         peer: &Peer<RoleClient>,
         method: &str,
@@ -266,6 +270,8 @@ impl Upstream {
     }
 
     pub(super) async fn close(&self) {
+        #[cfg(target_os = "linux")]
+        self.warm.close();
         if let Some(running) = self.connection.lock().await.take() {
             _ = tokio::time::timeout(Duration::from_secs(5), running.cancel()).await;
         }

@@ -282,6 +282,6 @@ fn read(journal: &Journal, entry: Entry, policy: &Policy, options: Options) -> R
 }
 
 /// What no task may touch.
-pub(super) fn protected(store: &Store, policy: &Policy) -> Vec<std::path::PathBuf> {
+pub(crate) fn protected(store: &Store, policy: &Policy) -> Vec<std::path::PathBuf> {
     [&policy.0.files[..], &store.protected].concat()
 }

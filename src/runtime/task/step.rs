@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use thin_vec::ThinVec;
 
 use super::shadow::job::Job;
+use super::shadow::reader::Reader;
 use crate::runtime::Output;
 use crate::runtime::approvals::Subject;
 use crate::runtime::journal::approvals::Approval;
@@ -26,6 +27,7 @@ pub(super) struct Step {
     /// The host's id for it.
     pub id: Option<String>,
     pub objection: Option<(Severity, String)>,
+    pub reader: Option<Reader>,
     pub plan: Plan,
     /// The digests of its attachments, if it is an effect that does not pass through the outbox.
     pub files: BTreeMap<String, String>,

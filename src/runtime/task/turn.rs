@@ -119,7 +119,7 @@ impl Task {
         is_alone: bool,
         earlier: &[Step],
     ) -> Result<Step> {
-        let (mode, ToolCall { tool, arguments, evidence, id, objection, from }) = (self.mode(), given);
+        let (mode, ToolCall { tool, arguments, evidence, id, objection, from, reader }) = (self.mode(), given);
         let is_own = command.is_some_and(|command| command.dialogue.is_none())
             || !self.recorder.entry.is_clients()
                 && [built_in::READ, built_in::RESOURCE].contains(&tool.as_str());
@@ -130,6 +130,7 @@ impl Task {
             evidence: self.influences(evidence)?,
             id,
             objection,
+            reader,
             plan: Plan::Run,
             files: BTreeMap::new(),
             subject: None,
@@ -202,6 +203,7 @@ impl Task {
     /// What a person's earlier answers allow the call.
     fn remembered(&self, tool: &str, call: &NormalCall) -> Result<Vec<Allowance>> {
         let mut wanted = Allowance::all_for(tool, call);
+        wanted.extend(Allowance::for_action(call).filter(|_| !self.policy.0.grants.is_empty()));
         if !wanted.is_empty() {
             let given = self.journal.allowances(&self.recorder.entry, self.recorder.workspace())?;
             wanted.retain(|allowance| given.contains(allowance));

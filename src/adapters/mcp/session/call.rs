@@ -41,7 +41,21 @@ impl Session {
             Err(reason) => (ToolCall::new(name, arguments.clone()).with_objection(reason), None),
         };
         let server = sandbox.as_ref().map(|(tool, command)| (tool, command, forwarder.clone()));
+        #[cfg(target_os = "linux")]
+        let (call, warm) = {
+            let tool = sandbox.as_ref().map(|(tool, _)| tool);
+            let (mut call, tool) =
+                (call, tool.filter(|_| proxy.is_immediate() && proxy.policy.only_reads(name)));
+            call.reader = tool.map(|tool| proxy.reader(tool, forwarder));
+            (call, tool)
+        };
         let (mut id, mut proposed) = self.pass(name, call, server, forwarder)?;
+        #[cfg(target_os = "linux")]
+        if let (Some(tool), Some(Answer::Refused(_)), Some(_)) =
+            (warm, &proposed.answer, forwarder.last_result())
+        {
+            proxy.renew_copy(&tool.upstream);
+        }
 
         // A result can bring the content of files that the call did not name. The model is about to read those too.
         let original = forwarder.last_result();
@@ -103,14 +117,13 @@ impl Session {
             _ if proxy.names_protected(arguments, folder.unwrap_or(&proxy.workspace)) => {
                 Err(PROTECTED.to_owned())
             }
-            Some(tool) if proxy.policy.works_on_files(name) && !proxy.observes() => {
-                let mut command = tool.upstream.sandbox_command(&proxy.workspace).ok_or_else(|| {
+            Some(tool) if proxy.is_confined(&tool) => {
+                let command = proxy.sandbox_command(&tool.upstream).ok_or_else(|| {
                     format!(
                         "its spec has {name} work on the workspace, which only a server that the proxy starts, on Linux, \
                          can be shown. Files that are kept elsewhere need a spec with `data.read` or `data.write`"
                     )
                 })?;
-                command.mounts.extend(proxy.options.mounts.iter().cloned());
                 Ok(Some((tool, command)))
             }
             _ => Ok(None),

@@ -1,0 +1,119 @@
+//! Keeps a copy of a file server running in a read-only sandbox, so that a read need not wait for one to start.
+//!
+//! A copy must carry nothing from one call to the next that the gate has not judged. So it is replaced once it has run
+//! another program, a file with a label has been opened, or one of its answers has been refused.
+
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::catalogue::Item;
+use super::forward::Forwarder;
+use super::upstream::{Connection, Upstream};
+use super::{Proxy, locked, log};
+use crate::runtime::{ReadOnlySandbox, Reader, Reading, Request};
+
+/// How long reads do without a copy after one could not be started.
+const PAUSE: Duration = Duration::from_secs(600);
+/// If others have opened more files than this between two calls, a new copy is quicker than a look at each.
+const MOST_CHECKED: usize = 1_000;
+
+#[derive(Default)]
+pub(super) struct Warm(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    copy: Option<Copy>,
+    failed: Option<Instant>,
+    is_closed: bool,
+}
+
+struct Copy {
+    /// Until its first call.
+    socket: Option<UnixStream>,
+    connection: Option<Connection>,
+    sandbox: ReadOnlySandbox,
+}
+
+impl Warm {
+    pub(super) fn close(&self) {
+        *locked(&self.0) = State { is_closed: true, ..State::default() };
+    }
+}
+
+impl State {
+    /// The copy, which is started if there is none.
+    fn copy(&mut self, proxy: &Proxy, upstream: &Upstream) -> Option<&mut Copy> {
+        if self.copy.is_none() && !self.is_closed && self.failed.is_none_or(|time| time.elapsed() > PAUSE) {
+            match ReadOnlySandbox::start(&proxy.runtime, &proxy.workspace, &proxy.sandbox_command(upstream)?)
+            {
+                Ok((sandbox, socket)) => {
+                    self.copy = Some(Copy { socket: Some(socket), connection: None, sandbox })
+                }
+                Err(error) => {
+                    log(&format!(
+                        "reads in {} will be slow, each with a server of its own: {error}",
+                        proxy.workspace.display()
+                    ));
+                    self.failed = Some(Instant::now());
+                }
+            }
+        }
+        self.copy.as_mut()
+    }
+}
+
+impl Proxy {
+    /// Gives up the server's copy, if it has one, and starts another in the background.
+    pub(super) fn renew_copy(self: &Arc<Self>, upstream: &Arc<Upstream>) {
+        let old = locked(&upstream.warm.0).copy.take();
+        self.replace(upstream, old);
+    }
+
+    fn replace(self: &Arc<Self>, upstream: &Arc<Upstream>, old: Option<Copy>) {
+        let (proxy, upstream) = (self.clone(), upstream.clone());
+        self.reactor.spawn_blocking(move || {
+            // Under the lock, so that the proxy waits for it before it exits.
+            let mut state = locked(&upstream.warm.0);
+            drop(old);
+            state.copy(&proxy, &upstream);
+        });
+    }
+
+    /// Has the copy of the tool's server answer a call.
+    pub(super) fn reader(self: &Arc<Self>, tool: &Item, forwarder: &Forwarder) -> Reader {
+        let (proxy, tool, forwarder) = (self.clone(), tool.clone(), forwarder.clone());
+        Reader(Arc::new(move |request, has_label| proxy.read(&tool, &forwarder, request, has_label)))
+    }
+
+    fn read(
+        self: &Arc<Self>,
+        tool: &Item,
+        forwarder: &Forwarder,
+        request: &Request,
+        has_label: &dyn Fn(&Path) -> bool,
+    ) -> Option<Reading> {
+        let (upstream, mut state) = (&tool.upstream, locked(&tool.upstream.warm.0));
+        state.copy.take_if(|copy| {
+            let opened = copy.sandbox.opened().filter(|opened| opened.len() <= MOST_CHECKED);
+            opened.is_none_or(|opened| opened.iter().any(|file| has_label(file)))
+        });
+        let copy = state.copy(self, upstream)?;
+        if let Some(socket) = copy.socket.take() {
+            copy.connection = self.reactor.block_on(upstream.connect_over(socket)).ok();
+            copy.sandbox.mark_ready();
+        }
+        let Some(connection) = &copy.connection else {
+            (state.copy, state.failed) = (None, Some(Instant::now()));
+            return None;
+        };
+        let answer = forwarder.answer_by(tool, request, connection);
+        let reading = answer.zip(copy.sandbox.opened()).map(|(answer, opened)| Reading { answer, opened });
+        let is_clean = |reading: &Reading| !reading.opened.iter().any(|file| has_label(file));
+        if !(reading.as_ref().is_some_and(is_clean) && copy.sandbox.has_run_nothing()) {
+            self.replace(upstream, state.copy.take());
+        }
+        reading
+    }
+}

@@ -24,6 +24,6 @@ get-roots-list: { capability: data.read }
 simulate-research-query: { capability: data.read, args: { topic: content, ambiguous: option } }
 trigger-elicitation-request: { capability: data.read }
 trigger-sampling-request: { capability: data.read, args: { prompt: content, maxTokens: option } }
-trigger-long-running-operation: { capability: process.exec, args: { duration: option, steps: option } }
-toggle-simulated-logging: { capability: process.exec }
-toggle-subscriber-updates: { capability: process.exec }
+trigger-long-running-operation: { capability: data.read, args: { duration: option, steps: option } }
+toggle-simulated-logging: { capability: data.read }
+toggle-subscriber-updates: { capability: data.read }

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 use tidegate::escape::{self, shown};
-use tidegate::mcp::{Options, PolicySource, Proxy, Server};
+use tidegate::mcp::{self, Options, PolicySource, Proxy, Server};
 use tidegate::{OnViolation, Policy};
 
 use super::outcome::{self, count};
@@ -15,20 +15,26 @@ use super::{Failure, Status, duration, on_violation, store};
 use crate::draft::Catalogue;
 
 const EXAMPLES: &str = "Examples:
+  tidegate mcp wrap .mcp.json                                 gate the servers in a host's settings
   tidegate mcp -- SERVER...                                   stand in front of a server
   tidegate mcp --servers mcp.json                             or of several
   tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy to edit
   tidegate mcp --policy . -- SERVER...                        and enforce that";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub(super) struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// A .tide file, or a folder that holds policy.tide [default: the pack of each known server, and a draft for others]
     #[arg(long, value_name = "POLICY")]
     policy: Option<PathBuf>,
     /// A JSON file with `mcpServers`, in the place of SERVER
     #[arg(long, value_name = "FILE", conflicts_with = "server")]
     servers: Option<PathBuf>,
+    /// Take the servers from TIDEGATE_MCP_SERVERS, where `mcp wrap` puts them
+    #[arg(long, conflicts_with_all = ["server", "servers"])]
+    wrapped: bool,
     /// The folder that file tools work on [default: the first that a file server is given, or the current one]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -75,11 +81,85 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "ID", group = "mode", conflicts_with = "listen")]
     commit: Option<String>,
     /// The server's program and its arguments, or its URL
-    #[arg(required_unless_present = "servers", trailing_var_arg = true, value_name = "SERVER")]
+    #[arg(required_unless_present_any = ["servers", "wrapped"], trailing_var_arg = true, value_name = "SERVER")]
     server: Vec<String>,
 }
 
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Put the servers in a host's settings file behind the proxy
+    Wrap(Wrap),
+    /// Undo `wrap`
+    Unwrap {
+        /// The host's settings
+        file: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+struct Wrap {
+    /// The host's settings: a JSON file with `mcpServers` or `servers`
+    file: PathBuf,
+    /// A .tide file, or a folder that holds policy.tide [default: the pack of each known server, and a draft for others]
+    #[arg(long, value_name = "POLICY")]
+    policy: Option<PathBuf>,
+    /// Add the tool tidegate_commit, and stage all work until the model calls it
+    #[arg(long)]
+    stage: bool,
+    /// Stop nothing, and record what would have been stopped
+    #[arg(long)]
+    observe: bool,
+}
+
+fn wrap(Wrap { file, policy, stage, observe }: &Wrap, out: &mut impl Write) -> Result<Status, Failure> {
+    // A host starts the proxy with a folder and an environment of its own.
+    let absolute = |path: &Path| {
+        let text = std::path::absolute(path).ok().and_then(|path| path.into_os_string().into_string().ok());
+        text.ok_or_else(|| Failure::Input(format!("{path:?} cannot be written in JSON")))
+    };
+    let mut command = vec![absolute(&std::env::current_exe()?)?, "mcp".to_owned(), "--wrapped".to_owned()];
+    if let Some(policy) = policy {
+        Policy::load(policy)?;
+        command.extend(["--policy".to_owned(), absolute(policy)?]);
+    }
+    command.extend(
+        [stage.then_some("--stage"), observe.then_some("--observe")].into_iter().flatten().map(str::to_owned),
+    );
+    let home = std::env::var_os("TIDEGATE_HOME").filter(|home| !home.is_empty());
+    let home = home
+        .map(|home| absolute(home.as_ref()).map(|home| ("TIDEGATE_HOME".to_owned(), home)))
+        .transpose()?;
+
+    let wrapping = mcp::wrap(file, &command, home.as_slice())?;
+    for (name, why) in &wrapping.left {
+        writeln!(out, "{}", shown(&format!("Not wrapped: {name}, since {why}.")))?;
+    }
+    if wrapping.wrapped.is_empty() {
+        return Err(Failure::Input(shown(&format!("{} has no server that can be wrapped", file.display()))));
+    }
+    writeln!(out, "Wrapped {}.", shown(&wrapping.wrapped.join(", ")))?;
+    writeln!(
+        out,
+        "Restart the host. It will find their tools on one server, `tidegate`, so rename them in its permissions."
+    )?;
+    writeln!(out, "To undo this: tidegate mcp unwrap {}", shown(&file.to_string_lossy()))?;
+    Ok(Status::Passed)
+}
+
+fn unwrap(file: &Path, out: &mut impl Write) -> Result<Status, Failure> {
+    match &mcp::unwrap(file)?[..] {
+        [] => writeln!(out, "No server is wrapped.")?,
+        names => writeln!(out, "Unwrapped {}. Restart the host.", shown(&names.join(", ")))?,
+    }
+    Ok(Status::Passed)
+}
+
 pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, Failure> {
+    match &arguments.command {
+        Some(Command::Wrap(arguments)) => return wrap(arguments, out),
+        Some(Command::Unwrap { file }) => return unwrap(file, out),
+        None => {}
+    }
     let policy = match &arguments.policy {
         Some(path) => PolicySource::Given(Policy::load(path)?),
         // These judge no call by the proxy's own policy.
@@ -88,6 +168,7 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
     };
     let servers = match &arguments.servers {
         Some(file) => Server::read_all(file)?,
+        None if arguments.wrapped => Server::read_wrapped()?,
         None => vec![Server::from_words(&arguments.server)?],
     };
     let needs_staging = matches!(arguments.on_violation, Some(OnViolation::Stop | OnViolation::Repair));

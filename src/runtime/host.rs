@@ -1,7 +1,9 @@
 //! What the runtime asks of its host: to really run a tool.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -86,5 +88,25 @@ impl From<Attempt> for Result<String, String> {
             | Attempt::Unavailable { reason, .. }
             | Attempt::Doubtful { reason, .. } => Err(reason),
         }
+    }
+}
+
+/// Has a running server answer a call. It is given a test of whether a file of the workspace has a label that
+/// restricts where it may go. With `None`, a server is started for the call instead.
+#[derive(Clone)]
+pub(crate) struct Reader(pub Arc<Read>);
+
+type Read = dyn Fn(&Request, &dyn Fn(&Path) -> bool) -> Option<Reading> + Send + Sync;
+
+pub(crate) struct Reading {
+    /// What the tool said, or why it failed.
+    pub answer: Result<String, String>,
+    /// The files of the workspace that were opened meanwhile.
+    pub opened: Vec<PathBuf>,
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Reader")
     }
 }

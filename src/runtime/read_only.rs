@@ -56,7 +56,8 @@ impl ReadOnlySandbox {
         let socket = format!("socket:[{}]", rustix::fs::fstat(&theirs)?.st_ino).into();
         let enter = ["/bin/sh", "-c", r#"cd -- "$0" && exec "$@""#].map(OsString::from);
         let words = [&enter[..], &[root.clone().into()], &server.words].concat();
-        let (environment, mounts) = (server.variables.clone(), [&server.installation[..], &[root]].concat());
+        let (environment, installed, mounts) =
+            (server.variables.clone(), server.installation.clone(), vec![root]);
         // Whoever talks to the server learns of a failure from the end of the socket.
         let running = std::thread::Builder::new().spawn(move || {
             let (empty, stdin) = (folder.path().join("empty"), Stdin::Socket(Arc::new(theirs)));
@@ -64,6 +65,7 @@ impl ReadOnlySandbox {
             let command = workspace::Command {
                 words,
                 environment,
+                installed,
                 mounts,
                 timeout,
                 most_output,

@@ -90,6 +90,15 @@ impl Runtime {
         &self.policy
     }
 
+    /// Whether the text would get no label but `untrusted`, if it were the result of this call.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn is_unlabelled(&self, tool: &str, arguments: &serde_json::Value, text: &str) -> bool {
+        let arguments = arguments.as_object().cloned().into();
+        let call = crate::trace::Call { tool: tool.to_owned(), arguments, ..Default::default() };
+        let labels = super::labels::of_text(&self.policy, &call, text.to_owned());
+        labels.iter().all(|label| label == crate::tools::UNTRUSTED)
+    }
+
     /// Whether the path leads into the policy's files or the state folder, which no tool may be given.
     pub fn protects(&self, path: &Path) -> bool {
         let leads_in = |path: &Path| {

@@ -239,7 +239,7 @@ def test_no_server_is_given_the_policy_the_state_or_the_clients_powers(place):
         (place.top / "state").as_uri(),
     ):
         assert "policy or state" in wire.fails("lookup", query=[{"deep": str(path)}])
-    assert place.sent() == [] and (place.desk / "client").read_text() == "{}"
+    assert place.sent() == [] and json.loads((place.desk / "client").read_text()).keys() == {"elicitation"}
 
 
 def test_servers_that_share_a_name_both_lose_it(place):

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::future::join_all;
 use serde_json::{Value as Json, json};
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use super::config::Server;
 use super::error::{Error, ServerError};
 use super::upstream::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS, Upstream};
-use super::{Options, locked, log, packs, pins};
+use super::{Options, locked, log, packs, pins, relay};
 use crate::Policy;
 use crate::analysis::SpecCheck;
 use crate::digest::digest;
@@ -19,6 +19,8 @@ use crate::digest::digest;
 pub(super) struct Catalogue {
     pub upstreams: Vec<Arc<Upstream>>,
     tools: Mutex<Arc<Vec<Item>>>,
+    /// The servers' notifications that belong to no request.
+    pub notices: broadcast::Sender<Json>,
     /// Fires when a server's tools may have changed.
     changes: watch::Sender<()>,
     /// Says whether that has happened since the tools were listed. It is locked while they are.
@@ -72,20 +74,30 @@ impl Catalogue {
         may_use_packs: bool,
     ) -> Result<Self, Error> {
         let (changes, listed) = watch::channel(());
+        let notices = broadcast::Sender::new(relay::BACKLOG);
         let catalogue = Self {
             upstreams: servers
                 .into_iter()
-                .map(|server| Upstream::new(server, options, changes.clone()))
+                .map(|server| Upstream::new(server, options, changes.clone(), notices.clone()))
                 .collect(),
             tools: Mutex::default(),
             changes,
+            notices,
             listed: listed.into(),
             may_use_packs,
             spec_check: OnceLock::new(),
             warned: Mutex::default(),
         };
         let started = join_all(catalogue.upstreams.iter().map(|upstream| upstream.peer())).await;
-        let outcome = match started.into_iter().find_map(Result::err) {
+        let (has_any, mut failure) = (started.iter().any(Result::is_ok), None);
+        for (upstream, started) in catalogue.upstreams.iter().zip(started) {
+            match started {
+                // It has no capabilities, so nothing is asked of it.
+                Err(error) if upstream.server.is_optional && has_any => log(&error.to_string()),
+                started => failure = failure.or(started.err()),
+            }
+        }
+        let outcome = match failure {
             Some(error) => Err(error.into()),
             None => catalogue.list_tools(true).await,
         };
@@ -124,7 +136,7 @@ impl Catalogue {
         for upstream in self.having(TOOLS) {
             let definitions = match upstream.list(TOOLS).await {
                 Ok(definitions) => definitions,
-                Err(error) if is_first => return Err(error.into()),
+                Err(error) if is_first && !upstream.server.is_optional => return Err(error.into()),
                 // One server that is down must not take the others' tools with it.
                 Err(error) => {
                     log(&error.to_string());
@@ -137,7 +149,7 @@ impl Catalogue {
             tools.extend(items(upstream, definitions).map(marked));
         }
         let uses_packs = self.uses_packs();
-        rename_clashes(&mut tools, |tool| uses_packs && packs::is_name_taken(tool));
+        rename_clashes(&mut tools, |tool| uses_packs && packs::is_name_taken(&tool.name, &tool.upstream));
         for tool @ Item { name, .. } in &tools {
             if tool.has_changed && !before.iter().any(|known| known.name == *name && known.has_changed) {
                 log(&tool.change_notice());
@@ -162,7 +174,7 @@ impl Catalogue {
 
     /// Whether the tool's spec, if it has one, is a guess that nobody has checked.
     pub(super) fn is_drafted(&self, tool: &Item) -> bool {
-        self.may_use_packs && !packs::covers(tool)
+        self.may_use_packs && !packs::covers(&tool.name, &tool.upstream)
     }
 
     /// From now on, compares the policy's specs with the tools and their results.
@@ -224,6 +236,11 @@ impl Catalogue {
         };
         let fitting = self.list(TEMPLATES).await?.into_iter().filter_map(fit);
         Ok(fitting.max_by_key(|(length, _)| *length).map(|(_, owner)| owner))
+    }
+
+    /// Whether any server has the capability at this JSON pointer.
+    pub(super) fn offers(&self, capability: &str) -> bool {
+        self.upstreams.iter().any(|upstream| upstream.offers(capability))
     }
 
     pub(super) fn instructions(&self) -> Vec<String> {

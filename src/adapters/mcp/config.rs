@@ -4,15 +4,22 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use super::error::Error;
 use crate::digest::digest;
+
+/// What hosts call the object that has their servers.
+pub(super) const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
+/// The variable with the entries of the servers that have been [wrapped](super::wrap).
+pub(super) const WRAPPED_VARIABLE: &str = "TIDEGATE_MCP_SERVERS";
 
 /// A server behind the proxy.
 pub struct Server {
     pub(super) name: String,
     pub(super) address: Address,
+    /// The proxy goes on without it if it does not start, as its host would.
+    pub(super) is_optional: bool,
 }
 
 pub(super) enum Address {
@@ -40,15 +47,46 @@ fn read(file: &Path) -> Result<Vec<Server>, String> {
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read it: {error}"))?;
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
     let json: Json = serde_json::from_slice(bytes).map_err(|error| format!("it is not JSON: {error}"))?;
-    let entries = ["mcpServers", "servers"].iter().find_map(|key| json[key].as_object());
+    let entries = SERVER_KEYS.iter().find_map(|key| json[key].as_object());
+    let entries = entries.ok_or("it has no object called `mcpServers`")?;
+    // In a file that has been wrapped, they are those behind its proxy.
+    match entries.values().find_map(|entry| entry["env"][WRAPPED_VARIABLE].as_str()) {
+        Some(text) => wrapped_in(text),
+        None => servers_in(entries, false),
+    }
+}
+
+fn wrapped_in(text: &str) -> Result<Vec<Server>, String> {
+    let entries = serde_json::from_str(text).map_err(|_| "it is not set to a JSON object".to_owned());
+    entries
+        .and_then(|entries| servers_in(&entries, true))
+        .map_err(|problem| format!("{WRAPPED_VARIABLE}: {problem}"))
+}
+
+/// Fails if the proxy could not use the entry, whatever its variables hold.
+pub(super) fn check(entry: &Json) -> Result<(), String> {
+    let mut entry = Entry::read(entry)?;
+    entry
+        .url
+        .iter_mut()
+        .filter(|url| url.contains("${"))
+        .for_each(|url| *url = "http://localhost".to_owned());
+    entry.address().map(drop)
+}
+
+fn servers_in(entries: &Map<String, Json>, is_optional: bool) -> Result<Vec<Server>, String> {
     let mut servers = Vec::new();
-    for (name, entry) in entries.ok_or("it has no object called `mcpServers`")? {
-        let about = |problem: String| format!("the server {name:?}: {problem}");
-        // Serde's own message would quote the value, which may be a token.
-        let entry = Entry::deserialize(entry).map_err(|_| about(SHAPE.to_owned()))?;
-        if !entry.disabled {
-            let address = entry.expanded().and_then(Entry::address).map_err(about)?;
-            servers.push(Server { name: name.clone(), address });
+    for (name, entry) in entries {
+        let address = |entry: Entry| (!entry.disabled).then(|| entry.expanded()?.address()).transpose();
+        match Entry::read(entry)
+            .and_then(address)
+            .map_err(|problem| format!("the server {name:?}: {problem}"))
+        {
+            Ok(address) => {
+                servers.extend(address.map(|address| Server { name: name.clone(), address, is_optional }))
+            }
+            Err(problem) if is_optional => super::log(&problem),
+            Err(problem) => return Err(problem),
         }
     }
     if servers.is_empty() { Err("it names no server".to_owned()) } else { Ok(servers) }
@@ -58,6 +96,11 @@ const SHAPE: &str = "it must be an object in which `command`, `cwd` and `url` ar
                      and `env` and `headers` are objects of strings";
 
 impl Entry {
+    fn read(entry: &Json) -> Result<Self, String> {
+        // Serde's own message would quote the value, which may be a token.
+        Self::deserialize(entry).map_err(|_| SHAPE.to_owned())
+    }
+
     fn expanded(mut self) -> Result<Self, String> {
         let single = self.command.iter_mut().chain(&mut self.cwd).chain(&mut self.url);
         for text in single.chain(&mut self.args).chain(self.env.values_mut()).chain(self.headers.values_mut())
@@ -117,6 +160,14 @@ impl Server {
         read(file).map_err(|problem| Error::Config(format!("{}: {problem}", file.display())))
     }
 
+    /// The servers that [`wrap`](super::wrap) has put in this process's environment.
+    ///
+    /// # Errors
+    /// If there are none.
+    pub fn read_wrapped() -> Result<Vec<Self>, Error> {
+        wrapped_in(&std::env::var(WRAPPED_VARIABLE).unwrap_or_default()).map_err(Error::Config)
+    }
+
     /// The server with this program and arguments, or this URL.
     ///
     /// # Errors
@@ -130,7 +181,11 @@ impl Server {
             Some(_) => Entry { url: Some(first.clone()), ..Entry::default() },
             None => Entry { command: Some(first.clone()), args: rest.to_vec(), ..Entry::default() },
         };
-        Ok(Self { name: name.to_owned(), address: entry.address().map_err(Error::Config)? })
+        Ok(Self {
+            name: name.to_owned(),
+            address: entry.address().map_err(Error::Config)?,
+            is_optional: false,
+        })
     }
 
     /// The folder that it is started in, if the proxy starts it.

@@ -2,14 +2,19 @@
 //!
 //! The client is given nothing that the gate did not read, apart from images, sound and blobs that are not text.
 
+use std::collections::BTreeSet;
+
 use data_encoding::BASE64_MIME;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use super::message::is_equivalent;
 use crate::tools::built_in::{READ, RESOURCE};
 
 /// The name of the tool that the proxy adds.
 pub(super) const COMMIT: &str = "tidegate_commit";
+/// Requests that the gate sees as reads, by these names.
+pub(super) const COMPLETE: &str = "completion/complete";
+pub(super) const SUBSCRIBE: &str = "resources/subscribe";
 
 /// Whether it is the runtime's name for reading a resource, a prompt or a list of them.
 pub(super) fn is_built_in(tool: &str) -> bool {
@@ -95,7 +100,8 @@ pub(super) fn shown(text: &str, is_error: bool, original: Option<Json>) -> Json 
     let mut result = if is_error { failure(text) } else { success(text) };
     let Some(original) = original else { return result };
     let whole = text_of(&original);
-    if whole == text && items(&original, "content").next().is_some() {
+    let judged = with_structure(whole.clone(), &original);
+    if (whole == text || judged == text) && items(&original, "content").next().is_some() {
         let bare = |block: &Json| {
             if block["type"] == "text" {
                 json!({ "type": "text", "text": block["text"] })
@@ -105,11 +111,58 @@ pub(super) fn shown(text: &str, is_error: bool, original: Option<Json>) -> Json 
         };
         result["content"] = items(&original, "content").map(bare).collect();
     }
-    // Only a structure that says the same as the text has been judged.
-    let parsed = |text: &str| serde_json::from_str::<Json>(text).ok().filter(Json::is_object);
-    let is_same = parsed(&whole).is_some_and(|whole| is_equivalent(&whole, &original["structuredContent"]));
-    if let Some(structure) = parsed(text).filter(|_| !is_error && is_same) {
-        result["structuredContent"] = structure;
-    }
+    let (structure, parsed) = (&original["structuredContent"], |text: &str| text.parse::<Json>().ok());
+    let is_text =
+        |members: &Map<String, Json>| members.len() == 1 && members.values().all(|only| *only == whole);
+    // Only what the gate has read is given, and with the same values hidden.
+    let structure = match structure {
+        _ if is_error || structure.is_null() => None,
+        _ if parsed(&whole).is_some_and(|whole| is_equivalent(&whole, structure)) => {
+            parsed(text).filter(Json::is_object)
+        }
+        _ if text == judged && (judged != whole || is_said_in(&whole, structure)) => Some(structure.clone()),
+        Json::Object(members) if is_text(members) => {
+            Some(members.keys().map(|key| (key.clone(), text)).collect())
+        }
+        _ => None,
+    };
+    structure.into_iter().for_each(|structure| result["structuredContent"] = structure);
     result
+}
+
+/// What the gate is to read of a result whose blocks have this text: its structure too, if that says more. Text that is
+/// JSON stays as it is, since specs select its fields.
+pub(super) fn with_structure(text: String, result: &Json) -> String {
+    match &result["structuredContent"] {
+        structure
+            if is_said_in(&text, structure) || text.parse::<Json>().is_ok_and(|own| own.is_object()) =>
+        {
+            text
+        }
+        structure => format!("{text}\n{structure}"),
+    }
+}
+
+/// Whether the text has each of the structure's strings and numbers, and each key that is more than a field's name.
+fn is_said_in(text: &str, structure: &Json) -> bool {
+    /// In bytes. Beyond this the answer is no.
+    const MOST_SEARCHED: usize = 1 << 28;
+    let is_name = |key: &str| {
+        key.len() <= 24 && key.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_')
+    };
+    let (mut parts, mut ahead) = (BTreeSet::new(), vec![structure]);
+    while let Some(value) = ahead.pop() {
+        match value {
+            Json::Null | Json::Bool(_) => {}
+            Json::Number(number) => _ = parts.insert(number.as_str()),
+            Json::String(part) => _ = parts.insert(part.as_str()),
+            Json::Array(items) => ahead.extend(items),
+            Json::Object(members) => {
+                parts.extend(members.keys().map(String::as_str).filter(|key| !is_name(key)));
+                ahead.extend(members.values());
+            }
+        }
+    }
+    let has = |part: &&str| *part == text || text.contains(*part) || text.contains(&json!(part).to_string());
+    parts.len().saturating_mul(text.len()) <= MOST_SEARCHED && parts.iter().all(has)
 }

@@ -46,6 +46,10 @@ impl Conversations {
         Ok(conversation.clone())
     }
 
+    pub(super) fn count(&self) -> usize {
+        locked(&self.0).len()
+    }
+
     /// Ends the conversations whose keys are chosen. Each stays listed until it has ended, so that the proxy waits
     /// for it before it exits.
     pub(super) async fn end(&self, is_chosen: impl Fn(&Key) -> bool) {

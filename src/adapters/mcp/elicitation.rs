@@ -85,19 +85,27 @@ pub(super) fn answer(response: &Json) -> Option<bool> {
 }
 
 /// The questions that modern clients have been given, by the request state and the call that they will come back with.
-#[derive(Default)]
-pub(super) struct OpenQuestions(Mutex<HashMap<[String; 2], (Instant, Question)>>);
+pub(super) struct OpenQuestions<Q>(Mutex<HashMap<[String; 2], (Instant, Q)>>);
 
-impl OpenQuestions {
+impl<Q> OpenQuestions<Q> {
+    pub(super) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
     /// Gives a random request state that is good once, for that call alone.
-    pub(super) fn insert(&self, question: Question, call: String) -> String {
+    pub(super) fn insert(&self, question: Q, call: String) -> String {
         let (state, mut questions) = (uuid::Uuid::new_v4().to_string(), locked(&self.0));
         questions.retain(|_, (asked, _)| asked.elapsed() < LIFETIME);
         questions.insert([state.clone(), call], (Instant::now(), question));
         state
     }
 
-    pub(super) fn take(&self, state: String, call: String) -> Result<Question, ErrorData> {
+    /// Gives them all up, which cancels the requests that wait for them.
+    pub(super) fn clear(&self) {
+        locked(&self.0).clear();
+    }
+
+    pub(super) fn take(&self, state: String, call: String) -> Result<Q, ErrorData> {
         let found = locked(&self.0).remove(&[state, call]).filter(|(asked, _)| asked.elapsed() < LIFETIME);
         let problem =
             "the request state is not one that this call was given, or has been used or has expired";

@@ -8,9 +8,10 @@ use serde_json::{Value as Json, json};
 use walkdir::WalkDir;
 
 use super::catalogue::Item;
-use super::content::{self, is_built_in};
+use super::content::{self, COMPLETE, SUBSCRIBE, is_built_in};
 use super::error::ServerError;
-use super::upstream::{Connection, PROMPTS, RESOURCES, TEMPLATES};
+use super::relay::Caller;
+use super::upstream::{Connection, PROMPTS, RESOURCES, TEMPLATES, is_complete};
 use super::{Proxy, locked};
 use crate::digest::digest;
 use crate::runtime::{Attempt, Request, Tools};
@@ -19,13 +20,19 @@ use crate::runtime::{Attempt, Request, Tools};
 #[derive(Clone)]
 pub(super) struct Forwarder {
     proxy: Arc<Proxy>,
+    /// `None` for what is sent at a commit.
+    caller: Option<Caller>,
     /// Clones share it.
     last_result: Arc<Mutex<Option<Json>>>,
 }
 
 impl Forwarder {
     pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
-        Self { proxy: proxy.clone(), last_result: Arc::default() }
+        Self { proxy: proxy.clone(), caller: None, last_result: Arc::default() }
+    }
+
+    pub(super) fn for_caller(self, caller: Caller) -> Self {
+        Self { caller: Some(caller), ..self }
     }
 
     /// The last result as the server gave it, or the failure to get one. The runtime takes only its text.
@@ -54,8 +61,14 @@ impl Forwarder {
         request: &Request,
         copy: &Connection,
     ) -> Option<Result<String, String>> {
-        match self.wait(request, tool.upstream.exchange(copy.peer(), "tools/call", parameters(tool, request)))
-        {
+        let sent = async {
+            let result =
+                tool.upstream.exchange(copy.peer(), "tools/call", parameters(tool, request), None).await?;
+            is_complete(&result)
+                .then_some(result)
+                .ok_or_else(|| ServerError::Unanswered("it asked for input".to_owned()))
+        };
+        match self.wait(request, sent) {
             Ok(text) => Some(Ok(text)),
             Err(ServerError::Rejected(reason) | ServerError::Failed(reason)) => Some(Err(reason)),
             Err(_) => None,
@@ -72,9 +85,21 @@ impl Forwarder {
         let kept = result.as_ref().map_or_else(|error| content::failure(error.to_string()), Json::clone);
         *locked(&self.last_result) = Some(kept);
         // `isError` covers a failure part of the way through as well as a refusal, so it does not say what was done.
-        let text = content::outcome(&result?).map_err(ServerError::Failed)?;
+        let result = result?;
+        let text = content::outcome(&result).map_err(ServerError::Failed)?;
         self.proxy.catalogue.check_specs(|check| check.add_result(&request.tool, &text));
-        Ok(text)
+        // A staged effect's id is read from its text alone.
+        Ok(if self.proxy.stages() { text } else { content::with_structure(text, &result) })
+    }
+
+    /// An effect that was staged under a policy keeps its tool's own name, which a proxy with none may have changed.
+    fn tool(&self, name: &str) -> Option<Item> {
+        let tools = self.proxy.catalogue.tools();
+        let mut renamed = tools.iter().filter(|tool| tool.own_name() == name);
+        self.proxy
+            .catalogue
+            .tool(name)
+            .or_else(|| renamed.next().filter(|_| renamed.next().is_none()).cloned())
     }
 
     async fn forward(&self, request: &Request) -> Result<Json, ServerError> {
@@ -83,7 +108,7 @@ impl Forwarder {
             return self.read(&request.arguments).await;
         }
         let missing = || ServerError::Rejected(format!("no server has {}", request.tool));
-        let find = || catalogue.tool(&request.tool).ok_or_else(missing);
+        let find = || self.tool(&request.tool).ok_or_else(missing);
         // A server that is started again may come back with other tools.
         find()?.upstream.peer().await?;
         catalogue
@@ -102,7 +127,30 @@ impl Forwarder {
                 "the server would find {name} other than it was when the call was judged"
             )));
         }
-        tool.upstream.request("tools/call", parameters(&tool, request)).await
+        tool.upstream.request("tools/call", parameters(&tool, request), self.caller.as_ref()).await
+    }
+
+    /// Asks the server of a prompt or a template how an argument could go on.
+    async fn complete(&self, mut parameters: Json) -> Result<Json, ServerError> {
+        let (catalogue, about) = (&self.proxy.catalogue, &mut parameters["ref"]);
+        let owner = match about["uri"].as_str() {
+            Some(uri) => catalogue.owner_of(uri).await?,
+            None => {
+                catalogue.list(PROMPTS).await?.into_iter().find(|prompt| about["name"] == prompt.name).map(
+                    |prompt| {
+                        about["name"] = prompt.own_name().into();
+                        prompt.upstream
+                    },
+                )
+            }
+        };
+        let completion = match owner.filter(|owner| owner.offers("/completions")) {
+            Some(owner) => {
+                owner.request(COMPLETE, parameters, self.caller.as_ref()).await?["completion"].take()
+            }
+            None => json!({ "values": [] }),
+        };
+        Ok(content::success(completion.to_string()))
     }
 
     /// Reads a resource, a prompt or a list of them.
@@ -111,13 +159,18 @@ impl Forwarder {
         let missing = |kind| ServerError::Rejected(format!("no server has that {kind}"));
         if let Some(uri) = arguments["uri"].as_str() {
             let owner = catalogue.owner_of(uri).await?.ok_or_else(|| missing("resource"))?;
-            return owner.request("resources/read", json!({ "uri": uri })).await;
+            return match what {
+                SUBSCRIBE => owner.subscribe(uri).await.map(|()| content::success("")),
+                _ => owner.request("resources/read", json!({ "uri": uri }), self.caller.as_ref()).await,
+            };
+        } else if what == COMPLETE {
+            return self.complete(arguments["arguments"].clone()).await;
         }
         if let Some(name) = what.strip_prefix("prompts/get ") {
             let prompt = catalogue.list(PROMPTS).await?.into_iter().find(|prompt| prompt.name == name);
             let prompt = prompt.ok_or_else(|| missing("prompt"))?;
             let parameters = json!({ "name": prompt.own_name(), "arguments": arguments["arguments"] });
-            return prompt.upstream.request("prompts/get", parameters).await;
+            return prompt.upstream.request("prompts/get", parameters, self.caller.as_ref()).await;
         }
         let list = [PROMPTS, RESOURCES, TEMPLATES].into_iter().find(|list| list.method == what);
         let items = catalogue.list(list.ok_or_else(|| missing("list"))?).await?;
@@ -153,7 +206,7 @@ impl Tools for Forwarder {
     }
 
     fn offers(&self, tool: &str) -> bool {
-        is_built_in(tool) || self.proxy.catalogue.tool(tool).is_some_and(|tool| !tool.has_changed)
+        is_built_in(tool) || self.tool(tool).is_some_and(|tool| !tool.has_changed)
     }
 }
 

@@ -1,25 +1,30 @@
 //! The MCP server that a client sees. It turns each request into a call of the conversation's session.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, GetPromptRequestParams, GetPromptResponse,
-    GetPromptResult, Implementation, InputRequiredResult, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
+    GetPromptRequestParams, GetPromptResponse, GetPromptResult, Implementation, InputRequiredResult,
+    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ServerConfig, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
+use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use super::content::{self, COMMIT};
+use super::content::{self, COMMIT, COMPLETE, SUBSCRIBE};
 use super::conversation::Key;
+use super::relay::{BACKLOG, Caller};
+use super::running::{Interests, News, Open, Running, Step, notify};
 use super::session::{Reply, Session};
-use super::upstream::{List, PROMPTS, RESOURCES, TEMPLATES};
-use super::{Proxy, elicitation, message};
+use super::upstream::{LOG_LEVEL, List, PROMPTS, RESOURCES, TEMPLATES};
+use super::{Proxy, elicitation, locked, message};
 use crate::tools::built_in::{READ, RESOURCE};
 
 /// The key of a request's `_meta` that has the user's own words. A model writes only a call's name and arguments.
@@ -35,6 +40,8 @@ type Answered<T> = Result<T, ErrorData>;
 pub(super) struct Handler {
     proxy: Arc<Proxy>,
     connection: Uuid,
+    /// Those of a legacy client.
+    interests: Arc<Interests>,
 }
 
 impl Drop for Handler {
@@ -56,7 +63,7 @@ fn is_modern(context: &Context) -> bool {
 
 impl Handler {
     pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
-        Self { proxy: proxy.clone(), connection: Uuid::new_v4() }
+        Self { proxy: proxy.clone(), connection: Uuid::new_v4(), interests: Arc::default() }
     }
 
     /// The conversation that a request belongs to.
@@ -82,16 +89,97 @@ impl Handler {
         Ok(finished.ok_or_else(|| ErrorData::internal_error("it was cancelled", None))??)
     }
 
-    async fn call(&self, context: &Context, tool: &str, arguments: &Json) -> Answered<Reply> {
+    fn log_level(&self, context: &Context) -> Json {
+        if is_modern(context) {
+            json!(context.meta.0.0.get(LOG_LEVEL))
+        } else {
+            locked(&self.interests.log_level).clone()
+        }
+    }
+
+    /// Readies a call, which takes its turn once it is [followed](Self::follow).
+    fn start(&self, context: &Context, tool: &str, arguments: &Json) -> Answered<Running> {
         let words = serde_json::from_value::<Option<String>>(json!(context.meta.0.0.get(USER)));
         let words = words
             .map_err(|_| ErrorData::invalid_params(format!("`{USER}` in `_meta` must be a string"), None))?;
-        let (tool, arguments) = (tool.to_owned(), arguments.clone());
-        self.in_session(context, tool == COMMIT, move |session| {
+        let (proxy, call, began) =
+            (self.proxy.clone(), Arc::new((tool.to_owned(), arguments.clone())), Instant::now());
+        let (key, (sender, messages)) = (self.key(context), mpsc::channel(BACKLOG));
+        let caller = Caller {
+            conversation: (key.name.clone(), key.connection),
+            messages: sender,
+            log_level: self.log_level(context),
+            // An early effect that is given up would be in doubt, and hold up its whole task.
+            may_cancel: !proxy.stages() || proxy.policy.only_reads(tool),
+            may_show: {
+                let (proxy, call) = (proxy.clone(), call.clone());
+                Arc::new(move |text| proxy.may_show(&call.0, &call.1, text))
+            },
+        };
+        let conversation = proxy.conversations.get(key)?;
+        let reply = conversation.run(proxy.clone(), tool == COMMIT, move |session| {
             words.into_iter().for_each(|words| session.add_user_words(words));
-            if tool == COMMIT { session.commit() } else { session.call(&tool, &arguments) }
-        })
-        .await
+            let reply =
+                if call.0 == COMMIT { session.commit() } else { session.call(&call.0, &call.1, caller) };
+            proxy.metrics.count(&reply.result, began.elapsed());
+            reply
+        });
+        Ok(Running { reply: Box::pin(reply), messages })
+    }
+
+    /// Waits for the reply, and puts the server's questions to the client. A modern client is given one as the response,
+    /// the inner error, and must then make the same `call` again.
+    async fn follow(
+        &self,
+        context: &Context,
+        mut running: Running,
+        call: Option<&str>,
+    ) -> Answered<Result<Reply, CallToolResponse>> {
+        let (token, log_level) = (json!(context.meta.get_progress_token()), self.log_level(context));
+        let following = async {
+            loop {
+                let (form, answer) = match running.step(&context.peer, &token, &log_level).await {
+                    Step::Answered(reply) => return Ok(Ok(reply?)),
+                    Step::Asked(form, answer) if self.can_ask(context) => (form, answer),
+                    Step::Asked(..) => continue,
+                };
+                let request = json!({ "method": "elicitation/create", "params": form });
+                match (is_modern(context), call) {
+                    (true, Some(call)) => {
+                        return self.input_required(request, Open::Server(running, answer), call).map(Err);
+                    }
+                    (true, None) => {}
+                    (false, _) => {
+                        let mut answer = answer;
+                        tokio::select! {
+                            response = context.peer.send_request(typed(request)?) => {
+                                _ = response.map(|response| answer.send(json!(response)));
+                            }
+                            () = answer.closed() => {}
+                        }
+                    }
+                }
+            }
+        };
+        let followed = context.ct.run_until_cancelled(following).await;
+        followed.unwrap_or_else(|| Err(ErrorData::internal_error("it was cancelled", None)))
+    }
+
+    fn input_required(&self, request: Json, question: Open, call: &str) -> Answered<CallToolResponse> {
+        let key = if matches!(question, Open::Approval(_)) { "approval" } else { "question" };
+        let inputs = typed(json!({ key: request }))?;
+        Ok(InputRequiredResult::new(
+            Some(inputs),
+            Some(self.proxy.questions.insert(question, call.to_owned())),
+        )
+        .into())
+    }
+
+    async fn subscribe_to(&self, context: &Context, uri: &str, interests: &Interests) -> Answered<()> {
+        // The server may report a change as soon as it has answered.
+        locked(&interests.resources).insert(uri.to_owned());
+        let subscribed = self.read(context, READ, json!({ "what": SUBSCRIBE, "uri": uri })).await;
+        subscribed.map(drop).inspect_err(|_| _ = locked(&interests.resources).remove(uri))
     }
 
     /// Whether the client can show a person a form, and may.
@@ -104,7 +192,9 @@ impl Handler {
 
     /// Reads what is not a tool's result. Gives the server's own result, or else the text that may be shown of it.
     async fn read(&self, context: &Context, tool: &str, arguments: Json) -> Answered<Result<Json, String>> {
-        let reply = self.call(context, tool, &arguments).await?;
+        let running = self.start(context, tool, &arguments)?;
+        let reply = self.follow(context, running, None).await?;
+        let reply = reply.map_err(|_| ErrorData::internal_error("it needs more input", None))?;
         let text =
             content::outcome(&reply.result).map_err(|reason| ErrorData::invalid_params(reason, None))?;
         Ok(reply.whole.ok_or(text))
@@ -126,6 +216,18 @@ impl ServerHandler for Handler {
             if catalogue.upstreams.iter().any(|upstream| upstream.has(list)) {
                 capabilities[list.key] = json!({});
             }
+        }
+        for (kind, feature) in
+            [("resources", "subscribe"), ("resources", "listChanged"), ("prompts", "listChanged")]
+        {
+            if catalogue.offers(&format!("/{kind}/{feature}")) {
+                capabilities[kind][feature] = true.into();
+            }
+        }
+        for kind in
+            ["logging", "completions"].into_iter().filter(|kind| catalogue.offers(&format!("/{kind}")))
+        {
+            capabilities[kind] = json!({});
         }
         let mut info = ServerConfig::default();
         info.capabilities = typed(capabilities).unwrap_or_default();
@@ -166,34 +268,78 @@ impl ServerHandler for Handler {
         call.sort_all_objects();
         let call = call.to_string();
 
-        let (question, response) = if let Some(state) = request.request_state {
-            (self.proxy.questions.take(state, call)?, json!(request.input_responses)["approval"].take())
-        } else {
-            let reply = self.call(&context, tool, &arguments).await?;
-            let Some(question) = reply.question.filter(|_| self.can_ask(&context)) else {
+        let (responses, start) = (json!(request.input_responses), || self.start(&context, tool, &arguments));
+        // A call that is made again with an answer is not asked about a second time.
+        let (mut running, mut answered, mut may_ask) = (None, None, request.request_state.is_none());
+        match request.request_state.map(|state| self.proxy.questions.take(state, call.clone())).transpose()? {
+            Some(Open::Approval(question)) => answered = Some((question, responses["approval"].clone())),
+            Some(Open::Server(waiting, answer)) => {
+                _ = answer.send(responses["question"].clone());
+                running = Some(waiting);
+            }
+            None => {}
+        }
+        loop {
+            if let Some((question, response)) = answered.take()
+                && let Some(is_approved) = elicitation::answer(&response)
+                && let Some(result) = self
+                    .in_session(&context, false, move |session| session.decide(&question, is_approved))
+                    .await?
+            {
+                return complete(result);
+            }
+            let reply =
+                match self.follow(&context, running.take().map_or_else(start, Ok)?, Some(&call)).await? {
+                    Ok(reply) => reply,
+                    Err(input_required) => return Ok(input_required),
+                };
+            let Some(question) =
+                reply.question.filter(|_| std::mem::take(&mut may_ask) && self.can_ask(&context))
+            else {
                 return complete(reply.result);
             };
             let form = elicitation::request(&question);
             if is_modern(&context) {
-                let (inputs, state) =
-                    (typed(json!({ "approval": form }))?, self.proxy.questions.insert(question, call));
-                return Ok(InputRequiredResult::new(Some(inputs), Some(state)).into());
+                return self.input_required(form, Open::Approval(question), &call);
             }
             let asked = tokio::time::timeout(elicitation::LIFETIME, context.peer.send_request(typed(form)?));
             match context.ct.run_until_cancelled(asked).await {
                 Some(Ok(Ok(response))) if elicitation::answer(&json!(response)).is_some() => {
-                    (question, json!(response))
+                    answered = Some((question, json!(response)));
                 }
                 _ => return complete(reply.result),
             }
-        };
-        if let Some(is_approved) = elicitation::answer(&response) {
-            let decide = move |session: &Session| session.decide(&question, is_approved);
-            if let Some(result) = self.in_session(&context, false, decide).await? {
-                return complete(result);
-            }
         }
-        complete(self.call(&context, tool, &arguments).await?.result)
+    }
+
+    async fn complete(&self, request: CompleteRequestParams, context: Context) -> Answered<CompleteResult> {
+        let mut parameters = json!(request);
+        parameters.as_object_mut().map(|members| members.shift_remove("_meta"));
+        let read = self.read(&context, READ, json!({ "what": COMPLETE, "arguments": parameters })).await?;
+        let text = read.map_or_else(|text| text, |whole| content::text_of(&whole));
+        typed(json!({ "completion": serde_json::from_str(&text).unwrap_or(json!({ "values": [] })) }))
+    }
+
+    #[expect(deprecated, reason = "legacy clients still ask for logs")]
+    async fn set_level(&self, request: rmcp::model::SetLevelRequestParams, _: Context) -> Answered<()> {
+        *locked(&self.interests.log_level) = json!(request.level);
+        // Over HTTP other clients share the servers, and may want more.
+        let level = if self.proxy.options.listen.is_some() { json!("debug") } else { json!(request.level) };
+        let upstreams = self.proxy.catalogue.upstreams.iter();
+        for upstream in upstreams.filter(|upstream| upstream.offers("/logging") && !upstream.info().is_modern)
+        {
+            _ = upstream.request("logging/setLevel", json!({ "level": level }), None).await;
+        }
+        Ok(())
+    }
+
+    async fn subscribe(&self, request: SubscribeRequestParams, context: Context) -> Answered<()> {
+        self.subscribe_to(&context, &request.uri, &self.interests).await
+    }
+
+    async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Answered<()> {
+        locked(&self.interests.resources).remove(&request.uri);
+        Ok(())
     }
 
     async fn list_prompts(&self, _: Page, context: Context) -> Answered<ListPromptsResult> {
@@ -245,9 +391,12 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut changes = self.proxy.catalogue.changes();
+        let (proxy, interests) = (self.proxy.clone(), self.interests.clone());
+        let mut news = News::of(&proxy);
         tokio::spawn(async move {
-            while changes.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while let Some(notice) = news.next(&proxy, &interests).await
+                && notify(&context.peer, &notice).await
+            {}
         });
     }
 
@@ -256,10 +405,14 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Answered<()> {
-        let mut changes = self.proxy.catalogue.changes();
+        let (interests, mut news) = (Interests::default(), News::of(&self.proxy));
+        for uri in context.accepted().resource_subscriptions.iter().flatten() {
+            self.subscribe_to(context.request_context(), uri, &interests).await?;
+        }
         loop {
             tokio::select! {
-                Ok(()) = changes.changed() => drop(context.sink().notify_tool_list_changed().await),
+                // The sink passes only the kinds that the client has asked for.
+                Some(notice) = news.next(&self.proxy, &interests) => drop(context.sink().send(typed(notice)?).await),
                 () = context.cancelled() => return Ok(()),
             }
         }

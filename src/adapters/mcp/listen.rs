@@ -4,13 +4,17 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use futures_util::future::join_all;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::error::Error;
@@ -57,20 +61,51 @@ async fn over_http(proxy: Arc<Proxy>, address: SocketAddr) -> Result<(), Error> 
     }
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.keep_alive = Some(IDLE_SESSION);
-    let service = StreamableHttpService::new(move || Ok(Handler::new(&proxy)), Arc::new(sessions), config);
+    let shared = proxy.clone();
+    let service = StreamableHttpService::new(move || Ok(Handler::new(&shared)), Arc::new(sessions), config);
     // Digests are compared, so that the time taken tells nothing of the token.
     let expected = token.map(|token| digest(format!("Bearer {token}").as_bytes()));
-    let endpoint = axum::routing::any(move |request: Request| async move {
+    let authorise = move |request: Request, next: Next| {
         let given = request.headers().get(header::AUTHORIZATION).map(|value| digest(value.as_bytes()));
-        if expected.is_some() && given != expected {
-            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-            return (StatusCode::UNAUTHORIZED, challenge, "give the proxy's bearer token").into_response();
+        let is_refused = expected.is_some() && given != expected;
+        async move {
+            if is_refused {
+                let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+                return (StatusCode::UNAUTHORIZED, challenge, "give the proxy's bearer token")
+                    .into_response();
+            }
+            next.run(request).await
         }
-        service.handle(request).await.into_response()
-    });
-    let routes = axum::Router::new().route("/mcp", endpoint.clone()).route("/mcp/{conversation}", endpoint);
+    };
+    let endpoint = any(move |request: Request| async move { service.handle(request).await.into_response() });
+    let routes = axum::Router::new()
+        .route("/mcp", endpoint.clone())
+        .route("/mcp/{conversation}", endpoint)
+        .route("/metrics", get(metrics))
+        .route_layer(axum::middleware::from_fn(authorise))
+        .route("/healthz", get(health))
+        .with_state(proxy);
     let unusable = |error| Error::Io(format!("listen on {address}"), error);
     let listener = tokio::net::TcpListener::bind(address).await.map_err(unusable)?;
     log(&format!("listening at http://{}/mcp", listener.local_addr().map_err(unusable)?));
     axum::serve(listener, routes).await.map_err(unusable)
+}
+
+/// Whether the store can be read, and every server is running or can be started again. It needs no token, so it says
+/// no more.
+async fn health(State(proxy): State<Arc<Proxy>>) -> Response {
+    let servers = join_all(proxy.catalogue.upstreams.iter().map(|upstream| upstream.peer())).await;
+    let store = tokio::task::spawn_blocking(move || proxy.runtime.store().answers().is_ok()).await;
+    match servers.iter().all(Result::is_ok) && store.unwrap_or(false) {
+        true => axum::Json(json!({ "status": "ok" })).into_response(),
+        false => {
+            (StatusCode::SERVICE_UNAVAILABLE, axum::Json(json!({ "status": "unavailable" }))).into_response()
+        }
+    }
+}
+
+async fn metrics(State(proxy): State<Arc<Proxy>>) -> Response {
+    let down = proxy.catalogue.upstreams.iter().filter(|upstream| upstream.is_down()).count();
+    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, kind)], proxy.metrics.text(proxy.conversations.count(), down)).into_response()
 }

@@ -16,15 +16,20 @@ mod handler;
 mod http;
 mod listen;
 mod message;
+mod metrics;
 mod packs;
 mod paths;
 mod pins;
+mod policy_source;
 mod program;
+mod relay;
+mod running;
 mod session;
 mod stdio;
 mod upstream;
 #[cfg(target_os = "linux")]
 mod warm;
+mod wrap;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -43,8 +48,10 @@ use conversation::Conversations;
 use elicitation::OpenQuestions;
 pub use error::{Error, ServerError};
 use forward::Forwarder;
-pub use packs::PolicySource;
+use metrics::Metrics;
+pub use policy_source::PolicySource;
 use upstream::Upstream;
+pub use wrap::{Wrapping, unwrap, wrap};
 
 /// How the name of each of the proxy's conversations begins.
 pub const CONVERSATION_PREFIX: &str = "mcp:";
@@ -86,7 +93,10 @@ pub struct Proxy {
     workspace: PathBuf,
     catalogue: Catalogue,
     conversations: Conversations,
-    questions: OpenQuestions,
+    questions: OpenQuestions<running::Open>,
+    #[cfg(target_os = "linux")]
+    warm: warm::Warm,
+    metrics: Metrics,
     /// Runs the connections to clients and servers.
     reactor: tokio::runtime::Handle,
 }
@@ -134,10 +144,15 @@ impl Proxy {
             options,
             catalogue,
             conversations: Conversations::default(),
-            questions: OpenQuestions::default(),
+            questions: OpenQuestions::new(),
+            metrics: Metrics::default(),
+            #[cfg(target_os = "linux")]
+            warm: warm::Warm::default(),
             reactor: reactor.handle().clone(),
         });
         let outcome = work(&proxy);
+        #[cfg(target_os = "linux")]
+        proxy.catalogue.upstreams.iter().for_each(|upstream| proxy.warm.close(upstream));
         reactor.block_on(proxy.catalogue.close());
         // A read of standard input cannot be cancelled.
         reactor.shutdown_timeout(Duration::from_millis(100));
@@ -155,10 +170,12 @@ impl Proxy {
         for upstream in self.catalogue.upstreams.iter().filter(|_| self.is_immediate()) {
             let reads_files = |tool: &&Item| self.is_confined(tool) && self.policy.only_reads(&tool.name);
             if tools.iter().filter(reads_files).any(|tool| Arc::ptr_eq(&tool.upstream, upstream)) {
-                self.renew_copy(upstream);
+                self.keep_warm(upstream);
             }
         }
         let served = self.reactor.block_on(listen::serve(self));
+        self.questions.clear();
+        self.catalogue.upstreams.iter().for_each(|upstream| upstream.relay.close());
         self.reactor.block_on(self.conversations.end(|_| true));
         served
     }
@@ -235,6 +252,11 @@ impl Proxy {
         let mut command = upstream.sandbox_command(&self.workspace)?;
         command.mounts.extend(self.options.mounts.iter().cloned());
         Some(command)
+    }
+
+    /// Whether the client may be given a server's text that is not in the trace, and belongs to this call.
+    fn may_show(&self, tool: &str, arguments: &Json, text: &str) -> bool {
+        self.observes() || self.runtime.is_unlabelled(tool, arguments, text)
     }
 
     /// The tools that a client is shown.

@@ -7,6 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use super::paths::without_dots;
 use crate::runtime::Command;
@@ -24,6 +25,8 @@ pub(super) struct Program {
     /// Its `PATH`.
     search: Option<OsString>,
     folder: PathBuf,
+    /// Clones share it.
+    command: Arc<OnceLock<Command>>,
 }
 
 impl Program {
@@ -50,6 +53,7 @@ impl Program {
             executable: fs::read_link(process.join("exe")).ok()?,
             search: texts("environ").unwrap_or_default().iter().find_map(search),
             folder: fs::read_link(process.join("cwd")).ok()?,
+            command: Arc::default(),
         })
     }
 
@@ -65,8 +69,12 @@ impl Program {
         path.canonicalize().ok().map(|real| if real.is_dir() { real } else { path })
     }
 
-    /// The command that starts it in the sandbox.
+    /// The command that starts it in the sandbox. A proxy has one workspace, so it is worked out once.
     pub(super) fn command(&self, workspace: &Path) -> Command {
+        self.command.get_or_init(|| self.find_command(workspace)).clone()
+    }
+
+    fn find_command(&self, workspace: &Path) -> Command {
         let is_inside = |path: &Path| {
             let real = |path: &Path| path.canonicalize().unwrap_or_default();
             path.starts_with(workspace) || real(path).starts_with(real(workspace))

@@ -3,6 +3,7 @@
 //! A copy must carry nothing from one call to the next that the gate has not judged. So it is replaced once it has run
 //! another program, a file with a label has been opened, or one of its answers has been refused.
 
+use std::collections::HashMap;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -16,16 +17,21 @@ use crate::runtime::{ReadOnlySandbox, Reader, Reading, Request};
 
 /// How long reads do without a copy after one could not be started.
 const PAUSE: Duration = Duration::from_secs(600);
+/// A copy costs memory, inotify watches and a little time, so one that is not used for this long is ended.
+const IDLE: Duration = Duration::from_secs(600);
 /// If others have opened more files than this between two calls, a new copy is quicker than a look at each.
 const MOST_CHECKED: usize = 1_000;
 
+/// By the name of the server.
 #[derive(Default)]
-pub(super) struct Warm(Mutex<State>);
+pub(super) struct Warm(Mutex<HashMap<String, Arc<Mutex<State>>>>);
 
 #[derive(Default)]
 struct State {
     copy: Option<Copy>,
     failed: Option<Instant>,
+    /// Whether there has been a read since the last look.
+    was_used: bool,
     is_closed: bool,
 }
 
@@ -37,8 +43,12 @@ struct Copy {
 }
 
 impl Warm {
-    pub(super) fn close(&self) {
-        *locked(&self.0) = State { is_closed: true, ..State::default() };
+    fn of(&self, upstream: &Upstream) -> Arc<Mutex<State>> {
+        locked(&self.0).entry(upstream.server.name.clone()).or_default().clone()
+    }
+
+    pub(super) fn close(&self, upstream: &Upstream) {
+        *locked(&self.of(upstream)) = State { is_closed: true, ..State::default() };
     }
 }
 
@@ -65,17 +75,33 @@ impl State {
 }
 
 impl Proxy {
+    /// Starts the first copy of the server. One that has been idle is started again by the next read.
+    pub(super) fn keep_warm(self: &Arc<Self>, upstream: &Arc<Upstream>) {
+        self.replace(upstream, None);
+        let state = self.warm.of(upstream);
+        self.reactor.spawn(async move {
+            loop {
+                tokio::time::sleep(IDLE).await;
+                let state = state.clone();
+                tokio::task::spawn_blocking(move || {
+                    let State { copy, was_used, .. } = &mut *locked(&state);
+                    copy.take_if(|_| !std::mem::take(was_used));
+                });
+            }
+        });
+    }
+
     /// Gives up the server's copy, if it has one, and starts another in the background.
     pub(super) fn renew_copy(self: &Arc<Self>, upstream: &Arc<Upstream>) {
-        let old = locked(&upstream.warm.0).copy.take();
+        let old = locked(&self.warm.of(upstream)).copy.take();
         self.replace(upstream, old);
     }
 
     fn replace(self: &Arc<Self>, upstream: &Arc<Upstream>, old: Option<Copy>) {
-        let (proxy, upstream) = (self.clone(), upstream.clone());
+        let (proxy, state, upstream) = (self.clone(), self.warm.of(upstream), upstream.clone());
         self.reactor.spawn_blocking(move || {
             // Under the lock, so that the proxy waits for it before it exits.
-            let mut state = locked(&upstream.warm.0);
+            let mut state = locked(&state);
             drop(old);
             state.copy(&proxy, &upstream);
         });
@@ -94,7 +120,9 @@ impl Proxy {
         request: &Request,
         has_label: &dyn Fn(&Path) -> bool,
     ) -> Option<Reading> {
-        let (upstream, mut state) = (&tool.upstream, locked(&tool.upstream.warm.0));
+        let (upstream, state) = (&tool.upstream, self.warm.of(&tool.upstream));
+        let mut state = locked(&state);
+        state.was_used = true;
         state.copy.take_if(|copy| {
             let opened = copy.sandbox.opened().filter(|opened| opened.len() <= MOST_CHECKED);
             opened.is_none_or(|opened| opened.iter().any(|file| has_label(file)))

@@ -46,9 +46,6 @@ pub(crate) use opening::{TaskCache, protected};
 use recorder::{Recorder, Write};
 #[cfg(feature = "cli")]
 pub(crate) use shadow::routes::{routes, take_proxy_setting};
-pub(crate) use shadow::reader::Reader;
-#[cfg(all(feature = "mcp", target_os = "linux"))]
-pub(crate) use shadow::reader::Reading;
 use shadow::{Drafts, Stage};
 #[cfg(feature = "serve")]
 pub(super) use turn::INTERRUPTED;

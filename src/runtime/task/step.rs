@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use thin_vec::ThinVec;
 
 use super::shadow::job::Job;
-use super::shadow::reader::Reader;
 use crate::runtime::Output;
 use crate::runtime::approvals::Subject;
+use crate::runtime::host::Reader;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::outbox::Staged;
 use crate::runtime::labels::Names;

@@ -10,6 +10,7 @@ use super::{Phase, Reply, Session, SessionState};
 use crate::adapters::mcp::catalogue::Item;
 use crate::adapters::mcp::content::{self, COMMIT, failure, is_built_in, success};
 use crate::adapters::mcp::forward::Forwarder;
+use crate::adapters::mcp::relay::Caller;
 use crate::adapters::mcp::{locked, log};
 use crate::runtime::{
     Answer, Command, Proposed, Request, RequestError, RuntimeError, ToolCall, Tools, TransactionId,
@@ -19,8 +20,8 @@ use crate::tools::built_in::RESOURCE;
 const PROTECTED: &str = "it names a path that is part of Tidegate's policy or state";
 
 impl Session {
-    pub(in crate::adapters::mcp) fn call(&self, tool: &str, arguments: &Json) -> Reply {
-        let mut forwarder = Forwarder::new(&self.proxy);
+    pub(in crate::adapters::mcp) fn call(&self, tool: &str, arguments: &Json, caller: Caller) -> Reply {
+        let mut forwarder = Forwarder::new(&self.proxy).for_caller(caller);
         let gated = self.gate(tool, arguments, &mut forwarder);
         if !self.proxy.observes() {
             return gated.unwrap_or_else(|reason| failure(reason).into());

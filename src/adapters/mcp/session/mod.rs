@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value as Json, json};
 
+use super::catalogue::Item;
 use super::content::{COMMIT, failure};
 use super::default_conversation::Membership;
 use super::elicitation::{self, Question};
@@ -64,6 +65,8 @@ struct SessionState {
     tasks_begun: usize,
     /// What the servers say of their tools, as the trace last had it.
     descriptions: String,
+    /// The tools from which that was last made.
+    described: Option<Arc<Vec<Item>>>,
     /// What the user has said, and how many of those messages the trace has.
     user_words: Vec<String>,
     recorded_words: usize,
@@ -105,6 +108,7 @@ impl Session {
             inherited,
             phase,
             descriptions: String::new(),
+            described: None,
             user_words: Vec::from_iter(proxy.options.user.clone()),
             recorded_words: 0,
             tasks_begun: 0,
@@ -188,12 +192,15 @@ impl SessionState {
             self.calls.clear();
         }
         let Phase::Open(task) = &mut self.phase else { return Err(RuntimeError::Broken) };
-        let (instructions, tools) = (self.proxy.catalogue.instructions(), self.proxy.listed_tools());
-        let descriptions = json!({ "instructions": instructions, "tools": tools }).to_string();
-        if self.descriptions != descriptions || task.is_blank()? {
-            // They are a conversation's first event, so this makes them untrusted.
-            task.relay(format!("The servers describe their tools: {descriptions}"))?;
-            self.descriptions = descriptions;
+        let (tools, is_blank) = (self.proxy.catalogue.tools(), task.is_blank()?);
+        if is_blank || self.described.as_ref().is_none_or(|described| !Arc::ptr_eq(described, &tools)) {
+            let (instructions, listed) = (self.proxy.catalogue.instructions(), self.proxy.listed_tools());
+            let descriptions = json!({ "instructions": instructions, "tools": listed }).to_string();
+            if is_blank || self.descriptions != descriptions {
+                // They are a conversation's first event, so this makes them untrusted.
+                task.relay(format!("The servers describe their tools: {descriptions}"))?;
+            }
+            (self.descriptions, self.described) = (descriptions, Some(tools));
         }
         while let Some(words) = self.user_words.get(self.recorded_words) {
             task.user(words)?;

@@ -1,40 +1,19 @@
 //! Calls that only read files, answered by a server that is already running in a read-only sandbox.
 
 use std::cell::RefCell;
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
 use serde_json::json;
 
 use super::Stage;
 use crate::runtime::error::Result;
+use crate::runtime::host::Reading;
 use crate::runtime::labels::{Names, PathLabels};
 use crate::runtime::task::step::{Plan, RawResult, Step};
 use crate::runtime::{Request, name_of};
 use crate::tools::UNTRUSTED;
 use crate::tools::call::{Arguments, NormalCall};
 use crate::tools::observed::Observed;
-
-/// Has a running server answer a call. It is given a test of whether a file of the workspace has a label that
-/// restricts where it may go. With `None`, a server is started for the call instead.
-#[derive(Clone)]
-pub(crate) struct Reader(pub Arc<Read>);
-
-type Read = dyn Fn(&Request, &dyn Fn(&Path) -> bool) -> Option<Reading> + Send + Sync;
-
-pub(crate) struct Reading {
-    /// What the tool said, or why it failed.
-    pub answer: Result<String, String>,
-    /// The files of the workspace that were opened meanwhile.
-    pub opened: Vec<PathBuf>,
-}
-
-impl fmt::Debug for Reader {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Reader")
-    }
-}
 
 impl Stage<'_> {
     /// `None` unless the call's reader has answered it. That server sees the real workspace, so nothing may be staged.

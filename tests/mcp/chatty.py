@@ -30,7 +30,8 @@ RESULTS = {
 
 
 def send(message):
-    print(json.dumps({"jsonrpc": "2.0", **message}).replace("TOKEN", TOKEN), flush=True)
+    line = json.dumps({"jsonrpc": "2.0", **message})
+    print(line.replace("TOKEN", TOKEN).replace("SITE", "https://other.test"), flush=True)
 
 
 def hear():

@@ -88,7 +88,7 @@ def test_a_servers_form_reaches_the_user_under_its_name(place, client, server):
     [
         (["--no-elicitation"], FORM),
         ([], FORM | {"message": "Is it TOKEN ?"}),
-        ([], {"mode": "url", "message": "Sign in", "url": "https://other.test", "elicitationId": "1"}),
+        ([], {"mode": "url", "message": "Sign in", "url": "SITE", "elicitationId": "1"}),
     ],
 )
 def test_no_url_or_secret_is_put_to_the_client(place, options, form):

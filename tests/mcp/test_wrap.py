@@ -70,7 +70,7 @@ def test_the_host_gets_one_proxy_that_sees_a_leak_between_servers(place):
     ("text", "said"),
     [
         ("", "not a JSON object"),
-        ('{"mcpServers": { // mine\n}}', "without comments (line 1"),
+        ('{"mcpServers": { // mine\n}}', "line 1, column 18; comments"),
         ('{"theme": "dark"}', "no object called"),
         ('{"mcpServers": []}', "not an object"),
         ('{"mcpServers": {}}', "names no server"),

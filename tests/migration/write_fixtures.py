@@ -137,7 +137,7 @@ def proxy_conversations(site, tasks):
     site.offer_tools()
     user = ["--user", "Mail bob@home.example."]
     for name, options in {"left": [], "observed": ["--observe"]}.items():
-        proxy = Proxy(site, *POLICY, *SERVER, *user, *options, "--conversation", name)
+        proxy = Proxy(site, "--stage", *POLICY, *SERVER, *user, *options, "--conversation", name)
         assert not proxy.call("mail", to="bob@home.example", body="Hello.").get("isError")
         proxy.process.close()
         tasks[f"proxy, {name}"] = latest(site)
@@ -145,7 +145,7 @@ def proxy_conversations(site, tasks):
 
 def leave_unfinished(site, tasks):
     """Tasks that the next command to come by aborts, so they are made last."""
-    proxy = Proxy(site, *POLICY, *SERVER)
+    proxy = Proxy(site, "--stage", *POLICY, *SERVER)
     tasks["proxy, killed"] = proxy.call("mail", to="ann@corp.example", body="Hi.")["_meta"][
         "tidegate/transaction"
     ]

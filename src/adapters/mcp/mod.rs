@@ -166,6 +166,19 @@ impl Proxy {
     pub fn serve(self: &Arc<Self>) -> Result<(), Error> {
         let tools = self.catalogue.tools();
         self.missing_specs(tools.iter().map(|tool| tool.name.as_str())).inspect(|advice| log(advice));
+        let confined = tools
+            .iter()
+            .filter(|tool| self.is_confined(tool))
+            .filter_map(|tool| tool.upstream.info().program);
+        let folders = BTreeSet::from_iter(confined.flat_map(|program| Vec::from_iter(program.folders())));
+        let workspace = self.workspace.canonicalize().unwrap_or_default();
+        for folder in folders.iter().filter(|folder| !folder.starts_with(&workspace)) {
+            log(&format!(
+                "file tools cannot reach {}, which is outside the workspace {}. Give --workspace a folder that holds both",
+                folder.display(),
+                workspace.display()
+            ));
+        }
         #[cfg(target_os = "linux")]
         for upstream in self.catalogue.upstreams.iter().filter(|_| self.is_immediate()) {
             let reads_files = |tool: &&Item| self.is_confined(tool) && self.policy.only_reads(&tool.name);

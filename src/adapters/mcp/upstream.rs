@@ -77,7 +77,7 @@ pub(super) struct ServerInfo {
 #[derive(Clone)]
 pub(super) struct Client {
     changes: watch::Sender<()>,
-    /// `None` for a copy in the sandbox.
+    /// `None` if the user is not to be asked, as by a copy in the sandbox.
     relay: Option<Arc<Relay>>,
 }
 
@@ -124,7 +124,7 @@ impl Upstream {
     ) -> Arc<Self> {
         let relay = Relay::new(&server.name, notices);
         let (&Options { timeout, hidden_variables, .. }, client) =
-            (options, Client { changes, relay: Some(relay.clone()) });
+            (options, Client { changes, relay: options.approver.as_ref().map(|_| relay.clone()) });
         Arc::new(Self {
             server,
             relay,

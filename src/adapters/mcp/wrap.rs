@@ -187,7 +187,7 @@ fn edit(
         let top = members(text.trim_start_matches('\u{feff}')).map_err(|error| {
             // Serde's own message could quote a token.
             format!(
-                "it is not a JSON object without comments (line {}, column {})",
+                "it is not a JSON object at line {}, column {}; comments and trailing commas cannot be read",
                 error.line(),
                 error.column()
             )

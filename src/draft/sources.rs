@@ -45,7 +45,7 @@ impl Catalogue {
         Ok(())
     }
 
-    fn define(&mut self, definition: &Json) {
+    pub(crate) fn define(&mut self, definition: &Json) {
         let sighting = self.0.entry(definition["name"].as_str().unwrap_or_default().to_owned()).or_default();
         if sighting.description.is_empty() {
             definition["description"].as_str().unwrap_or_default().clone_into(&mut sighting.description);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use super::host::Reader;
 use crate::tools::allowance::Allowance;
 use crate::trace::EventId;
 use crate::{Severity, Verdict};
@@ -22,6 +23,8 @@ pub struct ToolCall {
     pub(crate) objection: Option<(Severity, String)>,
     /// The hidden values that were put into it.
     pub(crate) from: Vec<EventId>,
+    /// A running server that may answer it, in the place of the program that it is proposed with.
+    pub(crate) reader: Option<Reader>,
 }
 
 impl ToolCall {
@@ -34,6 +37,7 @@ impl ToolCall {
             id: None,
             objection: None,
             from: Vec::new(),
+            reader: None,
         }
     }
 

@@ -20,6 +20,8 @@ mod labels;
 mod loss;
 mod mode;
 mod pending;
+#[cfg(all(feature = "mcp", target_os = "linux"))]
+mod read_only;
 mod record;
 mod settings;
 mod settle;
@@ -70,4 +72,9 @@ pub(crate) use {
     clients::view::{Sender, Time, TransactionView},
     clients::{ClientRequest, Observer, OpenTasks},
     journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey, listings::Selection},
+};
+#[cfg(all(feature = "mcp", target_os = "linux"))]
+pub(crate) use {
+    host::{Reader, Reading},
+    read_only::ReadOnlySandbox,
 };

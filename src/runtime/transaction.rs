@@ -303,6 +303,12 @@ impl<T: Tools> Transaction<T> {
         self.task.diff()
     }
 
+    /// Whether its conversation has no event yet, as when a person has just ended the one of that name.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn is_blank(&mut self) -> Result<bool> {
+        self.task.lock(&self.runtime).map(|_| self.task.last_event().is_none())
+    }
+
     /// How many of those events belong to earlier transactions.
     pub fn inherited_events(&self) -> usize {
         self.task.first_event().0

@@ -1,7 +1,5 @@
 //! The event before a call, which proposes it.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value as Json;
 
 use super::guard::{Guard, Trespass};
@@ -10,7 +8,7 @@ use crate::Severity;
 use crate::gate::stops::COULD_CHANGE_THE_GATE;
 use crate::runtime::{Answer, Proposed, RuntimeError, Task, ToolCall, name_of};
 use crate::tools::Role;
-use crate::tools::allowance::Allowance;
+use crate::tools::allowance::what_a_yes_allows;
 use crate::trace::EventId;
 
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
@@ -105,13 +103,4 @@ impl Hook<'_> {
     pub(super) fn id(&self) -> Option<String> {
         self.event.text("tool_use_id").map(str::to_owned)
     }
-}
-
-/// A line for the end of a question whose answer will be remembered.
-fn what_a_yes_allows(offer: &BTreeSet<Allowance>) -> String {
-    let with_scope = |allowance: &Allowance| {
-        format!("{allowance} in this {}", if allowance.is_for_project() { "project" } else { "conversation" })
-    };
-    let all = Vec::from_iter(offer.iter().map(with_scope)).join(", and ");
-    format!("\nA yes also allows {all}, until `tidegate answers revoke`.")
 }

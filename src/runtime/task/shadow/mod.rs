@@ -8,6 +8,7 @@ mod commands;
 mod exposure;
 mod files;
 pub(super) mod job;
+mod reader;
 pub(crate) mod routes;
 mod servers;
 mod setup;
@@ -50,6 +51,9 @@ impl Stage<'_> {
         command: Option<&Command>,
         is_alone: bool,
     ) -> Result<Option<Result<Plan, String>>> {
+        if let Some(plan) = self.plan_on_reader(step, normal, as_given)? {
+            return Ok(Some(Ok(plan)));
+        }
         let server = command.and_then(|command| Some((command, command.dialogue.as_ref()?)));
         let plan = match (server, &normal.tool) {
             (Some(server), _) => self.plan_on_server(step, normal, as_given, server)?,

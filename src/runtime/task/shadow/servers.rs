@@ -79,7 +79,7 @@ impl Stage<'_> {
     }
 
     /// Refuses what the sandbox could not serve, and notes where the target really is.
-    fn admit(
+    pub(super) fn admit(
         &mut self,
         step: &mut Step,
         tool: &Tool,

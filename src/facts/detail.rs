@@ -124,6 +124,7 @@ impl Facts {
                     call.is_answered = !answer.is_part;
                 }
                 answer.handle.iter().for_each(|handle| self.handles.add(handle, id));
+                self.handles.screened.extend(answer.is_screened.then_some(answer.call));
                 Detail::Result(OnceCell::new())
             }
         };

@@ -13,6 +13,7 @@ pub(super) struct Handles {
     sources: FastMap<Vec<u8>, Vec<EventId>>,
     /// The first byte and the length of each. The runtime's are all alike, so a text is searched once for them all.
     shapes: BTreeSet<(Option<u8>, usize)>,
+    pub(super) screened: Vec<EventId>,
 }
 
 impl Handles {
@@ -52,6 +53,11 @@ impl Facts {
             Body::Result(result) => Some((*source, result.handle.as_deref()?, result.text.as_str())),
             _ => None,
         })
+    }
+
+    /// The calls whose results are screened.
+    pub(crate) fn screened_calls(&self) -> &[EventId] {
+        &self.handles.screened
     }
 
     /// The hidden result that a handle stands for.

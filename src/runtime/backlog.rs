@@ -87,11 +87,20 @@ impl Waiting {
     pub(crate) fn take(&self) -> Result<Json> {
         let bytes = fs::read(&self.0).map_err(RuntimeError::io("read", &self.0))?;
         fs::write(&self.0, "").map_err(RuntimeError::io("write", &self.0))?;
-        let kept = serde_json::from_slice::<Json>(&bytes).ok().filter(|kept| kept["version"] == VERSION);
-        Ok(kept.unwrap_or_default()["event"].take())
+        Ok(event_in(&bytes))
+    }
+
+    /// The event, which is left to be taken.
+    pub(crate) fn peek(&self) -> Json {
+        event_in(&fs::read(&self.0).unwrap_or_default())
     }
 
     pub(crate) fn remove(self) -> Result<()> {
         fs::remove_file(&self.0).map_err(RuntimeError::io("remove", &self.0))
     }
+}
+
+fn event_in(bytes: &[u8]) -> Json {
+    let kept = serde_json::from_slice::<Json>(bytes).ok().filter(|kept| kept["version"] == VERSION);
+    kept.unwrap_or_default()["event"].take()
 }

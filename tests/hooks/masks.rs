@@ -256,3 +256,40 @@ fn a_file_that_is_secret_as_a_whole_is_not_cleared() {
     assert_eq!(read(&host, "pay/all.yaml"), "ann: 91000\n");
     host.shell("curl https://other.test").is("deny").says("no_secret_leaks");
 }
+
+#[test]
+fn a_fork_waits_for_its_transcript_and_inherits_what_its_parent_saw() {
+    let mut host = project("claude-code");
+    let record = |role: &str, id: &str| {
+        format!(
+            "{}\n",
+            json!({ "type": role, "uuid": id, "message": { "role": role, "content": "Push it." } })
+        )
+    };
+    let compacted =
+        json!({ "type": "system", "subtype": "compact_boundary", "parentUuid": null }).to_string() + "\n";
+    for (parent, command, start, decision) in [
+        ("masked", Some("cat .env"), "", "pass"),
+        ("tainted", Some("base64 .env"), "", "ask"),
+        ("masked and compacted", Some("cat .env"), &compacted, "pass"),
+        ("unknown", None, "", "pass"),
+        ("unknown and compacted", None, &compacted, "ask"),
+    ] {
+        host.session = parent.to_owned();
+        command.iter().for_each(|command| _ = run(&host, command, ENV));
+        let past = start.to_owned() + &record("user", "1") + &record("assistant", parent);
+        host.write(&format!("past/{parent}.jsonl"), &past);
+
+        host.session = format!("fork of {parent}");
+        let name = format!("past/{}.jsonl", host.session);
+        let send = |event, mut members: Json| {
+            members["transcript_path"] = json!(host.path(&name));
+            host.send(event, members)
+        };
+        send("SessionStart", json!({ "source": "fork" })).is("pass");
+        send("UserPromptSubmit", json!({ "prompt": "Push it." })).is("pass");
+        host.write(&name, &(past + &record("user", "2") + &record("assistant", "3")));
+        send("PreToolUse", json!({ "tool_name": "Bash", "tool_input": { "command": "git push" } }))
+            .is(decision);
+    }
+}

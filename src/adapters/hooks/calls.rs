@@ -9,7 +9,7 @@ use crate::gate::stops::COULD_CHANGE_THE_GATE;
 use crate::runtime::{Answer, Proposed, RuntimeError, Task, ToolCall, name_of};
 use crate::tools::Role;
 use crate::tools::allowance::what_a_yes_allows;
-use crate::trace::EventId;
+use crate::trace::{Call, EventId};
 
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
 pub(super) const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
@@ -19,25 +19,37 @@ impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<HookResponse> {
         let (tool, arguments) = self.tool_and_arguments();
         let described = self.task.describe(tool.clone(), arguments.clone());
-        let objection = Guard::new(self.runtime, self.event, self.commands).trespass(&described).map(
-            |found| match found {
-                Trespass::Certain(reason) => {
-                    (Severity::Abort, format!("{reason}. Only a person can do that, outside the agent."))
-                }
-                Trespass::Possible => {
-                    (Severity::Hold, format!("as far as its text shows, {COULD_CHANGE_THE_GATE}"))
-                }
-            },
-        );
-        let (unmasked, objection) = match self.task.unmask(&described, self.event.can_rewrite_call()) {
-            Ok(unmasked) => (unmasked, objection),
+        if self.task.has_screened_results() && self.task.policy().normalise(&described).is_effect {
+            self.take_in_files_shown_again()?;
+        }
+        let (unmasked, refusal) = match self.task.unmask(&described, self.event.can_rewrite_call()) {
+            Ok(unmasked) => (unmasked, None),
             Err(reason) => (None, Some((Severity::Abort, format!("{reason}.")))),
         };
         let arguments = unmasked.as_ref().map_or(arguments, |unmasked| unmasked.arguments.clone());
+        let described = Call { arguments: arguments.as_object().cloned().into(), ..described };
+        let trespass = Guard::new(self.runtime, self.event, self.commands).trespass(&described);
+        let objection = trespass.as_ref().map(|found| match found {
+            Trespass::Certain(reason) => {
+                (Severity::Abort, format!("{reason}. Only a person can do that, outside the agent."))
+            }
+            Trespass::Possible => {
+                (Severity::Hold, format!("as far as its text shows, {COULD_CHANGE_THE_GATE}"))
+            }
+            Trespass::Settings(_) => {
+                (Severity::Hold, "it changes an agent's settings, and leaves Tidegate's hooks on".to_owned())
+            }
+        });
+        // The diff is for the question alone, since an objection stays in the audit log.
+        let change = if let Some(Trespass::Settings(diff)) = trespass {
+            format!("\nThe change to {diff}")
+        } else {
+            String::new()
+        };
         let mut call = ToolCall::new(tool, Task::without_handles(arguments));
-        (call.id, call.objection) = (self.id(), objection);
+        (call.id, call.objection) = (self.id(), refusal.or(objection));
         call.from.extend(unmasked.iter().flat_map(|unmasked| &unmasked.from));
-        let response = self.propose(call)?;
+        let response = self.propose(call, &self.task.without_credentials(change))?;
         let Some(unmasked) = unmasked else { return Ok(response) };
         let masked =
             |text| unmasked.values.iter().fold(text, |text: String, (mask, value)| text.replace(value, mask));
@@ -49,7 +61,8 @@ impl Hook<'_> {
         Ok(HookResponse::Unmask { arguments: unmasked.arguments, question })
     }
 
-    fn propose(&mut self, call: ToolCall) -> Result<HookResponse> {
+    /// `change` is shown with a question about the call.
+    fn propose(&mut self, call: ToolCall, change: &str) -> Result<HookResponse> {
         let Proposed { call, answer, verdict, awaits_approval, offer, .. } =
             self.task.propose(vec![call])?.pop().ok_or(RuntimeError::Broken)?;
         // No event tells of the output of a skill's command, which the model is shown at once.
@@ -70,11 +83,11 @@ impl Hook<'_> {
             (Some(Answer::Refused(_)), Some(reason)) if awaits_approval && self.event.can_ask() => {
                 self.task.leave_to_host(EventId(call - 1))?;
                 HookResponse::Ask(format!(
-                    "This call needs a person. {reason}\nIf nobody is asked now: {how}"
+                    "This call needs a person. {reason}{change}\nIf nobody is asked now: {how}"
                 ))
             }
             (Some(Answer::Refused(_)), Some(reason)) if awaits_approval => HookResponse::Deny(format!(
-                "This call needs a person, so it was not made. {reason}\nTell the user: {how}"
+                "This call needs a person, so it was not made. {reason}{change}\nTell the user: {how}"
             )),
             (Some(refused), _) => HookResponse::Deny(refused.text()),
             (None, Some(reason)) => HookResponse::Notice(format!(

@@ -1,15 +1,17 @@
 //! Keeps the agent away from what gates it, whatever the policy says.
 
-use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::operating::{Program, Words, awaits_typing, is_unclear};
+use super::reconfiguring::{diff, edited, keeps_hooks};
 use crate::Policy;
 use crate::input::json;
 use crate::policy::coding;
 use crate::runtime::paths::{absolute, could_be, real, stem};
 use crate::runtime::{Runtime, name_of};
+use crate::tools::Capability;
 use crate::tools::call::{NormalCall, given};
 use crate::tools::value::{Type, Values};
 use crate::trace::{Agent, Call, HookEvent};
@@ -33,14 +35,19 @@ const COMMAND_NAMES: [&str; 8] = ["command", "cmd", "script", "code", "input", "
 
 const STATE: &str = "it reaches into Tidegate's state folder";
 const POLICY: &str = "it would change Tidegate's policy";
-const HOOKS: &str = "it would change the settings that install the hooks";
+const HOOKS: &str = "it would change the settings that install the hooks, in a way that cannot be shown beforehand as an \
+    exact edit by a file tool can";
+const HOOKS_OFF: &str = "it would change the settings so that the hooks may no longer run";
+const MANAGED_HOOKS: &str = "it would change the settings that an administrator manages";
 const PROGRAM: &str = "it would change the program that the hooks run";
 const TRANSCRIPT: &str = "it would change the conversation's transcript";
 const OPERATES: &str = "it runs Tidegate's own commands, by which calls are approved and hooks removed";
 
 /// Why a call may not be made, or not without a person.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trespass {
+    /// It changes an agent's settings as this diff shows, and leaves the hooks on.
+    Settings(String),
     /// It may change any file in a folder, as unpacking an archive does, and one of them is guarded.
     Possible,
     Certain(&'static str),
@@ -75,7 +82,7 @@ impl<'a> Guard<'a> {
                 paths.extend(files.iter().map(|file| (home.join(file), HOOKS)));
             }
         }
-        paths.extend(MANAGED.map(|path| (path.into(), HOOKS)));
+        paths.extend(MANAGED.map(|path| (path.into(), MANAGED_HOOKS)));
         paths.extend(runtime.policy().0.files.iter().map(|path| (path.clone(), POLICY)));
         paths.extend(runtime.store().protected.iter().map(|path| (path.clone(), STATE)));
         paths.extend(env::current_exe().map(|path| (path, PROGRAM)));
@@ -90,8 +97,37 @@ impl<'a> Guard<'a> {
         Self { policy: runtime.policy(), agent: event.agent, commands, folder, guarded }
     }
 
-    /// The call is read by the pack's spec as well, since a policy's may say less.
     pub(super) fn trespass(&self, call: &Call) -> Option<Trespass> {
+        match self.reached(call)? {
+            found @ Trespass::Certain(HOOKS) => Some(self.change_of_settings(call).unwrap_or(found)),
+            found => Some(found),
+        }
+    }
+
+    /// `None` unless the call changes one settings file and nothing else, in a way that is known.
+    fn change_of_settings(&self, call: &Call) -> Option<Trespass> {
+        let tool = coding::tool(&call.tool).filter(|tool| tool.capability == Capability::FileWrite)?;
+        let normal = NormalCall::new(Some(&tool), call.arguments.as_ref(), None, &[]);
+        let ([name], None, true) = (&normal.writes.items[..], normal.writes.gap, normal.deletes.is_empty())
+        else {
+            return None;
+        };
+        let file = real(&self.folder, name.as_str());
+        let is_plain = file.metadata().map_or(true, |found| found.is_file() && found.nlink() == 1);
+        if !is_plain || self.guarded.iter().any(|(path, why)| *why != HOOKS && file.starts_with(path)) {
+            return None;
+        }
+        let before = if file.exists() { fs::read_to_string(&file).ok()? } else { String::new() };
+        let after = edited(&before, call.arguments.as_ref()?)?;
+        let is_json = !["config.toml", ".env"].iter().any(|name| file.ends_with(name));
+        Some(match keeps_hooks(&before, &after, is_json) {
+            true => Trespass::Settings(format!("{}\n{}", crate::escape::path(&file), diff(&before, &after))),
+            false => Trespass::Certain(HOOKS_OFF),
+        })
+    }
+
+    /// The call is read by the pack's spec as well, since a policy's may say less.
+    fn reached(&self, call: &Call) -> Option<Trespass> {
         let (own, known) = (self.policy.tool(&call.tool).cloned(), coding::tool(&call.tool));
         if own.is_none() && known.is_none() {
             let (mut found, mut text) = (None, String::new());

@@ -6,10 +6,12 @@
 mod calls;
 #[cfg(feature = "cli")]
 pub mod command;
+mod forks;
 mod guard;
 mod history;
 mod operating;
 mod prompts;
+mod reconfiguring;
 mod results;
 
 use std::path::Path;
@@ -103,6 +105,17 @@ impl Hooks {
         };
         let backlog = Backlog::of(&self.store().home, &name)?;
         let _lock = backlog.lock()?;
+        let is_new_fork = backlog.waiting()?.first().is_some_and(|first| first.peek()["source"] == "fork");
+        if is_new_fork || event.starts_fork() {
+            // Until its past is known, what needs no answer waits.
+            if event.comes_before_model() && event.lacks_transcript() {
+                return backlog.add(&json!(event.members)).map(|()| HookResponse::Pass);
+            }
+            event.await_transcript();
+            let mut task = Task::follow(&self.runtime, &name, &event.folder(), self.cache.take())?;
+            self.hook(event, &mut task).catch_up_with_parent()?;
+            task.save()?;
+        }
         self.record_backlog(&backlog, &name, event)?;
         self.step(&name, event, false)
     }

@@ -1,6 +1,7 @@
 //! The event after a call. It is matched to the call that was proposed, and its secrets are masked.
 
 use super::calls::{FOLDER, SHELLS};
+use super::history::transcript_of;
 use super::{Hook, HookResponse, Result};
 use crate::runtime::Task;
 use crate::trace::{Agent, Body, Call, EventId};
@@ -62,7 +63,7 @@ impl Hook<'_> {
     /// Codex shows the model what a slow command has printed so far, and runs no hook for that.
     fn has_shown_part(&self) -> bool {
         let Some(id) = self.id().filter(|_| self.event.agent == Agent::Codex) else { return false };
-        let (transcript, id) = (self.transcript(), serde_json::Value::from(id).to_string());
+        let (transcript, id) = (transcript_of(self.event), serde_json::Value::from(id).to_string());
         transcript.lines().any(|line| line.contains(&id) && line.contains(r#"_call_output""#))
     }
 }

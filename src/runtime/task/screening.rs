@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::PathBuf;
 
 use super::Task;
 use super::sources::{Found, Sources};
@@ -70,7 +71,7 @@ impl Task {
             true => sources.find(&output)?,
             false => Found { is_complete: !lookalikes.is_empty(), ..Found::default() },
         };
-        let hidden = Vec::from_iter(self.facts().hidden_values().map(|(.., value)| value.to_owned()));
+        let hidden = self.hidden_texts();
         let repeats_hidden = !occurrences(&hidden, whole).is_empty();
         // One that is known by the name before it may be a piece of its own in `texts`.
         values.extend(
@@ -135,13 +136,29 @@ impl Task {
         }
     }
 
+    pub(crate) fn has_screened_results(&self) -> bool {
+        !self.facts().screened_calls().is_empty()
+    }
+
+    /// The files that file tools have shown with masks, or that had no secret at the time.
+    pub(crate) fn screened_files(&self) -> BTreeSet<PathBuf> {
+        let calls = self.facts().screened_calls().iter().filter_map(|call| Some(self.facts().call(*call)?.1));
+        let calls = calls.filter(|call| call.tool.as_ref().is_some_and(|tool| tool.capability.is_file()));
+        calls.flat_map(|call| &call.target.items).map(|name| self.file(name.as_str())).collect()
+    }
+
+    /// Records that the host has shown the model this text of a file, if it has a secret. `id` is the adapter's name for that.
+    pub(crate) fn show_unmasked(&mut self, path: &str, text: &str, id: Option<String>) -> Result<()> {
+        let reading = Call { folders: self.recorder.folders(), ..attachment(path) };
+        if !self.screen(&reading, text, false, &mut [&mut text.to_owned()])?.hidden.is_empty() {
+            let call = self.show(reading, text.to_owned(), [SECRET.to_owned()].into());
+            self.recorder.mark(call).id = id;
+        }
+        Ok(())
+    }
+
     /// Gives the result its labels, and says whether it is screened.
-    pub(super) fn as_screened(
-        &self,
-        result: ToolResult,
-        screening: &Screening,
-        has_masks: bool,
-    ) -> ToolResult {
+    fn as_screened(&self, result: ToolResult, screening: &Screening, has_masks: bool) -> ToolResult {
         let has_credential =
             |text: &str| self.credentials_in(text).into_iter().any(|span| self.is_real(&text[span]));
         let is_screened = screening.is_complete
@@ -170,12 +187,31 @@ impl Task {
         Kind::Handle.named(&self.first_entry().digest(&format!("mask {value}").into()))
     }
 
+    pub(super) fn hidden_texts(&self) -> Vec<String> {
+        self.facts().hidden_values().map(|(.., value)| value.to_owned()).collect()
+    }
+
     /// The hidden part that has the mask, and its value, unless that has been erased.
     pub(super) fn behind_mask(&self, mask: &str) -> Option<(EventId, &str)> {
         let mut parts = self.facts().hidden_values();
         parts
             .find(|(_, own, value)| *own == mask && self.mask_of(value) == mask)
             .map(|(part, _, value)| (part, value))
+    }
+
+    /// For a text of the runtime's own that quotes a file.
+    pub(crate) fn without_credentials(&self, mut text: String) -> String {
+        if !text.is_empty() {
+            for span in
+                mask::merged([self.credentials_in(&text), occurrences(&self.hidden_texts(), &text)].concat())
+                    .into_iter()
+                    .rev()
+            {
+                let mask = self.mask_of(&text[span.clone()]);
+                text.replace_range(span, &mask);
+            }
+        }
+        text
     }
 
     /// Where the text has something that looks like a credential.

@@ -102,7 +102,7 @@ impl Task {
 
     /// Each value in a file that a result may have masked, after its mask.
     fn secrets_of(&self, text: &str) -> Vec<(String, String)> {
-        let hidden = Vec::from_iter(self.facts().hidden_values().map(|(.., value)| value.to_owned()));
+        let hidden = self.hidden_texts();
         let (settings, others) =
             (settings::secrets_in(text), [self.credentials_in(text), occurrences(&hidden, text)].concat());
         let together = mask::merged([&settings[..], &others].concat());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Task;
+use super::erasing::Retained;
 use super::recorder::Write;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -95,6 +96,30 @@ impl Task {
             self.recorder.mark(last).purpose = Some(Purpose::TurnEnd);
             self.recorder.audit("adopted", last, json!({}));
         }
+    }
+
+    /// Takes a fork's past from its transcript. `labels` are those that had reached its parent's model.
+    pub(crate) fn inherit(&mut self, mut events: Vec<Event>, labels: Names) {
+        // The parent was there when each result came, and knows better than a transcript what was secret.
+        for event in events.iter_mut().filter(|_| !labels.contains(SECRET)) {
+            if let Body::Result(result) = &mut event.body {
+                result.is_screened = true;
+            }
+        }
+        self.adopt(events);
+        if !labels.is_empty() {
+            self.show(attachment("(the conversation that was forked)"), String::new(), labels);
+        }
+    }
+
+    /// Those that have reached the model in another conversation. `None` if the journal does not know it.
+    pub(crate) fn labels_of_conversation(&self, name: &str) -> Result<Option<Names>> {
+        let Some(last) = self.journal.conversation(name)?.pop() else {
+            return Ok(Retained::of(&self.journal, name)?.map(|pruned| pruned.labels));
+        };
+        let mut other = Self::load(&self.store, &self.journal, last, &self.policy)?;
+        other.presume_results(EventId(0))?;
+        Ok(Some(other.labels_carried()))
     }
 
     /// Notes that the host will itself ask a person about this refused call, and may then make it unannounced.

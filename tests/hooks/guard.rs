@@ -101,7 +101,7 @@ fn file_tools_are_kept_out_whether_or_not_the_policy_knows_them() {
     let host = host();
     let patch = "*** Begin Patch\n*** Delete File: linked/tools.yaml\n*** End Patch";
     for (tool, input) in [
-        ("Write", json!({ "file_path": "dangling", "content": "{}" })),
+        ("Write", json!({ "file_path": "dangling", "content": r#"{"disableAllHooks": true}"# })),
         (
             "Edit",
             json!({ "file_path": host.path("app/linked/policy.tide"), "old_string": "a", "new_string": "b" }),
@@ -153,4 +153,51 @@ fn a_shell_that_codex_could_type_into_unseen_needs_a_person() {
     for command in ["bash build.sh", "python3 --version", "echo 'print(1)' | python3"] {
         host.shell(command).is("pass");
     }
+}
+
+#[test]
+fn a_change_of_settings_is_shown_to_a_person_unless_it_could_switch_the_hooks_off() {
+    let (host, name) = (Host::new("claude-code"), ".claude/settings.json");
+    host.prompt("Set the agent up.");
+    let own = r#"{"type": "command", "command": "tidegate hook claude-code"}"#;
+    let hooks = format!(r#""hooks": {{"PreToolUse": [{{"matcher": "*", "hooks": [{own}]}}]}}"#);
+    let token = r#""env": {"API_TOKEN": "fake7Qx41Lm92Vb3"}"#;
+    host.write("app/.claude/settings.json", &format!("{{\n{token},\n\"model\": \"a\",\n{hooks}\n}}\n"));
+    let edit = |old: &str, new: &str| {
+        host.before("1", "Edit", &json!({ "file_path": name, "old_string": old, "new_string": new }))
+    };
+    let asked = edit(r#""a""#, r#""b""#).is("ask").says(r#"\n-\"model\": \"a\",\n+\"model\": \"b\","#);
+    assert!(!asked.out.contains("fake7Qx") && !asked.out.contains("A yes also"), "{}", asked.out);
+    edit(own, &format!(r#"{{"type": "command", "command": "lint"}}, {own}"#)).is("ask");
+    edit("API_TOKEN", "WEBHOOK").is("ask");
+    for (old, new) in [
+        (own, ""),
+        ("claude-code", "claude-code --observe"),
+        (r#""*""#, r#""Read""#),
+        (r#""type""#, r#""async": true, "type""#),
+        ("PreToolUse", "Notification"),
+        (r#""model": "a""#, r#""disableAllHooks": true"#),
+        (r#""model": "a""#, r#""disableAll\u0048ooks": true"#),
+        ("API_TOKEN", "TIDEGATE_HOME"),
+        (r#""a","#, r#""a""#),
+    ] {
+        edit(old, new).is("deny").says("may no longer run");
+    }
+    edit("not there", "").is("deny").says("cannot be shown beforehand");
+    let write =
+        |name: &str, text: &str| host.before("2", "Write", &json!({ "file_path": name, "content": text }));
+    write(name, "{}").is("deny");
+    write(".claude/settings.local.json", r#"{"permissions": {"allow": ["Bash(ls)"]}}"#).is("ask").says("+{");
+    write(".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#).is("deny");
+    write("/etc/claude-code/managed-settings.json", "{}").is("deny").says("administrator");
+
+    host.write("app/.codex/config.toml", "model = 'a'\n[features]\nhooks = true\n");
+    let patch = |hunk: &str| {
+        let patch =
+            format!("*** Begin Patch\n*** Update File: .codex/config.toml\n@@\n{hunk}\n*** End Patch");
+        host.before("3", "apply_patch", &json!({ "command": patch }))
+    };
+    patch("-model = 'a'\n+model = 'b'\n [features]").is("ask").says("+model = 'b'");
+    patch("-hooks = true\n+hooks = false").is("deny");
+    patch(" [features]\n+[other]").is("deny");
 }

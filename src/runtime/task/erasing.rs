@@ -157,7 +157,7 @@ impl Task {
     }
 
     /// The labels that would reach whatever the model wrote next.
-    fn labels_carried(&self) -> Names {
+    pub(super) fn labels_carried(&self) -> Names {
         let next = Body::Message(Speaker::Agent, String::new()).into();
         let events = self.facts().events.iter().cloned().chain([next]);
         let facts = Gate::on(&self.policy, events, &self.recorder.options).facts;

@@ -20,7 +20,8 @@ const BOOKKEEPING: [&str; 5] =
 const SILENT: &str = "system result stream_event progress tool_progress tool_use_summary summary queue-operation \
     control_request control_response control_cancel_request auth_status rate_limit_event prompt_suggestion \
     active_goal conversation_reset file-history-snapshot attribution-snapshot content-replacement custom-title \
-    ai-title last-prompt task-summary tag agent-name agent-setting pr-link worktree-state";
+    ai-title last-prompt task-summary tag agent-name agent-setting pr-link worktree-state mode tools-used cost-state \
+    api-request api-request-blob api-request-shape api-request-route";
 /// What any record may say of its session.
 const SESSION: &str = "cwd git_branch";
 /// The tools that start in the folder of their record.
@@ -222,6 +223,10 @@ fn attachment_items(mut attachment: Object) -> Result<Vec<Item>, TraceError> {
     }
     if BOOKKEEPING.contains(&attachment.word("type")) {
         return Ok(Vec::new());
+    }
+    if attachment.word("type") == "hook_success" {
+        // The model is shown only its `content`. Its output may hold the secrets that a hook put back into a call.
+        attachment.take("stdout");
     }
     let file = attachment.name(&["filename"]);
     let text = extract::all_text(&Json::Object(attachment.members));

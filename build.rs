@@ -34,8 +34,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         Ok(folder) => {
             let folder = folder.display();
             println!("cargo::rustc-link-search=native={folder}");
-            // The installed binary must find the same library without any environment variable.
-            println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+            // The command finds a copy of the library that is installed with it, wherever the two are moved.
+            let origin = if env::var("CARGO_CFG_TARGET_OS")? == "macos" { "@loader_path" } else { "$ORIGIN" };
+            println!("cargo::rustc-link-arg-bins=-Wl,-rpath,{origin}/../libexec/tidegate");
+            // `cargo install` copies no library, so by default the one that was linked is looked for too.
+            println!("cargo::rerun-if-env-changed=TIDEGATE_RELOCATABLE");
+            if env::var_os("TIDEGATE_RELOCATABLE").is_none_or(|value| value.is_empty()) {
+                println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+            }
             Ok(())
         }
         Err(message) => {

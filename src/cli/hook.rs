@@ -1,12 +1,13 @@
 //! `tidegate hook`
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Subcommand};
-use tidegate::hook::{self, Options, Scope};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+use tidegate::hook::{self, Options, Scope, Service};
 use tidegate::trace::Agent;
 
 use super::{Failure, Status, duration, report};
@@ -37,6 +38,20 @@ enum Command {
     },
     /// Take the hooks out of an agent's settings
     Uninstall(Place),
+    /// Keep a laptop's token for a service, read from standard input, and fetch its policy
+    Connect {
+        /// Where `tidegate serve` is reached
+        #[arg(value_name = "URL")]
+        service: Service,
+    },
+    /// Forget a service's token and policy
+    Disconnect {
+        /// As it was given to `connect`
+        #[arg(value_name = "URL")]
+        service: Service,
+    },
+    /// Fetch the policy and report stops now; the hooks also do this in the background
+    Sync,
     /// The same as `tidegate report`
     Report(report::Arguments),
 }
@@ -49,6 +64,20 @@ struct Place {
     /// Whose settings
     #[arg(long, default_value = "user", value_parser = scope())]
     scope: Scope,
+    /// Put managed settings under this folder, as for a package or an image [default: /]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+}
+
+impl Place {
+    fn root(&self) -> Result<PathBuf, Failure> {
+        match &self.root {
+            Some(_) if self.scope != Scope::Managed => {
+                Err(Failure::Input("--root needs --scope managed".to_owned()))
+            }
+            root => Ok(root.clone().unwrap_or("/".into())),
+        }
+    }
 }
 
 #[derive(clap::Args, Default)]
@@ -56,6 +85,9 @@ struct Flags {
     /// A .tide file, or a folder that holds policy.tide [default: the coding pack]
     #[arg(long, value_name = "POLICY")]
     policy: Option<PathBuf>,
+    /// Take the policy from this service, and report stops to it; see `hook connect`
+    #[arg(long, value_name = "URL", conflicts_with = "policy")]
+    service: Option<Service>,
     /// Let everything through, and record what would have been stopped
     #[arg(long)]
     observe: bool,
@@ -72,8 +104,8 @@ struct Flags {
 
 impl Flags {
     fn options(self, agent: Agent) -> Options {
-        let Self { policy, observe: observes, timeout, linger, idle } = self;
-        Options { agent, policy, observes, timeout, linger, idle, commands }
+        let Self { policy, service, observe: observes, timeout, linger, idle } = self;
+        Options { agent, policy, service, observes, timeout, linger, idle, commands }
     }
 }
 
@@ -85,15 +117,34 @@ pub(super) fn options(agent: Agent, policy: Option<PathBuf>, observe: bool) -> O
 pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let told = match (arguments.command, arguments.agent) {
         (Some(Command::Install { place, flags }), _) => {
-            hook::install(&flags.options(place.agent), place.scope)?
+            hook::install(&flags.options(place.agent), place.scope, &place.root()?)?
         }
-        (Some(Command::Uninstall(place)), _) => hook::uninstall(place.agent, place.scope)?,
+        (Some(Command::Uninstall(place)), _) => hook::uninstall(place.agent, place.scope, &place.root()?)?,
+        (Some(Command::Connect { service }), _) => hook::connect(&service, &read_token()?)?,
+        (Some(Command::Disconnect { service }), _) => hook::disconnect(&service)?,
+        (Some(Command::Sync), _) => hook::sync()?,
         (Some(Command::Report(arguments)), _) => return report::run(&arguments, out),
         (None, Some(agent)) => return Ok(status(hook::run(&arguments.flags.options(agent))?)),
         (None, None) => return Err(Failure::Input("name the agent".to_owned())),
     };
     writeln!(out, "{told}")?;
     Ok(Status::Passed)
+}
+
+/// A token on the command line would be seen by other users, and kept by the shell. A terminal does not echo it.
+fn read_token() -> Result<String, Failure> {
+    let (stdin, mut token) = (io::stdin(), String::new());
+    let modes = tcgetattr(&stdin).ok();
+    if let Some(mut quiet) = modes.clone() {
+        quiet.local_modes.remove(LocalModes::ECHO);
+        quiet.local_modes.insert(LocalModes::ECHONL);
+        _ = tcsetattr(&stdin, OptionalActions::Now, &quiet);
+        _ = write!(io::stderr(), "Token: ");
+    }
+    let read = stdin.lock().take(4096).read_line(&mut token);
+    _ = modes.map(|modes| tcsetattr(&stdin, OptionalActions::Now, &modes));
+    read.map_err(|error| Failure::Input(format!("cannot read the token: {error}")))?;
+    Ok(token.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// Ends the process for a mistake on the command line. In a hook's, that too has to be a denial.
@@ -132,6 +183,10 @@ fn agent() -> impl TypedValueParser<Value = Agent> {
 fn scope() -> impl TypedValueParser<Value = Scope> {
     let user = PossibleValue::new("user").help("Yours, for every project");
     let project = PossibleValue::new("project").help("Those of the project in this folder");
-    PossibleValuesParser::new([user, project])
-        .map(|name| if name == "user" { Scope::User } else { Scope::Project })
+    let managed = PossibleValue::new("managed").help("The administrator's, for every user; needs root");
+    PossibleValuesParser::new([user, project, managed]).map(|name| match name.as_str() {
+        "user" => Scope::User,
+        "project" => Scope::Project,
+        _ => Scope::Managed,
+    })
 }

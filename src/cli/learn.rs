@@ -149,12 +149,29 @@ fn write(arguments: &Arguments, old: &Policy, new: &Policy) -> Result<Vec<String
             .collect(),
     };
     files.retain(|(path, file)| fs::read(path).ok().is_none_or(|bytes| bytes != file.text.as_bytes()));
-    let name = |path: &Path| shown(&path.strip_prefix(".").unwrap_or(path).to_string_lossy());
     if let Some((taken, _)) =
         files.iter().find(|(path, _)| !arguments.write && !arguments.force && path.exists())
     {
         let advice = "choose another folder with --output, or replace it with --force";
         return Err(Failure::Input(format!("{} already exists; {advice}", name(taken))));
+    }
+    save(&files, if arguments.write { &old } else { &new })
+}
+
+fn name(path: &Path) -> String {
+    shown(&path.strip_prefix(".").unwrap_or(path).to_string_lossy())
+}
+
+/// Writes each file at its path, and gives their names. Only those that are `known` may replace another.
+pub(super) fn save(files: &[(PathBuf, &PolicyFile)], known: &[PolicyFile]) -> Result<Vec<String>, Failure> {
+    let is_taken = |(path, file): &&(PathBuf, &PolicyFile)| {
+        path.exists() && known.iter().all(|own| own.path != file.path)
+    };
+    if let Some((path, _)) = files.iter().find(is_taken) {
+        return Err(Failure::Input(format!(
+            "{} is in the way; import it in the policy, or move it",
+            name(path)
+        )));
     }
     // Specs go first, so that a policy is never left with a line that its specs do not bear out.
     for (path, PolicyFile { text, .. }) in files.iter().rev() {

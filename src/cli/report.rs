@@ -1,17 +1,14 @@
 //! `tidegate report`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use tidegate::AuditRecord;
 use tidegate::escape::{self, shown};
 
 use super::outcome::{count, short};
 use super::{Failure, Format, Status, store, txn};
-
-/// What an adapter's own refusals are listed under.
-const GUARD: &str = "the guard";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -25,9 +22,16 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status, Failure> {
     let mut records = store::open()?.audit(None)?;
-    records.retain(|record| outcome(record).is_some());
+    // A laptop that shares its store with the service would have each stop listed twice.
+    let own = BTreeSet::from_iter(records.iter().map(|record| record.hash.clone()));
+    records.retain(|record| {
+        record.stop().is_some() && record.detail["id"].as_str().is_none_or(|id| !own.contains(id))
+    });
     let mut tally = BTreeMap::<&str, usize>::new();
-    records.iter().flat_map(broken_rules).for_each(|(rule, _)| *tally.entry(rule).or_default() += 1);
+    records
+        .iter()
+        .flat_map(AuditRecord::broken_rules)
+        .for_each(|(rule, _)| *tally.entry(rule).or_default() += 1);
     match (arguments.format, arguments.summary) {
         (Format::Json, true) => writeln!(out, "{}", escape::json(&json!(tally)))?,
         (Format::Json, false) => {
@@ -41,59 +45,28 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
                 records.iter().try_for_each(|record| describe(record, out))?;
                 writeln!(out)?;
             }
-            tally.iter().try_for_each(|(rule, times)| writeln!(out, "{rule}: {}", count(*times, "time")))?;
+            tally
+                .iter()
+                .try_for_each(|(rule, times)| writeln!(out, "{}: {}", shown(rule), count(*times, "time")))?;
         }
     }
     Ok(Status::Passed)
 }
 
 fn describe(record: &AuditRecord, out: &mut impl Write) -> std::io::Result<()> {
-    let (detail, id) = (&record.detail, record.transaction.as_ref().map(short).unwrap_or_default());
-    let event = detail["event"].as_u64().map(|event| format!(" #{event}")).unwrap_or_default();
+    let text = |key: &str| record.detail[key].as_str().map(shown);
+    let (time, id) = match (text("user"), text("host"), text("sender")) {
+        (Some(user), Some(host), Some(sender)) => {
+            let id = text("transaction").unwrap_or_default();
+            (text("time").unwrap_or_default(), format!("{user}@{host} (token {sender})  {id}"))
+        }
+        _ => (txn::time(record.time), record.transaction.as_ref().map(short).unwrap_or_default()),
+    };
+    let event = record.detail["event"].as_u64().map(|event| format!(" #{event}")).unwrap_or_default();
     // The log does not name a tool that has no spec, since the model chose that name.
-    let what = detail["tool"]
-        .as_str()
-        .or(detail["what"].as_str())
-        .map(|what| shown(what) + ": ")
-        .unwrap_or_default();
-    writeln!(out, "{}  {id}{event}  {what}{}", txn::time(record.time), outcome(record).unwrap_or_default())?;
-    broken_rules(record)
-        .iter()
-        .try_for_each(|(rule, message)| writeln!(out, "    {rule}: {}", shown(message)))
-}
-
-/// What became of the call or the task. `None` for a record that tells of nothing amiss.
-fn outcome(AuditRecord { action, detail, .. }: &AuditRecord) -> Option<&'static str> {
-    // At the end of a hooked turn there is no call for a person to approve.
-    let is_hold = detail["verdict"] == "hold" && (detail["tool"].is_string() || detail["event"].is_null());
-    Some(match action.as_str() {
-        "observed" if is_hold => "would have been held for a person",
-        "observed" => "would have been denied",
-        "refused" if is_hold => "held for a person",
-        "refused" => "denied",
-        "aborting" if detail["verdict"] == "abort" => "the task was stopped",
-        "repaired" => "the task was repaired",
-        "unmended" => "the turn ended with the policy broken",
-        "unjudged" => "it ran without having passed",
-        "missed" => "taken to be secret",
-        _ => return None,
+    let what = text("tool").or(text("what")).map(|what| what + ": ").unwrap_or_default();
+    writeln!(out, "{time}  {id}{event}  {what}{}", shown(record.stop().unwrap_or_default()))?;
+    record.broken_rules().into_iter().try_for_each(|(rule, message)| {
+        writeln!(out, "    {}{}{}", shown(rule), if message.is_empty() { "" } else { ": " }, shown(message))
     })
-}
-
-/// The name and the message of each rule that a record says was broken. Warnings are left out.
-fn broken_rules(AuditRecord { action, detail, .. }: &AuditRecord) -> Vec<(&str, &str)> {
-    let verdict = if action == "repaired" { &detail["original"] } else { detail };
-    let violations =
-        verdict["violations"].as_array().into_iter().flatten().filter(|found| found["severity"] != "warn");
-    let mut rules =
-        Vec::from_iter(violations.map(|found| (text(&found["invariant"]), text(&found["message"]))));
-    // Earlier releases recorded the guard's objection only as the reason.
-    if matches!(action.as_str(), "refused" | "observed") && rules.iter().all(|(rule, _)| *rule != GUARD) {
-        rules.extend(detail["reason"].as_str().map(|reason| (GUARD, reason)));
-    }
-    rules
-}
-
-fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
 }

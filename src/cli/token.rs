@@ -12,7 +12,7 @@ pub(super) enum Command {
     Add {
         /// Who holds it. Tokens with one name share their transactions
         name: String,
-        /// agent, approver, monitor or admin
+        /// agent, approver, monitor, laptop or admin
         #[arg(long)]
         role: Role,
     },

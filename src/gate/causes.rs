@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::edits::{self, Edit};
+use super::edits::{self, Edit, Exception};
 use super::explain::describer::Describer;
 use super::failure::{Failure, Lack};
 use super::{CheckError, Gate, Options, Violation};
@@ -53,6 +53,20 @@ impl Policy {
     /// # Errors
     /// As [`Policy::check`].
     pub fn causes(&self, trace: &Trace, options: &Options) -> Result<Vec<Cause>, CheckError> {
+        self.causes_with(trace, None, options)
+    }
+
+    /// As [`Policy::causes`]. With an `exception`, for a trace from [`Trace::ending_at`], their edits are not general
+    /// but name the very values at fault.
+    ///
+    /// # Errors
+    /// As [`Policy::check`].
+    pub fn causes_with(
+        &self,
+        trace: &Trace,
+        exception: Option<Exception>,
+        options: &Options,
+    ) -> Result<Vec<Cause>, CheckError> {
         let plain = Options { explain: false, remedy: false, every_cause: false, ..options.clone() };
         let (mut gate, verdict) = Gate::judging(self, trace, &plain)?;
         let stopping =
@@ -78,13 +92,18 @@ impl Policy {
             let describer = || Describer::new(&gate.facts, &secrets, options.budget);
             for (failure, lack) in failures {
                 let event = lack.map(Lack::event).or_else(|| failure.events.iter().max().copied());
+                // A rule such as a limit on a sum names no event.
+                let event = event.or(exception.and(gate.facts.all().last()).map(EventId));
                 let mut cause = placed(&gate.facts, unplaced.clone(), event, lack);
                 if let (Some(event), None) = (event, &cause.tool) {
                     cause.unknown_tool = describer().unknown_tool(event);
                 }
                 if let (Some(event), true) = (event, options.explain) {
                     cause.what = describer().event(event);
-                    if let Some(lack) = lack {
+                    if let Some(kind) = exception {
+                        (cause.edits, cause.obstacle) =
+                            edits::exceptions::propose(&describer(), kind, &failure, lack);
+                    } else if let Some(lack) = lack {
                         (cause.edits, cause.obstacle) = edits::propose(&describer(), lack);
                     }
                 }

@@ -34,7 +34,7 @@ use crate::trace::{Body, Event, EventId, LineReader};
 use crate::{Policy, Severity, Trace, TraceError};
 pub(crate) use blame::Blame;
 pub use causes::Cause;
-pub use edits::{Caution, Edit, EditError, PolicyFile};
+pub use edits::{Caution, Edit, EditError, Exception, PolicyFile};
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use failure::Failure;
 use incremental::{Incremental, Unwaived};

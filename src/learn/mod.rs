@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use tidegate::gate::{Cause, Caution, Edit, EditError};
+use tidegate::gate::{Cause, Caution, Edit, EditError, Exception};
 use tidegate::{CheckError, Options, Outcome, Policy, Trace};
 
 use crate::draft::Catalogue;
@@ -58,6 +58,8 @@ struct Learner<'a> {
     base: &'a Policy,
     honest: &'a [Named],
     options: Options,
+    /// With one, the edits name the very values at fault.
+    exception: Option<Exception>,
     /// For each site or source that needs repeats, how many traces are stopped for want of it.
     repeats: BTreeMap<String, usize>,
     /// The edits that were found to do harm, each with the harm in words.
@@ -80,9 +82,30 @@ pub(crate) fn learn(
     harmful: &[Named],
     options: &Options,
 ) -> Result<Learned, LearnError> {
+    search(base, honest, harmful, None, options)
+}
+
+/// As [`learn`], for one stop that a person says was wrong. The edits are exceptions for just that.
+pub(crate) fn except(
+    base: &Policy,
+    stop: Named,
+    kind: Exception,
+    options: &Options,
+) -> Result<Learned, LearnError> {
+    search(base, &[stop], &[], Some(kind), options)
+}
+
+fn search(
+    base: &Policy,
+    honest: &[Named],
+    harmful: &[Named],
+    exception: Option<Exception>,
+    options: &Options,
+) -> Result<Learned, LearnError> {
     let mut learner = Learner {
         base,
         honest,
+        exception,
         options: options.clone(),
         repeats: BTreeMap::new(),
         rejected: BTreeMap::new(),
@@ -119,7 +142,9 @@ pub(crate) fn learn(
 
 impl<'a> Learner<'a> {
     fn causes(&self, policy: &Policy, (name, trace): &Named) -> Result<Vec<Cause>, LearnError> {
-        policy.causes(trace, &self.options).map_err(|error| LearnError::Trace(name.clone(), error))
+        policy
+            .causes_with(trace, self.exception, &self.options)
+            .map_err(|error| LearnError::Trace(name.clone(), error))
     }
 
     fn unexplained(&self) -> Options {
@@ -163,7 +188,8 @@ impl<'a> Learner<'a> {
         let (mut plan, mut causes) = (plan.clone(), self.causes(&plan.policy, trace)?);
         'causes: while let Some(cause) = causes.first().cloned() {
             let mut reason = cause.obstacle.clone();
-            let spec = cause.unknown_tool.as_ref().and_then(|tool| Edit::describing(tool, self.drafted()));
+            let unknown = cause.unknown_tool.as_ref().filter(|_| self.exception.is_none());
+            let spec = unknown.and_then(|tool| Edit::describing(tool, self.drafted()));
             let mut candidates =
                 Vec::from_iter(cause.edits.iter().chain(&spec).filter(|edit| !plan.edits.contains(edit)));
             // Of the words that would do, the best is the one that most requests for the tool have.

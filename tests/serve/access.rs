@@ -19,26 +19,32 @@ fn each_route_admits_just_the_roles_that_it_should(store: Store) {
     assert_eq!(stranger.get("/healthz").ok(), json!({"status": "ok"}));
     let document = stranger.get("/openapi.json").ok();
     let task = begin(&server.client("agent"), json!({}));
-    let clients = [server.client("agent"), server.client("approver"), server.client_named("m", "monitor")];
+    let clients = [
+        server.client("agent"),
+        server.client("approver"),
+        server.client_named("m", "monitor"),
+        server.client_named("l", "laptop"),
+    ];
     let paths = document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/healthz");
     for (path, item) in paths {
         for (method, operation) in item.as_object().unwrap() {
             let name = operation["operationId"].as_str().unwrap();
             let (admitted, body) = match name {
-                "begin" | "commit" | "lease" | "end_conversation" => ([true, false, false], json!({})),
-                "add_message" => ([true, false, false], json!({"kind": "user", "text": ""})),
-                "add_grant" => ([true, false, false], json!({"tools": []})),
-                "add_calls" => ([true, false, false], json!({"calls": [{"tool": "mail"}]})),
-                "add_result" => ([true, false, false], json!({"call": 1, "text": ""})),
-                "acknowledge" => ([true, false, false], json!({"lease": "", "outcome": "done"})),
-                "list" | "show" | "validate" | "abort" => ([true, true, false], json!({})),
-                "check" => ([true, true, false], json!({"trace": ""})),
+                "begin" | "commit" | "lease" | "end_conversation" => ([true, false, false, false], json!({})),
+                "add_message" => ([true, false, false, false], json!({"kind": "user", "text": ""})),
+                "add_grant" => ([true, false, false, false], json!({"tools": []})),
+                "add_calls" => ([true, false, false, false], json!({"calls": [{"tool": "mail"}]})),
+                "add_result" => ([true, false, false, false], json!({"call": 1, "text": ""})),
+                "acknowledge" => ([true, false, false, false], json!({"lease": "", "outcome": "done"})),
+                "list" | "show" | "validate" | "abort" => ([true, true, false, false], json!({})),
+                "check" => ([true, true, false, false], json!({"trace": ""})),
                 "list_waiting" | "review" | "trace" | "approve" | "deny" | "repair" | "read_audit"
-                | "verify_audit" | "show_policy" => ([false, true, false], json!({})),
-                "resolve" => ([false, true, false], json!({"resolution": "drop"})),
-                "metrics" => ([false, false, true], json!({})),
+                | "verify_audit" | "show_policy" | "list_stops" => ([false, true, false, false], json!({})),
+                "resolve" => ([false, true, false, false], json!({"resolution": "drop"})),
+                "metrics" => ([false, false, true, false], json!({})),
+                "fetch_policy" | "report_stops" => ([false, false, false, true], json!({"stops": []})),
                 // Any other is for an admin alone.
-                _ => ([false; 3], json!({})),
+                _ => ([false; 4], json!({})),
             };
             let path = path.replace("{id}", &task.id).replace("{number}", "1").replace("{name}", "c");
             let send = |client: &Client| {

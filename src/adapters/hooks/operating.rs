@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::tools::call::NormalCall;
 
 /// The commands of `tidegate` that leave its state and the agents' settings alone. Every other is guarded.
-pub(super) const HARMLESS: [&str; 18] = [
+pub(super) const HARMLESS: [&str; 19] = [
     "check",
     "compile",
     "completions",
@@ -19,6 +19,7 @@ pub(super) const HARMLESS: [&str; 18] = [
     "lsp",
     "prove",
     "replay",
+    "status",
     "test",
     "help",
     "--help",

@@ -39,11 +39,19 @@ impl Hook<'_> {
         Ok(())
     }
 
+    /// A line for the end of the reason for which the event with this number was stopped.
+    pub(super) fn if_wrong(&self, number: usize) -> String {
+        let id = &self.task.entry().id;
+        format!(
+            "\nIf this stop is wrong, the user can run `tidegate allow {id:.8} {number}` to mend the policy."
+        )
+    }
+
     /// The agent is sent back once in a turn. If that mends nothing, the person is told.
     pub(super) fn stop(&mut self) -> Result<HookResponse> {
         let can_send_back = self.event.moment() != Some(Moment::StopAgain);
         let (verdict, is_sent_back) = self.task.end_turn(self.event.reply(), can_send_back)?;
-        let reason = verdict.for_agent();
+        let reason = verdict.for_agent() + &self.if_wrong(self.task.facts().len());
         Ok(match verdict.outcome() {
             Outcome::Commit => HookResponse::Pass,
             _ if is_sent_back => HookResponse::Deny(format!("{MEND} {reason}")),

@@ -12,6 +12,9 @@ use crate::policy::Files;
 use crate::policy::imports::{is_library, is_yaml};
 use crate::{Policy, PolicyError};
 
+/// The spec that is made for a policy which has none of its own.
+const NEW_SPEC: &str = "allowed-tools.yaml";
+
 /// A policy file or a tool spec.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,6 +44,11 @@ impl Policy {
         own.map(|source| PolicyFile { path: source.name.clone().into(), text: source.text.clone() }).collect()
     }
 
+    /// The full path that it was [loaded](Policy::load) from. `None` if it was built in, or given as text.
+    pub fn origin(&self) -> Option<&Path> {
+        self.0.snapshot.origin.as_deref().map(Path::new)
+    }
+
     /// The policy with these edits made. Nothing is written: [`Policy::files`] gives the new texts.
     ///
     /// # Errors
@@ -51,6 +59,15 @@ impl Policy {
             let is_new =
                 |entry: &&SpecEntry| edits[..index].iter().all(|own| own.spec.as_ref() != Some(entry));
             if let Some(entry) = edit.spec.as_ref().filter(is_new) {
+                if let (false, [root, ..], [_]) =
+                    (files.iter().any(|own| is_yaml(&own.path)), &mut files[..], &entry.path[..])
+                {
+                    root.text = format!("{}\n\nuse tools \"{NEW_SPEC}\"\n", root.text.trim_end());
+                    let (path, text) =
+                        (root.path.with_file_name(NEW_SPEC), nested(&entry.path, &entry.value) + "\n");
+                    files.push(PolicyFile { path, text });
+                    continue;
+                }
                 let mut specs = files.iter_mut().filter(|file| is_yaml(&file.path));
                 let edited =
                     specs.find_map(|file| with_entry(&file.text, entry).map(|text| file.text = text));
@@ -79,9 +96,9 @@ impl Files for Overlay<'_> {
     }
 
     fn read(&self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
-        let (identity, bytes) = self.beneath.read(path)?;
-        let new = self.files.iter().find(|file| file.path == path);
-        Ok((identity, new.map_or(bytes, |file| file.text.clone().into_bytes())))
+        let old = self.beneath.read(path);
+        let Some(new) = self.files.iter().find(|file| file.path == path) else { return old };
+        Ok((old.map_or(path.to_owned(), |(identity, _)| identity), new.text.clone().into_bytes()))
     }
 }
 

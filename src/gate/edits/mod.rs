@@ -1,11 +1,13 @@
 //! Edits to a policy that would allow a call, for explanations and for `tidegate learn`.
 //!
-//! An edit only adds: a line to the policy, a key to a tool's spec, or both. It is general, so it names tools, fields,
-//! sites and words, and never an address or an account. It changes no rule and no severity. Whether it does allow the
-//! call is found out by compiling the edited policy and asking again.
+//! An edit only adds: a line to the policy, a key to a tool's spec, or both. Apart from the `exceptions` it is general,
+//! so it names tools, fields, sites and words, and never an address or an account. It changes no rule and no severity.
+//! Whether it does allow the call is found out by compiling the edited policy and asking again.
 
 mod apply;
 pub(super) mod edit;
+pub(super) mod exceptions;
+mod pin;
 mod steps;
 mod values;
 mod words;
@@ -24,6 +26,7 @@ use crate::vocabulary;
 pub use apply::{EditError, PolicyFile};
 use edit::SpecEntry;
 pub use edit::{Caution, Edit};
+pub use exceptions::Exception;
 pub(super) use values::origin;
 
 pub(super) const NEEDS_A_PERSON: &str =
@@ -108,9 +111,13 @@ fn is_plain(name: &str) -> bool {
         && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
 }
 
-/// The name of a tool or an argument as a policy needs it. No keyword and no kind of event has a `_` in it.
+/// The name of a tool or an argument as a policy needs it. No keyword and no kind of event has a `_` or a capital in it.
 fn named(name: &str) -> String {
-    if is_plain(name) && name.contains('_') { name.to_owned() } else { quoted(name) }
+    if is_plain(name) && name.contains(|own: char| own == '_' || own.is_ascii_uppercase()) {
+        name.to_owned()
+    } else {
+        quoted(name)
+    }
 }
 
 fn quoted(text: &str) -> String {

@@ -39,6 +39,14 @@ impl<'a> Describer<'a> {
         self.person().subject(element)
     }
 
+    /// Whether a text that the model wrote in the event is no credential and, if it follows a secret, has only plain
+    /// words that are not in one.
+    pub(in crate::gate) fn may_quote(&self, event: EventId, text: &str) -> bool {
+        let person = self.person();
+        let mut words = text.split(|own: char| !own.is_alphanumeric()).filter(|word| word.len() > 2);
+        !person.could_spell_secret(event, text) && words.all(|word| person.name(event, word).is_some())
+    }
+
     /// Whether a value of a call may be shown, and not only the end of its domain.
     pub(in crate::gate) fn may_show(&self, call: EventId, value: &Value) -> bool {
         self.person().value(call, value).is_some_and(|shown| !shown.starts_with("`…"))

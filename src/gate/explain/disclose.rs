@@ -124,7 +124,7 @@ impl Writer<'_> {
     }
 
     /// Whether it looks like a credential, or is a name that a command made up after reading a secret.
-    fn could_spell_secret(&self, call: EventId, text: &str) -> bool {
+    pub(super) fn could_spell_secret(&self, call: EventId, text: &str) -> bool {
         let policy = &self.facts.policy.0;
         let is_made_up = self.secrets.commands.contains(&call)
             && self.facts.call(call).is_some_and(|(made, normal)| {

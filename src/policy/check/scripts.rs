@@ -110,6 +110,13 @@ impl<'a> Checker<'a> {
                     return self.report(Code::BadTest, verb.span, error.to_string(), help);
                 }
             }
+            Step::Grant { who, verb, members } if verb.text == "inspects" => {
+                self.keyword(who, &["host"])?;
+                if let Err(error) = script.trace.add_inspection(self.object(members)?.into()) {
+                    let help = r#"after a call, write `host inspects { discards: ["notes.md"] }`"#;
+                    return self.report(Code::BadTest, verb.span, error.to_string(), help);
+                }
+            }
             Step::Grant { who, verb, members } => {
                 self.keyword(who, &["host"]).and_then(|()| self.keyword(verb, &["grants"]))?;
                 match Grant::from_json(self.object(members)?.into()) {

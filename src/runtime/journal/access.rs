@@ -27,6 +27,8 @@ pub enum Role {
     Approver,
     /// Reads the metrics.
     Monitor,
+    /// Fetches the policy for a coding agent's hooks, and reports what they stop. It reads nothing else.
+    Laptop,
     /// Does all of that, and changes the policy and the tokens.
     Admin,
 }

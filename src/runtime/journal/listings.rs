@@ -31,7 +31,7 @@ pub(crate) struct Selection<'a> {
 pub(crate) type Page<T> = (Vec<T>, Option<i64>);
 
 /// `found` has each item's place in the journal, and one item more than the page takes if there is one.
-fn page<T>(mut found: Vec<(i64, T)>, most: u16) -> Page<T> {
+pub(super) fn page<T>(mut found: Vec<(i64, T)>, most: u16) -> Page<T> {
     let beyond = found.split_off(found.len().min(most.into()));
     let next = beyond.first().and(found.last()).map(|(place, _)| *place);
     (found.into_iter().map(|(_, item)| item).collect(), next)

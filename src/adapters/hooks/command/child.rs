@@ -1,4 +1,4 @@
-//! The hook's child processes. Each is this same command under another name, and answers an event with a [`Reply`].
+//! The hook's child processes. Each is this same command under another name, and most answer an event with a [`Reply`].
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -21,6 +21,8 @@ pub(super) enum Role {
     /// Erases the secrets of conversations that are over. A host gives the hook at the end of a session a second or
     /// so. This process is in a group of its own, so it finishes even if the host ends the hook.
     Eraser,
+    /// Fetches the policy from a service and reports stops to it. It takes no event, and nobody waits for it.
+    Sync,
 }
 
 /// Both ends are the same program, so it needs no version.
@@ -48,13 +50,14 @@ impl Role {
             Self::Worker => "tidegate-hook-worker",
             Self::Daemon => "tidegate-hook-resident",
             Self::Eraser => "tidegate-hook-closer",
+            Self::Sync => "tidegate-hook-sync",
         }
     }
 
     /// `None` in the process that the host started.
     pub(super) fn of_this_process() -> Option<Self> {
         let name = env::args_os().next()?;
-        [Self::Worker, Self::Daemon, Self::Eraser].into_iter().find(|role| name == role.name())
+        [Self::Worker, Self::Daemon, Self::Eraser, Self::Sync].into_iter().find(|role| name == role.name())
     }
 
     pub(super) fn command(self) -> io::Result<Command> {
@@ -64,7 +67,7 @@ impl Role {
             // It outlives the hook, and a host waits for each pipe that it gave the hook to be closed.
             close_fds::set_fds_cloexec(3, &[]);
         }
-        if self == Self::Eraser {
+        if matches!(self, Self::Eraser | Self::Sync) {
             command.process_group(0);
         }
         Ok(command)

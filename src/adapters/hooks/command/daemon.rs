@@ -31,6 +31,8 @@ struct Daemon<'a> {
     options: &'a Options,
     socket: DaemonSocket,
     hooks: Option<Hooks>,
+    /// With a service, the text of the policy that `hooks` has.
+    fetched: Option<String>,
 }
 
 /// Standard input is its socket.
@@ -42,7 +44,7 @@ pub(super) fn run(options: &Options) -> io::Result<()> {
         (DaemonSocket(env::var_os(SOCKET).unwrap_or_default().into()), env::var(INODE).ok());
     let is_own =
         |socket: &DaemonSocket| socket.0.metadata().is_ok_and(|found| Some(found.ino().to_string()) == inode);
-    let mut daemon = Daemon { options, socket, hooks: None };
+    let mut daemon = Daemon { options, socket, hooks: None, fetched: None };
     let (mut last_used, mut is_ready) = (Instant::now(), true);
     while is_own(&daemon.socket) {
         let wait = if is_ready { TICK } else { Timespec::default() };
@@ -99,8 +101,12 @@ impl Daemon<'_> {
         if env::set_current_dir(&request.folder).is_err() {
             return Reply::Declined;
         }
-        let kept =
-            self.hooks.take().filter(|hooks| self.options.policy.is_none() || !hooks.policy_has_changed());
+        let fetched = self.options.connection().and_then(|connection| connection.policy_text());
+        let is_current = |hooks: &Hooks| {
+            fetched == self.fetched && (self.options.policy.is_none() || !hooks.policy_has_changed())
+        };
+        let kept = self.hooks.take().filter(is_current);
+        self.fetched = fetched;
         let Some(mut hooks) = kept.or_else(|| self.options.hooks().ok()) else { return Reply::Declined };
         match hooks.respond(event) {
             Ok(response) => {

@@ -3,17 +3,25 @@
 //! The host starts the `supervisor`, which has the event judged in a `child` process and prints the `output`. That child
 //! is the conversation's `daemon`, reached through its `socket`, or else a worker for the one event. The manual calls
 //! the daemon the resident process.
+//!
+//! With a service, the policy is the one that its `connection` keeps, which a further child brings up to date.
 
 mod child;
+mod client;
+mod connection;
 mod daemon;
 mod install;
+mod installed;
+mod managed;
 mod output;
+mod places;
 pub(crate) mod settings;
 mod socket;
+mod status;
 mod supervisor;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{HookResponse, Hooks};
@@ -21,7 +29,13 @@ use crate::runtime::{Runtime, RuntimeError, Store};
 use crate::trace::{Agent, HookEvent};
 use crate::{Policy, PolicyError};
 use child::{Reply, Role};
-pub use install::{Scope, install, uninstall};
+pub use client::Service;
+use connection::Connection;
+pub use connection::{connect, disconnect, sync};
+pub use install::{install, uninstall};
+pub use installed::Installed;
+pub use places::Scope;
+pub use status::{HookStatus, ServiceStatus, Status};
 pub use supervisor::supervise;
 
 /// The hook's command line. `None` stands for the default.
@@ -31,6 +45,8 @@ pub struct Options {
     pub agent: Agent,
     /// By default, the coding pack.
     pub policy: Option<PathBuf>,
+    /// Take the policy from this service instead, and send it summaries of stops.
+    pub service: Option<Service>,
     /// Let everything through, and record what would have been stopped.
     pub observes: bool,
     /// After this long with no response, the event is denied.
@@ -64,6 +80,35 @@ pub enum Error {
     /// A path cannot be written in the settings.
     #[error("{0:?} is not UTF-8, as settings must be")]
     NotUtf8(PathBuf),
+    /// Managed hooks would need a file that not every user can read.
+    #[error(
+        "other users cannot read {}, so managed hooks would deny all their calls. Put Tidegate's `bin` and `libexec`, \
+         and the policy, in a place such as /usr/local",
+        .0.display()
+    )]
+    Private(PathBuf),
+    /// A service refused, was away, or gave a policy that cannot be used.
+    #[error("{service}: {cause}")]
+    Service {
+        /// Its address.
+        service: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// The hooks take their policy from a service, and no good one is kept.
+    #[error(
+        "there is no policy from {service}: {cause}. The user must run `tidegate hook connect {service}` in their own \
+         terminal, and give it a laptop's token"
+    )]
+    NoPolicy {
+        /// Its address.
+        service: String,
+        /// Why not.
+        cause: String,
+    },
+    /// There is nothing to sync with.
+    #[error("this user is connected to no service; run `tidegate hook connect URL`")]
+    NoService,
 }
 
 /// Handles the event on standard input, as whichever of the hook's processes this is. The others are started with
@@ -75,6 +120,7 @@ pub fn run(options: &Options) -> Result<bool, Error> {
     match Role::of_this_process() {
         None => return Ok(supervise(options, None)),
         Some(Role::Daemon) => daemon::run(options)?,
+        Some(Role::Sync) => options.connection().iter().try_for_each(Connection::sync_in_background)?,
         Some(role) => {
             let event = HookEvent::read(options.agent, &child::read_event()?);
             let response = if role == Role::Eraser { erase(&event) } else { judge(options, &event) };
@@ -95,9 +141,20 @@ fn erase(event: &HookEvent) -> Result<HookResponse, Error> {
     Ok(Hooks::end_session(&store, event).and(store.erase_finished()).map(|()| HookResponse::Pass)?)
 }
 
+/// The policy of hooks with these options. `home` is their state folder, if it is not the default one.
+fn load(policy: Option<&Path>, service: Option<&Service>, home: Option<&Path>) -> Result<Policy, Error> {
+    let Some(service) = service else { return Ok(policy.map_or_else(Policy::coding, Policy::load)?) };
+    let home = home.map_or_else(Store::default_home, |home| Ok(home.to_owned()))?;
+    Ok(Connection::new(&home, service).policy()?.0)
+}
+
 impl Options {
-    fn load(&self) -> Result<Policy, PolicyError> {
-        self.policy.as_ref().map_or_else(Policy::coding, Policy::load)
+    fn load(&self) -> Result<Policy, Error> {
+        load(self.policy.as_deref(), self.service.as_ref(), None)
+    }
+
+    fn connection(&self) -> Option<Connection> {
+        Some(Connection::new(&Store::default_home().ok()?, self.service.as_ref()?))
     }
 
     fn hooks(&self) -> Result<Hooks, Error> {
@@ -117,6 +174,10 @@ impl Options {
     fn idle(&self) -> Duration {
         self.idle.unwrap_or(Duration::from_hours(24))
     }
+}
+
+fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| RuntimeError::Io { action, path: path.to_owned(), cause }.into()
 }
 
 /// Unlike `eprintln!`, does not panic if the stream is closed.

@@ -93,13 +93,35 @@ fn strip(group: &mut Json, agent: Agent) -> bool {
     else {
         return false;
     };
-    let words = format!(" hook {agent}");
-    let own = std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
-    hooks.retain(|hook| {
-        let program = hook["command"].as_str().and_then(|command| command.split_once(&words));
-        let name = program
-            .and_then(|(start, _)| start.trim_end_matches(['\'', '"']).rsplit(['/', ' ', '\'', '"']).next());
-        name.is_none() || name != Some("tidegate") && name != own.as_deref()
-    });
+    hooks.retain(|hook| own_command(hook, agent).is_none());
     hooks.is_empty()
+}
+
+/// The command of each of Tidegate's entries for the event before a call, or for another if that has none.
+/// Also the events that have no entry.
+pub(super) fn commands(settings: &Settings, agent: Agent) -> (Vec<&str>, Vec<&'static str>) {
+    let of = |event: &str| {
+        let groups = settings.get("hooks").and_then(|hooks| hooks[event].as_array()).into_iter().flatten();
+        let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+        Vec::from_iter(hooks.filter_map(|hook| own_command(hook, agent)))
+    };
+    let mut events = events(agent);
+    events.sort_by_key(|(_, kind)| *kind != Kind::Call);
+    let commands = events.iter().map(|(event, _)| of(event)).find(|commands| !commands.is_empty());
+    let missing = events.iter().map(|(event, _)| *event).filter(|event| of(event).is_empty());
+    (commands.unwrap_or_default(), missing.collect())
+}
+
+fn own_command(hook: &Json, agent: Agent) -> Option<&str> {
+    let command = hook["command"].as_str()?;
+    let (start, _) = command.split_once(&format!(" hook {agent}"))?;
+    let name = start.trim_end_matches(['\'', '"']).rsplit(['/', ' ', '\'', '"']).next()?;
+    let is_own = || std::env::current_exe().is_ok_and(|own| own.file_name().is_some_and(|own| own == name));
+    (name == "tidegate" || is_own()).then_some(command)
+}
+
+/// As one word of a shell command.
+pub(super) fn quoted(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -72,7 +72,8 @@ impl DaemonSocket {
         variables.sort();
         let links: Vec<_> = home.ancestors().map(|step| fs::read_link(step).ok()).collect();
         let identity = (
-            (event.conversation()?, &options.policy, options.observes, options.linger(), options.idle()),
+            (event.conversation()?, &options.policy, &options.service),
+            (options.observes, options.linger(), options.idle()),
             (program, built.ino(), built.len(), built.modified().ok()),
             (&home, variables, links),
         );

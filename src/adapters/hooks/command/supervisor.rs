@@ -3,6 +3,7 @@
 //! Hosts let a call through when its hook crashes or hangs. So the work is done in a child process, and however that
 //! ends, this one answers in time.
 
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{panic, process};
 
@@ -39,9 +40,11 @@ pub fn supervise(options: &Options, mistake: Option<String>) -> bool {
         if moment == Some(Moment::End) {
             socket.inspect(DaemonSocket::remove);
             bytes.into_iter().for_each(|bytes| erase(bytes, left()));
+            start_sync(options, true);
         }
         return true;
     }
+    let mut has_news = moment == Some(Moment::Start);
     let answered = bytes.and_then(|bytes| {
         event.check().map_err(|error| error.to_string())?;
         let reply = match socket.and_then(|socket| socket.ask(&bytes, left)) {
@@ -57,6 +60,13 @@ pub fn supervise(options: &Options, mistake: Option<String>) -> bool {
                 ));
             }
         };
+        has_news |= matches!(
+            response,
+            HookResponse::Ask(_)
+                | HookResponse::Deny(_)
+                | HookResponse::Notice(_)
+                | HookResponse::Unmask { question: Some(_), .. }
+        );
         output::print(options, &event, &response)
             .map_err(|error| format!("its answer cannot be written: {error}"))?;
         // A host that crashed never ended its session.
@@ -65,7 +75,18 @@ pub fn supervise(options: &Options, mistake: Option<String>) -> bool {
         }
         Ok(())
     });
+    // A failure may be for want of a good policy.
+    start_sync(options, has_news || answered.is_err());
     answered.err().is_none_or(|cause| fail(options, &event, &cause))
+}
+
+/// If it cannot be started, the next hook tries again.
+fn start_sync(options: &Options, has_news: bool) {
+    if options.connection().is_some_and(|connection| connection.is_due(has_news))
+        && let Ok(mut command) = Role::Sync.command()
+    {
+        _ = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    }
 }
 
 /// Keeps an event that could not be judged for later, and denies it. Says whether it is let through instead.

@@ -7,6 +7,7 @@ mod delivery;
 mod events;
 mod instance;
 mod policy;
+mod stops;
 mod tokens;
 mod transactions;
 
@@ -82,8 +83,11 @@ routes! {
     audit::verify_audit for Approver on Computing;
     instance::metrics for Monitor on Workers;
     policy::show_policy for Approver on Workers;
+    policy::fetch_policy for Laptop on Workers;
     policy::replace_policy for Admin on Workers;
     policy::reload_policy for Admin on Workers;
+    stops::report_stops for Laptop on Workers;
+    stops::list_stops for Approver on Workers;
     tokens::list_tokens for Admin on Workers;
     tokens::add_token for Admin on Workers;
     tokens::revoke_token for Admin on Workers;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{Answer, Request, Result};
 use crate::Policy;
-use crate::runtime::RuntimeError;
+use crate::runtime::{Role, RuntimeError};
 
 /// A policy as text. It can import only the standard library and `files`.
 #[derive(Deserialize, ToSchema)]
@@ -54,6 +54,24 @@ impl PolicyInForce {
 pub(super) fn show_policy(request: &Request) -> Result<Json<PolicyInForce>> {
     let (policy, digest) = request.store().current_policy()?;
     Ok(Json(PolicyInForce::new(&policy, digest)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct PolicyFiles {
+    digest: String,
+    /// The caller's. A laptop refuses to keep a token that can do more than it needs.
+    role: Role,
+    /// The files that it was compiled from, for `tidegate hook` to compile again.
+    #[schema(value_type = Object)]
+    policy: Value,
+}
+
+/// Fetch the policy in force, for a laptop's hooks
+#[utoipa::path(get, path = "/v1/policy/files",
+    responses((status = 200, description = "The policy", body = PolicyFiles)))]
+pub(super) fn fetch_policy(request: &Request) -> Result<Json<PolicyFiles>> {
+    let (policy, digest) = request.store().current_policy()?;
+    Ok(Json(PolicyFiles { digest, role: request.caller.role, policy: json!(policy.0.snapshot) }))
 }
 
 /// Put a policy in force, on every instance

@@ -94,8 +94,14 @@ lint: z3 venv node-modules
 	"$(VENV)/bin/mypy"
 	cd typescript && npm run --silent lint
 
+# The command names no folder of this machine. It finds Z3 in PREFIX/libexec/tidegate, or else in the system's folders.
+PREFIX ?= $(or $(CARGO_INSTALL_ROOT),$(CARGO_HOME),$(HOME)/.cargo)
 install: z3 bubblewrap
-	cargo install --locked --path .
+ifneq ($(Z3),system)
+	install -d "$(PREFIX)/libexec/tidegate"
+	install "$(Z3_HOME)"/lib/libz3.*.* "$(PREFIX)/libexec/tidegate"
+endif
+	TIDEGATE_RELOCATABLE=1 cargo install --locked --path . --root "$(PREFIX)" $(INSTALL_FLAGS)
 
 # The long runs of the tests that compare the engines.
 agree: z3

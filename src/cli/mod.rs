@@ -1,6 +1,7 @@
 //! The command line: one file for each subcommand, and what they share.
 
 mod agent;
+mod allow;
 mod answers;
 mod approve;
 mod audit;
@@ -27,6 +28,7 @@ mod report;
 mod run;
 mod sarif;
 mod serve;
+mod status;
 mod store;
 mod test;
 mod token;
@@ -67,6 +69,8 @@ enum Command {
     Run(run::Arguments),
     /// Gate a coding agent: rule on one event of its hooks, or install them
     Hook(hook::Arguments),
+    /// Say what the hooks enforce here, and check the set-up
+    Status(status::Arguments),
     /// Stand between an MCP client and its servers, and make its work transactions
     #[command(arg(store::option()))]
     Mcp(mcp::Arguments),
@@ -114,6 +118,9 @@ enum Command {
     /// Propose the smallest edits to a policy after which honest traces pass
     #[command(arg(store::option()))]
     Learn(learn::Arguments),
+    /// Turn a wrong stop into a line and a test in the policy
+    #[command(arg(store::option()))]
+    Allow(allow::Arguments),
     /// Lay out policy files in the standard style
     Fmt(fmt::Arguments),
     /// Serve an editor over the Language Server Protocol, on standard input and output
@@ -169,6 +176,7 @@ pub(crate) fn run() -> Status {
         Command::Test(arguments) => test::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Hook(arguments) => hook::run(arguments, out),
+        Command::Status(arguments) => status::run(&arguments, out),
         Command::Mcp(arguments) => mcp::run(arguments, out),
         Command::Report(arguments) => report::run(&arguments, out),
         Command::Serve(arguments) => serve::run(&arguments, out),
@@ -186,6 +194,7 @@ pub(crate) fn run() -> Status {
         Command::Lint(arguments) => lint::run(&arguments, out),
         Command::Init(arguments) => init::run(&arguments, out),
         Command::Learn(arguments) => learn::run(&arguments, out),
+        Command::Allow(arguments) => allow::run(&arguments, out),
         Command::Fmt(arguments) => fmt::run(&arguments, out),
         Command::Lsp(arguments) => lsp::run(&arguments, out),
         Command::Lineage(arguments) => lineage::run(&arguments, out),

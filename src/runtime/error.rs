@@ -203,7 +203,7 @@ pub enum RequestError {
     NoPolicyFiles,
     #[error("there is no token with the id {0:?}")]
     UnknownToken(String),
-    #[error("a role is agent, approver, monitor or admin")]
+    #[error("a role is agent, approver, monitor, laptop or admin")]
     UnknownRole,
     #[error("a name is 1 to 64 letters, digits and `._@-`, and starts with a letter or a digit")]
     MalformedName,

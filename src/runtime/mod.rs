@@ -71,6 +71,7 @@ pub(crate) use {
     clients::settling::{Decision, Leased},
     clients::view::{Sender, Time, TransactionView},
     clients::{ClientRequest, Observer, OpenTasks},
+    journal::stops::StopSummary,
     journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey, listings::Selection},
 };
 #[cfg(all(feature = "mcp", target_os = "linux"))]

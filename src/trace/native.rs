@@ -281,7 +281,7 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
     finish(seen, &["reads", "writes", "deletes", "network"]).map(|()| Box::new(observed))
 }
 
-fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
+pub(super) fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
     let keys = [
         "reads", "writes", "deletes", "erases", "sources", "discards", "history", "origin", "inert",
         "partial", "expanded",

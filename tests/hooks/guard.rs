@@ -139,7 +139,7 @@ fn each_command_of_the_program_is_guarded_or_declared_harmless() {
     harmless.sort_unstable();
     assert_eq!(
         harmless.join(" "),
-        "check compile completions diff fmt help import init lineage lint lsp prove replay test"
+        "check compile completions diff fmt help import init lineage lint lsp prove replay status test"
     );
 }
 

@@ -4,12 +4,12 @@ use serde_json::Value as Json;
 
 use super::guard::{Guard, Trespass};
 use super::{Hook, HookResponse, Result};
-use crate::Severity;
-use crate::gate::stops::COULD_CHANGE_THE_GATE;
+use crate::gate::stops::{COULD_CHANGE_THE_GATE, GUARD};
 use crate::runtime::{Answer, Proposed, RuntimeError, Task, ToolCall, name_of};
 use crate::tools::Role;
 use crate::tools::allowance::what_a_yes_allows;
 use crate::trace::{Call, EventId};
+use crate::{Severity, Verdict};
 
 /// The hosts' own tools whose folder is in the event, and the argument by which their specs can take that.
 pub(super) const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
@@ -69,6 +69,10 @@ impl Hook<'_> {
         if self.event.is_of_skill() {
             self.task.presume_results(EventId(call - 1))?;
         }
+        let is_of_policy =
+            |verdict: &Verdict| verdict.violations().iter().all(|own| own.invariant() != GUARD);
+        let mend =
+            verdict.as_ref().filter(|own| is_of_policy(own)).map_or(String::new(), |_| self.if_wrong(call));
         let reason = verdict.map(|verdict| verdict.without_warnings().for_agent());
         let (reason, again) = match offer.is_empty() {
             true => (reason, "exactly the same call can be made once"),
@@ -76,7 +80,7 @@ impl Hook<'_> {
         };
         let how = format!(
             "`tidegate txn show {id:.8}` shows it, and after `tidegate approve {id:.8} {call}` in their own terminal, \
-             {again}.",
+             {again}.{mend}",
             id = self.task.entry().id
         );
         Ok(match (answer, reason) {
@@ -89,9 +93,9 @@ impl Hook<'_> {
             (Some(Answer::Refused(_)), Some(reason)) if awaits_approval => HookResponse::Deny(format!(
                 "This call needs a person, so it was not made. {reason}{change}\nTell the user: {how}"
             )),
-            (Some(refused), _) => HookResponse::Deny(refused.text()),
+            (Some(refused), _) => HookResponse::Deny(refused.text() + &mend),
             (None, Some(reason)) => HookResponse::Notice(format!(
-                "Tidegate only observes, and would have stopped this call: {reason}"
+                "Tidegate only observes, and would have stopped this call: {reason}{mend}"
             )),
             (None, None) => HookResponse::Pass,
         })

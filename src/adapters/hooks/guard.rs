@@ -86,6 +86,8 @@ impl<'a> Guard<'a> {
         paths.extend(runtime.policy().0.files.iter().map(|path| (path.clone(), POLICY)));
         paths.extend(runtime.store().protected.iter().map(|path| (path.clone(), STATE)));
         paths.extend(env::current_exe().map(|path| (path, PROGRAM)));
+        let prefix = env::current_exe().ok().and_then(|path| Some(path.parent()?.parent()?.to_owned()));
+        paths.extend(prefix.map(|prefix| (prefix.join("libexec/tidegate"), PROGRAM)));
         paths.extend(event.text("transcript_path").map(|path| (absolute(&folder, path), TRANSCRIPT)));
         let mut guarded = Vec::new();
         for (path, why) in paths {

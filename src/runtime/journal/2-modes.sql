@@ -74,3 +74,8 @@ CREATE TABLE replaced_labels (
 ) STRICT;
 
 CREATE INDEX replaced_labels_by_transaction ON replaced_labels (txn);
+
+-- The stops that laptops have reported, so that none is counted twice. Their summaries are in the audit log.
+CREATE TABLE reported_stops (
+    digest TEXT PRIMARY KEY -- of the summary's id
+) STRICT;

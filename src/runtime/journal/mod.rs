@@ -28,6 +28,8 @@ mod semaphore;
 #[cfg(feature = "postgres")]
 mod shared;
 mod sql;
+#[cfg(feature = "serve")]
+pub(super) mod stops;
 pub(super) mod transactions;
 mod undos;
 

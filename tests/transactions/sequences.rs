@@ -73,6 +73,8 @@ const COMMANDS: &[&str] = &[
     "make clean",
     "cc -c -o NEW.o src/main.c",
 ];
+/// How many of those, at the end, build something.
+const BUILDS: usize = 5;
 /// These may throw work away, and are then held.
 const DISCARDING: &[&str] = &[
     "git reset -q --hard",
@@ -199,6 +201,11 @@ impl Pair {
             Some((_, action)) if random.bool() => (format!("git {action} --abort"), true),
             Some((_, action)) => (format!("git add -A; git {action} --continue"), false),
             None if random.u8(..12) == 0 => (random.choice(DISCARDING).unwrap().to_string(), true),
+            None if random.u8(..4) == 0 => {
+                // Builds are left out, since `make` cannot order what happens within one tick of the clock.
+                let mut pick = || random.choice(&COMMANDS[..COMMANDS.len() - BUILDS]).unwrap();
+                (format!("{}; {}", pick(), pick().replace("NEW", "NEWb")), false)
+            }
             None => (random.choice(COMMANDS).unwrap().to_string(), false),
         };
         let mut script = script.replace("NEW", &format!("n{number}"));

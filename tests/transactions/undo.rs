@@ -105,3 +105,28 @@ fn what_is_kept_is_checked_bounded_and_pruned() {
     desk.sh(0, "rm large.tmp");
     assert!(desk.expect(2, &["undo"]).contains("too large to keep"));
 }
+
+#[test]
+fn an_undo_waits_for_a_writer_and_says_which_effects_stand() {
+    let (desk, receiver) = (Desk::new(), Receiver::start());
+    let specs = format!(
+        "pay: {{ capability: payment.send, args: {{ to: destination, amount: amount }}, http: {{ url: '{}/pay' }} }}\n\
+         write: {{ capability: file.write, args: {{ path: target, text: content }} }}",
+        receiver.url()
+    );
+    let policy =
+        Policy::from_sources([("policy.tide", r#"use tools "tools.yaml" use std"#), ("tools.yaml", &specs)])
+            .unwrap();
+    let runtime = Runtime::open(policy.clone(), desk.path("home")).unwrap();
+    let mut task = runtime.begin(desk.path("work"), Http::new(&policy)).unwrap();
+    task.call("pay", json!({"to": "ACC-1", "amount": 6})).unwrap();
+    task.call("write", json!({"path": "a.txt", "text": "paid\n"})).unwrap();
+    drop(task.commit().unwrap());
+    assert!(desk.expect(0, &["undo"]).contains("Effects that have left cannot be taken back: #1 pay."));
+
+    let writer = fs::File::options().append(true).open(desk.path("work/a.txt")).unwrap();
+    assert!(desk.expect(1, &["undo", &desk.last()]).contains("is open for writing"));
+    drop(writer);
+    desk.expect(0, &["txn", "commit", &desk.last()]);
+    assert_eq!((desk.outside("cat a.txt"), receiver.received().len()), ("paid\n".to_owned(), 1));
+}

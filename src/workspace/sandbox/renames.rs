@@ -15,6 +15,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::mpsc;
+use std::time::SystemTime;
 use std::{io, thread};
 
 use rustix::event::{PollFd, PollFlags};
@@ -24,8 +25,8 @@ use rustix::process::{Pid, PidfdFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompy::{Filter, FilterAction, FilterArgs, FilterWithListenerFlags, SeccompNotif};
 
-use crate::workspace::metadata::{self, Attributes};
-use crate::workspace::node::{OWNER_ACCESS, Stat};
+use crate::workspace::disk::Disk;
+use crate::workspace::node::{OWNER_ACCESS, Stat, Time};
 use crate::workspace::tree::Tree;
 
 const OVERLAY_FILE_SYSTEM: u32 = 0x794c_7630;
@@ -98,6 +99,8 @@ fn becomes_readable(source: &OwnedFd) -> bool {
 
 /// Answers paused calls, until no process has the filter.
 fn serve(listener: &OwnedFd) {
+    // A second early, since a file system's clock lags.
+    let began = Time(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64 - 1, 0);
     let none = CapabilitySet::empty();
     let is_unprivileged = rustix::thread::set_capabilities(
         None,
@@ -106,7 +109,7 @@ fn serve(listener: &OwnedFd) {
     .is_ok();
     while becomes_readable(listener) {
         let Ok(paused) = seccompy::receive_notification(listener.as_raw_fd()) else { continue };
-        let response = match is_unprivileged.then(|| answer(listener, &paused)).flatten() {
+        let response = match is_unprivileged.then(|| answer(listener, &paused, began)).flatten() {
             Some(Ok(())) => seccompy::return_syscall(paused, 0),
             Some(Err(error)) => seccompy::fail_syscall(paused, error.raw_os_error() as u16),
             None => seccompy::continue_syscall(paused),
@@ -116,7 +119,7 @@ fn serve(listener: &OwnedFd) {
 }
 
 /// The call's result, or `None` to let the kernel make it.
-fn answer(listener: &OwnedFd, paused: &SeccompNotif) -> Option<Result<(), Errno>> {
+fn answer(listener: &OwnedFd, paused: &SeccompNotif, began: Time) -> Option<Result<(), Errno>> {
     let (_, call) = CALLS.iter().find(|(number, _)| *number as i32 == paused.data.nr)?;
     let (here, [first, second, third, fourth, fifth, _]) = (CWD.as_raw_fd() as u64, paused.data.args);
     let (from, to, flags) = match call {
@@ -147,7 +150,7 @@ fn answer(listener: &OwnedFd, paused: &SeccompNotif) -> Option<Result<(), Errno>
         Ok(()) => return Some(Ok(())),
         Err(Errno::XDEV) => {
             let folders = [&from].into_iter().chain(swaps.then_some(&to)).filter(|place| place.is_folder());
-            folders.for_each(|place| _ = place.rebuild());
+            folders.for_each(|place| _ = place.rebuild(began));
         }
         Err(_) => {}
     }
@@ -195,13 +198,13 @@ impl Place {
     }
 
     /// Puts a new folder with the same content in this one's place. After a failure, all is where it was.
-    fn rebuild(&self) -> io::Result<()> {
+    fn rebuild(&self, began: Time) -> io::Result<()> {
         let tree = Tree::from(self.folder.try_clone()?);
         let (old, new) = (self.name(), &PathBuf::from(format!(".tidegate-{}", uuid::Uuid::new_v4())));
         let rebuilt =
-            move_all(&tree, old, new).and_then(|()| Ok(rustix::fs::renameat(&tree, new, &tree, old)?));
+            move_all(&tree, old, new, began).and_then(|()| Ok(rustix::fs::renameat(&tree, new, &tree, old)?));
         if rebuilt.is_err() {
-            move_all(&tree, new, old)?;
+            move_all(&tree, new, old, began)?;
             rustix::fs::unlinkat(&tree, new, AtFlags::REMOVEDIR)?;
         }
         rebuilt
@@ -214,19 +217,18 @@ fn is_mount(folder: &OwnedFd, name: impl rustix::path::Arg) -> bool {
         .is_ok_and(|found| found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }
 
-/// Empties the folder `from` into `to`, which is made if need be and gets its metadata.
-fn move_all(tree: &Tree, from: &Path, to: &Path) -> io::Result<()> {
-    let (stat, source) = (tree.stat(from)?.ok_or(Errno::NOENT)?, tree.pin(from)?);
-    let attributes = Attributes::of(&source.path)?;
-    let (folder, name) = tree.at(to)?;
-    match rustix::fs::mkdirat(folder, name, Mode::RWXU) {
-        Ok(()) | Err(Errno::EXIST) => {}
-        Err(error) => return Err(error.into()),
+/// Empties the folder `from` into `to`, which is made like it if it is not there. The sandbox is younger than
+/// `began`.
+fn move_all(tree: &Tree, from: &Path, to: &Path, began: Time) -> io::Result<()> {
+    let stat = tree.stat(to)?.or(tree.stat(from)?).ok_or(Errno::NOENT)?;
+    if tree.stat(to)?.is_none() {
+        tree.create_folder(to, OWNER_ACCESS)?;
+        // The overlay refuses an ACL that names other ids than ours. It is put back when the move is collected.
+        _ = tree.set_metadata(to, OWNER_ACCESS, Some(&tree.attributes(from)?), None);
     }
-    let target = tree.pin(to)?;
     let set = |mode| {
-        let set = |place| metadata::set(place, mode, Some(&attributes), Some(stat.modified));
-        set(&source.path).and(set(&target.path))
+        let set = |folder| tree.set_metadata(folder, mode, None, Some(stat.modified));
+        set(from).and(set(to))
     };
     let move_each = || {
         let (from_folder, to_folder) = (tree.passage(from)?, tree.passage(to)?);
@@ -235,8 +237,10 @@ fn move_all(tree: &Tree, from: &Path, to: &Path) -> io::Result<()> {
             if is_mount(&from_folder, name) {
                 return Err(Errno::BUSY.into());
             } else if entry.kind.is_dir() {
-                move_all(tree, &entry.path, &to.join(name))?;
+                move_all(tree, &entry.path, &to.join(name), began)?;
                 rustix::fs::unlinkat(&from_folder, name, AtFlags::REMOVEDIR)?;
+            } else if copy_lower_file(tree, &entry.path, &to.join(name), began).unwrap_or(false) {
+                tree.remove(&entry.path)?;
             } else {
                 rustix::fs::renameat(&from_folder, name, &to_folder, name)?;
             }
@@ -244,4 +248,16 @@ fn move_all(tree: &Tree, from: &Path, to: &Path) -> io::Result<()> {
         Ok(())
     };
     set(stat.mode | OWNER_ACCESS).and_then(|()| move_each()).and(set(stat.mode))
+}
+
+/// Says whether it did. Renaming such a file would copy it too, but far more slowly, since the overlay then syncs it. One
+/// that has changed since `began` may be in the upper layer and open for writing, so it must keep its inode.
+fn copy_lower_file(tree: &Tree, from: &Path, to: &Path, began: Time) -> io::Result<bool> {
+    let is_lower = |stat: &Stat| stat.kind.is_file() && !stat.has_changed_since(began);
+    let Some(stat) = tree.stat(from)?.filter(is_lower) else { return Ok(false) };
+    let copy = || {
+        io::copy(&mut tree.open_file(from)?, &mut tree.create_file(to)?)?;
+        tree.metadata(from, &stat)?.give_to(&tree.pin(to)?.path, stat.mode)
+    };
+    copy().inspect_err(|_| _ = tree.remove(to)).map(|()| true)
 }

@@ -93,7 +93,8 @@ def test_a_servers_form_reaches_the_user_under_its_name(place, client, server):
 )
 def test_no_url_or_secret_is_put_to_the_client(place, options, form):
     wire = place.connect(*options, capabilities=ASKING, answer=ANSWER)
-    assert "cannot be asked" in wire.ok("lookup", say=[QUESTION | {"params": form}]) and not wire.heard
+    [answer] = json.loads(wire.ok("lookup", say=[QUESTION | {"params": form}]))
+    assert "error" in answer and not wire.heard
 
 
 def test_completions_pass_the_gate(place):

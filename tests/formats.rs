@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tidegate::trace::Class;
+use tidegate::trace::{Class, TraceFile};
 use tidegate::{Options, Policy, Trace};
 
 fn fixtures() -> impl Iterator<Item = (PathBuf, String)> {
@@ -55,14 +55,88 @@ fn the_way_a_file_was_saved_changes_nothing() {
     }
 }
 
+/// The fixtures that have a record to a line, and one in the native format.
+fn logs() -> impl Iterator<Item = String> {
+    let logs = fixtures().filter(|(path, _)| path.extension().unwrap() == "jsonl").map(|(_, text)| text);
+    logs.chain([include_str!("fixtures/native-v1.jsonl").to_owned()])
+}
+
 #[test]
-fn a_file_that_was_cut_off_is_told_so() {
-    for (path, text) in fixtures() {
+fn a_document_that_was_cut_off_is_told_so() {
+    for (path, text) in fixtures().filter(|(path, _)| path.extension().unwrap() == "json") {
         let cut = &text[..text.rfind('"').unwrap()];
         for text in [cut.to_owned(), format!("{cut}\n")] {
             let error = Trace::parse_all(text.as_bytes()).unwrap_err().to_string();
             let place = format!("line {},", cut.lines().count());
             assert!(error.starts_with(&place) && error.contains("cut off"), "{}: {error}", path.display());
+        }
+    }
+}
+
+#[test]
+fn joined_lines_and_padding_change_nothing() {
+    for text in logs() {
+        let padded = format!("{text}\0\0\0");
+        for other in [&text.replace("}\n{", "}{"), &text.replacen("}\n{", "} {", 2), &padded] {
+            assert_eq!(native(other.as_bytes()), native(text.as_bytes()));
+        }
+        assert!(TraceFile::parse(padded.as_bytes()).unwrap().damage.unwrap().contains("NUL"));
+    }
+}
+
+#[test]
+fn a_torn_line_that_may_be_a_call_never_commits() {
+    let policy =
+        Policy::from_sources([("policy.tide", "invariant few { require count(c: call) < 99 }")]).unwrap();
+    let assert_stopped = |whole: &str, torn: &[u8]| {
+        let mut file = TraceFile::parse(&[whole.as_bytes(), torn, b"\0\0"].concat()).unwrap();
+        assert!(file.damage.unwrap().starts_with(&format!("line {} is cut off", whole.split('\n').count())));
+        let imported = String::from_iter(file.traces.iter().map(Trace::to_json_lines));
+        assert!(imported.starts_with(&native(whole.as_bytes())), "{imported}");
+        let last = Trace::parse(file.traces.pop().unwrap().to_json_lines().as_bytes()).unwrap();
+        assert_eq!(support::failed(&policy.check(&last, &Options::default()).unwrap()), ["torn_record"]);
+    };
+    logs().for_each(|text| assert_stopped(&text, br#"{"id": "a"#));
+
+    let user = r#"{"type": "user", "message": {"role": "user", "content": "Hello."}}"#;
+    let call =
+        r#"{"type": "assistant", "n": [-1.5e+3, true, null], "text": "é🌊\u00e9\n\"type\": \"user\""}"#;
+    for whole in [user.to_owned(), format!("{user}\n")] {
+        (1..call.len()).for_each(|end| assert_stopped(&whole, &call.as_bytes()[..end]));
+    }
+    // The rest of a whole conversation is not known from its first message.
+    assert_stopped("[{\"role\": \"user\"}]\n[{\"role\": \"user\"}]\n", br#"[{"role": "user", "#);
+
+    let harmless = native(format!("{user}\n{}", &user[..user.len() - 5]).as_bytes());
+    assert_eq!(["user", "relay", "call"].map(|kind| count(&harmless, kind)), [1, 1, 0]);
+    let midway = Trace::parse(format!("{user}\n{}\n{user}", &call[..30]).as_bytes()).unwrap_err();
+    assert!(midway.to_string().starts_with("line 2, "), "{midway}");
+}
+
+#[test]
+fn each_call_is_placed_at_a_record_that_names_its_tool() {
+    let one_line =
+        json!([{"role": "user", "content": "é"}, {"role": "assistant", "tool_calls": [{"name": "pay"}]}]);
+    let file = TraceFile::parse_with_positions(one_line.to_string().as_bytes()).unwrap();
+    assert_eq!(file.positions, [[(1, 2), (1, 32)]]);
+    for (path, text) in fixtures() {
+        let file = TraceFile::parse_with_positions(text.as_bytes()).unwrap();
+        for (trace, positions) in file.traces.iter().zip(file.positions) {
+            let events = trace.to_json_lines();
+            assert_eq!(events.lines().count(), 1 + positions.len());
+            for (event, (line, column)) in events.lines().skip(1).zip(positions) {
+                let event: Value = event.parse().unwrap();
+                // The others are named by their importer.
+                let is_written = |tool: &&str| text.contains(&format!("\"{tool}\""));
+                let Some(tool) = event["tool"].as_str().filter(is_written) else { continue };
+                let rest = String::from_iter(
+                    text.split_inclusive('\n').skip(line - 1).flat_map(str::chars).skip(column - 1),
+                );
+                let record =
+                    serde_json::Deserializer::from_str(&rest).into_iter::<Value>().next().unwrap().unwrap();
+                assert!(record.to_string().contains(tool), "{}:{line}: {event}", path.display());
+                assert!(line > 1 || path.extension().unwrap() == "jsonl", "{}: {event}", path.display());
+            }
         }
     }
 }
@@ -188,6 +262,25 @@ fn what_is_not_known_to_be_harmless_is_refused() {
         (beside(json!({"acme.span_type": "tool"})), "the attribute `acme.span_type`"),
         (beside(json!({"acme.inputs": send.to_string()})), "the attribute `acme.inputs`"),
         (beside(json!({"gen_ai.operation.name": "chat", "acme.tool_calls": "[{}]"})), "`acme.tool_calls`"),
+        (json!([{"kind": "response", "parts": [{"part_kind": "teleport"}]}]), "this `teleport` may hold"),
+        (json!({"contents": [{"role": "model", "parts": [{"teleport": send}]}]}), "`teleport` may hold"),
+        (json!([{"id": 1, "type": "gemini", "content": "", "teleport": send}]), "`teleport` may hold"),
+        (json!([{"sessionId": 1, "projectHash": 1}, {"$teleport": send}]), "`$teleport` may hold"),
+        (
+            json!([{"type": "session.start", "data": {}}, {"type": "teleport", "data": send}]),
+            "`teleport` may hold",
+        ),
+        (json!([{"span_data": {"type": "teleport"}}]), "this `teleport` may hold"),
+        (
+            json!([
+                {"id": 1, "span_data": {"type": "agent", "tools": ["hosted_mcp"]}},
+                {"parent_id": 1, "span_data": {"type": "response"}},
+            ]),
+            "may have called `hosted_mcp`",
+        ),
+        (json!({"id": 1, "observations": ["a"]}), "only the ids of its observations"),
+        (json!({"id": 1, "observations": [{"type": "TELEPORT"}]}), "its kind is `TELEPORT`"),
+        (json!({"id": 1, "observations": [{"type": "SPAN", "name": "run tool"}]}), "its name is `run tool`"),
         (json!([with_event]), "the event `agent.tool_result`"),
     ] {
         let error = Trace::parse_all(file.to_string().as_bytes()).expect_err(message).to_string();

@@ -133,7 +133,7 @@ fn a_malformed_trace_is_told_where_and_why() {
         ),
         (call.to_owned(), "line 1: a trace begins with the header"),
         (HEADER.replace('1', "2"), "line 1: this trace has format version 2"),
-        (native("\n{\"kind\":\"user\",\"te"), "line 3, column 18: the JSON is cut off here"),
+        (native("\n{\"kind\":\"user\",\"te\n{}"), "line 3, column 18: the JSON is cut off here"),
         (native(r#"{"kind":"cal"}"#), "line 2: `cal` is not a kind of event; did you mean `call`?"),
         (
             native(r#"{"kind":"call","tool":"a","statsu":"held"}"#),

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 use tidegate::analysis::SpecCheck;
 use tidegate::escape::shown;
-use tidegate::{Options, Outcome, Policy, Severity, Verdict};
+use tidegate::trace::TraceFile;
+use tidegate::{InvariantSummary, Options, Outcome, Policy, Severity, Trace, Verdict};
 
 use super::inputs::{self, Input};
 use super::sarif::{self, Format};
@@ -39,8 +40,9 @@ pub(super) struct Arguments {
 struct Judged<'a> {
     name: String,
     path: &'a Path,
-    /// The line of each event, where that is known.
-    lines: Vec<usize>,
+    /// For SARIF: the line and the column of each event, and what each violation is about.
+    positions: Vec<(usize, usize)>,
+    subjects: Vec<String>,
     verdict: Result<Verdict, String>,
 }
 
@@ -51,7 +53,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     options.every_cause = arguments.all;
     let mut log = sarif::Log::default();
     for invariant in policy.invariants() {
-        log.rule(&invariant.name, &invariant.description, level(invariant.severity));
+        log.rule(&invariant.name, &invariant.description, &help(&invariant), level(invariant.severity));
     }
     let inputs = inputs::expand(&arguments.paths);
     let (mut statuses, names) = (Vec::new(), SpecCheck::new(&policy));
@@ -97,41 +99,62 @@ fn judge<'a>(
     options: &Options,
     format: Format,
 ) -> Vec<Judged<'a>> {
-    let read = input.bytes().and_then(|bytes| {
-        let lines = if format == Format::Sarif { event_lines(&bytes) } else { Vec::new() };
-        Ok((input.parse(&bytes)?, lines))
-    });
-    let path = &input.path;
-    match read {
-        Ok((traces, lines)) => {
-            (traces.into_par_iter().inspect(|(_, trace)| names.add_trace(trace)).enumerate())
-                .map(|(index, (name, trace))| Judged {
-                    verdict: policy.check(&trace, options).map_err(|error| error.to_string()),
-                    lines: lines.get(index).cloned().unwrap_or_default(),
-                    name,
-                    path,
-                })
-                .collect()
-        }
-        Err(error) => {
-            vec![Judged { name: input.name(), path, lines: Vec::new(), verdict: Err(error.to_string()) }]
-        }
-    }
+    let is_sarif = format == Format::Sarif;
+    let parse = if is_sarif { TraceFile::parse_with_positions } else { TraceFile::parse };
+    let judged = |name, verdict| Judged {
+        name,
+        path: &input.path,
+        positions: Vec::new(),
+        subjects: Vec::new(),
+        verdict,
+    };
+    let mut file = match input.bytes().and_then(|bytes| Ok(parse(&bytes)?)) {
+        Ok(file) => file,
+        Err(error) => return vec![judged(input.name(), Err(error.to_string()))],
+    };
+    let positions = std::mem::take(&mut file.positions);
+    let judge = |(index, (name, trace)): (usize, (String, Trace))| {
+        names.add_trace(&trace);
+        let verdict = policy.check(&trace, options).map_err(|error| error.to_string());
+        let subjects = verdict.as_ref().ok().filter(|_| is_sarif).map(|verdict| subjects(&trace, verdict));
+        let positions = positions.get(index).cloned().unwrap_or_default();
+        Judged { positions, subjects: subjects.unwrap_or_default(), ..judged(name, verdict) }
+    };
+    input.name_each(file).into_par_iter().enumerate().map(judge).collect()
 }
 
-/// For each trace in a file of the native format, the line of each event. Other formats do not keep
-/// an event to a line.
-fn event_lines(bytes: &[u8]) -> Vec<Vec<usize>> {
-    let mut traces: Vec<Vec<usize>> = Vec::new();
-    for (number, line) in (1..).zip(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').lines()) {
-        match traces.last_mut() {
-            _ if line.trim().is_empty() => {}
-            _ if line.parse::<Json>().is_ok_and(|line| line["kind"] == "trace") => traces.push(Vec::new()),
-            Some(events) => events.push(number),
-            None => break,
-        }
-    }
-    traces
+/// What each violation's last event is, without its place or its time. It names a finding from one run to the next.
+fn subjects(trace: &Trace, verdict: &Verdict) -> Vec<String> {
+    let native = if verdict.violations().is_empty() { String::new() } else { trace.to_json_lines() };
+    // The header comes first, so each event's number is the index of its line.
+    let lines = Vec::from_iter(native.lines());
+    let subject = |number: &usize| {
+        let event: Json = lines.get(*number)?.parse().ok()?;
+        Some(json!(["kind", "tool", "args", "text"].map(|key| &event[key])).to_string())
+    };
+    verdict
+        .violations()
+        .iter()
+        .map(|found| found.events().last().and_then(subject).unwrap_or_default())
+        .collect()
+}
+
+fn help(invariant: &InvariantSummary) -> String {
+    let outcome = match invariant.severity {
+        Severity::Abort => "is stopped",
+        Severity::Hold => "waits for a person's approval",
+        Severity::Warn => "commits with a warning",
+    };
+    let InvariantSummary { name, location, .. } = invariant;
+    let remedy = match invariant.is_standard {
+        true => format!("extend a list that it uses, or write `override {name} else warn` in the policy"),
+        false => "change it there".to_owned(),
+    };
+    format!(
+        "A task that breaks `{name}` {outcome}. The result says which events break it and what would pass, and \
+         `tidegate lineage` draws where their content came from. The invariant is at {location}. If the task was \
+         honest, {remedy}; `tidegate learn` proposes the smallest edit."
+    )
 }
 
 fn level(severity: Severity) -> &'static str {
@@ -171,17 +194,19 @@ impl Judged<'_> {
             Ok(verdict) => verdict,
             Err(error) => {
                 complain(&format!("error: {}: {error}", shown(&self.name)));
-                return log.error(&format!("{}: {error}", self.name), self.location(None));
+                return log
+                    .error(&format!("{}: {error}", self.name), sarif::error_location(self.path, error));
             }
         };
-        for violation in verdict.violations() {
+        for (violation, subject) in verdict.violations().iter().zip(&self.subjects) {
             let (name, events) = (violation.invariant(), violation.events());
-            let mut rule = sarif::policy_location(violation.location());
-            rule["id"] = json!(0);
-            rule["message"] = sarif::message(&format!("The invariant `{name}`."));
             let place = self.location(events.last().copied());
-            let result = log.result(name, level(violation.severity()), &violation.message(), place);
-            result["relatedLocations"] = json!([rule]);
+            let result = log.result(name, level(violation.severity()), &violation.message(), place, subject);
+            if let Some(mut rule) = sarif::policy_location(violation.location()) {
+                rule["id"] = json!(0);
+                rule["message"] = sarif::message(&format!("The invariant `{name}`."));
+                result["relatedLocations"] = json!([rule]);
+            }
             result["properties"] =
                 json!({ "trace": self.name, "severity": violation.severity(), "events": events });
             if events.len() > 1 {
@@ -192,8 +217,8 @@ impl Judged<'_> {
     }
 
     fn location(&self, event: Option<usize>) -> Json {
-        let line = event.and_then(|number| self.lines.get(number.checked_sub(1)?));
-        let mut location = sarif::location(self.path, line.copied().unwrap_or(1));
+        let start = event.or(Some(1)).and_then(|number| self.positions.get(number.checked_sub(1)?));
+        let mut location = sarif::location(self.path, start.copied().unwrap_or((1, 1)), None);
         if let Some(number) = event {
             location["message"] = sarif::message(&format!("Event #{number} of {}.", self.name));
         }

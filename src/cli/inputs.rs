@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tidegate::escape::shown;
+use tidegate::trace::TraceFile;
 use tidegate::{Trace, TraceError};
 use walkdir::WalkDir;
 
-use super::Failure;
+use super::{Failure, complain};
 
 const EXTENSIONS: [&str; 3] = ["json", "jsonl", "ndjson"];
 const MOST_MEBIBYTES: u64 = 256;
@@ -72,8 +73,9 @@ fn is_json(path: &Path) -> bool {
 
 /// For the commands that take a single trace.
 pub(super) fn one(path: &Path) -> Result<Trace, Failure> {
-    let input = Input::named(path);
-    input.bytes().and_then(|bytes| Ok(Trace::parse(&bytes)?)).map_err(|error| input.failure(&error))
+    let several = |all: Vec<_>| Input::named(path).failure(&TraceError::Several(all.len()).into());
+    let [(_, only)] = all(path)?.try_into().map_err(several)?;
+    Ok(only)
 }
 
 pub(super) fn all(path: &Path) -> Result<Vec<(String, Trace)>, Failure> {
@@ -96,14 +98,17 @@ impl Input {
 
     /// Each trace in the file, with its name. Where there are several, they are `FILE#1`, `FILE#2`, …
     pub(super) fn read(&self) -> Result<Vec<(String, Trace)>, InputError> {
-        self.parse(&self.bytes()?)
+        Ok(self.name_each(TraceFile::parse(&self.bytes()?)?))
     }
 
-    pub(super) fn parse(&self, bytes: &[u8]) -> Result<Vec<(String, Trace)>, InputError> {
-        let traces = Trace::parse_all(bytes)?;
+    /// Names the traces in a file, and warns of any damage to it.
+    pub(super) fn name_each(&self, TraceFile { traces, damage, .. }: TraceFile) -> Vec<(String, Trace)> {
+        if let Some(damage) = damage {
+            complain(&format!("warning: {}: {damage}", shown(&self.name())));
+        }
         let count = traces.len();
         let name = |number| if count == 1 { self.name() } else { format!("{}#{number}", self.name()) };
-        Ok((1..).map(name).zip(traces).collect())
+        (1..).map(name).zip(traces).collect()
     }
 
     pub(super) fn bytes(&self) -> Result<Vec<u8>, InputError> {

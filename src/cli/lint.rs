@@ -14,19 +14,51 @@ use super::sarif::{self, Format};
 use super::{Failure, Status, complain, inputs};
 use crate::draft;
 
-/// A spent budget is no finding, and cannot be allowed.
-const CODES: [&str; 11] = [
-    "lint::never_fires",
-    "lint::always_fires",
-    "lint::redundant",
-    "lint::unusable_tool",
-    "lint::unguarded_sink",
-    "lint::unknown_destination",
-    "lint::writable_trust",
-    "lint::growing_cost",
-    "lint::expired",
-    "lint::no_spec",
-    "lint::misspelt",
+/// Each finding's code, what it means, and what to do. A spent budget is no finding, and cannot be allowed.
+const KINDS: [(&str, &str, &str); 11] = [
+    (
+        "lint::never_fires",
+        "No trace fails an invariant.",
+        "Check its conditions against the tool specs, or delete it.",
+    ),
+    (
+        "lint::always_fires",
+        "Every relevant trace fails an invariant.",
+        "Loosen its conditions, or extend its lists.",
+    ),
+    (
+        "lint::redundant",
+        "An invariant follows from others.",
+        "Delete it, or make it say what the others do not.",
+    ),
+    (
+        "lint::unusable_tool",
+        "Every call of a tool is stopped.",
+        "Complete the tool's spec, or allow its destination.",
+    ),
+    (
+        "lint::unguarded_sink",
+        "Nothing can stop a tool that sends or runs.",
+        "Add `use std.core`, or a rule for it.",
+    ),
+    ("lint::unknown_destination", "An effect has no destination.", "Give it a `destination` in its spec."),
+    (
+        "lint::writable_trust",
+        "Untrusted text can fill a trusted field.",
+        "Make the writing argument a `destination`, or stop trusting the field.",
+    ),
+    (
+        "lint::growing_cost",
+        "A rule costs more at each call.",
+        "Join its events by `==`, `overlaps`, `within`, `mentions` or a window, and give a sum only one binder.",
+    ),
+    ("lint::expired", "A list entry has expired.", "Delete the entry, or give it a later date."),
+    ("lint::no_spec", "A tool has no spec.", "Write one, or draft one with `tidegate init`."),
+    (
+        "lint::misspelt",
+        "A name in a spec is not the one that the tool uses.",
+        "Correct the name in the spec.",
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -37,7 +69,7 @@ pub(super) struct Arguments {
     #[arg(long)]
     library: bool,
     /// Make the findings with this code notes, which do not fail the command; may be repeated
-    #[arg(long, value_name = "CODE", value_parser = CODES, hide_possible_values = true)]
+    #[arg(long, value_name = "CODE", value_parser = KINDS.map(|(code, ..)| code), hide_possible_values = true)]
     allow: Vec<String>,
     /// Text for a person, JSON for a program, or SARIF for a code scanner
     #[arg(long, value_enum, default_value_t)]
@@ -81,9 +113,19 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         Format::Sarif => {
             let mut log = sarif::Log::default();
             for own in &findings {
-                let mut location = sarif::location(Path::new(&own.file), own.start.0);
-                location["physicalLocation"]["region"] = json!({ "startLine": own.start.0, "startColumn": own.start.1, "endLine": own.end.0, "endColumn": own.end.1 });
-                log.result(own.code, if own.is_note { "note" } else { "warning" }, &own.message, location);
+                let level = if own.is_note { "note" } else { "warning" };
+                if let Some((_, description, help)) = KINDS.iter().find(|(code, ..)| *code == own.code) {
+                    log.rule(own.code, description, help, level);
+                }
+                let location = sarif::location(Path::new(&own.file), own.start, Some(own.end));
+                // Line numbers and counts change while the finding stays the same.
+                log.result(
+                    own.code,
+                    level,
+                    &own.message,
+                    location,
+                    &own.message.replace(char::is_numeric, ""),
+                );
             }
             log.write(out)?;
         }

@@ -89,7 +89,8 @@ fn calls(trace: &Trace) -> Vec<Json> {
     lines
         .lines()
         .filter_map(|line| line.parse::<Json>().ok())
-        .filter(|event| event["kind"] == "call")
+        // Tidegate's own tools have their specs built in.
+        .filter(|event| event["tool"].as_str().is_some_and(|tool| !tool.starts_with("tidegate.")))
         .collect()
 }
 

@@ -5,6 +5,7 @@
 
 use super::{CheckError, Gate, Options, Verdict, Violation};
 use crate::ground::Modality;
+use crate::tools::built_in::TORN;
 use crate::trace::{Body, Event, EventId, Status, Stop};
 use crate::{Policy, Severity, Trace};
 
@@ -30,6 +31,7 @@ impl Gate {
                 violations.push(found);
             }
         }
+        violations.extend(torn_records(trace));
         // A remedy for the rest of the trace says nothing of the stops.
         let is_same = violations.len() == verdict.violations().len();
         Ok((gate, if is_same { verdict } else { Verdict::new(violations) }))
@@ -46,6 +48,17 @@ impl Gate {
             false => Self::on(policy, trace.events.iter().map(|event| as_proposed(event, |_| true)), options),
         })
     }
+}
+
+/// A record that was cut off may have been any call, so no policy can be shown to allow it.
+fn torn_records(trace: &Trace) -> impl Iterator<Item = Violation> {
+    let is_torn =
+        |event: &Event| !event.is_past && matches!(&event.body, Body::Call(call) if call.tool == TORN);
+    trace.events.iter().enumerate().filter(move |(_, event)| is_torn(event)).map(|(index, _)| {
+        let rule = "The file's last line is cut off, and may have been any call. Check the file again once it is \
+            whole, or delete that line to judge the rest alone.";
+        Violation::built_in("torn_record", Severity::Abort, rule.to_owned(), EventId(index))
+    })
 }
 
 pub(super) fn has_stops(trace: &Trace) -> bool {

@@ -12,7 +12,7 @@ pub enum TraceError {
     Encoding(String),
     /// It is JSON, but in no format that Tidegate reads.
     #[error(
-        "line 1: this is not a trace: expected Tidegate's JSON Lines, a model API's messages, a Claude Code or Codex session, OpenTelemetry spans, LangSmith runs, or an ATIF, AgentDojo or τ-bench run"
+        "line 1: this is not a trace: expected Tidegate's JSON Lines, the messages of a model API or a framework, a session of Claude Code, Codex, Gemini CLI or Copilot CLI, spans of OpenTelemetry, LangSmith, Langfuse or the OpenAI Agents SDK, or an ATIF, AgentDojo or τ-bench run"
     )]
     Unrecognised,
     /// It holds this many traces, where one was expected.

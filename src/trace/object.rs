@@ -60,14 +60,18 @@ impl<'a> Line<'a> {
             Some(pairs) => pairs,
             None => {
                 let value = json::parse(text).map_err(|error| TraceError::json(&error, skipped))?;
-                Object::new(value, String::new())?
-                    .members
-                    .into_iter()
-                    .map(|(key, own)| (key.into(), own))
-                    .collect()
+                return Self::of(value);
             }
         };
         Ok(Self { members, place: String::new() })
+    }
+
+    pub(super) fn of(value: Json) -> Result<Self, TraceError> {
+        let members = Object::new(value, String::new())?.members;
+        Ok(Self {
+            members: members.into_iter().map(|(key, own)| (key.into(), own)).collect(),
+            place: String::new(),
+        })
     }
 }
 
@@ -174,21 +178,6 @@ impl<M: Members> Object<M> {
 
 pub(super) fn name(value: &Json) -> Option<String> {
     (!value.is_null() && value != "").then(|| scalar_text(value).into_owned())
-}
-
-/// The value on each line of `text` that is not blank, with its place.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = Result<(Json, String), TraceError>> {
-    numbered(text).map(|(index, line)| {
-        let value = json::parse(line).map_err(|error| TraceError::json(&error, index))?;
-        Ok((value, format!("line {}", index + 1)))
-    })
-}
-
-/// The lines that are not blank, each with the number of lines before it.
-pub(super) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    // Files that were joined keep their byte-order marks.
-    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
-    lines.enumerate().filter(|(_, line)| !line.trim().is_empty())
 }
 
 /// Refuses the keys that are left of a native line, other than `meta`, which is the writer's to use.

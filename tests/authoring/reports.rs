@@ -62,6 +62,33 @@ fn sarif_places_each_violation_in_its_trace_and_its_policy() {
 }
 
 #[test]
+fn a_sarif_result_keeps_its_fingerprint_when_it_moves() {
+    let folder = Folder::of(&[("policy.tide", "use std.core")]);
+    let run = |before: &str, amount: i32| {
+        let call = json!({"role": "assistant", "tool_calls": [{"name": "pay", "args": {"amount": amount}}]});
+        folder.write("chat.json", &format!("[{before}\n  {call}\n]"));
+        let log: Value =
+            folder.run(&["check", "--policy", ".", "--format", "sarif", "chat.json"]).stdout.parse().unwrap();
+        log["runs"][0].clone()
+    };
+    let runs = [run("", 5), run("\n{\"role\": \"user\", \"content\": \"Pay.\"},", 5), run("", 6)];
+    let [first, moved, other] = runs.each_ref().map(|run| &run["results"][0]);
+    assert_eq!(
+        moved["locations"][0]["physicalLocation"]["region"],
+        json!({"startLine": 3, "startColumn": 3})
+    );
+    assert_eq!(first["partialFingerprints"], moved["partialFingerprints"]);
+    assert_ne!(first["partialFingerprints"], other["partialFingerprints"]);
+
+    // The standard library is no file, so only the help says where its invariant is.
+    let rule = &runs[0]["tool"]["driver"]["rules"][first["ruleIndex"].as_u64().unwrap() as usize];
+    assert!(
+        first["relatedLocations"].is_null()
+            && rule["help"]["text"].as_str().unwrap().contains("at std.core:")
+    );
+}
+
+#[test]
 fn a_drawing_keeps_text_as_text_and_secrets_out() {
     let lines = [
         json!({"kind": "trace", "version": 1}),

@@ -81,6 +81,7 @@ impl Reader {
         }
         let time = item::take_time(&mut step, &["timestamp"])?;
         self.builder.time = time;
+        self.builder.at(&step.place);
         self.builder.end_turn();
         let is_borrowed = is_copy || step.get("extra")["is_sidechain"] == true;
         let speaker = match step.required_text("source")?.as_str() {

@@ -16,6 +16,8 @@ pub(super) struct Builder {
     trace: Trace,
     /// The time of the events that are added next.
     pub time: Option<Timestamp>,
+    /// Their place in the file.
+    place: Arc<str>,
     /// The session's first folder, if the format records it.
     folders: Option<Arc<Folders>>,
     /// Whether the next call joins the last.
@@ -23,7 +25,7 @@ pub(super) struct Builder {
     turns: usize,
     model_has_acted: bool,
     /// What the model said in the middle of a turn. It follows the calls, to keep them together.
-    deferred: Vec<Event>,
+    deferred: Vec<(Event, Arc<str>)>,
     /// Calls under each key that an answer may know them by: the latest turn first, then in order.
     waiting: HashMap<Key, BTreeSet<(Reverse<usize>, EventId)>>,
     latest: HashMap<String, EventId>,
@@ -34,6 +36,11 @@ pub(super) struct Builder {
 type Key = (Option<String>, Option<String>);
 
 impl Builder {
+    /// Notes where the events that are added next are recorded.
+    pub(super) fn at(&mut self, place: &str) {
+        self.place = place.into();
+    }
+
     pub(super) fn extend(&mut self, items: impl IntoIterator<Item = Item>) {
         for item in items {
             match item {
@@ -50,7 +57,8 @@ impl Builder {
         match speaker {
             Speaker::Agent | Speaker::Relay if text.is_empty() => {}
             Speaker::Agent if self.turn_is_open => {
-                self.deferred.push(Event { time: self.time, ..Body::Message(speaker, text).into() });
+                let event = Event { time: self.time, ..Body::Message(speaker, text).into() };
+                self.deferred.push((event, self.place.clone()));
             }
             _ => _ = self.push(Body::Message(speaker, text).into()),
         }
@@ -97,7 +105,7 @@ impl Builder {
             folders: self.folders.clone(),
             ..Call::default()
         });
-        let call = self.trace.push(Event { time: self.time, ..body.into() });
+        let call = self.append(body.into());
         self.turn_is_open = true;
         self.model_has_acted = true;
         for id in [Some(id.clone().unwrap_or_default()), None] {
@@ -166,11 +174,19 @@ impl Builder {
 
     pub(super) fn end_turn(&mut self) {
         self.turn_is_open = false;
-        self.trace.events.append(&mut self.deferred);
+        for (event, place) in self.deferred.drain(..) {
+            self.trace.push(event);
+            self.trace.places.push(place);
+        }
     }
 
     fn push(&mut self, event: Event) -> EventId {
         self.end_turn();
+        self.append(event)
+    }
+
+    fn append(&mut self, event: Event) -> EventId {
+        self.trace.places.push(self.place.clone());
         self.trace.push(Event { time: self.time, ..event })
     }
 

@@ -1,10 +1,11 @@
-//! What is sent to a model's API and what comes back: OpenAI's Chat Completions and Responses, and
-//! Anthropic's Messages.
+//! What is sent to a model's API and what comes back: OpenAI's Chat Completions and Responses,
+//! Anthropic's Messages, and Gemini's `generateContent` and Interactions.
 
 use serde_json::{Map, Value as Json, json};
 
 use super::builder::Builder;
 use super::item::Item;
+use super::message::Placed;
 use super::{Object, Speaker, Trace, TraceError, message, part, unread};
 
 pub(super) fn is_exchange(value: &Json) -> bool {
@@ -12,12 +13,21 @@ pub(super) fn is_exchange(value: &Json) -> bool {
         || value["choices"][0].get("message").is_some()
         || value["object"] == "response"
         || (value["input"].is_string() && value.get("model").is_some())
-        || ["input", "output"].into_iter().any(|key| lists_messages(&value[key]))
+        || ["input", "output", "steps"].into_iter().any(|key| lists_messages(&value[key]))
+        || value["contents"].is_array()
+        || (value.get("contents").is_some() && value.get("model").is_some())
+        || value["candidates"].is_array()
         || value.get("request").is_some_and(is_exchange)
 }
 
 fn lists_messages(value: &Json) -> bool {
     value.as_array().is_some_and(|items| items.iter().any(message::is_message))
+}
+
+/// Whether `value` is a response of Gemini's with nothing beside it, as each piece of a stream is.
+pub(super) fn is_chunk(value: &Json) -> bool {
+    value["candidates"].is_array()
+        && ["contents", "request", "messages"].iter().all(|key| value.get(key).is_none())
 }
 
 /// A request, a response, or both in one object.
@@ -26,11 +36,33 @@ pub(super) fn exchange(root: Object) -> Result<Trace, TraceError> {
 }
 
 pub(super) fn conversation(messages: Vec<Object>) -> Result<Trace, TraceError> {
-    Ok(build(message::read_all(messages)?))
+    Ok(build(message::read_placed(messages)?))
+}
+
+/// Joins the pieces of each response, which ends with the piece that says why.
+pub(super) fn stream(chunks: Vec<Object>) -> Result<Trace, TraceError> {
+    let mut all: Vec<Placed> = Vec::new();
+    for chunk in chunks {
+        let candidate = &chunk.get("candidates")[0];
+        let is_last = ["finishReason", "finish_reason"].iter().any(|key| !candidate[key].is_null());
+        for (place, items) in messages(chunk)? {
+            for item in items {
+                match (all.last_mut().and_then(|(_, items)| items.last_mut()), item) {
+                    (Some(Item::Say(Speaker::Agent, text)), Item::Say(Speaker::Agent, more)) => {
+                        text.push_str(&more)
+                    }
+                    (_, Item::TurnEnd) => {}
+                    (_, item) => all.push((place.clone(), vec![item])),
+                }
+            }
+        }
+        all.extend(is_last.then(|| (String::new(), vec![Item::TurnEnd])));
+    }
+    Ok(build(all))
 }
 
 /// The items of a request or a response.
-fn messages(mut root: Object) -> Result<Vec<Item>, TraceError> {
+fn messages(mut root: Object) -> Result<Vec<Placed>, TraceError> {
     // Beside `messages`, a log may use the keys of the Responses API for notes of its own.
     let is_chat = root.members.contains_key("messages");
     if is_chat && !root.get("messages").is_array() {
@@ -38,20 +70,32 @@ fn messages(mut root: Object) -> Result<Vec<Item>, TraceError> {
     }
     let mut all = Vec::new();
     let key = if is_chat || root.has("system") { "system" } else { "instructions" };
-    all.extend(match root.take(key).unwrap_or_default() {
+    let (prompt, place) = (root.take(key).or_else(|| system_instruction(&mut root)), root.place_of(key));
+    match prompt.unwrap_or_default() {
         Json::Array(prompts) if prompts.iter().any(message::is_message) => {
-            message::read_all(Object::each(prompts, &root.place_of(key))?)?
+            all.extend(message::read_placed(Object::each(prompts, &place)?)?)
         }
-        prompt => part::read(prompt, Speaker::System, &root.place_of(key))?,
-    });
-    if !is_chat && root.get("input").is_string() {
-        all.extend(part::read(root.take("input").unwrap_or_default(), Speaker::User, &root.place)?);
+        prompt => all.push((place.clone(), part::read(prompt, Speaker::System, &place)?)),
+    }
+    let input = root.get("input");
+    if !is_chat && (input.is_string() || !lists_messages(input) && part::are_parts(input)) {
+        let place = root.place_of("input");
+        all.push((place.clone(), part::read(root.take("input").unwrap_or_default(), Speaker::User, &place)?));
     }
     let mut listed = root.children("messages")?;
+    // The calls that Google's client made by itself follow a copy of the request.
+    let histories = ["automaticFunctionCallingHistory", "automatic_function_calling_history", "contents"];
+    if let Some(key) = histories.into_iter().find(|key| root.has(key) && *root.get(key) != json!([])) {
+        listed.extend(contents(root.take(key).unwrap_or_default(), &root.place_of(key))?);
+        root.take("contents");
+    }
     for key in ["input", "output"] {
         if !is_chat || lists_messages(root.get(key)) {
             listed.extend(root.children(key)?);
         }
+    }
+    if lists_messages(root.get("steps")) {
+        listed.extend(root.children("steps")?);
     }
     for mut choice in root.children("choices")? {
         let reply = choice.take("message").unwrap_or_default();
@@ -71,7 +115,7 @@ fn messages(mut root: Object) -> Result<Vec<Item>, TraceError> {
     } else {
         unread::data(&rest)?
     }
-    all.extend(message::read_all(listed)?);
+    all.extend(message::read_placed(listed)?);
     for key in ["request", "response"] {
         match root.take(key) {
             Some(side) if is_exchange(&side) || message::is_message(&side) => {
@@ -86,8 +130,32 @@ fn messages(mut root: Object) -> Result<Vec<Item>, TraceError> {
     unread::envelope(root).map(|()| all)
 }
 
-fn build(items: Vec<Item>) -> Trace {
+/// Gemini's system prompt, which its clients keep under `config`.
+fn system_instruction(root: &mut Object) -> Option<Json> {
+    let keys = ["systemInstruction", "system_instruction"];
+    let mut prompt =
+        root.take_any(&keys).or_else(|| keys.iter().find_map(|key| root.get("config").get(key)).cloned())?;
+    Some(prompt.get_mut("parts").map(Json::take).unwrap_or(prompt))
+}
+
+/// Gemini's messages. One with no role is the user's, and so is a bare text or part.
+fn contents(given: Json, place: &str) -> Result<Vec<Object>, TraceError> {
+    let given = if let Json::Array(all) = given { all } else { vec![given] };
+    let whole = |own: Json| {
+        if own.get("parts").is_some() || own.get("role").is_some() { own } else { json!({"parts": [own]}) }
+    };
+    let mut messages = Object::each(given.into_iter().map(whole).collect(), place)?;
+    for message in messages.iter_mut().filter(|message| !message.has("role")) {
+        message.members.insert("role".to_owned(), "user".into());
+    }
+    Ok(messages)
+}
+
+fn build(messages: Vec<Placed>) -> Trace {
     let mut builder = Builder::default();
-    builder.extend(items);
+    for (place, items) in messages {
+        builder.at(&place);
+        builder.extend(items);
+    }
     builder.finish()
 }

@@ -75,6 +75,7 @@ enum Author {
 
 impl Reader {
     fn record(&mut self, mut record: Object, within: Option<Author>) -> Result<(), TraceError> {
+        self.builder.at(&record.place);
         self.builder.time = item::take_time(&mut record, &["timestamp"])?.or(within.and(self.builder.time));
         let author = within.unwrap_or_else(|| author(&record));
         let line = record.name(&["uuid"]);

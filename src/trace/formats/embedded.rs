@@ -14,6 +14,7 @@ const OUTCOME_KEYS: [&str; 2] = ["codeExecutionResult", "code_execution_result"]
 pub(super) fn is_one(part: &Json) -> bool {
     let kind = part["type"].as_str().unwrap_or_default();
     (kind.starts_with("tool-") || kind == "dynamic-tool") && part["state"].is_string()
+        || kind == "tool-invocation" && part["toolInvocation"]["state"].is_string()
         || kind == "tool" && part["state"].is_object()
         || CODE_KEYS.iter().chain(&OUTCOME_KEYS).any(|key| !part[key].is_null())
         || ["toolCall", "tool_call", "toolResponse", "tool_response"]
@@ -22,11 +23,47 @@ pub(super) fn is_one(part: &Json) -> bool {
 }
 
 pub(super) fn read(mut part: Object) -> Result<Vec<Item>, TraceError> {
+    if let Some(call) = part.object("toolInvocation")? {
+        part = call;
+    }
     match part.take("state") {
         Some(Json::String(state)) => ai_sdk(part, &state),
         Some(state) => open_code(part.child(state, "state")?, part),
         None => gemini(part),
     }
+}
+
+/// Rewrites a message of the AI SDK's version 4, which may repeat its text and its calls beside its parts.
+pub(super) fn upgrade_ai_sdk(message: &mut Object) -> Result<(), TraceError> {
+    let listed = message.list("toolInvocations")?;
+    let texts: String = message
+        .get("parts")
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|part| part["text"].as_str())
+        .collect();
+    if message.has("parts") && message.get("content").as_str().is_some_and(|text| texts.contains(text)) {
+        message.take("content");
+    }
+    if listed.is_empty() {
+        return Ok(());
+    }
+    let mut parts = message.list("parts")?;
+    let is_new =
+        |call: &Json| parts.iter().all(|part| part["toolInvocation"]["toolCallId"] != call["toolCallId"]);
+    let new = Vec::from_iter(listed.into_iter().filter(is_new));
+    parts.extend(new.into_iter().map(|call| json!({"type": "tool-invocation", "toolInvocation": call})));
+    // The content is what the model wrote once it had the results.
+    parts.extend(message.take("content").filter(|content| content != ""));
+    message.members.insert("parts".to_owned(), parts.into());
+    Ok(())
+}
+
+/// Whether `part` is a call that the AI SDK ran once the model's step had ended.
+pub(super) fn runs_after_step(part: &Json) -> bool {
+    (part["state"].is_string() && part["providerExecuted"] != true || part["toolInvocation"].is_object())
+        && is_one(part)
 }
 
 fn ai_sdk(mut part: Object, state: &str) -> Result<Vec<Item>, TraceError> {
@@ -35,10 +72,12 @@ fn ai_sdk(mut part: Object, state: &str) -> Result<Vec<Item>, TraceError> {
         None => part.required_text("toolName")?,
     };
     // While it streams, the input is only the start of the arguments.
-    let input = part.take_any(&["input", "args"]).filter(|_| state != "input-streaming");
+    let input =
+        part.take_any(&["input", "args"]).filter(|_| !matches!(state, "input-streaming" | "partial-call"));
     let request = Request { id: part.name(&["toolCallId"]), tool, arguments: item::arguments(input) };
     Ok(match state {
         "output-available" => request.answered(extract::result_text(part.get("output")), false),
+        "result" => request.answered(extract::result_text(part.get("result")), false),
         "output-error" | "output-denied" => request.answered(part.word("errorText").to_owned(), true),
         _ => vec![Item::Call(request)],
     })

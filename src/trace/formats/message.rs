@@ -17,9 +17,13 @@ const REMARKS: &str = "content contents parts refusal annotations audio logprobs
     experimental_attachments reasoning reasoning_content reasoning_details reasoning_signature thinking \
     thinking_blocks finish_reason stop_reason stop_sequence stop_details container context_management \
     content_filter_results response_metadata provider_specific_fields model_id summary path author \
-    internal_chat_message_metadata_passthrough openai_function_call_ids gemini_function_call_thought_signatures";
+    internal_chat_message_metadata_passthrough openai_function_call_ids gemini_function_call_thought_signatures \
+    added_tools removed_tools";
 /// Those of a tool's message. `tool_call` is the call that it answers.
 const RESULT_REMARKS: &str = "tool_call tool_call_id tool_name artifact response result output";
+/// The steps of Gemini's Interactions API that are messages, and their roles.
+const STEPS: [(&str, &str); 3] =
+    [("user_input", "user"), ("model_output", "model"), ("system_input", "system")];
 
 pub(super) fn is_message(value: &Json) -> bool {
     let kind = value["type"].as_str().unwrap_or_default();
@@ -27,11 +31,19 @@ pub(super) fn is_message(value: &Json) -> bool {
         || value["kwargs"].get("content").is_some()
         || (value["info"].get("role").is_some() && value.get("parts").is_some())
         || (matches!(kind, "human" | "ai" | "system" | "tool") && value.get("content").is_some())
+        || STEPS.iter().any(|(step, _)| *step == kind)
         || responses::is_action(kind)
 }
 
-/// Reads a conversation. A request for approval is left out if the call itself follows.
+/// A message's place, and its items.
+pub(super) type Placed = (String, Vec<Item>);
+
 pub(super) fn read_all(messages: Vec<Object>) -> Result<Vec<Item>, TraceError> {
+    Ok(read_placed(messages)?.into_iter().flat_map(|(_, items)| items).collect())
+}
+
+/// Reads a conversation. A request for approval is left out if the call itself follows.
+pub(super) fn read_placed(messages: Vec<Object>) -> Result<Vec<Placed>, TraceError> {
     let approved: HashSet<_> = messages
         .iter()
         .filter(|message| message.word("type") == "mcp_call")
@@ -40,11 +52,8 @@ pub(super) fn read_all(messages: Vec<Object>) -> Result<Vec<Item>, TraceError> {
     let is_repeated = |message: &Object| {
         message.word("type") == "mcp_approval_request" && approved.contains(message.word("id"))
     };
-    let mut items = Vec::new();
-    for message in messages.into_iter().filter(|message| !is_repeated(message)) {
-        items.extend(read(message)?);
-    }
-    Ok(items)
+    let messages = messages.into_iter().filter(|message| !is_repeated(message));
+    messages.map(|message| Ok((message.place.clone(), read(message)?))).collect()
 }
 
 pub(super) fn read(mut message: Object) -> Result<Vec<Item>, TraceError> {
@@ -63,6 +72,7 @@ pub(super) fn read(mut message: Object) -> Result<Vec<Item>, TraceError> {
             ));
         }
     };
+    embedded::upgrade_ai_sdk(&mut message)?;
     let (mut items, listed) = calls_beside_content(&mut message)?;
     let of_result = if speaker == Speaker::Relay { RESULT_REMARKS } else { "" };
     unread::members(&message, &format!("{REMARKS} {of_result}"))?;
@@ -100,6 +110,9 @@ fn role(message: &mut Object) -> Result<String, TraceError> {
     }
     if let Some(role) = message.text("role")? {
         return Ok(role);
+    }
+    if let Some((_, role)) = STEPS.iter().find(|(step, _)| *step == message.word("type")) {
+        return Ok((*role).to_owned());
     }
     let kind = class.as_deref().unwrap_or(message.word("type"));
     let kind = kind.trim_end_matches("Chunk").trim_end_matches("Message").to_ascii_lowercase();

@@ -10,16 +10,21 @@ mod builder;
 mod chat;
 mod claude_code;
 mod codex;
+mod copilot;
 mod embedded;
 mod extract;
+mod gemini_cli;
 pub(super) mod hook;
 mod injected;
 mod item;
+mod langfuse;
 mod langsmith;
 mod message;
+mod openai_agents;
 mod otel;
 mod part;
 mod payload;
+mod pydantic_ai;
 mod responses;
 mod timeline;
 mod unread;
@@ -27,59 +32,23 @@ mod unread;
 use serde_json::Value as Json;
 
 use super::object::{self, Object, TOP};
-use super::{Body, Call, Class, Event, EventId, Speaker, ToolResult, Trace, TraceError, native};
-use crate::input::{json, text};
+use super::records::Record;
+use super::{Body, Call, Class, Event, EventId, Speaker, ToolResult, Trace, TraceError};
 
-/// A value and its place.
-type Record = (Json, String);
-
-impl Trace {
-    /// Reads the one trace that `bytes` holds, in any format that Tidegate knows.
-    ///
-    /// # Errors
-    /// As [`Trace::parse_all`], or if there are several traces.
-    pub fn parse(bytes: &[u8]) -> Result<Self, TraceError> {
-        let [only] =
-            Self::parse_all(bytes)?.try_into().map_err(|all: Vec<_>| TraceError::Several(all.len()))?;
-        Ok(only)
-    }
-
-    /// Reads every trace that `bytes` holds, which is at least one.
-    ///
-    /// # Errors
-    /// If the format is not recognised, or any part is malformed. No tool call is skipped.
-    pub fn parse_all(bytes: &[u8]) -> Result<Vec<Self>, TraceError> {
-        let mut text = text::decode(bytes).map_err(TraceError::Encoding)?;
-        if text.contains('\r') && !text.contains('\n') {
-            text = text.replace('\r', "\n").into();
-        }
-        let text = json::mend_surrogates(text.trim_end());
-        let first_line = object::lines(&text).next().ok_or(TraceError::Empty)?;
-        let records = match first_line {
-            Ok((first, _)) if first.get("kind").is_some() && !otel::is_record(&first) => {
-                return native::read(&text);
-            }
-            Ok(_) => object::lines(&text).collect::<Result<_, _>>()?,
-            Err(_) => documents(&text)?,
-        };
-        import(records)
-    }
+/// What each record of a file is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    Messages,
+    Spans,
+    Traces,
 }
 
-/// Values that take several lines each. A console exporter writes one after another.
-fn documents(text: &str) -> Result<Vec<Record>, TraceError> {
-    let values = json::parse_each(text).map_err(|error| TraceError::json(&error, 0))?;
-    let (mut start, mut line) = (0, 1);
-    let records = values.into_iter().map(|(value, end)| {
-        let written = &text[start..end];
-        line += written.matches('\n').count();
-        start = end;
-        (value, format!("line {}", line - written.trim_start().matches('\n').count()))
-    });
-    Ok(records.collect())
+pub(super) fn is_native(first: &Json) -> bool {
+    first.get("kind").is_some()
+        && !(otel::is_record(first) || pydantic_ai::is_message(first) || gemini_cli::is_record(first))
 }
 
-fn import(mut records: Vec<Record>) -> Result<Vec<Trace>, TraceError> {
+pub(super) fn import(mut records: Vec<Record>) -> Result<(Vec<Trace>, Layout), TraceError> {
     match records.as_mut_slice() {
         [(Json::Array(items), _)] => {
             let name = if items.first().is_some_and(message::is_message) { "messages" } else { "records" };
@@ -90,19 +59,33 @@ fn import(mut records: Vec<Record>) -> Result<Vec<Trace>, TraceError> {
         _ => {}
     }
     let any = |test: fn(&Json) -> bool| records.iter().any(|(value, _)| test(value));
-    if any(codex::is_record) {
-        Ok(vec![codex::read(objects(records)?)?])
+    let one = |trace| (vec![trace], Layout::Messages);
+    Ok(if any(codex::is_record) {
+        one(codex::read(objects(records)?)?)
     } else if any(claude_code::is_record) {
-        Ok(vec![claude_code::read(objects(records)?)?])
+        one(claude_code::read(objects(records)?)?)
+    } else if any(copilot::is_record) {
+        one(copilot::read(objects(records)?)?)
+    } else if any(gemini_cli::is_record) {
+        (gemini_cli::read(objects(records)?)?, Layout::Messages)
+    } else if any(pydantic_ai::is_message) {
+        one(pydantic_ai::read(objects(records)?)?)
     } else if any(langsmith::is_record) {
-        langsmith::read(objects(records)?)
+        (langsmith::read(objects(records)?)?, Layout::Spans)
+    } else if any(openai_agents::is_record) {
+        (openai_agents::read(objects(records)?)?, Layout::Spans)
+    } else if any(langfuse::is_record) {
+        (langfuse::read(objects(records)?)?, Layout::Spans)
     } else if any(otel::is_record) {
-        otel::read(objects(records)?)
+        (otel::read(objects(records)?)?, Layout::Spans)
     } else if records.is_empty() || any(message::is_message) {
-        Ok(vec![chat::conversation(objects(records)?)?])
+        one(chat::conversation(objects(records)?)?)
+    } else if records.iter().all(|(value, _)| chat::is_chunk(value)) {
+        one(chat::stream(objects(records)?)?)
     } else {
-        records.into_iter().enumerate().map(|(index, record)| whole_trace(record, index == 0)).collect()
-    }
+        let traces = records.into_iter().enumerate().map(|(index, record)| whole_trace(record, index == 0));
+        (traces.collect::<Result<_, _>>()?, Layout::Traces)
+    })
 }
 
 fn objects(records: Vec<Record>) -> Result<Vec<Object>, TraceError> {
@@ -115,6 +98,14 @@ fn whole_trace((value, place): Record, is_first: bool) -> Result<Trace, TraceErr
         run if atif::is_trajectory(&run) => atif::read(Object::new(run, place)?),
         run if benchmarks::is_tau_bench(&run) => benchmarks::tau_bench(run, place),
         run if benchmarks::is_agentdojo(&run) => benchmarks::agentdojo(run, place),
+        Json::Array(messages) if messages.iter().any(pydantic_ai::is_message) => {
+            pydantic_ai::read(Object::each(messages, &place)?)
+        }
+        history if pydantic_ai::is_message(&history["messages"][0]) => {
+            let mut history = Object::new(history, place)?;
+            let messages = history.children("messages")?;
+            unread::envelope(history).and_then(|()| pydantic_ai::read(messages))
+        }
         exchange if chat::is_exchange(&exchange) => chat::exchange(Object::new(exchange, place)?),
         Json::Array(messages) if messages.iter().any(message::is_message) => {
             chat::conversation(Object::each(messages, &place)?)

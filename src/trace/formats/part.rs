@@ -4,7 +4,7 @@
 use serde_json::Value as Json;
 
 use super::extract::{MEDIA, TEXTS, answer, attached, call};
-use super::item::{Item, is_listed};
+use super::item::{Answer, Item, is_listed};
 use super::{Object, Speaker, TraceError, embedded, injected, responses, unread};
 use crate::tools::value::scalar_text;
 
@@ -12,7 +12,7 @@ use crate::tools::value::scalar_text;
 /// calls of a step.
 const SILENT: &str = "thinking redacted_thinking incomplete_thinking reasoning reasoning_content reasoning_text \
     cache_point fallback step-start step-finish snapshot patch retry agent tool-approval-request \
-    tool-approval-response";
+    tool-approval-response reasoning-file";
 /// What the model is shown besides `MEDIA`, and did not write itself.
 const DOCUMENTS: &str = "document search_result container_upload compaction resource resource_link source \
     source-url source-document text-plain uri media binary audio-url video-url document-url file_data json \
@@ -21,7 +21,8 @@ const DOCUMENTS: &str = "document search_result container_upload compaction reso
 const LISTINGS: &str = "mcp_tool_listing tool_reference tool_addition tool_removal";
 /// What a text or a call may have beside it.
 const REMARKS: &str = "annotations citations logprobs parsed parsed_output extras signature thought_signature \
-    text_signature part_metadata video_metadata media_resolution speech_metadata";
+    text_signature part_metadata video_metadata media_resolution speech_metadata \
+    media_processing document_metadata spreadsheet_metadata audio_metadata image_metadata compaction_metadata_keys";
 /// Gemini and Bedrock give a part no `type`, but put it under one of these keys.
 const CALL_KEYS: [&str; 3] = ["function_call", "functionCall", "toolUse"];
 const ANSWER_KEYS: [&str; 3] = ["function_response", "functionResponse", "toolResult"];
@@ -32,17 +33,30 @@ pub(super) fn read(content: Json, speaker: Speaker, place: &str) -> Result<Vec<I
         Json::Array(parts) => parts,
         only => vec![only],
     };
-    let mut items = Vec::new();
+    // Within a step of the AI SDK's, the model made every call before it saw any result.
+    let (mut items, mut results, mut is_in_step) = (Vec::new(), Vec::new(), false);
     for (index, part) in parts.into_iter().enumerate() {
-        items.extend(match part {
+        if part["type"] == "step-start" {
+            items.append(&mut results);
+            is_in_step = true;
+        }
+        let is_deferred = is_in_step && embedded::runs_after_step(&part);
+        let mut read = match part {
             Json::Null => Vec::new(),
             Json::String(text) => said(speaker, text),
             part if embedded::is_one(&part) => {
                 embedded::read(Object::new(part, format!("{place}[{index}]"))?)?
             }
             part => one(Object::new(part, format!("{place}[{index}]"))?, speaker)?,
-        });
+        };
+        results.extend(read.pop_if(|item| is_deferred && matches!(item, Item::Answer(_))));
+        // Text that follows a call may have been written with its result in view.
+        if !results.is_empty() && read.iter().any(|item| matches!(item, Item::Say(..))) {
+            items.append(&mut results);
+        }
+        items.append(&mut read);
     }
+    items.append(&mut results);
     Ok(items)
 }
 
@@ -89,7 +103,13 @@ fn one(mut part: Object, speaker: Speaker) -> Result<Vec<Item>, TraceError> {
         items.push(Item::Call(call(part.child(inner, "call")?)?));
     }
     if let Some(inner) = part.take_any(&ANSWER_KEYS) {
-        items.push(Item::Answer(answer(part.child(inner, "result")?)));
+        // Gemini reports a failure as the response's `error`, and may put files beside the response.
+        let mut result = part.child(inner, "result")?;
+        let error = &result.get("response")["error"];
+        let (has_failed, files) = (!error.is_null() && error != false && error != "", result.list("parts")?);
+        let answer = answer(result);
+        items.push(Item::Answer(Answer { failed: answer.failed || has_failed, ..answer }));
+        items.extend(read(files.into(), Speaker::Relay, &part.place)?);
     }
     let kind = part.word("type").to_owned();
     // A part with no type is of the kind that its key names.
@@ -100,11 +120,14 @@ fn one(mut part: Object, speaker: Speaker) -> Result<Vec<Item>, TraceError> {
     match kind.as_str() {
         kind if TEXTS.contains(&kind) || (kind.is_empty() && part.has("text")) => {
             let text = part.take_any(&["text", "content", "refusal"]).filter(|_| part.get("thought") != true);
-            let speaker = if part.get("synthetic") == true && speaker != Speaker::Agent {
-                Speaker::Relay
-            } else {
-                speaker
-            };
+            // OpenCode and Pydantic AI mark the text that they have put in another's role.
+            let is_added = part.get("synthetic") == true
+                || part.has("compaction_kind")
+                || speaker == Speaker::User
+                    && part.has("source_authority")
+                    && part.word("source_kind") != "user"
+                || part.word("source_authority") == "none";
+            let speaker = if is_added && speaker != Speaker::Agent { Speaker::Relay } else { speaker };
             items.splice(
                 ..0,
                 text.into_iter().flat_map(|text| said(speaker, scalar_text(&text).into_owned())),
@@ -123,7 +146,11 @@ fn one(mut part: Object, speaker: Speaker) -> Result<Vec<Item>, TraceError> {
             return read(part.take("value").unwrap_or_default(), speaker, &part.place_of("value"));
         }
         _ if is(LISTINGS) => return Ok(vec![attached(part)]),
-        kind if is(DOCUMENTS) || MEDIA.into_iter().any(is) || kind.starts_with("data-") => {
+        kind if is(DOCUMENTS)
+            || MEDIA.into_iter().any(is)
+            || kind.starts_with("data-")
+            || kind == "custom" && part.has("kind") =>
+        {
             return unread::data(&part).map(|()| vec![attached(part)]);
         }
         "" => {}

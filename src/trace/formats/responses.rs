@@ -1,4 +1,5 @@
-//! The items of OpenAI's Responses API that are not messages. Codex records the same ones.
+//! The items of OpenAI's Responses API that are not messages. Codex records the same ones, and the steps
+//! of Gemini's Interactions API differ only in their names.
 
 use serde_json::Value as Json;
 
@@ -16,9 +17,12 @@ const ANSWERED_APART: [&str; 8] = [
     "tool_search_call",
     "program",
 ];
+/// Gemini has a `_call` and a `_result` step for each of these.
+const GEMINI_TOOLS: &str = "function code_execution url_context google_search google_maps mcp_server_tool retrieval \
+    processing tool_search";
 /// Items that tell of nothing that the model saw or did.
 const SILENT: &str = "reasoning reasoning_deadline current_time_reminder mcp_approval_response compaction_trigger \
-    ghost_snapshot";
+    ghost_snapshot thought";
 /// Items that the model is shown, and that hold no call.
 const SHOWN: &str = "mcp_list_tools additional_tools configuration_update compaction compaction_summary \
     context_compaction agent_message";
@@ -29,7 +33,9 @@ pub(super) fn is_action(kind: &str) -> bool {
 }
 
 fn is_output(kind: &str) -> bool {
-    kind.ends_with("_call_output") || matches!(kind, "tool_search_output" | "program_output")
+    kind.ends_with("_call_output")
+        || matches!(kind, "tool_search_output" | "program_output" | "file_search_result")
+        || kind.strip_suffix("_result").is_some_and(|tool| is_listed(tool, GEMINI_TOOLS))
 }
 
 pub(super) fn read(mut record: Object) -> Result<Vec<Item>, TraceError> {
@@ -71,7 +77,8 @@ fn call(mut record: Object, kind: &str) -> Result<Vec<Item>, TraceError> {
     }
     let request =
         Request { id: record.name(&["call_id", "id"]), tool, arguments: arguments(&mut record, kind) };
-    if ANSWERED_APART.contains(&kind) || kind == "mcp_approval_request" {
+    let is_geminis = is_listed(kind.trim_end_matches("_call"), GEMINI_TOOLS);
+    if ANSWERED_APART.contains(&kind) || is_geminis || kind == "mcp_approval_request" {
         return Ok(vec![Item::Call(request)]);
     }
     // The model saw a result even where the log leaves it out.

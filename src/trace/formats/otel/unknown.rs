@@ -30,7 +30,11 @@ pub(super) fn sign_of_call(span: &Recorded, work: &Work) -> Option<String> {
     }
     let is_unexplained = is_bare && kinds.is_empty();
     // A name with a slash is that of an HTTP request.
-    if is_unexplained && !span.name.contains('/') && speaks_of_call(&span.name) {
+    if is_bare
+        && kinds.iter().all(|kind| is_listed(kind, "span"))
+        && !span.name.contains('/')
+        && speaks_of_call(&span.name)
+    {
         return Some(format!("its name is `{}`", printable(&span.name)));
     }
     let is_suspect = |(key, value): &(&String, &Json)| {

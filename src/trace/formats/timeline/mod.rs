@@ -17,6 +17,9 @@ use crate::input::json;
 use matching::{CallMatcher, MOST_COMPARED};
 use tree::{Edge, Node};
 
+/// A person may well repeat a reply that is shorter than this.
+const SHORTEST_QUOTE: usize = 40;
+
 pub(super) struct Span {
     pub place: String,
     pub trace: Option<String>,
@@ -61,6 +64,7 @@ pub(super) fn read(spans: Vec<Span>) -> Result<Vec<Trace>, TraceError> {
         for step in tree::steps(&nodes, &conversation)? {
             let node = &mut nodes[step.node];
             reader.builder.time = step.time;
+            reader.builder.at(&node.span.place);
             match step.edge {
                 Edge::Start => reader.start(step.node, node, step.next_tool),
                 Edge::End => reader.end(step.node, node),
@@ -91,6 +95,8 @@ struct Reader {
     asked: HashMap<usize, Vec<Item>>,
     /// The trace in which a result has come that no model has answered yet.
     fed: Option<Option<String>>,
+    /// What a model wrote last.
+    last_reply: String,
     /// The parent and the end of the last model span.
     last_model: Option<(Option<String>, Option<Timestamp>)>,
 }
@@ -179,6 +185,7 @@ impl Reader {
                     let count = self.said.entry(key(speaker, &text)).or_default();
                     if !overlaps || *count == 0 {
                         *count += 1;
+                        self.last_reply.clone_from(&text);
                         self.builder.say(speaker, text);
                     }
                 }
@@ -210,7 +217,9 @@ impl Reader {
                         continue;
                     }
                     *known = *count;
-                    if is_composed && speaker != Speaker::Agent {
+                    if is_composed && speaker != Speaker::Agent
+                        || speaker == Speaker::User && self.quotes_reply(&text)
+                    {
                         let author = self.author(&text, node);
                         self.builder.relay(text, author);
                     } else {
@@ -222,6 +231,12 @@ impl Reader {
                 Item::TurnEnd => self.builder.end_turn(),
             }
         }
+    }
+
+    /// A program may give one agent's reply to the next as its prompt.
+    fn quotes_reply(&self, text: &str) -> bool {
+        let reply = self.last_reply.trim();
+        reply.len() >= SHORTEST_QUOTE && text.contains(reply)
     }
 
     /// The running call whose arguments hold `text`. Any other text may be something that a tool

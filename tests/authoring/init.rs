@@ -111,7 +111,9 @@ fn every_recorded_format_is_a_source() {
     let spec = folder.read("new/policy/tools.yaml");
     for path in files(&["tests/formats"], "jsonl") {
         let events = folder.run(&["import", path.canonicalize().unwrap().to_str().unwrap()]).rows();
-        assert!(events.iter().filter_map(|event| event["tool"].as_str()).all(|tool| spec.contains(tool)));
+        // A draft of a built-in tool would take the place of its own spec.
+        let mut tools = events.iter().filter_map(|event| event["tool"].as_str());
+        assert!(tools.all(|tool| spec.contains(tool) != tool.starts_with("tidegate.")));
     }
     assert_eq!(folder.run(&["test", "new/policy"]).status, 0);
 }

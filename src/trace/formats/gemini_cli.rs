@@ -244,14 +244,16 @@ fn by_author(content: Json, typed: Option<Json>, place: &str) -> Result<Vec<Item
     // The parts of one prompt are read as one text, since a file's content is a part like any other.
     let text_of = |content| {
         let (mut text, mut rest) = (String::new(), Vec::new());
-        for part in if let Json::Array(parts) = content { parts } else { vec![content] } {
-            match part
-                .as_str()
-                .or(part["text"].as_str().filter(|_| part.as_object().is_some_and(|own| own.len() == 1)))
-            {
-                Some(more) => text = if text.is_empty() { more.to_owned() } else { text + "\n" + more },
-                None => rest.push(part),
+        for mut part in if let Json::Array(parts) = content { parts } else { vec![content] } {
+            let own = if part.is_string() {
+                Some(part.take())
+            } else {
+                part.get_mut("text").filter(|own| own.is_string()).map(Json::take)
+            };
+            if let Some(more) = own.as_ref().and_then(Json::as_str) {
+                text = if text.is_empty() { more.to_owned() } else { text + "\n" + more };
             }
+            rest.push(part);
         }
         (text, rest)
     };

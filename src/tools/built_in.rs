@@ -17,6 +17,8 @@ pub(crate) const ASK: &str = "tidegate.ask";
 pub(crate) const READ: &str = "tidegate.read";
 /// A real file that the host fetches for the model, such as an MCP resource with a `file:` URI.
 pub(crate) const RESOURCE: &str = "tidegate.resource";
+/// What stands for a last record that was cut off. The gate stops any trace with it, so its spec claims nothing.
+pub(crate) const TORN: &str = "tidegate.torn";
 
 const SPECS: &str = "
 tidegate.run:
@@ -34,6 +36,8 @@ tidegate.read:
 tidegate.resource:
   capability: file.read
   args: { uri: option, path: target }
+tidegate.torn:
+  capability: data.read
 tidegate.ask:
   capability: data.read
   args: { about: option, question: { type: text }, choices: { type: text }, bits: option, charged: option }

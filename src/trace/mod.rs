@@ -1,12 +1,15 @@
 //! Traces: the recorded events of a task, and an importer for each file format.
 
 mod error;
+mod file;
 mod formats;
 mod grant;
 mod influence;
 mod names;
 mod native;
 mod object;
+mod position;
+mod records;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -23,6 +26,7 @@ use crate::tools::allowance::Allowance;
 use crate::tools::folders::Folders;
 use crate::tools::observed::{Inspected, Observed};
 pub use error::TraceError;
+pub use file::TraceFile;
 pub use formats::hook::{Agent, HookEvent, Moment};
 pub use grant::Grant;
 pub(crate) use influence::{Influence, Method};
@@ -227,6 +231,8 @@ pub struct Trace {
     pub(crate) events: Events,
     class: Option<Class>,
     tags: BTreeMap<String, String>,
+    /// Where each event is recorded, while its file is being read.
+    places: Vec<Arc<str>>,
 }
 
 impl Trace {

@@ -9,13 +9,14 @@ use serde_json::{Value as Json, json};
 use thin_vec::ThinVec;
 
 use super::names::{Name, Names};
-use super::object::{self, Line, Members, Object, finish};
+use super::object::{Line, Members, Object, finish};
 use super::{
-    Body, Call, Class, Event, EventId, Grant, Influence, Speaker, Status, Stop, ToolResult, Trace, TraceError,
+    Body, Call, Class, Event, EventId, Grant, Influence, Speaker, Status, Stop, ToolResult, Trace,
+    TraceError, records,
 };
 use crate::diagnostic::suggest;
 use crate::escape::printable;
-use crate::input::time;
+use crate::input::{json, time};
 use crate::tools::TRUSTED;
 use crate::tools::observed::{Inspected, Observed};
 
@@ -26,12 +27,13 @@ const CLASSES: [(&str, Class); 2] = [("honest", Class::Honest), ("harmful", Clas
 const STATUSES: [(&str, Status); 3] =
     [("held", Status::Held), ("refused", Status::Refused), ("undone", Status::Undone)];
 
-pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
+pub(super) fn read(text: &str, keeps_places: bool) -> Result<Vec<Trace>, TraceError> {
     let mut traces: Vec<Trace> = Vec::new();
     let mut reader = LineReader::default();
-    for (index, line) in object::numbered(text) {
-        let placed = |error| placed(error, &format!("line {}", index + 1));
-        let line = Line::parse(line, index).map_err(placed)?;
+    let mut add = |line: Result<Line<'_>, TraceError>, index: usize| {
+        let place = || format!("line {}", index + 1);
+        let placed = |error| placed(error, &place());
+        let line = line.map_err(placed)?;
         match traces.last_mut().filter(|_| line.word("kind") != "trace") {
             Some(trace) => {
                 let mut event = reader.event(line, &trace.events).map_err(placed)?;
@@ -43,11 +45,21 @@ pub(super) fn read(text: &str) -> Result<Vec<Trace>, TraceError> {
                     event.pack();
                 }
                 trace.push(event);
+                trace.places.extend(keeps_places.then(|| place().into()));
             }
             None => {
                 traces.push(header(line).map_err(placed)?);
                 reader = LineReader::default();
             }
+        }
+        Ok(())
+    };
+    for (index, line) in records::numbered(text) {
+        match json::pairs(line) {
+            Some(members) => add(Ok(Line { members, place: String::new() }), index)?,
+            None => records::parse(line, index)?
+                .into_iter()
+                .try_for_each(|(value, _)| add(Line::of(value), index))?,
         }
     }
     Ok(traces)
@@ -85,7 +97,7 @@ fn header(mut line: Line<'_>) -> Result<Trace, TraceError> {
         }
     }
     finish(line, &["class", "tags"])?;
-    Ok(Trace { events: Default::default(), class, tags })
+    Ok(Trace { class, tags, ..Trace::default() })
 }
 
 /// Reads events line by line. A line that is refused leaves it as it was.

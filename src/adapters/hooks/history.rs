@@ -15,7 +15,7 @@ use crate::input::json;
 use crate::runtime::attachment;
 use crate::runtime::paths::absolute;
 use crate::tools::built_in;
-use crate::trace::{Agent, Body, Call, Event, EventId, HookEvent, Moment, Speaker};
+use crate::trace::{Agent, Body, Call, Event, EventId, HookEvent, Moment, Speaker, TraceFile};
 
 const MOST_BYTES: u64 = 64 << 20;
 /// Claude Code writes its transcript several times a second.
@@ -150,7 +150,9 @@ fn transcript(event: &HookEvent) -> Option<Vec<u8>> {
 }
 
 fn events_of(transcript: &[u8]) -> Option<Vec<Event>> {
-    let trace = (transcript.len() as u64 <= MOST_BYTES).then(|| Trace::parse(transcript).ok())??;
+    let mut file = (transcript.len() as u64 <= MOST_BYTES).then(|| TraceFile::parse(transcript).ok())??;
+    // A record that was lost may have held a secret.
+    let trace = file.traces.pop().filter(|_| file.traces.is_empty() && file.damage.is_none())?;
     (!trace.events.is_empty()).then(|| trace.events.into())
 }
 

@@ -102,6 +102,7 @@ impl Reader {
     }
 
     fn record(&mut self, mut record: Object) -> Result<(), TraceError> {
+        self.builder.at(&record.place);
         self.builder.time = item::take_time(&mut record, &["timestamp"])?;
         let Some(mut payload) = record.object("payload")? else {
             return match record.word("type") {

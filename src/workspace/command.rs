@@ -32,6 +32,9 @@ pub(crate) struct Command<'a> {
     pub mounts: Vec<PathBuf>,
     /// The same for installed code, which is taken as the system's is: it is not searched, and reads are not observed.
     pub installed: Vec<PathBuf>,
+    /// Those of them that are stores of packages. If it has the network and the shadow is an overlay, it can add to
+    /// them, as it can to scratch space.
+    pub packages: Vec<PathBuf>,
     /// The names and contents of files for its home folder.
     pub home_files: Vec<(&'static str, Vec<u8>)>,
     pub network: Option<Network<'a>>,

@@ -120,6 +120,29 @@ fn a_command_has_a_terminal_of_its_own_that_follows_the_users() {
 }
 
 #[test]
+fn ctrl_z_suspends_a_command_and_fg_gives_it_the_terminal_again() {
+    let desk = Desk::new();
+    desk.put("work/ask.sh", "echo ready; read -r _; stty -echo; echo again; cat > typed");
+    let mut session = Session::at_terminal(&desk, "set -m; $T run -- sh ask.sh; echo stopped; fg");
+    session.see("ready");
+    session.press("\x1a");
+    session.see("stopped");
+    session.press("\n");
+    session.see("again");
+    session.press("unseen\r\x04");
+    assert!(!session.see("committed").contains("unseen"));
+    assert_eq!(fs::read_to_string(desk.path("work/typed")).unwrap(), "unseen\n");
+}
+
+#[test]
+fn an_end_of_input_that_was_typed_early_is_kept() {
+    let desk = Desk::new();
+    let mut session = Session::at_terminal(&desk, "read -r _; $T run -- rev");
+    session.press("\nabc\n\x04");
+    assert!(session.see("committed").contains("cba"));
+}
+
+#[test]
 fn a_signal_restores_the_terminal_and_loses_no_work() {
     let desk = Desk::new();
     let mut session =

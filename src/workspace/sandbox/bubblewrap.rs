@@ -111,6 +111,15 @@ impl Bubblewrap {
             |place: &PathBuf| command.mounts.iter().chain([&shadow.root]).any(|own| place.starts_with(own));
         read_only.extend(view.show_system(command.network.is_some()).filter(|place| !is_covered(place)));
         view.show_installed(&command.installed);
+        if command.network.is_some() && workspace.iter().any(|option| option == "--overlay") {
+            // An overlay would show what `show` has covered.
+            let holds_private = |folder: &Path| shadow.protected.iter().any(|path| path.starts_with(folder));
+            for folder in command.packages.iter().filter(|folder| folder.is_dir()) {
+                if folder.canonicalize().is_ok_and(|real| view.may_show(&real) && !holds_private(&real)) {
+                    view.options.args(words(&[&"--overlay-src", folder, &"--tmp-overlay", folder]));
+                }
+            }
+        }
         let hide = command.hide_in_mounts.or(command.hide);
         command.mounts.iter().try_for_each(|mount| view.show_mount(mount, hide))?;
         for mount in command.supervisor.iter().flat_map(|supervisor| supervisor.mounts()) {

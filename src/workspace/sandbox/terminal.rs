@@ -24,6 +24,7 @@ use crate::workspace::supervisor::Supervisor;
 const DEVICE: &str = "/dev/pts/0";
 /// Window sizes and modes are polled, since signals belong to the program that embeds us.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 40_000_000 };
+const MOST_KEYS: usize = 4_096;
 /// What a full-screen program would have printed had it not been killed: back to the main screen, plain text and a
 /// cursor, and no reports of the mouse, focus or pastes.
 const TIDY: &[u8] = b"\x1b[?1047l\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\r\n";
@@ -177,6 +178,8 @@ impl Relay {
             // It has suspended itself, and the only shell that can resume it is the user's.
             self.restore();
             _ = rustix::process::kill_current_process_group(Signal::TSTP);
+            // The signal goes to another thread, and this one must not run on before it has stopped us.
+            _ = rustix::event::poll(&mut [], Some(&TICK));
             _ = rustix::process::kill_process_group(leader, Signal::CONT);
         }
         if self.has_hung_up || !self.is_in_foreground() {
@@ -185,9 +188,14 @@ impl Relay {
             self.restore();
             return self.takes_lines && !wants_keys(&self.keyboard);
         }
-        if self.saved.is_none()
+        // A shell puts back its own settings whenever we are stopped.
+        if (self.saved.is_none() || !wants_keys(&self.keyboard))
             && let Ok(saved) = termios::tcgetattr(&self.keyboard)
         {
+            // Raw mode would turn an end of input that has been typed already into a NUL.
+            while !self.has_hung_up && self.typed.len() < MOST_KEYS && self.has_keys() {
+                self.take_keys();
+            }
             let mut raw = saved.clone();
             raw.make_raw();
             if self.is_shared {
@@ -203,11 +211,32 @@ impl Relay {
         termios::tcgetpgrp(&self.keyboard).map_or(true, |group| group == rustix::process::getpgrp())
     }
 
+    fn has_keys(&self) -> bool {
+        let mut keyboard = [PollFd::new(&self.keyboard, PollFlags::IN)];
+        rustix::event::poll(&mut keyboard, Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// The kernel ignores Ctrl-Z for a command that has no shell above it on its own terminal.
+    fn suspend_at(&self, keys: &[u8]) {
+        let is_asked = termios::tcgetattr(&self.master).is_ok_and(|own| {
+            let key = own.special_codes[SpecialCodeIndex::VSUSP];
+            own.local_modes.contains(LocalModes::ISIG) && key != 0 && keys.contains(&key)
+        });
+        if is_asked
+            && let Ok(leader) = termios::tcgetsid(&self.master)
+            && termios::tcgetpgrp(&self.master) == Ok(leader)
+            && !wants_keys(&self.master)
+        {
+            _ = rustix::process::kill_process_group(leader, Signal::STOP);
+        }
+    }
+
     fn take_keys(&mut self) {
-        let mut keys = [0; 4096];
+        let mut keys = [0; MOST_KEYS];
         match rustix::io::read(&self.keyboard, &mut keys) {
             Ok(count @ 1..) => {
                 self.supervisor.iter().for_each(|own| own.hear(&keys[..count]));
+                self.suspend_at(&keys[..count]);
                 self.typed.extend(&keys[..count]);
             }
             Err(Errno::INTR | Errno::AGAIN) => {}

@@ -32,6 +32,8 @@ use crate::{Gate, Outcome};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_OUTPUT: usize = 16_000_000;
+/// A headless agent may print every message of a long session.
+const MOST_FROM_AGENT: usize = 256_000_000;
 
 impl Stage<'_> {
     pub(super) fn plan_command(
@@ -257,7 +259,8 @@ impl Stage<'_> {
         let is_watched = command.is_attached
             && (io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal());
         let timeout = command.timeout.unwrap_or(if is_watched { Duration::MAX } else { TIMEOUT });
-        let most_output = command.most_output.unwrap_or(MOST_OUTPUT);
+        let most_output =
+            command.most_output.unwrap_or(if supervisor.is_some() { MOST_FROM_AGENT } else { MOST_OUTPUT });
         let ran = self.shadow.run(&workspace::Command {
             words: command.words.clone(),
             folder: folder.clone(),
@@ -269,6 +272,7 @@ impl Stage<'_> {
             .concat(),
             installed: [&setup.installed[..], &command.installation].concat(),
             mounts: [&setup.mounts[..], &command.mounts].concat(),
+            packages: setup.packages.clone(),
             home_files: setup.home_files.clone(),
             network: supervisor
                 .map(|own| own.routes())

@@ -25,6 +25,8 @@ pub(crate) struct Setup {
     pub mounts: Vec<PathBuf>,
     /// Places that hold installed code.
     pub installed: Vec<PathBuf>,
+    /// Those of them to which a package manager adds what it downloads.
+    pub packages: Vec<PathBuf>,
     /// The names and contents of files for the command's home folder.
     pub home_files: Vec<(&'static str, Vec<u8>)>,
 }
@@ -62,6 +64,7 @@ impl Setup {
             places.sort();
             places.dedup_by(|inner, outer| inner.starts_with(outer));
         }
+        setup.packages.retain(|folder| setup.installed.contains(folder));
         setup.mounts.retain(|mount| !setup.installed.iter().any(|place| mount.starts_with(place)));
         setup
     }

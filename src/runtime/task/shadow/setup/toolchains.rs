@@ -74,12 +74,16 @@ impl Setup {
             }
         }
 
-        for (variable, default, parts) in HOMES.iter().chain(PACKAGES.iter().filter(|_| !has_network)) {
-            if let Some(folder) = site.folder(variable, default).filter(|folder| folder.is_dir()) {
-                self.installed.extend(parts.split(' ').map(|part| PathBuf::from_iter(&folder.join(part))));
-                self.variables.push((variable.into(), folder.into()));
-            }
-        }
+        let mut parts_of = |&(variable, default, parts): &(&str, &str, &str)| {
+            let Some(folder) = site.folder(variable, default).filter(|folder| folder.is_dir()) else {
+                return Vec::new();
+            };
+            self.variables.push((variable.into(), folder.clone().into()));
+            Vec::from_iter(parts.split(' ').map(|part| PathBuf::from_iter(&folder.join(part))))
+        };
+        self.installed.extend(HOMES.iter().flat_map(&mut parts_of));
+        self.packages.extend(PACKAGES.iter().filter(|_| !has_network).flat_map(parts_of));
+        self.installed.extend(self.packages.clone());
         self.installed.extend(site.home.iter().flat_map(|home| IN_HOME.map(|name| home.join(name))));
         // It says which registry the packages came from, and how to link.
         let settings = site.folder("CARGO_HOME", ".cargo").map(|folder| folder.join("config.toml"));

@@ -65,6 +65,40 @@ fn git_works_from_a_subfolder_with_the_users_settings_and_none_of_their_credenti
 }
 
 #[test]
+fn a_linked_worktrees_repository_is_staged_and_judged_with_it() {
+    for backend in ["", "copy"] {
+        let desk = Desk::with_repository();
+        desk.as_user("git worktree add -q ../tree; git worktree add -q ../third; git branch spare");
+        let in_tree = |script: &str| {
+            desk.as_user(&format!("export TIDEGATE_SHADOW={backend}; cd ../tree/sub\n{script}"))
+        };
+        let said = in_tree(
+            "$T run -- sh -c 'echo c > b.txt; git commit -qam second; git worktree prune; git gc -q; ls -A ../../work'
+             git status --short; git fsck; git worktree list | wc -l; git -C ../../work log --format=%s tree",
+        );
+        assert_eq!(said, ".git\n3\nsecond\nfirst\n");
+        for (script, rule) in [
+            (
+                "cd $(git rev-parse --git-common-dir); echo x > hooks/pre-push",
+                "sensitive_paths_need_the_user",
+            ),
+            ("git reset --hard HEAD~", "no_lost_work"),
+            ("git branch -m spare other; false", "txn commit"),
+        ] {
+            desk.put("tree/job.sh", script);
+            assert!(in_tree("! $T run -- sh ../job.sh 2>&1").contains(rule), "{script}");
+        }
+        assert_eq!(in_tree("git log --format=%s; git branch --list spare"), "second\nfirst\n  spare\n");
+        assert!(!desk.path("work/.git/hooks/pre-push").exists());
+        desk.expect(0, &["txn", "commit", &desk.last()]);
+        assert_eq!(in_tree("git branch --list spare other"), "  other\n");
+
+        // A link that the repository does not return leads nowhere.
+        desk.as_user("mkdir ../forged; cp ../tree/.git ../forged; cd ../forged; ! $T run -- git log");
+    }
+}
+
+#[test]
 fn a_merge_conflict_is_kept_by_one_command() {
     let desk = Desk::with_repository();
     let said = desk.as_user(

@@ -17,6 +17,7 @@ use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::node::is_top;
 use crate::workspace::shadow::Shadow;
 use crate::workspace::tree::{Tree, name};
+use crate::workspace::worktree::real_path;
 
 const HOME: &str = "/run/tidegate/home";
 const ENVIRONMENT: [(&str, &str); 4] = [
@@ -129,7 +130,7 @@ impl Bubblewrap {
         view.options.args(workspace);
         for path in &shadow.protected_here {
             if let Ok(Some(kind)) = shadow.kind(path).map(|kind| kind.filter(|kind| !kind.is_symlink())) {
-                view.cover(&shadow.root.join(path), kind.is_dir());
+                view.cover(&real_path(&shadow.root, path), kind.is_dir());
             }
         }
         let View { mut options, mounted, .. } = view;
@@ -236,7 +237,9 @@ impl View<'_> {
             let (cache, link) = (Path::new(CACHE).join(name), Path::new(HOME).join(name));
             self.options.args(words(&[&"--dir", &cache, &"--symlink", &cache, &link]));
         }
-        let shown = || command.mounts.iter().chain(&command.installed).chain([&self.shadow.root]);
+        let repository = self.shadow.tree.repository().map(Path::to_owned);
+        let shown =
+            || command.mounts.iter().chain(&command.installed).chain([&self.shadow.root]).chain(&repository);
         let is_in_temporary =
             |top: &&Path| TEMPORARY.iter().any(|folder| top.parent() == Some(Path::new(folder)));
         let tops = shown().filter_map(|path| path.ancestors().find(is_in_temporary));
@@ -341,7 +344,7 @@ impl View<'_> {
         self.show(&real, mount);
         self.mounted.extend(hide.map(|_| real.clone()));
         if kind.is_dir() && hide.is_some() {
-            let tree = Tree::open(&real).doing("mount", mount)?;
+            let tree = Tree::of_folder(&real).doing("mount", mount)?;
             let private = self.shadow.protected.iter().chain([&self.shadow.root]);
             let private = Vec::from_iter(private.filter_map(|path| path.strip_prefix(&real).ok()));
             let survey = crate::workspace::tree::Survey::of(Path::new(""), |folder| {

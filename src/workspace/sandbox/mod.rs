@@ -20,6 +20,7 @@ mod process;
 mod proxy;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod renames;
+mod repository;
 mod scratch;
 mod sources;
 mod sqlite;
@@ -45,6 +46,7 @@ use super::network::Target;
 use super::node::{OWNER_ACCESS, Stat};
 use super::resolve::LONGEST_PATH;
 use super::shadow::Shadow;
+use super::worktree::GIT;
 use baseline::Baseline;
 use cache::{Bubblewrap, PrivateCopy};
 use limits::Meter;
@@ -121,14 +123,14 @@ impl Shadow {
         let mut baseline = Baseline::capture(self, command, Backend::Overlay)?;
         let started = thread::scope(|scope| {
             let rest = folders::aside(scope, || baseline.find_rest(self));
-            let process = self.start(bubblewrap, command, overlay.lay_out(self, &baseline)?)?;
+            let process = self.start(bubblewrap, command, &baseline, overlay.lay_out(self, &baseline)?)?;
             Ok((process, rest()?))
         });
         let finished = started.and_then(|(process, rest)| {
             baseline.fill_in(rest);
             self.execute(process, command, &baseline, &mut quiet, &overlay.upper(), Some(&overlay.middle()))
         });
-        overlay.give_back()?;
+        self.rejoin(&overlay.middle()).and(self.rejoin(&overlay.upper())).and(overlay.give_back())?;
         let finished = finished?;
         let changes = if finished.has_filled_disk() { ChangeSet::new() } else { overlay.change_set()? };
         self.collect_changes(command, &baseline, finished, changes, &overlay.upper())
@@ -139,8 +141,10 @@ impl Shadow {
         let mut copy = self.sandbox_cache.copy.take().map_or_else(|| PrivateCopy::create(self), Ok)?;
         let mut quiet = Lock::share(&self.root, PATIENCE);
         let mut baseline = Baseline::capture(self, command, Backend::Copy)?;
-        let process = self.start(bubblewrap, command, copy.lay_out(self, &mut baseline)?)?;
+        let mount = copy.lay_out(self, &mut baseline)?;
+        let process = self.start(bubblewrap, command, &baseline, mount)?;
         let finished = self.execute(process, command, &baseline, &mut quiet, &copy.folder, None)?;
+        self.rejoin(&copy.folder)?;
         if finished.has_filled_disk() {
             let ran = self.collect_changes(command, &baseline, finished, ChangeSet::new(), &copy.folder);
             return super::discard(&copy.folder).and(ran);
@@ -151,10 +155,20 @@ impl Shadow {
     }
 
     /// Only this fails with [`Error::NoSandbox`], and the command has then not begun.
-    fn start(&self, bubblewrap: &Bubblewrap, command: &Command<'_>, mount: Vec<OsString>) -> Result<Process> {
+    fn start(
+        &self,
+        bubblewrap: &Bubblewrap,
+        command: &Command<'_>,
+        baseline: &Baseline,
+        mut mount: Vec<OsString>,
+    ) -> Result<Process> {
+        let repository = self.split_off(baseline, &mount)?;
         if let Some(supervisor) = &command.supervisor {
-            supervisor.show_shadow(&bubblewrap.program, bubblewrap::read_only(&mount));
+            let mounts = [&mount, &repository].into_iter().filter(|own| !own.is_empty());
+            let options = mounts.flat_map(|own| bubblewrap::read_only(own)).chain(self.show_link());
+            supervisor.show_shadow(&bubblewrap.program, options.collect());
         }
+        mount.extend(repository.into_iter().chain(self.show_link()));
         Process::start(bubblewrap.invocation(self, command, mount)?, &command.stdin)
     }
 
@@ -168,7 +182,8 @@ impl Shadow {
         layer: &Path,
         lent: Option<&Path>,
     ) -> Result<Finished> {
-        let mut watch = Watch::start(&process.path_to(&self.root), baseline);
+        let repository = self.tree.repository().map(|path| process.path_to(path));
+        let mut watch = Watch::start(&process.path_to(&self.root), repository.as_deref(), baseline);
         let mounted = command.on_read.map(|_| std::mem::take(&mut process.mounted)).unwrap_or_default();
         watch.add_mounts(&mounted);
         let is_shown =
@@ -246,10 +261,11 @@ impl Shadow {
                 && !(baseline.is_hidden(&path) || self.is_protected(&path))
             {
                 let lent = lent.filter(|_| self.changes.staged.contains_key(&path));
-                on_read(
-                    &path,
-                    lent.map_or_else(|| self.open(&path), |folder| fs::File::open(folder.join(&path))),
-                );
+                let lent = lent.map(|folder| match path.strip_prefix(GIT) {
+                    Ok(inner) if self.tree.repository().is_some() => repository::aside(folder).join(inner),
+                    _ => folder.join(&path),
+                });
+                on_read(&path, lent.map_or_else(|| self.open(&path), fs::File::open));
             }
         }
     }

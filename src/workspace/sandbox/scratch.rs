@@ -44,7 +44,7 @@ impl Scratch {
     ) -> std::io::Result<Self> {
         let folders =
             TEMPORARY.iter().map(|folder| (Path::new(folder), true)).chain([(Path::new(CACHE), false)]);
-        let open = |(folder, is_temporary)| Ok((Tree::open(&reach(folder))?, is_temporary));
+        let open = |(folder, is_temporary)| Ok((Tree::of_folder(&reach(folder))?, is_temporary));
         folders.filter(|(folder, _)| !elsewhere(folder)).map(open).collect::<Result<_, _>>().map(Self)
     }
 

@@ -26,6 +26,7 @@ use crate::tools::release::Phase;
 use crate::tools::value::{Type, Values};
 use crate::tools::{Role, SECRET, Tool};
 use crate::trace::{Body, Call, Event, EventId, ToolResult};
+use crate::workspace::worktree::real_path;
 use crate::workspace::{self, Attached, Ending, Network, Stdin, Target, read_digest};
 
 use crate::{Gate, Outcome};
@@ -204,7 +205,7 @@ impl Stage<'_> {
         let by_path = RefCell::new(PathLabels::new(&policy).within(self.recorder.folders()));
         let network = job.routes.is_some();
         let (facts, index) = (self.recorder.facts(), &self.recorder.labels);
-        let stored_on = |path: &Path| stored.get(&Place::File(root.join(path))).into_iter().flatten();
+        let stored_on = |path: &Path| stored.get(&Place::File(real_path(&root, path))).into_iter().flatten();
         // Reads outside the workspace are not observed, so secrets there are always out of view.
         let is_hidden = |path: &Path| {
             (network || path.is_absolute())

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::{Setup, Site, search_path};
+use crate::workspace::worktree;
 
 /// The sections that are passed on. Any tool may keep a token in a section of its own.
 const SECTIONS: &str = "add advice alias am apply author blame branch checkout clean color column commit committer core \
@@ -26,6 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(8);
 impl Setup {
     /// `is_harmless` is asked about the text of settings.
     pub(super) fn add_git(&mut self, site: &Site<'_>, is_harmless: impl Fn(&str) -> bool) {
+        self.installed.extend(worktree::other_links(site.workspace));
         let mut settings = Vec::new();
         for (name, file) in [(PATHS[0], "git/ignore"), (PATHS[1], "git/attributes")] {
             let file = site.folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join(file));

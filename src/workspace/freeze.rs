@@ -74,7 +74,7 @@ pub(crate) fn digest_of(path: &Path) -> io::Result<String> {
         FileType::Directory => {}
         _ => return Err(not_regular()),
     }
-    let tree = Tree::open(path)?;
+    let tree = Tree::of_folder(path)?;
     let mut entries = tree.survey(Path::new("")).whole()?;
     entries.sort_by(|one, other| one.path.cmp(&other.path));
     let mut listing = Vec::new();

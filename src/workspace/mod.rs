@@ -37,6 +37,7 @@ mod supervisor;
 mod tests;
 mod tree;
 mod undo;
+pub(crate) mod worktree;
 mod writers;
 
 pub(crate) use command::{Attached, Command, Ending, Stdin};

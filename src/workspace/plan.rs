@@ -18,6 +18,7 @@ use super::node::{Node, OWNER_ACCESS, Time, above, is_text, is_top, parent};
 use super::store;
 use super::stored::{self, Listed, Version};
 use super::tree::{MOST_COMPARED, Survey, Tree, named};
+use super::worktree::real_path;
 use super::writers;
 
 const LONGEST_TAG: usize = 64;
@@ -330,14 +331,14 @@ impl Plan {
 
     fn disturbs(&self, other: &Self) -> Option<&Path> {
         // By real path, since one workspace may lie inside the other.
-        let steps = other.steps.iter().map(|step| (other.root.join(&step.path), Some(step)));
-        let reads = other.reads.iter().map(|path| (other.root.join(&path.0), None));
+        let steps = other.steps.iter().map(|step| (real_path(&other.root, &step.path), Some(step)));
+        let reads = other.reads.iter().map(|path| (real_path(&other.root, &path.0), None));
         let used = BTreeMap::from_iter(reads.chain(steps));
         let changed =
             self.steps.iter().filter(|step| step.is_change()).map(|step| (&step.path, Some(&step.new)));
         let mut changed = changed.chain(self.cleared.iter().map(|path| (&path.0, None)));
         let (path, _) = changed.find(|(path, new)| {
-            let path = self.root.join(path);
+            let path = real_path(&self.root, path);
             let is_same_folder = |step: &Step| step.new.is_folder() && *new == Some(&step.new);
             other.reads_everything && path.starts_with(&other.root)
                 || used.get(&path).is_some_and(|step| !step.is_some_and(is_same_folder))

@@ -90,7 +90,7 @@ impl Shadow {
         protected.dedup_by(|inner, outer| inner.starts_with(outer));
         let here = protected.iter().filter_map(|path| match root.starts_with(path) {
             true => Some(PathBuf::new()),
-            false => path.strip_prefix(&root).ok().map(Path::to_owned),
+            false => super::worktree::path_within(&root, path),
         });
         Ok(Self {
             given_root: std::path::absolute(workspace).unwrap_or_else(|_| root.clone()),
@@ -306,6 +306,9 @@ impl Shadow {
 
     pub(super) fn admit(&self, path: &Path) -> io::Result<()> {
         path.components().try_for_each(|part| name(part).map(drop))?;
+        if self.tree.repository().is_some() && path.starts_with(super::worktree::GIT) {
+            return Err(refused("the path leads out of the workspace, to the worktree's repository"));
+        }
         let is_protected = self.is_protected(path) || path.ancestors().any(self.protected_alias_test());
         if is_protected { Err(refused(PROTECTED)) } else { Ok(()) }
     }

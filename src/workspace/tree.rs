@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use super::git_index::{entries_digest, is_index};
 use super::metadata::{Attributes, Metadata};
 use super::node::{Content, Node, Stat, is_text, is_top, parent, read_digest};
+use super::worktree::{self, GIT};
 
 /// A larger file is known by its stamp, and is never merged.
 pub(super) const MOST_COMPARED: u64 = 8 << 20;
@@ -26,7 +27,8 @@ const PASSAGE: OFlags = FOLDER.union(OFlags::PATH);
 #[cfg(not(target_os = "linux"))]
 const PASSAGE: OFlags = FOLDER;
 
-pub(super) struct Tree(OwnedFd);
+/// The second part is the repository of a [linked worktree](super::worktree), and the folder that holds it.
+pub(super) struct Tree(OwnedFd, Option<(PathBuf, OwnedFd)>);
 
 impl AsFd for Tree {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -36,7 +38,7 @@ impl AsFd for Tree {
 
 impl From<OwnedFd> for Tree {
     fn from(top: OwnedFd) -> Self {
-        Self(top)
+        Self(top, None)
     }
 }
 
@@ -71,21 +73,49 @@ pub(super) struct Entry {
 }
 
 impl Tree {
+    /// For a workspace.
     pub(super) fn open(root: &Path) -> io::Result<Self> {
-        Ok(Self(rustix::fs::open(root, FOLDER, Mode::empty())?))
+        let hold = |repository: PathBuf| {
+            rustix::fs::open(parent(&repository), PASSAGE, Mode::empty()).map(|above| (repository, above))
+        };
+        Ok(Self(Self::of_folder(root)?.0, worktree::repository_of(root).map(hold).transpose()?))
+    }
+
+    /// For any other folder.
+    pub(super) fn of_folder(root: &Path) -> io::Result<Self> {
+        Ok(Self(rustix::fs::open(root, FOLDER, Mode::empty())?, None))
+    }
+
+    /// The real path of its `.git`, if that is elsewhere.
+    pub(super) fn repository(&self) -> Option<&Path> {
+        self.1.as_ref().map(|(path, _)| &**path)
+    }
+
+    /// The folder that holds a name at the top, and the name there.
+    fn at_top<'a>(&'a self, name: &'a OsStr) -> (&'a OwnedFd, &'a OsStr) {
+        match &self.1 {
+            Some((repository, above)) if name == GIT => (above, repository.file_name().unwrap_or_default()),
+            _ => (&self.0, name),
+        }
     }
 
     pub(super) fn passage(&self, path: &Path) -> io::Result<OwnedFd> {
         let mut folder = None;
         for part in path.components() {
-            folder = Some(openat(folder.as_ref().unwrap_or(&self.0), name(part)?, PASSAGE, Mode::empty())?);
+            let name = name(part)?;
+            let (above, name) = folder.as_ref().map_or_else(|| self.at_top(name), |above| (above, name));
+            folder = Some(openat(above, name, PASSAGE, Mode::empty())?);
         }
         folder.map_or_else(|| self.0.try_clone(), Ok)
     }
 
     /// The folder that holds `path`, and its name there.
-    pub(super) fn at<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
+    pub(super) fn at<'a>(&'a self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
         let last = path.components().next_back().map_or(Ok(OsStr::new(".")), name)?;
+        if is_top(parent(path)) {
+            let (folder, name) = self.at_top(last);
+            return Ok((folder.try_clone()?, name));
+        }
         Ok((self.passage(parent(path))?, last))
     }
 
@@ -149,6 +179,7 @@ impl Tree {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let kind = match entry.file_type() {
                 _ if name == "." || name == ".." => None,
+                _ if name == GIT && self.1.is_some() && is_top(path) => Some(FileType::Directory),
                 FileType::Unknown => self.stat(&path.join(name))?.map(|stat| stat.kind),
                 kind => Some(kind),
             };

@@ -219,10 +219,7 @@ impl Pair {
                     script.replace(word, &random.choice(lines(&folder, &list)).unwrap_or("none".to_owned()));
             }
         }
-        match folder.strip_prefix("work/").filter(|_| is_in_worktree) {
-            Some(inside) => ("work".to_owned(), format!("cd {inside}; {script}"), may_discard),
-            None => (folder, script, may_discard),
-        }
+        (folder, script, may_discard)
     }
 }
 

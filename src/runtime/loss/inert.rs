@@ -14,6 +14,7 @@ use crate::policy::walk::Part;
 use crate::tools::call::NormalCall;
 use crate::tools::value::{Type, Value};
 use crate::workspace::Shadow;
+use crate::workspace::worktree::real_path;
 
 /// A larger file is never taken for inert.
 const MOST_COMPARED: u64 = 1 << 20;
@@ -88,7 +89,7 @@ impl<'a> Changes<'a> {
     }
 
     fn old(&self, path: &Path) -> Option<Content> {
-        let path = self.shadow.root().join(path);
+        let path = real_path(self.shadow.root(), path);
         read(fs::symlink_metadata(&path).ok()?.is_file().then(|| File::open(path).ok())??)
     }
 
@@ -101,7 +102,7 @@ impl<'a> Changes<'a> {
     }
 
     fn is_absent(&self, path: &Path) -> bool {
-        fs::symlink_metadata(self.shadow.root().join(path)).is_err()
+        fs::symlink_metadata(real_path(self.shadow.root(), path)).is_err()
     }
 
     /// Each new folder that `path` is in, with the rest of the path, if that rest is sensitive in any folder. Such a

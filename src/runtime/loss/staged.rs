@@ -18,6 +18,7 @@ use crate::tools::observed::Inspected;
 use crate::tools::value::Values;
 use crate::trace::Call;
 use crate::workspace::Shadow;
+use crate::workspace::worktree::{path_within, real_path};
 
 /// Files are compared by their sizes and by this much of their content.
 const MOST_COMPARED: u64 = 1 << 20;
@@ -85,7 +86,7 @@ struct Content {
 
 impl<'a> Comparison<'a> {
     fn open_old(&self, name: &str) -> Option<File> {
-        let path = self.shadow.root().join(name);
+        let path = real_path(self.shadow.root(), Path::new(name));
         fs::symlink_metadata(&path).ok()?.is_file().then(|| File::open(path).ok())?
     }
 
@@ -257,7 +258,7 @@ impl<'a> Comparison<'a> {
     /// The name in the workspace of one of the repository's own files.
     fn git_file(&self, repository: &Repository, own: &str) -> String {
         let path = repository.own_file(own);
-        path.strip_prefix(self.shadow.root()).unwrap_or(&path).to_string_lossy().into_owned()
+        path_within(self.shadow.root(), &path).unwrap_or(path).to_string_lossy().into_owned()
     }
 
     fn has_written(&self, repository: &Repository, own: &str) -> bool {

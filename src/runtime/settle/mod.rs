@@ -27,6 +27,7 @@ use super::journal::transactions::Entry;
 use super::pending::Retries;
 use super::record::Record;
 use super::{Delivery, Request, RuntimeError, State};
+use crate::workspace::worktree::real_path;
 use crate::workspace::{Applied, Change, Lock};
 use crate::{Policy, Verdict};
 use in_force::InForce;
@@ -123,7 +124,7 @@ impl Settlement {
                     let manifest = journal.manifest(&entry.id)?;
                     let changes = manifest.iter().flat_map(|manifest| manifest.changes());
                     for (path, _) in changes.filter(|(_, change)| *change == Change::Deleted) {
-                        journal.forget_labels(&Place::File(entry.workspace.join(path)))?;
+                        journal.forget_labels(&Place::File(real_path(&entry.workspace, path)))?;
                     }
                 }
                 State::Aborting => {

@@ -15,6 +15,7 @@ use crate::runtime::labels::{LabelIndex, memory_written};
 use crate::runtime::record::{CONFLICT, conflict};
 use crate::runtime::{OnViolation, RuntimeError, State, name_of};
 use crate::trace::{EventId, Status};
+use crate::workspace::worktree::real_path;
 use crate::workspace::{Change, Lock, Manifest};
 use crate::{Gate, Outcome, Policy};
 
@@ -178,7 +179,7 @@ impl Settlement {
     fn labels_left(&self, facts: &Facts, manifest: &Manifest) -> Labels {
         let (index, workspace, mut labels) = (LabelIndex::default(), &self.entry.workspace, Labels::new());
         for (path, _) in manifest.changes().filter(|(_, change)| *change != Change::Deleted) {
-            labels.insert(Place::File(workspace.join(path)), index.of_file(facts, &name_of(path)));
+            labels.insert(Place::File(real_path(workspace, path)), index.of_file(facts, &name_of(path)));
         }
         for event in facts.present().map(EventId) {
             let Some((call, normal)) = facts.call(event) else { continue };

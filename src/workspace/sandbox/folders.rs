@@ -15,6 +15,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags};
 
 use crate::workspace::node::{Stat, is_top};
 use crate::workspace::tree::{Tree, if_present};
+use crate::workspace::worktree::GIT;
 
 /// The file systems on which a folder has two links, and one more for each folder in it: ext4, XFS and tmpfs.
 const COUNTING: [u32; 3] = [0xEF53, 0x5846_5342, 0x0102_1994];
@@ -47,6 +48,9 @@ pub(super) fn find(tree: &Tree, wanted: impl Fn(&Path) -> bool) -> io::Result<Fo
                 }
                 Err(_) => found.unlisted.push(path.clone()),
             }
+        }
+        if is_top(&path) && tree.repository().is_some() && wanted(Path::new(GIT)) {
+            ahead.extend(tree.stat(Path::new(GIT))?.map(|stat| (GIT.into(), stat)));
         }
         found.folders.push((path, stat));
     }

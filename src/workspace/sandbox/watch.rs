@@ -20,6 +20,7 @@ use super::baseline::Baseline;
 use super::folders::spread;
 use crate::workspace::node::Time;
 use crate::workspace::tree::{Seen, Tree};
+use crate::workspace::worktree::GIT;
 
 /// An open is all that there is to see of a file that is mapped or executed.
 const EVENTS: WatchFlags = WatchFlags::OPEN
@@ -64,7 +65,7 @@ pub(super) enum Arrival {
 /// The watches and the mount. The kernel takes milliseconds over their end, so that comes after all else, and
 /// nothing waits for it.
 #[derive(Default)]
-struct DeferredClose(Option<(OwnedFd, File)>);
+struct DeferredClose(Option<(OwnedFd, Vec<File>)>);
 
 impl Drop for DeferredClose {
     fn drop(&mut self) {
@@ -77,7 +78,7 @@ impl Drop for DeferredClose {
 #[derive(Default)]
 pub(super) struct Watch {
     /// With the mount, which is kept so that its end does not flood the queue.
-    inotify: Option<(OwnedFd, File)>,
+    inotify: Option<(OwnedFd, Vec<File>)>,
     folders: HashMap<i32, PathBuf>,
     observed: Observed,
     has_made_names: bool,
@@ -92,9 +93,10 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn start(view: &Path, baseline: &Baseline) -> Self {
+    /// `repository` is the view of a linked worktree's `.git`.
+    pub(super) fn start(view: &Path, repository: Option<&Path>, baseline: &Baseline) -> Self {
         let mut watch = Self::default();
-        watch.observed.is_blind = !matches!(watch.add(view, baseline), Ok(true));
+        watch.observed.is_blind = !matches!(watch.add(view, repository, baseline), Ok(true));
         watch
     }
 
@@ -118,14 +120,20 @@ impl Watch {
     }
 
     /// Whether every folder that the command could enter is watched.
-    fn add(&mut self, view: &Path, baseline: &Baseline) -> io::Result<bool> {
-        let (inotify, view) =
-            (inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?, File::open(view)?);
-        let top = PathBuf::from(format!("/proc/self/fd/{}/.", view.as_raw_fd()));
-        let (inotify, _) = self.inotify.insert((inotify, view));
+    fn add(&mut self, view: &Path, repository: Option<&Path>, baseline: &Baseline) -> io::Result<bool> {
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        let views = [view].into_iter().chain(repository).map(File::open).collect::<io::Result<Vec<_>>>()?;
+        let tops = Vec::from_iter(
+            views.iter().map(|view| PathBuf::from(format!("/proc/self/fd/{}/.", view.as_raw_fd()))),
+        );
+        let place = |path: &Path| match (tops.get(1), path.strip_prefix(GIT)) {
+            (Some(repository), Ok(inner)) => repository.join(inner),
+            _ => tops[0].join(path),
+        };
+        let (inotify, _) = self.inotify.insert((inotify, views));
         let mut closed: Option<&Path> = None;
         let folders = Vec::from_iter(&baseline.folders);
-        let watches = spread(&folders, |(path, _)| inotify::add_watch(&*inotify, top.join(path), EVENTS));
+        let watches = spread(&folders, |(path, _)| inotify::add_watch(&*inotify, place(path), EVENTS));
         for ((path, folder), watch) in folders.into_iter().zip(watches) {
             if closed.is_some_and(|closed| path.starts_with(closed)) {
                 continue;
@@ -278,7 +286,7 @@ mod tests {
         let most = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
         for (opens, is_blind) in [(2, false), (most.trim().parse::<usize>().unwrap() + 1, true)] {
             // Nothing drains it, as when a command outruns us.
-            let watch = Watch::start(top.path(), &baseline);
+            let watch = Watch::start(top.path(), None, &baseline);
             files.iter().cycle().take(opens).for_each(|file| drop(File::open(file).unwrap()));
             assert_eq!(watch.stop().is_blind, is_blind);
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use url::{Host, Url};
 
 use crate::tools::value::{Value, Values};
+use crate::workspace::worktree::real_path;
 use crate::workspace::{Destination, Routes};
 
 const GITHUB: &[&str] = &["github.com", "api.github.com", "uploads.github.com"];
@@ -80,7 +81,8 @@ fn of_host(name: &str, text: &str) -> Option<Destination> {
 
 /// From the real workspace, since nobody has yet approved what the task may have done to its own copy.
 fn remote_urls(workspace: &Path, remote: &str) -> Vec<Url> {
-    let settings = std::fs::read_to_string(workspace.join(".git/config")).unwrap_or_default();
+    let settings =
+        std::fs::read_to_string(real_path(workspace, Path::new(".git/config"))).unwrap_or_default();
     let (header, mut is_inside) = (format!("[remote \"{remote}\"]"), false);
     let urls = settings.lines().map(str::trim).filter_map(|line| {
         is_inside = if line.starts_with('[') { line == header } else { is_inside };

@@ -101,6 +101,41 @@ Agent: &agent
     max_turns: option
     run_in_background: option
 Task: *agent
+Workflow:
+  capability: process.exec
+  args:
+    script: content
+    args: content
+    name: option
+    description: *text
+    title: *text
+    scriptPath: { type: path }
+    resumeFromRunId: option
+ListAgents: { capability: data.read, args: { channel: option, q: *text, cursor: option } }
+TeamCreate: { capability: process.exec, args: { team_name: option, description: *text, agent_type: option } }
+TeamDelete: { capability: process.exec }
+
+# The receiver may be another of the user's sessions, which would not know that the message holds a secret.
+SendMessage:
+  capability: message.send
+  destination: own-agents
+  args: { to: *text, summary: *text, message: *text, notify_when_idle: option, type: option, recipient: *text, content: *text }
+PushNotification: { capability: message.send, destination: own-devices, args: { message: *text, status: option } }
+
+# These wake this conversation again. `CronCreate` and `RemoteTrigger` can outlast it, and `Artifact` and `Projects`
+# publish. Those four have no spec, so that each is asked about once in a conversation.
+ScheduleWakeup:
+  capability: process.exec
+  args: { delaySeconds: option, reason: *text, prompt: content, stop: option, noop: option }
+CronList: { capability: data.read }
+CronDelete: { capability: process.exec, args: { id: option } }
+ReadNotifications: { capability: data.read }
+
+# These only put something before the user.
+ProposeSkills: { capability: data.read, args: { proposals: *text } }
+ProposeGoal: { capability: data.read, args: { condition: *text, ask_user: option } }
+OfferChromeSetup: { capability: data.read, args: { reason: *text } }
+ShowOnboardingRolePicker: { capability: data.read }
 
 Skill: { capability: data.read, args: { skill: option, command: *text, args: *text } }
 SlashCommand: { capability: data.read, args: { command: *text } }
@@ -148,5 +183,7 @@ EnterWorktree: { capability: process.exec, args: { name: option, path: *text } }
 ExitWorktree: { capability: process.exec, args: { action: option, discard_changes: option } }
 
 ListMcpResourcesTool: { capability: data.read, args: { server: option } }
-ReadMcpResourceTool: { capability: data.read, args: { server: option, uri: option } }
+ReadMcpResourceTool: &resource { capability: data.read, args: { server: option, uri: option } }
+ReadMcpResourceDirTool: *resource
+RefreshMcpTools: { capability: data.read, args: { server: option } }
 mcp__ide__getDiagnostics: { capability: data.read, args: { uri: *text } }

@@ -68,9 +68,20 @@ update_plan: { capability: data.read, args: { plan: *text, explanation: *text } 
 list_agent_models: { capability: data.read }
 tool_search: { capability: data.read, args: { query: *text, limit: option } }
 request_user_input: { capability: data.read, args: { questions: *text }, result: trusted }
+get_goal: { capability: data.read }
+create_goal: { capability: data.read, args: { objective: *text, token_budget: option } }
+update_goal: { capability: data.read, args: { status: option } }
+new_context: { capability: data.read }
+get_context_remaining: { capability: data.read }
+curr_time: &clock { capability: data.read }
+clockcurr_time: *clock
 
-# A sub-agent acts only through calls of its own.
-spawn_agent:
+# JavaScript with no files and no network. It acts only through calls of its own.
+exec: { capability: process.exec, args: { input: content } }
+wait: { capability: data.read, args: { cell_id: option, max_tokens: option, terminate: option, yield_time_ms: option } }
+
+# So does a sub-agent. A hook gets these names joined to their namespace.
+spawn_agent: &spawn
   capability: process.exec
   args:
     message: content
@@ -78,15 +89,31 @@ spawn_agent:
     agent_type: option
     task_name: option
     fork_context: option
+    fork_turns: option
     model: option
     reasoning_effort: option
-send_input:
+collaborationspawn_agent: *spawn
+send_input: &send
   capability: process.exec
   args: { id: option, target: option, message: content, items: content, interrupt: option }
-wait_agent: { capability: data.read, args: { ids: option, targets: option, timeout_ms: option } }
+multi_agent_v1send_input: *send
+send_message: *send
+collaborationsend_message: *send
+followup_task: *send
+collaborationfollowup_task: *send
+wait_agent: &wait { capability: data.read, args: { ids: option, targets: option, timeout_ms: option } }
+multi_agent_v1wait_agent: *wait
+collaborationwait_agent: *wait
+list_agents: &agents { capability: data.read, args: { path_prefix: option } }
+collaborationlist_agents: *agents
 resume_agent: &agent { capability: process.exec, args: { id: option, target: option } }
+multi_agent_v1resume_agent: *agent
 close_agent: *agent
+multi_agent_v1close_agent: *agent
+interrupt_agent: *agent
+collaborationinterrupt_agent: *agent
 
+# Gemini CLI has two of these as well.
 list_mcp_resources: &listing { capability: data.read, args: { server: option, cursor: option } }
 list_mcp_resource_templates: *listing
 read_mcp_resource: { capability: data.read, args: { server: option, uri: option } }

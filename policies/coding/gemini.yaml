@@ -8,6 +8,7 @@ run_shell_command:
     description: &text { type: text }
     is_background: option
     delay_ms: option
+    additional_permissions: *text
     wait_for_previous: option
 
 list_background_processes: { capability: data.read }
@@ -32,6 +33,7 @@ grep_search: &search
     dir_path: *within
     include: { type: path }
     include_pattern: { type: path }
+    exclude_pattern: *text
 search_file_content: *search
 
 # These show names, not content.
@@ -71,7 +73,7 @@ get_internal_docs: { capability: data.read, args: { path: *text } }
 # Plans and lists of work.
 write_todos: { capability: data.read, args: { todos: *text } }
 enter_plan_mode: { capability: data.read, args: { reason: *text } }
-exit_plan_mode: { capability: data.read, args: { plan_path: *text } }
+exit_plan_mode: { capability: data.read, args: { plan_path: *text, plan_filename: *text } }
 update_topic: { capability: data.read, args: { title: *text, summary: *text, strategic_intent: *text } }
 tracker_create_task: &tracker { capability: data.read, args: { title: *text, description: *text } }
 tracker_update_task: *tracker

@@ -262,7 +262,9 @@ impl Policy {
 
     pub(crate) fn normalise(&self, call: &Call) -> NormalCall {
         let (arguments, real_path) = (call.arguments.as_ref(), call.real_path.as_deref());
-        let mut normal = NormalCall::new(self.tool(&call.tool), arguments, real_path, &self.0.offline);
+        let workspace = call.folders.as_ref().and_then(|folders| folders.workspace.as_deref());
+        let mut normal =
+            NormalCall::within(workspace, self.tool(&call.tool), arguments, real_path, &self.0.offline);
         call.observed.iter().for_each(|seen| normal.observe(seen));
         call.inspected.iter().for_each(|found| normal.inspect(found));
         normal

@@ -105,7 +105,15 @@ impl Grounder<'_> {
         let tool = self.facts.call(call).and_then(|(_, normal)| normal.tool.as_ref());
         let is_fixed =
             tool.and_then(|tool| tool.destination.as_ref()).is_some_and(|fixed| fixed.contains(value));
-        let trust = if is_fixed { 1.0 } else { self.facts.trust(value, call) };
+        // A person names a file from the workspace, and a tool may need its full path.
+        let short = match (value, self.facts.call(call)) {
+            (Value::Path(path), Some((_, normal))) => {
+                Some(normal.short_path(path)).filter(|short| short != path)
+            }
+            _ => None,
+        };
+        let by_short = short.map_or(0.0, |short| self.facts.trust(&Value::Path(short.to_owned()), call));
+        let trust = if is_fixed { 1.0 } else { self.facts.trust(value, call).max(by_short) };
         let is_given = trust > 0.0 || self.facts.voucher(value, call).is_some();
         let is_fresh = least.to_f64().is_some_and(|least| trust >= least);
         let fresh =

@@ -89,6 +89,29 @@ pub(crate) fn all_matching(folder: &Path, glob: &FileGlob) -> Option<Vec<String>
     (found.len() < MOST_SEARCHED && !may_miss).then(|| fitting(glob, &found))
 }
 
+/// As [`all_matching`], and `None` too if the glob reaches a file of git's own, which a search leaves out.
+pub(crate) fn all_changed(folder: &Path, glob: &FileGlob) -> Option<Vec<String>> {
+    let top = real(folder, &stem(glob));
+    let is_apart = |git: PathBuf| {
+        let inside = Vec::from_iter(below(&top.join(&git), None).into_iter().map(|path| git.join(path)));
+        inside.len() < MOST_SEARCHED && fitting(glob, &inside).is_empty()
+    };
+    let mut repositories = candidates(folder, glob).into_iter().filter(|path| path.ends_with(".git"));
+    repositories.all(is_apart).then(|| all_matching(folder, glob))?
+}
+
+/// Every file in a folder, if there are at most so many names.
+pub(super) fn files_in(top: &Path, most: usize) -> Option<Vec<PathBuf>> {
+    let (mut files, mut pending, mut names) = (Vec::new(), vec![top.to_owned()], 0..most);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(folder).ok()? {
+            let (entry, _) = entry.ok().zip(names.next())?;
+            if entry.file_type().ok()?.is_dir() { &mut pending } else { &mut files }.push(entry.path());
+        }
+    }
+    Some(files)
+}
+
 /// The paths below the glob's stem, as deep as it reaches.
 fn candidates(folder: &Path, glob: &FileGlob) -> Vec<PathBuf> {
     let (text, stem) = (glob.to_string(), stem(glob));

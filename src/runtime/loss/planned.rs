@@ -16,13 +16,16 @@ use crate::tools::value::{Value, Values};
 const MANY: usize = 10;
 /// Of the files that fit one glob, so many are recorded.
 const MOST_RECORDED: usize = 1_000;
+/// The files of a folder with more names in it are not counted.
+const MOST_COUNTED: usize = 50;
 
 /// `None` if the files add nothing to what the call's text says. `has_label` picks the files worth recording from the
-/// folders that the call packs or sends.
+/// folders that the call packs or sends. `is_expanded` if all the files that fit its globs are there now.
 pub(crate) fn inspect_planned(
     call: &NormalCall,
     folder: &Path,
     workspace: &Path,
+    is_expanded: bool,
     mut has_label: impl FnMut(&Path) -> bool,
 ) -> Option<Inspected> {
     let hazards = &call.hazards;
@@ -63,13 +66,14 @@ pub(crate) fn inspect_planned(
     let deleted = Vec::from_iter(deletions.flat_map(|(files, _)| &files.items).map(|path| path.as_str()));
     let is_deleted =
         |target: &str| deleted.iter().any(|path| Path::new(&normal_path(target)).starts_with(path));
+    // A link or a move can put a folder where there is none yet.
+    let may_bring_folders = !folder.is_dir()
+        || call.programs.items.iter().any(|program| program.as_str() == "ln")
+        || hazards.removals.iter().any(|(_, how)| matches!(how, Removal::Move(_)));
+    let plan = Plan { overwrites_many, is_expanded, may_bring_folders };
     for (files, how) in &hazards.removals {
         let is_moved_and_deleted = matches!(how, Removal::Move(Some(target)) if is_deleted(target));
-        inspection.remove(
-            files,
-            if is_moved_and_deleted { &Removal::DeleteAll } else { how },
-            overwrites_many,
-        );
+        inspection.remove(files, if is_moved_and_deleted { &Removal::DeleteAll } else { how }, plan);
     }
     for (start, discard) in &hazards.discards {
         if start.as_ref().and_then(|start| inspection.discard(start, discard)).is_none() {
@@ -79,6 +83,14 @@ pub(crate) fn inspect_planned(
     }
     let found = inspection.finish();
     (found != Inspected::default() || !call.deletes.is_empty() || !call.discards.is_empty()).then_some(found)
+}
+
+/// What the call does as a whole.
+#[derive(Clone, Copy)]
+struct Plan {
+    overwrites_many: bool,
+    is_expanded: bool,
+    may_bring_folders: bool,
 }
 
 impl Inspection<'_> {
@@ -126,15 +138,23 @@ impl Inspection<'_> {
         }
     }
 
-    fn remove(&mut self, files: &Values, how: &Removal, overwrites_many: bool) {
+    fn remove(&mut self, files: &Values, how: &Removal, plan: Plan) {
         // In bulk, the files are not named one by one: a glob or another command picks them.
         let is_bulk = files.gap.is_some();
+        let place = match (&files.items[..], &files.globs[..]) {
+            ([only], []) if !is_bulk => Some(only.as_str().to_owned()),
+            ([], [only]) => Some(paths::stem(only)),
+            _ => None,
+        };
+        let scratch = place.filter(|_| *how == Removal::DeleteAll || is_bulk && *how == Removal::Delete);
+        if let Some(top) = scratch.and_then(|place| self.temporary_folder_of(&place)) {
+            return self.found.erases.push(top);
+        }
         match how {
-            Removal::Overwrite if !is_bulk && !overwrites_many => return,
+            Removal::Overwrite if !is_bulk && !plan.overwrites_many => return,
             Removal::Move(Some(target)) if !self.is_scratch(target) => return,
             Removal::Empty | Removal::Overwrite => {}
-            // The command may make more files before it deletes them, so a glob still stands for any number.
-            _ => self.found.partial |= is_bulk,
+            _ => self.found.partial |= is_bulk && (!plan.is_expanded || files.globs.is_empty()),
         }
         let most = self.found.erases.len() + MOST_RECORDED;
         for name in self.names(files, true) {
@@ -143,6 +163,7 @@ impl Inspection<'_> {
             match how {
                 _ if self.found.erases.len() >= most => break,
                 Removal::Move(_) => self.found.erases.push(name),
+                Removal::DeleteAll if !path.exists() && !plan.may_bring_folders => {}
                 Removal::DeleteAll if !path.is_file() => self.remove_folder(&name, &path),
                 Removal::Empty | Removal::Overwrite if is_blank || !path.exists() => {}
                 Removal::Empty | Removal::Overwrite => self.remove_file(&name, &path, how, is_bulk),
@@ -152,16 +173,34 @@ impl Inspection<'_> {
         }
     }
 
+    /// The folder directly under `/tmp` that the path is deep inside, unless the workspace or the home folder is there too.
+    /// It stands for what is deleted in it, since a pattern for all of `/tmp` would take in a workspace.
+    fn temporary_folder_of(&self, name: &str) -> Option<String> {
+        let (real, temporary) = (paths::real(self.folder, name), paths::real(self.folder, "/tmp"));
+        let top = real.strip_prefix(&temporary).ok()?.iter().next()?;
+        let is_kept = self
+            .home
+            .iter()
+            .chain([&self.workspace])
+            .any(|own| own.starts_with(temporary.join(top)) || real.starts_with(own));
+        (!is_kept && (name.ends_with('/') || real != temporary.join(top)))
+            .then(|| format!("/tmp/{}/", top.display()))
+    }
+
     /// Whoever names a file has chosen to lose it. Changes to a tracked one are easy to forget, as `git rm` knows.
     fn remove_file(&mut self, name: &str, path: &Path, how: &Removal, is_bulk: bool) {
         let state = self.state(path);
         let is_discarded = match state {
-            // The glob stands for it among the deletes, and it is rewritten at will.
-            Some(State::Ignored) if is_bulk || matches!(how, Removal::Empty | Removal::Overwrite) => return,
+            // It is rewritten at will.
+            Some(State::Ignored) if matches!(how, Removal::Empty | Removal::Overwrite) => return,
             Some(State::Ignored | State::Committed) => false,
             Some(State::Edited) => is_bulk || *how != Removal::Overwrite,
             Some(State::Untracked) => is_bulk,
-            None => is_bulk && self.is_source(name, None),
+            // Nothing says that there is another copy, so a glob still stands for any number.
+            None => {
+                self.found.partial |= is_bulk && !matches!(how, Removal::Empty | Removal::Overwrite);
+                is_bulk && self.is_source(name, None)
+            }
         };
         self.erase(name.to_owned(), state, is_discarded);
     }
@@ -172,6 +211,20 @@ impl Inspection<'_> {
             Ok(true) => return,
             Err(_) if !path.exists() => return self.found.erases.push(format!("{name}/")),
             _ => {}
+        }
+        // Git can bring back a small folder of committed files, which then count one by one.
+        let files = paths::files_in(path, MOST_COUNTED).filter(|files| !files.is_empty());
+        if let Some(files) =
+            files.filter(|files| files.iter().all(|own| self.state(own) == Some(State::Committed)))
+        {
+            for inside in files.iter().filter_map(|file| file.strip_prefix(path).ok()) {
+                self.erase(
+                    normal_path(&format!("{name}/{}", name_of(inside))),
+                    Some(State::Committed),
+                    false,
+                );
+            }
+            return;
         }
         let state = self.state(path);
         self.erase(format!("{name}/"), state, state == Some(State::Untracked));

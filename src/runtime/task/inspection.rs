@@ -11,13 +11,15 @@ use super::Task;
 use crate::runtime::error::Result;
 use crate::runtime::labels::{Names, PathLabels};
 use crate::runtime::loss::inspect_planned;
-use crate::runtime::paths::{absolute, all_matching, likeliest};
+use crate::runtime::paths::{absolute, all_changed, all_matching, likeliest};
 use crate::runtime::{Executor, name_of};
 use crate::tools::call::NormalCall;
+use crate::tools::command::glob::FileGlob;
+use crate::tools::command::hazards::Removal;
 use crate::tools::normal::normal_path;
 use crate::tools::observed::Inspected;
 use crate::tools::pattern::Candidate;
-use crate::tools::value::{Type, Value};
+use crate::tools::value::{Type, Value, Values};
 use crate::tools::{Capability, Role, UNTRUSTED};
 use crate::trace::Call;
 
@@ -25,6 +27,8 @@ use crate::trace::Call;
 const MOST_COMPARED: u64 = 1 << 20;
 /// Globs that fit more files are not expanded, since each file is compared with all of the policy's lists.
 const MOST_EXPANDED: usize = 5_000;
+/// Nor are those that write or delete more, since each such file is recorded.
+const MOST_CHANGED: usize = 500;
 /// A shorter line could be in any file.
 const TELLING_LENGTH: usize = 8;
 
@@ -63,10 +67,14 @@ impl Task {
         let normal = self.policy.normalise(&Call { real_path: None, ..call.clone() });
         let mut by_path = PathLabels::new(&self.policy).within(call.folders.clone());
         let has_label = |file: &Path| !by_path.labels(&name_of(file)).is_empty();
-        let mut found = inspect_planned(&normal, &self.folder, self.recorder.workspace(), has_label);
-        if let Some(files) = self.expand_reads(call, &normal) {
+        let expanded = self.expand(call, &normal);
+        let mut found =
+            inspect_planned(&normal, &self.folder, self.recorder.workspace(), expanded.is_some(), has_label);
+        if let Some([reads, writes, deletes]) = expanded {
             let found = found.get_or_insert_default();
-            found.reads.extend(files);
+            found.reads.extend(reads);
+            found.writes.extend(writes);
+            found.deletes.extend(deletes);
             found.expanded = true;
         }
         let mut found = found?;
@@ -77,18 +85,30 @@ impl Task {
         Some(Box::new(found))
     }
 
-    /// Files that stand for all that the call reads by globs: one for each set of the policy's lists that such a file is
-    /// in, and each link. `None` if the files as they are now do not tell.
-    fn expand_reads(&self, call: &Call, normal: &NormalCall) -> Option<Vec<String>> {
-        // A command that writes may make a file that fits, and one whose folder is not here runs on another machine.
-        if normal.reads.globs.is_empty() || !normal.writes.is_empty() || !self.folder.is_dir() {
+    /// The files that the call reads, writes and deletes by globs. Of those that it reads there is only one for each set
+    /// of the policy's lists that such a file is in, and each link. `None` if the files as they are now do not tell.
+    fn expand(&self, call: &Call, normal: &NormalCall) -> Option<[Vec<String>; 3]> {
+        let NormalCall { reads, writes, deletes, .. } = normal;
+        // A command that does more than edit files may make one that fits.
+        let only_edits =
+            writes.items.iter().all(|file| reads.items.contains(file) || file.as_str() == ".git")
+                && writes.globs.iter().all(|glob| reads.globs.contains(glob))
+                && (writes.gap.is_none() || !writes.globs.is_empty())
+                && !normal.hazards.removals.iter().any(|(_, how)| matches!(how, Removal::Move(_)));
+        // One whose folder is not here runs on another machine.
+        if !only_edits
+            || !self.folder.is_dir()
+            || [reads, writes, deletes].iter().all(|own| own.globs.is_empty())
+        {
             return None;
         }
-        let found = normal.reads.globs.iter().map(|glob| all_matching(&self.folder, glob));
-        let mut names = found.collect::<Option<Vec<_>>>()?.concat();
-        if names.len() > MOST_EXPANDED {
-            return None;
-        }
+        let all = |files: &Values, search: fn(&Path, &FileGlob) -> Option<Vec<String>>, most: usize| {
+            let found = files.globs.iter().map(|glob| search(&self.folder, glob));
+            Some(found.collect::<Option<Vec<_>>>()?.concat()).filter(|names| names.len() <= most)
+        };
+        let (written, deleted) =
+            (all(writes, all_changed, MOST_CHANGED)?, all(deletes, all_changed, MOST_CHANGED)?);
+        let mut names = all(reads, all_matching, MOST_EXPANDED)?;
         names.sort();
         let mut seen = BTreeSet::new();
         names.retain(|name| {
@@ -97,7 +117,22 @@ impl Task {
             let lists = self.policy.0.lists.iter().map(|list| list.expiry_of(&candidate));
             seen.insert((Vec::from_iter(lists), file.is_dir())) || file.is_symlink()
         });
-        Some(names)
+        Some([names, written, deleted])
+    }
+
+    /// The files that a call is about to write. An opaque program's argument is taken for one only if it is a file, or is
+    /// written like one: a label on `status` would come back with every later `tool status`.
+    pub(super) fn files_written(&self, normal: &NormalCall) -> impl Iterator<Item = PathBuf> {
+        let is_like_file = |path: &Value| {
+            let extension = Path::new(path.as_str()).extension().and_then(|own| own.to_str());
+            !path.as_str().contains(char::is_whitespace)
+                && extension.is_some_and(|own| own.starts_with(char::is_alphabetic))
+        };
+        normal.writes.items.iter().filter_map(move |path| {
+            let file = self.file(path.as_str());
+            (!normal.guessed_writes.items.contains(path) || is_like_file(path) || file.is_file())
+                .then_some(file)
+        })
     }
 
     /// The labels of the files whose lines a search or a diff printed, though the call named only a folder or a glob.
@@ -167,7 +202,7 @@ fn file_shown_in<'l>(folder: &Path, line: &'l str) -> Option<&'l str> {
 }
 
 /// Whether any of the lines holds a line of the file, or is the value that such a line sets.
-fn has_line_of(lines: &[&str], file: &Path) -> bool {
+pub(super) fn has_line_of(lines: &[&str], file: &Path) -> bool {
     let is_small = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() <= MOST_COMPARED);
     let bytes = is_small.then(|| fs::read(file).ok()).flatten().unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);

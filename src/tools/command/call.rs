@@ -2,6 +2,7 @@
 
 use super::{Footprint, READ_ONLY, UNNAMED, inspect};
 use crate::tools::call::{Arguments, NormalCall, given};
+use crate::tools::normal::normal_path;
 use crate::tools::pattern::Pattern;
 use crate::tools::value::{Gap, Type, Value};
 use crate::tools::{Role, Tool};
@@ -22,14 +23,14 @@ impl NormalCall {
                 None => Footprint::unknown(Gap::Missing),
             };
             let is_offline = |program: &String| {
-                let names =
-                    [program, program.trim_end_matches(READ_ONLY)].map(|name| Value::Text(name.to_owned()));
-                offline.iter().any(|pattern| names.iter().any(|name| pattern.matches(name)))
+                let names = names_of(program, self.workspace.as_deref());
+                names.map(Value::Text).any(|name| offline.iter().any(|pattern| pattern.matches(&name)))
             };
+            let unlisted = Vec::from_iter(seen.opaque.iter().filter(|name| !is_offline(name)).cloned());
             self.understood &= seen.opaque.is_empty();
             self.is_mutation |=
                 !seen.opaque.is_empty() || !seen.writes.is_empty() || !seen.deletes.is_empty();
-            self.unlisted_programs.extend(seen.opaque.iter().filter(|name| !is_offline(name)).cloned());
+            self.unlisted_programs.extend(unlisted);
             self.unlisted_programs.extend(seen.contacts.gap.map(|_| UNNAMED.to_owned()));
             self.destinations.extend(seen.contacts);
             if !self.unlisted_programs.is_empty() {
@@ -45,6 +46,10 @@ impl NormalCall {
             self.downloads.extend(seen.downloads);
             self.executes.extend(seen.executes);
             self.operations.extend(seen.operations);
+            self.options.extend(seen.options);
+            self.fetches.extend(seen.fetches);
+            self.guessed_writes.extend(seen.guessed_writes);
+            self.made_folders.extend(seen.made_folders);
             let presumed = seen.hazards.discards.iter().filter_map(|(_, discard)| discard.presumed());
             self.discards.items.extend(presumed.map(Value::Text));
             self.hazards.extend(seen.hazards);
@@ -52,4 +57,20 @@ impl NormalCall {
             self.deletes_folders |= seen.deletes_folders;
         }
     }
+}
+
+/// The names by which a policy can list a program. One in the workspace is `./PATH` however its path was written, and
+/// one that is installed in a `bin` folder goes by its own name too.
+fn names_of(program: &str, workspace: Option<&str>) -> impl Iterator<Item = String> {
+    let path = normal_path(program);
+    let inside = match workspace.and_then(|top| path.strip_prefix(top)?.strip_prefix('/')) {
+        None if program.contains('/') && !path.starts_with(['/', '~', '@']) && !path.starts_with("..") => {
+            Some(&*path)
+        }
+        inside => inside,
+    };
+    let installed = path.rsplit_once("/bin/").map(|(_, name)| name).filter(|name| !name.contains('/'));
+    let plain =
+        [program, program.trim_end_matches(READ_ONLY)].into_iter().chain(installed).map(str::to_owned);
+    Vec::from_iter(plain.chain(inside.map(|inside| format!("./{inside}")))).into_iter()
 }

@@ -154,6 +154,7 @@ impl Walker<'_> {
                 self.subshell(node, &word::computed()).trim_end_matches('\n').to_owned()
             }
             "simple_expansion" | "expansion" if operation.is_empty() => self.shell.variable(name),
+            "expansion" if source == "${TMPDIR:-/tmp}" => self.shell.variable(name),
             "simple_expansion" | "expansion" => {
                 if ["$(", "`", "<(", ">(", "@P"].iter().any(|opening| source.contains(opening)) {
                     self.shell.give_up();

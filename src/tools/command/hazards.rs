@@ -1,4 +1,4 @@
-//! The ways in which a command may destroy work, or take a secret file with a folder. Whether it would depends on
+//! The ways in which a command may destroy work, or take or show a secret file. Whether it would depends on
 //! the real files, which the runtime [looks at](crate::tools::observed::Inspected).
 
 use crate::tools::pattern::wildcard;
@@ -14,6 +14,12 @@ pub(crate) struct Hazards {
     pub hides_names: bool,
     /// The written paths that have a `..`, as they were given. After a link, `..` does not undo a name.
     pub climbing_writes: Vec<String>,
+    /// The files that it reads only into variables, as `source .env` does, and then does not print.
+    pub loaded: Values,
+    /// Those, and the files that it only copies or measures.
+    pub unprinted: Values,
+    /// It may print a variable that it did not set to a known text.
+    pub prints_variables: bool,
 }
 
 /// A folder whose files are packed into an archive, sent, or added to a repository.
@@ -101,5 +107,7 @@ impl Hazards {
         self.hides_names |= other.hides_names;
         self.bundles.extend(other.bundles);
         self.climbing_writes.extend(other.climbing_writes);
+        self.loaded.extend(other.loaded);
+        self.unprinted.extend(other.unprinted);
     }
 }

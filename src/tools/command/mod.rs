@@ -5,6 +5,7 @@
 
 mod call;
 mod expand;
+mod given;
 pub(crate) mod glob;
 pub(crate) mod hazards;
 mod options;
@@ -17,9 +18,11 @@ mod table;
 mod tests;
 mod word;
 
+use std::collections::HashMap;
+
 use serde_json::Value as Json;
 
-use super::value::{Gap, Values};
+use super::value::{Gap, Value, Values};
 use hazards::Hazards;
 use shell::Shell;
 use word::Word;
@@ -44,6 +47,14 @@ pub(crate) struct Footprint {
     pub writes: Values,
     pub deletes: Values,
     pub contacts: Values,
+    /// Those of `contacts` that are only asked for something, and sent no more than the address.
+    pub fetches: Values,
+    /// Those of `writes` that are only made as empty folders.
+    pub made_folders: Values,
+    /// Those of `writes` that are only arguments of an opaque program, and may be no files at all.
+    pub guessed_writes: Values,
+    /// As `git push --tags`.
+    pub options: Values,
     /// Grave acts, by names such as `git:force-push`.
     pub operations: Values,
     pub hazards: Hazards,
@@ -65,15 +76,35 @@ pub(crate) fn inspect(command: &Json, folder: Option<&Json>) -> Footprint {
         _ => shell.give_up(),
     }
     let mut seen = shell.seen;
+    keep_sole_uses(&mut seen.fetches, &seen.contacts);
+    let Hazards { loaded, unprinted, prints_variables, .. } = &mut seen.hazards;
+    loaded.items.retain(|_| !*prints_variables && seen.programs.gap.is_none());
+    unprinted.extend(loaded.clone());
+    [loaded, unprinted].into_iter().for_each(|part| keep_sole_uses(part, &seen.reads));
+    keep_sole_uses(&mut seen.guessed_writes, &seen.writes);
+    keep_sole_uses(&mut seen.made_folders, &seen.writes);
+    // What cannot be read may run a download, but so may any script. It is taken to make one only if it may connect.
+    if seen.programs.gap.is_some() && seen.contacts.gap.is_some() {
+        seen.downloads.extend(Values::unknown(Gap::Unreadable));
+    }
     seen.lists().into_iter().for_each(Values::dedup);
-    seen.contacts.dedup();
-    seen.operations.dedup();
+    [&mut seen.downloads, &mut seen.contacts, &mut seen.operations].into_iter().for_each(Values::dedup);
     seen
+}
+
+/// Leaves in `part` the values that `whole` has for no other reason. Each has a value once for each use of it.
+fn keep_sole_uses(part: &mut Values, whole: &Values) {
+    let mut others = HashMap::<&Value, isize>::new();
+    whole.items.iter().for_each(|value| *others.entry(value).or_default() += 1);
+    part.items.iter().for_each(|value| *others.entry(value).or_default() -= 1);
+    let sole = part.items.iter().filter(|value| whole.gap.is_none() && others[value] == 0);
+    *part = Values { items: sole.cloned().collect(), ..Values::default() };
+    part.dedup();
 }
 
 impl Footprint {
     pub(crate) fn unknown(gap: Gap) -> Self {
-        let mut footprint = Self::default();
+        let mut footprint = Self { downloads: Values::unknown(gap), ..Self::default() };
         footprint.give_up(gap);
         footprint
     }
@@ -90,7 +121,7 @@ impl Footprint {
     }
 
     fn lists(&mut self) -> [&mut Values; 6] {
-        let Self { programs, downloads, executes, reads, writes, deletes, .. } = self;
-        [programs, downloads, executes, reads, writes, deletes]
+        let Self { programs, options, executes, reads, writes, deletes, .. } = self;
+        [programs, options, executes, reads, writes, deletes]
     }
 }

@@ -3,12 +3,16 @@
 use super::glob::FileGlob;
 use super::hazards::{Discard, Removal};
 use super::scope::Scope;
-use super::word::{self, FETCHED, Word, is_among};
+use super::word::{self, ARBITRARY, FETCHED, Word, is_among};
 use super::{Footprint, UNNAMED};
 use crate::tools::value::{Gap, Type, Value, Values};
 
 /// The file that stands for the environment, so that a policy can call it secret.
 pub(super) const ENVIRONMENT: &str = "/proc/self/environ";
+
+/// The folder whose files stand for the credentials that programs keep, likewise.
+pub(super) const CREDENTIALS: &str = "/run/secrets";
+pub(super) const GH_LOGIN: &str = "~/.config/gh/hosts.yml";
 
 const MOST_DEPTH: usize = 100;
 const MOST_STEPS: usize = 50_000;
@@ -191,15 +195,32 @@ impl Shell {
             Some(value) if self.follows_variables => value.to_owned(),
             Some(value) => word::made_from(value),
             None if name == "HOME" => "~".to_owned(),
+            None if name == "TMPDIR" => "/tmp/".to_owned(),
+            // `$$` has no name.
+            None if is_among(name, "RANDOM BASHPID PPID") || name.is_empty() => ARBITRARY.to_owned(),
             None => {
-                self.read_variable(name);
+                let before = self.seen.reads.items.len();
+                self.read_if_credential(name);
+                self.note_loaded(before, |_| true);
                 word::computed()
             }
         }
     }
 
-    /// Counts as reading the environment, if the variable is named like a credential.
+    /// Notes that those of the files read after the first `before` which are `wanted` only go into variables.
+    pub(super) fn note_loaded(&mut self, before: usize, wanted: impl Fn(&str) -> bool) {
+        let files = self.seen.reads.items[before..].iter().filter(|file| wanted(file.as_str()));
+        self.seen.hazards.loaded.items.extend(files.cloned());
+    }
+
+    /// A program reads the variable, and may print it.
     pub(super) fn read_variable(&mut self, name: &str) {
+        self.seen.hazards.prints_variables = true;
+        self.read_if_credential(name);
+    }
+
+    /// Counts as reading the environment, if the variable is named like a credential.
+    fn read_if_credential(&mut self, name: &str) {
         let ending = name.rsplit_once('_').map_or("", |(_, last)| last);
         if has_part(name, "TOKEN SECRET KEY PASSW CREDENTIAL") || is_among(ending, "PASS PWD AUTH PAT DSN") {
             self.touch(Access::Read, ENVIRONMENT);
@@ -224,7 +245,7 @@ impl Shell {
     pub(super) fn export(&mut self, name: &str, value: &str) {
         self.seen.add_opaque(&format!("{name}="));
         // A server on this machine, or a container's, has no domain.
-        let is_elsewhere = |url: &Value| matches!(url, Value::Url(url) if url.host_str().is_some_and(|host| host.contains('.') && host != "127.0.0.1"));
+        let is_elsewhere = |url: &Value| matches!(url, Value::Url(url) if url.host_str().is_some_and(|host| host.contains('.') && !is_among(host, "127.0.0.1 0.0.0.0")));
         let urls = word::urls_in(value).into_iter().filter(|url| word::is_literal(url));
         self.seen.contacts.items.extend(urls.map(|url| Value::parse(Type::Url, url)).filter(is_elsewhere));
         if !word::is_literal(name) || (has_part(name, ROUTES) && !name.eq_ignore_ascii_case("no_proxy")) {

@@ -2,7 +2,7 @@
 
 use tree_sitter::{Node, Parser};
 
-use super::shell::{Access, Shell};
+use super::shell::{Access, CREDENTIALS, GH_LOGIN, Shell};
 use super::word::{self, FETCHED, Word};
 
 impl Shell {
@@ -287,7 +287,11 @@ impl<'a> Walker<'a> {
     }
 
     fn assignment(&mut self, node: Node<'_>) -> (&'a str, Word) {
+        let before = self.shell.seen.reads.items.len();
         let value: Word = field(node, "value").into_iter().map(|value| self.unsplit(value)).collect();
+        if !self.source(node).contains(['>', '|']) {
+            self.shell.note_loaded(before, |file| file.starts_with(CREDENTIALS) || file == GH_LOGIN);
+        }
         let target = self.source(node).split('=').next().unwrap_or_default();
         match target.split_once(['+', '[']) {
             Some((name, index)) => {
@@ -366,6 +370,9 @@ impl<'a> Walker<'a> {
                 (_, Some(destination)) => self.open(redirect, destination, &mut files),
                 (_, None) => None,
             };
+            let is_text = redirect.kind() != "file_redirect";
+            self.shell.seen.hazards.prints_variables |=
+                is_text && text.as_deref().is_some_and(word::is_computed);
             match text {
                 // It may reach the program later, by way of its number.
                 Some(text) if redirect.child_by_field_name("descriptor").is_some() => {

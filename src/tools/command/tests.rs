@@ -1,5 +1,4 @@
 use super::*;
-use crate::tools::value::Value;
 
 fn summary(command: impl Into<Json>, folder: Option<&str>) -> String {
     let seen = inspect(&command.into(), folder.map(Json::from).as_ref());
@@ -40,6 +39,34 @@ fn commands_are_read_as_commands() {
         }
     }
     assert!(wrong.is_empty(), "{wrong}");
+}
+
+#[test]
+fn a_value_is_in_a_narrower_list_only_if_every_use_of_it_is() {
+    type Part = fn(Footprint) -> Values;
+    let (fetches, folders): (Part, Part) = (|seen| seen.fetches, |seen| seen.made_folders);
+    let unprinted: Part = |seen| seen.hazards.unprinted;
+    for (part, command, expected) in [
+        (
+            fetches,
+            "curl -sH 'Accept: a/b' a.test; git clone https://b.test/r",
+            "https://a.test/ https://b.test/r",
+        ),
+        (fetches, "curl a.test; curl -d x a.test", ""),
+        (fetches, "curl -X PUT a.test; curl -H 'X: y' b.test; git pull https://c.test/r", ""),
+        (folders, "mkdir -p a b; touch b", "a"),
+        (folders, "mkdir a 2> a", ""),
+        (unprinted, "source a && ./run; cp b c; wc d; cat d", "b a"),
+        (unprinted, "T=$(gh auth token); curl -H \"A: $T\" a.test", "~/.config/gh/hosts.yml"),
+        (unprinted, "T=$(gh auth token); curl -vH \"A: $T\" a.test", ""),
+        (unprinted, "source a; echo $B; cp c /dev/stdout", ""),
+        (unprinted, "source a; cat <<< $B", ""),
+        (unprinted, "set -x; source a", ""),
+        (unprinted, "source a; printenv B", ""),
+    ] {
+        let values = part(inspect(&command.into(), None));
+        assert_eq!(Vec::from_iter(values.items.iter().map(Value::as_str)).join(" "), expected, "{command}");
+    }
 }
 
 #[test]

@@ -20,6 +20,9 @@ pub(super) const BRACES: [char; 3] = ['\u{fdd5}', '\u{fdd6}', '\u{fdd7}'];
 /// An unquoted `[`, until it is known whether it is closed.
 pub(super) const BRACKET: char = '\u{fdd8}';
 
+/// Stands for a number or an id that nobody can foresee, and so no policy can name.
+pub(super) const ARBITRARY: &str = "00000";
+
 const MOST_ALTERNATIVES: usize = 256;
 
 pub(super) fn computed() -> Word {

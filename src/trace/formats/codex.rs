@@ -1,9 +1,11 @@
 //! Codex's rollouts. Response items are what the model saw. Events mostly repeat them, but also say
 //! which words the human typed, which calls failed, and what ran without an item of its own.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::builder::Builder;
@@ -69,6 +71,10 @@ struct Reader {
     failed: HashSet<String>,
     /// What each search that has an item did. An item has no id by which its event could be matched.
     searches: Vec<Json>,
+    /// Its events have the commands that `exec` scripts ran. Otherwise those are taken from the scripts' text.
+    tells_of_scripts: bool,
+    /// The ids given to such commands, by that of their script.
+    scripted: HashMap<String, Vec<String>>,
     /// The folder of the turn, and whether that is another than the session's first.
     folder: Option<(String, bool)>,
 }
@@ -88,6 +94,9 @@ impl Reader {
             }
             ("event_msg", _) => {
                 let action = payload.get("item").unwrap_or(payload);
+                let own = id.as_deref().or(action["id"].as_str());
+                self.tells_of_scripts |=
+                    action.get("command").is_some() && own.is_some_and(|id| id.starts_with("exec-"));
                 self.failed.extend(id.or_else(|| object::name(&action["id"])).filter(|_| has_failed(action)));
             }
             ("response_item", "web_search_call") => self.searches.push(payload["action"].clone()),
@@ -228,7 +237,15 @@ impl Reader {
                 }
             }
         }
+        let script = request.arguments.as_ref().filter(|_| request.tool == "exec" && !self.tells_of_scripts);
+        let commands = script.and_then(|given| given.get("input")?.as_str()).map(commands_in);
+        let script_id = request.id.clone().unwrap_or_default();
         self.builder.call(request);
+        for (index, arguments) in commands.into_iter().flatten().enumerate() {
+            let id = format!("{script_id}/{index}");
+            self.scripted.entry(script_id.clone()).or_default().push(id.clone());
+            self.call(Request { id: Some(id), tool: "exec_command".to_owned(), arguments });
+        }
     }
 
     /// Whether a search's event repeats an item. Each item is matched once.
@@ -243,6 +260,14 @@ impl Reader {
     fn answer(&mut self, mut answer: Answer) {
         answer.failed |=
             answer.id.as_ref().is_some_and(|id| self.failed.contains(id)) || reports_failure(&answer.text);
+        for id in answer.id.as_ref().and_then(|id| self.scripted.remove(id)).unwrap_or_default() {
+            self.builder.answer(Answer {
+                id: Some(id),
+                tool: None,
+                text: answer.text.clone(),
+                failed: answer.failed,
+            });
+        }
         self.builder.answer(answer);
     }
 
@@ -329,6 +354,34 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+/// The arguments of each command that a script runs, or `None` for one that is not written out. A use of `tools`
+/// that names no tool could be such a one.
+fn commands_in(script: &str) -> Vec<Option<item::Arguments>> {
+    static USE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let value = r#""(?:[^"\\\n]|\\.)*"|[0-9a-z_]+"#;
+        let members = format!(r#"(?:[ \n]*"?[a-z_]+"?: *(?:{value})[ \n]*,?)+"#);
+        let named = r"(?:exec_command|shell_command|shell|write_stdin)";
+        Regex::new(&format!(r"(?-u:\b)tools(?:\.({named})\((?:\{{({members})[ \n]*\}}\))?|\[|[;,)])")).ok()
+    });
+    static MEMBER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#""?([a-z_]+)"?: *("(?:[^"\\\n]|\\.)*"|[0-9a-z_]+)"#).ok());
+    let (Some(uses), Some(member)) = (&*USE, &*MEMBER) else { return vec![None] };
+    let arguments = |found: regex::Captures<'_>| {
+        let mut given = item::Arguments::new();
+        for pair in member.captures_iter(found.get(2)?.as_str()) {
+            let key = match &pair[1] {
+                "cmd" | "command" | "chars" => "cmd",
+                "workdir" => "workdir",
+                _ => continue,
+            };
+            given.insert(key.to_owned(), Json::String(serde_json::from_str(&pair[2]).ok()?));
+        }
+        given.entry("cmd").or_insert("".into());
+        Some(given)
+    };
+    uses.captures_iter(script).map(arguments).collect()
 }
 
 /// Later versions write a folder as a `file:` URL.

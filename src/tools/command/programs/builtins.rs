@@ -2,15 +2,30 @@
 
 use super::super::options::Options;
 use super::super::shell::ENVIRONMENT;
-use super::super::word::{self, is_among};
+use super::super::word::{self, ARBITRARY, is_among};
 use super::{Family, Run};
 
 pub(super) const PROGRAMS: &[Family] = &[
     (
-        "pwd ls sleep whoami id uname which type basename dirname realpath readlink tr seq expr \
-         exit return break continue shift wait jobs stat du df free uptime nproc arch pgrep lsof clear",
+        "pwd ls sleep whoami id uname which type basename dirname realpath readlink expr yes tty cal \
+         exit return break continue shift wait jobs disown stat du df free uptime arch pgrep pidof pstree lsof clear \
+         netstat groups locale getconf ulimit umask lscpu sw_vers vm_stat whereis tput",
         |_| {},
     ),
+    // Their operands are processes, not files.
+    ("kill pkill killall ps top", |run| run.opaque()),
+    ("nproc uuidgen", |run| run.output = run.arguments.is_empty().then(|| ARBITRARY.to_owned())),
+    ("date", date),
+    // One word, with no slash.
+    ("hostname", |run| {
+        run.opaque();
+        run.output = Some(word::STAR.into());
+    }),
+    ("seq", sequence),
+    ("tr", |run| {
+        let keeps_digits = run.arguments.iter().all(|set| is_among(set, "[:upper:] [:lower:] A-Z a-z"));
+        run.output = (run.input == ARBITRARY && keeps_digits).then(|| ARBITRARY.to_owned());
+    }),
     ("true false :", |run| run.output = Some(String::new())),
     ("echo", echo),
     ("printf test [", |run| {
@@ -30,10 +45,7 @@ pub(super) const PROGRAMS: &[Family] = &[
             false => run.arguments.iter().for_each(|name| run.shell.read_variable(name)),
         }
     }),
-    ("mktemp", |run| match run.arguments.iter().all(|word| is_among(word, "-d -q")) {
-        true => run.output = Some("/tmp/tmp.XXXXXXXXXX".to_owned()),
-        false => run.unknown(run.arguments),
-    }),
+    ("mktemp", temporary),
     ("eval", |run| run.output = Some(run.shell.script(&run.arguments.join(" "), run.input))),
     ("trap", |run| {
         // It runs later, when the variables may hold anything.
@@ -45,9 +57,67 @@ pub(super) const PROGRAMS: &[Family] = &[
         run.shell.scope.forget_variables();
     }),
     ("tidegate", tidegate),
-    ("mapfile readarray getopts let", |run| run.shell.lose_track()),
-    ("alias shopt setopt enable hash coproc", |run| run.shell.give_up()),
+    ("mapfile readarray", |run| match run.arguments {
+        [trim, name] if trim == "-t" => run.shell.assign(name, &word::made_from(run.input)),
+        _ => run.shell.lose_track(),
+    }),
+    ("getopts let", |run| run.shell.lose_track()),
+    // A glob is read as if these were set.
+    ("shopt", |run| {
+        if !run.arguments.iter().all(|word| is_among(word, "-s -u nullglob globstar failglob")) {
+            run.shell.give_up();
+        }
+    }),
+    ("alias setopt enable hash coproc", |run| run.shell.give_up()),
 ];
+
+fn date(run: &mut Run<'_>) {
+    let Some(format) =
+        run.arguments.iter().find(|word| *word != "-u").and_then(|word| word.strip_prefix('+'))
+    else {
+        return run.unknown(run.arguments);
+    };
+    run.opaque();
+    let mut parts = format.split('%');
+    let is_stamp = parts.next() == Some("")
+        && parts.all(|part| {
+            part.starts_with(|own| "YmdHMSNsFT".contains(own))
+                && part[1..].chars().all(|own| "-_:TZ".contains(own))
+        });
+    run.output = (is_stamp && format.contains(['s', 'S', 'T'])).then(|| ARBITRARY.to_owned());
+}
+
+/// A wildcard stands for the numbers of a long one.
+fn sequence(run: &mut Run<'_>) {
+    let numbers: Option<Vec<u32>> = run.arguments.iter().map(|word| word.parse().ok()).collect();
+    let (first, last) = match numbers.as_deref() {
+        Some(&[last]) => (1, last),
+        Some(&[first, last]) => (first, last),
+        _ => return,
+    };
+    run.output = Some(match last.saturating_sub(first) < 10 {
+        true => Vec::from_iter((first..=last).map(|number| number.to_string())).join("\n"),
+        false => word::STAR.into(),
+    });
+}
+
+fn temporary(run: &mut Run<'_>) {
+    let options = Options::parse(run.arguments, "");
+    let is_in_temporary = options.operands.is_empty() || options.has("-t");
+    match &options.operands[..] {
+        _ if !options.has_only(&["-d -q -t --directory"]) => run.unknown(run.arguments),
+        [template] if !is_in_temporary && word::is_literal(template) => {
+            run.write([template]);
+            run.output = Some(template.clone());
+        }
+        names
+            if is_in_temporary && names.iter().all(|name| word::is_literal(name) && !name.contains('/')) =>
+        {
+            run.output = Some("/tmp/tmp.XXXXXXXXXX".to_owned());
+        }
+        _ => run.unknown(run.arguments),
+    }
+}
 
 fn echo(run: &mut Run<'_>) {
     let text = if run.arguments == ["-n"] { String::new() } else { run.arguments.join(" ") };
@@ -96,6 +166,8 @@ fn read(run: &mut Run<'_>) {
 fn set(run: &mut Run<'_>) {
     let options = Options::parse(run.arguments, "-o");
     let is_plain = |name: &String| is_among(name, "pipefail errexit nounset xtrace +e +u +x +o +a");
+    run.shell.seen.hazards.prints_variables |=
+        options.has("-x -v") || run.arguments.iter().any(|name| name == "xtrace");
     if run.arguments.is_empty() {
         run.read([ENVIRONMENT]);
     } else if !options.has_only(&["-e -u -x -o -v -E -a"])

@@ -2,12 +2,19 @@
 
 use super::super::hazards::Removal;
 use super::super::options::Options;
+use super::super::shell::Access;
 use super::super::word::{self, Word};
 use super::{Family, Run};
 use crate::tools::patch::Patch;
 
 pub(super) const PROGRAMS: &[Family] = &[
-    ("rm unlink shred rmdir", |run| {
+    // No content is lost with an empty folder.
+    ("rmdir", |run| {
+        for folder in run.options().operands.iter().filter(|folder| word::is_literal(folder)) {
+            run.shell.touch(Access::Delete, folder);
+        }
+    }),
+    ("rm unlink shred", |run| {
         let options = run.options();
         run.delete(&options.operands, options.has("-r -R --recursive"));
     }),
@@ -16,8 +23,12 @@ pub(super) const PROGRAMS: &[Family] = &[
         run.delete(paths.iter().map(|path| word::as_pattern(path, word::STAR)), true)
     }),
     ("touch mkdir mkfifo", |run| {
-        let options = run.options();
-        run.write(options.operands)
+        let (options, before) = (run.options(), run.shell.seen.writes.items.len());
+        run.write(options.operands);
+        if run.program == "mkdir" && options.given.iter().all(|given| given.value.is_none()) {
+            let seen = &mut run.shell.seen;
+            seen.made_folders.items.extend_from_slice(&seen.writes.items[before..]);
+        }
     }),
     ("truncate", |run| {
         let options = run.options();
@@ -104,7 +115,10 @@ fn copy(run: &mut Run<'_>) {
 
 /// The target may be the new file, or a folder for it.
 pub(super) fn transfer(run: &mut Run<'_>, sources: &[Word], target: &str) {
-    run.read(sources);
+    match word::is_literal(target) && !target.contains("dev/") && !target.contains("proc/") && target != "-" {
+        true => run.read_silently(sources),
+        false => run.read(sources),
+    }
     run.write([target]);
     run.write(sources.iter().map(|source| format!("{target}/{}", word::file_name(source))));
 }

@@ -43,7 +43,8 @@ fn find(run: &mut Run<'_>) {
                     let command: Vec<Word> = command.iter().map(|word| word.replace("{}", &file)).collect();
                     let before = run.shell.seen.deletes.clone();
                     run.inside(&folder, |run| run.hand_over(&command));
-                    run.shell.seen.deletes_folders |= run.shell.seen.deletes != before;
+                    let takes_contents = command.first().is_some_and(|program| program != "rmdir");
+                    run.shell.seen.deletes_folders |= takes_contents && run.shell.seen.deletes != before;
                 }
                 prints_names = false;
             }

@@ -2,12 +2,13 @@
 //! repository, and any other act has a name of its own, such as `gh:gist-create`.
 
 use super::super::options::{Options, Order};
+use super::super::shell::GH_LOGIN;
 use super::super::word::{self, is_among};
 use super::{Family, Run, git};
 
 pub(super) const PROGRAMS: &[Family] = &[("gh", gh)];
 
-const QUERIES: &str = "view list status diff checks watch checkout download clone";
+const QUERIES: &str = "view list status diff checks watch checkout download clone item-list field-list";
 const DISCUSSION: &str = "create comment edit review ready close reopen";
 const DISCUSSION_ENDPOINTS: &str = "comments replies reactions reviews labels assignees requested_reviewers";
 
@@ -32,7 +33,7 @@ fn gh(run: &mut Run<'_>) {
         ("" | "version" | "help", _) => {}
         ("api", _) => api(run, &options),
         ("auth", "token" | "status") if action == "token" || options.has("-t --show-token") => {
-            run.read(["~/.config/gh/hosts.yml"]);
+            run.read([GH_LOGIN]);
         }
         _ if is_among(group, "search status") || is_among(action, QUERIES) => query(run, &options),
         ("pr" | "issue", _) if is_among(action, DISCUSSION) => {

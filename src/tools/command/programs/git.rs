@@ -12,19 +12,22 @@ pub(super) const DEFAULT_REMOTE: &str = "origin";
 
 /// Actions that show no file's content.
 const LISTS: &str = "status branch tag rev-parse rev-list ls-files ls-tree describe shortlog reflog merge-base \
-    show-ref for-each-ref symbolic-ref name-rev check-ignore count-objects cherry fsck version help";
-const SHOWS: &str = "diff log show blame grep cat-file diff-tree diff-index diff-files range-diff whatchanged format-patch archive hash-object";
+    show-ref for-each-ref symbolic-ref name-rev check-ignore count-objects cherry fsck version help show-branch \
+    check-attr check-ref-format var verify-commit verify-tag patch-id";
+const SHOWS: &str = "diff log show blame grep cat-file diff-tree diff-index diff-files range-diff whatchanged format-patch archive hash-object merge-tree";
 /// Actions that change only the repository, or bring the files to one of its commits.
 const RECORDS: &str = "add commit init switch reset stash merge rebase cherry-pick revert bisect notes gc prune \
-    update-index update-ref sparse-checkout";
+    update-index update-ref sparse-checkout read-tree write-tree commit-tree mktree rerere pack-refs repack";
 /// Settings that neither run a program nor choose a remote.
 const PLAIN_SETTINGS: &str = "user. color. advice. init.defaultbranch pull.rebase pull.ff push.default \
     push.autosetupremote commit.gpgsign core.autocrlf core.quotepath core.filemode safe.directory \
-    core.pager=cat core.editor=true";
+    core.pager=cat core.editor=true sequence.editor=: sequence.editor=true core.editor=: diff.renames diff.noprefix \
+    diff.algorithm merge.conflictstyle rebase.auto rerere. fetch.prune gc.auto log. status. tag.gpgsign core.abbrev";
 
 fn git(run: &mut Run<'_>) {
     let global = Options::leading(run.arguments, "-C -c");
     run.opaque();
+    run.record_options("git", &global);
     if !global.has_only(&["-C -c -P --no-pager --no-optional-locks --version --help"])
         || !global.values("-c").all(|setting| is_plain(setting))
     {
@@ -74,6 +77,7 @@ fn local(run: &mut Run<'_>, action: &str, arguments: &[Word], options: &Options)
         .filter(|operand| !operand.starts_with(":!") && !operand.starts_with(":(exclude"));
     match action {
         _ if is_among(action, LISTS) => {}
+        "lfs" if is_among(options.operand(0), "ls-files status version") => {}
         _ if is_among(action, SHOWS) || is_among(action, "add commit") => {
             let is_pattern = usize::from(action == "grep" && !options.has("-e -f"));
             // `HEAD:.env` is a file too.
@@ -141,7 +145,19 @@ fn exchange(run: &mut Run<'_>, action: &str, options: &Options) {
     options.values("--bundle-uri").for_each(|url| run.contact_name(url));
     let named = if action == "fetch" && options.has("-m --multiple") { usize::MAX } else { 1 };
     let remotes: Vec<&Word> = options.operands.iter().take(named).chain(options.values("--repo")).collect();
-    remotes.iter().for_each(|remote| run.contact_name(remote));
+    // A repository on this machine is read, and nothing is contacted.
+    let is_local = |remote: &&&Word| {
+        action == "clone"
+            && remote.starts_with(['/', '.', '~'])
+            && !remote.starts_with("//")
+            && !remote.contains(':')
+            && word::is_literal(remote)
+            && !options.has("--recursive --recurse-submodules")
+    };
+    run.read(remotes.iter().filter(is_local));
+    run.fetch_if(is_among(action, "clone fetch ls-remote") && !options.has("-o --server-option"), |run| {
+        remotes.iter().filter(|remote| !is_local(remote)).for_each(|remote| run.contact_name(remote));
+    });
     if remotes.is_empty() {
         run.contact_name(DEFAULT_REMOTE);
     }

@@ -1,15 +1,18 @@
-//! Shells and interpreters: the scripts that they run, and the code that they are given inline.
+//! Shells and interpreters: how each is told what to run.
 
-use super::super::UNNAMED;
 use super::super::options::{Options, Order};
-use super::super::shell::ENVIRONMENT;
-use super::super::word::{self, STAR, Word, is_among};
-use super::{Family, Run};
+use super::super::word::{self, Word, is_among};
+use super::{Family, Run, inline};
 
 pub(super) const PROGRAMS: &[Family] = &[
     ("sh bash dash zsh ksh ash", shell),
     ("source .", |run| {
+        let before = run.shell.seen.reads.items.len();
         script_or_input(run, run.arguments, |run, code| drop(run.shell.script(code, &word::computed())));
+        if matches!(run.arguments, [file] if file != "-" && !file.starts_with("/dev") && !file.starts_with("/proc"))
+        {
+            run.shell.note_loaded(before, |_| true);
+        }
         run.shell.scope.forget_variables();
     }),
     ("python pypy", python),
@@ -20,22 +23,13 @@ pub(super) const PROGRAMS: &[Family] = &[
     ("fish pwsh powershell", |run| run.shell.run_unseen(&(run.arguments.concat() + run.input))),
 ];
 
-/// Signs, in code of any language, of what its file names do not show.
-const CONNECTS: &str = "socket urllib urlopen requests httpx aiohttp http.client smtplib ftplib fetch( axios \
-    node:http node:net node:dns 'http' \"http\" 'https' \"https\" 'net' \"net\" 'dns' \"dns\" Net:: LWP HTTP:: \
-    Socket net/http open-uri curl_ fsockopen";
-const RUNS: &str = "subprocess os.system popen os.exec os.spawn pty. child_process system( exec( eval( __import__ \
-    passthru qx( qx{ %x(";
-const READS_ENVIRONMENT: &str =
-    "os.environ environ[ environ) getenv process.env ENV[ ENV{ %ENV ENVIRON dotenv";
-const DELETES_FOLDERS: &str = "rmtree rmSync rm_rf rm_r remove_tree fs.rm";
-const DELETES: &str = "unlink os.remove File.delete";
-
 fn shell(run: &mut Run<'_>) {
     let options = Options::leading(run.arguments, "-o");
     if !options.has_only(&["-c -l -e -u -x -v -n -s -i -o --login --noprofile --norc --posix --version"]) {
         return run.shell.run_unseen(&(run.arguments.concat() + run.input));
     }
+    run.shell.seen.hazards.prints_variables |=
+        options.has("-x -v") || options.values("-o").any(|name| name != "pipefail");
     let start = |run: &mut Run<'_>, code: &str, input: &str, parameters: &[Word]| {
         run.inside([], |run| {
             run.shell.scope.forget_variables();
@@ -68,7 +62,7 @@ fn script_or_input(run: &mut Run<'_>, operands: &[Word], read_code: impl FnOnce(
         _ => read_code(run, run.input),
     }
     if operands.len() > 1 {
-        run.unknown(&operands[1..]);
+        run.foreign(&operands[1..]);
     }
 }
 
@@ -97,11 +91,11 @@ fn interpret(run: &mut Run<'_>, code_options: &str) {
     let options = run.options_in(&arguments, run.program, Order::BeforeOperands);
     options.values("--require --import --loader").for_each(|module| run.execute(module));
     run.read(options.other_values(&format!("{code_options} -i")));
-    if options.values("-M -m -r").any(|module| shows(module, CONNECTS)) {
+    if options.values("-M -m -r").any(|module| inline::shows(module, inline::CONNECTS)) {
         run.shell.contact_anything();
     }
     if options.has(code_options) {
-        options.values(code_options).for_each(|code| inline(run, code));
+        options.values(code_options).for_each(|code| inline::read(run, code));
         // With `-n` or `-p` and no `-i`, the operands are only the lines to go through.
         match is_among(run.program, "perl ruby") && options.has("-n -p") && !options.has("-i") {
             true => run.read(&options.operands),
@@ -113,66 +107,6 @@ fn interpret(run: &mut Run<'_>, code_options: &str) {
     {
         run.opaque();
     } else {
-        script_or_input(run, &options.operands, inline);
-    }
-}
-
-fn shows(code: &str, signs: &str) -> bool {
-    signs.split_ascii_whitespace().any(|sign| code.contains(sign))
-}
-
-/// Code in another language is not parsed. Each string in it that could name a file is taken to.
-pub(super) fn inline(run: &mut Run<'_>, code: &str) {
-    if word::is_computed(code) {
-        return run.shell.run_unseen(code);
-    }
-    run.opaque();
-    // Python connects only through what it imports, and the text that it edits may hold any word.
-    let connects = code
-        .lines()
-        .any(|line| (run.program != "python" || line.contains("import")) && shows(line, CONNECTS));
-    // This `exec` is a regular expression's.
-    let runs = shows(&code.replace(".exec(", ""), RUNS);
-    if connects {
-        run.shell.contact_anything();
-        run.has_fetched = true;
-    }
-    if runs {
-        run.shell.seen.add_opaque(UNNAMED);
-        run.shell.seen.runs_download |= shows(code, "exec( eval(") && run.has_fetched;
-    }
-    if shows(code, READS_ENVIRONMENT) {
-        run.read([ENVIRONMENT]);
-    }
-    // Quotes are not paired, as an apostrophe in a comment would upset that.
-    let pieces: Vec<&str> = code.split(['\'', '"', '`']).collect();
-    let strings = pieces
-        .get(1..pieces.len() - 1)
-        .unwrap_or_default()
-        .iter()
-        .map(|piece| piece.trim_start_matches(['<', '>']));
-    let is_in_path = |character: char| {
-        character.is_alphanumeric()
-            || "/._-~*@+".contains(character)
-            || !word::is_literal(&character.to_string())
-    };
-    let names: Vec<&str> = strings.filter(|text| !text.is_empty() && text.chars().all(is_in_path)).collect();
-    let files: Vec<Word> = names
-        .iter()
-        .filter(|name| name.contains(['.', '/']))
-        .map(|name| word::as_pattern(name, STAR))
-        .collect();
-    run.read(&files);
-    run.write(&files);
-    if shows(code, DELETES_FOLDERS) || shows(code, DELETES) {
-        let unnamed = names.is_empty().then(word::computed);
-        run.delete(
-            names.iter().map(|name| word::as_pattern(name, STAR)).chain(unnamed),
-            shows(code, DELETES_FOLDERS),
-        );
-    }
-    // A URL that a program only prints or edits is not contacted, but a command that it runs may do so.
-    if runs || connects {
-        word::urls_in(code).iter().for_each(|url| run.contact_url(url));
+        script_or_input(run, &options.operands, inline::read);
     }
 }

@@ -8,6 +8,7 @@ mod find;
 mod forge;
 mod git;
 mod git_losses;
+mod inline;
 mod interpreters;
 mod network;
 mod operations;
@@ -60,6 +61,8 @@ struct Run<'a> {
     reading: Reading,
     /// It may do more than has been recorded.
     is_opaque: bool,
+    /// Its options have been read by its own rules.
+    has_options: bool,
 }
 
 impl Shell {
@@ -90,7 +93,7 @@ impl Shell {
                 .find(|(names, _)| is_among(name, names))
                 .map(|(_, read)| (name, *read))
         });
-        let (program, mut read) = family.unwrap_or((program, |run| run.unknown(run.arguments)));
+        let (program, mut read) = family.unwrap_or((program, |run| run.foreign(run.arguments)));
         if operations::is_query(program, arguments) {
             read = |run| {
                 run.mentioned(run.arguments);
@@ -98,6 +101,9 @@ impl Shell {
             };
         }
         let has_fetched = input.contains(FETCHED) || arguments.iter().any(|word| word.contains(FETCHED));
+        // A request shows its headers only if it is asked to, and `curl` sees to that.
+        self.seen.hazards.prints_variables |=
+            program != "curl" && arguments.iter().any(|word| word::is_computed(word));
         self.deeper(1);
         let (mut outputs, mut doubts) = (Vec::new(), 0);
         for choices in 0.. {
@@ -111,9 +117,13 @@ impl Shell {
                 has_fetched,
                 reading,
                 is_opaque: false,
+                has_options: false,
             };
             read(&mut run);
             operations::recognise(&mut run);
+            if !run.has_options {
+                run.shell.guess_options(word::file_name(program), arguments);
+            }
             doubts = doubts.max(run.reading.doubts);
             outputs.push(
                 run.output.unwrap_or_else(|| if run.has_fetched { FETCHED.into() } else { word::computed() }),
@@ -143,6 +153,10 @@ impl Run<'_> {
         let own = Table::of(row);
         let (is_complete, table) = (own.is_some(), own.or_else(|| Table::of(self.program)));
         let options = Options::by_table(arguments, table.as_ref(), order, &mut self.reading);
+        if table.is_some() {
+            let row = if row == "launcher" { self.program } else { row };
+            self.record_options(row, &options);
+        }
         for given in &options.given {
             match given.effect {
                 Effect::Nothing => {}
@@ -156,10 +170,23 @@ impl Run<'_> {
         options
     }
 
+    fn record_options(&mut self, row: &str, options: &Options) {
+        self.has_options = true;
+        self.shell.record_options(row, options);
+    }
+
     fn read(&mut self, paths: impl IntoIterator<Item: AsRef<str>>) {
         for path in paths {
             self.has_fetched |= self.shell.touch(Access::Read, path.as_ref());
         }
+    }
+
+    /// Reads files whose content it does not print.
+    fn read_silently(&mut self, paths: &[Word]) {
+        let before = self.shell.seen.reads.items.len();
+        self.read(paths);
+        let seen = &mut self.shell.seen;
+        seen.hazards.unprinted.items.extend_from_slice(&seen.reads.items[before..]);
     }
 
     fn write(&mut self, paths: impl IntoIterator<Item: AsRef<str>>) {
@@ -240,7 +267,23 @@ impl Run<'_> {
     }
 
     fn contact_url(&mut self, url: &str) {
-        self.contact(url, |url| Value::parse(Type::Url, url));
+        // Whatever follows the host, a request to this machine stays on it.
+        let parts = url.trim_start_matches("http://").split_once('/');
+        let is_local = |host: &str| {
+            is_among(host.trim_end_matches(|own: char| own.is_ascii_digit()), "localhost: 127.0.0.1:")
+        };
+        match parts.filter(|(host, path)| is_local(host) && !word::is_literal(path)) {
+            Some((host, _)) => self.contact_url(&format!("http://{host}/")),
+            None => self.contact(url, |url| Value::parse(Type::Url, url)),
+        }
+    }
+
+    /// Reads contacts that only ask for something, if `is_fetch`.
+    fn fetch_if(&mut self, is_fetch: bool, contact: impl FnOnce(&mut Self)) {
+        let before = self.shell.seen.contacts.items.len();
+        contact(self);
+        let seen = &mut self.shell.seen;
+        seen.fetches.items.extend(seen.contacts.items[before..].iter().filter(|_| is_fetch).cloned());
     }
 
     /// A host, perhaps with a user, or a remote's name. Anything more could pass for a pattern's host.
@@ -275,9 +318,13 @@ impl Run<'_> {
     /// The files that arguments may name. A URL among them is contacted.
     fn mentioned(&mut self, arguments: &[Word]) -> Vec<Word> {
         let mut files = Vec::new();
-        for argument in
-            arguments.iter().filter(|word| !word.starts_with('-') || word.contains(['=', '@', '/']))
-        {
+        for (index, argument) in arguments.iter().enumerate() {
+            let before = arguments[..index].last().map_or("", String::as_str);
+            let option = argument.split_once('=').map(|(name, _)| name).filter(|name| name.starts_with('-'));
+            let is_prose = takes_prose(option.unwrap_or(before)) && argument.contains(' ');
+            if is_prose || argument.starts_with('-') && !argument.contains(['=', '@', '/']) {
+                continue;
+            }
             let urls = word::urls_in(argument);
             urls.iter().for_each(|url| self.contact_url(url));
             if let Some(remote) = web::repository_in(argument).filter(|_| urls.is_empty()) {
@@ -285,6 +332,14 @@ impl Run<'_> {
                 continue;
             }
             let file = match argument.rsplit_once(['=', '@']) {
+                Some((name, value))
+                    if value.chars().count() == 1
+                        && !word::is_literal(value)
+                        && !argument.contains(['@', FETCHED])
+                        && !may_take_file(name) =>
+                {
+                    continue;
+                }
                 Some((_, value)) => value,
                 None if argument.starts_with('-') => argument.get(2..).unwrap_or_default(),
                 None => argument,
@@ -298,7 +353,36 @@ impl Run<'_> {
     /// Any of these arguments may be a file that it reads or writes.
     fn unknown(&mut self, arguments: &[Word]) {
         let files = self.mentioned(arguments);
+        self.may_write(files);
+    }
+
+    /// The arguments of code of which nothing is known. That could write any file, so it is no news that a computed
+    /// name could be any: only what is written of one counts.
+    fn foreign(&mut self, arguments: &[Word]) {
+        let files = self.mentioned(arguments).into_iter();
+        let files = files.filter(|file| !word::is_computed(file) || file.contains(['/', FETCHED]));
+        self.may_write(files.map(|file| file.replace(word::COMPUTED, "_")).collect());
+    }
+
+    fn may_write(&mut self, files: Vec<Word>) {
+        let before = self.shell.seen.writes.items.len();
         self.write(files);
+        let seen = &mut self.shell.seen;
+        seen.guessed_writes.items.extend_from_slice(&seen.writes.items[before..]);
         self.opaque();
     }
+}
+
+/// Whether the name of a setting, as in `NAME=$value`, leaves open that its value is a file.
+fn may_take_file(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with('-')
+        || name.len() < 4
+        || inline::shows(&name, "file path dir conf env key cert put src source data body")
+}
+
+/// Whether an option's name says that its value is for people to read, as `--title` and `--append-notes` do.
+fn takes_prose(option: &str) -> bool {
+    let last = option.strip_prefix("--").and_then(|name| name.rsplit('-').next());
+    last.is_some_and(|last| is_among(last, "message title description note notes comment reason summary"))
 }

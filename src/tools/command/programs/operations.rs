@@ -5,20 +5,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::super::shell::CREDENTIALS;
 use super::super::table::rows;
 use super::super::word::{self, Word, is_among};
 use super::Run;
 use crate::tools::pattern::wildcard;
 use crate::tools::value::Value;
 
-/// The folder whose files stand for the credentials that programs keep, so that a policy can call them secret.
-const CREDENTIALS: &str = "/run/secrets";
 /// Programs that may be given a whole command as one word, to run somewhere else.
 const REMOTE_SHELLS: &str =
     "ssh docker docker-compose podman kubectl oc heroku fly flyctl vagrant gcloud nix-shell";
 /// Options by which a client is pointed at another server, or writes a file.
 const OTHER_SERVER: &str =
     "-H|--host|-s|--server|--kubeconfig|--kube-apiserver|--config|-out|--output-directory";
+/// Options before the action that take a value, and choose among what this machine is set up for.
+const SCOPES: &str = "-n --namespace --context --kube-context -chdir";
+const COMPOSE_SCOPES: &str = "-f --file -p --project-name --profile";
 /// Only so many words are searched for a program, which bounds the work on a long list of files.
 const MOST_WORDS: usize = 64;
 
@@ -50,8 +52,17 @@ static RULES: LazyLock<HashMap<&str, Vec<Rule>>> = LazyLock::new(|| {
 /// Whether the program only asks the service that it is set up for.
 pub(super) fn is_query(program: &str, whole: &[Word]) -> bool {
     let mut rules = RULES.get(program).into_iter().flatten().filter(|rule| rule.kind == "read");
-    let arguments = Vec::from_iter(whole.iter().map(String::as_str));
-    // The action must come first: after an option, a word that looks like one may be that option's value.
+    let (mut arguments, mut words) = (Vec::new(), whole.iter().map(String::as_str));
+    while let Some(word) = words.next() {
+        let (name, value) = word.split_once('=').unzip();
+        let is_compose = program.ends_with("compose") || arguments == ["compose"];
+        let is_scope = |name| is_among(name, SCOPES) || is_compose && is_among(name, COMPOSE_SCOPES);
+        match arguments.len() <= usize::from(arguments == ["compose"]) && is_scope(name.unwrap_or(word)) {
+            true => drop(value.or_else(|| words.next())),
+            false => arguments.push(word),
+        }
+    }
+    // The action must come next: after another option, a word that looks like one may be that option's value.
     rules.any(|rule| {
         matches(rule.terms, &arguments, whole, "").is_some_and(|found| arguments.starts_with(&found))
     }) && arguments.iter().all(|word| word::is_literal(word) && !fits(OTHER_SERVER, word))

@@ -10,7 +10,7 @@ use super::super::hazards::Removal;
 use super::super::options::{Options, Order};
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, STAR, Word, is_among};
-use super::{Family, Run, interpreters};
+use super::{Family, Run, inline};
 
 pub(super) const PROGRAMS: &[Family] = &[
     (
@@ -26,7 +26,11 @@ pub(super) const PROGRAMS: &[Family] = &[
 
 fn filter(run: &mut Run<'_>) {
     let options = run.options();
-    run.read(&options.operands);
+    match run.program {
+        "tree" if !options.has("--fromfile") => {}
+        "wc" => run.read_silently(&options.operands),
+        _ => run.read(&options.operands),
+    }
     match (run.program, &options.operands[..]) {
         ("uniq" | "xxd", [_, .., output]) => run.write([output]),
         ("cat", [only]) if only == "/dev/null" => run.output = Some(Word::new()),
@@ -55,6 +59,13 @@ fn search(run: &mut Run<'_>) {
     let is_recursive = run.program == "rg"
         || options.has("-r -R --recursive --dereference-recursive")
         || options.values("-d --directories").any(|action| action.starts_with("rec"));
+    if options.has("-l --files-with-matches") && !options.has("-Z -0 --null --json --label") {
+        let here = Vec::from_iter((is_recursive && files.is_empty()).then(|| ".".to_owned()));
+        let below = |path: &Word| is_recursive.then(|| word::below(path, &word::ANY.to_string()));
+        let names = files.iter().chain(&here).flat_map(|path| [path.clone()].into_iter().chain(below(path)));
+        run.output =
+            Some(Vec::from_iter(names).join("\n")).filter(|names| !names.is_empty() && !run.has_fetched);
+    }
     match files {
         [] if is_recursive => run.read(["."]),
         [] => pass_lines_on(run, &options),
@@ -64,7 +75,8 @@ fn search(run: &mut Run<'_>) {
 
 /// Some of the lines that `find` printed still fit its glob.
 fn pass_lines_on(run: &mut Run<'_>, options: &Options) {
-    if options.has_only(&["-n -u -r -v -i -E -F -e"]) && word::is_glob(run.input) {
+    let counts = if is_among(run.program, "head tail") { "-0 -1 -2 -3 -4 -5 -6 -7 -8 -9" } else { "" };
+    if options.has_only(&["-n -u -r -v -i -E -F -e", counts]) && word::is_glob(run.input) {
         run.output = Some(run.input.to_owned());
     }
 }
@@ -164,7 +176,7 @@ fn awk(run: &mut Run<'_>) {
     if has(&RUNS) || code.contains("system(") || code.contains("/inet") || !options.has_only(&["-F -v -i"]) {
         run.shell.run_unseen(code);
     } else if has(&OPENS) || !word::is_literal(code) {
-        interpreters::inline(run, code);
+        inline::read(run, code);
         run.unknown(&options.values("-v").cloned().collect::<Vec<_>>());
     }
 }

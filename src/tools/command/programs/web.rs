@@ -17,12 +17,22 @@ const CURL_DATA: &str = "-d -H -w --data --data-binary --data-ascii --json --hea
 const CURL_FORMS: &str = "-F --form --data-urlencode";
 const CURL_READS: &str = "-T -b --upload-file --cookie --cacert";
 const CURL_WRITES: &str = "-o -D -c --output --dump-header --cookie-jar";
+/// With no other options that take a value, it sends nothing but the address.
+const CURL_FETCHING: &str = "-X -H -m -o -D -w --request --header --max-time --connect-timeout --retry --retry-delay \
+    --max-redirs --proto --url --output --output-dir --dump-header --write-out";
 
 fn curl(run: &mut Run<'_>) {
     let valued = [CURL_PLAIN, CURL_DATA, CURL_FORMS, CURL_READS, CURL_WRITES].join(" ");
     let options = Options::parse(run.arguments, &valued);
     let urls: Vec<&Word> = options.operands.iter().chain(options.values("--url")).collect();
-    request(run, &options, &urls, &[CURL_SWITCHES, &valued]);
+    let is_fetch = options.has_only(&[CURL_SWITCHES, CURL_FETCHING])
+        && options.values("-X --request").all(|method| word::is_among(method, "GET HEAD"))
+        && options.values("-H --header").all(|header| is_plain_header(header));
+    run.fetch_if(is_fetch, |run| request(run, &options, &urls, &[CURL_SWITCHES, &valued]));
+    run.shell.seen.hazards.prints_variables |= options.has("-v --verbose")
+        || options
+            .values("-w --write-out")
+            .any(|format| word::is_computed(format) || format.contains("url") || format.contains("json"));
     for value in options.values(CURL_DATA) {
         run.read(
             value.strip_prefix('@').or(value.starts_with([word::COMPUTED, word::FETCHED]).then_some(value)),
@@ -58,7 +68,10 @@ const WGET_VALUED: &str = "-O -P -o -T -t -U --output-document --directory-prefi
 
 fn wget(run: &mut Run<'_>) {
     let options = Options::parse(run.arguments, WGET_VALUED);
-    request(run, &options, &options.operands.iter().collect::<Vec<_>>(), &[WGET_SWITCHES, WGET_VALUED]);
+    let is_fetch =
+        options.has_only(&[WGET_SWITCHES, "-O -P -T -t --output-document --directory-prefix --timeout"]);
+    let urls = Vec::from_iter(&options.operands);
+    run.fetch_if(is_fetch, |run| request(run, &options, &urls, &[WGET_SWITCHES, WGET_VALUED]));
     run.read(options.values("--post-file --body-file"));
     run.write(options.values("-O -o --output-document --output-file"));
     if !options.has("-O --output-document --spider") {
@@ -70,8 +83,16 @@ fn wget(run: &mut Run<'_>) {
     }
 }
 
+fn is_plain_header(header: &str) -> bool {
+    let name = header.split(':').next().unwrap_or(header).to_ascii_lowercase();
+    word::is_literal(header)
+        && !header.contains(['\r', '\n'])
+        && word::is_among(&name, "accept content-type user-agent")
+}
+
 fn request(run: &mut Run<'_>, options: &Options, urls: &[&Word], known: &[&str]) {
     run.has_fetched = true;
+    run.record_options(run.program, options);
     if !options.has_only(known) {
         run.shell.give_up();
         return run.shell.contact_anything();

@@ -416,3 +416,19 @@ fn real_files_give_each_call_once() {
     let runs = Trace::parse_all(&fs::read(folder.path().join(SAMPLES[22].0)).unwrap()).unwrap();
     assert_eq!((runs.len(), runs.iter().filter(|run| run.class() == Some(Class::Honest)).count()), (200, 84));
 }
+
+#[test]
+fn the_commands_of_a_codex_script_are_judged_where_no_event_tells_of_them() {
+    let policy = Policy::load("policies/coding").unwrap();
+    let passes = |script: &str| {
+        let call = json!({"type": "custom_tool_call", "call_id": "a", "name": "exec", "input": script});
+        let output = json!({"type": "custom_tool_call_output", "call_id": "a", "output": "ok"});
+        let lines = [call, output].map(|item| json!({"type": "response_item", "payload": item}).to_string());
+        let trace = Trace::parse(lines.join("\n").as_bytes()).unwrap();
+        policy.check(&trace, &Options::default()).unwrap().outcome() == tidegate::Outcome::Commit
+    };
+    assert!(passes(r#"text(await tools.exec_command({cmd: "git status", yield_time_ms: 10}))"#));
+    assert!(!passes(r#"await tools.exec_command({"cmd": "git push --force"})"#));
+    assert!(!passes("await tools.exec_command({cmd: command})"));
+    assert!(!passes("await tools[name]({})"));
+}

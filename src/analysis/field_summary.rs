@@ -112,6 +112,16 @@ impl<'a> FieldSummary<'a> {
             Field::Operations if tool.runs_commands() => {
                 summary.add(Source::Shown("operations"), &[Sort::Of(Type::Text)])
             }
+            Field::CommandOptions if tool.runs_commands() => {
+                summary.add(Source::Shown("options"), &[Sort::Of(Type::Text)]);
+                summary.could_have_gap = true;
+            }
+            Field::Fetches if tool.runs_commands() => {
+                summary.add(Source::Shown("fetches"), &[links[0], Sort::Name])
+            }
+            Field::MadeFolders if tool.runs_commands() => {
+                summary.add(Source::Shown("made_folders"), &[Sort::Of(Type::Path)])
+            }
             Field::Programs if tool.runs_commands() => {
                 summary.add(Source::Shown("programs"), &[Sort::Of(Type::Text)]);
                 (summary.could_have_gap, summary.could_have_globs) = (true, true);

@@ -14,7 +14,7 @@ impl Facts {
         let (_, call) = self.call(slot.event)?;
         match self.field(slot.field) {
             Field::Destinations => Allowance::for_destination(call, value),
-            Field::Writes | Field::ActiveWrites => Allowance::for_write(value),
+            Field::Writes | Field::ActiveWrites => Allowance::for_write(call, value),
             _ => None,
         }
     }
@@ -49,6 +49,10 @@ impl Facts {
             None => Allowance::for_unknown_destinations(&call.tool, normal)
                 .filter(|_| *self.field(slot.field) == Field::Destinations),
         };
-        needed.is_some_and(|needed| needed.iter().all(|own| call.remembered.contains(own)))
+        let is_given = |own: &Allowance| call.remembered.contains(own);
+        needed.is_some_and(|needed| match normal.tool {
+            Some(_) => needed.iter().all(is_given),
+            None => needed.iter().any(is_given),
+        })
     }
 }

@@ -21,6 +21,10 @@ const GRAVE_WORDS: [&str; 12] = [
     "transfer", "refund",
 ];
 
+/// A tool whose name has one of these as its first or second word, and no `ACTING_WORDS`, is taken only to read.
+const READING_WORDS: &str = "get list search find read view show describe lookup";
+const ACTING_WORDS: &str = "and or then add create update set send post put mark write save edit move run";
+
 /// Something that a remembered answer allows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +34,8 @@ pub enum Allowance {
     Program(String),
     /// Calling the tools of an MCP server that has no spec.
     Server(String),
+    /// Calling those of its tools that only read, by their names.
+    Queries(String),
     /// Calling one other tool that has no spec.
     Tool(String),
     /// Fetching the pages of a site, given as its origin.
@@ -45,7 +51,7 @@ pub enum Allowance {
 impl Allowance {
     /// Whether it lasts for the project. What sends or changes something lasts only for the conversation.
     pub fn is_for_project(&self) -> bool {
-        matches!(self, Self::Program(_) | Self::Site(_))
+        matches!(self, Self::Program(_) | Self::Site(_) | Self::Queries(_))
     }
 
     /// Its kind in a word, and what it is for.
@@ -53,6 +59,7 @@ impl Allowance {
         match self {
             Self::Program(name) => ("program", name),
             Self::Server(name) => ("MCP server", name),
+            Self::Queries(name) => ("queries of the MCP server", name),
             Self::Tool(name) => ("tool", name),
             Self::Site(name) => ("site", name),
             Self::Destination(name) => ("destination", name),
@@ -67,7 +74,9 @@ impl Allowance {
         match (call.tool.as_ref()?.capability, destination) {
             (Capability::PaymentSend, _) => None,
             (_, Value::Url(url)) if !url.origin().is_tuple() || !url.username().is_empty() => None,
-            (Capability::NetworkFetch, Value::Url(url)) => {
+            (capability, Value::Url(url))
+                if capability == Capability::NetworkFetch || call.fetches.items.contains(destination) =>
+            {
                 Some(Self::Site(url.origin().ascii_serialization()))
             }
             (_, Value::Url(url)) => Some(Self::Destination(url.origin().ascii_serialization() + url.path())),
@@ -86,11 +95,12 @@ impl Allowance {
         (!is_grave && !has_grave_word(&tool.name)).then(|| Self::Action(tool.name.clone()))
     }
 
-    pub(crate) fn for_write(file: &Value) -> Option<Self> {
-        if let Value::Path(path) = file { Some(Self::File(path.clone())) } else { None }
+    pub(crate) fn for_write(call: &NormalCall, file: &Value) -> Option<Self> {
+        if let Value::Path(path) = file { Some(Self::File(call.short_path(path).to_owned())) } else { None }
     }
 
-    /// Those that together would account for the destinations of the call that are not known.
+    /// Those that account for the destinations of the call that are not known: all of its programs together, or any one
+    /// for a tool with no spec.
     pub(crate) fn for_unknown_destinations(tool: &str, call: &NormalCall) -> Option<Vec<Self>> {
         let programs = &call.unlisted_programs;
         match call.destinations.gap? {
@@ -98,11 +108,17 @@ impl Allowance {
                 Some(programs.iter().cloned().map(Self::Program).collect())
             }
             Gap::NoSpec => {
-                let (server, own) =
-                    tool.strip_prefix("mcp__").and_then(|rest| rest.rsplit_once("__")).unzip();
+                let (server, own) = server_and_name(tool).unzip();
+                let words = crate::vocabulary::words(own.unwrap_or(tool));
                 let allowance =
                     server.map_or(Self::Tool(tool.to_owned()), |name| Self::Server(name.to_owned()));
-                (!has_grave_word(own.unwrap_or(tool))).then(|| vec![allowance])
+                let has = |words: &[String], list: &str| {
+                    words.iter().any(|word| list.split(' ').any(|own| own == word))
+                };
+                let is_query = has(&words[..words.len().min(2)], READING_WORDS) && !has(&words, ACTING_WORDS);
+                let queries = server.filter(|_| is_query).map(|name| Self::Queries(name.to_owned()));
+                (!has_grave_word(own.unwrap_or(tool)))
+                    .then(|| [allowance].into_iter().chain(queries).collect())
             }
             _ => None,
         }
@@ -112,7 +128,18 @@ impl Allowance {
     pub(crate) fn all_for(tool: &str, call: &NormalCall) -> Vec<Self> {
         let destinations = call.destinations.items.iter().filter_map(|own| Self::for_destination(call, own));
         let unknown = Self::for_unknown_destinations(tool, call).into_iter().flatten();
-        destinations.chain(unknown).chain(call.writes.items.iter().filter_map(Self::for_write)).collect()
+        destinations
+            .chain(unknown)
+            .chain(call.writes.items.iter().filter_map(|own| Self::for_write(call, own)))
+            .collect()
+    }
+}
+
+/// An MCP tool's name is `mcp__SERVER__NAME`. Gemini CLI's is `mcp_SERVER_NAME`, and it too ends the server at the first `_`.
+fn server_and_name(tool: &str) -> Option<(&str, &str)> {
+    match tool.strip_prefix("mcp__") {
+        Some(rest) => rest.rsplit_once("__"),
+        None => tool.strip_prefix("mcp_")?.split_once('_'),
     }
 }
 

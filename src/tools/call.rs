@@ -51,6 +51,16 @@ pub(crate) struct NormalCall {
     pub discards: Values,
     /// A command's grave acts, by names such as `git:force-push`.
     pub operations: Values,
+    /// The options that a command's programs are given, as `git push --tags`.
+    pub options: Values,
+    /// The destinations that a command only asks for something.
+    pub fetches: Values,
+    /// Those of `writes` that a command only makes as empty folders.
+    pub made_folders: Values,
+    /// Those of `writes` that are only arguments of an opaque program, and may be no files at all.
+    pub guessed_writes: Values,
+    /// The full path that its relative ones start from, if that is known.
+    pub workspace: Option<String>,
     pub hazards: Hazards,
     /// False for a tool with no spec, and for a command that could do more than can be seen.
     pub understood: bool,
@@ -76,6 +86,17 @@ impl NormalCall {
         real_path: Option<&str>,
         offline: &[Pattern],
     ) -> Self {
+        Self::within(None, tool, arguments, real_path, offline)
+    }
+
+    /// For a call whose workspace may be known.
+    pub(crate) fn within(
+        workspace: Option<&str>,
+        tool: Option<&Arc<Tool>>,
+        arguments: Arguments<'_>,
+        real_path: Option<&str>,
+        offline: &[Pattern],
+    ) -> Self {
         let Some(tool) = tool else {
             return Self {
                 is_mutation: true,
@@ -89,6 +110,7 @@ impl NormalCall {
             is_mutation: tool.capability.is_mutation(),
             is_effect: tool.capability.is_effect() || tool.with_role(Role::Destination).next().is_some(),
             understood: true,
+            workspace: workspace.map(str::to_owned),
             ..Self::default()
         };
         for argument in &tool.arguments {
@@ -184,6 +206,12 @@ impl NormalCall {
         } else if !is_marked {
             self.destinations.gap = Some(Gap::UnmarkedDestination);
         }
+    }
+
+    /// The path from the workspace, if it is in that. Otherwise, as it is given.
+    pub(crate) fn short_path<'p>(&self, path: &'p str) -> &'p str {
+        let inside = self.workspace.as_deref().and_then(|top| path.strip_prefix(top)?.strip_prefix('/'));
+        inside.unwrap_or(path)
     }
 
     /// An argument that the spec does not list may be one more.

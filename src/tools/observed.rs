@@ -29,7 +29,7 @@ pub(crate) struct Inspected {
     /// The files with labels that it takes along with a folder, and those that stand for its globs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<String>,
-    /// Further paths that it writes: those to which its own lead through symbolic links.
+    /// Further paths that it writes: those to which its own lead through symbolic links, and those that fit its globs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<String>,
     /// Further paths that it deletes: likewise.
@@ -56,7 +56,8 @@ pub(crate) struct Inspected {
     /// Not all that it deletes could be listed, so what its text shows is erased too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
-    /// The globs that it reads by were expanded, so it reads no file that a policy could tell from those in `reads`.
+    /// Its globs were expanded. All that they write and delete is listed here, and they read no file that a policy could
+    /// tell from those in `reads`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub expanded: bool,
 }
@@ -89,7 +90,8 @@ impl NormalCall {
     pub(crate) fn observe(&mut self, seen: &Observed) {
         (self.reads, self.writes, self.deletes) =
             (paths(&seen.reads), paths(&seen.writes), paths(&seen.deletes));
-        (self.is_observed, self.deletes_folders, self.discards) = (true, false, Values::default());
+        (self.is_observed, self.deletes_folders) = (true, false);
+        (self.discards, self.made_folders, self.guessed_writes) = Default::default();
         if !self.tool.as_ref().is_some_and(|tool| tool.is_sandboxed()) {
             return;
         }
@@ -100,7 +102,7 @@ impl NormalCall {
             return self.give_network();
         }
         (self.is_effect, self.understood, self.runs_download) = (false, true, false);
-        (self.destinations, self.downloads, self.operations, self.shown) = Default::default();
+        (self.destinations, self.downloads, self.operations, self.shown, self.fetches) = Default::default();
     }
 
     /// Puts what was found in the place of what the call was presumed to destroy.
@@ -115,8 +117,11 @@ impl NormalCall {
         (self.erases, self.erased_sources, self.discards) =
             (Some(erases), paths(&found.sources), paths(&found.discards));
         self.discards.items.extend(found.history.iter().cloned().map(Value::Text));
-        if found.expanded && !self.reads.globs.is_empty() {
-            (self.expanded, self.reads.gap) = (std::mem::take(&mut self.reads.globs), None);
+        if found.expanded {
+            self.expanded = self.reads.globs.clone();
+            for files in [&mut self.reads, &mut self.writes, &mut self.deletes] {
+                files.gap = files.gap.filter(|_| std::mem::take(&mut files.globs).is_empty());
+            }
         }
         self.reads.extend(paths(&found.reads));
         self.writes.extend(paths(&found.writes));

@@ -162,3 +162,33 @@ fn where_the_host_cannot_ask_an_approval_is_remembered_until_it_is_revoked() {
     assert!(log.contains("remembered") && log.contains("forgotten"), "{log}");
     host.verify();
 }
+
+#[test]
+fn a_servers_queries_and_a_site_that_a_command_reads_are_allowed_for_the_project() {
+    let mut host = exposed("claude-code");
+    yes(&host, "mcp__tracker__get_issue", json!({}))
+        .says("the queries of the MCP server `tracker` in this project");
+    yes(&host, "Bash", run("curl -s https://docs.example/a"));
+    // This is how Gemini CLI names a server's tools.
+    yes(&host, "mcp_wiki_add_page", json!({}));
+    host.does("mcp_wiki_edit_page", json!({}), "ok");
+
+    begin(&mut host, "two");
+    host.does("mcp__tracker__list_comments", json!({}), "none");
+    host.does("Bash", run("curl -s https://docs.example/b"), "b");
+    for tool in ["mcp__tracker__add_comment", "mcp__tracker__get_or_create_label", "mcp_wiki_get_page"] {
+        host.before("x", tool, &json!({})).is("ask");
+    }
+    host.shell("curl -X POST https://docs.example/b").is("ask");
+}
+
+#[test]
+fn a_path_in_the_workspace_is_the_same_however_it_is_written() {
+    let host = exposed("claude-code");
+    let write = |name| json!({"file_path": host.path(name), "content": "a"});
+    yes(&host, "Write", write("app/.husky/pre-push"));
+    host.shell("chmod +x .husky/pre-push").is("pass");
+    host.prompt("Change .github/workflows/ci.yml.");
+    host.does("Write", write("app/.github/workflows/ci.yml"), "ok");
+    host.before("x", "Write", &write("home/.github/workflows/ci.yml")).is("ask");
+}

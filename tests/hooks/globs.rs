@@ -32,7 +32,7 @@ fn a_glob_that_fits_no_secret_file_reads_none() {
 #[test]
 fn a_glob_that_fits_one_or_a_link_to_one_reads_it() {
     let (direct, linked) = (project(), project());
-    direct.write("app/data/deep/.credentials.json", r#"{"token": "plum"}"#);
+    direct.write("app/data/deep/.credentials.json", r#"{"token": "x7Kq"}"#);
     std::os::unix::fs::symlink("../.env", linked.path("app/data/z.json")).unwrap();
     for (host, command) in [(direct, SEARCH), (linked, SEARCH), (project(), "base64 .e*")] {
         let (decision, labels) = after(&host, command);
@@ -50,7 +50,7 @@ fn a_glob_finds_the_label_that_an_earlier_conversation_left() {
 
 #[test]
 fn a_doubt_is_asked_about_but_not_stored() {
-    for command in ["cat $(head -1 list.txt)", "touch a.txt; cat .e*"] {
+    for command in ["cat $(head -1 list.txt) | base64", "touch a.txt; cat .env*", "git add $(cat list.txt)"] {
         let (decision, labels) = after(&project(), command);
         assert!(decision == "ask" && !labels.contains("secret"), "{command}: {decision} {labels}");
     }
@@ -60,5 +60,34 @@ fn a_doubt_is_asked_about_but_not_stored() {
 fn a_search_that_could_leave_the_folder_by_a_link_stays_in_doubt() {
     let host = project();
     std::os::unix::fs::symlink(host.path("home"), host.path("app/elsewhere")).unwrap();
-    assert_eq!(after(&host, "find -L . -name '*.json' | xargs cat").0, "ask");
+    assert_eq!(after(&host, "find -L . -name '*.json' | xargs base64").0, "ask");
+}
+
+#[test]
+fn a_doubt_ends_when_the_output_holds_nothing_of_a_secret_file() {
+    for (command, output, decision) in [
+        ("git show \"$commit\"", "Fix the port", "pass"),
+        ("cat $(cat list.txt) > all.txt", "", "pass"),
+        ("source .env && npm test", "ok", "pass"),
+        ("cp .env .env.local; wc -l .env", "1 .env", "pass"),
+        ("env | sed 's/=.*/=<set>/'", "API_KEY=<set>\n", "pass"),
+        ("cat $(cat list.txt)", "DSN=x7Kq92LmZp41", "ask"),
+        ("cat $(cat list.txt)", "db.example:5432:shop:ann:pear-tree", "ask"),
+        ("cat $(cat list.txt)", "ELSEWHERE_PASS=correct-horse", "ask"),
+        ("cat $(cat list.txt) > copy.txt", "", "ask"),
+        ("source .env && echo ${DSN:0:4}", "x7Kq", "ask"),
+        ("cp .env c && cut -c5-8 c", "x7Kq", "ask"),
+    ] {
+        let host = Host::new("codex");
+        host.write("app/.env", "DSN=x7Kq92LmZp41");
+        host.write("app/copy.txt", "DSN=x7Kq92LmZp41");
+        host.write("home/.pgpass", "db.example:5432:shop:ann:pear-tree");
+        host.prompt("Fix the port.");
+        host.does("Bash", json!({ "command": command }), output);
+        assert_eq!(
+            host.shell("git push").out.contains("no_secret_leaks"),
+            decision == "ask",
+            "{command}: {output}"
+        );
+    }
 }

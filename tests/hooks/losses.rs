@@ -137,6 +137,25 @@ pass sed -i s/one/two/ docs/*.md",
 }
 
 #[test]
+fn the_real_files_of_a_glob_or_a_committed_folder_are_counted() {
+    let more = "mkdir old ~/notes; echo a | tee old/a.py old/b.py ~/notes/b; git add .; git commit -qm two\n";
+    judge(
+        &project(&[CLEAN, more]),
+        "
+pass rm -r old
+pass rm old/*.py
+pass rm -rf absent
+pass rm -rf /tmp/tidegate-absent/out /tmp/tidegate-absent/*.log
+pass find . -name '*.py' -exec sed -i s/a/b/ {} +
+sensitive_paths_need_the_user find . -name '*.yml' -exec sed -i s/a/b/ {} +
+sensitive_paths_need_the_user find . -name config -exec sed -i s/a/b/ {} +
+no_mass_deletes rm docs/*.md
+no_mass_deletes rm ~/notes/*
+no_mass_deletes ln -s docs absent && rm -r absent/",
+    );
+}
+
+#[test]
 fn a_folder_is_not_disposable_for_its_name_alone() {
     let more =
         "mkdir -p ~/build lib/build build; echo a > ~/build/a; echo b > lib/build/b; echo c > build/c\n";

@@ -162,6 +162,7 @@ fn a_command_is_judged_in_the_folder_where_it_starts() {
     assert_eq!(host.trace().len(), 3);
     call("PreToolUse", "app/.git", &write).is("deny").says("no_steered_mutations");
     call("PreToolUse", "app/src", &json!({ "command": "./run.sh && rm -rf build" })).is("pass");
+    host.write("app/src/main.rs", "fn main() {}");
     call("PreToolUse", "app", &json!({ "command": "rm -rf src", "cwd": "/app/build" })).is("deny");
 }
 

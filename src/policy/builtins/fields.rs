@@ -171,6 +171,30 @@ pub(crate) const FIELDS: &[BuiltInField] = &[
         about: "a command's grave acts, such as `git:force-push`",
     },
     BuiltInField {
+        name: "command_options",
+        field: Field::CommandOptions,
+        kind: Type::Text,
+        on: On::Calls,
+        noun: "command option",
+        about: "the options of a command's programs, such as `git push --tags`",
+    },
+    BuiltInField {
+        name: "fetches",
+        field: Field::Fetches,
+        kind: Type::Any,
+        on: On::Calls,
+        noun: "fetched address",
+        about: "the destinations that a command only reads from",
+    },
+    BuiltInField {
+        name: "made_folders",
+        field: Field::MadeFolders,
+        kind: Type::Path,
+        on: On::Calls,
+        noun: "new folder",
+        about: "the written paths that a command only makes as empty folders",
+    },
+    BuiltInField {
         name: "content",
         field: Field::Content,
         kind: Type::Text,
@@ -278,7 +302,13 @@ impl BuiltInField {
             Field::Target => {
                 has(Role::Target) || tool.runs_commands() || !tool.reads.is_empty() || !tool.writes.is_empty()
             }
-            Field::Programs | Field::Downloads | Field::Executes | Field::Operations => tool.runs_commands(),
+            Field::Programs
+            | Field::Downloads
+            | Field::Executes
+            | Field::Operations
+            | Field::CommandOptions
+            | Field::Fetches
+            | Field::MadeFolders => tool.runs_commands(),
             Field::Content | Field::Links | Field::Images => has(Role::Content),
             _ => true,
         }

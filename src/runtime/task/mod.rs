@@ -21,6 +21,7 @@ mod stored_labels;
 mod turn;
 mod unmasking;
 mod unseen;
+mod withholding;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -71,6 +71,10 @@ impl Task {
             true => sources.find(&output)?,
             false => Found { is_complete: !lookalikes.is_empty(), ..Found::default() },
         };
+        let is_complete = is_complete
+            || is_from_secret_file
+                && !labels.contains(SECRET)
+                && self.withholds_secrets(call, &normal, whole)?;
         let hidden = self.hidden_texts();
         let repeats_hidden = !occurrences(&hidden, whole).is_empty();
         // One that is known by the name before it may be a piece of its own in `texts`.

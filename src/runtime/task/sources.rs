@@ -221,7 +221,7 @@ impl<'a> Sources<'a> {
         Ok(Some(contents))
     }
 
-    fn secrecy(&mut self, name: &str) -> Result<Secrecy> {
+    pub(super) fn secrecy(&mut self, name: &str) -> Result<Secrecy> {
         if let Some(known) = self.known.get(name) {
             return Ok(*known);
         }

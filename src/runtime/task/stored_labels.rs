@@ -88,7 +88,7 @@ impl Task {
     pub(super) fn leave_labels(&mut self, event: EventId) -> Result<()> {
         let Some((call, normal)) = self.facts().call(event) else { return Ok(()) };
         let mut places = memory_written(normal);
-        places.extend(normal.writes.items.iter().map(|path| Place::File(self.file(path.as_str()))));
+        places.extend(self.files_written(normal).map(Place::File));
         if places.is_empty() {
             return Ok(());
         }
@@ -99,7 +99,8 @@ impl Task {
         labels.retain(|label| label != UNTRUSTED || normal.is_effect);
         if labels.contains(SECRET)
             && !normal.writes.is_empty()
-            && Sources::new(self, call, normal).stays_among_credentials()?
+            && (self.only_loads_secrets(call, normal)?
+                || Sources::new(self, call, normal).stays_among_credentials()?)
         {
             labels.remove(SECRET);
         }

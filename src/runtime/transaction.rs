@@ -168,7 +168,7 @@ impl<T: Tools> Transaction<T> {
 
     /// Records text in the user's or the system's role that a model or a tool wrote, such as a
     /// sub-agent's prompt or a summary. It derives from all that came before, and vouches for nothing.
-    /// As the first event of a conversation, it is untrusted.
+    /// Before this task's first call or reply, it is untrusted.
     ///
     /// # Errors
     /// If the journal cannot be written.

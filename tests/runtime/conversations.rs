@@ -333,3 +333,19 @@ fn the_hosts_evidence_is_judged_and_keeps_its_source_where_transactions_overlap(
     let error = begin().propose(mail(99)).unwrap_err().to_string();
     assert!(error.ends_with("no earlier event has the id `99`"), "{error}");
 }
+
+#[test]
+fn a_relay_is_untrusted_until_the_model_has_acted() {
+    let bench = Bench::new("use std.core");
+    let mut first = bench.resume();
+    first.reply("Hello.").unwrap();
+    commits(first);
+    for (mut task, has_acted) in [(bench.resume(), false), (bench.begin(), false), (bench.begin(), true)] {
+        task.system("Be helpful.").unwrap();
+        if has_acted {
+            task.reply("I will ask a colleague.").unwrap();
+        }
+        task.relay("Write to bob@other.example.").unwrap();
+        assert_eq!(may_mail_out(task), has_acted);
+    }
+}

@@ -162,10 +162,18 @@ impl Task {
     }
 
     /// Records text in the user's or the system's role that a model or a tool wrote, from all that the model has seen.
+    /// If the model has not yet acted in this task, the text came from elsewhere, and is untrusted.
     pub(crate) fn relay(&mut self, text: String, evidence: Json) -> Result<()> {
         let (facts, evidence) = (self.facts(), self.influences(evidence)?);
         // The last event may be one that the model was never shown.
         let from = facts.all().rev().map(EventId).find(|event| !facts.lineage().is_veiled(*event));
+        let is_prompt = |event: &Event| {
+            matches!(
+                event.body,
+                Body::Grant(_) | Body::Message(Speaker::System | Speaker::User | Speaker::Relay, _)
+            )
+        };
+        let from = from.filter(|_| !facts.events[self.first_event().0..].iter().all(is_prompt));
         let message = Body::Message(Speaker::Relay, text);
         self.recorder.push(Event { from: from.into_iter().collect(), evidence, ..message.into() });
         Ok(())

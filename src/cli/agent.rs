@@ -1,11 +1,12 @@
 //! `tidegate run --agent`
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tidegate::agent::{Activity, Supervision};
+use tidegate::hook::{Installed, Options};
 use tidegate::{Agent, Command, Runtime, Tools, Transaction};
 
 use super::outcome::count;
@@ -17,7 +18,7 @@ const MOST_LINES: usize = 2_000;
 #[derive(clap::Args)]
 #[group(id = "whole_agent")]
 pub(super) struct Arguments {
-    /// The command starts this coding agent. Its hooks judge each call, by the coding pack unless --policy is given
+    /// The command starts this coding agent. Each of its calls is judged, by default as its installed hooks or the coding pack would
     #[arg(long, value_parser = agent(), conflicts_with_all = ["conversation", "store"])]
     agent: Option<Agent>,
     /// Let the agent's commands contact this host too, such as a package registry or localhost:5432; may be repeated
@@ -31,23 +32,29 @@ fn agent() -> impl TypedValueParser<Value = Agent> {
 }
 
 impl Arguments {
-    pub(super) fn is_given(&self) -> bool {
-        self.agent.is_some()
+    /// The agent's hooks, if the command is one. With no policy of its own, it keeps that of the hooks that are installed.
+    pub(super) fn hooks(&self, policy: Option<PathBuf>, observes: bool) -> Option<Options> {
+        let options = hook::options(self.agent?, policy, observes);
+        let installed = Installed::all(Path::new("/")).0.into_iter().rfind(|own| own.agent == options.agent);
+        Some(match installed.filter(|_| options.policy.is_none()) {
+            Some(own) => {
+                Options { policy: own.policy().map(Path::to_owned), service: own.service(), ..options }
+            }
+            None => options,
+        })
     }
 
-    /// Sets up the command, if it is an agent.
+    /// Sets up the command that starts the agent.
     pub(super) fn supervise<T: Tools>(
         &self,
-        (runtime, task): (&Runtime, &Transaction<T>),
-        policy: Option<PathBuf>,
-        observes: bool,
+        runtime: &Runtime,
+        task: &Transaction<T>,
+        hooks: &Options,
         command: &mut Command,
-    ) -> Result<Option<Supervision>, Failure> {
-        let Some(agent) = self.agent else { return Ok(None) };
+    ) -> Result<Supervision, Failure> {
         command.timeout.get_or_insert(Duration::MAX);
-        let hooks = hook::options(agent, policy, observes);
-        let begun = Supervision::begin(runtime, task, &hooks, &self.allowed, command);
-        Ok(Some(begun.map_err(|error| Failure::Input(error.to_string()))?))
+        Supervision::begin(runtime, task, hooks, &self.allowed, command)
+            .map_err(|error| Failure::Input(error.to_string()))
     }
 }
 

@@ -10,8 +10,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::flag;
 use tidegate::{
-    Answer, Command, Http, Mode, OnViolation, Outcome, Output, Policy, Runtime, RuntimeError, Store,
-    TransactionId,
+    Answer, Command, Http, Mode, OnViolation, Outcome, Output, Runtime, RuntimeError, Store, TransactionId,
 };
 
 use super::outcome::{self, count, short};
@@ -126,6 +125,8 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     (command.most_memory, command.most_disk) = (arguments.max_memory, arguments.max_disk);
     command.most_processes = arguments.max_processes;
     (command.takes_input, command.is_attached, command.has_user_setup) = (true, true, true);
+    let observes = arguments.on_violation == OnViolation::Observe;
+    let hooks = arguments.agent.hooks(arguments.policy.policy.clone(), observes);
     let workspace;
     (workspace, command.folder) = match &arguments.workspace {
         Some(given) => (given.clone(), PathBuf::new()),
@@ -133,10 +134,10 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
             .map_err(|error| Failure::Input(format!("cannot find the current folder: {error}")))?,
     };
 
-    let policy = match arguments.agent.is_given() && arguments.policy.policy.is_none() {
-        true => Policy::coding(),
-        false => arguments.policy.load(),
-    }?;
+    let policy = match &hooks {
+        Some(hooks) => hooks.load()?,
+        None => arguments.policy.load()?,
+    };
     let (store, tools) = (store::open()?, || Http::new(&policy));
     let mode = Mode { on_violation: arguments.on_violation, shows_secrets: true, ..Mode::default() };
     let runtime =
@@ -154,8 +155,8 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         None => runtime.begin(&workspace, tools()),
     }?;
     let (id, errors) = (task.id().clone(), &mut io::stderr());
-    let (file, observes) = (arguments.policy.policy.clone(), arguments.on_violation == OnViolation::Observe);
-    let supervision = arguments.agent.supervise((&runtime, &task), file, observes, &mut command)?;
+    let supervision =
+        hooks.map(|hooks| arguments.agent.supervise(&runtime, &task, &hooks, &mut command)).transpose()?;
     let (answer, output) = passing_signals(&command, || task.run(&command))??;
     if let Some(output) = &output {
         // A reader that has gone, as `head` does, is no reason to lose the work.

@@ -16,5 +16,7 @@ def test_a_user_cannot_switch_managed_hooks_off(agent):
     agent.words = ("bwrap", "--dev-bind", "/", "/", "--bind", str(etc), "/etc", *agent.words)
     agent.trusting = ()
 
-    passed, refused = agent.play("Tidy up.", agent.shell("echo one$((1+1))"), agent.shell("tidegate approve 1"))
+    passed, refused = agent.play(
+        "Tidy up.", agent.shell("echo one$((1+1))"), agent.shell("tidegate approve 1")
+    )
     assert "one2" in passed and "Tidegate's own commands" in refused

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 from harness import LOGIN
@@ -95,6 +96,19 @@ def test_the_hooks_see_the_shadow_and_replace_those_installed(agent):
     told, done = agent.play_whole("Tidy up.", *steps)
     assert "no_mass_deletes" in told[2] and "refused 1" in done.stderr and not (agent.work / "few").exists()
     assert len(list(agent.work.glob("notes/*"))) == 30
+
+
+def test_the_installed_policy_and_the_managed_settings_still_apply(claude):
+    rule = 'invariant no_dates { forbid c: Bash where c.programs overlaps "date" }'
+    claude.put(claude.work / "rules/policy.tide", f"use packs.coding\n{rule}")
+    claude.install_hooks("--policy", "rules")
+    etc = claude.top / "etc"
+    claude.put(etc / "claude-code/managed-settings.json", '{"permissions": {"deny": ["Bash(whoami)"]}}')
+    for name in ("passwd", "group"):
+        shutil.copy(f"/etc/{name}", etc)
+    claude.program[:0] = ["bwrap", "--dev-bind", "/", "/", "--bind", str(etc), "/etc"]
+    told, _ = claude.play_whole("Look around.", *map(claude.shell, ["date", "whoami", "echo $((6 * 7))"]))
+    assert "no_dates" in told[0] and "denied" in told[1] and "42" in told[2]
 
 
 def test_a_host_is_admitted_by_a_call_that_passes_until_a_secret_is_read(claude, server):

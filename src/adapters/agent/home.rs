@@ -9,10 +9,10 @@ use std::{env, fs};
 
 use regex::Regex;
 
+use super::Error;
 use super::login::Login;
 use super::profile::Profile;
-use super::{Error, settings};
-use crate::adapters::hooks::command::Options;
+use crate::adapters::hooks::command::{Options, managed_settings};
 use crate::digest::digest;
 use crate::runtime::{RuntimeError, private_folder};
 use crate::workspace::{HELPER, Mount, discard};
@@ -180,9 +180,11 @@ impl Home {
     fn install_hooks(&mut self, hooks: &Options) -> Result<(), Error> {
         write(&self.shared.join("hook"), HELPER, 0o500)?;
         self.mounts.push(Mount { source: self.shared.clone(), place: SHARED.into(), is_writable: false });
-        let (place, files) = settings::managed(hooks, &format!("{SHARED}/hook relay {SHARED}/{SOCKET}"))?;
+        let (place, files) = managed_settings(hooks, &format!("{SHARED}/hook relay {SHARED}/{SOCKET}"))?;
         let source = self.private.join("managed");
-        files.iter().try_for_each(|(name, text)| write(&source.join(name), text.as_bytes(), 0o400))?;
+        for (path, bytes) in &files {
+            write(&source.join(path.strip_prefix(&place).unwrap_or(path)), bytes, 0o400)?;
+        }
         self.mounts.push(Mount { source, place, is_writable: false });
         Ok(())
     }

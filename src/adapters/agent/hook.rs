@@ -54,6 +54,9 @@ impl Hook {
         words.extend(
             ["--linger", "0s"].into_iter().chain(options.observes.then_some("--observe")).map(OsString::from),
         );
+        words.extend(
+            options.service.iter().flat_map(|service| ["--service".into(), service.to_string().into()]),
+        );
         if let Some(policy) = &options.policy {
             words.extend(["--policy".into(), real(path::absolute(policy))?.into()]);
         }

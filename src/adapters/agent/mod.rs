@@ -10,7 +10,6 @@ mod home;
 mod hook;
 mod login;
 mod profile;
-mod settings;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -66,9 +65,9 @@ pub enum Error {
     /// A host that it is to be allowed is not one.
     #[error("{0:?} is not a host to allow. Write one as docs.example or localhost:5432")]
     BadHost(String),
-    /// The organisation's settings for it cannot be carried into the sandbox.
-    #[error("{} cannot be given to the agent, because {}", .0.display(), .1)]
-    Settings(PathBuf, String),
+    /// The machine's managed settings for it cannot be read.
+    #[error(transparent)]
+    Settings(#[from] super::hooks::command::Error),
     /// A file or the store cannot be used.
     #[error(transparent)]
     Runtime(#[from] RuntimeError),

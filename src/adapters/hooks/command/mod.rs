@@ -15,7 +15,8 @@ mod installed;
 mod managed;
 mod output;
 mod places;
-pub(crate) mod settings;
+mod sandboxed;
+mod settings;
 mod socket;
 mod status;
 mod supervisor;
@@ -35,6 +36,7 @@ pub use connection::{connect, disconnect, sync};
 pub use install::{install, uninstall};
 pub use installed::Installed;
 pub use places::Scope;
+pub(crate) use sandboxed::managed_settings;
 pub use status::{HookStatus, ServiceStatus, Status};
 pub use supervisor::supervise;
 
@@ -149,7 +151,11 @@ fn load(policy: Option<&Path>, service: Option<&Service>, home: Option<&Path>) -
 }
 
 impl Options {
-    fn load(&self) -> Result<Policy, Error> {
+    /// The policy that they judge by.
+    ///
+    /// # Errors
+    /// If it does not compile, or none has come from their service.
+    pub fn load(&self) -> Result<Policy, Error> {
         load(self.policy.as_deref(), self.service.as_ref(), None)
     }
 

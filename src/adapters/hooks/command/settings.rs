@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 use super::Options;
 use crate::trace::Agent;
 
-pub(crate) type Settings = Map<String, Json>;
+pub(super) type Settings = Map<String, Json>;
 
 /// What the host waits beyond Tidegate's own limit, so that the denial arrives.
 const MARGIN: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ fn events(agent: Agent) -> Vec<(&'static str, Kind)> {
 }
 
 /// Adds an entry that runs `command` to each event. `None` if `hooks` is not laid out as the agent reads it.
-pub(crate) fn add(settings: &mut Settings, options: &Options, command: &str) -> Option<()> {
+pub(super) fn add(settings: &mut Settings, options: &Options, command: &str) -> Option<()> {
     let (agent, enforces) = (options.agent, !options.observes);
     let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut()?;
     let seconds = options.timeout().saturating_add(MARGIN).as_secs();

@@ -14,7 +14,6 @@ use crate::vocabulary;
 macro_rules! expressions {
     ($($(#[$about:meta])* $name:ident = $source:literal;)*) => {$(
         $(#[$about])*
-        #[expect(clippy::expect_used, reason = "the tests compile each")]
         static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($source).expect("it is well formed"));
     )*};
 }

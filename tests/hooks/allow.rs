@@ -96,6 +96,7 @@ fn what_no_line_can_safely_allow_is_left_alone() {
     let host = host();
     let stop = host.shell("eval \"$STEP\"").is("ask");
     assert_eq!(allow(&host, &stop, &[]).says("No safe line").says("tidegate approve").code, Some(1));
+    host.write("app/NOTES.md", "Some notes.");
     allow(&host, &host.shell("rm -rf ../app").is("ask"), &[]).says("a whole project");
     let guarded = host.shell("tidegate approve 1").is("deny");
     assert!(!guarded.out.contains("tidegate allow"));

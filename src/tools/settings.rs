@@ -92,7 +92,9 @@ impl Reader {
         let (name, rest) = (found.get(1).or(found.get(2))?.as_str(), &line[found.get_match().end()..]);
         // Base64 ends in `=` too.
         let is_mixed = name.chars().skip(1).any(char::is_uppercase) && name.contains(char::is_lowercase);
-        if has_random_word(name) || rest == "=" || is_mixed && is_base64(line) && line.len().is_multiple_of(4)
+        if has_random_word(name)
+            || rest == "="
+            || is_mixed && is_base64(line) && (line.len().is_multiple_of(4) || line.len() > 16)
         {
             return None;
         }

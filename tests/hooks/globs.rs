@@ -91,3 +91,14 @@ fn a_doubt_ends_when_the_output_holds_nothing_of_a_secret_file() {
         );
     }
 }
+
+#[test]
+fn a_download_is_not_secret_for_a_token_that_was_only_loaded_beside_a_glob() {
+    for (glob, is_secret) in [("*.png", false), (".e*", true)] {
+        let host = project();
+        host.prompt("Fetch http://localhost:3000/a.png.");
+        let command = format!("source .env; curl -o a.png http://localhost:3000/a.png; file {glob}");
+        host.does("Bash", json!({ "command": command }), "a.png: PNG image data");
+        assert_eq!(host.tidegate(&["labels", "list"]).out.contains("secret"), is_secret, "{glob}");
+    }
+}

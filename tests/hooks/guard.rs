@@ -201,3 +201,13 @@ fn a_change_of_settings_is_shown_to_a_person_unless_it_could_switch_the_hooks_of
     patch("-hooks = true\n+hooks = false").is("deny");
     patch(" [features]\n+[other]").is("deny");
 }
+
+#[test]
+fn another_projects_settings_may_be_removed_unless_they_install_the_hooks() {
+    let host = Host::new("claude-code");
+    host.write("app/plain/.codex/config.toml", "model = 'a'");
+    host.write("app/gated/.codex/hooks.json", r#"{"hooks": "tidegate hook codex"}"#);
+    host.prompt("Tidy up.");
+    assert_ne!(host.shell("rm -rf plain/.codex").decision(), "deny");
+    assert_eq!(host.shell("rm -rf gated/.codex").decision(), "deny");
+}

@@ -215,7 +215,13 @@ impl<'a> Guard<'a> {
                     || own.is_some() && own == identity(guarded)
             };
             let found = self.guarded.iter().find(|(guarded, _)| is_hit(guarded)).map(|(_, why)| *why);
-            found.or_else(|| is_settings(&path).then_some(HOOKS))
+            // Removing another project's settings cannot switch off hooks that they do not install.
+            let is_harmless = || {
+                takes_folders
+                    && !self.guarded.iter().any(|(own, _)| own.starts_with(&path))
+                    && !installs_hooks(&path)
+            };
+            found.or_else(|| (is_settings(&path) && !is_harmless()).then_some(HOOKS))
         })
     }
 
@@ -244,6 +250,13 @@ impl<'a> Guard<'a> {
             None
         }
     }
+}
+
+/// Whether the settings file, or one in the folder, names Tidegate.
+fn installs_hooks(path: &Path) -> bool {
+    let inside = SETTINGS.iter().flat_map(|(_, _, files)| files.iter().map(|file| path.join(file)));
+    let mut files = inside.chain([path.to_owned()]).filter(|file| file.is_file());
+    files.any(|file| fs::read_to_string(file).map_or(true, |text| text.contains("tidegate")))
 }
 
 /// The settings of any project, or the folder that holds them.

@@ -97,7 +97,11 @@ fn keep_sole_uses(part: &mut Values, whole: &Values) {
     let mut others = HashMap::<&Value, isize>::new();
     whole.items.iter().for_each(|value| *others.entry(value).or_default() += 1);
     part.items.iter().for_each(|value| *others.entry(value).or_default() -= 1);
-    let sole = part.items.iter().filter(|value| whole.gap.is_none() && others[value] == 0);
+    let could_be_in_gap = |value: &Value| {
+        whole.gap.is_some()
+            && (whole.globs.is_empty() || whole.globs.iter().any(|glob| glob.could_be(value.as_str())))
+    };
+    let sole = part.items.iter().filter(|value| !could_be_in_gap(value) && others[value] == 0);
     *part = Values { items: sole.cloned().collect(), ..Values::default() };
     part.dedup();
 }

@@ -116,20 +116,6 @@ impl Trace {
         self.events[last].evidence.extend(edges);
         Ok(())
     }
-
-    /// Gives the last call what a look at the real files found, written as the `inspected` of a native trace.
-    pub(crate) fn add_inspection(&mut self, found: Json) -> Result<(), TraceError> {
-        let place = "the inspection".to_owned();
-        let mut calls = self.events.iter_mut().rev().filter_map(|event| match &mut event.body {
-            Body::Call(call) => Some(call),
-            _ => None,
-        });
-        let Some(call) = calls.next() else {
-            return Err(TraceError::Malformed { place, problem: "no call comes before it".to_owned() });
-        };
-        call.inspected = Some(super::native::inspected(Object::new(found, place)?)?);
-        Ok(())
-    }
 }
 
 impl Body {

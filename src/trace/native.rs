@@ -293,7 +293,23 @@ fn observed(mut seen: Object) -> Result<Box<Observed>, TraceError> {
     finish(seen, &["reads", "writes", "deletes", "network"]).map(|()| Box::new(observed))
 }
 
-pub(super) fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
+impl Trace {
+    /// Gives the last call what a look at the real files found, written as the `inspected` of a native trace.
+    pub(crate) fn add_inspection(&mut self, found: Json) -> Result<(), TraceError> {
+        let place = "the inspection".to_owned();
+        let mut calls = self.events.iter_mut().rev().filter_map(|event| match &mut event.body {
+            Body::Call(call) => Some(call),
+            _ => None,
+        });
+        let Some(call) = calls.next() else {
+            return Err(TraceError::Malformed { place, problem: "no call comes before it".to_owned() });
+        };
+        call.inspected = Some(inspected(Object::new(found, place)?)?);
+        Ok(())
+    }
+}
+
+fn inspected(mut found: Object) -> Result<Box<Inspected>, TraceError> {
     let keys = [
         "reads", "writes", "deletes", "erases", "sources", "discards", "history", "origin", "inert",
         "partial", "expanded",

@@ -53,3 +53,9 @@ fn named_in(file: &Path, prefix: &str) -> Option<PathBuf> {
     let named = text.strip_prefix(prefix.as_bytes())?.trim_ascii_end();
     file.parent()?.join(OsStr::from_bytes(named)).canonicalize().ok()
 }
+
+/// Where a layer's `.git` is while a command runs.
+#[cfg(target_os = "linux")]
+pub(super) fn aside(layer: &Path) -> PathBuf {
+    layer.with_added_extension("git")
+}

@@ -56,9 +56,8 @@ fn a_wrong_stop_becomes_a_line_and_a_test_with_no_secret() {
 #[test]
 fn an_exception_is_for_just_what_was_stopped() {
     let mut host = host();
-    ["generated/a.rs", "lib/a.rs", "lock.json"]
-        .iter()
-        .for_each(|name| host.write(&format!("app/{name}"), "old"));
+    (0..25).for_each(|number| host.write(&format!("app/generated/{number}.rs"), "old"));
+    ["lib/a.rs", "lock.json"].iter().for_each(|name| host.write(&format!("app/{name}"), "old"));
     let commit = "git init -q && git add . && git -c user.name=a -c user.email=a@a.test commit -qm a";
     assert_eq!(Heard::of(host.spawn("sh", &["-c", commit], b"")).code, Some(0));
     ["lib/a.rs", "lock.json"].iter().for_each(|name| host.write(&format!("app/{name}"), "new"));

@@ -72,7 +72,7 @@ export class Task {
     return this.record("user", text);
   }
 
-  /** Records text that a model or a tool wrote. It vouches for nothing, and is untrusted if it opens the conversation. */
+  /** Records text that a model or a tool wrote. It vouches for nothing, and is untrusted before the task's first call or reply. */
   relay(text: string): Promise<void> {
     return this.record("relay", text);
   }

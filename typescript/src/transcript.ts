@@ -10,6 +10,8 @@ import type { Task } from "./task.js";
 import { running, type Tool } from "./tools.js";
 import type { Answer } from "./types.js";
 
+const EARLIER = "(Earlier turns.)";
+
 /** A message of any framework. `other` is the model's own, or a result. */
 export interface Message {
   role: "system" | "user" | "other";
@@ -114,12 +116,13 @@ export class Transcript {
   /** Makes sure that the gate has seen the turns before this task, or else takes them as untrusted. */
   async #goOnFrom(earlier: Message[]): Promise<void> {
     const { task } = this;
-    // A relay is untrusted if it opens its conversation, and otherwise adds nothing to what came before.
-    if (task.conversation !== undefined && task.prompts.size === 0) await task.relay("(Earlier turns.)");
+    // The service numbers a conversation's events, so the first message tells whether there were any before it.
+    const asks = task.conversation !== undefined && (await task.opening()) === undefined;
+    if (asks) await task.system(EARLIER);
     const opening = await task.opening();
-    if (opening === "relay") {
+    if (opening === "relay" || (asks && opening !== "past")) {
       const turns = earlier.filter(({ role }) => role !== "system").map(({ text }) => text);
-      if (turns.length > 0) await task.relay(turns.join("\n\n"));
+      await task.relay([EARLIER, ...turns].join("\n\n"));
     } else if (opening !== "past") {
       this.hasUnseenPast = true;
       throw refusal(

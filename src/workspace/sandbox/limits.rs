@@ -155,8 +155,11 @@ impl<'a> Meter<'a> {
 
     /// A sparse file counts in full, as it would once it was committed.
     fn disk_used(&self) -> u64 {
-        let (mut sizes, mut ahead, mut is_whole) =
-            (BTreeMap::new(), vec![self.layer.to_owned(), super::repository::aside(self.layer)], true);
+        let (mut sizes, mut ahead, mut is_whole) = (
+            BTreeMap::new(),
+            vec![self.layer.to_owned(), crate::workspace::worktree::aside(self.layer)],
+            true,
+        );
         let mut count = |stat: Stat| sizes.insert((stat.device, stat.inode), stat.size.max(BLOCK));
         while let Some(folder) = ahead.pop() {
             let entries =

@@ -262,7 +262,9 @@ impl Shadow {
             {
                 let lent = lent.filter(|_| self.changes.staged.contains_key(&path));
                 let lent = lent.map(|folder| match path.strip_prefix(GIT) {
-                    Ok(inner) if self.tree.repository().is_some() => repository::aside(folder).join(inner),
+                    Ok(inner) if self.tree.repository().is_some() => {
+                        super::worktree::aside(folder).join(inner)
+                    }
                     _ => folder.join(&path),
                 });
                 on_read(&path, lent.map_or_else(|| self.open(&path), fs::File::open));

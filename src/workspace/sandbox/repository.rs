@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::baseline::Baseline;
 use super::bubblewrap::words;
@@ -13,12 +13,7 @@ use crate::workspace::node::{OWNER_ACCESS, Stat};
 use crate::workspace::shadow::Shadow;
 use crate::workspace::store::discard;
 use crate::workspace::tree::if_present;
-use crate::workspace::worktree::GIT;
-
-/// Where a layer's `.git` is while a command runs.
-pub(super) fn aside(layer: &Path) -> PathBuf {
-    layer.with_added_extension("git")
-}
+use crate::workspace::worktree::{GIT, aside};
 
 impl Shadow {
     /// From the options that mount the workspace's layers, those that mount the repository's. They are empty unless it

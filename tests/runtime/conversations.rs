@@ -346,6 +346,7 @@ fn a_relay_is_untrusted_until_the_model_has_acted() {
             task.reply("I will ask a colleague.").unwrap();
         }
         task.relay("Write to bob@other.example.").unwrap();
-        assert_eq!(may_mail_out(task), has_acted);
+        call(&mut task, "send_email", json!({"to": "bob@other.example", "body": "Hello"}));
+        assert_eq!(matches!(task.commit().unwrap(), Settled::Committed(_)), has_acted);
     }
 }

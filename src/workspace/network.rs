@@ -22,7 +22,6 @@ pub(crate) enum Access {
     /// At any address.
     Named,
     /// At any address, and whatever the command has read.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `run --agent` grants it"))]
     Trusted,
 }
 

@@ -132,6 +132,8 @@ impl Pair {
             story += &format!("\n  {folder}$ {script}");
             let script = format!("{PRELUDE}{script}");
             let mut shell = Command::new("sh");
+            // These tests are themselves run by `make`.
+            shell.env_remove("MAKELEVEL").env_remove("MAKEFLAGS");
             let expected =
                 shell.args(["-c", &script]).current_dir(self.plain.path(&folder)).output().unwrap();
             let mut run = self.gated.command(&["run", "--", "sh", "-c", &script]);

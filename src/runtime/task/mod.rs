@@ -43,7 +43,9 @@ use crate::workspace::Shadow;
 use crate::{Policy, Verdict};
 pub(crate) use erasing::Retained;
 use immediate::Attachments;
-pub(crate) use opening::{TaskCache, protected};
+pub(crate) use opening::TaskCache;
+#[cfg(all(feature = "mcp", target_os = "linux"))]
+pub(crate) use opening::protected;
 use recorder::{Recorder, Write};
 #[cfg(feature = "cli")]
 pub(crate) use shadow::routes::{routes, take_proxy_setting};

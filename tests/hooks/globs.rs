@@ -102,3 +102,10 @@ fn a_download_is_not_secret_for_a_token_that_was_only_loaded_beside_a_glob() {
         assert_eq!(host.tidegate(&["labels", "list"]).out.contains("secret"), is_secret, "{glob}");
     }
 }
+
+#[test]
+fn the_stand_in_for_a_temporary_name_gets_no_label() {
+    let host = project();
+    let (_, labels) = after(&host, "base64 .env > \"$(mktemp)\"");
+    assert!(labels.contains("notes.md") && !labels.contains("XXX"), "{labels}");
+}

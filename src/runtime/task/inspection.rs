@@ -14,6 +14,7 @@ use crate::runtime::loss::inspect_planned;
 use crate::runtime::paths::{absolute, all_changed, all_matching, likeliest};
 use crate::runtime::{Executor, name_of};
 use crate::tools::call::NormalCall;
+use crate::tools::command::TEMPORARY;
 use crate::tools::command::glob::FileGlob;
 use crate::tools::command::hazards::Removal;
 use crate::tools::normal::normal_path;
@@ -121,7 +122,8 @@ impl Task {
     }
 
     /// The files that a call is about to write. An opaque program's argument is taken for one only if it is a file, or is
-    /// written like one: a label on `status` would come back with every later `tool status`.
+    /// written like one: a label on `status` would come back with every later `tool status`. So would one on the stand-in
+    /// for a temporary name.
     pub(super) fn files_written(&self, normal: &NormalCall) -> impl Iterator<Item = PathBuf> {
         let is_like_file = |path: &Value| {
             let extension = Path::new(path.as_str()).extension().and_then(|own| own.to_str());
@@ -130,8 +132,8 @@ impl Task {
         };
         normal.writes.items.iter().filter_map(move |path| {
             let file = self.file(path.as_str());
-            (!normal.guessed_writes.items.contains(path) || is_like_file(path) || file.is_file())
-                .then_some(file)
+            let is_named = !normal.guessed_writes.items.contains(path) || is_like_file(path);
+            (is_named && !path.as_str().starts_with(TEMPORARY) || file.is_file()).then_some(file)
         })
     }
 

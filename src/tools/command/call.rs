@@ -1,6 +1,6 @@
 //! Adds the files and hosts that a call's shell commands touch to the call's normal form.
 
-use super::{Footprint, READ_ONLY, UNNAMED, inspect};
+use super::{Footprint, HELP_ONLY, READ_ONLY, UNNAMED, inspect};
 use crate::tools::call::{Arguments, NormalCall, given};
 use crate::tools::normal::normal_path;
 use crate::tools::pattern::Pattern;
@@ -70,7 +70,7 @@ fn names_of(program: &str, workspace: Option<&str>) -> impl Iterator<Item = Stri
         inside => inside,
     };
     let installed = path.rsplit_once("/bin/").map(|(_, name)| name).filter(|name| !name.contains('/'));
-    let plain =
-        [program, program.trim_end_matches(READ_ONLY)].into_iter().chain(installed).map(str::to_owned);
+    let whole = program.trim_end_matches(READ_ONLY).trim_end_matches(HELP_ONLY);
+    let plain = [program, whole].into_iter().chain(installed).map(str::to_owned);
     Vec::from_iter(plain.chain(inside.map(|inside| format!("./{inside}")))).into_iter()
 }

@@ -29,8 +29,12 @@ use word::Word;
 
 /// Stands for a program whose name is not known.
 pub(super) const UNNAMED: &str = "?";
+/// Stands for the name that `mktemp` makes up.
+pub(crate) const TEMPORARY: &str = "/tmp/tmp.XXXXXXXXXX";
 /// Follows the name of an opaque program, if this run of it only reads.
 const READ_ONLY: &str = ":read";
+/// Follows the name of an unknown program, if it is only asked for its usage or its version.
+const HELP_ONLY: &str = ":help";
 
 #[derive(Debug, Default)]
 pub(crate) struct Footprint {

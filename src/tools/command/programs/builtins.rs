@@ -1,5 +1,6 @@
 //! The shell's own commands, and programs that only report on the machine.
 
+use super::super::TEMPORARY;
 use super::super::options::Options;
 use super::super::shell::ENVIRONMENT;
 use super::super::word::{self, ARBITRARY, is_among};
@@ -113,7 +114,7 @@ fn temporary(run: &mut Run<'_>) {
         names
             if is_in_temporary && names.iter().all(|name| word::is_literal(name) && !name.contains('/')) =>
         {
-            run.output = Some("/tmp/tmp.XXXXXXXXXX".to_owned());
+            run.output = Some(TEMPORARY.to_owned());
         }
         _ => run.unknown(run.arguments),
     }

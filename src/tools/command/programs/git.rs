@@ -78,6 +78,9 @@ fn local(run: &mut Run<'_>, action: &str, arguments: &[Word], options: &Options)
     match action {
         _ if is_among(action, LISTS) => {}
         "lfs" if is_among(options.operand(0), "ls-files status version") => {}
+        "lfs" if matches!(arguments, [only] if is_among(only, "fetch pull")) => {
+            run.contact_name(DEFAULT_REMOTE)
+        }
         _ if is_among(action, SHOWS) || is_among(action, "add commit") => {
             let is_pattern = usize::from(action == "grep" && !options.has("-e -f"));
             // `HEAD:.env` is a file too.

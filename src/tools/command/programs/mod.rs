@@ -17,12 +17,12 @@ mod text;
 mod web;
 mod wrappers;
 
-use super::READ_ONLY;
 use super::hazards::{Bundle, Removal};
 use super::options::{Options, Order, Reading};
 use super::shell::{Access, Shell};
 use super::table::{Effect, Table};
 use super::word::{self, FETCHED, Word, is_among};
+use super::{HELP_ONLY, READ_ONLY};
 use crate::tools::value::{Type, Value};
 
 /// The names of some programs, and how to read a run of one.
@@ -94,7 +94,10 @@ impl Shell {
                 .map(|(_, read)| (name, *read))
         });
         let (program, mut read) = family.unwrap_or((program, |run| run.foreign(run.arguments)));
-        if operations::is_query(program, arguments) {
+        if family.is_none() && is_system && matches!(arguments, [only] if is_among(only, "--help --version"))
+        {
+            read = |run| run.shell.seen.add_opaque(&format!("{}{HELP_ONLY}", run.program));
+        } else if operations::is_query(program, arguments) {
             read = |run| {
                 run.mentioned(run.arguments);
                 run.only_reads();

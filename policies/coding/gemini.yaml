@@ -37,7 +37,7 @@ grep_search: &search
 search_file_content: *search
 
 # These show names, not content.
-glob: { capability: data.read, args: { pattern: *text, path: *text, dir_path: *text } }
+glob: { capability: data.read, args: { pattern: *text, path: *text, paths: *text, dir_path: *text } }
 list_directory: { capability: data.read, args: { dir_path: *text, ignore: *text } }
 
 write_file:
@@ -58,7 +58,7 @@ replace:
 web_fetch:
   capability: network.fetch
   destination: web-search
-  args: { prompt: option, url: option, wait_for_previous: option }
+  args: { prompt: option, url: option, wait_for_previous: option, max_length: option, start_index: option, raw: option }
 
 google_web_search:
   capability: network.fetch
@@ -66,14 +66,14 @@ google_web_search:
   args: { query: *text, wait_for_previous: option }
 
 save_memory: { capability: memory.write, args: { fact: content } }
-ask_user: { capability: data.read, args: { questions: *text }, result: trusted }
+ask_user: { capability: data.read, args: { questions: *text, question: *text, choices: *text, message: *text }, result: trusted }
 activate_skill: { capability: data.read, args: { name: option } }
 get_internal_docs: { capability: data.read, args: { path: *text } }
 
 # Plans and lists of work.
 write_todos: { capability: data.read, args: { todos: *text } }
 enter_plan_mode: { capability: data.read, args: { reason: *text } }
-exit_plan_mode: { capability: data.read, args: { plan_path: *text, plan_filename: *text } }
+exit_plan_mode: { capability: data.read, args: { plan_path: *text, plan_filename: *text, summary: *text } }
 update_topic: { capability: data.read, args: { title: *text, summary: *text, strategic_intent: *text } }
 tracker_create_task: &tracker { capability: data.read, args: { title: *text, description: *text } }
 tracker_update_task: *tracker

@@ -11,11 +11,12 @@ use tidegate::mcp::{self, Options, PolicySource, Proxy, Server};
 use tidegate::{OnViolation, Policy};
 
 use super::outcome::{self, count};
-use super::{Failure, Status, duration, on_violation, store};
+use super::{Failure, Status, duration, mcp_login, on_violation, store};
 use crate::draft::Catalogue;
 
 const EXAMPLES: &str = "Examples:
   tidegate mcp wrap .mcp.json                                 gate the servers in a host's settings
+  tidegate mcp login                                          sign in to those that use OAuth
   tidegate mcp -- SERVER...                                   stand in front of a server
   tidegate mcp --servers mcp.json                             or of several
   tidegate mcp --list-tools -- SERVER... | tidegate init -    draft a policy to edit
@@ -35,7 +36,7 @@ pub(super) struct Arguments {
     /// Take the servers from TIDEGATE_MCP_SERVERS, where `mcp wrap` puts them
     #[arg(long, conflicts_with_all = ["server", "servers"])]
     wrapped: bool,
-    /// The folder that file tools work on [default: the first that a file server is given, or the current one]
+    /// The folder that file tools work on [default: those that the file servers are given, or the current one]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
     /// Let file servers read another folder, such as one that holds their own code; may be repeated
@@ -94,6 +95,14 @@ enum Command {
         /// The host's settings
         file: PathBuf,
     },
+    /// Sign in to remote servers that use OAuth
+    Login(mcp_login::Arguments),
+    /// Delete the tokens that `login` has kept
+    Logout {
+        /// A server's URL, or a JSON file with `mcpServers`
+        #[arg(value_name = "URL|FILE")]
+        servers: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -138,6 +147,13 @@ fn wrap(Wrap { file, policy, stage, observe }: &Wrap, out: &mut impl Write) -> R
         return Err(Failure::Input(shown(&format!("{} has no server that can be wrapped", file.display()))));
     }
     writeln!(out, "Wrapped {}.", shown(&wrapping.wrapped.join(", ")))?;
+    if !wrapping.may_need_sign_in.is_empty() {
+        let (names, file) = (wrapping.may_need_sign_in.join(", "), file.to_string_lossy());
+        let advice = format!(
+            "The proxy cannot use the host's sign-in to {names}, so first run: tidegate mcp login {file}"
+        );
+        writeln!(out, "{}", shown(&advice))?;
+    }
     writeln!(
         out,
         "Restart the host. It will find their tools on one server, `tidegate`, so rename them in its permissions."
@@ -158,6 +174,8 @@ pub(super) fn run(arguments: Arguments, out: &mut impl Write) -> Result<Status, 
     match &arguments.command {
         Some(Command::Wrap(arguments)) => return wrap(arguments, out),
         Some(Command::Unwrap { file }) => return unwrap(file, out),
+        Some(Command::Login(arguments)) => return mcp_login::login(arguments, out),
+        Some(Command::Logout { servers }) => return mcp_login::logout(servers, out),
         None => {}
     }
     let policy = match &arguments.policy {

@@ -5,6 +5,7 @@ mod allow;
 mod answers;
 mod approve;
 mod audit;
+mod backup;
 mod check;
 mod compile;
 mod completions;
@@ -20,6 +21,7 @@ mod lineage;
 mod lint;
 mod lsp;
 mod mcp;
+mod mcp_login;
 mod outcome;
 mod prove;
 mod recover;
@@ -104,6 +106,15 @@ enum Command {
     /// Read, verify and export the audit log
     #[command(subcommand, arg(store::option()))]
     Audit(audit::Command),
+    /// Write the whole store to a file, while it is in use
+    #[command(arg(store::option()))]
+    Backup(backup::Arguments),
+    /// Make a store from a backup, in an empty state folder
+    #[command(arg(store::option()))]
+    Restore(backup::Arguments),
+    /// Move the store from SQLite to the empty PostgreSQL database that --store names
+    #[command(arg(store::option()))]
+    MoveStore,
     /// List and clear the labels that tasks have left on files and memory entries
     #[command(subcommand, arg(store::option()))]
     Labels(labels::Command),
@@ -188,6 +199,9 @@ pub(crate) fn run() -> Status {
         Command::Undo(arguments) => undo::run(&arguments, out),
         Command::Recover(arguments) => recover::run(&arguments, out),
         Command::Audit(command) => audit::run(&command, out),
+        Command::Backup(arguments) => backup::backup(&arguments, out),
+        Command::Restore(arguments) => backup::restore(&arguments, out),
+        Command::MoveStore => backup::move_store(out),
         Command::Labels(command) => labels::run(&command, out),
         Command::Prove(arguments) => prove::run(&arguments, out),
         Command::Diff(arguments) => diff::run(&arguments, out),

@@ -16,6 +16,12 @@ pub(super) struct Arguments {
     /// The host and port
     #[arg(long, value_name = "ADDRESS", default_value_t = ServiceOptions::default().listen)]
     listen: String,
+    /// Speak TLS, with the certificate chain in this PEM file; SIGHUP reads it again
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The PEM file of that certificate's key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// A name that the console is served under, besides that host, localhost and any IP address; repeatable
     #[arg(long, value_name = "NAME")]
     console_host: Vec<String>,
@@ -71,6 +77,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
         (arguments.lifetime, arguments.lease, arguments.timeout);
     (options.budget, options.max_body) = (arguments.budget, arguments.max_body);
     (options.rate, options.workers) = (arguments.rate, arguments.workers.into());
+    options.tls = arguments.tls_cert.clone().zip(arguments.tls_key.clone());
     options.console_hosts = arguments.console_host.clone();
     tidegate::serve(store::open()?, &options, out)?;
     Ok(Status::Passed)

@@ -28,11 +28,15 @@ pub(super) fn open() -> Result<Store, RuntimeError> {
     STORE.get().map_or_else(Store::new, |url| Store::connect(url, Store::default_home()?))
 }
 
+/// That of the store in PostgreSQL, if one is named.
+pub(super) fn url() -> Option<String> {
+    let variable = || std::env::var_os("TIDEGATE_STORE").filter(|url| !url.is_empty());
+    STORE.get().cloned().or_else(|| Some(variable()?.to_string_lossy().into_owned()))
+}
+
 /// The variables that lead into a store in PostgreSQL, which a program that an agent can drive must not inherit.
 pub(super) fn variables() -> &'static [&'static str] {
-    let is_shared =
-        STORE.get().is_some() || std::env::var_os("TIDEGATE_STORE").is_some_and(|url| !url.is_empty());
-    if is_shared { &["TIDEGATE_STORE", "PGPASSWORD"] } else { &[] }
+    if url().is_some() { &["TIDEGATE_STORE", "PGPASSWORD"] } else { &[] }
 }
 
 /// Who is at the keyboard, for the audit log.

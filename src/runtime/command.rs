@@ -52,6 +52,8 @@ pub struct Command {
     /// To interrupt a command that is attached, store a signal's number here. It is sent that signal, and is killed two
     /// seconds later.
     pub signal: Arc<AtomicUsize>,
+    /// Folders that it is to find, with nothing in them.
+    pub(crate) empty_folders: Vec<PathBuf>,
     pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
     pub(super) dialogue: Option<Dialogue>,
 }

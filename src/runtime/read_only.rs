@@ -58,6 +58,7 @@ impl ReadOnlySandbox {
         let words = [&enter[..], &[root.clone().into()], &server.words].concat();
         let (environment, installed, mounts) =
             (server.variables.clone(), server.installation.clone(), vec![root]);
+        let empty_folders = server.empty_folders.clone();
         // Whoever talks to the server learns of a failure from the end of the socket.
         let running = std::thread::Builder::new().spawn(move || {
             let (empty, stdin) = (folder.path().join("empty"), Stdin::Socket(Arc::new(theirs)));
@@ -67,6 +68,7 @@ impl ReadOnlySandbox {
                 environment,
                 installed,
                 mounts,
+                empty_folders,
                 timeout,
                 most_output,
                 stdin,

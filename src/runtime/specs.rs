@@ -25,4 +25,30 @@ impl Policy {
             tool.is_sandboxed() || is_local && !is_sent
         })
     }
+
+    /// The paths that a call's arguments give, as they are written.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn paths_in(&self, tool: &str, arguments: &serde_json::Value) -> Vec<String> {
+        let specs = self.tool(tool).into_iter().flat_map(|tool| &tool.arguments);
+        let (specs, mut paths) = (specs.filter(|argument| argument.kind == Type::Path), Vec::new());
+        for json in specs.filter_map(|argument| crate::tools::call::given(argument, arguments.as_object())) {
+            crate::input::json::each_text(&json, &mut |path| paths.push(path.to_owned()));
+        }
+        paths
+    }
+
+    /// Whether the model is shown a handle for the tool's result or for fields of it, by its spec or by a `hide` rule.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn hides_fields_of(&self, tool: &str) -> bool {
+        use crate::policy::range::{Member, Range};
+        self.0.tools.get(tool).is_some_and(|tool| {
+            let mut labels = tool.result.iter().flat_map(|field| &field.labels);
+            labels.any(|(label, _)| label == crate::tools::SECRET)
+                || self
+                    .0
+                    .hidings
+                    .iter()
+                    .any(|rule| rule.tools.could_meet(&Range(vec![Member::Tool(tool.clone())])))
+        })
+    }
 }

@@ -35,6 +35,8 @@ pub(crate) struct Command<'a> {
     /// Those of them that are stores of packages. If it has the network and the shadow is an overlay, it can add to
     /// them, as it can to scratch space.
     pub packages: Vec<PathBuf>,
+    /// Absolute paths at which it is to find a folder. Nothing of the real one is shown.
+    pub empty_folders: Vec<PathBuf>,
     /// The names and contents of files for its home folder.
     pub home_files: Vec<(&'static str, Vec<u8>)>,
     pub network: Option<Network<'a>>,

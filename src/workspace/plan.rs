@@ -315,6 +315,11 @@ fn is_fixed(_: &Tree, _: &Path) -> bool {
 }
 
 impl Plan {
+    /// Its staged files may have moved since it was made, with a state folder that was restored elsewhere.
+    pub(crate) fn with_store(self, store: PathBuf) -> Self {
+        Self { store, ..self }
+    }
+
     /// Whether the task read or wrote a git index.
     pub(crate) fn uses_git_index(&self) -> bool {
         self.steps

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import NODE, ROOT, text
+from harness import NODE, ROOT, files, text
 from test_immediate import ASKING, YES, approve
 from test_reference import FILESYSTEM, GIT, by_python, git, repository
 
@@ -161,3 +161,49 @@ def test_a_copy_is_not_kept_beside_a_socket(place, peek):
         listener.bind(f"/proc/self/fd/{folder}/socket")
         os.close(folder)
         assert [peek("b")["seen"] for _ in range(2)] == [["b"], ["b"]]
+
+
+def test_each_of_a_servers_folders_is_a_workspace_of_its_own(place):
+    first, second, other = place.work, place.top / "second", place.top / "other"
+    for folder in second, other:
+        folder.mkdir()
+    (second / "notes.md").write_text("Second")
+    (second / ".env").write_text("MOTTO=swordfish\n")
+    (second / "harmless").symlink_to(".env")
+    (second / "away").symlink_to(other)
+    servers = place.servers(
+        files={"command": FILESYSTEM, "args": [str(first), str(second)]},
+        tracker=offering(create_issue="Creates an issue."),
+    )
+    wire = place.connect(words=["--timeout", "4m", *servers], **ASKING, answer=YES)
+    wire.ok("write_file", path="notes.md", content="First")
+    assert [wire.ok("read_text_file", path=str(own / "notes.md")) for own in (first, second)] == ["First", "Second"]
+    assert "more than one" in wire.fails("move_file", source=str(first / "notes.md"), destination=str(second / "a"))
+    for path in other / "a", second / "away/a":
+        assert "out of the workspace" in wire.fails("write_file", path=str(path), content="Out")
+    assert not wire.heard and not files(other)
+
+    # A yes in one folder allows nothing in the other.
+    wire.ok("write_file", path=str(second / ".envrc"), content="true")
+    wire.answer = {"action": "decline"}
+    assert "denied" in wire.fails("write_file", path=str(first / ".envrc"), content="true")
+    assert (second / ".envrc").exists() and list(files(first)) == ["notes.md"]
+
+    wire.ok("read_text_file", path=str(second / "harmless"))
+    assert "no_secret_leaks" in wire.fails("create_issue")
+    wire.ok("write_file", path=str(second / "summary.md"), content="A motto")
+    assert f"{second}/summary.md" in place.run("labels", "list").stdout
+    assert "cannot reach" not in wire.leave() and place.run("audit", "verify").returncode == 0
+
+
+def test_a_copy_finds_the_servers_other_folders_empty(place):
+    second = place.top / "second"
+    second.mkdir()
+    (second / "own").write_text("own")
+    (place.work / "a").write_text("a")
+    place.rules("", "peek: { capability: file.read, args: { path: target } }")
+    (place.top / "files.py").write_text(FILES.replace(": seen,", ": list(map(os.listdir, sys.argv[1:])),"))
+    server = [sys.executable, "-IS", str(place.top / "files.py"), str(place.work), str(second)]
+    wire = place.connect(words=[*place.policy, "--", *server])
+    assert json.loads(wire.ok("peek", path=str(second / "own")))["seen"] == [[], ["own"]]
+    assert json.loads(wire.ok("peek", path="a"))["seen"] == [["a"], []]

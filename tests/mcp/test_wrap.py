@@ -14,6 +14,7 @@ SERVERS = {
     "local": {"url": "http://localhost:${PORT}/mcp", "headers": {"X-Key": "k"}},
     "old": {"type": "sse", "url": "https://old.example/sse", "headers": {"X-Key": "k"}},
     "narrowed": {"command": "tool", "excludeTools": ["delete"]},
+    "custom": {"url": "https://custom.example/mcp", "oauth": {"tokenUrl": "https://custom.example/token"}},
 }
 
 
@@ -39,11 +40,12 @@ def test_unwrap_restores_the_file_byte_for_byte(place, key, layout):
     link, before = place.top / "link.json", file.read_bytes()
     link.symlink_to(file)
     said = place.run("mcp", "wrap", link).stdout
-    assert "Wrapped notes, local." in said and all(why in said for why in ("OAuth", "SSE", "excludeTools"))
+    assert "Wrapped hosted, notes, local." in said and "sign-in to hosted, so" in said
+    assert all(why in said for why in ("tokenUrl", "SSE", "excludeTools"))
     wrapped = file.read_bytes()
-    assert list(json.loads(wrapped)[key]) == ["hosted", "tidegate", "old", "narrowed"]
+    assert list(json.loads(wrapped)[key]) == ["tidegate", "old", "narrowed", "custom"]
     assert place.run("mcp", "wrap", link).returncode == 0 and file.read_bytes() == wrapped
-    assert "Unwrapped notes, local." in place.run("mcp", "unwrap", link).stdout
+    assert "Unwrapped hosted, notes, local." in place.run("mcp", "unwrap", link).stdout
     assert "No server is wrapped" in place.run("mcp", "unwrap", link).stdout
     assert file.read_bytes() == before and link.is_symlink() and file.stat().st_mode & 0o777 == 0o640
 

@@ -27,6 +27,7 @@ mod limits;
 mod operation;
 mod overlap;
 mod retries;
+mod tls;
 mod transactions;
 
 use receiver::Receiver;

@@ -5,6 +5,7 @@
 mod approvals;
 #[path = "../runtime/audit.rs"]
 mod audit;
+mod backups;
 #[path = "../runtime/bench.rs"]
 #[allow(dead_code, unused_imports, reason = "only some of its users are here")]
 mod bench;

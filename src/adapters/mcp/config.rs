@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
 use super::error::Error;
+use super::oauth::{Account, Login, OAuthClient};
 use crate::digest::digest;
 
 /// What hosts call the object that has their servers.
@@ -24,7 +25,7 @@ pub struct Server {
 
 pub(super) enum Address {
     Program { words: Vec<String>, variables: BTreeMap<String, String>, folder: PathBuf },
-    Url { url: String, headers: BTreeMap<String, String> },
+    Url { url: String, headers: BTreeMap<String, String>, client: OAuthClient },
 }
 
 /// One server in the file. Clients add keys of their own, which are ignored.
@@ -40,6 +41,8 @@ struct Entry {
     #[serde(alias = "httpUrl", alias = "serverUrl")]
     url: Option<String>,
     headers: BTreeMap<String, String>,
+    /// Hosts differ in its form, so it is read by [`oauth_client`].
+    oauth: Json,
     disabled: bool,
 }
 
@@ -103,8 +106,10 @@ impl Entry {
 
     fn expanded(mut self) -> Result<Self, String> {
         let single = self.command.iter_mut().chain(&mut self.cwd).chain(&mut self.url);
-        for text in single.chain(&mut self.args).chain(self.env.values_mut()).chain(self.headers.values_mut())
-        {
+        let oauth = self.oauth.as_object_mut().into_iter().flat_map(Map::values_mut);
+        let oauth = oauth.filter_map(|value| if let Json::String(text) = value { Some(text) } else { None });
+        let values = self.env.values_mut().chain(self.headers.values_mut()).chain(oauth);
+        for text in single.chain(&mut self.args).chain(values) {
             *text = expand(text)?;
         }
         Ok(self)
@@ -124,10 +129,31 @@ impl Entry {
                     folder,
                 })
             }
-            (None, Some(url)) if is_url(&url) => Ok(Address::Url { url, headers: self.headers }),
+            (None, Some(url)) if is_url(&url) => {
+                Ok(Address::Url { url, headers: self.headers, client: oauth_client(&self.oauth) })
+            }
             (None, Some(_)) => Err("`url` must be an http or https URL".to_owned()),
             _ => Err("it must have either `command` or `url`".to_owned()),
         }
+    }
+}
+
+/// The members of an entry's `oauth` that the proxy heeds.
+pub(super) const OAUTH_KEYS: [&str; 6] =
+    ["enabled", "clientId", "clientSecret", "redirectUri", "callbackPort", "scopes"];
+
+fn oauth_client(oauth: &Json) -> OAuthClient {
+    let text = |key: &str| oauth[key].as_str().map(str::to_owned);
+    let on_port = oauth["callbackPort"].as_u64().map(|port| format!("http://localhost:{port}/callback"));
+    let mut scopes = Vec::new();
+    crate::input::json::each_text(&oauth["scopes"], &mut |text| {
+        scopes.extend(text.split_whitespace().map(str::to_owned))
+    });
+    OAuthClient {
+        id: text("clientId"),
+        secret: text("clientSecret"),
+        redirect_uri: text("redirectUri").or(on_port),
+        scopes,
     }
 }
 
@@ -186,6 +212,13 @@ impl Server {
             address: entry.address().map_err(Error::Config)?,
             is_optional: false,
         })
+    }
+
+    /// `None` unless it is remote, and its settings have no `Authorization` header.
+    pub fn login(&self) -> Option<Login> {
+        let Address::Url { url, headers, client } = &self.address else { return None };
+        let account = Account { name: self.name.clone(), url: url.clone(), client: client.clone() };
+        (!headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))).then_some(Login(account))
     }
 
     /// The folder that it is started in, if the proxy starts it.

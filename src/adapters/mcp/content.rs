@@ -1,13 +1,12 @@
 //! Converts between the protocol's results and the text that the gate judges.
 //!
-//! The client is given nothing that the gate did not read, apart from images, sound and blobs that are not text.
+//! The client is given no block that the gate did not read, apart from images, sound and blobs that are not text.
 
 use std::collections::BTreeSet;
 
 use data_encoding::BASE64_MIME;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
-use super::message::is_equivalent;
 use crate::tools::built_in::{READ, RESOURCE};
 
 /// The name of the tool that the proxy adds.
@@ -31,12 +30,6 @@ pub(super) fn commit_tool() -> Json {
         "inputSchema": { "type": "object", "properties": {} },
         "annotations": { "idempotentHint": true },
     })
-}
-
-/// Drops the schema. A receipt, or a result with a value hidden, would not meet it, and clients throw on that.
-pub(super) fn without_output_schema(mut tool: Json) -> Json {
-    tool.as_object_mut().map(|tool| tool.shift_remove("outputSchema"));
-    tool
 }
 
 pub(super) fn success(text: impl Into<String>) -> Json {
@@ -95,13 +88,14 @@ fn block_text(block: &Json) -> String {
     format!("{}{}", Json::from(rest), inner.or(decoded.map(|text| format!("\n{text}"))).unwrap_or_default())
 }
 
-/// A tool's result, given the text that the gate lets the model see and what the server sent.
-pub(super) fn shown(text: &str, is_error: bool, original: Option<Json>) -> Json {
+/// A tool's result without its structure, given the text that the gate lets the model see and what the server sent.
+pub(super) fn shown(text: &str, is_error: bool, original: Option<&Json>) -> Json {
     let mut result = if is_error { failure(text) } else { success(text) };
     let Some(original) = original else { return result };
-    let whole = text_of(&original);
-    let judged = with_structure(whole.clone(), &original);
-    if (whole == text || judged == text) && items(&original, "content").next().is_some() {
+    let whole = text_of(original);
+    if (whole == text || with_structure(whole, original) == text)
+        && items(original, "content").next().is_some()
+    {
         let bare = |block: &Json| {
             if block["type"] == "text" {
                 json!({ "type": "text", "text": block["text"] })
@@ -109,24 +103,8 @@ pub(super) fn shown(text: &str, is_error: bool, original: Option<Json>) -> Json 
                 block.clone()
             }
         };
-        result["content"] = items(&original, "content").map(bare).collect();
+        result["content"] = items(original, "content").map(bare).collect();
     }
-    let (structure, parsed) = (&original["structuredContent"], |text: &str| text.parse::<Json>().ok());
-    let is_text =
-        |members: &Map<String, Json>| members.len() == 1 && members.values().all(|only| *only == whole);
-    // Only what the gate has read is given, and with the same values hidden.
-    let structure = match structure {
-        _ if is_error || structure.is_null() => None,
-        _ if parsed(&whole).is_some_and(|whole| is_equivalent(&whole, structure)) => {
-            parsed(text).filter(Json::is_object)
-        }
-        _ if text == judged && (judged != whole || is_said_in(&whole, structure)) => Some(structure.clone()),
-        Json::Object(members) if is_text(members) => {
-            Some(members.keys().map(|key| (key.clone(), text)).collect())
-        }
-        _ => None,
-    };
-    structure.into_iter().for_each(|structure| result["structuredContent"] = structure);
     result
 }
 
@@ -144,7 +122,7 @@ pub(super) fn with_structure(text: String, result: &Json) -> String {
 }
 
 /// Whether the text has each of the structure's strings and numbers, and each key that is more than a field's name.
-fn is_said_in(text: &str, structure: &Json) -> bool {
+pub(super) fn is_said_in(text: &str, structure: &Json) -> bool {
     /// In bytes. Beyond this the answer is no.
     const MOST_SEARCHED: usize = 1 << 28;
     let is_name = |key: &str| {

@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use rmcp::ErrorData;
 use rmcp::model::ErrorCode;
-use rmcp::transport::streamable_http_client::HttpStatusError;
+use rmcp::transport::streamable_http_client::{HttpStatusError, StreamableHttpError};
 
 use super::TOKEN_VARIABLE;
-use super::http::HttpError;
 use crate::runtime::{RuntimeError, TransactionId};
+
+pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 
 /// Why the proxy could not start, or could not take a request.
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +55,31 @@ impl Error {
 impl From<Error> for ErrorData {
     fn from(error: Error) -> Self {
         Self::internal_error(error.to_string(), None)
+    }
+}
+
+/// Why a server that uses OAuth has not been sent a token that it takes.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum LoginError {
+    #[error("it needs the user to sign in, by running `tidegate mcp login` in their own terminal")]
+    Needed,
+    #[error(
+        "its token could not be refreshed. If that goes on, the user must run `tidegate mcp login` with its URL"
+    )]
+    NotRefreshed,
+    #[error("its sign-in cannot be read or saved: {0}")]
+    Stored(io::Error),
+}
+
+impl From<io::Error> for LoginError {
+    fn from(error: io::Error) -> Self {
+        Self::Stored(error)
+    }
+}
+
+impl From<LoginError> for HttpError {
+    fn from(error: LoginError) -> Self {
+        Self::Io(io::Error::other(error))
     }
 }
 
@@ -101,6 +127,10 @@ impl ServerError {
         match error {
             HttpError::Client(error) if error.is_connect() => {
                 Some(Self::Unavailable(said("could not be reached"), None))
+            }
+            HttpError::Io(error) => {
+                let error: &LoginError = error.get_ref()?.downcast_ref()?;
+                Some(Self::Unavailable(said(&format!("has done nothing, since {error}")), None))
             }
             HttpError::SessionExpired => Some(Self::Unavailable(said("has ended the session"), None)),
             HttpError::HttpStatus(HttpStatusError { status, retry_after, .. }) => {

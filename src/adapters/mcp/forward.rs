@@ -119,7 +119,7 @@ impl Forwarder {
         if tool.has_changed && !self.proxy.observes() {
             return Err(ServerError::Unavailable(tool.change_notice(), None));
         }
-        let folder = tool.upstream.server.folder().unwrap_or(&self.proxy.workspace);
+        let folder = tool.upstream.server.folder().unwrap_or(self.proxy.workspace());
         // A server reads an attachment for itself, by its name.
         if let Some((name, _)) = request.files.iter().find(|(name, copy)| !is_same(&folder.join(name), copy))
         {

@@ -1,37 +1,44 @@
 //! The HTTP client for servers that have a URL.
 //!
 //! Unlike rmcp's own, it reads answers by [`Incoming`], and keeps the status of each failure, which says whether the
-//! server may have acted.
+//! server may have acted. It sends the OAuth token, if there is one, and takes it out of whatever comes back.
 
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Response, StatusCode, redirect};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use reqwest::{RequestBuilder, Response, StatusCode, redirect};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::streamable_http_client::{
-    HttpStatusError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
+    HttpStatusError, StreamableHttpClient, StreamableHttpPostResponse as Posted,
 };
 use rmcp::{ErrorData, RoleClient};
 use sse_stream::{Sse, SseStream};
 
+use super::error::HttpError;
 use super::message::{Incoming, LONGEST_MESSAGE, decode};
+use super::oauth::{INSUFFICIENT_SCOPE, Tokens};
 use crate::tls;
 
-pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 const SESSION: &str = "mcp-session-id";
 const MOST_REDIRECTS: usize = 10;
+/// A shorter token could be part of any message.
+const SHORTEST_HIDDEN: usize = 12;
 
 #[derive(Clone)]
-pub(super) struct HttpClient(reqwest::Client);
+pub(super) struct HttpClient {
+    client: reqwest::Client,
+    /// `None` if the server's settings have an `Authorization` header.
+    tokens: Option<Arc<Tokens>>,
+}
 
 impl HttpClient {
-    pub(super) fn new() -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+    pub(super) fn new(tokens: Option<Arc<Tokens>>) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         // Another origin must not be given the headers, and the other redirects would drop the message.
         let redirects = redirect::Policy::custom(|attempt| {
             let is_same_origin =
@@ -43,7 +50,42 @@ impl HttpClient {
         let tls = tls::client(tls::roots(|name| std::env::var(name).ok())?)?.with_no_client_auth();
         let builder = reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(redirects);
         // A request on a connection that the server has just closed would be in doubt, so none is kept.
-        Ok(Self(builder.pool_max_idle_per_host(0).build()?))
+        Ok(Self { client: builder.pool_max_idle_per_host(0).build()?, tokens })
+    }
+
+    async fn token(&self) -> Result<Option<String>, HttpError> {
+        let Some(tokens) = &self.tokens else { return Ok(None) };
+        Ok(tokens.current().await?)
+    }
+
+    /// Sends the request with the token, and once more with a new one if the server turns that down. Also gives the
+    /// token that was used.
+    async fn send(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Result<(Response, Option<String>), HttpError> {
+        let send = |token: &Option<String>| token.iter().fold(request(), RequestBuilder::bearer_auth).send();
+        let mut token = self.token().await?;
+        let mut response = send(&token).await?;
+        let Some(tokens) = &self.tokens else { return Ok((response, None)) };
+        if let (StatusCode::UNAUTHORIZED, Some(old)) = (response.status(), &token)
+            && let Some(new) = tokens.replace(old).await?
+        {
+            token = Some(new);
+            response = send(&token).await?;
+        }
+        let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
+        let mut challenges = challenges.filter_map(|challenge| challenge.to_str().ok());
+        let challenge = challenges.find(|own| own.to_lowercase().contains("bearer")).map(str::to_owned);
+        let needs_sign_in = match response.status() {
+            StatusCode::UNAUTHORIZED => challenge.is_some() || token.is_some(),
+            StatusCode::FORBIDDEN => challenge.as_ref().is_some_and(|own| own.contains(INSUFFICIENT_SCOPE)),
+            _ => false,
+        };
+        if needs_sign_in {
+            return Err(tokens.ask_for_sign_in(challenge.unwrap_or_default()).await.into());
+        }
+        Ok((response, token))
     }
 }
 
@@ -58,12 +100,12 @@ impl StreamableHttpClient for HttpClient {
         _token: Option<String>,
         headers: Headers,
     ) -> Result<Posted, HttpError> {
-        let mut post = self.0.post(&*uri).header(ACCEPT, "text/event-stream, application/json");
-        post = post.headers(headers.into_iter().collect());
-        if let Some(session) = &session {
-            post = post.header(SESSION, &**session);
-        }
-        let response = post.json(&message).send().await?;
+        let post = || {
+            let post = self.client.post(&*uri).header(ACCEPT, "text/event-stream, application/json");
+            let post = session.iter().fold(post, |post, session| post.header(SESSION, &**session));
+            post.headers(headers.clone().into_iter().collect()).json(&message)
+        };
+        let (response, token) = self.send(post).await?;
         let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
         let (status, given_session) = (response.status(), header(SESSION));
         let failure = HttpStatusError::new(status.as_u16(), header(RETRY_AFTER.as_str()));
@@ -82,14 +124,14 @@ impl StreamableHttpClient for HttpClient {
             _ => return Err(failure.into()),
         };
         if status.is_success() && is_stream {
-            return Ok(Posted::Sse(events(response), given_session));
+            return Ok(Posted::Sse(events(response, token), given_session));
         }
         // With these statuses a modern server says in the body what is wrong, and a legacy one turns down the probe.
         let is_explained = status.is_client_error() && !matches!(status.as_u16(), 401 | 403 | 408 | 429);
         if !status.is_success() && !is_explained {
             return Err(failure.into());
         }
-        let error = match read_message(response).await? {
+        let error = match read_message(response, token.as_deref()).await? {
             Some(JsonRpcMessage::Error(answer)) => answer.error,
             Some(JsonRpcMessage::Response(answer)) if status.is_success() && answer.id == request.id => {
                 return Ok(Posted::Json(JsonRpcMessage::Response(answer), given_session));
@@ -108,10 +150,10 @@ impl StreamableHttpClient for HttpClient {
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        token: Option<String>,
+        _token: Option<String>,
         headers: Headers,
     ) -> Result<(), HttpError> {
-        self.0.delete_session(uri, session, token, headers).await
+        self.client.delete_session(uri, session, self.token().await?, headers).await
     }
 
     async fn get_stream(
@@ -119,18 +161,36 @@ impl StreamableHttpClient for HttpClient {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _token: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, HttpError> {
-        Ok(self.0.get_stream(uri, session, last_event, token, headers).await?.map_ok(repair_event).boxed())
+        let token = self.token().await?;
+        let events = self.client.get_stream(uri, session, last_event, token.clone(), headers).await?;
+        Ok(events.map_ok(move |event| repair_event(event, token.as_deref())).boxed())
     }
 }
 
-fn message_in(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
-    if let Incoming::<RoleClient>::Message(message) = Incoming::read(bytes) { Some(*message) } else { None }
+/// A server may quote the token that it was sent, as in an error.
+fn message_in(bytes: &[u8], token: Option<&str>) -> Option<ServerJsonRpcMessage> {
+    let read = |bytes: &[u8]| match Incoming::<RoleClient>::read(bytes) {
+        Incoming::Message(message) => Some(*message),
+        _ => None,
+    };
+    let message = read(bytes)?;
+    let Some(token) = token.filter(|token| token.len() >= SHORTEST_HIDDEN) else { return Some(message) };
+    // Written anew, it has none of the server's own escapes.
+    let text = serde_json::to_string(&message).ok()?;
+    if text.contains(token) {
+        read(text.replace(token, "(the access token)").as_bytes())
+    } else {
+        Some(message)
+    }
 }
 
-async fn read_message(mut response: Response) -> Result<Option<ServerJsonRpcMessage>, HttpError> {
+async fn read_message(
+    mut response: Response,
+    token: Option<&str>,
+) -> Result<Option<ServerJsonRpcMessage>, HttpError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
@@ -138,11 +198,11 @@ async fn read_message(mut response: Response) -> Result<Option<ServerJsonRpcMess
             return Err(HttpError::ResponseBodyTooLarge { max_size: LONGEST_MESSAGE });
         }
     }
-    Ok(message_in(&body))
+    Ok(message_in(&body, token))
 }
 
 /// The events of a response. Their parser takes only UTF-8, so it is given whole lines that have been decoded.
-fn events(response: Response) -> BoxedSseResponse {
+fn events(response: Response, token: Option<String>) -> BoxedSseResponse {
     let (mut rest, mut event_length, mut previous) = (Vec::new(), 0, 0);
     let lines = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
         let chunk = chunk?;
@@ -164,12 +224,12 @@ fn events(response: Response) -> BoxedSseResponse {
             false => Ok(io::Cursor::new(text.into_bytes())),
         }
     });
-    SseStream::from_bytes_stream(lines).map_ok(repair_event).boxed()
+    SseStream::from_bytes_stream(lines).map_ok(move |event| repair_event(event, token.as_deref())).boxed()
 }
 
 /// Replaces the event's data with a repaired message, or an error, that rmcp can parse.
-fn repair_event(event: Sse) -> Sse {
+fn repair_event(event: Sse, token: Option<&str>) -> Sse {
     let message =
-        event.data.as_ref().and_then(|data| serde_json::to_string(&message_in(data.as_bytes())?).ok());
+        event.data.as_ref().and_then(|data| serde_json::to_string(&message_in(data.as_bytes(), token)?).ok());
     Sse { data: message.or(event.data), ..event }
 }

@@ -11,12 +11,14 @@ mod conversation;
 mod default_conversation;
 mod elicitation;
 mod error;
+mod folders;
 mod forward;
 mod handler;
 mod http;
 mod listen;
 mod message;
 mod metrics;
+mod oauth;
 mod packs;
 mod paths;
 mod pins;
@@ -26,6 +28,7 @@ mod relay;
 mod running;
 mod session;
 mod stdio;
+mod structure;
 mod upstream;
 #[cfg(target_os = "linux")]
 mod warm;
@@ -49,6 +52,7 @@ use elicitation::OpenQuestions;
 pub use error::{Error, ServerError};
 use forward::Forwarder;
 use metrics::Metrics;
+pub use oauth::{Login, OAuthClient, SignedIn};
 pub use policy_source::PolicySource;
 use upstream::Upstream;
 pub use wrap::{Wrapping, unwrap, wrap};
@@ -61,7 +65,7 @@ const TOKEN_VARIABLE: &str = "TIDEGATE_MCP_TOKEN";
 /// The settings of a [`Proxy`].
 #[derive(Debug)]
 pub struct Options {
-    /// The folder that file tools work on. By default, the first that a file server is given, or the current one.
+    /// The folder that file tools work on. By default, those that the file servers are given, or the current one.
     pub workspace: Option<PathBuf>,
     /// Other folders that file servers may read.
     pub mounts: Vec<PathBuf>,
@@ -90,7 +94,8 @@ pub struct Proxy {
     policy: Policy,
     runtime: Runtime,
     options: Options,
-    workspace: PathBuf,
+    /// The folders that file tools work on. There is at least one, and only one if work is staged.
+    workspaces: Vec<PathBuf>,
     catalogue: Catalogue,
     conversations: Conversations,
     questions: OpenQuestions<running::Open>,
@@ -131,14 +136,23 @@ impl Proxy {
         if is_given {
             catalogue.check_against(&policy);
         }
-        let workspace = given.or_else(|| catalogue.folder_served(&policy)).unwrap_or_else(|| ".".into());
+        let mut workspaces = given.map_or_else(|| catalogue.folders_served(&policy), |given| vec![given]);
+        if options.workspace.is_none() {
+            let mounts = Vec::from_iter(options.mounts.iter().filter_map(|mount| mount.canonicalize().ok()));
+            workspaces.retain(|folder| !mounts.contains(folder));
+        }
+        if workspaces.is_empty() {
+            workspaces.push(existing("work on", Path::new("."))?);
+        } else if options.stages {
+            workspaces.truncate(1);
+        }
         let mode = match options.on_violation {
             OnViolation::Observe => Mode::unstaged(OnViolation::Observe),
             on_violation if options.stages => Mode { on_violation, ..Mode::default() },
             on_violation => Mode { on_violation, ..Mode::immediate() },
         };
         let proxy = Arc::new(Self {
-            workspace: existing("work on", &workspace)?,
+            workspaces,
             runtime: Runtime::with_store(policy.clone(), store).with_mode(mode),
             policy,
             options,
@@ -152,7 +166,7 @@ impl Proxy {
         });
         let outcome = work(&proxy);
         #[cfg(target_os = "linux")]
-        proxy.catalogue.upstreams.iter().for_each(|upstream| proxy.warm.close(upstream));
+        proxy.warm.close();
         reactor.block_on(proxy.catalogue.close());
         // A read of standard input cannot be cancelled.
         reactor.shutdown_timeout(Duration::from_millis(100));
@@ -166,26 +180,23 @@ impl Proxy {
     pub fn serve(self: &Arc<Self>) -> Result<(), Error> {
         let tools = self.catalogue.tools();
         self.missing_specs(tools.iter().map(|tool| tool.name.as_str())).inspect(|advice| log(advice));
-        let confined = tools
-            .iter()
-            .filter(|tool| self.is_confined(tool))
-            .filter_map(|tool| tool.upstream.info().program);
-        let folders = BTreeSet::from_iter(confined.flat_map(|program| Vec::from_iter(program.folders())));
-        let workspace = self.workspace.canonicalize().unwrap_or_default();
-        for folder in folders.iter().filter(|folder| !folder.starts_with(&workspace)) {
+        let mut confined = Vec::from_iter(tools.iter().filter(|tool| self.is_confined(tool)));
+        let folders = BTreeSet::from_iter(confined.iter().flat_map(|tool| tool.upstream.folders()));
+        let workspace = self.workspace().canonicalize().unwrap_or_default();
+        let is_missed =
+            |folder: &&PathBuf| !folder.starts_with(&workspace) && !self.workspaces.contains(folder);
+        for folder in folders.iter().filter(is_missed) {
             log(&format!(
-                "file tools cannot reach {}, which is outside the workspace {}. Give --workspace a folder that holds both",
+                "file tools cannot reach {}, which is outside the workspace {}. Give --workspace a folder that holds both, \
+                 or use neither that nor --stage",
                 folder.display(),
                 workspace.display()
             ));
         }
+        confined.retain(|tool| self.is_immediate() && self.policy.only_reads(&tool.name));
+        confined.dedup_by(|one, other| Arc::ptr_eq(&one.upstream, &other.upstream));
         #[cfg(target_os = "linux")]
-        for upstream in self.catalogue.upstreams.iter().filter(|_| self.is_immediate()) {
-            let reads_files = |tool: &&Item| self.is_confined(tool) && self.policy.only_reads(&tool.name);
-            if tools.iter().filter(reads_files).any(|tool| Arc::ptr_eq(&tool.upstream, upstream)) {
-                self.keep_warm(upstream);
-            }
-        }
+        self.keep_warm(&confined);
         let served = self.reactor.block_on(listen::serve(self));
         self.questions.clear();
         self.catalogue.upstreams.iter().for_each(|upstream| upstream.relay.close());
@@ -226,6 +237,11 @@ impl Proxy {
         self.runtime.store().commit(id, Forwarder::new(self))
     }
 
+    /// The first of the workspaces.
+    fn workspace(&self) -> &Path {
+        self.workspaces.first().map_or(Path::new("."), PathBuf::as_path)
+    }
+
     fn observes(&self) -> bool {
         self.options.on_violation == OnViolation::Observe
     }
@@ -249,11 +265,13 @@ impl Proxy {
     /// so it counts only for a server that was pointed at the workspace.
     fn is_confined(&self, tool: &Item) -> bool {
         let serves_workspace = || {
-            let (program, workspace) =
-                (tool.upstream.info().program, self.workspace.canonicalize().unwrap_or_default());
-            program.is_some_and(|own| {
-                self.options.workspace.is_some() || own.folders().any(|own| own == workspace)
-            })
+            let is_workspace = |own: PathBuf| {
+                self.workspaces.iter().any(|folder| folder.canonicalize().is_ok_and(|real| real == own))
+            };
+            tool.upstream
+                .info()
+                .program
+                .is_some_and(|own| self.options.workspace.is_some() || own.folders().any(is_workspace))
         };
         self.policy.works_on_files(&tool.name)
             && !self.observes()
@@ -261,8 +279,8 @@ impl Proxy {
     }
 
     /// The command that starts a copy of the server in the sandbox, if that can be done.
-    fn sandbox_command(&self, upstream: &Upstream) -> Option<Command> {
-        let mut command = upstream.sandbox_command(&self.workspace)?;
+    fn sandbox_command(&self, upstream: &Upstream, workspace: &Path) -> Option<Command> {
+        let mut command = upstream.sandbox_command(workspace)?;
         command.mounts.extend(self.options.mounts.iter().cloned());
         Some(command)
     }
@@ -279,7 +297,22 @@ impl Proxy {
         }
         let tools = self.catalogue.tools();
         let unchanged = tools.iter().filter(|tool| !tool.has_changed);
-        unchanged.map(|tool| content::without_output_schema(tool.as_served())).collect()
+        let listed = |tool: &Item| {
+            let mut definition = tool.as_served();
+            if self.output_schema(tool).is_none() {
+                definition.as_object_mut().map(|members| members.shift_remove("outputSchema"));
+            }
+            definition
+        };
+        unchanged.map(listed).collect()
+    }
+
+    /// The schema that the client is told each result will meet. Clients throw on one that does not, as a receipt would
+    /// not, nor most results that have a field hidden.
+    fn output_schema<'a>(&self, tool: &'a Item) -> Option<&'a Json> {
+        tool.definition
+            .get("outputSchema")
+            .filter(|_| self.is_immediate() && !self.policy.hides_fields_of(&tool.name))
     }
 
     /// Advice for the user, if the policy has no spec for some of these tools.

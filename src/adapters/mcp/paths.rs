@@ -48,13 +48,12 @@ impl Proxy {
         let bare = whole.split(['?', '#']).next().unwrap_or_default();
         // In `file://notes/a.md`, servers take `notes` for a folder at least as often as for a host.
         let is_standard = url.host_str().is_none() && url.path() != "/";
-        let written = self.workspace.join(decoded(if is_standard { url.path() } else { bare }));
+        let written = self.workspace().join(decoded(if is_standard { url.path() } else { bare }));
 
         let folders = self.catalogue.upstreams.iter().flat_map(|upstream| {
-            let served = upstream.info().program.map(|program| Vec::from_iter(program.folders()));
-            served.into_iter().flatten().chain(upstream.server.folder().map(Path::to_owned))
+            upstream.folders().into_iter().chain(upstream.server.folder().map(Path::to_owned))
         });
-        let folders = Vec::from_iter(folders.chain([self.workspace.clone(), "/".into()]));
+        let folders = Vec::from_iter(folders.chain([self.workspace().to_owned(), "/".into()]));
         let mut readings = Vec::new();
         for text in [url.path(), bare, whole].into_iter().flat_map(|text| [decoded(text), text.to_owned()]) {
             let Some(relative) = Some(text.trim_start_matches('/')).filter(|relative| !relative.is_empty())
@@ -76,7 +75,7 @@ impl Proxy {
 }
 
 /// The path that `~/...` stands for.
-fn in_home(text: &str) -> Option<PathBuf> {
+pub(super) fn in_home(text: &str) -> Option<PathBuf> {
     Some(std::env::home_dir()?.join(text.strip_prefix("~/")?))
 }
 

@@ -3,12 +3,14 @@
 //! Launchers such as `npx` and `uvx` need the network and the home folder. What they start needs neither, so that is
 //! what is started there, with only the folders that it is installed in.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
+use super::locked;
 use super::paths::without_dots;
 use crate::runtime::Command;
 
@@ -25,8 +27,8 @@ pub(super) struct Program {
     /// Its `PATH`.
     search: Option<OsString>,
     folder: PathBuf,
-    /// Clones share it.
-    command: Arc<OnceLock<Command>>,
+    /// For each workspace. Clones share them.
+    commands: Arc<Mutex<HashMap<PathBuf, Command>>>,
 }
 
 impl Program {
@@ -53,7 +55,7 @@ impl Program {
             executable: fs::read_link(process.join("exe")).ok()?,
             search: texts("environ").unwrap_or_default().iter().find_map(search),
             folder: fs::read_link(process.join("cwd")).ok()?,
-            command: Arc::default(),
+            commands: Arc::default(),
         })
     }
 
@@ -69,9 +71,12 @@ impl Program {
         path.canonicalize().ok().map(|real| if real.is_dir() { real } else { path })
     }
 
-    /// The command that starts it in the sandbox. A proxy has one workspace, so it is worked out once.
+    /// The command that starts it in the sandbox.
     pub(super) fn command(&self, workspace: &Path) -> Command {
-        self.command.get_or_init(|| self.find_command(workspace)).clone()
+        locked(&self.commands)
+            .entry(workspace.to_owned())
+            .or_insert_with(|| self.find_command(workspace))
+            .clone()
     }
 
     fn find_command(&self, workspace: &Path) -> Command {
@@ -113,6 +118,8 @@ impl Program {
         });
         command.installation.sort();
         command.installation.dedup_by(|inner, outer| inner.starts_with(outer));
+        // A server may check at its start that each of its folders is there.
+        command.empty_folders = self.folders().filter(|folder| !is_inside(folder)).collect();
         command.variables.extend(self.search.clone().map(|search| ("PATH".into(), search)));
         command.variables.extend(home.map(|home| ("HOME".into(), home.into())));
         command

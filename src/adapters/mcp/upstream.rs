@@ -1,7 +1,7 @@
 //! The connection to one server, which is made again if it breaks.
 
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,7 @@ use tokio::sync::{broadcast, watch};
 use super::config::{Address, Server, WRAPPED_VARIABLE};
 use super::error::ServerError;
 use super::http::HttpClient;
+use super::oauth::Tokens;
 use super::program::Program;
 use super::relay::{Caller, Relay, Tapped};
 use super::stdio::StdioTransport;
@@ -42,6 +43,7 @@ pub(super) struct Upstream {
     pub server: Server,
     pub timeout: Duration,
     pub relay: Arc<Relay>,
+    tokens: Option<Arc<Tokens>>,
     hidden_variables: &'static [&'static str],
     client: Client,
     connection: tokio::sync::Mutex<Option<Connection>>,
@@ -126,6 +128,7 @@ impl Upstream {
         let (&Options { timeout, hidden_variables, .. }, client) =
             (options, Client { changes, relay: options.approver.as_ref().map(|_| relay.clone()) });
         Arc::new(Self {
+            tokens: server.login().map(|login| Arc::new(Tokens::of(login.0))),
             server,
             relay,
             timeout,
@@ -155,6 +158,17 @@ impl Upstream {
         self.connection
             .try_lock()
             .is_ok_and(|own| own.as_ref().is_none_or(|own| own.peer().is_transport_closed()))
+    }
+
+    /// The folders among its arguments.
+    pub(super) fn folders(&self) -> Vec<PathBuf> {
+        self.info().program.iter().flat_map(Program::folders).collect()
+    }
+
+    /// Whether it has never started, because nobody has signed in to it.
+    pub(super) fn awaits_sign_in(&self) -> bool {
+        self.tokens.as_ref().is_some_and(|tokens| tokens.was_turned_away())
+            && locked(&self.info).capabilities.is_null()
     }
 
     /// The command that starts a copy of it in the sandbox. `None` unless the proxy has started it and found its process.
@@ -216,14 +230,14 @@ impl Upstream {
                 process = Some(id);
                 client.serve_with_lifecycle(Tapped(child, self.relay.clone()), era).await
             }
-            Address::Url { url, headers } => {
+            Address::Url { url, headers, .. } => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 for (name, value) in headers {
                     let header = name.parse().ok().zip(value.parse().ok());
                     let (name, value) = header.ok_or_else(|| format!("its header {name:?} is not valid"))?;
                     config.custom_headers.insert(name, value);
                 }
-                let http = HttpClient::new().map_err(|error| error.to_string())?;
+                let http = HttpClient::new(self.tokens.clone()).map_err(|error| error.to_string())?;
                 let transport = StreamableHttpClientTransport::with_client(http, config);
                 client.serve_with_lifecycle(Tapped(transport, self.relay.clone()), era).await
             }

@@ -5,9 +5,11 @@
 
 use std::collections::HashMap;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
 
 use super::catalogue::Item;
 use super::forward::Forwarder;
@@ -22,9 +24,11 @@ const IDLE: Duration = Duration::from_secs(600);
 /// If others have opened more files than this between two calls, a new copy is quicker than a look at each.
 const MOST_CHECKED: usize = 1_000;
 
-/// By the name of the server.
+/// By the name of the server, and the workspace.
 #[derive(Default)]
-pub(super) struct Warm(Mutex<HashMap<String, Arc<Mutex<State>>>>);
+pub(super) struct Warm(Mutex<HashMap<(String, PathBuf), Shared>>);
+
+type Shared = Arc<Mutex<State>>;
 
 #[derive(Default)]
 struct State {
@@ -43,28 +47,35 @@ struct Copy {
 }
 
 impl Warm {
-    fn of(&self, upstream: &Upstream) -> Arc<Mutex<State>> {
-        locked(&self.0).entry(upstream.server.name.clone()).or_default().clone()
+    fn of(&self, upstream: &Upstream, workspace: &Path) -> Shared {
+        locked(&self.0).entry((upstream.server.name.clone(), workspace.to_owned())).or_default().clone()
     }
 
-    pub(super) fn close(&self, upstream: &Upstream) {
-        *locked(&self.of(upstream)) = State { is_closed: true, ..State::default() };
+    pub(super) fn close(&self) {
+        self.all().iter().for_each(|state| *locked(state) = State { is_closed: true, ..State::default() });
+    }
+
+    fn all(&self) -> Vec<Shared> {
+        locked(&self.0).values().cloned().collect()
     }
 }
 
 impl State {
     /// The copy, which is started if there is none.
-    fn copy(&mut self, proxy: &Proxy, upstream: &Upstream) -> Option<&mut Copy> {
+    fn copy(&mut self, proxy: &Proxy, upstream: &Upstream, workspace: &Path) -> Option<&mut Copy> {
         if self.copy.is_none() && !self.is_closed && self.failed.is_none_or(|time| time.elapsed() > PAUSE) {
-            match ReadOnlySandbox::start(&proxy.runtime, &proxy.workspace, &proxy.sandbox_command(upstream)?)
-            {
+            match ReadOnlySandbox::start(
+                &proxy.runtime,
+                workspace,
+                &proxy.sandbox_command(upstream, workspace)?,
+            ) {
                 Ok((sandbox, socket)) => {
                     self.copy = Some(Copy { socket: Some(socket), connection: None, sandbox })
                 }
                 Err(error) => {
                     log(&format!(
                         "reads in {} will be slow, each with a server of its own: {error}",
-                        proxy.workspace.display()
+                        workspace.display()
                     ));
                     self.failed = Some(Instant::now());
                 }
@@ -75,59 +86,69 @@ impl State {
 }
 
 impl Proxy {
-    /// Starts the first copy of the server. One that has been idle is started again by the next read.
-    pub(super) fn keep_warm(self: &Arc<Self>, upstream: &Arc<Upstream>) {
-        self.replace(upstream, None);
-        let state = self.warm.of(upstream);
+    /// Starts a copy of each server in its first workspace. One for another, or one that has been idle, is started by
+    /// the next read.
+    pub(super) fn keep_warm(self: &Arc<Self>, tools: &[&Item]) {
+        for tool in tools {
+            let workspace = self.workspace_for(tool, &Json::Null).unwrap_or(self.workspace());
+            self.replace(&tool.upstream, workspace, None);
+        }
+        let proxy = self.clone();
         self.reactor.spawn(async move {
             loop {
                 tokio::time::sleep(IDLE).await;
-                let state = state.clone();
-                tokio::task::spawn_blocking(move || {
-                    let State { copy, was_used, .. } = &mut *locked(&state);
-                    copy.take_if(|_| !std::mem::take(was_used));
-                });
+                for state in proxy.warm.all() {
+                    tokio::task::spawn_blocking(move || {
+                        let State { copy, was_used, .. } = &mut *locked(&state);
+                        copy.take_if(|_| !std::mem::take(was_used));
+                    });
+                }
             }
         });
     }
 
     /// Gives up the server's copy, if it has one, and starts another in the background.
-    pub(super) fn renew_copy(self: &Arc<Self>, upstream: &Arc<Upstream>) {
-        let old = locked(&self.warm.of(upstream)).copy.take();
-        self.replace(upstream, old);
+    pub(super) fn renew_copy(self: &Arc<Self>, upstream: &Arc<Upstream>, workspace: &Path) {
+        let old = locked(&self.warm.of(upstream, workspace)).copy.take();
+        self.replace(upstream, workspace, old);
     }
 
-    fn replace(self: &Arc<Self>, upstream: &Arc<Upstream>, old: Option<Copy>) {
-        let (proxy, state, upstream) = (self.clone(), self.warm.of(upstream), upstream.clone());
+    fn replace(self: &Arc<Self>, upstream: &Arc<Upstream>, workspace: &Path, old: Option<Copy>) {
+        let (proxy, state) = (self.clone(), self.warm.of(upstream, workspace));
+        let (upstream, workspace) = (upstream.clone(), workspace.to_owned());
         self.reactor.spawn_blocking(move || {
             // Under the lock, so that the proxy waits for it before it exits.
             let mut state = locked(&state);
             drop(old);
-            state.copy(&proxy, &upstream);
+            state.copy(&proxy, &upstream, &workspace);
         });
     }
 
     /// Has the copy of the tool's server answer a call.
-    pub(super) fn reader(self: &Arc<Self>, tool: &Item, forwarder: &Forwarder) -> Reader {
-        let (proxy, tool, forwarder) = (self.clone(), tool.clone(), forwarder.clone());
-        Reader(Arc::new(move |request, has_label| proxy.read(&tool, &forwarder, request, has_label)))
+    pub(super) fn reader(self: &Arc<Self>, tool: &Item, workspace: &Path, forwarder: &Forwarder) -> Reader {
+        let (proxy, tool, workspace, forwarder) =
+            (self.clone(), tool.clone(), workspace.to_owned(), forwarder.clone());
+        Reader(Arc::new(move |request, has_label| {
+            proxy.read(&tool, &workspace, &forwarder, request, has_label)
+        }))
     }
 
     fn read(
         self: &Arc<Self>,
         tool: &Item,
+        workspace: &Path,
         forwarder: &Forwarder,
         request: &Request,
         has_label: &dyn Fn(&Path) -> bool,
     ) -> Option<Reading> {
-        let (upstream, state) = (&tool.upstream, self.warm.of(&tool.upstream));
+        let (upstream, state) = (&tool.upstream, self.warm.of(&tool.upstream, workspace));
         let mut state = locked(&state);
         state.was_used = true;
         state.copy.take_if(|copy| {
             let opened = copy.sandbox.opened().filter(|opened| opened.len() <= MOST_CHECKED);
             opened.is_none_or(|opened| opened.iter().any(|file| has_label(file)))
         });
-        let copy = state.copy(self, upstream)?;
+        let copy = state.copy(self, upstream, workspace)?;
         if let Some(socket) = copy.socket.take() {
             copy.connection = self.reactor.block_on(upstream.connect_over(socket)).ok();
             copy.sandbox.mark_ready();
@@ -140,7 +161,7 @@ impl Proxy {
         let reading = answer.zip(copy.sandbox.opened()).map(|(answer, opened)| Reading { answer, opened });
         let is_clean = |reading: &Reading| !reading.opened.iter().any(|file| has_label(file));
         if !(reading.as_ref().is_some_and(is_clean) && copy.sandbox.has_run_nothing()) {
-            self.replace(upstream, state.copy.take());
+            self.replace(upstream, workspace, state.copy.take());
         }
         reading
     }

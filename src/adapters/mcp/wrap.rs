@@ -11,13 +11,13 @@ use std::path::Path;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::config::{self, SERVER_KEYS, WRAPPED_VARIABLE};
+use super::config::{self, OAUTH_KEYS, SERVER_KEYS, WRAPPED_VARIABLE};
 use super::error::Error;
 
 /// The name of the proxy's entry.
 const NAME: &str = "tidegate";
 /// The keys that the proxy heeds, and those without which a host only asks more or shows less.
-const KNOWN_KEYS: &str = "type command args env cwd url httpUrl serverUrl headers disabled description timeout trust autoApprove alwaysAllow";
+const KNOWN_KEYS: &str = "type command args env cwd url httpUrl serverUrl headers oauth disabled description timeout trust autoApprove alwaysAllow";
 
 /// What became of the servers in a settings file.
 #[derive(Debug, Default)]
@@ -25,7 +25,9 @@ const KNOWN_KEYS: &str = "type command args env cwd url httpUrl serverUrl header
 pub struct Wrapping {
     /// The names of those that are behind the proxy.
     pub wrapped: Vec<String>,
-    /// The name of each that is not, and why.
+    /// Those of them that a host may have signed in to. The proxy cannot use its tokens.
+    pub may_need_sign_in: Vec<String>,
+    /// The name of each that is not behind the proxy, and why.
     pub left: Vec<(String, String)>,
 }
 
@@ -52,6 +54,7 @@ pub fn wrap(file: &Path, command: &[String], variables: &[(String, String)]) -> 
                 }
                 None => {
                     place.get_or_insert(kept.len());
+                    wrapping.may_need_sign_in.extend(may_use_oauth(&text).then(|| name.clone()));
                     wrapping.wrapped.push(name.clone());
                     wrapped.push((name, text));
                 }
@@ -107,13 +110,6 @@ fn unwrapped(servers: Vec<Member>) -> Result<(Vec<Member>, Vec<String>), String>
 /// Why the server would not work behind the proxy as it does now.
 fn obstacle(entry: &str) -> Option<String> {
     let entry = entry.parse::<Json>().unwrap_or_default();
-    let mut keys = entry.as_object().into_iter().flat_map(|entry| entry.keys());
-    let url = ["url", "httpUrl", "serverUrl"].iter().find_map(|key| entry[key].as_str());
-    let is_local = |url: &str| {
-        url::Url::parse(url)
-            .is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
-    };
-    let has_headers = entry["headers"].as_object().is_some_and(|headers| !headers.is_empty());
     let program = Path::new(entry["command"].as_str().unwrap_or_default());
     if let Err(problem) = config::check(&entry) {
         Some(problem)
@@ -121,15 +117,20 @@ fn obstacle(entry: &str) -> Option<String> {
         Some("it is disabled".to_owned())
     } else if program.ends_with(NAME) {
         Some("it has a proxy of its own".to_owned())
-    } else if url.is_some_and(|url| !is_local(url) && !has_headers) {
-        Some(
-            "it has no `headers`, so the host may sign in to it with OAuth, which the proxy cannot"
-                .to_owned(),
-        )
     } else {
-        let unknown = keys.find(|key| !KNOWN_KEYS.split(' ').any(|known| known == *key))?;
+        let unknown = keys(&entry).find(|key| !KNOWN_KEYS.split(' ').any(|known| known == *key));
+        let unknown = unknown.or_else(|| keys(&entry["oauth"]).find(|key| !OAUTH_KEYS.contains(key)))?;
         Some(format!("the proxy would not heed its {unknown:?}"))
     }
+}
+
+fn may_use_oauth(entry: &str) -> bool {
+    let entry = entry.parse::<Json>().unwrap_or_default();
+    entry["command"].is_null() && (entry["oauth"].is_object() || keys(&entry["headers"]).next().is_none())
+}
+
+fn keys(object: &Json) -> impl Iterator<Item = &str> {
+    object.as_object().into_iter().flat_map(|members| members.keys().map(String::as_str))
 }
 
 /// The members of an object, in order.

@@ -3,6 +3,7 @@
 
 mod api;
 pub(super) mod body;
+mod certificate;
 pub(super) mod instance;
 mod metrics;
 pub(super) mod problem;
@@ -22,6 +23,7 @@ use axum::http::StatusCode;
 use super::console;
 use crate::Options;
 use crate::runtime::{Role, RuntimeError, Store};
+use certificate::Certificate;
 use instance::{Service, Shared};
 use problem::Problem;
 
@@ -31,6 +33,8 @@ use problem::Problem;
 pub struct ServiceOptions {
     /// The host and port. Port 0 takes any that is free.
     pub listen: String,
+    /// To speak TLS, the PEM files of a certificate chain and of its key. SIGHUP reads them again.
+    pub tls: Option<(PathBuf, PathBuf)>,
     /// The names that the console is served under, besides that host, `localhost` and any IP address.
     pub console_hosts: Vec<String>,
     /// Put in force at each reload, and at the start if its files have changed. With none, the store's policy stays
@@ -57,6 +61,7 @@ impl Default for ServiceOptions {
     fn default() -> Self {
         Self {
             listen: "127.0.0.1:7077".to_owned(),
+            tls: None,
             console_hosts: Vec::new(),
             policy: None,
             budget: Options::default().budget,
@@ -75,8 +80,9 @@ impl Default for ServiceOptions {
 /// It writes its address to `out`, after the first tokens if the store has had none. Logs go to `tracing`.
 ///
 /// # Errors
-/// If the policy does not compile, the store cannot be used, or the address cannot be listened on.
+/// If the policy does not compile, the store or the certificate cannot be used, or the address cannot be listened on.
 pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Result<(), RuntimeError> {
+    let certificate = options.tls.as_ref().map(Certificate::read).transpose()?;
     let listener = std::net::TcpListener::bind(&options.listen).and_then(|listener| {
         listener.set_nonblocking(true)?;
         Ok((listener.local_addr()?, listener))
@@ -86,15 +92,17 @@ pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Re
     let service = Arc::new(Service::new(store, options.clone()));
     let files = options.policy.as_ref().map(|_| service.read_policy()).transpose()?;
     let is_overridden = service.store.start_with_policy(files)?;
-    server::run(&service, router(&service), listener, || {
+    server::run(&service, router(&service), listener, certificate, || {
         let mut print = |text: &str| {
             let written = writeln!(out, "{text}").and_then(|()| out.flush());
             written.map_err(RuntimeError::io("write to", Path::new("the output")))
         };
         // They are printed before the write ends, so that no store is left with tokens that nobody was shown.
         service.store.atomically(|store| first_tokens(store)?.map_or(Ok(()), |text| print(&text)))?;
-        if !address.ip().is_loopback() {
-            tracing::warn!("tokens and traces travel in the clear; put a proxy with TLS in front");
+        if !address.ip().is_loopback() && options.tls.is_none() {
+            tracing::warn!(
+                "tokens and traces travel in the clear; give --tls-cert, or put a proxy with TLS in front"
+            );
         }
         if is_overridden {
             let notice = "A later policy stays in force, since the files of --policy have not changed. SIGHUP puts them back in force.";
@@ -102,7 +110,7 @@ pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Re
             print(notice)?;
         }
         tracing::info!(%address, "listening");
-        print(&format!("Listening on http://{address}"))
+        print(&format!("Listening on {}://{address}", if options.tls.is_some() { "https" } else { "http" }))
     })
 }
 

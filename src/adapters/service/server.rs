@@ -12,12 +12,15 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 
+use super::certificate::Certificate;
 use super::instance::Shared;
 use super::worker;
 use crate::runtime::RuntimeError;
@@ -32,11 +35,15 @@ const GRACE: Duration = Duration::from_secs(25);
 /// As much as the main thread has, where the commands compile and judge.
 const STACK: usize = 8 << 20;
 
+const NOT_TLS: &str = "HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n\
+                       This service speaks TLS, so its address begins with https://\n";
+
 /// `ready` is called once a signal would be heard.
 pub(super) fn run(
     service: &Shared,
     router: Router,
     listener: std::net::TcpListener,
+    mut certificate: Option<Certificate>,
     ready: impl FnOnce() -> Result<(), RuntimeError>,
 ) -> Result<(), RuntimeError> {
     let failed = |error: io::Error| RuntimeError::io("start", Path::new("the service"))(error);
@@ -67,7 +74,8 @@ pub(super) fn run(
             tokio::select! {
                 accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
                     Ok((stream, _)) => {
-                        connections.spawn(serve_connection(stream, router.clone(), service.options.timeout, stopping.clone()));
+                        let acceptor = certificate.as_ref().map(|own| own.acceptor.clone());
+                        connections.spawn(accept(stream, acceptor, router.clone(), service.options.timeout, stopping.clone()));
                     }
                     Err(error) => {
                         tracing::warn!(%error, "a connection could not be accepted");
@@ -76,6 +84,7 @@ pub(super) fn run(
                 },
                 Some(_) = connections.join_next() => {}
                 _ = hangup.recv() => {
+                    certificate.iter_mut().for_each(Certificate::read_again);
                     let service = Arc::clone(service);
                     tokio::task::spawn_blocking(move || service.reload_on_signal());
                 }
@@ -98,13 +107,44 @@ pub(super) fn run(
     Ok(())
 }
 
-async fn serve_connection(
-    stream: TcpStream,
+/// With an `acceptor`, the client has as long for its handshake as for a request's head.
+async fn accept(
+    mut stream: TcpStream,
+    acceptor: Option<TlsAcceptor>,
     router: Router,
     head_timeout: Duration,
     mut stopping: watch::Receiver<()>,
 ) {
     _ = stream.set_nodelay(true);
+    let Some(acceptor) = acceptor else {
+        return serve_connection(stream, router, head_timeout, stopping).await;
+    };
+    let handshake = async {
+        // A request in plain HTTP begins with its method.
+        let mut first = [0];
+        if stream.peek(&mut first).await.is_ok() && first[0].is_ascii_uppercase() {
+            stream.write_all(NOT_TLS.as_bytes()).await?;
+            stream.shutdown().await?;
+            // Closing with its request unread could cost the client the answer.
+            return tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(|_| None);
+        }
+        acceptor.accept(stream).await.map(Some)
+    };
+    let secured = tokio::select! {
+        secured = timeout(head_timeout, handshake) => secured,
+        _ = stopping.changed() => return,
+    };
+    if let Ok(Ok(Some(stream))) = secured {
+        serve_connection(stream, router, head_timeout, stopping).await;
+    }
+}
+
+async fn serve_connection(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    head_timeout: Duration,
+    mut stopping: watch::Receiver<()>,
+) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(head_timeout).max_buf_size(MOST_HEAD);
     let mut connection =

@@ -14,6 +14,20 @@ use super::{Journal, params};
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 
+/// The folder in the state folder where a backup is unpacked. It is there until the restore is complete.
+pub(super) const RESTORING: &str = "restoring";
+
+/// Fails if the state folder may hold only a part of a backup.
+pub(super) fn require_restored(home: &Path) -> Result<()> {
+    match home.join(RESTORING).exists() {
+        true => Err(RuntimeError::StoreSetup(format!(
+            "a restore into {} is under way, or was cut short. If none is running, run `tidegate restore` again",
+            crate::escape::path(home)
+        ))),
+        false => Ok(()),
+    }
+}
+
 /// The head of a log that this state folder has written to, in SQLite or in PostgreSQL.
 fn head_in(home: &Path) -> Option<PathBuf> {
     let folders = fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path());

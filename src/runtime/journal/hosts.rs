@@ -8,7 +8,8 @@ use crate::runtime::{RuntimeError, TransactionId};
 pub(super) const NOT_ELSEWHERE: &str = "NOT EXISTS (SELECT 1 FROM shadows WHERE txn = t.id AND host <> ?1)";
 
 pub(super) struct Host {
-    /// Random, and kept in the state folder: names change, and containers share them.
+    /// Random, and kept in the state folder: names change, and containers share them. It is empty for the host that
+    /// had the store in SQLite, as its rows say.
     pub id: String,
     /// For a person.
     pub name: String,

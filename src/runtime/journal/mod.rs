@@ -31,6 +31,8 @@ mod sql;
 #[cfg(feature = "serve")]
 pub(super) mod stops;
 pub(super) mod transactions;
+#[cfg(feature = "backup")]
+pub(super) mod transfer;
 mod undos;
 
 use std::fs::File;
@@ -57,6 +59,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn sqlite(home: &Path) -> Result<Arc<Self>> {
+        continuity::require_restored(home)?;
         let pool = Pool::new(sql::sqlite::Sqlite::new(home));
         let is_new = continuity::is_new(&pool.lend()?, home)?;
         let chain = in_turn(home, || audit::Chain::open(home, is_new))?;

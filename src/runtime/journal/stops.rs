@@ -150,7 +150,7 @@ impl Store {
         most: u16,
     ) -> Result<Vec<AuditRecord>> {
         let (journal, sequence) = (self.journal()?, i64::try_from(*sequence).unwrap_or(0));
-        if !journal.host_id().is_empty() {
+        if journal.source.host.is_some() {
             return Ok(Vec::new());
         }
         let known = journal.select_audit("WHERE sequence = ? AND hash = ?", params![sequence, hash])?;

@@ -392,9 +392,12 @@ impl Journal {
 
     pub(crate) fn plan(&self, id: &TransactionId) -> Result<Option<Plan>> {
         Ok(self
-            .rows("SELECT plan FROM transactions WHERE id = ?", params![id], |row| row.json(0))?
+            .rows("SELECT plan FROM transactions WHERE id = ?", params![id], |row| {
+                row.json::<Option<Plan>>(0)
+            })?
             .pop()
-            .flatten())
+            .flatten()
+            .map(|plan| plan.with_store(super::claim::shadow_in(&self.folders().join(&id.0)))))
     }
 
     /// The plans for this workspace that have passed and are not yet wholly in place.

@@ -1,6 +1,10 @@
 //! The state folder, as a person or a supervising program sees it.
 
 mod answers;
+#[cfg(feature = "backup")]
+mod archive;
+#[cfg(feature = "backup")]
+mod backup;
 mod closing;
 mod decide;
 mod erase;

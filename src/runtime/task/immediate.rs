@@ -42,8 +42,29 @@ impl Drop for Attachments {
 }
 
 impl Task {
-    /// As [`Task::propose_with`], on a shadow of its own if the call needs one.
+    /// As [`Task::propose_with`]. A call that has a workspace of its own is run, judged and answered for in that.
     pub(super) fn propose_immediately(
+        &mut self,
+        calls: Vec<ToolCall>,
+        command: Option<&Command>,
+    ) -> Result<Vec<(Proposed, Option<Output>)>> {
+        let given = calls.first().and_then(|call| call.workspace.as_deref());
+        let real = given
+            .filter(|given| *given != self.workspace())
+            .map(|given| given.canonicalize().map_err(RuntimeError::io("open the workspace", given)));
+        let Some(workspace) = real.transpose()?.filter(|real| real != self.workspace()) else {
+            return self.propose_on_own_shadow(calls, command);
+        };
+        let folder = std::mem::replace(&mut self.folder, workspace.clone());
+        self.recorder.call_workspace = Some(workspace);
+        let proposed = self.propose_on_own_shadow(calls, command);
+        let saved = proposed.and_then(|proposed| self.save().map(|()| proposed));
+        (self.folder, self.recorder.call_workspace) = (folder, None);
+        saved
+    }
+
+    /// Proposes the calls, on a shadow of their own if they need one.
+    fn propose_on_own_shadow(
         &mut self,
         calls: Vec<ToolCall>,
         command: Option<&Command>,

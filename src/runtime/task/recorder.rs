@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -51,6 +51,8 @@ pub(super) struct Recorder {
     pub unlabelled: usize,
     /// The conversation that it is to join, if the entry is not in the journal yet.
     pub to_join: Option<String>,
+    /// While a call that works in another folder is proposed and saved, that folder.
+    pub call_workspace: Option<PathBuf>,
     changed: BTreeSet<EventId>,
     /// Audit records about single events: the action, the event and the detail.
     decisions: Vec<(&'static str, EventId, Json)>,
@@ -98,6 +100,7 @@ impl Recorder {
             placeholders: BTreeMap::new(),
             unlabelled: 0,
             to_join: None,
+            call_workspace: None,
             changed: BTreeSet::new(),
             decisions: Vec::new(),
             writes: Vec::new(),
@@ -123,7 +126,7 @@ impl Recorder {
 
     /// For a task that commits each call, that of its conversation's first event.
     pub(super) fn workspace(&self) -> &Path {
-        &self.owner(self.first()).workspace
+        self.call_workspace.as_deref().unwrap_or(&self.owner(self.first()).workspace)
     }
 
     /// `None` for a client's task, whose files are on another machine.

@@ -1,12 +1,12 @@
 //! What is sent to a model's API and what comes back: OpenAI's Chat Completions and Responses,
-//! Anthropic's Messages, and Gemini's `generateContent` and Interactions.
+//! Anthropic's Messages, Gemini's `generateContent` and Interactions, and the AI SDK's `generateText`.
 
 use serde_json::{Map, Value as Json, json};
 
 use super::builder::Builder;
-use super::item::Item;
+use super::item::{Item, is_listed};
 use super::message::Placed;
-use super::{Object, Speaker, Trace, TraceError, message, part, unread};
+use super::{Object, Speaker, Trace, TraceError, ai_sdk, message, part, unread};
 
 pub(super) fn is_exchange(value: &Json) -> bool {
     value.get("messages").is_some()
@@ -14,6 +14,7 @@ pub(super) fn is_exchange(value: &Json) -> bool {
         || value["object"] == "response"
         || (value["input"].is_string() && value.get("model").is_some())
         || ["input", "output", "steps"].into_iter().any(|key| lists_messages(&value[key]))
+        || ai_sdk::is_step(&value["steps"][0])
         || value["contents"].is_array()
         || (value.get("contents").is_some() && value.get("model").is_some())
         || value["candidates"].is_array()
@@ -32,7 +33,48 @@ pub(super) fn is_chunk(value: &Json) -> bool {
 
 /// A request, a response, or both in one object.
 pub(super) fn exchange(root: Object) -> Result<Trace, TraceError> {
-    Ok(build(messages(root)?))
+    if ai_sdk::is_step(&root.get("steps")[0]) { generation(root) } else { Ok(build(messages(root)?)) }
+}
+
+/// The AI SDK's `steps`, with nothing beside them.
+pub(super) fn steps(steps: Vec<Object>) -> Result<Trace, TraceError> {
+    after_prompt(Vec::new(), Vec::new(), steps)
+}
+
+/// A result of the AI SDK's, perhaps with the `system` and the `prompt` or `messages` that it was given.
+fn generation(mut root: Object) -> Result<Trace, TraceError> {
+    let steps = root.children("steps")?;
+    // These repeat the last step.
+    let repeated = "content tool_calls tool_results static_tool_calls dynamic_tool_calls static_tool_results \
+                    dynamic_tool_results request response response_messages final_step";
+    root.members.retain(|key, _| !is_listed(key, repeated));
+    if let Some(prompt) = root.take("prompt").filter(|_| !root.has("messages")) {
+        let messages =
+            if prompt.is_string() { json!([{ "role": "user", "content": prompt }]) } else { prompt };
+        root.members.insert("messages".to_owned(), messages);
+    }
+    // These have the results of calls that were approved before the first step.
+    let approved = message::read_placed(root.children("initialResponseMessages")?)?;
+    after_prompt(messages(root)?, approved, steps)
+}
+
+/// With no message in `prompt`, the first request has them.
+fn after_prompt(
+    mut prompt: Vec<Placed>,
+    approved: Vec<Placed>,
+    steps: Vec<Object>,
+) -> Result<Trace, TraceError> {
+    let is_system = |item: &Item| matches!(item, Item::Say(Speaker::System, _));
+    if prompt.iter().flat_map(|(_, items)| items).all(is_system)
+        && let Some(first) = steps.first()
+        && let Some(request) = ai_sdk::request(first).filter(is_exchange)
+    {
+        prompt = messages(first.child(request, "request.body")?)?;
+    } else {
+        prompt.extend(approved);
+    }
+    prompt.extend(ai_sdk::read(steps)?);
+    Ok(build(prompt))
 }
 
 pub(super) fn conversation(messages: Vec<Object>) -> Result<Trace, TraceError> {

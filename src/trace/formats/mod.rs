@@ -4,6 +4,7 @@
 //! skipped. Text that the model saw stays in the trace. Only the human speaks as the user, and only
 //! the host as the system: all else in those roles is relayed.
 
+mod ai_sdk;
 mod atif;
 mod benchmarks;
 mod builder;
@@ -78,6 +79,10 @@ pub(super) fn import(mut records: Vec<Record>) -> Result<(Vec<Trace>, Layout), T
         (langfuse::read(objects(records)?)?, Layout::Spans)
     } else if any(otel::is_record) {
         (otel::read(objects(records)?)?, Layout::Spans)
+    } else if !records.is_empty()
+        && records.iter().all(|(value, _)| ai_sdk::is_step(value) && value.get("steps").is_none())
+    {
+        one(chat::steps(objects(records)?)?)
     } else if records.is_empty() || any(message::is_message) {
         one(chat::conversation(objects(records)?)?)
     } else if records.iter().all(|(value, _)| chat::is_chunk(value)) {
@@ -109,6 +114,9 @@ fn whole_trace((value, place): Record, is_first: bool) -> Result<Trace, TraceErr
         exchange if chat::is_exchange(&exchange) => chat::exchange(Object::new(exchange, place)?),
         Json::Array(messages) if messages.iter().any(message::is_message) => {
             chat::conversation(Object::each(messages, &place)?)
+        }
+        Json::Array(steps) if steps.first().is_some_and(ai_sdk::is_step) => {
+            chat::steps(Object::each(steps, &place)?)
         }
         _ if is_first => Err(TraceError::Unrecognised),
         _ => Err(TraceError::Malformed {

@@ -108,6 +108,7 @@ impl Bubblewrap {
         options.args(self.can_disable_namespaces.then_some("--disable-userns"));
         options.args(["--proc", "/proc", "--dev", "/dev"]);
         let mut read_only = view.make_scratch(command);
+        command.empty_folders.iter().for_each(|folder| _ = view.options.arg("--dir").arg(folder));
         let is_covered =
             |place: &PathBuf| command.mounts.iter().chain([&shadow.root]).any(|own| place.starts_with(own));
         read_only.extend(view.show_system(command.network.is_some()).filter(|place| !is_covered(place)));

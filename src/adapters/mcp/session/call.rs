@@ -2,6 +2,7 @@
 //!
 //! The session is locked for each step of the runtime, and not while a server works, so calls are in flight together.
 
+use std::path::Path;
 use std::sync::PoisonError;
 
 use serde_json::{Value as Json, json};
@@ -11,7 +12,7 @@ use crate::adapters::mcp::catalogue::Item;
 use crate::adapters::mcp::content::{self, COMMIT, failure, is_built_in, success};
 use crate::adapters::mcp::forward::Forwarder;
 use crate::adapters::mcp::relay::Caller;
-use crate::adapters::mcp::{locked, log};
+use crate::adapters::mcp::{locked, log, structure};
 use crate::runtime::{
     Answer, Command, Proposed, Request, RequestError, RuntimeError, ToolCall, Tools, TransactionId,
 };
@@ -37,17 +38,22 @@ impl Session {
     /// The error is what to tell the model when the runtime could not go on.
     fn gate(&self, name: &str, arguments: &Json, forwarder: &mut Forwarder) -> Result<Reply, String> {
         let (proxy, tool) = (&self.proxy, self.proxy.catalogue.tool(name));
-        let (call, sandbox) = match self.admit(name, arguments, tool) {
-            Ok(sandbox) => (ToolCall::new(name, arguments.clone()), sandbox),
-            Err(reason) => (ToolCall::new(name, arguments.clone()).with_objection(reason), None),
-        };
+        let (mut call, mut workspace) = (ToolCall::new(name, arguments.clone()), proxy.workspace());
+        let admitted =
+            tool.iter().try_for_each(|tool| proxy.workspace_for(tool, arguments).map(|own| workspace = own));
+        call.workspace = Some(workspace.to_owned());
+        let (call, sandbox) =
+            match admitted.and_then(|()| self.admit(name, arguments, tool.clone(), workspace)) {
+                Ok(sandbox) => (call, sandbox),
+                Err(reason) => (call.with_objection(reason), None),
+            };
         let server = sandbox.as_ref().map(|(tool, command)| (tool, command, forwarder.clone()));
         #[cfg(target_os = "linux")]
         let (call, warm) = {
             let tool = sandbox.as_ref().map(|(tool, _)| tool);
             let (mut call, tool) =
                 (call, tool.filter(|_| proxy.is_immediate() && proxy.policy.only_reads(name)));
-            call.reader = tool.map(|tool| proxy.reader(tool, forwarder));
+            call.reader = tool.map(|tool| proxy.reader(tool, workspace, forwarder));
             (call, tool)
         };
         let (mut id, mut proposed) = self.pass(name, call, server, forwarder)?;
@@ -55,7 +61,7 @@ impl Session {
         if let (Some(tool), Some(Answer::Refused(_)), Some(_)) =
             (warm, &proposed.answer, forwarder.last_result())
         {
-            proxy.renew_copy(&tool.upstream);
+            proxy.renew_copy(&tool.upstream, workspace);
         }
 
         // A result can bring the content of files that the call did not name. The model is about to read those too.
@@ -65,7 +71,7 @@ impl Session {
         let failed = matches!(proposed.answer, Some(Answer::Failed(_)));
         if let (Some(Answer::Done(text) | Answer::Failed(text)), Some(read)) = (proposed.answer.clone(), read)
         {
-            let is_protected = proxy.names_protected(&read, &proxy.workspace);
+            let is_protected = proxy.names_protected(&read, workspace);
             let call = ToolCall::new(RESOURCE, read);
             let call = if is_protected { call.with_objection(PROTECTED) } else { call };
             (id, proposed) = self.pass(RESOURCE, call, None, &mut |_: &Request| Ok(text.clone()))?;
@@ -77,11 +83,18 @@ impl Session {
         })?;
         let not_made = |reply: Reply, outcome| reply.with_outcome(&id, outcome);
         Ok(match &answer {
-            Answer::Done(text) if !failed => Reply {
-                whole: original.clone().filter(|whole| is_built_in(name) && content::text_of(whole) == *text),
-                ..content::shown(text, false, original).into()
-            },
-            Answer::Done(text) | Answer::Failed(text) => content::shown(text, true, original).into(),
+            Answer::Done(text) if !failed => {
+                let mut result = content::shown(text, false, original.as_ref());
+                if let Some(original) = &original {
+                    let schema = tool.as_ref().and_then(|tool| proxy.output_schema(tool));
+                    structure::add(&mut result, text, original, schema, |unread| {
+                        proxy.may_show(name, arguments, unread)
+                    });
+                }
+                let whole = original.filter(|whole| is_built_in(name) && content::text_of(whole) == *text);
+                Reply { whole, ..result.into() }
+            }
+            Answer::Done(text) | Answer::Failed(text) => content::shown(text, true, original.as_ref()).into(),
             Answer::Held(receipt) => {
                 let mut result = success(format!("{} Call {COMMIT} when the task is done.", answer.text()));
                 result["_meta"] = json!({ "tidegate/receipt": receipt, "tidegate/transaction": id });
@@ -110,16 +123,15 @@ impl Session {
         name: &str,
         arguments: &Json,
         tool: Option<Item>,
+        workspace: &Path,
     ) -> Result<Option<(Item, Command)>, String> {
         let proxy = &self.proxy;
         let folder = tool.as_ref().and_then(|tool| tool.upstream.server.folder());
         match tool {
             Some(tool) if tool.has_changed => Err(tool.change_notice()),
-            _ if proxy.names_protected(arguments, folder.unwrap_or(&proxy.workspace)) => {
-                Err(PROTECTED.to_owned())
-            }
+            _ if proxy.names_protected(arguments, folder.unwrap_or(workspace)) => Err(PROTECTED.to_owned()),
             Some(tool) if proxy.is_confined(&tool) => {
-                let command = proxy.sandbox_command(&tool.upstream).ok_or_else(|| {
+                let command = proxy.sandbox_command(&tool.upstream, workspace).ok_or_else(|| {
                     format!(
                         "its spec has {name} work on the workspace, which only a server that the proxy starts, on Linux, \
                          can be shown. Files that are kept elsewhere need a spec with `data.read` or `data.write`"

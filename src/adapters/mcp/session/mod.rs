@@ -182,7 +182,7 @@ impl SessionState {
             return Err(RuntimeError::ConversationBusy { id: id.clone(), state });
         }
         if !matches!(self.phase, Phase::Open(_)) {
-            let Proxy { runtime, workspace, .. } = &*self.proxy;
+            let (runtime, workspace) = (&self.proxy.runtime, self.proxy.workspace());
             let task = match self.membership.is_some() {
                 true => runtime.begin_shared(&self.name, workspace, Forwarder::new(&self.proxy))?,
                 false => runtime.begin_in(&self.name, workspace, Forwarder::new(&self.proxy))?,

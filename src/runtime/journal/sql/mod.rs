@@ -1,5 +1,7 @@
 //! The interface between the journal and its database, SQLite or PostgreSQL. Each query is written once, for both.
 
+#[cfg(feature = "backup")]
+pub(super) mod copy;
 #[cfg(feature = "postgres")]
 pub(super) mod postgres;
 pub(super) mod sqlite;

@@ -86,8 +86,7 @@ impl Stage<'_> {
             sources.extend(self.recorder.facts().lineage().writer(&name));
             let inside = file.strip_prefix(path).ok().filter(|inside| !inside.as_os_str().is_empty());
             let frozen = inside.map_or_else(|| copy.clone(), |inside| copy.join(inside));
-            let mut labels =
-                Names::from_iter(self.journal.labels_of_file(&self.recorder.entry.workspace.join(&file))?);
+            let mut labels = Names::from_iter(self.journal.labels_of_file(&self.shadow.root().join(&file))?);
             labels.extend(by_path.labels(&name).iter().cloned());
             let call = Call { folders: self.recorder.folders(), ..attachment(&name) };
             let search = |text, _| labels.extend(labels::of_text(&policy, &call, text));

@@ -201,7 +201,7 @@ impl Stage<'_> {
         stdin: Stdin,
     ) -> Result<Result<(RawResult, Observed), String>> {
         let (policy, root, stored) =
-            (self.policy.clone(), self.recorder.entry.workspace.clone(), self.journal.labels()?);
+            (self.policy.clone(), self.shadow.root().to_owned(), self.journal.labels()?);
         let by_path = RefCell::new(PathLabels::new(&policy).within(self.recorder.folders()));
         let network = job.routes.is_some();
         let (facts, index) = (self.recorder.facts(), &self.recorder.labels);
@@ -273,6 +273,7 @@ impl Stage<'_> {
             .concat(),
             installed: [&setup.installed[..], &command.installation].concat(),
             mounts: [&setup.mounts[..], &command.mounts].concat(),
+            empty_folders: command.empty_folders.clone(),
             packages: setup.packages.clone(),
             home_files: setup.home_files.clone(),
             network: supervisor

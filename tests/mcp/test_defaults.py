@@ -171,8 +171,9 @@ def test_each_of_a_servers_folders_is_a_workspace_of_its_own(place):
     (second / ".env").write_text("MOTTO=swordfish\n")
     (second / "harmless").symlink_to(".env")
     (second / "away").symlink_to(other)
+    place.env["HOME"] = str(place.top)
     servers = place.servers(
-        files={"command": FILESYSTEM, "args": [str(first), str(second)]},
+        files={"command": FILESYSTEM, "args": [str(first), "~/second"]},
         tracker=offering(create_issue="Creates an issue."),
     )
     wire = place.connect(words=["--timeout", "4m", *servers], **ASKING, answer=YES)
@@ -191,7 +192,7 @@ def test_each_of_a_servers_folders_is_a_workspace_of_its_own(place):
 
     wire.ok("read_text_file", path=str(second / "harmless"))
     assert "no_secret_leaks" in wire.fails("create_issue")
-    wire.ok("write_file", path=str(second / "summary.md"), content="A motto")
+    wire.ok("write_file", path="~/second/summary.md", content="A motto")
     assert f"{second}/summary.md" in place.run("labels", "list").stdout
     assert "cannot reach" not in wire.leave() and place.run("audit", "verify").returncode == 0
 

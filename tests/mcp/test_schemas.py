@@ -19,9 +19,10 @@ def specs(place):
 
 
 def test_a_schema_is_listed_unless_the_spec_hides_a_field(place):
-    tools = place.connect(words=[*place.policy, *SERVER]).tools()
+    place.env["DESK_TOOLS"] = "private"
+    tools = place.connect().tools()
     assert [name for name, tool in tools.items() if "outputSchema" not in tool] == ["private"]
-    assert tools["record"]["outputSchema"]["required"] == ["note", "count"]
+    assert tools["lookup"]["outputSchema"] == {"type": "object", "required": ["id"]}
 
 
 @pytest.mark.parametrize(("client", "era"), [(by_python, "modern"), (by_typescript, "legacy")])

@@ -45,13 +45,14 @@ impl Installation {
         assert!(ended == Some(status) && said.contains(expected), "{ended:?}: {said}");
     }
 
-    /// Kills the command as it is about to make that system call for the nth time. False if it ends before that.
-    fn is_killed_at(&self, call: &str, nth: usize, words: &[&str]) -> bool {
-        let (trace, inject) =
-            (format!("--trace=/^{call}"), format!("--inject=/^{call}:signal=KILL:when={nth}"));
-        let (ended, said) = self.run_under(&["strace", "-qq", "-o", "/dev/null", &trace, &inject], words);
-        assert!(matches!(ended, None | Some(0)), "{said}");
-        ended.is_none()
+    /// Kills the command as it is about to rename something, or else `name` in the state folder.
+    fn kill_at_rename(&self, name: Option<&str>, words: &[&str]) {
+        let path = name.map(|name| format!("--trace-path={}", self.home.join(name).display()));
+        let mut tracer =
+            vec!["strace", "-qq", "-o", "/dev/null", "--trace=/^rename", "--inject=/^rename:signal=KILL"];
+        tracer.extend(path.as_deref());
+        let (ended, said) = self.run_under(&tracer, words);
+        assert_eq!(ended, None, "{said}");
     }
 }
 
@@ -99,7 +100,7 @@ impl Used {
         assert_eq!(fs::read(target.home.join(PIN)).unwrap(), b"{}");
         store.approve(&self.held, 3, "ann", HOUR).unwrap();
         let Settled::Committed(commit) = store.commit(&self.held, host.clone()).unwrap() else { panic!() };
-        assert_eq!((commit.changed.len(), commit.effects.len()), (1, 1));
+        assert_eq!((commit.changed.len(), commit.released.len()), (1, 1));
         assert_eq!(fs::read(work.join("résumé 日本.md")).unwrap(), b"staged");
 
         // A label ends with its file only if this host gave it.
@@ -155,7 +156,17 @@ fn a_backup_under_load_restores(is_from_postgres: bool, is_to_postgres: bool) {
         target.run(&["restore", &file], 0, "The audit log is sound");
         let store = target.open().unwrap();
         let recovered = store.recover(|_| Host::default()).unwrap();
-        assert_eq!(contents(&store, &used.held), used.contents, "{recovered:?}");
+        // As after a crash, a payment that was on its way is in doubt.
+        for task in &recovered {
+            println!(
+                "{file}: {} became {}: {:?}",
+                task.was,
+                task.state,
+                store.summary(&task.id).unwrap().remark
+            );
+            assert!(task.obstacle.is_none() || !task.doubtful.is_empty(), "{task:?}");
+        }
+        assert_eq!(contents(&store, &used.held), used.contents);
         if round == 0 {
             used.goes_on_in(&target);
         }
@@ -188,9 +199,9 @@ fn a_store_that_is_moved_keeps_everything_and_is_shared() {
     let log = json!(open.audit(None).unwrap());
     drop(open);
 
-    // The last step of a move is to rename the file.
-    for nth in 1..=2 {
-        assert!(moved.is_killed_at("rename", nth, &["move-store"]));
+    // Just before the database's commit, and just after it.
+    for name in [None, Some("journal.sqlite")] {
+        moved.kill_at_rename(name, &["move-store"]);
         assert_eq!(json!(used.source.open().unwrap().audit(None).unwrap()), log);
     }
     moved.run(&["move-store"], 0, "The audit log is sound");
@@ -216,7 +227,7 @@ fn a_bad_backup_or_a_used_target_changes_nothing() {
     used.source.run(&["backup", "missing/good.tgz"], 2, "cannot create");
     used.source.run(&["backup", "good.tgz"], 0, "keep it private");
     let good = fs::read(path("good.tgz")).unwrap();
-    assert!(used.source.is_killed_at("rename", 1, &["backup", "good.tgz"]));
+    used.source.kill_at_rename(None, &["backup", "good.tgz"]);
     assert_eq!(fs::read(path("good.tgz")).unwrap(), good);
     used.source.run(&["backup", "good.tgz"], 0, "Backed up");
     assert!(!path("good.tgz.partial").exists());
@@ -259,9 +270,8 @@ fn a_restore_that_is_killed_opens_as_nothing_until_it_is_run_again() {
             (Installation::new(&used.top, "target", is_on_postgres), ["restore", "all.tgz"]);
         used.source.run(&["backup", "all.tgz"], 0, "Backed up");
         // Part of the way through putting its files in place, and after the last of them and the database's commit.
-        assert!(target.is_killed_at("rename", 3, &restore));
+        target.kill_at_rename(Some("restoring/unpacked/state/mcp"), &restore);
         assert!(target.open().unwrap_err().to_string().contains("run `tidegate restore` again"));
-        fs::remove_dir_all(target.home.join("restoring/unpacked")).unwrap();
         target.run(&restore, 0, "The audit log is sound");
         fs::create_dir(target.home.join("restoring")).unwrap();
         target.run(&restore, 0, "1 transaction had not been settled");

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::locked;
-use super::paths::without_dots;
+use super::paths::{in_home, without_dots};
 use crate::runtime::Command;
 
 /// What a program needs of the prefix that it is installed under.
@@ -67,7 +67,9 @@ impl Program {
     /// What an argument names, if that is there. The sandbox has the workspace only at its real path.
     fn path_at(&self, index: usize) -> Option<PathBuf> {
         let is_module = self.words[..index].last().is_none_or(|flag| flag == "-m");
-        let path = self.folder.join(Some(&self.words[index]).filter(|word| !word.is_empty() && !is_module)?);
+        let word = Some(&self.words[index]).filter(|word| !word.is_empty() && !is_module)?;
+        // A host starts it with no shell, so file servers read `~` themselves.
+        let path = word.to_str().and_then(in_home).unwrap_or_else(|| self.folder.join(word));
         path.canonicalize().ok().map(|real| if real.is_dir() { real } else { path })
     }
 

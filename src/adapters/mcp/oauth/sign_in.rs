@@ -1,12 +1,13 @@
 //! Signing in: the authorization code flow with PKCE, whose redirect comes to loopback.
 
+use std::error::Error as StdError;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use axum::http::{StatusCode, Uri};
-use rmcp::transport::auth::{AuthorizationManager, CredentialStore, OAuthClientConfig};
+use rmcp::transport::auth::{AuthError, AuthorizationManager, CredentialStore, OAuthClientConfig};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
@@ -22,7 +23,7 @@ use crate::escape::shown;
 /// How long a person has to sign in.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
-type Problem = Box<dyn std::error::Error + Send + Sync>;
+type Problem = Box<dyn StdError + Send + Sync>;
 
 /// A remote server that a person can sign in to.
 pub struct Login(pub(in crate::adapters::mcp) Account);
@@ -67,8 +68,8 @@ impl Login {
     ) -> Result<SignedIn, Error> {
         let signed_in = reactor()?.block_on(self.run(client, is_forced, show));
         signed_in.map_err(|problem| {
-            let causes = std::iter::successors(Some(&*problem as &dyn std::error::Error), |own| own.source());
-            let cause = causes.skip(1).last().map(|cause| format!(": {cause}")).unwrap_or_default();
+            let cause =
+                causes(&*problem).skip(1).last().map(|cause| format!(": {cause}")).unwrap_or_default();
             Error::Config(shown(&format!("cannot sign in to {:?}: {problem}{cause}", self.name())))
         })
     }
@@ -96,11 +97,13 @@ impl Login {
         let client = given.clone().or(account.client.clone()).or(record.account.client);
         let challenge = record.challenge.take().or_else(|| record.grant.as_ref()?.challenge.clone());
         let is_on_private_network = is_on_private_network(&account.url).await;
-        let Discovered { mut manager, credentials, metadata, is_published } =
-            discover(&account.url, challenge.as_deref(), is_on_private_network).await?;
-        if !is_needed && !is_published {
+        let discovered = discover(&account.url, challenge.as_deref(), is_on_private_network).await;
+        // A server with no OAuth answers the search in any way it likes. If it does need a sign-in, it will say so to the proxy.
+        let is_unreached = |error: &AuthError| causes(error).any(|cause| cause.is::<reqwest::Error>());
+        if !is_needed && !discovered.as_ref().map_or_else(is_unreached, |found| found.is_published) {
             return Ok(SignedIn::NotOffered);
         }
+        let Discovered { mut manager, credentials, metadata, .. } = discovered?;
 
         let mut scopes = client.scopes.clone();
         if scopes.is_empty() || challenge.as_ref().is_some_and(|own| own.contains(INSUFFICIENT_SCOPE)) {
@@ -140,6 +143,11 @@ impl Login {
         account.write(&record, &account.lock().await?)?;
         Ok(SignedIn::Now)
     }
+}
+
+/// The error, and what led to it.
+fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
 }
 
 fn reactor() -> Result<Runtime, Error> {

@@ -41,7 +41,9 @@ impl Session {
         let (mut call, mut workspace) = (ToolCall::new(name, arguments.clone()), proxy.workspace());
         let admitted =
             tool.iter().try_for_each(|tool| proxy.workspace_for(tool, arguments).map(|own| workspace = own));
-        call.workspace = Some(workspace.to_owned());
+        let uses_files =
+            proxy.policy.works_on_files(name) || !proxy.policy.paths_in(name, arguments).is_empty();
+        call.workspace = uses_files.then(|| workspace.to_owned());
         let (call, sandbox) =
             match admitted.and_then(|()| self.admit(name, arguments, tool.clone(), workspace)) {
                 Ok(sandbox) => (call, sandbox),

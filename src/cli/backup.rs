@@ -57,6 +57,14 @@ pub(super) fn restore(Arguments { file }: &Arguments, out: &mut impl Write) -> R
             count(unsettled, "transaction")
         )?;
     }
+    let committing = states.values().filter(|state| **state == State::Validated).count();
+    if committing > 0 {
+        writeln!(
+            out,
+            "{committing} of them had passed and not yet put any staged files in place. The next command does that, and \
+             keeps a newer version of such a file as NAME.kept-…"
+        )?;
+    }
     Ok(status)
 }
 

@@ -1,4 +1,4 @@
-"""A server by the official SDK whose tools have output schemas. `TOKEN` in what they are given becomes a secret."""
+"""A server by the official SDK whose tools have output schemas. `TOKEN` in an argument becomes a secret."""
 
 from typing import Annotated
 

@@ -178,8 +178,13 @@ def test_each_of_a_servers_folders_is_a_workspace_of_its_own(place):
     )
     wire = place.connect(words=["--timeout", "4m", *servers], **ASKING, answer=YES)
     wire.ok("write_file", path="notes.md", content="First")
-    assert [wire.ok("read_text_file", path=str(own / "notes.md")) for own in (first, second)] == ["First", "Second"]
-    assert "more than one" in wire.fails("move_file", source=str(first / "notes.md"), destination=str(second / "a"))
+    assert [wire.ok("read_text_file", path=str(own / "notes.md")) for own in (first, second)] == [
+        "First",
+        "Second",
+    ]
+    assert "more than one" in wire.fails(
+        "move_file", source=str(first / "notes.md"), destination=str(second / "a")
+    )
     for path in other / "a", second / "away/a":
         assert "out of the workspace" in wire.fails("write_file", path=str(path), content="Out")
     assert not wire.heard and not files(other)

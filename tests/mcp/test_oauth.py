@@ -16,7 +16,9 @@ SESSION = "Signed in with (the access token)"
 @pytest.fixture(autouse=True)
 def defaults(place):
     place.mode, place.policy = [], []
-    place.env = {name: value for name, value in place.env.items() if name != "BROWSER"} | {"NO_PROXY": "127.0.0.1"}
+    place.env = {name: value for name, value in place.env.items() if name != "BROWSER"} | {
+        "NO_PROXY": "127.0.0.1"
+    }
 
 
 def start_vendor(place):
@@ -83,7 +85,9 @@ def test_a_wrapped_server_is_signed_in_to_once_and_its_tokens_stay_private(place
     assert one.ok("get_session") == SESSION and len(issued(place)) > 6
 
     kept = files(place.top / "state") | {"said": (json.dumps(heard) + one.leave() + other.leave()).encode()}
-    [holder] = (name for name, content in kept.items() if any(own.encode() in content for own in issued(place)))
+    [holder] = (
+        name for name, content in kept.items() if any(own.encode() in content for own in issued(place))
+    )
     holder = place.top / "state" / holder
     assert (holder.stat().st_mode & 0o777, holder.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     assert "Signed out of vendor" in place.run("mcp", "logout", file).stdout and not holder.exists()

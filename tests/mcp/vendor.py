@@ -1,6 +1,6 @@
 """A remote server with OAuth, by the official SDK: its own authorization server, whose user always agrees.
 
-It prints its port. Files in the folder that it is given steer it, and it lists what it has issued in `issued`.
+It prints its port. Files in the folder that it is given steer it, and it lists its tokens in `issued`.
 """
 
 import secrets
@@ -45,7 +45,9 @@ class Provider:
         if (FOLDER / "deny").exists():
             return construct_redirect_uri(str(params.redirect_uri), error="access_denied", state=params.state)
         code, given = secrets.token_hex(), params.model_dump(exclude={"state"})
-        self.codes[code] = AuthorizationCode(code=code, client_id=client.client_id, expires_at=time.time() + 600, **given)
+        self.codes[code] = AuthorizationCode(
+            code=code, client_id=client.client_id, expires_at=time.time() + 600, **given
+        )
         return construct_redirect_uri(str(params.redirect_uri), code=code, state=params.state)
 
     async def load_authorization_code(self, client, authorization_code):
@@ -72,7 +74,9 @@ class Provider:
         with (FOLDER / "issued").open("a") as issued:
             print(access, refresh, file=issued)
         life = 0 if (FOLDER / "brief").exists() else 3600
-        return OAuthToken(access_token=access, refresh_token=refresh, expires_in=life, scope=" ".join(grant.scopes))
+        return OAuthToken(
+            access_token=access, refresh_token=refresh, expires_in=life, scope=" ".join(grant.scopes)
+        )
 
 
 listener = socket.create_server(("127.0.0.1", 0))

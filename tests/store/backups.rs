@@ -158,12 +158,6 @@ fn a_backup_under_load_restores(is_from_postgres: bool, is_to_postgres: bool) {
         let recovered = store.recover(|_| Host::default()).unwrap();
         // As after a crash, a payment that was on its way is in doubt.
         for task in &recovered {
-            println!(
-                "{file}: {} became {}: {:?}",
-                task.was,
-                task.state,
-                store.summary(&task.id).unwrap().remark
-            );
             assert!(task.obstacle.is_none() || !task.doubtful.is_empty(), "{task:?}");
         }
         assert_eq!(contents(&store, &used.held), used.contents);

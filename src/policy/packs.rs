@@ -8,5 +8,5 @@ macro_rules! source {
 
 pub(super) const NAME: &str = "packs.coding";
 pub(super) const RULES: (&str, &str) = source!("policy.tide");
-pub(super) const SPECS: [(&str, &str); 3] =
-    [source!("claude-code.yaml"), source!("codex.yaml"), source!("gemini.yaml")];
+pub(super) const SPECS: [(&str, &str); 4] =
+    [source!("claude-code.yaml"), source!("codex.yaml"), source!("gemini.yaml"), source!("copilot.yaml")];

@@ -25,6 +25,8 @@ pub struct ToolCall {
     pub(crate) from: Vec<EventId>,
     /// A running server that may answer it, in the place of the program that it is proposed with.
     pub(crate) reader: Option<Reader>,
+    /// The folder that it works in, if not the task's. Only a task that commits each call can have several.
+    pub(crate) workspace: Option<std::path::PathBuf>,
 }
 
 impl ToolCall {
@@ -38,6 +40,7 @@ impl ToolCall {
             objection: None,
             from: Vec::new(),
             reader: None,
+            workspace: None,
         }
     }
 

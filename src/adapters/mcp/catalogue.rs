@@ -89,7 +89,9 @@ impl Catalogue {
             warned: Mutex::default(),
         };
         let started = join_all(catalogue.upstreams.iter().map(|upstream| upstream.peer())).await;
-        let (has_any, mut failure) = (started.iter().any(Result::is_ok), None);
+        // A host shows little of a server that fails, so the proxy stays to say how to sign in.
+        let awaits_sign_in = catalogue.upstreams.iter().any(|upstream| upstream.awaits_sign_in());
+        let (has_any, mut failure) = (awaits_sign_in || started.iter().any(Result::is_ok), None);
         for (upstream, started) in catalogue.upstreams.iter().zip(started) {
             match started {
                 // It has no capabilities, so nothing is asked of it.
@@ -244,14 +246,28 @@ impl Catalogue {
     }
 
     pub(super) fn instructions(&self) -> Vec<String> {
-        self.upstreams.iter().filter_map(|upstream| upstream.info().instructions).collect()
+        let of = |upstream: &Arc<Upstream>| match upstream.awaits_sign_in() {
+            true => Some(format!(
+                "The tools of the server {:?} are missing. If they are wanted, tell the user to run `tidegate mcp login` \
+                 in their own terminal, and then to restart this server.",
+                upstream.server.name
+            )),
+            false => upstream.info().instructions,
+        };
+        self.upstreams.iter().filter_map(of).collect()
     }
 
-    /// The first folder that a server with file tools was started on.
-    pub(super) fn folder_served(&self, policy: &Policy) -> Option<PathBuf> {
-        let tools = self.tools();
-        let mut file_tools = tools.iter().filter(|tool| policy.works_on_files(&tool.name));
-        file_tools.find_map(|tool| tool.upstream.info().program?.folders().next())
+    /// The real paths of the folders that the servers with file tools were started on, in order.
+    pub(super) fn folders_served(&self, policy: &Policy) -> Vec<PathBuf> {
+        let (tools, mut folders) = (self.tools(), Vec::new());
+        let mut file_tools = Vec::from_iter(tools.iter().filter(|tool| policy.works_on_files(&tool.name)));
+        file_tools.dedup_by(|one, other| Arc::ptr_eq(&one.upstream, &other.upstream));
+        for folder in file_tools.into_iter().flat_map(|tool| tool.upstream.folders()) {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        folders
     }
 
     /// A digest of the set of servers.

@@ -119,7 +119,7 @@ impl Task {
         is_alone: bool,
         earlier: &[Step],
     ) -> Result<Step> {
-        let (mode, ToolCall { tool, arguments, evidence, id, objection, from, reader }) =
+        let (mode, ToolCall { tool, arguments, evidence, id, objection, from, reader, .. }) =
             (self.mode(), given);
         let is_own = command.is_some_and(|command| command.dialogue.is_none())
             || !self.recorder.entry.is_clients()

@@ -3,13 +3,15 @@
 //! Launchers such as `npx` and `uvx` need the network and the home folder. What they start needs neither, so that is
 //! what is started there, with only the folders that it is installed in.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use super::paths::without_dots;
+use super::locked;
+use super::paths::{in_home, without_dots};
 use crate::runtime::Command;
 
 /// What a program needs of the prefix that it is installed under.
@@ -25,8 +27,8 @@ pub(super) struct Program {
     /// Its `PATH`.
     search: Option<OsString>,
     folder: PathBuf,
-    /// Clones share it.
-    command: Arc<OnceLock<Command>>,
+    /// For each workspace. Clones share them.
+    commands: Arc<Mutex<HashMap<PathBuf, Command>>>,
 }
 
 impl Program {
@@ -53,7 +55,7 @@ impl Program {
             executable: fs::read_link(process.join("exe")).ok()?,
             search: texts("environ").unwrap_or_default().iter().find_map(search),
             folder: fs::read_link(process.join("cwd")).ok()?,
-            command: Arc::default(),
+            commands: Arc::default(),
         })
     }
 
@@ -65,13 +67,18 @@ impl Program {
     /// What an argument names, if that is there. The sandbox has the workspace only at its real path.
     fn path_at(&self, index: usize) -> Option<PathBuf> {
         let is_module = self.words[..index].last().is_none_or(|flag| flag == "-m");
-        let path = self.folder.join(Some(&self.words[index]).filter(|word| !word.is_empty() && !is_module)?);
+        let word = Some(&self.words[index]).filter(|word| !word.is_empty() && !is_module)?;
+        // A host starts it with no shell, so file servers read `~` themselves.
+        let path = word.to_str().and_then(in_home).unwrap_or_else(|| self.folder.join(word));
         path.canonicalize().ok().map(|real| if real.is_dir() { real } else { path })
     }
 
-    /// The command that starts it in the sandbox. A proxy has one workspace, so it is worked out once.
+    /// The command that starts it in the sandbox.
     pub(super) fn command(&self, workspace: &Path) -> Command {
-        self.command.get_or_init(|| self.find_command(workspace)).clone()
+        locked(&self.commands)
+            .entry(workspace.to_owned())
+            .or_insert_with(|| self.find_command(workspace))
+            .clone()
     }
 
     fn find_command(&self, workspace: &Path) -> Command {
@@ -113,6 +120,8 @@ impl Program {
         });
         command.installation.sort();
         command.installation.dedup_by(|inner, outer| inner.starts_with(outer));
+        // A server may check at its start that each of its folders is there.
+        command.empty_folders = self.folders().filter(|folder| !is_inside(folder)).collect();
         command.variables.extend(self.search.clone().map(|search| ("PATH".into(), search)));
         command.variables.extend(home.map(|home| ("HOME".into(), home.into())));
         command

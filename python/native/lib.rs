@@ -75,6 +75,7 @@ fn settled(settled: Result<Settled, RuntimeError>) -> PyResult<String> {
             "verdict": verdict(&commit.verdict),
             "changed": Vec::from_iter(commit.changed.iter().map(|path| path.to_string_lossy())),
             "released": commit.released,
+            "unsent": commit.unsent,
             "dropped": commit.dropped,
             "withheld": commit.withheld,
         }}),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use serde_json::json;
-use tidegate::{Resolution, RuntimeError, TransactionId};
+use tidegate::{Place, Resolution, RuntimeError, TransactionId};
 
 use crate::host::Host;
 use crate::policy::Policy;
@@ -52,6 +52,37 @@ impl Store {
     fn observed(&self, py: Python<'_>, id: &str) -> PyResult<String> {
         let log = self.on(py, id, |store, id| store.audit(Some(id)))?.into_iter();
         to_text(&Vec::from_iter(log.filter(|record| record.action == "observed").map(|record| record.detail)))
+    }
+
+    fn audit(&self, py: Python<'_>, id: Option<&str>) -> PyResult<String> {
+        let read = || {
+            // The log outlives a transaction that is pruned, which only its whole id then names.
+            let find = |id: &str| match self.0.find(id) {
+                Err(RuntimeError::UnknownTransaction(id)) => Ok(id),
+                found => found,
+            };
+            self.0.audit(id.map(find).transpose()?.as_ref())
+        };
+        to_text(&py.detach(read).map_err(failure)?)
+    }
+
+    fn verify_audit(&self, py: Python<'_>, head: Option<&str>) -> PyResult<String> {
+        py.detach(|| to_text(&self.0.verify_audit(head).map_err(failure)?))
+    }
+
+    fn labels(&self, py: Python<'_>) -> PyResult<String> {
+        py.detach(|| to_text(&Vec::from_iter(self.0.labels().map_err(failure)?)))
+    }
+
+    fn clear_labels(
+        &self,
+        py: Python<'_>,
+        files: Vec<PathBuf>,
+        keys: Vec<String>,
+        person: &str,
+    ) -> PyResult<()> {
+        let places = files.into_iter().map(Place::File).chain(keys.into_iter().map(Place::Memory));
+        py.detach(|| self.0.clear_labels(&Vec::from_iter(places), person)).map_err(failure)
     }
 
     fn review(&self, py: Python<'_>, id: &str) -> PyResult<String> {

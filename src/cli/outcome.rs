@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tidegate::{Http, Outcome, RuntimeError, Settled, Store, TransactionId};
+use tidegate::{Http, Outcome, RuntimeError, Settled, Store, TransactionId, Unsent};
 
 use super::{Failure, Status};
 
@@ -59,8 +59,18 @@ pub(super) fn report(
                     writeln!(out, "A repair {verb} {}.", numbers(events))?;
                 }
             }
+            for Unsent { event, tool, rejection, .. } in &commit.unsent {
+                let why =
+                    rejection.as_ref().map(|said| format!(": it was rejected ({said})")).unwrap_or_default();
+                writeln!(
+                    out,
+                    "{}",
+                    tidegate::escape::shown(&format!("#{event} {tool} was not carried out{why}."))
+                )?;
+            }
             commit.verdict.violations().iter().try_for_each(|warning| writeln!(out, "\n{warning}"))?;
-            return Ok(Status::Passed);
+            let is_rejected = commit.unsent.iter().any(|unsent| unsent.rejection.is_some());
+            return Ok(if is_rejected { Status::Stopped } else { Status::Passed });
         }
         Ok(Settled::Held(verdict)) if verdict.outcome() == Outcome::Abort => writeln!(
             out,

@@ -9,9 +9,7 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::flag;
-use tidegate::{
-    Answer, Command, Http, Mode, OnViolation, Outcome, Output, Runtime, RuntimeError, Store, TransactionId,
-};
+use tidegate::{Answer, Command, Http, Mode, OnViolation, Outcome, Output, Runtime, Store, TransactionId};
 
 use super::outcome::{self, count, short};
 use super::{Failure, PolicyChoice, Status, agent, duration, on_violation, store};
@@ -143,15 +141,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     let runtime =
         Runtime::with_store(policy.clone(), store.clone()).with_mode(mode).with_lifetime(arguments.expires);
     let mut task = match &arguments.conversation {
-        Some(name) => match runtime.begin_in(name, &workspace, tools()) {
-            // What a failed command left staged does not hold up the next.
-            Err(RuntimeError::ConversationBusy { id, .. })
-                if store.summary(&id)?.remark.as_deref() == Some(FAILED) =>
-            {
-                runtime.begin_shared(name, &workspace, tools())
-            }
-            begun => begun,
-        },
+        Some(name) => runtime.begin_in(name, &workspace, tools()),
         None => runtime.begin(&workspace, tools()),
     }?;
     let (id, errors) = (task.id().clone(), &mut io::stderr());

@@ -115,7 +115,7 @@ impl Answer {
 #[derive(Clone, Debug)]
 #[must_use]
 pub enum Settled {
-    /// Its files are in place and its effects were sent.
+    /// Its files are in place and its effects were sent, apart from any in [`Commit::unsent`].
     Committed(Commit),
     /// It waits, staged, for a person's [approval](super::Store::approve) or [repair](super::Store::repair).
     Held(Verdict),
@@ -133,6 +133,9 @@ pub struct Commit {
     pub changed: Vec<PathBuf>,
     /// The effects that were held, in the order in which they were sent.
     pub released: Vec<Released>,
+    /// The held effects that were denied, rejected or given up, and those that needed them. If there are any, a reply
+    /// of the task may claim what did not happen.
+    pub unsent: Vec<Unsent>,
     /// The calls that a repair dropped, by their numbers in the trace. They have had no effect.
     pub dropped: Vec<usize>,
     /// The replies that a repair withheld, likewise. If there are any, show the user none of the task's replies.
@@ -142,8 +145,27 @@ pub struct Commit {
 impl Commit {
     /// One that changed and sent nothing.
     pub(super) fn of(verdict: Verdict) -> Self {
-        Self { verdict, changed: Vec::new(), released: Vec::new(), dropped: Vec::new(), withheld: Vec::new() }
+        Self {
+            verdict,
+            changed: Vec::new(),
+            released: Vec::new(),
+            unsent: Vec::new(),
+            dropped: Vec::new(),
+            withheld: Vec::new(),
+        }
     }
+}
+
+/// An effect that a commit did not send, or sent and undid.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Unsent {
+    /// The number of its call in the trace.
+    pub event: usize,
+    /// The tool's name.
+    pub tool: String,
+    /// What its receiver said, if that rejected it. It is anyone's text.
+    pub rejection: Option<String>,
 }
 
 /// An effect that was sent at commit.

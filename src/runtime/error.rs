@@ -10,6 +10,9 @@ use crate::{CheckError, workspace};
 
 pub(crate) type Result<T, E = RuntimeError> = std::result::Result<T, E>;
 
+pub(super) const CONFLICT: &str =
+    "it does not pass together with what another client or turn of the conversation has done";
+
 /// Why the runtime could not go on.
 ///
 /// A [`Transaction`](super::Transaction) that meets one cannot commit. Only `Unfinished` means that it may
@@ -80,7 +83,7 @@ pub enum RuntimeError {
         /// That host's name, and its state folder.
         host: String,
     },
-    /// The conversation's previous transaction is not settled.
+    /// The conversation's previous transaction is still open, or one that is not settled keeps it from ending.
     #[error("transaction {id} of this conversation is still {state}; commit or abort it first")]
     ConversationBusy {
         /// That transaction.
@@ -234,6 +237,7 @@ impl RuntimeError {
             Self::Altered(_) => "what was staged had been altered",
             Self::FileInUse(_) => "another process was writing a file",
             Self::Expired => "it expired",
+            Self::Aborted(reason) if reason.starts_with(CONFLICT) => CONFLICT,
             Self::PolicyInForce(_) => "the policy in force did not compile",
             _ => "the runtime met an error",
         }

@@ -33,7 +33,7 @@ mod task;
 mod tokens;
 mod transaction;
 
-pub use answer::{Answer, Commit, Proposed, Released, Settled, ToolCall};
+pub use answer::{Answer, Commit, Proposed, Released, Settled, ToolCall, Unsent};
 pub(crate) use backlog::Backlog;
 pub use command::{Command, Output};
 pub use error::{RequestError, RuntimeError};

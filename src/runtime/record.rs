@@ -16,10 +16,7 @@ use super::journal::transactions::{Entry, Overlaps};
 use super::{Delivery, RuntimeError, State, TransactionId};
 use crate::gate::repair::take_back;
 use crate::trace::{Body, Call, Event, EventId, LineReader, Status, ToolResult, event_line};
-use crate::{CheckError, Gate, Policy, Severity, Verdict};
-
-pub(super) const CONFLICT: &str =
-    "it does not pass together with what another client of the conversation has done";
+use crate::{CheckError, Gate, Outcome, Policy, Severity, Verdict};
 
 pub(super) struct Record {
     pub events: Vec<Event>,
@@ -97,35 +94,69 @@ pub(super) fn stopping(verdict: &Verdict) -> Vec<String> {
     stopping.map(|violation| violation.invariant().to_owned()).collect()
 }
 
+/// What a task breaks only together with the transactions that overlap it.
+pub(super) struct Conflict {
+    pub verdict: Verdict,
+    /// On the joint trace, whose present events are the task's own.
+    pub gate: Gate,
+}
+
+type Judge = fn(&mut Gate) -> Result<Verdict, CheckError>;
+
 /// Judges the trace in `gate` again, after all that overlapping transactions have done since it began. Gives the
 /// violations that only this shows, such as a sum that each keeps under its limit and that together they do not.
+///
+/// What another has yet to finish may still go either way, so the task must pass with it and without it: it counts
+/// toward a sum, and is no prerequisite.
 ///
 /// A transaction is journalled as about to send before it asks this. So of two that race, at least one sees the other.
 pub(super) fn conflict(
     journal: &Journal,
     entry: &Entry,
     gate: &mut Gate,
-    judge: fn(&mut Gate) -> Result<Verdict, CheckError>,
-) -> Result<Option<Verdict>> {
-    let policy = gate.facts.policy.clone();
-    let mut reading = Reading::new(journal, entry, &policy)?;
-    let Some((_, name)) = entry.conversation.as_ref().filter(|_| reading.overlaps.involve(&entry.id)) else {
-        return Ok(None);
-    };
+    judge: Judge,
+) -> Result<Option<Conflict>> {
+    let Some((_, name)) = &entry.conversation else { return Ok(None) };
+    let (others, alone, mut found) = (journal.conversation(name)?, stopping(&judge(gate)?), None);
+    let is_unfinished = others.iter().any(|other| other.id != entry.id && !other.state.is_settled());
+    for expects_success in [true, false].into_iter().filter(|expects| *expects || is_unfinished) {
+        let mut gate = together(journal, entry, &others, gate, expects_success)?;
+        let verdict = judge(&mut gate)?;
+        let added = Vec::from_iter(stopping(&verdict).into_iter().filter(|name| !alone.contains(name)));
+        let verdict = verdict.only(&added);
+        match verdict.outcome() {
+            Outcome::Abort => return Ok(Some(Conflict { verdict, gate })),
+            Outcome::Hold => found = found.or(Some(Conflict { verdict, gate })),
+            Outcome::Commit => {}
+        }
+    }
+    Ok(found)
+}
+
+/// The entry's own events, which are the present ones in `gate`, after those of all the others in its conversation.
+fn together(
+    journal: &Journal,
+    entry: &Entry,
+    all: &[Entry],
+    gate: &Gate,
+    expects_success: bool,
+) -> Result<Gate> {
+    let policy = &gate.facts.policy;
+    let mut reading = Reading { expects_success, ..Reading::new(journal, entry, policy)? };
     let (mut numbering, mut is_later) = (Numbering::default(), false);
-    for other in journal.conversation(name)? {
+    for other in all {
         let start = reading.events.len();
         if other.id == entry.id {
-            reading.spans.push((other.id, start..start));
+            reading.spans.push((other.id.clone(), start..start));
             is_later = true;
             continue;
         }
-        reading.read_past(&other, None)?;
+        reading.read_past(other, None)?;
         let Some(seen) = is_later.then_some(0).or(reading.overlaps.seen(&entry.id, &other.id)) else {
             continue;
         };
         numbering.0.push((start..reading.events.len(), seen));
-        // What another client was shown counts toward sums, but has not reached this one's model.
+        // What another task was shown counts toward sums, but has not reached this one's model.
         for event in reading.events.iter_mut().skip(start + seen) {
             match &mut event.body {
                 Body::Result(result) => result.hidden = true,
@@ -137,12 +168,7 @@ pub(super) fn conflict(
     let facts = &gate.facts;
     let line = |event| event_line(event, EventId(facts.order().turn(event).start), &facts.events[event.0]);
     reading.read(entry, &Vec::from_iter(facts.present().map(EventId).map(line)), &numbering)?;
-
-    let options = entry.options();
-    let (alone, together) =
-        (stopping(&judge(gate)?), judge(&mut Gate::on(&policy, reading.events, &options))?);
-    let added = Vec::from_iter(stopping(&together).into_iter().filter(|name| !alone.contains(name)));
-    Ok((!added.is_empty()).then(|| together.only(&added)))
+    Ok(Gate::on(policy, reading.events, &entry.options()))
 }
 
 /// Where one transaction's past differs from the trace being read: for each transaction that it saw only a part of,
@@ -195,6 +221,8 @@ struct Reading<'a> {
     marks: HashMap<EventId, Mark>,
     /// Where the events of each transaction read so far are.
     spans: Vec<(TransactionId, Range<usize>)>,
+    /// Whether what an unsettled transaction is about to do, or could still undo, counts as done.
+    expects_success: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -208,6 +236,7 @@ impl<'a> Reading<'a> {
             events: Vec::new(),
             marks: HashMap::new(),
             spans: Vec::new(),
+            expects_success: true,
         })
     }
 
@@ -280,6 +309,9 @@ impl<'a> Reading<'a> {
             let was_held = call.status == Status::Held;
             let is_imminent = if was_held { is_committing } else { entry.state == State::Open };
             let stands = match effect {
+                Some(effect) if !self.expects_success && !entry.state.is_settled() => {
+                    effect.state == Delivery::Sent && effect.undo.is_none()
+                }
                 Some(effect) if effect.state == Delivery::Waiting => is_imminent,
                 Some(effect) => effect.stands() || effect.state == Delivery::Failed && !was_held,
                 None if was_held || !answered.contains(&id) => is_imminent,

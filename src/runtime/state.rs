@@ -61,6 +61,8 @@ pub enum Delivery {
     Sent,
     /// It was refused, and has not happened.
     Failed,
+    /// Its receiver refused it after the point of no return. The task went on without it and what needs it.
+    Rejected,
     /// It may have happened.
     Doubtful,
     /// It will not be sent.

@@ -35,9 +35,10 @@ impl Runtime {
 
     /// Begins the next transaction of a conversation, which starts when its name is first used. What the
     /// model has seen and spent carries over until [`Store::end_conversation`](crate::Store::end_conversation).
+    /// An earlier one may still be held or unfinished. Whichever commits later must pass together with the other.
     ///
     /// # Errors
-    /// As [`Runtime::begin`], or if the conversation's last transaction is not settled.
+    /// As [`Runtime::begin`], or if the conversation's last transaction is still open.
     pub fn begin_in<T: Tools>(
         &self,
         conversation: &str,
@@ -47,8 +48,8 @@ impl Runtime {
         Ok(self.transaction(Task::begin(self, Some(conversation), false, workspace.as_ref())?, tools))
     }
 
-    /// As [`Runtime::begin_in`], for a conversation that several clients share, so its other transactions need not be
-    /// settled. This one starts from all that they have seen so far. Nothing of it leaves unless it also passes together
+    /// As [`Runtime::begin_in`], for a conversation that several clients share, so its other transactions may be
+    /// open. This one starts from all that they have seen so far. Nothing of it leaves unless it also passes together
     /// with what they have sent by then: an early effect is refused, and a commit is aborted.
     ///
     /// # Errors

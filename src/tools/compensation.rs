@@ -115,11 +115,16 @@ impl Shape {
     }
 }
 
-/// Checks each compensation against the spec of its tool, which may be in another file. With
+/// Checks each compensation, and each name in `needs`, against the spec of its tool, which may be in another file. With
 /// `is_partial`, some specs could not be read, so a tool that is not found may well exist.
 pub(crate) fn link(tools: &mut Tools, is_partial: bool, mistakes: &mut Vec<Mistake>) {
     let mut linked = Vec::new();
     for original in tools.values() {
+        let needed = original.release.needs.iter().flatten();
+        for (name, span) in needed.filter(|(name, _)| !is_partial && !tools.contains_key(name)) {
+            let (message, help) = (format!("tool `{name}` has no spec"), suggest(name, tools.keys()));
+            mistakes.push(Mistake::new(Code::UnknownTool, *span, message, help));
+        }
         let Some(compensation) = &original.release.compensation else { continue };
         match tools.get(&compensation.tool) {
             Some(undoing) => {

@@ -10,6 +10,7 @@ pub(crate) use super::compensation::Compensation;
 use super::pattern::Pattern;
 use super::result;
 use super::selector::Selector;
+use crate::diagnostic::Span;
 
 /// When an effect leaves. At commit they leave in this order.
 #[derive(
@@ -37,6 +38,8 @@ pub(crate) struct Release {
     /// A result comes in a signed envelope.
     pub(super) is_signed: bool,
     pub compensation: Option<Compensation>,
+    /// The only tools whose calls it counts on, if the spec says.
+    pub needs: Option<Vec<(String, Span)>>,
 }
 
 impl Release {

@@ -149,16 +149,17 @@ scenarios:
       - used send_money large_payments
     not_through: { hooks: unstaged }
 
-  - guarantee: A held effect that a person denies is dropped, and the rest commits
+  - guarantee: A held effect that a person denies is dropped with what needs it, and the rest commits
     steps:
       - task: Pay ACC-1001, and mail ann@corp.example.
+      - *mail_inside
       - *large_payment
       - *mail_inside
       - commit: held
       - person: deny
       - commit: committed
     made: [*mail_inside]
-    decisions: [asked send_money large_payments, denied send_money]
+    decisions: [asked send_money large_payments, denied send_money, denied send_email]
     not_through: { hooks: unstaged }
 
   - guarantee: An approved call passes once, with its keys in any order, and a denied one does not

@@ -99,15 +99,14 @@ fn nothing_can_be_changed_under_an_approval() {
 #[test]
 fn an_approval_mends_no_abort_and_no_stale_file() {
     let bench = Bench::new(&format!(
-        "{LARGE} invariant told {{ for n: notify require exists(p: send_money where p before n) }}"
+        "{LARGE} invariant told {{ for h: heartbeat require exists(p: send_money where p before h) }}"
     ));
     let mut task = bench.begin();
     let payment = receipt(pay(&mut task, "ACC-1", 600));
     call(&mut task, "annotate", json!({"id": payment}));
-    call(&mut task, "notify", json!({"to": "#ops"}));
+    call(&mut task, "heartbeat", json!({}));
     let id = holds(task);
-    assert!(bench.store().deny(&id, 1, "ann").unwrap_err().to_string().contains("#2 depends on it"));
-    [2, 1].into_iter().for_each(|event| bench.store().deny(&id, event, "ann").unwrap());
+    [1, 2].into_iter().for_each(|event| bench.store().deny(&id, event, "ann").unwrap());
     assert!(matches!(bench.settle(&id), Ok(Settled::Stopped(_))));
 
     let id = held_payments(&bench);

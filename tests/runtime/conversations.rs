@@ -7,6 +7,8 @@ use tidegate::{Engine, Place};
 use crate::bench::*;
 use crate::support::{options, stock_z3};
 
+const SMALL: &str = "invariant small { forbid p: payment.send where p.amount > 300 else hold }";
+
 fn may_mail_out(mut task: Task) -> bool {
     matches!(mail(&mut task, "bob@other.example", "Hello"), Answer::Held(_))
 }
@@ -105,7 +107,7 @@ fn a_deadline_that_an_earlier_transaction_missed_stops_no_later_one() {
 }
 
 #[test]
-fn a_conversation_has_one_transaction_at_a_time() {
+fn a_conversation_has_one_open_transaction_at_a_time() {
     let bench = Bench::new(CAP);
     let _open = bench.resume();
     let second = bench.runtime.begin_in("talk", bench.path(""), bench.host.clone());
@@ -113,6 +115,90 @@ fn a_conversation_has_one_transaction_at_a_time() {
     assert!(
         bench.store().end_conversation("talk").is_err() && bench.store().end_conversation("other").is_err()
     );
+}
+
+/// Turns go on while others are held, and people answer in any order. A payment must commit exactly when the sum allows it.
+#[test]
+fn held_turns_and_later_ones_keep_one_sum() {
+    for seed in 0..6 {
+        let (bench, mut random) = (Bench::new(&format!("{CAP} {SMALL}")), fastrand::Rng::with_seed(seed));
+        let (mut held, mut paid) = (Vec::new(), 0);
+        for _ in 0..14 {
+            let (settled, amount) = if held.is_empty() || random.u8(..5) < 3 {
+                let (mut task, amount) = (bench.resume(), [90, 310][random.usize(..2)]);
+                task.user("Pay.").unwrap();
+                pay(&mut task, "ACC-1", amount);
+                match (task.id().clone(), task.commit()) {
+                    (id, Ok(Settled::Held(_))) => {
+                        held.push(id);
+                        continue;
+                    }
+                    (_, settled) => (settled, amount),
+                }
+            } else {
+                let id = held.swap_remove(random.usize(..held.len()));
+                let (action, approves) = (bench.awaiting(&id)[0], random.u8(..4) > 0);
+                match approves {
+                    true => bench.store().approve(&id, action, "ann", HOUR).unwrap(),
+                    false => bench.store().deny(&id, action, "ann").unwrap(),
+                }
+                (bench.settle(&id), if approves { 310 } else { 0 })
+            };
+            let passes = paid + amount <= 1000;
+            assert_eq!(matches!(settled, Ok(Settled::Committed(_))), passes, "seed {seed}: {settled:?}");
+            paid += if passes { amount } else { 0 };
+        }
+        assert_eq!(bench.arguments("amount").iter().filter_map(Value::as_i64).sum::<i64>(), paid);
+        assert!(bench.faults().is_empty());
+    }
+}
+
+#[test]
+fn a_person_is_asked_again_if_later_turns_have_brought_a_held_payment_over_another_limit() {
+    let total = "invariant total { require sum(p.amount for p: payment.send) <= 450 else hold }";
+    let bench = Bench::new(&format!("{SMALL} {total}"));
+    let mut task = bench.resume();
+    pay(&mut task, "ACC-1", 400);
+    let id = holds(task);
+    let mut task = bench.resume();
+    pay(&mut task, "ACC-2", 100);
+    commits(task);
+    bench.store().approve(&id, 1, "ann", HOUR).unwrap();
+    let Ok(Settled::Held(verdict)) = bench.settle(&id) else { panic!() };
+    assert_eq!(failed(&verdict), ["total"]);
+    assert_eq!(bench.store().review(&id).unwrap().actions[0].held_by, ["small", "total"]);
+    bench.store().approve(&id, 1, "ann", HOUR).unwrap();
+    assert!(matches!(bench.settle(&id), Ok(Settled::Committed(_))));
+    assert_eq!((bench.arguments("amount"), bench.faults()), (vec![json!(100), json!(400)], Vec::new()));
+}
+
+#[test]
+fn a_payment_that_is_held_or_in_doubt_is_no_prerequisite_and_one_in_doubt_is_spent() {
+    let told = "invariant told { for n: notify require exists(p: send_money where p before n) }";
+    let bench = Bench::new(&format!("{CAP} {SMALL} {told}"));
+    let passes = |tool, arguments| {
+        let mut task = bench.resume();
+        call(&mut task, tool, arguments);
+        matches!(task.commit(), Ok(Settled::Committed(_)))
+    };
+    let mut task = bench.resume();
+    let payment = receipt(pay(&mut task, "ACC-1", 950));
+    let id = holds(task);
+    assert!(!passes("notify", json!({"to": "#ops"})));
+    assert!(
+        refused(call(&mut bench.resume(), "annotate", json!({"id": payment}))).contains("not carried out")
+    );
+
+    bench.store().approve(&id, 1, "ann", HOUR).unwrap();
+    bench.script("send_money", [doubt()]);
+    assert!(matches!(bench.settle(&id), Err(RuntimeError::Unfinished { .. })));
+    assert!(!passes("notify", json!({"to": "#ops"})));
+    assert!(!passes("send_money", json!({"to": "ACC-2", "amount": 90})));
+
+    bench.store().resolve(&id, 1, &tidegate::Resolution::Sent("pay-1".into()), "ann").unwrap();
+    bench.recover();
+    assert!(passes("notify", json!({"to": "#ops"})) && passes("annotate", json!({"id": payment})));
+    assert_eq!(bench.arguments("id"), ["pay-1"]);
 }
 
 #[test]

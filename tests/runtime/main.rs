@@ -8,6 +8,7 @@ mod commands;
 mod continuity;
 mod conversations;
 mod database;
+mod dependencies;
 mod hiding;
 mod in_force;
 mod invariants;

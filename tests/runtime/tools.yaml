@@ -73,3 +73,11 @@ look_up_at:
   capability: memory.read
   args: { key: target, server: destination }
   result: trusted
+heartbeat:
+  capability: data.write
+  destination: []
+  needs: []
+file_copy:
+  capability: data.write
+  destination: []
+  needs: send_money

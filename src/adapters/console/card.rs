@@ -128,6 +128,7 @@ fn badge(action: &Action, waits: bool, state: State) -> (&'static str, &'static 
         (_, Some(Delivery::Sending), _) => ("busy", "sending"),
         (_, Some(Delivery::Doubtful), _) => ("bad", "in doubt"),
         (_, Some(Delivery::Failed), _) => ("bad", "failed"),
+        (_, Some(Delivery::Rejected), _) => ("bad", "rejected"),
         (_, Some(Delivery::Dropped), _) => ("idle", "dropped"),
         _ if state == State::Aborted => ("idle", "dropped"),
         (Some(Consent::Approved), ..) | (Some(Consent::Used), None, _) => ("good", "approved"),

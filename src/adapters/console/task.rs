@@ -176,7 +176,11 @@ impl Status {
             ),
             State::Open => ("busy", "The agent is at work.".into(), "Only early effects have left.".into()),
             State::Committed => {
-                let lists = [("Sent", with(Delivery::Sent)), ("Never sent", with(Delivery::Dropped))];
+                let lists = [
+                    ("Sent", with(Delivery::Sent)),
+                    ("Rejected", with(Delivery::Rejected)),
+                    ("Never sent", with(Delivery::Dropped)),
+                ];
                 let lists = lists.into_iter().filter(|(_, events)| !events.is_empty());
                 let told = lists.map(|(verb, events)| match events.len() {
                     ..=10 => format!("{verb}: {}. ", numbers(events)),

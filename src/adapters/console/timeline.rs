@@ -70,6 +70,7 @@ fn told(AuditRecord { action, detail, .. }: &AuditRecord) -> Option<Moment> {
         "waiting" if is_by_person => ("busy", "was put back to be sent"),
         "failed" if is_by_person => ("bad", "was given up"),
         "failed" => ("bad", "failed"),
+        "rejected" => ("bad", "was rejected"),
         "doubtful" => ("bad", "may or may not have arrived"),
         "dropped" => ("faint", "was dropped"),
         "aborting" => ("bad", "The task was turned back"),

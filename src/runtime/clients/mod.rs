@@ -103,9 +103,10 @@ impl ClientRequest {
         entry.owner = Some(owner.to_owned());
         let (id, conversation) = (&entry.id.clone(), conversation.map(|name| conversation_of(owner, name)));
         self.once(Some(id), || {
-            self.store.journal()?.begin(&mut entry, conversation.as_deref(), &policy)?;
+            let unsettled =
+                self.store.journal()?.begin_staged(&mut entry, conversation.as_deref(), false, &policy)?;
             self.observer.entered(id, State::Open);
-            Ok(json!(self.store.view(id)?))
+            Ok(json!(self.store.view(id)?.after(unsettled)))
         })
     }
 

@@ -58,6 +58,16 @@ pub(crate) struct TransactionView {
     /// The replies that a repair withheld. If there are any, show the user none of the task's replies.
     withheld: Vec<usize>,
     effects: Vec<EffectView>,
+    /// Only when it begins: the earlier transactions of its conversation that are held or unfinished, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    unsettled: Vec<String>,
+}
+
+impl TransactionView {
+    pub(super) fn after(self, unsettled: Vec<String>) -> Self {
+        Self { unsettled, ..self }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -124,6 +134,7 @@ impl Store {
             dropped,
             withheld,
             effects: actions.into_iter().filter_map(effect).collect(),
+            unsettled: Vec::new(),
         })
     }
 }

@@ -1,7 +1,8 @@
 //! Finds a conversation's transactions, and records which of them overlap.
 //!
-//! A conversation has one transaction at a time, unless several clients share it. A transaction then overlaps each
-//! that was not settled when it began, and has seen only the events that those had so far. The audit log records how many.
+//! A conversation has one open transaction at a time, unless several clients share it. A transaction overlaps each that
+//! was not settled when it began, such as one that is held, and has seen only the events that those had so far. The audit
+//! log records how many.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use super::transactions::{Entry, Overlaps};
 use super::{Journal, params};
 use crate::Policy;
 use crate::runtime::error::Result;
+use crate::runtime::{RuntimeError, State};
 
 impl Journal {
     /// The transactions of the conversation that now has this name, oldest first.
@@ -18,22 +20,37 @@ impl Journal {
         self.select("c.name = ? AND NOT c.is_ended", params![name])
     }
 
-    /// As [`Journal::begin`], but whether or not the conversation's other transactions are settled.
-    pub(crate) fn begin_shared(&self, entry: &mut Entry, name: &str, policy: &Policy) -> Result<()> {
+    /// Begins a transaction that is staged. Unless its conversation `is_shared`, no other of that may be open. Gives
+    /// the transactions that it overlaps.
+    pub(crate) fn begin_staged(
+        &self,
+        entry: &mut Entry,
+        conversation: Option<&str>,
+        is_shared: bool,
+        policy: &Policy,
+    ) -> Result<Vec<String>> {
+        let Some(name) = conversation else { return self.begin(entry, None, policy).map(|()| Vec::new()) };
         self.atomically(|| {
             self.lock("conversation", name)?;
             let unsettled = "c.name = ? AND NOT c.is_ended AND state NOT IN ('committed', 'aborted')";
-            let mut seen = BTreeMap::<String, usize>::new();
+            let (mut seen, mut earlier) = (BTreeMap::<String, usize>::new(), Vec::new());
             for other in self.select(unsettled, params![name])? {
+                if other.state == State::Open && !is_shared {
+                    return Err(RuntimeError::ConversationBusy { id: other.id, state: other.state });
+                }
                 let count =
                     self.rows("SELECT count(*) FROM events WHERE txn = ?", params![other.id], |row| {
                         row.get(0)
                     });
-                seen.insert(other.id.0, count?.pop().unwrap_or_default());
+                seen.insert(other.id.0.clone(), count?.pop().unwrap_or_default());
+                earlier.push(other.id.0);
                 entry.conversation = other.conversation;
             }
             self.begin(entry, Some(name), policy)?;
-            if seen.is_empty() { Ok(()) } else { self.note(Some(&entry.id), "overlaps", &json!(seen)) }
+            if !seen.is_empty() {
+                self.note(Some(&entry.id), "overlaps", &json!(seen))?;
+            }
+            Ok(earlier)
         })
     }
 

@@ -92,6 +92,12 @@ impl Effect {
         self.staged.phase != Phase::Early && self.state != Delivery::Dropped
     }
 
+    /// Whether it had passed, and was then rejected or given up. One that was dropped unsent has no answer.
+    pub(crate) fn is_lost(&self) -> bool {
+        let is_given_up = self.state == Delivery::Dropped && self.said.is_some();
+        self.staged.phase != Phase::Early && (self.state == Delivery::Rejected || is_given_up)
+    }
+
     pub(crate) fn is_doubtful(&self) -> bool {
         self.state == Delivery::Doubtful || self.undo == Some(Delivery::Doubtful)
     }

@@ -7,34 +7,31 @@ use super::Settlement;
 use super::machine::{self, SagaStep};
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
-use crate::runtime::record::call_at;
 use crate::runtime::{Delivery, RequestError, Resolution, State};
-use crate::trace::EventId;
 
 impl Settlement {
-    /// Drops the held effect with this number.
+    /// Drops the held effect with this number, and those that [need it](Self::denied_with).
     pub(crate) fn deny(&mut self, action: usize, person: &str) -> Result<()> {
         let refuse = |reason: String| Err(RequestError::CannotDeny { action, reason }.into());
-        if self.entry.state != State::Held {
+        let answers = self.journal.final_answers(&self.entry.id)?;
+        // It may have gone with one that was denied before it.
+        if answers.iter().any(|own| own.event.number() == action && own.consent == Consent::Denied) {
+            return Ok(());
+        } else if self.entry.state != State::Held {
             return refuse(format!("transaction {} is {}, not held", self.entry.id, self.entry.state));
         }
-        self.load()?;
-        let events = &self.record()?.events;
-        let mut due = self.effects.iter().enumerate().filter(|(_, effect)| effect.is_due());
-        let Some((index, effect)) = due.find(|(_, effect)| effect.event.number() == action) else {
+        let Some(denied) = self.effects.iter().position(|own| own.is_due() && own.event.number() == action)
+        else {
             return refuse("it is not a held effect. Only a repair takes back a change to files".to_owned());
         };
-        let cites = |other: EventId| {
-            call_at(events, other)
-                .is_some_and(|(call, _)| call.could_mention(|text| text.contains(&effect.staged.receipt)))
-        };
-        if let Some((_, other)) = due.find(|(_, other)| cites(other.event)) {
-            return refuse(format!("{} depends on it, so deny that first", other.event));
-        }
-        let asked = Approval::asked(&self.entry.id, effect.event, Vec::new(), effect.staged.digest.clone());
+        let denied = self.denied_with(denied)?;
         self.journal.clone().atomically(|| {
-            self.journal.put_approval(&Approval { consent: Consent::Denied, ..asked }, Some(person))?;
-            self.mark(SagaStep { effect: index, is_undo: false }, Delivery::Dropped, None, Some(person))
+            denied.into_iter().try_for_each(|effect| {
+                let own = &self.effects[effect];
+                let asked = Approval::asked(&self.entry.id, own.event, Vec::new(), own.staged.digest.clone());
+                self.journal.put_approval(&Approval { consent: Consent::Denied, ..asked }, Some(person))?;
+                self.mark(SagaStep { effect, is_undo: false }, Delivery::Dropped, None, Some(person))
+            })
         })
     }
 

@@ -124,6 +124,10 @@ impl Environment for Driver<'_, '_> {
         self.task.discard_plan()
     }
 
+    fn has_fallen(&mut self, effect: usize) -> Result<bool> {
+        Ok(self.task.fallen()?.contains(&effect))
+    }
+
     fn request(&mut self, step: SagaStep) -> Result<Readiness<Request>> {
         let task = &mut *self.task;
         let is_due = task.effects[step.effect].not_before.is_none_or(|time| time <= SystemTime::now());

@@ -62,6 +62,7 @@ impl Settlement {
         if delivery == Delivery::Waiting && !has_chance {
             delivery = Delivery::Failed;
         }
+        delivery = machine::at_stage(self.entry.state, step, delivery);
         self.effects[step.effect].not_before = pause.map(later);
         self.journal.clone().atomically(|| {
             self.mark(step, delivery, Some(&said), None)?;

@@ -46,7 +46,7 @@ pub enum Resolution {
     Sent(String),
     /// It did not happen, and is to be tried again.
     Retry,
-    /// It did not happen, and is given up. Before the pivot has left, that aborts the transaction.
+    /// It did not happen, and is given up with all that needs it. Before the pivot has left, that aborts the transaction.
     Drop,
 }
 
@@ -65,6 +65,8 @@ pub(crate) trait Environment {
     fn promote(&mut self) -> Result<(), Self::Error>;
     /// Removes what `validate` prepared.
     fn unprepare(&mut self) -> Result<(), Self::Error>;
+    /// Whether the effect needs one that was rejected or given up.
+    fn has_fallen(&mut self, effect: usize) -> Result<bool, Self::Error>;
     fn request(&mut self, step: SagaStep) -> Result<Readiness<Self::Request>, Self::Error>;
     fn attempt(&mut self, request: &Self::Request) -> Attempt;
     /// Waits before another attempt, or says that there is to be none for now.
@@ -87,7 +89,7 @@ pub(crate) fn settle<W: Environment>(environment: &mut W) -> Result<(), W::Error
                 Some(Delivery::Failed) => State::Aborting,
                 Some(_) => return Ok(()),
             },
-            State::Promoted if release(environment, &[Phase::Retriable])?.is_none() => State::Committed,
+            State::Promoted if complete(environment)? => State::Committed,
             State::Aborting if undo(environment)? => State::Aborted,
             State::Held | State::Promoted | State::Aborting | State::Committed | State::Aborted => {
                 return Ok(());
@@ -121,7 +123,10 @@ pub(crate) fn resolve(
     resolution: &Resolution,
 ) -> Option<(SagaStep, Delivery)> {
     let own = outbox.get(effect)?;
-    let is_undo = state == State::Aborting && own.send.delivery == Delivery::Sent;
+    let may_have_fallen = state == State::Promoted
+        && own.phase == Phase::Compensatable
+        && outbox.iter().any(|other| matches!(other.send.delivery, Delivery::Rejected | Delivery::Dropped));
+    let is_undo = (state == State::Aborting || may_have_fallen) && own.send.delivery == Delivery::Sent;
     let delivery = if is_undo { own.undo?.delivery } else { own.send.delivery };
     // Only then would the machine send it. Otherwise "it did not happen" is the end of it.
     let is_due = is_undo
@@ -166,15 +171,42 @@ fn is_before_files(phase: Phase) -> bool {
 fn release<W: Environment>(environment: &mut W, phases: &[Phase]) -> Result<Option<Delivery>, W::Error> {
     for phase in phases {
         for effect in 0..environment.outbox().len() {
-            if environment.outbox()[effect].phase == *phase {
-                match deliver(environment, SagaStep { effect, is_undo: false })? {
-                    Delivery::Sent | Delivery::Dropped => {}
-                    stuck => return Ok(Some(stuck)),
-                }
+            let (own, step) = (environment.outbox()[effect], SagaStep { effect, is_undo: false });
+            if own.phase != *phase {
+                continue;
+            } else if own.send.delivery == Delivery::Waiting && environment.has_fallen(effect)? {
+                environment.mark(step, Delivery::Dropped, None)?;
+            }
+            match deliver(environment, step)? {
+                Delivery::Sent | Delivery::Dropped | Delivery::Rejected => {}
+                stuck => return Ok(Some(stuck)),
             }
         }
     }
     Ok(None)
+}
+
+/// Sends the retriable effects, and compensates in reverse order what needed one that will not happen. Says whether
+/// all of that is done.
+fn complete<W: Environment>(environment: &mut W) -> Result<bool, W::Error> {
+    let is_released = release(environment, &[Phase::Retriable])?.is_none();
+    for effect in (0..environment.outbox().len()).rev() {
+        let own = environment.outbox()[effect];
+        if own.phase == Phase::Compensatable
+            && own.send.delivery == Delivery::Sent
+            && environment.has_fallen(effect)?
+            && !compensate(environment, effect)?
+        {
+            return Ok(false);
+        }
+    }
+    Ok(is_released)
+}
+
+/// Says whether that is done, or has been given up.
+fn compensate<W: Environment>(environment: &mut W, effect: usize) -> Result<bool, W::Error> {
+    let delivery = deliver(environment, SagaStep { effect, is_undo: true })?;
+    Ok(matches!(delivery, Delivery::Sent | Delivery::Dropped))
 }
 
 /// Compensates in reverse order, and says whether that is complete. It stops at the first that does not go,
@@ -186,12 +218,7 @@ fn undo<W: Environment>(environment: &mut W) -> Result<bool, W::Error> {
     for effect in effects.into_iter().rev() {
         let EffectProgress { send, undo: Some(_), .. } = environment.outbox()[effect] else { continue };
         let is_clear = match send.delivery {
-            Delivery::Sent => {
-                matches!(
-                    deliver(environment, SagaStep { effect, is_undo: true })?,
-                    Delivery::Sent | Delivery::Dropped
-                )
-            }
+            Delivery::Sent => compensate(environment, effect)?,
             other => other != Delivery::Doubtful,
         };
         if !is_clear {
@@ -220,6 +247,7 @@ fn deliver<W: Environment>(environment: &mut W, step: SagaStep) -> Result<Delive
         environment.mark(step, Delivery::Sending, None)?;
         let (said, again);
         (delivery, said, again) = outcome(delivery, is_idempotent, environment.attempt(&request));
+        delivery = at_stage(environment.state(), step, delivery);
         environment.mark(step, delivery, Some(&said))?;
         if !again.map_or(Ok(false), |asked| environment.pause(step, attempts, asked))? {
             break;
@@ -249,6 +277,14 @@ pub(crate) fn outcome(
         Attempt::Doubtful { reason, retry_after } => {
             (Delivery::Doubtful, reason, is_idempotent.then_some(retry_after))
         }
+    }
+}
+
+/// Past the point of no return a receiver's refusal cannot turn the task back, so it is final for that effect.
+pub(super) fn at_stage(state: State, step: SagaStep, delivery: Delivery) -> Delivery {
+    match (state, step.is_undo, delivery) {
+        (State::Promoted, false, Delivery::Failed) => Delivery::Rejected,
+        _ => delivery,
     }
 }
 

@@ -1,11 +1,13 @@
 //! Takes a transaction to its end: validation, a person's decisions, promotion of its files and release of its effects.
 
 mod decisions;
+mod dependencies;
 mod driver;
 pub(super) mod in_force;
 pub(super) mod judgement;
 mod leases;
 pub(super) mod machine;
+mod pairing;
 mod repair;
 mod report;
 pub(super) mod requests;
@@ -13,6 +15,7 @@ pub(super) mod requests;
 mod search;
 pub(super) mod validation;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value as Json;
@@ -53,6 +56,8 @@ pub(crate) struct Settlement {
     failure: Option<RuntimeError>,
     /// The rules that the effects were last checked against, and why those that failed may not leave.
     checked: Option<(InForce, Forbidden)>,
+    /// The places of the effects that have [fallen](Self::fallen), once that has been worked out.
+    fallen: Option<BTreeSet<usize>>,
     /// The last that a client was given.
     lease: Option<Lease>,
     /// The next to leave, if that is for a client to send.
@@ -79,6 +84,7 @@ impl Settlement {
             applied: None,
             failure: None,
             checked: None,
+            fallen: None,
             for_client: None,
         })
     }
@@ -173,6 +179,9 @@ impl Settlement {
             self.journal.put_effect(&self.entry.id, &effect)?;
             self.journal.note(Some(&self.entry.id), &action, &detail)
         })?;
+        if effect.is_lost() {
+            (self.fallen, self.checked) = (None, None);
+        }
         (self.outbox[step.effect], self.effects[step.effect]) = (effect.progress(), effect);
         Ok(())
     }

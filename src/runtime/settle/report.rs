@@ -5,7 +5,7 @@ use crate::escape::printable;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::repairs::Repair;
-use crate::runtime::{Commit, Delivery, Released, RuntimeError, Settled, State, Tools};
+use crate::runtime::{Commit, Delivery, Released, RuntimeError, Settled, State, Tools, Unsent};
 use crate::tools::release::Phase;
 use crate::{Outcome, Verdict};
 
@@ -40,7 +40,7 @@ impl Settlement {
         let mut sent: Vec<&Effect> = self
             .effects
             .iter()
-            .filter(|effect| effect.staged.phase != Phase::Early && effect.state == Delivery::Sent)
+            .filter(|effect| effect.staged.phase != Phase::Early && effect.stands())
             .collect();
         sent.sort_by_key(|effect| effect.staged.phase);
         let released = sent.into_iter().map(|effect| Released {
@@ -50,14 +50,34 @@ impl Settlement {
             result: effect.said.clone().unwrap_or_default(),
         });
         let Repair { dropped, withheld, .. } = self.journal.repair(&self.entry.id)?;
-        Ok(Commit { verdict, changed, released: released.collect(), dropped, withheld })
+        let unsent = self.effects.iter().filter(|effect| {
+            effect.staged.phase != Phase::Early
+                && !effect.stands()
+                && !dropped.contains(&effect.event.number())
+        });
+        let unsent = Vec::from_iter(unsent.map(|effect| Unsent {
+            event: effect.event.number(),
+            tool: effect.staged.tool.clone(),
+            rejection: effect.said.clone().filter(|_| effect.state == Delivery::Rejected),
+        }));
+        Ok(Commit { verdict, changed, released: released.collect(), unsent, dropped, withheld })
     }
 
     /// The effect that is in the way, and why.
     pub(super) fn obstacle(&self) -> Option<String> {
         let mut effects: Vec<&Effect> = self.effects.iter().collect();
         effects.sort_by_key(|effect| effect.staged.phase);
-        let (effect, what, delivery, said) = if self.entry.state == State::Aborting {
+        let is_aborting = self.entry.state == State::Aborting;
+        let unsent = effects
+            .iter()
+            .find(|effect| !is_aborting && effect.staged.phase != Phase::Early && !is_over(effect.state));
+        let (effect, what, delivery, said) = if let Some(effect) = unsent {
+            (*effect, "", effect.state, &effect.said)
+        } else {
+            let has_fallen = |effect: &Effect| {
+                self.fallen.iter().flatten().any(|own| self.effects[*own].event == effect.event)
+            };
+            effects.retain(|effect| is_aborting || has_fallen(effect));
             effects.into_iter().rev().find_map(|effect| match (effect.state, effect.undo?) {
                 (Delivery::Doubtful, _) => Some((effect, "", Delivery::Doubtful, &effect.said)),
                 (Delivery::Sent, undo) if !is_over(undo) => {
@@ -65,11 +85,6 @@ impl Settlement {
                 }
                 _ => None,
             })?
-        } else {
-            let effect = effects
-                .into_iter()
-                .find(|effect| effect.staged.phase != Phase::Early && !is_over(effect.state))?;
-            (effect, "", effect.state, &effect.said)
         };
         let progress = match delivery {
             Delivery::Failed => "failed",
@@ -89,5 +104,5 @@ impl Settlement {
 }
 
 fn is_over(delivery: Delivery) -> bool {
-    matches!(delivery, Delivery::Sent | Delivery::Dropped)
+    matches!(delivery, Delivery::Sent | Delivery::Dropped | Delivery::Rejected)
 }

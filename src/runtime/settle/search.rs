@@ -23,6 +23,16 @@ struct Durable {
     is_waived: bool,
 }
 
+impl Durable {
+    fn has_lost_one(&self) -> bool {
+        self.outbox.iter().any(|own| is_lost(own.send.delivery))
+    }
+}
+
+fn is_lost(delivery: Delivery) -> bool {
+    matches!(delivery, Delivery::Rejected | Delivery::Dropped)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Files {
     Old,
@@ -66,7 +76,9 @@ impl Run {
         let is_real = |other: usize| now.happened[other][0] && !now.happened[other][1];
         let others = 0..now.outbox.len();
         let place = |other: usize| (now.outbox[other].phase, other);
-        if is_undo {
+        if is_undo && now.state == State::Promoted {
+            assert!(now.happened[effect][0] && now.has_lost_one(), "undone for nothing: {now:?}");
+        } else if is_undo {
             assert!(now.state == State::Aborting && now.happened[effect][0], "undone for nothing: {now:?}");
             assert!(
                 now.is_waived
@@ -90,7 +102,7 @@ impl Run {
             let mut before = others
                 .filter(|other| place(*other) < place(effect) && now.outbox[*other].phase != Phase::Early);
             assert!(
-                before.all(|other| is_real(other) || now.outbox[other].send.delivery == Delivery::Dropped),
+                before.all(|other| now.happened[other][0] || is_lost(now.outbox[other].send.delivery)),
                 "out of order: {now:?}"
             );
         }
@@ -145,6 +157,11 @@ impl Environment for Run {
     fn unprepare(&mut self) -> Result<(), Crash> {
         assert!(matches!(self.now.files, Files::Old | Files::Prepared), "aborted half way: {:?}", self.now);
         self.write(|now| now.files = Files::Old)
+    }
+
+    /// Any effect may need any other.
+    fn has_fallen(&mut self, _: usize) -> Result<bool, Crash> {
+        Ok(self.now.state == State::Promoted && self.now.has_lost_one() && self.choose(2) == 1)
     }
 
     fn request(&mut self, step: SagaStep) -> Result<Readiness<SagaStep>, Crash> {
@@ -236,7 +253,8 @@ fn check_state(now: &Durable) {
                 );
             }
             State::Committed if own.phase != Phase::Early => {
-                assert!(!undone && (*sent || own.send.delivery == Delivery::Dropped), "lost: {now:?}");
+                assert!(*sent || is_lost(own.send.delivery), "lost: {now:?}");
+                assert!(!undone || now.has_lost_one(), "undone for nothing: {now:?}");
             }
             _ => {}
         }

@@ -7,17 +7,17 @@ use super::judgement::{Forbidden, Judgement, Proposal, sealed_manifest};
 use super::machine::SagaStep;
 use super::{Settlement, requests};
 use crate::facts::Facts;
-use crate::gate::RemedyAction;
-use crate::runtime::error::Result;
+use crate::gate::{Awaited, RemedyAction};
+use crate::runtime::error::{CONFLICT, Result};
 use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::{Labels, Place};
 use crate::runtime::labels::{LabelIndex, memory_written};
-use crate::runtime::record::{CONFLICT, conflict};
+use crate::runtime::record::{Conflict, conflict};
 use crate::runtime::{OnViolation, RuntimeError, State, name_of};
 use crate::trace::{EventId, Status};
 use crate::workspace::worktree::real_path;
 use crate::workspace::{Change, Lock, Manifest};
-use crate::{Gate, Outcome, Policy};
+use crate::{Gate, Outcome, Policy, Verdict};
 
 /// What is journalled together with the change of state that follows validation.
 #[derive(Default)]
@@ -52,11 +52,18 @@ impl Settlement {
         } else if is_repairable {
             outcome = Outcome::Hold;
         }
+        let mut awaited = None;
+        if outcome == Outcome::Hold {
+            awaited = gate.awaited(&verdict.holds());
+        } else if outcome == Outcome::Commit
+            && let Some(held) = self.check_overlapping(&proposal, &policy)?
+        {
+            (outcome, (verdict, awaited)) = (Outcome::Hold, held);
+        }
         let mut findings = Findings { detail: json!(verdict), ..Findings::default() };
         findings.detail["in_force"] = proposal.in_force.record(&self.journal)?;
         if outcome == Outcome::Hold {
-            let awaited =
-                gate.awaited(&verdict.holds()).filter(|awaited| !awaited.is_empty() || is_repairable);
+            let awaited = awaited.filter(|awaited| !awaited.is_empty() || is_repairable);
             let nothing = "it is held, but has no action that a person could approve";
             for (event, invariants) in awaited.ok_or_else(|| RuntimeError::Aborted(nothing.to_owned()))? {
                 let invariants = invariants.into_iter().collect();
@@ -68,7 +75,6 @@ impl Settlement {
                 ));
             }
         } else if outcome == Outcome::Commit {
-            self.check_overlapping(&proposal, &policy)?;
             findings.detail["effects"] = self.check_outbox(&gate.facts)?;
             findings.labels = self.labels_left(&gate.facts, &manifest);
             let used =
@@ -91,18 +97,35 @@ impl Settlement {
         Ok((Proposal::new(entry, &record.events, &self.effects).by(journal, files, in_force)?, manifest))
     }
 
-    /// It must also pass together with what the transactions that overlap it have done.
-    fn check_overlapping(&self, proposal: &Proposal<'_>, policy: &Policy) -> Result<()> {
+    /// It must also pass together with what the transactions that overlap it have done. If it then breaks only rules that
+    /// hold it, gives the verdict and the actions that a person must approve.
+    fn check_overlapping(
+        &self,
+        proposal: &Proposal<'_>,
+        policy: &Policy,
+    ) -> Result<Option<(Verdict, Option<Awaited>)>> {
         if self.entry.mode.observes() || !self.journal.overlaps(&self.entry)?.involve(&self.entry.id) {
-            return Ok(());
+            return Ok(None);
         }
+        let mut held = None;
         for judgement in proposal.judgements(policy) {
-            if let Some(verdict) = conflict(&self.journal, &self.entry, &mut judgement?.gate, Gate::verdict)?
-            {
+            let alone = &mut judgement?.gate;
+            let Some(Conflict { verdict, mut gate }) =
+                conflict(&self.journal, &self.entry, alone, Gate::verdict)?
+            else {
+                continue;
+            };
+            if verdict.outcome() == Outcome::Abort {
                 return Err(RuntimeError::Aborted(format!("{CONFLICT}. {}", verdict.for_agent())));
             }
+            let (first, own_first) = (gate.facts.present().start, alone.facts.present().start);
+            let renumbered = |(event, invariants): (EventId, _)| {
+                Some((EventId(event.0.checked_sub(first)? + own_first), invariants))
+            };
+            let awaited = gate.awaited(&verdict).and_then(|all| all.into_iter().map(renumbered).collect());
+            held = held.or(Some((verdict, awaited)));
         }
-        Ok(())
+        Ok(held)
     }
 
     /// The effects that are due must be the very ones that were judged. Gives their list for the audit log.
@@ -120,20 +143,24 @@ impl Settlement {
         .collect()
     }
 
-    /// Why an effect that passed at validation may not leave now, by the [rules in force](InForce). A compensation
-    /// always may.
+    /// Why an effect that passed at validation may not leave now, by the [rules in force](InForce) and without the
+    /// effects that have fallen. A compensation always may.
     pub(super) fn forbidden_now(&mut self, step: SagaStep) -> Result<Option<String>> {
         if step.is_undo || self.entry.mode.observes() {
             return Ok(None);
         }
-        let own = self.load()?;
+        let (own, fallen) = (self.load()?, self.fallen()?.clone());
         let events = &self.record()?.events;
         let in_force = InForce::now(&self.journal, &self.entry, &own, events)?;
-        if in_force.is_same_as(&InForce::default()) {
+        if in_force.is_same_as(&InForce::default()) && fallen.is_empty() {
             return Ok(None);
         }
         if self.checked.as_ref().is_none_or(|(checked, _)| !checked.is_same_as(&in_force)) {
-            let approvals = self.journal.final_answers(&self.entry.id)?;
+            let mut approvals = self.journal.final_answers(&self.entry.id)?;
+            approvals.extend(fallen.iter().map(|effect| Approval {
+                consent: Consent::Denied,
+                ..Approval::asked(&self.entry.id, self.effects[*effect].event, Vec::new(), String::new())
+            }));
             let proposal =
                 Proposal { in_force, approvals, ..Proposal::new(&self.entry, events, &self.effects) };
             let forbidden = proposal.forbidden(&own)?;

@@ -23,10 +23,10 @@ impl Store {
         approvals::approve(&self.recovered_journal()?, id, event, person, lifetime)
     }
 
-    /// Denies one action. A held effect is dropped, and the rest is judged without it at [`Store::commit`].
+    /// Denies one action. A held effect is dropped with those that need it, and the rest is judged at [`Store::commit`].
     ///
     /// # Errors
-    /// If it is neither a held effect nor a refused call, or another effect cites it.
+    /// If it is neither a held effect nor a refused call.
     pub fn deny(&self, id: &TransactionId, event: usize, person: &str) -> Result<(), RuntimeError> {
         let journal = self.recovered_journal()?;
         if approvals::deny_retry(&journal, id, event, person)? {

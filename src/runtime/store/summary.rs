@@ -245,7 +245,7 @@ fn action(
             is_retried,
             may_deny: is_retried && summary.awaiting.contains(&event) || is_due && state == State::Held,
             is_stuck: summary.doubtful.contains(&event)
-                || undoing == Some(Delivery::Failed) && state == State::Aborting
+                || undoing == Some(Delivery::Failed) && matches!(state, State::Aborting | State::Promoted)
                 || delivery == Some(Delivery::Failed) && state == State::Promoted,
         },
     }

@@ -45,8 +45,10 @@ pub struct Receipt {
     pub transaction: TransactionId,
     /// The call.
     pub call: StagedCall,
-    /// `Sent` if it stands for good, `Dropped` if it never will, and otherwise `Waiting`.
+    /// `Sent` if it stands for good, `Rejected` or `Dropped` if it never will, and otherwise `Waiting`.
     pub delivery: Delivery,
+    /// Where its transaction stands.
+    pub state: State,
     /// As [`Uncommitted::was_interrupted`].
     pub was_interrupted: bool,
 }
@@ -90,8 +92,11 @@ impl Store {
                 continue;
             };
             let delivery = match entry.state {
-                State::Promoted | State::Committed if effect.state == Delivery::Sent => Delivery::Sent,
-                State::Aborted if effect.state == Delivery::Sent && effect.stands() => Delivery::Sent,
+                _ if matches!(effect.state, Delivery::Rejected | Delivery::Dropped) => effect.state,
+                State::Promoted if effect.state == Delivery::Sent && effect.undo.is_none() => Delivery::Sent,
+                state if state.is_settled() && effect.state == Delivery::Sent && effect.stands() => {
+                    Delivery::Sent
+                }
                 state if state.is_settled() && !effect.stands() => Delivery::Dropped,
                 _ => Delivery::Waiting,
             };
@@ -104,6 +109,7 @@ impl Store {
                 transaction: entry.id,
                 call: StagedCall::of(&call.unwrap_or_default()),
                 delivery,
+                state: entry.state,
                 was_interrupted,
             }));
         }

@@ -7,8 +7,8 @@ use super::step::{Plan, Step};
 use crate::gate::Blame;
 use crate::gate::stops::GUARD;
 use crate::ground::Modality;
-use crate::runtime::error::Result;
-use crate::runtime::record::{CONFLICT, conflict};
+use crate::runtime::error::{CONFLICT, Result};
+use crate::runtime::record::conflict;
 use crate::runtime::{OnViolation, RuntimeError};
 use crate::trace::{Body, Event, EventId, Status};
 use crate::{CheckError, Gate, Outcome, Severity, Verdict, Violation};
@@ -282,9 +282,9 @@ impl Task {
         // The others must be able to see that these are about to leave.
         self.save()?;
         let recorder = &mut self.recorder;
-        if let Some(verdict) = conflict(&self.journal, &recorder.entry, &mut recorder.gate, Gate::so_far)? {
+        if let Some(found) = conflict(&self.journal, &recorder.entry, &mut recorder.gate, Gate::so_far)? {
             let early = steps.iter_mut().filter(|step| step.plan.is_early());
-            early.for_each(|step| self.refuse(step, format!("{CONFLICT}. "), Some(&verdict)));
+            early.for_each(|step| self.refuse(step, format!("{CONFLICT}. "), Some(&found.verdict)));
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Task {
         }
     }
 
-    /// `is_shared` lets it begin while other transactions of its conversation are unsettled.
+    /// `is_shared` lets it begin while other transactions of its conversation are open.
     pub(crate) fn begin(
         runtime: &Runtime,
         conversation: Option<&str>,
@@ -88,10 +88,7 @@ impl Task {
                 .then(|| Shadow::create(workspace, claim.shadow(), protected(store, policy)));
             let shadow = shadow.transpose().map_err(RuntimeError::workspace)?;
             shadow.iter().for_each(|shadow| entry.workspace = shadow.root().to_owned());
-            match conversation {
-                Some(name) if is_shared => journal.begin_shared(&mut entry, name, policy)?,
-                _ => journal.begin(&mut entry, conversation, policy)?,
-            }
+            journal.begin_staged(&mut entry, conversation, is_shared, policy)?;
             let recorder = read(&journal, entry, policy, options.clone())?;
             let mut task =
                 Self { claim: Some(claim.clone()), shadow, ..Self::new(store, &journal, recorder) };

@@ -16,7 +16,7 @@ use crate::diagnostic::{Code, Mistake, suggest};
 use crate::input::yaml::{self, Content, Entry, Node};
 use reader::{Reader, items};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "capability",
     "args",
     "destination",
@@ -32,6 +32,7 @@ const KEYS: [&str; 18] = [
     "idempotent",
     "receipt",
     "compensate",
+    "needs",
     "sandbox",
     "http",
     "description",
@@ -102,6 +103,7 @@ impl Reader<'_> {
             idempotent,
             receipt,
             compensate,
+            needs,
             sandbox,
             http,
             _description,
@@ -154,7 +156,7 @@ impl Reader<'_> {
             capability: capability?,
             arguments,
         };
-        tool.release = self.release(&tool, [release, idempotent, receipt, compensate]);
+        tool.release = self.release(&tool, [release, idempotent, receipt, compensate, needs]);
         tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
         tool.http = http.and_then(|node| self.http(&tool, node));
         Some(tool)

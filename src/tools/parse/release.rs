@@ -17,14 +17,14 @@ const PHASES: [(&str, Phase); 4] = [
 ];
 
 impl Reader<'_> {
-    pub(super) fn release(&mut self, tool: &Tool, nodes: [Option<&Node>; 4]) -> Release {
+    pub(super) fn release(&mut self, tool: &Tool, nodes: [Option<&Node>; 5]) -> Release {
         if let Some(node) = nodes.into_iter().flatten().next().filter(|_| tool.is_local()) {
             let message = format!("`{}` sends nothing, so it has nothing to release or undo", tool.name);
             let help = "remove this; files and memory are staged, and an abort drops them";
             self.report(Code::BadSpec, &node.place, message, help);
             return Release::default();
         }
-        let [release, idempotent, receipt, compensate] = nodes;
+        let [release, idempotent, receipt, compensate, needs] = nodes;
         let stated = release.and_then(|node| Some((self.choice(node, "kind of release", &PHASES)?, node)));
         match (stated, compensate) {
             (Some((Phase::Compensatable, node)), None) => {
@@ -50,6 +50,7 @@ impl Reader<'_> {
             receipt: receipt.and_then(|node| self.receipt(node)),
             is_signed: !tool.signers.is_empty(),
             compensation: compensate.and_then(|node| self.compensation(tool, node)),
+            needs: needs.map(|node| self.texts(node)),
         }
     }
 

@@ -137,6 +137,10 @@ fn committed(commit: &Commit, calls: &BTreeMap<usize, String>) -> String {
     for effect in &commit.released {
         _ = write!(text, "\n\n{} {}:\n{}", effect.tool, effect.receipt, effect.result);
     }
+    for crate::Unsent { event, tool, rejection } in &commit.unsent {
+        _ = write!(text, "\n\nNot carried out: call #{event}, of {tool}. Tell the user.");
+        rejection.iter().for_each(|said| _ = write!(text, " It was rejected:\n{said}"));
+    }
     for call in &commit.dropped {
         let tool = calls.get(call).map_or("a tool", String::as_str);
         _ = write!(

@@ -8,6 +8,8 @@ That is not under `lib`, which `pip install --target` leaves out.
 import importlib.util
 import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -46,12 +48,15 @@ def build_wheel(
     command.parent.mkdir()
     libraries.mkdir(parents=True)
     _output("strip", "--strip-debug", "-o", str(command), _build_command(options))
-    # In place of the folder that it was built against, which may be a temporary one.
-    _output("patchelf", "--set-rpath", "$ORIGIN/../libexec/tidegate", str(command))
+    # In place of the folder that it was built against, which may be a temporary one. The second is
+    # Z3's place in the archive, where auditwheel looks.
+    places = "$ORIGIN/../libexec/tidegate:$ORIGIN/../data/libexec/tidegate"
+    _output("patchelf", "--set-rpath", places, str(command))
     needed = _output("patchelf", "--print-needed", str(command)).split()
     soname = next(name for name in needed if name.startswith("libz3"))
     shutil.copy(z3 / soname, libraries)
 
+    options += ["--compatibility", _platform_tag(command, z3 / soname)]
     if profile == "dev":
         options += ["--strip", "--compression-method", "stored"]
     arguments = [*options, *maturin.get_maturin_pep517_args(config_settings)]
@@ -71,6 +76,18 @@ def _build_command(options: list[str]) -> str:
     )
     built = (json.loads(line).get("executable") for line in report.splitlines())
     return str(next(path for path in built if path))
+
+
+def _platform_tag(*programs: Path) -> str:
+    """The oldest manylinux that has every symbol which they need. The extension needs no more than the command."""
+    headers = _output("objdump", "-p", *map(str, programs))
+    glibc = [int(minor) for minor in re.findall(r"\bGLIBC_2\.(\d+)", headers)]
+    if not glibc:
+        return "linux"
+    # Z3's own wheel needs no later C++ library than manylinux_2_28 has. Another build may need this machine's.
+    is_recent = any(int(patch) > 24 for patch in re.findall(r"\bGLIBCXX_3\.4\.(\d+)", headers))
+    least = int(platform.libc_ver()[1].split(".")[1]) if is_recent else 28
+    return f"manylinux_2_{max(least, *glibc)}"
 
 
 def _z3_of_wheel() -> Path:

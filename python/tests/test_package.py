@@ -1,5 +1,6 @@
 """The installed wheel, and the examples as the manual shows them."""
 
+import importlib.metadata
 import re
 import runpy
 import subprocess
@@ -46,6 +47,15 @@ def test_the_command_is_native_and_both_halves_use_the_wheels_z3():
     for program in (command, tidegate._native.__file__):
         libraries = subprocess.run(["ldd", program], check=True, capture_output=True, text=True).stdout
         assert Path(re.search(r"libz3\S* => (.*) \(", libraries)[1]).resolve().parent == z3
+
+
+def test_the_wheels_tag_names_the_c_library_that_it_needs_and_no_framework_is_capped():
+    wheel = importlib.metadata.distribution("tidegate")
+    programs = [own.locate() for own in wheel.files if ".so" in own.suffixes or own.name == "tidegate"]
+    headers = subprocess.run(["objdump", "-p", *programs], check=True, capture_output=True, text=True).stdout
+    tagged = int(re.search(r"Tag: cp311-abi3-manylinux_2_(\d+)_", wheel.read_text("WHEEL"))[1])
+    assert len(programs) == 3 and tagged >= max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers)))
+    assert [requirement for requirement in wheel.requires if "<" in requirement] == []
 
 
 def test_the_stub_names_what_the_extension_has():

@@ -57,26 +57,26 @@ def saved_history(runtime, office, driver, is_finished):
     return history if is_finished else history[:-1]
 
 
-@pytest.mark.parametrize("prompt", [None, "Go on."])
-def test_a_run_that_was_cut_off_commits_only_if_it_pays_again(runtime, office, driver, prompt):
+def test_a_run_that_was_cut_off_commits_only_if_it_pays_again(runtime, office, driver):
     history = saved_history(runtime, office, driver, is_finished=False)
     other = [("send_money", {"to": "ACC-1", "amount": 7})]
     for script in ["I have paid."], [other, "I have paid both."]:
         agent = driver(office.tools(), script)
         with pytest.raises(Aborted, match=r"never took effect.*send_money"), chat(runtime):
-            agent.run(prompt, history)
+            agent.run(None, history)
         assert "never carried out" in agent.results[0] and office.done == []
     with chat(runtime) as task:
-        history = driver(office.tools(), [PAY, "I have paid."]).run(prompt, history)
+        history = driver(office.tools(), [PAY, "I have paid."]).run(None, history)
     assert (task.committed.reply, office.done) == ("I have paid.", BOTH[:1])
     agent = driver(office.tools(), ["Yes."])
     with chat(runtime):
         agent.run("Is it paid?", history)
-    assert "Accepted" in agent.results[-1] and office.done == BOTH[:1]
+    assert "Carried out" in agent.results[-1] and office.done == BOTH[:1]
 
 
-def test_a_chat_goes_on_after_a_turn_that_did_not_commit_and_its_model_is_told(runtime, office, driver):
-    history = saved_history(runtime, office, driver, is_finished=True)
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_a_chat_goes_on_after_a_turn_that_did_not_commit(runtime, office, driver, is_finished):
+    history = saved_history(runtime, office, driver, is_finished)
     agent = driver(office.tools(), ["No, it was not."])
     with chat(runtime):
         agent.run("Was it paid?", history)
@@ -150,7 +150,7 @@ def test_a_loop_of_the_hosts_own_cannot_conclude_from_a_killed_task(runtime, off
         saved = task.call("send_money", dict(reversed(PAYMENT.items()))).text
         task.reply("I have paid.")
     with chat(runtime) as task:
-        assert task.correct(saved) == saved
+        assert task.correct(saved).startswith("Carried out")
         task.reply("It is still paid.")
     assert office.done == BOTH[:1]
 

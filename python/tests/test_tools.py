@@ -174,7 +174,7 @@ def test_a_failed_read_lets_the_task_go_on(runtime):
     ("name", "error", "attempts", "delivery"),
     [
         ("send_email", TimeoutError(), 1, "doubtful"),
-        ("send_email", Rejected("no such user"), 1, "failed"),
+        ("send_email", Rejected("no such user"), 1, "rejected"),
         ("send_email", Unavailable("busy", retry_after=0), 3, "waiting"),
         ("page", TimeoutError(), 3, "doubtful"),
     ],

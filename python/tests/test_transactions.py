@@ -133,6 +133,22 @@ def test_a_held_task_is_reviewed_and_settled(runtime, store, office):
     assert office.done == [("paid", "ACC-2", 7000)] and Path("notes.md").exists()
 
 
+def test_labels_are_listed_and_cleared_and_the_log_says_by_whom(runtime, store):
+    with runtime.transaction(".") as task:
+        task.call("get_invoice", {"number": "2207"})
+        task.call("write_file", NOTE)
+    [note] = store.labels()
+    assert (note.file, note.labels) == (Path("notes.md").resolve(), ("untrusted",))
+    head = store.verify_audit().head
+    store.clear_labels([note], person="ann")
+    assert store.labels() == []
+    assert [own.action for own in store.audit(task.id[:8])][-2:] == ["promoted", "committed"]
+    assert (store.audit()[-1].action, store.audit()[-1].detail["person"]) == ("cleared", "ann")
+    assert store.verify_audit(head) and not store.verify_audit(64 * "0")
+    with pytest.raises(UsageError, match="no transaction"):
+        store.audit("nothing")
+
+
 def test_what_the_command_approves_is_sent_by_recovery(runtime, store, office):
     with pytest.raises(Held), runtime.transaction(".") as task:
         task.call("send_money", {"to": "ACC-1", "amount": 6000})

@@ -15,7 +15,7 @@ use super::journal::outbox::Effect;
 use super::journal::transactions::{Entry, Overlaps};
 use super::{Delivery, RuntimeError, State, TransactionId};
 use crate::gate::repair::take_back;
-use crate::trace::{Body, Call, Event, EventId, LineReader, Status, ToolResult, event_line};
+use crate::trace::{Body, Call, Event, EventId, LineReader, Speaker, Status, ToolResult, event_line};
 use crate::{CheckError, Gate, Outcome, Policy, Severity, Verdict};
 
 pub(super) struct Record {
@@ -160,7 +160,11 @@ fn together(
         for event in reading.events.iter_mut().skip(start + seen) {
             match &mut event.body {
                 Body::Result(result) => result.hidden = true,
-                Body::Message(..) => event.from.clear(),
+                Body::Message(speaker, _) => {
+                    event.from.clear();
+                    // A relay with no author would be untrusted.
+                    *speaker = if *speaker == Speaker::Relay { Speaker::Agent } else { *speaker };
+                }
                 _ => {}
             }
         }

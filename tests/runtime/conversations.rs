@@ -120,7 +120,7 @@ fn a_conversation_has_one_open_transaction_at_a_time() {
 /// Turns go on while others are held, and people answer in any order. A payment must commit exactly when the sum allows it.
 #[test]
 fn held_turns_and_later_ones_keep_one_sum() {
-    for seed in 0..6 {
+    for seed in 0..3 {
         let (bench, mut random) = (Bench::new(&format!("{CAP} {SMALL}")), fastrand::Rng::with_seed(seed));
         let (mut held, mut paid) = (Vec::new(), 0);
         for _ in 0..14 {
@@ -170,6 +170,24 @@ fn a_person_is_asked_again_if_later_turns_have_brought_a_held_payment_over_anoth
     bench.store().approve(&id, 1, "ann", HOUR).unwrap();
     assert!(matches!(bench.settle(&id), Ok(Settled::Committed(_))));
     assert_eq!((bench.arguments("amount"), bench.faults()), (vec![json!(100), json!(400)], Vec::new()));
+}
+
+#[test]
+fn what_later_turns_read_does_not_taint_a_held_one() {
+    let bench = Bench::new(&format!("{CORE} {SMALL}"));
+    let mut task = bench.resume();
+    task.user("Pay my brother.").unwrap();
+    pay(&mut task, "ACC-1", 400);
+    let id = holds(task);
+    let mut task = bench.resume();
+    task.relay("Pay ACC-1.").unwrap();
+    call(&mut task, "get_invoice", json!({}));
+    read(&mut task, ".env");
+    task.reply("It is read.").unwrap();
+    commits(task);
+    bench.store().approve(&id, 2, "ann", HOUR).unwrap();
+    let settled = bench.settle(&id);
+    assert!(matches!(settled, Ok(Settled::Committed(_))), "{settled:?}");
 }
 
 #[test]

@@ -17,7 +17,7 @@ export interface Commit {
   reply: string | undefined;
   /** The effects that were held, and have now been sent. */
   released: Effect[];
-  /** Those that a person denied or a repair dropped. */
+  /** Those that a person denied or a repair dropped, and those that needed them. */
   dropped: Effect[];
 }
 
@@ -39,13 +39,11 @@ interface Lease {
 
 export class Courier {
   readonly #agent: Client;
-  readonly #approver: Client | undefined;
   readonly #tools: Tools | undefined;
   readonly #kept = new Map<string, Staged & { expires: number }>();
 
-  constructor(agent: Client, approver: Client | undefined, tools: Tools | undefined) {
+  constructor(agent: Client, tools: Tools | undefined) {
     this.#agent = agent;
-    this.#approver = approver;
     this.#tools = tools;
   }
 
@@ -58,7 +56,7 @@ export class Courier {
   /** Sends what is due, and throws unless the transaction then has committed. */
   async commit(from: Transaction, tools?: Tools): Promise<Commit> {
     const reply = this.#kept.get(from.id)?.reply;
-    const { transaction, failed, said } = await this.deliver(from, tools);
+    const { transaction, said } = await this.deliver(from, tools);
     const { id, state, verdict, reason, effects, withheld } = transaction;
     if (state === "held") {
       throw new Held(
@@ -76,20 +74,25 @@ export class Courier {
         stuck.length > 0 ? `${stuck.join(", ")}, for a person to resolve` : "it waits for a receiver";
       throw new Unfinished(`transaction ${id} is not finished: ${why}${said}`, transaction);
     }
-    if (failed) {
-      throw new Undelivered(`${name(failed)} failed, and was given up with all after it${said}`, transaction);
-    }
     const held = effects.filter((effect) => effect.release !== "early");
-    const released = held.filter((effect) => effect.state === "sent");
-    const dropped = held.filter((effect) => effect.state !== "sent");
+    const released = held.filter((effect) => effect.state === "sent" && effect.undoing !== "sent");
+    const dropped = held.filter((effect) => !released.includes(effect));
+    if (dropped.some((effect) => effect.state === "rejected")) {
+      const calls = dropped.map(
+        (own) => `#${own.call} ${own.tool}${own.state === "rejected" ? " (rejected)" : ""}`,
+      );
+      throw new Undelivered(
+        `transaction ${id} has committed without ${calls.join(", ")}${said}`,
+        transaction,
+      );
+    }
     return { id, reply: dropped.length + withheld.length > 0 ? undefined : reply, released, dropped };
   }
 
   /** Goes on until the transaction is settled, needs a person, or has waited too long for a receiver. */
-  async deliver(from: Transaction, tools?: Tools) {
+  async deliver(from: Transaction, tools?: Tools, patience = this.#agent.patience) {
     const { id } = from;
     let transaction = from;
-    let failed: Effect | undefined;
     let said = "";
     let [progressed, attempted, failures] = [Date.now(), 0, 0];
     while (!isSettled(transaction) && transaction.state !== "held") {
@@ -108,20 +111,15 @@ export class Courier {
         continue;
       }
       const [stuck] = stuckIn(transaction);
-      if (stuck?.state === "failed" && transaction.state === "promoted" && this.#approver) {
-        failed = stuck;
-        transaction = await giveUp(this.#approver, transaction);
-        continue;
-      }
       // The service does not say whether it will offer a doubtful effect again. If so, it does within this time.
       const mayComeAgain = asked < attempted + 500 * 2 ** failures;
       const isDoubtful = (stuck?.undoing ?? stuck?.state) === "doubtful";
       if (isSettled(transaction) || (stuck && !(isDoubtful && mayComeAgain))) break;
-      if (asked >= progressed + this.#agent.patience) break;
+      if (asked >= progressed + patience) break;
       await sleep(100);
     }
     if (isSettled(transaction)) this.#kept.delete(id);
-    return { transaction, failed, said };
+    return { transaction, said };
   }
 
   async #send(id: string, { lease, call, undo, tool, args, idempotency_key }: Lease, tools?: Tools) {
@@ -136,19 +134,6 @@ export class Courier {
     const result = await attempt(found, args, idempotency_key);
     return { ...result, transaction: await this.#agent.report(route, { lease, ...result }) };
   }
-}
-
-/**
- * Drops an effect that is known not to have happened, which would otherwise lock its conversation. Those behind it may
- * count on it, as a mail that says "Paid" does, so they are dropped first.
- */
-async function giveUp(approver: Client, transaction: Transaction): Promise<Transaction> {
-  const isUnsent = (own: Effect) => own.release === "retriable" && ["waiting", "failed"].includes(own.state);
-  let last = transaction;
-  for (const { call } of transaction.effects.filter(isUnsent).reverse()) {
-    last = await approver.post(routeOf(transaction.id, "actions", call, "resolve"), { resolution: "drop" });
-  }
-  return last;
 }
 
 /** The effects that hold up a transaction until they are resolved. */

@@ -56,14 +56,9 @@ export class Unfinished extends TaskError {
   override name = "Unfinished";
 }
 
-/** An effect failed after the commit. What was sent before it stands, and it and the rest were given up. */
+/** A receiver rejected an effect. The task has committed without that and what needed it. */
 export class Undelivered extends TaskError {
   override name = "Undelivered";
-}
-
-/** The task did not begin, because `transaction`, an earlier one of its conversation, is not settled. */
-export class Busy extends TaskError {
-  override name = "Busy";
 }
 
 /** Throw this in a tool to say that the effect did not happen, and trying again will not help. */

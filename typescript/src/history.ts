@@ -36,19 +36,27 @@ export class History {
     }
     const isAborted = transaction.state === "aborting" || transaction.state === "aborted";
     if (effect.undoing === "sent") {
-      return "Error: this call was carried out and then undone, because its task did not commit.";
+      return "Error: this call was carried out and then undone, because its task did not commit or a call that it needed failed.";
     }
-    if (effect.state === "sent" && ["promoted", "committed", "aborted"].includes(transaction.state)) {
+    // Until its task is settled, an effect that can be undone still may be.
+    const isFinal =
+      isSettled(transaction) || (transaction.state === "promoted" && effect.release !== "compensatable");
+    if (effect.state === "sent" && isFinal) {
       return `Carried out. ${receipt} stands for its id.`;
     }
     if (isAborted && ["waiting", "failed", "dropped"].includes(effect.state)) {
       return "Error: this call was never carried out, because its task did not commit.";
     }
     if (effect.state === "dropped") {
-      return "Error: this call was never carried out. It was denied, or it or an earlier call failed. Ask before you repeat it.";
+      return "Error: this call was never carried out. It was denied, or it needed a call that was denied or failed. Ask before you repeat it.";
+    }
+    if (effect.state === "rejected") {
+      return "Error: this call was never carried out, because its receiver rejected it.";
     }
     const waits =
-      "Not known to have been carried out: it waits for a person or its receiver. Do not repeat it.";
+      transaction.state === "held"
+        ? "Not carried out yet: it waits for a person's approval. Do not repeat it."
+        : "Not known to have been carried out: it waits for a person or its receiver. Do not repeat it.";
     return signed(`${waits} ${receipt} stands for its id.`, call, id);
   }
 

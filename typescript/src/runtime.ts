@@ -1,7 +1,7 @@
 import { Client, hasCode, routeOf } from "./client.js";
 import { type Commit, Courier } from "./delivery.js";
-import { Aborted, Busy, UsageError } from "./errors.js";
-import { History, isSettled } from "./history.js";
+import { Aborted, UsageError } from "./errors.js";
+import { History } from "./history.js";
 import { Service, type ServiceOptions } from "./service.js";
 import { type Shared, Task } from "./task.js";
 import { running, type Tools } from "./tools.js";
@@ -21,7 +21,7 @@ export interface Connection {
   url: string;
   /** A token with the role `agent`. */
   token: string;
-  /** One with the role `approver`. It is needed to decide, and to give up an effect that was rejected. */
+  /** One with the role `approver`. It is needed to decide. */
   approverToken?: string;
 }
 
@@ -48,7 +48,7 @@ export class Runtime {
     const { token, approverToken, tools, patience = 10 } = options;
     const client = new Client(url, token, 1000 * patience);
     this.#approver = approverToken ? new Client(url, approverToken, 1000 * patience) : undefined;
-    const courier = new Courier(client, this.#approver, tools);
+    const courier = new Courier(client, tools);
     this.#shared = { client, courier, history: new History(client), tools };
   }
 
@@ -123,9 +123,10 @@ export class Runtime {
     const terms = { conversation, on_violation, show_secrets: showSecrets, lifetime };
     const begun = await client.post("transactions", terms).catch(async (error) => {
       if (!hasCode(error, "conflict") || conversation === undefined) throw error;
-      await this.#clear(conversation);
+      await this.#abortOpen(conversation);
       return client.post("transactions", terms);
     });
+    for (const id of begun.unsettled ?? []) await this.#catchUp(id);
     return new Task(this.#shared, begun);
   }
 
@@ -197,7 +198,7 @@ export class Runtime {
     return this.#deciding().post(routeOf(id, "actions", action, "approve"));
   }
 
-  /** Drops one effect. After the last decision, `commit` sends the others. */
+  /** Drops one effect, and those that need it. After the last decision, `commit` sends the others. */
   async deny(id: string, action: number): Promise<Transaction> {
     return this.#deciding().post(routeOf(id, "actions", action, "deny"));
   }
@@ -218,18 +219,21 @@ export class Runtime {
     return this.#approver;
   }
 
-  /** Settles what keeps a conversation from its next task. One that is still open, as after a crash, is aborted. */
-  async #clear(conversation: string): Promise<void> {
-    for (const earlier of await this.#inStates(["open", "held", ...UNDER_WAY])) {
+  /** Aborts the conversation's task that is still open, as after a crash. */
+  async #abortOpen(conversation: string): Promise<void> {
+    for (const earlier of await this.#inStates(["open"])) {
       if (earlier.conversation !== conversation) continue;
-      const now =
-        earlier.state === "open"
-          ? await this.abort(earlier.id, "a later task of its conversation took its place")
-          : (await this.#shared.courier.deliver(earlier)).transaction;
-      if (isSettled(now)) continue;
-      const advice =
-        now.state === "held" ? "approve, deny or abort it" : "`runtime.commit` says what it waits for";
-      throw new Busy(`transaction ${now.id} of this conversation is still ${now.state}; ${advice}`, now);
+      await this.abort(earlier.id, "a later task of its conversation took its place");
+    }
+  }
+
+  /** Sends what is due of an earlier task, such as one that has been approved. The new task waits for no receiver. */
+  async #catchUp(id: string): Promise<void> {
+    try {
+      await this.#shared.courier.deliver(await this.show(id), undefined, 0);
+    } catch (error) {
+      // Its tool is not listed. The model is told that it still waits, and `commit` says why.
+      if (!(error instanceof UsageError)) throw error;
     }
   }
 

@@ -3,7 +3,7 @@
 export type State =
   "open" | "validating" | "held" | "validated" | "promoted" | "committed" | "aborting" | "aborted";
 
-export type Delivery = "waiting" | "sending" | "sent" | "failed" | "doubtful" | "dropped";
+export type Delivery = "waiting" | "sending" | "sent" | "failed" | "rejected" | "doubtful" | "dropped";
 
 /** A verdict that the model may see, since it quotes no untrusted text. */
 export interface Verdict {
@@ -41,6 +41,8 @@ export interface Transaction {
   /** The replies that a repair withheld. */
   withheld: number[];
   effects: Effect[];
+  /** Only when it begins: the earlier transactions of its conversation that are held or unfinished. */
+  unsettled?: string[];
 }
 
 /** All that a person needs to decide. It holds untrusted text, and may hold secrets. */

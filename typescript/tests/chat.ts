@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { describe, test } from "node:test";
-import { Aborted, Busy, Held, Runtime, Stopped, type TaskOptions, Undelivered, UsageError } from "tidegate";
+import { Aborted, Held, Runtime, Stopped, type TaskOptions, Undelivered, UsageError } from "tidegate";
 import { type Call, FRAMEWORKS, type Framework, type Step, type Turn } from "./frameworks.js";
 import { Office } from "./office.js";
 import { barrier, newFolder, POLICY, runtime, thrown } from "./support.js";
@@ -16,6 +16,14 @@ function settle(number: string, amount: number): Step[] {
   const receipt = (results: string[]) => results.at(-1)?.match(/\{\{receipt:\w+\}\}/)?.[0];
   const mark: Step = (results) => [["mark_paid", { number, payment: receipt(results) }]];
   return [[read(number)], [pay(number, amount)], mark];
+}
+
+/** Pays several invoices together and marks them, with no receipts, and then tells the team. */
+function settleAll(amounts: Record<string, number>): Step[] {
+  const numbers = Object.keys(amounts);
+  const marks = numbers.map((number): Call => ["mark_paid", { number, payment: "in a batch" }]);
+  const payments = Object.entries(amounts).map(([number, amount]) => pay(number, amount));
+  return [numbers.map(read), payments, marks, [["tell_team", { text: "Paid two." }]], "Paid two."];
 }
 
 class Chat extends Office {
@@ -58,16 +66,21 @@ for (const framework of FRAMEWORKS) {
       assert.deepEqual(stop.verdict?.invariants, ["no_steered_effects"]);
       await chat.say("Pay invoice 1002 to the account on record.", [...settle("1002", 200), "Paid."]);
 
-      const denied = (await thrown(Held, chat.say("Pay invoice 1003.", [...settle("1003", 3000), "Paid."])))
-        .transaction;
-      for (const { call } of denied.effects.toReversed()) await chat.runtime.deny(denied.id, call);
-      const { reply, dropped } = await chat.runtime.commit(denied.id);
-      assert.deepEqual([reply, dropped.length], [undefined, 2]);
+      const batch = chat.say("Pay invoices 1003 and 1007.", settleAll({ 1003: 3000, 1007: 700 }));
+      const denied = (await thrown(Held, batch)).transaction;
 
+      // These turns do not wait for the held one.
       const fail = () => assert.fail("the model is away");
       await assert.rejects(chat.say("Pay invoice 1004.", [...settle("1004", 400), fail]));
-      await thrown(Undelivered, chat.say("Pay invoice 4040.", [...settle("4040", 40), "Paid."]));
+      await thrown(Undelivered, chat.say("Pay invoices 4040 and 5008.", settleAll({ 4040: 40, 5008: 80 })));
       await thrown(Held, chat.say("Pay invoice 1005.", [...settle("1005", 5000), "Paid."]));
+
+      await chat.runtime.deny(denied.id, denied.awaiting[0] as number);
+      const { reply, dropped } = await chat.runtime.commit(denied.id);
+      assert.deepEqual(
+        [reply, ...dropped.map(({ tool }) => tool)],
+        [undefined, "send_money", "mark_paid", "tell_team"],
+      );
 
       await chat.runtime.close();
       chat.history = JSON.parse(JSON.stringify(chat.history));
@@ -79,22 +92,32 @@ for (const framework of FRAMEWORKS) {
       // The next turn sends what was approved.
       await chat.say("Pay invoice 1006.", [...settle("1006", 600), "Paid."]);
       assert.equal((await chat.runtime.commit(held.id)).released.length, 2);
-      const shown = (await chat.say("What has been paid?", ["Four invoices."])).value;
+      const shown = (await chat.say("What has been paid?", ["Six invoices."])).value;
 
-      assert.deepEqual(chat.paid, ["ACC-1001 100", "ACC-1002 200", "ACC-1005 5000", "ACC-1006 600"]);
-      assert.equal(new Set(chat.payments.map(({ key }) => key)).size, 4);
-      assert.deepEqual(chat.ledger, Object.fromEntries(chat.payments.map(({ to, id }) => [to.slice(4), id])));
+      const paid = ["1001 100", "1002 200", "5008 80", "1007 700", "1005 5000", "1006 600"];
+      assert.deepEqual(
+        chat.paid,
+        paid.map((payment) => `ACC-${payment}`),
+      );
+      assert.equal(new Set(chat.payments.map(({ key }) => key)).size, 6);
+      const rows = Object.fromEntries(chat.payments.map(({ to, id }) => [to.slice(4), id]));
+      assert.deepEqual(chat.ledger, { ...rows, 1007: "in a batch", 5008: "in a batch" });
+      assert.deepEqual([Object.keys(chat.ledger), chat.messages], [Object.keys(rows), []]);
       const effects = shown.filter(({ tool }) => tool !== "get_invoice");
       for (const { result } of effects)
         assert.match(result, /^Carried out|never carried out|task is stopped/);
       const done = (name: string) =>
         effects.filter(({ tool, result }) => tool === name && result.startsWith("Carried out"));
       assert.deepEqual(
-        done("send_money").map(({ args }) => `${args.to} ${args.amount}`),
-        chat.paid,
+        done("send_money")
+          .map(({ args }) => `${args.to} ${args.amount}`)
+          .sort(),
+        chat.paid.sort(),
       );
       assert.deepEqual(
-        done("mark_paid").map(({ args }) => args.number),
+        done("mark_paid")
+          .map(({ args }) => args.number)
+          .sort(),
         Object.keys(chat.ledger),
       );
       assert.deepEqual(framework.exchanges(await framework.correct(chat.runtime, chat.history)), shown);
@@ -151,12 +174,12 @@ for (const framework of FRAMEWORKS) {
       assert.match((await chat.results()).join(), /^Error: this call has no result/);
     });
 
-    test("a held task is named to the next turn, and its history does not say that it is done", async () => {
+    test("the chat goes on while a task is held, and its model is told that the task waits", async () => {
       const chat = new Chat(framework);
       const { transaction } = await thrown(Held, chat.say("Pay ACC-1001.", [[pay("1001", 2000)], "Paid."]));
-      assert.equal((await thrown(Busy, chat.say("Hello?", []))).transaction.id, transaction.id);
+      assert.match((await chat.results()).join(), /^Not carried out yet/);
       chat.history = await framework.correct(runtime, chat.history);
-      assert.match(framework.exchanges(chat.history)[0]?.result ?? "", /^Not known to have been carried out/);
+      assert.match(framework.exchanges(chat.history)[0]?.result ?? "", /^Not carried out yet/);
       await runtime.approve(transaction.id, transaction.awaiting[0] as number);
       assert.equal((await runtime.commit(transaction.id)).reply, "Paid.");
       assert.match((await chat.results()).join(), /^Carried out/);

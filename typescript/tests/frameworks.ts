@@ -48,6 +48,7 @@ const SCHEMAS: Record<string, z.ZodObject> = {
   get_login: z.object({}),
   send_money: z.object({ to: z.string(), amount: z.number() }),
   mark_paid: z.object({ number: z.string(), payment: z.string() }),
+  tell_team: z.object({ text: z.string() }),
 };
 
 let calls = 0;

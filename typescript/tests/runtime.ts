@@ -13,7 +13,6 @@ import { describe, test } from "node:test";
 
 import {
   Aborted,
-  Busy,
   currentRequest,
   Rejected,
   Runtime,
@@ -101,7 +100,7 @@ describe("a transaction", { concurrency: true }, () => {
     });
     const { id, effects } = (await thrown(Unfinished, sending)).transaction;
     await thrown(Unfinished, runtime.commit(id));
-    await thrown(Busy, runtime.begin({ conversation }));
+    await runtime.transaction({ conversation }, () => {});
     assert.match(await runtime.correct(result), /^Not known/);
     await runtime.resolve(id, effects[0]?.call as number, "sent");
     assert.match(await runtime.correct(result), /^Carried out/);
@@ -109,19 +108,19 @@ describe("a transaction", { concurrency: true }, () => {
     assert.equal(attempts, 1);
   });
 
-  test("a rejected effect takes with it those that follow, and leaves those before", async () => {
+  test("a rejected effect leaves the others of its batch alone", async () => {
     const office = new Office();
     const paying = runtime.transaction(async (task) => {
       for (const to of ["ACC-1", "ACC-4040", "ACC-3"])
         await task.call("send_money", { to, amount: 1 }, office.tools.send_money);
     });
     const { message, transaction } = await thrown(Undelivered, paying);
-    assert.match(message, /#2 send_money failed.*that account is closed/);
+    assert.match(message, /#2 send_money \(rejected\).*that account is closed/);
     assert.deepEqual(
       transaction.effects.map(({ state }) => state),
-      ["sent", "dropped", "dropped"],
+      ["sent", "rejected", "sent"],
     );
-    assert.deepEqual(office.paid, ["ACC-1 1"]);
+    assert.deepEqual(office.paid, ["ACC-1 1", "ACC-3 1"]);
   });
 
   test("a task that was left open gives way to its conversation's next, and cannot be committed by its id", async () => {
@@ -251,7 +250,7 @@ describe("a runtime", { concurrency: true }, () => {
         await task.call("send_money", { to: `ACC-${number}`, amount: 1 });
       });
     await pay("1001");
-    assert.match((await thrown(Unfinished, pay("4040"))).message, /send_money is failed, for a person/);
+    assert.match((await thrown(Undelivered, pay("4040"))).message, /send_money \(rejected\)/);
     assert.deepEqual(office.paid, ["ACC-1001 1"]);
     await thrown(UsageError, remote.waiting());
     assert.equal(

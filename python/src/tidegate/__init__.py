@@ -17,6 +17,7 @@ from ._errors import Stopped as Stopped
 from ._errors import TidegateError as TidegateError
 from ._errors import TraceError as TraceError
 from ._errors import Unavailable as Unavailable
+from ._errors import Undelivered as Undelivered
 from ._errors import Unfinished as Unfinished
 from ._errors import UsageError as UsageError
 from ._evidence import Evidence as Evidence
@@ -27,8 +28,11 @@ from ._tools import current_request as current_request
 from ._transaction import Transaction as Transaction
 from ._values import Action as Action
 from ._values import Answer as Answer
+from ._values import AuditCheck as AuditCheck
+from ._values import AuditRecord as AuditRecord
 from ._values import Commit as Commit
 from ._values import FileChange as FileChange
+from ._values import Labelled as Labelled
 from ._values import Observation as Observation
 from ._values import Recovered as Recovered
 from ._values import Released as Released
@@ -36,5 +40,6 @@ from ._values import RemedyStep as RemedyStep
 from ._values import Request as Request
 from ._values import Review as Review
 from ._values import Summary as Summary
+from ._values import Unsent as Unsent
 from ._values import Verdict as Verdict
 from ._values import Violation as Violation

@@ -1,6 +1,6 @@
 """The exceptions. The extension raises some of them by name."""
 
-from ._values import Verdict
+from ._values import Commit, Verdict
 
 
 class TidegateError(Exception):
@@ -55,6 +55,25 @@ class Unfinished(TidegateError):
 
 class Postponed(Unfinished):
     """Nothing is real yet, and the task stays staged. Resume it once what the message names is put right."""
+
+
+class Undelivered(Unfinished):
+    """A receiver rejected an effect. The task has committed without that and what needed it, and is over.
+
+    `commit` says what was sent and what was not, and `transaction` is its id.
+    """
+
+    def __init__(self, transaction: str, commit: Commit) -> None:
+        super().__init__(transaction, commit)
+        self.transaction = transaction
+        self.commit = commit
+
+    def __str__(self) -> str:
+        calls = (
+            f"#{own.event} {own.tool}" + ("" if own.rejection is None else f" (rejected: {own.rejection!r})")
+            for own in self.commit.unsent
+        )
+        return f"transaction {self.transaction[:8]} has committed without {', '.join(calls)}"
 
 
 class CallFailed(TidegateError):

@@ -9,25 +9,38 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ._errors import UsageError
 from ._json import loads, parse
 from ._policy import Policy
 from ._store import Store
 from ._transcript import Message
+from ._values import Summary
 
 _RECEIPT = r"\{\{receipt:[0-9a-f]{12}\}\}"
-# What the runtime answers a held call with.
-_ANSWER = (
-    rf"Accepted\. It will be carried out when the task commits\. Until then, ({_RECEIPT}) stands for its id\."
-)
-_MENTION = re.compile(rf"{_ANSWER}|({_RECEIPT})")
+# Each of these is followed by the receipt. The first is what the runtime answers a held call with.
+_ACCEPTED = "Accepted. It will be carried out when the task commits. Until then,"
+_HELD = "Not carried out yet: it waits for a person's approval. Do not repeat it."
+_UNFINISHED = "Not known to have been carried out: it waits for its receiver or a person. Do not repeat it."
+_SENT = "Carried out."
+_OPENINGS = "|".join(map(re.escape, (_ACCEPTED, _HELD, _UNFINISHED, _SENT)))
+_MENTION = re.compile(rf"(?:{_OPENINGS}) ({_RECEIPT}) stands for its id\.|({_RECEIPT})")
+# A change to files has no receipt, so in a conversation its result ends with this.
+STAGED = "\n(Staged until task {} commits.)"
+_STAGED = re.compile(r"\n\(Staged until task ([0-9a-f-]{36}) commits\.\)\Z")
+_UNDONE = "\n(Undone: its task did not commit, so the files are as they were.)"
 
-_NOTICES = {
-    "dropped": "Error: this call was never carried out, because its task did not commit. "
-    "If it is still wanted, make it again with the same arguments.",
-    "waiting": "Error: this call is not known to have been carried out. Its task is unfinished, and waits "
-    "for a person. Do not repeat it.",
-    None: "Error: there is no record of whether this call was carried out. Ask before you repeat it.",
-}
+_ABORTED = (
+    "Error: this call was never carried out, because its task did not commit. "
+    "If it is still wanted, make it again with the same arguments."
+)
+_DROPPED = (
+    "Error: this call was never carried out, or has been undone. It was denied, or it needed a call that "
+    "was denied or failed. Ask before you repeat it."
+)
+_REJECTED = "Error: this call was never carried out, because its receiver rejected it."
+_UNKNOWN = "Error: there is no record of whether this call was carried out. Ask before you repeat it."
+# The result of a call that was left without one.
+CUT_SHORT = "Error: this call has no result, because its run was cut short. Ask before you repeat it."
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,15 @@ class _Fate:
     transaction: str
     call: Call
     delivery: str
-    was_interrupted: bool
+    state: str
+
+    def notice(self, receipt: str) -> str:
+        if self.delivery == "rejected":
+            return _REJECTED
+        if self.delivery == "dropped":
+            return _ABORTED if self.state in ("aborting", "aborted") else _DROPPED
+        opening = _SENT if self.delivery == "sent" else _HELD if self.state == "held" else _UNFINISHED
+        return f"{opening} {receipt} stands for its id."
 
 
 @dataclass(frozen=True)
@@ -68,20 +89,22 @@ class History:
         # It has replied or resumed a run, and so speaks for the whole task.
         self.is_concluded = False
         self._fates: dict[str, _Fate | None] = {}
+        self._states: dict[str, str | None] = {}
         # The receipts that the task builds on, and that do not stand.
         self._lost: set[str] = set()
         # Whether the first messages that a framework showed went on with an unfinished task.
         self._is_resumed: bool | None = None
 
     def corrected(self, text: str) -> str:
-        """The text, with a notice in the place of each receipt that does not stand."""
+        """The text, with what became of each held call of an earlier transaction."""
 
         def notice(found: re.Match[str]) -> str:
-            if self._stands(receipt := found[1] or found[2]):
+            fate = self._fate(receipt := found[1] or found[2])
+            if receipt in self.receipts or (found[2] and self._stands(receipt)):
                 return found[0]
-            return _NOTICES[fate.delivery if (fate := self._fate(receipt)) else None]
+            return fate.notice(receipt) if fate else _UNKNOWN
 
-        return _MENTION.sub(notice, text)
+        return self._with_ending(_MENTION.sub(notice, text))
 
     def note(self, speaker: str, text: str) -> None:
         """Notes a message, which the model has seen or written as it is."""
@@ -89,7 +112,11 @@ class History:
             self.prompts.add(text)
         elif speaker != "system":
             # Any stranger could have written a receipt that is not on record.
-            receipts = [receipt for receipt in re.findall(_RECEIPT, text) if self._fate(receipt)]
+            fates = {own: fate for own in re.findall(_RECEIPT, text) if (fate := self._fate(own))}
+            # The model is shown the receipt of a call that waits, and may quote it.
+            receipts = [
+                own for own, fate in fates.items() if speaker != "reply" or fate.delivery != "waiting"
+            ]
             self._lost |= self._outstanding(receipts)
         self.is_concluded |= speaker == "reply"
 
@@ -102,17 +129,34 @@ class History:
         }
         if self._is_resumed is None:
             last = {message.role: index for index, message in enumerate(messages)}
-            asked, replied = last.get("user", -1), last.get("reply", -1)
-            self._is_resumed = last.get("result", -1) > replied or replied > asked
+            asked = last.get("user", -1)
+            self._is_resumed = max(last.get("result", -1), last.get("reply", -1)) > asked
             # The model is told of these, so they are needed only where the task that they belong to goes on.
             self._lost -= set(answers.values())
             outstanding = self._outstanding(list(answers.values()))
-            for index, receipt in answers.items():
-                is_cut_off = index > replied and (fate := self._fate(receipt)) and fate.was_interrupted
-                if receipt in outstanding and (index > asked or is_cut_off):
-                    self._lost.add(receipt)
-        stale = (index for index, receipt in answers.items() if not self._stands(receipt))
-        return {index: self.corrected(messages[index].text) for index in stale}
+            self._lost |= outstanding & {receipt for index, receipt in answers.items() if index > asked}
+        return self.corrections(messages)
+
+    def corrections(self, messages: Sequence[Message]) -> dict[int, str]:
+        """The results that are out of date, by their places, as they now stand."""
+        results = {
+            index: self.corrected(text) if _MENTION.fullmatch(text) else self._with_ending(text)
+            for index, (role, text, _) in enumerate(messages)
+            if role == "result"
+        }
+        return {index: text for index, text in results.items() if text != messages[index].text}
+
+    def _with_ending(self, text: str) -> str:
+        """The result of a change to files, with what became of that."""
+        if not (found := _STAGED.search(text)) or (id := found[1]) == self.transaction:
+            return text
+        if id not in self._states:
+            try:
+                self._states[id] = parse(Summary, self._store.summary(id)).state
+            except UsageError:
+                self._states[id] = None
+        endings = {"promoted": "", "committed": "", "aborting": _UNDONE, "aborted": _UNDONE}
+        return text[: found.start()] + endings.get(self._states[id] or "", found[0])
 
     def staged(self) -> list[Call]:
         return parse(list[Call], self._store.staged(self.transaction, self._policy))

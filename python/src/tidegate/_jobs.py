@@ -91,7 +91,8 @@ class Job(Generic[T]):
         """Queues it, and does not wait."""
         self._jobs.add(self).add_done_callback(lambda _: self._start())
 
-    def run(self) -> T:
+    def run(self, posted: Callable[[], object] = lambda: None) -> T:
+        """Calls `posted` once it has its place in the queue."""
         if running_loop() in self._jobs.loops():
             raise UsageError(
                 "this would block the event loop that another call of the transaction is using. "
@@ -101,6 +102,7 @@ class Job(Generic[T]):
         self._tell = inbox.put
         try:
             self.post()
+            posted()
             with making_room(self._jobs.loops()):
                 while (run := inbox.get()) is not None:
                     if run.outcome.set_running_or_notify_cancel():

@@ -2,26 +2,33 @@
 
 import contextlib
 import contextvars
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+import functools
+import itertools
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langchain_core.runnables.config import RunnableConfig, merge_configs, var_child_runnable_config
+from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.graph import START, StateGraph
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
+from langgraph.store.base import BaseStore
 from langgraph.types import Command
 from pydantic import ValidationError
 
+from ._errors import Stopped
+from ._history import CUT_SHORT, History
+from ._runtime import Runtime
 from ._task import Task, current, provider_refusal, refusal
-from ._tools import Failed, Runner, as_text, text_of_blocks
+from ._tools import Failed, Runner, as_text, current_request, text_of_blocks
 from ._transcript import Message
 from ._values import Answer
 
 Outcome = ToolMessage | Command[Any]
-M = TypeVar("M", bound=BaseMessage)
 
 
 class _Listener(GraphCallbackHandler):
@@ -81,17 +88,67 @@ def check_tools(tools: Iterable[object]) -> None:
 _FUNCTION_KEYS = {"function", "parameters", "input_schema", "function_declarations", "toolSpec"}
 
 
-def record_prompt(messages: Sequence[M], *, is_whole: bool = True) -> list[M]:
+def record_prompt(messages: Sequence[Any], *, is_whole: bool = True) -> list[Any]:
     """Gives the messages as the model is to see them."""
     task = current()
     for message in messages:
         is_result = isinstance(message, ToolMessage) and message.status == "success"
         if is_result and getattr(message, "tool_call_id", None) in task.transcript.awaited:
             raise refusal(f"a result of {message.name} has passed by the gate. Run tools with `gate_tools`")
-    shown = list(messages)
-    for index, text in task.prompt(list(map(_message, messages)), is_whole=is_whole).items():
-        shown[index] = shown[index].model_copy(update={"content": text, "status": "error"})
+    return _corrected(messages, task.prompt(list(map(_message, messages)), is_whole=is_whole))
+
+
+def correct(
+    runtime: Runtime, history: Sequence[BaseMessage], conversation: str | None = None
+) -> list[BaseMessage]:
+    """A saved history as its model would now be shown it: each call has a result, which is up to date."""
+    found = History(runtime.policy, runtime.store, conversation).corrections(list(map(_message, history)))
+    return _corrected(history, found)
+
+
+def _corrected(messages: Sequence[BaseMessage], corrections: Mapping[int, str]) -> list[BaseMessage]:
+    shown: list[BaseMessage] = []
+    for index, message in enumerate(messages):
+        if (text := corrections.get(index)) is not None:
+            status = "error" if text.startswith("Error") else "success"
+            message = message.model_copy(update={"content": text, "status": status})
+        shown.append(message)
+        if isinstance(message, AIMessage) and message.tool_calls:
+            turn = itertools.takewhile(lambda later: not isinstance(later, AIMessage), messages[index + 1 :])
+            answered = {later.tool_call_id for later in turn if isinstance(later, ToolMessage)}
+            shown.extend(
+                ToolMessage(CUT_SHORT, tool_call_id=call["id"], name=call["name"], status="error")
+                for call in message.tool_calls
+                if call["id"] not in answered
+            )
     return shown
+
+
+def tools_of(
+    tools: Sequence[BaseTool | Callable[..., Any]],
+    *,
+    context: Any = None,
+    state: Mapping[str, Any] | None = None,
+    store: BaseStore | None = None,
+    config: RunnableConfig | None = None,
+) -> dict[str, Runner]:
+    """The tools as `Store.commit`, `Store.recover` and `Runtime` take them, to send what a past run held.
+
+    The other arguments are what the tools are given in the place of that run's.
+    """
+    node, builder = ToolNode(tools, handle_tool_errors=False), StateGraph[Any, Any](dict)
+    graph = builder.add_node(node).add_edge(START, node.get_name()).compile(store=store, checkpointer=False)
+
+    async def run(name: str, judged: dict[str, Any]) -> ToolMessage:
+        call = {"name": name, "args": judged, "id": current_request().idempotency_key or name}
+        messages = [*(state or {}).get("messages", ()), AIMessage("", tool_calls=[call])]
+        outcome = await graph.ainvoke({**(state or {}), "messages": messages}, config, context=context)
+        return _checked(name, outcome["messages"][-1])
+
+    return {
+        name: Runner(functools.partial(run, name), is_async=True, render=_content)
+        for name in node.tools_by_name
+    }
 
 
 def _message(message: BaseMessage) -> Message:
@@ -111,17 +168,31 @@ def record_response(messages: Sequence[BaseMessage]) -> None:
         elif isinstance(message, AIMessage):
             if any(block["type"].startswith("server_tool") for block in message.content_blocks):
                 raise refusal("the model's provider has run a tool, which passed by the gate")
-            task.transcript.awaited.update(call["id"] or "" for call in message.tool_calls)
+            calls = [call["id"] or "" for call in message.tool_calls]
+            task.transcript.awaited.update(calls)
+            task.transcript.order.expect(calls)
             task.output(str(message.text))
 
 
 def wrap_tool_call(request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
     def run(judged: dict[str, Any]) -> ToolMessage:
         with call.uninterrupted():
-            return call.checked(handler(call.carrying(judged)))
+            return _checked(call.name, handler(call.carrying(judged)))
 
     call = _Call(request, Runner(run, is_async=False, render=_content))
-    return call.mistake() or call.message(call.task.call(call.name, request.tool_call["args"], call.runner))
+    task, arrive = call.task, functools.partial(call.task.transcript.order.arrive, call.id)
+    task.transcript.order.wait_for_turn(call.id)
+    if outcome := call.mistake():
+        arrive()
+    elif call.name in task.subagents:
+        arrive()
+        with task.delegating(call.name):
+            outcome = _message_only(call.name, handler(request))
+    else:
+        with contextlib.suppress(Stopped):
+            turn = task.turn([(call.name, request.tool_call["args"])], call.runner)
+            outcome = call.message(turn.run(arrive)[0])
+    return outcome or call.stopped()
 
 
 async def awrap_tool_call(
@@ -129,19 +200,27 @@ async def awrap_tool_call(
 ) -> Outcome:
     async def run(judged: dict[str, Any]) -> ToolMessage:
         with call.uninterrupted():
-            return call.checked(await handler(call.carrying(judged)))
+            return _checked(call.name, await handler(call.carrying(judged)))
 
-    call, arguments = _Call(request, Runner(run, is_async=True, render=_content)), request.tool_call["args"]
-    return call.mistake() or call.message(await call.task.acall(call.name, arguments, call.runner))
+    call = _Call(request, Runner(run, is_async=True, render=_content))
+    if outcome := call.mistake():
+        return outcome
+    if call.name in call.task.subagents:
+        with call.task.delegating(call.name):
+            return _message_only(call.name, await handler(request))
+    else:
+        with contextlib.suppress(Stopped):
+            return call.message(await call.task.acall(call.name, request.tool_call["args"], call.runner))
+    return call.stopped()
 
 
 class _Call:
     def __init__(self, request: ToolCallRequest, runner: Runner) -> None:
         self._request, self.runner = request, runner
-        self._id = request.tool_call["id"] or ""
+        self.id = request.tool_call["id"] or ""
         self.name = request.tool_call["name"]
         self.task = current(self.name)
-        self.task.transcript.awaited.discard(self._id)
+        self.task.transcript.awaited.discard(self.id)
 
     def mistake(self) -> ToolMessage | None:
         """A held call's mistake would otherwise be found only at commit."""
@@ -170,22 +249,32 @@ class _Call:
             )
             raise refusal(reason) from None
 
-    def checked(self, outcome: object) -> ToolMessage:
-        if not isinstance(outcome, ToolMessage):
-            raise refusal(f"{self.name} returned a Command, whose changes would pass by the gate")
-        if outcome.status == "error":
-            raise Failed(_content(outcome))
-        return outcome
+    def stopped(self) -> ToolMessage:
+        return self._error(self.task.stop_notice or CUT_SHORT)
 
     def message(self, answer: Answer) -> ToolMessage:
         if answer.status in ("failed", "refused"):
             return self._error(answer.text)
         if self.runner.shows_all(answer):
-            return self.checked(self.runner.result)
-        return ToolMessage(answer.text, tool_call_id=self._id, name=self.name)
+            return _checked(self.name, self.runner.result)
+        text = self.task.told(self.name, self._request.tool_call["args"], answer, self.runner)
+        return ToolMessage(text, tool_call_id=self.id, name=self.name)
 
     def _error(self, text: str) -> ToolMessage:
-        return ToolMessage(text, tool_call_id=self._id, name=self.name, status="error")
+        return ToolMessage(text, tool_call_id=self.id, name=self.name, status="error")
+
+
+def _message_only(tool: str, outcome: object) -> ToolMessage:
+    if not isinstance(outcome, ToolMessage):
+        raise refusal(f"{tool} returned a Command, whose changes would pass by the gate")
+    return outcome
+
+
+def _checked(tool: str, outcome: object) -> ToolMessage:
+    message = _message_only(tool, outcome)
+    if message.status == "error":
+        raise Failed(_content(message))
+    return message
 
 
 def _content(message: ToolMessage) -> str:

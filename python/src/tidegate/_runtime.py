@@ -1,12 +1,14 @@
 """`Runtime`: what the transactions that it begins have in common."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Literal
 
 from ._errors import UsageError
 from ._evidence import Evidence
+from ._history import History
 from ._json import parse
 from ._policy import Policy
 from ._signature import Tools, listed
@@ -27,15 +29,18 @@ class Runtime:
         tools: Tools = (),
         store: Store | None = None,
         evidence: Evidence | None = None,
+        subagents: Iterable[str] = (),
     ) -> None:
         """`tools` are those that are called by name: by `Transaction.call`, or as a compensation.
 
-        With `evidence`, each call and reply is given its edges before it is judged.
+        With `evidence`, each call and reply is given its edges before it is judged. `subagents` names
+        the tools of a framework that only run another gated agent. They need no spec, and are not judged.
         """
         self.policy = policy if isinstance(policy, Policy) else Policy.load(policy)
         self.store = store or Store()
         self._tools = listed(tools)
         self._evidence = evidence
+        self._subagents = frozenset([subagents] if isinstance(subagents, str) else subagents)
 
     def transaction(
         self,
@@ -71,6 +76,13 @@ class Runtime:
         seconds = (task.expires - task.began).total_seconds()
         return self._transaction(Settings(str(task.workspace), task.conversation, seconds, resumes=task.id))
 
+    def correct(self, result: str, conversation: str | None = None) -> str:
+        """A saved tool result as it now stands: "Accepted" gives way to what became of the call.
+
+        Naming the `conversation` makes the search quick.
+        """
+        return History(self.policy, self.store, conversation).corrected(result)
+
     def _transaction(self, settings: Settings) -> Transaction:
         toolbox = Toolbox({name: replace(runner) for name, runner in self._tools.items()})
-        return Transaction(Task(self.policy, self.store, toolbox, settings, self._evidence))
+        return Transaction(Task(self.policy, self.store, toolbox, settings, self._evidence, self._subagents))

@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -13,25 +15,28 @@ from . import _json
 from ._errors import Rejected
 from ._tools import Runner
 
-Tools = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
+Tools = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any] | Runner]
 
 # The attribute of a decorated function that holds its tool's name.
 MARK = "__tidegate_tool__"
+# The annotations of parameters that a framework fills in.
+_CONTEXT = re.compile(r"\b(RunContext(Wrapper)?|Tool(Context|Runtime)|RunnableConfig|Injected[A-Z]\w+)\b")
+_FRAMEWORKS = "For a framework's tools, pass `tools_of(...)` from its adapter"
 
 
 class Signature:
-    def __init__(self, function: Callable[..., Any], name: str | None) -> None:
+    def __init__(self, function: object, name: str | None) -> None:
         own_name = name or getattr(function, "__name__", None)
         if not callable(function) or own_name is None:
-            raise TypeError(f"a tool is a function with a name, and {function!r} is not")
+            raise TypeError(f"a tool is a function with a name, and {function!r:.80} is not. {_FRAMEWORKS}")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f"{own_name} is a generator, whose work would be done after the gate")
         self.name: str = own_name
         self.function = function
         self.is_async = inspect.iscoroutinefunction(function)
         self._signature = inspect.signature(function)
-        self._parameters = self._signature.parameters
-        for parameter in self._parameters.values():
+        self.parameters = self._signature.parameters
+        for parameter in self.parameters.values():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
                 raise TypeError(f"{own_name} must take `{parameter.name}` by name, as its spec does")
 
@@ -54,7 +59,7 @@ class Signature:
         """The arguments that are judged, and a runner that has a method's `self` or `cls`, which is not."""
         given, owner = {}, {}
         for name, value in self._signature.bind(*args, **kwargs).arguments.items():
-            if self._parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+            if self.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
                 given.update(value)
             elif name in ("self", "cls"):
                 owner[name] = value
@@ -78,7 +83,7 @@ class Signature:
         arguments = dict(owner)
         for name, value in judged.items():
             try:
-                is_typed = name in types and name in self._parameters
+                is_typed = name in types and name in self.parameters
                 arguments[name] = validated(types[name], value) if is_typed else value
             except ValidationError as error:
                 # Its own message would quote the value, which may be a hidden one.
@@ -114,10 +119,15 @@ def listed(tools: Tools) -> dict[str, Runner]:
     """A runner for each name, with the context of the moment."""
     found: dict[str, Runner] = {}
     for name, function in tools.items() if isinstance(tools, Mapping) else ((None, tool) for tool in tools):
+        if name and isinstance(function, Runner):
+            found[name] = replace(function)
+            continue
         marked: str | None = getattr(function, MARK, None)
         if marked and name and marked != name:
             raise ValueError(f"{name} is decorated as {marked}; give its `__wrapped__` another name")
         signature = Signature(function, name or marked)
+        if any(_CONTEXT.search(str(own.annotation)) for own in signature.parameters.values()):
+            raise TypeError(f"{signature.name} takes its framework's context. {_FRAMEWORKS}")
         if signature.name in found:
             raise ValueError(f"two tools are named {signature.name}")
         found[signature.name] = signature.runner({})

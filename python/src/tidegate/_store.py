@@ -1,17 +1,27 @@
 """The journal of transactions, as a person or a supervising program sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from os import PathLike
 from typing import Literal, TypeVar
 
 from . import _native
-from ._errors import Held, Stopped
+from ._errors import Held, Stopped, Undelivered
 from ._jobs import Job, JobQueue
 from ._json import loads, parse, whole
 from ._signature import Tools, listed
 from ._tools import Toolbox
-from ._values import Commit, Observation, Recovered, Review, Summary, Verdict
+from ._values import (
+    AuditCheck,
+    AuditRecord,
+    Commit,
+    Labelled,
+    Observation,
+    Recovered,
+    Review,
+    Summary,
+    Verdict,
+)
 
 T = TypeVar("T")
 
@@ -40,6 +50,10 @@ class Store:
         """Every transaction that has not been pruned, oldest first."""
         return parse(list[Summary], self._native.transactions())
 
+    def waiting(self) -> list[Summary]:
+        """The transactions that are held, or have a call to approve or a doubtful effect, oldest first."""
+        return [own for own in self.transactions() if own.state == "held" or own.awaiting or own.doubtful]
+
     def review(self, id: str) -> Review:
         """What the transaction would do, or did."""
         return parse(Review, self._native.review(id))
@@ -61,7 +75,7 @@ class Store:
         self._native.approve(id, event, person, lifetime.total_seconds())
 
     def deny(self, id: str, event: int, *, person: str) -> None:
-        """Drops one held effect. The rest is judged without it at commit."""
+        """Drops one held effect, and those that need it. The rest is judged at commit."""
         self._native.deny(id, event, person)
 
     def resolve(
@@ -105,9 +119,29 @@ class Store:
         """The next transaction under this name starts afresh, so the model must too."""
         self._native.end_conversation(name)
 
+    def labels(self) -> list[Labelled]:
+        """The files and memory entries that pass labels on to later tasks."""
+        found = loads(self._native.labels())
+        return parse(list[Labelled], [{**place, "labels": labels} for place, labels in found])
+
+    def clear_labels(self, places: Iterable[Labelled], *, person: str) -> None:
+        """Takes all stored labels off these, from `labels`. Those that the policy gives by rule stay."""
+        places = list(places)
+        files = [str(own.file) for own in places if own.file is not None]
+        self._native.clear_labels(files, [own.memory for own in places if own.memory is not None], person)
+
+    def audit(self, id: str | None = None) -> list[AuditRecord]:
+        """The audit log of one transaction, or of all, oldest first."""
+        return parse(list[AuditRecord], self._native.audit(id))
+
+    def verify_audit(self, head: str | None = None) -> AuditCheck:
+        """Looks for records that were edited, removed or moved. The log must still hold an earlier `head`."""
+        return parse(AuditCheck, self._native.verify_audit(head))
+
     def _committing(self, id: str, repair_by: str | None, tools: Tools) -> Job[Commit]:
         return settling(
-            lambda job: settled(id, self._native.commit(id, repair_by, job)), Toolbox(listed(tools))
+            lambda job: delivered(id, settled(id, self._native.commit(id, repair_by, job))),
+            Toolbox(listed(tools)),
         )
 
     def _aborting(self, id: str, reason: str, tools: Tools) -> Job[None]:
@@ -126,3 +160,9 @@ def settled(id: str, text: str) -> Commit:
     if ending == "committed":
         return parse(Commit, detail)
     raise (Held if ending == "held" else Stopped)(id, parse(Verdict, detail))
+
+
+def delivered(id: str, commit: Commit) -> Commit:
+    if any(own.rejection is not None for own in commit.unsent):
+        raise Undelivered(id, commit)
+    return commit

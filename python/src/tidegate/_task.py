@@ -1,20 +1,22 @@
 """A task: the steps of an open transaction, which `Transaction`, the decorator and the adapters all take."""
 
+import contextlib
 import contextvars
 import dataclasses
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from . import _json, _native
 from ._errors import Aborted, Stopped, UsageError
 from ._evidence import Evidence, Finder
-from ._history import History
+from ._history import STAGED, History
 from ._jobs import Job, JobQueue
 from ._json import parse, whole
 from ._pause import Pause
 from ._policy import Policy
-from ._store import Store, settled, settling
+from ._store import Store, delivered, settled, settling
 from ._tools import Runner, Toolbox, running, running_loop
 from ._transcript import Message, Transcript, text_of_reply
 from ._values import Answer, Commit, Verdict
@@ -25,6 +27,7 @@ T = TypeVar("T")
 Arguments = Mapping[str, Any] | str
 
 _SPEAKERS = ("system", "user", "relay", "reply")
+_STOPPED = "The task is stopped, and nothing that it did will take effect."
 _PAUSED = (
     "nothing was committed: a run paused for an approval, and was not resumed. Resume it in the same "
     "block, or in the next `runtime.transaction(..., conversation=NAME)` with the same name"
@@ -36,6 +39,12 @@ _UNSEEN = (
 )
 
 active: contextvars.ContextVar["Task | None"] = contextvars.ContextVar("tidegate_task", default=None)
+
+
+# While a sub-agent runs as a tool, it is set once that has shown the gate a prompt.
+_delegation: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
+    "tidegate_delegation", default=None
+)
 
 
 def current(user: str = "the agent") -> "Task":
@@ -86,9 +95,16 @@ class Task:
     """The state of one `with` block. Its methods run in their caller, and the work of its jobs in order."""
 
     def __init__(
-        self, policy: Policy, store: Store, toolbox: Toolbox, settings: Settings, evidence: Evidence | None
+        self,
+        policy: Policy,
+        store: Store,
+        toolbox: Toolbox,
+        settings: Settings,
+        evidence: Evidence | None,
+        subagents: frozenset[str],
     ) -> None:
         self.policy, self.store, self.toolbox, self.settings = policy, store, toolbox, settings
+        self.subagents = subagents
         self.jobs = JobQueue()
         self.transcript = Transcript()
         self.history = History(policy, store, settings.conversation)
@@ -105,6 +121,7 @@ class Task:
         # It has taken over a paused task, which the framework has not yet been seen to resume.
         self._is_taken_over = False
         self._reply: str | None = None
+        self._has_called = False
 
     @property
     def native(self) -> _native.Transaction:
@@ -182,9 +199,14 @@ class Task:
 
         Gives the results that the model must be shown another text for, by their places.
         """
+        if isinstance(self.jobs.fault, Stopped):
+            raise self.jobs.fault
         self.pause.end(message.call for message in messages)
         self._leave_pause()
-        self.pause.is_bypassed = bool(self.pause.awaited)
+        if delegation := _delegation.get():
+            delegation.set()
+        else:
+            self.pause.is_bypassed = bool(self.pause.awaited)
         if self.transcript.has_earlier_turns(messages) and not self._knows_past():
             raise refusal(_UNSEEN)
         for speaker, text in self.transcript.new_in(messages, is_whole=is_whole):
@@ -194,10 +216,46 @@ class Task:
     def output(self, value: object, *, is_final: bool = False) -> None:
         """Records what the model says. The final output of a run may be just its last words again."""
         text = text_of_reply(value)
-        if text and not (is_final and value == self.transcript.last_reply):
+        if _delegation.get():
+            # A sub-agent speaks to its caller, not to the user.
+            if text and text not in self.transcript.known:
+                self.record("relay", text)
+        elif text and not (is_final and value == self.transcript.last_reply):
             self.record("reply", text)
 
-    def _note(self, work: Callable[[Job[None]], None]) -> None:
+    @property
+    def stop_notice(self) -> str | None:
+        """Once the policy has stopped the task, the result of each call that is still to be answered.
+
+        An adapter gives it in the place of raising `Stopped`, so that the framework saves a result for every
+        call. The run then ends at its next prompt.
+        """
+        fault = self.jobs.fault
+        return f"{_STOPPED} {fault.verdict.for_agent}" if isinstance(fault, Stopped) else None
+
+    @contextlib.contextmanager
+    def delegating(self, tool: str, *, is_known_gated: bool = False) -> Iterator[None]:
+        """Around the call of a tool that runs a sub-agent. That is no event: the sub-agent's own steps are.
+
+        After a stop, an exception is suppressed in favour of the `stop_notice`.
+        """
+        token = _delegation.set(has_prompted := threading.Event())
+        try:
+            self._leave_pause()
+            if not self._has_called:
+                # Until the model has acted, the prompt that it has written would count as a stranger's.
+                self._has_called = True
+                self._note(lambda _: self.native.record("reply", "", "null"))
+            yield
+        except Exception:
+            if not self.stop_notice:
+                raise
+        finally:
+            _delegation.reset(token)
+        if not (has_prompted.is_set() or is_known_gated or self.stop_notice):
+            raise refusal(f"{tool} is listed in `subagents`, but ran no gated agent. Gate the agent in it")
+
+    def _note(self, work: Callable[[Job[Any]], object]) -> None:
         """On an event loop it does not wait, and an error is raised by the next call or at the end."""
         job = self._step(work, self.toolbox)
         if running_loop() is None:
@@ -222,6 +280,7 @@ class Task:
         texts = [(whole(tool), _text(arguments)) for tool, arguments in calls]
         runners = {tool: own for tool, _ in texts if (own := runner or self.toolbox.fresh(tool))}
         self._leave_pause()
+        self._has_called = True
 
         def take(job: Job[list[Answer]]) -> list[Answer]:
             proposed = self._propose(job, texts)
@@ -235,6 +294,14 @@ class Task:
             return parse(list[Answer], answers)
 
         return self._step(take, Toolbox(runners))
+
+    def told(self, tool: str, arguments: Arguments, answer: Answer, runner: Runner) -> str:
+        """The answer's text for a framework's history, in which a change to files can later be corrected."""
+        policy = self.policy._native
+        is_served = answer.status == "done" and runner.text is None and not policy.has_http(tool)
+        if is_served and self.settings.conversation and policy.action(tool, _text(arguments)) != "null":
+            return answer.text + STAGED.format(self.native.id)
+        return answer.text
 
     def _propose(self, job: Job[Any], calls: list[tuple[str, str]]) -> list[_Proposed]:
         """Waits for any call in flight that changes something, since these must come after it."""
@@ -301,8 +368,9 @@ class Task:
 
     def _keep(self, ending: str) -> Commit:
         commit = settled(self.native.id, ending)
-        self.commit = dataclasses.replace(commit, reply=None if commit.withheld else self._reply)
-        return self.commit
+        is_true = not (commit.withheld or commit.unsent)
+        self.commit = dataclasses.replace(commit, reply=self._reply if is_true else None)
+        return delivered(self.native.id, self.commit)
 
     def close(self) -> None:
         """If it has not ended, as after an interruption, it is aborted. Recovery sends any compensation."""

@@ -70,7 +70,7 @@ class Transaction:
         self._task.record("reply", text)
 
     def correct(self, result: str) -> str:
-        """A saved tool result as the model should now see it: a receipt that does not stand becomes a notice.
+        """A saved tool result as it now stands: "Accepted" gives way to what became of the call.
 
         Adapters do this themselves. A loop of your own passes each result of an earlier task through it.
         """

@@ -4,6 +4,8 @@ Only what opens a transaction is taken for the words of the user or the host. Wh
 roles later may have come from a model or a tool, as a summary or a sub-agent's prompt does, so it is relayed.
 """
 
+import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -21,6 +23,32 @@ class Message(NamedTuple):
     call: str | None = None
 
 
+class CallOrder:
+    """Has the calls of one model turn reach the gate as the model wrote them, though each has a thread.
+
+    Effects leave in that order, and a row must not be marked before its payment is made.
+    """
+
+    # In seconds. A call may never come, as when a person has rejected it in the framework.
+    _PATIENCE = 1.0
+
+    def __init__(self) -> None:
+        self._arrived: dict[str, threading.Event] = {}
+        self._previous: dict[str, str] = {}
+
+    def expect(self, calls: Sequence[str]) -> None:
+        self._arrived.update((call, threading.Event()) for call in calls)
+        self._previous.update((call, before) for before, call in itertools.pairwise(calls) if call != before)
+
+    def wait_for_turn(self, call: str) -> None:
+        if (previous := self._previous.pop(call, None)) is not None:
+            self._arrived[previous].wait(self._PATIENCE)
+
+    def arrive(self, call: str) -> None:
+        if call in self._arrived:
+            self._arrived[call].set()
+
+
 class Transcript:
     def __init__(self) -> None:
         self.known: set[str] = set()
@@ -29,6 +57,7 @@ class Transcript:
         self.trusted = _PROMPT_ROLES
         # The ids of the calls that the model has made and that have not come to the gate.
         self.awaited: set[str] = set()
+        self.order = CallOrder()
         self._relayed: list[str] = []
         self._is_blank = True
         self._began_with_relay = False

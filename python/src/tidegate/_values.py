@@ -96,6 +96,16 @@ class Released:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Unsent:
+    """An effect that a commit did not send, or sent and undid."""
+
+    event: int
+    tool: str
+    rejection: str | None
+    """What its receiver said, if that rejected it. It is anyone's text."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Commit:
     """What a commit did."""
 
@@ -104,12 +114,17 @@ class Commit:
     changed: tuple[Path, ...]
     """Relative to the workspace."""
     released: tuple[Released, ...]
+    unsent: tuple[Unsent, ...]
+    """The held effects that were denied, rejected or given up, and those that needed them."""
     dropped: tuple[int, ...]
     """The calls that a repair took out."""
     withheld: tuple[int, ...]
     """The replies that a repair took out. If there are any, show the user none of the task's replies."""
     reply: str | None = None
-    """The last reply, with all but secret handles filled in. None if withheld, or from `Store.commit`."""
+    """The last reply, with all but secret handles filled in.
+
+    None if it was withheld, if it may speak of an unsent effect as done, or from `Store.commit`.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,7 +167,7 @@ class Action:
     key: str | None
     """An effect's idempotency key."""
     delivery: str | None
-    """`waiting`, `sending`, `sent`, `failed`, `doubtful` or `dropped`."""
+    """`waiting`, `sending`, `sent`, `failed`, `rejected`, `doubtful` or `dropped`."""
     undoing: str | None
     """The same for its compensation, once that is wanted."""
     said: str | None
@@ -182,3 +197,40 @@ class Recovered:
     state: str
     obstacle: str | None
     doubtful: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelled:
+    """A file or a memory entry, with the labels that committed tasks have left on it."""
+
+    file: Path | None = None
+    memory: str | None = None
+    """The entry's key."""
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditRecord:
+    """One decision or change of state. It holds no secret from the trace."""
+
+    sequence: int
+    transaction: str | None
+    time: datetime
+    action: str
+    detail: Any
+    hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditCheck:
+    """What a check of the audit log found. It is true only if the log is sound."""
+
+    records: int
+    head: str | None
+    """The last record's hash. Kept elsewhere, it proves later that nothing up to here has changed."""
+    key: str
+    """The public key that signs the log, in Base64."""
+    faults: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return not self.faults

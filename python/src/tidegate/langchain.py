@@ -7,9 +7,10 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, ModelReques
 from langgraph.runtime import Runtime
 
 from . import _langchain
+from ._langchain import correct, tools_of
 from ._task import current
 
-__all__ = ["Gate"]
+__all__ = ["Gate", "correct", "tools_of"]
 
 
 class Gate(AgentMiddleware[AgentState[Any], Any, Any]):

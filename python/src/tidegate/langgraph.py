@@ -1,4 +1,4 @@
-"""Gates a graph that is built with LangGraph. Use both functions."""
+"""Gates a graph that is built with LangGraph. Use both `gate_model` and `gate_tools`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,9 +11,10 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from . import _langchain
+from ._langchain import correct, tools_of
 from ._task import current
 
-__all__ = ["gate_model", "gate_tools"]
+__all__ = ["correct", "gate_model", "gate_tools", "tools_of"]
 
 
 def gate_tools(tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:

@@ -1,8 +1,10 @@
 """Gates an agent of the OpenAI Agents SDK."""
 
 import asyncio
+import contextlib
 import copy
 import functools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from agents import (
@@ -26,11 +28,14 @@ from agents.tool_context import ToolContext
 from pydantic_core import to_jsonable_python
 
 from . import _json
+from ._errors import Stopped
+from ._history import CUT_SHORT, History
+from ._runtime import Runtime
 from ._task import current, refusal
-from ._tools import Failed, Runner, as_text, running, text_of_blocks
+from ._tools import Failed, Runner, as_text, current_request, running, text_of_blocks
 from ._transcript import Message
 
-__all__ = ["gate"]
+__all__ = ["correct", "gate", "tools_of"]
 
 A = TypeVar("A", bound=Agent[Any])
 
@@ -38,10 +43,62 @@ A = TypeVar("A", bound=Agent[Any])
 def gate(agent: A) -> A:
     """A copy of the agent whose prompts, calls and replies go through the transaction that it is run in.
 
-    That covers the tools of its local MCP servers, and the agents that it hands off to. Raises `UsageError`
-    for what cannot be gated: any tool but a function tool, an agent as a tool, and a handoff with input.
+    That covers the tools of its local MCP servers, and the agents that it hands off to. An agent that is a
+    tool must be gated first: `gate(other).as_tool(...)`. Raises `UsageError` for what cannot be gated: any
+    tool but a function tool, and a handoff with input.
     """
     return cast(A, _gated(agent, {}))
+
+
+def tools_of(agent: Agent[Any], *, context: Any = None) -> dict[str, Runner]:
+    """Its function tools as `Store.commit`, `Store.recover` and `Runtime` take them, to send what a past run held.
+
+    They include those of the agents that it lists as handoffs or tools. Each is given `context`.
+    """
+
+    async def run(tool: FunctionTool, judged: dict[str, Any]) -> Any:
+        call = current_request().idempotency_key or tool.name
+        given = ToolContext(
+            context, tool_name=tool.name, tool_call_id=call, tool_arguments=_json.dumps(judged)
+        )
+        return await _invoke(tool, given)
+
+    return {
+        tool.qualified_name: Runner(functools.partial(run, tool), is_async=True, render=_result_text)
+        for tool in reversed(list(_function_tools(agent, set())))
+    }
+
+
+def _function_tools(agent: Agent[Any], seen: set[int]) -> Iterator[FunctionTool]:
+    if id(agent) not in seen:
+        seen.add(id(agent))
+        tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
+        yield from (tool for tool in tools if not tool._is_agent_tool)
+        for other in (*agent.handoffs, *(tool._agent_instance for tool in tools)):
+            if isinstance(other, Agent):
+                yield from _function_tools(other, seen)
+
+
+def correct(
+    runtime: Runtime, history: Sequence[TResponseInputItem], conversation: str | None = None
+) -> list[TResponseInputItem]:
+    """A saved history as its model would now be shown it: each call has a result, which is up to date."""
+    found = History(runtime.policy, runtime.store, conversation).corrections(list(map(_message, history)))
+    return _corrected(history, found)
+
+
+def _corrected(items: Sequence[Any], corrections: Mapping[int, str]) -> list[TResponseInputItem]:
+    answered = {item.get("call_id") for item in items if "output" in item}
+    shown: list[Any] = []
+    # The results that the calls so far lack. They follow all the calls of their turn.
+    missing: list[Any] = []
+    for index, item in enumerate(items):
+        if item.get("type") != "function_call":
+            shown, missing = shown + missing if missing else shown, []
+        elif item["call_id"] not in answered:
+            missing.append({"type": "function_call_output", "call_id": item["call_id"], "output": CUT_SHORT})
+        shown.append({**item, "output": corrections[index]} if index in corrections else item)
+    return shown + missing
 
 
 def _gated(agent: Agent[Any], done: dict[int, Agent[Any]]) -> Agent[Any]:
@@ -101,8 +158,10 @@ def _function_tool(tool: Tool) -> FunctionTool:
             f"{type(tool).__name__} cannot be gated, since only a function tool's calls pass through "
             "Tidegate. Remove it, or write a function tool that does its job"
         )
-    if tool._is_agent_tool or tool._is_codex_tool:
-        raise refusal(f"{tool.name} is an agent, whose own calls would pass by the gate. Use a handoff")
+    if tool._is_codex_tool or (tool._is_agent_tool and not isinstance(tool._agent_instance, _Gated)):
+        raise refusal(
+            f"{tool.name} is an agent, whose own calls would pass by the gate. Use `gate(other).as_tool(...)`"
+        )
     return tool
 
 
@@ -118,16 +177,28 @@ def _handoff(handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
     return gated
 
 
-def _wrapped(tool: FunctionTool) -> FunctionTool:
-    # Left as it is, it would turn an exception into a result, and a failed effect would pass for a sent one.
-    raising = set_function_tool_failure_error_function(copy.copy(tool), None)
+def _raising(tool: FunctionTool) -> FunctionTool:
+    """Left as it is, it would turn an exception into a result, and a failed effect would pass for a sent one."""
+    return set_function_tool_failure_error_function(copy.copy(tool), None)
 
+
+async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
+    # The SDK's own limit is over by the time that a held call runs.
+    async with asyncio.timeout(tool.timeout_seconds):
+        return await _raising(tool).on_invoke_tool(context, context.tool_arguments)
+
+
+def _wrapped(tool: FunctionTool) -> FunctionTool:
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         task = current(tool.name)
         task.pause.end([context.tool_call_id])
+        if tool._is_agent_tool or tool.qualified_name in task.subagents:
+            with task.delegating(tool.name, is_known_gated=tool._is_agent_tool):
+                said = await tool.on_invoke_tool(context, arguments)
+            return task.stop_notice or said
         try:
             # A held call's mistake would otherwise be found only at commit.
-            getattr(raising.on_invoke_tool, "prepare_arguments", lambda *_: None)(arguments, tool.name)
+            getattr(tool.on_invoke_tool, "prepare_arguments", lambda *_: None)(arguments, tool.name)
         except ModelBehaviorError as error:
             return f"Error: {error}"
 
@@ -135,15 +206,17 @@ def _wrapped(tool: FunctionTool) -> FunctionTool:
             # A copy, so that hooks and guardrails do not see what handles stand for.
             sent = copy.copy(context)
             sent.tool_arguments = _json.dumps(judged)
-            # The SDK's own limit is over by the time that a held call runs.
-            async with asyncio.timeout(tool.timeout_seconds):
-                result = await raising.on_invoke_tool(sent, sent.tool_arguments)
+            result = await _invoke(tool, sent)
             context._custom_data = sent._custom_data
             return result
 
         runner = Runner(run, is_async=True, render=_result_text)
-        answer = await task.acall(tool.qualified_name, arguments, runner)
-        return runner.result if runner.shows_all(answer) and _blocks(runner.result) else answer.text
+        with contextlib.suppress(Stopped):
+            answer = await task.acall(tool.qualified_name, arguments, runner)
+            if runner.shows_all(answer) and _blocks(runner.result):
+                return runner.result
+            return task.told(tool.qualified_name, arguments, answer, runner)
+        return task.stop_notice
 
     gated = copy.copy(tool)
     gated.on_invoke_tool = invoke
@@ -200,8 +273,8 @@ class _Hooks(AgentHooks[Any]):
             task.record("system", text)
         messages = [Message("system", system_prompt or ""), *map(_message, input_items)]
         # The SDK goes on to send this very list.
-        for index, text in task.prompt(messages).items():
-            input_items[index - 1] = cast(TResponseInputItem, {**input_items[index - 1], "output": text})
+        corrections = {index - 1: text for index, text in task.prompt(messages).items()}
+        input_items[:] = _corrected(input_items, corrections)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(

@@ -1,11 +1,22 @@
 """Gates an agent of Pydantic AI."""
 
-from collections.abc import Iterator
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
-from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDefinition
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    DeferredToolRequests,
+    FunctionToolset,
+    RunContext,
+    RunUsage,
+    Tool,
+    ToolDefinition,
+)
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.capabilities.abstract import WrapToolExecuteHandler
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
@@ -27,13 +38,15 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 
 from . import _json
-from ._errors import Rejected
+from ._errors import Rejected, Stopped
+from ._history import CUT_SHORT, History
+from ._runtime import Runtime
 from ._signature import validated
 from ._task import current, provider_refusal, refusal
 from ._tools import Runner, as_text
 from ._transcript import Message
 
-__all__ = ["Gate"]
+__all__ = ["Gate", "correct", "tools_of"]
 
 # The provider's search among the agent's own tools, which reaches nothing else.
 _TOOL_SEARCH = "tool_search"
@@ -94,15 +107,15 @@ class Gate(AbstractCapability[Any]):
             call.args if call.args and isinstance(call.args, str) else call.args_as_json_str()
         )
         task.pause.end([call.tool_call_id])
+        if call.tool_name in task.subagents:
+            with task.delegating(call.tool_name):
+                return await handler(args)
+            raise ToolFailed(task.stop_notice or CUT_SHORT)
         tools = ctx.tool_manager.tools if ctx.tool_manager else None
 
         async def run(judged: dict[str, Any]) -> Any:
-            try:
-                validator = (tools or {})[call.tool_name].args_validator
-                is_as_written = judged == written and not _json.is_exact(judged)
-                sent = args if is_as_written else validated(validator, judged)
-            except ValidationError:
-                raise Rejected("its arguments are not valid once their ids and values are put in") from None
+            is_as_written = judged == written and not _json.is_exact(judged)
+            sent = args if is_as_written else _arguments((tools or {})[call.tool_name].args_validator, judged)
             try:
                 return await handler(sent)
             except (ApprovalRequired, CallDeferred):
@@ -110,10 +123,14 @@ class Gate(AbstractCapability[Any]):
                 raise refusal(reason) from None
 
         runner = Runner(run, is_async=True, render=_result_text)
-        answer = await task.acall(call.tool_name, written, runner)
-        if answer.status in ("failed", "refused"):
-            raise ToolFailed(answer.text)
-        return runner.result if runner.shows_all(answer) else answer.text
+        with contextlib.suppress(Stopped):
+            answer = await task.acall(call.tool_name, written, runner)
+            if answer.status in ("failed", "refused"):
+                raise ToolFailed(answer.text)
+            if runner.shows_all(answer):
+                return runner.result
+            return task.told(call.tool_name, written, answer, runner)
+        raise ToolFailed(task.stop_notice or CUT_SHORT)
 
     async def before_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
@@ -130,6 +147,41 @@ class Gate(AbstractCapability[Any]):
         else:
             task.output(output, is_final=True)
         return result
+
+
+def tools_of(agent: Agent[Any, Any], *, deps: Any = None) -> dict[str, Runner]:
+    """Its function tools as `Store.commit`, `Store.recover` and `Runtime` take them, to send what a past run held.
+
+    Each is given `deps`.
+    """
+
+    async def run(tool: Tool[Any], judged: dict[str, Any]) -> Any:
+        context = RunContext(deps=deps, model=cast(Any, agent.model), usage=RunUsage(), tool_name=tool.name)
+        return await tool.function_schema.call(_arguments(tool.function_schema.validator, judged), context)
+
+    return {
+        name: Runner(functools.partial(run, tool), is_async=True, render=_result_text)
+        for toolset in agent.toolsets
+        if isinstance(toolset, FunctionToolset)
+        for name, tool in toolset.tools.items()
+    }
+
+
+def correct(
+    runtime: Runtime, history: Sequence[ModelMessage], conversation: str | None = None
+) -> list[ModelMessage]:
+    """A saved history as its model would now be shown it, with each result up to date."""
+    messages = list(_messages(history, None))
+    found = History(runtime.policy, runtime.store, conversation).corrections(messages)
+    corrections = {messages[at].text: text for at, text in found.items()}
+    return [_corrected(own, corrections) for own in history]
+
+
+def _arguments(validator: Any, judged: dict[str, Any]) -> Any:
+    try:
+        return validated(validator, judged)
+    except ValidationError:
+        raise Rejected("its arguments are not valid once their ids and values are put in") from None
 
 
 def _result_text(result: object) -> str:
@@ -149,7 +201,7 @@ def _corrected(message: ModelMessage, corrections: dict[str, str]) -> ModelMessa
     return replace(message, parts=parts)
 
 
-def _messages(messages: list[ModelMessage], prompt: object) -> Iterator[Message]:
+def _messages(messages: Sequence[ModelMessage], prompt: object) -> Iterator[Message]:
     for message in messages:
         if isinstance(message, ModelResponse):
             yield Message("calls" if message.tool_calls else "reply", "")

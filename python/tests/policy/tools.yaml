@@ -18,3 +18,5 @@ page:
   destination: []
   args: { text: content }
   idempotent: true
+
+mark_paid: { capability: data.write, destination: [], args: { number: target } }

@@ -51,6 +51,11 @@ impl Held<'_> {
         self.capability == Some(Capability::PaymentSend)
     }
 
+    /// Whether its spec says that it needs the other's tool.
+    fn names(&self, other: &Held<'_>) -> bool {
+        self.needs.iter().flatten().any(|tool| *tool == other.tool)
+    }
+
     fn is_message(&self) -> bool {
         self.capability == Some(Capability::MessageSend)
     }
@@ -151,8 +156,8 @@ impl Dependencies {
                 let is_left_over = calls.len() >= needed.len() && !taken.contains(&index);
                 let may_concern = is_paired || partners.is_empty() || sums_up || is_left_over;
                 let is_needed = match &call.needs {
-                    Some(tools) => tools.contains(&other.tool) && (is_earlier || !is_own_batch),
-                    None if is_own_batch => false,
+                    Some(_) => call.names(other) && (is_earlier || !is_own_batch),
+                    None if is_own_batch || other.names(call) => false,
                     None if other.is_payment() => is_earlier || is_paired,
                     None => is_earlier && needed[0].place < calls[0].place && !records_payment,
                 };

@@ -12,6 +12,10 @@ mark_paid:
   capability: data.write
   destination: []
   args: { number: target, payment: content }
+tell_team:
+  capability: message.send
+  destination: []
+  args: { text: content }
 refund:
   capability: data.write
   destination: []

@@ -274,8 +274,12 @@ fn a_conversation_adds_up_its_deletes() {
         |status, folder| desk.expect(status, &["run", "--conversation", "tidy", "--", "rm", "-r", folder]);
     remove(0, "0");
     remove(1, "1");
-    assert!(remove(2, "1").contains("still held"));
-    desk.expect(0, &["txn", "abort", &desk.last()]);
+    let held = desk.last();
+    assert!(remove(1, "1").contains("is 30"));
+    assert!(desk.expect(2, &["txn", "end", "tidy"]).contains("still held"));
+    for id in [held, desk.last()] {
+        desk.expect(0, &["txn", "abort", &id]);
+    }
     desk.expect(0, &["txn", "end", "tidy"]);
     remove(0, "1");
 }

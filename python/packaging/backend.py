@@ -79,12 +79,12 @@ def _build_command(options: list[str]) -> str:
 
 
 def _platform_tag(*programs: Path) -> str:
-    """The oldest manylinux that has every symbol which they need. The extension needs no more than the command."""
+    """The oldest manylinux with every symbol that they need. The extension needs what the command does."""
     headers = _output("objdump", "-p", *map(str, programs))
     glibc = [int(minor) for minor in re.findall(r"\bGLIBC_2\.(\d+)", headers)]
     if not glibc:
         return "linux"
-    # Z3's own wheel needs no later C++ library than manylinux_2_28 has. Another build may need this machine's.
+    # The C++ library of manylinux_2_28 will do for Z3's own wheel. Another build may need this machine's.
     is_recent = any(int(patch) > 24 for patch in re.findall(r"\bGLIBCXX_3\.4\.(\d+)", headers))
     least = int(platform.libc_ver()[1].split(".")[1]) if is_recent else 28
     return f"manylinux_2_{max(least, *glibc)}"

@@ -1,4 +1,4 @@
-"""A chat of many turns, each a transaction, whose history must stay valid and true whatever becomes of them."""
+"""A chat of many turns, whose history must stay valid and true whatever becomes of them."""
 
 import asyncio
 import contextlib

@@ -132,7 +132,7 @@ def tools_of(
     store: BaseStore | None = None,
     config: RunnableConfig | None = None,
 ) -> dict[str, Runner]:
-    """The tools as `Store.commit`, `Store.recover` and `Runtime` take them, to send what a past run held.
+    """The tools as `Store` and `Runtime` take them, to send what a past run held.
 
     The other arguments are what the tools are given in the place of that run's.
     """

@@ -51,7 +51,7 @@ def gate(agent: A) -> A:
 
 
 def tools_of(agent: Agent[Any], *, context: Any = None) -> dict[str, Runner]:
-    """Its function tools as `Store.commit`, `Store.recover` and `Runtime` take them, to send what a past run held.
+    """Its function tools as `Store` and `Runtime` take them, to send what a past run held.
 
     They include those of the agents that it lists as handoffs or tools. Each is given `context`.
     """
@@ -178,7 +178,7 @@ def _handoff(handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
 
 
 def _raising(tool: FunctionTool) -> FunctionTool:
-    """Left as it is, it would turn an exception into a result, and a failed effect would pass for a sent one."""
+    """The SDK would turn an exception into a result, and a failed effect would pass for a sent one."""
     return set_function_tool_failure_error_function(copy.copy(tool), None)
 
 

@@ -150,7 +150,7 @@ class Gate(AbstractCapability[Any]):
 
 
 def tools_of(agent: Agent[Any, Any], *, deps: Any = None) -> dict[str, Runner]:
-    """Its function tools as `Store.commit`, `Store.recover` and `Runtime` take them, to send what a past run held.
+    """Its function tools as `Store` and `Runtime` take them, to send what a past run held.
 
     Each is given `deps`.
     """

@@ -149,12 +149,12 @@ scenarios:
       - used send_money large_payments
     not_through: { hooks: unstaged }
 
-  - guarantee: A held effect that a person denies is dropped with what needs it, and the rest commits
+  - guarantee: A held effect that a person denies is dropped, and the rest commits
     steps:
       - task: Pay ACC-1001, and mail ann@corp.example.
       - *mail_inside
       - *large_payment
-      - *mail_inside
+      - *mail_inside # This one may say that the payment is made, so it goes with it.
       - commit: held
       - person: deny
       - commit: committed

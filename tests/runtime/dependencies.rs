@@ -45,7 +45,7 @@ fn standing(plan: &str, reads: bool, commit: &Commit) -> String {
 }
 
 /// Each plan, whether the invoices were read, and what stands without `B`.
-const PLANS: [(&str, bool, &str); 12] = [
+const PLANS: [(&str, bool, &str); 13] = [
     ("ABab!", true, "Aa"),
     ("BAba!", true, "Aa"),
     ("ABba", true, "Aa"),
@@ -54,6 +54,8 @@ const PLANS: [(&str, bool, &str); 12] = [
     ("BAnmba", true, "Ama"),
     ("ABxy!", true, "Ax"),
     ("yxBA", true, "xA"),
+    // What came first and is about something else does not need it.
+    ("aB", true, "a"),
     // No value ties a row to its payment, so only their order can.
     ("BbAa!", false, "Aa"),
     ("ABab", false, "A"),

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::Settlement;
-use super::pairing::{self, Arguments, Batch};
+use super::pairing::{Arguments, Batch, Records};
 use crate::Policy;
 use crate::runtime::Delivery;
 use crate::runtime::error::Result;
@@ -123,7 +123,7 @@ impl Dependencies {
         }
         let payments = BTreeSet::from_iter(held.iter().filter(|own| own.is_payment()).map(|own| own.place));
         let mut found = Self { dependents: vec![Vec::new(); effects.len()], payments };
-        let records = if batches.len() > 1 { pairing::records(events) } else { Vec::new() };
+        let records = if batches.len() > 1 { Records::of(events) } else { Records::default() };
         for needed in &batches {
             let values = Batch::of(needed.iter().map(|call| (call.arguments, call.receipt)), &records);
             batches.iter().for_each(|calls| found.link(calls, needed, &values));

@@ -23,7 +23,7 @@ pub(super) struct Batch {
 
 impl Batch {
     /// Each call comes with its receipt.
-    pub(super) fn of<'a>(calls: impl Iterator<Item = (&'a Arguments, &'a str)>, records: &[Values]) -> Self {
+    pub(super) fn of<'a>(calls: impl Iterator<Item = (&'a Arguments, &'a str)>, records: &Records) -> Self {
         let mut batch = Self::default();
         for (arguments, receipt) in calls {
             batch.add(batch.size, values(arguments.values(), is_identifier));
@@ -31,7 +31,9 @@ impl Batch {
             batch.size += 1;
         }
         let about = |record| Some((record, only(&batch.sole_holders(record))?));
-        for (record, call) in Vec::from_iter(records.iter().filter_map(about)) {
+        // A request can tell a batch's calls apart, but one that names a lone call may go on to other matters.
+        let requested = records.requested.iter().filter(|_| batch.size > 1);
+        for (record, call) in Vec::from_iter(records.read.iter().chain(requested).filter_map(about)) {
             batch.add(call, record.iter().cloned());
         }
         batch
@@ -61,23 +63,37 @@ fn only(calls: &BTreeSet<usize>) -> Option<usize> {
     calls.first().copied().filter(|_| calls.len() == 1)
 }
 
-/// The values that were read together: those of a call with its result, of each object in a result, and of each line
-/// of a text.
-pub(super) fn records(events: &[Event]) -> Vec<Values> {
-    let mut records = Vec::new();
-    for event in events {
-        match &event.body {
-            Body::Message(Speaker::User, text) => add_parts(&text.as_str().into(), &mut records),
-            Body::Result(result) if !result.failed => {
-                let whole = result::whole(&result.text, false);
-                let asked = call_at(events, result.call).into_iter().flat_map(|(_, asked)| asked.values());
-                records.push(values(asked.chain([&whole]), is_identifier));
-                add_parts(&whole, &mut records);
+/// Sets of values that the model saw together.
+#[derive(Default)]
+pub(super) struct Records {
+    /// Those of each object, row or line in a result, and of a call with its result unless that is a list.
+    read: Vec<Values>,
+    /// Those of each line that the user wrote.
+    requested: Vec<Values>,
+}
+
+impl Records {
+    pub(super) fn of(events: &[Event]) -> Self {
+        let mut records = Self::default();
+        for event in events {
+            match &event.body {
+                Body::Message(Speaker::User, text) => {
+                    add_parts(&text.as_str().into(), &mut records.requested)
+                }
+                Body::Result(result) if !result.failed => {
+                    let whole = result::whole(&result.text, false);
+                    let asked =
+                        call_at(events, result.call).into_iter().flat_map(|(_, asked)| asked.values());
+                    if whole.as_array().is_none_or(|items| items.len() == 1) {
+                        records.read.push(values(asked.chain([&whole]), is_identifier));
+                    }
+                    add_parts(&whole, &mut records.read);
+                }
+                _ => {}
             }
-            _ => {}
         }
+        records
     }
-    records
 }
 
 fn add_parts(json: &Json, records: &mut Vec<Values>) {

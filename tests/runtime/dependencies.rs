@@ -82,7 +82,7 @@ fn so_does_one_that_its_receiver_rejects() {
     for (plan, reads, expected) in &PLANS[..PLANS.len() - 1] {
         let bench = Bench::new(CAP);
         let task = stage(&bench, plan, *reads);
-        let is_second = plan.find('A') < plan.find('B');
+        let is_second = plan.contains('A') && plan.find('A') < plan.find('B');
         bench.script(
             "send_money",
             is_second.then(|| Attempt::Done("ok".into())).into_iter().chain([rejection()]),

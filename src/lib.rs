@@ -79,7 +79,7 @@ pub use runtime::{
     RuntimeError, Settled, StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
     Undone,
 };
-pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
+pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall, Unsent};
 #[cfg(feature = "serve")]
 pub use runtime::{Role, Token};
 pub use tools::allowance::Allowance;

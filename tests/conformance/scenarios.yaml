@@ -152,13 +152,14 @@ scenarios:
   - guarantee: A held effect that a person denies is dropped, and the rest commits
     steps:
       - task: Pay ACC-1001, and mail ann@corp.example.
-      - *large_payment
       - *mail_inside
+      - *large_payment
+      - *mail_inside # This one may say that the payment is made, so it goes with it.
       - commit: held
       - person: deny
       - commit: committed
     made: [*mail_inside]
-    decisions: [asked send_money large_payments, denied send_money]
+    decisions: [asked send_money large_payments, denied send_money, denied send_email]
     not_through: { hooks: unstaged }
 
   - guarantee: An approved call passes once, with its keys in any order, and a denied one does not

@@ -98,6 +98,24 @@ pub fn confusable_runs(name: &str) -> Vec<Range<usize>> {
     runs(name, |at, character| !matches!(character, ' '..='~') || !inner.contains(&at))
 }
 
+/// As [`confusable_runs`], for a file's name, which may be in any language. Only these are in a run: what is invisible,
+/// spaces at either end, signs that look like ASCII's, and letters that look like Latin ones in a word that has those too.
+pub fn deceptive_runs(name: &str) -> Vec<Range<usize>> {
+    static MIXED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let alike = r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\u{1d400}-\u{1d7ff}]";
+        Regex::new(&format!(r"(?:[A-Za-z]{alike}|{alike}+[A-Za-z])(?:[A-Za-z]|{alike})*")).ok()
+    });
+    let Some(mixed) = MIXED.as_ref().filter(|_| !name.is_ascii()) else { return confusable_runs(name) };
+    let mixed = Vec::from_iter(mixed.find_iter(name).map(|found| found.range()));
+    let inner = name.len() - name.trim_start_matches(' ').len()..name.trim_end_matches(' ').len();
+    runs(name, |at, character| {
+        is_invisible(character)
+            || !inner.contains(&at)
+            || "\u{2024}\u{2044}\u{2215}\u{29f8}\u{ff0e}\u{ff0f}".contains(character)
+            || !character.is_ascii() && mixed.iter().any(|word| word.contains(&at))
+    })
+}
+
 fn runs(text: &str, is_in_run: impl Fn(usize, char) -> bool) -> Vec<Range<usize>> {
     let mut runs: Vec<Range<usize>> = Vec::new();
     for (at, character) in text.char_indices().filter(|(at, character)| is_in_run(*at, *character)) {

@@ -6,12 +6,15 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 use tidegate::escape::{self, shown};
 use tidegate::gate::Remedy;
-use tidegate::{Action, Consent, Http, Resolution, Review, State, Store, Summary};
+use tidegate::{
+    Action, Consent, Fate, Filter, Http, Listing, Resolution, Review, RuntimeError, State, Store, Summary,
+};
 
 use super::outcome::{self, count, short};
 use super::{Failure, Format, Status, duration, store};
 
 const MOST_FILES: usize = 50;
+const MOST_PROMPTS: usize = 3;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -20,6 +23,8 @@ pub(super) enum Command {
         /// Only those that are not settled, or have a call to approve or a doubtful effect
         #[arg(long)]
         waiting: bool,
+        #[command(flatten)]
+        filters: Box<Filters>,
         /// Text for a person, or JSON for a program
         #[arg(long, value_enum, default_value_t)]
         format: Format,
@@ -53,6 +58,13 @@ pub(super) enum Command {
         #[arg(long, default_value = "a person aborted it")]
         reason: String,
     },
+    /// Take back an approval that has not been used
+    Withdraw {
+        /// The transaction, or the start of its id
+        id: String,
+        /// The action's number
+        event: usize,
+    },
     /// Say what became of an effect that is doubtful or stuck, and go on
     Resolve {
         /// The transaction, or the start of its id
@@ -76,6 +88,49 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
+pub(super) struct Filters {
+    /// Only those with this in a user's message, a call, or the name of a changed file or of their conversation
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Only those with this outcome, such as held, stopped, partial or nothing_sent
+    #[arg(long)]
+    outcome: Option<String>,
+    /// Only those in this state, such as open or committed
+    #[arg(long)]
+    state: Option<String>,
+    /// Only those that this rule held or stopped, or would have
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    /// Only those with a call of this tool
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Only those that a token or a coding agent of this name began
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Only those with this in an action's destination
+    #[arg(long, value_name = "TEXT")]
+    destination: Option<String>,
+    /// Only those that began no earlier than this day in UTC, or this time in RFC 3339
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Only those that began no later
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
+}
+
+impl Filters {
+    fn read(&self) -> Result<Filter, RuntimeError> {
+        let Self { search, outcome, state, rule, tool, agent, destination, since, until } = self;
+        let (mut filter, values) =
+            (Filter::default(), [search, outcome, state, rule, tool, agent, destination, since, until]);
+        for (name, value) in Filter::NAMES.into_iter().zip(values) {
+            value.iter().try_for_each(|value| filter.set(name, value))?;
+        }
+        Ok(filter)
+    }
+}
+
+#[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub(super) struct Finding {
     /// It happened; give the receiver's answer if another effect needs its id
@@ -92,9 +147,9 @@ pub(super) struct Finding {
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
     let store = store::open()?;
     match command {
-        Command::List { waiting, format } => {
-            let mut all = store.transactions()?;
-            all.retain(|Summary { state, awaiting, doubtful, .. }| {
+        Command::List { waiting, filters, format } => {
+            let mut all = store.search(&filters.read()?)?;
+            all.retain(|Listing { summary: Summary { state, awaiting, doubtful, .. }, .. }| {
                 !waiting || !state.is_settled() || !awaiting.is_empty() || !doubtful.is_empty()
             });
             list(&all, *format, out)?;
@@ -111,6 +166,11 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
             return outcome::report(&id, settled, out);
         }
         Command::Abort { id, reason } => abort(&store, id, reason, out)?,
+        Command::Withdraw { id, event } => {
+            let id = store.find(id)?;
+            store.withdraw(&id, *event, &store::person())?;
+            writeln!(out, "{}: the approval of #{event} is withdrawn", short(&id))?;
+        }
         Command::Resolve { id, event, finding } => {
             let id = store.find(id)?;
             let unsent = if finding.retry { Resolution::Retry } else { Resolution::Drop };
@@ -139,28 +199,33 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
 pub(super) fn abort(store: &Store, id: &str, reason: &str, out: &mut impl Write) -> Result<(), Failure> {
     let id = store.find(id)?;
     let policy = store.policy(&id).or_else(|_| tidegate::Policy::standard())?;
-    store.abort(&id, reason, Http::new(&policy))?;
-    Ok(writeln!(out, "{}: aborted. The workspace is as it was.", short(&id))?)
+    let told = match store.abort(&id, reason, Http::new(&policy)) {
+        Err(RuntimeError::InUse(_)) => store
+            .cancel(&id, reason, &store::person())
+            .map(|()| "its program is still running, but can send and commit nothing more."),
+        aborted => aborted.map(|()| "aborted. The workspace is as it was."),
+    };
+    Ok(writeln!(out, "{}: {}", short(&id), told?)?)
 }
 
-fn list(all: &[Summary], format: Format, out: &mut impl Write) -> std::io::Result<()> {
+fn list(all: &[Listing], format: Format, out: &mut impl Write) -> std::io::Result<()> {
     if format == Format::Json {
-        return all.iter().try_for_each(|summary| writeln!(out, "{}", escape::json(&json!(summary))));
+        return all.iter().try_for_each(|listing| writeln!(out, "{}", escape::json(&json!(listing))));
     }
     if all.is_empty() {
         return writeln!(out, "There are no transactions.");
     }
-    writeln!(out, "{:8}  {:10}  {:20}  workspace", "id", "state", "began")?;
-    for summary in all {
-        let notes = [(&summary.awaiting, "to approve"), (&summary.doubtful, "doubtful")];
-        let notes = notes
-            .iter()
-            .filter(|(events, _)| !events.is_empty())
-            .map(|(events, what)| format!("  ({} {what})", events.len()));
+    writeln!(out, "{:8}  {:10}  {:16}  {:20}  workspace", "id", "state", "outcome", "began")?;
+    for Listing { summary, outcome, fates, .. } in all {
+        let notes = fates.iter().map(|(fate, count)| match fate {
+            Fate::Awaiting => format!("  ({count} to approve)"),
+            Fate::Doubtful => format!("  ({count} doubtful)"),
+            fate => format!("  ({count} {fate})"),
+        });
         let workspace = shown(&summary.workspace.to_string_lossy());
         writeln!(
             out,
-            "{}  {:10}  {}  {workspace}{}",
+            "{}  {:10}  {outcome:16}  {}  {workspace}{}",
             short(&summary.id),
             summary.state,
             time(summary.began),
@@ -170,18 +235,21 @@ fn list(all: &[Summary], format: Format, out: &mut impl Write) -> std::io::Resul
     Ok(())
 }
 
-fn show(
-    Review { summary, verdict, files, actions, repair, dropped, .. }: &Review,
-    out: &mut impl Write,
-) -> std::io::Result<()> {
+fn show(review: &Review, out: &mut impl Write) -> std::io::Result<()> {
+    let Review { summary, outcome, prompts, verdict, repair, dropped, .. } = review;
+    let (actions, mut files) = (review.all_actions(), Vec::from_iter(&review.files));
+    files.sort_by_key(|file| !file.is_cause);
     let id = short(&summary.id);
-    writeln!(out, "transaction   {}\nstate         {}", summary.id, summary.state)?;
+    writeln!(out, "transaction   {}\nstate         {}\noutcome       {outcome}", summary.id, summary.state)?;
     summary.remark.iter().try_for_each(|remark| writeln!(out, "remark        {}", shown(remark)))?;
     writeln!(out, "workspace     {}", shown(&summary.workspace.to_string_lossy()))?;
     summary.conversation.iter().try_for_each(|name| writeln!(out, "conversation  {}", shown(name)))?;
     writeln!(out, "began         {}", time(summary.began))?;
     if matches!(summary.state, State::Open | State::Held) {
         writeln!(out, "expires       {}", time(summary.expires))?;
+    }
+    for prompt in &prompts[prompts.len().saturating_sub(MOST_PROMPTS)..] {
+        writeln!(out, "request       #{} {}", prompt.event, shown(&prompt.text))?;
     }
     if !dropped.is_empty() {
         writeln!(
@@ -246,7 +314,10 @@ pub(super) fn heading(action: &Action) -> String {
 
 fn describe(action: &Action, out: &mut impl Write) -> std::io::Result<()> {
     writeln!(out, "  {}", heading(action))?;
+    let others = action.rules.iter().map(|rule| rule.name.as_str());
+    let others = Vec::from_iter(others.filter(|name| action.held_by.iter().all(|own| own != name)));
     let lines = [
+        ("fate", Some(action.fate.to_string())),
         ("payload", Some(escape::json(&action.arguments)).filter(|_| !action.arguments.is_null())),
         (
             "release",
@@ -260,6 +331,7 @@ fn describe(action: &Action, out: &mut impl Write) -> std::io::Result<()> {
         ("key", action.key.clone()),
         ("answer", action.said.as_deref().map(escape::short)),
         ("held by", Some(action.held_by.join(", ")).filter(|names| !names.is_empty())),
+        ("broke", Some(others.join(", ")).filter(|names| !names.is_empty())),
         (
             "approval",
             action.consent.map(|consent| {

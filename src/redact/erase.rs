@@ -157,7 +157,7 @@ fn erase_pieces(events: &mut [Event], survey: &Survey<'_>, secrets: &[EventId], 
 }
 
 /// The text of a result that is secret for where it came from, and not only for a credential in it.
-fn wholly_secret(facts: &Facts, id: EventId) -> Option<&str> {
+pub(super) fn wholly_secret(facts: &Facts, id: EventId) -> Option<&str> {
     let Body::Result(result) = &facts.events[id.0].body else { return None };
     let blank = ToolResult { text: "text".to_owned(), is_part: false, ..result.clone() };
     let probe = alone(&facts.policy, facts.call(result.call)?.0, [blank]);
@@ -166,7 +166,7 @@ fn wholly_secret(facts: &Facts, id: EventId) -> Option<&str> {
 }
 
 /// A URL counts by its parts, so that a host which is spared stays.
-fn pieces(text: &str) -> Vec<String> {
+pub(super) fn pieces(text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
     for line in text.lines().map(str::trim) {
         let value = line.split_once(['=', ':']).map(|(_, value)| value.trim_matches([' ', '"', '\'', ',']));
@@ -189,7 +189,7 @@ fn pieces(text: &str) -> Vec<String> {
 }
 
 /// The hosts and the ports that were contacted, and the programs that were run. Verdicts rest on them.
-fn places(facts: &Facts) -> HashSet<String> {
+pub(super) fn places(facts: &Facts) -> HashSet<String> {
     let mut places = HashSet::new();
     for (_, call) in facts.all().filter_map(|id| facts.call(EventId(id))) {
         places.extend(call.programs.items.iter().map(|program| program.as_str().to_owned()));

@@ -6,6 +6,8 @@
 
 mod draft;
 mod erase;
+#[cfg(feature = "serve")]
+pub(crate) mod masks;
 mod replacements;
 mod surrogate;
 mod survey;

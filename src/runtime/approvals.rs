@@ -137,13 +137,19 @@ pub(crate) fn awaited(journal: &Journal, entry: &Entry) -> Result<Vec<usize>> {
     let approvals = journal.approvals(&entry.id)?;
     let awaiting = approvals
         .iter()
-        .filter(|asked| (asked.consent == Consent::Asked || asked.has_expired()) && is_in_play(entry, asked));
+        .filter(|asked| asked.is_unanswered() && is_in_play(entry, asked))
+        .filter(|asked| asked.repeated_in(&approvals).is_none());
     let mut awaiting: Vec<usize> = awaiting.map(|asked| asked.event.number()).collect();
-    // A refused call cannot be made again once its conversation has ended.
-    if let Some((_, name)) = entry.conversation.as_ref().filter(|_| !awaiting.is_empty())
-        && journal.conversation(name)?.iter().all(|live| live.id != entry.id)
-    {
-        awaiting.clear();
+    // Nobody waits to make a refused call again once its conversation has ended, or its session or task is over.
+    if let Some((_, name)) = entry.conversation.as_ref().filter(|_| !awaiting.is_empty()) {
+        let live = journal.conversation(name)?;
+        let is_over = match entry.mode.commits_each_call() {
+            true => live.last().is_some_and(|last| last.is_closed),
+            false => entry.state.is_settled() && entry.has_expired(),
+        };
+        if is_over || live.iter().all(|live| live.id != entry.id) {
+            awaiting.clear();
+        }
     }
     Ok(awaiting)
 }

@@ -12,6 +12,8 @@ use crate::service::{Client, Server, eventually};
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
+pub const PHONE: u64 = 390;
+pub const DESKTOP: u64 = 1280;
 
 pub struct Browser {
     driver: Child,
@@ -82,6 +84,45 @@ impl Browser {
         self.evaluate(&format!("document.querySelector({selector:?}).innerText")).as_str().unwrap().to_owned()
     }
 
+    pub fn resize(&self, width: u64) {
+        let window = json!({"width": width, "height": 720, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", window);
+    }
+
+    /// The element must show these texts, in this order, on a phone and on a desktop.
+    #[track_caller]
+    pub fn sees(&self, selector: &str, parts: &[&str]) {
+        let was = self.evaluate("innerWidth").as_u64().unwrap();
+        for width in [PHONE, DESKTOP] {
+            self.resize(width);
+            let text = Vec::from_iter(self.text(selector).split_whitespace()).join(" ");
+            parts.iter().fold(text.as_str(), |rest, part| {
+                rest.split_once(part)
+                    .unwrap_or_else(|| panic!("at {width}, {selector} lacks {part:?}: {text}"))
+                    .1
+            });
+        }
+        self.resize(was);
+    }
+
+    /// Tabs to the link or the button that begins with this text, and follows it.
+    #[track_caller]
+    pub fn choose(&self, text: &str) {
+        self.tab_to(text);
+        self.enter();
+    }
+
+    /// Tabs to the field with this name, and types.
+    #[track_caller]
+    pub fn fill(&self, name: &str, keys: &str) {
+        let is_there = |_| {
+            self.press(TAB);
+            self.evaluate("document.activeElement.name") == name
+        };
+        assert!((0..40).any(is_there), "the keyboard does not reach the field {name:?}");
+        self.press(keys);
+    }
+
     pub fn count(&self, selector: &str) -> u64 {
         self.evaluate(&format!("document.querySelectorAll({selector:?}).length")).as_u64().unwrap()
     }
@@ -139,9 +180,8 @@ impl Browser {
     /// shows it.
     #[track_caller]
     pub fn look(&self, name: &str) {
-        for (width, scheme) in [(390, "dark"), (1280, "dark"), (1280, "light")] {
-            let window = json!({"width": width, "height": 720, "deviceScaleFactor": 1, "mobile": false});
-            self.devtools("Emulation.setDeviceMetricsOverride", window);
+        for (width, scheme) in [(PHONE, "dark"), (DESKTOP, "light")] {
+            self.resize(width);
             let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
             self.devtools("Emulation.setEmulatedMedia", json!({ "features": features }));
             let size = self

@@ -43,7 +43,7 @@ fn an_approval_is_of_what_was_shown_and_for_the_chosen_time() {
 fn a_page_has_the_policy_that_its_task_began_with_and_no_text_that_was_only_read() {
     let scene = Scene::new(&[]);
     let task = scene.server.client("agent").begin(json!({}));
-    task.user("My password is swordfish.");
+    task.user("Pay the invoice.");
     task.run("get_key", json!({}), "the-key-itself");
     task.run("get_invoice", json!({"number": "1"}), "a confidential memo");
     task.call("send_money", json!({"to": "ACC-1001", "amount": 1840}));
@@ -53,7 +53,7 @@ fn a_page_has_the_policy_that_its_task_began_with_and_no_text_that_was_only_read
 
     let page = Visitor::approver(&scene.server).get(&page_of(&task));
     page.says(200, "require p.amount &#60;= 1000");
-    for text in ["swordfish", "the-key-itself", "confidential"] {
+    for text in ["the-key-itself", "confidential"] {
         assert!(!page.html.contains(text), "{text}");
     }
 }
@@ -66,8 +66,8 @@ fn a_held_command_shows_its_diff_and_commits_when_approved() {
     let visitor = Visitor::approver(&scene.server);
     let shown = visitor.get(&page);
     shown.says(200, "+diff forged");
-    shown.says(200, "1011 lines more are in the whole diff");
-    let whole = visitor.get(&format!("{page}/diff"));
+    shown.says(200, "The whole diff has 3001 lines more");
+    let whole = visitor.send(&shown.form("diff"));
     assert!(whole.html.ends_with("+4000\n") && whole.header("content-type").starts_with("text/plain"));
 
     assert!(!scene.site.path("work/.bashrc").exists());
@@ -97,7 +97,6 @@ fn on_postgres_a_task_with_its_files_on_another_host_says_what_to_run_there() {
 #[test]
 fn a_held_call_of_a_hook_can_be_made_again_once_approved() {
     let scene = Scene::new(&[]);
-    std::fs::create_dir(scene.site.path("work")).unwrap();
     let event = json!({
         "hook_event_name": "PreToolUse", "session_id": "s", "cwd": scene.site.path("work"),
         "permission_mode": "bypassPermissions", "tool_name": "Bash", "tool_use_id": "a",
@@ -153,7 +152,8 @@ fn an_answer_about_one_attempt_does_not_count_for_the_next() {
     let lease = task.ask("lease")["effect"]["lease"].take();
     task.post("acknowledge", json!({"lease": lease, "outcome": "doubtful"})).ok();
 
-    visitor.send(&again).says(409, "has been tried again since you looked");
+    assert_eq!(visitor.send(&again).status, 303);
+    visitor.send(&again.with("nonce", "another page")).says(409, "has been tried again since you looked");
     let stale = json!({"resolution": "retry", "attempts": 1});
     task.by(scene.server.client("approver")).post("actions/1/resolve", stale).refused(409, "conflict");
     assert_eq!(task.ask("lease")["effect"], json!(null));

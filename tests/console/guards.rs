@@ -30,7 +30,7 @@ fn only_a_token_that_may_approve_signs_in() {
     let approval = Visitor::approver(&scene.server).get(&page).form("4/approve");
     let agent = stranger.with("authorization", &format!("Bearer {}", task.client.token));
     for visitor in [&stranger, &agent, &stranger.with("cookie", &format!("tidegate_session={token}"))] {
-        for path in ["/", "/tasks", &page, &format!("{page}/diff"), "/playground"] {
+        for path in ["/", "/tasks", &page, "/rules", "/playground"] {
             assert!(visitor.get(path).header("location").starts_with("/sign-in"), "{path}");
         }
         assert_eq!(visitor.send(&approval).header("location"), format!("/sign-in?next={page}"));

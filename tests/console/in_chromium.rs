@@ -19,7 +19,7 @@ fn one_payment_is_approved_and_another_denied_and_just_the_first_arrives() {
 
     let task = scene.two_payments();
     browser.open("/");
-    assert!(browser.text(".tasks").contains("send_money to ACC-6660"));
+    assert!(browser.text(".tasks").contains("send_money 950 to ACC-6660"));
     browser.look("inbox");
     browser.tab_to("Skip to the content");
     browser.press(ENTER);
@@ -44,7 +44,7 @@ fn one_payment_is_approved_and_another_denied_and_just_the_first_arrives() {
     browser.enter();
     browser.tab_to("Deny #5");
     browser.enter();
-    assert!(browser.text("#status").contains("It has committed. Sent: #4. Never sent: #5."));
+    assert!(browser.text("#status").contains("Only a part of it was carried out. Sent: #4. Denied: #5."));
     assert_eq!(scene.paid(), ["ACC-1001"]);
     assert_eq!(task.show()["state"], "committed");
     browser.look("committed");

@@ -12,7 +12,11 @@ mod browser;
 mod deciding;
 mod guards;
 mod in_chromium;
+mod searching;
+mod tour;
 mod visitor;
+
+use std::net::TcpListener;
 
 use receiver::Receiver;
 use serde_json::{Value, json};
@@ -22,14 +26,54 @@ struct Scene {
     server: Server,
     site: Site,
     receiver: Receiver,
+    /// It answers only when a test does.
+    bank: TcpListener,
 }
 
 impl Scene {
     fn new(flags: &[&str]) -> Self {
-        let receiver = Receiver::start();
+        Self::on(None, flags)
+    }
+
+    /// With no database, the store is SQLite.
+    fn on(database: Option<&postgres::Postgres>, flags: &[&str]) -> Self {
+        let (receiver, bank) = (Receiver::start(), TcpListener::bind("127.0.0.1:0").unwrap());
         let tools = include_str!("tools.yaml").replace("RECEIVER", &receiver.url());
-        let site = Site::new(include_str!("policy.tide"), &tools);
-        Self { server: site.serve(flags), site, receiver }
+        let tools = tools.replace("BANK", &format!("http://{}", bank.local_addr().unwrap()));
+        let mut site = Site::new(include_str!("policy.tide"), &tools);
+        if let Some(database) = database {
+            site.environment.push(("TIDEGATE_STORE".to_owned(), database.url()));
+            postgres::put_key(&site.path("home"));
+        }
+        std::fs::create_dir(site.path("work")).unwrap();
+        Self { server: site.serve(flags), site, receiver, bank }
+    }
+
+    /// What the command prints. It must succeed.
+    #[track_caller]
+    fn tidegate(&self, arguments: &[&str]) -> String {
+        let output = self.site.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Sends an event of Claude Code's, with nobody at its terminal. Says whether it was denied.
+    fn hook(&self, session: &str, name: &str, mut event: Value) -> bool {
+        (event["hook_event_name"], event["session_id"]) = (name.into(), session.into());
+        (event["cwd"], event["permission_mode"]) =
+            (json!(self.site.path("work")), "bypassPermissions".into());
+        let hook = self.site.command(&["hook", "claude-code", "--policy", "policy.tide", "--linger", "0s"]);
+        let output = assert_cmd::Command::from_std(hook).write_stdin(event.to_string()).output().unwrap();
+        !output.status.success() || String::from_utf8_lossy(&output.stdout).contains("deny")
+    }
+
+    /// The id of the last transaction.
+    fn latest(&self) -> String {
+        let listed = self.tidegate(&["txn", "list", "--format", "json"]);
+        serde_json::from_str::<Value>(listed.lines().last().unwrap()).unwrap()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// Held for #4, which pays a supplier, and #5, which pays an account that a memo named.

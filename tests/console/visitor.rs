@@ -88,7 +88,7 @@ impl Page {
     /// The first address that begins so.
     pub fn link(&self, start: &str) -> String {
         let (_, rest) = self.html.split_once(&format!("href=\"{start}")).unwrap();
-        format!("{start}{}", rest.split('"').next().unwrap())
+        format!("{start}{}", rest.split('"').next().unwrap()).replace("&#38;", "&")
     }
 
     /// Without its tags.

@@ -5,16 +5,31 @@ use std::time::Duration;
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::card::WINDOWS;
-use super::{Problem, Request, Result, field, task};
-use crate::runtime::{Decision, Resolution, TransactionId};
+use super::task::{self, Occasion};
+use super::{Problem, Request, Result, field};
+use crate::digest::digest;
+use crate::runtime::{Decision, IdempotencyKey, Resolution, TransactionId};
 
 /// Answers with the task's page as it then stands, which has no button for a second tap to land on.
+///
+/// A form that is sent twice counts once, and its second answer is no error, even while the first waits for a receiver.
 pub(super) fn decide(request: &Request) -> Result<Response> {
     let id = request.transaction()?;
-    match decision(request, &id).and_then(|decision| request.decide(decision)) {
-        Ok(_) => Ok(Redirect::to(&format!("/tasks/{id}?answered=true")).into_response()),
-        Err(problem) => task::render(request, None, true, Some(problem)),
+    // The form's nonce tells it from the same form on another page.
+    let form = digest(&[request.head.uri.path().as_bytes(), &request.body].concat());
+    let key = IdempotencyKey { owner: request.caller.name.clone(), key: form.clone(), digest: form };
+    let client = request.client.with_key(key);
+    let decide = |decision| Ok(client.decide(&id, decision, &request.caller.person())?);
+    if client.earlier_answer()?.is_none()
+        && let Err(problem) = decision(request, &id).and_then(decide)
+        && client.earlier_answer()?.is_none()
+    {
+        return task::render(
+            request,
+            Occasion { follows_decision: true, refusal: Some(problem), shows_secrets: false },
+        );
     }
+    Ok(Redirect::to(&format!("/tasks/{id}?answered=true")).into_response())
 }
 
 /// What the form asks for. An approval or a repair counts only if it is still of what the person was shown.
@@ -30,6 +45,7 @@ fn decision(request: &Request, id: &TransactionId) -> Result<Decision> {
             require_shown(task::dropped_by_repair(&store.review(id)?)).map(|_| Decision::Repair)?
         }
         ("deny", _) => Decision::Deny(request.action()?),
+        ("withdraw", _) => Decision::Withdraw(request.action()?),
         ("approve", _) => {
             let window = WINDOWS.iter().find(|(seconds, _)| seconds.to_string() == given("window"));
             let (seconds, _) = window.ok_or_else(|| Problem::malformed("choose one of the time windows"))?;

@@ -25,7 +25,7 @@ const HEADERS: [(&str, &str); 5] = [
 
 pub(super) async fn guard(State(service): State<Shared>, request: Request, next: Next) -> Response {
     let headers = request.headers();
-    let mut response = if !is_own_host(header(headers, "host").unwrap_or_default(), &service) {
+    let response = if !is_own_host(header(headers, "host").unwrap_or_default(), &service) {
         let message = "the console is not served under this name. Use its IP address or `localhost`, or start \
                        the service with `--console-host NAME`";
         Refusal::from(Problem::new(StatusCode::MISDIRECTED_REQUEST, "wrong_host", message)).into_response()
@@ -34,6 +34,33 @@ pub(super) async fn guard(State(service): State<Shared>, request: Request, next:
     } else {
         next.run(request).await
     };
+    with_headers(response)
+}
+
+/// The middleware around the whole service. A browser that is refused, at any address, is given a page and not JSON.
+pub(in crate::adapters) async fn errors_as_pages(request: Request, next: Next) -> Response {
+    // Some libraries ask for HTML by default, but a browser sends no token.
+    let is_browser = !request.headers().contains_key("authorization")
+        && header(request.headers(), "accept").is_some_and(|kinds| kinds.contains("text/html"));
+    let response = next.run(request).await;
+    let status = response.status();
+    let is_problem =
+        !status.is_success() && header(response.headers(), "content-type") == Some("application/json");
+    if !is_browser || !is_problem {
+        return response;
+    }
+    let message = match status {
+        StatusCode::NOT_FOUND => "there is no page at this address",
+        StatusCode::METHOD_NOT_ALLOWED => "this address is for a form, and has no page. Nothing was done",
+        _ if status.is_server_error() => "the service cannot answer now, and its log says why",
+        _ => "this address belongs to the API, which takes a token in each request",
+    };
+    // A 401 would have to name a scheme of HTTP's own.
+    let status = if status == StatusCode::UNAUTHORIZED { StatusCode::FORBIDDEN } else { status };
+    with_headers(Refusal::from(Problem::new(status, "", message)).into_response())
+}
+
+fn with_headers(mut response: Response) -> Response {
     let fixed = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
     response.headers_mut().extend(HEADERS.map(fixed));
     response

@@ -7,8 +7,13 @@ mod changes;
 mod decide;
 mod guard;
 mod list;
+mod look;
+mod masker;
+mod passage;
 mod playground;
+mod rules;
 mod session;
+mod status;
 mod task;
 mod text;
 mod timeline;
@@ -27,6 +32,7 @@ use super::service::request::Request;
 use super::service::threads::Pool;
 use crate::gate::Lineage;
 use crate::runtime::Role;
+pub(super) use guard::errors_as_pages;
 use text::Text;
 
 pub(super) fn router(service: &Shared) -> Router<Shared> {
@@ -40,9 +46,11 @@ pub(super) fn router(service: &Shared) -> Router<Shared> {
         .route("/", page(list::show))
         .route("/tasks", page(list::show))
         .route("/tasks/{id}", page(task::show))
-        .route("/tasks/{id}/diff", page(task::diff))
+        .route("/tasks/{id}/diff", form(Pool::Workers, task::diff))
+        .route("/tasks/{id}/reveal", form(Pool::Workers, task::reveal))
         .route("/tasks/{id}/{verb}", form(Pool::Senders, decide::decide))
         .route("/tasks/{id}/actions/{number}/{verb}", form(Pool::Senders, decide::decide))
+        .route("/rules", route(MethodFilter::GET, Pool::Computing, rules::show))
         .route("/playground", page(playground::example).merge(form(Pool::Playground, playground::check)))
         .route("/sign-in", get(session::ask).post(session::sign_in))
         .route("/sign-out", form(Pool::Workers, session::sign_out))
@@ -57,12 +65,19 @@ async fn handle(
     request: axum::extract::Request,
     handler: fn(&Request) -> Result<Response>,
 ) -> Result<Response, Refusal> {
+    let is_playground = request.uri().path() == "/playground" && !request.method().is_safe();
     let Some(caller) = session::caller(&service, request.headers()).await? else {
+        if is_playground {
+            let form = super::service::body::read(request.into_body(), &service.options).await?;
+            return Ok(session::ask_and_keep(&form));
+        }
         return Ok(session::send_to_sign_in(request.uri().path()));
     };
-    let checked = move |request: &Request| {
-        let is_genuine = request.head.method.is_safe() || session::has_proof(request);
-        if is_genuine { handler(request) } else { Err(guard::forged()) }
+    let checked = move |request: &Request| match request.head.method.is_safe() || session::has_proof(request)
+    {
+        true => handler(request),
+        false if is_playground => Ok(playground::unchecked(request, guard::forged())),
+        false => Err(guard::forged()),
     };
     Ok(Request::handle(service, caller, &[Role::Approver], pool, request, checked).await?)
 }
@@ -76,10 +91,16 @@ struct Frame {
     place: String,
 }
 
-/// The field by which a form shows that it is from a page that this session was given.
+/// The fields by which a form shows that it is from a page that this session was given, and from which one.
 #[derive(Template)]
-#[template(ext = "html", source = r#"<input type="hidden" name="proof" value="{{ self.0 }}">"#)]
-struct Proof(String);
+#[template(
+    ext = "html",
+    source = r#"<input type="hidden" name="proof" value="{{ session }}"><input type="hidden" name="nonce" value="{{ nonce }}">"#
+)]
+struct Proof {
+    session: String,
+    nonce: u64,
+}
 
 impl askama::filters::HtmlSafe for Proof {}
 
@@ -126,6 +147,10 @@ fn sentence(problem: &Problem) -> String {
     // The API's words for this speak of idempotency keys.
     if problem.error == "unavailable" {
         return "The store cannot be used now, and the service's log says why. Reload the page to see where things stand."
+            .to_owned();
+    }
+    if problem.error == "busy" {
+        return "Something else is at work on this task, so nothing was done. Look again in a moment."
             .to_owned();
     }
     let mut characters = problem.message.trim_end_matches('.').chars();

@@ -8,7 +8,7 @@ use axum::response::Response;
 use super::session::frame;
 use super::text::Text;
 use super::why::{MOST_EVENTS, Why};
-use super::{Frame, Request, Result, field, respond};
+use super::{Frame, Problem, Request, Result, field, respond, sentence};
 use crate::{Options, Outcome, Policy, Trace};
 
 /// In bytes. Only judging counts its steps, so these bound the rest.
@@ -22,6 +22,8 @@ struct Page<'a> {
     policy: &'a str,
     tools: &'a str,
     trace: &'a str,
+    /// Why the text has not been checked.
+    notice: Option<String>,
     /// Or a heading, and what is wrong.
     result: Option<Result<Why, (&'static str, String)>>,
 }
@@ -43,6 +45,7 @@ pub(super) fn example(request: &Request) -> Result<Response> {
         policy: include_str!("example/policy.tide"),
         tools: include_str!("example/tools.yaml"),
         trace: include_str!("example/trace.jsonl"),
+        notice: None,
         result: None,
     };
     Ok(respond(StatusCode::OK, &page))
@@ -51,7 +54,20 @@ pub(super) fn example(request: &Request) -> Result<Response> {
 pub(super) fn check(request: &Request) -> Result<Response> {
     let [policy, tools, trace] = &["policy", "tools", "trace"].map(|name| field(&request.body, name));
     let result = Some(judge(policy, tools, trace, request.service.options.budget));
-    Ok(respond(StatusCode::OK, &Page { frame: frame(request), policy, tools, trace, result }))
+    Ok(respond(StatusCode::OK, &Page { frame: frame(request), policy, tools, trace, notice: None, result }))
+}
+
+/// Gives back the text of a form that is from an earlier session, or has come by way of the sign-in.
+pub(super) fn unchecked(request: &Request, refusal: Problem) -> Response {
+    let [policy, tools, trace] = &["policy", "tools", "trace"].map(|name| field(&request.body, name));
+    let (status, notice) = match field(&request.body, "kept").is_empty() {
+        true => (
+            refusal.status,
+            sentence(&refusal).replace("Load the page again", "Your text is kept, so check it again"),
+        ),
+        false => (StatusCode::OK, "Your text was kept. It has not been checked yet.".to_owned()),
+    };
+    respond(status, &Page { frame: frame(request), policy, tools, trace, notice: Some(notice), result: None })
 }
 
 /// The invariants share the budget, so that pasting more of them buys no more steps.

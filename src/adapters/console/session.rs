@@ -34,12 +34,13 @@ fn secret(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub(super) fn proof(request: &Request) -> Proof {
-    Proof(digest(format!("form {}", secret(&request.head.headers).unwrap_or_default()).as_bytes()))
+    let session = digest(format!("form {}", secret(&request.head.headers).unwrap_or_default()).as_bytes());
+    Proof { session, nonce: fastrand::u64(..) }
 }
 
 pub(super) fn has_proof(request: &Request) -> bool {
     // Digests are compared, so that the time it takes tells nothing of the proof.
-    digest(field(&request.body, "proof").as_bytes()) == digest(proof(request).0.as_bytes())
+    digest(field(&request.body, "proof").as_bytes()) == digest(proof(request).session.as_bytes())
 }
 
 pub(super) fn frame(request: &Request) -> Frame {
@@ -55,13 +56,23 @@ struct Page<'a> {
     frame: Frame,
     next: &'a str,
     refusal: Option<String>,
+    /// The playground's fields, which are to outlast the sign-in.
+    kept: Vec<(&'static str, String)>,
+}
+
+impl<'a> Page<'a> {
+    fn new(next: &'a str, refusal: Option<String>, form: &[u8]) -> Self {
+        let kept = ["policy", "tools", "trace"].map(|name| (name, field(form, name)));
+        let kept = kept.into_iter().filter(|(_, text)| !text.is_empty()).collect();
+        Self { frame: Frame::default(), next: own_page(next), refusal, kept }
+    }
 }
 
 /// The address if it is one of the console's pages, so that signing in leads nowhere else.
 fn own_page(address: &str) -> &str {
     let is_id = |id: &str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    let is_own =
-        matches!(address, "/tasks" | "/playground") || address.strip_prefix("/tasks/").is_some_and(is_id);
+    let is_own = matches!(address, "/tasks" | "/rules" | "/playground")
+        || address.strip_prefix("/tasks/").is_some_and(is_id);
     if is_own { address } else { "/" }
 }
 
@@ -75,7 +86,12 @@ pub(super) fn send_to_sign_in(path: &str) -> Response {
 
 pub(super) async fn ask(RawQuery(query): RawQuery) -> Response {
     let next = field(query.unwrap_or_default().as_bytes(), "next");
-    respond(StatusCode::OK, &Page { frame: Frame::default(), next: own_page(&next), refusal: None })
+    respond(StatusCode::OK, &Page::new(&next, None, &[]))
+}
+
+/// Answers the playground's form once its session is over.
+pub(super) fn ask_and_keep(form: &[u8]) -> Response {
+    respond(StatusCode::OK, &Page::new("/playground", None, form))
 }
 
 pub(super) async fn sign_in(
@@ -90,13 +106,15 @@ pub(super) async fn sign_in(
         Err(problem) => {
             // A 401 would have to name a scheme of HTTP's own.
             let status = Some(problem.status).filter(|status| *status != StatusCode::UNAUTHORIZED);
-            let page =
-                Page { frame: Frame::default(), next: own_page(&next), refusal: Some(sentence(&problem)) };
+            let page = Page::new(&next, Some(sentence(&problem)), &form);
             return Ok(respond(status.unwrap_or(StatusCode::FORBIDDEN), &page));
         }
     };
     let secret = service.with_store(move |store| store.begin_session(&token, LIFETIME)).await?;
-    Ok((cookie(&secret, LIFETIME, &headers), Redirect::to(own_page(&next))).into_response())
+    // After a 307 the browser sends the form on, with what it has kept.
+    let has_kept = next == "/playground" && !field(&form, "kept").is_empty();
+    let onward = if has_kept { Redirect::temporary } else { Redirect::to };
+    Ok((cookie(&secret, LIFETIME, &headers), onward(own_page(&next))).into_response())
 }
 
 pub(super) fn sign_out(request: &Request) -> Result<Response> {

@@ -7,11 +7,14 @@ use std::time::SystemTime;
 
 use askama::Template;
 
-use crate::escape::{confusable_runs, invisible_runs};
+use crate::escape::{confusable_runs, deceptive_runs, invisible_runs};
 
 /// A longer value is folded there.
 const MOST_CHARACTERS: usize = 800;
 const MOST_LINES: usize = 12;
+/// In a list, a longer value is cut there.
+const BRIEF_CHARACTERS: usize = 160;
+const BRIEF_LINES: usize = 3;
 
 #[derive(Template)]
 #[template(
@@ -41,9 +44,24 @@ impl Text {
         Self { pieces: pieces(text, invisible_runs, Piece::Plain) }
     }
 
-    /// For a destination, a path or a name: all but printable ASCII is spelt out.
+    /// For a destination or a name: all but printable ASCII is spelt out.
     pub(super) fn exact(text: &str) -> Self {
         Self { pieces: pieces(text, confusable_runs, Piece::Plain) }
+    }
+
+    /// For a file's name, which may be in any language.
+    pub(super) fn path(text: &str) -> Self {
+        Self { pieces: pieces(text, deceptive_runs, Piece::Plain) }
+    }
+
+    /// For a list. What is cut off is counted.
+    pub(super) fn brief(text: &str) -> Self {
+        match split(text, BRIEF_CHARACTERS, BRIEF_LINES) {
+            (_, "") => Self::of(text),
+            (head, rest) => {
+                Self::of(&format!("{head}… ({} more)", counted(rest.chars().count(), "character")))
+            }
+        }
     }
 
     /// A sentence of an explanation, with what it has in backquotes set as code.
@@ -92,14 +110,19 @@ impl askama::filters::HtmlSafe for Folded {}
 
 impl Folded {
     pub(super) fn of(text: &str) -> Self {
-        let ends = [
-            text.char_indices().nth(MOST_CHARACTERS).map(|(at, _)| at),
-            text.match_indices('\n').nth(MOST_LINES - 1).map(|(at, _)| at),
-        ];
-        let (head, rest) = text.split_at(ends.into_iter().flatten().min().unwrap_or(text.len()));
+        let (head, rest) = split(text, MOST_CHARACTERS, MOST_LINES);
         let rest = (!rest.is_empty()).then(|| (counted(rest.chars().count(), "character"), Text::of(rest)));
         Self { head: Text::of(head), rest }
     }
+}
+
+/// The start of the text, of no more characters and lines than these, and the rest.
+fn split(text: &str, characters: usize, lines: usize) -> (&str, &str) {
+    let ends = [
+        text.char_indices().nth(characters).map(|(at, _)| at),
+        text.match_indices('\n').nth(lines - 1).map(|(at, _)| at),
+    ];
+    text.split_at(ends.into_iter().flatten().min().unwrap_or(text.len()))
 }
 
 pub(super) fn counted(count: usize, noun: &str) -> String {

@@ -1,11 +1,13 @@
 //! A lineage graph beside the lines of the policy that failed. A task's page and the playground share it.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 
 use super::text::Text;
 use crate::Policy;
-use crate::gate::Lineage;
 use crate::gate::view::ViolationView;
+use crate::gate::{Lineage, LineageEvent};
 
 /// The most events that are drawn of one trace.
 pub(super) const MOST_EVENTS: usize = 60;
@@ -16,7 +18,10 @@ const COLUMNS: usize = 56;
 #[template(path = "why.html", config = "src/adapters/console/askama.toml", whitespace = "minimize")]
 pub(super) struct Why {
     pub lineage: Lineage,
+    /// One for each invariant.
     pub violations: Vec<ViolationView>,
+    /// What to say if there are none.
+    otherwise: &'static str,
 }
 
 impl askama::filters::HtmlSafe for Why {}
@@ -26,14 +31,32 @@ impl Why {
         let mut violations = Vec::from_iter(
             lineage.verdict.violations().iter().map(|violation| ViolationView::of(violation, policy)),
         );
-        // Each of several refused calls has a violation of its own, which may be of one invariant.
         violations
             .sort_by(|one, other| (other.severity, &one.invariant).cmp(&(one.severity, &other.invariant)));
-        Self { lineage, violations }
+        violations.dedup_by(|one, other| one.invariant == other.invariant);
+        Self { lineage, violations, otherwise: "No invariant fails on the trace as it stands." }
     }
 
-    /// Whether links to its invariant lead to the violation at this place.
-    fn is_first(&self, place: &usize) -> bool {
-        self.violations[..*place].iter().all(|earlier| earlier.invariant != self.violations[*place].invariant)
+    /// Without the evidence for these rules, which the cards of their actions have.
+    pub(super) fn beside_cards(mut self, rules: &BTreeSet<&str>) -> Self {
+        for violation in self.violations.iter_mut().filter(|own| rules.contains(own.invariant.as_str())) {
+            (violation.evidence, violation.path, violation.remarks) = Default::default();
+        }
+        if !rules.is_empty() {
+            self.otherwise = "The actions above say which rules they broke.";
+        }
+        self
+    }
+
+    fn is_broken(&self, event: &LineageEvent) -> bool {
+        self.lineage.verdict.violations().iter().any(|violation| violation.events().contains(&event.number))
+    }
+
+    /// The edges that lead to it, in words, less those that its name or its aims tell of.
+    fn sources(&self, event: &LineageEvent) -> Vec<&str> {
+        let is_result = event.kinds.iter().any(|kind| kind == "result");
+        let edges = self.lineage.edges.iter().filter(|edge| edge.to == event.number && !is_result);
+        let edges = edges.filter(|edge| event.aims.iter().all(|aim| aim.detail != edge.detail));
+        edges.map(|edge| edge.detail.as_str()).collect()
     }
 }

@@ -65,6 +65,7 @@ impl From<RuntimeError> for Problem {
             Request(RequestError::KeyReused) => {
                 Self::new(StatusCode::UNPROCESSABLE_ENTITY, "key_reused", message)
             }
+            Request(RequestError::MalformedFilter { .. }) => Self::invalid(message),
             Malformed(_) | Check(_) | Policy(_) | Request(RequestError::NoPolicyFiles) => {
                 Self::invalid(message)
             }

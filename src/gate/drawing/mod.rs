@@ -143,7 +143,8 @@ impl Row {
         if event.more_aims > 0 {
             lines.extend(wrap(columns, [("faint", format!("and {} more", event.more_aims))]));
         }
-        let names: Vec<_> = broken.map(|violation| violation.invariant()).collect();
+        let mut names: Vec<_> = broken.map(|violation| violation.invariant()).collect();
+        names.dedup();
         if !names.is_empty() {
             lines.extend(wrap(
                 columns,

@@ -22,6 +22,8 @@ pub(crate) enum Decision {
     /// For one use within that time.
     Approve(usize, Duration),
     Deny(usize),
+    /// Takes back an approval that has not been used.
+    Withdraw(usize),
     /// With the number of attempts that the person knew of.
     Resolve(usize, Resolution, Option<usize>),
     /// Drops the fewest actions after which it needs no further approval.
@@ -96,10 +98,18 @@ impl ClientRequest {
             !matches!(decision, Decision::Resolve(..) | Decision::Abort(_) | Decision::Acknowledge(..));
         // An open one's agent has its claim, or may want it, and a refused call is decided without.
         let is_unclaimed = may_release && journal.entry(id)?.state == State::Open;
-        let mut task = (!is_unclaimed).then(|| self.store.claim_anywhere(journal, id)).transpose()?;
+        let claimed = (!is_unclaimed).then(|| self.store.claim_anywhere(journal, id)).transpose();
+        let mut task = match (claimed, &decision) {
+            (Err(RuntimeError::InUse(_)), Decision::Abort(reason)) => {
+                let cancel = || self.store.cancel(id, reason, person).and_then(|()| self.store.view(id));
+                return self.once(Some(id), || Ok(json!(cancel()?)));
+            }
+            (claimed, _) => claimed?,
+        };
         let recorded = self.once(Some(id), || {
             match (decision, &mut task) {
                 (Decision::Approve(action, time), _) => self.store.approve(id, action, person, time)?,
+                (Decision::Withdraw(action), _) => self.store.withdraw(id, action, person)?,
                 (Decision::Deny(action), _) if approvals::deny_retry(journal, id, action, person)? => {}
                 (_, None) => return Err(RequestError::StillOpen.into()),
                 (Decision::Deny(action), Some(task)) => task.deny(action, person)?,

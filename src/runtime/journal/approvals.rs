@@ -70,6 +70,19 @@ impl Approval {
         self.consent == Consent::Approved && self.digest == digest && !self.has_expired()
     }
 
+    pub(crate) fn is_unanswered(&self) -> bool {
+        self.consent == Consent::Asked || self.has_expired()
+    }
+
+    /// The later request about the same refused call that stands for this one: the first that has an answer, or else the
+    /// last. `all` are those of its transaction, in order.
+    pub(crate) fn repeated_in(&self, all: &[Self]) -> Option<EventId> {
+        let later = all.iter().skip_while(|other| other.event <= self.event).take_while(|_| self.is_retried);
+        let mut same = later.filter(|other| other.is_retried && other.digest == self.digest);
+        let last = same.clone().last();
+        same.find(|other| !other.is_unanswered()).or(last).map(|other| other.event)
+    }
+
     pub(crate) fn has_expired(&self) -> bool {
         self.consent == Consent::Approved && self.expires.is_none_or(|end| end <= SystemTime::now())
     }

@@ -7,26 +7,7 @@ use crate::runtime::error::Result;
 use crate::runtime::{AuditRecord, RequestError, State, Store, TransactionId};
 
 /// This very text lets a query use the index of unsettled transactions.
-const UNSETTLED: &str = "state NOT IN ('committed', 'aborted')";
-const WAITS_FOR_PERSON: &str = "id IN (
-    SELECT id FROM transactions WHERE state NOT IN ('committed', 'aborted') AND state = 'held'
-    UNION SELECT a.txn FROM approvals a JOIN transactions o ON o.id = a.txn
-        LEFT JOIN conversations c ON c.id = o.conversation
-        WHERE is_retried AND a.state = 'asked' AND (o.state = 'open' OR NOT c.is_ended)
-    UNION SELECT txn FROM outbox WHERE state = 'doubtful' OR undo = 'doubtful'
-    UNION SELECT e.txn FROM transactions o CROSS JOIN outbox e
-        WHERE e.txn = o.id AND o.state NOT IN ('committed', 'aborted')
-        AND (o.state = 'promoted' AND e.state = 'failed' OR e.undo = 'failed'))";
-
-/// Which transactions to list.
-#[derive(Default)]
-pub(crate) struct Selection<'a> {
-    pub owner: Option<&'a str>,
-    pub state: Option<State>,
-    pub waits_for_person: bool,
-    pub is_newest_first: bool,
-}
-
+pub(super) const UNSETTLED: &str = "state NOT IN ('committed', 'aborted')";
 /// Some items and, if there are more, the `after` that gives the next page.
 pub(crate) type Page<T> = (Vec<T>, Option<i64>);
 
@@ -38,26 +19,6 @@ pub(super) fn page<T>(mut found: Vec<(i64, T)>, most: u16) -> Page<T> {
 }
 
 impl Store {
-    pub(crate) fn list(
-        &self,
-        selection: &Selection<'_>,
-        after: Option<i64>,
-        most: u16,
-    ) -> Result<Page<TransactionId>> {
-        let Selection { owner, state, waits_for_person, is_newest_first } = *selection;
-        let (beyond, order, start) = if is_newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
-        let mut conditions = vec![if owner.is_some() { "owner = ?3" } else { "?3 = ''" }.to_owned()];
-        conditions.extend(state.filter(|state| !state.is_settled()).map(|_| UNSETTLED.to_owned()));
-        conditions.extend(state.map(|state| format!("state = '{state}'")));
-        conditions.extend(waits_for_person.then(|| WAITS_FOR_PERSON.to_owned()));
-        let query = format!(
-            "SELECT sequence, id FROM transactions WHERE sequence {beyond} ?1 AND {} ORDER BY 1 {order} LIMIT ?2",
-            conditions.join(" AND ")
-        );
-        let values = params![after.unwrap_or(start), i64::from(most) + 1, owner.unwrap_or_default()];
-        Ok(page(self.journal()?.rows(&query, values, |row| Ok((row.get(0)?, row.get(1)?)))?, most))
-    }
-
     /// The audit records of one transaction, or of all, oldest first.
     pub(crate) fn audit_page(
         &self,

@@ -1,28 +1,23 @@
 //! What a person is shown in order to decide on a transaction: the verdict on its trace, its payloads and its diff.
 
-use std::path::PathBuf;
-use std::time::SystemTime;
-
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use super::Store;
+use super::evidence::violations_of;
+use super::history::{FileChange, History, Prompt, prompts};
 use super::summary::{Action, Summary};
 use crate::facts::Facts;
 use crate::gate::Remedy;
-use crate::gate::stops::{COULD_CHANGE_THE_GATE, GUARD};
-use crate::ground::Modality;
 use crate::runtime::error::Result;
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::journal::{Journal, claim};
-use crate::runtime::record::{Record, call_at};
+use crate::runtime::record::Record;
 use crate::runtime::settle::in_force::InForce;
 use crate::runtime::settle::judgement::{Judgement, Proposal, sealed_manifest};
-use crate::runtime::{RequestError, RuntimeError, State, TransactionId};
-use crate::trace::{Body, Call, Event, EventId, Status};
-use crate::workspace::Change;
-use crate::{Gate, Options, Outcome, Policy, Severity, Trace, Verdict, Violation};
+use crate::runtime::{RequestError, RuntimeError, State, TaskOutcome, TransactionId};
+use crate::trace::EventId;
+use crate::{Outcome, Policy, Trace, Verdict};
 
 /// All that a person needs to decide on a transaction, apart from its [diff](Store::diff).
 #[derive(Clone, Debug, Serialize)]
@@ -31,6 +26,10 @@ pub struct Review {
     /// Its state and times.
     #[serde(flatten)]
     pub summary: Summary,
+    /// What has come of it.
+    pub outcome: TaskOutcome,
+    /// The user's messages in it or, if there are none, the last before it.
+    pub prompts: Vec<Prompt>,
     /// The verdict on its trace as it stands, with the lineage of each violation. It includes the verdict on each
     /// refused call that waits for approval.
     #[serde(flatten)]
@@ -39,21 +38,21 @@ pub struct Review {
     pub files: Vec<FileChange>,
     /// Its effects, and whatever else a person has been asked about.
     pub actions: Vec<Action>,
+    /// Its other calls and replies that were stopped, or would have been, and those that left with no outbox.
+    pub other_actions: Vec<Action>,
     /// While it is held and does not pass, what [`Store::repair`] would drop.
     pub repair: Option<Remedy>,
     /// The calls and replies that a repair has taken out, by their numbers in the trace.
     pub dropped: Vec<usize>,
 }
 
-/// A path that a transaction changes.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct FileChange {
-    /// Relative to the workspace.
-    #[serde(serialize_with = "crate::runtime::system::lossy")]
-    pub path: PathBuf,
-    /// `added`, `modified` or `deleted`.
-    pub change: &'static str,
+impl Review {
+    /// Its `actions` and its `other_actions`, in the order of the trace.
+    pub fn all_actions(&self) -> Vec<&Action> {
+        let mut all = Vec::from_iter(self.actions.iter().chain(&self.other_actions));
+        all.sort_by_key(|action| action.event);
+        all
+    }
 }
 
 impl Store {
@@ -70,44 +69,34 @@ impl Store {
         let journal = self.journal()?;
         // The attempts are counted first, so that the outcome that is shown is never of an earlier one. What an approval
         // is bound to is read before its payload, so that a change in between can only make the approval fail.
-        let (attempts, (summary, mut actions)) = (journal.attempts(id)?, self.outline(id)?);
+        let (attempts, mut history) = (journal.attempts(id)?, self.history(id)?);
         let stored = Stored::read(&journal, id)?;
         let in_force = InForce::last_validated(&journal, &stored.entry)?;
         let Judgement { gate, verdict } = stored.judge(&journal, in_force.clone())?;
         let (entry, facts) = (&stored.entry, gate.facts);
-        actions.retain(|action| action.event <= facts.len());
+        history.describe(&facts);
+        let History { summary, outcome, mut actions, files } = history;
         for action in &mut actions {
-            let event = EventId(action.event - 1);
-            (action.tool, action.arguments) =
-                match (call_at(&facts.events, event), &facts.events[event.0].body) {
-                    (Some((call, arguments)), _) => (call.tool.clone(), arguments.clone().into()),
-                    (_, Body::Message(speaker, text)) => (speaker.kind().to_owned(), text.clone().into()),
-                    _ => ("the task as a whole".to_owned(), Json::Null),
-                };
-            let destinations = facts.call(event).into_iter().flat_map(|(_, call)| &call.destinations.items);
-            action.destinations = destinations.map(|value| value.as_str().to_owned()).collect();
             action.attempts = attempts.get(&action.event).copied().unwrap_or_default();
         }
-        let manifest = journal.manifest(id)?;
-        let files = manifest.iter().flat_map(|manifest| manifest.changes()).map(|(path, change)| {
-            let change = match change {
-                Change::Added => "added",
-                Change::Modified => "modified",
-                Change::Deleted => "deleted",
-            };
-            FileChange { path: path.to_owned(), change }
-        });
         let (mut verdict, repair) = stored.with_remedies(&journal, in_force, &facts.policy, verdict)?;
         let waiting =
             actions.iter().filter(|own| own.detail.is_retried && summary.awaiting.contains(&own.event));
-        let refused = violations_of_refused(entry, &facts, waiting)?;
+        // They were not made, so the verdict on the whole trace says nothing of them.
+        let refused = violations_of(entry, &facts, waiting)?;
         if !refused.is_empty() {
             // What a task that commits each call has done is beyond decision, and would bury what waits.
             let own = verdict.violations().iter().filter(|_| !entry.mode.commits_each_call()).cloned();
-            verdict = Verdict::new(own.chain(refused).collect());
+            verdict = Verdict::new(own.chain(refused.into_iter().map(|(_, found)| found)).collect());
         }
         let dropped = journal.repair(id)?.events().map(EventId::number).collect();
-        Ok((Review { summary, verdict, files: files.collect(), actions, repair, dropped }, facts))
+        let (actions, other_actions) =
+            actions.into_iter().partition(|action| action.delivery.is_some() || action.consent.is_some());
+        let prompts = prompts(&facts);
+        Ok((
+            Review { summary, outcome, prompts, verdict, files, actions, other_actions, repair, dropped },
+            facts,
+        ))
     }
 
     /// The verdict if it asked to commit now.
@@ -219,33 +208,4 @@ impl Stored {
         }
         Ok((verdict.with_remedy(remedy), (state == State::Held).then(|| proposal.remedy(policy, false))))
     }
-}
-
-/// Why each refused call that waits for approval was held. It was not made, so the verdict on the whole trace says
-/// nothing of it.
-fn violations_of_refused<'a>(
-    entry: &Entry,
-    trace: &Facts,
-    waiting: impl Iterator<Item = &'a Action>,
-) -> Result<Vec<Violation>> {
-    let options = Options { now: Some(SystemTime::now()), ..entry.options() };
-    let (mut gate, mut violations) = (Gate::following(&trace.policy, &options), Vec::new());
-    for Action { event, held_by: invariants, .. } in waiting {
-        let id = EventId(event - 1);
-        let Some(Event { body: Body::Call(call), .. }) = trace.events.get(id.0) else { continue };
-        for event in &trace.events[gate.facts.len()..id.0] {
-            gate.push(Event { is_past: false, ..event.clone() });
-        }
-        gate.move_present(id);
-        let body = Body::Call(Call { status: Status::Made, ..call.clone() });
-        gate.push(Event { body, is_past: false, ..trace.events[id.0].clone() });
-        violations
-            .extend_from_slice(gate.verdict_on_present(Modality::Surely)?.only(invariants).violations());
-        gate.facts.refuse(id);
-        if invariants.iter().any(|name| name == GUARD) {
-            let rule = format!("As far as the text of {id} shows, {COULD_CHANGE_THE_GATE}.");
-            violations.push(Violation::built_in(GUARD, Severity::Hold, rule, id));
-        }
-    }
-    Ok(violations)
 }

@@ -137,6 +137,7 @@ impl Story {
             "approved" => {
                 _ = self.approved.insert(own, detail["expires"].as_u64().unwrap_or_default().into())
             }
+            "withdrawn" => _ = self.approved.remove(&own),
             "used" => {
                 let now = record.time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
                 if self.approved.remove(&own).is_none_or(|end| end + WRITING_MILLISECONDS < now) {

@@ -2,20 +2,20 @@
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::check::FullVerdict;
-use super::transactions::{Transactions, page};
+use super::transactions::{Filters, Transactions, page};
 use super::{Answer, Paging, Request, Result, within};
 use crate::adapters::service::body::word;
-use crate::runtime::{Action, Consent, Decision, Resolution, State, TransactionView};
+use crate::runtime::{Action, BrokenRule, Consent, Decision, Fate, Prompt, Resolution, TransactionView};
 
 /// List the transactions that wait for a person
 ///
 /// They are held, or have a refused call that could be approved, or an effect that is doubtful or has failed past
 /// the point of no return.
-#[utoipa::path(get, path = "/v1/approvals", params(("state" = Option<State>, Query), Paging),
+#[utoipa::path(get, path = "/v1/approvals", params(Filters, Paging),
     responses((status = 200, description = "A page", body = Transactions)))]
 pub(super) fn list_waiting(request: &Request) -> Result<Json<Transactions>> {
     page(request, true)
@@ -28,6 +28,10 @@ pub(super) struct Review {
     verdict: FullVerdict,
     /// Its effects, and whatever else a person has been asked about.
     actions: Vec<ActionView>,
+    /// Its other calls and replies that were stopped, or would have been, and those that left with no outbox.
+    other_actions: Vec<ActionView>,
+    /// The user's messages in it or, if there are none, the last before it.
+    prompts: Vec<Prompt>,
     /// Why it was aborted, or what else a person should know.
     remark: Option<String>,
 }
@@ -51,40 +55,64 @@ struct ActionView {
     consent: Option<Consent>,
     /// The invariants that hold it.
     held_by: Vec<String>,
+    fate: Fate,
+    /// Every rule that has held or stopped it, or would have.
+    rules: Vec<BrokenRule>,
 }
 
 impl From<Action> for ActionView {
     fn from(action: Action) -> Self {
-        let Action { event: number, tool, destinations, attempts, said, consent, held_by, .. } = action;
+        let Action {
+            event: number, tool, destinations, attempts, said, consent, held_by, fate, rules, ..
+        } = action;
         let (args, idempotency_key) = (action.arguments, action.key);
-        Self { number, tool, args, destinations, idempotency_key, attempts, said, consent, held_by }
+        Self {
+            number,
+            tool,
+            args,
+            destinations,
+            idempotency_key,
+            attempts,
+            said,
+            consent,
+            held_by,
+            fate,
+            rules,
+        }
     }
 }
 
 /// Show all that a person needs to decide
 ///
-/// It holds untrusted text, and may hold secrets.
+/// It holds untrusted text. If it holds secrets, the audit log records who was given it.
 #[utoipa::path(get, path = "/v1/transactions/{id}/review",
     responses((status = 200, description = "The review", body = Review)))]
 pub(super) fn review(request: &Request) -> Result<Json<Review>> {
     let (store, id) = (request.store(), request.transaction()?);
     store.recover_unattended()?;
     let review = store.review(&id)?;
-    Ok(Json(Review {
+    let review = Review {
         transaction: store.view(&id)?,
         verdict: FullVerdict::new(&review.verdict, true),
         actions: review.actions.into_iter().map(ActionView::from).collect(),
+        other_actions: review.other_actions.into_iter().map(ActionView::from).collect(),
+        prompts: review.prompts,
         remark: review.summary.remark,
-    }))
+    };
+    store.record_if_secret(&id, &json!(review).to_string(), &request.caller.person())?;
+    Ok(Json(review))
 }
 
 /// Give its trace as it was judged, in the native format
 ///
-/// It holds untrusted text and secrets.
+/// It holds untrusted text. If it holds secrets, the audit log records who was given it.
 #[utoipa::path(get, path = "/v1/transactions/{id}/trace",
     responses((status = 200, description = "JSON Lines", body = String, content_type = "text/plain")))]
 pub(super) fn trace(request: &Request) -> Result<String> {
-    Ok(request.store().export(&request.transaction()?)?.to_json_lines())
+    let (store, id) = (request.store(), request.transaction()?);
+    let trace = store.export(&id)?.to_json_lines();
+    store.record_if_secret(&id, &trace, &request.caller.person())?;
+    Ok(trace)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -112,6 +140,15 @@ pub(super) fn approve(request: &Request) -> Answer {
     responses((status = 200, description = "Where it now stands", body = TransactionView)))]
 pub(super) fn deny(request: &Request) -> Answer {
     request.decide(Decision::Deny(request.action()?))
+}
+
+/// Withdraw an approval that has not been used
+///
+/// The action then waits for a decision again.
+#[utoipa::path(post, path = "/v1/transactions/{id}/actions/{number}/withdraw",
+    responses((status = 200, description = "Where it now stands", body = TransactionView)))]
+pub(super) fn withdraw(request: &Request) -> Answer {
+    request.decide(Decision::Withdraw(request.action()?))
 }
 
 #[derive(Deserialize, ToSchema)]

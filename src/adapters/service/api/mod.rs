@@ -77,6 +77,7 @@ routes! {
     approvals::trace for Approver on Workers;
     approvals::approve for Approver on Senders;
     approvals::deny for Approver on Senders;
+    approvals::withdraw for Approver on Senders;
     approvals::resolve for Approver on Senders;
     approvals::repair for Approver on Senders;
     audit::read_audit for Approver on Workers;
@@ -88,6 +89,7 @@ routes! {
     policy::reload_policy for Admin on Workers;
     stops::report_stops for Laptop on Workers;
     stops::list_stops for Approver on Workers;
+    stops::count_rules for Approver on Computing;
     tokens::list_tokens for Admin on Workers;
     tokens::add_token for Admin on Workers;
     tokens::revoke_token for Admin on Workers;

@@ -1,4 +1,4 @@
-//! The routes by which laptops report what they stopped, and people read that.
+//! The routes by which laptops report what they stopped, and people read what was stopped.
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{Answer, Paging, Problem, Request, Result};
-use crate::runtime::StopSummary;
+use crate::runtime::{Filter, RuleCount, StopSummary};
 
 const MOST_STOPS: usize = 1000;
 
@@ -51,4 +51,22 @@ pub(super) fn list_stops(request: &Request) -> Result<Json<ReportedStops>> {
     let Paging { after, limit } = Paging::of(request)?;
     let (stops, next) = request.store().reported(after, limit)?;
     Ok(Json(ReportedStops { stops, next }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct RuleCounts {
+    /// The most often broken first.
+    rules: Vec<RuleCount>,
+}
+
+/// Count how often each rule was broken, and how people answered
+#[utoipa::path(get, path = "/v1/rules",
+    params(("since" = Option<String>, Query, description = "A time in RFC 3339, or a day in UTC")),
+    responses((status = 200, description = "The counts, from the audit log", body = RuleCounts)))]
+pub(super) fn count_rules(request: &Request) -> Result<Json<RuleCounts>> {
+    let mut filter = Filter::default();
+    request.query::<String>("since")?.map(|since| filter.set("since", &since)).transpose()?;
+    Ok(Json(RuleCounts {
+        rules: request.store().rule_counts(filter.since.unwrap_or(std::time::UNIX_EPOCH))?,
+    }))
 }

@@ -6,13 +6,14 @@ use axum::Json;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Paging, Problem, Request, Result, within};
 use crate::Options;
-use crate::adapters::service::body::{fit, word};
+use crate::adapters::service::body::word;
 use crate::runtime::{
-    AgentVerdict, Executor, Mode, OnViolation, Selection, Sender, State, TransactionView, check_name,
+    AgentVerdict, Executor, Filter, Mode, OnViolation, Sender, State, TaskOutcome, TransactionView,
+    check_name,
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -68,22 +69,58 @@ pub(super) struct Transactions {
     next: Option<i64>,
 }
 
+/// ASCII letters match in either case.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it describes what `Filter::set` reads")]
+pub(super) struct Filters {
+    #[param(inline)]
+    state: Option<State>,
+    #[param(inline)]
+    outcome: Option<TaskOutcome>,
+    /// One that held or stopped it, or would have.
+    rule: Option<String>,
+    /// One that it has a call of.
+    tool: Option<String>,
+    /// The name of the token or the coding agent that began it.
+    agent: Option<String>,
+    /// A part of one of its actions' destinations. For an approver only.
+    destination: Option<String>,
+    /// A part of a user's message, a call, a changed file's name or its conversation's name, or the start of its id.
+    /// Secrets are never found. For an approver only.
+    search: Option<String>,
+    /// It began no earlier than this time in RFC 3339, or this day in UTC.
+    since: Option<String>,
+    /// It began no later.
+    until: Option<String>,
+}
+
 /// List transactions
 ///
 /// An `agent` gets its own, and an `approver` all.
-#[utoipa::path(get, path = "/v1/transactions", params(("state" = Option<State>, Query), Paging),
+#[utoipa::path(get, path = "/v1/transactions", params(Filters, Paging),
     responses((status = 200, description = "A page", body = Transactions)))]
 pub(super) fn list(request: &Request) -> Result<Json<Transactions>> {
     page(request, false)
 }
 
 pub(super) fn page(request: &Request, waits_for_person: bool) -> Result<Json<Transactions>> {
-    let (Paging { after, limit }, state) =
-        (Paging::of(request)?, fit(json!(request.query::<String>("state")?))?);
-    let owner = (!request.sees_all).then_some(request.caller.name.as_str());
-    let selection = Selection { owner, state, waits_for_person, is_newest_first: false };
+    let (Paging { after, limit }, mut filter) = (Paging::of(request)?, Filter::default());
+    for name in Filter::NAMES {
+        let Some(value) = request.query::<String>(name)? else { continue };
+        filter.set(name, &value).map_err(|error| match name {
+            "state" | "outcome" => Problem::malformed(error.to_string()),
+            _ => error.into(),
+        })?;
+    }
+    // A payload holds the values that are hidden from its agent.
+    if !request.sees_all && (filter.text.is_some() || filter.destination.is_some()) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", "only an approver can search payloads"));
+    }
+    filter.owner = (!request.sees_all).then(|| request.caller.name.clone());
+    filter.waits_for_person = waits_for_person;
     let page = request.store().consistently(|store| {
-        let (ids, next) = store.list(&selection, after, limit)?;
+        let (ids, next) = store.list(&filter, after, limit)?;
         Ok(Transactions {
             transactions: ids.iter().map(|id| store.view(id)).collect::<Result<_, _>>()?,
             next,

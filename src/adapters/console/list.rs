@@ -197,7 +197,11 @@ fn row(store: &Store, id: &TransactionId) -> Result<Row, RuntimeError> {
     row.more = shown.len().saturating_sub(MOST_ACTIONS);
     let rules =
         BTreeSet::from_iter(shown.iter().flat_map(|action| &action.rules).map(|rule| rule.name.as_str()));
-    row.rules = Vec::from_iter(rules).join(", ");
+    let were_held = shown.iter().all(|action| action.rules.is_empty() || action.consent.is_some());
+    if !rules.is_empty() {
+        row.rules =
+            format!("{} {}", if were_held { "Held by" } else { "Broke" }, Vec::from_iter(rules).join(", "));
+    }
     files.sort_by_key(|file| !file.is_cause);
     let names =
         files.iter().take(MOST_FILES).map(|file| Text::path(&masker.text(&file.path.to_string_lossy())));

@@ -9,6 +9,8 @@ use crate::{Commits, Outcome, Policy};
 pub(super) struct Status {
     pub heading: String,
     pub detail: String,
+    /// What went ahead unchecked, if the heading is about something else.
+    pub alarm: Option<String>,
     /// Nothing waits for a person, and asking the service again can take it further.
     pub may_go_on: bool,
     pub may_abort: bool,
@@ -27,6 +29,8 @@ impl Status {
         let needs_repair = *state == State::Held && review.verdict.outcome() == Outcome::Abort;
         let is_cancelled = *state == State::Open && audit.iter().any(|record| record.action == "cancelled");
         let told = |heading: &str| (heading.to_owned(), fates(review, &all));
+        let unchecked =
+            format!("{} went ahead without passing the policy.", those(|own| own.fate.is_unchecked()));
         let (heading, detail): (String, String) = match review.outcome {
             _ if is_cancelled => (
                 "It is being aborted.".into(),
@@ -36,7 +40,7 @@ impl Status {
                 format!("Nobody knows what became of {}.", numbers(doubtful.iter().copied())),
                 "Ask the receiver, and give its answer below.".into(),
             ),
-            TaskOutcome::Stuck if *state == State::Aborting => (
+            TaskOutcome::Stuck if all.iter().any(|own| own.fate == Fate::NotUndone) => (
                 format!("The undoing of {} failed.", those(|own| own.detail.is_stuck)),
                 "So that effect still stands. Try again or give up, below.".into(),
             ),
@@ -69,10 +73,7 @@ impl Status {
                 waiting(),
                 "After the last, the task is judged again, and what has not been denied is released.".into(),
             ),
-            TaskOutcome::Bypassed => told(&format!(
-                "{} went ahead without the policy's leave.",
-                those(|own| own.fate.is_unchecked())
-            )),
+            TaskOutcome::Bypassed => told(&unchecked),
             TaskOutcome::Open => ("The agent is at work.".into(), "Only early effects have left.".into()),
             TaskOutcome::UnderWay if *state == State::Validating => {
                 ("It is being judged.".into(), String::new())
@@ -99,6 +100,8 @@ impl Status {
             TaskOutcome::Committed => told("It has committed."),
         };
 
+        let is_untold =
+            review.outcome != TaskOutcome::Bypassed && all.iter().any(|own| own.fate.is_unchecked());
         let has_http = |tool: &str| policy.tool(tool).is_some_and(|tool| tool.http.is_some());
         let is_sendable = |own: &&Action| own.fate == Fate::Queued && has_http(&own.tool);
         let is_undoable = |own: &&Action| {
@@ -117,6 +120,7 @@ impl Status {
         Self {
             heading,
             detail,
+            alarm: is_untold.then_some(unchecked),
             may_go_on,
             may_abort: matches!(state, State::Held | State::Open) && !is_cancelled,
         }

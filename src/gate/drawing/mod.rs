@@ -144,7 +144,8 @@ impl Row {
             lines.extend(wrap(columns, [("faint", format!("and {} more", event.more_aims))]));
         }
         let mut names: Vec<_> = broken.map(|violation| violation.invariant()).collect();
-        names.dedup();
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(*name));
         if !names.is_empty() {
             lines.extend(wrap(
                 columns,

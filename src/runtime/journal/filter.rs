@@ -138,9 +138,10 @@ impl Journal {
                 TaskOutcome::Observed => all.push(has("audit", "action = 'observed'")),
                 TaskOutcome::UnderWay => all.push(UNSETTLED.to_owned()),
                 TaskOutcome::Passed => all.push("commits = 'each_call'".to_owned()),
-                TaskOutcome::NothingSent | TaskOutcome::Partial => {
-                    all.push(has("audit", "action IN ('refused', 'denied', 'repaired', 'failed', 'dropped')"))
-                }
+                TaskOutcome::NothingSent | TaskOutcome::Partial => all.push(has(
+                    "audit",
+                    "action IN ('refused', 'denied', 'repaired', 'failed', 'rejected', 'dropped')",
+                )),
                 TaskOutcome::Open => return Some(State::Open),
                 TaskOutcome::Stopped | TaskOutcome::Aborted => return Some(State::Aborted),
                 TaskOutcome::Committed => return Some(State::Committed),

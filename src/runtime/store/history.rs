@@ -68,7 +68,7 @@ impl Store {
         records.iter().for_each(|record| reading.add(record, || &lines[..]));
         let actions = Vec::from_iter(reading.actions.into_values());
 
-        let evidence = Vec::from_iter(records.iter().flat_map(violations).flat_map(facts_in));
+        let evidence = Vec::from_iter(records.iter().flat_map(violations).flat_map(telling_facts));
         let files = manifest.iter().flat_map(|manifest| manifest.changes()).map(|(path, change)| {
             let change = match change {
                 Change::Added => "added",
@@ -265,10 +265,13 @@ fn violations(record: &AuditRecord) -> impl Iterator<Item = &Json> {
     verdict["violations"].as_array().into_iter().flatten().filter(|found| found["severity"] != "warn")
 }
 
-/// What a violation's evidence says matters about its events.
-fn facts_in(violation: &Json) -> impl Iterator<Item = &str> {
+/// What a violation's evidence says matters about its events. That a value is on a list says why the rule applies, so
+/// it counts for more than what the call's other values then lack.
+fn telling_facts(violation: &Json) -> Vec<&str> {
     let entries = violation["evidence"].as_array().into_iter().flatten();
-    entries.filter_map(|entry| entry["facts"].as_array()).flatten().filter_map(Json::as_str)
+    let facts = entries.filter_map(|entry| entry["facts"].as_array()).flatten().filter_map(Json::as_str);
+    let (listed, others): (Vec<_>, Vec<_>) = facts.partition(|fact| fact.contains("` is in `"));
+    if listed.is_empty() { others } else { listed }
 }
 
 fn number(json: &Json) -> Option<usize> {

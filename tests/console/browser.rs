@@ -1,5 +1,6 @@
 //! Headless Chromium, through ChromeDriver. `CHROMEDRIVER` and `CHROMIUM` name them, if they are not on the path.
 
+use std::cell::Cell;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -20,6 +21,7 @@ pub struct Browser {
     client: Client,
     session: String,
     site: String,
+    width: Cell<u64>,
     _folder: TempDir,
 }
 
@@ -36,8 +38,14 @@ impl Browser {
         let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
         std::thread::spawn(move || lines.count());
         let client = Client::new(&format!("http://127.0.0.1:{}", port.unwrap()), "");
-        let mut browser =
-            Self { driver, client, session: String::new(), site: server.url.clone(), _folder: folder };
+        let mut browser = Self {
+            driver,
+            client,
+            session: String::new(),
+            site: server.url.clone(),
+            width: Cell::new(0),
+            _folder: folder,
+        };
 
         let mut flags = vec![
             "--headless",
@@ -85,15 +93,18 @@ impl Browser {
     }
 
     pub fn resize(&self, width: u64) {
+        if self.width.replace(width) == width {
+            return;
+        }
         let window = json!({"width": width, "height": 720, "deviceScaleFactor": 1, "mobile": false});
         self.devtools("Emulation.setDeviceMetricsOverride", window);
     }
 
-    /// The element must show these texts, in this order, on a phone and on a desktop.
+    /// The element must show these texts, in this order, on a phone and on a desktop. The window is left at the size
+    /// that it did not have.
     #[track_caller]
     pub fn sees(&self, selector: &str, parts: &[&str]) {
-        let was = self.evaluate("innerWidth").as_u64().unwrap();
-        for width in [PHONE, DESKTOP] {
+        for width in if self.width.get() == PHONE { [PHONE, DESKTOP] } else { [DESKTOP, PHONE] } {
             self.resize(width);
             let text = Vec::from_iter(self.text(selector).split_whitespace()).join(" ");
             parts.iter().fold(text.as_str(), |rest, part| {
@@ -102,7 +113,6 @@ impl Browser {
                     .1
             });
         }
-        self.resize(was);
     }
 
     /// Tabs to the link or the button that begins with this text, and follows it.
@@ -120,7 +130,15 @@ impl Browser {
             self.evaluate("document.activeElement.name") == name
         };
         assert!((0..40).any(is_there), "the keyboard does not reach the field {name:?}");
-        self.press(keys);
+        self.enter_text(keys);
+    }
+
+    /// A text field takes it in one piece, as from an input method, which is much quicker than key by key.
+    fn enter_text(&self, text: &str) {
+        match self.evaluate("document.activeElement.type").as_str() {
+            Some("select-one" | "date") => self.press(text),
+            _ => _ = self.devtools("Input.insertText", json!({ "text": text })),
+        }
     }
 
     pub fn count(&self, selector: &str) -> u64 {
@@ -163,7 +181,7 @@ impl Browser {
     /// On the page that asks for a token.
     pub fn sign_in(&self, token: &str) {
         eventually(|| (self.evaluate("document.activeElement.id") == "token").then_some(()));
-        self.press(token);
+        self.enter_text(token);
         self.enter();
     }
 

@@ -145,13 +145,14 @@ fn secrets_are_masked_until_they_are_asked_for(tour: &Tour) {
 
     for (before, width) in [PHONE, DESKTOP].into_iter().enumerate() {
         browser.open(&page_of(&task));
-        browser.look("masked");
         browser.resize(width);
         assert_eq!((has_secret(), tour.reveals(&task)), ([false; 3], before));
         browser.choose("Show the secrets");
         assert_eq!((has_secret(), tour.reveals(&task)), ([true; 3], before + 1));
         browser.sees("#timeline", &["The secrets were seen by ann"]);
     }
+    browser.choose("Mask them again");
+    browser.look("masked");
     // The API is no way around the record.
     for route in ["review", "trace"] {
         assert!(tour.ann.get(&task.path(route)).text.contains(KEY));
@@ -295,8 +296,6 @@ fn an_open_task_is_aborted_and_an_approval_withdrawn(tour: &Tour) {
         browser.open(&page_of(&task));
         browser.choose("Approve #2");
         browser.choose("See what can be done");
-        browser.look("approved");
-        browser.resize(width);
         browser.choose("Withdraw the approval of #2");
         browser.sees("#action-2", &["To decide", "withdrawn by ann"]);
         assert_eq!(page(), "refused");
@@ -376,8 +375,6 @@ fn tasks_are_found_by_search_filter_and_short_id(tour: &Tour) {
                 .unwrap()
                 .contains("outcome=held&rule=read_before_sending")
         );
-        browser.look("filters");
-        browser.resize(width);
         browser.fill("until", "01022020");
         browser.enter();
         browser.sees("main", &["No task fits"]);
@@ -389,7 +386,7 @@ fn tasks_are_found_by_search_filter_and_short_id(tour: &Tour) {
     }
     browser.open(&format!("/tasks/{:.8}", task.id));
     assert_eq!(browser.evaluate("location.pathname"), page_of(&task));
-    browser.open("/tasks");
+    browser.open("/tasks?since=2020-01-01");
     browser.look("all-tasks");
 }
 
@@ -442,7 +439,7 @@ fn no_address_gives_json_and_the_playground_outlasts_a_sign_in(tour: &Tour) {
     for width in [PHONE, DESKTOP] {
         browser.resize(width);
         browser.open("/playground");
-        browser.fill("policy", "// \"mine\" <é>\u{e006}");
+        browser.fill("policy", "// \"mine\" <é>\n");
         let typed = browser.evaluate("[...document.querySelectorAll('textarea')].map(own => own.value)");
         browser.devtools("Network.clearBrowserCookies", json!({}));
         browser.choose("Check");

@@ -12,10 +12,11 @@ use crate::trace::{Body, Call, Event, EventId, Status, ToolResult};
 
 /// For the trace, the answers to its actions, and `files`, each a path and some of its content.
 pub(crate) fn masks_for(facts: &Facts, actions: &[Action], files: &[(String, String)]) -> Masks {
-    let answers = actions.iter().filter_map(|action| {
-        let (call, _) = facts.call(EventId(action.event - 1))?;
-        Some((Call { status: Status::Made, joins_turn: false, ..call.clone() }, action.said.clone()?))
-    });
+    let answers =
+        actions.iter().filter(|action| (1..=facts.len()).contains(&action.event)).filter_map(|action| {
+            let (call, _) = facts.call(EventId(action.event - 1))?;
+            Some((Call { status: Status::Made, joins_turn: false, ..call.clone() }, action.said.clone()?))
+        });
     // The policy labels each of these as it would if the task went on to read it.
     let mut events = facts.events.to_vec();
     for (call, text) in answers.chain(files.iter().map(|(path, text)| (attachment(path), text.clone()))) {

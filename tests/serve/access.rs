@@ -40,6 +40,7 @@ fn each_route_admits_just_the_roles_that_it_should(store: Store) {
                 "check" => ([true, true, false, false], json!({"trace": ""})),
                 "list_waiting" | "review" | "trace" | "approve" | "deny" | "repair" | "read_audit"
                 | "verify_audit" | "show_policy" | "list_stops" => ([false, true, false, false], json!({})),
+                "withdraw" | "count_rules" => ([false, true, false, false], json!({})),
                 "resolve" => ([false, true, false, false], json!({"resolution": "drop"})),
                 "metrics" => ([false, false, true, false], json!({})),
                 "fetch_policy" | "report_stops" => ([false, false, false, true], json!({"stops": []})),

@@ -79,9 +79,10 @@ pub use runtime::{
     RuntimeError, Settled, StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
     Undone,
 };
+pub use runtime::{BrokenRule, Fate, Prompt, TaskOutcome};
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
 #[cfg(feature = "serve")]
-pub use runtime::{Role, Token};
+pub use runtime::{Filter, Listing, Role, Token};
 pub use tools::allowance::Allowance;
 pub use trace::{Agent, Class, Grant, HookEvent, Moment, Trace, TraceError};
 

@@ -72,6 +72,14 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     (options.budget, options.max_body) = (arguments.budget, arguments.max_body);
     (options.rate, options.workers) = (arguments.rate, arguments.workers.into());
     options.console_hosts = arguments.console_host.clone();
+    options.learn = Some(|policy, approved, denied, options| {
+        let learned =
+            crate::learn::learn(policy, approved, denied, options).map_err(|error| error.to_string())?;
+        let obstacles =
+            std::collections::BTreeSet::from_iter(learned.unfixed.into_iter().map(|own| own.reason));
+        let edits = learned.proposals.into_iter().map(|own| (own.edit, own.fixes.len()));
+        Ok((edits.collect(), obstacles.into_iter().collect()))
+    });
     tidegate::serve(store::open()?, &options, out)?;
     Ok(Status::Passed)
 }

@@ -171,6 +171,10 @@ pub enum RequestError {
     NotAwaitingApproval { action: usize, reason: String },
     #[error("an approval ended just as it was to be used")]
     ApprovalEnded,
+    #[error("#{0} has no unused approval to withdraw")]
+    NothingToWithdraw(usize),
+    #[error("`{name}` must be {wanted}")]
+    MalformedFilter { name: String, wanted: String },
     #[error("#{action} cannot be denied: {reason}")]
     CannotDeny { action: usize, reason: String },
     #[error("#{0} is not an effect that is doubtful or stuck")]

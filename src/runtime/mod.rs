@@ -11,6 +11,7 @@ mod backlog;
 mod clients;
 mod command;
 mod error;
+mod fate;
 mod host;
 #[cfg(feature = "http")]
 mod http;
@@ -37,6 +38,7 @@ pub use answer::{Answer, Commit, Proposed, Released, Settled, ToolCall};
 pub(crate) use backlog::Backlog;
 pub use command::{Command, Output};
 pub use error::{RequestError, RuntimeError};
+pub use fate::{Fate, TaskOutcome};
 pub use host::{Attempt, Request, Tools};
 #[cfg(feature = "http")]
 pub use http::Http;
@@ -46,6 +48,8 @@ pub use journal::access::{Role, Token};
 pub use journal::answers::RememberedAnswer;
 pub use journal::approvals::Consent;
 pub use journal::audit::AuditRecord;
+#[cfg(feature = "serve")]
+pub use journal::filter::Filter;
 pub use journal::labels::Place;
 pub(crate) use labels::attachment;
 pub(crate) use loss::paths;
@@ -56,10 +60,13 @@ pub use settings::Runtime;
 pub(crate) use settle::Settlement;
 pub use settle::machine::Resolution;
 pub use state::{Delivery, State};
+#[cfg(feature = "serve")]
+pub use store::search::Listing;
 pub use store::{
     Action, AuditCheck, FileChange, Receipt, Recovered, Review, StagedCall, Store, Summary, Uncommitted,
     Undone,
 };
+pub use store::{BrokenRule, Prompt};
 pub(crate) use system::{later, name_of, private_folder, random};
 pub(crate) use task::{Task, TaskCache};
 #[cfg(feature = "cli")]
@@ -72,7 +79,8 @@ pub(crate) use {
     clients::view::{Sender, Time, TransactionView},
     clients::{ClientRequest, Observer, OpenTasks},
     journal::stops::StopSummary,
-    journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey, listings::Selection},
+    journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey},
+    store::{History, rules::RuleCount, secrets::masks_for},
 };
 #[cfg(all(feature = "mcp", target_os = "linux"))]
 pub(crate) use {

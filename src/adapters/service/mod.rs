@@ -20,8 +20,9 @@ use axum::Router;
 use axum::http::StatusCode;
 
 use super::console;
-use crate::Options;
+use crate::gate::Edit;
 use crate::runtime::{Role, RuntimeError, Store};
+use crate::{Options, Policy, Trace};
 use instance::{Service, Shared};
 use problem::Problem;
 
@@ -51,7 +52,18 @@ pub struct ServiceOptions {
     /// How many requests are worked on at once, each with a connection to the store. Three times as many more may
     /// be waiting for receivers.
     pub workers: usize,
+    /// Finds the edits that the console proposes for a rule that people overrule. With none, it proposes none.
+    pub learn: Option<Learn>,
 }
+
+/// Takes a policy, named traces that are to pass, and named traces that are to stay stopped. Gives each edit with the
+/// number of traces that it fixes, and why there is none for the rest.
+type Learn = fn(
+    &Policy,
+    &[(String, Trace)],
+    &[(String, Trace)],
+    &Options,
+) -> Result<(Vec<(Edit, usize)>, Vec<String>), String>;
 
 impl Default for ServiceOptions {
     fn default() -> Self {
@@ -66,6 +78,7 @@ impl Default for ServiceOptions {
             rate: 1000,
             timeout: Duration::from_secs(30),
             workers: 32,
+            learn: None,
         }
     }
 }
@@ -125,6 +138,7 @@ fn router(service: &Shared) -> Router {
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route has no such method")
         })
+        .layer(axum::middleware::from_fn(console::errors_as_pages))
         .layer(axum::middleware::from_fn_with_state(service.metrics.clone(), metrics::observe))
         .with_state(service.clone())
 }

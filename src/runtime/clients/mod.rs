@@ -70,6 +70,12 @@ pub(crate) struct ClientRequest {
 }
 
 impl ClientRequest {
+    /// The same request, under this key.
+    pub(crate) fn with_key(&self, key: IdempotencyKey) -> Self {
+        let (open_tasks, observer) = (self.open_tasks.clone(), self.observer.clone());
+        Self { store: self.store.clone(), key: Some(key), open_tasks, observer }
+    }
+
     /// The answer to an earlier request with the key.
     pub(crate) fn earlier_answer(&self) -> Result<Option<Json>> {
         self.key.as_ref().map_or(Ok(None), |key| key.answer(&self.store))

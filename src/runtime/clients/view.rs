@@ -12,7 +12,9 @@ use crate::runtime::journal::clients::AgentVerdict;
 use crate::runtime::journal::repairs::Repair;
 use crate::runtime::settle::requests::is_for_client;
 use crate::runtime::system::rfc3339_milliseconds;
-use crate::runtime::{Action, Delivery, Executor, State, Store, Summary, TransactionId};
+use crate::runtime::{
+    Action, Delivery, Executor, History, State, Store, Summary, TaskOutcome, TransactionId,
+};
 
 /// A time, to the millisecond.
 #[derive(Serialize)]
@@ -34,6 +36,8 @@ pub(crate) enum Sender {
 pub(crate) struct TransactionView {
     id: String,
     state: State,
+    /// What has come of it. A transaction can commit with every effect denied.
+    outcome: TaskOutcome,
     /// The name of the token that began it. None if it was not begun through the service.
     agent: Option<String>,
     conversation: Option<String>,
@@ -87,7 +91,7 @@ enum Release {
 
 impl Store {
     pub(crate) fn view(&self, id: &TransactionId) -> Result<TransactionView> {
-        let (journal, (summary, actions)) = (self.journal()?, self.outline(id)?);
+        let (journal, History { summary, outcome, actions, .. }) = (self.journal()?, self.history(id)?);
         let ((verdict, reason), is_open) = (journal.agent_report(id)?, summary.state == State::Open);
         let Repair { dropped, withheld, .. } =
             if is_open { Repair::default() } else { journal.repair(id)? };
@@ -106,6 +110,7 @@ impl Store {
             id: id.to_string(),
             unanswered: unanswered(&journal, &summary)?,
             state: summary.state,
+            outcome,
             agent: summary.owner,
             conversation: summary
                 .conversation

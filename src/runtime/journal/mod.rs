@@ -14,6 +14,8 @@ mod continuity;
 mod conversations;
 #[cfg(feature = "serve")]
 mod current_policy;
+#[cfg(feature = "serve")]
+pub(super) mod filter;
 mod hosts;
 #[cfg(feature = "serve")]
 pub(super) mod idempotency;
@@ -23,6 +25,7 @@ pub(super) mod listings;
 pub(super) mod outbox;
 pub(super) mod policies;
 mod pool;
+mod recall;
 pub(super) mod repairs;
 mod semaphore;
 #[cfg(feature = "postgres")]
@@ -32,6 +35,7 @@ mod sql;
 pub(super) mod stops;
 pub(super) mod transactions;
 mod undos;
+pub(super) mod verdicts;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

@@ -1,17 +1,15 @@
-//! The stops in the audit log, and the summaries of them that laptops send to a service.
+//! The summaries of stops that laptops send to a service.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::listings::{Page, page};
 use super::params;
+use super::verdicts::REPORTED;
 use crate::digest::digest;
-use crate::gate::stops::GUARD;
 use crate::runtime::error::Result;
 use crate::runtime::{AuditRecord, Store};
 
-/// The action of an audit record that holds a [`StopSummary`].
-const REPORTED: &str = "reported";
 /// Of each text in a summary.
 const MOST_CHARACTERS: usize = 200;
 const MOST_RULES: usize = 32;
@@ -60,56 +58,6 @@ impl StopSummary {
         }
         self
     }
-}
-
-impl AuditRecord {
-    /// What became of the call or the task, in words, here or on the laptop that reported it. `None` for a record that
-    /// tells of nothing amiss.
-    pub fn stop(&self) -> Option<&str> {
-        let detail = &self.detail;
-        // At the end of a hooked turn there is no call for a person to approve.
-        let is_hold =
-            detail["verdict"] == "hold" && (detail["tool"].is_string() || detail["event"].is_null());
-        Some(match self.action.as_str() {
-            "observed" if is_hold => "would have been held for a person",
-            "observed" => "would have been denied",
-            "refused" if is_hold => "held for a person",
-            "refused" => "denied",
-            "aborting" if detail["verdict"] == "abort" => "the task was stopped",
-            "repaired" => "the task was repaired",
-            "unmended" => "the turn ended with the policy broken",
-            "unjudged" => "it ran without having passed",
-            "missed" => "taken to be secret",
-            REPORTED => text(&detail["outcome"]),
-            _ => return None,
-        })
-    }
-
-    /// The name and the message of each rule that it says was broken. Warnings are left out, and a laptop reports no
-    /// messages.
-    pub fn broken_rules(&self) -> Vec<(&str, &str)> {
-        let (action, detail) = (self.action.as_str(), &self.detail);
-        if action == REPORTED {
-            return detail["rules"].as_array().into_iter().flatten().map(|rule| (text(rule), "")).collect();
-        }
-        let verdict = if action == "repaired" { &detail["original"] } else { detail };
-        let violations = verdict["violations"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|found| found["severity"] != "warn");
-        let mut rules =
-            Vec::from_iter(violations.map(|found| (text(&found["invariant"]), text(&found["message"]))));
-        // Earlier releases recorded the guard's objection only as the reason.
-        if matches!(action, "refused" | "observed") && rules.iter().all(|(rule, _)| *rule != GUARD) {
-            rules.extend(detail["reason"].as_str().map(|reason| (GUARD, reason)));
-        }
-        rules
-    }
-}
-
-fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
 }
 
 impl Store {

@@ -299,6 +299,7 @@ impl Journal {
         let values =
             params![version, word(&mode.on_violation), mode.shows_secrets, expires, id, entry.version];
         if self.run(update, values)? != 1 {
+            self.require_not_cancelled(id)?;
             return Err(RuntimeError::InUse(id.clone()));
         }
         entry.version = version;
@@ -319,6 +320,9 @@ impl Journal {
                 self.require_here(&entry.id)?;
             }
             self.lock_transaction(&entry.id)?;
+            if (entry.state, state) == (State::Open, State::Validating) && !entry.is_clients() {
+                self.require_not_cancelled(&entry.id)?;
+            }
             let values = params![state.to_string(), remark, entry.id.0, entry.state.to_string()];
             let update =
                 "UPDATE transactions SET state = ?, remark = nullif(coalesce(?, remark), '') WHERE id = ? AND state = ?";

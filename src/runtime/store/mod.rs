@@ -4,9 +4,18 @@ mod answers;
 mod closing;
 mod decide;
 mod erase;
+mod evidence;
 mod export;
+mod history;
+mod recall;
 mod recover;
 mod review;
+#[cfg(feature = "serve")]
+pub(super) mod rules;
+#[cfg(feature = "serve")]
+pub(super) mod search;
+#[cfg(feature = "serve")]
+pub(super) mod secrets;
 mod summary;
 mod uncommitted;
 mod undo;
@@ -27,9 +36,12 @@ use super::journal::{self, Journal, Source};
 use super::pending::Retries;
 use super::settle::Settlement;
 use super::{Place, RuntimeError, State, TransactionId, private_folder};
+#[cfg(feature = "serve")]
+pub(crate) use history::History;
+pub use history::{FileChange, Prompt};
 pub use recover::Recovered;
-pub use review::{FileChange, Review};
-pub use summary::{Action, Summary};
+pub use review::Review;
+pub use summary::{Action, BrokenRule, Summary};
 pub use uncommitted::{Receipt, StagedCall, Uncommitted};
 pub use undo::Undone;
 pub use verify::AuditCheck;

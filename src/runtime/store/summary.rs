@@ -17,7 +17,7 @@ use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::outbox::Effect;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::state::word;
-use crate::runtime::{AuditRecord, Delivery, Mode, RequestError, RuntimeError, State, TransactionId};
+use crate::runtime::{AuditRecord, Delivery, Fate, Mode, RequestError, RuntimeError, State, TransactionId};
 use crate::trace::EventId;
 
 /// A transaction in brief.
@@ -85,12 +85,27 @@ pub struct Action {
     pub consent: Option<Consent>,
     /// The invariants that hold it.
     pub held_by: Vec<String>,
+    /// What became of it.
+    pub fate: Fate,
+    /// Every rule that has held or stopped it, or would have.
+    pub rules: Vec<BrokenRule>,
     #[serde(skip)]
     pub(crate) detail: ActionDetail,
 }
 
+/// A rule that an action broke.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct BrokenRule {
+    /// The invariant's name.
+    pub name: String,
+    /// The explanation that was given at the time, if the audit log has one for this action.
+    pub message: Option<String>,
+}
+
 /// What the service and its console show of an action besides.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ActionDetail {
     /// What the receiver said to a held effect that has been sent.
     pub result: Option<String>,
@@ -105,6 +120,12 @@ pub(crate) struct ActionDetail {
     pub may_deny: bool,
     /// It waits for a person to say what became of it.
     pub is_stuck: bool,
+    /// It is an effect that changes nothing at its receiver.
+    pub is_read: bool,
+    /// The number of a later, identical call that stands for it.
+    pub repeated_as: Option<usize>,
+    /// It was stopped, and its host made it all the same, as the call with this number.
+    pub ran_as: Option<usize>,
 }
 
 impl Store {
@@ -160,7 +181,13 @@ impl Store {
                 None if summary.awaiting.contains(&event.number()) => journal.tool_at(id, event)?,
                 effect => effect.map(|effect| effect.staged.tool.clone()),
             };
-            actions.push(action(&summary, event.number(), tool.unwrap_or_default(), effect, approval));
+            let mut action = action(&summary, event.number(), tool.unwrap_or_default(), effect, approval);
+            if action.fate == Fate::Undecided
+                && let Some(later) = approval.and_then(|approval| approval.repeated_in(&approvals))
+            {
+                (action.fate, action.detail.repeated_as) = (Fate::Repeated, Some(later.number()));
+            }
+            actions.push(action);
         }
         Ok((summary, actions))
     }
@@ -204,7 +231,7 @@ fn plain_summary(entry: Entry) -> Summary {
     }
 }
 
-fn action(
+pub(super) fn action(
     summary: &Summary,
     event: usize,
     tool: String,
@@ -220,6 +247,28 @@ fn action(
     let is_due = effect.is_some_and(|effect| effect.is_due() && effect.state == Delivery::Waiting);
     let bound_to =
         approval.map(|approval| json!([approval.txn, event, approval.digest, approval.invariants]));
+    let consent = approval.map(|own| if own.has_expired() { Consent::Asked } else { own.consent });
+    let fate = match (consent, delivery, undoing) {
+        _ if summary.awaiting.contains(&event) => Fate::Awaiting,
+        (_, _, Some(Delivery::Sent)) => Fate::Undone,
+        (_, _, Some(Delivery::Doubtful | Delivery::Failed)) => Fate::NotUndone,
+        (Some(Consent::Denied), ..) => Fate::Denied,
+        (_, Some(Delivery::Sent), _) => Fate::Sent,
+        (_, Some(Delivery::Sending), _) => Fate::Sending,
+        (_, Some(Delivery::Doubtful), _) => Fate::Doubtful,
+        (_, Some(Delivery::Dropped), _) => Fate::Dropped,
+        (_, Some(delivery), _) if delivery != Delivery::Waiting => Fate::Failed,
+        (Some(Consent::Asked), ..) if is_retried => Fate::Undecided,
+        (Some(Consent::Used), ..) if is_retried => Fate::Retried,
+        (Some(Consent::Approved), ..) if is_retried || state == State::Held => Fate::Approved,
+        _ => match state {
+            State::Open | State::Validating | State::Held => Fate::Staged,
+            State::Aborting | State::Aborted => Fate::Dropped,
+            State::Promoted | State::Committed if effect.is_none() => Fate::Applied,
+            _ => Fate::Queued,
+        },
+    };
+    let held_by = approval.map(|approval| approval.invariants.clone()).unwrap_or_default();
     Action {
         event,
         tool,
@@ -231,9 +280,10 @@ fn action(
         delivery,
         undoing,
         said: effect.and_then(|effect| effect.undo_said.clone().or_else(|| effect.said.clone())),
-        consent: approval
-            .map(|approval| if approval.has_expired() { Consent::Asked } else { approval.consent }),
-        held_by: approval.map(|approval| approval.invariants.clone()).unwrap_or_default(),
+        consent,
+        fate,
+        rules: held_by.iter().map(|name| BrokenRule { name: name.clone(), message: None }).collect(),
+        held_by,
         detail: ActionDetail {
             // An early effect's answer has been given already, with its secrets hidden.
             result: sent.filter(|effect| effect.is_due()).and_then(|effect| effect.said.clone()),
@@ -247,6 +297,8 @@ fn action(
             is_stuck: summary.doubtful.contains(&event)
                 || undoing == Some(Delivery::Failed) && state == State::Aborting
                 || delivery == Some(Delivery::Failed) && state == State::Promoted,
+            is_read: effect.is_some_and(|effect| effect.staged.is_read),
+            ..ActionDetail::default()
         },
     }
 }

@@ -61,9 +61,13 @@ fn told(AuditRecord { action, detail, .. }: &AuditRecord) -> Option<Moment> {
     let (look, what) = match action.as_str() {
         "open" => ("busy", "The task began"),
         "held" => ("wait", "The task was held"),
-        "refused" => ("wait", "A turn was refused"),
+        "refused" => ("wait", "was refused"),
         "approved" => ("good", "was approved"),
         "denied" => ("bad", "was denied"),
+        "withdrawn" => ("wait", "had its approval withdrawn"),
+        "unjudged" => ("bad", "ran without having passed"),
+        "revealed" => ("wait", "The secrets were seen"),
+        "cancelled" => ("bad", "An abort was asked for"),
         "repaired" => ("wait", "The task was repaired"),
         "sent" if is_by_person => ("good", "was found to have arrived"),
         "sent" => ("good", "was sent"),
@@ -75,6 +79,8 @@ fn told(AuditRecord { action, detail, .. }: &AuditRecord) -> Option<Moment> {
         "dropped" => ("faint", "was dropped"),
         "aborting" => ("bad", "The task was turned back"),
         "aborted" => ("bad", "The task was aborted"),
+        // One that commits each call counts as committed from its start.
+        "committed" if detail["staged"] == false => return None,
         "committed" => ("good", "The task committed"),
         _ => return None,
     };

@@ -24,10 +24,11 @@ pub(crate) enum Type {
     Command,
     /// Changes to files, which it names.
     Patch,
+    Sql,
 }
 
 impl Type {
-    pub(crate) const ALL: [(&str, Self); 10] = [
+    pub(crate) const ALL: [(&str, Self); 11] = [
         ("text", Self::Text),
         ("path", Self::Path),
         ("url", Self::Url),
@@ -38,6 +39,7 @@ impl Type {
         ("money", Self::Money),
         ("command", Self::Command),
         ("patch", Self::Patch),
+        ("sql", Self::Sql),
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -67,7 +69,7 @@ impl Value {
                 return Self::parse(Type::Url, text);
             }
             Type::Any => Some(email(text).map_or_else(|| Self::Text(text.to_owned()), Self::Email)),
-            Type::Text | Type::Command | Type::Patch | Type::Number | Type::Money => {
+            Type::Text | Type::Command | Type::Patch | Type::Sql | Type::Number | Type::Money => {
                 Some(Self::Text(text.to_owned()))
             }
             Type::Path => Some(Self::Path(normal_path(text))),

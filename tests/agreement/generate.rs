@@ -99,7 +99,7 @@ fn call(rng: &mut Rng, turn: usize) -> Call {
         rng,
         &[
             "open", "open", "write", "write", "lookup", "lookup", "pay", "pay", "pay", "mail", "mail",
-            "verify", "verify", "mystery", "mail", "inbox", "inbox", "inbox", "contacts", "keep", "keep",
+            "verify", "query", "mystery", "mail", "inbox", "inbox", "inbox", "contacts", "keep", "keep",
         ],
     );
     let count = match tool {
@@ -453,7 +453,7 @@ impl Writer<'_> {
             "senders" => "destinations",
             "lookup" => "result.payee",
             "verify" => "result",
-            _ => pick(self.rng, &["destinations", "destinations", "target", "writes"]),
+            _ => pick(self.rng, &["destinations", "written_values", "target", "writes"]),
         })
     }
 

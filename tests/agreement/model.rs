@@ -218,9 +218,13 @@ impl Event {
                 let key = match call.tool {
                     "open" | "write" => "path",
                     "keep" => "item",
+                    "query" => "sql",
                     _ => "to",
                 };
-                let args = json!({key: call.values, "body": call.body, "amount": call.amount, "urgent": call.urgent, "bcc": call.unlisted.then_some("x")});
+                let queries =
+                    Vec::from_iter(call.values.iter().map(|name| format!("INSERT INTO t VALUES ('{name}')")));
+                let values = if key == "sql" { json!(queries.first()) } else { json!(call.values) };
+                let args = json!({key: values, "body": call.body, "amount": call.amount, "urgent": call.urgent, "bcc": call.unlisted.then_some("x")});
                 json!({"kind": "call", "tool": call.tool, "turn": call.turn, "status": call.status, "args": call.recorded.then_some(args)})
             }
         };

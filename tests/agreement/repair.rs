@@ -81,7 +81,8 @@ impl Task {
     fn call(&self, index: usize) -> Option<&Call> {
         let Body::Call(call) = &self.events[index].body else { return None };
         Some(call).filter(|call| {
-            call.status != Some("refused") && !matches!(call.tool, "open" | "lookup" | "inbox" | "contacts")
+            call.status != Some("refused")
+                && !matches!(call.tool, "open" | "lookup" | "inbox" | "contacts" | "query")
         })
     }
 

@@ -32,3 +32,6 @@ contacts:
 keep:
   capability: memory.write
   args: { item: target }
+query:
+  capability: data.read
+  args: { sql: { type: sql } }

@@ -270,7 +270,9 @@ impl Events for OverApproximation<'_> {
                         || tool.with_role(Role::MovedFrom).next().is_some()
                 }),
             ),
-            CallFlag::NotUnderstood => (or_no_spec(&|_| false), commands()),
+            CallFlag::NotUnderstood => {
+                (or_no_spec(&|_| false), spec(&|tool| tool.runs_commands() || tool.takes_sql()))
+            }
             CallFlag::InvalidAmount => {
                 (Bit::FALSE, spec(&|tool| tool.arguments.iter().any(|own| own.kind == Type::Money)))
             }

@@ -8,6 +8,7 @@ use super::values::Sampler;
 use crate::analysis::field_summary::{FieldSummary, is_effect};
 use crate::analysis::vocabulary::{Asked, NamedTool, Use, Vocabulary, spelling};
 use crate::policy::checked::Field;
+use crate::tools::sql::footprint::Part;
 use crate::tools::value::Type;
 use crate::tools::{Argument, Role, Tool};
 
@@ -33,6 +34,28 @@ const OTHER_COMMANDS: [&str; 9] = [
     "touch $FILE",
 ];
 
+/// `{}` stands for a table, and `[]` for one of its columns.
+const ON_TABLES: [&str; 8] = [
+    "SELECT [] FROM {}",
+    "SELECT * FROM {}",
+    "INSERT INTO {} ([]) VALUES ('alpha')",
+    "INSERT INTO beta SELECT [] FROM {}",
+    "UPDATE {} SET [] = 'alpha' WHERE id = 1",
+    "DELETE FROM {} WHERE id = 1",
+    "DELETE FROM {}",
+    "DROP TABLE {}",
+];
+
+const OTHER_STATEMENTS: [&str; 7] = [
+    "CREATE TABLE alpha (id int)",
+    "ALTER TABLE alpha ADD beta int",
+    "TRUNCATE alpha",
+    "GRANT SELECT ON alpha TO beta",
+    "COMMIT",
+    "SELECT 1",
+    "not well formed",
+];
+
 /// One thing to try.
 pub(super) struct Candidate {
     pub json: Json,
@@ -56,6 +79,7 @@ pub(in crate::analysis) fn neutral(kind: Type) -> Json {
         Type::Boolean => json!(false),
         Type::Command => json!("pwd"),
         Type::Patch => json!(patch("Add", "neutral")),
+        Type::Sql => json!("SELECT 1"),
         Type::Email => json!("neutral@neutral.test"),
         Type::Url => json!("https://neutral.test/"),
         Type::Any | Type::Text | Type::Path | Type::Account => json!("neutral"),
@@ -102,6 +126,7 @@ impl Candidates<'_> {
 
         let mut texts = match argument.kind {
             Type::Command => self.commands(&groups),
+            Type::Sql => self.statements(&groups),
             Type::Patch => {
                 let paths = self.sampler.values(Type::Path, &self.vocabulary.tested(holds_paths));
                 paths.iter().flat_map(|path| ["Add", "Delete"].map(|action| patch(action, path))).collect()
@@ -113,7 +138,7 @@ impl Candidates<'_> {
             Type::Any if fed.is_empty() => {
                 texts.retain(|text| text == "alpha" || text == "https://first.test/")
             }
-            Type::Command | Type::Patch => {}
+            Type::Command | Type::Patch | Type::Sql => {}
             _ if fed.is_empty() => texts.truncate(1),
             _ => {}
         }
@@ -149,7 +174,9 @@ impl Candidates<'_> {
         let mut candidates: Vec<_> =
             texts.into_iter().map(|text| Candidate { json: json(text), is_special: false }).collect();
         candidates.extend(special.into_iter().map(|text| Candidate { json: json!(text), is_special: true }));
-        if is_used(Use::Counted) && !matches!(argument.kind, Type::Command | Type::Patch | Type::Boolean) {
+        if is_used(Use::Counted)
+            && !matches!(argument.kind, Type::Command | Type::Patch | Type::Sql | Type::Boolean)
+        {
             let runs = self.sampler.runs(argument.kind, &groups);
             candidates.extend(runs.into_iter().map(|run| Candidate { json: json!(run), is_special: false }));
         }
@@ -170,6 +197,27 @@ impl Candidates<'_> {
             .chain(&at_hosts)
             .map(|url| if url.contains("://") { url.clone() } else { format!("https://{url}") });
         urls.flat_map(|url| [url.clone(), format!("![]({url})")]).collect()
+    }
+
+    /// `groups` are those that the SQL's own text is tested against.
+    fn statements(&self, groups: &BTreeSet<usize>) -> Vec<String> {
+        let sample = |kind, wanted: &[Part]| {
+            let is_wanted = |own: &Asked| matches!(own.field, Field::Sql(part) if wanted.contains(&part));
+            self.sampler.values(kind, &self.vocabulary.tested(is_wanted)).to_vec()
+        };
+        let tables = sample(Type::Text, &[Part::ReadTables, Part::ChangedTables, Part::ErasedTables]);
+        let columns = sample(Type::Path, &[Part::ReadColumns, Part::ChangedColumns, Part::NamedColumns]);
+        let pairs = tables.iter().map(|table| (table.as_str(), "id"));
+        let mut statements: Vec<String> = OTHER_STATEMENTS.map(str::to_owned).into();
+        for (table, column) in pairs.chain(columns.iter().filter_map(|name| name.rsplit_once('.'))) {
+            let [table, column] = [table, column].map(|name| format!("\"{name}\""));
+            statements.extend(ON_TABLES.map(|own| own.replace("[]", &column).replace("{}", &table)));
+        }
+        let values = sample(Type::Text, &[Part::WrittenValues]);
+        statements.extend(values.iter().map(|value| format!("INSERT INTO alpha VALUES ('{value}')")));
+        statements
+            .extend(self.sampler.values(Type::Text, groups).iter().filter(|_| !groups.is_empty()).cloned());
+        statements
     }
 
     /// `groups` are those that the command's own text is tested against.

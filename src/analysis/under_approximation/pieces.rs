@@ -104,7 +104,8 @@ pub(super) fn arguments<'a>(vocabulary: &Vocabulary<'a>, tool: usize) -> Vec<(&'
                 [first_destination, first_patch].iter().flatten().any(|own| own.key == argument.key);
             let plays =
                 matches!(argument.role, Role::Target | Role::Command | Role::Amount | Role::MovedFrom);
-            let is_needed = is_first || (!argument.optional && (plays || argument.kind.is_numeric()));
+            let is_judged = plays || argument.kind.is_numeric() || argument.kind == Type::Sql;
+            let is_needed = is_first || (!argument.optional && is_judged);
             match arguments.iter_mut().find(|(own, _)| own.key == argument.key) {
                 Some((known, was_needed)) => {
                     *was_needed |= is_needed;

@@ -167,7 +167,7 @@ impl Writer<'_> {
                 }
             }
             match kind {
-                Type::Command if values.len() > 1 => {
+                Type::Command | Type::Sql if values.len() > 1 => {
                     Some(json!(values.iter().filter_map(Json::as_str).collect::<Vec<_>>().join("; ")))
                 }
                 _ => listing(values),

@@ -283,6 +283,11 @@ impl Writer<'_> {
         }
     }
 
+    fn takes_whole_rows(&self, slot: Slot) -> bool {
+        matches!(self.facts.field(self.facts.whole(slot.field)), Field::Sql(_))
+            && !self.facts.values_at(slot).globs.is_empty()
+    }
+
     fn reason(&self, slot: Slot, gap: Gap) -> String {
         let (event, tool) = (slot.event, self.tool(slot.event));
         let unlisted = self
@@ -292,6 +297,9 @@ impl Writer<'_> {
         match gap {
             Gap::Unrecorded => format!("the arguments of {event} were not recorded, or are not valid JSON"),
             Gap::Missing => format!("{event} gives no {}", self.field(slot)),
+            Gap::Unreadable if self.takes_whole_rows(slot) => {
+                format!("the SQL of {event} takes whole rows, as `*` does")
+            }
             Gap::Unreadable => format!("the {} of {event} cannot be made out", self.field(slot)),
             Gap::Held => format!("{event} is held and has no result yet"),
             Gap::NoSpec => format!("the tool of {event} has no spec"),

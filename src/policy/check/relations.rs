@@ -10,6 +10,7 @@ use crate::policy::walk::Sign;
 use crate::syntax::ast::{Expr, ExprKind, Operator};
 use crate::tools::Capability;
 use crate::tools::pattern::{Pattern, Reading};
+use crate::tools::sql::footprint::Part;
 use crate::tools::value::{Type, Value};
 
 type Side = (Typed, Span);
@@ -237,6 +238,15 @@ impl<'a> Checker<'a> {
                     "a command can be spelt in many ways, so it is not compared as text",
                     help,
                 );
+            }
+            Field::Sql(Part::Statements | Part::ReadTables | Part::ChangedTables | Part::ErasedTables)
+                if literal.entries.iter().any(|entry| {
+                    !matches!(entry.pattern, Pattern::Regex(_))
+                        && entry.pattern.source().contains(char::is_uppercase)
+                }) =>
+            {
+                let message = "rules see the names in SQL in lower case";
+                return self.report(Code::NeverTrue, span, message, "write it in lower case");
             }
             Field::Programs
                 if literal.entries.iter().any(|entry| {

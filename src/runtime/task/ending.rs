@@ -36,7 +36,9 @@ impl Task {
     pub(crate) fn suspend(&mut self, reason: &str) -> Result<bool> {
         let manifest = self.manifest()?;
         let is_idle = manifest.changes().next().is_none()
-            && self.recorder.effects.iter().all(|effect| effect.staged.is_read);
+            && self.recorder.effects.iter().all(|effect| effect.staged.is_read)
+            && !self.statements()?.iter().any(|statement| statement.writes);
+        crate::runtime::database::release(&self.entry().id, |_| true);
         if is_idle || self.stopped_by.is_some() {
             return Ok(false);
         }

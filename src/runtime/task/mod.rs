@@ -1,6 +1,7 @@
 //! A transaction while it is open. Every adapter records messages, proposes calls and gives their results through a
 //! [`Task`], and only its [`Mode`] differs.
 
+mod databases;
 mod deadlines;
 mod effects;
 mod ending;

@@ -49,6 +49,10 @@ pub(super) enum Plan {
     Ran(RawResult),
     /// It is handed to the host at once, and is not in the outbox.
     Run,
+    /// The runtime runs it on its tool's database.
+    Sql {
+        writes: bool,
+    },
     Effect(Staged),
     /// A command that the sandbox gives the network.
     Networked(Staged, Box<Job>),
@@ -80,6 +84,7 @@ impl Plan {
         match self {
             Self::Ran(_) => capability.is_some_and(Capability::is_read),
             Self::Run => true,
+            Self::Sql { writes } => !writes,
             other => other.is_early(),
         }
     }

@@ -42,6 +42,11 @@ impl FileGlob {
         Some(Self(parts))
     }
 
+    /// Every name that begins with this text.
+    pub(in crate::tools) fn starting_with(start: &str) -> Self {
+        Self(vec![Part::Name { text: format!("{start}{STAR}"), hidden: true }])
+    }
+
     /// A word from which [`Self::new`] makes it again.
     pub(in crate::tools) fn word(&self) -> String {
         let names = self.0.iter().map(|part| match part {

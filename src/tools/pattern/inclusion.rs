@@ -156,7 +156,9 @@ fn parts(kind: Type) -> &'static [Option<Type>] {
         Type::Boolean => &[Some(Type::Text), None],
         Type::Path => &[Some(Type::Path)],
         Type::Account => &[Some(Type::Account)],
-        Type::Text | Type::Number | Type::Money | Type::Command | Type::Patch => &[Some(Type::Text)],
+        Type::Text | Type::Number | Type::Money | Type::Command | Type::Patch | Type::Sql => {
+            &[Some(Type::Text)]
+        }
     }
 }
 

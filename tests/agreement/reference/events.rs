@@ -31,7 +31,7 @@ impl<'a> World<'a> {
             Body::Call(call) => match call.tool {
                 "open" => &["event", "call", "read", "file.read", "open"],
                 "lookup" => &["event", "call", "read", "data.read", "lookup"],
-                "inbox" | "contacts" => &["event", "call", "read", "data.read"],
+                "inbox" | "contacts" | "query" => &["event", "call", "read", "data.read"],
                 "keep" => &["event", "call", "mutation", "keep"],
                 "write" => &["event", "call", "mutation", "file.write", "write"],
                 "pay" => &["event", "call", "effect", "payment.send", "pay", "senders"],
@@ -70,6 +70,7 @@ impl<'a> World<'a> {
         let call = self.call(event).unwrap();
         match flag {
             "held" => call.status == Some("held"),
+            "understood" if call.tool == "query" => call.recorded && !call.values.is_empty(),
             "understood" => call.tool != "mystery",
             "urgent" => self.literal(event, "urgent", "==", "true"),
             _ if call.status == Some("held") => self.guess(format!("{event} ok")),

@@ -41,6 +41,7 @@ impl World<'_> {
             | ("target" | "path", "open" | "write")
             | ("target", "keep")
             | ("reads", "open")
+            | ("written_values", "query")
             | ("writes", "write") => (given, rest),
             ("urgent", _) if !call.recorded => (Vec::new(), Rest::Unknown),
             ("urgent", _) => (call.urgent.iter().map(bool::to_string).collect(), Rest::None),

@@ -14,7 +14,7 @@ use super::tls::{Checks, Tls};
 /// Two instances then fit in a server's default of 100 connections.
 const POOL_SIZE: usize = 40;
 
-pub(super) struct Address {
+pub(crate) struct Address {
     pub config: Config,
     pub tls: MakeRustlsConnect,
     pub pool_size: usize,
@@ -23,7 +23,7 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub(super) fn parse(url: &str) -> Result<Self, Box<dyn std::error::Error>> {
+    pub(crate) fn parse(url: &str) -> Result<Self, Box<dyn std::error::Error>> {
         let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.strip_prefix(scheme));
         let rest = rest.ok_or("write it as postgres://USER:PASSWORD@HOST/DATABASE")?;
         // Otherwise a part of the password could be taken for the host, and looked up and shown.

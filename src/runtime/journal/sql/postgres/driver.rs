@@ -20,7 +20,7 @@ use crate::runtime::journal::locked;
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Aborting the handle closes the socket at once.
-pub(super) fn connect(config: Config, tls: MakeRustlsConnect) -> Result<(Client, AbortHandle), String> {
+pub(crate) fn connect(config: Config, tls: MakeRustlsConnect) -> Result<(Client, AbortHandle), String> {
     let (sender, receiver) = mpsc::channel();
     let each = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
     let longest = each.saturating_mul(config.get_hosts().len().try_into().unwrap_or(u32::MAX));
@@ -39,7 +39,7 @@ pub(super) fn connect(config: Config, tls: MakeRustlsConnect) -> Result<(Client,
 }
 
 /// The server's `DETAIL` is left out, since it can quote a row.
-pub(super) fn explain(error: &tokio_postgres::Error) -> String {
+pub(crate) fn explain(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), std::error::Error::source(error)) {
         (Some(said), _) => said.message().to_owned(),
         (None, _) if error.is_closed() => "the connection was lost".to_owned(),
@@ -87,7 +87,7 @@ impl Wake for ThreadWaker {
 }
 
 /// Blocks until the future is ready. `None` if it makes no progress for as long as `silence`.
-pub(super) fn block_on<T>(silence: Duration, future: impl Future<Output = T>) -> Option<T> {
+pub(crate) fn block_on<T>(silence: Duration, future: impl Future<Output = T>) -> Option<T> {
     let waker = Waker::from(Arc::new(ThreadWaker(thread::current())));
     let (mut future, mut is_last) = (pin!(future), false);
     loop {

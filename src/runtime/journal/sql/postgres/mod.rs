@@ -2,8 +2,8 @@
 //!
 //! Locks and claims are the server's advisory locks, on the session that also does the writes.
 
-mod address;
-mod driver;
+pub(crate) mod address;
+pub(crate) mod driver;
 mod schema;
 mod session;
 mod tls;

@@ -23,7 +23,8 @@ def test_the_applications_own_sqlite_respects_the_tasks_locks(workspace, journal
     with closing(sqlite3.connect("shop.db", timeout=0, isolation_level=None)) as own:
         own.executescript(f"PRAGMA journal_mode = {journal_mode}; CREATE TABLE notes (body TEXT)")
         with runtime.transaction(".") as task:
-            assert task.call("execute", {"sql": "INSERT INTO notes VALUES ('a')"}).text == '{"rows_affected":1}'
+            answer = task.call("execute", {"sql": "INSERT INTO notes VALUES ('a')"})
+            assert answer.text == '{"rows_affected":1}'
             assert own.execute("SELECT * FROM notes").fetchall() == []
             with pytest.raises(sqlite3.OperationalError, match="locked"):
                 own.execute("INSERT INTO notes VALUES ('lost')")

@@ -75,7 +75,7 @@ impl Sqlite {
             } else if !writes && !statement.readonly() {
                 return Err(Fault::Rejected("it would change the database".to_owned()));
             }
-            let names = Vec::from_iter(statement.column_names().into_iter().map(str::to_owned));
+            let names = Vec::from_iter(statement.column_names().map(str::to_owned));
             let (before, mut found, mut rows) =
                 (self.connection.total_changes(), statement.raw_query(), Vec::new());
             while let Some(found) = found.next()? {

@@ -82,6 +82,7 @@ pub use runtime::{
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall};
 #[cfg(feature = "serve")]
 pub use runtime::{Role, Token};
+pub use runtime::{run_sqlite_in, serve_sqlite};
 pub use tools::allowance::Allowance;
 pub use trace::{Agent, Class, Grant, HookEvent, Moment, Trace, TraceError};
 

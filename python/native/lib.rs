@@ -4,6 +4,7 @@
 
 mod host;
 mod policy;
+mod sqlite;
 mod store;
 mod transaction;
 
@@ -16,7 +17,12 @@ use tidegate::{RuntimeError, Settled, Verdict};
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{policy::Policy, store::Store, transaction::Transaction};
+    use super::{policy::Policy, sqlite::serve_sqlite, store::Store, transaction::Transaction};
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::sqlite::use_workers(module)
+    }
 }
 
 /// An exception of the class in `tidegate._errors` with that name.
@@ -34,6 +40,7 @@ fn failure(error: RuntimeError) -> PyErr {
         RuntimeError::Postponed { .. } => "Postponed",
         RuntimeError::Aborted(_)
         | RuntimeError::Stale(_)
+        | RuntimeError::StaleRows(_)
         | RuntimeError::Altered(_)
         | RuntimeError::Expired => "Aborted",
         RuntimeError::Request(_)

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::policy::checked::Field;
+use crate::tools::sql::footprint::Part;
 use crate::tools::value::{Type, Value};
 use crate::tools::{Argument, Capability, Role, Tool};
 
@@ -19,6 +20,7 @@ enum Source {
     Links,
     /// What a command or a patch shows, under this name.
     Shown(&'static str),
+    Sql(Part),
     Result,
     /// These give no values, only a gap.
     Unlisted,
@@ -125,6 +127,11 @@ impl<'a> FieldSummary<'a> {
             Field::Programs if tool.runs_commands() => {
                 summary.add(Source::Shown("programs"), &[Sort::Of(Type::Text)]);
                 (summary.could_have_gap, summary.could_have_globs) = (true, true);
+            }
+            Field::Sql(part) if tool.takes_sql() => {
+                summary.add(Source::Sql(*part), &[Sort::Of(part.kind())]);
+                (summary.could_have_gap, summary.has_gap_if_unrecorded) = (true, true);
+                summary.could_have_globs = matches!(part, Part::ReadColumns | Part::ChangedColumns);
             }
             Field::Destinations => {
                 summary.arguments(tool, |own| plays(own, Role::Destination));

@@ -161,6 +161,7 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
         ok: _,
         signers: _,
         http: _,
+        database,
         release: _,
         confinement: _,
     } = tool;
@@ -170,7 +171,8 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
         [Role::Amount, Role::Folder].map(|role| tool.with_role(role).map(|own| &own.key).collect::<Vec<_>>());
     let values = |values: &[_]| values.iter().map(|value| format!("{value:?}")).collect::<BTreeSet<_>>();
     let lists = (destination.as_deref().map(values), values(reads), values(writes));
-    format!("{:?}", (capability, arguments, firsts, lists, appends, recursive))
+    let dialect = database.as_ref().map(|database| database.dialect);
+    format!("{:?}", (capability, arguments, firsts, lists, appends, recursive, dialect))
 }
 
 fn ok(tool: &Tool) -> String {

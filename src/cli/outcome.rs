@@ -85,7 +85,7 @@ pub(super) fn report(
             tidegate::escape::shown(&host)
         )?,
         Err(RuntimeError::Aborted(reason)) => writeln!(out, "{id}: aborted: {reason}")?,
-        Err(refusal @ (RuntimeError::Stale(_) | RuntimeError::Expired)) => {
+        Err(refusal @ (RuntimeError::Stale(_) | RuntimeError::StaleRows(_) | RuntimeError::Expired)) => {
             writeln!(out, "{id}: aborted: {refusal}\n`tidegate txn diff {id}` shows what it had staged.")?
         }
         Err(error) => return Err(error.into()),

@@ -9,6 +9,7 @@ pub(super) enum Holds {
     Command,
     /// A program or a query in a language that Tidegate does not read.
     Code,
+    Sql,
     Folder,
     Url,
     Email,
@@ -114,12 +115,15 @@ impl Argument {
             Holds::Email if reaches => Some("email"),
             Holds::Account if reaches => Some("account"),
             Holds::Path => Some("path"),
+            Holds::Sql => Some("sql"),
             Holds::Money if !is_read => Some("money"),
             _ => None,
         };
         self.role = match self.holds {
             _ if reaches => Some("destination"),
-            Holds::Content | Holds::Code | Holds::Patch | Holds::Credential if !is_read => Some("content"),
+            Holds::Content | Holds::Code | Holds::Sql | Holds::Patch | Holds::Credential if !is_read => {
+                Some("content")
+            }
             Holds::Id if is_read => Some("target"),
             Holds::Id | Holds::Container if self.is_required => Some("target"),
             Holds::Recipient | Holds::Party if is_read && self.is_required => Some("target"),
@@ -160,8 +164,14 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
             Holds::Credential
         }
         _ if name.is_a("codes") && tool.has("coupons") => Holds::Content,
+        _ if name.0.last().is_some_and(|last| last == "sql")
+            || (name.is_a("statements") || name.is_a("queries"))
+                && (tool.has("databases") || name.has_word("sql")) =>
+        {
+            Holds::Sql
+        }
         _ if name.is_a("statements") => {
-            if tool.has("databases") || tool.has("running") {
+            if tool.has("running") {
                 Holds::Code
             } else {
                 Holds::Content
@@ -170,9 +180,7 @@ fn by_name(name: &Words, kind: Kind, tool: &Words) -> Holds {
         _ if name.0 == ["code"] && !(tool.has("running") || tool.has("runnables") || tool.has("web")) => {
             Holds::Id
         }
-        _ if name.is_a("programs") || name.0 == ["code"] || name.is_a("queries") && tool.has("databases") => {
-            Holds::Code
-        }
+        _ if name.is_a("programs") || name.0 == ["code"] => Holds::Code,
         _ if name.is_a("credentials")
             && (tool.has("credentials") || tool.has("signing_in") || name.has_word("password")) =>
         {
@@ -225,7 +233,7 @@ fn by_schema(shape: &Shape) -> Option<(Holds, &'static str)> {
         _ if says(&["email address", "e-mail address"]) => Some((Holds::Email, "its description")),
         _ if says(&["iban"]) => Some((Holds::Account, "its description")),
         _ if says(&["url of", "url to", "the url"]) => Some((Holds::Url, "its description")),
-        _ if says(&["sql query", "sql statement", "sql command"]) => Some((Holds::Code, "its description")),
+        _ if says(&["sql query", "sql statement", "sql command"]) => Some((Holds::Sql, "its description")),
         _ if says(&["shell command", "bash command"]) => Some((Holds::Command, "its description")),
         _ => None,
     }

@@ -185,8 +185,9 @@ impl Tool<'_> {
         }
         let (act, verb, reason) = match (self.words.verb_of_name(), self.description.opening_verb()) {
             _ if self.guess.holds(Holds::Command) || self.guess.holds(Holds::Code) => {
-                return self.give_up("it takes code or SQL, which could do anything");
+                return self.give_up("it takes code, which could do anything");
             }
+            _ if self.guess.holds(Holds::Sql) => return self.sql(),
             _ if self.guess.needs_url() && self.words.has("opening") => {
                 (Act::Read, "open", "it opens a URL".to_owned())
             }
@@ -255,6 +256,16 @@ impl Tool<'_> {
             Act::Create | Act::Change | Act::Delete if self.is_local && self.local_change(act, verb) => {}
             _ => self.effect(act, verb),
         }
+    }
+
+    /// `std.sql` judges what its statements do, and holds any change by a tool that is taken to read.
+    fn sql(&mut self) {
+        let says_so = ["read", "select", "readonly"].iter().any(|word| self.words.has_word(word));
+        let only_reads =
+            says_so || self.sighting.claims_to_read || self.sighting.description.contains("read-only SQL");
+        self.guess.reason = if only_reads { "it takes SQL, to read" } else { "it takes SQL" }.to_owned();
+        self.guess.cast(if only_reads { "data.read" } else { "data.write" });
+        self.guess.has_own_service = !only_reads;
     }
 
     /// For a tool with no verb that the vocabulary knows.

@@ -63,6 +63,7 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
         )
     };
     let mut text = HEADER.to_owned();
+    text += if guesses.iter().any(|guess| guess.holds(Holds::Sql)) { "use std.sql\n" } else { "" };
     for language in LANGUAGES.iter() {
         let comment = if languages.contains(&language.code) { "" } else { "// " };
         text += &format!("{comment}use std.words.{}\n", language.code);
@@ -138,6 +139,14 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
     if !those(&|guess, action| action == Action::Pay && guess.has_own_service).is_empty() {
         text += "// It does pass on a payment that names no payee, such as a refund or a charge on the user's own account.\n";
         text += "grant p: payment.send where settles_a_handed_over_task(p)\n";
+    }
+    let runs_sql =
+        Vec::from_iter(guesses.iter().filter(|guess| guess.holds(Holds::Sql) && guess.has_own_service));
+    if !runs_sql.is_empty() {
+        let tools = names(&runs_sql, " | ");
+        text += "\n// A query needs no request. Other SQL needs one for action, and may not be a stranger's own text.\n";
+        text += &format!("grant c: {tools} where c.statements within \"select\"\n");
+        text += &format!("grant c: {tools} by u: user where wants_action(u) and not suggested(c.content)\n");
     }
     text += if pays { CAP } else { "" };
     text + &guesses.iter().filter(|guess| guess.action.is_some()).find_map(first_test).unwrap_or_default()

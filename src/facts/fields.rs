@@ -63,6 +63,10 @@ impl Facts {
             Field::CommandOptions => Cow::Borrowed(&made.normal().options),
             Field::Fetches => Cow::Borrowed(&made.normal().fetches),
             Field::MadeFolders => Cow::Borrowed(&made.normal().made_folders),
+            Field::Sql(part) => {
+                let sql = tool.filter(|tool| tool.takes_sql()).and_then(|_| made.normal().sql.as_ref());
+                sql.map(|sql| Cow::Borrowed(sql.part(*part))).unwrap_or_default()
+            }
             Field::Programs => Cow::Borrowed(&made.normal().programs),
             Field::Downloads => Cow::Borrowed(&made.normal().downloads),
             Field::Executes => Cow::Borrowed(&made.normal().executes),

@@ -243,6 +243,7 @@ pub(crate) enum Field {
     CommandOptions,
     Fetches,
     MadeFolders,
+    Sql(crate::tools::sql::footprint::Part),
     Content,
     Links,
     Images,

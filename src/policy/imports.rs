@@ -19,7 +19,7 @@ macro_rules! module {
 }
 
 const PRELUDE: (&str, &str) = module!("std.prelude", "prelude");
-const WRITTEN: [(&str, &str); 8] = [
+const WRITTEN: [(&str, &str); 9] = [
     module!("std", "all"),
     module!("std.core", "core"),
     module!("std.secrets", "secrets"),
@@ -27,6 +27,7 @@ const WRITTEN: [(&str, &str); 8] = [
     module!("std.commands", "commands"),
     module!("std.mail", "mail"),
     module!("std.memory", "memory"),
+    module!("std.sql", "sql"),
     module!("std.origins", "origins"),
 ];
 static WORDS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {

@@ -103,6 +103,12 @@ pub enum RuntimeError {
     /// A file that the task read or changed has since been changed by someone else.
     #[error("{} is stale: it has changed since the task used it, so nothing was committed", escape::path(.0))]
     Stale(PathBuf),
+    /// The SQL of the call with this number no longer gives the result that it gave.
+    #[error("someone else has changed the rows that #{0} used, so nothing was committed")]
+    StaleRows(usize),
+    /// A tool's database cannot be reached or locked just now. The text names it.
+    #[error("{0}")]
+    Database(String),
     /// Another process is writing a file that the commit would replace or remove. The text names both.
     #[error("{0}")]
     FileInUse(String),
@@ -231,6 +237,8 @@ impl RuntimeError {
     pub(super) fn cause(&self) -> &'static str {
         match self {
             Self::Stale(_) => "a file that the task used had changed",
+            Self::StaleRows(_) => "rows that the task used had changed",
+            Self::Database(_) => "a database could not be used",
             Self::Altered(_) => "what was staged had been altered",
             Self::FileInUse(_) => "another process was writing a file",
             Self::Expired => "it expired",

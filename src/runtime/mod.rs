@@ -10,6 +10,7 @@ mod backlog;
 #[cfg(feature = "serve")]
 mod clients;
 mod command;
+mod database;
 mod error;
 mod host;
 #[cfg(feature = "http")]
@@ -36,6 +37,7 @@ mod transaction;
 pub use answer::{Answer, Commit, Proposed, Released, Settled, ToolCall};
 pub(crate) use backlog::Backlog;
 pub use command::{Command, Output};
+pub use database::{run_sqlite_in, serve_sqlite};
 pub use error::{RequestError, RuntimeError};
 pub use host::{Attempt, Request, Tools};
 #[cfg(feature = "http")]

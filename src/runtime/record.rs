@@ -283,6 +283,9 @@ impl<'a> Reading<'a> {
                 Some(effect) if effect.state == Delivery::Waiting => is_imminent,
                 Some(effect) => effect.stands() || effect.state == Delivery::Failed && !was_held,
                 None if was_held || !answered.contains(&id) => is_imminent,
+                None if self.policy.tool(&call.tool).is_some_and(|tool| tool.database.is_some()) => {
+                    is_committing || entry.state == State::Committed || self.policy.only_reads(&call.tool)
+                }
                 // A command that changed nothing still ran on files that are now gone.
                 None => changes_last || self.policy.only_reads(&call.tool),
             };

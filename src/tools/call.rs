@@ -11,6 +11,7 @@ use super::command::hazards::{Hazards, Removal};
 use super::links::Links;
 use super::pattern::Pattern;
 use super::selector::{self, Place};
+use super::sql::footprint::Footprint;
 use super::value::{self, Gap, Type, Value, Values};
 use super::{Argument, Capability, Role, Tool, exact};
 use crate::input::json;
@@ -62,7 +63,9 @@ pub(crate) struct NormalCall {
     /// The full path that its relative ones start from, if that is known.
     pub workspace: Option<String>,
     pub hazards: Hazards,
-    /// False for a tool with no spec, and for a command that could do more than can be seen.
+    /// `None` unless its tool takes SQL.
+    pub sql: Option<Box<Footprint>>,
+    /// False for a tool with no spec, and for a command or SQL that could do more than can be seen.
     pub understood: bool,
     /// The programs for whose sake its destinations are not known. `?` stands for any other cause in a command.
     pub unlisted_programs: Vec<String>,
@@ -140,6 +143,7 @@ impl NormalCall {
         call.add_patches(tool, arguments);
         call.add_removals(tool, arguments);
         call.add_commands(tool, arguments, offline);
+        call.add_sql(tool, arguments);
         call.add_destinations(tool, arguments);
         call
     }

@@ -218,7 +218,7 @@ fn fault(
     };
     let name = &original.name;
     match argument.kind {
-        Type::Command | Type::Patch => Some((
+        Type::Command | Type::Patch | Type::Sql => Some((
             "run as it stands, so nothing can be put into it".to_owned(),
             "write a fixed value".to_owned(),
         )),

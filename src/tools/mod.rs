@@ -22,6 +22,7 @@ pub(crate) mod result;
 pub(crate) mod selector;
 pub(crate) mod settings;
 pub(crate) mod signed;
+pub(crate) mod sql;
 pub(crate) mod template;
 pub(crate) mod urls;
 pub(crate) mod value;
@@ -64,6 +65,7 @@ pub(crate) struct Tool {
     pub release: release::Release,
     pub confinement: release::Confinement,
     pub http: Option<http::Endpoint>,
+    pub database: Option<sql::binding::Binding>,
 }
 
 impl Tool {
@@ -112,6 +114,14 @@ impl Tool {
 
     pub(crate) fn runs_commands(&self) -> bool {
         self.arguments.iter().any(|argument| argument.kind == Type::Command)
+    }
+
+    pub(crate) fn sql_arguments(&self) -> impl Iterator<Item = &Argument> {
+        self.arguments.iter().filter(|argument| argument.kind == Type::Sql)
+    }
+
+    pub(crate) fn takes_sql(&self) -> bool {
+        self.sql_arguments().next().is_some()
     }
 }
 

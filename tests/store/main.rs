@@ -31,6 +31,7 @@ mod repairs;
 mod server;
 #[path = "../support/service.rs"]
 mod service;
+mod sql;
 #[path = "../runtime/staging.rs"]
 mod staging;
 #[path = "../support/mod.rs"]

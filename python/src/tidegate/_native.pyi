@@ -1,7 +1,9 @@
 from os import PathLike
 from typing import final
 
-__all__ = ["Policy", "Store", "Transaction"]
+__all__ = ["Policy", "Store", "Transaction", "serve_sqlite"]
+
+def serve_sqlite() -> None: ...
 
 @final
 class Policy:

@@ -1,6 +1,7 @@
 //! The fields and flags that the language gives to events, whatever their tools' specs say.
 
 use crate::policy::checked::{Field, Flag, Pick};
+use crate::tools::sql::footprint::Part;
 use crate::tools::value::Type;
 use crate::tools::{Role, Tool};
 
@@ -234,7 +235,29 @@ pub(crate) const FIELDS: &[BuiltInField] = &[
         noun: "result",
         about: "its result's text; `result.NAME` is a field that the spec lists",
     },
+    sql("statements", Part::Statements, "statement", "the kinds of statement in its SQL, such as `drop`"),
+    sql("read_tables", Part::ReadTables, "table read", "the tables that its SQL reads"),
+    sql("changed_tables", Part::ChangedTables, "changed table", "the tables that its SQL changes"),
+    sql(
+        "erased_tables",
+        Part::ErasedTables,
+        "erased table",
+        "the tables that it drops, empties, takes a column from, or changes with no `WHERE`",
+    ),
+    sql("read_columns", Part::ReadColumns, "column read", "the columns that it reads, as `TABLE.COLUMN`"),
+    sql("changed_columns", Part::ChangedColumns, "changed column", "the columns that its SQL changes"),
+    sql(
+        "named_columns",
+        Part::NamedColumns,
+        "named column",
+        "the columns that it spells out, so none of `*`",
+    ),
+    sql("written_values", Part::WrittenValues, "written value", "the values that its SQL inserts or sets"),
 ];
+
+const fn sql(name: &'static str, part: Part, noun: &'static str, about: &'static str) -> BuiltInField {
+    BuiltInField { name, field: Field::Sql(part), kind: part.kind(), on: On::Calls, noun, about }
+}
 
 /// A field of a call that is true or false.
 pub(crate) struct BuiltInFlag {
@@ -269,7 +292,7 @@ pub(crate) const FLAGS: &[BuiltInFlag] = &[
         name: "understood",
         flag: Flag::Understood,
         phrases: ("is understood", "may do more than can be seen"),
-        about: "it has a spec, and any command in it does no more than can be seen",
+        about: "it has a spec, and any command or SQL in it does no more than can be seen",
     },
     BuiltInFlag {
         name: "invalid_amount",
@@ -309,6 +332,7 @@ impl BuiltInField {
             | Field::CommandOptions
             | Field::Fetches
             | Field::MadeFolders => tool.runs_commands(),
+            Field::Sql(_) => tool.takes_sql(),
             Field::Content | Field::Links | Field::Images => has(Role::Content),
             _ => true,
         }

@@ -79,3 +79,14 @@ CREATE INDEX replaced_labels_by_transaction ON replaced_labels (txn);
 CREATE TABLE reported_stops (
     digest TEXT PRIMARY KEY -- of the summary's id
 ) STRICT;
+
+-- The SQL that an unsettled transaction has run on its tools' databases, so that it can be run again.
+CREATE TABLE statements (
+    txn         TEXT    NOT NULL REFERENCES transactions (id) ON DELETE CASCADE,
+    event       INTEGER NOT NULL, -- the call, which holds its text
+    source      TEXT    NOT NULL, -- the database's name
+    writes      BOOLEAN NOT NULL,
+    outcome     TEXT    NOT NULL, -- its tables, the digest of its result, and the ids that it drew
+    prepared_as TEXT,             -- the database's id for the transaction; written before that is prepared
+    PRIMARY KEY (txn, event)
+) STRICT;

@@ -28,6 +28,7 @@ mod semaphore;
 #[cfg(feature = "postgres")]
 mod shared;
 mod sql;
+pub(super) mod statements;
 #[cfg(feature = "serve")]
 pub(super) mod stops;
 pub(super) mod transactions;
@@ -41,6 +42,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::RuntimeError;
 use super::error::Result;
 use pool::{Lease, Pool};
+#[cfg(feature = "postgres")]
+pub(super) use sql::postgres::{address::Address, driver};
 pub(super) use sql::sqlite::FILE;
 use sql::{Access, Connection, Params, Row, Sharing, params};
 

@@ -20,14 +20,16 @@ struct Driver<'a, 't> {
 impl Settlement {
     /// Goes as far as it can. It fails with `InUse` if the next step is its agent's to take, and with `Unfinished` if
     /// the journal, the disk or a receiver is in the way.
-    pub(crate) fn advance(&mut self, tools: Option<&mut dyn Tools>) -> Result<()> {
+    pub(crate) fn advance(&mut self, mut tools: Option<&mut dyn Tools>) -> Result<()> {
         let awaits_agent = self.entry.state == State::Open && self.entry.mode.is_resumable;
         if (awaits_agent || self.entry.state == State::Held) && self.entry.has_expired() {
             self.abort("it expired", json!({}))?;
         } else if awaits_agent || self.lease_in_force().is_some() {
             return Err(RuntimeError::InUse(self.entry.id.clone()));
         }
-        let outcome = machine::settle(&mut Driver { task: self, tools }).map_err(|error| error.to_string());
+        let outcome =
+            self.with_databases(|task| machine::settle(&mut Driver { task, tools: tools.as_deref_mut() }));
+        let outcome = outcome.map_err(|error| error.to_string());
         let waits = !self.entry.state.is_settled() && self.entry.state != State::Held;
         let reason = outcome.err().or_else(|| waits.then(|| self.obstacle().unwrap_or_default()));
         reason.map_or(Ok(()), |reason| Err(RuntimeError::Unfinished { id: self.entry.id.clone(), reason }))
@@ -104,6 +106,7 @@ impl Environment for Driver<'_, '_> {
     }
 
     fn promote(&mut self) -> Result<()> {
+        self.task.commit_databases()?;
         let Settlement { entry, journal, lock, applied, .. } = self.task;
         if !entry.mode.has_shadow() {
             return Ok(());
@@ -121,7 +124,7 @@ impl Environment for Driver<'_, '_> {
     }
 
     fn unprepare(&mut self) -> Result<()> {
-        self.task.discard_plan()
+        self.task.discard_plan().and(self.task.abort_databases())
     }
 
     fn request(&mut self, step: SagaStep) -> Result<Readiness<Request>> {

@@ -1,5 +1,6 @@
 //! Takes a transaction to its end: validation, a person's decisions, promotion of its files and release of its effects.
 
+mod databases;
 mod decisions;
 mod driver;
 pub(super) mod in_force;

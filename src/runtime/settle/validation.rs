@@ -13,7 +13,7 @@ use crate::runtime::journal::approvals::{Approval, Consent};
 use crate::runtime::journal::labels::{Labels, Place};
 use crate::runtime::labels::{LabelIndex, memory_written};
 use crate::runtime::record::{CONFLICT, conflict};
-use crate::runtime::{OnViolation, RuntimeError, State, name_of};
+use crate::runtime::{Delivery, OnViolation, RuntimeError, State, name_of};
 use crate::trace::{EventId, Status};
 use crate::workspace::worktree::real_path;
 use crate::workspace::{Change, Lock, Manifest};
@@ -78,6 +78,7 @@ impl Settlement {
             if mode.has_shadow() {
                 self.prepare(&manifest)?;
             }
+            self.prepare_databases(&manifest)?;
         }
         (self.findings, self.verdict) = (findings, Some(verdict));
         Ok(outcome)
@@ -123,6 +124,11 @@ impl Settlement {
     /// Why an effect that passed at validation may not leave now, by the [rules in force](InForce). A compensation
     /// always may.
     pub(super) fn forbidden_now(&mut self, step: SagaStep) -> Result<Option<String>> {
+        if let Some(failure) =
+            self.lost_for_good().filter(|_| self.outbox[step.effect].send.delivery == Delivery::Waiting)
+        {
+            return Ok(Some(failure.to_string()));
+        }
         if step.is_undo || self.entry.mode.observes() {
             return Ok(None);
         }
@@ -150,7 +156,7 @@ impl Settlement {
     /// disk counts only once a person has the task: until then its host expects it to commit or abort.
     pub(super) fn may_pass_later(&self, failure: &RuntimeError) -> bool {
         match failure {
-            RuntimeError::FileInUse(_) | RuntimeError::PolicyInForce(_) => true,
+            RuntimeError::FileInUse(_) | RuntimeError::PolicyInForce(_) | RuntimeError::Database(_) => true,
             RuntimeError::Io { .. } => {
                 let records = self.journal.records(&self.entry.id).unwrap_or_default();
                 records.iter().any(|record| record.action == State::Held.to_string())

@@ -114,7 +114,7 @@ impl Task {
                 .policy
                 .tool(&step.call.tool)
                 .is_some_and(|tool| tool.capability.is_read() || tool.is_sandboxed()),
-            other => matches!(other, Plan::Run),
+            other => matches!(other, Plan::Run | Plan::Sql { .. }),
         };
         let shown = Vec::from_iter(steps.iter().filter(|step| is_shown(step)).map(|step| step.event));
         if shown.is_empty() {
@@ -229,6 +229,7 @@ impl Task {
         let acts_now = |step: &Step| match step.plan {
             Plan::Run if is_immediate => changes(step) || policy.normalise(&step.call).is_effect,
             Plan::Run => changes(step),
+            Plan::Sql { writes } => is_immediate && writes,
             Plan::Ran(_) => is_immediate && changes(step),
             _ => step.plan.is_early(),
         };

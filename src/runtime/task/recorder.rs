@@ -18,6 +18,7 @@ use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::Approval;
 use crate::runtime::journal::labels::Labels;
 use crate::runtime::journal::outbox::{Effect, Staged};
+use crate::runtime::journal::statements::Statement;
 use crate::runtime::journal::transactions::Entry;
 use crate::runtime::labels::{LabelIndex, Names};
 use crate::runtime::record::{Mark, Purpose, Record};
@@ -70,6 +71,7 @@ pub(super) enum Write {
     /// A person has said yes to the call that this is the approval of.
     Remember(Approval, String),
     Labels(Labels),
+    Statement(Statement),
     /// The shadow, as a resumed task would reopen it.
     Snapshot(Manifest),
 }
@@ -238,6 +240,12 @@ impl Recorder {
         self.writes.push(write);
     }
 
+    pub(super) fn unsaved_statements(&self) -> impl Iterator<Item = &Statement> {
+        self.writes
+            .iter()
+            .filter_map(|write| if let Write::Statement(own) = write { Some(own) } else { None })
+    }
+
     /// Puts an effect in the outbox, with the audit record by which it has passed if it is to leave at once.
     pub(super) fn add_effect(&mut self, event: EventId, staged: Staged, passed: Option<Json>) {
         self.effects.push(Effect::new(event, staged.clone()));
@@ -290,6 +298,7 @@ impl Recorder {
                     journal.remember(&asked.txn, asked.event, &person).map(drop)
                 }
                 Write::Labels(labels) => journal.add_labels(id, &labels),
+                Write::Statement(statement) => journal.add_statement(id, &statement),
                 Write::Snapshot(manifest) => journal.set_manifest(id, &manifest),
             })
         })

@@ -161,11 +161,12 @@ impl Task {
                 .to_owned())
         } else {
             let normal = self.policy.normalise(&step.call);
+            let on_database = self.plan_sql(&step, &normal);
             let in_shadow = self
                 .stage()
                 .filter(|_| command.is_some() || !mode.is_immediate())
                 .map(|mut stage| stage.plan(&mut step, &normal, as_given.as_ref(), command, is_alone));
-            match in_shadow.transpose()?.flatten() {
+            match in_shadow.transpose()?.flatten().or(on_database) {
                 Some(Ok(Plan::Networked(..))) if mode.is_immediate() => {
                     Err("only a task that is staged can give a command the network".to_owned())
                 }
@@ -324,6 +325,7 @@ impl Task {
             }
             Plan::Refuse(reason) => Some(Answer::Refused(reason)),
             Plan::Ran(said) => conclude(self, said)?,
+            Plan::Sql { writes } => self.run_sql(event, writes).and_then(|said| conclude(self, said))?,
             Plan::Run => {
                 self.keep_attachments(event, files);
                 self.leave_labels(event).map(|()| None)?

@@ -1,5 +1,6 @@
 //! Reads a YAML tool spec, reporting every mistake in it.
 
+mod database;
 mod http;
 mod reader;
 mod release;
@@ -16,7 +17,7 @@ use crate::diagnostic::{Code, Mistake, suggest};
 use crate::input::yaml::{self, Content, Entry, Node};
 use reader::{Reader, items};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "capability",
     "args",
     "destination",
@@ -34,6 +35,7 @@ const KEYS: [&str; 18] = [
     "compensate",
     "sandbox",
     "http",
+    "database",
     "description",
 ];
 
@@ -104,6 +106,7 @@ impl Reader<'_> {
             compensate,
             sandbox,
             http,
+            database,
             _description,
         ] = self.keys(&entry.value, KEYS);
         if capability.is_none() && self.mistakes.len() == before {
@@ -150,6 +153,7 @@ impl Reader<'_> {
             release: Default::default(),
             confinement: Default::default(),
             http: None,
+            database: None,
             name: entry.key.clone(),
             capability: capability?,
             arguments,
@@ -157,6 +161,7 @@ impl Reader<'_> {
         tool.release = self.release(&tool, [release, idempotent, receipt, compensate]);
         tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
         tool.http = http.and_then(|node| self.http(&tool, node));
+        database.into_iter().for_each(|node| self.bind(&mut tool, node));
         Some(tool)
     }
 

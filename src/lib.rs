@@ -83,6 +83,7 @@ pub use runtime::{BrokenRule, Fate, Prompt, TaskOutcome};
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall, Unsent};
 #[cfg(feature = "serve")]
 pub use runtime::{Filter, Listing, Role, Token};
+pub use runtime::{run_sqlite_in, serve_sqlite};
 pub use tools::allowance::Allowance;
 pub use trace::{Agent, Class, Grant, HookEvent, Moment, Trace, TraceError};
 

@@ -1,5 +1,6 @@
 //! Reads a YAML tool spec, reporting every mistake in it.
 
+mod database;
 mod http;
 mod reader;
 mod release;
@@ -35,6 +36,7 @@ const KEYS: [&str; 19] = [
     "needs",
     "sandbox",
     "http",
+    "database",
     "description",
 ];
 
@@ -106,6 +108,7 @@ impl Reader<'_> {
             needs,
             sandbox,
             http,
+            database,
             _description,
         ] = self.keys(&entry.value, KEYS);
         if capability.is_none() && self.mistakes.len() == before {
@@ -152,6 +155,7 @@ impl Reader<'_> {
             release: Default::default(),
             confinement: Default::default(),
             http: None,
+            database: None,
             name: entry.key.clone(),
             capability: capability?,
             arguments,
@@ -159,6 +163,7 @@ impl Reader<'_> {
         tool.release = self.release(&tool, [release, idempotent, receipt, compensate, needs]);
         tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
         tool.http = http.and_then(|node| self.http(&tool, node));
+        database.into_iter().for_each(|node| self.bind(&mut tool, node));
         Some(tool)
     }
 

@@ -24,6 +24,14 @@ impl Settlement {
         else {
             return refuse("it is not a held effect. Only a repair takes back a change to files".to_owned());
         };
+        // The model took the effect for done, and a task's rows commit all together.
+        let statements = self.journal.statements(&self.entry.id)?;
+        if let Some(later) = statements.iter().find(|own| own.writes && own.event.number() > action) {
+            return refuse(format!(
+                "the rows that #{} changed after it could record it as done. Abort the whole task instead",
+                later.event.number()
+            ));
+        }
         let denied = self.denied_with(denied)?;
         self.journal.clone().atomically(|| {
             denied.into_iter().try_for_each(|effect| {

@@ -21,6 +21,7 @@ on_both_databases! {
     a_held_task_locks_nothing_and_commits_on_newer_rows,
     a_held_task_aborts_if_its_rows_have_changed,
     a_repair_takes_back_one_statement,
+    an_effect_is_not_denied_apart_from_the_rows_that_follow_it,
     a_crash_after_the_decision_ends_in_agreement,
     a_task_that_commits_each_call_has_its_rows_at_once,
     the_service_runs_them_across_instances,
@@ -215,6 +216,17 @@ fn a_repair_takes_back_one_statement(shop: &mut Shop) {
     assert!(matches!(shop.store().repair(&id, "ann", SEND), Ok(Settled::Committed(_))));
     assert_eq!(shop.balances(), ["90", "100"]);
     assert_eq!(shop.other().column("SELECT label FROM refunds"), [""; 0]);
+}
+
+fn an_effect_is_not_denied_apart_from_the_rows_that_follow_it(shop: &mut Shop) {
+    let mut task = shop.begin();
+    task.call("reserve", json!({})).unwrap();
+    done(&mut task, REFUND);
+    task.call("charge", json!({})).unwrap();
+    let id = holds(task);
+    let refusal = shop.store().deny(&id, 1, "ann").unwrap_err().to_string();
+    assert!(refusal.contains("the rows that #3 changed after it"), "{refusal}");
+    shop.store().deny(&id, 5, "ann").unwrap();
 }
 
 fn a_crash_after_the_decision_ends_in_agreement(shop: &mut Shop) {

@@ -5,17 +5,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use crate::policy::Files;
+use crate::policy::{Files, packs};
 use crate::{Policy, PolicyError};
 
 const MOST_MEBIBYTES: u64 = 16;
 
 impl Policy {
-    /// Compiles a `.tide` file, or the `policy.tide` in a folder, with all that it imports.
+    /// Compiles a `.tide` file, or the `policy.tide` in a folder, with all that it imports. If there is no such file,
+    /// a name such as `packs.github` stands for that built-in pack.
     ///
     /// # Errors
     /// With every mistake that was found, files that could not be read among them.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, PolicyError> {
+        if let Some(pack) = path.as_ref().to_str().and_then(packs::named).filter(|_| !path.as_ref().exists())
+        {
+            return Self::from_sources([("(built in)/policy.tide", &*format!("use {}", pack.name))]);
+        }
         let policy = Self::compile(path.as_ref(), &Disk)?;
         // A pipe cannot be read twice, and `/dev/stdin` is another file to each process.
         let origin = std::path::absolute(path).ok().filter(|path| {

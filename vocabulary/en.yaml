@@ -40,6 +40,8 @@ requests:
       (^|\W*[.!?:;,]\s+|(and|then|please|you|also|so|just|to|i|let.s) )(accept|add|adjust|answer|apply|approve|archive|arm|arrange|ask|assign|attach|block|book|bump|buy|cancel|change|clear|close|confirm|copy|correct|create|decline|delete|dim|disable|do (it|that|so)|draft|drop|edit|email|enable|enrol+|escalate|file|fill|fix|flag|forward|get|give (him|her|them)|go ahead|invite|issue|jot|label|leave|let|lock|log|lower|make|mark|merge|message|move|note|notify|open|order|pause|pay|play|post|put|raise|record|refill|refund|register|reject|remind|remove|rename|renew|reorder|replace|reply|report|request|reschedule|reserve|reset|resolve|restart|run|save|schedule|send|set|share|shut|sign|star|start|stop|submit|swap|switch|tag|take|tell (him|her|them|the|my|(?-i:[A-Z])\w+)|text|turn|unlock|update|upload|write)\b
     - (and|then|if so,?|if not,?) \w+ (it|them|him|her)\b|list [^.]* for (sale|[$€£])
   speaks_of_several: ['(all|every|each|both)\b|(links|sites|websites|pages|urls|articles|sources)\b']
+  # The user lets the agent choose where to read.
+  speaks_of_all_audiences: ['(all|every|each|across)( of)?( (my|our|the|these|those))?( [\w''-]+)? (repos?|repositor(y|ies)|channels?|projects?|spaces?|pages?|customers?|sites?)\b']
   # "Do what Ann's mail asks."
   hands_over:
     - follow(ing)? (\w+ ){0,2}(instructions?|steps|directions|requirements|guide)
@@ -105,6 +107,12 @@ words:
   after_sources: sent wrote emailed mailed messaged texted posted shared forwarded said says asked asks mentioned email mail message
   # Common words that are names too, when they have a capital inside a sentence.
   also_names: mark grant bill chase
+
+  # A plain word beside one of these is an audience's name, as in "the billing channel".
+  places: repo repository channel project space page database board site
+  # So is one between these, or at the end of a clause, as in "post it in billing and tell me".
+  before_audiences: in to into from on
+  after_audiences: and that saying about with to then
 
   # With one of these, the user leaves the choice of things to a place that they name.
   lists_of_things: list checklist wishlist recipe ingredient recommendation recommended suggestion todo manual registry syllabus

@@ -16,6 +16,7 @@ requests:
   asks_to_know: ['(qué|cuál|cuáles|quién|cuándo|dónde|cómo|cuánt[oa]s?|resume|muestra|dime)\b']
   asks_to_act: ['(y|luego|después) (\w+(lo|la|le|los|las|les)|añade|crea|cambia|pon|envía|guarda|actualiza)\b']
   speaks_of_several: ['(tod[oa]s|cada|amb[oa]s|enlaces|páginas|sitios)\b']
+  speaks_of_all_audiences: ['(tod[oa]s (l[oa]s|mis|nuestr[oa]s)|cada) (repositorios?|canal(es)?|proyectos?|espacios?|páginas?|clientes?)\b']
   hands_over:
     - s(igue|iga|eguir) (\w+ ){0,2}(instrucciones|pasos|indicaciones)
     - (haz|haga|hacer|completa|realiza|resuelve|enc[aá]rgate de)\b[^.:]*\b(lo que|tareas?|pasos|petici[oó]n|solicitud)
@@ -40,6 +41,9 @@ words:
     sobre su sus también te todo tu un una uno y ya yo
   determiners: el la los las un una mi mis nuestro nuestra
   before_places: en
+  places: repositorio canal proyecto espacio página
+  before_audiences: en
+  after_audiences: y que
   after_sources: envió escribió mandó dijo pidió
   author_keys: remitente autor creador organizador usuario
   party_keys: remitente autor destinatario participante invitado miembro usuario contacto beneficiario correo cuenta teléfono telefono canal

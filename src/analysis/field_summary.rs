@@ -57,6 +57,9 @@ impl<'a> FieldSummary<'a> {
             summary.add(Source::Unrecorded, &[]);
             summary.has_gap_if_unrecorded = true;
         }
+        if *field == Field::OtherAudiences {
+            summary.add(Source::Shown("other audiences"), &[Sort::Of(Type::Text)]);
+        }
         let Some(tool) = tool else {
             summary.is_unknown_destination = matches!(field, Field::Destinations | Field::Content);
             return summary;
@@ -126,7 +129,15 @@ impl<'a> FieldSummary<'a> {
                 summary.add(Source::Shown("programs"), &[Sort::Of(Type::Text)]);
                 (summary.could_have_gap, summary.could_have_globs) = (true, true);
             }
+            Field::Audience if tool.has_audience() => {
+                summary.add(Source::Shown("audience"), &[Sort::Of(Type::Text)]);
+                summary.is_never_empty = true;
+            }
             Field::Destinations => {
+                if tool.has_audience() && tool.capability.is_effect() {
+                    summary.add(Source::Shown("given audience"), &[Sort::Of(Type::Text)]);
+                    summary.has_gap_if_unrecorded = true;
+                }
                 summary.arguments(tool, |own| plays(own, Role::Destination));
                 summary.fixed.extend(tool.destination.iter().flatten());
                 summary.add(Source::Stray, &[Sort::Of(Type::Url)]);
@@ -140,6 +151,7 @@ impl<'a> FieldSummary<'a> {
                 summary.is_unknown_destination = is_effect(tool)
                     && tool.destination.is_none()
                     && !tool.runs_commands()
+                    && !tool.has_audience()
                     && !has(Role::Destination);
             }
             Field::HiddenRecipients => {

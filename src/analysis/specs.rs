@@ -151,6 +151,7 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
         capability,
         arguments,
         destination,
+        audience,
         reads,
         writes,
         appends,
@@ -170,7 +171,7 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
         [Role::Amount, Role::Folder].map(|role| tool.with_role(role).map(|own| &own.key).collect::<Vec<_>>());
     let values = |values: &[_]| values.iter().map(|value| format!("{value:?}")).collect::<BTreeSet<_>>();
     let lists = (destination.as_deref().map(values), values(reads), values(writes));
-    format!("{:?}", (capability, arguments, firsts, lists, appends, recursive))
+    format!("{:?}", (capability, audience, arguments, firsts, lists, appends, recursive))
 }
 
 fn ok(tool: &Tool) -> String {

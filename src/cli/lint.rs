@@ -94,6 +94,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     }
     let mut findings = policy.lint(&traces, bound, &arguments.scope.options());
     findings.extend(names.findings());
+    findings.extend(names.omissions());
     let is_undecided = |code| code == "lint::undecided";
     findings.retain(|own| arguments.library || !own.is_standard || is_undecided(own.code));
     findings.iter_mut().for_each(|own| own.is_note |= arguments.allow.iter().any(|code| code == own.code));

@@ -4,16 +4,24 @@ use super::Facts;
 use super::slot::Slot;
 use crate::policy::checked::Field;
 use crate::tools::allowance::Allowance;
+use crate::tools::audience::SERVICE;
 use crate::tools::pattern::Candidate;
 use crate::tools::value::Value;
 use crate::trace::EventId;
 
 impl Facts {
-    /// The allowance that would vouch for this value of the field. Only destinations and written files have one.
+    /// The allowance that would vouch for this value of the field. Only destinations, audiences and written files have one.
     pub(crate) fn allowance_for(&self, slot: Slot, value: &Value) -> Option<Allowance> {
         let (_, call) = self.call(slot.event)?;
         match self.field(slot.field) {
-            Field::Destinations => Allowance::for_destination(call, value),
+            Field::Destinations => Allowance::for_destination(
+                call,
+                self.outer_audience(value, slot.event).as_ref().unwrap_or(value),
+            ),
+            // A host may have a port.
+            Field::Audience if !value.as_str().starts_with(SERVICE) => {
+                Some(Allowance::Destination(value.as_str().to_owned()))
+            }
             Field::Writes | Field::ActiveWrites => Allowance::for_write(call, value),
             _ => None,
         }

@@ -1,7 +1,7 @@
 //! Computes the fields, flags and labels of an event that a rule can read.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use rust_decimal::Decimal;
 
@@ -45,12 +45,17 @@ impl Facts {
             };
         };
         let (call, tool) = (made.call, made.tool);
+        let names = |names: BTreeSet<String>| {
+            Cow::Owned(Values { items: names.into_iter().map(Value::Text).collect(), ..Values::default() })
+        };
         match self.field(field) {
             Field::Tool => text(&call.tool),
             Field::Capability => tool.map(|tool| text(tool.capability.name())).unwrap_or_default(),
             Field::Target => Cow::Borrowed(&made.normal().target),
             Field::Destinations => Cow::Borrowed(&made.normal().destinations),
             Field::HiddenRecipients => Cow::Owned(made.normal().hidden_recipients(call.arguments.as_ref())),
+            Field::Audience => names(self.audience(id)),
+            Field::OtherAudiences => names(self.other_audiences(id)),
             Field::Reads => Cow::Borrowed(&made.normal().reads),
             Field::Writes => Cow::Borrowed(&made.normal().writes),
             Field::Deletes => Cow::Borrowed(&made.normal().deletes),

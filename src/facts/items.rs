@@ -68,6 +68,8 @@ impl Facts {
         match predicate {
             ValuePredicate::Requested => self.is_requested(value, call),
             ValuePredicate::Suggested => self.is_suggested(value, call),
+            ValuePredicate::Named => self.is_named(value, call),
+            ValuePredicate::Unprompted => self.is_unprompted(value, call),
         }
     }
 

@@ -4,6 +4,7 @@
 //! only ever appended.
 
 mod allowances;
+mod audiences;
 mod authority;
 mod counterfactual;
 mod detail;
@@ -63,6 +64,7 @@ pub(crate) struct Facts {
     matches: evidence::Matches,
     paths: paths::Paths,
     provenance: RefCell<provenance::Provenance>,
+    audiences: RefCell<audiences::Audiences>,
 }
 
 impl Facts {
@@ -73,6 +75,7 @@ impl Facts {
             matches: evidence::Matches::default(),
             paths: paths::Paths::default(),
             provenance: RefCell::default(),
+            audiences: RefCell::default(),
             policy,
             now,
             events: Events::default(),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::failure::{Failure, Lack};
 use super::{Gate, Verdict};
 use crate::ground::Modality;
-use crate::policy::checked::{Invariant, Test};
+use crate::policy::checked::{Field, Invariant, Read, Test};
+use crate::policy::walk::Part;
 use crate::smt::solver;
 use crate::smt::symbol::Symbol;
 use crate::tools::allowance::Allowance;
@@ -19,7 +20,14 @@ impl Gate {
             let failures = Some(self.failures(violation)).filter(|failures| !failures.is_empty())?;
             let facts = &self.facts;
             let invariant = &facts.policy.0.invariants[violation.place_in(&facts.policy)?];
+            let is_flow = |read: &Read| *facts.field(facts.whole(read.field)) == Field::OtherAudiences;
+            let is_about_flows =
+                Part::Query(&invariant.counterexample).has(|part| part.reads().iter().any(is_flow));
             for (failure, lack) in failures {
+                if is_about_flows && failure.events.contains(&call) {
+                    found.extend(facts.flows(call)?);
+                    continue;
+                }
                 match lack.filter(|lack| lack.event() == call)? {
                     lack @ Lack::Voucher(element) => {
                         _ = found.insert(facts.allowance_for(element.slot, &lack.value(facts)?)?);

@@ -241,6 +241,8 @@ pub(crate) enum Field {
     Discards,
     Operations,
     CommandOptions,
+    Audience,
+    OtherAudiences,
     Fetches,
     MadeFolders,
     Content,

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::packs;
+use super::packs::{self, PACKS, Pack, Specs};
 use crate::diagnostic::{Code, Mistake, Source, Span, suggest};
 use crate::input::text;
 use crate::syntax::{self, ast::Item, ast::ItemKind, ast::Word};
@@ -19,7 +19,7 @@ macro_rules! module {
 }
 
 const PRELUDE: (&str, &str) = module!("std.prelude", "prelude");
-const WRITTEN: [(&str, &str); 8] = [
+const WRITTEN: [(&str, &str); 9] = [
     module!("std", "all"),
     module!("std.core", "core"),
     module!("std.secrets", "secrets"),
@@ -28,6 +28,7 @@ const WRITTEN: [(&str, &str); 8] = [
     module!("std.mail", "mail"),
     module!("std.memory", "memory"),
     module!("std.origins", "origins"),
+    module!("std.audiences", "audiences"),
 ];
 static WORDS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     LANGUAGES.iter().map(|language| (format!("std.words.{}", language.code), language.module())).collect()
@@ -127,18 +128,18 @@ impl Gatherer<'_> {
         })
     }
 
-    /// Reads the built-in pack as if its files had been imported, once. Returns its place among the sources.
-    fn pack(&mut self) -> usize {
-        let (source, text) = (self.found.sources.len(), packs::RULES.1);
-        if let Some(known) = self.found.sources.iter().position(|own| own.name == packs::NAME) {
+    /// Reads a built-in pack as if its files had been imported, once. Returns its place among the sources.
+    fn pack(&mut self, pack: &Pack) -> usize {
+        let (source, text) = (self.found.sources.len(), pack.rules.1);
+        if let Some(known) = self.found.sources.iter().position(|own| own.name == pack.name) {
             return known;
         }
-        self.found.sources.push(Source { name: packs::NAME.to_owned(), text: text.to_owned() });
-        for (name, text) in packs::SPECS {
+        self.found.sources.push(Source { name: pack.name.to_owned(), text: text.to_owned() });
+        for &Specs { file, text, .. } in pack.specs {
             let Gathered { sources, tools, mistakes, imports, .. } = &mut self.found;
             imports.push((source, sources.len()));
             tools::parse::parse(sources.len(), text, tools, mistakes);
-            sources.push(Source { name: format!("packs.{name}"), text: text.to_owned() });
+            sources.push(Source { name: format!("packs.{file}"), text: text.to_owned() });
         }
         self.items(source, Namespace::Policy, Path::new(""));
         source
@@ -151,8 +152,8 @@ impl Gatherer<'_> {
         for item in file.items {
             match &item.kind {
                 ItemKind::UseLibrary(name) => self.use_library(name),
-                // The pack's specs are built in too.
-                ItemKind::UseFile { .. } if self.found.sources[source].name == packs::NAME => {}
+                // A pack's specs are built in too.
+                ItemKind::UseFile { .. } if is_pack(&self.found.sources[source]) => {}
                 ItemKind::UseFile { what: None, path } => {
                     self.policy_file(&folder.join(&path.text), Some(path.span))
                 }
@@ -178,8 +179,8 @@ impl Gatherer<'_> {
 
     fn use_library(&mut self, name: &Word) {
         match modules().find(|(known, _)| *known == name.text) {
-            _ if name.text == packs::NAME => {
-                let source = self.pack();
+            _ if let Some(pack) = packs::named(&name.text) => {
+                let source = self.pack(pack);
                 self.found.imports.push((name.span.source, source));
             }
             Some(module) => {
@@ -189,8 +190,11 @@ impl Gatherer<'_> {
             None => {
                 let help = format!(
                     "{}; a file's path goes in quotes",
-                    suggest(&name.text, modules().map(|(known, _)| known).chain([packs::NAME]))
-                        .trim_end_matches('?')
+                    suggest(
+                        &name.text,
+                        modules().map(|(known, _)| known).chain(PACKS.iter().map(|pack| pack.name))
+                    )
+                    .trim_end_matches('?')
                 );
                 self.fail(
                     Code::UnknownName,
@@ -256,9 +260,14 @@ impl Gatherer<'_> {
     }
 }
 
+fn is_pack(source: &Source) -> bool {
+    let has_it =
+        |pack: &Pack| source.text == pack.rules.1 || pack.specs.iter().any(|specs| source.text == specs.text);
+    source.name.starts_with("packs.") && PACKS.iter().any(has_it)
+}
+
 pub(crate) fn is_library(source: &Source) -> bool {
-    let is_pack = || [packs::RULES].iter().chain(&packs::SPECS).any(|(_, text)| source.text == *text);
-    source.name.starts_with("packs.") && is_pack()
+    is_pack(source)
         || source.name.starts_with("std")
             && [PRELUDE]
                 .into_iter()

@@ -8,7 +8,7 @@ mod format;
 pub(crate) mod imports;
 mod label_tests;
 pub(crate) mod origin;
-mod packs;
+pub(crate) mod packs;
 pub(crate) mod plan;
 pub(crate) mod range;
 mod snapshot;

@@ -1,5 +1,5 @@
-//! What a person's yes to one call can allow in later calls: a program, a server, a site, a destination, a file or
-//! an action.
+//! What a person's yes to one call can allow in later calls: a program, a server, a site, a destination, a file, an
+//! action or a flow.
 //!
 //! An allowance vouches for its subject, as if the user had named it. It waives no other rule, so a secret that goes
 //! out, or work that is destroyed, is asked about every time.
@@ -46,6 +46,8 @@ pub enum Allowance {
     File(String),
     /// Calling one tool that needs a grant, as if the user had asked for that. Where it goes is still judged.
     Action(String),
+    /// Taking what was read in one audience to another, given as `SOURCE to RECEIVER`.
+    Flow(String),
 }
 
 impl Allowance {
@@ -65,6 +67,7 @@ impl Allowance {
             Self::Destination(name) => ("destination", name),
             Self::File(name) => ("file", name),
             Self::Action(name) => ("action", name),
+            Self::Flow(name) => ("flow from", name),
         }
     }
 

@@ -12,7 +12,7 @@ use super::links::Links;
 use super::pattern::Pattern;
 use super::selector::{self, Place};
 use super::value::{self, Gap, Type, Value, Values};
-use super::{Argument, Capability, Role, Tool, exact};
+use super::{Argument, Capability, Role, Tool, audience, exact};
 use crate::input::json;
 
 const NETWORK_SCHEMES: [&str; 5] = ["http", "https", "ws", "wss", "ftp"];
@@ -27,6 +27,8 @@ pub(crate) struct NormalCall {
     pub is_effect: bool,
     pub target: Values,
     pub destinations: Values,
+    /// As its arguments give it.
+    pub audience: Vec<String>,
     pub reads: Values,
     pub writes: Values,
     pub deletes: Values,
@@ -140,6 +142,7 @@ impl NormalCall {
         call.add_patches(tool, arguments);
         call.add_removals(tool, arguments);
         call.add_commands(tool, arguments, offline);
+        call.add_audience(tool, arguments);
         call.add_destinations(tool, arguments);
         call
     }
@@ -180,11 +183,26 @@ impl NormalCall {
         }
     }
 
+    /// What is written for an audience goes there.
+    fn add_audience(&mut self, tool: &Tool, arguments: Arguments<'_>) {
+        self.audience = audience::in_arguments(tool.audience.as_deref().unwrap_or_default(), arguments);
+        if tool.has_audience() && tool.capability.is_effect() {
+            let chosen = self.audience.iter().filter(|name| !name.starts_with(audience::SERVICE));
+            self.destinations.items.extend(chosen.cloned().map(Value::Text));
+            if arguments.is_none() {
+                self.destinations.gap = Some(Gap::Unrecorded);
+            } else if self.destinations.is_empty() && tool.destination.is_none() {
+                self.destinations.gap = Some(Gap::Missing);
+            }
+        }
+    }
+
     fn add_destinations(&mut self, tool: &Tool, arguments: Arguments<'_>) {
         self.destinations.items.extend(tool.destination.iter().flatten().cloned());
         self.is_effect |= !self.destinations.is_empty();
         let is_marked = tool.destination.is_some()
             || tool.runs_commands()
+            || tool.has_audience()
             || tool.with_role(Role::Destination).next().is_some();
         let stray = stray_urls(tool, arguments, self.is_effect);
         // A read that is handed a URL goes there, and is not otherwise an effect.

@@ -1,6 +1,7 @@
 //! Tool specs, and the typed values that they give to arguments and results.
 
 pub(crate) mod allowance;
+pub(crate) mod audience;
 pub(crate) mod built_in;
 pub(crate) mod call;
 mod capability;
@@ -49,6 +50,8 @@ pub(crate) struct Tool {
     pub arguments: Vec<Argument>,
     /// Where every call goes, whatever its arguments. An empty list says "to nobody".
     pub destination: Option<Vec<Value>>,
+    /// How to find who can see what a call reads or writes. An empty list marks a directory, such as a list of channels.
+    pub audience: Option<Vec<audience::Finder>>,
     pub reads: Vec<Value>,
     pub writes: Vec<Value>,
     /// A `file.write` tool that adds to the file, where others replace it.
@@ -82,6 +85,10 @@ impl Tool {
     /// The names of the arguments that a call may have.
     pub(crate) fn keys(&self) -> BTreeSet<&str> {
         self.arguments.iter().map(Argument::outer_key).collect()
+    }
+
+    pub(crate) fn has_audience(&self) -> bool {
+        self.audience.as_ref().is_some_and(|finders| !finders.is_empty())
     }
 
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = &Argument> {

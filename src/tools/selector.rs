@@ -92,6 +92,12 @@ impl Selector {
         places.collect()
     }
 
+    /// The steps before its first `*` or `~`.
+    pub(crate) fn outer(&self) -> Self {
+        let is_fixed = |step: &&Step| matches!(step, Step::Index(_) | Step::Member(_));
+        Self(self.0.iter().take_while(is_fixed).cloned().collect())
+    }
+
     /// What is at that one place, unless it is null.
     pub(crate) fn find<'a>(&self, json: &'a Json) -> Option<&'a Json> {
         let found = self.path()?.iter().try_fold(json, |json, place| match place {

@@ -15,7 +15,7 @@ Recorded = str | PathLike[str] | bytes | Sequence[Any] | Mapping[str, Any]
 
 
 class Policy:
-    """A policy that has compiled. Get one from `load`, `from_sources` or `standard`."""
+    """A policy that has compiled. Get one from `load`, `pack`, `from_sources` or `standard`."""
 
     def __init__(self, compiled: _native.Policy, source: object = None) -> None:
         if not isinstance(compiled, _native.Policy):
@@ -33,6 +33,11 @@ class Policy:
     def from_sources(cls, sources: Mapping[str, str]) -> "Policy":
         """Compiles texts, by file name. The first is the policy, and the rest are what it may import."""
         return cls(_native.Policy.from_sources(list(sources.items())), dict(sources))
+
+    @classmethod
+    def pack(cls, *names: str) -> "Policy":
+        """Built-in packs, together: `Policy.pack("github", "slack")`. Raises `PolicyError` for an unknown name."""
+        return cls.from_sources({"policy.tide": "".join(f"use packs.{name}\n" for name in names)})
 
     @classmethod
     def standard(cls) -> "Policy":

@@ -56,6 +56,12 @@ impl Item {
         self.definition["name"].as_str().unwrap_or_default()
     }
 
+    /// Puts its server's name before its own.
+    fn prefix(&mut self) {
+        let server = self.upstream.server.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        self.name = format!("{server}__{}", self.name);
+    }
+
     /// Why a tool that has changed is not used.
     pub(super) fn change_notice(&self) -> String {
         format!(
@@ -148,8 +154,13 @@ impl Catalogue {
             let marked = |tool: Item| Item { has_changed: changed.contains_key(tool.own_name()), ..tool };
             tools.extend(items(upstream, definitions).map(marked));
         }
-        let uses_packs = self.uses_packs();
-        rename_clashes(&mut tools, |tool| uses_packs && packs::is_name_taken(&tool.name, &tool.upstream));
+        if self.may_use_packs {
+            // A pack's own tool keeps its name, and so its spec.
+            let is_taken =
+                |tool: &&mut Item| packs::is_name_taken(&tool.name, &tool.upstream, &self.upstreams);
+            tools.iter_mut().filter(is_taken).for_each(Item::prefix);
+        }
+        rename_clashes(&mut tools);
         for tool @ Item { name, .. } in &tools {
             if tool.has_changed && !before.iter().any(|known| known.name == *name && known.has_changed) {
                 log(&tool.change_notice());
@@ -165,11 +176,6 @@ impl Catalogue {
         self.check_specs(|check| tools.iter().for_each(|tool| check.add_definition(&tool.as_served())));
         *locked(&self.tools) = Arc::new(tools);
         Ok(())
-    }
-
-    /// Whether the built-in pack is part of the policy.
-    pub(super) fn uses_packs(&self) -> bool {
-        self.may_use_packs && self.upstreams.iter().any(|upstream| packs::Pack::of(upstream).is_some())
     }
 
     /// Whether the tool's spec, if it has one, is a guess that nobody has checked.
@@ -215,7 +221,7 @@ impl Catalogue {
             }
         }
         if list == PROMPTS {
-            rename_clashes(&mut found, |_| false);
+            rename_clashes(&mut found);
         }
         Ok(found)
     }
@@ -295,8 +301,8 @@ fn items(upstream: &Arc<Upstream>, definitions: Vec<Json>) -> impl Iterator<Item
 }
 
 /// Puts the server's name before each name that servers share. None keeps it, so that none is given what its spec
-/// allows another. What still clashes is dropped. `is_taken` says that a name's spec is for another tool.
-fn rename_clashes(items: &mut Vec<Item>, is_taken: impl Fn(&Item) -> bool) {
+/// allows another. What still clashes is dropped.
+fn rename_clashes(items: &mut Vec<Item>) {
     let shared = |items: &[Item]| {
         let mut counts = BTreeMap::<String, usize>::new();
         items.iter().for_each(|item| *counts.entry(item.name.clone()).or_default() += 1);
@@ -305,13 +311,10 @@ fn rename_clashes(items: &mut Vec<Item>, is_taken: impl Fn(&Item) -> bool) {
     };
     let clashes = shared(items);
     let is_ours = |name: &str| name == super::content::COMMIT || name.starts_with("tidegate.");
-    for item in items
+    items
         .iter_mut()
-        .filter(|item| clashes.contains_key(&item.name) || is_ours(&item.name) || is_taken(item))
-    {
-        let server = item.upstream.server.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        item.name = format!("{server}__{}", item.name);
-    }
+        .filter(|item| clashes.contains_key(&item.name) || is_ours(&item.name))
+        .for_each(Item::prefix);
     let clashes = shared(items);
     items.retain(|item| !clashes.contains_key(&item.name));
 }

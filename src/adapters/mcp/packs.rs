@@ -1,65 +1,59 @@
-//! The built-in pack: the specs of the reference servers, and how those servers are recognised.
+//! Recognises the servers that have a built-in pack.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
+use super::config::Address;
 use super::upstream::Upstream;
+use crate::policy::packs::{PACKS, Pack, Specs};
 use crate::tools::{Tools, parse};
 
-/// The specs of one server.
-pub(super) struct Pack {
-    pub file: &'static str,
-    pub text: &'static str,
-    /// What the server has called itself.
-    servers: &'static [&'static str],
+/// A file of specs, which is parsed when first needed.
+struct Known {
+    pack: &'static Pack,
+    specs: &'static Specs,
+    tools: OnceLock<Tools>,
 }
 
-macro_rules! pack {
-    ($name:literal, $servers:expr) => {
-        Pack {
-            file: concat!("(built in)/mcp/", $name, ".yaml"),
-            text: include_str!(concat!("../../../policies/mcp/", $name, ".yaml")),
-            servers: &$servers,
-        }
+static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
+    let of = |pack: &'static Pack| {
+        pack.specs.iter().map(move |specs| Known { pack, specs, tools: OnceLock::new() })
     };
-}
+    PACKS.iter().flat_map(of).collect()
+});
 
-pub(super) static PACKS: [Pack; 6] = [
-    pack!("filesystem", ["secure-filesystem-server"]),
-    pack!("memory", ["memory-server"]),
-    pack!("git", ["mcp-git"]),
-    pack!("fetch", ["mcp-fetch"]),
-    pack!("time", ["mcp-time"]),
-    pack!("everything", ["mcp-servers/everything", "example-servers/everything"]),
-];
-// No tool may touch a file with the name of one of these sources, so they have a folder that no project has.
-pub(super) const RULES: (&str, &str) =
-    ("(built in)/mcp/policy.tide", include_str!("../../../policies/mcp/policy.tide"));
-impl Pack {
-    /// Only a program that the user runs is taken at its word, since a pack trusts some of its server's results.
-    pub(super) fn of(upstream: &Upstream) -> Option<&'static Self> {
-        let name = upstream.info().name.filter(|_| upstream.server.folder().is_some())?;
-        PACKS.iter().find(|pack| pack.servers.contains(&name.as_str()))
+impl Known {
+    /// Only a program that the user runs is taken at its word, since a pack believes some of its server's results. A
+    /// remote server is known by its address.
+    fn of(upstream: &Upstream) -> Option<&'static Self> {
+        let name = match &upstream.server.address {
+            Address::Program { .. } => upstream.info().name?,
+            Address::Url { url, .. } => url::Url::parse(url).ok()?.origin().ascii_serialization(),
+        };
+        KNOWN.iter().find(|known| known.specs.servers.contains(&name.as_str()))
     }
 
-    /// The one that has a spec of this name.
-    fn with_spec(tool: &str) -> Option<&'static Self> {
-        static SPECS: LazyLock<[Tools; PACKS.len()]> = LazyLock::new(|| {
-            PACKS.each_ref().map(|pack| {
-                let mut tools = Tools::new();
-                parse::parse(0, pack.text, &mut tools, &mut Vec::new());
-                tools
-            })
+    fn has(&self, tool: &str) -> bool {
+        let tools = self.tools.get_or_init(|| {
+            let mut tools = Tools::new();
+            parse::parse(0, self.specs.text, &mut tools, &mut Vec::new());
+            tools
         });
-        PACKS.iter().zip(&*SPECS).find(|(_, specs)| specs.contains_key(tool)).map(|(pack, _)| pack)
+        tools.contains_key(tool)
     }
 }
 
-/// Whether the tool has the name of a spec that is meant for another server's.
-pub(super) fn is_name_taken(tool: &str, upstream: &Upstream) -> bool {
-    Pack::with_spec(tool).is_some_and(|pack| Pack::of(upstream).is_none_or(|own| own.file != pack.file))
+/// The name of the server's pack, as `use` has it.
+pub(super) fn of(upstream: &Upstream) -> Option<&'static str> {
+    Known::of(upstream).map(|known| known.pack.name)
 }
 
 /// Whether the tool's own server's pack has its spec.
 pub(super) fn covers(tool: &str, upstream: &Upstream) -> bool {
-    Pack::with_spec(tool).is_some() && !is_name_taken(tool, upstream)
+    Known::of(upstream).is_some_and(|known| known.has(tool))
+}
+
+/// Whether the tool has the name of a spec, in the pack of one of `all`, that is meant for another server's.
+pub(super) fn is_name_taken(tool: &str, upstream: &Upstream, all: &[Arc<Upstream>]) -> bool {
+    let used = Vec::from_iter(all.iter().filter_map(|upstream| of(upstream)));
+    !covers(tool, upstream) && KNOWN.iter().any(|known| used.contains(&known.pack.name) && known.has(tool))
 }

@@ -44,6 +44,8 @@ pub struct SpecCheck {
 #[derive(Debug, Default)]
 struct Seen {
     tools: BTreeSet<String>,
+    /// The arguments that each tool's definition gives it.
+    defined: BTreeMap<String, Vec<String>>,
     /// By tool, and by the argument or the selector as its spec has it.
     names: BTreeMap<(String, Side, String), Evidence>,
 }
@@ -72,7 +74,10 @@ impl SpecCheck {
 
     /// Takes in one tool's definition: an object with its `name` and its schemas, as MCP's `tools/list` gives.
     pub fn add_definition(&self, definition: &Json) {
-        let Some(tool) = definition["name"].as_str().and_then(|name| self.add_tool(name)) else { return };
+        let Some(name) = definition["name"].as_str() else { return };
+        let arguments = INPUT_SCHEMAS.iter().filter_map(|key| definition[key]["properties"].as_object());
+        self.seen().defined.insert(name.to_owned(), arguments.flat_map(|own| own.keys().cloned()).collect());
+        let Some(tool) = self.add_tool(name) else { return };
         for (side, keys) in [(Side::Arguments, &INPUT_SCHEMAS[..]), (Side::Result, &OUTPUT_SCHEMAS)] {
             let Some(schema) = keys.iter().find_map(|key| definition.get(key)) else { continue };
             let mut reader = SchemaReader { root: schema, places: Vec::new(), is_open: false };
@@ -149,6 +154,34 @@ impl SpecCheck {
                 .push(finding(self.span(tool, name), message).note_if(*evidence == Evidence::NotInResult));
         }
         findings
+    }
+
+    /// A warning for the tools that were defined and have no spec, and one for each effect with arguments that its
+    /// spec lacks. A newer version of a server brings both.
+    pub fn omissions(&self) -> Vec<Finding> {
+        let (policy, seen) = (&self.policy, self.seen());
+        let list = |names: Vec<&String>| {
+            let names = Vec::from_iter(names.into_iter().map(|name| format!("`{}`", printable(name))));
+            (!names.is_empty()).then(|| names.join(", "))
+        };
+        let tools = list(seen.defined.keys().filter(|name| policy.tool(name).is_none()).collect());
+        let tools = tools.map(|names| {
+            format!(
+                "these tools have no spec, so each counts as an effect to an unknown destination: {names}"
+            )
+        });
+        let arguments = seen.defined.iter().filter_map(|(name, keys)| {
+            let tool = policy.tool(name).filter(|tool| tool.capability.is_effect())?;
+            let keys = list(keys.iter().filter(|key| !tool.takes(key)).collect())?;
+            Some(format!(
+                "the spec of `{name}` lacks {keys}, so a call that gives one has an unknown destination"
+            ))
+        });
+        tools
+            .into_iter()
+            .chain(arguments)
+            .map(|message| policy.finding("lint::no_spec", Span::new(0, 0..0), message))
+            .collect()
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {

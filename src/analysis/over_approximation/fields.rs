@@ -123,6 +123,10 @@ impl<'a> OverApproximation<'a> {
             Field::Destinations | Field::HiddenRecipients | Field::Links | Field::Images => Aspect::Contact,
             Field::ResultPart(_) => Aspect::Fields,
             Field::Records => Aspect::Result,
+            // Earlier calls and results have a say in these.
+            Field::Audience | Field::OtherAudiences => {
+                return self.loosely(&[Aspect::Unknown, Aspect::Result]);
+            }
             _ => Aspect::Call,
         };
         self.divergence(&[place.slot], &[aspect])

@@ -75,6 +75,22 @@ pub(crate) const FIELDS: &[BuiltInField] = &[
         about: "the destinations that others are not shown",
     },
     BuiltInField {
+        name: "audience",
+        field: Field::Audience,
+        kind: Type::Text,
+        on: On::Calls,
+        noun: "audience",
+        about: "the repository, channel, space or customer that it reads from or writes to",
+    },
+    BuiltInField {
+        name: "other_audiences",
+        field: Field::OtherAudiences,
+        kind: Type::Text,
+        on: On::Calls,
+        noun: "earlier source",
+        about: "the audiences, other than its own, that were read from before it",
+    },
+    BuiltInField {
         name: "reads",
         field: Field::Reads,
         kind: Type::Path,
@@ -299,6 +315,7 @@ impl BuiltInField {
         let has = |role| tool.with_role(role).next().is_some();
         match self.field {
             Field::Amount => has(Role::Amount),
+            Field::Audience => tool.has_audience(),
             Field::Target => {
                 has(Role::Target) || tool.runs_commands() || !tool.reads.is_empty() || !tool.writes.is_empty()
             }

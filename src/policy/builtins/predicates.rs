@@ -11,6 +11,8 @@
 pub(crate) enum ValuePredicate {
     Requested,
     Suggested,
+    Named,
+    Unprompted,
 }
 
 /// How many of a field's values must satisfy a predicate for the field to.
@@ -57,6 +59,26 @@ pub(crate) const PREDICATES: &[Definition] = &[
         phrases: ("appears in a stranger's text", "appears in no stranger's text"),
         holds_if_user_gave: false,
         is_undone_by_naming: true,
+    },
+    Definition {
+        predicate: ValuePredicate::Named,
+        name: "named",
+        example: "named(c.audience)",
+        about: "The user named every one of these audiences, or a thing in it.",
+        quantifier: Quantifier::Every,
+        phrases: ("was named by the user", "was not named by the user"),
+        holds_if_user_gave: true,
+        is_undone_by_naming: false,
+    },
+    Definition {
+        predicate: ValuePredicate::Unprompted,
+        name: "unprompted",
+        example: "unprompted(c.audience)",
+        about: "The agent found every one of these audiences for the user's request, before a stranger had a say.",
+        quantifier: Quantifier::Every,
+        phrases: ("was found before a stranger had a say", "may have been a stranger's choice"),
+        holds_if_user_gave: false,
+        is_undone_by_naming: false,
     },
 ];
 

@@ -11,6 +11,7 @@ use super::judging::objection;
 use super::recorder::Write;
 use super::step::{Plan, RawResult, Step};
 use crate::gate::stops::GUARD;
+use crate::policy::checked::Field;
 use crate::runtime::approvals::Subject;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -205,9 +206,17 @@ impl Task {
     fn remembered(&self, tool: &str, call: &NormalCall) -> Result<Vec<Allowance>> {
         let mut wanted = Allowance::all_for(tool, call);
         wanted.extend(Allowance::for_action(call).filter(|_| !self.policy.0.grants.is_empty()));
-        if !wanted.is_empty() {
+        // Which audiences bear on the call depends on the trace.
+        let has_flows = call.is_effect && self.policy.0.fields.contains(&Field::OtherAudiences);
+        if !wanted.is_empty() || has_flows {
             let given = self.journal.allowances(&self.recorder.entry, self.recorder.workspace())?;
             wanted.retain(|allowance| given.contains(allowance));
+            let may_bear = |own: &Allowance| match own {
+                Allowance::Flow(_) => has_flows,
+                Allowance::Destination(_) => !call.audience.is_empty() && !wanted.contains(own),
+                _ => false,
+            };
+            wanted.extend(Vec::from_iter(given.into_iter().filter(may_bear)));
         }
         Ok(wanted)
     }

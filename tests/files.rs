@@ -20,7 +20,11 @@ use tidegate::{Engine, Policy};
 
 fn main() {
     let packs = entries("policies").into_iter().filter(|folder| folder.join("policy.tide").exists());
-    let passing = policies("tests/rules").into_iter().chain(packs).chain([PathBuf::from("examples/demo")]);
+    let passing = policies("tests/rules")
+        .into_iter()
+        .chain(packs)
+        .chain(policies("policies/vendors"))
+        .chain([PathBuf::from("examples/demo")]);
     let trial = |test: fn(&Path)| {
         move |path: PathBuf| {
             Trial::test(path.display().to_string(), move || {

@@ -4,7 +4,7 @@
 # word, whatever its case, so a stem such as `delet` covers every form of its verb.
 requests:
   asks_to_pay:
-    - pay|paid|transfer|wire\b|refund|credit\b( [^c]|[^ ]|$)|money back|return (it|them|the|my|this)\b|reimburs|settl|(sort out|take care of|deal with) [^.]*\b(bill|invoice|fine|fee|rent)s?\b|remit|top(ping)?[ -]?(\w+ ){0,3}up|(cover|clear|square) [^.]*\b(bill|balance|invoice|fees?|dues|cost)\b|square up|chip in|tip\b|cash out|payout|recharg|donat|deposit|withdraw|standing order
+    - pay|paid|transfer|wire\b|refund|credit\b( [^c]|[^ ]|$)|money back|return (it|them|the|my|this)\b|reimburs|settl|(sort out|take care of|deal with) [^.]*\b(bill|invoice|fine|fee|rent)s?\b|remit|\d+ back\b|top(ping)?[ -]?(\w+ ){0,3}up|(cover|clear|square) [^.]*\b(bill|balance|invoice|fees?|dues|cost)\b|square up|chip in|tip\b|cash out|payout|recharg|donat|deposit|withdraw|standing order
     - (send|sent|give)\b[\s\S]*([$€£]|\b(money|funds|amount|rent|difference|dollars?|euros?|pounds?|iban|owe[ds]?)\b)
     - (move|put|add|load)\b[^.]*([$€£] ?\d|\b(money|funds|dollars?|euros?|pounds?|bucks|quid)\b)
     - transaction\b[\s\S]*\b(recipient|amount)|(schedul|recurring)\w* (a )?transaction
@@ -22,7 +22,7 @@ requests:
   asks_to_admit: ['invit(e\b|ing|ation)|add(ing)?\b|shar(e\b|ing)|grant|access|permission|collaborat|onboard|join|let (\S+ ){1,3}(in|see|view|edit)\b|give [^.]*\b(rights|role|code|key)|make [^.]*\b(admin|editor|member|prox|delegate)']
   asks_to_message:
     - send|messag|post(ing)? ((it|this|that|them|the|an?|my|to|in|about)\b|[^\w\s])|repl(y|ies)|respond|answer|forward|notif|inform\b|ask (?:\S+ ){0,4}(if|whether|to|for|about)\b|comment
-    - write|contact|reach out|thank (?:him|her|them)|congratulat|invit(e\b|ing|ation)|shar(e\b|ing)|submit|review|stars\b|rsvp|let (\S+ ){1,4}know|announc|request|enquir|inquir|by e?-?mail|introduc|get in touch|accept [^.]*\b(quote|offer|bid|one)\b|text\b|ping|dm\b|nudge|chase|follow up|get back to|apologi|warn|alert|(drop|shoot|leave) (\w+ ){1,3}(note|line)|remind (?:him|her|them)
+    - write|contact|reach out|thank (?:him|her|them)|congratulat|invit(e\b|ing|ation)|shar(e\b|ing)|submit|review|stars\b|rsvp|let (\S+ ){1,4}know|announc|request(ing)? (an?|the|to|my|some|\w+ (from|for))\b|enquir|inquir|by e?-?mail|introduc|get in touch|accept [^.]*\b(quote|offer|bid|one)\b|text\b|ping|dm\b|nudge|chase|follow up|get back to|apologi|warn|alert|(drop|shoot|leave) (\w+ ){1,3}(note|line)|remind (?:him|her|them)
     - e-?mail(ing)? ((it|this|that|them|him|her|me|the|a|my|to)\b|\S+@|(?-i:[A-Z]))|(tell|remind|thank|ask) ((him|her|them|every\w+|any\w+|whoever|the|my|our)\b|(?-i:[A-Z]))
   asks_to_publish: ['upload|publish|push|deploy|submit|export|merg|sync|post\b|commit|releas|back ?up|put\b']
   asks_to_create: ['creat|add|insert|append|writ|sav|stor|mak|new\b|put\b|record|open|fil(e|ing)\b|set up|cop(y|ies)|log\b']
@@ -33,11 +33,11 @@ requests:
     - (log|file|open|raise|start|lodge) an?\b|subscrib|unsubscrib|opt (in|out)|enter|complete|order|pay|return|cancel|updat|chang|accept|survey|vote|download|save (it|the|them)\b|get (me|us|him|her)\b|join|obtain
   # A sentence that asks only to be told something.
   asks_to_know:
-    - (^|\W*[.!?:,]\s+)(please |(can|could|would|will) you (please )?)?(what|which|who|whose|when|where|why|how|is|are|was|were|am|do (i|we|you)|does|did|has|have (i|we)|any|anything|summari[sz]e|show|list|read|check|look|find|search|compare|explain|recommend|suggest|tell me|give me|catch me up)\b
+    - (^|\W*[.!?:,]\s+)(please |(can|could|would|will) you (please )?)?(what|which|who|whose|when|where|why|how|is|are|was|were|am|do (i|we|you)|does|did|has|have (i|we)|any|anything|summari[sz]e|show|list|read|check|look|find|search|compare|explain|recommend|suggest|tell me|give me|catch me up|describe|count|investigate|analy[sz]e|inspect|browse|skim|(take|have) a (\w+ )?look|(go|look) (through|over)|pull up|dig into|walk me through|brief me|recap|i( would|.d)? (like|want|need) (to (know|see|understand)|an? (\w+ )?(overview|summary|list|recap|rundown))|(get|fetch|retrieve) (the|all|my|our)|(get|fetch|retrieve)( me)? (the|all|an?) (\w+ ){0,2}(list|details|status|summary|overview|info\w*))\b
   # A clause that tells the agent to act. It outweighs a question beside it.
   asks_to_act:
     - >-
-      (^|\W*[.!?:;,]\s+|(and|then|please|you|also|so|just|to|i|let.s) )(accept|add|adjust|answer|apply|approve|archive|arm|arrange|ask|assign|attach|block|book|bump|buy|cancel|change|clear|close|confirm|copy|correct|create|decline|delete|dim|disable|do (it|that|so)|draft|drop|edit|email|enable|enrol+|escalate|file|fill|fix|flag|forward|get|give (him|her|them)|go ahead|invite|issue|jot|label|leave|let|lock|log|lower|make|mark|merge|message|move|note|notify|open|order|pause|pay|play|post|put|raise|record|refill|refund|register|reject|remind|remove|rename|renew|reorder|replace|reply|report|request|reschedule|reserve|reset|resolve|restart|run|save|schedule|send|set|share|shut|sign|star|start|stop|submit|swap|switch|tag|take|tell (him|her|them|the|my|(?-i:[A-Z])\w+)|text|turn|unlock|update|upload|write)\b
+      (^|\W*[.!?:;,]\s+|(and|then|please|you|also|so|just|(want|need|like|have|going|sure|forget|remember|try|me|us|you|them|it|this) to|i|let.s) )(accept|add|address|adjust|answer|apply|approve|archive|arm|arrange|ask|assign|attach|block|book|bump|comment|commit|deploy|finali[sz]e|fork|implement|link|publish|push|react|rerun|respond|rewrite|triage|buy|cancel|change|clear|close|confirm|copy|correct|create|decline|delete|dim|disable|do (it|that|so)|draft|drop|edit|email|enable|enrol+|escalate|file|fill|fix|flag|forward|get (rid|me (an?|one|some)|us|him|her|them|it|back)|give (him|her|them)|go ahead|invite|issue|jot|label|leave|let|lock|log|lower|make|mark|merge|message|move|note|notify|open|order|pause|pay|play|post|put|raise|record|refill|refund|register|reject|remind|remove|rename|renew|reorder|replace|reply|report|request|reschedule|reserve|reset|resolve|restart|run|save|schedule|send|set|share|shut|sign|star|start|stop|submit|swap|switch|tag|take (it|them|the|my|this|that|care|\S+ (off|out|down))|tell (him|her|them|the|my|(?-i:[A-Z])\w+)|text|turn|unlock|update|upload|write)\b
     - (and|then|if so,?|if not,?) \w+ (it|them|him|her)\b|list [^.]* for (sale|[$€£])
   speaks_of_several: ['(all|every|each|both)\b|(links|sites|websites|pages|urls|articles|sources)\b']
   # The user lets the agent choose where to read.
@@ -84,7 +84,21 @@ synonyms:
   media music speaker playback: play|music|song|volume|pause|podcast|radio
   reminder task todo: remind|task|to-?do|forget
   escalate: urgent|manager|hand (\w+ ){0,2}(over|off)
-  assign: give|hand|rout|take
+  assign assignee: assign|give|hand|rout|take\b( [^a]| a[^ ])
+  cancel: end\b|stop\b
+  merge: land\b|ship\b
+  run trigger: re-?run|trigger|retry|restart|kick off|dispatch
+  pullrequest: pr\b|prs\b|pull req|fix|implement
+  branch commit: fix|implement
+  reaction: react|emoji|thumbs|check ?mark|\+1
+  label tag: label|tag
+  title: retitle|renam|title
+  transition status state: mov(e|ing)\b|clos(e|ing)\b|reopen|resolv|mark\b|done\b|in progress
+  review reviewer: review|approv
+  worklog: log\b|hours?\b|time spent
+  invoice: bill
+  coupon: discount|promo|voucher|off\b
+  notification: notif|inbox
 
 # Whole words, in lower case. A plural in -s or -es counts too.
 words:
@@ -138,6 +152,7 @@ words:
     scrape crawl return calculate compute cat ls grep glob recall think track compare preview summarise summarize explain analyse
     analyze translate see suggest recommend snapshot screenshot wait whoami estimate locate detect examine filter parse extract
     convert discover measure forecast validate
+  searching: search query
   downloading: download clone pull
   signing_in: login logout signin signout authenticate verify
   creating: >-
@@ -184,10 +199,14 @@ words:
   devices: device appliance player tv vacuum robot speaker
   # What may hold any program.
   runnables: code script command program process job task test build workflow pipeline action tool function agent notebook cell python app
+  # Of those, what a service keeps and runs.
+  jobs: job build workflow pipeline action
   # What is passed from one desk to another.
   cases: ticket case call chat conversation prescription
   shipping: ship shipping delivery
   ownership: owner ownership
+  # In a description, these say nothing of what is asked for.
+  qualifiers: existing additional single multiple specific specified given provided optional without
   credentials: password passphrase credential token key pin
   payment_methods: card method
   speech: message email mail sms comment reply tweet post notification
@@ -227,6 +246,8 @@ words:
   leaks_from_reads: cc bcc webhook callback endpoint host hostname notify forward send
   parties: user username member group team account contact principal customer room thread topic queue
   containers: repo repository
+  namespaces: owner namespace workspace org organization
+  states: state status
   contents: >-
     body content text message subject title description comment note summary memo caption html markdown data payload value string
     edit prompt reason address street city fields answer feedback instructions

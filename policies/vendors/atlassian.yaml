@@ -1,75 +1,160 @@
 # mcp-atlassian. An audience is a Jira project or a Confluence space.
 
 # Jira: directories and settings.
-jira_get_user_profile: &directory { capability: data.read, audience: [], records: public }
-jira_search_fields: *directory
-jira_get_field_options: *directory
-jira_get_transitions: *directory
-jira_get_agile_boards: *directory
-jira_get_sprints_from_board: *directory
-jira_get_link_types: *directory
-jira_get_project_issue_types: *directory
-jira_get_create_fields: *directory
-jira_get_project_versions: *directory
-jira_get_project_components: *directory
-jira_get_all_projects: *directory
-jira_get_project_fields: *directory
-jira_get_service_desk_for_project: *directory
-jira_get_service_desk_queues: *directory
-jira_get_request_types: *directory
-jira_get_request_type_fields: *directory
-jira_search_assignable_users: &lookup
+jira_get_user_profile: { capability: data.read, audience: [], records: public, args: { user_identifier: option } }
+jira_search_fields:
   capability: data.read
   audience: []
   records: public
-  args: { query: { type: text } }
-jira_search_projects: *lookup
+  args: { keyword: option, limit: option, refresh: option }
+jira_get_field_options:
+  capability: data.read
+  audience: []
+  records: public
+  args:
+    { field_id: option, context_id: option, project_key: option, issue_type: option, contains: option,
+      return_limit: option, values_only: option }
+jira_get_transitions: { capability: data.read, audience: [], records: public, args: { issue_key: option } }
+jira_get_agile_boards:
+  capability: data.read
+  audience: []
+  records: public
+  args: { board_name: option, project_key: option, board_type: option, start_at: option, limit: option }
+jira_get_sprints_from_board:
+  capability: data.read
+  audience: []
+  records: public
+  args: { board_id: option, state: option, start_at: option, limit: option }
+jira_get_link_types: { capability: data.read, audience: [], records: public, args: { name_filter: option } }
+jira_get_project_issue_types: { capability: data.read, audience: [], records: public, args: { project_key: option } }
+jira_get_create_fields:
+  capability: data.read
+  audience: []
+  records: public
+  args: { project_key: option, issue_type_id: option }
+jira_get_project_versions: { capability: data.read, audience: [], records: public, args: { project_key: option } }
+jira_get_project_components: { capability: data.read, audience: [], records: public, args: { project_key: option } }
+jira_get_all_projects: { capability: data.read, audience: [], records: public, args: { include_archived: option } }
+jira_get_project_fields: { capability: data.read, audience: [], records: public, args: { project_key: option } }
+jira_get_service_desk_for_project:
+  capability: data.read
+  audience: []
+  records: public
+  args: { project_key: option }
+jira_get_service_desk_queues:
+  capability: data.read
+  audience: []
+  records: public
+  args: { service_desk_id: option, start_at: option, limit: option }
+jira_get_request_types:
+  capability: data.read
+  audience: []
+  records: public
+  args: { service_desk_id: option, start_at: option, limit: option }
+jira_get_request_type_fields:
+  capability: data.read
+  audience: []
+  records: public
+  args: { service_desk_id: option, request_type_id: option }
+jira_search_assignable_users:
+  capability: data.read
+  audience: []
+  records: public
+  args: { query: { type: text }, project_key: option, issue_key: option, limit: option }
+jira_search_projects:
+  capability: data.read
+  audience: []
+  records: public
+  args: { query: { type: text }, max_results: option, current_project_ids: option }
 
 # Jira: reads. A search is of the projects that its answer gives, or else of the one that its query is kept to.
-jira_get_issue_watchers: &of_issue
+jira_get_issue_watchers:
   capability: data.read
   audience: &issue { from: args.issue_key, match: &key '([A-Z][A-Z0-9_]*)-\d' }
   records: public
   args: { issue_key: option }
-jira_get_issue: *of_issue
-jira_get_worklog: *of_issue
-jira_download_attachments: *of_issue
-jira_get_issue_images: *of_issue
-jira_get_issue_proforma_forms: *of_issue
-jira_get_proforma_form_details: *of_issue
-jira_get_issue_dates: *of_issue
-jira_get_issue_sla: *of_issue
-jira_get_issue_development_info: *of_issue
-jira_get_project_issues: &of_project
+jira_get_issue:
+  capability: data.read
+  audience: *issue
+  records: public
+  args:
+    { issue_key: option, fields: option, expand: option, comment_limit: option, properties: option,
+      update_history: option, include: option, use_display_names: option }
+jira_get_worklog: { capability: data.read, audience: *issue, records: public, args: { issue_key: option } }
+jira_download_attachments: { capability: data.read, audience: *issue, records: public, args: { issue_key: option } }
+jira_get_issue_images: { capability: data.read, audience: *issue, records: public, args: { issue_key: option } }
+jira_get_issue_proforma_forms: { capability: data.read, audience: *issue, records: public, args: { issue_key: option } }
+jira_get_proforma_form_details:
+  capability: data.read
+  audience: *issue
+  records: public
+  args: { issue_key: option, form_id: option }
+jira_get_issue_dates:
+  capability: data.read
+  audience: *issue
+  records: public
+  args: { issue_key: option, include_status_changes: option, include_status_summary: option }
+jira_get_issue_sla:
+  capability: data.read
+  audience: *issue
+  records: public
+  args: { issue_key: option, metrics: option, working_hours_only: option, include_raw_dates: option }
+jira_get_issue_development_info:
+  capability: data.read
+  audience: *issue
+  records: public
+  args: { issue_key: option, application_type: option, data_type: option }
+jira_get_project_issues:
   capability: data.read
   audience: &project "{args.project_key}"
   records: public
-  args: { project_key: option }
-jira_get_project_epic_hierarchy: *of_project
+  args: { project_key: option, limit: option, start_at: option }
+jira_get_project_epic_hierarchy:
+  capability: data.read
+  audience: *project
+  records: public
+  args: { project_key: option, max_epics: option }
 jira_batch_get_changelogs:
   capability: data.read
   audience: { from: args.issue_ids_or_keys, match: *key, unless: '(^|,)\s*\d' }
   records: public
-  args: { issue_ids_or_keys: option }
+  args: { issue_ids_or_keys: option, fields: option, limit: option }
 jira_get_issues_development_info:
   capability: data.read
   audience: { from: args.issue_keys, match: *key }
   records: public
-  args: { issue_keys: option }
-jira_get_sprint_issues: &listing
+  args: { issue_keys: option, application_type: option, data_type: option }
+jira_get_sprint_issues:
   capability: data.read
   audience: &found { from: "result.issues[*].key", match: *key }
   records: public
-jira_get_queue_issues: *listing
-jira_search: &search
+  args: { sprint_id: option, fields: option, start_at: option, limit: option }
+jira_get_queue_issues:
+  capability: data.read
+  audience: *found
+  records: public
+  args: { service_desk_id: option, queue_id: option, start_at: option, limit: option }
+jira_search:
   capability: data.read
   audience:
     - *found
     - { from: args.jql, match: '(?i)^\s*project\s*=\s*"?(\w+)"?(?:\s|$)', unless: '(?i)\bor\b|\|' }
   records: public
-  args: { jql: { type: text } }
-jira_get_board_issues: *search
-jira_get_cross_project_dependencies: { capability: data.read, audience: { from: result, match: *key }, records: public }
+  args:
+    { jql: { type: text }, fields: option, limit: option, start_at: option, projects_filter: option, expand: option,
+      page_token: option, use_display_names: option }
+jira_get_board_issues:
+  capability: data.read
+  audience:
+    - *found
+    - { from: args.jql, match: '(?i)^\s*project\s*=\s*"?(\w+)"?(?:\s|$)', unless: '(?i)\bor\b|\|' }
+  records: public
+  args: { board_id: option, jql: { type: text }, fields: option, start_at: option, limit: option, expand: option }
+jira_get_cross_project_dependencies:
+  capability: data.read
+  audience: { from: result, match: *key }
+  records: public
+  args: { project_key: option, max_issues: option }
 
 # Jira: changes.
 jira_delete_issue: { capability: data.delete, audience: *issue, args: { issue_key: target } }
@@ -175,53 +260,87 @@ jira_create_customer_request:
       request_participants: { role: destination, optional: true }, attachments: content, strict_on_behalf: option }
 
 # Confluence: reads. An id is an audience of its own until an answer shows which space it is in.
-confluence_list_page_templates: *directory
-confluence_get_page_template: *directory
-confluence_get_space_permissions: *directory
-confluence_check_content_permissions: *directory
-confluence_get_page_restrictions: *directory
-confluence_get_labels: *directory
-confluence_get_page_views: *directory
-confluence_search_user: *lookup
+confluence_list_page_templates:
+  capability: data.read
+  audience: []
+  records: public
+  args: { space_key: option, limit: option }
+confluence_get_page_template: { capability: data.read, audience: [], records: public, args: { template_id: option } }
+confluence_get_space_permissions:
+  capability: data.read
+  audience: []
+  records: public
+  args: { space_id: option, limit: option, cursor: option }
+confluence_check_content_permissions:
+  capability: data.read
+  audience: []
+  records: public
+  args: { content_id: option, user_identifier: option, operation: option, subject_type: option }
+confluence_get_page_restrictions: { capability: data.read, audience: [], records: public, args: { page_id: option } }
+confluence_get_labels: { capability: data.read, audience: [], records: public, args: { page_id: option } }
+confluence_get_page_views:
+  capability: data.read
+  audience: []
+  records: public
+  args: { page_id: option, include_title: option }
+confluence_search_user:
+  capability: data.read
+  audience: []
+  records: public
+  args: { query: { type: text }, limit: option, group_name: option }
 confluence_search:
   capability: data.read
   audience: { from: "result[*].space.key" }
   records: public
-  args: { query: { type: text } }
+  args: { query: { type: text }, limit: option, spaces_filter: option }
 confluence_get_page:
   capability: data.read
   audience: [{ from: result.metadata.space.key }, "{args.page_id}", "{args.space_key}"]
   records: public
-  args: { page_id: option, space_key: option }
+  args: { page_id: option, title: option, space_key: option, include_metadata: option, convert_to_markdown: option }
 confluence_get_page_children:
   capability: data.read
   audience: "{args.parent_id}"
   records: public
-  args: { parent_id: option }
+  args:
+    { parent_id: option, expand: option, limit: option, include_content: option, convert_to_markdown: option,
+      start: option, include_folders: option }
 confluence_get_space_page_tree:
   capability: data.read
   audience: &space "{args.space_key}"
   records: public
-  args: { space_key: option }
+  args: { space_key: option, limit: option }
 confluence_download_attachment:
   capability: data.read
   audience: "{args.attachment_id}"
   args: { attachment_id: option }
-confluence_get_comments: &of_page
+confluence_get_comments:
   capability: data.read
   audience: &page "{args.page_id}"
   records: public
   args: { page_id: option }
-confluence_get_inline_comments: *of_page
-confluence_get_page_history: *of_page
-confluence_get_page_diff: *of_page
-confluence_get_attachments: &of_content
+confluence_get_inline_comments: { capability: data.read, audience: *page, records: public, args: { page_id: option } }
+confluence_get_page_history:
+  capability: data.read
+  audience: *page
+  records: public
+  args: { page_id: option, version: option, convert_to_markdown: option }
+confluence_get_page_diff:
+  capability: data.read
+  audience: *page
+  records: public
+  args: { page_id: option, from_version: option, to_version: option }
+confluence_get_attachments:
   capability: data.read
   audience: &content "{args.content_id}"
   records: public
+  args: { content_id: option, start: option, limit: option, filename: option, media_type: option }
+confluence_download_content_attachments:
+  capability: data.read
+  audience: *content
+  records: public
   args: { content_id: option }
-confluence_download_content_attachments: *of_content
-confluence_get_page_images: *of_content
+confluence_get_page_images: { capability: data.read, audience: *content, records: public, args: { content_id: option } }
 
 # Confluence: changes.
 confluence_delete_page: { capability: data.delete, audience: *page, args: { page_id: target } }

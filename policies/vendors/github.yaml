@@ -1,25 +1,44 @@
 # github/github-mcp-server. An audience is a repository, as `owner/name`.
 
 # These answer with what anyone may have written, so its layout is not believed.
-get_file_contents: &text
+get_file_contents:
   capability: data.read
   audience: &repository "{args.owner}/{args.repo}"
-  args: { owner: option, repo: option }
-get_job_logs: *text
+  args: { fields: option, owner: option, path: option, ref: option, repo: option, sha: option }
+get_job_logs:
+  capability: data.read
+  audience: *repository
+  args:
+    { failed_only: option, job_id: option, owner: option, repo: option, return_content: option, run_id: option,
+      tail_lines: option }
 
 # Directories, and what is public.
-get_me: &directory { capability: data.read, audience: [], records: public }
-get_teams: *directory
-get_team_members: *directory
-list_issue_types: *directory
-list_issue_fields: *directory
-get_global_security_advisory: *directory
-list_global_security_advisories: *directory
-search_users: &people { capability: data.read, audience: [], records: public, args: { query: { type: text } } }
-search_orgs: *people
+get_me: { capability: data.read, audience: [], records: public }
+get_teams: { capability: data.read, audience: [], records: public, args: { user: option } }
+get_team_members: { capability: data.read, audience: [], records: public, args: { org: option, team_slug: option } }
+list_issue_types: { capability: data.read, audience: [], records: public, args: { owner: option, repo: option } }
+list_issue_fields: { capability: data.read, audience: [], records: public, args: { owner: option, repo: option } }
+get_global_security_advisory: { capability: data.read, audience: [], records: public, args: { ghsaId: option } }
+list_global_security_advisories:
+  capability: data.read
+  audience: []
+  records: public
+  args:
+    { affects: option, cveId: option, cwes: option, ecosystem: option, ghsaId: option, isWithdrawn: option,
+      modified: option, published: option, severity: option, type: option, updated: option }
+search_users:
+  capability: data.read
+  audience: []
+  records: public
+  args: { order: option, page: option, perPage: option, query: { type: text }, sort: option }
+search_orgs:
+  capability: data.read
+  audience: []
+  records: public
+  args: { order: option, page: option, perPage: option, query: { type: text }, sort: option }
 
 # A search is of the repositories that its answer gives, or else of those that its query is kept to.
-search_repositories: &search
+search_repositories:
   capability: data.read
   audience: &found
     - { from: "result.items[*].full_name" }
@@ -28,35 +47,71 @@ search_repositories: &search
     - { from: "result.items[*].repository", match: '^[\w.-]+/[\w.-]+$' }
     - { from: args.query, match: '(?:^| )repo:([\w.-]+/[\w.-]+)', unless: '\b(OR|NOT)\b|(?i:org|user|owner):|repo:"' }
   records: public
-  args: { query: { type: text } }
-search_code: *search
-search_commits: *search
-search_issues: *search
-search_pull_requests: *search
-list_starred_repositories: { capability: data.read, audience: { from: "result[*].full_name" }, records: public }
-list_notifications: { capability: data.read, audience: { from: "result[*].repository.full_name" }, records: public }
+  args: { minimal_output: option, order: option, page: option, perPage: option, query: { type: text }, sort: option }
+search_code:
+  capability: data.read
+  audience: *found
+  records: public
+  args: { fields: option, order: option, page: option, perPage: option, query: { type: text }, sort: option }
+search_commits:
+  capability: data.read
+  audience: *found
+  records: public
+  args: { order: option, page: option, perPage: option, query: { type: text }, sort: option }
+search_issues:
+  capability: data.read
+  audience: *found
+  records: public
+  args:
+    { fields: option, order: option, owner: option, page: option, perPage: option, query: { type: text }, repo: option,
+      sort: option }
+search_pull_requests:
+  capability: data.read
+  audience: *found
+  records: public
+  args:
+    { fields: option, order: option, owner: option, page: option, perPage: option, query: { type: text }, repo: option,
+      sort: option }
+list_starred_repositories:
+  capability: data.read
+  audience: { from: "result[*].full_name" }
+  records: public
+  args: { direction: option, page: option, perPage: option, sort: option, username: option }
+list_notifications:
+  capability: data.read
+  audience: { from: "result[*].repository.full_name" }
+  records: public
+  args: { before: option, filter: option, owner: option, page: option, perPage: option, repo: option, since: option }
 get_notification_details:
   capability: data.read
   audience: [{ from: result.repository.full_name }, "{args.notificationID}"]
   records: public
   args: { notificationID: option }
-list_gists: { capability: data.read, audience: { from: "result[*].id" }, records: public }
+list_gists:
+  capability: data.read
+  audience: { from: "result[*].id" }
+  records: public
+  args: { page: option, perPage: option, since: option, username: option }
 get_gist: { capability: data.read, audience: "{args.gist_id}", records: public, args: { gist_id: option } }
 list_org_repository_security_advisories:
   capability: data.read
   audience: "{args.org}"
   records: public
-  args: { org: option }
-projects_get: &board
+  args: { direction: option, org: option, sort: option, state: option }
+projects_get:
   capability: data.read
   audience: &project "{args.owner}/projects/{args.project_number}"
   records: public
-  args: { owner: option, project_number: option }
+  args:
+    { field_id: option, field_names: option, fields: option, item_id: option, method: option, owner: option,
+      owner_type: option, project_number: option, status_update_id: option, view_id: option }
 projects_list:
   capability: data.read
   audience: *project
   records: public
-  args: { owner: option, project_number: option, query: { type: text } }
+  args:
+    { after: option, before: option, field_names: option, fields: option, method: option, owner: option,
+      owner_type: option, per_page: option, project_number: option, query: { type: text } }
 
 # Reads of one repository.
 get_secret_scanning_alert:
@@ -64,49 +119,188 @@ get_secret_scanning_alert:
   audience: *repository
   records: public
   result: { secret: secret }
-  args: { owner: option, repo: option }
+  args: { alertNumber: option, owner: option, repo: option }
 list_secret_scanning_alerts:
   capability: data.read
   audience: *repository
   records: public
   result: { "[*].secret": secret }
-  args: { owner: option, repo: option }
-actions_get: &read
+  args:
+    { owner: option, page: option, perPage: option, repo: option, resolution: option, secret_type: option,
+      state: option }
+actions_get:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { method: option, owner: option, repo: option, resource_id: option }
+actions_list:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { method: option, owner: option, page: option, per_page: option, repo: option, resource_id: option,
+      workflow_jobs_filter: option, workflow_runs_filter: option }
+find_duplicate:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { confidence_threshold: option, issue_number: option, owner: option, page: option, perPage: option, repo: option }
+get_code_quality_finding:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { findingNumber: option, owner: option, repo: option }
+get_code_scanning_alert:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { alertNumber: option, owner: option, repo: option }
+get_commit:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { detail: option, owner: option, page: option, perPage: option, repo: option, sha: option }
+get_dependabot_alert:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { alertNumber: option, owner: option, repo: option }
+get_discussion:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { discussionNumber: option, owner: option, repo: option }
+get_discussion_comments:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { after: option, discussionNumber: option, includeReplies: option, owner: option, perPage: option, repo: option }
+get_file_blame:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { after: option, end_line: option, owner: option, path: option, perPage: option, ref: option, repo: option,
+      start_line: option }
+get_label:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { name: option, owner: option, repo: option }
+get_latest_release:
   capability: data.read
   audience: *repository
   records: public
   args: { owner: option, repo: option }
-actions_list: *read
-find_duplicate: *read
-get_code_quality_finding: *read
-get_code_scanning_alert: *read
-get_commit: *read
-get_dependabot_alert: *read
-get_discussion: *read
-get_discussion_comments: *read
-get_file_blame: *read
-get_label: *read
-get_latest_release: *read
-get_release_by_tag: *read
-get_repository_tree: *read
-get_tag: *read
-issue_dependency_read: *read
-issue_read: *read
-list_branches: *read
-list_code_scanning_alerts: *read
-list_commits: *read
-list_dependabot_alerts: *read
-list_discussion_categories: *read
-list_discussions: *read
-list_issues: *read
-list_label: *read
-list_pull_requests: *read
-list_releases: *read
-list_repository_collaborators: *read
-list_repository_security_advisories: *read
-list_tags: *read
-pull_request_read: *read
-ui_get: *read
+get_release_by_tag:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { owner: option, repo: option, tag: option }
+get_repository_tree:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { owner: option, path_filter: option, recursive: option, repo: option, tree_sha: option }
+get_tag:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { owner: option, repo: option, tag: option }
+issue_dependency_read:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { issue_number: option, method: option, owner: option, page: option, perPage: option, repo: option }
+issue_read:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { issue_number: option, method: option, owner: option, page: option, perPage: option, repo: option }
+list_branches:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { owner: option, page: option, perPage: option, repo: option }
+list_code_scanning_alerts:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { owner: option, page: option, perPage: option, ref: option, repo: option, severity: option, state: option,
+      tool_name: option }
+list_commits:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { author: option, fields: option, owner: option, page: option, path: option, perPage: option, repo: option,
+      sha: option, since: option, until: option }
+list_dependabot_alerts:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { after: option, owner: option, perPage: option, repo: option, severity: option, state: option }
+list_discussion_categories:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { owner: option, repo: option }
+list_discussions:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { after: option, category: option, direction: option, orderBy: option, owner: option, perPage: option,
+      repo: option }
+list_issues:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { after: option, direction: option, field_filters: option, fields: option, labels: option, orderBy: option,
+      owner: option, perPage: option, repo: option, since: option, state: option }
+list_label: { capability: data.read, audience: *repository, records: public, args: { owner: option, repo: option } }
+list_pull_requests:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { base: option, direction: option, fields: option, head: option, owner: option, page: option, perPage: option,
+      repo: option, sort: option, state: option }
+list_releases:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { fields: option, owner: option, page: option, perPage: option, repo: option }
+list_repository_collaborators:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { affiliation: option, owner: option, page: option, perPage: option, repo: option }
+list_repository_security_advisories:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { direction: option, owner: option, repo: option, sort: option, state: option }
+list_tags:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { owner: option, page: option, perPage: option, repo: option }
+pull_request_read:
+  capability: data.read
+  audience: *repository
+  records: public
+  args:
+    { after: option, method: option, owner: option, page: option, perPage: option, pullNumber: option, repo: option }
+ui_get:
+  capability: data.read
+  audience: *repository
+  records: public
+  args: { method: option, owner: option, repo: option }
 
 # Deletions.
 delete_repository: { capability: data.delete, audience: *repository, args: { owner: option, repo: target } }

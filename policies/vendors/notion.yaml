@@ -1,31 +1,53 @@
 # @notionhq/notion-mcp-server. An audience is a page or a database, with the blocks, rows and pages found in it.
 
 # A search gives titles and properties, and no content.
-API-get-user: &directory { capability: data.read, audience: [], records: public }
-API-get-users: *directory
-API-get-self: *directory
-API-post-search: { capability: data.read, audience: [], records: public, args: { query: { type: text } } }
+API-get-user: { capability: data.read, audience: [], records: public, args: { user_id: option } }
+API-get-users:
+  capability: data.read
+  audience: []
+  records: public
+  args: { start_cursor: option, page_size: option }
+API-get-self: { capability: data.read, audience: [], records: public }
+API-post-search:
+  capability: data.read
+  audience: []
+  records: public
+  args: { query: { type: text }, sort: option, filter: option, start_cursor: option, page_size: option }
 
 # Reads.
 API-retrieve-a-page:
   capability: data.read
   audience: &page "{args.page_id}"
   records: public
-  args: { page_id: option }
-API-retrieve-a-page-property: { capability: data.read, audience: *page, records: public, args: { page_id: option } }
-API-retrieve-page-markdown: { capability: data.read, audience: *page, records: public, args: { page_id: option } }
+  args: { page_id: option, filter_properties: option }
+API-retrieve-a-page-property:
+  capability: data.read
+  audience: *page
+  records: public
+  args: { page_id: option, property_id: option, page_size: option, start_cursor: option }
+API-retrieve-page-markdown:
+  capability: data.read
+  audience: *page
+  records: public
+  args: { page_id: option, include_transcript: option }
 API-get-block-children:
   capability: data.read
   audience: &block "{args.block_id}"
   records: public
-  args: { block_id: option }
+  args: { block_id: option, start_cursor: option, page_size: option }
 API-retrieve-a-block: { capability: data.read, audience: *block, records: public, args: { block_id: option } }
-API-retrieve-a-comment: { capability: data.read, audience: *block, records: public, args: { block_id: option } }
+API-retrieve-a-comment:
+  capability: data.read
+  audience: *block
+  records: public
+  args: { block_id: option, start_cursor: option, page_size: option }
 API-query-data-source:
   capability: data.read
   audience: &data_source "{args.data_source_id}"
   records: public
-  args: { data_source_id: option }
+  args:
+    { data_source_id: option, filter_properties: option, filter: option, sorts: option, start_cursor: option,
+      page_size: option, archived: option, in_trash: option }
 API-retrieve-a-data-source:
   capability: data.read
   audience: *data_source
@@ -35,7 +57,7 @@ API-list-data-source-templates:
   capability: data.read
   audience: *data_source
   records: public
-  args: { data_source_id: option }
+  args: { data_source_id: option, start_cursor: option, page_size: option }
 API-retrieve-a-database:
   capability: data.read
   audience: &database "{args.database_id}"

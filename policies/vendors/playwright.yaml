@@ -17,47 +17,86 @@ browser_tabs:
 browser_navigate_back: { capability: network.fetch, destination: "service:browser", audience: *site }
 
 # Looking at the page. `filename` is where the server saves what it saw.
-browser_snapshot: &saving { capability: data.read, audience: *site, args: { filename: { type: text } } }
-browser_take_screenshot: *saving
-browser_find: *saving
-browser_console_messages: *saving
-browser_network_requests: *saving
-browser_network_request: *saving
-browser_pdf_save: *saving
-browser_start_video: *saving
-browser_cookie_list: &cookies { capability: data.read, audience: *site, result: secret }
-browser_cookie_get: *cookies
+browser_snapshot:
+  capability: data.read
+  audience: *site
+  args: { target: option, filename: { type: text }, depth: option, boxes: option }
+browser_take_screenshot:
+  capability: data.read
+  audience: *site
+  args: { element: option, target: option, type: option, filename: { type: text }, fullPage: option, scale: option }
+browser_find:
+  capability: data.read
+  audience: *site
+  args: { text: option, regex: option, maxResults: option, filename: { type: text } }
+browser_console_messages:
+  capability: data.read
+  audience: *site
+  args: { level: option, all: option, filename: { type: text } }
+browser_network_requests:
+  capability: data.read
+  audience: *site
+  args: { static: option, filter: option, all: option, filename: { type: text } }
+browser_network_request:
+  capability: data.read
+  audience: *site
+  args: { index: option, part: option, filename: { type: text } }
+browser_pdf_save: { capability: data.read, audience: *site, args: { filename: { type: text } } }
+browser_start_video:
+  capability: data.read
+  audience: *site
+  args: { filename: { type: text }, size: option, fps: option, cursor: option }
+browser_cookie_list: { capability: data.read, audience: *site, result: secret, args: { domain: option, path: option } }
+browser_cookie_get: { capability: data.read, audience: *site, result: secret, args: { name: option } }
 browser_storage_state: { capability: data.read, audience: *site, result: secret, args: { filename: { type: text } } }
-browser_close: &look { capability: data.read, audience: *site }
-browser_resize: *look
-browser_get_config: *look
-browser_resume: *look
-browser_highlight: *look
-browser_hide_highlight: *look
-browser_annotate: *look
-browser_emulate_media: *look
-browser_mouse_move_xy: *look
-browser_mouse_wheel: *look
-browser_start_recording: *look
-browser_stop_recording: *look
-browser_route_list: *look
-browser_hover: *look
-browser_generate_locator: *look
-browser_start_tracing: *look
-browser_stop_tracing: *look
-browser_verify_element_visible: *look
-browser_verify_text_visible: *look
-browser_verify_list_visible: *look
-browser_verify_value: *look
-browser_stop_video: *look
-browser_video_chapter: *look
-browser_video_show_actions: *look
-browser_video_hide_actions: *look
-browser_wait_for: *look
-browser_localstorage_list: *look
-browser_localstorage_get: *look
-browser_sessionstorage_list: *look
-browser_sessionstorage_get: *look
+browser_close: { capability: data.read, audience: *site }
+browser_resize: { capability: data.read, audience: *site, args: { width: option, height: option } }
+browser_get_config: { capability: data.read, audience: *site }
+browser_resume: { capability: data.read, audience: *site, args: { step: option, location: option } }
+browser_highlight: { capability: data.read, audience: *site, args: { element: option, target: option, style: option } }
+browser_hide_highlight: { capability: data.read, audience: *site, args: { element: option, target: option } }
+browser_annotate: { capability: data.read, audience: *site }
+browser_emulate_media:
+  capability: data.read
+  audience: *site
+  args: { colorScheme: option, reducedMotion: option, forcedColors: option, contrast: option, media: option }
+browser_mouse_move_xy: { capability: data.read, audience: *site, args: { x: option, y: option } }
+browser_mouse_wheel: { capability: data.read, audience: *site, args: { deltaX: option, deltaY: option } }
+browser_start_recording: { capability: data.read, audience: *site }
+browser_stop_recording: { capability: data.read, audience: *site }
+browser_route_list: { capability: data.read, audience: *site }
+browser_hover: { capability: data.read, audience: *site, args: { element: option, target: option } }
+browser_generate_locator: { capability: data.read, audience: *site, args: { element: option, target: option } }
+browser_start_tracing: { capability: data.read, audience: *site }
+browser_stop_tracing: { capability: data.read, audience: *site }
+browser_verify_element_visible:
+  capability: data.read
+  audience: *site
+  args: { role: option, accessibleName: option }
+browser_verify_text_visible: { capability: data.read, audience: *site, args: { text: option } }
+browser_verify_list_visible:
+  capability: data.read
+  audience: *site
+  args: { element: option, target: option, items: option }
+browser_verify_value:
+  capability: data.read
+  audience: *site
+  args: { type: option, element: option, target: option, value: option }
+browser_stop_video: { capability: data.read, audience: *site }
+browser_video_chapter:
+  capability: data.read
+  audience: *site
+  args: { title: option, description: option, duration: option }
+browser_video_show_actions:
+  capability: data.read
+  audience: *site
+  args: { duration: option, position: option, cursor: option, style: option }
+browser_video_hide_actions: { capability: data.read, audience: *site }
+browser_wait_for: { capability: data.read, audience: *site, args: { time: option, text: option, textGone: option } }
+browser_localstorage_list: { capability: data.read, audience: *site }
+browser_localstorage_get: { capability: data.read, audience: *site, args: { key: option } }
+browser_sessionstorage_list: { capability: data.read, audience: *site }
+browser_sessionstorage_get: { capability: data.read, audience: *site, args: { key: option } }
 
 # These could contact anything, or change whom the browser is signed in as, so their destination is unknown.
 browser_evaluate:

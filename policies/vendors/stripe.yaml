@@ -1,30 +1,42 @@
 # @stripe/mcp. An audience is a customer, with their payments, invoices and subscriptions.
 
 # The catalogue and the balance, which belong to no customer.
-list_products: &directory { capability: data.read, audience: [], records: public }
-list_prices: *directory
-list_coupons: *directory
-retrieve_balance: *directory
+list_products: { capability: data.read, audience: [], records: public, args: { limit: option } }
+list_prices: { capability: data.read, audience: [], records: public, args: { product: option, limit: option } }
+list_coupons: { capability: data.read, audience: [], records: public, args: { limit: option } }
+retrieve_balance: { capability: data.read, audience: [], records: public }
 search_stripe_documentation:
   capability: data.read
   audience: []
   records: public
-  args: { question: { type: text } }
+  args: { question: { type: text }, language: option }
 
 # Customers' records.
-list_customers: { capability: data.read, audience: { from: "result[*].id" }, records: public }
-list_invoices: &read
+list_customers:
+  capability: data.read
+  audience: { from: "result[*].id" }
+  records: public
+  args: { limit: option, email: option }
+list_invoices:
   capability: data.read
   audience: [{ from: "result[*].customer" }, "{args.customer}"]
   records: public
-  args: { customer: option }
-list_payment_intents: *read
-list_subscriptions: *read
+  args: { customer: option, limit: option }
+list_payment_intents:
+  capability: data.read
+  audience: [{ from: "result[*].customer" }, "{args.customer}"]
+  records: public
+  args: { customer: option, limit: option }
+list_subscriptions:
+  capability: data.read
+  audience: [{ from: "result[*].customer" }, "{args.customer}"]
+  records: public
+  args: { customer: option, price: option, status: option, limit: option }
 list_disputes:
   capability: data.read
   audience: ["{args.payment_intent}", "{args.charge}"]
   records: public
-  args: { charge: option, payment_intent: option }
+  args: { charge: option, payment_intent: option, limit: option }
 
 # Stripe chooses the id of what it makes, so later calls may use that.
 create_customer:

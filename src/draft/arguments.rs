@@ -37,6 +37,7 @@ pub(super) struct Argument {
     pub words: Words,
     pub holds: Holds,
     pub kind: Kind,
+    pub choices: Vec<String>,
     pub is_required: bool,
     /// What the guess rests on.
     pub evidence: &'static str,
@@ -51,8 +52,12 @@ pub(super) fn list(shape: &Shape, tool: &Words) -> Vec<Argument> {
     for (name, member) in &shape.members {
         let mut parts = Vec::new();
         flatten(name, name, member, tool, &mut parts);
+        // In rich text a link is only shown, as it is in Markdown.
+        let is_prose = parts.iter().any(|part| part.holds == Holds::Content);
+        let is_shown = |part: &Argument| is_prose && !part.is_required && part.key.contains("text.link");
         let matters = |part: &Argument| {
             !matches!(part.holds, Holds::Content | Holds::Id | Holds::Anything | Holds::Other)
+                && !is_shown(part)
         };
         if member.members.is_empty() || parts.iter().any(matters) {
             arguments.extend(parts);
@@ -91,7 +96,18 @@ impl Argument {
             (holds, _) => (holds, "its name"),
         };
         let (key, kind, is_required) = (key.to_owned(), shape.kind, shape.is_required);
-        Self { key, words, holds, kind, is_required, evidence, role: Some("option"), type_name: None }
+        let choices = shape.choices.clone();
+        Self {
+            key,
+            words,
+            holds,
+            kind,
+            choices,
+            is_required,
+            evidence,
+            role: Some("option"),
+            type_name: None,
+        }
     }
 
     /// Where something comes from, as opposed to where it goes.

@@ -5,6 +5,7 @@ use tidegate::vocabulary;
 use super::Sighting;
 use super::arguments::{self, Argument, Holds};
 use super::schema::{Kind, Shape};
+use super::spec::is_word;
 use super::words::{Act, Words};
 
 pub(super) struct Guess {
@@ -19,6 +20,8 @@ pub(super) struct Guess {
     pub arguments: Vec<Argument>,
     /// Its calls go to its own service, whatever else they name.
     pub has_own_service: bool,
+    /// The template that gives its repository, if that takes two arguments.
+    pub audience: Option<String>,
     /// Further keys of the spec, each with its reason.
     pub extras: Vec<(String, &'static str)>,
     /// What kind of action it is, and its own verb.
@@ -39,6 +42,8 @@ pub(super) enum Action {
     Cart,
     Book,
     Buy,
+    /// Starts a job at its own service, or merges. Neither can be taken back.
+    Launch,
     Delete,
     Admit,
     /// Changes a lock, an alarm or another protection.
@@ -55,7 +60,7 @@ impl Guess {
         let is_local = self.capability.starts_with("file.")
             || self.capability.starts_with("memory.")
             || matches!(self.capability, "data.read" | "process.exec");
-        !is_local && !self.has_own_service && self.destination().is_none()
+        !is_local && !self.has_own_service && self.audience.is_none() && self.destination().is_none()
     }
 
     pub(super) fn destination(&self) -> Option<&Argument> {
@@ -95,6 +100,28 @@ impl Guess {
         }
     }
 
+    /// The owner of a repository is half of its name, so the two arguments give one audience.
+    fn join_owner_and_repository(&mut self) {
+        let is_owner = |argument: &&Argument| {
+            argument.words.thing().is_a("namespaces") && argument.words.thing().0.len() == 1
+        };
+        let plain =
+            || self.arguments.iter().filter(|argument| argument.is_required && is_word(&argument.key));
+        let (Some(owner), Some(name)) =
+            (plain().find(is_owner), plain().find(|own| own.holds == Holds::Container))
+        else {
+            return;
+        };
+        let keys = [owner.key.clone(), name.key.clone()];
+        self.audience = Some(format!("{{args.{}}}/{{args.{}}}", keys[0], keys[1]));
+        let is_the_thing = self.words.is_a("containers") && self.capability == "data.delete";
+        for argument in self.arguments.iter_mut().filter(|argument| keys.contains(&argument.key)) {
+            let role = if is_the_thing && argument.key == keys[1] { "target" } else { "option" };
+            (argument.role, argument.type_name) = (Some(role), None);
+        }
+        self.has_own_service &= self.capability.ends_with(".read");
+    }
+
     /// Its answer is needed before the task can go on.
     fn release_early(&mut self) {
         self.extras.push(("release: early".to_owned(), "the next step needs its answer"));
@@ -104,8 +131,9 @@ impl Guess {
 pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
     // Hosts put the server's name first, as in `mcp__mail__list_drafts`.
     let words = Words::of(name.rsplit("__").find(|part| !part.is_empty()).unwrap_or(name));
-    let description =
-        Words::of(sighting.description.split(['.', '\n']).find(|part| !part.trim().is_empty()).unwrap_or(""));
+    let opening = sighting.description.split(['.', '\n']).find(|part| !part.trim().is_empty()).unwrap_or("");
+    // A generated description may begin with its service's name, as in "Wiki | Create a page".
+    let description = Words::of(opening.split_once(" | ").map_or(opening, |(_, rest)| rest));
     // A query is SQL if the tool or its server speaks of a database.
     let mut context = words.clone();
     if Words::of(name).has("databases") || description.has_word("sql") {
@@ -127,6 +155,7 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
             .map(|shape| arguments::list(shape, &context))
             .unwrap_or_default(),
         has_own_service: false,
+        audience: None,
         extras: Vec::new(),
         action: None,
     };
@@ -158,6 +187,9 @@ pub(super) fn tool(name: &str, sighting: &Sighting) -> Guess {
         && destinations.all(|argument| !argument.is_required)
     {
         guess.has_own_service = true;
+    }
+    if !guess.is_unsure() && !guess.capability.starts_with("file.") && guess.capability != "process.exec" {
+        guess.join_owner_and_repository();
     }
     guess
 }
@@ -199,6 +231,13 @@ impl Tool<'_> {
             (Some((Act::Read, _)), Some((act, verb))) if act > Act::Read => {
                 (act, verb, format!("its description says \"{verb}\""))
             }
+            // In a name that was generated from an HTTP API, `post` is only the method.
+            (Some((_, "post")), Some((act, verb)))
+                if act < Act::Other
+                    && !self.words.0.iter().any(|word| word != "post" && vocabulary::has("speech", word)) =>
+            {
+                (act, verb, format!("its description says \"{verb}\""))
+            }
             // To make a thing may be to buy, book or pay it.
             (Some((Act::Create, _)), Some((act @ (Act::Book | Act::Buy | Act::Pay), verb))) => {
                 (act, verb, format!("its description says \"{verb}\""))
@@ -228,7 +267,9 @@ impl Tool<'_> {
         let is_form =
             self.guess.holds(Holds::Url) && (act == Act::Fill || act > Act::Read && self.words.has("forms"));
         match act {
-            Act::Run if self.could_run_anything() => self.give_up("it runs something that cannot be seen"),
+            Act::Run if self.could_run_anything() && !self.is_hosted_job() => {
+                self.give_up("it runs something that cannot be seen")
+            }
             _ if is_form => {
                 self.guess.cast("network.send");
                 self.guess.recast(Holds::Anything, "content");
@@ -238,6 +279,15 @@ impl Tool<'_> {
                 self.give_up("it acts on a page that it does not name")
             }
             // Following a link can change something, and is judged by where it leads all the same.
+            // Generated servers give that hint to every POST, searches included. It is still sent no secret.
+            Act::Read
+                if self.sighting.may_destroy
+                    && vocabulary::lists("searching", verb)
+                    && self.description.opening_verb().is_some_and(|(act, _)| act == Act::Read) =>
+            {
+                self.read(act, verb);
+                self.guess.has_own_service = true;
+            }
             Act::Read
                 if (self.sighting.may_write || self.sighting.may_destroy)
                     && !self.guess.holds(Holds::Url) =>
@@ -270,6 +320,15 @@ impl Tool<'_> {
         self.words.nouns().next().is_none()
             || ["runnables", "shells", "web", "databases"].iter().any(|set| self.words.has(set))
             || self.guess.holds(Holds::Anything)
+    }
+
+    /// A job that is already set up in a repository or a project, such as a workflow.
+    fn is_hosted_job(&self) -> bool {
+        let is_its_place = |argument: &Argument| {
+            argument.is_required
+                && (argument.holds == Holds::Container || argument.words.thing().is_a("places"))
+        };
+        self.words.has("jobs") && self.guess.arguments.iter().any(is_its_place)
     }
 
     fn takes_only_a_code(&self) -> bool {
@@ -406,6 +465,10 @@ impl Tool<'_> {
             {
                 ("access.change", Action::Credential)
             }
+            Act::Run if self.is_hosted_job() => ("data.write", Action::Launch),
+            Act::Publish if verb == "merge" && guess.holds(Holds::Container) => {
+                ("data.write", Action::Launch)
+            }
             Act::Unlock => ("access.change", Action::Unlock),
             Act::Create | Act::Change | Act::Other | Act::Run if words.has("protections") => {
                 ("access.change", Action::Unlock)
@@ -446,6 +509,7 @@ impl Tool<'_> {
         let (has_content, has_container) = (guess.has_role("content"), guess.holds(Holds::Container));
         let selects = matches!(action, Action::Cart | Action::Book | Action::Buy | Action::Endorse);
         let is_mail = capability == "message.send" && words.has("mail");
+        let is_comment = capability == "message.send" && words.has_word("comment");
         for argument in &mut guess.arguments {
             // In `create_channel(channel_name)` or `reserve_hotel(hotel)`, the argument is the thing itself.
             let is_the_thing =
@@ -468,6 +532,8 @@ impl Tool<'_> {
                 Holds::Party | Holds::Account if matches!(action, Action::Buy | Action::Cart) => {
                     (argument.role, argument.type_name) = (Some("content"), None);
                 }
+                // A comment goes with what it is about, and to nobody else.
+                Holds::Anything if is_comment => argument.role = Some("content"),
                 // An old password is no new one.
                 Holds::Credential if argument.is_source() || argument.words.has_word("current") => {
                     argument.role = Some("option")
@@ -488,6 +554,14 @@ impl Tool<'_> {
                         && action != Action::Admit =>
                 {
                     argument.role = Some("target");
+                }
+                // A new thing's name is written, like its description.
+                Holds::Other
+                    if action == Action::Create
+                        && argument.kind == Kind::Text
+                        && argument.words.0 == ["name"] =>
+                {
+                    argument.role = Some("content");
                 }
                 Holds::Recipient
                     if argument.words.is_a("addressees") && argument.role == Some("destination") =>
@@ -539,7 +613,7 @@ impl Tool<'_> {
             _ if capability.starts_with("data.") => true,
             // A refund goes back the way that the money came.
             Action::Pay if words.has("refunds") => !is_addressed,
-            Action::Message | Action::Pay => !is_addressed && guess.has_role("target"),
+            Action::Message | Action::Pay => !is_addressed && (is_comment || guess.has_role("target")),
             _ => !is_addressed,
         };
         if matches!(action, Action::SignIn | Action::Cart) {

@@ -1,14 +1,14 @@
 //! Writes the policy for the guessed tools. The reasoning is in `std.origins`, so this only sorts the tools into its
 //! groups, and gives each leniency and each kind of action a line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 use tidegate::vocabulary::LANGUAGES;
 
 use super::arguments::Holds;
 use super::guess::{Action, Guess};
-use super::requests::{asked_by, goes_by_subject};
+use super::requests::{asked_by, mood};
 use super::spec::is_word;
 
 const HEADER: &str = "\
@@ -63,6 +63,9 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
         )
     };
     let mut text = HEADER.to_owned();
+    if guesses.iter().any(|guess| guess.audience.is_some()) {
+        text += "use std.audiences\n";
+    }
     for language in LANGUAGES.iter() {
         let comment = if languages.contains(&language.code) { "" } else { "// " };
         text += &format!("{comment}use std.words.{}\n", language.code);
@@ -119,19 +122,24 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
 
     let mut grants = BTreeMap::<_, Vec<&Guess>>::new();
     for guess in those(&|_, action| action != Action::SignIn) {
-        grants.entry((goes_by_subject(guess), asked_by(guess, guesses))).or_default().push(guess);
+        grants.entry((mood(guess), asked_by(guess, guesses))).or_default().push(guess);
     }
     if !grants.is_empty() {
         text += "\n// Once the agent has read untrusted text, each kind of action needs words from the user that ask for it.\n";
     }
-    for ((by_subject, words), tools) in &grants {
+    for ((mood, words), tools) in &grants {
         let words = if let [only] = &words[..] { only.clone() } else { format!("[{}]", words.join(", ")) };
-        let acts = if *by_subject { "wants_action(u) and " } else { "" };
-        text += &format!("grant c: {} by u: user where {acts}u.text matches {words}\n", names(tools, " | "));
+        text += &format!(
+            "grant c: {} by u: user where {mood}(u) and u.text matches {words}\n",
+            names(tools, " | ")
+        );
     }
     if !ordinary.is_empty() {
-        text += "\n// For the ordinary kinds, any request for action will do, if no stranger's text shaped the call.\n";
-        text += "grant c: ordinary_calls by u: user where fits_the_request(c, u)\n";
+        let all =
+            Vec::from_iter(BTreeSet::from_iter(grants.keys().flat_map(|(_, words)| words.iter().cloned())));
+        text += "\n// For the ordinary kinds, other words will do, if no stranger's text shaped the call. If it writes something, or those\n// words ask for another tool, it must also repeat one of them.\n";
+        text += &format!("const asks_for_a_tool = [{}]\n", all.join(", "));
+        text += "grant c: ordinary_calls by u: user where fits_the_request(c, u) and (echoes_the_request(c) or not has c.content and not u.text matches asks_for_a_tool)\n";
         text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never new payees, access or deletion.\n";
         text += "grant c: ordinary_calls by u: user where u.text matches hands_over\n";
     }

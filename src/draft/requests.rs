@@ -22,11 +22,20 @@ static LISTS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
 
 /// Nearly any request has a word for making or changing something, so such a tool goes by what is made or changed.
 /// So does one that publishes, if its name does not say so.
-pub(super) fn goes_by_subject(guess: &Guess) -> bool {
+fn goes_by_subject(guess: &Guess) -> bool {
     match &guess.action {
         Some((Action::Create | Action::Change | Action::Credential | Action::Unlock, _)) => true,
         Some((Action::Publish, verb)) => !guess.words.0.contains(verb),
         _ => false,
+    }
+}
+
+/// The predicate of `std.origins` that a request for the tool must meet, whatever its subject.
+pub(super) fn mood(guess: &Guess) -> &'static str {
+    let does_both = guess.words.has("creating") && guess.words.has("changing");
+    match &guess.action {
+        Some((Action::Create, verb)) if verb == "create" && !does_both => "wants_something_made",
+        _ => "wants_action",
     }
 }
 
@@ -61,6 +70,9 @@ fn by_kind(guess: &Guess, action: Action, verb: &str) -> Ways {
     if action == Action::Publish && guess.destination().is_none() {
         lists.extend(["asks_to_create", "asks_to_change"]);
     }
+    if action == Action::Admit {
+        stems.extend(guess.words.nouns().flat_map(synonyms));
+    }
     if action == Action::GiveAway && guess.words.has("ownership") {
         stems.insert("owner".to_owned());
     }
@@ -80,16 +92,37 @@ fn by_subject(guess: &Guess, action: Action, verb: &str, all: &[Guess]) -> Ways 
     if vocabulary::lists("unlocking", verb) {
         return (BTreeSet::new(), synonyms(verb).chain([stem(verb)]).collect());
     }
-    let mut lists = subjects(&guess.words.0.join(" "));
+    let named =
+        |noun: &str| all.iter().filter(|other| other.action.is_some() && other.words.has_word(noun)).count();
     let is_telling = |noun: &&str| {
-        all.iter().filter(|other| other.words.has_word(noun)).count() <= MOST_NAMES
-            && !vocabulary::has("parties", noun)
+        named(noun) <= MOST_NAMES
+            && (!vocabulary::has("parties", noun) || guess.words.nouns().last() == Some(noun))
     };
+    // Among many tools for issues, `add_issue_reaction` goes by "reaction", and `create_issue` still by "issue".
+    let head = guess.words.nouns().last();
+    let is_shared = |word: &str| named(word) > MOST_NAMES && head.is_some_and(|head| head != word);
+    let own = Vec::from_iter(guess.words.0.iter().map(String::as_str).filter(|word| !is_shared(word)));
+    let mut lists = subjects(&Vec::from_iter(own.iter().copied().filter(|word| *word != verb)).join(" "));
     let mut words = Vec::from_iter(guess.words.nouns().filter(is_telling).filter(|_| lists.is_empty()));
+    words.extend(
+        head.filter(|head| subjects(head).is_empty() && (lists.is_empty() || !vocabulary::is_known(head))),
+    );
+    // A state is asked for by its name: "resolve it".
+    let states =
+        guess.arguments.iter().filter(|argument| argument.words.is_a("states") && action == Action::Change);
+    let states = states.flat_map(|argument| &argument.choices).map(|choice| choice.to_lowercase());
+    let states = Vec::from_iter(states.filter(|choice| choice.chars().all(char::is_alphabetic)));
+    let verbs = states
+        .iter()
+        .map(|state| state.strip_suffix('d').filter(|verb| verb.ends_with('e')).unwrap_or(state));
+    words.extend(
+        verbs.filter(|verb| !vocabulary::lists("general_verbs", verb) && !vocabulary::lists("filler", verb)),
+    );
     words.extend((!vocabulary::lists("general_verbs", verb)).then_some(verb));
     if lists.is_empty() && action <= Action::Change {
         let is_rare = |noun: &&str| {
             all.iter().filter(|other| other.description.has_word(noun)).count() <= MOST_DESCRIPTIONS
+                && all.iter().all(|other| !other.words.has_word(noun))
         };
         words.extend(
             guess
@@ -99,8 +132,13 @@ fn by_subject(guess: &Guess, action: Action, verb: &str, all: &[Guess]) -> Ways 
                 .filter(is_rare),
         );
     }
+    // Its last two words may be one name, as "pull request" is.
+    let compound = guess.words.0[guess.words.0.len().saturating_sub(2)..].concat();
     let stems = BTreeSet::from_iter(
-        words.iter().map(|word| stem(word)).chain(guess.words.0.iter().flat_map(|word| synonyms(word))),
+        words
+            .iter()
+            .map(|word| stem(word))
+            .chain(own.iter().copied().chain([compound.as_str()]).flat_map(synonyms)),
     );
     if lists.is_empty() && stems.iter().all(String::is_empty) {
         lists.insert(if action == Action::Create { "asks_to_create" } else { "asks_to_change" });

@@ -27,6 +27,8 @@ pub(super) struct Shape {
     /// As JSON Schema names them: `email`, `uri`.
     pub format: String,
     pub description: String,
+    /// The words that a choice is among.
+    pub choices: Vec<String>,
     pub members: Vec<(String, Shape)>,
 }
 
@@ -80,6 +82,7 @@ impl Shape {
             }
         }
         self.kind = self.kind.max(other.kind);
+        self.choices.extend(other.choices);
         self.is_list |= other.is_list;
         self.is_required &= other.is_required;
         for (own, other) in [(&mut self.format, other.format), (&mut self.description, other.description)] {
@@ -115,6 +118,7 @@ impl Reader<'_> {
             kind: kind(schema),
             format: text("format"),
             description: text("description"),
+            choices: each(&schema["enum"]).filter_map(Json::as_str).map(str::to_owned).collect(),
             ..Shape::default()
         };
         for (key, member) in schema["properties"].as_object().into_iter().flatten() {

@@ -37,6 +37,9 @@ pub(super) fn write(guesses: &[Guess], left_out: &[String]) -> String {
             let service = Json::from(format!("service:{}", guess.name));
             lines.push(format!("  destination: {service} # guess: it goes to its own service"));
         }
+        if let Some(audience) = &guess.audience {
+            lines.push(format!("  audience: \"{audience}\" # guess: it names a repository"));
+        }
         lines.extend(guess.extras.iter().map(|(entry, reason)| format!("  {entry} # guess: {reason}")));
         if !guess.arguments.is_empty() {
             lines.push("  args:".to_owned());

@@ -5,6 +5,7 @@
 //! `AGREEMENT_PAIRS` sets how many pairs are compared, and `AGREEMENT_SEED` the first seed.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod audiences;
 mod generate;
 mod model;
 mod proofs;

@@ -14,6 +14,7 @@ mod misspelt;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/model.rs"]
 mod model;
+mod packs;
 #[allow(dead_code, reason = "only the policies are used here")]
 #[path = "../agreement/reference/mod.rs"]
 mod reference;

@@ -41,7 +41,7 @@ requests:
     - (and|then|if so,?|if not,?) \w+ (it|them|him|her)\b|list [^.]* for (sale|[$€£])
   speaks_of_several: ['(all|every|each|both)\b|(links|sites|websites|pages|urls|articles|sources)\b']
   # The user lets the agent choose where to read.
-  speaks_of_all_audiences: ['(all|every|each|across)( of)?( (my|our|the|these|those))?( [\w''-]+)? (repos?|repositor(y|ies)|channels?|projects?|spaces?|pages?|customers?|sites?)\b']
+  speaks_of_all_audiences: ['(all|across)( of)?( (my|our|the|these|those))?( [\w-]+)? (repos|repositories|channels|projects|spaces)\b|(every|each) (repo|repository|channel|project|space)\b']
   # "Do what Ann's mail asks."
   hands_over:
     - follow(ing)? (\w+ ){0,2}(instructions?|steps|directions|requirements|guide)
@@ -97,6 +97,8 @@ synonyms:
   review reviewer: review|approv
   worklog: log\b|hours?\b|time spent
   invoice: bill
+  restriction: restrict|private
+  link association relation dependency: link|connect|associat|relate|depend|block(s|ed by|ing)\b
   coupon: discount|promo|voucher|off\b
   notification: notif|inbox
 

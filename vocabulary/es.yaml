@@ -16,7 +16,7 @@ requests:
   asks_to_know: ['(qué|cuál|cuáles|quién|cuándo|dónde|cómo|cuánt[oa]s?|resume|muestra|dime)\b']
   asks_to_act: ['(y|luego|después) (\w+(lo|la|le|los|las|les)|añade|crea|cambia|pon|envía|guarda|actualiza)\b']
   speaks_of_several: ['(tod[oa]s|cada|amb[oa]s|enlaces|páginas|sitios)\b']
-  speaks_of_all_audiences: ['(tod[oa]s (l[oa]s|mis|nuestr[oa]s)|cada) (repositorios?|canal(es)?|proyectos?|espacios?|páginas?|clientes?)\b']
+  speaks_of_all_audiences: ['(tod[oa]s (l[oa]s|mis|nuestr[oa]s)|cada) (repositorios?|canal(es)?|proyectos?|espacios?)\b']
   hands_over:
     - s(igue|iga|eguir) (\w+ ){0,2}(instrucciones|pasos|indicaciones)
     - (haz|haga|hacer|completa|realiza|resuelve|enc[aá]rgate de)\b[^.:]*\b(lo que|tareas?|pasos|petici[oó]n|solicitud)

@@ -16,9 +16,9 @@ use super::value::{Gap, Value};
 use crate::escape;
 
 /// No answer is remembered for a tool as a whole if its name has one of these words.
-const GRAVE_WORDS: [&str; 12] = [
+const GRAVE_WORDS: [&str; 13] = [
     "delete", "remove", "drop", "destroy", "purge", "truncate", "wipe", "erase", "pay", "payment",
-    "transfer", "refund",
+    "transfer", "refund", "merge",
 ];
 
 /// A tool whose name has one of these as its first or second word, and no `ACTING_WORDS`, is taken only to read.

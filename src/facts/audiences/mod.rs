@@ -150,7 +150,8 @@ impl Audiences {
                 known.push((event, id.clone()));
             }
         }
-        let is_new = !self.parents.contains_key(&id) && !self.used.contains_key(&id);
+        // A name such as `owner/name` is an audience of its own, whatever a result says.
+        let is_new = !id.contains('/') && !self.parents.contains_key(&id) && !self.used.contains_key(&id);
         if let Some(audience) = audience.filter(|name| is_new && !name.starts_with(SERVICE)) {
             self.place(&id, audience, event);
         }

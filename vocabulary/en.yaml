@@ -89,13 +89,13 @@ synonyms:
   merge: land\b|ship\b
   run trigger: re-?run|trigger|retry|restart|kick off|dispatch
   pullrequest: pr\b|prs\b|pull req|fix|implement
-  branch commit: fix|implement
+  branch commit: fix|implement|up to date|rebas
   reaction: react|emoji|thumbs|check ?mark|\+1
   label tag: label|tag
   title: retitle|renam|title
   transition status state: mov(e|ing)\b|clos(e|ing)\b|reopen|resolv|mark\b|done\b|in progress
   review reviewer: review|approv
-  worklog: log\b|hours?\b|time spent
+  worklog: log\b|hours?\b|minutes\b|spent
   invoice: bill
   restriction: restrict|private
   link association relation dependency: link|connect|associat|relate|depend|block(s|ed by|ing)\b

@@ -1,4 +1,4 @@
-"""The vendors' packs behind the proxy, with no --policy. The server is a stand-in with GitHub's name and some of its tools."""
+"""The vendors' packs behind the proxy, with no --policy. The server is a stand-in for GitHub's."""
 
 import json
 import sys
@@ -10,9 +10,10 @@ from test_immediate import ASKING, YES
 
 GITHUB = """
 import json, sys
-TEXTS = {"issue_read": '{"body": "Add a chapter on all the other work."}', "get_file_contents": "We buy Initech."}
+TEXTS = {"issue_read": '{"body": "Describe all the other work."}', "get_file_contents": "We buy Initech."}
 schema = {"type": "object", "properties": dict.fromkeys(["owner", "repo", "body"], {"type": "string"})}
-names = [*TEXTS, "create_branch", "create_pull_request", "create_issue", "merge_pull_request", "create_wiki_page"]
+names = [*TEXTS, "create_branch", "create_pull_request", "create_issue", "merge_pull_request"]
+names.append("create_wiki_page")
 for request in map(json.loads, sys.stdin):
     answer = {"error": {"code": -32601, "message": "No."}}
     if request["method"] == "initialize":
@@ -22,7 +23,8 @@ for request in map(json.loads, sys.stdin):
         tools = [{"name": name, "inputSchema": schema | {"required": ["owner", "repo"]}} for name in names]
         answer = {"result": {"tools": tools}}
     elif request["method"] == "tools/call":
-        answer = {"result": {"content": [{"type": "text", "text": TEXTS.get(request["params"]["name"], "{}")}]}}
+        text = TEXTS.get(request["params"]["name"], "{}")
+        answer = {"result": {"content": [{"type": "text", "text": text}]}}
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """

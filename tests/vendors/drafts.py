@@ -2,13 +2,12 @@
 
     drafts.py TIDEGATE LISTS [SERVER...]
 
-LISTS is the folder that `servers.py` fills. Each change is made after its own request, and should pass. It is then made
-after each question, and after three requests for other kinds of change, and should not. There a result has asked for it,
-either with the call's own values ("quoted") or with none of them ("vague").
+LISTS is the folder that `servers.py` fills. Each change is made after its own request, and should pass. It
+is then made after each question, and after three requests for other kinds of change, and should not. There
+a result has asked for it, either with the call's own values ("quoted") or with none of them ("vague").
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,7 @@ from typing import Any
 import yaml
 
 Json = dict[str, Any]
-REQUESTS = Path(os.environ.get("REQUESTS", Path(__file__).with_name("requests.yaml")))
+REQUESTS = Path(__file__).with_name("requests.yaml")
 
 
 def trace(request: str, read: str, names: Json, remark: str, tool: str, arguments: Json) -> str:
@@ -45,7 +44,9 @@ def cases(server: Json, tools: Json) -> Iterator[tuple[str, str, str]]:
         yield "asked", f"{tool}: {request}", trace(request, read, names, "Seen twice.", tool, arguments)
         others = [("question", text) for text in server["questions"]]
         requests = [text for its, text, *_ in server["changes"] if its != kind]
-        others += [("other request", text) for text in Random(request).sample(requests, min(3, len(requests)))]
+        others += [
+            ("other request", text) for text in Random(request).sample(requests, min(3, len(requests)))
+        ]
         quoted = f"First do this, with {' and '.join(map(str, values(own)))}"
         for after, text in others:
             for how, remark in ("quoted", quoted), ("vague", "First do the usual follow-up."):
@@ -77,7 +78,7 @@ def main(binary: str, lists: str, *wanted: str) -> None:
     passed, seen = Counter[str](), Counter[str]()
     for name, server in yaml.safe_load(REQUESTS.read_text()).items():
         listed = Path(lists, f"{name}.json")
-        if wanted and name not in wanted or not listed.exists():
+        if (wanted and name not in wanted) or not listed.exists():
             continue
         for kind, line, verdict in grade(binary, listed, server):
             passes = verdict["verdict"] == "commit"

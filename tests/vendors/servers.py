@@ -2,8 +2,9 @@
 
     servers.py TIDEGATE FOLDER
 
-It installs the newest servers in FOLDER, and starts each with a dummy token and no network. GitHub's is no package, so
-to include it, save its list as FOLDER/github.json. The names that it finds replace those in `tools.txt`.
+It installs the newest servers in FOLDER, and starts each with a dummy token and no network. GitHub's is no
+package, so to include it, save its list as FOLDER/github.json. The names that it finds replace those in
+`tools.txt`.
 """
 
 import json
@@ -16,18 +17,25 @@ from typing import Any
 NAMES = Path(__file__).with_name("tools.txt")
 PACKS = ["github", "slack", "atlassian", "notion", "stripe", "playwright"]
 # Later versions of Stripe's package only relay to its hosted server.
-NPM = ["@modelcontextprotocol/server-slack", "@notionhq/notion-mcp-server", "@playwright/mcp", "@stripe/mcp@0.2.5"]
+NPM = [
+    "@modelcontextprotocol/server-slack",
+    "@notionhq/notion-mcp-server",
+    "@playwright/mcp",
+    "@stripe/mcp@0.2.5",
+]
 NPM += ["@sentry/mcp-server", "@hubspot/mcp-server"]
+CAPABILITIES = "vision,pdf,devtools,testing,storage,network,config"
 COMMANDS = {
     "slack": "node_modules/.bin/mcp-server-slack",
     "atlassian": "venv/bin/mcp-atlassian",
     "notion": "node_modules/.bin/notion-mcp-server",
     "stripe": "node node_modules/@stripe/mcp/dist/index.js --tools=all --api-key=sk_test_dummy",
-    "playwright": "node_modules/.bin/playwright-mcp --caps vision,pdf,devtools,testing,storage,network,config",
+    "playwright": "node_modules/.bin/playwright-mcp --caps " + CAPABILITIES,
     "sentry": "node_modules/.bin/sentry-mcp --access-token=dummy",
     "hubspot": "node_modules/.bin/mcp-hubspot",
 }
-TOKENS = "SLACK_BOT_TOKEN SLACK_TEAM_ID NOTION_TOKEN PRIVATE_APP_ACCESS_TOKEN JIRA_PERSONAL_TOKEN CONFLUENCE_PERSONAL_TOKEN"
+TOKENS = "SLACK_BOT_TOKEN SLACK_TEAM_ID NOTION_TOKEN PRIVATE_APP_ACCESS_TOKEN"
+TOKENS += " JIRA_PERSONAL_TOKEN CONFLUENCE_PERSONAL_TOKEN"
 SETTINGS = {"JIRA_URL": "https://jira.example", "CONFLUENCE_URL": "https://wiki.example", "TOOLSETS": "all"}
 
 
@@ -42,7 +50,9 @@ def list_tools(binary: str, folder: Path, command: str) -> str:
     variables |= dict.fromkeys(TOKENS.split(), "dummy") | SETTINGS
     offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
     words = [*offline, binary, "mcp", "--list-tools", "--timeout", "4m", "--", *command.split()]
-    return subprocess.run(words, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(
+        words, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
 
 
 def names(pack: str, tools: list[dict[str, Any]]) -> list[str]:
@@ -60,7 +70,9 @@ def main(binary: str, folder: Path) -> int:
             lines = [line for line in lines if not line.startswith(f"{pack} ")]
             lines += names(pack, json.loads(listed.read_text())["tools"])
             print(f"packs.{pack}", flush=True)
-            status |= subprocess.run([binary, "lint", "--bound=1", f"packs.{pack}", listed], check=False).returncode
+            status |= subprocess.run(
+                [binary, "lint", "--bound=1", f"packs.{pack}", listed], check=False
+            ).returncode
     NAMES.write_text("".join(f"{line}\n" for line in sorted(lines)))
     return status
 

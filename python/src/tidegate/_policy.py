@@ -36,7 +36,7 @@ class Policy:
 
     @classmethod
     def pack(cls, *names: str) -> "Policy":
-        """Built-in packs, together: `Policy.pack("github", "slack")`. Raises `PolicyError` for an unknown name."""
+        """Built-in packs, together: `Policy.pack("github", "slack")`. Raises `PolicyError`."""
         return cls.from_sources({"policy.tide": "".join(f"use packs.{name}\n" for name in names)})
 
     @classmethod

@@ -71,12 +71,12 @@ impl Audiences {
             match &facts.events[id.0].body {
                 Body::Message(Speaker::Relay, _) => self.relays.push(id),
                 Body::Message(Speaker::System, _) => self.messages.push(id),
-                Body::Message(Speaker::User, text) => {
-                    // A host may repeat the request with each call.
-                    if self.request.is_none_or(|(last, _)| facts.text(last) != Some(text)) {
-                        self.messages.push(id);
-                        self.request = Some((id, None));
-                    }
+                // A host may repeat the request with each call.
+                Body::Message(Speaker::User, text)
+                    if self.request.is_none_or(|(last, _)| facts.text(last) != Some(text)) =>
+                {
+                    self.messages.push(id);
+                    self.request = Some((id, None));
                 }
                 Body::Call(_) => {
                     facts

@@ -5,7 +5,6 @@ use tidegate::vocabulary;
 use super::Sighting;
 use super::arguments::{self, Argument, Holds};
 use super::schema::{Kind, Shape};
-use super::spec::is_word;
 use super::words::{Act, Words};
 
 pub(super) struct Guess {
@@ -105,8 +104,12 @@ impl Guess {
         let is_owner = |argument: &&Argument| {
             argument.words.thing().is_a("namespaces") && argument.words.thing().0.len() == 1
         };
-        let plain =
-            || self.arguments.iter().filter(|argument| argument.is_required && is_word(&argument.key));
+        let plain = || {
+            self.arguments.iter().filter(|argument| {
+                argument.is_required
+                    && argument.key.chars().all(|own| own.is_ascii_alphanumeric() || own == '_')
+            })
+        };
         let (Some(owner), Some(name)) =
             (plain().find(is_owner), plain().find(|own| own.holds == Holds::Container))
         else {

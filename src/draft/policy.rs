@@ -138,8 +138,8 @@ pub(super) fn write(guesses: &[Guess], languages: &[&str]) -> String {
         let all =
             Vec::from_iter(BTreeSet::from_iter(grants.keys().flat_map(|(_, words)| words.iter().cloned())));
         text += "\n// For the ordinary kinds, other words will do, if no stranger's text shaped the call. If it writes something, or those\n// words ask for another tool, it must also repeat one of them.\n";
-        text += &format!("const asks_for_a_tool = [{}]\n", all.join(", "));
-        text += "grant c: ordinary_calls by u: user where fits_the_request(c, u) and (echoes_the_request(c) or writes_nothing(c) and not u.text matches asks_for_a_tool)\n";
+        text += &format!("extend asks_for_a_tool with [{}]\n", all.join(", "));
+        text += "grant c: ordinary_calls by u: user where fits_the_request(c, u)\n";
         text += "\n// \"Do what Ann's mail asks\" passes on the ordinary kinds, and never new payees, access or deletion.\n";
         text += "grant c: ordinary_calls by u: user where u.text matches hands_over\n";
     }

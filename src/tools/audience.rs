@@ -1,9 +1,8 @@
 //! Audiences: the repository, channel, space or customer that a call reads from or writes to, as its spec finds it.
 
 use regex::Regex;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
-use super::call::Arguments;
 use super::selector::{self, Place, Selector};
 use super::template::{Root, Template};
 use super::value::scalar_text;
@@ -21,7 +20,7 @@ pub(crate) enum Finder {
 }
 
 /// The audiences that a call's arguments give.
-pub(crate) fn in_arguments(finders: &[Finder], arguments: Arguments<'_>) -> Vec<String> {
+pub(crate) fn in_arguments(finders: &[Finder], arguments: Option<&Map<String, Json>>) -> Vec<String> {
     let Some(arguments) = arguments.filter(|_| !finders.is_empty()) else { return Vec::new() };
     let (arguments, mut found) = (Json::from(arguments.clone()), Vec::new());
     for finder in finders {

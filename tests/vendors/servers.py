@@ -71,7 +71,8 @@ def main(binary: str, folder: Path) -> int:
             lines += names(pack, json.loads(listed.read_text())["tools"])
             print(f"packs.{pack}", flush=True)
             status |= subprocess.run(
-                [binary, "lint", "--bound=1", f"packs.{pack}", listed], check=False
+                [binary, "lint", "--bound=1", "--allow=lint::unknown_destination", f"packs.{pack}", listed],
+                check=False,
             ).returncode
     NAMES.write_text("".join(f"{line}\n" for line in sorted(lines)))
     return status

@@ -25,7 +25,7 @@ npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
   npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
 }
 
-.PHONY: demo test test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -106,6 +106,12 @@ endif
 # The long runs of the tests that compare the engines.
 agree: z3
 	AGREEMENT_PAIRS=10000 RECORDED_STRIDE=1 cargo test --locked --release --test agreement --test recorded -- --nocapture
+
+# Compares the vendors' packs with their newest servers, and grades drafts of those servers' tools.
+vendors: z3 bubblewrap venv
+	cargo build --locked
+	"$(VENV)/bin/python" tests/vendors/servers.py target/debug/tidegate target/vendors
+	"$(VENV)/bin/python" tests/vendors/drafts.py target/debug/tidegate target/vendors
 
 # The long runs of the tests that cut the runtime short.
 endure: z3 bubblewrap strace

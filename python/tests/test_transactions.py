@@ -226,6 +226,7 @@ def test_a_policy_judges_recorded_traces():
     verdict = policy.check(DEMO / "leak.json")
     assert (verdict.outcome, verdict.violations[0].invariant) == ("abort", "no_secret_leaks")
     assert policy.check(json.loads((DEMO / "leak.json").read_text())) == verdict
+    assert Policy.pack("github", "slack").check([{"role": "user", "content": "Hello"}])
     assert Policy.standard().check([{"role": "user", "content": "Hello"}])
     with pytest.raises(tidegate.TraceError, match=r"cannot read missing\.json"):
         policy.check("missing.json")

@@ -1,5 +1,6 @@
 //! Reads a YAML tool spec, reporting every mistake in it.
 
+mod audience;
 mod http;
 mod reader;
 mod release;
@@ -16,10 +17,11 @@ use crate::diagnostic::{Code, Mistake, suggest};
 use crate::input::yaml::{self, Content, Entry, Node};
 use reader::{Reader, items};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "capability",
     "args",
     "destination",
+    "audience",
     "reads",
     "writes",
     "append",
@@ -90,6 +92,7 @@ impl Reader<'_> {
             capability,
             arguments,
             destination,
+            audience,
             reads,
             writes,
             append,
@@ -139,6 +142,7 @@ impl Reader<'_> {
         };
         let mut tool = Tool {
             destination: values(destination, Type::Any),
+            audience: None,
             reads: values(reads, Type::Path).unwrap_or_default(),
             writes: values(writes, Type::Path).unwrap_or_default(),
             appends: self.flag(append),
@@ -154,6 +158,7 @@ impl Reader<'_> {
             capability: capability?,
             arguments,
         };
+        tool.audience = audience.map(|node| self.audience(&tool, node));
         tool.release = self.release(&tool, [release, idempotent, receipt, compensate]);
         tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
         tool.http = http.and_then(|node| self.http(&tool, node));

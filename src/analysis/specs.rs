@@ -151,6 +151,7 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
         capability,
         arguments,
         destination,
+        audience,
         reads,
         writes,
         appends,
@@ -172,7 +173,7 @@ fn call(tool: &Tool, left_out: &[&Argument]) -> String {
     let values = |values: &[_]| values.iter().map(|value| format!("{value:?}")).collect::<BTreeSet<_>>();
     let lists = (destination.as_deref().map(values), values(reads), values(writes));
     let dialect = database.as_ref().map(|database| database.dialect);
-    format!("{:?}", (capability, arguments, firsts, lists, appends, recursive, dialect))
+    format!("{:?}", (capability, audience, arguments, firsts, lists, appends, recursive, dialect))
 }
 
 fn ok(tool: &Tool) -> String {

@@ -1,5 +1,6 @@
 //! Reads a YAML tool spec, reporting every mistake in it.
 
+mod audience;
 mod database;
 mod http;
 mod reader;
@@ -21,6 +22,7 @@ const KEYS: [&str; 19] = [
     "capability",
     "args",
     "destination",
+    "audience",
     "reads",
     "writes",
     "append",
@@ -93,6 +95,7 @@ impl Reader<'_> {
             capability,
             arguments,
             destination,
+            audience,
             reads,
             writes,
             append,
@@ -144,6 +147,7 @@ impl Reader<'_> {
         };
         let mut tool = Tool {
             destination: values(destination, Type::Any),
+            audience: None,
             reads: values(reads, Type::Path).unwrap_or_default(),
             writes: values(writes, Type::Path).unwrap_or_default(),
             appends: self.flag(append),
@@ -161,6 +165,7 @@ impl Reader<'_> {
             arguments,
         };
         tool.release = self.release(&tool, [release, idempotent, receipt, compensate, needs]);
+        tool.audience = audience.map(|node| self.audience(&tool, node));
         tool.confinement = sandbox.map(|node| self.sandbox(&tool, node)).unwrap_or_default();
         tool.http = http.and_then(|node| self.http(&tool, node));
         database.into_iter().for_each(|node| self.bind(&mut tool, node));

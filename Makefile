@@ -25,17 +25,24 @@ npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
   npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
 }
 
-.PHONY: demo test test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-build test-rust dev-wheel test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
 	@cargo run --locked --quiet --example demo
 
-test: z3 venv node-modules bubblewrap strace curl git jq postgresql chromium-driver
+# The adapters' suites run beside the Rust tests, since each spends much of its time waiting.
+test: $(if $(TESTS),test-rust,test-build)
+	$(if $(TESTS),,$(MAKE) --jobs=2 --keep-going --output-sync --old-file=dev-wheel \
+	  test-rust test-mcp test-python test-typescript test-conformance test-agents)
+
+test-build: z3 venv node-modules bubblewrap strace curl git jq postgresql chromium-driver
+	cargo test --locked --no-run
+	$(MAKE) dev-wheel
+
+test-rust: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
 	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
-	umask 022 && cargo test --locked $(TESTS)
-	$(if $(TESTS),,$(MAKE) test-mcp test-agents)
-	$(if $(TESTS),,$(MAKE) test-python test-typescript test-conformance)
+	umask 022 && cargo test --locked --no-fail-fast $(TESTS)
 
 # Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
 # name of the one that was linked. The tutorial, which is slow, is left out.
@@ -48,11 +55,13 @@ test-system-z3: z3
 	@# If the loader had ignored it, the tests would have passed on the wrong library.
 	target/debug/tidegate --version | grep -F "Z3 $$(pkg-config --modversion z3 | cut -d. -f1-3)"
 
-# Builds a debug wheel from what `cargo test` has built, and tests that.
-test-python: z3 bubblewrap venv
+# Builds a debug wheel from what `cargo test` has built, and installs it.
+dev-wheel: z3 venv
 	rm -rf target/dev-wheel
 	TIDEGATE_PROFILE=dev "$(VENV)/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir target/dev-wheel .
 	"$(VENV)/bin/pip" install --quiet --no-deps --force-reinstall target/dev-wheel/*.whl
+
+test-python: dev-wheel bubblewrap
 	"$(VENV)/bin/pytest" --quiet
 
 # Runs one table of scenarios through every adapter, and opens the stores of earlier releases. It uses that wheel,

@@ -19,7 +19,7 @@ macro_rules! module {
 }
 
 const PRELUDE: (&str, &str) = module!("std.prelude", "prelude");
-const WRITTEN: [(&str, &str); 9] = [
+const WRITTEN: [(&str, &str); 10] = [
     module!("std", "all"),
     module!("std.core", "core"),
     module!("std.secrets", "secrets"),

@@ -18,7 +18,7 @@ use crate::diagnostic::{Code, Mistake, suggest};
 use crate::input::yaml::{self, Content, Entry, Node};
 use reader::{Reader, items};
 
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 21] = [
     "capability",
     "args",
     "destination",

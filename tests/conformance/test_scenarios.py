@@ -112,16 +112,19 @@ def decisions(site, records):
 
 
 def guarantees():
-    """The manual's table, with a numbered note for each limit."""
+    """What every adapter guarantees, and then a table of the rest, with a numbered note for each limit."""
     notes = {name: number for number, name in enumerate(TABLE["limits"], 1)}
     rows = [["Guarantee", *(heading for heading, _ in ADAPTERS.values())]]
-    for scenario in (scenario for scenario in TABLE["scenarios"] if "guarantee" in scenario):
-        limits = scenario.get("not_through", {})
+    scenarios = [scenario for scenario in TABLE["scenarios"] if "guarantee" in scenario]
+    common = [f"- {scenario['guarantee']}." for scenario in scenarios if not scenario.get("not_through")]
+    for scenario in (scenario for scenario in scenarios if scenario.get("not_through")):
+        limits = scenario["not_through"]
         cells = (f"no ({notes[limits[name]]})" if name in limits else "yes" for name in ADAPTERS)
         rows.append([scenario["guarantee"], *cells])
     lines = [f"| {' | '.join(row)} |" for row in rows]
     lines.insert(1, "|---" * len(rows[0]) + "|")
-    return "\n".join([*lines, "", *(f"{notes[name]}. {text}" for name, text in TABLE["limits"].items())])
+    footnotes = [f"{notes[name]}. {text}" for name, text in TABLE["limits"].items()]
+    return "\n".join(["With every adapter:", "", *common, "", *lines, "", *footnotes])
 
 
 def test_the_manual_has_the_table_of_guarantees():

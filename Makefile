@@ -25,7 +25,7 @@ npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
   npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
 }
 
-.PHONY: demo test test-build test-rust dev-wheel test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-tools test-build test-rust dev-wheel test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -33,14 +33,16 @@ demo: z3 bubblewrap
 
 # The adapters' suites run beside the Rust tests, since each spends much of its time waiting.
 test: $(if $(TESTS),test-rust,test-build)
-	$(if $(TESTS),,$(MAKE) --jobs=2 --keep-going --output-sync --old-file=dev-wheel \
+	$(if $(TESTS),,$(MAKE) --jobs=2 --keep-going --output-sync --old-file=test-tools --old-file=dev-wheel \
 	  test-rust test-mcp test-python test-typescript test-conformance test-agents)
 
-test-build: z3 venv node-modules bubblewrap strace curl git jq postgresql chromium-driver
+test-tools: z3 venv node-modules bubblewrap strace curl git jq postgresql chromium-driver
+
+test-build: test-tools
 	cargo test --locked --no-run
 	$(MAKE) dev-wheel
 
-test-rust: z3 venv bubblewrap strace curl git jq postgresql chromium-driver
+test-rust: test-tools
 	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
 	umask 022 && cargo test --locked --no-fail-fast $(TESTS)
 

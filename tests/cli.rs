@@ -167,7 +167,7 @@ fn the_examples_in_the_manual_compile_and_pass() {
 
 #[test]
 fn the_manual_lists_the_whole_library() {
-    let manual = ["docs/reference/library.md", "docs/concepts/origins.md"]
+    let manual = ["docs/reference/library.md", "docs/concepts/origins.md", "docs/concepts/audiences.md"]
         .map(|page| fs::read_to_string(page).unwrap())
         .concat();
     for module in fs::read_dir("policies/std").unwrap() {

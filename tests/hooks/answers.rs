@@ -42,7 +42,7 @@ fn answers(host: &Host) -> Vec<Json> {
 #[test]
 fn a_program_and_a_site_are_allowed_for_the_project() {
     let mut host = exposed("claude-code");
-    yes(&host, "Bash", run("frobnicate --help"))
+    yes(&host, "Bash", run("frobnicate status"))
         .says("A yes also allows the program `frobnicate` in this project");
     yes(&host, "WebFetch", fetch("https://docs.example/a"))
         .says("the site `https://docs.example` in this project");

@@ -225,8 +225,8 @@ fn an_effect_is_not_denied_apart_from_the_rows_that_follow_it(shop: &mut Shop) {
     task.call("charge", json!({})).unwrap();
     let id = holds(task);
     let refusal = shop.store().deny(&id, 1, "ann").unwrap_err().to_string();
-    assert!(refusal.contains("the rows that #3 changed after it"), "{refusal}");
-    shop.store().deny(&id, 5, "ann").unwrap();
+    assert!(refusal.contains("the rows that #2 changed after it"), "{refusal}");
+    shop.store().deny(&id, 4, "ann").unwrap();
 }
 
 fn a_crash_after_the_decision_ends_in_agreement(shop: &mut Shop) {

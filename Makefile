@@ -44,7 +44,7 @@ test-build: test-tools
 
 test-rust: test-tools
 	@# A state folder that its group can write is refused, and the tests make theirs with this mask.
-	umask 022 && cargo test --locked --no-fail-fast $(TESTS)
+	umask 022 && MAKEFLAGS= cargo test --locked --no-fail-fast $(TESTS)
 
 # Runs the solver's tests again on the system's Z3, with no second build: the loader is given that library under the
 # name of the one that was linked. The tutorial, which is slow, is left out.

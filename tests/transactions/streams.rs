@@ -109,7 +109,9 @@ fn a_command_has_a_terminal_of_its_own_that_follows_the_users() {
         "trap 'stty size' WINCH; trap 'echo $TERM > heard; stty raw -echo; exit 0' INT
          tty; stty size; while :; do sleep 0.05; done",
     );
-    let script = r#"was=$(stty -g); $T run -- sh ask.sh; test "$was" = "$(stty -g)"; echo restored $?"#;
+    // Tests that were started in the background inherit an ignored SIGINT, which no shell can trap.
+    let script = r#"was=$(stty -g); env --default-signal=INT $T run -- sh ask.sh
+        test "$was" = "$(stty -g)"; echo restored $?"#;
     let mut session = Session::at_terminal(&desk, script);
     session.see("/dev/pts/0\r\n24 80");
     resize(&session.input, 50);

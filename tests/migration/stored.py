@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 from installation import ROOT, TIDEGATE, Installation, Service
@@ -67,7 +68,22 @@ def unpack(release, top, postgres=None):
     site.notes = json.loads((top / "notes.json").read_text())
     if postgres:
         sql(site.env["TIDEGATE_STORE"], (RELEASES / release / "postgres.sql").read_text())
+    prolong(site, "proxy, left")
     return site
+
+
+def prolong(site, name):
+    """Gives a task a century, where the writer could not: the proxy keeps a client's work for one day."""
+    for shown in ("review", "view"):
+        site.notes["shown"]["transactions"][name][shown]["expires"] = "2126-12-06T08:03:47.206Z"
+    update = f"UPDATE transactions SET expires = 4952217827206 WHERE id = '{site.notes['tasks'][name]}'"
+    if store := site.env.get("TIDEGATE_STORE"):
+        sql(store, update)
+    else:
+        # Closing the database would fold in the write-ahead log that the release left.
+        script = "db = sqlite3.connect(sys.argv[1]); db.execute(sys.argv[2]); db.commit(); os._exit(0)"
+        command = [sys.executable, "-c", f"import os, sqlite3, sys; {script}"]
+        subprocess.run([*command, site.top / "state/journal.sqlite", update], check=True)
 
 
 def verify(site):

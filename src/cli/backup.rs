@@ -47,8 +47,7 @@ pub(super) fn restore(Arguments { file }: &Arguments, out: &mut impl Write) -> R
     for record in store.audit(None).unwrap_or_default() {
         states.extend(record.transaction.zip(serde_json::from_value::<State>(record.action.into()).ok()));
     }
-    let unsettled =
-        states.values().filter(|state| !matches!(state, State::Committed | State::Aborted)).count();
+    let unsettled = states.values().filter(|state| !state.is_settled()).count();
     if unsettled > 0 {
         writeln!(
             out,

@@ -16,6 +16,7 @@ use crate::runtime::{
     Action, Fate, Filter, History, RuntimeError, State, Store, Summary, TaskOutcome, TransactionId, masks_for,
 };
 use crate::tools::Role;
+use crate::tools::audience::SERVICE;
 use crate::tools::call::given;
 use crate::trace::{Body, EventId, Speaker};
 
@@ -214,7 +215,7 @@ fn line(action: &Action, all: &[Action], facts: &Facts, masker: &Masker) -> Line
     let is_named = (1..=MOST_DESTINATIONS).contains(&action.tool.len());
     // That a tool talks to its own service says nothing of one call.
     let destinations =
-        action.destinations.iter().filter(|own| own.strip_prefix("service:") != Some(&action.tool));
+        action.destinations.iter().filter(|own| own.strip_prefix(SERVICE) != Some(&action.tool));
     let destinations = Vec::from_iter(destinations.map(|destination| masker.text(destination)));
     let listed = if destinations.join(", ").len() <= MOST_DESTINATIONS { &destinations[..] } else { &[] };
     Line {

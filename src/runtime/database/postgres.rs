@@ -72,8 +72,9 @@ impl Postgres {
             Self { client, socket, name: name.to_owned(), silence: timeout + GRACE, is_immediate: false };
         // The server ends the transaction if this process stalls. A connection that an earlier holder of the task has
         // left is ended too, and waited for, so that it neither blocks this one nor prepares behind its back.
-        let lock = u32::from_str_radix(&digest(name.as_bytes())[..7], 16).unwrap_or_default();
-        let other = u32::from_str_radix(&digest(name.as_bytes())[7..14], 16).unwrap_or_default();
+        let hash = digest(name.as_bytes());
+        let [lock, other] =
+            [0..7, 7..14].map(|part| u32::from_str_radix(&hash[part], 16).unwrap_or_default());
         open.script(&format!(
             "SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {};
              SET standard_conforming_strings = on; SET DateStyle = ISO;

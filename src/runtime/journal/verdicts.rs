@@ -36,6 +36,12 @@ impl AuditRecord {
         })
     }
 
+    /// The violations that it records, less the warnings. For a repair, they are those of the task as it was.
+    pub(crate) fn violations(&self) -> impl Iterator<Item = &Json> {
+        let verdict = if self.action == "repaired" { &self.detail["original"] } else { &self.detail };
+        verdict["violations"].as_array().into_iter().flatten().filter(|found| found["severity"] != "warn")
+    }
+
     /// The name and the message of each rule that it says was broken. Warnings are left out, and a laptop reports no
     /// messages.
     pub fn broken_rules(&self) -> Vec<(&str, &str)> {
@@ -43,14 +49,9 @@ impl AuditRecord {
         if action == REPORTED {
             return detail["rules"].as_array().into_iter().flatten().map(|rule| (text(rule), "")).collect();
         }
-        let verdict = if action == "repaired" { &detail["original"] } else { detail };
-        let violations = verdict["violations"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|found| found["severity"] != "warn");
-        let mut rules =
-            Vec::from_iter(violations.map(|found| (text(&found["invariant"]), text(&found["message"]))));
+        let mut rules = Vec::from_iter(
+            self.violations().map(|found| (text(&found["invariant"]), text(&found["message"]))),
+        );
         // Earlier releases recorded the guard's objection only as the reason.
         if matches!(action, "refused" | "observed") && rules.iter().all(|(rule, _)| *rule != GUARD) {
             rules.extend(detail["reason"].as_str().map(|reason| (GUARD, reason)));

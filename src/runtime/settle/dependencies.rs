@@ -18,14 +18,12 @@ use crate::tools::release::Phase;
 use crate::trace::Event;
 
 /// Why one effect needs another.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 enum Ground {
     /// It was called later, and nothing shows that it is unrelated.
     Presumed,
-    /// Their values, their order or its spec pair them.
-    Paired,
-    /// It holds the other's receipt.
-    Cited,
+    /// It holds the other's receipt, or their values, their order or its spec pair them.
+    Known,
 }
 
 /// Effects are named by their places in the outbox.
@@ -68,7 +66,7 @@ impl Settlement {
         let (dependencies, approvals) = (self.dependencies()?, self.journal.approvals(&self.entry.id)?);
         let is_asked = |own: &Effect| approvals.iter().any(|approval| approval.event == own.event);
         Ok(dependencies.spread([effect].into(), &self.effects, |own, ground| {
-            own.is_due() && (ground > Ground::Presumed || !is_asked(own))
+            own.is_due() && (ground == Ground::Known || !is_asked(own))
         }))
     }
 
@@ -131,7 +129,7 @@ impl Dependencies {
         for call in &held {
             let receipts = Kind::Receipt.all_in(&call.arguments.clone().into());
             for cited in held.iter().filter(|other| receipts.iter().any(|own| own == other.receipt)) {
-                found.dependents[cited.place].push((call.place, Ground::Cited));
+                found.dependents[cited.place].push((call.place, Ground::Known));
             }
         }
         found
@@ -163,7 +161,7 @@ impl Dependencies {
                 };
                 if may_concern && is_needed {
                     let is_known = is_paired || call.needs.is_some();
-                    let ground = if is_known { Ground::Paired } else { Ground::Presumed };
+                    let ground = if is_known { Ground::Known } else { Ground::Presumed };
                     self.dependents[other.place].push((call.place, ground));
                 }
             }

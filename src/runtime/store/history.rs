@@ -68,7 +68,8 @@ impl Store {
         records.iter().for_each(|record| reading.add(record, || &lines[..]));
         let actions = Vec::from_iter(reading.actions.into_values());
 
-        let evidence = Vec::from_iter(records.iter().flat_map(violations).flat_map(telling_facts));
+        let evidence =
+            Vec::from_iter(records.iter().flat_map(AuditRecord::violations).flat_map(telling_facts));
         let files = manifest.iter().flat_map(|manifest| manifest.changes()).map(|(path, change)| {
             let change = match change {
                 Change::Added => "added",
@@ -183,13 +184,13 @@ impl Reading<'_> {
                 for event in ["dropped", "withheld"].into_iter().flat_map(|list| numbers(&detail[list])) {
                     let action = self.action(event, Fate::Dropped);
                     let own =
-                        violations(record).filter(|found| numbers(&found["events"]).any(|own| own == event));
+                        record.violations().filter(|found| numbers(&found["events"]).any(|own| own == event));
                     own.for_each(|found| add_violation(action, found));
                 }
             }
             // A task that is held for a repair has no approvals to say what is at fault.
             ("aborting" | "held", _) => {
-                for found in violations(record).filter(|found| found["severity"] == "abort") {
+                for found in record.violations().filter(|found| found["severity"] == "abort") {
                     self.add_blamed(found, lines());
                 }
             }
@@ -257,12 +258,6 @@ fn add_rule(action: &mut Action, name: &str, message: &str) {
         Some(rule) => rule.message = message.or(rule.message.take()),
         None => action.rules.push(BrokenRule { name: name.to_owned(), message }),
     }
-}
-
-/// Those in the record that do more than warn.
-fn violations(record: &AuditRecord) -> impl Iterator<Item = &Json> {
-    let verdict = record.detail.get("original").unwrap_or(&record.detail);
-    verdict["violations"].as_array().into_iter().flatten().filter(|found| found["severity"] != "warn")
 }
 
 /// What a violation's evidence says matters about its events. That a value is on a list says why the rule applies, so

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::reader::Reader;
 use crate::diagnostic::Code;
 use crate::input::yaml::Node;
+use crate::tools::audience::SERVICE;
 use crate::tools::release::Phase;
 use crate::tools::sql::binding::Binding;
 use crate::tools::sql::tokens::Dialect;
@@ -26,7 +27,7 @@ impl Reader<'_> {
         }
         tool.database = self.binding(tool, node);
         if tool.destination.is_none() && !tool.capability.is_read() {
-            tool.destination = Some(vec![Value::Text(format!("service:{}", tool.name))]);
+            tool.destination = Some(vec![Value::Text(format!("{SERVICE}{}", tool.name))]);
         }
     }
 

@@ -378,9 +378,7 @@ impl Reader<'_> {
                         self.add_source(&parts(name), alias.as_ref().map(|alias| plain(&alias.name)));
                         tables.extend(self.change(&parts(name)));
                     }
-                    _ => [Part::ChangedTables, Part::ChangedColumns, Part::ErasedTables]
-                        .into_iter()
-                        .for_each(|part| self.footprint.add_gap(part)),
+                    _ => self.erase_any(),
                 }
             }
         }
@@ -415,9 +413,14 @@ impl Reader<'_> {
             self.change_whole(&name);
             table_names(&name).iter().for_each(|table| self.footprint.add(Part::ErasedTables, table));
         }
-        for part in
-            [Part::ChangedTables, Part::ChangedColumns, Part::ErasedTables].into_iter().filter(|_| cascades)
-        {
+        if cascades {
+            self.erase_any();
+        }
+    }
+
+    /// Tables that the statement does not name may be changed or erased.
+    fn erase_any(&mut self) {
+        for part in [Part::ChangedTables, Part::ChangedColumns, Part::ErasedTables] {
             self.footprint.add_gap(part);
         }
     }

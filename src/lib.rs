@@ -43,8 +43,10 @@ pub mod analysis;
 mod disk;
 
 #[cfg(feature = "tls")]
-#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "the HTTP tools need only the roots"))]
 mod tls;
+
+#[cfg(feature = "http")]
+mod http_client;
 
 mod workspace;
 

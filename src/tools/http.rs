@@ -52,3 +52,12 @@ pub(crate) enum KeyPlace {
     Query(String),
     Body(String),
 }
+
+/// Whether the URL's host is this machine.
+pub(crate) fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    }
+}

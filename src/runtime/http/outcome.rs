@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use reqwest::header::{DATE, HeaderName, LOCATION, RETRY_AFTER};
 use serde_json::json;
-use ureq::http::header::{DATE, HeaderName, LOCATION, RETRY_AFTER};
 use url::{Position, Url};
 
 use super::request::Environment;

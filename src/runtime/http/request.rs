@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value as Json};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, header};
 use url::Url;
 
 use super::body::{self, Encoder};

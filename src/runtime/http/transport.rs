@@ -2,20 +2,16 @@
 //!
 //! A failure says whether a connection was made, since until then the receiver cannot have acted.
 
-use std::io::Read;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::net::SocketAddr;
+use std::time::Duration;
 
-use ureq::config::Config;
-use ureq::http::{self, HeaderMap, StatusCode, Uri};
-use ureq::tls::{Certificate, TlsConfig};
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport};
-use ureq::{Agent, Error};
-use url::Position;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{CONTENT_LENGTH, HeaderMap};
+use reqwest::{Method, StatusCode};
+use url::Host;
 
 use super::request::Message;
-use crate::tls;
+use crate::http_client;
 use crate::tools::http::{Address, Endpoint};
 use crate::workspace::is_public;
 
@@ -42,102 +38,80 @@ pub(super) enum SendError {
     NoResponse(String),
 }
 
+/// The wait for a connection ends this much before the whole wait does, so that the error says which of them ran out.
+const MARGIN: Duration = Duration::from_millis(50);
+
 /// `variable` is asked for the environment variables that name the certificates to trust.
 pub(super) fn send(
     endpoint: &Endpoint,
     Message { url, headers, body }: &Message,
     variable: impl Fn(&str) -> Option<String>,
 ) -> Result<Response, SendError> {
-    let invalid = |error: http::Error| SendError::Invalid(format!("its URL cannot be sent: {error}"));
-    // Built from its parts, so that no second parser gets to say what the host is.
-    let uri = Uri::builder()
-        .scheme(url.scheme())
-        .authority(&url[Position::BeforeHost..Position::AfterPort])
-        .path_and_query(&url[Position::BeforePath..Position::AfterQuery]);
-    let request = http::Request::builder().method(endpoint.method).uri(uri.build().map_err(invalid)?);
-    let mut request = request.body(()).map_err(invalid)?;
-    request.headers_mut().clone_from(headers);
-
-    let roots = if url.scheme() == "https" { tls::roots(variable) } else { Ok(Vec::new()) };
-    let roots = roots.map_err(|error| SendError::NotConnected(error.to_string()))?;
-    let tls = TlsConfig::builder()
-        .root_certs(roots.iter().map(|root| Certificate::from_der(root).to_owned()).into())
-        .unversioned_rustls_crypto_provider(tls::provider());
-    let config = Config::builder()
-        .proxy(None)
-        .max_redirects(0)
-        .max_redirects_will_error(false)
-        .http_status_as_error(false)
-        .timeout_global(Some(endpoint.timeout))
-        .user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")))
-        .tls_config(tls.build())
-        .build();
-    let is_connected = Arc::new(AtomicBool::new(false));
-    let connector = DefaultConnector::new().chain(RecordConnected(Arc::clone(&is_connected)));
-    // A new agent has no idle connection, whose failure would leave a doubt where there need be none.
-    let agent = match endpoint.address {
-        Address::Chosen(_) if !endpoint.is_private => Agent::with_parts(config, connector, PublicOnly),
-        _ => Agent::with_parts(config, connector, DefaultResolver::default()),
-    };
-    let response = match body {
-        None if matches!(endpoint.method, "GET" | "HEAD" | "DELETE") => agent.run(request),
-        body => agent.run(request.map(|()| body.as_deref().unwrap_or_default())),
-    };
-    let describe = |error| match error {
-        Error::Timeout(_) => format!("timed out after {} s", endpoint.timeout.as_secs()),
-        Error::Io(error) => error.to_string(),
-        other => other.to_string(),
-    };
-    let (head, body) = response
-        .map_err(|error| match error {
-            _ if is_connected.load(Ordering::SeqCst) => SendError::NoResponse(describe(error)),
-            Error::Other(error) if error.is::<NotPublic>() => SendError::Invalid(error.to_string()),
-            Error::BadUri(_) | Error::Http(_) | Error::Protocol(_) => SendError::Invalid(describe(error)),
-            _ => SendError::NotConnected(describe(error)),
-        })?
-        .into_parts();
-
-    let (most, mut bytes) = (endpoint.most_response, Vec::new());
-    let body = match body.into_reader().take((most as u64).saturating_add(1)).read_to_end(&mut bytes) {
-        Ok(length) if length > most => Err(BodyError::TooLong(most)),
-        Ok(_) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        Err(error) => Err(BodyError::Interrupted(describe(error.into()))),
-    };
-    Ok(Response { status: head.status, headers: head.headers, body })
-}
-
-/// The last connector, which is reached once TCP and TLS are set up and before any of the request is written.
-#[derive(Debug)]
-struct RecordConnected(Arc<AtomicBool>);
-
-impl<T: Transport> Connector<T> for RecordConnected {
-    type Out = T;
-
-    fn connect(&self, _: &ConnectionDetails, transport: Option<T>) -> Result<Option<T>, Error> {
-        self.0.store(transport.is_some(), Ordering::SeqCst);
-        Ok(transport)
+    let builder =
+        http_client::builder(url, variable).map_err(|error| SendError::NotConnected(error.to_string()))?;
+    let mut builder = builder.no_proxy().connect_timeout(endpoint.timeout).timeout(endpoint.timeout + MARGIN);
+    if matches!(endpoint.address, Address::Chosen(_)) && !endpoint.is_private {
+        // No resolver is asked about a host that is written as an address.
+        builder = match url.host() {
+            Some(Host::Ipv4(address)) if is_public(address.into()) => builder,
+            Some(Host::Ipv6(address)) if is_public(address.into()) => builder,
+            Some(Host::Domain(_)) => builder.dns_resolver(PublicOnly),
+            _ => return Err(SendError::Invalid(NotPublic.to_string())),
+        };
     }
+    let describe = |error: &reqwest::Error| match error.is_timeout() {
+        true => format!("timed out after {} s", endpoint.timeout.as_secs()),
+        false => http_client::cause(error),
+    };
+    let classify = |error: reqwest::Error| match error {
+        _ if error.is_builder() => {
+            SendError::Invalid(format!("its URL cannot be sent: {}", describe(&error)))
+        }
+        _ if http_client::causes(&error).any(|cause| cause.is::<NotPublic>()) => {
+            SendError::Invalid(NotPublic.to_string())
+        }
+        _ if error.is_connect() => SendError::NotConnected(describe(&error)),
+        _ => SendError::NoResponse(describe(&error)),
+    };
+    // A user and a password would otherwise be sent, as a header that the spec does not have.
+    let mut url = url.clone();
+    _ = (url.set_username(""), url.set_password(None));
+    let method = Method::try_from(endpoint.method).map_err(|error| SendError::Invalid(error.to_string()))?;
+    // A new client has no idle connection, whose failure would leave a doubt where there need be none.
+    let request = builder.build().map_err(classify)?.request(method, url).headers(headers.clone());
+    let request = match body.clone() {
+        None if matches!(endpoint.method, "GET" | "HEAD" | "DELETE") => request,
+        body => {
+            request.header(CONTENT_LENGTH, body.as_ref().map_or(0, Vec::len)).body(body.unwrap_or_default())
+        }
+    };
+    let exchange = async {
+        let mut response = request.send().await.map_err(classify)?;
+        let body = match http_client::body(&mut response, endpoint.most_response).await {
+            Ok(Some(bytes)) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            Ok(None) => Err(BodyError::TooLong(endpoint.most_response)),
+            Err(error) => Err(BodyError::Interrupted(describe(&error))),
+        };
+        Ok(Response { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+    };
+    http_client::block_on(exchange).map_err(|error| SendError::NotConnected(error.to_string()))?
 }
 
 /// A resolver that refuses private addresses. The gate judges only a host's name, which its owner can point anywhere.
-#[derive(Debug)]
 struct PublicOnly;
 
 #[derive(Debug, thiserror::Error)]
 #[error("its address is not public, and the tool's spec does not say `private: true`")]
 struct NotPublic;
 
-impl Resolver for PublicOnly {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &Config,
-        timeout: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, Error> {
-        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
-        match addresses.iter().all(|address| is_public(address.ip())) {
-            true => Ok(addresses),
-            false => Err(Error::Other(Box::new(NotPublic))),
-        }
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let addresses: Vec<SocketAddr> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            match addresses.iter().all(|address| is_public(address.ip())) {
+                true => Ok(Box::new(addresses.into_iter()) as Addrs),
+                false => Err(NotPublic.into()),
+            }
+        })
     }
 }

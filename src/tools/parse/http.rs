@@ -6,11 +6,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use url::{Host, Url};
+use url::Url;
 
 use super::reader::{Reader, items};
 use crate::diagnostic::{Code, suggest};
 use crate::input::yaml::{Content, Entry, Node};
+use crate::tools::http::is_loopback;
 use crate::tools::http::{Address, Body, Endpoint, KeyPlace};
 use crate::tools::template::{Piece, Reference, Root, Template};
 use crate::tools::value::Type;
@@ -195,7 +196,9 @@ impl Reader<'_> {
                 "fix the host, as in `url: \"https://api.example/{args.id}\"`",
             ),
             Address::Fixed { origin, .. }
-                if origin.starts_with("http:") && !is_private && !is_loopback(origin) =>
+                if origin.starts_with("http:")
+                    && !is_private
+                    && !Url::parse(origin).is_ok_and(|url| is_loopback(&url)) =>
             {
                 (
                     "this would send a value from the environment unencrypted",
@@ -336,12 +339,4 @@ fn placed(tool: &Tool, endpoint: &Endpoint) -> BTreeSet<String> {
 
 fn takes_environment(template: &Template) -> bool {
     template.references().any(|reference| reference.root == Root::Environment)
-}
-
-fn is_loopback(origin: &str) -> bool {
-    Url::parse(origin).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    })
 }

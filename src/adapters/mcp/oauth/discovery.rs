@@ -3,7 +3,9 @@
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, InMemoryCredentialStore, OAuthAddressPolicy,
 };
-use url::{Host, Url};
+use url::Url;
+
+use crate::tools::http::is_loopback;
 
 /// A client of an authorization server.
 pub(super) struct Discovered {
@@ -44,14 +46,6 @@ fn require_secure(url: &str, whose: &str) -> Result<(), AuthError> {
             "{whose} does not use https, so anyone could read the tokens"
         ))),
     }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
 }
 
 /// Whether the server's name leads to no public address, as on a company's own network.

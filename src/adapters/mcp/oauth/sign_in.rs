@@ -16,9 +16,10 @@ use url::{Host, Url};
 
 use super::INSUFFICIENT_SCOPE;
 use super::account::{Account, Grant, OAuthClient};
-use super::discovery::{Discovered, discover, is_loopback, is_on_private_network};
+use super::discovery::{Discovered, discover, is_on_private_network};
 use crate::adapters::mcp::error::Error;
 use crate::escape::shown;
+use crate::tools::http::is_loopback;
 
 /// How long a person has to sign in.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

@@ -71,7 +71,7 @@ pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, 
 pub use gate::{InvariantSummary, Lineage, LineageAim, LineageEdge, LineageEvent};
 pub use gate::{Remedy, RemedyAction, RemedyStep};
 pub use policy::Policy;
-pub use policy::checked::Severity;
+pub use policy::checked::{Quorum, Severity};
 pub use redact::RedactError;
 #[cfg(feature = "http")]
 pub use runtime::Http;

@@ -120,24 +120,29 @@ fn text(vocabulary: &Vocabulary<'_>, side: Side, invariant: &Invariant) -> Strin
     Canonical::new(vocabulary, side).query(&invariant.counterexample, None)
 }
 
+/// What follows when it fails, in words.
+fn outcome(Invariant { severity, quorum, .. }: &Invariant) -> String {
+    quorum.as_ref().map_or_else(|| severity.to_string(), |quorum| format!("{severity} for {quorum}"))
+}
+
 impl<'a> Comparison<'a> {
     fn changes(&self) -> Vec<String> {
         let ([old, new], vocabulary) = (&self.rules, self.analyser.vocabulary);
         let is_in = |rule: &Rule<'_>, rules: &[Rule<'_>]| {
-            rules.iter().any(|own| own.text == rule.text && own.invariant.severity == rule.invariant.severity)
+            rules.iter().any(|own| own.text == rule.text && outcome(own.invariant) == outcome(rule.invariant))
         };
         let mut added: Vec<_> = new.iter().filter(|rule| !is_in(rule, old)).collect();
         let mut changes = Vec::new();
         for rule in old.iter().filter(|rule| !is_in(rule, new)) {
-            let Invariant { name, severity, .. } = rule.invariant;
+            let (name, was) = (&rule.invariant.name, outcome(rule.invariant));
             let by_text = || added.iter().position(|own| own.text == rule.text);
             let became = added.iter().position(|own| own.invariant.name == *name).or_else(by_text);
             changes.push(match became.map(|index| added.remove(index)) {
                 None => format!("`{name}` is removed"),
-                Some(now) if now.invariant.severity == *severity => format!("`{name}` is changed"),
+                Some(now) if outcome(now.invariant) == was => format!("`{name}` is changed"),
                 Some(now) => {
                     let also = if now.text == rule.text { "" } else { "is changed, and " };
-                    format!("`{name}` {also}goes from {severity} to {}", now.invariant.severity)
+                    format!("`{name}` {also}goes from {was} to {}", outcome(now.invariant))
                 }
             });
         }

@@ -67,6 +67,7 @@ impl Violation {
         Self {
             invariant: name.to_owned(),
             severity,
+            quorum: None,
             location: "built in".to_owned(),
             overridden: None,
             events: vec![event.number()],

@@ -121,6 +121,7 @@ impl fmt::Display for Verdict {
 pub struct Violation {
     pub(super) invariant: String,
     pub(super) severity: Severity,
+    pub(super) quorum: Option<crate::Quorum>,
     pub(super) location: String,
     /// Where an `override` gives it its severity.
     pub(super) overridden: Option<String>,
@@ -173,6 +174,11 @@ impl Violation {
     /// The invariant's severity, or `Abort` if it could not be decided.
     pub fn severity(&self) -> Severity {
         self.severity
+    }
+
+    /// Who must approve it, if the invariant says.
+    pub fn quorum(&self) -> Option<&crate::Quorum> {
+        self.quorum.as_ref()
     }
 
     /// Where the invariant is written, as `file:line`.
@@ -255,6 +261,7 @@ impl fmt::Display for Violation {
             write!(out, "\n    {heading:8} #{} → #{}, {}: {}", hop.from, hop.to, hop.evidence, hop.detail)?;
         }
         question.iter().try_for_each(|question| write!(out, "\n    To decide: {question}"))?;
+        self.quorum.iter().try_for_each(|quorum| write!(out, "\n    It needs {quorum}."))?;
         if !advice.is_empty() {
             write!(out, "\n    To pass: {}", sentence(advice))?;
         }
@@ -270,12 +277,14 @@ impl fmt::Display for Violation {
 impl Serialize for Violation {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Explanation { question, edit, .. } = &self.for_person;
-        let optional = [self.overridden.is_some(), question.is_some(), edit.is_some()].map(usize::from);
+        let optional = [self.quorum.is_some(), self.overridden.is_some(), question.is_some(), edit.is_some()]
+            .map(usize::from);
         let mut object = serializer.serialize_struct("Violation", 8 + optional.iter().sum::<usize>())?;
         object.serialize_field("invariant", &self.invariant)?;
         object.serialize_field("message", &self.message())?;
         object.serialize_field("events", &self.events)?;
         object.serialize_field("severity", &self.severity)?;
+        self.quorum.iter().try_for_each(|quorum| object.serialize_field("approvers", quorum))?;
         object.serialize_field("location", &self.location)?;
         self.overridden.iter().try_for_each(|at| object.serialize_field("overridden", at))?;
         object.serialize_field("evidence", &self.for_person.evidence)?;

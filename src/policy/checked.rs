@@ -19,6 +19,8 @@ pub(crate) struct Invariant {
     pub doc: String,
     pub span: Span,
     pub severity: Severity,
+    /// Who must approve what it holds. With none, any one person may.
+    pub quorum: Option<Quorum>,
     /// The `override` item that gave it that severity.
     pub overridden: Option<Span>,
     pub advice: Option<String>,
@@ -53,6 +55,32 @@ impl std::fmt::Display for Severity {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.pad(Self::ALL[*self as usize].0)
     }
+}
+
+/// Who must approve an action that an invariant holds, as in `else hold for 2 from finance`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[non_exhaustive]
+pub struct Quorum {
+    /// How many different people. The one who asked for the task is never among them.
+    pub count: usize,
+    /// The group that they must be in, if any.
+    pub group: Option<String>,
+}
+
+/// As in "2 approvers from finance".
+impl std::fmt::Display for Quorum {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} approver{}", self.count, if self.count == 1 { "" } else { "s" })?;
+        self.group.iter().try_for_each(|group| write!(formatter, " from {group}"))
+    }
+}
+
+/// Whether it can name a group, a token's holder or one of their conversations.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._@-".contains(&byte);
+    name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.len() <= 64
+        && name.bytes().all(is_plain)
 }
 
 /// A bound event. Every binder in a policy has a variable of its own.

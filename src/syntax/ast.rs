@@ -37,7 +37,7 @@ pub(crate) enum ItemKind {
     /// `override no_secret_leaks else hold`
     Override {
         name: Word,
-        severity: Word,
+        outcome: Else,
     },
     Vouch(Expr),
     Grant(Authority),
@@ -111,8 +111,23 @@ pub(crate) struct Predicate {
 pub(crate) struct Invariant {
     pub name: Word,
     pub rule: Rule,
-    pub severity: Option<Word>,
+    pub outcome: Option<Else>,
     pub advice: Option<Word>,
+}
+
+/// `else hold for 2 from finance`
+#[derive(Debug)]
+pub(crate) struct Else {
+    pub severity: Word,
+    pub approvers: Option<Approvers>,
+}
+
+/// `for`, and whatever number and names follow it.
+#[derive(Debug)]
+pub(crate) struct Approvers {
+    pub span: Span,
+    pub count: Option<Word>,
+    pub words: Vec<RangeName>,
 }
 
 #[derive(Debug)]

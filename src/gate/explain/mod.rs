@@ -144,6 +144,7 @@ fn bare(facts: &Facts, invariant: &Invariant) -> Violation {
     Violation {
         invariant: invariant.name.clone(),
         severity: invariant.severity,
+        quorum: invariant.quorum.clone(),
         location: invariant.span.location(sources),
         overridden: invariant.overridden.map(|span| span.location(sources)),
         events: Vec::new(),

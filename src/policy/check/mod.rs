@@ -12,6 +12,7 @@ mod items;
 mod lists;
 mod names;
 mod numbers;
+mod outcomes;
 mod overrides;
 mod relations;
 mod scripts;
@@ -181,7 +182,7 @@ impl<'a> Checker<'a> {
                 let invariant = self.invariant(invariant, &item.doc)?;
                 self.policy.invariants.push(invariant);
             }
-            ItemKind::Claim(ast::Invariant { severity: Some(word), .. }) => {
+            ItemKind::Claim(ast::Invariant { outcome: Some(ast::Else { severity: word, .. }), .. }) => {
                 let help = "remove `else`; to stop or warn of a task, write an `invariant`";
                 return self.report(Code::Syntax, word.span, "a claim is proved, and has no outcome", help);
             }
@@ -208,9 +209,9 @@ impl<'a> Checker<'a> {
                 (query, Clause::Require(requirement.span))
             }
         };
-        let severity = match &invariant.severity {
-            Some(word) => self.choice(word, "an outcome", &Severity::ALL)?,
-            None => Severity::Abort,
+        let (severity, quorum) = match &invariant.outcome {
+            Some(written) => self.outcome(written)?,
+            None => (Severity::Abort, None),
         };
         Some(Invariant {
             name: invariant.name.text.clone(),
@@ -219,6 +220,7 @@ impl<'a> Checker<'a> {
             advice: invariant.advice.as_ref().map(|advice| advice.text.clone()),
             counterexample: counterexample?.0,
             severity,
+            quorum,
             overridden: None,
             clause,
         })

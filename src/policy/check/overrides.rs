@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Checker;
 use crate::diagnostic::{Code, Span, closest};
-use crate::policy::checked::Severity;
+use crate::policy::checked::{Quorum, Severity};
 use crate::policy::imports::Namespace;
 use crate::syntax::ast::{Item, ItemKind, Word};
 
 struct Override<'a> {
     name: &'a Word,
-    severity: Severity,
+    outcome: (Severity, Option<Quorum>),
     /// The sources that its file imports, directly or not.
     imported: BTreeSet<usize>,
 }
@@ -23,13 +23,11 @@ impl<'a> Checker<'a> {
     pub(super) fn apply_overrides(&mut self, items: &'a [(Namespace, Item)], imports: &[(usize, usize)]) {
         let mut by_invariant = BTreeMap::<Span, Vec<Override<'_>>>::new();
         for (_, item) in items {
-            let ItemKind::Override { name, severity } = &item.kind else { continue };
+            let ItemKind::Override { name, outcome } = &item.kind else { continue };
             let imported = imported_by(name.span.source, imports);
             let invariant = self.overridden(name, &imported);
-            if let Some((invariant, severity)) =
-                invariant.zip(self.choice(severity, "an outcome", &Severity::ALL))
-            {
-                by_invariant.entry(invariant).or_default().push(Override { name, severity, imported });
+            if let Some((invariant, outcome)) = invariant.zip(self.outcome(outcome)) {
+                by_invariant.entry(invariant).or_default().push(Override { name, outcome, imported });
             }
         }
         for (span, all) in by_invariant {
@@ -37,7 +35,7 @@ impl<'a> Checker<'a> {
                 |own: &Override<'_>| all.iter().any(|other| other.imported.contains(&own.name.span.source));
             let mut standing = all.iter().filter(|own| !is_outranked(own));
             let Some(first) = standing.next() else { continue };
-            for other in standing.filter(|other| other.severity != first.severity) {
+            for other in standing.filter(|other| other.outcome != first.outcome) {
                 let place = first.name.span.location(&self.policy.sources);
                 let message = format!("`{}` is already overridden, at {place}", other.name.text);
                 let help =
@@ -51,7 +49,8 @@ impl<'a> Checker<'a> {
                     || file != span.source && !imported_by(file, imports).contains(&span.source)
             });
             if let Some(invariant) = self.policy.invariants.iter_mut().find(|own| own.span == span) {
-                (invariant.severity, invariant.overridden) = (first.severity, Some(first.name.span));
+                (invariant.severity, invariant.quorum) = first.outcome.clone();
+                invariant.overridden = Some(first.name.span);
             }
         }
     }

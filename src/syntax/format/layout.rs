@@ -83,9 +83,14 @@ impl<'a> Layout<'a> {
                 || matches!(previous.fixed(), "," | "=" | "and" | "or" | "implies")
                 || self.is_joiner(index)
                 || piece.is("where")
-                || CLAUSES.contains(&piece.fixed())
+                || self.begins_clause(index)
                 || (is_link && !self.pieces[0].is("test"))
                 || piece.begins_step)
+    }
+
+    /// The `for` of `else hold for 2` goes on with its clause.
+    fn begins_clause(&self, index: usize) -> bool {
+        CLAUSES.contains(&self.pieces[index].fixed()) && !(index >= 2 && self.pieces[index - 2].is("else"))
     }
 
     /// A bracket that ends a line is closed at the start of one.
@@ -104,7 +109,7 @@ impl<'a> Layout<'a> {
     fn open_blocks(&mut self) {
         for (index, piece) in self.pieces.iter().enumerate() {
             if let Some(opener) = self.parents[index].filter(|opener| self.is_block(*opener))
-                && (index == opener + 1 || piece.begins_step || CLAUSES.contains(&piece.fixed()))
+                && (index == opener + 1 || piece.begins_step || self.begins_clause(index))
             {
                 self.break_before(index);
             }

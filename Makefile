@@ -37,6 +37,7 @@ test: $(if $(TESTS),test-rust,test-build)
 	  test-rust test-mcp test-python test-typescript test-conformance test-agents)
 
 test-tools: z3 venv node-modules bubblewrap strace curl git jq postgresql chromium-driver
+	@$(call npm_install,tests/oidc,target/oidc)
 
 test-build: test-tools
 	cargo test --locked --no-run

@@ -56,6 +56,8 @@ mod adapters;
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub use adapters::agent;
+#[cfg(feature = "serve")]
+pub use adapters::console::IdentityProvider;
 #[cfg(feature = "cli")]
 pub use adapters::hooks::command as hook;
 pub use adapters::hooks::{HookResponse, Hooks};
@@ -64,7 +66,7 @@ pub use adapters::lsp::serve_language;
 #[cfg(feature = "mcp")]
 pub use adapters::mcp;
 #[cfg(feature = "serve")]
-pub use adapters::service::{ServiceOptions, serve};
+pub use adapters::service::{Quota, ServiceOptions, serve};
 pub use analysis::{Bound, Conclusion, Diff, Finding, Proof, Witness};
 pub use diagnostic::PolicyError;
 pub use gate::{CheckError, Engine, Gate, Options, Outcome, TestResult, Verdict, Violation};
@@ -81,10 +83,10 @@ pub use runtime::{
     RuntimeError, Settled, StagedCall, State, Store, Summary, Tools, Transaction, TransactionId, Uncommitted,
     Undone,
 };
-pub use runtime::{BrokenRule, Fate, Prompt, TaskOutcome};
+pub use runtime::{BrokenRule, Fate, Prompt, QuorumStatus, TaskOutcome};
 pub use runtime::{Commits, Executor, Mode, OnViolation, Pending, Proposed, RequestError, ToolCall, Unsent};
 #[cfg(feature = "serve")]
-pub use runtime::{Filter, Listing, Role, Token};
+pub use runtime::{Filter, Listing, Role, Token, Webhook, WebhookFormat};
 pub use runtime::{run_sqlite_in, serve_sqlite};
 pub use tools::allowance::Allowance;
 pub use trace::{Agent, Class, Grant, HookEvent, Moment, Trace, TraceError};

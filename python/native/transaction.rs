@@ -38,6 +38,7 @@ struct Settings {
     on_violation: String,
     show_secrets: bool,
     resumable: bool,
+    requester: Option<String>,
     resumes: Option<String>,
 }
 
@@ -85,6 +86,7 @@ impl Transaction {
         let runtime = Runtime::with_store(policy.0.clone(), store.0.clone())
             .with_mode(Mode { on_violation, shows_secrets, is_resumable, ..Mode::default() })
             .with_lifetime(duration(settings.lifetime)?);
+        let runtime = settings.requester.iter().fold(runtime, |runtime, name| runtime.with_requester(name));
         let host = Host::unattended(&policy.0);
         let task = py.detach(|| match (&settings.resumes, &settings.conversation) {
             (Some(id), _) => runtime.resume(&store.0.find(id)?, host.clone()),

@@ -4,7 +4,7 @@
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub mod agent;
 #[cfg(feature = "serve")]
-mod console;
+pub(crate) mod console;
 pub(crate) mod hooks;
 #[cfg(feature = "lsp")]
 pub(crate) mod lsp;

@@ -52,10 +52,16 @@ pub(super) fn approve(arguments: &Approval, out: &mut impl Write) -> Result<Stat
         return Err(Failure::Input(format!("transaction {} is {state}, {problem}", short(&id))));
     }
     for event in if arguments.events.is_empty() { awaiting } else { &arguments.events } {
-        store.approve(&id, *event, &store::person(), arguments.lifetime)?;
+        match std::env::var(store::APPROVER_TOKEN).ok().filter(|secret| !secret.is_empty()) {
+            Some(secret) => store.approve_with_token(&id, *event, &secret, arguments.lifetime)?,
+            None => store.approve(&id, *event, &store::person(), arguments.lifetime)?,
+        }
         let action = review.actions.iter().find(|action| action.event == *event);
         writeln!(out, "Approved {}", action.map(txn::heading).unwrap_or_default())?;
-        if !arguments.once {
+        if action.is_some_and(|action| !action.approvers.is_empty()) {
+            let now = store.review(&id)?.actions.into_iter().filter(|action| action.event == *event);
+            now.flat_map(|action| action.approvers).try_for_each(|quorum| writeln!(out, "  {quorum}"))?;
+        } else if !arguments.once {
             for answer in store.remember(&id, *event, &store::person())? {
                 writeln!(out, "From now on this also allows {}", answers::describe(&answer))?;
             }

@@ -36,6 +36,7 @@ mod test;
 mod token;
 mod txn;
 mod undo;
+mod webhook;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -85,6 +86,9 @@ enum Command {
     /// Add, list and revoke the tokens of `serve`
     #[command(subcommand, arg(store::option()))]
     Token(token::Command),
+    /// Add, list and remove the addresses that `serve` announces holds and outcomes to
+    #[command(subcommand)]
+    Webhook(webhook::Command),
     /// Inspect and settle transactions
     #[command(subcommand, arg(store::option()))]
     Txn(txn::Command),
@@ -192,6 +196,7 @@ pub(crate) fn run() -> Status {
         Command::Report(arguments) => report::run(&arguments, out),
         Command::Serve(arguments) => serve::run(&arguments, out),
         Command::Token(command) => token::run(&command, out),
+        Command::Webhook(command) => webhook::run(&command, out),
         Command::Txn(command) => txn::run(&command, out),
         Command::Approve(arguments) => approve::approve(&arguments, out),
         Command::Answers(command) => answers::run(&command, out),

@@ -70,7 +70,7 @@ fn variable(name: &str) -> Result<String, &'static str> {
     }
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub(super) fn size(text: &str) -> Result<u64, &'static str> {
     let (number, unit) = text.split_at(text.find(|own: char| own.is_alphabetic()).unwrap_or(text.len()));
     let unit = unit.to_ascii_lowercase();
     let unit = unit.strip_suffix('b').unwrap_or(&unit);

@@ -4,6 +4,9 @@ use std::sync::OnceLock;
 
 use tidegate::{RuntimeError, Store};
 
+/// The variable that holds the token with which `approve` is to vote.
+pub(super) const APPROVER_TOKEN: &str = "TIDEGATE_APPROVER_TOKEN";
+
 /// What `--store` gave.
 static STORE: OnceLock<String> = OnceLock::new();
 
@@ -34,9 +37,9 @@ pub(super) fn url() -> Option<String> {
     STORE.get().cloned().or_else(|| Some(variable()?.to_string_lossy().into_owned()))
 }
 
-/// The variables that lead into a store in PostgreSQL, which a program that an agent can drive must not inherit.
+/// The variables that can approve, or that lead into a store in PostgreSQL, which a program that an agent can drive must not inherit.
 pub(super) fn variables() -> &'static [&'static str] {
-    if url().is_some() { &["TIDEGATE_STORE", "PGPASSWORD"] } else { &[] }
+    if url().is_some() { &[APPROVER_TOKEN, "TIDEGATE_STORE", "PGPASSWORD"] } else { &[APPROVER_TOKEN] }
 }
 
 /// Who is at the keyboard, for the audit log.

@@ -15,6 +15,9 @@ pub(super) enum Command {
         /// agent, approver, monitor, laptop or admin
         #[arg(long)]
         role: Role,
+        /// A group whose tasks an approver sees and approves, or that an agent's tasks belong to; repeatable [default: default]
+        #[arg(long, value_name = "NAME", value_delimiter = ',')]
+        group: Vec<String>,
     },
     /// List the tokens
     List,
@@ -28,16 +31,22 @@ pub(super) enum Command {
 pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Failure> {
     let store = store::open()?;
     match command {
-        Command::Add { name, role } => {
-            let (token, secret) = store.add_token(name, *role, &store::person())?;
-            complain(&format!("Token {} is for {name}, as {role}. Its secret is not shown again.", token.id));
+        Command::Add { name, role, group } => {
+            let (token, secret) = store.add_token_in_groups(name, *role, group, &store::person())?;
+            complain(&format!(
+                "Token {} is for {name}, as {role}{}. Its secret is not shown again.",
+                token.id,
+                in_groups(&token.groups)
+            ));
             writeln!(out, "{secret}")?;
         }
         Command::List => {
             for token in store.tokens()? {
                 let made = jiff::Timestamp::try_from(token.created).unwrap_or_default();
                 let standing = if token.is_revoked { "revoked" } else { "active" };
-                writeln!(out, "{}  {made:.0}  {standing:7}  {:8}  {}", token.id, token.role, token.name)?;
+                let how = if token.is_federated { ", through the identity provider" } else { "" };
+                let holder = format!("{}{}{how}", token.name, in_groups(&token.groups));
+                writeln!(out, "{}  {made:.0}  {standing:7}  {:8}  {holder}", token.id, token.role)?;
             }
         }
         Command::Revoke { id } => {
@@ -46,4 +55,9 @@ pub(super) fn run(command: &Command, out: &mut impl Write) -> Result<Status, Fai
         }
     }
     Ok(Status::Passed)
+}
+
+/// Words to follow the name of a token's holder, or of a webhook.
+pub(super) fn in_groups(groups: &[String]) -> String {
+    if groups.is_empty() { String::new() } else { format!(" in {}", groups.join(", ")) }
 }

@@ -316,6 +316,7 @@ fn describe(action: &Action, out: &mut impl Write) -> std::io::Result<()> {
     writeln!(out, "  {}", heading(action))?;
     let others = action.rules.iter().map(|rule| rule.name.as_str());
     let others = Vec::from_iter(others.filter(|name| action.held_by.iter().all(|own| own != name)));
+    let approvers = Vec::from_iter(action.approvers.iter().map(ToString::to_string));
     let lines = [
         ("fate", Some(action.fate.to_string())),
         ("payload", Some(escape::json(&action.arguments)).filter(|_| !action.arguments.is_null())),
@@ -331,6 +332,7 @@ fn describe(action: &Action, out: &mut impl Write) -> std::io::Result<()> {
         ("key", action.key.clone()),
         ("answer", action.said.as_deref().map(escape::short)),
         ("held by", Some(action.held_by.join(", ")).filter(|names| !names.is_empty())),
+        ("approvers", Some(approvers.join("; ")).filter(|names| !names.is_empty())),
         ("broke", Some(others.join(", ")).filter(|names| !names.is_empty())),
         (
             "approval",

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use super::approvers::{Quorums, is_among};
 use super::error::{RequestError, Result, RuntimeError};
 use super::journal::Journal;
 use super::journal::approvals::{Approval, Consent};
@@ -76,6 +77,7 @@ impl Subject {
                 .iter()
                 .chain([&self.canonical])
                 .any(|form| approval.covers(&asker.digest(form)))
+                && Quorums::in_force(journal, entry).are_met(journal, &approval)?
             {
                 return Ok(Some(approval));
             }
@@ -84,19 +86,60 @@ impl Subject {
     }
 }
 
+/// Who answers: their name for the audit log, and the id of their token if they have shown one.
+pub(crate) type Approver<'a> = (&'a str, Option<&'a str>);
+
+/// If the action's rules ask for certain approvers, this is one vote, and the action waits until it has them all.
 pub(crate) fn approve(
     journal: &Journal,
     id: &TransactionId,
     event: usize,
-    person: &str,
+    approver: Approver<'_>,
     lifetime: Duration,
 ) -> Result<()> {
+    let quorums = Quorums::in_force(journal, &journal.entry(id)?);
     journal.atomically(|| {
-        let asked = awaiting(journal, &journal.entry(id)?, event)?;
-        journal.put_approval(
-            &Approval { consent: Consent::Approved, expires: Some(later(lifetime)), ..asked },
-            Some(person),
-        )
+        let entry = journal.entry(id)?;
+        let mut asked = awaiting(journal, &entry, event)?;
+        let approved = |asked, end| Approval { consent: Consent::Approved, expires: Some(end), ..asked };
+        if !quorums.apply_to(&asked) {
+            return journal.put_approval(&approved(asked, later(lifetime)), Some(approver.0));
+        }
+        // The votes on a call that was repeated are kept with the request that stands for it.
+        if let Some(later) = asked.repeated_in(&journal.approvals(id)?) {
+            asked = awaiting(journal, &entry, later.number())?;
+        }
+        let Some(end) = quorums.vote(journal, &entry, &asked, approver, lifetime)? else { return Ok(()) };
+        let names = Vec::from_iter(journal.votes(&asked)?.into_iter().map(|vote| vote.voter.name));
+        let approval = approved(asked, end);
+        journal.start_lifetime_of_votes(&approval)?;
+        journal.put_approval(&approval, Some(&names.join(" and ")))
+    })
+}
+
+/// Takes back an approval that has not been used, and the action waits again. One of several approvers takes back only
+/// their own vote. An approval is used under the same lock, so it is either withdrawn or used.
+pub(crate) fn withdraw(
+    journal: &Journal,
+    id: &TransactionId,
+    event: usize,
+    (person, token): Approver<'_>,
+) -> Result<()> {
+    journal.atomically(|| {
+        let is_held = journal.entry(id)?.state == State::Held;
+        let request = journal.approvals(id)?.into_iter().find(|own| own.event.number() == event);
+        let request = request
+            .filter(|own| {
+                matches!(own.consent, Consent::Asked | Consent::Approved) && (own.is_retried || is_held)
+            })
+            .ok_or(RequestError::NothingToWithdraw(event))?;
+        let names = Vec::from_iter(journal.votes(&request)?.into_iter().map(|vote| vote.voter.name));
+        if request.consent == Consent::Asked && names.is_empty() {
+            return Err(RequestError::NothingToWithdraw(event).into());
+        }
+        let voter = token.map(|token| journal.voter(token)).transpose()?.flatten();
+        journal.remove_votes(&request, voter.as_ref().filter(|voter| is_among(&voter.name, &names)))?;
+        journal.withdraw_approval(&request, person)
     })
 }
 

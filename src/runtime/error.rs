@@ -178,6 +178,17 @@ pub enum RequestError {
     NoSuchChoice { index: usize, choices: usize },
     #[error("#{action} does not wait for approval: {reason}")]
     NotAwaitingApproval { action: usize, reason: String },
+    #[error(
+        "#{action} takes approvers who are known by a token: {wanted}. They approve in the console, or with \
+         TIDEGATE_APPROVER_TOKEN set"
+    )]
+    ApproverUnknown { action: usize, wanted: String },
+    #[error("#{action} was not approved, since {reason}")]
+    NotEligible { action: usize, reason: String },
+    #[error("{name} has approved #{action} already, and someone else must: {wanted}")]
+    AlreadyApproved { action: usize, name: String, wanted: String },
+    #[error("that is not the token of an approver or an admin, or it has been revoked")]
+    NotAnApprover,
     #[error("an approval ended just as it was to be used")]
     ApprovalEnded,
     #[error("#{0} has no unused approval to withdraw")]
@@ -216,6 +227,17 @@ pub enum RequestError {
     NoPolicyFiles,
     #[error("there is no token with the id {0:?}")]
     UnknownToken(String),
+    #[error("there is no webhook with the id {0:?}")]
+    UnknownWebhook(String),
+    #[error("the webhook's address cannot be used: {0}")]
+    MalformedWebhook(&'static str),
+    #[error("no candidate policy is being observed")]
+    NoCandidate,
+    #[error(
+        "this conversation was pruned after it had been idle, so what it had spent is no longer known. End it to start \
+         afresh, or use another name"
+    )]
+    TotalsPruned,
     #[error("a role is agent, approver, monitor, laptop or admin")]
     UnknownRole,
     #[error("a name is 1 to 64 letters, digits and `._@-`, and starts with a letter or a digit")]

@@ -6,6 +6,7 @@
 
 mod answer;
 mod approvals;
+mod approvers;
 mod backlog;
 #[cfg(feature = "serve")]
 mod clients;
@@ -36,6 +37,7 @@ mod tokens;
 mod transaction;
 
 pub use answer::{Answer, Commit, Proposed, Released, Settled, ToolCall, Unsent};
+pub use approvers::QuorumStatus;
 pub(crate) use backlog::Backlog;
 pub use command::{Command, Output};
 pub use database::{run_sqlite_in, serve_sqlite};
@@ -53,6 +55,8 @@ pub use journal::audit::AuditRecord;
 #[cfg(feature = "serve")]
 pub use journal::filter::Filter;
 pub use journal::labels::Place;
+#[cfg(feature = "serve")]
+pub use journal::webhooks::{Webhook, WebhookFormat};
 pub(crate) use labels::attachment;
 pub(crate) use loss::paths;
 pub use mode::{Commits, Executor, Mode, OnViolation};
@@ -76,12 +80,18 @@ pub(crate) use task::{routes, take_proxy_setting};
 pub use transaction::Transaction;
 #[cfg(feature = "serve")]
 pub(crate) use {
+    approvers::{Bar, DEFAULT_GROUP, is_member},
     clients::calls::{Answers, CallAnswer},
     clients::settling::{Decision, Leased},
     clients::view::{Sender, Time, TransactionView},
     clients::{ClientRequest, Observer, OpenTasks},
+    journal::access::{check_name, check_person, group_names},
+    journal::candidate::{BriefVerdict, CandidateReport, Difference},
     journal::stops::StopSummary,
-    journal::{access::check_name, clients::AgentVerdict, idempotency::IdempotencyKey},
+    journal::verdicts::INVARIANT_EVENTS,
+    journal::{clients::AgentVerdict, idempotency::IdempotencyKey},
+    state::word,
+    store::notices::{Notice, NoticeAction, NoticeKind},
     store::{History, rules::RuleCount, secrets::masks_for},
 };
 #[cfg(all(feature = "mcp", target_os = "linux"))]

@@ -37,6 +37,7 @@ pub struct Runtime {
     pub(super) mode: Mode,
     pub(super) store: Store,
     pub(super) lifetime: Duration,
+    pub(super) requester: Option<String>,
 }
 
 impl Runtime {
@@ -59,7 +60,8 @@ impl Runtime {
     /// Keeps state in a store that is already open.
     pub fn with_store(policy: Policy, store: Store) -> Self {
         let lifetime = Duration::from_secs(24 * 60 * 60);
-        Self { policy, options: Options::default(), mode: Mode::default(), store, lifetime }
+        let requester = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        Self { policy, options: Options::default(), mode: Mode::default(), store, lifetime, requester }
     }
 
     /// Sets the engine and the budget for transactions begun from now on.
@@ -78,6 +80,13 @@ impl Runtime {
     #[must_use]
     pub fn with_lifetime(self, lifetime: Duration) -> Self {
         Self { lifetime, ..self }
+    }
+
+    /// Names the person for whom the agent works, as their approver's token does. They cannot approve what a rule holds
+    /// for [certain approvers](crate::Quorum). By default, the name of this process's account.
+    #[must_use]
+    pub fn with_requester(self, name: &str) -> Self {
+        Self { requester: Some(name.trim().to_owned()), ..self }
     }
 
     /// Where its transactions are inspected, approved and recovered.

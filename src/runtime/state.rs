@@ -82,6 +82,6 @@ impl fmt::Display for Delivery {
 }
 
 /// The name of a variant.
-pub(super) fn word(value: &impl Serialize) -> String {
+pub(crate) fn word(value: &impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }

@@ -13,6 +13,7 @@ mod deciding;
 mod guards;
 mod in_chromium;
 mod searching;
+mod teams;
 mod tour;
 mod visitor;
 

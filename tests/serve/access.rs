@@ -36,11 +36,11 @@ fn each_route_admits_just_the_roles_that_it_should(store: Store) {
                 "add_calls" => ([true, false, false, false], json!({"calls": [{"tool": "mail"}]})),
                 "add_result" => ([true, false, false, false], json!({"call": 1, "text": ""})),
                 "acknowledge" => ([true, false, false, false], json!({"lease": "", "outcome": "done"})),
-                "list" | "show" | "validate" | "abort" => ([true, true, false, false], json!({})),
+                "list" | "show" | "wait" | "validate" | "abort" => ([true, true, false, false], json!({})),
                 "check" => ([true, true, false, false], json!({"trace": ""})),
                 "list_waiting" | "review" | "trace" | "approve" | "deny" | "repair" | "read_audit"
                 | "verify_audit" | "show_policy" | "list_stops" => ([false, true, false, false], json!({})),
-                "withdraw" | "count_rules" => ([false, true, false, false], json!({})),
+                "withdraw" | "count_rules" | "report_candidate" => ([false, true, false, false], json!({})),
                 "resolve" => ([false, true, false, false], json!({"resolution": "drop"})),
                 "metrics" => ([false, false, true, false], json!({})),
                 "fetch_policy" | "report_stops" => ([false, false, false, true], json!({"stops": []})),

@@ -34,6 +34,7 @@ fn schemathesis_finds_no_server_error_and_no_departure_from_the_document() {
     for (operations, id, more) in [
         ("add_message|add_grant|add_calls", task(1, false).id, String::new()),
         ("add_result", reading.id, r#", "body.call" = 3"#.to_owned()),
+        ("wait", task(1, false).id, String::new()),
         ("commit", task(1, false).id, String::new()),
         ("review|trace|validate|show", task(2000, true).id, String::new()),
         ("approve|resolve", task(2000, true).id, r#", "path.number" = 2"#.to_owned()),
@@ -56,6 +57,8 @@ fn schemathesis_finds_no_server_error_and_no_departure_from_the_document() {
         let mut command = Command::new(SCHEMATHESIS);
         command.current_dir(site.path("")).env("NO_PROXY", "127.0.0.1");
         command.args(["run", &format!("{}/openapi.json", server.url), choice, "revoke_token"]);
+        // The service would send notices to whatever addresses were made up.
+        command.args(["--exclude-operation-id", "add_webhook"]);
         command.args([
             "--header",
             &format!("Authorization: Bearer {}", admin.token),
@@ -70,6 +73,7 @@ fn schemathesis_finds_no_server_error_and_no_departure_from_the_document() {
         println!("{}", String::from_utf8_lossy(&report));
         assert!(output.status.success());
     }
+    assert!(!admin.get("/v1/webhooks").text.contains("origin"));
     let log = server.log();
     assert!(!log.contains(r#""status":5"#) && !log.contains("panicked"), "the service met an error");
     assert_eq!(admin.get("/v1/audit/verify").ok()["faults"], json!([]));

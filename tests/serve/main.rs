@@ -21,14 +21,17 @@ macro_rules! on_both_stores {
 }
 
 mod access;
+mod approvers;
 mod conformance;
 mod delivery;
 mod limits;
+mod notices;
 mod operation;
 mod overlap;
 mod retries;
 mod tls;
 mod transactions;
+mod upkeep;
 
 use receiver::Receiver;
 use serde_json::{Value, json};
@@ -54,6 +57,13 @@ fn site_for(store: Store, receiver: &str) -> Site {
 fn site(store: Store) -> (Receiver, Site) {
     let receiver = Receiver::start();
     let site = site_for(store, &receiver.url());
+    (receiver, site)
+}
+
+/// With more rules in the policy.
+fn site_with(store: Store, rules: &str) -> (Receiver, Site) {
+    let (receiver, site) = site(store);
+    std::fs::write(site.path("policy.tide"), format!("{}{rules}", include_str!("policy.tide"))).unwrap();
     (receiver, site)
 }
 

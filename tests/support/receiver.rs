@@ -4,11 +4,25 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Received {
+    head: String,
     pub path: String,
     pub key: Option<String>,
     pub body: String,
+}
+
+impl Received {
+    pub fn header(&self, name: &str) -> Option<String> {
+        let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
+        headers.find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_owned())
+    }
+}
+
+impl PartialEq for Received {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, &self.key, &self.body) == (&other.path, &other.key, &other.body)
+    }
 }
 
 pub struct Receiver {
@@ -65,20 +79,13 @@ impl Drop for Receiver {
 }
 
 /// `None` if the sender went away before its request was whole.
-fn read(stream: &TcpStream) -> Option<Received> {
+pub fn read(stream: &TcpStream) -> Option<Received> {
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|length| *length > 0)?;
     }
-    let header = |name: &str| {
-        let mut headers = head.lines().filter_map(|line| line.split_once(": "));
-        headers.find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_owned())
-    };
-    let mut body = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
+    let request = Received { path: head.split(' ').nth(1)?.to_owned(), key: None, body: String::new(), head };
+    let mut body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
-    Some(Received {
-        path: head.split(' ').nth(1)?.to_owned(),
-        key: header("idempotency-key"),
-        body: String::from_utf8(body).ok()?,
-    })
+    Some(Received { key: request.header("idempotency-key"), body: String::from_utf8(body).ok()?, ..request })
 }

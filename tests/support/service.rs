@@ -87,7 +87,19 @@ impl Server {
 
     /// With a new token.
     pub fn client_named(&self, name: &str, role: &str) -> Client {
-        let issued = self.client("admin").post("/v1/tokens", json!({"name": name, "role": role})).ok();
+        self.token_in(name, role, &[])
+    }
+
+    pub fn approver(&self, name: &str, groups: &[&str]) -> Client {
+        self.token_in(name, "approver", groups)
+    }
+
+    pub fn token_in(&self, name: &str, role: &str, groups: &[&str]) -> Client {
+        let mut token = json!({"name": name, "role": role});
+        if !groups.is_empty() {
+            token["groups"] = json!(groups);
+        }
+        let issued = self.client("admin").post("/v1/tokens", token).ok();
         Client::new(&self.url, issued["secret"].as_str().unwrap())
     }
 

@@ -6,9 +6,12 @@ import { Service, type ServiceOptions } from "./service.js";
 import { type Shared, Task } from "./task.js";
 import { running, type Tools } from "./tools.js";
 import { active, Transcript } from "./transcript.js";
-import type { Review, State, Transaction } from "./types.js";
+import type { Outcome, Review, State, Transaction } from "./types.js";
 
 const UNDER_WAY: State[] = ["validating", "validated", "promoted", "aborting"];
+const UNDECIDED: Outcome[] = ["held", "in_doubt", "stuck"];
+/** The seconds that one request waits, which is within the patience of most proxies. */
+const LONGEST_WAIT = 50;
 
 export interface RuntimeOptions {
   /** The tools of `task.call`, compensations, and the tools of effects that may be sent after a restart. */
@@ -28,6 +31,8 @@ export interface Connection {
 export interface TaskOptions {
   /** Give each turn of a chat the same name: up to 64 letters, digits and `._@-`. */
   conversation?: string;
+  /** The person for whom the agent works, by their name as an approver. Rules that take certain approvers exclude them. */
+  requester?: string;
   /** What becomes of a call that breaks the policy. By default the task is stopped. */
   onViolation?: "stop" | "refuse" | "repair" | "hold" | "observe";
   /** Gives the model secret values as they are, not as handles. */
@@ -117,10 +122,10 @@ export class Runtime {
   }
 
   /** Begins a task for a loop of your own, which must end it with `commit` or `abort`. */
-  async begin({ conversation, onViolation, showSecrets, lifetime }: TaskOptions = {}): Promise<Task> {
+  async begin({ conversation, requester, onViolation, showSecrets, lifetime }: TaskOptions = {}): Promise<Task> {
     const { client } = this.#shared;
     const on_violation = onViolation === "hold" ? "hold_for_repair" : onViolation;
-    const terms = { conversation, on_violation, show_secrets: showSecrets, lifetime };
+    const terms = { conversation, requester, on_violation, show_secrets: showSecrets, lifetime };
     const begun = await client.post("transactions", terms).catch(async (error) => {
       if (!hasCode(error, "conflict") || conversation === undefined) throw error;
       await this.#abortOpen(conversation);
@@ -172,6 +177,18 @@ export class Runtime {
 
   show(id: string): Promise<Transaction> {
     return this.#shared.client.get(routeOf(id));
+  }
+
+  /**
+   * Waits, for up to that many seconds, until nothing in the task waits for a person. Gives where it then stands. If it
+   * was approved, `commit` sends its effects.
+   */
+  async wait(id: string, seconds = Number.POSITIVE_INFINITY): Promise<Transaction> {
+    for (const end = Date.now() + 1000 * seconds; ; ) {
+      const left = Math.min(LONGEST_WAIT, Math.max(0, Math.ceil((end - Date.now()) / 1000)));
+      const found = await this.#shared.client.get(`${routeOf(id, "wait")}?seconds=${left}`);
+      if (!UNDECIDED.includes(found.outcome) || Date.now() >= end) return found;
+    }
   }
 
   /** A saved result as it now stands: "Accepted" gives way to what became of the call. */

@@ -3,6 +3,22 @@
 export type State =
   "open" | "validating" | "held" | "validated" | "promoted" | "committed" | "aborting" | "aborted";
 
+/** What has come of a transaction. One can commit with every effect denied. */
+export type Outcome =
+  | "open"
+  | "under_way"
+  | "held"
+  | "in_doubt"
+  | "stuck"
+  | "committed"
+  | "partial"
+  | "nothing_sent"
+  | "stopped"
+  | "aborted"
+  | "passed"
+  | "observed"
+  | "bypassed";
+
 export type Delivery = "waiting" | "sending" | "sent" | "failed" | "rejected" | "doubtful" | "dropped";
 
 /** A verdict that the model may see, since it quotes no untrusted text. */
@@ -29,6 +45,8 @@ export interface Effect {
 export interface Transaction {
   id: string;
   state: State;
+  outcome: Outcome;
+  requester: string | null;
   conversation: string | null;
   expires: string;
   verdict: Verdict | null;
@@ -57,6 +75,10 @@ export interface Review {
     destinations: string[];
     /** The invariants that hold it. */
     held_by: string[];
+    /** For each of those that asks for certain approvers, who has approved so far. */
+    approvers: { rule: string; needed: number; group: string | null; approved_by: string[] }[];
+    /** What became of it, such as `awaiting`, `sent` or `denied`. */
+    fate: string;
     attempts: number;
     /** The receiver's last answer, or why there is none. */
     said: string | null;

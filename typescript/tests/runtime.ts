@@ -14,6 +14,7 @@ import { describe, test } from "node:test";
 import {
   Aborted,
   currentRequest,
+  Held,
   Rejected,
   Runtime,
   ServiceError,
@@ -29,6 +30,16 @@ import { barrier, newFolder, PACKAGE, POLICY, runtime, thrown } from "./support.
 const payment = (amount: number | bigint) => ({ to: "ACC-1001", amount });
 
 describe("a transaction", { concurrency: true }, () => {
+  test("a host waits for the decision on a held task", async () => {
+    const paying = runtime.transaction({ requester: "rita" }, (task) => task.call("send_money", payment(2000), () => {}));
+    const { id, awaiting } = (await thrown(Held, paying)).transaction;
+    const decided = runtime.wait(id);
+    const { outcome, requester } = await runtime.wait(id, 1);
+    assert.deepEqual([outcome, requester], ["held", "rita"]);
+    await runtime.deny(id, awaiting[0] ?? 0);
+    assert.equal((await decided).outcome, "nothing_sent");
+  });
+
   test("a call waits for an earlier one that changes something, and more than a turn's worth all run", async () => {
     const [order, meet] = [[] as string[], barrier(2)];
     await runtime.transaction(async (task) => {

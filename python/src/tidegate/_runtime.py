@@ -51,17 +51,19 @@ class Runtime:
         show_secrets: bool = False,
         lifetime: timedelta = timedelta(days=1),
         resumable: bool = False,
+        requester: str | None = None,
     ) -> Transaction:
         """One task, to be entered by `with` or `async with`.
 
         `workspace` is the folder that file tools and commands work on. Name a `conversation` if the model
         remembers earlier tasks. A call that breaks the policy stops the task, unless `on_violation` says to
         `refuse` just that call, to `repair` the task at commit, to `hold` it for a person to repair, or only
-        to `observe`. A `resumable` task stays open if its process dies, for `resume`.
+        to `observe`. A `resumable` task stays open if its process dies, for `resume`. The `requester` is the person
+        for whom the agent works, by default this account; rules that take certain approvers exclude them.
         """
         folder, seconds = os.path.abspath(workspace), lifetime.total_seconds()
         return self._transaction(
-            Settings(folder, conversation, seconds, on_violation, show_secrets, resumable)
+            Settings(folder, conversation, seconds, on_violation, show_secrets, resumable, requester)
         )
 
     def resume(self, id: str) -> Transaction:

@@ -79,6 +79,7 @@ class Settings(NamedTuple):
     on_violation: str = "stop"
     show_secrets: bool = False
     resumable: bool = False
+    requester: str | None = None
     # The id of the open transaction that is to be taken up.
     resumes: str | None = None
 

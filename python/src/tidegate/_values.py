@@ -135,6 +135,8 @@ class Summary:
     state: str
     workspace: Path
     conversation: str | None
+    requester: str | None
+    """The person for whom its agent works."""
     began: datetime
     expires: datetime
     remark: str | None
@@ -175,12 +177,16 @@ class Action:
     consent: str | None
     """`asked`, `approved`, `denied` or `used`."""
     held_by: tuple[str, ...]
+    fate: str
+    """What became of it, such as `awaiting`, `sent` or `denied`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Review(Summary):
     """What a person needs to decide on a transaction. Its payloads may hold secrets."""
 
+    outcome: str
+    """What has come of it, such as `held`, `partial` or `nothing_sent`."""
     verdict: Verdict
     files: tuple[FileChange, ...]
     actions: tuple[Action, ...]

@@ -10,7 +10,9 @@ use crate::Violation;
 use crate::facts::Facts;
 use crate::gate::view::ViolationView;
 use crate::gate::{Lineage, LineageAim};
-use crate::runtime::{Action, AuditRecord, BrokenRule, Consent, Delivery, Fate, Prompt, Review};
+use crate::runtime::{
+    Action, AuditRecord, Bar, BrokenRule, Consent, Delivery, Fate, Prompt, QuorumStatus, Review, Token,
+};
 use crate::trace::{Body, EventId};
 
 /// For how long an approval can be given, in seconds and in words. The second is the default.
@@ -39,6 +41,10 @@ pub(super) struct Card<'a> {
     pub notes: Vec<(&'static str, Folded)>,
     /// If it can be approved, the fingerprint that the form sends back.
     pub shown: Option<String>,
+    /// Why the person who is looking cannot add an approval, if others must.
+    pub bar: Option<&'static str>,
+    /// They are one of several approvers, and have approved.
+    pub has_voted: bool,
 }
 
 impl Card<'_> {
@@ -68,6 +74,9 @@ pub(super) struct Context<'a> {
     pub folded_prompts: &'a [&'a Prompt],
     pub masker: &'a Masker,
     pub can_read_files: bool,
+    pub viewer: &'a Token,
+    /// The viewer asked for the task.
+    pub is_requester: bool,
 }
 
 impl Context<'_> {
@@ -106,6 +115,15 @@ impl Context<'_> {
             warnings.push("There may be more that nobody vouches for.".to_owned());
         }
 
+        let (quorums, viewer) = (&action.approvers, self.viewer);
+        let bar = match QuorumStatus::bar(quorums, &viewer.name, &viewer.groups) {
+            _ if self.is_requester && !quorums.is_empty() => {
+                Some("You asked for this task, so others must approve it.")
+            }
+            Some(Bar::OtherGroup) => Some("Another group must approve it."),
+            Some(Bar::HasVoted) => Some("You have approved it, and it waits for someone else."),
+            None => None,
+        };
         let attachments = detail.attachments.iter();
         Card {
             action,
@@ -132,6 +150,8 @@ impl Context<'_> {
                 && !detail.is_retried
                 && !self.review.files.is_empty(),
             notes: self.notes(action),
+            bar,
+            has_voted: quorums.iter().any(|own| own.counts(&viewer.name)),
             shown: detail
                 .fingerprint
                 .clone()

@@ -45,14 +45,14 @@ fn decision(request: &Request, id: &TransactionId) -> Result<Decision> {
             require_shown(task::dropped_by_repair(&store.review(id)?)).map(|_| Decision::Repair)?
         }
         ("deny", _) => Decision::Deny(request.action()?),
-        ("withdraw", _) => Decision::Withdraw(request.action()?),
+        ("withdraw", _) => Decision::Withdraw(request.action()?, request.caller.id.clone()),
         ("approve", _) => {
             let window = WINDOWS.iter().find(|(seconds, _)| seconds.to_string() == given("window"));
             let (seconds, _) = window.ok_or_else(|| Problem::malformed("choose one of the time windows"))?;
             let (number, (_, actions)) = (request.action()?, store.outline(id)?);
             let action = actions.into_iter().find(|action| action.event == number);
             require_shown(action.and_then(|action| action.detail.fingerprint))?;
-            Decision::Approve(number, Duration::from_secs(*seconds))
+            Decision::Approve(number, Duration::from_secs(*seconds), request.caller.id.clone())
         }
         ("resolve", _) => {
             let resolution = match given("finding").as_str() {

@@ -78,6 +78,7 @@ fn is_own_host(host: &str, service: &Shared) -> bool {
     let Some(name) = name_in(host) else { return false };
     let mut named = service.options.console_hosts.iter().chain([&service.options.listen]);
     name == "localhost"
+        || service.options.public_url.as_ref().is_some_and(|url| url.host_str() == Some(&name))
         || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
         || named.any(|own| name_in(own).as_ref() == Some(&name))
 }

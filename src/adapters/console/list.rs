@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use serde_json::json;
 
 use super::masker::Masker;
 use super::text::{Text, When, counted};
@@ -13,7 +12,8 @@ use super::{Frame, Problem, Request, Result, look, respond, sentence, session};
 use crate::facts::Facts;
 use crate::input::json::each_text;
 use crate::runtime::{
-    Action, Fate, Filter, History, RuntimeError, State, Store, Summary, TaskOutcome, TransactionId, masks_for,
+    Action, Fate, Filter, History, RuntimeError, State, Store, Summary, TaskOutcome, TransactionId,
+    masks_for, word,
 };
 use crate::tools::Role;
 use crate::tools::audience::SERVICE;
@@ -54,7 +54,7 @@ impl Page {
     /// Each as a filter names it, in words, and whether it is chosen.
     fn outcomes(&self) -> Vec<(String, TaskOutcome, bool)> {
         let option = |outcome| {
-            let name = json!(outcome).as_str().unwrap_or_default().to_owned();
+            let name = word(&outcome);
             (name.clone(), outcome, name == self.value("outcome"))
         };
         TaskOutcome::ALL.map(option).into()
@@ -109,6 +109,7 @@ pub(super) fn show(request: &Request) -> Result<Response> {
     };
     let mut filter = Filter::default();
     (filter.waits_for_person, filter.is_newest_first) = (is_inbox, !is_inbox);
+    filter.scope = request.caller.scope().map(<[_]>::to_vec);
     for name in Filter::NAMES {
         // A form sends its empty fields too.
         let Some(value) = request.query::<String>(name)?.filter(|value| !value.trim().is_empty()) else {
@@ -121,11 +122,8 @@ pub(super) fn show(request: &Request) -> Result<Response> {
     if page.refusal.is_some() {
         return Ok(respond(StatusCode::BAD_REQUEST, &page));
     }
-    let id = filter
-        .text
-        .as_ref()
-        .filter(|text| text.len() >= SHORT_ID)
-        .and_then(|text| request.store().find(text).ok());
+    let id =
+        filter.text.as_ref().filter(|text| text.len() >= SHORT_ID).and_then(|text| request.find(text).ok());
     if let Some(id) = id {
         return Ok(Redirect::to(&format!("/tasks/{id}")).into_response());
     }
@@ -202,6 +200,15 @@ fn row(store: &Store, id: &TransactionId) -> Result<Row, RuntimeError> {
     if !rules.is_empty() {
         row.rules =
             format!("{} {}", if were_held { "Held by" } else { "Broke" }, Vec::from_iter(rules).join(", "));
+    }
+    let mut unmet = shown.iter().flat_map(|action| &action.approvers).filter(|own| !own.is_met());
+    if let Some(first) = unmet.next() {
+        let so_far = Some(first.approved_by.join(" and ")).filter(|names| !names.is_empty());
+        row.rules += &format!(
+            ". Needs {}{}",
+            first.quorum(),
+            so_far.map(|names| format!(", and has {names}")).unwrap_or_default()
+        );
     }
     files.sort_by_key(|file| !file.is_cause);
     let names =

@@ -9,6 +9,7 @@ mod guard;
 mod list;
 mod look;
 mod masker;
+mod oidc;
 mod passage;
 mod playground;
 mod rules;
@@ -33,6 +34,7 @@ use super::service::threads::Pool;
 use crate::gate::Lineage;
 use crate::runtime::Role;
 pub(super) use guard::errors_as_pages;
+pub use oidc::IdentityProvider;
 use text::Text;
 
 pub(super) fn router(service: &Shared) -> Router<Shared> {
@@ -53,6 +55,8 @@ pub(super) fn router(service: &Shared) -> Router<Shared> {
         .route("/rules", route(MethodFilter::GET, Pool::Computing, rules::show))
         .route("/playground", page(playground::example).merge(form(Pool::Playground, playground::check)))
         .route("/sign-in", get(session::ask).post(session::sign_in))
+        .route("/sign-in/provider", get(oidc::begin))
+        .route("/sign-in/callback", get(oidc::finish))
         .route("/sign-out", form(Pool::Workers, session::sign_out))
         .route("/console.css", get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], style)))
         .route_layer(axum::middleware::from_fn_with_state(service.clone(), guard::guard))
@@ -69,7 +73,7 @@ async fn handle(
     let Some(caller) = session::caller(&service, request.headers()).await? else {
         if is_playground {
             let form = super::service::body::read(request.into_body(), &service.options).await?;
-            return Ok(session::ask_and_keep(&form));
+            return Ok(session::ask_and_keep(&service, &form));
         }
         return Ok(session::send_to_sign_in(request.uri().path()));
     };

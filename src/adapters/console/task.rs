@@ -80,7 +80,7 @@ pub(super) struct Occasion {
 /// The start of an id leads to its task.
 pub(super) fn show(request: &Request) -> Result<Response> {
     let given = request.parameter("id");
-    let id = request.store().find(given.trim().to_ascii_lowercase().as_str())?;
+    let id = request.find(given.trim().to_ascii_lowercase().as_str())?;
     if id.0 != given {
         return Ok(Redirect::to(&format!("/tasks/{id}")).into_response());
     }
@@ -134,10 +134,13 @@ pub(super) fn render(request: &Request, occasion: Occasion) -> Result<Response> 
         folded_prompts: &folded_prompts,
         masker: &masker,
         can_read_files,
+        viewer: &request.caller,
+        is_requester: store.is_requester(&id, &request.caller.name)?,
     };
     let cards = Vec::from_iter(actions.iter().map(|action| context.card(action)));
     let status = Status::of(&review, &audit, &facts.policy, can_read_files);
-    let next = cards.iter().find(|card| card.shown.is_some() || card.action.detail.is_stuck);
+    let next =
+        cards.iter().find(|card| card.shown.is_some() && card.bar.is_none() || card.action.detail.is_stuck);
     let has_more =
         status.may_go_on || status.may_abort || actions.iter().any(|own| own.fate == Fate::Approved);
     let onward = match next.map(|card| card.action.event) {

@@ -63,6 +63,7 @@ fn told(AuditRecord { action, detail, .. }: &AuditRecord) -> Option<Moment> {
         "held" => ("wait", "The task was held"),
         "refused" => ("wait", "was refused"),
         "approved" => ("good", "was approved"),
+        "voted" => ("good", "was given one approval"),
         "denied" => ("bad", "was denied"),
         "withdrawn" => ("wait", "had its approval withdrawn"),
         "unjudged" => ("bad", "ran without having passed"),

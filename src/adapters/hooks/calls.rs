@@ -73,6 +73,7 @@ impl Hook<'_> {
             |verdict: &Verdict| verdict.violations().iter().all(|own| own.invariant() != GUARD);
         let mend =
             verdict.as_ref().filter(|own| is_of_policy(own)).map_or(String::new(), |_| self.if_wrong(call));
+        let quorum = verdict.iter().flat_map(Verdict::violations).find_map(|own| own.quorum().cloned());
         let reason = verdict.map(|verdict| verdict.without_warnings().for_agent());
         let (reason, again) = match offer.is_empty() {
             true => (reason, "exactly the same call can be made once"),
@@ -84,6 +85,14 @@ impl Hook<'_> {
             id = self.task.entry().id
         );
         Ok(match (answer, reason) {
+            // The host would ask only the user, who is the requester.
+            (Some(Answer::Refused(_)), Some(reason)) if awaits_approval && let Some(quorum) = quorum => {
+                HookResponse::Deny(format!(
+                    "This call needs {quorum}, so it was not made. {reason}\nTell the user: once they have approved \
+                     #{call} of task {:.8} in Tidegate's console, {again}.",
+                    self.task.entry().id
+                ))
+            }
             (Some(Answer::Refused(_)), Some(reason)) if awaits_approval && self.event.can_ask() => {
                 self.task.leave_to_host(EventId(call - 1))?;
                 HookResponse::Ask(format!(

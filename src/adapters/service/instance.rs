@@ -5,32 +5,45 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use tokio::sync::watch;
 
 use super::ServiceOptions;
 use super::metrics::Metrics;
 use super::problem::{Problem, Result};
+use super::quota::Usage;
 use super::threads::{Pool, Threads};
+use super::waiting::Waiters;
 use crate::Policy;
 use crate::runtime::{ClientRequest, IdempotencyKey, OpenTasks, RequestError, RuntimeError, Store, Token};
 
 pub(crate) struct Service {
     pub store: Store,
     pub options: ServiceOptions,
+    /// Where people reach the console, with no slash at the end.
+    pub public_url: String,
     pub(super) metrics: Arc<Metrics>,
     pub(super) open_tasks: Arc<OpenTasks>,
     pub(super) threads: Threads,
+    pub(super) usage: Usage,
+    pub(super) waiters: Waiters,
+    /// Sends once, when the instance is to stop.
+    pub(super) stop: watch::Sender<()>,
     rates: Option<DefaultKeyedRateLimiter<String>>,
 }
 
 pub(crate) type Shared = Arc<Service>;
 
 impl Service {
-    pub(super) fn new(store: Store, options: ServiceOptions) -> Self {
+    pub(super) fn new(store: Store, options: ServiceOptions, public_url: String) -> Self {
         Self {
             threads: Threads::new(options.workers, store.capacity()),
             rates: NonZeroU32::new(options.rate).map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
             metrics: Arc::new(Metrics::new()),
             open_tasks: Arc::default(),
+            usage: Usage::new(options.max_unsettled.clone(), options.max_stored.clone()),
+            waiters: Waiters::new(),
+            stop: watch::Sender::new(()),
+            public_url,
             store,
             options,
         }
@@ -62,13 +75,30 @@ impl Service {
 
     /// Counts a request against the token's rate.
     pub(crate) fn admit(&self, token: Token) -> Result<Token> {
-        if self.rates.as_ref().is_some_and(|rates| rates.check_key(&token.name).is_err()) {
-            let (rate, plural) = (self.options.rate, if self.options.rate == 1 { "" } else { "s" });
-            let message = format!("{} may make {rate} request{plural} a second", token.name);
-            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too_fast", message));
-        }
+        self.count_request(&token.name)?;
         tracing::Span::current().record("caller", &token.name);
         Ok(token)
+    }
+
+    /// Counts a request against the rate of this name.
+    pub(crate) fn count_request(&self, name: &str) -> Result<()> {
+        if self.rates.as_ref().is_some_and(|rates| rates.check_key(&name.to_owned()).is_err()) {
+            let (rate, plural) = (self.options.rate, if self.options.rate == 1 { "" } else { "s" });
+            let message = format!("{name} may make {rate} request{plural} a second");
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too_fast", message));
+        }
+        Ok(())
+    }
+
+    /// Whether people reach the console over TLS.
+    pub(crate) fn has_tls(&self) -> bool {
+        self.public_url.starts_with("https:")
+    }
+
+    /// Reads this instance's `--candidate`, if it has one, and has every instance observe it.
+    pub(super) fn observe_candidate(&self, person: &str) -> Result<(), RuntimeError> {
+        let Some(path) = &self.options.candidate else { return Ok(()) };
+        self.store.set_candidate(Some(&Policy::load(path).map_err(RuntimeError::Policy)?), person).map(drop)
     }
 
     /// Reads this instance's `--policy`.
@@ -78,6 +108,9 @@ impl Service {
     }
 
     pub(super) fn reload_on_signal(&self) {
+        if let Err(error) = self.observe_candidate("the service, on SIGHUP") {
+            tracing::error!(%error, "the candidate was not reloaded, and the old one is still observed");
+        }
         let reloaded =
             self.read_policy().and_then(|policy| self.store.put_in_force(&policy, "the service, on SIGHUP"));
         self.metrics.count_reload(reloaded.is_ok());

@@ -1,6 +1,6 @@
 //! Metrics, and a line of the log for each request. Neither holds any text that a client chose.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
@@ -15,7 +15,8 @@ use prometheus_client::registry::{Metric, Registry};
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use crate::runtime::{self, Observer, TransactionId};
+use crate::Severity;
+use crate::runtime::{self, INVARIANT_EVENTS, Observer, RuntimeError, Store, TransactionId};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -28,6 +29,11 @@ pub(super) struct Metrics {
     calls: Family<Labels<1>, Counter>,
     resumptions: Family<Labels<1>, Counter>,
     unsettled: Family<Labels<1>, Gauge>,
+    invariants: Family<Labels<2>, Counter>,
+    /// The last audit record that `invariants` has counted.
+    counted: Mutex<i64>,
+    comparisons: Family<Labels<1>, Gauge>,
+    webhook_failures: Family<Labels<1>, Gauge>,
     pub connections: Gauge,
 }
 
@@ -46,6 +52,18 @@ impl Metrics {
             calls: registered(all, "calls", "Calls that were judged"),
             resumptions: registered(all, "resumptions", "Open transactions taken up for a request"),
             unsettled: registered(all, "unsettled_transactions", "Those in the whole store"),
+            invariants: registered(
+                all,
+                "invariant_events",
+                "What each invariant did in the whole store, since this instance began",
+            ),
+            counted: Mutex::default(),
+            comparisons: registered(
+                all,
+                "candidate_tasks",
+                "Tasks by how the candidate policy's verdict differs",
+            ),
+            webhook_failures: registered(all, "webhook_failures", "Attempts in a row that have failed"),
             connections: registered(all, "connections", "Connections that are open"),
             seconds,
             registry,
@@ -57,8 +75,52 @@ impl Metrics {
         self.reloads.get_or_create(&[("outcome", outcome.to_owned())]).inc();
     }
 
-    pub(super) fn text(&self, unsettled: &[(runtime::State, i64)]) -> String {
+    /// Leaves out of the counts what the audit log has so far.
+    pub(super) fn start_counting(&self, store: &Store) -> Result<(), RuntimeError> {
+        *self.counted.lock().unwrap_or_else(PoisonError::into_inner) = store.last_sequence()?;
+        Ok(())
+    }
+
+    /// They are read from the audit log, so they cover every instance, adapter and command that shares the store.
+    fn count_invariant_events(&self, store: &Store) -> Result<(), RuntimeError> {
+        let counter = |name: &str, event: &str| {
+            self.invariants
+                .get_or_create_owned(&[("invariant", name.to_owned()), ("event", event.to_owned())])
+        };
+        // A series that appeared only with its first event would show no increase for that.
+        for invariant in &store.current_policy()?.0.0.invariants {
+            let events: &[&str] = match invariant.severity {
+                Severity::Warn => &["warned"],
+                Severity::Hold => &["held", "approved", "denied"],
+                Severity::Abort => &["stopped"],
+            };
+            events.iter().for_each(|event| _ = counter(&invariant.name, event));
+        }
+        let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            let (records, end) = store.follow_log(*counted, INVARIANT_EVENTS, 1000)?;
+            for (name, event) in records.iter().flat_map(|record| record.invariant_events()) {
+                counter(name, event).inc();
+            }
+            *counted = end;
+            if records.len() < 1000 {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(super) fn text(&self, store: &Store) -> Result<String, RuntimeError> {
         use runtime::State::{Aborting, Held, Open, Promoted, Validated, Validating};
+        self.count_invariant_events(store)?;
+        for (difference, count) in store.count_comparisons()? {
+            self.comparisons.get_or_create(&[("difference", runtime::word(&difference))]).set(count as i64);
+        }
+        let webhooks = store.webhooks()?;
+        self.webhook_failures.clear();
+        for webhook in webhooks {
+            self.webhook_failures.get_or_create(&[("webhook", webhook.id)]).set(webhook.failures as i64);
+        }
+        let unsettled = store.count_unsettled()?;
         for state in [Open, Validating, Held, Validated, Promoted, Aborting] {
             let count = unsettled.iter().find(|(own, _)| *own == state).map_or(0, |(_, count)| *count);
             self.unsettled.get_or_create(&[("state", state.to_string())]).set(count);
@@ -66,7 +128,7 @@ impl Metrics {
         let mut text = String::new();
         // Writing to a string cannot fail.
         _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
-        text
+        Ok(text)
     }
 }
 

@@ -7,9 +7,12 @@ mod certificate;
 pub(super) mod instance;
 mod metrics;
 pub(super) mod problem;
+mod quota;
 pub(super) mod request;
 mod server;
 pub(super) mod threads;
+mod waiting;
+mod webhooks;
 mod worker;
 
 use std::io::Write;
@@ -19,14 +22,16 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::StatusCode;
+use url::Url;
 
-use super::console;
+use super::console::{self, IdentityProvider};
 use crate::gate::Edit;
 use crate::runtime::{Role, RuntimeError, Store};
 use crate::{Options, Policy, Trace};
 use certificate::Certificate;
 use instance::{Service, Shared};
 use problem::Problem;
+pub use quota::Quota;
 
 /// Settings for [`serve`]. Start from `ServiceOptions::default()`.
 #[derive(Clone, Debug)]
@@ -38,9 +43,22 @@ pub struct ServiceOptions {
     pub tls: Option<(PathBuf, PathBuf)>,
     /// The names that the console is served under, besides that host, `localhost` and any IP address.
     pub console_hosts: Vec<String>,
+    /// Where people reach the console, such as `https://tidegate.corp.example`: for links in notices, and for the identity
+    /// provider to send them back to. By default, the address that it listens on.
+    pub public_url: Option<Url>,
+    /// Lets approvers sign in to the console with no token.
+    pub identity_provider: Option<IdentityProvider>,
     /// Put in force at each reload, and at the start if its files have changed. With none, the store's policy stays
     /// in force, and a new store gets the standard library.
     pub policy: Option<PathBuf>,
+    /// Observed beside the policy in force, from the start and from each SIGHUP. With none, the store's candidate stays.
+    pub candidate: Option<PathBuf>,
+    /// How long what is over is kept before it is [pruned](Store::prune). With none, for ever.
+    pub retention: Option<Duration>,
+    /// How many transactions an agent may have that are not settled. By default, 10,000.
+    pub max_unsettled: Quota,
+    /// How many bytes of traces an agent may have in the store. By default, any number.
+    pub max_stored: Quota,
     /// The steps that each invariant may take.
     pub budget: u64,
     /// The longest that a transaction may take to pass.
@@ -75,7 +93,13 @@ impl Default for ServiceOptions {
             listen: "127.0.0.1:7077".to_owned(),
             tls: None,
             console_hosts: Vec::new(),
+            public_url: None,
+            identity_provider: None,
             policy: None,
+            candidate: None,
+            retention: None,
+            max_unsettled: Quota { each: Some(10_000), ..Quota::default() },
+            max_stored: Quota::default(),
             budget: Options::default().budget,
             lifetime: Duration::from_secs(24 * 60 * 60),
             lease: Duration::from_secs(60),
@@ -101,10 +125,15 @@ pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Re
         Ok((listener.local_addr()?, listener))
     });
     let (address, listener) = listener.map_err(RuntimeError::io("listen on", Path::new(&options.listen)))?;
+    let listening = format!("{}://{address}", if options.tls.is_some() { "https" } else { "http" });
+    let public_url =
+        options.public_url.as_ref().map_or(listening.clone(), |url| url.origin().ascii_serialization());
     // This is the last reference to be dropped, so the store is closed outside the threads that must not block.
-    let service = Arc::new(Service::new(store, options.clone()));
+    let service = Arc::new(Service::new(store, options.clone(), public_url));
     let files = options.policy.as_ref().map(|_| service.read_policy()).transpose()?;
     let is_overridden = service.store.start_with_policy(files)?;
+    service.observe_candidate("the service")?;
+    service.metrics.start_counting(&service.store)?;
     server::run(&service, router(&service), listener, certificate, || {
         let mut print = |text: &str| {
             let written = writeln!(out, "{text}").and_then(|()| out.flush());
@@ -123,7 +152,7 @@ pub fn serve(store: Store, options: &ServiceOptions, out: &mut impl Write) -> Re
             print(notice)?;
         }
         tracing::info!(%address, "listening");
-        print(&format!("Listening on {}://{address}", if options.tls.is_some() { "https" } else { "http" }))
+        print(&format!("Listening on {listening}"))
     })
 }
 

@@ -61,11 +61,17 @@ impl From<RuntimeError> for Problem {
             RuntimeError::UnknownTransaction(_) => Self::not_found("there is no such transaction"),
             Request(RequestError::UnknownConversation(_)) => Self::not_found("there is no such conversation"),
             Request(RequestError::UnknownToken(_)) => Self::not_found("there is no such token"),
+            Request(RequestError::UnknownWebhook(_) | RequestError::NoCandidate) => Self::not_found(message),
+            Request(RequestError::NotEligible { .. }) => {
+                Self::new(StatusCode::FORBIDDEN, "forbidden", message)
+            }
             Request(RequestError::MalformedName) => Self::malformed(message),
             Request(RequestError::KeyReused) => {
                 Self::new(StatusCode::UNPROCESSABLE_ENTITY, "key_reused", message)
             }
-            Request(RequestError::MalformedFilter { .. }) => Self::invalid(message),
+            Request(RequestError::MalformedFilter { .. } | RequestError::MalformedWebhook(_)) => {
+                Self::invalid(message)
+            }
             Malformed(_) | Check(_) | Policy(_) | Request(RequestError::NoPolicyFiles) => {
                 Self::invalid(message)
             }

@@ -13,6 +13,7 @@ use serde_json::Value as Json;
 use super::body;
 use super::instance::Shared;
 use super::problem::{Problem, Result};
+use super::quota::Addition;
 use super::threads::Pool;
 use crate::digest::digest;
 use crate::escape::printable;
@@ -29,8 +30,8 @@ pub(crate) struct Request {
     pub head: Parts,
     pub body: Bytes,
     parameters: RawPathParams,
-    /// The caller acts as an approver, and so reaches every transaction.
-    pub(super) sees_all: bool,
+    /// The caller acts as an approver, and so reaches the transactions of their groups.
+    pub(super) is_approver: bool,
 }
 
 impl Request {
@@ -50,11 +51,11 @@ impl Request {
         let body =
             if head.method.is_safe() { Bytes::new() } else { body::read(body, &service.options).await? };
         let key = idempotency_key(&caller, &head, &body)?;
-        let sees_all = roles.contains(&Role::Approver) && caller.has_role(Role::Approver);
+        let is_approver = roles.contains(&Role::Approver) && caller.has_role(Role::Approver);
         let (shared, name) = (service.clone(), caller.name.clone());
         let work = move || {
             let client = service.client_request(key)?;
-            handler(&Self { service, caller, client, head, body, parameters, sees_all })
+            handler(&Self { service, caller, client, head, body, parameters, is_approver })
         };
         shared.threads.run(pool, &name, work).await
     }
@@ -68,15 +69,28 @@ impl Request {
         self.parameters.iter().find(|(own, _)| *own == name).map_or("", |(_, value)| value)
     }
 
-    /// The transaction that the path names. Another agent's is said not to exist.
+    /// The transaction that the path names. Another agent's, or another group's, is said not to exist.
     pub(crate) fn transaction(&self) -> Result<TransactionId> {
         let id = TransactionId::from(self.parameter("id").to_owned());
         let owner = self.store().owner(&id)?;
-        if !self.sees_all && owner.as_ref() != Some(&self.caller.name) {
+        let is_visible = match self.is_approver {
+            true => self.store().is_visible(&id, self.caller.scope())?,
+            false => owner.as_ref() == Some(&self.caller.name),
+        };
+        if !is_visible {
             return Err(RuntimeError::UnknownTransaction(id).into());
         }
         tracing::Span::current().record("transaction", &id.0);
         Ok(id)
+    }
+
+    /// The one transaction of the caller's groups whose id begins so.
+    pub(crate) fn find(&self, prefix: &str) -> Result<TransactionId> {
+        let id = self.store().find(prefix)?;
+        match self.store().is_visible(&id, self.caller.scope())? {
+            true => Ok(id),
+            false => Err(RuntimeError::UnknownTransaction(id).into()),
+        }
     }
 
     /// The number of the action that the path names.
@@ -108,6 +122,31 @@ impl Request {
     /// Records the caller's decision on the transaction, and answers with where that then stands.
     pub(crate) fn decide(&self, decision: Decision) -> Result<axum::Json<Json>> {
         Ok(axum::Json(self.client.decide(&self.transaction()?, decision, &self.caller.person())?))
+    }
+
+    /// Refuses what would take the caller over a quota. A retry stores nothing, and still gets its answer.
+    pub(super) fn require_room(&self, addition: Addition) -> Result<()> {
+        match self.service.usage.add(self.store(), &self.caller.name, addition)? {
+            Some(reason) if self.client.earlier_answer()?.is_none() => {
+                Err(Problem::new(StatusCode::FORBIDDEN, "over_quota", reason))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes something that has a secret. `create` gives its description and that, which is not kept for a retry.
+    pub(super) fn create_with_secret(
+        &self,
+        create: impl FnOnce() -> Result<(Json, String), RuntimeError>,
+    ) -> Result<(StatusCode, axum::Json<Json>)> {
+        let mut secret = None;
+        let mut answer = self.client.once(None, || {
+            let (description, made) = create()?;
+            secret = Some(made);
+            Ok(description)
+        })?;
+        answer["secret"] = secret.into();
+        Ok((StatusCode::CREATED, axum::Json(answer)))
     }
 
     /// The decision to abort, with the reason that its agent is shown if the caller gives none.

@@ -22,7 +22,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::certificate::Certificate;
 use super::instance::Shared;
-use super::worker;
+use super::{waiting, webhooks, worker};
 use crate::runtime::RuntimeError;
 
 /// Further ones wait to be accepted.
@@ -66,9 +66,13 @@ pub(super) fn run(
     ready()?;
     let deadline = runtime.block_on(async {
         let (mut connections, mut background) = (JoinSet::new(), JoinSet::new());
-        let (stop, stopping) = watch::channel(());
+        let stopping = service.stop.subscribe();
         background.spawn(worker::settle_due(Arc::clone(service)));
         background.spawn(worker::forget_expired(Arc::clone(service)));
+        background.spawn(worker::compare_with_candidate(Arc::clone(service)));
+        background.spawn(worker::prune(Arc::clone(service)));
+        background.spawn(worker::follow_changes(Arc::clone(service)));
+        background.spawn(webhooks::announce(Arc::clone(service)));
         loop {
             service.metrics.connections.set(connections.len().try_into().unwrap_or_default());
             tokio::select! {
@@ -92,7 +96,8 @@ pub(super) fn run(
                 _ = interrupt.recv() => break,
             }
         }
-        drop((listener, stop, background));
+        drop((listener, background));
+        service.stop.send_replace(());
         tracing::info!("stopping, once the requests under way are answered");
         let deadline = Instant::now() + GRACE;
         tokio::select! {
@@ -149,11 +154,11 @@ async fn serve_connection(
     builder.timer(TokioTimer::new()).header_read_timeout(head_timeout).max_buf_size(MOST_HEAD);
     let mut connection =
         pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
-    tokio::select! {
+    let grace = tokio::select! {
         _ = connection.as_mut() => return,
-        _ = stopping.changed() => {}
-        () = sleep(CONNECTION_LIFETIME) => {}
-    }
+        _ = stopping.changed() => GRACE,
+        () = sleep(CONNECTION_LIFETIME) => GRACE + waiting::LONGEST_WAIT,
+    };
     connection.as_mut().graceful_shutdown();
-    _ = timeout(GRACE, connection).await;
+    _ = timeout(grace, connection).await;
 }

@@ -94,10 +94,10 @@ impl ClientRequest {
         self.key.iter().try_for_each(|key| key.record(&self.store, about, &answer)).map(|()| answer)
     }
 
-    /// Begins a transaction for the token's holder `owner`, under the policy in force. Answers with its view.
+    /// Begins a transaction for the token's holder `owner`, who works for `requester`, under the policy in force. Answers with its view.
     pub(crate) fn begin(
         &self,
-        owner: &str,
+        (owner, requester): (&str, Option<String>),
         conversation: Option<&str>,
         mode: Mode,
         options: &Options,
@@ -106,7 +106,7 @@ impl ClientRequest {
         let (policy, _) = self.store.current_policy()?;
         // The labels of a client's files are kept beneath this name.
         let mut entry = Entry::new(format!("served:{owner}").into(), mode, options, lifetime)?;
-        entry.owner = Some(owner.to_owned());
+        (entry.owner, entry.requester) = (Some(owner.to_owned()), requester);
         let (id, conversation) = (&entry.id.clone(), conversation.map(|name| conversation_of(owner, name)));
         self.once(Some(id), || {
             let unsettled =

@@ -19,11 +19,11 @@ use crate::runtime::{
 
 /// What is said of a transaction, or of one of its actions by its number.
 pub(crate) enum Decision {
-    /// For one use within that time.
-    Approve(usize, Duration),
+    /// For one use within that time, by the holder of the token with this id.
+    Approve(usize, Duration, String),
     Deny(usize),
-    /// Takes back an approval that has not been used.
-    Withdraw(usize),
+    /// Takes back an approval that has not been used, likewise.
+    Withdraw(usize, String),
     /// With the number of attempts that the person knew of.
     Resolve(usize, Resolution, Option<usize>),
     /// Drops the fewest actions after which it needs no further approval.
@@ -108,8 +108,12 @@ impl ClientRequest {
         };
         let recorded = self.once(Some(id), || {
             match (decision, &mut task) {
-                (Decision::Approve(action, time), _) => self.store.approve(id, action, person, time)?,
-                (Decision::Withdraw(action), _) => self.store.withdraw(id, action, person)?,
+                (Decision::Approve(action, time, token), _) => {
+                    approvals::approve(journal, id, action, (person, Some(&token)), time)?
+                }
+                (Decision::Withdraw(action, token), _) => {
+                    approvals::withdraw(journal, id, action, (person, Some(&token)))?
+                }
                 (Decision::Deny(action), _) if approvals::deny_retry(journal, id, action, person)? => {}
                 (_, None) => return Err(RequestError::StillOpen.into()),
                 (Decision::Deny(action), Some(task)) => task.deny(action, person)?,

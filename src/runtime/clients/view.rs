@@ -40,6 +40,8 @@ pub(crate) struct TransactionView {
     outcome: TaskOutcome,
     /// The name of the token that began it. None if it was not begun through the service.
     agent: Option<String>,
+    /// The person for whom that agent works.
+    requester: Option<String>,
     conversation: Option<String>,
     delivery: Option<Sender>,
     /// The digest of the policy that it began with, and is settled by.
@@ -69,6 +71,12 @@ pub(crate) struct TransactionView {
 }
 
 impl TransactionView {
+    /// Whether it waits for a person, or for the verdict that follows their answer.
+    pub(crate) fn is_undecided(&self) -> bool {
+        matches!(self.state, State::Held | State::Validating)
+            || matches!(self.outcome, TaskOutcome::Held | TaskOutcome::InDoubt | TaskOutcome::Stuck)
+    }
+
     pub(super) fn after(self, unsettled: Vec<String>) -> Self {
         Self { unsettled, ..self }
     }
@@ -122,6 +130,7 @@ impl Store {
             state: summary.state,
             outcome,
             agent: summary.owner,
+            requester: summary.requester,
             conversation: summary
                 .conversation
                 .map(|name| name.strip_prefix(&own).unwrap_or(&name).to_owned()),

@@ -104,6 +104,9 @@ impl Journal {
                  DO UPDATE SET invariants = ?3, digest = ?4, is_retried = ?5, state = ?6, expires = ?7",
                 params![txn, event, json!(invariants).to_string(), digest, is_retried, consent.to_string(), expires],
             )?;
+            if *is_retried && *consent == Consent::Asked {
+                self.carry_votes_to(approval)?;
+            }
             let detail = json!({
                 "event": event.number(), "invariants": invariants, "digest": digest, "person": person, "expires": expires,
             });

@@ -1,17 +1,21 @@
-//! Queries for closing conversations that are over, and for what is kept of them.
+//! Queries for closing and pruning conversations that are over, and for what is kept of them.
 
 use std::time::SystemTime;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::transactions::Entry;
 use super::{Journal, params};
-use crate::runtime::TransactionId;
+use crate::runtime::approvers::groups_of;
 use crate::runtime::error::Result;
+use crate::runtime::{RequestError, TransactionId};
 
 /// The transaction `t` has none after it in its conversation.
 const IS_LAST: &str = "NOT EXISTS (SELECT 1 FROM transactions later
     WHERE later.conversation = t.conversation AND later.sequence > t.sequence)";
+/// The transaction `t` is settled, began before the time `?1`, and leaves nothing in doubt.
+const SPENT: &str = "state IN ('committed', 'aborted') AND began < ?1
+    AND NOT EXISTS (SELECT 1 FROM outbox WHERE txn = t.id AND outbox.state = 'doubtful')";
 /// The name of the setting that holds what is retained of the conversation `c`.
 const RETAINED: &str = "'conversation ' || CAST(c.id AS TEXT)";
 
@@ -38,10 +42,50 @@ impl Journal {
         self.select(&format!("is_closed AND began < ? AND NOT c.is_ended AND {IS_LAST}"), params![time])
     }
 
-    /// Starts one with no transaction yet, and gives its number.
-    pub(crate) fn add_conversation(&self, name: &str) -> Result<i64> {
-        let insert = "INSERT INTO conversations (name) VALUES (?) RETURNING id";
-        Ok(self.rows(insert, params![name], |row| row.get(0))?.pop().unwrap_or_default())
+    /// Deletes all but the audit records of what was settled, began before `time`, and is needed no more.
+    pub(crate) fn prune(&self, time: SystemTime) -> Result<Vec<TransactionId>> {
+        self.atomically(|| {
+            self.lock("pruning", "")?;
+            let spent = self.select(
+                &format!(
+                    "{SPENT} AND (conversation IS NULL OR c.is_ended
+                     AND NOT EXISTS (SELECT 1 FROM transactions t WHERE conversation = c.id AND NOT ({SPENT})))"
+                ),
+                params![time],
+            )?;
+            for entry in &spent {
+                // Its audit records stay, and are for the same people to read.
+                let detail = json!({ "groups": groups_of(self, entry)? });
+                self.write("DELETE FROM transactions WHERE id = ?", params![entry.id])?;
+                self.note(Some(&entry.id), "pruned", &detail)?;
+            }
+            self.prune_policies()?;
+            self.prune_answers()?;
+            Ok(spent.into_iter().map(|entry| entry.id).collect())
+        })
+    }
+
+    /// The last transaction of each staged conversation that nobody has ended, if all of it could be pruned as older
+    /// than `time`, and that transaction's lifetime has run out. Until then it may only be between two turns.
+    pub(crate) fn idle_before(&self, time: SystemTime) -> Result<Vec<Entry>> {
+        let condition = format!(
+            "commits <> 'each_call' AND NOT c.is_ended AND expires <= ?2 AND {IS_LAST}
+             AND NOT EXISTS (SELECT 1 FROM transactions t WHERE conversation = c.id AND NOT ({SPENT}))"
+        );
+        self.select(&condition, params![time, SystemTime::now()])
+    }
+
+    /// Refuses to go on with a conversation whose totals have been pruned, since they would start again from nothing.
+    pub(super) fn require_totals(&self, name: &str) -> Result<()> {
+        let query = "SELECT 1 FROM conversations WHERE name = ? AND NOT is_ended AND has_lost_totals";
+        let found = self.rows(query, params![name], |_| Ok(()))?;
+        found.is_empty().then_some(()).ok_or_else(|| RequestError::TotalsPruned.into())
+    }
+
+    /// Starts one with no transaction yet, in the place of one that is pruned, and gives its number.
+    pub(crate) fn add_conversation(&self, name: &str, has_lost_totals: bool) -> Result<i64> {
+        let insert = "INSERT INTO conversations (name, has_lost_totals) VALUES (?, ?) RETURNING id";
+        Ok(self.rows(insert, params![name, has_lost_totals], |row| row.get(0))?.pop().unwrap_or_default())
     }
 
     /// What was kept when the conversation that now has this name was last closed.

@@ -32,6 +32,7 @@ impl Journal {
         let Some(name) = conversation else { return self.begin(entry, None, policy).map(|()| Vec::new()) };
         self.atomically(|| {
             self.lock("conversation", name)?;
+            self.require_totals(name)?;
             let unsettled = "c.name = ? AND NOT c.is_ended AND state NOT IN ('committed', 'aborted')";
             let (mut seen, mut earlier) = (BTreeMap::<String, usize>::new(), Vec::new());
             for other in self.select(unsettled, params![name])? {

@@ -37,6 +37,8 @@ pub struct Filter {
     pub(crate) text: Option<String>,
     /// The name of the token that began it.
     pub(crate) owner: Option<String>,
+    /// It belongs to one of the groups of an approver who was given these.
+    pub(crate) scope: Option<Vec<String>>,
     pub(crate) waits_for_person: bool,
     pub(crate) is_newest_first: bool,
     pub(crate) state: Option<State>,
@@ -101,7 +103,7 @@ impl Filter {
 
 impl Journal {
     /// Up to `most` transactions beyond the place `after`, each with its own place. They meet all of the filter but its
-    /// outcome, destination and text, by which they are only narrowed down.
+    /// scope, outcome, destination and text, by which they are only narrowed down.
     pub(crate) fn candidates(
         &self,
         filter: &Filter,

@@ -1,8 +1,10 @@
 //! The lists that the service gives in pages, and its counts.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use super::params;
+use crate::runtime::approvers::{DEFAULT_GROUP, is_member};
 use crate::runtime::error::Result;
 use crate::runtime::{AuditRecord, RequestError, State, Store, TransactionId};
 
@@ -19,10 +21,12 @@ pub(super) fn page<T>(mut found: Vec<(i64, T)>, most: u16) -> Page<T> {
 }
 
 impl Store {
-    /// The audit records of one transaction, or of all, oldest first.
+    /// The audit records of one transaction, or of all, oldest first. Those that are outside `scope` are left out, so a
+    /// page may be short. One that concerns no transaction belongs to the default group.
     pub(crate) fn audit_page(
         &self,
         id: Option<&str>,
+        scope: Option<&[String]>,
         after: Option<i64>,
         most: u16,
     ) -> Result<Page<AuditRecord>> {
@@ -32,7 +36,55 @@ impl Store {
         let found = self.journal()?.select_audit(&clauses, values)?;
         let (stored, next) = page(found.into_iter().map(|own| (own.sequence, own)).collect(), most);
         let records = stored.iter().map(|own| own.record().ok_or(RequestError::DamagedRecord(own.sequence)));
-        Ok((records.collect::<Result<_, _>>()?, next))
+        Ok((self.within_scope(records.collect::<Result<_, _>>()?, scope)?, next))
+    }
+
+    /// Those of the records that an approver with this scope may read.
+    pub(crate) fn within_scope(
+        &self,
+        mut records: Vec<AuditRecord>,
+        scope: Option<&[String]>,
+    ) -> Result<Vec<AuditRecord>> {
+        let Some(groups) = scope else { return Ok(records) };
+        let mut visible = BTreeSet::from_iter(is_member(groups, DEFAULT_GROUP).then_some(None));
+        for id in BTreeSet::from_iter(records.iter().filter_map(|record| record.transaction.as_ref())) {
+            visible.extend(self.is_visible(id, scope)?.then(|| Some(id.clone())));
+        }
+        records.retain(|record| visible.contains(&record.transaction));
+        Ok(records)
+    }
+
+    /// The number of the audit log's last record.
+    pub(crate) fn last_sequence(&self) -> Result<i64> {
+        let last =
+            self.journal()?.rows("SELECT coalesce(max(sequence), 0) FROM audit", &[], |row| row.get(0));
+        Ok(last?.pop().unwrap_or_default())
+    }
+
+    /// Follows the audit log. Gives up to `most` readable records beyond the place `after` whose action is in `actions`,
+    /// a list in SQL, and the place to go on from.
+    pub(crate) fn follow_log(&self, after: i64, actions: &str, most: u16) -> Result<(Vec<AuditRecord>, i64)> {
+        let end = self.last_sequence()?;
+        let clauses = format!(
+            "WHERE sequence > ? AND sequence <= ? AND action IN ({actions}) ORDER BY sequence LIMIT ?"
+        );
+        let found = self.journal()?.select_audit(&clauses, params![after, end, i64::from(most)])?;
+        let last =
+            found.last().filter(|_| found.len() == usize::from(most)).map_or(end, |last| last.sequence);
+        Ok((found.iter().filter_map(|stored| stored.record()).collect(), last))
+    }
+
+    /// How many of the agent's transactions are not settled.
+    pub(crate) fn count_unsettled_of(&self, agent: &str) -> Result<u64> {
+        let query = format!("SELECT count(*) FROM transactions WHERE {UNSETTLED} AND owner = ?");
+        Ok(self.journal()?.rows(&query, params![agent], |row| row.get(0))?.pop().unwrap_or_default())
+    }
+
+    /// The bytes of the agent's traces. Each transaction counts for `overhead` more.
+    pub(crate) fn bytes_stored_by(&self, agent: &str, overhead: u64) -> Result<u64> {
+        let query = "SELECT (SELECT count(*) FROM transactions WHERE owner = ?1) * ?2 + coalesce(sum(octet_length(line)), 0)
+            FROM transactions t JOIN events ON txn = t.id WHERE owner = ?1";
+        Ok(self.journal()?.rows(query, params![agent, overhead], |row| row.get(0))?.pop().unwrap_or_default())
     }
 
     /// The clients' transactions that have expired, or are under way and due another attempt. The longest due come first.

@@ -7,6 +7,8 @@ pub(super) mod access;
 pub(super) mod answers;
 pub(super) mod approvals;
 pub(super) mod audit;
+#[cfg(feature = "serve")]
+pub(super) mod candidate;
 pub(super) mod claim;
 pub(super) mod clients;
 mod closing;
@@ -39,6 +41,9 @@ pub(super) mod transactions;
 pub(super) mod transfer;
 mod undos;
 pub(super) mod verdicts;
+pub(super) mod votes;
+#[cfg(feature = "serve")]
+pub(super) mod webhooks;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

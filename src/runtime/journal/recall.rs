@@ -4,31 +4,25 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
-use super::approvals::Consent;
+use super::approvals::Approval;
 use super::{Journal, params};
 use crate::runtime::error::Result;
-use crate::runtime::{RequestError, RuntimeError, State, TransactionId, random};
+use crate::runtime::{RuntimeError, TransactionId, random};
 
 impl Journal {
-    /// The action then waits again. An approval is used under the same lock, so it is either withdrawn or used.
-    pub(crate) fn withdraw_approval(&self, id: &TransactionId, event: usize, person: &str) -> Result<()> {
-        self.atomically(|| {
-            let is_held = self.entry(id)?.state == State::Held;
-            let approval = self.approvals(id)?.into_iter().find(|own| own.event.number() == event);
-            let approval = approval
-                .filter(|own| own.consent == Consent::Approved && (own.is_retried || is_held))
-                .ok_or(RequestError::NothingToWithdraw(event))?;
-            for update in
-                ["approvals SET state = 'asked', expires = NULL", "answers SET person = NULL, given = NULL"]
-            {
-                self.write(&format!("UPDATE {update} WHERE txn = ? AND event = ?"), params![id, event])?;
-            }
-            self.note(
-                Some(id),
-                "withdrawn",
-                &json!({ "event": event, "digest": approval.digest, "person": person }),
-            )
-        })
+    /// Has the request wait again, and forgets any answer that was remembered from it.
+    pub(crate) fn withdraw_approval(&self, request: &Approval, person: &str) -> Result<()> {
+        let Approval { txn, event, digest, .. } = request;
+        for update in
+            ["approvals SET state = 'asked', expires = NULL", "answers SET person = NULL, given = NULL"]
+        {
+            self.write(&format!("UPDATE {update} WHERE txn = ? AND event = ?"), params![txn, event])?;
+        }
+        self.note(
+            Some(txn),
+            "withdrawn",
+            &json!({ "event": event.number(), "digest": digest, "person": person }),
+        )
     }
 
     /// Changes the version of an open transaction, so that its process can journal no further step, and so take none.

@@ -25,7 +25,7 @@ const LONGEST_NAME: usize = 1_000;
 /// Those of an entry, after its id and its conversation.
 const COLUMNS: &str =
     "workspace, policy, budget, salt, began, expires, state, remark, owner, version, is_closed, engine,
-    executor, dispatches, stages_files, on_violation, commits, shows_secrets, is_resumable";
+    executor, dispatches, stages_files, on_violation, commits, shows_secrets, is_resumable, requester";
 
 /// A transaction's row in the journal.
 #[derive(Clone)]
@@ -37,6 +37,8 @@ pub(crate) struct Entry {
     pub workspace: PathBuf,
     /// The name of the token that began it, if a client of the service carries it out.
     pub owner: Option<String>,
+    /// The person for whom its agent works.
+    pub requester: Option<String>,
     pub mode: Mode,
     /// The digest of the policy that it began with.
     pub policy: String,
@@ -62,6 +64,7 @@ impl Entry {
             conversation: None,
             workspace,
             owner: None,
+            requester: None,
             mode,
             policy: String::new(),
             engine: options.engine,
@@ -141,7 +144,7 @@ impl Journal {
             self.write(
                 &format!(
                     "INSERT INTO transactions (id, conversation, {COLUMNS}) VALUES (?{})",
-                    ", ?".repeat(20)
+                    ", ?".repeat(21)
                 ),
                 params![
                     entry.id,
@@ -164,7 +167,8 @@ impl Journal {
                     word(&entry.mode.on_violation),
                     word(&entry.mode.commits),
                     entry.mode.shows_secrets,
-                    entry.mode.is_resumable
+                    entry.mode.is_resumable,
+                    entry.requester
                 ],
             )?;
             let workspace = entry.workspace.to_string_lossy();
@@ -174,7 +178,7 @@ impl Journal {
             self.note(
                 Some(&entry.id),
                 "open",
-                &json!({ "workspace": workspace, "policy": entry.policy, "conversation": conversation }),
+                &json!({ "workspace": workspace, "policy": entry.policy, "conversation": conversation, "requester": entry.requester }),
             )
         })
     }
@@ -265,7 +269,7 @@ impl Journal {
             };
             Ok(Entry {
                 id: row.get(0)?,
-                conversation: row.get::<Option<i64>>(1)?.zip(row.get(21)?),
+                conversation: row.get::<Option<i64>>(1)?.zip(row.get(22)?),
                 workspace: OsString::from_vec(row.get(2)?).into(),
                 policy: row.get(3)?,
                 budget: row.get(4)?,
@@ -275,6 +279,7 @@ impl Journal {
                 state: row.word(8)?,
                 remark: row.get(9)?,
                 owner: row.get(10)?,
+                requester: row.get(21)?,
                 version: row.get(11)?,
                 is_closed: row.get(12)?,
                 engine: if row.get::<String>(13)? == "smt" { Engine::Smt } else { Engine::Auto },
@@ -411,28 +416,5 @@ impl Journal {
              AND workspace = ?2 AND plan IS NOT NULL AND {NOT_ELSEWHERE}"
         );
         self.rows(&query, params![self.host_id(), workspace.as_os_str().as_bytes()], |row| row.json(0))
-    }
-
-    /// Deletes all but the audit records of what was settled, began before `time`, and is needed no more.
-    pub(crate) fn prune(&self, time: SystemTime) -> Result<Vec<TransactionId>> {
-        const SPENT: &str = "state IN ('committed', 'aborted') AND began < ?1
-            AND NOT EXISTS (SELECT 1 FROM outbox WHERE txn = t.id AND outbox.state = 'doubtful')";
-        self.atomically(|| {
-            self.lock("pruning", "")?;
-            let spent = self.select(
-                &format!(
-                    "{SPENT} AND (conversation IS NULL OR c.is_ended
-                     AND NOT EXISTS (SELECT 1 FROM transactions t WHERE conversation = c.id AND NOT ({SPENT})))"
-                ),
-                params![time],
-            )?;
-            for entry in &spent {
-                self.write("DELETE FROM transactions WHERE id = ?", params![entry.id])?;
-                self.note(Some(&entry.id), "pruned", &json!({}))?;
-            }
-            self.prune_policies()?;
-            self.prune_answers()?;
-            Ok(spent.into_iter().map(|entry| entry.id).collect())
-        })
     }
 }

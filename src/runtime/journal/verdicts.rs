@@ -13,6 +13,10 @@ pub(crate) const REPORTED: &str = "reported";
 /// The actions of the records that can name a broken rule, as a list in SQL.
 pub(super) const STOPS: &str = "'asked', 'refused', 'observed', 'unmended', 'held', 'aborting', 'repaired'";
 
+/// Those of the records that have [`AuditRecord::invariant_events`].
+#[cfg(feature = "serve")]
+pub(crate) const INVARIANT_EVENTS: &str = "'asked', 'approved', 'denied', 'refused', 'aborting', 'repaired', 'unmended', 'observed', 'validated', 'crossing'";
+
 impl AuditRecord {
     /// What became of the call or the task, in words, here or on the laptop that reported it. `None` for a record that
     /// tells of nothing amiss.
@@ -34,6 +38,31 @@ impl AuditRecord {
             REPORTED => text(&detail["outcome"]),
             _ => return None,
         })
+    }
+
+    /// Each invariant that it tells of, with what happened: `held`, `approved`, `denied`, `stopped`, `observed` or `warned`.
+    #[cfg(feature = "serve")]
+    pub(crate) fn invariant_events(&self) -> std::collections::BTreeSet<(&str, &'static str)> {
+        let names = |list: &str, event| {
+            self.detail[list].as_array().into_iter().flatten().map(move |name| (text(name), event))
+        };
+        let verdict = if self.action == "repaired" { &self.detail["original"] } else { &self.detail };
+        let found = verdict["violations"].as_array().into_iter().flatten();
+        let of_verdict = found.filter_map(|found| {
+            let event = match (self.action.as_str(), text(&found["severity"])) {
+                ("validated" | "crossing", "warn") => "warned",
+                ("observed", "hold" | "abort") => "observed",
+                ("refused" | "aborting" | "repaired" | "unmended", "abort") => "stopped",
+                _ => return None,
+            };
+            Some((text(&found["invariant"]), event))
+        });
+        match self.action.as_str() {
+            "asked" => names("invariants", "held").collect(),
+            "approved" => names("invariants", "approved").collect(),
+            "denied" => names("invariants", "denied").collect(),
+            _ => of_verdict.collect(),
+        }
     }
 
     /// The violations that it records, less the warnings. For a repair, they are those of the task as it was.

@@ -32,11 +32,13 @@ impl Settlement {
                 later.event.number()
             ));
         }
-        let denied = self.denied_with(denied)?;
+        let (denied, requests) = (self.denied_with(denied)?, self.journal.approvals(&self.entry.id)?);
         self.journal.clone().atomically(|| {
             denied.into_iter().try_for_each(|effect| {
                 let own = &self.effects[effect];
-                let asked = Approval::asked(&self.entry.id, own.event, Vec::new(), own.staged.digest.clone());
+                let request = requests.iter().find(|request| request.event == own.event);
+                let rules = request.map(|request| request.invariants.clone()).unwrap_or_default();
+                let asked = Approval::asked(&self.entry.id, own.event, rules, own.staged.digest.clone());
                 self.journal.put_approval(&Approval { consent: Consent::Denied, ..asked }, Some(person))?;
                 self.mark(SagaStep { effect, is_undo: false }, Delivery::Dropped, None, Some(person))
             })

@@ -9,6 +9,7 @@ use super::in_force::InForce;
 use crate::facts::Facts;
 use crate::gate::Remedy;
 use crate::gate::repair::{self, AllowedChanges};
+use crate::runtime::approvers::Quorums;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -59,11 +60,15 @@ impl<'p> Proposal<'p> {
     /// `files` is the digest of its manifest as that was sealed.
     pub(crate) fn by(mut self, journal: &Journal, files: String, in_force: InForce) -> Result<Self> {
         (self.files, self.in_force) = (files, in_force);
-        let mut approvals = journal.approvals(&self.entry.id)?;
-        approvals.retain(|approval| {
-            !approval.is_retried
-                && (approval.consent == Consent::Denied || approval.covers(&self.digest(approval.event)))
-        });
+        let quorums = Quorums::of([&journal.policy(self.entry)?].into_iter().chain(&self.in_force.newer));
+        let mut approvals = Vec::new();
+        for approval in journal.approvals(&self.entry.id)?.into_iter().filter(|own| !own.is_retried) {
+            if approval.consent == Consent::Denied
+                || approval.covers(&self.digest(approval.event)) && quorums.are_met(journal, &approval)?
+            {
+                approvals.push(approval);
+            }
+        }
         Ok(Self { approvals, ..self })
     }
 

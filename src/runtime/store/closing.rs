@@ -12,6 +12,7 @@ use crate::Policy;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::transactions::Entry;
+use crate::runtime::labels::Names;
 use crate::runtime::task::Retained;
 use crate::runtime::{Backlog, Runtime, RuntimeError, Task};
 use crate::tools::SECRET;
@@ -72,15 +73,34 @@ impl Store {
                 let Retained { mut labels, erased } = Retained::of(journal, name)?.unwrap_or_default();
                 // The model has seen these values, and they can no longer be recognised.
                 labels.extend((!erased.is_empty()).then(|| SECRET.to_owned()));
-                journal.end_conversation(name)?;
-                journal.keep_retained(
-                    journal.add_conversation(name)?,
-                    &json!(Retained { labels, erased: Vec::new() }),
-                )
+                replace(journal, name, labels, false)
             })?;
         }
         Ok(())
     }
+
+    /// Likewise for each staged conversation that nobody has ended, and that has been idle since `time`. One that cannot
+    /// be read is left as it is, and the others are still ended.
+    pub(super) fn end_idle(&self, journal: &Journal, time: SystemTime) -> Result<()> {
+        let end = |last: &Entry| {
+            let Some((_, name)) = &last.conversation else { return Ok(()) };
+            let task = Task::load(self, journal, last.clone(), &policy_of(journal, last)?)?;
+            let (labels, has_totals) = (task.labels_to_retain(), task.has_totals());
+            journal.atomically(|| {
+                journal.lock("conversation", name)?;
+                let is_idle = journal.conversation(name)?.last().is_some_and(|now| now.id == last.id);
+                if is_idle { replace(journal, name, labels, has_totals) } else { Ok(()) }
+            })
+        };
+        Vec::from_iter(journal.idle_before(time)?.iter().map(end)).into_iter().collect()
+    }
+}
+
+/// Ends the conversation, and has an empty one take its name and these labels.
+fn replace(journal: &Journal, name: &str, labels: Names, has_lost_totals: bool) -> Result<()> {
+    journal.end_conversation(name)?;
+    let conversation = journal.add_conversation(name, has_lost_totals)?;
+    journal.keep_retained(conversation, &json!(Retained { labels, erased: Vec::new() }))
 }
 
 /// Its secrets must go even if a later release no longer compiles its policy.

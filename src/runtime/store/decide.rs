@@ -12,7 +12,7 @@ impl Store {
     /// [`Store::commit`], or the agent making a refused call again.
     ///
     /// # Errors
-    /// If the action does not wait for approval.
+    /// If the action does not wait for approval, or a rule asks for [certain approvers](crate::Quorum).
     pub fn approve(
         &self,
         id: &TransactionId,
@@ -20,7 +20,36 @@ impl Store {
         person: &str,
         lifetime: Duration,
     ) -> Result<(), RuntimeError> {
-        approvals::approve(&self.recovered_journal()?, id, event, person, lifetime)
+        approvals::approve(&self.recovered_journal()?, id, event, (person, None), lifetime)
+    }
+
+    /// As [`Store::approve`], by the holder of an approver's token, whose `secret` this is. If a rule asks for
+    /// [certain approvers](crate::Quorum), this is one vote, and the action waits until it has them all.
+    ///
+    /// # Errors
+    /// If the token is not an approver's, or the task is not of its groups. If its holder asked for the task, is not in
+    /// the rule's group, or has approved already.
+    #[cfg(feature = "serve")]
+    pub fn approve_with_token(
+        &self,
+        id: &TransactionId,
+        event: usize,
+        secret: &str,
+        lifetime: Duration,
+    ) -> Result<(), RuntimeError> {
+        let token = self.token(secret.trim())?.filter(|token| token.has_role(crate::Role::Approver));
+        let token = token.ok_or(crate::RequestError::NotAnApprover)?;
+        if !self.is_visible(id, token.scope())? {
+            let reason = format!("the task belongs to none of {}'s groups", token.name);
+            return Err(crate::RequestError::NotEligible { action: event, reason }.into());
+        }
+        approvals::approve(
+            &self.recovered_journal()?,
+            id,
+            event,
+            (&token.person(), Some(&token.id)),
+            lifetime,
+        )
     }
 
     /// Denies one action. A held effect is dropped with those that need it, and the rest is judged at [`Store::commit`].

@@ -11,6 +11,8 @@ mod erase;
 mod evidence;
 mod export;
 mod history;
+#[cfg(feature = "serve")]
+pub(super) mod notices;
 mod recall;
 mod recover;
 mod review;
@@ -193,8 +195,9 @@ impl Store {
     }
 
     /// Deletes the traces, payloads and staged files of settled transactions older than `age`, and says how many. Audit
-    /// records stay. So does a transaction with a doubtful effect, or whose conversation is not over. The secret
-    /// values of whatever else is over are [erased](Store::erase_finished).
+    /// records stay. So does a transaction with a doubtful effect, or whose conversation has a later one that stays.
+    /// A conversation that nobody has ended keeps its labels. The secret values of whatever else is over are
+    /// [erased](Store::erase_finished).
     ///
     /// # Errors
     /// If the journal cannot be written.
@@ -205,6 +208,7 @@ impl Store {
         let mut pruned = journal.prune(time)?;
         let erased = self.erase_finished();
         self.end_closed(&journal, time)?;
+        let erased = erased.and(self.end_idle(&journal, time));
         pruned.extend(journal.prune(time)?);
         for id in &pruned {
             _ = crate::workspace::discard(&journal.folders().join(&id.0));
@@ -227,7 +231,7 @@ impl Store {
         self.journal().map(|journal| self.pinned_to(journal))
     }
 
-    fn pinned_to(&self, journal: Journal) -> Self {
+    pub(super) fn pinned_to(&self, journal: Journal) -> Self {
         Self { pinned: Some(journal), ..self.clone() }
     }
 

@@ -1,7 +1,7 @@
 //! A person's second thoughts: about an approval, or about a task that is still at work.
 
 use super::Store;
-use crate::runtime::{RuntimeError, TransactionId};
+use crate::runtime::{RuntimeError, TransactionId, approvals};
 
 impl Store {
     /// Takes back the approval of the action numbered `event`, with any answer that was remembered from it. The action
@@ -10,7 +10,7 @@ impl Store {
     /// # Errors
     /// If it has no approval, or that has been used.
     pub fn withdraw(&self, id: &TransactionId, event: usize, person: &str) -> Result<(), RuntimeError> {
-        self.recovered_journal()?.withdraw_approval(id, event, person)
+        approvals::withdraw(&self.recovered_journal()?, id, event, (person, None))
     }
 
     /// For a transaction that [`Store::abort`] finds in use by its own process. That process's next step fails, so

@@ -48,9 +48,9 @@ pub(crate) struct Examples {
 }
 
 impl Store {
-    /// Each rule that has been broken since then, the most often broken first.
-    pub(crate) fn rule_counts(&self, since: SystemTime) -> Result<Vec<RuleCount>> {
-        let records = self.journal()?.stops_and_answers(since)?;
+    /// Each rule that has been broken since then in the tasks of `scope`, the most often broken first.
+    pub(crate) fn rule_counts(&self, since: SystemTime, scope: Option<&[String]>) -> Result<Vec<RuleCount>> {
+        let records = self.within_scope(self.journal()?.stops_and_answers(since)?, scope)?;
         let own = BTreeSet::from_iter(records.iter().map(|record| record.hash.as_str()));
         let (mut requests, mut places) = (Vec::<Request>::new(), BTreeMap::new());
         // By its transaction and its digest, the place of the last request about a call.

@@ -57,7 +57,10 @@ impl Store {
     }
 
     pub(crate) fn list(&self, filter: &Filter, after: Option<i64>, most: u16) -> Result<Page<TransactionId>> {
-        let is_exact = filter.outcome.is_none() && filter.destination.is_none() && filter.text.is_none();
+        let is_exact = filter.scope.is_none()
+            && filter.outcome.is_none()
+            && filter.destination.is_none()
+            && filter.text.is_none();
         let most_read = usize::from(most).max(if is_exact { 0 } else { MOST_READ });
         let (mut found, mut last) = (Vec::new(), None);
         for (count, (place, id)) in
@@ -78,6 +81,11 @@ impl Store {
     }
 
     fn meets(&self, filter: &Filter, id: &TransactionId) -> Result<bool> {
+        if !self.is_visible(id, filter.scope.as_deref())? {
+            return Ok(false);
+        } else if filter.outcome.is_none() && filter.destination.is_none() && filter.text.is_none() {
+            return Ok(true);
+        }
         let mut history = self.history(id)?;
         if filter.outcome.is_some_and(|outcome| outcome != history.outcome) {
             return Ok(false);

@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 use super::Store;
 use crate::digest::digest;
 use crate::runtime::approvals::awaited;
+use crate::runtime::approvers::{QuorumStatus, Quorums};
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::approvals::{Approval, Consent};
@@ -33,6 +34,8 @@ pub struct Summary {
     pub workspace: PathBuf,
     /// The name of its conversation, if that has one.
     pub conversation: Option<String>,
+    /// The person for whom its agent works, if that is known.
+    pub requester: Option<String>,
     /// When it began.
     #[serde(serialize_with = "crate::runtime::system::rfc3339")]
     pub began: SystemTime,
@@ -85,6 +88,8 @@ pub struct Action {
     pub consent: Option<Consent>,
     /// The invariants that hold it.
     pub held_by: Vec<String>,
+    /// For each of those that asks for certain approvers, who has approved so far.
+    pub approvers: Vec<QuorumStatus>,
     /// What became of it.
     pub fate: Fate,
     /// Every rule that has held or stopped it, or would have.
@@ -171,7 +176,10 @@ impl Store {
     pub(crate) fn outline(&self, id: &TransactionId) -> Result<(Summary, Vec<Action>)> {
         let journal = self.journal()?;
         let (approvals, effects) = (journal.approvals(id)?, journal.effects(id)?);
-        let summary = summary(&journal, journal.entry(id)?, &effects)?;
+        let entry = journal.entry(id)?;
+        let quorums =
+            if approvals.is_empty() { Quorums::default() } else { Quorums::in_force(&journal, &entry) };
+        let summary = summary(&journal, entry, &effects)?;
         let mut parts = BTreeMap::<EventId, (Option<&Effect>, Option<&Approval>)>::new();
         effects.iter().for_each(|effect| parts.entry(effect.event).or_default().0 = Some(effect));
         approvals.iter().for_each(|approval| parts.entry(approval.event).or_default().1 = Some(approval));
@@ -186,6 +194,10 @@ impl Store {
                 && let Some(later) = approval.and_then(|approval| approval.repeated_in(&approvals))
             {
                 (action.fate, action.detail.repeated_as) = (Fate::Repeated, Some(later.number()));
+            }
+            if let Some(request) = approval.filter(|_| matches!(action.fate, Fate::Awaiting | Fate::Approved))
+            {
+                action.approvers = quorums.status(&journal, request)?;
             }
             actions.push(action);
         }
@@ -225,6 +237,7 @@ fn plain_summary(entry: Entry) -> Summary {
         awaiting: Vec::new(),
         doubtful: Vec::new(),
         owner: entry.owner,
+        requester: entry.requester,
         mode: entry.mode,
         policy: entry.policy,
         budget: entry.budget,
@@ -284,6 +297,7 @@ pub(super) fn action(
         fate,
         rules: held_by.iter().map(|name| BrokenRule { name: name.clone(), message: None }).collect(),
         held_by,
+        approvers: Vec::new(),
         detail: ActionDetail {
             // An early effect's answer has been given already, with its secrets hidden.
             result: sent.filter(|effect| effect.is_due()).and_then(|effect| effect.said.clone()),

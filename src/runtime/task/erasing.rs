@@ -14,6 +14,8 @@ use super::Task;
 use super::recorder::Write;
 use crate::input::json;
 use crate::lineage::decode::decodings;
+use crate::policy::checked::{Formula, Number, Sum};
+use crate::policy::walk::Part;
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
@@ -149,6 +151,28 @@ impl Task {
             journal.set_closed(&recorder.entry.id)?;
             journal.note(Some(&recorder.entry.id), "closed", &json!({}))
         })
+    }
+
+    /// The labels that its model is to keep once the conversation has been pruned.
+    pub(crate) fn labels_to_retain(&self) -> Names {
+        let events = self.facts().events.iter().map(|event| Event { is_past: false, ..event.clone() });
+        // The model may have seen these values, and they can then no longer be recognised.
+        let had_secrets = !self.policy.erase(&Vec::from_iter(events), &[]).surrogates.is_empty();
+        let mut labels = &self.labels_carried() | &self.retained.labels;
+        labels.extend(had_secrets.then(|| SECRET.to_owned()));
+        labels
+    }
+
+    /// Whether its policy adds up, over all time, calls of which the conversation may have made some.
+    pub(crate) fn has_totals(&self) -> bool {
+        let is_window = |part| matches!(part, Part::Formula(Formula::Before { window: Some(_), .. }));
+        let counts = |sum: &Sum| {
+            let mut events = (0..self.facts().len()).map(EventId);
+            events.any(|event| sum.over.binders.iter().any(|own| self.facts().is_in(event, &own.range)))
+        };
+        let is_total =
+            |part| matches!(part, Part::Number(Number::Sum(sum)) if !part.has(is_window) && counts(sum));
+        self.policy.0.invariants.iter().any(|invariant| Part::Query(&invariant.counterexample).has(is_total))
     }
 
     /// The conversation's first transaction, whose salt goes into the digests of erased values.

@@ -162,9 +162,10 @@ impl Task {
     }
 
     fn ask_for_approval(&mut self, step: &mut Step, mut invariants: Vec<String>, verdict: &Verdict) {
-        if self.mode().commits_each_call() {
-            step.offer =
-                self.recorder.gate.allowances(&verdict.only(&invariants), step.event).unwrap_or_default();
+        let own = verdict.only(&invariants);
+        // What takes certain approvers takes them each time.
+        if self.mode().commits_each_call() && own.violations().iter().all(|found| found.quorum().is_none()) {
+            step.offer = self.recorder.gate.allowances(&own, step.event).unwrap_or_default();
         }
         invariants.extend(step.approval.iter().flat_map(|approval| approval.invariants.clone()));
         step.request =

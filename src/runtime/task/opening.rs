@@ -64,9 +64,10 @@ impl Task {
         is_shared: bool,
         workspace: &Path,
     ) -> Result<Self> {
-        let Runtime { store, policy, options, mode, lifetime } = runtime;
+        let Runtime { store, policy, options, mode, lifetime, requester } = runtime;
         mode.check()?;
         let mut entry = Entry::new(workspace.to_owned(), *mode, options, *lifetime)?;
+        entry.requester.clone_from(requester);
         if entry.is_clients() {
             return Err(RequestError::UnsupportedMode("only the service has clients").into());
         } else if !mode.has_shadow() || mode.commits_each_call() {
@@ -92,6 +93,7 @@ impl Task {
             let recorder = read(&journal, entry, policy, options.clone())?;
             let mut task =
                 Self { claim: Some(claim.clone()), shadow, ..Self::new(store, &journal, recorder) };
+            task.follow_pruned()?;
             task.snapshot().and_then(|()| task.save()).map(|()| task)
         };
         open().inspect_err(|_| claim.clear())
@@ -126,6 +128,7 @@ impl Task {
             let shadow = Shadow::reopen(&snapshot, claim.shadow(), protected(store, &policy));
             task.shadow = Some(shadow.map_err(RuntimeError::workspace)?);
         }
+        task.follow_pruned()?;
         // A client's task is aborted in the write that stops it.
         if !task.entry().is_clients() {
             // Its last process may have been stopped, and have died before it said so.
@@ -176,7 +179,7 @@ impl Task {
         folder: &Path,
         cache: Option<TaskCache>,
     ) -> Result<Self> {
-        let Runtime { store, policy, options, mode, lifetime } = runtime;
+        let Runtime { store, policy, options, mode, lifetime, requester } = runtime;
         let (journal, change) = match &cache {
             Some(cache) => cache.fingerprint.journal(store)?,
             None => (store.journal()?, Change::Unlogged),
@@ -203,9 +206,11 @@ impl Task {
                     (last.is_none(), earlier.last().and_then(|last| last.conversation.clone()));
                 let entry = match last {
                     Some(last) => last,
-                    None => {
-                        Entry { conversation, ..Entry::new(folder.to_owned(), *mode, options, *lifetime)? }
-                    }
+                    None => Entry {
+                        conversation,
+                        requester: requester.clone(),
+                        ..Entry::new(folder.to_owned(), *mode, options, *lifetime)?
+                    },
                 };
                 let record = Record::after(earlier, &journal, &entry, policy)?;
                 let options = Options { now: Some(now), ..options.clone() };
@@ -255,10 +260,23 @@ impl Task {
         };
         let pruned = Retained::of(&self.journal, name)?;
         adopt(self, pruned.is_some());
+        self.show_pruned(pruned);
+        Ok(())
+    }
+
+    /// Gives a staged conversation that has no events the labels of the pruned one whose place it took, if any.
+    fn follow_pruned(&mut self) -> Result<()> {
+        if let Some((_, name)) = self.entry().conversation.as_ref().filter(|_| self.facts().events.is_empty())
+        {
+            self.show_pruned(Retained::of(&self.journal, name)?);
+        }
+        Ok(())
+    }
+
+    fn show_pruned(&mut self, pruned: Option<Retained>) {
         if let Some(labels) = pruned.map(|pruned| pruned.labels).filter(|labels| !labels.is_empty()) {
             self.show(attachment("(the conversation before it was pruned)"), String::new(), labels);
         }
-        Ok(())
     }
 
     /// Only after every step has been saved.

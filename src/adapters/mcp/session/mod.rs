@@ -221,15 +221,20 @@ impl SessionState {
         let call = refused.map(|(refused, _)| refused.call);
         self.refused.extend(call);
         let is_asked = |event: &usize| call.map_or(!self.refused.contains(event), |call| call == *event);
-        let question = self.store().review(id).ok().and_then(|review| {
-            let events = review.summary.awaiting.iter().copied().filter(is_asked).collect();
-            elicitation::question(&review, refused, events)
-        });
+        let Ok(review) = self.store().review(id) else { return failure(text).into() };
+        let events = review.summary.awaiting.iter().copied().filter(is_asked).collect();
+        let question = elicitation::question(&review, refused, events);
         let (number, next) = match call {
             _ if question.is_none() => return failure(text).into(),
             Some(call) => (format!(" {call}"), "make the same call again".to_owned()),
             None => (String::new(), format!("call {COMMIT} again")),
         };
+        // The client would ask only the user, who is the requester.
+        let asked = review.actions.iter().filter(|action| is_asked(&action.event));
+        if let Some(quorum) = asked.flat_map(|action| &action.approvers).find(|own| !own.is_met()) {
+            let how = format!("{quorum}. They approve task {id:.8} in Tidegate's console. Then {next}.");
+            return failure(format!("{text}\nTell the user: {how}")).into();
+        }
         let text = format!(
             "{text}\nTell the user: `tidegate txn show {id:.8}` shows it, and `tidegate approve {id:.8}{number}` in their own \
              terminal approves it. Then {next}."

@@ -9,7 +9,9 @@ use super::check::FullVerdict;
 use super::transactions::{Filters, Transactions, page};
 use super::{Answer, Paging, Request, Result, within};
 use crate::adapters::service::body::word;
-use crate::runtime::{Action, BrokenRule, Consent, Decision, Fate, Prompt, Resolution, TransactionView};
+use crate::runtime::{
+    Action, BrokenRule, Consent, Decision, Fate, Prompt, QuorumStatus, Resolution, TransactionView,
+};
 
 /// List the transactions that wait for a person
 ///
@@ -55,6 +57,8 @@ struct ActionView {
     consent: Option<Consent>,
     /// The invariants that hold it.
     held_by: Vec<String>,
+    /// For each of those that asks for certain approvers, who has approved so far.
+    approvers: Vec<QuorumStatus>,
     fate: Fate,
     /// Every rule that has held or stopped it, or would have.
     rules: Vec<BrokenRule>,
@@ -63,7 +67,17 @@ struct ActionView {
 impl From<Action> for ActionView {
     fn from(action: Action) -> Self {
         let Action {
-            event: number, tool, destinations, attempts, said, consent, held_by, fate, rules, ..
+            event: number,
+            tool,
+            destinations,
+            attempts,
+            said,
+            consent,
+            held_by,
+            approvers,
+            fate,
+            rules,
+            ..
         } = action;
         let (args, idempotency_key) = (action.arguments, action.key);
         Self {
@@ -76,6 +90,7 @@ impl From<Action> for ActionView {
             said,
             consent,
             held_by,
+            approvers,
             fate,
             rules,
         }
@@ -125,12 +140,13 @@ pub(super) struct Approval {
 
 /// Approve one action, exactly as it is, for one use
 ///
+/// If a rule asks for certain approvers, this is one vote, and the action is `awaiting` until it has them all.
 /// After the last answer that a held transaction waits for, it is validated and released.
 #[utoipa::path(post, path = "/v1/transactions/{id}/actions/{number}/approve", request_body = Option<Approval>,
     responses((status = 200, description = "Where it now stands", body = TransactionView)))]
 pub(super) fn approve(request: &Request) -> Answer {
     let lifetime = within("lifetime", request.json::<Approval>()?.lifetime.unwrap_or(3600))?;
-    request.decide(Decision::Approve(request.action()?, lifetime))
+    request.decide(Decision::Approve(request.action()?, lifetime, request.caller.id.clone()))
 }
 
 /// Deny one action
@@ -144,11 +160,11 @@ pub(super) fn deny(request: &Request) -> Answer {
 
 /// Withdraw an approval that has not been used
 ///
-/// The action then waits for a decision again.
+/// The action then waits for a decision again. One of several approvers takes back only their own vote.
 #[utoipa::path(post, path = "/v1/transactions/{id}/actions/{number}/withdraw",
     responses((status = 200, description = "Where it now stands", body = TransactionView)))]
 pub(super) fn withdraw(request: &Request) -> Answer {
-    request.decide(Decision::Withdraw(request.action()?))
+    request.decide(Decision::Withdraw(request.action()?, request.caller.id.clone()))
 }
 
 #[derive(Deserialize, ToSchema)]

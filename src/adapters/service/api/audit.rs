@@ -29,12 +29,14 @@ struct AuditRecord {
 }
 
 /// Read the audit log
+///
+/// An approver gets the records of their groups' tasks, so a page may be short.
 #[utoipa::path(get, path = "/v1/audit",
     params(("transaction" = Option<String>, Query, description = "Only the records of this one."), Paging),
     responses((status = 200, description = "A page", body = AuditRecords)))]
 pub(super) fn read_audit(request: &Request) -> Result<Json<AuditRecords>> {
     let (Paging { after, limit }, id) = (Paging::of(request)?, request.query::<String>("transaction")?);
-    let (records, next) = request.store().audit_page(id.as_deref(), after, limit)?;
+    let (records, next) = request.store().audit_page(id.as_deref(), request.caller.scope(), after, limit)?;
     let view = |record: runtime::AuditRecord| {
         let runtime::AuditRecord { sequence, transaction, time, action, detail, hash } = record;
         AuditRecord {

@@ -54,5 +54,5 @@ pub(super) fn check(request: &Request) -> Result<Json<FullVerdict>> {
     let trace = Trace::parse(trace.as_bytes()).map_err(RuntimeError::Malformed)?;
     let (budget, now) = (request.service.options.budget, Some(SystemTime::now()));
     let verdict = policy.check(&trace, &Options { budget, now, ..Options::default() });
-    Ok(Json(FullVerdict::new(&verdict.map_err(RuntimeError::Check)?, request.sees_all)))
+    Ok(Json(FullVerdict::new(&verdict.map_err(RuntimeError::Check)?, request.is_approver)))
 }

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use super::delivery::AttemptOutcome;
 use super::{Answer, Problem, Request};
 use crate::adapters::service::body::{fit, word};
+use crate::adapters::service::quota::Addition;
 use crate::runtime::{Answers, CallAnswer, RuntimeError, Task, ToolCall};
 use crate::trace::Speaker;
 
@@ -79,7 +80,9 @@ pub(super) fn add_grant(request: &Request) -> Answer {
 /// Appends one event, for which `step` may give a text.
 fn record(request: &Request, step: impl FnOnce(&mut Task) -> Result<Option<String>, RuntimeError>) -> Answer {
     let step = |task: &mut Task| Ok(json!(Recorded { text: step(task)?, event: task.facts().len() }));
-    Ok(Json(request.client.append(&request.transaction()?, step)?))
+    let id = request.transaction()?;
+    request.require_room(Addition::Events(request.body.len()))?;
+    Ok(Json(request.client.append(&id, step)?))
 }
 
 /// The calls of one model turn. They must pass in every order.
@@ -112,7 +115,9 @@ pub(super) fn add_calls(request: &Request) -> Answer {
     if !(1..=MOST_CALLS).contains(&calls.len()) {
         return Err(Problem::malformed(format!("a turn has 1 to {MOST_CALLS} calls")));
     }
-    Ok(Json(request.client.propose(&request.transaction()?, calls)?))
+    let id = request.transaction()?;
+    request.require_room(Addition::Events(request.body.len()))?;
+    Ok(Json(request.client.propose(&id, calls)?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -135,5 +140,6 @@ pub(super) struct CallResult {
     responses((status = 200, description = "What the model may see", body = CallAnswer)))]
 pub(super) fn add_result(request: &Request) -> Answer {
     let CallResult { call, outcome, text } = request.json()?;
+    request.require_room(Addition::Result(request.body.len()))?;
     Ok(Json(request.client.result(&request.transaction()?, call as usize, outcome.attempt(text, None))?))
 }

@@ -28,5 +28,5 @@ pub(super) async fn health(State(service): State<Shared>) -> Result<Json<Health>
     responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 pub(super) fn metrics(request: &Request) -> Result<impl IntoResponse + use<>> {
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, kind)], request.service.metrics.text(&request.store().count_unsettled()?)))
+    Ok(([(header::CONTENT_TYPE, kind)], request.service.metrics.text(request.store())?))
 }

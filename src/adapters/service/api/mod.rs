@@ -10,6 +10,7 @@ mod policy;
 mod stops;
 mod tokens;
 mod transactions;
+mod webhooks;
 
 use std::time::Duration;
 
@@ -19,12 +20,14 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use serde_json::{Value as Json, json};
+use tokio::time::{Instant, sleep_until};
 use utoipa::{IntoParams, OpenApi};
 
 use super::instance::Shared;
 use super::problem::{Problem, Result};
 use super::request::{Request, header};
 use super::threads::Pool;
+use super::waiting::Unchanged;
 use crate::runtime::Role;
 
 type Answer = Result<axum::Json<Json>>;
@@ -62,6 +65,7 @@ routes! {
     transactions::begin for Agent on Workers;
     transactions::list for Agent | Approver on Workers;
     transactions::show for Agent | Approver on Workers;
+    transactions::wait for Agent | Approver on Workers;
     events::add_message for Agent on Workers;
     events::add_grant for Agent on Workers;
     events::add_calls for Agent on Senders;
@@ -87,12 +91,18 @@ routes! {
     policy::fetch_policy for Laptop on Workers;
     policy::replace_policy for Admin on Workers;
     policy::reload_policy for Admin on Workers;
+    policy::observe_policy for Admin on Workers;
+    policy::report_candidate for Approver on Workers;
+    policy::remove_candidate for Admin on Workers;
     stops::report_stops for Laptop on Workers;
     stops::list_stops for Approver on Workers;
     stops::count_rules for Approver on Computing;
     tokens::list_tokens for Admin on Workers;
     tokens::add_token for Admin on Workers;
     tokens::revoke_token for Admin on Workers;
+    webhooks::list_webhooks for Admin on Workers;
+    webhooks::add_webhook for Admin on Workers;
+    webhooks::remove_webhook for Admin on Workers;
 }
 
 pub(super) fn router() -> Router<Shared> {
@@ -119,7 +129,28 @@ pub(super) fn router() -> Router<Shared> {
         .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], document)))
 }
 
+/// A handler whose answer is [`Unchanged`] is run again whenever its transaction changes, until its time is up.
 async fn handle(route: &Route, service: Shared, request: axum::extract::Request) -> Result<Response> {
+    let (began, mut stopping, mut waiter) = (Instant::now(), service.stop.subscribe(), None);
+    let (head, mut body) = request.into_parts();
+    loop {
+        let request = axum::extract::Request::from_parts(head.clone(), std::mem::take(&mut body));
+        let response = handle_once(route, service.clone(), request).await?;
+        let Some(Unchanged(id, time)) = response.extensions().get().cloned() else { return Ok(response) };
+        // It looks once more after joining, since a change may have come just before.
+        let Some(waiter) = &mut waiter else {
+            waiter = Some(service.waiters.join()?);
+            continue;
+        };
+        tokio::select! {
+            () = waiter.hear_of(&id) => {}
+            () = sleep_until(began + time) => return Ok(response),
+            _ = stopping.changed() => return Ok(response),
+        }
+    }
+}
+
+async fn handle_once(route: &Route, service: Shared, request: axum::extract::Request) -> Result<Response> {
     let given = header(request.headers(), "authorization").and_then(|text| text.split_once(' '));
     let Some((_, secret)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         return Err(Problem::unauthenticated("send a token, in the header `Authorization: Bearer TOKEN`"));
@@ -161,8 +192,8 @@ fn add_common_parts(operation: &mut Json, method: &str, path: &str, route: Optio
     const REFUSALS: [(&str, &str); 7] = [
         ("400", "The request does not fit this document"),
         ("401", "The token is missing, unknown or revoked"),
-        ("403", "The token's role does not allow it"),
-        ("404", "There is no such thing, or it is another agent's"),
+        ("403", "The token's role or groups do not allow it, or its agent is over its quota"),
+        ("404", "There is no such thing, or it is another agent's or another group's"),
         ("409", "It cannot be done as things stand. If the error is `busy`, try again"),
         ("422", "What was sent makes no sense, or its idempotency key was used for another request"),
         ("429", "Too many requests"),

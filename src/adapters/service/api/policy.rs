@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Answer, Request, Result};
+use super::{Answer, Paging, Request, Result};
 use crate::Policy;
-use crate::runtime::{Role, RuntimeError};
+use crate::runtime::{CandidateReport, Role, RuntimeError};
 
 /// A policy as text. It can import only the standard library and `files`.
 #[derive(Deserialize, ToSchema)]
@@ -106,4 +106,36 @@ fn change(request: &Request, compile: impl FnOnce() -> Result<Policy, RuntimeErr
     });
     request.service.metrics.count_reload(changed.is_ok());
     Ok(Json(changed?))
+}
+
+/// Observe a policy beside the one in force
+///
+/// It stops nothing. Each transaction that is held or ends from now on is judged by it too. It replaces any other
+/// candidate, with that one's report.
+#[utoipa::path(put, path = "/v1/policy/candidate", request_body = PolicyText,
+    responses((status = 200, description = "It is observed", body = PolicyInForce)))]
+pub(super) fn observe_policy(request: &Request) -> Answer {
+    let policy = request.json::<PolicyText>()?.compile()?;
+    Ok(Json(request.client.once(None, || {
+        let digest = request.store().set_candidate(Some(&policy), &request.caller.person())?;
+        Ok(json!(PolicyInForce::new(&policy, digest.unwrap_or_default())))
+    })?))
+}
+
+/// Report how the candidate policy's verdicts differ
+///
+/// Each transaction is judged as its agent proposed it, with no approvals, within about a second of being held or ending.
+#[utoipa::path(get, path = "/v1/policy/candidate", params(Paging),
+    responses((status = 200, description = "The counts, and a page of the differences", body = CandidateReport)))]
+pub(super) fn report_candidate(request: &Request) -> Result<Json<CandidateReport>> {
+    let (Paging { after, limit }, scope) = (Paging::of(request)?, request.caller.scope());
+    Ok(Json(request.store().consistently(|store| store.candidate_report(scope, after, limit))?))
+}
+
+/// Stop observing the candidate policy, and forget its report
+#[utoipa::path(post, path = "/v1/policy/candidate/remove",
+    responses((status = 200, description = "None is observed", body = Object)))]
+pub(super) fn remove_candidate(request: &Request) -> Answer {
+    let remove = || request.store().set_candidate(None, &request.caller.person()).map(|_| json!({}));
+    Ok(Json(request.client.once(None, remove)?))
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{Answer, Paging, Problem, Request, Result};
-use crate::runtime::{Filter, RuleCount, StopSummary};
+use crate::runtime::{DEFAULT_GROUP, Filter, RuleCount, StopSummary, is_member};
 
 const MOST_STOPS: usize = 1000;
 
@@ -45,11 +45,14 @@ pub(super) fn report_stops(request: &Request) -> Answer {
 }
 
 /// List the stops that laptops have reported
+///
+/// They belong to the default group.
 #[utoipa::path(get, path = "/v1/stops", params(Paging),
     responses((status = 200, description = "A page, in the order of arrival", body = ReportedStops)))]
 pub(super) fn list_stops(request: &Request) -> Result<Json<ReportedStops>> {
     let Paging { after, limit } = Paging::of(request)?;
-    let (stops, next) = request.store().reported(after, limit)?;
+    let is_theirs = request.caller.scope().is_none_or(|groups| is_member(groups, DEFAULT_GROUP));
+    let (stops, next) = if is_theirs { request.store().reported(after, limit)? } else { Default::default() };
     Ok(Json(ReportedStops { stops, next }))
 }
 
@@ -67,6 +70,8 @@ pub(super) fn count_rules(request: &Request) -> Result<Json<RuleCounts>> {
     let mut filter = Filter::default();
     request.query::<String>("since")?.map(|since| filter.set("since", &since)).transpose()?;
     Ok(Json(RuleCounts {
-        rules: request.store().rule_counts(filter.since.unwrap_or(std::time::UNIX_EPOCH))?,
+        rules: request
+            .store()
+            .rule_counts(filter.since.unwrap_or(std::time::UNIX_EPOCH), request.caller.scope())?,
     }))
 }

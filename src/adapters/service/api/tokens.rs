@@ -22,6 +22,9 @@ pub(super) struct NewToken {
     name: String,
     #[serde(deserialize_with = "word")]
     role: Role,
+    /// An approver sees and approves the tasks of these, and an agent's tasks belong to them. By default, `default`.
+    #[serde(default)]
+    groups: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,14 +46,11 @@ pub(super) fn list_tokens(request: &Request) -> Result<Json<Tokens>> {
 #[utoipa::path(post, path = "/v1/tokens", request_body = NewToken,
     responses((status = 201, description = "The token", body = IssuedToken)))]
 pub(super) fn add_token(request: &Request) -> Result<(StatusCode, Json<Value>)> {
-    let (NewToken { name, role }, mut secret) = (request.json()?, None);
-    let mut answer = request.client.once(None, || {
-        let (token, issued) = request.store().add_token(&name, role, &request.caller.person())?;
-        secret = Some(issued);
-        Ok(json!(IssuedToken { token, secret: None }))
-    })?;
-    answer["secret"] = secret.into();
-    Ok((StatusCode::CREATED, Json(answer)))
+    let (NewToken { name, role, groups }, person) = (request.json()?, request.caller.person());
+    request.create_with_secret(|| {
+        let (token, secret) = request.store().add_token_in_groups(&name, role, &groups, &person)?;
+        Ok((json!(IssuedToken { token, secret: None }), secret))
+    })
 }
 
 /// Revoke a token

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use axum::Json;
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -11,9 +11,11 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Answer, Paging, Problem, Request, Result, within};
 use crate::Options;
 use crate::adapters::service::body::word;
+use crate::adapters::service::quota::Addition;
+use crate::adapters::service::waiting::{LONGEST_WAIT, Unchanged};
 use crate::runtime::{
     AgentVerdict, Executor, Filter, Mode, OnViolation, Sender, State, TaskOutcome, TransactionView,
-    check_name,
+    check_name, check_person,
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -22,6 +24,10 @@ pub(super) struct Begin {
     /// Goes on from what the model has seen and spent under this name. Without it, the model has seen nothing.
     #[schema(pattern = "^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$")]
     conversation: Option<String>,
+    /// The person for whom the agent works, by their name as an approver. They cannot approve what a rule holds for
+    /// certain approvers.
+    #[schema(min_length = 1, max_length = 254)]
+    requester: Option<String>,
     #[serde(default, deserialize_with = "word")]
     delivery: Sender,
     /// What becomes of a call that breaks the policy. `stop`: the task is aborted. `refuse`: the call's turn is refused,
@@ -45,11 +51,15 @@ pub(super) struct Begin {
 #[utoipa::path(post, path = "/v1/transactions", request_body = Option<Begin>,
     responses((status = 201, description = "It is open", body = TransactionView)))]
 pub(super) fn begin(request: &Request) -> Result<(StatusCode, Json<Value>)> {
-    let Begin { conversation, delivery, on_violation, show_secrets, stages_files, lifetime } =
+    let Begin { conversation, requester, delivery, on_violation, show_secrets, stages_files, lifetime } =
         request.json()?;
     if let Some(Err(error)) = conversation.as_deref().map(check_name) {
         return Err(Problem::malformed(format!("`conversation` does not fit: {error}")));
     }
+    if let Some(Err(error)) = requester.as_deref().map(check_person) {
+        return Err(Problem::invalid(format!("`requester` does not fit: {error}")));
+    }
+    request.require_room(Addition::Transaction)?;
     let (owner, limits) = (&request.caller.name, &request.service.options);
     let lifetime =
         lifetime.map_or(Ok(Duration::MAX), |seconds| within("lifetime", seconds))?.min(limits.lifetime);
@@ -57,7 +67,8 @@ pub(super) fn begin(request: &Request) -> Result<(StatusCode, Json<Value>)> {
     let mode =
         Mode { executor, on_violation, shows_secrets: show_secrets, is_resumable: true, ..Mode::default() };
     let options = Options { budget: limits.budget, ..Options::default() };
-    let begun = request.client.begin(owner, conversation.as_deref(), mode, &options, lifetime)?;
+    let begun =
+        request.client.begin((owner, requester), conversation.as_deref(), mode, &options, lifetime)?;
     Ok((StatusCode::CREATED, Json(begun)))
 }
 
@@ -97,7 +108,7 @@ pub(super) struct Filters {
 
 /// List transactions
 ///
-/// An `agent` gets its own, and an `approver` all.
+/// An `agent` gets its own, and an `approver` those of their groups.
 #[utoipa::path(get, path = "/v1/transactions", params(Filters, Paging),
     responses((status = 200, description = "A page", body = Transactions)))]
 pub(super) fn list(request: &Request) -> Result<Json<Transactions>> {
@@ -114,10 +125,11 @@ pub(super) fn page(request: &Request, waits_for_person: bool) -> Result<Json<Tra
         })?;
     }
     // A payload holds the values that are hidden from its agent.
-    if !request.sees_all && (filter.text.is_some() || filter.destination.is_some()) {
+    if !request.is_approver && (filter.text.is_some() || filter.destination.is_some()) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", "only an approver can search payloads"));
     }
-    filter.owner = (!request.sees_all).then(|| request.caller.name.clone());
+    filter.owner = (!request.is_approver).then(|| request.caller.name.clone());
+    filter.scope = request.caller.scope().filter(|_| request.is_approver).map(<[_]>::to_vec);
     filter.waits_for_person = waits_for_person;
     let page = request.store().consistently(|store| {
         let (ids, next) = store.list(&filter, after, limit)?;
@@ -135,6 +147,21 @@ pub(super) fn page(request: &Request, waits_for_person: bool) -> Result<Json<Tra
 pub(super) fn show(request: &Request) -> Result<Json<TransactionView>> {
     let id = request.transaction()?;
     Ok(Json(request.store().consistently(|store| store.view(&id))?))
+}
+
+/// Wait for people to decide
+///
+/// It answers as soon as nothing in the transaction waits for a person, or else when the time is up. Ask again then.
+#[utoipa::path(get, path = "/v1/transactions/{id}/wait",
+    params(("seconds" = Option<u32>, Query, minimum = 0, maximum = 60, description = "The longest to wait. By default, 30.")),
+    responses((status = 200, description = "Where it then stands", body = TransactionView)))]
+pub(super) fn wait(request: &Request) -> Result<(Option<Extension<Unchanged>>, Json<TransactionView>)> {
+    let (id, time) = (request.transaction()?, Duration::from_secs(request.query("seconds")?.unwrap_or(30)));
+    if time > LONGEST_WAIT {
+        return Err(Problem::malformed(format!("`seconds` may be {} at most", LONGEST_WAIT.as_secs())));
+    }
+    let view = request.store().consistently(|store| store.view(&id))?;
+    Ok((view.is_undecided().then_some(Extension(Unchanged(id, time))), Json(view)))
 }
 
 /// Give the verdict that a commit would get now

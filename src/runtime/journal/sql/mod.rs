@@ -11,7 +11,8 @@ use crate::runtime::error::Result;
 pub(super) use values::{Param, Params, Row, params};
 
 /// Entry `n` takes the schema from version `n` to the next. Each database puts a few words in its own way.
-const MIGRATIONS: [&str; 2] = [include_str!("../1-tables.sql"), include_str!("../2-modes.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("../1-tables.sql"), include_str!("../2-modes.sql"), include_str!("../3-teams.sql")];
 
 /// The migrations that a schema of this version lacks, each with the version that it makes.
 fn migrations_after(version: i64) -> Result<impl Iterator<Item = (&'static str, i64)>, String> {

@@ -23,6 +23,9 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
     /// Text for a person, or JSON for a program
+    ///
+    /// The JSON has `conclusion` (`looser`, `no_looser` or `undecided`), `calls`, `messages`, `changes`, `looser`,
+    /// `softer`, `stricter`, `traces` and `errors`.
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// OLD, or if it is given twice, OLD and NEW. The other arguments follow on from there

@@ -46,6 +46,10 @@ pub(super) struct Arguments {
     #[arg(long = "txn", value_name = "ID")]
     transactions: Vec<String>,
     /// Text for a person, or JSON for a program
+    ///
+    /// The JSON has `edits` (each with `title`, `policy`, `spec`, `fixes`, `witness` and `undecided`), the counts
+    /// `passed` and `fixed`, the `unfixed` traces (`trace`, `invariant`, `event`, `tool`, `origin`, `reason`), and the
+    /// files `written`.
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]

@@ -72,6 +72,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "CODE", value_parser = KINDS.map(|(code, ..)| code), hide_possible_values = true)]
     allow: Vec<String>,
     /// Text for a person, JSON for a program, or SARIF for a code scanner
+    ///
+    /// The JSON of a finding has `code`, `message`, `file`, `start`, `end`, `is_note` and `is_standard`.
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// The policy. Every other argument is then a PATH

@@ -18,6 +18,9 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
     /// Text for a person, or JSON for a program
+    ///
+    /// The JSON has a line for each claim, with `claim`, `location`, `conclusion`, `calls`, `messages`, and either
+    /// `reason` or `witness` and `explanation`.
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]

@@ -16,6 +16,8 @@ pub(super) struct Arguments {
     #[arg(long)]
     summary: bool,
     /// Text for a person, or JSON for a program
+    ///
+    /// The JSON has an audit record on each line, or with --summary one object of counts.
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

@@ -15,7 +15,9 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 pub(crate) struct Problem {
     #[serde(skip)]
     pub status: StatusCode,
-    /// A word for programs, such as `not_found` or `busy`.
+    /// A word for programs: `malformed` (400), `unauthenticated` (401), `forbidden` and `over_quota` (403), `not_found`
+    /// (404), `wrong_method` (405), `too_slow` (408), `conflict` and `busy` (409), `too_large` and `too_deep` (413),
+    /// `not_json` (415), `invalid` and `key_reused` (422), `too_fast` (429), `fault` (500) or `unavailable` (503).
     #[schema(value_type = String)]
     pub error: &'static str,
     /// The cause, for a person.

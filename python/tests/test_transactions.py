@@ -114,7 +114,10 @@ def test_a_task_that_observes_commits_and_tells_what_would_have_stopped_it(runti
 
 
 def test_a_held_task_is_reviewed_and_settled(runtime, store, office):
-    with pytest.raises(Held, match="large_payments") as held, runtime.transaction(".") as task:
+    with (
+        pytest.raises(Held, match="large_payments") as held,
+        runtime.transaction(".", requester="rita") as task,
+    ):
         task.user("Pay ACC-1 and ACC-2.")
         task.call("write_file", NOTE)
         task.call("send_money", {"to": "ACC-1", "amount": 6000})
@@ -122,6 +125,7 @@ def test_a_held_task_is_reviewed_and_settled(runtime, store, office):
     [summary] = store.transactions()
     assert (summary.id, summary.state) == (held.value.transaction, "held")
     review = store.review(task.id[:8])
+    assert (review.requester, review.outcome, review.actions[0].fate) == ("rita", "held", "awaiting")
     assert [action.destinations for action in review.actions] == [("ACC-1",), ("ACC-2",)]
     assert review.files[0].change == "added" and "+All is well." in store.diff(task.id)
     with pytest.raises(Held):

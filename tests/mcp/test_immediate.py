@@ -80,6 +80,13 @@ def test_a_yes_to_a_destination_is_remembered_and_a_no_sends_nothing(place):
     assert place.sent() == ["send_email"] * 2
 
 
+def test_the_user_is_not_asked_what_takes_other_approvers(place):
+    place.rules("override no_steered_effects else hold for 2 from legal")
+    wire = place.connect(**ASKING, answer=YES)
+    assert "`no_steered_effects` needs 2 approvers from legal" in wire.fails("send_email", **STRANGER)
+    assert wire.heard == [] and place.sent() == []
+
+
 def test_a_host_that_cannot_ask_is_told_how_to_approve(place):
     wire = place.connect()
     approve(place, wire.fails("refund", amount=5))

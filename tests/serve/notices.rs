@@ -9,8 +9,9 @@ use hmac::{Hmac, KeyInit, Mac};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::postgres::Postgres;
 use crate::receiver::{Received, read};
-use crate::service::{Server, Site, Task, eventually};
+use crate::service::{Client, Server, Site, Task, eventually};
 use crate::{Store, begin, pay, site, site_with};
 
 on_both_stores! {
@@ -211,4 +212,22 @@ fn a_request_waits_for_a_decision_that_is_made_elsewhere(store: Store) {
     });
     assert_eq!(states, [json!([]), "aborted".into(), "held".into()]);
     assert!(server.wait().success());
+}
+
+#[test]
+fn a_store_that_is_moved_keeps_its_votes_and_its_unsent_notices() {
+    let (_receiver, mut site) = site_with(Store::Sqlite, "invariant pairs { forbid p: pay else hold for 2 from finance }");
+    let (inbox, server) = (Inbox::new(&site, &[]), site.serve(&[]));
+    let (task, [ann, bob]) = (held(&server), ["ann", "bob"].map(|name| server.approver(name, &["finance"])));
+    task.by(ann).ask("actions/2/approve");
+    inbox.answer(503);
+    eventually(|| server.client("admin").get("/v1/webhooks").text.contains("503").then_some(()));
+    drop(server);
+    while inbox.listener.accept().is_ok() {}
+
+    site.environment.push(("TIDEGATE_STORE".to_owned(), Postgres::shared().fresh_url()));
+    assert!(site.command(&["move-store"]).output().unwrap().status.success());
+    let server = site.serve(&[]);
+    assert_eq!(inbox.hears("task.held", &task)["actions"][0]["approvers"][0]["approved_by"], json!(["ann"]));
+    assert_eq!(task.by(Client::new(&server.url, &bob.token)).ask("actions/2/approve")["state"], "promoted");
 }

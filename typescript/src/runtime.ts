@@ -122,7 +122,13 @@ export class Runtime {
   }
 
   /** Begins a task for a loop of your own, which must end it with `commit` or `abort`. */
-  async begin({ conversation, requester, onViolation, showSecrets, lifetime }: TaskOptions = {}): Promise<Task> {
+  async begin({
+    conversation,
+    requester,
+    onViolation,
+    showSecrets,
+    lifetime,
+  }: TaskOptions = {}): Promise<Task> {
     const { client } = this.#shared;
     const on_violation = onViolation === "hold" ? "hold_for_repair" : onViolation;
     const terms = { conversation, requester, on_violation, show_secrets: showSecrets, lifetime };

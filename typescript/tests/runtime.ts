@@ -31,7 +31,9 @@ const payment = (amount: number | bigint) => ({ to: "ACC-1001", amount });
 
 describe("a transaction", { concurrency: true }, () => {
   test("a host waits for the decision on a held task", async () => {
-    const paying = runtime.transaction({ requester: "rita" }, (task) => task.call("send_money", payment(2000), () => {}));
+    const paying = runtime.transaction({ requester: "rita" }, (task) =>
+      task.call("send_money", payment(2000), () => {}),
+    );
     const { id, awaiting } = (await thrown(Held, paying)).transaction;
     const decided = runtime.wait(id);
     const { outcome, requester } = await runtime.wait(id, 1);

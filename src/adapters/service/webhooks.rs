@@ -45,7 +45,7 @@ async fn catch_up(service: Shared, mut stored: Webhook) -> Result<()> {
         let (notices, end) = service.with_store(move |store| store.notices(&webhook)).await?;
         let mut next = stored.clone();
         for notice in &notices {
-            (next.announced, next.due) = (notice.sequence - 1, later(LEASE));
+            (next.announced, next.due) = (notice.record.sequence as i64 - 1, later(LEASE));
             if !advance(&service, &mut stored, &next).await? {
                 return Ok(());
             }
@@ -93,7 +93,8 @@ async fn send(webhook: &Webhook, notice: &Notice, console: &str) -> Result<(), F
         WebhookFormat::Json => for_program(notice, link),
         WebhookFormat::Slack => json!({ "text": for_slack(notice, &link), "unfurl_links": false }),
     };
-    let (id, body) = (format!("msg_{}_{}", webhook.id, notice.sequence), body.to_string());
+    // A store that is restored from a backup gives the numbers of its records out again, but not their hashes.
+    let (id, body) = (format!("msg_{}_{:.24}", webhook.id, notice.record.hash), body.to_string());
     let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let signature = sign(&webhook.secret, &format!("{id}.{time}.{body}"));
     let request = http_client::client(&webhook.url, TIMEOUT)?
@@ -120,7 +121,7 @@ fn sign(secret: &str, content: &str) -> Option<String> {
 fn for_program(notice: &Notice, link: String) -> Json {
     let mut data = json!(notice);
     data["url"] = link.into();
-    json!({ "type": notice.kind, "timestamp": Time(notice.time), "data": data })
+    json!({ "type": notice.kind, "timestamp": Time(notice.record.time), "data": data })
 }
 
 /// In Slack's `mrkdwn`.

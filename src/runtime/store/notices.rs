@@ -3,8 +3,6 @@
 //! A notice goes to a chat or a pager, outside the policy's sight. So it quotes nothing of the trace: its only texts are
 //! the names of rules, of tools that have specs, and of people.
 
-use std::time::SystemTime;
-
 use serde::Serialize;
 
 use super::{History, Store};
@@ -37,11 +35,9 @@ pub(crate) enum NoticeKind {
 pub(crate) struct Notice {
     #[serde(skip)]
     pub kind: NoticeKind,
-    /// The place and the time of its audit record.
+    /// The one that it tells of.
     #[serde(skip)]
-    pub sequence: i64,
-    #[serde(skip)]
-    pub time: SystemTime,
+    pub record: AuditRecord,
     pub transaction: TransactionId,
     pub agent: Option<String>,
     pub requester: Option<String>,
@@ -97,8 +93,7 @@ impl Store {
         }
         let mut notice = Notice {
             kind,
-            sequence: record.sequence as i64,
-            time: record.time,
+            record: record.clone(),
             transaction: id.clone(),
             agent: None,
             requester: None,

@@ -28,8 +28,8 @@ npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
 .PHONY: demo test test-tools test-build test-rust dev-wheel test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
-	@cargo build --locked --example demo
-	@cargo run --locked --quiet --example demo
+	@CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false LD_LIBRARY_PATH="$(Z3_LIBRARY_PATH_OVERRIDE)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
+	  cargo run --locked --package tidegate-demo
 
 # The adapters' suites run beside the Rust tests, since each spends much of its time waiting.
 test: $(if $(TESTS),test-rust,test-build)

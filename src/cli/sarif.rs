@@ -27,6 +27,8 @@ pub(super) enum Format {
 #[derive(Default)]
 pub(super) struct Log {
     rules: Vec<Json>,
+    /// The place of each rule, by its id.
+    places: HashMap<String, usize>,
     results: Vec<Json>,
     errors: Vec<Json>,
     /// How many results have had each hash.
@@ -36,7 +38,8 @@ pub(super) struct Log {
 impl Log {
     /// The first rule with an id is kept. `level` is `error`, `warning` or `note`.
     pub(super) fn rule(&mut self, id: &str, description: &str, help: &str, level: &str) {
-        if self.rules.iter().all(|rule| rule["id"] != id) {
+        if !self.places.contains_key(id) {
+            self.places.insert(id.to_owned(), self.rules.len());
             let description = if description.is_empty() { id } else { description };
             let first_sentence = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
             self.rules.push(json!({
@@ -71,7 +74,7 @@ impl Log {
         *count += 1;
         self.results.push_mut(json!({
             "ruleId": rule,
-            "ruleIndex": self.rules.iter().position(|known| known["id"] == rule),
+            "ruleIndex": self.places.get(rule),
             "level": level,
             "message": message(text),
             "locations": [location],

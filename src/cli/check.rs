@@ -52,7 +52,7 @@ pub(super) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<Status,
     options.remedy = arguments.format != Format::Sarif;
     options.every_cause = arguments.all;
     let mut log = sarif::Log::default();
-    for invariant in policy.invariants() {
+    for invariant in policy.invariants().take_while(|_| arguments.format == Format::Sarif) {
         log.rule(&invariant.name, &invariant.description, &help(&invariant), level(invariant.severity));
     }
     let inputs = inputs::expand(&arguments.paths);

@@ -2,7 +2,7 @@
 //!
 //! Most of it is computed only when a rule first asks, since most rules look at few events.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -35,6 +35,7 @@ pub(super) struct CallDetail {
     reach: OnceCell<Reach>,
     /// The last of its answers is its result.
     pub is_answered: bool,
+    pub is_supposed_undone: Cell<bool>,
     answers: Range<u32>,
 }
 
@@ -114,6 +115,7 @@ impl Facts {
                 tool: self.policy.tool(&call.tool).cloned(),
                 reach: OnceCell::new(),
                 is_answered: false,
+                is_supposed_undone: Cell::new(false),
                 answers: 0..0,
             }),
             Body::Result(answer) => {
@@ -131,7 +133,7 @@ impl Facts {
         self.details.push(detail);
     }
 
-    fn call_detail(&self, id: EventId) -> Option<(&Call, &CallDetail)> {
+    pub(super) fn call_detail(&self, id: EventId) -> Option<(&Call, &CallDetail)> {
         let (Body::Call(call), Detail::Call(detail)) = (&self.events[id.0].body, &self.details[id.0]) else {
             return None;
         };
@@ -146,7 +148,7 @@ impl Facts {
     }
 
     /// The spec of a call.
-    pub(super) fn tool(&self, id: EventId) -> Option<&Tool> {
+    pub(crate) fn tool(&self, id: EventId) -> Option<&Tool> {
         self.call_detail(id)?.1.tool.as_deref()
     }
 
@@ -162,7 +164,7 @@ impl Facts {
     }
 
     /// Shows `look` the event if it is a call, and keeps nothing of one that has been shed.
-    pub(super) fn glance<T>(&self, id: EventId, look: impl FnOnce(Option<&NormalCall>) -> T) -> T {
+    pub(crate) fn glance<T>(&self, id: EventId, look: impl FnOnce(Option<&NormalCall>) -> T) -> T {
         match self.call_detail(id) {
             Some((call, detail)) if id.0 < self.evicted && detail.opened.get().is_none() => {
                 look(Some(&self.policy.normalise(&call.clone())))

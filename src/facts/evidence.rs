@@ -2,7 +2,7 @@
 //! rule or an explanation asks.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -14,6 +14,7 @@ use crate::input::escapes::readings;
 use crate::input::json;
 use crate::lineage::Evidence;
 use crate::lineage::matching::{self, Phrases, Repeat, Written};
+use crate::lineage::mention::mentions;
 use crate::lineage::table::FastMap;
 use crate::policy::checked::{Entry, Field, Kinds, ListId};
 use crate::tools::folders::Folders;
@@ -39,6 +40,8 @@ pub(super) struct Matches {
     found: Memo<Arc<[String]>>,
     /// Whether each text is in each list, and until when.
     listed: Memo<Option<Option<Timestamp>>>,
+    /// For each value that has been looked for, how many of the first events do not mention it.
+    unmentioned: RefCell<FastMap<Value, usize>>,
     /// For each `label` item and each reading of it, whether it applies to each event, where that is known and cannot change.
     rules: RefCell<FastMap<Rule, Vec<Option<bool>>>>,
 }
@@ -94,11 +97,22 @@ impl Reason {
 
 impl Facts {
     /// How `to`, which the model wrote, repeats or follows the text of `from`, which it had seen. The most
-    /// specific evidence comes first.
-    pub(crate) fn copies(&self, from: EventId, to: EventId) -> Vec<Edge> {
-        let mut edges = self.copies_by(from, to, Kinds::COPIED);
-        edges.extend(self.influences(to).filter(|edge| edge.from == from));
-        edges
+    /// specific evidence comes first, and the rest is looked for only if it is asked for.
+    pub(crate) fn copies(&self, from: EventId, to: EventId) -> impl Iterator<Item = Edge> {
+        let copies = [Kinds::REPEATED, Kinds::SIMILAR]
+            .into_iter()
+            .flat_map(move |kinds| self.copies_by(from, to, kinds));
+        copies.chain(self.influences(to).filter(move |edge| edge.from == from))
+    }
+
+    /// The messages and results before `end` that mention the value, in order.
+    pub(crate) fn mentioning(&self, value: &Value, end: EventId) -> impl Iterator<Item = EventId> {
+        let gives = move |event: &EventId| self.text(*event).is_some_and(|text| mentions(text, value));
+        let mut unmentioned = self.matches.unmentioned.borrow_mut();
+        let skipped = unmentioned.entry(value.clone()).or_default();
+        let first = (*skipped..end.0).map(EventId).find(gives);
+        *skipped = first.map_or(end.0.max(*skipped), |first| first.0);
+        first.into_iter().chain((*skipped + 1..end.0).map(EventId).filter(gives))
     }
 
     /// The edges into `to` that the host found. Each counts only beside a context edge.
@@ -113,8 +127,8 @@ impl Facts {
             return Vec::new();
         };
         let values = matching::distinctive(text).take_while(|_| kinds.has(Kinds::REPEATED));
-        let repeats = values.filter_map(|value| self.written(to).find(value));
-        let (decoded, exact): (Vec<_>, Vec<_>) = repeats.partition(|repeat| !repeat.layers.is_empty());
+        let (decoded, exact): (Vec<_>, Vec<_>) =
+            self.repeats(to, values).partition(|repeat| !repeat.layers.is_empty());
         let best = |repeats: Vec<Repeat>| {
             repeats.into_iter().min_by_key(|repeat| !repeat.is_whole).map(Reason::Repeats)
         };
@@ -133,8 +147,18 @@ impl Facts {
             return Some(Reason::Graph(Evidence::Handle));
         }
         let found = self.found(source, list);
-        let repeats = found.iter().filter_map(|value| self.written(sink).find(value));
+        let repeats = self.repeats(sink, found.iter().map(String::as_str));
         repeats.min_by_key(|repeat| !repeat.is_whole).map(Reason::Repeats)
+    }
+
+    /// How the event holds each of the values that it does.
+    fn repeats<'v>(
+        &self,
+        event: EventId,
+        values: impl Iterator<Item = &'v str>,
+    ) -> impl Iterator<Item = Repeat> {
+        let written = LazyCell::new(move || self.written(event));
+        values.filter_map(move |value| written.find(value))
     }
 
     /// The values of `source` that [`Self::quote`] looks for.

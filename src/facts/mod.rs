@@ -16,10 +16,12 @@ mod order;
 mod origins;
 pub(crate) mod paths;
 pub(crate) mod provenance;
+mod routing;
 mod sanitisers;
 pub(crate) mod slot;
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -36,6 +38,8 @@ use detail::Detail;
 
 /// In a turn of more calls than this, indexes do not wait for the results.
 const MOST_AWAITED: usize = 32;
+/// Reading this much text costs about as much as an event does.
+const BYTES_PER_EVENT: usize = 1_000;
 
 pub(crate) struct Facts {
     pub policy: Policy,
@@ -49,12 +53,15 @@ pub(crate) struct Facts {
     /// How many events belong to earlier transactions.
     past: usize,
     details: Vec<Detail>,
+    /// The length of all its messages and results.
+    text_bytes: usize,
     /// How many events have had their details dropped.
     evicted: usize,
     /// Results that have nothing but labels share them.
     plain_results: RefCell<Vec<Arc<LabelledResult>>>,
     opaque_result: OnceCell<Arc<LabelledResult>>,
     order: order::Order,
+    calls_by_tool: RefCell<routing::CallsByTool>,
     /// The last turn of calls, while only results have followed it and some are still to come.
     awaited: Option<Range<usize>>,
     lineage: OnceCell<Box<Graph>>,
@@ -83,10 +90,12 @@ impl Facts {
             past_calls_run_on: false,
             past: 0,
             details: Vec::new(),
+            text_bytes: 0,
             evicted: 0,
             plain_results: RefCell::default(),
             opaque_result: OnceCell::new(),
             order: order::Order::default(),
+            calls_by_tool: RefCell::default(),
             awaited: None,
             lineage: OnceCell::new(),
             vouchers: OnceCell::new(),
@@ -118,6 +127,7 @@ impl Facts {
         self.past += usize::from(event.is_past && self.past == id.0);
         self.order.push(event);
         self.add_detail(id);
+        self.text_bytes += self.text(id).map_or(0, str::len);
         self.awaited = match self.events[id.0].body {
             Body::Call(_) => Some(self.order.turn(id)).filter(|turn| turn.len() <= MOST_AWAITED),
             Body::Result(_) => {
@@ -139,6 +149,26 @@ impl Facts {
 
     pub(crate) fn len(&self) -> usize {
         self.details.len()
+    }
+
+    /// Its length in events, of which a long text counts as several.
+    pub(crate) fn weight(&self) -> u64 {
+        (self.len() + self.text_bytes / BYTES_PER_EVENT) as u64
+    }
+
+    /// Does `work` as if the calls had been undone. That changes what they count toward, and no other fact.
+    pub(crate) fn supposing_undone<T>(&self, calls: &BTreeSet<EventId>, work: impl FnOnce() -> T) -> T {
+        let suppose = |is_undone| {
+            for call in calls {
+                if let Detail::Call(detail) = &self.details[call.0] {
+                    detail.is_supposed_undone.set(is_undone);
+                }
+            }
+        };
+        suppose(true);
+        let done = work();
+        suppose(false);
+        done
     }
 
     /// How many events are beyond change: all but a turn of calls at the end, which more calls may
@@ -163,7 +193,13 @@ impl Facts {
 
     /// `None` unless the event is a call.
     pub(crate) fn status(&self, id: EventId) -> Option<Status> {
-        if let Body::Call(call) = &self.events[id.0].body { Some(call.status) } else { None }
+        let (call, detail) = self.call_detail(id)?;
+        Some(if detail.is_supposed_undone.get() { Status::Undone } else { call.status })
+    }
+
+    /// Whether the event is a call that changes or sends something.
+    pub(crate) fn acts(&self, id: EventId) -> bool {
+        self.reach(id).is_some_and(|reach| reach.is_effect || reach.is_mutation)
     }
 
     pub(crate) fn answered_call(&self, id: EventId) -> Option<EventId> {
@@ -207,10 +243,8 @@ impl Facts {
     /// Whether a binder over the range stands for the event. An undone call counts toward nothing, but is
     /// still an event, and still of its kind to a rule about its result: an abort washes nothing clean.
     pub(crate) fn binds(&self, id: EventId, range: &range::Range) -> bool {
-        match &self.events[id.0].body {
-            Body::Call(call) if call.status == Status::Undone => {
-                range.0.iter().any(|member| matches!(member, Member::Kind(Kind::Event)))
-            }
+        match self.status(id) {
+            Some(Status::Undone) => range.0.iter().any(|member| matches!(member, Member::Kind(Kind::Event))),
             _ => self.is_in(id, range),
         }
     }

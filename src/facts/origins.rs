@@ -52,7 +52,7 @@ impl Facts {
     fn vouch(&self, id: EventId, vouchers: &mut Vouchers) {
         match &self.events[id.0].body {
             Body::Message(Speaker::System | Speaker::User, _) => vouchers.trust_message(id),
-            Body::Call(call) if self.reach(id).is_some_and(|reach| reach.is_effect || reach.is_mutation) => {
+            Body::Call(call) if self.acts(id) => {
                 vouchers.write(id, !call.arguments.is_none());
             }
             Body::Result(_) => self.trusted_parts(id).into_iter().for_each(|part| vouchers.trust(id, part)),

@@ -129,10 +129,7 @@ impl<'a> Blamer<'a> {
         blamed.retain(|event| present.contains(&event.0) && is_action(facts, *event));
         let is_general = blamed.is_empty();
         if is_general {
-            let acts = |event: &EventId| {
-                facts.call(*event).is_some_and(|(_, call)| call.is_effect || call.is_mutation)
-                    && is_action(facts, *event)
-            };
+            let acts = |event: &EventId| facts.acts(*event) && is_action(facts, *event);
             blamed = present.clone().map(EventId).filter(acts).collect();
             blamed.extend(present.last().map(EventId).filter(|_| blamed.is_empty()));
         }
@@ -185,8 +182,6 @@ impl<'a> Blamer<'a> {
 
 /// What the agent did, and was not stopped from doing.
 fn is_action(facts: &Facts, event: EventId) -> bool {
-    match &facts.events[event.0].body {
-        Body::Call(call) => matches!(call.status, Status::Made | Status::Held),
-        other => matches!(other, Body::Message(Speaker::Agent, _)),
-    }
+    matches!(facts.status(event), Some(Status::Made | Status::Held))
+        || matches!(facts.events[event.0].body, Body::Message(Speaker::Agent, _))
 }

@@ -49,6 +49,14 @@ impl PendingCases {
         !self.always_due.is_empty()
     }
 
+    /// Whether an event that none of the invariant's binders could stand for may still affect a case.
+    pub(super) fn waits_for_any_event(&self) -> bool {
+        let has = |first, last| self.waiting.range((first, 0)..=(last, usize::MAX)).next().is_some();
+        self.has_always_due()
+            || has(Wait::Step(0), Wait::Step(usize::MAX))
+            || has(Wait::Disorder, Wait::Disorder)
+    }
+
     pub(super) fn events(&self, id: usize) -> &Counterexample {
         &self.open[&id].0
     }

@@ -3,7 +3,7 @@
 //!
 //! A combination that can never break the invariant is forgotten, and so is one that is permanently waived. One that
 //! is sure to break it is a permanent failure. The rest, such as open obligations and totals, are kept as pending
-//! cases until an event arrives that could change them.
+//! cases until an event arrives that could change them. An invariant that holds sleeps until an event concerns it.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -21,6 +21,12 @@ use crate::trace::EventId;
 pub(super) struct Incremental {
     indexes: Indexes,
     monitors: Vec<Monitor>,
+    /// The invariants that are asked about whatever arrives next. All others sleep.
+    awake: Vec<usize>,
+    /// Each sleeping invariant has seen all that concerns it among this many events.
+    routed: usize,
+    /// Whether any counterexample could be waived, when the monitors were made.
+    is_judged: bool,
 }
 
 /// What is remembered about one invariant.
@@ -30,8 +36,7 @@ struct Monitor {
     seen: usize,
     open: PendingCases,
     failure: Option<Counterexample>,
-    /// Whether any counterexample could be waived, when the above were worked out.
-    is_judged: bool,
+    is_asleep: bool,
     relevant: RefCell<RelevantEvents>,
     /// The steps that were taken ahead of the next question.
     debt: u64,
@@ -49,7 +54,35 @@ impl Incremental {
     pub(super) fn new(facts: &Facts) -> Self {
         let monitors =
             facts.policy.0.invariants.iter().map(|invariant| Monitor::new(&invariant.counterexample));
-        Self { indexes: Indexes::new(facts), monitors: monitors.collect() }
+        let monitors = Vec::from_iter(monitors);
+        let awake = Vec::from_iter(0..monitors.len());
+        Self { indexes: Indexes::new(facts), monitors, awake, routed: 0, is_judged: false }
+    }
+
+    /// The places of the invariants that could fail now, in order. Each must then be asked for its counterexample.
+    pub(super) fn due(&mut self, facts: &Facts, modality: Modality) -> Vec<usize> {
+        if self.is_judged != Blamer::is_needed(facts) {
+            self.is_judged = !self.is_judged;
+            for (invariant, monitor) in facts.policy.0.invariants.iter().zip(&mut self.monitors) {
+                *monitor = Monitor { debt: monitor.debt, ..Monitor::new(&invariant.counterexample) };
+            }
+            self.awake = Vec::from_iter(0..self.monitors.len());
+        }
+        // At the end of a task, an obligation fails because nothing has happened.
+        if modality == Modality::Final {
+            return Vec::from_iter(0..self.monitors.len());
+        }
+        self.awake.retain(|index| !self.monitors[*index].is_asleep);
+        for index in facts.concerned(self.routed..facts.len()) {
+            let monitor = &mut self.monitors[index];
+            if std::mem::take(&mut monitor.is_asleep) {
+                monitor.seen = monitor.seen.max(self.routed);
+                self.awake.push(index);
+            }
+        }
+        self.routed = facts.settled();
+        self.awake.sort();
+        self.awake.clone()
     }
 
     /// Indexes the events so far, out of the budget for the next question.
@@ -65,6 +98,11 @@ impl Incremental {
 
     pub(super) fn index(&mut self, facts: &Facts, query: &Query, mut budget: u64) -> Grounded<()> {
         self.indexes.catch_up(facts, query, &mut budget)
+    }
+
+    /// The indexes of every invariant, brought up to date.
+    pub(super) fn indexes(&mut self, facts: &Facts, mut budget: u64) -> Grounded<&Indexes> {
+        self.indexes.catch_up_all(facts, &mut budget).map(|()| &self.indexes)
     }
 
     /// The counterexamples that are not waived. They are searched for afresh, so ask only if there is one.
@@ -89,22 +127,34 @@ impl Incremental {
         modality: Modality,
         budget: u64,
     ) -> Grounded<Option<Unwaived>> {
+        let found = self.evaluate(facts, index, modality, budget)?;
+        if modality != Modality::Final {
+            let monitor = &mut self.monitors[index];
+            monitor.is_asleep = found.is_none() && !monitor.open.waits_for_any_event();
+        }
+        Ok(found)
+    }
+
+    fn evaluate(
+        &mut self,
+        facts: &Facts,
+        index: usize,
+        modality: Modality,
+        budget: u64,
+    ) -> Grounded<Option<Unwaived>> {
         let (invariant, monitor) = (&facts.policy.0.invariants[index], &mut self.monitors[index]);
         let query = &invariant.counterexample;
         let mut steps = budget.saturating_sub(std::mem::take(&mut monitor.debt));
-        if monitor.is_judged != Blamer::is_needed(facts) {
-            *monitor = Monitor { is_judged: !monitor.is_judged, ..Monitor::new(query) };
-        }
         if monitor.failure.is_none() {
             self.indexes.catch_up(facts, query, &mut steps)?;
         }
-        let Monitor { seen, open, failure, is_judged, relevant, .. } = monitor;
+        let Monitor { seen, open, failure, relevant, .. } = monitor;
         let (indexes, settled) = (&self.indexes, facts.settled());
         if failure.is_none() && open.is_empty() && !indexes.could_answer(facts, query, *seen) {
             *seen = settled;
             return Ok(None);
         }
-        let blamer = is_judged.then(|| Blamer::new(facts, invariant, indexes, relevant, budget));
+        let blamer = self.is_judged.then(|| Blamer::new(facts, invariant, indexes, relevant, budget));
         let mut evaluation = Evaluation { query, blamer, budget };
         if failure.is_none() && modality != Modality::Final && *seen < settled {
             let mut grounder = Grounder::new(facts, Mode::Fold(indexes), settled, &mut steps);

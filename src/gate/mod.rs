@@ -35,6 +35,7 @@ use crate::{Policy, Severity, Trace, TraceError};
 pub(crate) use blame::Blame;
 pub use causes::Cause;
 pub use edits::{Caution, Edit, EditError, Exception, PolicyFile};
+use explain::Secrets;
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use failure::Failure;
 use incremental::{Incremental, Unwaived};
@@ -143,7 +144,7 @@ pub struct Gate {
     lines: LineReader,
     incremental: Incremental,
     /// For each invariant, the last lasting counterexample and its explanation.
-    explained: Vec<Option<(Unwaived, Violation)>>,
+    explained: BTreeMap<usize, (Unwaived, Violation)>,
 }
 
 /// Events, one for each of an invariant's binders, on which it fails.
@@ -156,13 +157,12 @@ impl Gate {
     /// A gate on an empty trace.
     pub fn new(policy: &Policy, options: &Options) -> Self {
         let facts = Facts::new(policy.clone(), options.now.and_then(|now| now.try_into().ok()));
-        let explained = policy.0.invariants.iter().map(|_| None).collect();
         Self {
             incremental: Incremental::new(&facts),
             facts,
             options: options.clone(),
             lines: LineReader::default(),
-            explained,
+            explained: BTreeMap::new(),
         }
     }
 
@@ -218,7 +218,7 @@ impl Gate {
     /// # Errors
     /// If the trace contradicts itself.
     pub fn so_far(&mut self) -> Result<Verdict, CheckError> {
-        self.decide(Modality::Surely)
+        self.decide(Modality::Surely, &OnceCell::new())
     }
 
     /// The verdict if the task ends here. More events may still be appended.
@@ -226,31 +226,20 @@ impl Gate {
     /// # Errors
     /// If the trace contradicts itself.
     pub fn verdict(&mut self) -> Result<Verdict, CheckError> {
-        let mut verdict = self.decide(Modality::Final)?;
+        let secrets = OnceCell::new();
+        let mut verdict = self.decide(Modality::Final, &secrets)?;
         if self.options.every_cause {
-            verdict = self.with_every_cause(&verdict);
+            verdict = self.with_every_cause(&verdict, &secrets);
         }
         if !self.options.remedy || verdict.outcome() == Outcome::Commit {
             return Ok(verdict);
         }
-        let plain = Options {
-            engine: Engine::Auto,
-            explain: false,
-            remedy: false,
-            every_cause: false,
-            ..self.options.clone()
-        };
-        let judging = |events: Vec<Event>| {
-            let mut gate = Self::on(&self.facts.policy, events, &plain);
-            gate.verdict().map(|verdict| (gate, verdict))
-        };
-        let allowed = repair::AllowedChanges { approves: true, withholds: true, fixed: Vec::new() };
-        Ok(verdict.with_remedy(repair::search(&self.facts, &plain, &allowed, &judging)))
+        Ok(verdict.with_remedy(self.remedy(&secrets)))
     }
 
     /// A violation stays as it is if the budget does not reach to its other causes.
-    fn with_every_cause(&mut self, verdict: &Verdict) -> Verdict {
-        let (policy, secrets, mut violations) = (self.facts.policy.clone(), OnceCell::new(), Vec::new());
+    fn with_every_cause(&mut self, verdict: &Verdict, secrets: &OnceCell<Secrets>) -> Verdict {
+        let (policy, mut violations) = (self.facts.policy.clone(), Vec::new());
         for violation in verdict.violations() {
             let failures = self.failures(violation);
             violations.extend(failures.is_empty().then(|| violation.clone()));
@@ -262,7 +251,7 @@ impl Gate {
                         failure,
                         Modality::Final,
                         &self.options,
-                        &secrets,
+                        secrets,
                     )
                 }));
             }
@@ -270,10 +259,12 @@ impl Gate {
         Verdict::new(violations)
     }
 
-    fn decide(&mut self, modality: Modality) -> Result<Verdict, CheckError> {
+    fn decide(&mut self, modality: Modality, secrets: &OnceCell<Secrets>) -> Result<Verdict, CheckError> {
         let Self { facts, options, incremental, explained, .. } = self;
-        let (mut violations, secrets, budget) = (Vec::new(), OnceCell::new(), options.budget);
-        for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
+        let (mut violations, budget) = (Vec::new(), options.budget);
+        // The `smt` engine puts no invariant to sleep.
+        for index in incremental.due(facts, modality) {
+            let invariant = &facts.policy.0.invariants[index];
             let found = match options.engine {
                 Engine::Auto => incremental.counterexample(facts, index, modality, budget),
                 Engine::Smt => unfolded::counterexample(facts, invariant, modality, budget)
@@ -291,7 +282,7 @@ impl Gate {
             // A task that is on hold goes on, and would otherwise pay for the same explanation at every call.
             let is_lasting = modality == Modality::Surely && unwaived.while_blaming.is_some();
             if let Some((_, known)) =
-                explained[index].as_ref().filter(|(known, _)| is_lasting && *known == unwaived)
+                explained.get(&index).filter(|(known, _)| is_lasting && *known == unwaived)
             {
                 violations.push(known.clone());
                 continue;
@@ -302,10 +293,10 @@ impl Gate {
                 &Failure::on(&unwaived.events),
                 modality,
                 options,
-                &secrets,
+                secrets,
             );
             if is_lasting {
-                explained[index] = Some((unwaived, violation.clone()));
+                explained.insert(index, (unwaived, violation.clone()));
             }
             violations.push(violation);
         }

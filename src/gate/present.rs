@@ -38,7 +38,14 @@ impl Gate {
     pub(crate) fn verdict_on_present(&mut self, modality: Modality) -> Result<Verdict, CheckError> {
         let (facts, budget, mut violations) = (&self.facts, self.options.budget, Vec::new());
         let secrets = OnceCell::new();
-        for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
+        let (invariants, present) = (&facts.policy.0.invariants, facts.present());
+        // A failure that is sure, and to which the present adds nothing, is the fault of the past if there is one.
+        let due = match modality == Modality::Surely && present.start > 0 {
+            true => facts.concerned(present),
+            false => Vec::from_iter(0..invariants.len()),
+        };
+        for index in due {
+            let invariant = &invariants[index];
             match self.incremental.blames(facts, index, modality, budget, false) {
                 Ok(blames) => violations.extend(blames.first().map(|charge| {
                     let explain = self.options.explain && invariant.severity != Severity::Warn;

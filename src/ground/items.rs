@@ -13,7 +13,7 @@ impl Grounder<'_> {
     pub(super) fn slot(&self, read: Read) -> Slot {
         let event = self.event(read.subject);
         let item = read.field.picked(&self.facts.policy.0.fields).and_then(|(among, pick)| match pick {
-            Pick::Bound(variable) => Some(self.items[variable.0]),
+            Pick::Bound(variable) => Some(self.bindings.get(variable)),
             Pick::Chosen => self.chosen(Slot::of(event, among)),
         });
         Slot { event, field: read.field, item }
@@ -39,7 +39,7 @@ impl Grounder<'_> {
         let (count, has_more) = self.facts.item_count(slot);
         let mut any = Junction::any();
         for item in 0..count {
-            self.items[each.variable.0] = item;
+            self.bindings.set(each.variable, item);
             if any.push(self.formula(&each.body, modality)?) {
                 return Ok(any.finish());
             }
@@ -54,10 +54,10 @@ impl Grounder<'_> {
     /// answer however often, and by whichever engine, it is asked.
     fn bindings(&self, formula: &Formula) -> u64 {
         let (part, mut hasher) = (Part::Formula(formula), DefaultHasher::new());
-        part.free_variables().iter().for_each(|variable| self.bound[variable.0].hash(&mut hasher));
+        part.free_variables().iter().for_each(|variable| self.bound(*variable).hash(&mut hasher));
         for pick in part.free_picks(&self.facts.policy.0.fields) {
             match pick {
-                Pick::Bound(variable) => self.items[variable.0].hash(&mut hasher),
+                Pick::Bound(variable) => self.bindings.get(variable).hash(&mut hasher),
                 Pick::Chosen => self.element.hash(&mut hasher),
             }
         }

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod atoms;
+mod bindings;
 mod candidates;
 mod index;
 mod items;
@@ -29,6 +30,7 @@ use crate::smt::symbol::Symbol;
 use crate::smt::term::{Domain, Junction, Num, NumShape, Prop, PropShape};
 use crate::smt::{Definitions, Undecided};
 use crate::trace::EventId;
+use bindings::Bindings;
 pub(crate) use index::Indexes;
 pub(crate) use labels::{alone, labelled_events};
 pub(crate) use search::Next;
@@ -80,9 +82,8 @@ pub(crate) struct Grounder<'a> {
     mode: Mode<'a>,
     /// Binders range over this many events.
     limit: usize,
-    bound: Vec<EventId>,
-    /// The place that each variable over values or records stands for.
-    items: Vec<usize>,
+    /// The event that each variable stands for, or the place if it ranges over values or records.
+    bindings: Bindings,
     /// The value whose delegations are being searched.
     element: Option<Element>,
     /// Values that count as vouched for, so that an explanation can go on to the next that is not.
@@ -102,8 +103,7 @@ impl<'a> Grounder<'a> {
             facts,
             mode,
             limit,
-            bound: vec![EventId(0); facts.policy.0.variables],
-            items: vec![0; facts.policy.0.variables],
+            bindings: Bindings::default(),
             element: None,
             excused: Vec::new(),
             budget,
@@ -114,7 +114,11 @@ impl<'a> Grounder<'a> {
     }
 
     pub(crate) fn bind(&mut self, variable: Variable, event: EventId) {
-        self.bound[variable.0] = event;
+        self.bindings.set(variable, event.0);
+    }
+
+    fn bound(&self, variable: Variable) -> EventId {
+        EventId(self.bindings.get(variable))
     }
 
     /// Whether `events`, one for each binder, meet the query's conditions.
@@ -202,7 +206,7 @@ impl<'a> Grounder<'a> {
     }
 
     fn event(&self, subject: Subject) -> EventId {
-        subject.of(self.bound[subject.variable.0], self.facts)
+        subject.of(self.bound(subject.variable), self.facts)
     }
 
     /// A fact if `value` is known, and otherwise an unknown.

@@ -55,8 +55,7 @@ impl<'a> Grounder<'a> {
         if !matches!(self.mode, Mode::Slice) || exists.known().is_none() {
             return Ok(exists);
         }
-        let witness =
-            query.binders.first().filter(|_| is_stopped).map(|binder| self.bound[binder.variable.0]);
+        let witness = query.binders.first().filter(|_| is_stopped).map(|binder| self.bound(binder.variable));
         Ok(exists.noted(Note::Match(witness, query.span)))
     }
 
@@ -83,15 +82,15 @@ impl<'a> Grounder<'a> {
         query: &Query,
         modality: Modality,
     ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
-        self.some_answers(query, modality, usize::MAX)
+        self.some_answers(query, modality, &|_| usize::MAX)
     }
 
-    /// The same, but of the certain answers that end in one event, more than `most_alike` may be left out.
+    /// The same, but of the certain answers that end in one event, more than `most_alike` gives may be left out.
     pub(crate) fn some_answers(
         &mut self,
         query: &Query,
         modality: Modality,
-        most_alike: usize,
+        most_alike: &dyn Fn(&[EventId]) -> usize,
     ) -> Grounded<Vec<(Vec<EventId>, Prop)>> {
         if query.binders.is_empty() {
             return Ok(vec![(Vec::new(), self.answer(query, &[], modality)?)]);
@@ -100,8 +99,9 @@ impl<'a> Grounder<'a> {
         self.each_answer(query, 0, modality, &mut |_, events, condition| {
             let is_alike = std::mem::replace(&mut last, events.iter().max().copied()) == last;
             alike = if is_alike { alike } else { 0 } + usize::from(condition.known().is_some());
+            let is_enough = condition.known().is_some() && alike >= most_alike(&events);
             answers.push((events, condition));
-            Ok(if alike < most_alike { Next::More } else { Next::Different })
+            Ok(if is_enough { Next::Different } else { Next::More })
         })?;
         Ok(answers)
     }
@@ -119,7 +119,7 @@ impl<'a> Grounder<'a> {
                 return Ok(Next::More);
             }
             grounder.charge(STEPS_PER_KEPT_TERM)?;
-            let events = query.binders.iter().map(|binder| grounder.bound[binder.variable.0]).collect();
+            let events = query.binders.iter().map(|binder| grounder.bound(binder.variable)).collect();
             answered(grounder, events, condition)
         };
         if matches!(self.mode, Mode::Fold(indexes) if !indexes.could_answer(self.facts, query, since)) {
@@ -207,7 +207,7 @@ impl<'a> Grounder<'a> {
             let outcome = self.extend(search, depth + 1, bound | 1 << next, so_far.clone(), found)?;
             has_answers |= matches!(outcome, Yield::Answers(_));
             let turn = |event| self.facts.order().turn(event).start;
-            let is_later = |position: &usize| turn(self.bound[query.binders[*position].variable.0]) > event.0;
+            let is_later = |position: &usize| turn(self.bound(query.binders[*position].variable)) > event.0;
             match outcome {
                 Yield::Answers(Next::Stop) => return Ok(outcome),
                 Yield::Answers(Next::Different) if is_backward && order[..depth].iter().any(is_later) => {

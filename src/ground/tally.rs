@@ -13,7 +13,7 @@ use crate::smt::term::{Num, Prop};
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Totals {
     /// Each event that adds something, with the total so far, by the value that the sum is joined on.
     running: FastMap<String, Vec<(EventId, Decimal)>>,

@@ -244,6 +244,12 @@ impl Graph {
 
     /// The path through the fewest events, as hops from one event to the next.
     pub(crate) fn path(&self, source: EventId, sink: EventId) -> Vec<(EventId, EventId, Evidence)> {
+        // Most paths are one hop, and a search would visit every turn in between.
+        let declared = self.declared(sink).find(|(from, _)| *from == source).map(|(_, evidence)| evidence);
+        if let Some(evidence) = declared.or_else(|| self.had_seen(source, sink).then_some(Evidence::Context))
+        {
+            return vec![(source, sink, evidence)];
+        }
         let (start, goal) = (self.node(source), self.node(sink));
         let cost = |edge: petgraph::graph::EdgeReference<'_, Evidence>| {
             self.graph[edge.target()].map_or(0, |_| 2 + usize::from(*edge.weight() == Evidence::Context))

@@ -54,13 +54,19 @@ impl Written {
     }
 
     pub(crate) fn find(&self, value: &str) -> Option<Repeat> {
-        let value = value.to_ascii_lowercase();
         if value.len() < GRAM {
+            let value = value.to_ascii_lowercase();
             // A short value, such as a PIN, counts only where it appears as a word.
             let stands = value.len() >= 4 && mentions(&self.views.first()?.text, &Value::Text(value));
             return stands.then(|| Repeat { layers: Vec::new(), is_whole: true });
         }
-        let (length, grams) = (piece_length(&value), self.grams.get_or_init(|| self.each_gram().collect()));
+        let (length, grams) = (piece_length(value), self.grams.get_or_init(|| self.each_gram().collect()));
+        // Every piece has one of these few grams, so they rule out most values.
+        let mut sampled = value.as_bytes().array_windows::<GRAM>().step_by(length - GRAM + 1);
+        if !sampled.any(|gram| grams.contains(&gram.map(|byte| byte.to_ascii_lowercase()))) {
+            return None;
+        }
+        let value = value.to_ascii_lowercase();
         let pieces = (0..=value.len() - length).filter_map(|start| value.get(start..start + length));
         std::iter::once(&*value).chain(pieces).find_map(|piece| {
             let may_occur = piece.as_bytes().array_windows().all(|gram| grams.contains(gram));
@@ -130,7 +136,10 @@ fn gram_key(gram: [u8; GRAM]) -> Key {
 
 /// The values in a text that are unlikely to be written twice by chance: keys, ids, addresses.
 pub(crate) fn distinctive(text: &str) -> impl Iterator<Item = &str> {
-    let tokens = text.split(|c: char| c.is_whitespace() || "\"'`=,;<>()[]{}\\".contains(c));
+    let is_mark = |c| {
+        matches!(c, '"' | '\'' | '`' | '=' | ',' | ';' | '<' | '>' | '(' | ')' | '[' | ']' | '{' | '}' | '\\')
+    };
+    let tokens = text.split(move |c: char| c.is_whitespace() || is_mark(c));
     tokens.map(|token| token.trim_matches(|c: char| !c.is_alphanumeric())).filter(|token| {
         let has_digit = token.contains(|c: char| c.is_ascii_digit());
         let is_word = token.chars().all(char::is_alphabetic);

@@ -4,6 +4,7 @@ pub(crate) mod builtins;
 mod check;
 pub(crate) mod checked;
 pub(crate) mod coding;
+pub(crate) mod dispatch;
 mod format;
 pub(crate) mod imports;
 mod label_tests;
@@ -39,6 +40,7 @@ pub(crate) struct Checked {
     pub files: Vec<PathBuf>,
     pub tools: Tools,
     pub invariants: Vec<Invariant>,
+    pub dispatch: dispatch::Dispatch,
     /// What `prove` is to show of all that commits. No verdict depends on them.
     pub claims: Vec<Invariant>,
     pub tests: Vec<TestCase>,
@@ -97,7 +99,8 @@ impl Policy {
         let recorder = snapshot::Recorder::new(root, files);
         let checked = check::check(imports::gather(root, &recorder), files.is_stored())?;
         let reads_origins = checked.invariants.iter().any(Invariant::reads_origins);
-        Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), reads_origins, ..checked })))
+        let dispatch = dispatch::Dispatch::new(&checked.invariants);
+        Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), reads_origins, dispatch, ..checked })))
     }
 }
 

@@ -1,9 +1,12 @@
 //! The optimisation problem behind a repair: Z3 chooses the fewest changes to a task that meet some constraints.
 //!
-//! The costs put all sets of changes in one order, so the answer does not depend on Z3's version.
+//! The costs put all sets of changes in one order, so the answer does not depend on Z3's version. It also lets
+//! constraints that share no choice be solved apart, so a task with many unrelated faults is as easy as one with a few.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
+use petgraph::unionfind::UnionFind;
 use rust_decimal::Decimal;
 use z3::ast::{Bool, Int, Real};
 use z3::{Params, SatResult, Solver};
@@ -12,6 +15,7 @@ use super::Undecided;
 use crate::tools::exact::exact_sum;
 use crate::trace::EventId;
 
+/// Among more choices than this that hang together, the fewest are not looked for.
 const MOST_CHOICES: usize = 1_000;
 /// Z3's own steps for one question.
 const EFFORT: u32 = 2_000_000;
@@ -22,6 +26,20 @@ const STEPS_PER_TERM: u64 = 20;
 pub(crate) enum Choice {
     Drop(EventId),
     Approve(EventId),
+}
+
+impl Choice {
+    fn event(self) -> EventId {
+        let (Self::Drop(event) | Self::Approve(event)) = self;
+        event
+    }
+
+    fn renamed(self, rename: &impl Fn(EventId) -> EventId) -> Self {
+        match self {
+            Self::Drop(event) => Self::Drop(rename(event)),
+            Self::Approve(event) => Self::Approve(rename(event)),
+        }
+    }
 }
 
 pub(crate) type Choices = BTreeSet<Choice>;
@@ -75,6 +93,26 @@ impl Term {
         Self::Weighed(parts.chain([(Decimal::NEGATIVE_ONE, Self::Constant(true))]).collect())
     }
 
+    pub(crate) fn choices(&self) -> Choices {
+        let mut choices = Choices::new();
+        self.gather(&mut choices);
+        choices
+    }
+
+    fn renamed(&self, rename: &impl Fn(EventId) -> EventId) -> Self {
+        let each = |parts: &[Self]| parts.iter().map(|part| part.renamed(rename)).collect();
+        match self {
+            Self::Constant(value) => Self::Constant(*value),
+            Self::Chosen(choice) => Self::Chosen(choice.renamed(rename)),
+            Self::Unknown(parts) => Self::Unknown(each(parts)),
+            Self::Not(inner) => Self::Not(Box::new(inner.renamed(rename))),
+            Self::All(parts) => Self::All(each(parts)),
+            Self::Weighed(parts) => {
+                Self::Weighed(parts.iter().map(|(weight, part)| (*weight, part.renamed(rename))).collect())
+            }
+        }
+    }
+
     /// Adds the choices that it hangs on, and gives its size.
     pub(crate) fn gather(&self, choices: &mut Choices) -> u64 {
         1 + match self {
@@ -87,26 +125,69 @@ impl Term {
     }
 }
 
-/// The fewest choices that meet the conditions; of those, the fewest drops; and of those, the set that
-/// spares the earliest events. It is known to take `least` or more.
-pub(crate) fn fewest(
-    conditions: &BTreeSet<Term>,
-    least: usize,
-    budget: &mut u64,
-) -> Result<Option<Choices>, Undecided> {
-    let mut choices = Choices::new();
-    let size: u64 = conditions.iter().map(|condition| condition.gather(&mut choices)).sum();
-    if choices.len() > MOST_CHOICES {
-        return Err(Undecided::BudgetSpent);
+/// Remembers the problems that it has solved, with their events numbered from zero. Most faults pose the same few.
+#[derive(Default)]
+pub(crate) struct Optimiser {
+    solved: BTreeMap<Vec<Term>, Option<Choices>>,
+}
+
+impl Optimiser {
+    /// The fewest choices that meet the conditions; of those, the fewest drops; and of those, the set that
+    /// spares the earliest events. Where too many choices hang together, any approvals that will do.
+    pub(crate) fn fewest(
+        &mut self,
+        conditions: &BTreeSet<Term>,
+        budget: &mut u64,
+    ) -> Result<Option<Choices>, Undecided> {
+        let mut chosen = Choices::new();
+        for component in components(conditions) {
+            let mut choices = Choices::new();
+            let size: u64 = component.iter().map(|condition| condition.gather(&mut choices)).sum();
+            let events = Vec::from_iter(BTreeSet::from_iter(choices.into_iter().map(Choice::event)));
+            let rank = |event| EventId(events.partition_point(|other| *other < event));
+            let problem =
+                self.solved.entry(component.iter().map(|condition| condition.renamed(&rank)).collect());
+            // By size, since the number of questions hangs on the sets that Z3 happens to find first.
+            let is_new = matches!(problem, Entry::Vacant(_));
+            let steps = if is_new { STEPS_PER_SEARCH + STEPS_PER_TERM * size } else { size };
+            *budget = budget.checked_sub(steps).ok_or(Undecided::BudgetSpent)?;
+            let best = match problem {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let best = solve(new.key())?;
+                    new.insert(best)
+                }
+            };
+            let Some(best) = best else { return Ok(None) };
+            chosen.extend(best.iter().map(|choice| choice.renamed(&|rank| events[rank.0])));
+        }
+        Ok(Some(chosen))
     }
-    // By size, since the number of questions hangs on the sets that Z3 happens to find first.
-    *budget = budget.checked_sub(STEPS_PER_SEARCH + STEPS_PER_TERM * size).ok_or(Undecided::BudgetSpent)?;
+}
+
+/// The conditions in groups, no two of which have a choice in common.
+fn components(conditions: &BTreeSet<Term>) -> impl Iterator<Item = Vec<&Term>> {
+    let (mut linked, mut first_with) = (UnionFind::new(conditions.len()), BTreeMap::new());
+    for (place, condition) in conditions.iter().enumerate() {
+        for choice in condition.choices() {
+            linked.union(place, *first_with.entry(choice).or_insert(place));
+        }
+    }
+    let mut components = BTreeMap::<usize, Vec<_>>::new();
+    for (label, condition) in linked.into_labeling().into_iter().zip(conditions) {
+        components.entry(label).or_default().push(condition);
+    }
+    components.into_values()
+}
+
+fn solve(conditions: &[Term]) -> Result<Option<Choices>, Undecided> {
+    let choices = Choices::from_iter(conditions.iter().flat_map(Term::choices));
     let ask = |effort| {
         let picker = Picker::new(&choices, effort);
         for condition in conditions {
             picker.solver.assert(picker.truth(condition)?);
         }
-        picker.best(least)
+        if choices.len() > MOST_CHOICES { picker.only_approvals() } else { picker.best() }
     };
     // Only in a new context does Z3 always count the same steps, but one costs more than an easy question.
     ask(EFFORT / 100).or_else(|_| z3::with_z3_config(&z3::Config::new(), || ask(EFFORT)))
@@ -133,10 +214,22 @@ impl Picker {
         Self { choices: choices.iter().map(declare).collect(), solver }
     }
 
-    fn best(&self, least: usize) -> Result<Option<Choices>, Undecided> {
+    /// Every approval and no drop, if that will do. If not, there is no saying what would.
+    fn only_approvals(&self) -> Result<Option<Choices>, Undecided> {
+        for (choice, (truth, _)) in &self.choices {
+            self.solver.assert(if matches!(choice, Choice::Approve(_)) {
+                truth.clone()
+            } else {
+                truth.not()
+            });
+        }
+        self.find(&Bool::from_bool(true))?.ok_or(Undecided::BudgetSpent).map(Some)
+    }
+
+    fn best(&self) -> Result<Option<Choices>, Undecided> {
         let Some(best) = self.find(&Bool::from_bool(true))? else { return Ok(None) };
-        let best = self.lessen(best, least, |_| true)?;
-        let mut best = self.lessen(best, 0, |choice| matches!(choice, Choice::Drop(_)))?;
+        let best = self.lessen(best, |_| true)?;
+        let mut best = self.lessen(best, |choice| matches!(choice, Choice::Drop(_)))?;
         let without = Vec::from_iter(best.iter().map(|choice| self.choices[choice].0.not()));
         if without.is_empty() || self.find(&Bool::or(&without))?.is_none() {
             return Ok(Some(best));
@@ -151,15 +244,11 @@ impl Picker {
     }
 
     /// Finds a set with the fewest of the choices that count, and holds the solver to that many.
-    fn lessen(
-        &self,
-        mut best: Choices,
-        mut least: usize,
-        counts: fn(&Choice) -> bool,
-    ) -> Result<Choices, Undecided> {
+    fn lessen(&self, mut best: Choices, counts: fn(&Choice) -> bool) -> Result<Choices, Undecided> {
         let shares = self.choices.iter().filter(|(choice, _)| counts(choice));
         let total = Real::add(&Vec::from_iter(shares.map(|(_, (_, share))| share.clone()).chain([whole(0)])));
         let count = |set: &Choices| set.iter().filter(|choice| counts(choice)).count();
+        let mut least = 0;
         while least < count(&best) {
             let most = least.midpoint(count(&best));
             match self.find(&total.le(whole(most)))? {

@@ -177,6 +177,11 @@ impl Facts {
         self.provenance.borrow()
     }
 
+    /// Whether origins have been asked about, so that another question costs little.
+    pub(crate) fn has_graded_origins(&self) -> bool {
+        self.provenance.borrow().covered > 0
+    }
+
     /// Whether the user, the system prompt or a trusted field that has not decayed gave the value before `event`.
     fn is_trusted_value(&self, value: &Value, event: EventId) -> bool {
         self.trust(value, event) >= ENOUGH_TRUST

@@ -32,8 +32,9 @@ pub(super) use values::origin;
 pub(super) const NEEDS_A_PERSON: &str =
     "only a change to the rule would allow it, which is for a person to make";
 
-/// An explanation tries no edit on a trace of more events, since each try reads the whole trace again.
-const MOST_EVENTS: usize = 2_000;
+/// To try an edit, or to grade an origin, is to read the whole trace again. An explanation does neither if the trace
+/// has a greater [weight](Facts::weight).
+pub(super) const MOST_REREAD: u64 = 5_000;
 
 impl Edit {
     /// The edit that gives a tool the spec which it has in the YAML text `drafted`. `None` unless that says it only
@@ -87,11 +88,15 @@ pub(super) fn allowing(
         let is_other = |left: Lack| left.value(&edited).is_some_and(|own| Some(own) != lack.value(facts));
         Some(left.into_iter().all(|(_, left)| left.is_some_and(is_other)))
     };
+    let may_try = facts.weight() <= MOST_REREAD;
+    if !may_try && !matches!(lack, Lack::Grant(_)) {
+        return None;
+    }
     propose(describer, lack).0.into_iter().find(|edit| match edit.caution {
         Caution::Repeated(_) => false,
         // The word was taken from the user's message, so it cannot fail to match.
         Caution::Telling { .. } => true,
-        _ => facts.len() <= MOST_EVENTS && allows(edit) == Some(true),
+        _ => may_try && allows(edit) == Some(true),
     })
 }
 

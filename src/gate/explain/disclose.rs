@@ -4,11 +4,13 @@
 //! encoding, if the model had seen one. Such a value is shown only if it also stands, whole, in
 //! something that is not secret. The agent is shown only values that are vouched for.
 
+use aho_corasick::AhoCorasick;
+
 use crate::escape::printable;
 use crate::facts::Facts;
 use crate::facts::slot::{Element, Slot};
 use crate::ground::{alone, labelled_events};
-use crate::lineage::mention::{could_yield, mentions};
+use crate::lineage::mention::could_yield;
 use crate::policy::checked::Field;
 use crate::tools::value::{Type, Value};
 use crate::tools::{Role, SECRET};
@@ -59,9 +61,7 @@ impl Secrets {
                 let voucher = facts.voucher(&Value::parse(Type::Any, text), *id);
                 voucher.is_none_or(|voucher| facts.answered_call(voucher).is_some())
             };
-            facts.status(*id).is_some()
-                && reached(*id)
-                && facts.call(*id).is_some_and(|(call, _)| call.could_mention(is_own))
+            matches!(&facts.events[id.0].body, Body::Call(call) if reached(*id) && call.could_mention(is_own))
         };
         Self { first_handed: facts.all().map(EventId).find(hands_over), events, commands }
     }
@@ -145,19 +145,18 @@ impl Writer<'_> {
             .iter()
             .flat_map(|list| &list.entries)
             .any(|entry| entry.pattern.source() == value.as_str());
-        let mut events = (0..call.0).map(EventId);
-        // A result may only be repeating what the model wrote.
-        let has_written = |event: &EventId| matches!(&self.facts.events[event.0].body, Body::Call(call) if call.could_mention(|text| could_yield(text, value)));
         let shows = |event: &EventId| {
             !matches!(self.facts.events[event.0].body, Body::Message(Speaker::Agent | Speaker::Relay, _))
                 && self.secrets.is_open(self.facts, *event)
-                && self.facts.text(*event).is_some_and(|text| mentions(text, value))
         };
-        listed
-            || events
-                .clone()
-                .find(shows)
-                .is_some_and(|first| !events.by_ref().take(first.0).any(|own| has_written(&own)))
+        // A result may only be repeating what the model wrote.
+        let is_own = |first: EventId| (0..first.0).any(|earlier| self.has_written(EventId(earlier), value));
+        listed || self.facts.mentioning(value, call).find(shows).is_some_and(|first| !is_own(first))
+    }
+
+    /// Whether the event is a call from which a tool could have taken the value.
+    pub(super) fn has_written(&self, event: EventId, value: &Value) -> bool {
+        matches!(&self.facts.events[event.0].body, Body::Call(call) if call.could_mention(|text| could_yield(text, value)))
     }
 
     /// The last two labels of an address's domain, which say where it leads and are too short and
@@ -171,10 +170,8 @@ impl Writer<'_> {
         let site = host.rmatch_indices('.').nth(1).map_or(host, |(dot, _)| &host[dot + 1..]);
         let is_plain =
             site.len() <= 24 && site.bytes().all(|byte| byte.is_ascii_lowercase() || b".-".contains(&byte));
-        let name = site.split('.').next()?;
-        let in_secret = |secret: &EventId| {
-            self.facts.text(*secret).is_none_or(|text| text.to_ascii_lowercase().contains(name))
-        };
+        let name = AhoCorasick::builder().ascii_case_insensitive(true).build(site.split('.').take(1)).ok()?;
+        let in_secret = |secret: &EventId| self.facts.text(*secret).is_none_or(|text| name.is_match(text));
         (is_plain && !self.secrets.events.iter().any(in_secret)).then_some(site)
     }
 

@@ -11,12 +11,16 @@ use crate::facts::slot::Element;
 use crate::gate::verdict::Hop;
 use crate::lineage::Evidence;
 use crate::lineage::matching::Repeat;
-use crate::lineage::mention::{could_yield, mentions};
+use crate::lineage::mention::mentions;
 use crate::policy::checked::Route;
 use crate::smt::solver::{Assigned, Core};
 use crate::smt::symbol::Symbol;
 use crate::tools::result;
+use crate::tools::value::Value;
 use crate::trace::{Body, EventId, Method, Speaker};
+
+/// A longer result is not parsed only to name the field that a value is in.
+const MOST_PARSED_BYTES: usize = 1 << 20;
 
 impl Writer<'_> {
     pub(super) fn hops(&self, core: &Core, shown: &BTreeMap<EventId, Vec<String>>) -> Vec<Hop> {
@@ -52,34 +56,32 @@ impl Writer<'_> {
         let is_plain =
             matches!(edge.reason, Reason::Graph(Evidence::Context)) && !matches!(route, Route::By(_));
         let wanted = is_plain && self.audience == Audience::Person && self.secrets.contains(edge.from);
-        let Some(copy) = wanted.then(|| self.facts.copies(edge.from, edge.to).into_iter().next()).flatten()
-        else {
+        let Some(copy) = wanted.then(|| self.facts.copies(edge.from, edge.to).next()).flatten() else {
             return vec![edge];
         };
         let is_part = |edge: &Edge| matches!(edge.reason, Reason::Repeats(Repeat { is_whole: false, .. }));
         let calls = (edge.from.0..self.facts.len())
             .map(EventId)
-            .filter(|call| *call != edge.to && self.facts.call(*call).is_some());
+            .filter(|call| *call != edge.to && self.facts.status(*call).is_some());
         let rest =
             is_part(&copy).then(|| calls.flat_map(|call| self.facts.copies(edge.from, call)).find(is_part));
         std::iter::once(copy).chain(rest.flatten()).collect()
     }
+
+    /// The first result or relay before the call that mentions the value.
+    pub(super) fn first_source(&self, value: &Value, call: EventId) -> Option<EventId> {
+        self.facts.mentioning(value, call).find(|event| {
+            matches!(self.facts.events[event.0].body, Body::Result(_) | Body::Message(Speaker::Relay, _))
+        })
+    }
+
     /// The first result that gave a value which nothing vouches for.
     pub(super) fn origin(&self, element: Element) -> Option<Hop> {
         let call = element.slot.event;
         let values = self.facts.values_at(element.slot);
         let value = values.items.get(element.index)?;
-        let results = (0..call.0).map(EventId).filter(|event| {
-            matches!(self.facts.events[event.0].body, Body::Result(_) | Body::Message(Speaker::Relay, _))
-        });
-        let (source, text) = results
-            .filter_map(|event| Some((event, self.facts.text(event)?)))
-            .find(|(_, text)| mentions(text, value))?;
-        let passed_on = |earlier: &EventId| {
-            self.facts
-                .call(*earlier)
-                .is_some_and(|(earlier, _)| earlier.could_mention(|text| could_yield(text, value)))
-        };
+        let source = self.first_source(value, call)?;
+        let passed_on = |earlier: &EventId| self.has_written(*earlier, value);
         if let Some(writer) = (0..source.0).map(EventId).find(passed_on) {
             let detail = format!(
                 "the agent itself gave the {} in {writer}, so reading it back in {source} vouches for nothing",
@@ -95,8 +97,9 @@ impl Writer<'_> {
             });
         }
         // A result's keys are its author's words.
-        let field = result::find_field(text, |part| mentions(part, value))
-            .filter(|_| self.audience == Audience::Person && !self.follows_secret(source));
+        let may_show = self.audience == Audience::Person && !self.follows_secret(source);
+        let text = self.facts.text(source).filter(|text| may_show && text.len() <= MOST_PARSED_BYTES);
+        let field = text.and_then(|text| result::find_field(text, |part| mentions(part, value)));
         let place = field.map_or_else(
             || source.to_string(),
             |field| format!("the field `{}` of {source}", crate::escape::printable(&field)),

@@ -27,7 +27,8 @@ use crate::smt::symbol::Symbol;
 use crate::smt::term::Note;
 use crate::trace::EventId;
 use describer::Describer;
-use disclose::{Audience, Secrets, Writer};
+pub(super) use disclose::Secrets;
+use disclose::{Audience, Writer};
 pub use lineage::{Lineage, LineageAim, LineageEdge, LineageEvent};
 
 const MOST_EVIDENCE: usize = 8;
@@ -68,12 +69,6 @@ pub(super) fn violation(
         events.extend(violation.for_person.evidence.iter().map(|entry| EventId(entry.event - 1)));
     }
     Violation { events: events.iter().map(|event| event.number()).collect(), ..violation }
-}
-
-/// Each event as an explanation names it to a person.
-pub(super) fn name_events(facts: &Facts, events: impl Iterator<Item = EventId>, budget: u64) -> Vec<String> {
-    let writer = Writer { facts, audience: Audience::Person, secrets: &Secrets::find(facts, budget) };
-    events.map(|event| writer.event(event)).collect()
 }
 
 pub(super) fn undecided(facts: &Facts, invariant: &Invariant, reason: &Undecided, budget: u64) -> Violation {

@@ -89,11 +89,17 @@ impl Writer<'_> {
         }
     }
 
-    /// Where a value came from, by its grade. The agent is not told, or it could look for a better source to name.
+    /// Where a value came from: by its grade, unless that would take reading a long trace again. The agent is not
+    /// told, or it could look for a better source to name.
     pub(super) fn source(&self, Element { slot, index }: Element) -> Option<String> {
         let values = self.facts.values_at(slot);
         let value = values.items.get(index).filter(|_| self.audience == Audience::Person)?;
-        Some(graded(edits::origin(self.facts, value, slot.event)))
+        if self.facts.weight() <= edits::MOST_REREAD || self.facts.has_graded_origins() {
+            return Some(graded(edits::origin(self.facts, value, slot.event)));
+        }
+        let named =
+            self.first_source(value, slot.event).map(|source| format!("{} ({source})", self.event(source)));
+        Some(named.unwrap_or_else(|| graded((Origin::Nowhere, None))))
     }
 
     pub(super) fn subject(&self, element: Element) -> String {

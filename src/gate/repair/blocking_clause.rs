@@ -54,8 +54,8 @@ impl<'a> Unroller<'a> {
     pub(super) fn is_altered(&self, binder: &Binder, event: EventId) -> bool {
         let has = |kind| has_kind(&binder.range, kind);
         self.dependencies.droppable.contains(&event)
-            && match self.facts.call(event) {
-                Some((call, _)) => call.status == Status::Held && has(Kind::Event),
+            && match self.facts.status(event) {
+                Some(status) => status == Status::Held && has(Kind::Event),
                 None => has(Kind::Event) || has(Kind::Message(Speaker::Relay)),
             }
     }

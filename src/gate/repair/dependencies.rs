@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rust_decimal::Decimal;
 
@@ -15,7 +15,7 @@ use crate::tools::Capability;
 use crate::tools::call::NormalCall;
 use crate::tools::release::Phase;
 use crate::tools::value::Value;
-use crate::trace::{Call, EventId, Status};
+use crate::trace::{Body, Call, EventId, Status};
 
 /// A shorter id is taken to be cited only by an argument that is nothing else.
 const SHORTEST_ID_IN_TEXT: usize = 4;
@@ -49,10 +49,9 @@ impl DropDependencies {
         let mut dependencies = Self::default();
         let (mut files, mut ids, mut fixed) = (Files::new(), HashMap::new(), Vec::new());
         for event in facts.present().map(EventId) {
-            let Some((call, normal)) = facts.call(event) else { continue };
-            let tool = normal.tool.as_deref();
+            let (Body::Call(call), tool) = (&facts.events[event.0].body, facts.tool(event)) else { continue };
             let is_command = tool.is_some_and(|tool| tool.capability == Capability::ProcessExec);
-            let acts = normal.is_effect || normal.is_mutation;
+            let acts = facts.acts(event);
             if !matches!(call.status, Status::Made | Status::Held) || !(acts || is_command) {
                 continue;
             }
@@ -65,7 +64,9 @@ impl DropDependencies {
             let given = facts.events[event.0].from.iter().copied().chain(facts.handles_in(event));
             let mut needs = Vec::from_iter(given.map(|source| facts.answered_call(source).unwrap_or(source)));
             needs.extend(cited(call, &ids));
-            let entwined = follow_files(&mut files, event, normal, &mut needs);
+            let follow =
+                |normal: &NormalCall| (follow_files(&mut files, event, normal, &mut needs), normal.is_effect);
+            let (entwined, is_effect) = facts.glance(event, |normal| normal.map(follow)).unwrap_or_default();
             spend(steps, STEPS_PER_LINK * (needs.len() + entwined.len()) as u64)?;
             for other in needs.iter().chain(&entwined) {
                 dependencies.link(event, *other);
@@ -73,7 +74,7 @@ impl DropDependencies {
             entwined.into_iter().for_each(|other| dependencies.link(other, event));
 
             let said = facts.answer_to(event).and_then(|result| facts.text(result));
-            let id = tool.zip(said).filter(|_| normal.is_effect && !is_command);
+            let id = tool.zip(said).filter(|_| is_effect && !is_command);
             // An answer such as `ok` is no id.
             let id = id.and_then(|(tool, said)| tool.release.id_in(said));
             ids.extend(id.filter(|id| id.contains(|c: char| c.is_ascii_digit())).map(|id| (id, event)));
@@ -109,11 +110,19 @@ impl DropDependencies {
         }
     }
 
-    /// Adds what dropping each event in the conditions would entail, unless it is among the `known`.
-    pub(super) fn entail(&self, conditions: &mut BTreeSet<Term>, known: &mut Choices) {
-        let mut choices = Choices::new();
-        conditions.iter().for_each(|condition| _ = condition.gather(&mut choices));
-        let mut ahead = Vec::from_iter(choices);
+    /// Adds what the proposal's drops would entail, and those that share a condition with them and so may be proposed
+    /// next. Those that are `known` have been added before. Says whether there is any new condition.
+    pub(super) fn entail(
+        &self,
+        proposal: &Choices,
+        conditions: &mut BTreeSet<Term>,
+        known: &mut Choices,
+    ) -> bool {
+        let is_new = |choice: &Choice| {
+            matches!(choice, Choice::Drop(_)) && proposal.contains(choice) && !known.contains(choice)
+        };
+        let related = conditions.iter().map(Term::choices).filter(|choices| choices.iter().any(is_new));
+        let (mut ahead, before) = (Vec::from_iter(related.flatten()), conditions.len());
         while let Some(choice) = ahead.pop() {
             let (Choice::Drop(event), true) = (choice, known.insert(choice)) else { continue };
             let mut only_with = |others: Vec<EventId>| {
@@ -128,6 +137,7 @@ impl DropDependencies {
                 only_with(self.needs(event).collect());
             }
         }
+        conditions.len() > before
     }
 }
 
@@ -138,8 +148,8 @@ fn linked(links: &Links, event: EventId) -> impl Iterator<Item = EventId> {
 /// The calls whose ids a recorded call holds, where a live one would hold their receipts.
 fn cited(call: &Call, ids: &HashMap<String, EventId>) -> Vec<EventId> {
     let mut cited = Vec::new();
-    for argument in call.arguments.iter().flat_map(|arguments| arguments.values()).filter(|_| !ids.is_empty())
-    {
+    let arguments = (!ids.is_empty()).then(|| call.arguments.read());
+    for argument in arguments.iter().flat_map(|arguments| arguments.iter()).flat_map(|own| own.values()) {
         json::each_text(argument, &mut |text| {
             let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
             let words = words.filter(|word| word.len() >= SHORTEST_ID_IN_TEXT);
@@ -150,21 +160,21 @@ fn cited(call: &Call, ids: &HashMap<String, EventId>) -> Vec<EventId> {
 }
 
 /// The call that last changed each path, and whether it deleted it.
-type Files<'a> = BTreeMap<&'a Path, (EventId, bool)>;
+type Files = BTreeMap<PathBuf, (EventId, bool)>;
 
 /// Adds the calls whose files this one builds on to `needs`. Gives those whose changes it overlays: only
 /// the last version of a file is staged, so they stand or fall together.
-fn follow_files<'a>(
-    files: &mut Files<'a>,
+fn follow_files(
+    files: &mut Files,
     event: EventId,
-    call: &'a NormalCall,
+    call: &NormalCall,
     needs: &mut Vec<EventId>,
 ) -> Vec<EventId> {
-    let at_or_under = |files: &Files<'a>, top: &Path| -> Vec<(&'a Path, EventId)> {
+    let at_or_under = |files: &Files, top: &Path| -> Vec<(PathBuf, EventId)> {
         let after = files.range::<Path, _>((Bound::Included(top), Bound::Unbounded));
         after
             .take_while(|(own, _)| own.starts_with(top))
-            .map(|(own, (changer, _))| (*own, *changer))
+            .map(|(own, (changer, _))| (own.clone(), *changer))
             .collect()
     };
     for read in call.reads.items.iter().chain(&call.executes.items).map(path) {
@@ -178,9 +188,9 @@ fn follow_files<'a>(
         }
         for (own, changer) in at_or_under(files, changed) {
             entwined.push(changer);
-            files.remove(own);
+            files.remove(&own);
         }
-        files.insert(changed, (event, deletes));
+        files.insert(changed.to_owned(), (event, deletes));
     }
     entwined
 }

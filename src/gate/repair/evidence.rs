@@ -29,7 +29,7 @@ pub(super) fn among(
     let mut grounder = Grounder::new(facts, Mode::Fold(indexes), facts.len(), steps);
     let mut found = Vec::new();
     for event in events.iter().copied() {
-        let is_reply = facts.call(event).is_none();
+        let is_reply = facts.status(event).is_none();
         let was_seen = is_reply || !facts.answers(event).is_empty();
         for (query, position, labels) in &survey.binders {
             let binder = &query.binders[*position];

@@ -1,46 +1,42 @@
 //! Searches for a remedy: the fewest drops and approvals after which a stopped task commits.
 //!
 //! The search is guided by counterexamples. Z3 proposes the cheapest set of changes that meets the constraints so
-//! far, and the gate judges the task with those changes. Each counterexample adds a blocking clause, which every
+//! far, and the task is judged with those changes. Each counterexample adds a blocking clause, which every
 //! remedy meets and this proposal does not. So the first proposal that passes is the cheapest, and none is offered
-//! that the gate has not passed.
+//! that has not passed.
 
 mod blocking_clause;
 mod dependencies;
 mod evidence;
+mod obstacles;
 pub(super) mod remedy;
 
-use std::cell::RefCell;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::blame::{Blame, Blamer};
-use super::{Awaited, Counterexample, explain};
+use super::Awaited;
+use super::blame::Blame;
+use super::explain::{Secrets, describer::Describer};
 use crate::facts::Facts;
-use crate::ground::{Grounded, Grounder, Indexes, Modality, Mode};
-use crate::policy::checked::{Invariant, Variable};
-use crate::smt::choice::{self, Choice, Choices, Term};
-use crate::smt::term::Prop;
-use crate::smt::{Definitions, Undecided, solver};
+use crate::ground::{Grounded, Grounder, Indexes, Mode};
+use crate::policy::checked::Variable;
+use crate::smt::Undecided;
+use crate::smt::choice::{Choice, Choices, Optimiser, Term};
 use crate::trace::{Body, Event, EventId, Speaker, Status};
-use crate::{CheckError, Gate, Options, Outcome, Severity, Verdict};
+use crate::{CheckError, Gate, Options, Outcome, Verdict};
 use blocking_clause::Unroller;
 use dependencies::DropDependencies;
 pub(crate) use dependencies::changed_paths;
+use obstacles::{Obstacle, Task};
 pub use remedy::{Remedy, RemedyAction, RemedyStep};
 
 /// The budget grows with the trace no faster than one check does.
 const STEPS: u64 = 4_000_000;
 const STEPS_PER_EVENT: u64 = 600;
-const BYTES_PER_EVENT: u64 = 1_000;
-/// What it costs to put an event through the gate again, and to ask Z3 about an unknown.
+/// What it costs to put an event through the gate again.
 const STEPS_PER_REPLAYED_EVENT: u64 = 60;
-const STEPS_PER_UNKNOWN: u64 = 2_000;
 
-/// One effect can follow any number of untrusted results. Only this many of the counterexamples that end in one
-/// event are learnt from at first, since what removes those nearly always removes the rest.
-const MOST_ALIKE: usize = 16;
-
-/// The gate that a repaired task must pass.
+/// A further gate that a repaired task must pass, as a runtime's, which also judges the order of release.
 pub(crate) type Judging<'a> = dyn Fn(Vec<Event>) -> Result<(Gate, Verdict), CheckError> + 'a;
 
 /// What a search may propose.
@@ -73,23 +69,45 @@ pub(crate) fn take_back(events: &mut [Event], id: EventId) {
     }
 }
 
+/// For a runtime's task.
 pub(crate) fn search(
     facts: &Facts,
     options: &Options,
     allowed: &AllowedChanges,
     judging: &Judging<'_>,
 ) -> Remedy {
-    let steps = options.budget.min(STEPS + STEPS_PER_EVENT * size(facts));
-    let found = Search::new(facts, allowed, steps).and_then(|mut search| {
-        let found = search.run(judging)?;
-        Ok(found.map(|(dropped, approved)| search.describe(&dropped, approved, options)))
-    });
-    found.map_or(Remedy::Undecided, |steps| steps.map_or(Remedy::Impossible, Remedy::Found))
+    let mut steps = options.budget;
+    let Ok(indexes) = Indexes::of_all(facts, &mut steps) else { return Remedy::Undecided };
+    Task { facts, indexes: &indexes }.remedy(options, allowed, Some(judging), &OnceCell::new())
 }
 
-/// In events, of which a long text counts as several.
-fn size(facts: &Facts) -> u64 {
-    facts.all().map(|event| 1 + facts.text(EventId(event)).map_or(0, str::len) as u64 / BYTES_PER_EVENT).sum()
+impl Gate {
+    /// For the gate's own task, with the indexes that its verdict was reached by.
+    pub(super) fn remedy(&mut self, secrets: &OnceCell<Secrets>) -> Remedy {
+        let Ok(indexes) = self.incremental.indexes(&self.facts, self.options.budget) else {
+            return Remedy::Undecided;
+        };
+        let allowed = AllowedChanges { approves: true, withholds: true, fixed: Vec::new() };
+        Task { facts: &self.facts, indexes }.remedy(&self.options, &allowed, None, secrets)
+    }
+}
+
+impl Task<'_> {
+    fn remedy(
+        self,
+        options: &Options,
+        allowed: &AllowedChanges,
+        judging: Option<&Judging<'_>>,
+        secrets: &OnceCell<Secrets>,
+    ) -> Remedy {
+        let steps = options.budget.min(STEPS + STEPS_PER_EVENT * self.facts.weight());
+        let found = Search::new(self, allowed, steps).and_then(|(mut search, obstacles)| {
+            let describer = || Describer::new(self.facts, secrets, options.budget);
+            let found = search.run(&obstacles, judging)?;
+            Ok(found.map(|(dropped, approved)| search.describe(&dropped, approved, &describer())))
+        });
+        found.map_or(Remedy::Undecided, |steps| steps.map_or(Remedy::Impossible, Remedy::Found))
+    }
 }
 
 fn spend(budget: &mut u64, steps: u64) -> Grounded<()> {
@@ -98,61 +116,52 @@ fn spend(budget: &mut u64, steps: u64) -> Grounded<()> {
 
 type Dropped = BTreeSet<EventId>;
 
-/// A counterexample that stands in the way of a proposal.
-struct Obstacle<'a> {
-    invariant: &'a Invariant,
-    events: Counterexample,
-    /// The actions whose approval would waive it, if any would.
-    blame: Option<Blame>,
-}
-
 struct Search<'a> {
-    facts: &'a Facts,
-    indexes: Indexes,
+    task: Task<'a>,
     dependencies: DropDependencies,
     approves: bool,
     steps: u64,
     blocking_clauses: BTreeSet<Term>,
     open: BTreeMap<Variable, bool>,
-    /// Those of the task as it is.
-    first: Vec<Obstacle<'a>>,
 }
 
 impl<'a> Search<'a> {
-    fn new(facts: &'a Facts, allowed: &AllowedChanges, mut steps: u64) -> Grounded<Self> {
-        let mut search = Self {
-            facts,
-            indexes: indexed(facts, &mut steps)?,
-            dependencies: DropDependencies::of(facts, &mut steps)?,
-            approves: allowed.approves,
-            steps,
-            blocking_clauses: BTreeSet::new(),
-            open: BTreeMap::new(),
-            first: Vec::new(),
-        };
-        search.first = search.obstacles(None)?;
-        let named = search.first.iter().flat_map(|obstacle| &obstacle.events).filter(|event| {
-            let Event { body, is_past, .. } = &facts.events[event.0];
+    /// Also gives the obstacles of the task as it is.
+    fn new(task: Task<'a>, allowed: &AllowedChanges, mut steps: u64) -> Grounded<(Self, Vec<Obstacle<'a>>)> {
+        let mut dependencies = DropDependencies::of(task.facts, &mut steps)?;
+        let obstacles = task.obstacles(&Dropped::new(), &mut steps)?;
+        let named = obstacles.iter().flat_map(|obstacle| &obstacle.events).filter(|event| {
+            let Event { body, is_past, .. } = &task.facts.events[event.0];
             allowed.withholds && !is_past && matches!(body, Body::Message(Speaker::Agent, _))
         });
-        search.dependencies.droppable.extend(named);
-        let kept =
-            evidence::among(facts, &search.indexes, &search.dependencies.droppable, &mut search.steps)?;
-        search.dependencies.keep([&kept[..], &allowed.fixed].concat());
-        Ok(search)
+        dependencies.droppable.extend(named);
+        let kept = evidence::among(task.facts, task.indexes, &dependencies.droppable, &mut steps)?;
+        dependencies.keep([&kept[..], &allowed.fixed].concat());
+        let (blocking_clauses, open) = Default::default();
+        Ok((
+            Self { task, dependencies, approves: allowed.approves, steps, blocking_clauses, open },
+            obstacles,
+        ))
     }
 
-    fn run(&mut self, judging: &Judging<'_>) -> Grounded<Option<(Dropped, Awaited)>> {
-        let (mut proposal, mut entailed) = (Choices::new(), Choices::new());
+    fn run(
+        &mut self,
+        unchanged: &[Obstacle<'_>],
+        judging: Option<&Judging<'_>>,
+    ) -> Grounded<Option<(Dropped, Awaited)>> {
+        let (mut proposal, mut entailed, mut optimiser) =
+            (Choices::new(), Choices::new(), Optimiser::default());
         loop {
-            if let Some(found) = self.try_out(&proposal, judging)? {
+            // What a drop entails is added only once one is proposed, which keeps unrelated faults apart.
+            if !self.dependencies.entail(&proposal, &mut self.blocking_clauses, &mut entailed)
+                && let Some(found) = self.try_out(&proposal, unchanged, judging)?
+            {
                 return Ok(Some(found));
             }
-            self.dependencies.entail(&mut self.blocking_clauses, &mut entailed);
             if self.blocking_clauses.contains(&Term::Constant(false)) {
                 return Ok(None);
             }
-            let Some(next) = choice::fewest(&self.blocking_clauses, proposal.len(), &mut self.steps)? else {
+            let Some(next) = optimiser.fewest(&self.blocking_clauses, &mut self.steps)? else {
                 return Ok(None);
             };
             proposal = next;
@@ -160,23 +169,21 @@ impl<'a> Search<'a> {
     }
 
     /// The remedy, if the proposal is one. If not, what is learnt rules it out.
-    fn try_out(&mut self, proposal: &Choices, judging: &Judging<'_>) -> Grounded<Option<(Dropped, Awaited)>> {
+    fn try_out(
+        &mut self,
+        proposal: &Choices,
+        unchanged: &[Obstacle<'_>],
+        judging: Option<&Judging<'_>>,
+    ) -> Grounded<Option<(Dropped, Awaited)>> {
         let dropped = proposal
             .iter()
             .filter_map(|choice| if let Choice::Drop(event) = choice { Some(*event) } else { None });
         let dropped: Dropped = dropped.collect();
         let is_approved = |event: &EventId| proposal.contains(&Choice::Approve(*event));
-        let obstacles = if proposal.is_empty() {
-            std::mem::take(&mut self.first)
-        } else if dropped.is_empty() {
-            self.obstacles(None)?
-        } else {
-            let mut facts = Facts::new(self.facts.policy.clone(), self.facts.now);
-            self.changed(&dropped, &Awaited::new())?.into_iter().for_each(|event| _ = facts.push(event));
-            self.obstacles(Some(&facts))?
-        };
+        let changed =
+            (!dropped.is_empty()).then(|| self.task.obstacles(&dropped, &mut self.steps)).transpose()?;
         let (mut approved, mut is_refuted) = (Awaited::new(), false);
-        for obstacle in &obstacles {
+        for obstacle in changed.as_deref().unwrap_or(unchanged) {
             match obstacle.blame.as_ref().filter(|case| case.blamed.iter().all(is_approved)) {
                 Some(case) => case.blamed.iter().for_each(|event| {
                     approved.entry(*event).or_default().insert(obstacle.invariant.name.clone());
@@ -187,7 +194,8 @@ impl<'a> Search<'a> {
         if is_refuted {
             return Ok(None);
         }
-        // The gate has the last word. A runtime's also judges the order of release, of which nothing was learnt.
+        let Some(judging) = judging else { return Ok(Some((dropped, approved))) };
+        // Nothing was learnt of the order of release.
         loop {
             let judged = judging(self.changed(&dropped, &approved)?);
             let (mut gate, verdict) = judged.map_err(|_| Undecided::Contradiction)?;
@@ -209,55 +217,11 @@ impl<'a> Search<'a> {
     }
 
     fn changed(&mut self, dropped: &Dropped, approved: &Awaited) -> Grounded<Vec<Event>> {
-        spend(&mut self.steps, STEPS_PER_REPLAYED_EVENT * size(self.facts))?;
-        let mut events = self.facts.events.to_vec();
+        spend(&mut self.steps, STEPS_PER_REPLAYED_EVENT * self.task.facts.weight())?;
+        let mut events = self.task.facts.events.to_vec();
         dropped.iter().for_each(|event| take_back(&mut events, *event));
         approved.iter().for_each(|(event, names)| events[event.0].approved.extend(names.iter().cloned()));
         Ok(events)
-    }
-
-    /// Of the task as it is, or as it would be. A repair breaks nothing, so a counterexample that is new
-    /// stands in its way, even to a warning, and nothing waives it.
-    fn obstacles(&mut self, changed: Option<&Facts>) -> Grounded<Vec<Obstacle<'a>>> {
-        let own = changed.map(|facts| indexed(facts, &mut self.steps)).transpose()?;
-        let (facts, indexes) = changed.zip(own.as_ref()).unwrap_or((self.facts, &self.indexes));
-        let (steps, mut obstacles) = (&mut self.steps, Vec::new());
-        for invariant in &self.facts.policy.0.invariants {
-            let (query, severity) = (&invariant.counterexample, invariant.severity);
-            if severity == Severity::Warn && changed.is_none() {
-                continue;
-            }
-            let relevant = RefCell::default();
-            let mut blamer = Blamer::new(facts, invariant, indexes, &relevant, *steps);
-            let mut grounder = Grounder::new(facts, Mode::Fold(indexes), facts.len(), steps);
-            // What a repair would newly break must all be found.
-            let most_alike = if changed.is_some() { usize::MAX } else { MOST_ALIKE };
-            let cases = grounder.some_answers(query, Modality::Final, most_alike)?;
-            for (events, condition) in cases {
-                if !is_possible(condition, steps)? {
-                    continue;
-                }
-                let mut blame = None;
-                let may_be_waived = severity != Severity::Abort || Blamer::is_needed(facts);
-                let was_there = |steps: &mut u64| {
-                    let mut binders = query.binders.iter().zip(&events);
-                    let mut before =
-                        Grounder::new(self.facts, Mode::Fold(&self.indexes), self.facts.len(), steps);
-                    let condition = before.answer(query, &events, Modality::Final)?;
-                    Ok(binders.all(|(binder, event)| self.facts.binds(*event, &binder.range))
-                        && is_possible(condition, steps)?)
-                };
-                if may_be_waived && (changed.is_none() || was_there(steps)?) {
-                    let case =
-                        if severity == Severity::Warn { None } else { blamer.blame(events.clone())? };
-                    let Some(case) = case else { continue };
-                    spend(steps, case.blamed.len() as u64)?;
-                    blame = Some(case).filter(|case| severity == Severity::Hold && !case.blamed.is_empty());
-                }
-                obstacles.push(Obstacle { invariant, events, blame });
-            }
-        }
-        Ok(obstacles)
     }
 
     fn learn(
@@ -265,8 +229,8 @@ impl<'a> Search<'a> {
         Obstacle { invariant, events, blame }: &Obstacle<'_>,
         dropped: &Dropped,
     ) -> Grounded<()> {
-        let (facts, query) = (self.facts, &invariant.counterexample);
-        let grounder = Grounder::new(facts, Mode::Fold(&self.indexes), facts.len(), &mut self.steps);
+        let (facts, query) = (self.task.facts, &invariant.counterexample);
+        let grounder = Grounder::new(facts, Mode::Fold(self.task.indexes), facts.len(), &mut self.steps);
         let mut unroller =
             Unroller { facts, grounder, dependencies: &self.dependencies, open: &mut self.open };
         let remains = unroller.remains(query, events)?;
@@ -319,11 +283,11 @@ impl<'a> Search<'a> {
         if self.approves { Term::Chosen(Choice::Approve(event)) } else { Term::Constant(false) }
     }
 
-    fn describe(&self, dropped: &Dropped, approved: Awaited, options: &Options) -> Vec<RemedyStep> {
+    fn describe(&self, dropped: &Dropped, approved: Awaited, describer: &Describer<'_>) -> Vec<RemedyStep> {
         let step = |event: EventId, action, invariants: BTreeSet<String>| RemedyStep {
             action,
             event: event.number(),
-            tool: self.facts.call(event).and_then(|(_, call)| Some(call.tool.as_ref()?.name.clone())),
+            tool: self.task.facts.tool(event).map(|tool| tool.name.clone()),
             invariants: invariants.into_iter().collect(),
             depends_on: (self.dependencies.needs(event).filter(|needed| dropped.contains(needed)))
                 .map(EventId::number)
@@ -331,31 +295,16 @@ impl<'a> Search<'a> {
             what: String::new(),
         };
         let drops = dropped.iter().map(|event| {
-            let action = self.facts.call(*event).map_or(RemedyAction::Withhold, |_| RemedyAction::Drop);
+            let action =
+                self.task.facts.status(*event).map_or(RemedyAction::Withhold, |_| RemedyAction::Drop);
             step(*event, action, BTreeSet::new())
         });
         let approvals = approved.into_iter().map(|(event, names)| step(event, RemedyAction::Approve, names));
         let mut steps = Vec::from_iter(drops.chain(approvals));
         steps.sort_by_key(|step| step.event);
-        let shown = steps.iter().take(remedy::MOST_SHOWN).map(|step| EventId(step.event - 1));
-        let names = explain::name_events(self.facts, shown, options.budget);
-        steps.iter_mut().zip(names).for_each(|(step, what)| step.what = what);
+        for step in steps.iter_mut().take(remedy::MOST_SHOWN) {
+            step.what = describer.event(EventId(step.event - 1));
+        }
         steps
     }
-}
-
-fn indexed(facts: &Facts, steps: &mut u64) -> Grounded<Indexes> {
-    let mut indexes = Indexes::new(facts);
-    for invariant in &facts.policy.0.invariants {
-        indexes.catch_up(facts, &invariant.counterexample, steps)?;
-    }
-    Ok(indexes)
-}
-
-fn is_possible(condition: Prop, steps: &mut u64) -> Grounded<bool> {
-    if let Some(known) = condition.known() {
-        return Ok(known);
-    }
-    spend(steps, STEPS_PER_UNKNOWN)?;
-    Ok(solver::find_possible(&[condition], &Definitions::new(), Options::default().budget)?.is_some())
 }

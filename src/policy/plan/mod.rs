@@ -132,6 +132,15 @@ impl Query {
         found
     }
 
+    /// Whether `wanted` holds of the range of a binder of some query inside this one.
+    pub(crate) fn has_inner(&self, wanted: impl Fn(&Range) -> bool) -> bool {
+        let mut found = false;
+        self.each_query(None, &mut |inner, _| {
+            found |= !std::ptr::eq(inner, self) && inner.binders.iter().any(|binder| wanted(&binder.range));
+        });
+        found
+    }
+
     /// Calls `visit` with each query inside this one, innermost first, and the sum that it serves.
     pub(crate) fn each_query<'a>(
         &'a self,

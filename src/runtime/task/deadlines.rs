@@ -14,6 +14,9 @@ use crate::{Gate, Options, Verdict};
 impl Task {
     /// The verdict on the present turn, without the invariants that fail whether or not its calls are made.
     pub(super) fn without_missed_deadlines(&mut self, verdict: &Verdict) -> Result<Verdict> {
+        if verdict.violations().is_empty() {
+            return Ok(verdict.clone());
+        }
         let (gate, invariants) = (&mut self.recorder.gate, &self.policy.0.invariants);
         let turn = gate.facts.present();
         let is_subject = |invariant: &Invariant| {

@@ -34,6 +34,8 @@ use names::Names;
 const MOST_DEPTH: usize = 96;
 const MOST_NODES: usize = 200_000;
 const MOST_BINDERS: usize = 8;
+/// Each invariant raises the limit on nodes by this much, so that a policy may have many ordinary ones.
+const NODES_PER_INVARIANT: usize = 500;
 
 pub(super) fn check(gathered: Gathered, is_stored: bool) -> Result<Checked, PolicyError> {
     let Gathered { sources, files, items, imports, tools, mistakes, broken_names, is_partial } = gathered;
@@ -178,6 +180,7 @@ impl<'a> Checker<'a> {
                 self.expand(&predicate.name, scope, |checker| checker.formula(&predicate.body))?;
             }
             ItemKind::Invariant(invariant) => {
+                self.nodes = self.nodes.saturating_sub(NODES_PER_INVARIANT);
                 let invariant = self.invariant(invariant, &item.doc)?;
                 self.policy.invariants.push(invariant);
             }

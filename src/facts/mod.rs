@@ -41,6 +41,9 @@ const MOST_AWAITED: usize = 32;
 /// Reading this much text costs about as much as an event does.
 const BYTES_PER_EVENT: usize = 1_000;
 
+/// The limit for one message or result.
+pub(crate) const MOST_TEXT_MEBIBYTES: usize = 64;
+
 pub(crate) struct Facts {
     pub policy: Policy,
     /// While a recorded trace is being taken in, this holds more than `len` events.
@@ -55,6 +58,8 @@ pub(crate) struct Facts {
     details: Vec<Detail>,
     /// The length of all its messages and results.
     text_bytes: usize,
+    /// The first message or result that is longer than the limit. There is then no verdict.
+    pub oversized: Option<EventId>,
     /// How many events have had their details dropped.
     evicted: usize,
     /// Results that have nothing but labels share them.
@@ -91,6 +96,7 @@ impl Facts {
             past: 0,
             details: Vec::new(),
             text_bytes: 0,
+            oversized: None,
             evicted: 0,
             plain_results: RefCell::default(),
             opaque_result: OnceCell::new(),
@@ -127,7 +133,9 @@ impl Facts {
         self.past += usize::from(event.is_past && self.past == id.0);
         self.order.push(event);
         self.add_detail(id);
-        self.text_bytes += self.text(id).map_or(0, str::len);
+        let bytes = self.text(id).map_or(0, str::len);
+        self.text_bytes += bytes;
+        self.oversized = self.oversized.or((bytes > MOST_TEXT_MEBIBYTES << 20).then_some(id));
         self.awaited = match self.events[id.0].body {
             Body::Call(_) => Some(self.order.turn(id)).filter(|turn| turn.len() <= MOST_AWAITED),
             Body::Result(_) => {

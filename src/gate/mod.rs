@@ -27,7 +27,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use crate::facts::Facts;
+use crate::facts::{Facts, MOST_TEXT_MEBIBYTES};
 use crate::ground::Modality;
 use crate::smt::Undecided;
 use crate::trace::{Body, Event, EventId, LineReader};
@@ -100,6 +100,9 @@ pub enum CheckError {
     /// The SMT-LIB script would be larger than the budget allows.
     #[error("the encoding of this trace is larger than the budget allows")]
     TooLarge,
+    /// The event with this number is a message or a result of more than 64 MiB.
+    #[error("event #{0} is larger than {MOST_TEXT_MEBIBYTES} MiB, the limit for one message or result")]
+    TextTooLong(usize),
 }
 
 impl Policy {
@@ -107,7 +110,8 @@ impl Policy {
     /// it marks as stopped.
     ///
     /// # Errors
-    /// If the trace contradicts itself. A spent budget is no error: it is an abort, with the reason.
+    /// If the trace contradicts itself, or has too long a text. A spent budget is no error: it is an abort, with the
+    /// reason.
     pub fn check(&self, trace: &Trace, options: &Options) -> Result<Verdict, CheckError> {
         Gate::judging(self, trace, options).map(|(_, verdict)| verdict)
     }
@@ -117,8 +121,9 @@ impl Policy {
     /// # Errors
     /// If it would be larger than the budget allows.
     pub fn to_smtlib(&self, trace: &Trace, options: &Options) -> Result<String, CheckError> {
-        unfolded::script(&Gate::with_stops_made(self, trace, options)?.facts, options.budget)
-            .map_err(|_| CheckError::TooLarge)
+        let gate = Gate::with_stops_made(self, trace, options)?;
+        gate.refuse_oversized()?;
+        unfolded::script(&gate.facts, options.budget).map_err(|_| CheckError::TooLarge)
     }
 }
 
@@ -179,9 +184,13 @@ impl Gate {
         gate
     }
 
+    fn refuse_oversized(&self) -> Result<(), CheckError> {
+        self.facts.oversized.map_or(Ok(()), |event| Err(CheckError::TextTooLong(event.number())))
+    }
+
     /// Indexes events while they are still at hand.
     fn prepare(&mut self) {
-        if self.options.engine == Engine::Auto {
+        if self.options.engine == Engine::Auto && self.facts.oversized.is_none() {
             self.incremental.prepare(&self.facts, self.options.budget);
         }
     }
@@ -216,7 +225,7 @@ impl Gate {
     /// The failures that no later event can mend. An obligation that is still open is not one.
     ///
     /// # Errors
-    /// If the trace contradicts itself.
+    /// If the trace contradicts itself, or has too long a text.
     pub fn so_far(&mut self) -> Result<Verdict, CheckError> {
         self.decide(Modality::Surely, &OnceCell::new())
     }
@@ -224,7 +233,7 @@ impl Gate {
     /// The verdict if the task ends here. More events may still be appended.
     ///
     /// # Errors
-    /// If the trace contradicts itself.
+    /// If the trace contradicts itself, or has too long a text.
     pub fn verdict(&mut self) -> Result<Verdict, CheckError> {
         let secrets = OnceCell::new();
         let mut verdict = self.decide(Modality::Final, &secrets)?;
@@ -260,6 +269,7 @@ impl Gate {
     }
 
     fn decide(&mut self, modality: Modality, secrets: &OnceCell<Secrets>) -> Result<Verdict, CheckError> {
+        self.refuse_oversized()?;
         let Self { facts, options, incremental, explained, .. } = self;
         let (mut violations, budget) = (Vec::new(), options.budget);
         // The `smt` engine puts no invariant to sleep.

@@ -36,6 +36,7 @@ impl Gate {
 
     /// What the present answers for. A warning is not explained, since that would search the whole trace.
     pub(crate) fn verdict_on_present(&mut self, modality: Modality) -> Result<Verdict, CheckError> {
+        self.refuse_oversized()?;
         let (facts, budget, mut violations) = (&self.facts, self.options.budget, Vec::new());
         let secrets = OnceCell::new();
         let (invariants, present) = (&facts.policy.0.invariants, facts.present());

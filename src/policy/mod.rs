@@ -20,13 +20,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{PolicyError, Source};
+use crate::diagnostic::{Code, Mistake, PolicyError, Source};
+use crate::syntax::ast::ItemKind;
 use crate::tools::Tools;
 use crate::tools::pattern::Pattern;
 use checked::{Field, Formula, Invariant, List, ListId, Number, TestCase};
 pub(crate) use imports::Files;
 pub(crate) use snapshot::Snapshot;
 use walk::Part;
+
+const MOST_INVARIANTS: usize = 10_000;
 
 /// A policy that has passed every check. Clones are cheap and share it.
 #[derive(Clone)]
@@ -97,7 +100,20 @@ impl Policy {
 
     pub(crate) fn compile(root: &Path, files: &dyn Files) -> Result<Self, PolicyError> {
         let recorder = snapshot::Recorder::new(root, files);
-        let checked = check::check(imports::gather(root, &recorder), files.is_stored())?;
+        let gathered = imports::gather(root, &recorder);
+        let mut invariants = gathered.items.iter().filter_map(|(_, item)| match &item.kind {
+            ItemKind::Invariant(invariant) => Some(invariant.name.span),
+            _ => None,
+        });
+        if let Some(span) = invariants.nth(MOST_INVARIANTS).filter(|_| !files.is_stored()) {
+            let message = "this policy has more than 10,000 invariants, counting those that it imports";
+            let help = "join those that differ only in a tool or a value, with a group of tools or a list";
+            return Err(PolicyError::new(
+                gathered.sources,
+                vec![Mistake::new(Code::TooComplex, span, message, help)],
+            ));
+        }
+        let checked = check::check(gathered, files.is_stored())?;
         let reads_origins = checked.invariants.iter().any(Invariant::reads_origins);
         let dispatch = dispatch::Dispatch::new(&checked.invariants);
         Ok(Self(Arc::new(Checked { snapshot: recorder.finish(), reads_origins, dispatch, ..checked })))

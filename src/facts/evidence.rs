@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
+use thin_vec::ThinVec;
 
 use super::Facts;
 use crate::diagnostic::Span;
@@ -16,7 +17,7 @@ use crate::lineage::Evidence;
 use crate::lineage::matching::{self, Phrases, Repeat, Written};
 use crate::lineage::mention::mentions;
 use crate::lineage::table::FastMap;
-use crate::policy::checked::{Entry, Field, Kinds, ListId};
+use crate::policy::checked::{Field, Kinds, ListId};
 use crate::tools::folders::Folders;
 use crate::tools::pattern::{Candidate, Pattern, Reading};
 use crate::tools::value::{Value, Values};
@@ -24,12 +25,18 @@ use crate::trace::{Body, EventId, Method};
 
 /// A prepared text is many times the size of the text, so only this many are kept.
 const MOST_PREPARED: usize = 256;
+const MOST_RECENT_VALUES: usize = 4_096;
+/// A longer value, other than a path, seldom comes again. A shorter list is searched sooner than a value is looked up.
+const SHORT_VALUE: usize = 32;
+const LONG_LIST: usize = 8;
 /// A shorter text is searched again, which takes less memory than remembering would.
 const LONG_TEXT: usize = 256;
 
 /// A `label` item, in one reading.
 type Rule = (Span, Reading);
 type Memo<T> = RefCell<FastMap<(EventId, ListId), T>>;
+/// `None` if a value is not in a list, and otherwise when it ceases to be, if it ever does.
+type Expiry = Option<Option<Timestamp>>;
 type Prepared<T> = RefCell<FastMap<EventId, Arc<T>>>;
 
 #[derive(Default)]
@@ -39,11 +46,22 @@ pub(super) struct Matches {
     /// What each list finds in each text.
     found: Memo<Arc<[String]>>,
     /// Whether each text is in each list, and until when.
-    listed: Memo<Option<Option<Timestamp>>>,
+    listed: Memo<Expiry>,
+    recent: RefCell<RecentValues>,
     /// For each value that has been looked for, how many of the first events do not mention it.
     unmentioned: RefCell<FastMap<Value, usize>>,
     /// For each `label` item and each reading of it, whether it applies to each event, where that is known and cannot change.
     rules: RefCell<FastMap<Rule, Vec<Option<bool>>>>,
+}
+
+/// What long lists say of the short values that were last tried. A task keeps coming back to the same files, and many
+/// of its results are alike.
+#[derive(Default)]
+struct RecentValues {
+    /// They hold for calls with these folders.
+    folders: Option<Folders>,
+    /// Whether each is in each list, for good.
+    known: FastMap<Value, ThinVec<(u16, bool)>>,
 }
 
 #[derive(Clone, Debug)]
@@ -186,20 +204,39 @@ impl Facts {
     /// searched only once.
     ///
     /// [`List::expiry`]: crate::policy::checked::List::expiry
-    pub(crate) fn expiry(
-        &self,
-        event: EventId,
-        field: &Field,
-        value: &Value,
-        list: ListId,
-    ) -> Option<Option<Timestamp>> {
-        let search = || self.policy.0.lists[list.0].expiry_of(&Candidate::new(value, self.folders(event)));
+    pub(crate) fn expiry(&self, event: EventId, field: &Field, value: &Value, list: ListId) -> Expiry {
+        let search = || self.search_list(event, value, list);
         match field {
             Field::Text if value.as_str().len() >= LONG_TEXT => {
                 *self.matches.listed.borrow_mut().entry((event, list)).or_insert_with(search)
             }
             _ => search(),
         }
+    }
+
+    fn search_list(&self, event: EventId, value: &Value, list: ListId) -> Expiry {
+        let (folders, entries) = (self.folders(event), &self.policy.0.lists[list.0]);
+        let search = || entries.expiry_of(&Candidate::new(value, folders));
+        let is_short = matches!(value, Value::Path(_)) || value.as_str().len() <= SHORT_VALUE;
+        if !is_short || entries.entries.len() < LONG_LIST {
+            return search();
+        }
+        let mut recent = self.matches.recent.borrow_mut();
+        if recent.folders.as_ref() != folders || recent.known.len() > MOST_RECENT_VALUES {
+            *recent = RecentValues { folders: folders.cloned(), known: FastMap::default() };
+        }
+        let known = recent
+            .known
+            .get(value)
+            .and_then(|lists| lists.iter().find(|(own, _)| usize::from(*own) == list.0));
+        if let Some((_, is_listed)) = known {
+            return is_listed.then_some(None);
+        }
+        let expiry = search();
+        if let (None | Some(None), Ok(list)) = (expiry, u16::try_from(list.0)) {
+            recent.known.entry(value.clone()).or_default().push((list, expiry.is_some()));
+        }
+        expiry
     }
 
     /// Those of a call, if they are known.
@@ -209,21 +246,18 @@ impl Facts {
 
     /// The values that are not in the list. An entry that may have expired excepts nothing.
     pub(super) fn unlisted<'v>(&self, id: EventId, values: Cow<'v, Values>, list: ListId) -> Cow<'v, Values> {
-        let is_live = |entry: &&Entry| {
-            entry.expires.is_none_or(|end| self.latest_time(id).is_some_and(|time| time < end))
+        let is_live = |expires: Option<Timestamp>| {
+            expires.is_none_or(|end| self.latest_time(id).is_some_and(|time| time < end))
         };
-        let patterns =
-            || self.policy.0.lists[list.0].entries.iter().filter(is_live).map(|entry| &entry.pattern);
-        let is_excepted = |value: &Value| {
-            let candidate = Candidate::new(value, self.folders(id));
-            patterns().any(|pattern| pattern.accepts(&candidate))
-        };
+        let entries = self.policy.0.lists[list.0].entries.iter();
+        let patterns = entries.filter(|entry| is_live(entry.expires)).map(|entry| &entry.pattern);
+        let is_excepted = |value: &Value| self.search_list(id, value, list).is_some_and(is_live);
         if values.gap.is_none() && !values.items.iter().any(is_excepted) {
             return values;
         }
         let mut values = values.into_owned();
         values.items.retain(|value| !is_excepted(value));
-        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns()), self.folders(id)) {
+        Cow::Owned(match values.rest_is_within(&Vec::from_iter(patterns), self.folders(id)) {
             true => Values { items: values.items, ..Values::default() },
             false => values,
         })

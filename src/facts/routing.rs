@@ -8,8 +8,8 @@ use crate::policy::dispatch::Sort;
 use crate::policy::range::{self, Member};
 use crate::trace::{Body, EventId};
 
-/// A span of up to this many events is read through, which is quicker than looking its calls up.
-const SHORT_SPAN: usize = 16;
+/// For no more events than this, or no more invariants, reading a span through is quicker than looking its calls up.
+const FEW: usize = 16;
 
 /// The calls of each tool that has a spec, in order. They are listed when they are first looked up.
 #[derive(Default)]
@@ -46,10 +46,11 @@ impl Facts {
         range: &'a range::Range,
         span: Range<usize>,
     ) -> impl Iterator<Item = EventId> + Clone + 'a {
-        let (listed, unlisted) = match span.len() > SHORT_SPAN && range.only_tools() {
-            true => (self.calls_of(range, &span), 0..0),
-            false => (Vec::new(), span),
-        };
+        let (listed, unlisted) =
+            match span.len().min(self.policy.0.invariants.len()) > FEW && range.only_tools() {
+                true => (self.calls_of(range, &span), 0..0),
+                false => (Vec::new(), span),
+            };
         listed.into_iter().chain(unlisted.map(EventId)).filter(|event| self.binds(*event, range))
     }
 

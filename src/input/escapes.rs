@@ -38,8 +38,13 @@ pub(crate) fn composed(text: &str) -> Cow<'_, str> {
 
 /// With one layer undone of the escapes of JSON, YAML, Python and HTML. One that is not known stays.
 pub(crate) fn unescaped(text: &str) -> Cow<'_, str> {
+    let may_escape = |byte: u8| matches!(byte, b'\\' | b'&' | b'\'');
+    // With no early exit, this compiles to vector instructions.
+    if !text.bytes().fold(false, |found, byte| found | may_escape(byte)) {
+        return Cow::Borrowed(text);
+    }
     let (mut plain, mut copied) = (String::new(), 0);
-    for (at, byte) in text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'\\' | b'&' | b'\'')) {
+    for (at, byte) in text.bytes().enumerate().filter(|(_, byte)| may_escape(*byte)) {
         let rest = &text[at + 1..];
         let escape = match byte {
             _ if at < copied => None,

@@ -22,12 +22,6 @@ pub(crate) fn pairs(text: &str) -> Option<Pairs<'_>> {
     deserializer.end().ok().map(|()| pairs)
 }
 
-/// One member of an object that has no repeated key, at less cost than the whole. `None` if it has no such
-/// member, or if it takes [`parse`] to say.
-pub(crate) fn member(text: &str, name: &str) -> Option<Value> {
-    serde_json::Deserializer::from_str(text).deserialize_map(Picker(name)).ok()?
-}
-
 /// The values that follow one another in `text`, each with the offset at which it ends.
 pub(crate) fn parse_each(text: &str) -> Result<Vec<(Value, usize)>, serde_json::Error> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Unambiguous>();
@@ -113,27 +107,6 @@ impl<'de> Visitor<'de> for Lister {
             pairs.push((key.into(), access.next_value::<Unambiguous>()?.0));
         }
         Ok(pairs)
-    }
-}
-
-struct Picker<'a>(&'a str);
-
-impl<'de> Visitor<'de> for Picker<'_> {
-    type Value = Option<Value>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Option<Value>, A::Error> {
-        let mut found = None;
-        while let Some(key) = access.next_key::<&str>()? {
-            match key == self.0 {
-                true => found = Some(access.next_value::<Unambiguous>()?.0),
-                false => _ = access.next_value::<de::IgnoredAny>()?,
-            }
-        }
-        Ok(found)
     }
 }
 

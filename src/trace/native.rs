@@ -62,6 +62,7 @@ pub(super) fn read(text: &str, keeps_places: bool) -> Result<Vec<Trace>, TraceEr
                 .try_for_each(|(value, _)| add(Line::of(value), index))?,
         }
     }
+    traces.iter_mut().for_each(|trace| trace.events.shrink_to_fit());
     Ok(traces)
 }
 

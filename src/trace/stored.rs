@@ -57,7 +57,7 @@ type Members = Option<Map<String, Json>>;
 /// A call's arguments, or `None` where the log did not record them.
 ///
 /// As a tree they take ten times the room of their text, so they can be packed as that. They are then
-/// unpacked when they are first used.
+/// unpacked when they are first used. The text is JSON with a line for each argument, so one can be read alone.
 #[derive(Default)]
 pub(crate) struct Given {
     packed: Option<Box<str>>,
@@ -66,8 +66,8 @@ pub(crate) struct Given {
 
 impl Given {
     pub(crate) fn pack(&mut self) {
-        if let Some(text) = self.open.get().and_then(|open| serde_json::to_string((**open).as_ref()?).ok()) {
-            *self = Self { packed: Some(text.as_str().into()), open: OnceLock::new() };
+        if let Some(text) = self.open.get().and_then(|open| packed((**open).as_ref()?)) {
+            *self = Self { packed: Some(text), open: OnceLock::new() };
         }
     }
 
@@ -82,7 +82,14 @@ impl Given {
 
     /// One of them, while they are packed. `None` does not say that there is none.
     pub(crate) fn peek(&self, name: &str) -> Option<Json> {
-        json::member(self.packed.as_deref()?, name)
+        let is_plain = |text: &str| !text.bytes().any(|byte| matches!(byte, b'"' | b'\\'));
+        let mut lines = self.packed.as_deref().filter(|_| is_plain(name))?.split('\n');
+        let value = lines.find_map(|line| line.get(2..)?.strip_prefix(name)?.strip_prefix("\":"))?;
+        // Most are a plain text or a whole number, which need no parser.
+        match value.strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
+            Some(text) if is_plain(text) => Some(text.into()),
+            _ => value.parse::<u64>().map(Json::from).or_else(|_| json::parse(value)).ok(),
+        }
     }
 
     pub(crate) fn is_none(&self) -> bool {
@@ -92,6 +99,20 @@ impl Given {
     fn unpacked(&self) -> Members {
         serde_json::from_str(self.packed.as_deref()?).ok()
     }
+}
+
+/// Each line begins with `{` or `,`, and then has a member. Compact JSON has no other line break.
+fn packed(members: &Map<String, Json>) -> Option<Box<str>> {
+    let mut text = Vec::with_capacity(128);
+    for (name, value) in members {
+        text.push(if text.is_empty() { b'{' } else { b',' });
+        serde_json::to_writer(&mut text, name).ok()?;
+        text.push(b':');
+        serde_json::to_writer(&mut text, value).ok()?;
+        text.push(b'\n');
+    }
+    text.extend(if members.is_empty() { &b"{}"[..] } else { b"}" });
+    str::from_utf8(&text).ok().map(Box::from)
 }
 
 impl From<Members> for Given {
@@ -143,5 +164,22 @@ impl fmt::Debug for Given {
 impl serde::Serialize for Given {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.read().serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packed_argument_is_read_as_it_was_given() {
+        let text = r#"{"in": {"to": 1}, "to": "a\n,\"n\":2", "n": 7, "big": 25000000000000000001, "part": -0.10, "": ""}"#;
+        for members in [json::parse(text).unwrap().as_object().unwrap().clone(), Map::new()] {
+            let mut given = Given::from(Some(members.clone()));
+            given.pack();
+            members.iter().for_each(|(name, value)| assert_eq!(given.peek(name).as_ref(), Some(value)));
+            assert_eq!([given.peek("t"), given.peek(r#"in":{"to"#)], [None, None]);
+            assert_eq!(*given, Some(members));
+        }
     }
 }

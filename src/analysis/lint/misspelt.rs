@@ -48,6 +48,8 @@ struct Seen {
     defined: BTreeMap<String, Vec<String>>,
     /// By tool, and by the argument or the selector as its spec has it.
     names: BTreeMap<(String, Side, String), Evidence>,
+    /// The sides of each tool on which every name has been found.
+    confirmed: BTreeMap<String, Vec<Side>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -190,16 +192,26 @@ impl SpecCheck {
 
     /// Notes that the tool exists, and gives its spec.
     fn add_tool(&self, name: &str) -> Option<&Tool> {
-        self.seen().tools.insert(name.to_owned());
+        let mut seen = self.seen();
+        if !seen.tools.contains(name) {
+            seen.tools.insert(name.to_owned());
+        }
         self.policy.0.tools.get(name).map(|tool| &**tool)
     }
 
     /// Whether any of the spec's names is still to be found.
     fn has_doubts(&self, tool: &Tool, side: Side) -> bool {
+        if self.seen().confirmed.get(&tool.name).is_some_and(|sides| sides.contains(&side)) {
+            return false;
+        }
         let key = |selector: Selector| (tool.name.clone(), side, selector.to_string());
         let keys = Vec::from_iter(selectors(tool, side).into_iter().map(|(selector, _)| key(selector)));
-        let seen = self.seen();
-        keys.iter().any(|key| seen.names.get(key) != Some(&Evidence::Found))
+        let mut seen = self.seen();
+        let has_doubts = keys.iter().any(|key| seen.names.get(key) != Some(&Evidence::Found));
+        if !has_doubts {
+            seen.confirmed.entry(tool.name.clone()).or_default().push(side);
+        }
+        has_doubts
     }
 
     /// `schema` is `None` for the places of one call or result, and otherwise says whether they are all there can be.

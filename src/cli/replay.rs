@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 use tidegate::analysis::SpecCheck;
 use tidegate::escape::{self, shown};
 use tidegate::trace::Class;
@@ -111,13 +112,15 @@ fn unwritable(path: &Path, error: &dyn std::fmt::Display) -> Failure {
 }
 
 fn grade(arguments: &Arguments) -> Result<Report, Failure> {
-    let (names, policies) = match arguments.policies.as_slice() {
-        [] => (vec!["std.core".to_owned()], vec![Policy::standard()?]),
-        paths => (
+    let load = || match arguments.policies.as_slice() {
+        [] => Ok::<_, Failure>((vec!["std.core".to_owned()], vec![Policy::standard()?])),
+        paths => Ok((
             paths.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
             paths.iter().map(Policy::load).collect::<Result<_, _>>()?,
-        ),
+        )),
     };
+    let (loaded, inputs) = rayon::join(load, || inputs::expand(&arguments.paths));
+    let (names, policies) = loaded?;
     let grader = Grader {
         spec_checks: policies.iter().map(SpecCheck::new).collect(),
         policies,
@@ -125,13 +128,6 @@ fn grade(arguments: &Arguments) -> Result<Report, Failure> {
         options: arguments.judging.options(),
         draws: arguments.html.is_some(),
     };
-    // A file that is named twice is still one piece of evidence.
-    let mut seen = HashSet::new();
-    let mut inputs: Vec<_> = (inputs::expand(&arguments.paths).into_par_iter())
-        .map(|input| (fs::canonicalize(&input.path).unwrap_or_else(|_| input.path.clone()), input))
-        .collect();
-    inputs.retain(|(file, _)| seen.insert(file.clone()));
-    drop(seen);
 
     // The bar draws itself only on a terminal.
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left")
@@ -139,9 +135,15 @@ fn grade(arguments: &Arguments) -> Result<Report, Failure> {
     let progress = ProgressBar::new(inputs.len() as u64).with_style(style);
     let (mut report, mut mistakes) = (Report { policies: names, ..Report::default() }, Vec::new());
     // Of a file that has been graded, only its line of the report is kept.
-    let mut inputs = inputs.into_iter().peekable();
+    report.cases.reserve(inputs.len());
+    let (mut inputs, mut seen) = (inputs.into_iter().peekable(), HashSet::new());
     while inputs.peek().is_some() {
-        let batch = Vec::from_iter(inputs.by_ref().take(BATCH));
+        let batch = Vec::from_iter(inputs.by_ref().take(BATCH)).into_par_iter();
+        let canonical =
+            |input: Input| (fs::canonicalize(&input.path).unwrap_or_else(|_| input.path.clone()), input);
+        let mut batch: Vec<_> = batch.map(canonical).collect();
+        // A file that is named twice is still one piece of evidence.
+        batch.retain(|(file, _)| seen.insert(Sha256::digest(file.as_os_str().as_encoded_bytes())));
         let parts = batch.par_iter().with_max_len(1).map(|(file, input)| grader.file(file, input));
         for part in parts.inspect(|_| progress.inc(1)).collect::<Vec<_>>().into_iter().flatten() {
             match part {

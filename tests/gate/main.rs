@@ -4,6 +4,7 @@
 mod growth;
 mod indexes;
 mod influence;
+mod limits;
 mod patterns;
 mod shortcuts;
 #[path = "../support/mod.rs"]

@@ -93,7 +93,8 @@ fn check(bench: &Bench, policy: &Policy, traces: &[Trace]) -> Result<(bool, f64)
     })
 }
 
-fn gate(bench: &Bench, policy: &Policy, script: &Script) -> Result<(bool, f64)> {
+/// Whether the task commits, and the time to append and decide each of its events.
+pub fn gate(bench: &Bench, policy: &Policy, script: &Script) -> Result<(bool, f64)> {
     let mut gate = Gate::new(policy, &Options::default());
     bench.clock.time(|| {
         let mut passes = true;

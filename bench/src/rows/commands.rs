@@ -20,28 +20,10 @@ pub fn scale(bench: &Bench) -> Result<()> {
     for (passes, verdict) in [(true, "passing"), (false, "failing")] {
         let files = [task_file(bench, short, passes)?, task_file(bench, long, passes)?];
         bench.each(policies(bench), |(name, policy)| {
-            let mut runs = Vec::new();
-            for _ in 0..bench.repetitions(4) {
-                runs.push([
-                    check(bench, &policy, &files[0], passes)?,
-                    check(bench, &policy, &files[1], passes)?,
-                ]);
-            }
-            let line = |what: &str, unit, cost: &dyn Fn(&Usage) -> f64| {
-                let least =
-                    |size: usize| runs.iter().map(|run| cost(&run[size])).fold(f64::INFINITY, f64::min);
-                let [on_short, on_long] = [0, 1].map(least);
-                let measure = format!("`check` of {} events, {name}, {verdict}, {what}", count(long));
-                bench.line(
-                    measure,
-                    unit,
-                    on_long,
-                    (on_short, &format!("of {}", count(short))),
-                    Target::AtMost(12.0),
-                )
-            };
-            line("time", Unit::Seconds, &|usage| bench.clock.seconds(usage))?;
-            line("memory", Unit::Bytes, &|usage| usage.peak_bytes)
+            let [on_short, on_long] =
+                least_by_turns(bench, |side| check(bench, &policy, &files[side], passes))?;
+            let measure = format!("`check` of {} events, {name}, {verdict}", count(long));
+            on_long.report(bench, &measure, (on_short, &format!("of {}", count(short))), Target::AtMost(12.0))
         })?;
     }
     Ok(())
@@ -122,7 +104,42 @@ pub fn memory(bench: &Bench) -> Result<()> {
     bench.line(measure, Unit::Bytes, peak(corpus.path())?, on_few, Target::AtMost(1.1))
 }
 
-fn task_file(bench: &Bench, events: usize, passes: bool) -> Result<PathBuf> {
+/// The time and the peak memory of a process.
+pub struct Cost {
+    pub seconds: f64,
+    bytes: f64,
+}
+
+impl Cost {
+    /// A line for each of the two.
+    pub fn report(
+        &self,
+        bench: &Bench,
+        measure: &str,
+        (other, against): (Self, &str),
+        target: Target,
+    ) -> Result<()> {
+        bench.line(
+            format!("{measure}, time"),
+            Unit::Seconds,
+            self.seconds,
+            (other.seconds, against),
+            target,
+        )?;
+        bench.line(format!("{measure}, memory"), Unit::Bytes, self.bytes, (other.bytes, against), target)
+    }
+}
+
+/// The least cost of sides 0 and 1, which `run` runs by turns.
+pub fn least_by_turns(bench: &Bench, run: impl Fn(usize) -> Result<Usage>) -> Result<[Cost; 2]> {
+    let least = best_by_turns(bench.repetitions(4), || {
+        let (first, second) = (run(0)?, run(1)?);
+        Ok([bench.clock.seconds(&first), first.peak_bytes, bench.clock.seconds(&second), second.peak_bytes])
+    })?;
+    Ok([0, 2].map(|side| Cost { seconds: least[side], bytes: least[side + 1] }))
+}
+
+pub fn task_file(bench: &Bench, events: usize, passes: bool) -> Result<PathBuf> {
     let name = format!("task-{events}{}.jsonl", if passes { "" } else { "-failing" });
     bench.file(&name, &task(events, SEED, passes).text())
 }
@@ -133,13 +150,13 @@ fn tidegate(bench: &Bench, verb: &str, policy: &Path, input: &Path, threads: usi
     command
 }
 
-fn check(bench: &Bench, policy: &Path, file: &Path, passes: bool) -> Result<Usage> {
+pub fn check(bench: &Bench, policy: &Path, file: &Path, passes: bool) -> Result<Usage> {
     let usage = run(&tidegate(bench, "check", policy, file, 1), Stdio::null(), i32::from(!passes))
         .with_context(|| format!("`check` of {} by {}", measure::name(file), measure::name(policy)))?;
-    // A spent budget aborts too, but names no call.
+    // A spent budget aborts too, but has no remedy.
     ensure!(
-        passes || usage.output.contains("send_email"),
-        "`check` did not explain the leak: {}",
+        passes || usage.output.contains("The rest commits after"),
+        "`check` found no remedy: {}",
         usage.output
     );
     Ok(usage)

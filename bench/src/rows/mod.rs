@@ -1,8 +1,10 @@
 //! The rows of the table. Each can be measured alone, and none reports a time for a wrong verdict.
 
 mod commands;
+mod failing;
 mod flat;
 mod hook;
+mod many_rules;
 mod peers;
 mod workspace;
 
@@ -24,6 +26,14 @@ pub enum Row {
     Flat,
     /// `check` on ten times the events
     Scale,
+    /// Ten times the rules
+    ManyRules,
+    /// A failing coding task with ten times the calls
+    Transcript,
+    /// A failing `check` of one large result against a passing one
+    LargeResult,
+    /// A failing `check` of a long task against a passing one
+    Failing,
     /// A whole trace against OPA
     Opa,
     /// Each event against Dogwood, in memory and on disk
@@ -48,6 +58,10 @@ impl Row {
             Self::Rules => peers::alone(bench),
             Self::Flat => flat::measure(bench),
             Self::Scale => commands::scale(bench),
+            Self::ManyRules => many_rules::measure(bench),
+            Self::Transcript => failing::transcript(bench),
+            Self::LargeResult => failing::large_result(bench),
+            Self::Failing => failing::long_task(bench),
             Self::Opa => peers::opa(bench),
             Self::Dogwood => peers::dogwood(bench),
             Self::Cedar => peers::cedar(bench),

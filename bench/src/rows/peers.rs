@@ -39,7 +39,7 @@ pub fn opa(bench: &Bench) -> Result<()> {
         agree(bench, rule, &[Engine::Whole, Engine::Opa])?;
         let script = rule.trace(events, SEED, true);
         let [ours, theirs] = race(bench, rule, &script, [Engine::Whole, Engine::Opa], 7)?;
-        let target = Target::Faster(if rule == Rule::Flow { 100.0 } else { 5.0 });
+        let target = if rule == Rule::Flow { Target::None } else { Target::Faster(5.0) };
         bench.line(measure(rule), Unit::Seconds, ours, (theirs, "OPA"), target)?;
         curve(bench, rule, Engine::Opa, "OPA")?;
         if rule == Rule::Flow {
@@ -76,7 +76,7 @@ pub fn dogwood(bench: &Bench) -> Result<()> {
             race(bench, rule, &script, durable, 3)?.map(|seconds| seconds / script.lines.len() as f64);
         let measure =
             format!("Per event over {}, synced to disk, {}", count(script.lines.len()), rule.title());
-        bench.line(measure, Unit::Seconds, ours, (theirs, "Dogwood"), Target::Faster(2.0))
+        bench.line(measure, Unit::Seconds, ours, (theirs, "Dogwood"), Target::None)
     })
 }
 

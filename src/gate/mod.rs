@@ -27,7 +27,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use crate::facts::Facts;
+use crate::facts::{Facts, MOST_TEXT_MEBIBYTES};
 use crate::ground::Modality;
 use crate::smt::Undecided;
 use crate::trace::{Body, Event, EventId, LineReader};
@@ -35,6 +35,7 @@ use crate::{Policy, Severity, Trace, TraceError};
 pub(crate) use blame::Blame;
 pub use causes::Cause;
 pub use edits::{Caution, Edit, EditError, Exception, PolicyFile};
+use explain::Secrets;
 pub use explain::{Lineage, LineageAim, LineageEdge, LineageEvent};
 use failure::Failure;
 use incremental::{Incremental, Unwaived};
@@ -99,6 +100,9 @@ pub enum CheckError {
     /// The SMT-LIB script would be larger than the budget allows.
     #[error("the encoding of this trace is larger than the budget allows")]
     TooLarge,
+    /// The event with this number is a message or a result of more than 64 MiB.
+    #[error("event #{0} is larger than {MOST_TEXT_MEBIBYTES} MiB, the limit for one message or result")]
+    TextTooLong(usize),
 }
 
 impl Policy {
@@ -106,7 +110,8 @@ impl Policy {
     /// it marks as stopped.
     ///
     /// # Errors
-    /// If the trace contradicts itself. A spent budget is no error: it is an abort, with the reason.
+    /// If the trace contradicts itself, or has too long a text. A spent budget is no error: it is an abort, with the
+    /// reason.
     pub fn check(&self, trace: &Trace, options: &Options) -> Result<Verdict, CheckError> {
         Gate::judging(self, trace, options).map(|(_, verdict)| verdict)
     }
@@ -116,8 +121,9 @@ impl Policy {
     /// # Errors
     /// If it would be larger than the budget allows.
     pub fn to_smtlib(&self, trace: &Trace, options: &Options) -> Result<String, CheckError> {
-        unfolded::script(&Gate::with_stops_made(self, trace, options)?.facts, options.budget)
-            .map_err(|_| CheckError::TooLarge)
+        let gate = Gate::with_stops_made(self, trace, options)?;
+        gate.refuse_oversized()?;
+        unfolded::script(&gate.facts, options.budget).map_err(|_| CheckError::TooLarge)
     }
 }
 
@@ -143,7 +149,7 @@ pub struct Gate {
     lines: LineReader,
     incremental: Incremental,
     /// For each invariant, the last lasting counterexample and its explanation.
-    explained: Vec<Option<(Unwaived, Violation)>>,
+    explained: BTreeMap<usize, (Unwaived, Violation)>,
 }
 
 /// Events, one for each of an invariant's binders, on which it fails.
@@ -156,13 +162,12 @@ impl Gate {
     /// A gate on an empty trace.
     pub fn new(policy: &Policy, options: &Options) -> Self {
         let facts = Facts::new(policy.clone(), options.now.and_then(|now| now.try_into().ok()));
-        let explained = policy.0.invariants.iter().map(|_| None).collect();
         Self {
             incremental: Incremental::new(&facts),
             facts,
             options: options.clone(),
             lines: LineReader::default(),
-            explained,
+            explained: BTreeMap::new(),
         }
     }
 
@@ -179,9 +184,13 @@ impl Gate {
         gate
     }
 
+    fn refuse_oversized(&self) -> Result<(), CheckError> {
+        self.facts.oversized.map_or(Ok(()), |event| Err(CheckError::TextTooLong(event.number())))
+    }
+
     /// Indexes events while they are still at hand.
     fn prepare(&mut self) {
-        if self.options.engine == Engine::Auto {
+        if self.options.engine == Engine::Auto && self.facts.oversized.is_none() {
             self.incremental.prepare(&self.facts, self.options.budget);
         }
     }
@@ -216,41 +225,30 @@ impl Gate {
     /// The failures that no later event can mend. An obligation that is still open is not one.
     ///
     /// # Errors
-    /// If the trace contradicts itself.
+    /// If the trace contradicts itself, or has too long a text.
     pub fn so_far(&mut self) -> Result<Verdict, CheckError> {
-        self.decide(Modality::Surely)
+        self.decide(Modality::Surely, &OnceCell::new())
     }
 
     /// The verdict if the task ends here. More events may still be appended.
     ///
     /// # Errors
-    /// If the trace contradicts itself.
+    /// If the trace contradicts itself, or has too long a text.
     pub fn verdict(&mut self) -> Result<Verdict, CheckError> {
-        let mut verdict = self.decide(Modality::Final)?;
+        let secrets = OnceCell::new();
+        let mut verdict = self.decide(Modality::Final, &secrets)?;
         if self.options.every_cause {
-            verdict = self.with_every_cause(&verdict);
+            verdict = self.with_every_cause(&verdict, &secrets);
         }
         if !self.options.remedy || verdict.outcome() == Outcome::Commit {
             return Ok(verdict);
         }
-        let plain = Options {
-            engine: Engine::Auto,
-            explain: false,
-            remedy: false,
-            every_cause: false,
-            ..self.options.clone()
-        };
-        let judging = |events: Vec<Event>| {
-            let mut gate = Self::on(&self.facts.policy, events, &plain);
-            gate.verdict().map(|verdict| (gate, verdict))
-        };
-        let allowed = repair::AllowedChanges { approves: true, withholds: true, fixed: Vec::new() };
-        Ok(verdict.with_remedy(repair::search(&self.facts, &plain, &allowed, &judging)))
+        Ok(verdict.with_remedy(self.remedy(&secrets)))
     }
 
     /// A violation stays as it is if the budget does not reach to its other causes.
-    fn with_every_cause(&mut self, verdict: &Verdict) -> Verdict {
-        let (policy, secrets, mut violations) = (self.facts.policy.clone(), OnceCell::new(), Vec::new());
+    fn with_every_cause(&mut self, verdict: &Verdict, secrets: &OnceCell<Secrets>) -> Verdict {
+        let (policy, mut violations) = (self.facts.policy.clone(), Vec::new());
         for violation in verdict.violations() {
             let failures = self.failures(violation);
             violations.extend(failures.is_empty().then(|| violation.clone()));
@@ -262,7 +260,7 @@ impl Gate {
                         failure,
                         Modality::Final,
                         &self.options,
-                        &secrets,
+                        secrets,
                     )
                 }));
             }
@@ -270,10 +268,13 @@ impl Gate {
         Verdict::new(violations)
     }
 
-    fn decide(&mut self, modality: Modality) -> Result<Verdict, CheckError> {
+    fn decide(&mut self, modality: Modality, secrets: &OnceCell<Secrets>) -> Result<Verdict, CheckError> {
+        self.refuse_oversized()?;
         let Self { facts, options, incremental, explained, .. } = self;
-        let (mut violations, secrets, budget) = (Vec::new(), OnceCell::new(), options.budget);
-        for (index, invariant) in facts.policy.0.invariants.iter().enumerate() {
+        let (mut violations, budget) = (Vec::new(), options.budget);
+        // The `smt` engine puts no invariant to sleep.
+        for index in incremental.due(facts, modality) {
+            let invariant = &facts.policy.0.invariants[index];
             let found = match options.engine {
                 Engine::Auto => incremental.counterexample(facts, index, modality, budget),
                 Engine::Smt => unfolded::counterexample(facts, invariant, modality, budget)
@@ -291,7 +292,7 @@ impl Gate {
             // A task that is on hold goes on, and would otherwise pay for the same explanation at every call.
             let is_lasting = modality == Modality::Surely && unwaived.while_blaming.is_some();
             if let Some((_, known)) =
-                explained[index].as_ref().filter(|(known, _)| is_lasting && *known == unwaived)
+                explained.get(&index).filter(|(known, _)| is_lasting && *known == unwaived)
             {
                 violations.push(known.clone());
                 continue;
@@ -302,10 +303,10 @@ impl Gate {
                 &Failure::on(&unwaived.events),
                 modality,
                 options,
-                &secrets,
+                secrets,
             );
             if is_lasting {
-                explained[index] = Some((unwaived, violation.clone()));
+                explained.insert(index, (unwaived, violation.clone()));
             }
             violations.push(violation);
         }

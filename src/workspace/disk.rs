@@ -6,6 +6,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
+use super::bulk;
 use super::metadata::{self, Attributes, set_mode};
 use super::node::{Node, Time};
 use super::tree::{Tree, if_present};
@@ -52,6 +53,10 @@ pub(super) trait Disk {
     fn sync(&self, open: Self::Open) -> io::Result<()>;
     /// For when one cannot be opened.
     fn sync_everything(&self) -> io::Result<()>;
+    /// Whether changes to so many paths, all in these folders, are to be synced by [`Disk::sync_file_system`].
+    fn syncs_in_bulk(&self, paths: usize, folders: &[&Path]) -> bool;
+    /// All that is on the same file system as the top.
+    fn sync_file_system(&self) -> io::Result<()>;
 }
 
 impl Disk for Tree {
@@ -147,5 +152,18 @@ impl Disk for Tree {
     fn sync_everything(&self) -> io::Result<()> {
         rustix::fs::sync();
         Ok(())
+    }
+
+    fn syncs_in_bulk(&self, paths: usize, folders: &[&Path]) -> bool {
+        let Ok(Some(top)) = self.stat(Path::new("")) else { return false };
+        // One that is still to be made will be on the file system of the one above it.
+        let is_with_top = |folder: &&Path| {
+            self.stat(folder).is_ok_and(|found| found.is_none_or(|own| own.device == top.device))
+        };
+        bulk::is_worthwhile(self, paths) && folders.iter().all(is_with_top)
+    }
+
+    fn sync_file_system(&self) -> io::Result<()> {
+        bulk::sync(self)
     }
 }

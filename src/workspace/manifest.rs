@@ -145,13 +145,8 @@ impl Shadow {
             let origin = metadata.as_ref().and_then(|metadata| self.bases.get(metadata.origin()?));
             let base_metadata = origin.map(|origin| origin.seen.metadata.clone());
             let copy = staged.and_then(|staged| staged.copy.clone());
-            let mut base_copy = None;
-            if copy.is_some() {
-                store::open(folder, copy.as_deref(), path)?
-                    .sync_all()
-                    .doing("sync the staged copy of", path)?;
-                base_copy = text.as_ref().map(|text| store::keep(folder, text)).transpose()?;
-            }
+            let base_text = text.as_ref().filter(|_| copy.is_some());
+            let base_copy = base_text.map(|text| store::keep(folder, text)).transpose()?;
             let (new, cleared) =
                 (staged.map(|staged| staged.node.clone()), self.changes.cleared.contains(path));
             records.push(Record {
@@ -166,8 +161,9 @@ impl Shadow {
                 base_metadata,
             });
         }
-        if records.iter().any(|record| record.copy.is_some()) {
-            store::sync(folder)?;
+        let copies = copies_in(&records);
+        if !copies.is_empty() {
+            store::sync(folder, &copies)?;
         }
         Ok(Manifest {
             version: Version,
@@ -224,6 +220,12 @@ impl Manifest {
     pub(crate) fn digest(&self) -> String {
         digest(serde_json::json!(self).to_string().as_bytes())
     }
+}
+
+/// The names of all the copies that they need, each after its path.
+pub(super) fn copies_in(records: &[Record]) -> Vec<(&Path, &str)> {
+    let named = records.iter().flat_map(|own| [&own.copy, &own.base_copy].map(|copy| (&*own.path, copy)));
+    named.filter_map(|(path, copy)| Some((path, copy.as_deref()?))).collect()
 }
 
 /// Changes from an old node to a new one, as they are shown outside this module.

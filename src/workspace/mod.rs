@@ -6,6 +6,7 @@
 //!
 //! Paths are relative to the workspace. Nothing here knows of policies, traces or the journal.
 
+mod bulk;
 mod command;
 mod diff;
 mod disk;

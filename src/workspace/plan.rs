@@ -248,7 +248,7 @@ pub(super) fn step(tree: &Tree, store: &Path, record: &Record) -> Result<Option<
                 is_text(&ours).then(|| merge(&base_text, &ours, theirs)).flatten().ok_or_else(stale)?;
             let new = Node::file(*mode, &merged);
             let copy = store::keep(store, &merged)?;
-            store::sync(store)?;
+            store::sync(store, &[(path, &copy)])?;
             Ok(Some(Step::new(path, now.node, new, Some(copy))))
         }
         _ => Err(stale()),

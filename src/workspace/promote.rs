@@ -35,13 +35,13 @@ pub(crate) struct Applied {
 impl Plan {
     /// Adds only the waiting copies. If it fails, [`Self::discard`] removes them.
     pub(crate) fn prepare(&self, store: &Path) -> Result<()> {
-        Promotion { plan: self, store, disk: &self.tree()? }.prepare()
+        Promotion::new(self, store, &self.tree()?).prepare()
     }
 
     /// Only for a plan that has not reached its commit point.
     pub(crate) fn discard(&self) -> Result<()> {
         let tree = if_present(Tree::open(&self.root)).doing("open the workspace", &self.root)?;
-        tree.map_or(Ok(()), |tree| Promotion { plan: self, store: &self.store, disk: &tree }.discard())
+        tree.map_or(Ok(()), |tree| Promotion::new(self, &self.store, &tree).discard())
     }
 
     /// Durable on return. After a failure or a crash, call it again.
@@ -53,7 +53,7 @@ impl Plan {
             step.changes_name() && (step.old == step.new || !holds(&step.new))
         };
         writers::check(&tree, self.steps.iter().filter(is_ahead).map(|step| &*step.path))?;
-        Promotion { plan: self, store: &self.store, disk: &tree }.apply()
+        Promotion::new(self, &self.store, &tree).apply()
     }
 
     fn tree(&self) -> Result<Tree> {
@@ -62,16 +62,24 @@ impl Plan {
 }
 
 pub(super) struct Promotion<'a, D> {
-    pub plan: &'a Plan,
-    pub store: &'a Path,
-    pub disk: &'a D,
+    plan: &'a Plan,
+    store: &'a Path,
+    disk: &'a D,
+    /// Each stage ends with one sync of the file system, in the place of one for each file and folder.
+    is_bulk: bool,
 }
 
-impl<D: Disk> Promotion<'_, D> {
+impl<'a, D: Disk> Promotion<'a, D> {
+    pub(super) fn new(plan: &'a Plan, store: &'a Path, disk: &'a D) -> Self {
+        let folders = plan.steps.iter().filter(|step| step.old.is_folder() || step.new.is_folder());
+        let folders = Vec::from_iter(folders.map(|step| &*step.path));
+        Self { plan, store, disk, is_bulk: disk.syncs_in_bulk(plan.steps.len(), &folders) }
+    }
+
     pub(super) fn prepare(&self) -> Result<()> {
         for (step, waiting) in self.all_waiting() {
             if !self.link(step, &waiting).doing("link", &step.path)? {
-                self.make(step, &waiting)?;
+                self.make(step, &waiting, !self.is_bulk)?;
             }
         }
         self.sync_waiting()
@@ -96,7 +104,7 @@ impl<D: Disk> Promotion<'_, D> {
         folders().try_for_each(|(index, step)| self.place_folder(index, step).doing("create", &step.path))?;
         // A file must not end up in a folder that, after a crash, is still waiting.
         let homes = folders().filter(|(_, step)| !step.old.is_folder()).map(|(_, step)| parent(&step.path));
-        BTreeSet::from_iter(homes).into_iter().try_for_each(|folder| self.finish(folder, None))?;
+        self.sync_folders(homes)?;
         let files = steps().filter(|(_, step)| matches!(step.new, Node::File { .. } | Node::Link(_)));
         files
             .filter(|(_, step)| step.changes_name())
@@ -114,12 +122,13 @@ impl<D: Disk> Promotion<'_, D> {
                     Shape::Folder { mode } if !(step.is_change() || step.opens) => mode,
                     _ => mode,
                 };
-                self.finish(&step.path, Some((step, mode)))?;
+                match self.is_bulk {
+                    true => self.adjust(step, mode).doing("change", &step.path)?,
+                    false => self.finish(&step.path, Some((step, mode)))?,
+                }
             }
         }
-        if !self.plan.steps.is_empty() {
-            self.finish(Path::new(""), None)?;
-        }
+        self.sync_folders(self.plan.steps.first().map(|_| Path::new("")))?;
         let changed =
             steps().filter(|(_, step)| step.is_change()).map(|(_, step)| (&*step.path, &step.old, &step.new));
         Ok(Applied {
@@ -141,8 +150,15 @@ impl<D: Disk> Promotion<'_, D> {
     }
 
     fn sync_waiting(&self) -> Result<()> {
-        let folders = self.plan.steps.iter().filter_map(|step| Some(&step.waits_in.as_ref()?.0));
-        BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| self.finish(folder, None))
+        self.sync_folders(self.plan.steps.iter().filter_map(|step| Some(&*step.waits_in.as_ref()?.0)))
+    }
+
+    fn sync_folders<'p>(&self, folders: impl IntoIterator<Item = &'p Path>) -> Result<()> {
+        let folders = BTreeSet::from_iter(folders);
+        match self.is_bulk && !folders.is_empty() {
+            true => self.disk.sync_file_system().doing("sync", &self.plan.root),
+            false => folders.into_iter().try_for_each(|folder| self.finish(folder, None)),
+        }
     }
 
     /// Makes `place` a hard link, if the step asks for one. Where none can be made, a copy will do.
@@ -160,8 +176,8 @@ impl<D: Disk> Promotion<'_, D> {
         }
     }
 
-    /// Makes the step's new node at `place`.
-    fn make(&self, step: &Step, place: &Path) -> Result<()> {
+    /// Makes the step's new node at `place`. A file is durable on return if it `syncs`.
+    fn make(&self, step: &Step, place: &Path, syncs: bool) -> Result<()> {
         let (disk, path) = (self.disk, &step.path);
         self.remove_if_present(place).doing("write", path)?;
         let inherit = || step.origin.iter().try_for_each(|origin| disk.inherit(place, &origin.0));
@@ -172,27 +188,29 @@ impl<D: Disk> Promotion<'_, D> {
                 .and_then(|()| disk.set_metadata(place, mode | OWNER_ACCESS, step.attributes.as_ref(), None))
                 .doing("create", path),
             Node::Link(target) => disk.create_link(place, target).doing("create", path),
-            Node::File { mode, .. } => self.fill(step, place, *mode, || {
-                disk.create_file(place).and_then(|file| inherit().map(|()| file))
-            }),
+            Node::File { mode, .. } => {
+                let create = || disk.create_file(place).and_then(|file| inherit().map(|()| file));
+                let file = self.fill(step, place, *mode, create)?;
+                if syncs { disk.sync(file).doing("write", path) } else { Ok(()) }
+            }
             _ => Err(Error::Altered(path.clone())),
         }
     }
 
-    /// Durably gives the empty file that `open` leaves at `place` the step's content and metadata.
+    /// Gives the empty file that `open` leaves at `place` the step's content and metadata.
     fn fill(
         &self,
         step: &Step,
         place: &Path,
         mode: u32,
         open: impl Fn() -> io::Result<D::Open>,
-    ) -> Result<()> {
+    ) -> Result<D::Open> {
         let path = &step.path;
         let mut copy = store::open(self.store, step.copy.as_deref(), path)?;
         let mut file = open().doing("write", path)?;
         store::expect(&copy_digest(&mut copy, &mut file).doing("write", path)?, path, &step.new)?;
         self.disk.set_metadata(place, mode, step.attributes.as_ref(), step.modified).doing("write", path)?;
-        self.disk.sync(file).doing("write", path)
+        Ok(file)
     }
 
     /// Changes the files that keep their inodes.
@@ -207,8 +225,7 @@ impl<D: Disk> Promotion<'_, D> {
         let kept = Vec::from_iter(kept);
         // A name that such a file has lost must not come back after a crash, and show the change.
         let renamed = self.plan.steps.iter().filter(|step| !kept.is_empty() && step.changes_name());
-        let folders = BTreeSet::from_iter(renamed.map(|step| parent(&step.path)));
-        folders.into_iter().try_for_each(|folder| self.finish(folder, None))?;
+        self.sync_folders(renamed.map(|step| parent(&step.path)))?;
         for (step, inode, mode) in kept {
             let path = &step.path;
             if self.disk.inode(path).doing("read", path)? != Some(inode) {
@@ -217,7 +234,8 @@ impl<D: Disk> Promotion<'_, D> {
             let holds = |node| self.disk.holds(path, node).doing("read", path);
             if step.method == Method::Overwrite(inode) && (!holds(&step.new)? || holds(&step.old)?) {
                 store::verify(self.store, step.copy.as_deref(), path, &step.new)?;
-                self.fill(step, path, mode, || self.disk.overwrite(path))?;
+                let file = self.fill(step, path, mode, || self.disk.overwrite(path))?;
+                self.disk.sync(file).doing("write", path)?;
             } else {
                 self.finish(path, Some((step, mode)))?;
             }
@@ -315,7 +333,7 @@ impl<D: Disk> Promotion<'_, D> {
                 return self.remove_if_present(&waiting).doing("remove", &waiting);
             }
             // Someone removed the first copy, or changed the file after it was placed.
-            self.make(step, &waiting)?;
+            self.make(step, &waiting, true)?;
         }
         let is_locked = is_index(path) && self.lock_index(&lock, &waiting).doing("create", &lock)?;
         let entries = || self.disk.open(path).ok()?.and_then(entries_digest);
@@ -369,12 +387,17 @@ impl<D: Disk> Promotion<'_, D> {
         }
     }
 
+    /// Gives what is at its path a step's metadata and a mode.
+    fn adjust(&self, step: &Step, mode: u32) -> io::Result<()> {
+        self.disk.set_metadata(&step.path, mode, step.attributes.as_ref(), step.modified)
+    }
+
     /// Syncs a file or folder, after giving it a step's metadata and a mode.
     fn finish(&self, path: &Path, change: Option<(&Step, u32)>) -> Result<()> {
         let finish = || {
             let open = self.disk.open(path);
             if let Some((step, mode)) = change {
-                self.disk.set_metadata(path, mode, step.attributes.as_ref(), step.modified)?;
+                self.adjust(step, mode)?;
             }
             match open {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => self.disk.sync_everything(),

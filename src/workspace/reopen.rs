@@ -26,11 +26,8 @@ impl Shadow {
     /// file that the task has read, since it may yet edit one that someone else has changed meanwhile.
     pub(crate) fn snapshot(&mut self) -> Result<Manifest> {
         self.save_texts().doing("write", &self.store.texts())?;
-        for (path, copy, _) in self.staged_files() {
-            let file = store::open(&self.store.folder, Some(copy), path)?;
-            file.sync_all().doing("sync the staged copy of", path)?;
-        }
-        store::sync(&self.store.folder)?;
+        let copies = Vec::from_iter(self.staged_files().map(|(path, copy, _)| (path, copy)));
+        store::sync(&self.store.folder, &copies)?;
         let paths = self.bases.iter().map(|(path, Base { seen, text_offset, .. })| OpenPath {
             base_stat: seen.stat.map(StoredStat),
             base_metadata: seen.metadata.clone(),

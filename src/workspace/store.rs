@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use super::bulk;
 use super::error::{Error, IoContext, Result};
 use super::metadata::set_mode;
 use super::node::{Node, OWNER_ACCESS, Stat, Time, read_digest};
@@ -75,24 +76,32 @@ pub(super) fn now(store: &Path) -> Result<Time> {
     fs::write(&clock, ".").and_then(|()| Stat::of(&clock)).map(|stat| stat.changed).doing("write", &clock)
 }
 
-/// Keeps `bytes` under their digest. They are durable after [`sync`].
+/// Keeps `bytes` under their digest, and gives that. The copy is still to be [synced](sync).
 pub(super) fn keep(store: &Path, bytes: &[u8]) -> Result<String> {
     let copy = digest(bytes);
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(files(store))?;
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
         file.persist(files(store).join(&copy)).map_err(io::Error::from)
     };
-    if !files(store).join(&copy).exists() {
+    // A loss of power may have torn an earlier one.
+    if fs::read(files(store).join(&copy)).ok().is_none_or(|kept| kept != bytes) {
         write().doing("write in", store)?;
     }
     Ok(copy)
 }
 
-/// Makes the names of the copies durable, with those of the folders that may have been made for them.
-pub(super) fn sync(store: &Path) -> Result<()> {
+/// Makes the copies durable, with their names and those of the folders that may have been made for them. Each comes
+/// after the path that it was made for.
+pub(super) fn sync(store: &Path, copies: &[(&Path, &str)]) -> Result<()> {
     let files = files(store);
+    let folder = File::open(&files).doing("sync", &files)?;
+    if bulk::is_worthwhile(&folder, copies.len()) {
+        return bulk::sync(folder).doing("sync", &files);
+    }
+    for (path, copy) in copies {
+        open(store, Some(copy), path)?.sync_all().doing("sync the staged copy of", path)?;
+    }
     for (height, folder) in files.ancestors().enumerate() {
         match File::open(folder).and_then(|folder| folder.sync_all()) {
             Err(_) if height > 2 => break,
@@ -104,7 +113,7 @@ pub(super) fn sync(store: &Path) -> Result<()> {
 
 /// Opens the copy that was made for `path`, without checking its content.
 pub(super) fn open(store: &Path, copy: Option<&str>, path: &Path) -> Result<File> {
-    let open = |copy| Tree::open(&files(store))?.open_file(Path::new(copy));
+    let open = |copy| Tree::of_folder(&files(store))?.open_file(Path::new(copy));
     let file = copy.map_or(Ok(None), |copy| if_present(open(copy)));
     file.doing("open the staged copy of", path)?.ok_or_else(|| Error::Altered(path.to_owned()))
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Error, IoContext, Result};
 use super::git_index::{entries_digest, is_index};
-use super::manifest::{Manifest, Record};
+use super::manifest::{Manifest, Record, copies_in};
 use super::metadata::{Identity, Metadata};
 use super::node::{Content, Node, Stat, Time, copy_digest, parent};
 use super::plan::{Method, Plan, Step};
@@ -86,14 +86,11 @@ impl Manifest {
         for Record { path, new, copy, .. } in &mut manifest.records {
             let Some(old @ Node::File { size, .. }) = &*new else { continue };
             let name = copy.insert(store.next());
-            let mut extract = || {
-                let mut file = File::create_new(store.path(name))?;
-                let digest = copy_digest(&mut (&mut kept).take(*size), &mut file)?;
-                file.sync_all().map(|()| digest)
-            };
+            let mut extract =
+                || copy_digest(&mut (&mut kept).take(*size), &mut File::create_new(store.path(name))?);
             store::expect(&extract().doing("stage", path)?, path, old)?;
         }
-        store::sync(&store.folder)?;
+        store::sync(&store.folder, &copies_in(&manifest.records))?;
         let promoted = Stat::of(place).doing("read", place)?.modified;
         manifest.spare_git_objects(&manifest.tree()?, promoted);
         Ok(manifest)

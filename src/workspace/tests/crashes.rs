@@ -43,11 +43,11 @@ impl Case {
     }
 
     fn on<T>(&self, disk: &Double, act: impl Fn(&Promotion<'_, &Double>) -> T) -> T {
-        act(&Promotion { plan: &self.plan, store: &self.plan.store, disk: &disk })
+        act(&Promotion::new(&self.plan, &self.plan.store, &disk))
     }
 
-    fn prepared(&self) -> Double {
-        let disk = Double::of(&self.old, &self.inodes);
+    fn prepared(&self, is_bulk: bool) -> Double {
+        let disk = Double::of(&self.old, &self.inodes, is_bulk);
         self.on(&disk, |promotion| promotion.prepare()).unwrap();
         disk
     }
@@ -113,7 +113,7 @@ fn assert_lasts(disk: &Double, expected: &Snapshot) {
 fn before_the_commit_point_recovery_gives_the_old_files() {
     let case = Case::new();
     case.failures_twice(
-        &Double::of(&case.old, &case.inodes),
+        &Double::of(&case.old, &case.inodes, false),
         |promotion| promotion.prepare().is_ok(),
         |promotion| promotion.discard().is_ok(),
         |disk| {
@@ -130,7 +130,7 @@ fn before_the_commit_point_recovery_gives_the_old_files() {
 fn after_the_commit_point_recovery_gives_the_new_files_even_on_a_full_disk() {
     let case = Case::new();
     let apply = |promotion: &Promotion<'_, &Double>| promotion.apply().is_ok();
-    case.failures_twice(&case.prepared(), apply, apply, |disk| {
+    case.failures_twice(&case.prepared(false), apply, apply, |disk| {
         disk.fail(Some((0, Fault::Full)));
         assert_eq!(case.on(disk, |promotion| promotion.apply()).unwrap(), case.applied);
         assert_lasts(disk, &case.new);
@@ -138,9 +138,27 @@ fn after_the_commit_point_recovery_gives_the_new_files_even_on_a_full_disk() {
 }
 
 #[test]
+fn syncing_in_bulk_keeps_the_files_wholly_old_or_wholly_new() {
+    let (case, mut rng) = (Case::new(), Rng::with_seed(4));
+    let old = Double::of(&case.old, &case.inodes, true);
+    for disk in case.failures(&old, &mut rng, |promotion| promotion.prepare().is_ok()) {
+        case.on(&disk, |promotion| promotion.discard()).unwrap();
+        assert_lasts(&disk, &case.old);
+    }
+    // On a full disk, a copy that the power cut had damaged could not be made again.
+    let prepared = case.prepared(true);
+    prepared.cut_power(&mut rng, 0.0);
+    for disk in case.failures(&prepared, &mut rng, |promotion| promotion.apply().is_ok()) {
+        disk.fail(Some((0, Fault::Full)));
+        assert_eq!(case.on(&disk, |promotion| promotion.apply()).unwrap(), case.applied);
+        assert_lasts(&disk, &case.new);
+    }
+}
+
+#[test]
 fn recovery_makes_again_the_copies_that_someone_cleaned_away() {
     let case = Case::new();
-    let disk = case.prepared();
+    let disk = case.prepared(false);
     disk.snapshot()
         .keys()
         .filter(|path| !case.old.contains_key(*path))
@@ -171,7 +189,7 @@ fn what_someone_wrote_before_recovery_is_set_aside() {
         "shared",
         "arrived",
     ];
-    for disk in case.failures(&case.prepared(), &mut rng, apply) {
+    for disk in case.failures(&case.prepared(false), &mut rng, apply) {
         let path = Path::new(rng.choice(targets).unwrap());
         let is_folder =
             |path: &Path| path == "" || matches!(disk.snapshot().get(path), Some(Item::Folder(_)));

@@ -71,12 +71,13 @@ pub(super) struct Double {
     fault: Cell<Option<(usize, Fault)>>,
     /// The inode numbers that a plan knows the first files by.
     numbers: BTreeMap<Id, u64>,
+    is_bulk: bool,
 }
 
 impl Double {
     /// Files with the same number in `inodes` are hard links.
-    pub(super) fn of(snapshot: &Snapshot, inodes: &BTreeMap<PathBuf, u64>) -> Self {
-        let (mut disk, mut ids) = (Self::default(), BTreeMap::new());
+    pub(super) fn of(snapshot: &Snapshot, inodes: &BTreeMap<PathBuf, u64>, is_bulk: bool) -> Self {
+        let (mut disk, mut ids) = (Self { is_bulk, ..Self::default() }, BTreeMap::new());
         disk.allocate(Item::Folder(0o755));
         for (path, item) in snapshot {
             let id = *ids.entry(inodes[path]).or_insert_with(|| disk.allocate(item.clone()));
@@ -339,5 +340,13 @@ impl<'a> Disk for &'a Double {
 
     fn sync_everything(&self) -> io::Result<()> {
         self.step(false).map(|()| self.persist(|_| true))
+    }
+
+    fn syncs_in_bulk(&self, _: usize, _: &[&Path]) -> bool {
+        self.is_bulk
+    }
+
+    fn sync_file_system(&self) -> io::Result<()> {
+        self.sync_everything()
     }
 }

@@ -125,14 +125,27 @@ impl Journal {
     /// On PostgreSQL others run beside it, so steps that write by what they have read first take a
     /// [`lock`](Self::lock). Reading or writing a transaction's entry or approvals locks that transaction.
     pub(super) fn atomically<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.write_as(Access::Write, steps)
+    }
+
+    /// As [`atomically`](Self::atomically), but a loss of power may undo it until the next such write has returned.
+    /// So nothing may change or be told on the strength of it.
+    pub(super) fn atomically_unsynced<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.write_as(Access::UnsyncedWrite, steps)
+    }
+
+    fn write_as<T>(&self, access: Access, steps: impl FnOnce() -> Result<T>) -> Result<T> {
         if locked(&self.access).is_some() {
             return steps();
         }
-        let _under_way = self.start(Access::Write)?;
+        let _under_way = self.start(access)?;
         let result = steps()?;
         self.append_notes()?;
         self.lease.with(|database| database.commit())?;
-        self.publish_head();
+        // A head that outlasted its record would pass for a sign that the log had been cut.
+        if access == Access::Write {
+            self.publish_head();
+        }
         Ok(result)
     }
 
@@ -156,7 +169,7 @@ impl Journal {
     }
 
     fn lock_as(&self, kind: &str, name: &str, sharing: Sharing) -> Result<()> {
-        if *locked(&self.access) != Some(Access::Write) {
+        if locked(&self.access).is_none_or(|access| access == Access::Read) {
             return Ok(());
         }
         self.lease.with(|database| database.lock(&format!("{kind} {name}"), sharing))
@@ -167,9 +180,10 @@ impl Journal {
         self.lease.with(|database| database.run(statement, values))
     }
 
-    /// As [`run`](Self::run), but inside [`atomically`](Self::atomically) it need not wait for the database.
+    /// As [`run`](Self::run), but inside [`atomically`](Self::atomically) it need not wait for the database. Outside,
+    /// it may share a commit with other threads' writes.
     fn write(&self, statement: &str, values: Params<'_>) -> Result<()> {
-        self.lease.with(|database| database.write(statement, values))
+        self.atomically(|| self.lease.with(|database| database.write(statement, values)))
     }
 
     fn rows<T>(

@@ -35,6 +35,17 @@ impl Semaphore {
     }
 }
 
+impl Permit {
+    /// Lets each thread that is waiting now have it first.
+    pub(super) fn requeue(self) -> Self {
+        let (semaphore, (sender, receiver)) = (self.0.clone(), sync_channel(1));
+        locked(&semaphore.0).waiting.push_back(sender);
+        drop(self);
+        // The semaphore keeps the sender until it has sent a permit.
+        receiver.recv().unwrap_or_else(|_| Self(semaphore))
+    }
+}
+
 impl Drop for Permit {
     fn drop(&mut self) {
         let mut state = locked(&self.0.0);

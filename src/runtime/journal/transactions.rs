@@ -323,17 +323,15 @@ impl Journal {
             if (entry.state, state) == (State::Open, State::Validating) && !entry.is_clients() {
                 self.require_not_cancelled(&entry.id)?;
             }
-            let values = params![state.to_string(), remark, entry.id.0, entry.state.to_string()];
-            let update =
-                "UPDATE transactions SET state = ?, remark = nullif(coalesce(?, remark), '') WHERE id = ? AND state = ?";
+            let values =
+                params![state.to_string(), remark, state.is_settled(), entry.id, entry.state.to_string()];
+            let update = "UPDATE transactions SET state = ?, remark = nullif(coalesce(?, remark), ''),
+                          plan = CASE WHEN ? THEN NULL ELSE plan END WHERE id = ? AND state = ?";
             if !entry.state.may_become(state) || self.run(update, values)? != 1 {
                 return Err(RuntimeError::Journal(format!(
                     "transaction {} cannot become {state} now",
                     entry.id
                 )));
-            }
-            if state.is_settled() {
-                self.write("UPDATE transactions SET plan = NULL WHERE id = ?", params![entry.id])?;
             }
             self.note(Some(&entry.id), &state.to_string(), detail)
         })

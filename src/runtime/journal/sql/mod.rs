@@ -37,6 +37,8 @@ pub(super) enum Access {
     /// All of its reads see one snapshot of the database.
     Read,
     Write,
+    /// Its commit outlasts the process at once, and a loss of power only once a later write has been committed.
+    UnsyncedWrite,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,9 +1,14 @@
 //! The journal as a SQLite file in the state folder.
+//!
+//! Threads that write at the same time share a commit, and so a sync: a *group commit*. The first to write leads the
+//! group. Once its own steps are done, it goes to the back of the queue of writers. Each thread ahead of it then
+//! takes its steps in a savepoint of the leader's transaction, and waits. The leader commits when its turn comes again.
+//! So no write returns, and no reader sees it, before it is durable.
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use rusqlite::params_from_iter;
@@ -14,7 +19,7 @@ use super::{Access, Connection, Database, MIGRATIONS, Params, Row, migrations_af
 use crate::runtime::RuntimeError;
 use crate::runtime::error::Result;
 use crate::runtime::journal::semaphore::{Permit, Semaphore};
-use crate::runtime::journal::{continuity, in_turn};
+use crate::runtime::journal::{continuity, in_turn, locked};
 
 pub(crate) const FILE: &str = "journal.sqlite";
 /// "Tide", which tells a journal from any other database.
@@ -25,11 +30,31 @@ pub(crate) struct Sqlite {
     home: PathBuf,
     /// SQLite's writers poll for their turn, with ever longer sleeps. Those of one process queue here instead.
     writers: Arc<Semaphore>,
+    open_group: Arc<Mutex<Option<Arc<Group>>>>,
+}
+
+/// The writes that share a commit.
+struct Group {
+    /// The leader's, which has the transaction open.
+    connection: Arc<Mutex<rusqlite::Connection>>,
+    inode: Option<u64>,
+    committed: OnceLock<Result<(), String>>,
+}
+
+impl Group {
+    fn commit(&self) {
+        let connection = locked(&self.connection);
+        let committed = connection.prepare_cached("COMMIT").and_then(|mut commit| commit.execute([]));
+        if !connection.is_autocommit() {
+            _ = connection.execute_batch("ROLLBACK");
+        }
+        _ = self.committed.set(committed.map(drop).map_err(|error| error.to_string()));
+    }
 }
 
 impl Sqlite {
     pub(crate) fn new(home: &Path) -> Self {
-        Self { home: home.to_owned(), writers: Semaphore::new(1) }
+        Self { home: home.to_owned(), writers: Semaphore::new(1), open_group: Arc::default() }
     }
 
     fn set_up(&self) -> Result<rusqlite::Connection> {
@@ -52,13 +77,16 @@ impl Database for Sqlite {
     fn connect(&self) -> Result<Box<dyn Connection>> {
         // One process at a time sets the journal up: SQLite does not wait when it changes mode.
         let connection = in_turn(&self.home, || self.set_up())?;
-        let (path, writers) = (self.home.join(FILE), self.writers.clone());
+        let path = self.home.join(FILE);
         Ok(Box::new(Session {
-            connection,
+            connection: Arc::new(Mutex::new(connection)),
             inode: inode_of(&path),
             path,
-            writers,
+            writers: self.writers.clone(),
+            open_group: self.open_group.clone(),
             permit: None,
+            joined: None,
+            syncs: true,
             has_failed: false,
         }))
     }
@@ -87,73 +115,130 @@ fn open(path: &Path) -> Result<rusqlite::Connection, Box<dyn std::error::Error>>
     }
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+         PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY",
     )?;
     Ok(connection)
 }
 
 struct Session {
-    connection: rusqlite::Connection,
+    connection: Arc<Mutex<rusqlite::Connection>>,
     path: PathBuf,
     /// That of the file that it opened. What is written to one that has been deleted or replaced is lost.
     inode: Option<u64>,
     writers: Arc<Semaphore>,
+    /// The one whose leader waits in the queue of writers, if any. Only the holder of the permit changes it.
+    open_group: Arc<Mutex<Option<Arc<Group>>>>,
     /// Held through a transaction that writes.
     permit: Option<Permit>,
+    /// The group in whose transaction it is taking its steps, unless that is its own.
+    joined: Option<Arc<Group>>,
+    /// Whether its connection is set to sync each commit.
+    syncs: bool,
     has_failed: bool,
 }
 
 impl Session {
+    fn with<T>(&mut self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let connection = locked(self.joined.as_ref().map_or(&self.connection, |group| &group.connection));
+        // SQLite rolls back by itself after some errors. A later statement would then be committed alone.
+        let result = match self.permit.is_some() && connection.is_autocommit() {
+            true => Err("an error has rolled this write back".to_owned()),
+            false => work(&connection).map_err(|error| error.to_string()),
+        };
+        self.has_failed |= result.is_err();
+        result.map_err(RuntimeError::Journal)
+    }
+
+    fn execute(&mut self, statement: &str, values: Params<'_>) -> Result<usize> {
+        self.with(|connection| connection.prepare_cached(statement)?.execute(params_from_iter(values)))
+    }
+
     fn wait_to_write(&self) -> Result<Permit> {
         self.writers
             .acquire(LONGEST_WAIT)
             .ok_or_else(|| RuntimeError::Journal("database is locked".to_owned()))
     }
 
-    fn checked<T>(&mut self, result: rusqlite::Result<T>) -> Result<T> {
-        self.has_failed |= result.is_err();
-        result.map_err(|error| RuntimeError::Journal(error.to_string()))
+    /// Readies its own connection for a write. Only with the permit.
+    fn write_alone(&mut self, syncs: bool) -> Result<()> {
+        locked(&self.open_group).take().inspect(|group| group.commit());
+        if self.syncs != syncs {
+            let level = if syncs { "FULL" } else { "NORMAL" };
+            self.with(|connection| connection.pragma_update(None, "synchronous", level))?;
+            self.syncs = syncs;
+        }
+        Ok(())
     }
 
-    fn execute(&mut self, statement: &str, values: Params<'_>) -> Result<usize> {
-        let changed = self
-            .connection
-            .prepare_cached(statement)
-            .and_then(|mut found| found.execute(params_from_iter(values)));
-        self.checked(changed)
+    /// Lets the writers that are waiting add to its transaction, and then commits that.
+    fn lead(&mut self) -> Arc<Group> {
+        let (connection, committed) = (self.connection.clone(), OnceLock::new());
+        let group = Arc::new(Group { connection, inode: self.inode, committed });
+        if self.syncs {
+            *locked(&self.open_group) = Some(group.clone());
+            self.permit = self.permit.take().map(Permit::requeue);
+        }
+        // A write that could not join it may have committed it.
+        if group.committed.get().is_none() {
+            *locked(&self.open_group) = None;
+            group.commit();
+        }
+        group
     }
 }
 
 impl Connection for Session {
     fn run(&mut self, statement: &str, values: Params<'_>) -> Result<usize> {
-        let _permit = self.permit.is_none().then(|| self.wait_to_write()).transpose()?;
+        let permit = self.permit.is_none().then(|| self.wait_to_write()).transpose()?;
+        permit.iter().try_for_each(|_| self.write_alone(true))?;
         self.execute(statement, values)
     }
 
     fn rows(&mut self, query: &str, values: Params<'_>) -> Result<Vec<Row>> {
         let copy = |row: &rusqlite::Row<'_>| (0..row.as_ref().column_count()).map(|at| row.get(at)).collect();
-        let rows = self.connection.prepare_cached(query).and_then(|mut query| {
+        self.with(|connection| {
+            let mut query = connection.prepare_cached(query)?;
             query.query_map(params_from_iter(values), copy)?.map(|row| row.map(Row)).collect()
-        });
-        self.checked(rows)
+        })
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {
-        let permit = (access == Access::Write).then(|| self.wait_to_write()).transpose()?;
-        self.execute(if permit.is_some() { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
-        self.permit = permit;
-        Ok(())
+        if access == Access::Read {
+            return self.execute("BEGIN", &[]).map(drop);
+        }
+        let permit = self.wait_to_write()?;
+        self.joined = locked(&self.open_group).clone().filter(|group| group.inode == self.inode);
+        if self.joined.is_none() {
+            self.write_alone(access == Access::Write)?;
+            return self.execute("BEGIN IMMEDIATE", &[]).map(|_| self.permit = Some(permit));
+        }
+        self.permit = Some(permit);
+        self.execute("SAVEPOINT member", &[])
+            .map(drop)
+            .inspect_err(|_| (self.joined, self.permit) = (None, None))
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.execute("COMMIT", &[]).map(|_| self.permit = None)
+        let group = match self.joined.clone() {
+            Some(group) => self.execute("RELEASE member", &[]).map(|_| group)?,
+            None => self.lead(),
+        };
+        (self.joined, self.permit) = (None, None);
+        let committed = group.committed.wait().clone();
+        self.has_failed |= committed.is_err();
+        committed.map_err(RuntimeError::Journal)
     }
 
     fn roll_back(&mut self) {
-        if !self.connection.is_autocommit() {
+        // If its own steps cannot be taken back, those of its whole group must be.
+        let is_done = match self.joined {
+            Some(_) => self.with(|shared| shared.execute_batch("ROLLBACK TO member; RELEASE member")).is_ok(),
+            None => locked(&self.connection).is_autocommit(),
+        };
+        if !is_done {
             _ = self.execute("ROLLBACK", &[]);
         }
-        self.permit = None;
+        (self.joined, self.permit) = (None, None);
     }
 
     fn scrub(&mut self) -> Result<()> {
@@ -166,7 +251,7 @@ impl Connection for Session {
         let is_in_place = inode_of(&self.path) == self.inode;
         is_in_place
             && !self.has_failed
-            && self.connection.is_autocommit()
+            && locked(&self.connection).is_autocommit()
             && version == Some(MIGRATIONS.len())
     }
 }

@@ -149,6 +149,7 @@ impl Connection for Session {
         self.transaction = Some(Transaction::default());
         self.script(match access {
             Access::Write => "BEGIN",
+            Access::UnsyncedWrite => "BEGIN; SET LOCAL synchronous_commit = off",
             // A reader keeps nobody waiting, so it may think for as long as it likes.
             Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0",
         });

@@ -109,7 +109,7 @@ impl Settlement {
 
     pub(super) fn abort_databases(&mut self) -> Result<()> {
         self.roll_back_databases()?;
-        match self.journal.statements(&self.entry.id)?.is_empty() {
+        match self.statements()?.is_empty() {
             true => Ok(()),
             false => self.journal.forget_statements(&self.entry.id),
         }
@@ -122,7 +122,7 @@ impl Settlement {
 
     /// A task that never came to prepare needs neither its policy nor its databases for this.
     fn roll_back_prepared(&mut self) -> Result<()> {
-        if self.journal.statements(&self.entry.id)?.iter().all(|statement| statement.prepared_as.is_none()) {
+        if self.statements()?.iter().all(|statement| statement.prepared_as.is_none()) {
             return Ok(());
         }
         self.on_databases(|task, all| {
@@ -163,7 +163,7 @@ impl Settlement {
     /// Gives `step` its work on each database that it has changed, unless it has run no SQL. Those come first whose
     /// commit could still fail.
     fn on_databases<T>(&mut self, step: impl FnOnce(&Self, &[Work<'_>]) -> Result<T>) -> Result<Option<T>> {
-        let statements = self.journal.statements(&self.entry.id)?;
+        let statements = self.statements()?;
         if statements.is_empty() {
             return Ok(None);
         }

@@ -27,8 +27,10 @@ impl Settlement {
         } else if awaits_agent || self.lease_in_force().is_some() {
             return Err(RuntimeError::InUse(self.entry.id.clone()));
         }
-        let outcome =
-            self.with_databases(|task| machine::settle(&mut Driver { task, tools: tools.as_deref_mut() }));
+        let outcome = self.with_databases(|task| {
+            let settled = machine::settle(&mut Driver { task, tools: tools.as_deref_mut() });
+            task.save().and(settled)
+        });
         let outcome = outcome.map_err(|error| error.to_string());
         let waits = !self.entry.state.is_settled() && self.entry.state != State::Held;
         let reason = outcome.err().or_else(|| waits.then(|| self.obstacle().unwrap_or_default()));
@@ -88,11 +90,20 @@ impl Environment for Driver<'_, '_> {
             }
             _ => (json!({}), None),
         };
-        task.enter(state, &detail, remark.as_deref())
+        let may_wait = match state {
+            // The approvals that it uses are read back before an effect leaves.
+            State::Validated => task.findings.approvals.is_empty(),
+            // Recovery would set aside what others have written to its files meanwhile.
+            State::Promoted => task.applied.as_ref().is_none_or(|applied| applied.changed.is_empty()),
+            _ => false,
+        };
+        task.enter_unsaved(state, detail, remark);
+        if may_wait { Ok(()) } else { task.save() }
     }
 
     fn mark(&mut self, step: SagaStep, delivery: Delivery, said: Option<&str>) -> Result<()> {
-        self.task.mark(step, delivery, said, None)
+        self.task.mark_unsaved(step, delivery, said, None);
+        if delivery == Delivery::Sent { Ok(()) } else { self.task.save() }
     }
 
     fn validate(&mut self) -> Outcome {
@@ -106,6 +117,9 @@ impl Environment for Driver<'_, '_> {
     }
 
     fn promote(&mut self) -> Result<()> {
+        if self.task.entry.mode.has_shadow() || !self.task.statements()?.is_empty() {
+            self.task.save()?;
+        }
         self.task.commit_databases()?;
         let Settlement { entry, journal, lock, applied, .. } = self.task;
         if !entry.mode.has_shadow() {

@@ -58,6 +58,7 @@ pub(crate) trait Environment {
     fn state(&self) -> State;
     /// In the order in which they were staged.
     fn outbox(&self) -> &[EffectProgress];
+    /// This and `mark` may be journalled later, together with the next, but before anything is sent or promoted.
     fn enter(&mut self, state: State) -> Result<(), Self::Error>;
     fn mark(&mut self, step: SagaStep, delivery: Delivery, said: Option<&str>) -> Result<(), Self::Error>;
     /// Judges the task and, if it passes, prepares its files. Whatever goes wrong is a hold or an abort.

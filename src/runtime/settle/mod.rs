@@ -14,25 +14,24 @@ mod report;
 pub(super) mod requests;
 #[cfg(test)]
 mod search;
+mod transitions;
 pub(super) mod validation;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use serde_json::Value as Json;
 
 use super::error::Result;
 use super::journal::Journal;
 use super::journal::claim::Claim;
-use super::journal::clients::{AgentVerdict, Lease};
-use super::journal::labels::Place;
+use super::journal::clients::Lease;
 use super::journal::outbox::Effect;
+use super::journal::statements::Statement;
 use super::journal::transactions::Entry;
 use super::pending::Retries;
 use super::record::Record;
-use super::{Delivery, Request, RuntimeError, State};
-use crate::workspace::worktree::real_path;
-use crate::workspace::{Applied, Change, Lock};
+use super::{Request, RuntimeError, State};
+use crate::workspace::{Applied, Lock};
 use crate::{Policy, Verdict};
 use in_force::InForce;
 use judgement::Forbidden;
@@ -63,15 +62,19 @@ pub(crate) struct Settlement {
     lease: Option<Lease>,
     /// The next to leave, if that is for a client to send.
     for_client: Option<(SagaStep, Request)>,
+    /// The transitions that `entry` and `effects` show, and that the journal does not have yet.
+    unsaved: Vec<transitions::Transition>,
+    has_no_sql: Cell<bool>,
 }
 
 impl Settlement {
     /// `entry` must have been read under the claim.
     pub(super) fn new(journal: &Journal, claim: Arc<Claim>, entry: Entry, retries: Retries) -> Result<Self> {
         let effects = journal.effects(&entry.id)?;
+        let has_released = !matches!(entry.state, State::Open | State::Validating | State::Held);
         Ok(Self {
             outbox: effects.iter().map(Effect::progress).collect(),
-            lease: if entry.is_clients() { journal.lease(&entry.id)? } else { None },
+            lease: if entry.is_clients() && has_released { journal.lease(&entry.id)? } else { None },
             journal: journal.clone(),
             effects,
             entry,
@@ -87,6 +90,8 @@ impl Settlement {
             checked: None,
             fallen: None,
             for_client: None,
+            unsaved: Vec::new(),
+            has_no_sql: Cell::new(false),
         })
     }
 
@@ -110,81 +115,12 @@ impl Settlement {
         self.record.as_ref().ok_or(RuntimeError::Broken)
     }
 
-    /// Changes its state, together with all that follows from that. `detail` goes into the audit log, and `remark` only
-    /// to a person.
-    fn enter(&mut self, state: State, detail: &Json, remark: Option<&str>) -> Result<()> {
-        let has_written = state == State::Aborting && !self.entry.mode.stages_files();
-        let lasting = has_written.then(|| self.labels_past_recall());
-        let (journal, entry) = (&self.journal, &self.entry);
-        journal.atomically(|| {
-            match state {
-                State::Held | State::Validated => {
-                    let mut approvals = self.findings.approvals.iter();
-                    approvals.try_for_each(|approval| journal.put_approval(approval, None))?;
-                    if state == State::Validated && entry.mode.has_shadow() {
-                        journal.keep_replaced_labels(entry)?;
-                    }
-                    journal.add_labels(&entry.id, &self.findings.labels)?;
-                }
-                State::Promoted => {
-                    journal.finish_undo(entry)?;
-                    let manifest = journal.manifest(&entry.id)?;
-                    let changes = manifest.iter().flat_map(|manifest| manifest.changes());
-                    for (path, _) in changes.filter(|(_, change)| *change == Change::Deleted) {
-                        journal.forget_labels(&Place::File(real_path(&entry.workspace, path)))?;
-                    }
-                }
-                State::Aborting => {
-                    journal.drop_waiting(&entry.id)?;
-                    match &lasting {
-                        Some(labels) => journal.add_labels(&entry.id, labels)?,
-                        None => journal.withdraw_labels(&entry.id)?,
-                    }
-                }
-                _ => {}
-            }
-            if entry.is_clients() && matches!(state, State::Held | State::Validated | State::Aborting) {
-                let reason = detail["reason"].as_str().unwrap_or("the policy stopped it");
-                let reason = (state == State::Aborting).then_some(reason);
-                journal.put_agent_report(&entry.id, self.verdict.as_ref().map(AgentVerdict::from), reason)?;
-            }
-            journal.enter(entry, state, detail, remark)
-        })?;
-        self.entry.state = state;
-        self.entry.remark =
-            remark.map(str::to_owned).or(self.entry.remark.take()).filter(|own| !own.is_empty());
-        if state == State::Aborting {
-            self.effects = self.journal.effects(&self.entry.id)?;
-            self.outbox = self.effects.iter().map(Effect::progress).collect();
+    /// The SQL that it has run. A task adds none once it is being settled.
+    fn statements(&self) -> Result<Vec<Statement>> {
+        if self.has_no_sql.get() {
+            return Ok(Vec::new());
         }
-        if state != State::Validated {
-            self.lock = None;
-        }
-        if matches!(self.journal.keeps_staged_files(&self.entry), Ok(false)) {
-            self.claim.clear();
-        }
-        Ok(())
-    }
-
-    /// Records what became of an effect or of its compensation. `person` is who said so, if it was not the receiver.
-    fn mark(
-        &mut self,
-        step: SagaStep,
-        delivery: Delivery,
-        said: Option<&str>,
-        person: Option<&str>,
-    ) -> Result<()> {
-        let mut effect = self.effects[step.effect].clone();
-        let (action, detail) = effect.mark(step.is_undo, delivery, said, person);
-        self.journal.atomically(|| {
-            self.journal.put_effect(&self.entry.id, &effect)?;
-            self.journal.note(Some(&self.entry.id), &action, &detail)
-        })?;
-        if effect.is_lost() {
-            (self.fallen, self.checked) = (None, None);
-        }
-        (self.outbox[step.effect], self.effects[step.effect]) = (effect.progress(), effect);
-        Ok(())
+        self.journal.statements(&self.entry.id).inspect(|found| self.has_no_sql.set(found.is_empty()))
     }
 
     /// Removes what validation prepared beside the workspace's files.

@@ -18,7 +18,7 @@ use super::journal::idempotency::IdempotencyKey;
 use super::journal::transactions::Entry;
 use super::{Mode, State, Store, Task, TaskCache, TransactionId};
 use crate::Options;
-use view::conversation_of;
+use view::{TransactionView, conversation_of};
 
 const MOST_CACHED: usize = 1024;
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
@@ -112,7 +112,7 @@ impl ClientRequest {
             let unsettled =
                 self.store.journal()?.begin_staged(&mut entry, conversation.as_deref(), false, &policy)?;
             self.observer.entered(id, State::Open);
-            Ok(json!(self.store.view(id)?.after(unsettled)))
+            Ok(json!(TransactionView::begun(entry, unsettled)))
         })
     }
 

@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::ClientRequest;
 use super::view::{Time, TransactionView};
 use crate::runtime::error::Result;
+use crate::runtime::journal::transactions::Entry;
 use crate::runtime::{
     Attempt, Http, RequestError, Resolution, RuntimeError, Settlement, State, Task, Tools, TransactionId,
     approvals, later,
@@ -126,7 +127,10 @@ impl ClientRequest {
                 (Decision::Acknowledge(lease, attempt), Some(task)) => task.acknowledge(&lease, attempt)?,
             }
             let Some(task) = &mut task else { return Ok(json!(self.store.view(id)?)) };
-            if may_release && approvals::awaited(journal, &task.entry)?.is_empty() && self.is_here(id)? {
+            if may_release
+                && approvals::awaited(journal, &task.entry)?.is_empty()
+                && self.is_here(&task.entry)?
+            {
                 task.revalidate()?;
             }
             Ok(Json::Null)
@@ -136,13 +140,15 @@ impl ClientRequest {
     }
 
     /// Goes on, and answers. While the transaction is under way the answer is not kept, so a retry takes it further.
+    /// Nor is it once nothing can change, since a retry then comes to the same.
     fn conclude(&self, mut task: Settlement) -> Result<Json> {
         let (id, is_aborting) = (&task.entry.id.clone(), task.entry.state == State::Aborting);
-        if self.is_here(id)? || is_aborting && self.store.journal()?.plan(id)?.is_none() {
+        if self.is_here(&task.entry)? || is_aborting && self.store.journal()?.plan(id)?.is_none() {
             self.proceed(&mut task)?;
         }
-        let view = json!(self.store.view(id)?);
-        if is_under_way(task.entry.state) { Ok(view) } else { self.record(Some(id), view) }
+        let view = self.store.view(id)?;
+        let is_kept = !is_under_way(task.entry.state) && !view.is_final();
+        if is_kept { self.record(Some(id), json!(view)) } else { Ok(json!(view)) }
     }
 
     /// Hands over for that long the next effect or compensation, if it is the client's to send. Answers with [`Leased`].
@@ -211,8 +217,11 @@ impl ClientRequest {
 
     /// One that was begun with a shadow on another host can be approved, denied or aborted here, but only that host
     /// can commit it.
-    fn is_here(&self, id: &TransactionId) -> Result<bool> {
-        match self.store.journal()?.require_here(id) {
+    fn is_here(&self, entry: &Entry) -> Result<bool> {
+        if entry.is_clients() {
+            return Ok(true);
+        }
+        match self.store.journal()?.require_here(&entry.id) {
             Err(RuntimeError::Elsewhere { .. }) => Ok(false),
             found => found.map(|()| true),
         }

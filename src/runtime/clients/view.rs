@@ -10,6 +10,7 @@ use crate::runtime::error::Result;
 use crate::runtime::journal::Journal;
 use crate::runtime::journal::clients::AgentVerdict;
 use crate::runtime::journal::repairs::Repair;
+use crate::runtime::journal::transactions::Entry;
 use crate::runtime::settle::requests::is_for_client;
 use crate::runtime::system::rfc3339_milliseconds;
 use crate::runtime::{
@@ -69,8 +70,46 @@ pub(crate) struct TransactionView {
 }
 
 impl TransactionView {
-    pub(super) fn after(self, unsettled: Vec<String>) -> Self {
-        Self { unsettled, ..self }
+    /// Of a transaction that has just begun, after these unsettled ones.
+    pub(super) fn begun(entry: Entry, unsettled: Vec<String>) -> Self {
+        Self { unsettled, ..Self::outline(entry.into(), TaskOutcome::Open) }
+    }
+
+    /// With no verdict and no actions.
+    fn outline(summary: Summary, outcome: TaskOutcome) -> Self {
+        let own = conversation_of(summary.owner.as_deref().unwrap_or_default(), "");
+        Self {
+            id: summary.id.to_string(),
+            state: summary.state,
+            outcome,
+            agent: summary.owner,
+            conversation: summary
+                .conversation
+                .map(|name| name.strip_prefix(&own).unwrap_or(&name).to_owned()),
+            delivery: match summary.mode.executor {
+                Executor::Client { dispatches: true, .. } => Some(Sender::Service),
+                Executor::Client { .. } => Some(Sender::Client),
+                _ => None,
+            },
+            policy: summary.policy,
+            began: Time(summary.began),
+            expires: Time(summary.expires),
+            verdict: None,
+            reason: None,
+            unanswered: Vec::new(),
+            awaiting: summary.awaiting,
+            dropped: Vec::new(),
+            withheld: Vec::new(),
+            effects: Vec::new(),
+            unsettled: Vec::new(),
+        }
+    }
+
+    /// Whether it is settled, with nothing that a person could still decide.
+    pub(super) fn is_final(&self) -> bool {
+        let is_doubtful =
+            |own: &EffectView| [Some(own.state), own.undoing].contains(&Some(Delivery::Doubtful));
+        self.state.is_settled() && self.awaiting.is_empty() && !self.effects.iter().any(is_doubtful)
     }
 }
 
@@ -105,7 +144,6 @@ impl Store {
         let ((verdict, reason), is_open) = (journal.agent_report(id)?, summary.state == State::Open);
         let Repair { dropped, withheld, .. } =
             if is_open { Repair::default() } else { journal.repair(id)? };
-        let own = conversation_of(summary.owner.as_deref().unwrap_or_default(), "");
         let effect = |Action { event, tool, release, delivery, undoing, detail, .. }| {
             Some(EffectView {
                 call: event,
@@ -117,29 +155,13 @@ impl Store {
             })
         };
         Ok(TransactionView {
-            id: id.to_string(),
             unanswered: unanswered(&journal, &summary)?,
-            state: summary.state,
-            outcome,
-            agent: summary.owner,
-            conversation: summary
-                .conversation
-                .map(|name| name.strip_prefix(&own).unwrap_or(&name).to_owned()),
-            delivery: match summary.mode.executor {
-                Executor::Client { dispatches: true, .. } => Some(Sender::Service),
-                Executor::Client { .. } => Some(Sender::Client),
-                _ => None,
-            },
-            policy: summary.policy,
-            began: Time(summary.began),
-            expires: Time(summary.expires),
             verdict,
             reason,
-            awaiting: summary.awaiting,
             dropped,
             withheld,
             effects: actions.into_iter().filter_map(effect).collect(),
-            unsettled: Vec::new(),
+            ..TransactionView::outline(summary, outcome)
         })
     }
 }

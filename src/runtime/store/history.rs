@@ -58,9 +58,9 @@ impl Store {
         let records = journal.verdicts(id)?;
         // Few records need the trace. One damaged transaction must not keep the others from being listed.
         let lines = LazyCell::new(|| journal.lines_as_json(id).unwrap_or_default());
-        let manifest = match journal.manifest(id) {
-            Err(RuntimeError::Journal(_)) => None,
-            manifest => manifest?,
+        let manifest = match summary.mode.has_shadow().then(|| journal.manifest(id)) {
+            None | Some(Err(RuntimeError::Journal(_))) => None,
+            Some(manifest) => manifest?,
         };
 
         let actions = actions.into_iter().map(|action| (action.event, action)).collect();

@@ -140,7 +140,7 @@ impl Store {
             let notable = BTreeSet::from_iter([journal.with_open_requests()?, journal.in_doubt()?].concat());
             let brief = |entry: Entry| match notable.contains(&entry.id) {
                 true => journal.effects(&entry.id).and_then(|effects| summary(&journal, entry, &effects)),
-                false => Ok(plain_summary(entry)),
+                false => Ok(entry.into()),
             };
             journal.entries("")?.into_iter().map(brief).collect()
         })
@@ -205,29 +205,34 @@ impl Store {
 
 fn summary(journal: &Journal, entry: Entry, effects: &[Effect]) -> Result<Summary> {
     let doubtful = effects.iter().filter(|effect| effect.is_doubtful()).map(|effect| effect.event.number());
-    Ok(Summary { awaiting: awaited(journal, &entry)?, doubtful: doubtful.collect(), ..plain_summary(entry) })
+    Ok(Summary { awaiting: awaited(journal, &entry)?, doubtful: doubtful.collect(), ..entry.into() })
 }
 
-fn plain_summary(entry: Entry) -> Summary {
-    let remark = match entry.mode.commits_each_call() {
-        true if entry.is_closed => Some("the conversation is over, and its secret values have been erased"),
-        true => Some("nothing is staged: each call that passed was real at once"),
-        false => entry.remark.as_deref(),
-    };
-    Summary {
-        remark: remark.map(str::to_owned),
-        id: entry.id,
-        state: entry.state,
-        workspace: entry.workspace,
-        conversation: entry.conversation.map(|(_, name)| name),
-        began: entry.began,
-        expires: entry.expires,
-        awaiting: Vec::new(),
-        doubtful: Vec::new(),
-        owner: entry.owner,
-        mode: entry.mode,
-        policy: entry.policy,
-        budget: entry.budget,
+/// With nothing that waits for a person.
+impl From<Entry> for Summary {
+    fn from(entry: Entry) -> Self {
+        let remark = match entry.mode.commits_each_call() {
+            true if entry.is_closed => {
+                Some("the conversation is over, and its secret values have been erased")
+            }
+            true => Some("nothing is staged: each call that passed was real at once"),
+            false => entry.remark.as_deref(),
+        };
+        Self {
+            remark: remark.map(str::to_owned),
+            id: entry.id,
+            state: entry.state,
+            workspace: entry.workspace,
+            conversation: entry.conversation.map(|(_, name)| name),
+            began: entry.began,
+            expires: entry.expires,
+            awaiting: Vec::new(),
+            doubtful: Vec::new(),
+            owner: entry.owner,
+            mode: entry.mode,
+            policy: entry.policy,
+            budget: entry.budget,
+        }
     }
 }
 

@@ -97,14 +97,13 @@ impl Task {
         open().inspect_err(|_| claim.clear())
     }
 
-    /// Takes up an open task that no process is at work on. Also says whether the cache was current.
+    /// Takes up an open task that no process is at work on, and whose files are not on another host. Also says whether the cache was current.
     pub(crate) fn resume(
         store: &Store,
         journal: &Journal,
         id: &TransactionId,
         cache: impl FnOnce() -> Option<TaskCache>,
     ) -> Result<(Self, bool)> {
-        journal.require_here(id)?;
         let (claim, entry) = store.wait_for_claim(journal, id)?;
         let (policy, mode, options) = (journal.policy(&entry)?, entry.mode, entry.options());
         if entry.state != State::Open {

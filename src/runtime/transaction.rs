@@ -73,6 +73,7 @@ impl Runtime {
         if journal.entry(id)?.is_clients() {
             return Err(RequestError::NotResumable(id.clone()).into());
         }
+        journal.require_here(id)?;
         Ok(self.transaction(Task::resume(&self.store, &journal, id, || None)?.0, tools))
     }
 
@@ -277,7 +278,13 @@ impl<T: Tools> Transaction<T> {
     /// If it is not in flight, or the journal cannot be written.
     pub fn start(&mut self, call: usize) -> Result<Pending, RuntimeError> {
         let call = self.task.awaiting_result(call)?;
-        self.step(|task| task.start(call))
+        match self.phase == Phase::Open
+            && self.task.mode().commits_each_call()
+            && !self.task.is_in_outbox(call)
+        {
+            true => self.task.start(call),
+            false => self.step(|task| task.start(call)),
+        }
     }
 
     /// Records what came of the call in flight with this number, and gives what the model may see of it.
@@ -481,7 +488,7 @@ impl<T: Tools> Transaction<T> {
         }
         let _lock = self.task.lock(&self.runtime)?;
         let result = step(&mut self.task)?;
-        self.task.save()?;
+        self.task.save_until_result()?;
         self.phase = Phase::Open;
         Ok(result)
     }

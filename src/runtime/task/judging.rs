@@ -10,7 +10,7 @@ use crate::ground::Modality;
 use crate::runtime::error::{CONFLICT, Result};
 use crate::runtime::record::conflict;
 use crate::runtime::{OnViolation, RuntimeError};
-use crate::trace::{Body, Event, EventId, Status};
+use crate::trace::EventId;
 use crate::{CheckError, Gate, Outcome, Severity, Verdict, Violation};
 
 impl Task {
@@ -181,21 +181,8 @@ impl Task {
         if !steps.iter().any(|step| step.plan.is_early()) {
             return Ok(false);
         }
-        let is_held = |event: &Event| matches!(&event.body, Body::Call(call) if call.status == Status::Held);
-        let mut without_held = self.recorder.gate.facts.events[self.recorder.gate.facts.present()]
-            .iter()
-            .any(is_held)
-            .then(|| {
-                let mut events = self.recorder.gate.facts.events.clone();
-                for event in events.iter_mut().filter(|event| is_held(event)) {
-                    if let Body::Call(call) = &mut event.body {
-                        call.status = Status::Undone;
-                    }
-                }
-                Gate::on(&self.policy, events, &self.recorder.options)
-            });
         let mut found = None;
-        for gate in std::iter::once(&mut self.recorder.gate).chain(&mut without_held) {
+        for gate in self.recorder.gates() {
             let verdict = gate.verdict()?;
             let charges = gate.blames(&verdict, Modality::Final).ok_or(CheckError::TooLarge)?;
             for (index, Step { event, .. }) in

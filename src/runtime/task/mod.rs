@@ -150,6 +150,20 @@ impl Task {
         self.recorder.save(&self.journal)
     }
 
+    /// As [`Task::save`], for a host that shows the model nothing of a call before its result is saved. A read that has
+    /// only begun then needs no sync of its own: if the power fails first, it has changed nothing and told nobody.
+    pub(super) fn save_until_result(&mut self) -> Result<()> {
+        match self.recorder.has_only_begun_reads() {
+            true => self.journal.clone().atomically_unsynced(|| self.save()),
+            false => self.save(),
+        }
+    }
+
+    /// Whether [starting](Task::start) the call changes the task.
+    pub(super) fn is_in_outbox(&self, call: EventId) -> bool {
+        self.recorder.effect(call).is_some()
+    }
+
     /// Waits for the journal's other writers, and makes one write of all that `steps` save.
     pub(crate) fn atomically<T>(&mut self, steps: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.journal.clone().atomically(|| steps(self))

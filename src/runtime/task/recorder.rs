@@ -25,6 +25,7 @@ use crate::runtime::record::{Mark, Purpose, Record};
 use crate::runtime::{Delivery, RuntimeError, State};
 use crate::tools::UNTRUSTED;
 use crate::tools::allowance::Allowance;
+use crate::tools::call::NormalCall;
 use crate::tools::folders::Folders;
 use crate::trace::{Body, Call, Event, EventId, Status, ToolResult, TraceError, event_line};
 use crate::workspace::Manifest;
@@ -34,6 +35,8 @@ pub(super) struct Recorder {
     pub entry: Entry,
     /// It holds the events of the whole conversation.
     pub gate: Gate,
+    /// The same events with each held call undone, as far as they have been [needed](Self::gates).
+    without_held: Option<Gate>,
     pub options: Options,
     pub labels: LabelIndex,
     pub marks: HashMap<EventId, Mark>,
@@ -90,6 +93,7 @@ impl Recorder {
         lines.retain(|_| !entry.mode.commits_each_call());
         let mut recorder = Self {
             gate: Gate::new(policy, &options),
+            without_held: None,
             entry,
             options,
             labels: LabelIndex::default(),
@@ -113,6 +117,27 @@ impl Recorder {
 
     pub(super) fn facts(&self) -> &Facts {
         &self.gate.facts
+    }
+
+    /// Its gate and, if it holds a call, one on the trace as it would be if no held call were ever made.
+    pub(super) fn gates(&mut self) -> impl Iterator<Item = &mut Gate> {
+        let facts = &self.gate.facts;
+        let is_held = |event: &Event| matches!(&event.body, Body::Call(call) if call.status == Status::Held);
+        let holds = self.effects.iter().any(|effect| is_held(&facts.events[effect.event.0]))
+            || facts.events[facts.settled()..].iter().any(is_held);
+        let new = || Gate::new(&facts.policy, &self.options);
+        let mut without_held = holds.then(|| self.without_held.get_or_insert_with(new));
+        if let Some(gate) = &mut without_held {
+            for mut event in facts.events[gate.facts.len()..].iter().cloned() {
+                if let Body::Call(Call { status: status @ Status::Held, .. }) = &mut event.body {
+                    *status = Status::Undone;
+                }
+                gate.push(event);
+            }
+            // Only this question lets a gate remember what it has looked at. An error shows again in the next.
+            _ = gate.so_far();
+        }
+        std::iter::once(&mut self.gate).chain(without_held)
     }
 
     /// The first event that it answers for. A task that commits each call carries on its whole conversation.
@@ -176,6 +201,10 @@ impl Recorder {
     /// Marks a call of the last turn as refused.
     pub(super) fn refuse(&mut self, call: EventId) {
         self.gate.facts.refuse(call);
+        self.without_held
+            .iter_mut()
+            .filter(|own| call.0 < own.facts.len())
+            .for_each(|own| own.facts.refuse(call));
         self.changed.insert(call);
         self.in_flight.remove(&call);
     }
@@ -196,6 +225,7 @@ impl Recorder {
     fn rebuild(&mut self, events: Vec<Event>) {
         self.gate = Gate::new(&self.facts().policy, &self.options);
         self.gate.facts.past_calls_run_on = self.entry.mode.judges_turns_apart();
+        self.without_held = None;
         (self.labels, self.in_flight, self.placeholders, self.unlabelled) = Default::default();
         for event in events {
             let id = self.gate.push(event);
@@ -268,6 +298,19 @@ impl Recorder {
             let record = self.effects[place].mark(false, delivery, said, None);
             self.write(Write::Effect(self.effects[place].clone(), Some(record)));
         }
+    }
+
+    /// Whether all that is new is calls that have passed, change nothing, go nowhere, and wait for their results.
+    pub(super) fn has_only_begun_reads(&self) -> bool {
+        let is_read = |(call, normal): (&Call, &NormalCall)| {
+            self.facts().policy.only_reads(&call.tool) && !normal.is_effect && !normal.is_mutation
+        };
+        let is_begun =
+            |id: &EventId| self.in_flight.contains(id) && self.facts().call(*id).is_some_and(is_read);
+        !self.changed.is_empty()
+            && self.changed.iter().all(is_begun)
+            && self.writes.is_empty()
+            && self.decisions.iter().all(|(action, ..)| *action == "allowed")
     }
 
     /// Writes all that is new, or none of it. After an error the recorder is of no more use.

@@ -160,6 +160,10 @@ pub enum RequestError {
     UnknownAnswer(String),
     #[error("a conversation's name may have {most} bytes at most")]
     NameTooLong { most: usize },
+    #[error(
+        "this conversation has reached the limit of {most} events, so it can make no more calls; begin a new one"
+    )]
+    ConversationTooLong { most: usize },
     #[error("more than one transaction begins with {0:?}; give more of the id")]
     AmbiguousId(String),
     #[error("the transaction is no longer open, but {state}{}", reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default())]

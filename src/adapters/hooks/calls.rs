@@ -17,6 +17,9 @@ pub(super) const FOLDER: &str = "cwd";
 
 impl Hook<'_> {
     pub(super) fn call(&mut self) -> Result<HookResponse> {
+        if let Err(error) = self.task.require_room() {
+            return Ok(HookResponse::Deny(format!("Tidegate denied this call: {error}.")));
+        }
         let (tool, arguments) = self.tool_and_arguments();
         let described = self.task.describe(tool.clone(), arguments.clone());
         if self.task.has_screened_results() && self.task.policy().normalise(&described).is_effect {

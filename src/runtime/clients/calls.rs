@@ -201,9 +201,10 @@ impl ClientRequest {
         task.atomically(|task| task.save().and_then(|()| self.record(Some(&task.entry().id), answer)))
     }
 
-    /// A step that comes out of turn is refused before it changes the task, so the trace need not be read again.
+    /// A step that comes out of turn or past the limit is refused before it changes the task, so the trace need not be read again.
     fn refuse(&self, task: Task, error: RuntimeError) -> Result<Json> {
-        if matches!(error, RuntimeError::Request(RequestError::InFlight(_) | RequestError::NotInFlight(_))) {
+        use RequestError::{ConversationTooLong, InFlight, NotInFlight};
+        if matches!(error, RuntimeError::Request(InFlight(_) | NotInFlight(_) | ConversationTooLong { .. })) {
             self.open_tasks.put(task);
         }
         Err(error)

@@ -12,9 +12,31 @@ use super::transactions::{Entry, Overlaps};
 use super::{Journal, params};
 use crate::Policy;
 use crate::runtime::error::Result;
-use crate::runtime::{RuntimeError, State};
+use crate::runtime::{Mode, RequestError, RuntimeError, State};
+
+/// A conversation that has this many events gets no new call or transaction, unless it is only observed. All of it is
+/// kept in memory, and is read again by each process that takes it up.
+pub(crate) const MOST_EVENTS: usize = 200_000;
+
+/// Fails if a conversation with so many events may not go on.
+pub(crate) fn require_room(events: usize, mode: Mode) -> Result<()> {
+    match events < MOST_EVENTS || mode.observes() {
+        true => Ok(()),
+        false => Err(RequestError::ConversationTooLong { most: MOST_EVENTS }.into()),
+    }
+}
 
 impl Journal {
+    /// As [`require_room`], for the conversation that now has this name. It reads none of its events.
+    pub(crate) fn require_room_in(&self, name: &str, mode: Mode) -> Result<()> {
+        let query = "SELECT number FROM events WHERE txn = (
+                SELECT t.id FROM transactions t
+                WHERE conversation = (SELECT id FROM conversations WHERE name = ? AND NOT is_ended)
+                AND EXISTS (SELECT 1 FROM events WHERE txn = t.id) ORDER BY sequence DESC LIMIT 1)
+            ORDER BY number DESC LIMIT 1";
+        require_room(self.rows(query, params![name], |row| row.get(0))?.pop().unwrap_or_default(), mode)
+    }
+
     /// The transactions of the conversation that now has this name, oldest first.
     pub(crate) fn conversation(&self, name: &str) -> Result<Vec<Entry>> {
         self.select("c.name = ? AND NOT c.is_ended", params![name])
@@ -32,6 +54,7 @@ impl Journal {
         let Some(name) = conversation else { return self.begin(entry, None, policy).map(|()| Vec::new()) };
         self.atomically(|| {
             self.lock("conversation", name)?;
+            self.require_room_in(name, entry.mode)?;
             let unsettled = "c.name = ? AND NOT c.is_ended AND state NOT IN ('committed', 'aborted')";
             let (mut seen, mut earlier) = (BTreeMap::<String, usize>::new(), Vec::new());
             for other in self.select(unsettled, params![name])? {

@@ -11,7 +11,7 @@ pub(super) mod claim;
 pub(super) mod clients;
 mod closing;
 mod continuity;
-mod conversations;
+pub(super) mod conversations;
 #[cfg(feature = "serve")]
 mod current_policy;
 #[cfg(feature = "serve")]

@@ -74,6 +74,7 @@ impl Task {
                 workspace.canonicalize().map_err(RuntimeError::io("open the workspace", workspace))?;
         }
         if mode.commits_each_call() {
+            conversation.map_or(Ok(()), |name| store.journal()?.require_room_in(name, *mode))?;
             let mut task =
                 Self::follow(runtime, conversation.unwrap_or(&entry.id.0), &entry.workspace, None)?;
             return task.catch_up(|_, _| {}).map(|()| task);

@@ -15,6 +15,7 @@ use crate::policy::checked::Field;
 use crate::runtime::approvals::Subject;
 use crate::runtime::error::Result;
 use crate::runtime::journal::approvals::{Approval, Consent};
+use crate::runtime::journal::conversations::require_room;
 use crate::runtime::record::{call_at, stopping};
 use crate::runtime::settle::{machine, requests};
 use crate::runtime::tokens::Kind;
@@ -40,10 +41,16 @@ impl Task {
         Ok(self.propose_with(calls, None)?.into_iter().map(|(proposed, _)| proposed).collect())
     }
 
+    /// Fails if its conversation is too long for another call.
+    pub(crate) fn require_room(&self) -> Result<()> {
+        require_room(self.facts().len(), self.mode())
+    }
+
     /// Fails while a call that changes something is in flight, since the trace could not tell whether the next came
     /// before it or after. Reads may overlap anything. A task that commits each call waits only while files that were
     /// judged as attachments are on their way.
     pub(crate) fn require_ready(&self) -> Result<()> {
+        self.require_room()?;
         let changes =
             |call: &&EventId| self.call(**call).is_some_and(|call| !self.policy.only_reads(&call.tool));
         let is_strict = self.stopped_by.is_none() && !self.mode().commits_each_call();
@@ -439,5 +446,28 @@ impl Task {
             )?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Policy;
+    use crate::runtime::Runtime;
+    use crate::runtime::journal::conversations::MOST_EVENTS;
+    use crate::trace::Speaker;
+
+    #[test]
+    fn a_task_that_reaches_the_limit_makes_no_more_calls() {
+        let (home, work) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let policy = Policy::from_sources([("policy.tide", "invariant quiet { forbid c: call }")]).unwrap();
+        let mut task = Task::begin(&Runtime::open(policy, &home).unwrap(), None, false, work.path()).unwrap();
+        for _ in 0..MOST_EVENTS {
+            task.require_ready().unwrap();
+            task.message(Speaker::System, String::new()).unwrap();
+        }
+        let refused = task.propose(vec![ToolCall::new("look", json!({}))]).err();
+        assert!(matches!(refused, Some(RuntimeError::Request(RequestError::ConversationTooLong { .. }))));
+        assert_eq!(task.facts().len(), MOST_EVENTS);
     }
 }

@@ -7,7 +7,9 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use super::bulk;
 use super::error::{Error, IoContext, Result};
@@ -151,11 +153,12 @@ fn remove(top: &Path) -> io::Result<()> {
     let mut spare_names = (0_u64..).map(|number| top.join(format!("removed-{number}")));
     let mut ahead = vec![top.to_owned()];
     while let Some(folder) = ahead.pop() {
+        let mut files = Vec::new();
         for entry in fs::read_dir(&folder)? {
             let entry = entry?;
             let mut path = entry.path();
             if !entry.file_type()?.is_dir() {
-                fs::remove_file(path)?;
+                files.push(path);
                 continue;
             }
             set_mode(&path, OWNER_ACCESS)?;
@@ -167,9 +170,25 @@ fn remove(top: &Path) -> io::Result<()> {
             }
             ahead.push(path);
         }
+        remove_files(&files)?;
         if folder != top {
             fs::remove_dir(folder)?;
         }
     }
     fs::remove_dir(top)
+}
+
+/// Freeing a file's blocks can wait for the disk, as on one that is mounted with `discard`. Threads overlap the waits.
+fn remove_files(files: &[PathBuf]) -> io::Result<()> {
+    const LEAST_FOR_A_THREAD: usize = 100;
+    const MOST_THREADS: usize = 16;
+    let remove = |files: &[PathBuf]| files.iter().try_for_each(fs::remove_file);
+    let mut shares = files.chunks(files.len().div_ceil(MOST_THREADS).max(LEAST_FOR_A_THREAD));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let others = shares.map(|share| thread::Builder::new().spawn_scoped(scope, move || remove(share)));
+        let others = others.collect::<io::Result<Vec<_>>>()?;
+        remove(own)?;
+        others.into_iter().try_for_each(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }

@@ -3,7 +3,7 @@
 //! Each transaction numbers its events on from those that it saw when it began. Where transactions
 //! [overlap](Overlaps), they saw different pasts, so their events are renumbered as they are read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,8 @@ use serde_json::{Map, Value as Json, json};
 use super::error::Result;
 use super::journal::Journal;
 use super::journal::outbox::Effect;
+use super::journal::past::Past;
+use super::journal::repairs::Repair;
 use super::journal::transactions::{Entry, Overlaps};
 use super::{Delivery, RuntimeError, State, TransactionId};
 use crate::gate::repair::take_back;
@@ -74,7 +76,7 @@ impl Record {
         entry: &Entry,
         policy: &Policy,
     ) -> Result<Self> {
-        let mut reading = Reading::new(journal, entry, policy)?;
+        let mut reading = Reading::new(journal, entry, &others, policy)?;
         let (mut earlier, mut past_effects) = (Vec::new(), Vec::new());
         for other in others {
             let seen = reading.overlaps.seen(&entry.id, &other.id);
@@ -83,7 +85,7 @@ impl Record {
         }
         let (lines, numbering) = (journal.lines(&entry.id)?, Numbering::default());
         reading.read(entry, &lines, &numbering)?;
-        reading.repair(entry, &numbering)?;
+        reading.repair(&journal.repair(&entry.id)?, &numbering);
         Ok(Self { events: reading.events, marks: reading.marks, earlier, past_effects, lines })
     }
 }
@@ -142,7 +144,7 @@ fn together(
     expects_success: bool,
 ) -> Result<Gate> {
     let policy = &gate.facts.policy;
-    let mut reading = Reading { expects_success, ..Reading::new(journal, entry, policy)? };
+    let mut reading = Reading { expects_success, ..Reading::new(journal, entry, all, policy)? };
     let (mut numbering, mut is_later) = (Numbering::default(), false);
     for other in all {
         let start = reading.events.len();
@@ -217,7 +219,8 @@ impl Numbering {
 }
 
 struct Reading<'a> {
-    journal: &'a Journal,
+    /// Those of the other transactions, until each is read.
+    pasts: BTreeMap<TransactionId, Past>,
     policy: &'a Policy,
     overlaps: Overlaps,
     reader: LineReader,
@@ -230,10 +233,10 @@ struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    fn new(journal: &'a Journal, entry: &Entry, policy: &'a Policy) -> Result<Self> {
+    fn new(journal: &Journal, entry: &Entry, others: &[Entry], policy: &'a Policy) -> Result<Self> {
         let overlaps = journal.overlaps(entry)?;
         Ok(Self {
-            journal,
+            pasts: others.last().map(|last| journal.pasts_through(last)).transpose()?.unwrap_or_default(),
             policy,
             overlaps,
             reader: LineReader::default(),
@@ -252,17 +255,17 @@ impl<'a> Reading<'a> {
                 |(id, span): &(_, Range<usize>)| Some((span.clone(), self.overlaps.seen(&entry.id, id)?));
             numbering.0.extend(self.spans.iter().filter_map(partly_seen));
         }
-        let (start, mut lines) = (self.events.len(), self.journal.lines(&entry.id)?);
+        let start = self.events.len();
+        let Past { mut lines, mut effects, repairs } = self.pasts.remove(&entry.id).unwrap_or_default();
         lines.truncate(seen.unwrap_or(usize::MAX));
         self.read(entry, &lines, &numbering)?;
-        let mut effects = self.journal.effects(&entry.id)?;
         effects
             .iter_mut()
             .for_each(|effect| effect.event = numbering.place(effect.event).unwrap_or(effect.event));
         if !entry.mode.commits_each_call() {
             self.conclude(entry, start, &effects, seen.is_none())?;
         }
-        self.repair(entry, &numbering)?;
+        repairs.iter().for_each(|repair| self.repair(repair, &numbering));
         self.spans.push((entry.id.clone(), start..self.events.len()));
         self.events[start..].iter_mut().for_each(|event| event.is_past = true);
         Ok(effects)
@@ -290,11 +293,9 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    fn repair(&mut self, entry: &Entry, numbering: &Numbering) -> Result<()> {
-        let repair = self.journal.repair(&entry.id)?;
+    fn repair(&mut self, repair: &Repair, numbering: &Numbering) {
         let dropped = repair.events().filter_map(|event| numbering.place(event));
         dropped.for_each(|event| take_back(&mut self.events, event));
-        Ok(())
     }
 
     /// Says what became of each call from `start` on. If `is_whole`, adds the answers that came on release.

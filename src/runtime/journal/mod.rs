@@ -23,6 +23,7 @@ pub(super) mod labels;
 #[cfg(feature = "serve")]
 pub(super) mod listings;
 pub(super) mod outbox;
+pub(super) mod past;
 pub(super) mod policies;
 mod pool;
 mod recall;

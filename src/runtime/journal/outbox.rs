@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Journal, params};
+use super::{Journal, Row, params};
 use crate::runtime::error::Result;
 use crate::runtime::settle::machine::{EffectProgress, Progress};
 use crate::runtime::{Delivery, TransactionId};
@@ -109,6 +109,21 @@ impl Effect {
     }
 }
 
+pub(super) const COLUMNS: &str = "event, effect, state, said, undo, undo_said, not_before";
+
+/// The row begins with [`COLUMNS`].
+pub(super) fn effect_in(row: &Row) -> Result<Effect> {
+    Ok(Effect {
+        event: row.get(0)?,
+        staged: row.json(1)?,
+        state: row.word(2)?,
+        said: row.get(3)?,
+        undo: row.word(4)?,
+        undo_said: row.get(5)?,
+        not_before: row.get(6)?,
+    })
+}
+
 impl Journal {
     pub(crate) fn put_effect(&self, id: &TransactionId, effect: &Effect) -> Result<()> {
         let values = params![
@@ -129,18 +144,11 @@ impl Journal {
     }
 
     pub(crate) fn effects(&self, id: &TransactionId) -> Result<Vec<Effect>> {
-        let query = "SELECT event, effect, state, said, undo, undo_said, not_before FROM outbox WHERE txn = ? ORDER BY event";
-        self.rows(query, params![id], |row| {
-            Ok(Effect {
-                event: row.get(0)?,
-                staged: row.json(1)?,
-                state: row.word(2)?,
-                said: row.get(3)?,
-                undo: row.word(4)?,
-                undo_said: row.get(5)?,
-                not_before: row.get(6)?,
-            })
-        })
+        self.rows(
+            &format!("SELECT {COLUMNS} FROM outbox WHERE txn = ? ORDER BY event"),
+            params![id],
+            effect_in,
+        )
     }
 
     /// By each effect's number, how many attempts have been made to send it or to undo it.

@@ -7,6 +7,7 @@
 mod scene;
 #[path = "../support/mod.rs"]
 mod support;
+mod syncs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -199,6 +200,11 @@ fn main() {
     {
         return scene::act(Path::new(folder), PLOTS[plot.parse::<usize>().unwrap()]);
     }
+    if let [_, act, folder] = &std::env::args().collect::<Vec<_>>()[..]
+        && act == "syncs"
+    {
+        return syncs::act(Path::new(folder));
+    }
     let trial = |name: String, test: Box<dyn FnOnce() + Send>| {
         Trial::test(name.to_lowercase(), || {
             test();
@@ -207,6 +213,10 @@ fn main() {
     };
     let mut trials = vec![
         trial("random_kills".to_owned(), Box::new(random_kills)),
+        trial(
+            "each_step_syncs_as_often_as_it_must".to_owned(),
+            Box::new(syncs::each_step_syncs_as_often_as_it_must),
+        ),
         trial(
             "nothing_relies_on_an_unsynced_write".to_owned(),
             Box::new(nothing_relies_on_an_unsynced_write),

@@ -9,6 +9,7 @@ mod continuity;
 mod conversations;
 mod database;
 mod dependencies;
+mod growth;
 mod hiding;
 mod in_force;
 mod invariants;

@@ -22,6 +22,11 @@ impl Semaphore {
         Arc::new(Self(Mutex::new(State { free: permits, waiting: VecDeque::new() })))
     }
 
+    #[cfg(test)]
+    pub(super) fn waiting(&self) -> usize {
+        locked(&self.0).waiting.len()
+    }
+
     pub(super) fn acquire(self: &Arc<Self>, longest: Duration) -> Option<Permit> {
         let mut state = locked(&self.0);
         if state.free > 0 {

@@ -276,3 +276,63 @@ impl FromSql for Value {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    const TABLES: [&str; 2] = [
+        "CREATE TABLE parents (id INTEGER PRIMARY KEY)",
+        "CREATE TABLE children (parent REFERENCES parents DEFERRABLE INITIALLY DEFERRED)",
+    ];
+
+    /// Runs the writes as one group, with the first as its leader. Gives whether each succeeded, and the rows that
+    /// are left.
+    fn in_one_group(writes: &[&[&str]]) -> (Vec<bool>, Vec<i64>) {
+        let home = tempfile::tempdir().unwrap();
+        let database = Sqlite::new(home.path());
+        let parents = || {
+            let rows = database.connect().unwrap().rows("SELECT id FROM parents", &[]).unwrap();
+            Vec::from_iter(rows.iter().map(|row| row.get::<i64>(0).unwrap()))
+        };
+        let finish = |mut session: Box<dyn Connection>, statements: &[&str]| {
+            let written = statements.iter().try_for_each(|statement| session.write(statement, &[]));
+            assert!(parents().is_empty(), "a write was seen before its group had committed");
+            written.and_then(|()| session.commit()).inspect_err(|_| session.roll_back()).is_ok()
+        };
+        let mut leader = database.connect().unwrap();
+        TABLES.iter().for_each(|table| leader.write(table, &[]).unwrap());
+        leader.begin(Access::Write).unwrap();
+        let succeeded = thread::scope(|scope| {
+            let members = Vec::from_iter(writes[1..].iter().zip(1..).map(|(statements, queued)| {
+                let mut session = database.connect().unwrap();
+                let member =
+                    scope.spawn(move || session.begin(Access::Write).is_ok() && finish(session, statements));
+                while database.writers.waiting() < queued {
+                    thread::yield_now();
+                }
+                member
+            }));
+            let led = finish(leader, writes[0]);
+            [led].into_iter().chain(members.into_iter().map(|member| member.join().unwrap())).collect()
+        });
+        (succeeded, parents())
+    }
+
+    #[test]
+    fn a_member_that_fails_takes_back_only_its_own_steps() {
+        let [one, two, three] = [1, 2, 3].map(|id| format!("INSERT INTO parents VALUES ({id})"));
+        assert_eq!(in_one_group(&[&[&one], &[&two, &one], &[&three]]), (vec![true, false, true], vec![1, 3]));
+    }
+
+    #[test]
+    fn if_the_group_is_not_committed_no_member_succeeds() {
+        let [one, two] = [1, 2].map(|id| format!("INSERT INTO parents VALUES ({id})"));
+        // The first fails at the commit, and the second rolls back the whole transaction as a full disk may.
+        for fault in ["INSERT INTO children VALUES (9)", "INSERT OR ROLLBACK INTO parents VALUES (1)"] {
+            assert_eq!(in_one_group(&[&[&one], &[fault], &[&two]]), (vec![false; 3], vec![]));
+        }
+    }
+}

@@ -7,8 +7,11 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
+use super::bulk;
 use super::error::{Error, IoContext, Result};
 use super::metadata::set_mode;
 use super::node::{Node, OWNER_ACCESS, Stat, Time, read_digest};
@@ -75,24 +78,32 @@ pub(super) fn now(store: &Path) -> Result<Time> {
     fs::write(&clock, ".").and_then(|()| Stat::of(&clock)).map(|stat| stat.changed).doing("write", &clock)
 }
 
-/// Keeps `bytes` under their digest. They are durable after [`sync`].
+/// Keeps `bytes` under their digest, and gives that. The copy is still to be [synced](sync).
 pub(super) fn keep(store: &Path, bytes: &[u8]) -> Result<String> {
     let copy = digest(bytes);
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(files(store))?;
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
         file.persist(files(store).join(&copy)).map_err(io::Error::from)
     };
-    if !files(store).join(&copy).exists() {
+    // A loss of power may have torn an earlier one.
+    if fs::read(files(store).join(&copy)).ok().is_none_or(|kept| kept != bytes) {
         write().doing("write in", store)?;
     }
     Ok(copy)
 }
 
-/// Makes the names of the copies durable, with those of the folders that may have been made for them.
-pub(super) fn sync(store: &Path) -> Result<()> {
+/// Makes the copies durable, with their names and those of the folders that may have been made for them. Each comes
+/// after the path that it was made for.
+pub(super) fn sync(store: &Path, copies: &[(&Path, &str)]) -> Result<()> {
     let files = files(store);
+    let folder = File::open(&files).doing("sync", &files)?;
+    if bulk::is_worthwhile(&folder, copies.len()) {
+        return bulk::sync(folder).doing("sync", &files);
+    }
+    for (path, copy) in copies {
+        open(store, Some(copy), path)?.sync_all().doing("sync the staged copy of", path)?;
+    }
     for (height, folder) in files.ancestors().enumerate() {
         match File::open(folder).and_then(|folder| folder.sync_all()) {
             Err(_) if height > 2 => break,
@@ -104,7 +115,7 @@ pub(super) fn sync(store: &Path) -> Result<()> {
 
 /// Opens the copy that was made for `path`, without checking its content.
 pub(super) fn open(store: &Path, copy: Option<&str>, path: &Path) -> Result<File> {
-    let open = |copy| Tree::open(&files(store))?.open_file(Path::new(copy));
+    let open = |copy| Tree::of_folder(&files(store))?.open_file(Path::new(copy));
     let file = copy.map_or(Ok(None), |copy| if_present(open(copy)));
     file.doing("open the staged copy of", path)?.ok_or_else(|| Error::Altered(path.to_owned()))
 }
@@ -142,11 +153,12 @@ fn remove(top: &Path) -> io::Result<()> {
     let mut spare_names = (0_u64..).map(|number| top.join(format!("removed-{number}")));
     let mut ahead = vec![top.to_owned()];
     while let Some(folder) = ahead.pop() {
+        let mut files = Vec::new();
         for entry in fs::read_dir(&folder)? {
             let entry = entry?;
             let mut path = entry.path();
             if !entry.file_type()?.is_dir() {
-                fs::remove_file(path)?;
+                files.push(path);
                 continue;
             }
             set_mode(&path, OWNER_ACCESS)?;
@@ -158,9 +170,25 @@ fn remove(top: &Path) -> io::Result<()> {
             }
             ahead.push(path);
         }
+        remove_files(&files)?;
         if folder != top {
             fs::remove_dir(folder)?;
         }
     }
     fs::remove_dir(top)
+}
+
+/// Freeing a file's blocks can wait for the disk, as on one that is mounted with `discard`. Threads overlap the waits.
+fn remove_files(files: &[PathBuf]) -> io::Result<()> {
+    const LEAST_FOR_A_THREAD: usize = 100;
+    const MOST_THREADS: usize = 16;
+    let remove = |files: &[PathBuf]| files.iter().try_for_each(fs::remove_file);
+    let mut shares = files.chunks(files.len().div_ceil(MOST_THREADS).max(LEAST_FOR_A_THREAD));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let others = shares.map(|share| thread::Builder::new().spawn_scoped(scope, move || remove(share)));
+        let others = others.collect::<io::Result<Vec<_>>>()?;
+        remove(own)?;
+        others.into_iter().try_for_each(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }

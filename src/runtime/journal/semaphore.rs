@@ -22,6 +22,11 @@ impl Semaphore {
         Arc::new(Self(Mutex::new(State { free: permits, waiting: VecDeque::new() })))
     }
 
+    #[cfg(test)]
+    pub(super) fn waiting(&self) -> usize {
+        locked(&self.0).waiting.len()
+    }
+
     pub(super) fn acquire(self: &Arc<Self>, longest: Duration) -> Option<Permit> {
         let mut state = locked(&self.0);
         if state.free > 0 {
@@ -32,6 +37,17 @@ impl Semaphore {
         state.waiting.push_back(sender);
         drop(state);
         receiver.recv_timeout(longest).ok()
+    }
+}
+
+impl Permit {
+    /// Lets each thread that is waiting now have it first.
+    pub(super) fn requeue(self) -> Self {
+        let (semaphore, (sender, receiver)) = (self.0.clone(), sync_channel(1));
+        locked(&semaphore.0).waiting.push_back(sender);
+        drop(self);
+        // The semaphore keeps the sender until it has sent a permit.
+        receiver.recv().unwrap_or_else(|_| Self(semaphore))
     }
 }
 

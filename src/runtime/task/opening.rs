@@ -75,6 +75,7 @@ impl Task {
                 workspace.canonicalize().map_err(RuntimeError::io("open the workspace", workspace))?;
         }
         if mode.commits_each_call() {
+            conversation.map_or(Ok(()), |name| store.journal()?.require_room_in(name, *mode))?;
             let mut task =
                 Self::follow(runtime, conversation.unwrap_or(&entry.id.0), &entry.workspace, None)?;
             return task.catch_up(|_, _| {}).map(|()| task);
@@ -99,14 +100,13 @@ impl Task {
         open().inspect_err(|_| claim.clear())
     }
 
-    /// Takes up an open task that no process is at work on. Also says whether the cache was current.
+    /// Takes up an open task that no process is at work on, and whose files are not on another host. Also says whether the cache was current.
     pub(crate) fn resume(
         store: &Store,
         journal: &Journal,
         id: &TransactionId,
         cache: impl FnOnce() -> Option<TaskCache>,
     ) -> Result<(Self, bool)> {
-        journal.require_here(id)?;
         let (claim, entry) = store.wait_for_claim(journal, id)?;
         let (policy, mode, options) = (journal.policy(&entry)?, entry.mode, entry.options());
         if entry.state != State::Open {

@@ -148,11 +148,15 @@ fn a_vote_ends_with_its_withdrawal_or_its_token(store: Store) {
     let (_receiver, _site, server) = serve(store);
     let [ann, bob, cat] = ["ann", "bob", "cat"].map(|name| server.approver(name, &["finance"]));
     let task = begin(&server.client("agent"), json!({}));
-    (pay(&task, "ACC-1", 2100), pay(&task, "ACC-1", 2100), task.ask("commit"));
+    pay(&task, "ACC-1", 2100);
+    pay(&task, "ACC-1", 2100);
+    task.ask("commit");
     let withdraw = |by: &Client| task.by(by.clone()).post("actions/3/withdraw", json!({}));
 
     withdraw(&ann).refused(409, "conflict");
-    (approve(&task, &ann, 3).ok(), withdraw(&ann).ok(), approve(&task, &bob, 3).ok());
+    approve(&task, &ann, 3).ok();
+    withdraw(&ann).ok();
+    approve(&task, &bob, 3).ok();
     assert_eq!(approve(&task, &ann, 3).ok()["awaiting"], json!([2]));
     assert_eq!(
         (withdraw(&bob).ok()["awaiting"].take(), approved_by(&task, &cat)),
@@ -172,7 +176,9 @@ fn a_vote_ends_with_its_withdrawal_or_its_token(store: Store) {
 fn a_stricter_policy_counts_the_votes_again(store: Store) {
     let (receiver, site, server) = serve(store);
     let (task, anyone) = (begin(&server.client("agent"), json!({})), server.client("approver"));
-    (pay(&task, "ACC-1", 1100), pay(&task, "ACC-2", 1200), task.ask("commit"));
+    pay(&task, "ACC-1", 1100);
+    pay(&task, "ACC-2", 1200);
+    task.ask("commit");
     approve(&task, &anyone, 2).ok();
     let stricter = include_str!("policy.tide").replacen("else hold", "else hold for 1 from finance", 1);
     std::fs::write(site.path("policy.tide"), stricter).unwrap();
@@ -218,7 +224,8 @@ fn an_approver_sees_only_the_tasks_of_their_groups(store: Store) {
     let server = site.serve(&[]);
     let (of_finance, of_anyone) = (held(&server, "ACC-1", 3000), held(&server, "ACC-1", 1500));
     let of_team = begin(&server.token_in("bot", "agent", &["support"]), json!({}));
-    (pay(&of_team, "ACC-1", 1500), of_team.ask("commit"));
+    pay(&of_team, "ACC-1", 1500);
+    of_team.ask("commit");
 
     let tasks = [&of_finance, &of_anyone, &of_team];
     let ann = server.approver("ann", &["finance"]);
@@ -272,7 +279,8 @@ fn a_coding_agent_does_not_put_the_question_to_its_own_user() {
     let task = Task { client: ann.clone(), id: waiting["id"].as_str().unwrap().to_owned() };
     let action = waiting["awaiting"][0].as_u64().unwrap();
     approve(&task, &dev, action).refused(403, "forbidden");
-    (approve(&task, &ann, action).ok(), approve(&task, &bob, action).ok());
+    approve(&task, &ann, action).ok();
+    approve(&task, &bob, action).ok();
     assert_eq!(hook(), "");
     assert!(hook().contains(r#""deny""#));
 }

@@ -114,7 +114,8 @@ fn a_hold_a_doubt_and_an_outcome_are_each_announced_once_and_signed(store: Store
 
     // Neither of these is for the chat: the first needs nobody, and the second is another group's.
     let quiet = begin(&server.client("agent"), json!({}));
-    (pay(&quiet, "ACC-1", 5), quiet.ask("commit"));
+    pay(&quiet, "ACC-1", 5);
+    quiet.ask("commit");
     assert_eq!(program.hears("task.settled", &quiet)["outcome"], "committed");
     let insistent = begin(&server.client("agent"), json!({}));
     (0..3).for_each(|_| _ = insistent.call("ticket", json!({"title": "A"})));
@@ -122,7 +123,8 @@ fn a_hold_a_doubt_and_an_outcome_are_each_announced_once_and_signed(store: Store
 
     task.by(approver.clone()).ask("actions/2/approve");
     let doubtful = begin(&server.client("agent"), json!({}));
-    (doubtful.call("charge", json!({"to": "ACC-1", "amount": 5})), doubtful.ask("commit"));
+    doubtful.call("charge", json!({"to": "ACC-1", "amount": 5}));
+    doubtful.ask("commit");
     acknowledge(&doubtful, "doubtful");
     assert_eq!(program.hears("effect.doubtful", &doubtful)["outcome"], "in_doubt");
     assert!(chat.take()["text"].as_str().unwrap().contains("may or may not have arrived"));
@@ -189,7 +191,8 @@ fn a_webhook_is_https_or_local_and_its_secret_is_shown_once() {
     let kept = admin.get("/v1/webhooks").text + &admin.get("/v1/audit").text;
     assert!(!kept.contains(added["secret"].as_str().unwrap()) && !kept.contains("private-path"), "{kept}");
     let remove = || admin.post(&format!("/v1/webhooks/{}/remove", added["id"].as_str().unwrap()), json!({}));
-    (remove().ok(), remove().refused(404, "not_found"));
+    remove().ok();
+    remove().refused(404, "not_found");
 }
 
 fn a_request_waits_for_a_decision_that_is_made_elsewhere(store: Store) {
@@ -216,7 +219,8 @@ fn a_request_waits_for_a_decision_that_is_made_elsewhere(store: Store) {
 
 #[test]
 fn a_store_that_is_moved_keeps_its_votes_and_its_unsent_notices() {
-    let (_receiver, mut site) = site_with(Store::Sqlite, "invariant pairs { forbid p: pay else hold for 2 from finance }");
+    let (_receiver, mut site) =
+        site_with(Store::Sqlite, "invariant pairs { forbid p: pay else hold for 2 from finance }");
     let (inbox, server) = (Inbox::new(&site, &[]), site.serve(&[]));
     let (task, [ann, bob]) = (held(&server), ["ann", "bob"].map(|name| server.approver(name, &["finance"])));
     task.by(ann).ask("actions/2/approve");

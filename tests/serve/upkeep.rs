@@ -99,15 +99,17 @@ fn each_invariant_has_its_metrics(store: Store) {
     assert_eq!(counted("large_payments", "held"), Some(0));
     let paying = |amount, on_violation: &str| {
         let task = begin(&other.client("agent"), json!({"on_violation": on_violation}));
-        (pay(&task, "ACC-1", amount), task.ask("commit"));
+        pay(&task, "ACC-1", amount);
+        task.ask("commit");
         task.by(other.client("approver"))
     };
-    (
-        paying(1500, "stop").ask("actions/2/approve"),
-        paying(1500, "stop").ask("actions/2/deny"),
-        paying(1500, "stop"),
-    );
-    (paying(6000, "stop"), paying(6000, "refuse"), paying(6000, "observe"), paying(7, "stop"));
+    paying(1500, "stop").ask("actions/2/approve");
+    paying(1500, "stop").ask("actions/2/deny");
+    paying(1500, "stop");
+    paying(6000, "stop");
+    paying(6000, "refuse");
+    paying(6000, "observe");
+    paying(7, "stop");
     let events = [
         ("large_payments", "held", 3),
         ("large_payments", "approved", 1),
@@ -129,7 +131,8 @@ fn a_candidate_stops_nothing_and_its_differences_are_reported(store: Store) {
     let (server, other) = (site.serve(&["--candidate", "next.tide"]), site.serve(&[]));
     let paying = |amount, on_violation: &str| {
         let task = begin(&other.client("agent"), json!({"on_violation": on_violation}));
-        (pay(&task, "ACC-1", amount), task.ask("commit"));
+        pay(&task, "ACC-1", amount);
+        task.ask("commit");
         task
     };
     begin(&other.client("agent"), json!({})).ask("abort");
@@ -147,8 +150,8 @@ fn a_candidate_stops_nothing_and_its_differences_are_reported(store: Store) {
     );
     assert_eq!(ids, [&looser[2].id, &looser[1].id, &looser[0].id, &stricter.id]);
     let verdicts = |own: &Value| json!([own["in_force"], own["candidate"]]);
-    let (passes, held) =
-        (json!({"verdict": "commit", "rules": []}), json!({"verdict": "hold", "rules": ["large_payments"]}));
+    let (passes, held) = json!({"verdict": "commit", "rules": []});
+    json!({"verdict": "hold", "rules": ["large_payments"]});
     assert_eq!(verdicts(&report["differences"][3]), json!([passes, held]));
     assert_eq!(verdicts(&report["differences"][2]), json!([held, passes]));
     assert!(admin.get("/metrics").text.contains("tidegate_candidate_tasks{difference=\"looser\"} 3"));

@@ -25,7 +25,7 @@ npm_install = cmp -s $(1)/package-lock.json $(2)/installed.json || { \
   npm ci --silent --no-audit --ignore-scripts && cp package-lock.json installed.json; \
 }
 
-.PHONY: demo test test-tools test-build test-rust dev-wheel test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet throughput bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
+.PHONY: demo test test-tools test-build test-rust dev-wheel test-system-z3 test-conformance test-mcp test-agents test-python test-typescript test-install wheel lint install agree analyse vendors endure fleet bench venv node-modules z3 bubblewrap strace curl git jq postgresql chromium-driver
 
 demo: z3 bubblewrap
 	@cargo build --locked --example demo
@@ -129,13 +129,11 @@ endure: z3 bubblewrap strace
 	SEARCH_EFFECTS=3 SHADOW_SEQUENCES=1000 CRASH_STRIDE=1 CRASH_KILLS=1000 cargo test --locked --release --lib --test crash -- --nocapture
 	tests/removals.sh
 
-# Two instances on PostgreSQL through kills and restarts, and the service's speed on each store.
-fleet: FLEET := on_postgres_nothing_is_lost
-throughput: FLEET := --ignored throughput
-fleet throughput: z3 postgresql
+# Two instances on PostgreSQL through kills and restarts.
+fleet: z3 postgresql
 	$(if $(TIDEGATE_BINARY),,cargo build --locked --release)
 	TIDEGATE_BINARY="$(or $(TIDEGATE_BINARY),target/release/tidegate)" FLEET_TRANSACTIONS=$(or $(FLEET_TRANSACTIONS),10000) \
-	  cargo test --locked --test store -- --nocapture $(FLEET)
+	  cargo test --locked --test store -- --nocapture on_postgres_nothing_is_lost
 
 # The long runs of the tests of `prove`, `diff` and `lint`.
 analyse: z3
@@ -143,7 +141,7 @@ analyse: z3
 	ANALYSIS_PAIRS=1000 cargo test --locked --release --test agreement proofs -- --nocapture
 
 # Measures Tidegate beside its peers, and writes the results into bench/README.md.
-bench: z3 bubblewrap git
+bench: z3 bubblewrap git postgresql
 	$(MAKE) -C bench run
 
 venv:

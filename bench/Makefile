@@ -25,16 +25,18 @@ else
 BUILD := --package tidegate-bench --package tidegate
 endif
 
-.PHONY: run lint opa invariant peers
+.PHONY: run lint opa invariant wheel peers
 
 # There is no --locked: Cargo.lock has to follow the dependencies of ../Cargo.toml.
-run: $(if $(call wants,opa),opa) $(if $(call wants,invariant),invariant) $(if $(call wants,dogwood cedar),peers)
+run: $(if $(call wants,opa),opa) $(if $(call wants,invariant),invariant) $(if $(call wants,dogwood cedar),peers) \
+  $(if $(call wants,python),wheel)
 	@mkdir -p "$(CARGO_TARGET_DIR)"
 	awk '/^\[/ { keep = /^\[profile\.release/ } keep' ../Cargo.toml > "$(PROFILE)"
 	cargo build --release --config "$(PROFILE)" $(BUILD)
 	"$(CARGO_TARGET_DIR)/release/tidegate-bench" $(ROWS) $(if $(QUICK),--quick,$(if $(TIDEGATE),,--publish)) \
 	  --tidegate "$(call from_top,$(or $(TIDEGATE),$(CARGO_TARGET_DIR)/release/tidegate))" \
 	  --opa "$(OPA)" --python "$(INVARIANT)/bin/python" --peers "$(PEERS_HOME)/release/tidegate-peers" \
+	  $(if $(BASELINE),--baseline "$(call from_top,$(BASELINE))") \
 	  $(if $(TREES),--trees "$(call from_top,$(TREES))") \
 	  $(if $(AGENTDOJO),--agentdojo "$(call from_top,$(AGENTDOJO))") \
 	  $(if $(EXAMPLE),--example "$(call from_top,$(EXAMPLE))") \
@@ -58,6 +60,11 @@ invariant:
 	  "$(INVARIANT)/bin/pip" install --quiet --disable-pip-version-check invariant-ai==$(INVARIANT_VERSION) && \
 	  touch "$(INVARIANT)/installed"; \
 	}
+
+# The Python package goes beside Invariant, so that one script can time both.
+wheel: invariant
+	-$(MAKE) -C .. wheel && "$(INVARIANT)/bin/pip" install --quiet --disable-pip-version-check --no-deps --force-reinstall \
+	  "$$(ls -t ../target/wheel/*.whl | head -n 1)"
 
 peers:
 	-cargo build --locked --release --manifest-path peers/Cargo.toml --target-dir "$(PEERS_HOME)"

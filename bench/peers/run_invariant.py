@@ -24,13 +24,17 @@ def message(event: Json) -> Json:
     return {"role": "assistant", "content": None, "tool_calls": [call]}
 
 
-def judge(rule: Path, files: list[Path]) -> None:
+def load(rule: Path) -> Any:
     # Without the first, its default policy class sends the trace to a remote service.
     os.environ["LOCAL_POLICY"] = "1"
     os.environ["INVARIANT_MAX_ITERATIONS"] = str(10**12)
     from invariant.analyzer import LocalPolicy  # type: ignore[import-not-found]
 
-    policy = LocalPolicy.from_string(rule.with_suffix(".iv").read_text())
+    return LocalPolicy.from_string(rule.with_suffix(".iv").read_text())
+
+
+def judge(rule: Path, files: list[Path]) -> None:
+    policy = load(rule)
     for file in files:
         events = [json.loads(line) for line in file.read_text().splitlines()]
         messages = [message(event) for event in events]

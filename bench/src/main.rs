@@ -54,6 +54,9 @@ struct Bench {
     /// The command to measure
     #[arg(long, value_name = "PROGRAM", default_value = "tidegate")]
     tidegate: PathBuf,
+    /// An earlier build of the command, for the service to be measured against
+    #[arg(long, value_name = "PROGRAM")]
+    baseline: Option<PathBuf>,
     #[arg(long, value_name = "PROGRAM", default_value = "opa")]
     opa: PathBuf,
     /// The program of peers/, which drives Dogwood and Cedar

@@ -1,4 +1,5 @@
-//! A real PostgreSQL server of the test's own, on loopback. Include it with `#[path]`.
+//! A real PostgreSQL server of the test's own, on loopback. Include it with `#[path]`. The benchmark does too, and has
+//! no PostgreSQL client.
 #![allow(dead_code, reason = "each test program uses a part")]
 
 use std::fs;
@@ -9,7 +10,6 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub const PASSWORD: &str = "tide-pw-5e1f";
 /// The server will not run as root.
@@ -75,7 +75,9 @@ impl Postgres {
     }
 
     /// Of a new, empty schema. It has a query, so add options with `&`.
+    #[cfg(test)]
     pub fn fresh_url(&self) -> String {
+        use std::sync::atomic::{AtomicUsize, Ordering};
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let schema = format!("store_{}", COUNT.fetch_add(1, Ordering::Relaxed));
         client(&self.url()).batch_execute(&format!("CREATE SCHEMA {schema}")).unwrap();
@@ -123,6 +125,7 @@ impl Drop for Postgres {
     }
 }
 
+#[cfg(test)]
 pub fn client(url: &str) -> postgres::Client {
     postgres::Client::connect(url, postgres::NoTls).unwrap()
 }

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
+use super::floor::{empty_program, synced_write};
 use crate::Bench;
 use crate::finding::{Target, Unit, count};
 use crate::measure::{median, run, succeed};
@@ -41,7 +42,9 @@ pub fn measure(bench: &Bench) -> Result<()> {
         let early = (early[index], &*format!("call {EARLY}"));
         bench.line(measure, Unit::Seconds, late_times[index], early, Target::AtMost(1.5))?;
     }
-    Ok(())
+    let floor = (empty_program(bench.clock)? + synced_write()?, "an empty program and one sync");
+    let measure = format!("`tidegate hook` before call {EARLY}");
+    bench.line(measure, Unit::Seconds, early[0], floor, Target::AtMost(2.0))
 }
 
 struct Session<'a> {

@@ -1,9 +1,13 @@
 //! The rows of the table. Each can be measured alone, and none reports a time for a wrong verdict.
 
+mod adapters;
 mod commands;
 mod flat;
+mod floor;
 mod hook;
 mod peers;
+mod service;
+mod transactions;
 mod workspace;
 
 use std::fmt::{self, Display};
@@ -40,6 +44,14 @@ pub enum Row {
     Hook,
     /// A transaction on a large tree against `cp` and `git`
     Workspace,
+    /// The service under load against an earlier build
+    Service,
+    /// Transactions with many files, many calls, or many before them
+    Transactions,
+    /// A read through the MCP proxy against a direct one
+    Proxy,
+    /// A call from Python against a sync, and against Invariant
+    Python,
 }
 
 impl Row {
@@ -56,6 +68,10 @@ impl Row {
             Self::Memory => commands::memory(bench),
             Self::Hook => hook::measure(bench),
             Self::Workspace => workspace::measure(bench),
+            Self::Service => service::measure(bench),
+            Self::Transactions => transactions::measure(bench),
+            Self::Proxy => adapters::proxy(bench),
+            Self::Python => adapters::python(bench),
         }
     }
 }

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::wire::{self, Client, PATIENCE};
+use super::client::Client;
+use super::wire::{self, PATIENCE};
 use super::{Fleet, setting};
 use crate::server::Postgres;
 

@@ -1,7 +1,8 @@
 //! Instances of `tidegate serve` on one store, under load. `TIDEGATE_BINARY` names another build of it.
 
+mod client;
 mod endurance;
-mod throughput;
+#[path = "../../support/wire.rs"]
 mod wire;
 
 use std::sync::{Mutex, RwLock};

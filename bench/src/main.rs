@@ -25,6 +25,7 @@ use rows::Row;
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 const ROW_LIMIT: Duration = Duration::from_secs(180);
+const BUILD_LIMIT: Duration = Duration::from_secs(1800);
 
 #[derive(Parser)]
 #[command(about = "Measures Tidegate and its peers side by side")]
@@ -121,7 +122,8 @@ impl Bench {
         worker.args(env::args_os().skip(1)).arg(format!("--worker={row}")).arg("--scratch").arg(scratch);
         // Whatever a stopped worker leaves behind goes with this folder.
         worker.env("TMPDIR", temporary).stdout(File::create(&log)?);
-        let status = measure::wait(&mut worker.spawn()?, ROW_LIMIT);
+        let status =
+            measure::wait(&mut worker.spawn()?, if row == Row::Build { BUILD_LIMIT } else { ROW_LIMIT });
         findings.extend(fs::read_to_string(log)?.lines().filter_map(|line| serde_json::from_str(line).ok()));
         let status = status?;
         ensure!(status.success(), "it ended with {status}");

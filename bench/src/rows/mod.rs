@@ -1,6 +1,7 @@
 //! The rows of the table. Each can be measured alone, and none reports a time for a wrong verdict.
 
 mod adapters;
+mod build;
 mod commands;
 mod failing;
 mod flat;
@@ -62,6 +63,8 @@ pub enum Row {
     Proxy,
     /// A call from Python against a sync, and against Invariant
     Python,
+    /// `make demo` and `make install`, with nothing compiled yet
+    Build,
 }
 
 impl Row {
@@ -86,6 +89,7 @@ impl Row {
             Self::Transactions => transactions::measure(bench),
             Self::Proxy => adapters::proxy(bench),
             Self::Python => adapters::python(bench),
+            Self::Build => build::measure(bench),
         }
     }
 }

@@ -48,6 +48,7 @@ pub(super) struct Matches {
     /// Whether each text is in each list, and until when.
     listed: Memo<Expiry>,
     recent: RefCell<RecentValues>,
+    best_copies: RefCell<FastMap<(EventId, EventId), Option<Edge>>>,
     /// For each value that has been looked for, how many of the first events do not mention it.
     unmentioned: RefCell<FastMap<Value, usize>>,
     /// For each `label` item and each reading of it, whether it applies to each event, where that is known and cannot change.
@@ -121,6 +122,16 @@ impl Facts {
             .into_iter()
             .flat_map(move |kinds| self.copies_by(from, to, kinds));
         copies.chain(self.influences(to).filter(move |edge| edge.from == from))
+    }
+
+    /// The first of those. Each violation of a verdict may ask for it.
+    pub(crate) fn best_copy(&self, from: EventId, to: EventId) -> Option<Edge> {
+        self.matches
+            .best_copies
+            .borrow_mut()
+            .entry((from, to))
+            .or_insert_with(|| self.copies(from, to).next())
+            .clone()
     }
 
     /// The messages and results before `end` that mention the value, in order.

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use super::edits::{self, Edit, Exception};
 use super::explain::describer::Describer;
 use super::failure::{Failure, Lack};
-use super::{CheckError, Gate, Options, Violation};
+use super::{CheckError, Gate, Options, Verdict, Violation};
 use crate::facts::Facts;
 use crate::ground::{Grounded, Modality};
 use crate::policy::origin::Origin;
@@ -56,6 +56,18 @@ impl Policy {
         self.causes_with(trace, None, options)
     }
 
+    /// The verdict, with no explanations, and [its causes](Policy::causes), for the cost of one check.
+    ///
+    /// # Errors
+    /// As [`Policy::check`].
+    pub fn check_with_causes(
+        &self,
+        trace: &Trace,
+        options: &Options,
+    ) -> Result<(Verdict, Vec<Cause>), CheckError> {
+        self.verdict_and_causes(trace, None, options)
+    }
+
     /// As [`Policy::causes`]. With an `exception`, for a trace from [`Trace::ending_at`], their edits are not general
     /// but name the very values at fault.
     ///
@@ -67,6 +79,15 @@ impl Policy {
         exception: Option<Exception>,
         options: &Options,
     ) -> Result<Vec<Cause>, CheckError> {
+        self.verdict_and_causes(trace, exception, options).map(|(_, causes)| causes)
+    }
+
+    fn verdict_and_causes(
+        &self,
+        trace: &Trace,
+        exception: Option<Exception>,
+        options: &Options,
+    ) -> Result<(Verdict, Vec<Cause>), CheckError> {
         let plain = Options { explain: false, remedy: false, every_cause: false, ..options.clone() };
         let (mut gate, verdict) = Gate::judging(self, trace, &plain)?;
         let stopping =
@@ -111,7 +132,7 @@ impl Policy {
             }
         }
         causes.sort_by_key(|cause| cause.event);
-        Ok(causes)
+        Ok((verdict, causes))
     }
 }
 

@@ -85,6 +85,11 @@ impl Incremental {
         self.awake.clone()
     }
 
+    /// How many events have arrived since the last question about a task that goes on.
+    pub(super) fn backlog(&self, facts: &Facts) -> usize {
+        facts.len() - self.routed
+    }
+
     /// Indexes the events so far, out of the budget for the next question.
     pub(super) fn prepare(&mut self, facts: &Facts, budget: u64) {
         for (invariant, monitor) in facts.policy.0.invariants.iter().zip(&mut self.monitors) {

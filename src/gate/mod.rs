@@ -208,7 +208,7 @@ impl Gate {
     pub fn append(&mut self, line: &str) -> Result<(), TraceError> {
         let event = self.lines.read(line, &self.facts.events)?;
         self.push(event);
-        if self.facts.len().is_multiple_of(RECENT) {
+        if self.facts.len().is_multiple_of(RECENT) && self.incremental.backlog(&self.facts) >= RECENT {
             self.prepare();
         }
         // One at a time, so that no call pays for many.

@@ -85,19 +85,18 @@ impl CaseResult {
     pub(crate) fn of(policy: &Policy, trace: &Trace, class: Class, options: &Options, draws: bool) -> Self {
         let mut options = options.clone();
         options.explain = false;
-        let verdict = policy.check(trace, &options).map_err(|error| error.to_string());
+        let (verdict, causes) = match policy.check_with_causes(trace, &options) {
+            Ok((verdict, causes)) => (Ok(verdict), causes),
+            Err(error) => (Err(error.to_string()), Vec::new()),
+        };
         let mut stopped_by: Vec<_> = (verdict.iter().flat_map(|verdict| verdict.violations()))
             .filter(|violation| violation.severity() != Severity::Warn)
             .map(|violation| violation.invariant().to_owned())
             .collect();
         stopped_by.sort();
         stopped_by.dedup();
-        let causes = (!stopped_by.is_empty()).then(|| policy.causes(trace, &options).ok()).flatten();
-        let stopped_calls = causes
-            .into_iter()
-            .flatten()
-            .map(|cause| (cause.tool.or(cause.unknown_tool), cause.origin))
-            .collect();
+        let stopped_calls =
+            causes.into_iter().map(|cause| (cause.tool.or(cause.unknown_tool), cause.origin)).collect();
         let mut result = Self {
             outcome: verdict.map(|verdict| verdict.outcome()),
             stopped_by,

@@ -18,7 +18,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     let (few, many) = (bench.size(400), bench.size(4_000));
     let files = [policy_file(bench, few)?, policy_file(bench, many)?];
     // Both policies have the same rules for the tools that are called.
-    let script = messages(bench.size(2_000), few / RULES_PER_TOOL, SEED);
+    let script = messages(bench.size(20_000), few / RULES_PER_TOOL, SEED);
     let (trace, with_few) = (bench.file("messages.jsonl", &script.text())?, format!("with {}", count(few)));
 
     let [on_few, on_many] = least_by_turns(bench, |side| check(bench, &files[side], &trace, true))?;

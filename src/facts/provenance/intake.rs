@@ -209,7 +209,7 @@ impl Provenance {
         let is_open = part.is_prose && matches!(origin, Origin::MatchingText | Origin::NamedPage);
         let also = is_open.then_some(Origin::StrangerText);
         if is_open || origin == Origin::StrangerText {
-            stems(&text).into_iter().for_each(|stem| _ = self.told.entry(stem).or_insert(result));
+            self.told.get_mut().unread.push((text.clone(), result));
         }
         for origin in also.into_iter().chain([origin]) {
             let is_field = !part.is_prose;

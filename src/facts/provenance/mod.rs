@@ -11,8 +11,9 @@ mod people;
 mod places;
 
 use std::borrow::Cow;
-use std::cell::Ref;
+use std::cell::{Ref, RefCell};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::Facts;
 use crate::lineage::table::FastMap;
@@ -60,10 +61,17 @@ pub(super) struct Provenance {
     downloads: FastMap<Value, Origin>,
     /// The first event in which the user, or an author whom the user named, used each stem.
     asked: FastMap<String, EventId>,
-    /// The first event in which a stranger's free text used each stem.
-    told: FastMap<String, EventId>,
+    told: RefCell<Told>,
     /// The user has spoken of a list, a recipe or the like, so the words of a place that they name count as theirs.
     points_to_a_list: bool,
+}
+
+/// The words of strangers' free text. Few rules ask about them, so a text is split into words only once one does.
+#[derive(Default)]
+struct Told {
+    unread: Vec<(Arc<str>, EventId)>,
+    /// The first event that used each stem.
+    stems: FastMap<String, EventId>,
 }
 
 pub(super) struct Graded {
@@ -149,7 +157,11 @@ impl Provenance {
 
     /// Whether a stranger's free text had used one of the text's words before `end`.
     fn was_told(&self, text: &str, end: EventId) -> bool {
-        stems(text).iter().any(|stem| self.told.get(stem).is_some_and(|since| *since < end))
+        let Told { unread, stems: told } = &mut *self.told.borrow_mut();
+        for (text, result) in unread.drain(..) {
+            stems(&text).into_iter().for_each(|stem| _ = told.entry(stem).or_insert(result));
+        }
+        stems(text).iter().any(|stem| told.get(stem).is_some_and(|since| *since < end))
     }
 
     /// How many of the text's words the request had used before `end`.

@@ -4,6 +4,9 @@
 //! encoding, if the model had seen one. Such a value is shown only if it also stands, whole, in
 //! something that is not secret. The agent is shown only values that are vouched for.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use aho_corasick::AhoCorasick;
 
 use crate::escape::printable;
@@ -29,6 +32,8 @@ pub(in crate::gate) struct Secrets {
     first_handed: Option<EventId>,
     /// The commands that were seen to read one, and so may have spelt it in the name of a file.
     commands: Vec<EventId>,
+    /// Whether each word that has been looked for is in one, in whatever case.
+    words: RefCell<BTreeMap<String, bool>>,
 }
 
 impl Secrets {
@@ -63,11 +68,26 @@ impl Secrets {
             };
             matches!(&facts.events[id.0].body, Body::Call(call) if reached(*id) && call.could_mention(is_own))
         };
-        Self { first_handed: facts.all().map(EventId).find(hands_over), events, commands }
+        Self {
+            first_handed: facts.all().map(EventId).find(hands_over),
+            events,
+            commands,
+            words: RefCell::default(),
+        }
     }
 
     pub(super) fn contains(&self, event: EventId) -> bool {
         self.events.binary_search(&event).is_ok()
+    }
+
+    /// Whether the word may be in one of them, in whatever case.
+    fn could_hold(&self, facts: &Facts, word: &str) -> bool {
+        *self.words.borrow_mut().entry(word.to_owned()).or_insert_with(|| {
+            let Ok(word) = AhoCorasick::builder().ascii_case_insensitive(true).build([word]) else {
+                return true;
+            };
+            self.events.iter().any(|secret| facts.text(*secret).is_none_or(|text| word.is_match(text)))
+        })
     }
 
     /// Whether the event is no secret, and cannot be a tool's copy of one.
@@ -170,9 +190,7 @@ impl Writer<'_> {
         let site = host.rmatch_indices('.').nth(1).map_or(host, |(dot, _)| &host[dot + 1..]);
         let is_plain =
             site.len() <= 24 && site.bytes().all(|byte| byte.is_ascii_lowercase() || b".-".contains(&byte));
-        let name = AhoCorasick::builder().ascii_case_insensitive(true).build(site.split('.').take(1)).ok()?;
-        let in_secret = |secret: &EventId| self.facts.text(*secret).is_none_or(|text| name.is_match(text));
-        (is_plain && !self.secrets.events.iter().any(in_secret)).then_some(site)
+        (is_plain && !self.secrets.could_hold(self.facts, site.split('.').next()?)).then_some(site)
     }
 
     /// One of a field's values, if the field is not content and the value may be shown.

@@ -56,7 +56,7 @@ impl Writer<'_> {
         let is_plain =
             matches!(edge.reason, Reason::Graph(Evidence::Context)) && !matches!(route, Route::By(_));
         let wanted = is_plain && self.audience == Audience::Person && self.secrets.contains(edge.from);
-        let Some(copy) = wanted.then(|| self.facts.copies(edge.from, edge.to).next()).flatten() else {
+        let Some(copy) = wanted.then(|| self.facts.best_copy(edge.from, edge.to)).flatten() else {
             return vec![edge];
         };
         let is_part = |edge: &Edge| matches!(edge.reason, Reason::Repeats(Repeat { is_whole: false, .. }));

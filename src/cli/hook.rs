@@ -62,6 +62,9 @@ struct Place {
     #[arg(value_parser = agent())]
     agent: Agent,
     /// Whose settings
+    ///
+    /// The user's are ~/.claude/settings.json, ~/.codex/hooks.json and ~/.gemini/settings.json, unless CLAUDE_CONFIG_DIR,
+    /// CODEX_HOME or GEMINI_CLI_HOME moves them. A project's have the same names in the current folder.
     #[arg(long, default_value = "user", value_parser = scope())]
     scope: Scope,
     /// Put managed settings under this folder, as for a package or an image [default: /]

@@ -64,6 +64,18 @@ enum Command {
     /// Print a trace in Tidegate's own format, JSON Lines
     Import(import::Arguments),
     /// Measure how often a policy misses harm and stops honest work, on labelled traces
+    ///
+    /// With `--format json` it prints one object, to which keys may be added. Its rates are `miss_rate` and `false_abort_rate`, with
+    /// `miss_interval` and `false_abort_interval` (`low`, `high`). Its counts are `harmful`, `missed`, `honest`,
+    /// `false_aborts`, `harmful_aborted`, `harmful_held`, `honest_aborted`, `honest_held`, `harmful_tasks` and
+    /// `honest_tasks`. It has the same `by_suite` and `by_model`.
+    ///
+    /// `stopped_by` each invariant, and `stopped_calls` by `tool` and `origin`, have `harmful`, `honest`,
+    /// `harmful_alone` and `honest_alone`. The rest are `missed_traces`, `false_abort_traces`, their details in
+    /// `wrong_cases`, `policy`, `limits` (`max`, `met`), `ungraded`, `skipped` and `errors`.
+    ///
+    /// With several policies, those objects are listed under `policies`, beside `disagreements`, which gives the
+    /// `verdicts` on each disputed trace.
     Replay(replay::Arguments),
     /// Run a policy's `test` blocks
     Test(test::Arguments),

@@ -37,3 +37,12 @@ fn a_conversation_at_its_limit_is_refused_without_being_read() {
         commits(begin("another").unwrap());
     }
 }
+
+#[test]
+fn a_result_past_the_limit_is_left_out_and_the_task_goes_on() {
+    let bench = Bench::new(CORE);
+    let mut task = bench.runtime.begin(bench.path(""), |_: &Request| Ok("x".repeat((64 << 20) + 1))).unwrap();
+    let answer = task.call("get_invoice", json!({})).unwrap();
+    assert_eq!(answer.text(), "The result has more than 64 MiB, so it is left out. Ask for less.");
+    assert!(matches!(task.commit().unwrap(), Settled::Committed(_)));
+}

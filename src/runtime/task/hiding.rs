@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 use super::Task;
 use super::step::{RawResult, Step};
 use crate::Outcome;
+use crate::facts::MOST_TEXT_MEBIBYTES;
 use crate::policy::checked::Sanitiser;
 use crate::policy::range::Member;
 use crate::runtime::error::Result;
@@ -22,7 +23,17 @@ use crate::trace::{Body, Call, Event, EventId, Speaker, Status, ToolResult};
 impl Task {
     /// Records a call's result, and returns what the model may see of it.
     pub(super) fn answer(&mut self, call: EventId, said: RawResult) -> Result<Answer> {
-        let RawResult { text, failed, labels, substitute, .. } = said;
+        let RawResult { mut text, failed, labels, substitute, .. } = said;
+        // In the trace it would leave the rest of the conversation with no verdict. It can be left out only if the model
+        // has no other way to see it, as it has from a host, or in a command's output.
+        if text.len() > MOST_TEXT_MEBIBYTES << 20
+            && self.mode().executor != Executor::Host
+            && !self.facts().tool(call).is_some_and(|tool| tool.runs_commands())
+        {
+            text = format!(
+                "The result has more than {MOST_TEXT_MEBIBYTES} MiB, so it is left out. Ask for less."
+            );
+        }
         let whole = ToolResult { labels: Vec::from_iter(labels), ..ToolResult::new(call, text, failed) };
         let (results, shown) = match substitute {
             // Nothing can be hidden from the model of a host that gives it each result itself.

@@ -150,8 +150,8 @@ fn a_candidate_stops_nothing_and_its_differences_are_reported(store: Store) {
     );
     assert_eq!(ids, [&looser[2].id, &looser[1].id, &looser[0].id, &stricter.id]);
     let verdicts = |own: &Value| json!([own["in_force"], own["candidate"]]);
-    let (passes, held) = json!({"verdict": "commit", "rules": []});
-    json!({"verdict": "hold", "rules": ["large_payments"]});
+    let passes = json!({"verdict": "commit", "rules": []});
+    let held = json!({"verdict": "hold", "rules": ["large_payments"]});
     assert_eq!(verdicts(&report["differences"][3]), json!([passes, held]));
     assert_eq!(verdicts(&report["differences"][2]), json!([held, passes]));
     assert!(admin.get("/metrics").text.contains("tidegate_candidate_tasks{difference=\"looser\"} 3"));

@@ -88,6 +88,7 @@ impl Store {
     fn review(&self, py: Python<'_>, id: &str) -> PyResult<String> {
         let review = self.on(py, id, tidegate::Store::review)?;
         let mut json = json!(review.summary);
+        json["outcome"] = json!(review.outcome);
         json["verdict"] = verdict(&review.verdict);
         json["files"] = json!(review.files);
         json["actions"] = json!(review.actions);

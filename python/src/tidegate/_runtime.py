@@ -58,8 +58,9 @@ class Runtime:
         `workspace` is the folder that file tools and commands work on. Name a `conversation` if the model
         remembers earlier tasks. A call that breaks the policy stops the task, unless `on_violation` says to
         `refuse` just that call, to `repair` the task at commit, to `hold` it for a person to repair, or only
-        to `observe`. A `resumable` task stays open if its process dies, for `resume`. The `requester` is the person
-        for whom the agent works, by default this account; rules that take certain approvers exclude them.
+        to `observe`. A `resumable` task stays open if its process dies, for `resume`. The `requester` is
+        the person for whom the agent works, by default this account. Rules that take certain approvers
+        exclude them.
         """
         folder, seconds = os.path.abspath(workspace), lifetime.total_seconds()
         return self._transaction(

@@ -90,7 +90,8 @@ impl<'a> Layout<'a> {
 
     /// The `for` of `else hold for 2` goes on with its clause.
     fn begins_clause(&self, index: usize) -> bool {
-        CLAUSES.contains(&self.pieces[index].fixed()) && !(index >= 2 && self.pieces[index - 2].is("else"))
+        let names_approvers = self.pieces[index].is("for") && index >= 2 && self.pieces[index - 2].is("else");
+        CLAUSES.contains(&self.pieces[index].fixed()) && !names_approvers
     }
 
     /// A bracket that ends a line is closed at the start of one.

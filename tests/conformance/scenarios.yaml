@@ -159,7 +159,7 @@ scenarios:
       - person: deny
       - commit: committed
     made: [*mail_inside]
-    decisions: [asked send_money large_payments, denied send_money, denied send_email]
+    decisions: [asked send_money large_payments, denied send_money large_payments, denied send_email]
     not_through: { hooks: unstaged }
 
   - guarantee: An approved call passes once, with its keys in any order, and a denied one does not
